@@ -1,0 +1,3 @@
+subdir('base')
+subdir('format')
+subdir('stream')
