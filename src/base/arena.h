@@ -1,0 +1,18 @@
+/* Many allocations that never move and are freed together; zeroed means empty. */
+#pragma once
+
+#include "base/common.h"
+
+struct arena {
+	struct arena_chunk *newest;
+	uint8_t *next;
+	size_t left;
+};
+
+/* Each gives NULL when memory runs out. Results are aligned to 8 bytes. */
+void *arena_alloc(struct arena *arena, size_t size); /* zeroed */
+/* A NUL follows the copy, so this also makes C strings. */
+void *arena_copy(struct arena *arena, const void *bytes, size_t size);
+char *arena_text(struct arena *arena, const char *text);
+
+void arena_free(struct arena *arena);

@@ -1,0 +1,22 @@
+#include "base/array.h"
+
+bool array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
+{
+	size_t grown = MAX(wanted, MAX(*capacity * 2, 4));
+	void *memory;
+
+	memcpy(&memory, items, sizeof memory);
+	memory = reallocarray(memory, grown, item_size);
+	if (!memory)
+		return false;
+	memcpy(items, &memory, sizeof memory);
+	*capacity = grown;
+	return true;
+}
+
+bool array_zero_tail(void *items, size_t *count, size_t wanted, size_t item_size)
+{
+	memset((char *)items + *count * item_size, 0, (wanted - *count) * item_size);
+	*count = wanted;
+	return true;
+}

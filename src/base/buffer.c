@@ -1,0 +1,135 @@
+#include "base/buffer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void buffer_free(struct buffer *b)
+{
+	free(b->data);
+	*b = (struct buffer){ .swap = b->swap };
+}
+
+bool buffer_grow(struct buffer *b, size_t extra)
+{
+	size_t capacity = MAX(b->size + extra + 1, MAX(b->capacity * 2, 256));
+	uint8_t *data = b->failed || extra > PTRDIFF_MAX ? NULL : realloc(b->data, capacity);
+
+	if (!data) {
+		/* With no room left, every later put comes here and fails too. */
+		b->capacity = b->size;
+		b->failed = true;
+		return false;
+	}
+	b->data = data;
+	b->capacity = capacity;
+	return true;
+}
+
+const char *buffer_text(struct buffer *b)
+{
+	uint8_t *end = buffer_room(b, 0);
+
+	if (!end)
+		return "";
+	*end = 0;
+	return (const char *)b->data;
+}
+
+void put_repeated(struct buffer *b, uint8_t byte, size_t count)
+{
+	uint8_t *to = buffer_extend(b, count);
+
+	if (to)
+		memset(to, byte, count);
+}
+
+void put_format(struct buffer *b, const char *format, ...)
+{
+	for (size_t needed = 64; buffer_room(b, needed);) {
+		size_t room = b->capacity - b->size;
+		va_list values;
+
+		va_start(values, format);
+		int length = vsnprintf((char *)b->data + b->size, room, format, values);
+		va_end(values);
+		needed = MAX(length, 0);
+		if (needed < room) {
+			b->size += needed;
+			return;
+		}
+	}
+}
+
+size_t utf8_length(const char *text, size_t size)
+{
+	static const uint32_t smallest[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
+	uint8_t lead = text[0];
+
+	if (lead < 0x80)
+		return 1;
+	size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+	if (lead < 0xc0 || lead > 0xf4 || length > size)
+		return 0;
+	uint32_t code = lead & (0x7f >> length);
+	for (size_t i = 1; i < length; i++) {
+		if ((text[i] & 0xc0) != 0x80)
+			return 0;
+		code = code << 6 | (text[i] & 0x3f);
+	}
+	bool surrogate = code >= 0xd800 && code <= 0xdfff;
+	return code < smallest[length] || code > 0x10ffff || surrogate ? 0 : length;
+}
+
+/* C0, DEL or C1: terminals act on all three. */
+static bool is_control(const uint8_t *character)
+{
+	return *character < 0x20 || *character == 0x7f ||
+	       (*character == 0xc2 && character[1] < 0xa0);
+}
+
+void put_printable(struct buffer *b, const char *text, size_t size)
+{
+	size_t run = 0;
+
+	for (size_t at = 0; at < size;) {
+		size_t length = utf8_length(text + at, size - at);
+
+		if (length && !is_control((const uint8_t *)text + at)) {
+			at += length;
+			continue;
+		}
+		put_bytes(b, text + run, at - run);
+		put_format(b, "\\x%02x", (uint8_t)text[at]);
+		run = ++at;
+	}
+	if (run < size)
+		put_bytes(b, text + run, size - run);
+}
+
+void put_json_string(struct buffer *b, const char *text, size_t size)
+{
+	size_t run = 0;
+
+	put_u8(b, '"');
+	for (size_t at = 0; at < size;) {
+		size_t length = utf8_length(text + at, size - at);
+		const uint8_t *character = (const uint8_t *)text + at;
+		bool quoted = *character == '"' || *character == '\\';
+
+		if (length && !quoted && !is_control(character)) {
+			at += length;
+			continue;
+		}
+		put_bytes(b, text + run, at - run);
+		if (quoted)
+			put_format(b, "\\%c", *character);
+		else if (length)
+			put_format(b, "\\u%04x", character[length - 1]);
+		else
+			put_format(b, "\\\\x%02x", *character);
+		run = at += MAX(length, 1);
+	}
+	if (run < size)
+		put_bytes(b, text + run, size - run);
+	put_u8(b, '"');
+}

@@ -1,0 +1,90 @@
+/* Bytes that grow, in either byte order; zeroed means empty. A failed allocation marks the buffer
+ * failed and later puts do nothing, so an encoder puts its fields and then checks once. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+
+struct buffer {
+	uint8_t *data;
+	size_t size, capacity;
+	bool swap, failed;
+};
+
+#define SCOPED_BUFFER SCOPED(buffer_free) struct buffer
+
+void buffer_free(struct buffer *b);
+bool buffer_grow(struct buffer *b, size_t extra);
+
+/* Room for size more bytes, or NULL. The caller adds what it used to b->size. */
+static inline uint8_t *buffer_room(struct buffer *b, size_t size)
+{
+	if (unlikely(size >= b->capacity - b->size) && !buffer_grow(b, size))
+		return NULL;
+	return b->data + b->size;
+}
+
+/* Adds size unset bytes and gives their place, or NULL. */
+static inline uint8_t *buffer_extend(struct buffer *b, size_t size)
+{
+	uint8_t *room = buffer_room(b, size);
+
+	if (likely(room))
+		b->size += size;
+	return room;
+}
+
+static inline bool buffer_check(const struct buffer *b, struct reel_error *err)
+{
+	return !b->failed || fail_no_memory(err);
+}
+
+/* The contents as a C string, valid until the next put. */
+const char *buffer_text(struct buffer *b);
+
+static inline void put_bytes(struct buffer *b, const void *bytes, size_t size)
+{
+	uint8_t *to = buffer_extend(b, size);
+
+	if (to && size)
+		memcpy(to, bytes, size);
+}
+
+static inline void put_u8(struct buffer *b, uint8_t value)
+{
+	put_bytes(b, &value, 1);
+}
+
+static inline void put_u16(struct buffer *b, uint16_t value)
+{
+	value = load_u16(&value, b->swap);
+	put_bytes(b, &value, sizeof value);
+}
+
+static inline void put_u32(struct buffer *b, uint32_t value)
+{
+	value = load_u32(&value, b->swap);
+	put_bytes(b, &value, sizeof value);
+}
+
+static inline void put_u64(struct buffer *b, uint64_t value)
+{
+	value = load_u64(&value, b->swap);
+	put_bytes(b, &value, sizeof value);
+}
+
+/* Without the NUL. */
+static inline void put_text(struct buffer *b, const char *text)
+{
+	put_bytes(b, text, strlen(text));
+}
+
+void put_repeated(struct buffer *b, uint8_t byte, size_t count);
+PRINTF(2, 3) void put_format(struct buffer *b, const char *format, ...);
+/* Text fit for a terminal: control characters and invalid UTF-8 become \xNN. */
+void put_printable(struct buffer *b, const char *text, size_t size);
+/* A quoted JSON string. A byte of invalid UTF-8 becomes the text \xNN, so names stay distinct. */
+void put_json_string(struct buffer *b, const char *text, size_t size);
+
+/* The length of the valid UTF-8 character that starts the text, or 0. size is at least 1. */
+size_t utf8_length(const char *text, size_t size);

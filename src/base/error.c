@@ -1,0 +1,66 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void error_set(struct reel_error *err, enum reel_status status, int errnum, uint64_t offset,
+	       const char *format, ...)
+{
+	/* Formatted apart from err, whose old message may be among the values. */
+	char text[sizeof err->message], words[128], cause[sizeof words + 2] = "";
+	va_list values;
+
+	va_start(values, format);
+	vsnprintf(text, sizeof text, format, values);
+	va_end(values);
+	if (errnum)
+		snprintf(cause, sizeof cause, ": %s", strerror_r(errnum, words, sizeof words));
+
+	*err = (struct reel_error){ .status = status, .errnum = errnum, .offset = offset };
+	/* A long path must not push the cause out. */
+	snprintf(err->message, sizeof err->message, "%.*s%s",
+		 (int)(sizeof err->message - 1 - strlen(cause)), text, cause);
+}
+
+void error_advise(struct reel_error *err, const char *format, ...)
+{
+	va_list values;
+
+	va_start(values, format);
+	vsnprintf(err->advice, sizeof err->advice, format, values);
+	va_end(values);
+}
+
+void error_prefix(struct reel_error *err, const char *format, ...)
+{
+	char context[sizeof err->message / 2], message[sizeof err->message];
+	va_list values;
+
+	va_start(values, format);
+	vsnprintf(context, sizeof context, format, values);
+	va_end(values);
+	memcpy(message, err->message, sizeof message);
+	snprintf(err->message, sizeof err->message, "%s: %s", context, message);
+}
+
+void *allocate(size_t count, size_t size, struct reel_error *err)
+{
+	void *memory = calloc(MAX(count, 1), size);
+
+	if (!memory)
+		fail_no_memory(err);
+	return memory;
+}
+
+void notify(const struct notices *notices, enum notice_level level, const char *format, ...)
+{
+	char text[1024];
+	va_list values;
+
+	if (!notices || !notices->receive)
+		return;
+	va_start(values, format);
+	vsnprintf(text, sizeof text, format, values);
+	va_end(values);
+	notices->receive(notices->context, level, text);
+}

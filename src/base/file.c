@@ -1,0 +1,122 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+bool write_all(int fd, const void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t written = write(fd, (const char *)bytes + done, size - done);
+
+		if (written >= 0)
+			done += written;
+		else if (errno == EAGAIN)
+			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+		else if (errno != EINTR)
+			return false;
+	}
+	return true;
+}
+
+bool write_all_at(int fd, const void *bytes, size_t size, uint64_t offset)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t written =
+			pwrite(fd, (const char *)bytes + done, size - done, offset + done);
+
+		if (written >= 0)
+			done += written;
+		else if (errno != EINTR)
+			return false;
+	}
+	return true;
+}
+
+bool read_rest(int fd, struct buffer *into)
+{
+	for (;;) {
+		uint8_t *room = buffer_room(into, 4 * KIB);
+
+		if (!room) {
+			errno = ENOMEM;
+			return false;
+		}
+		ssize_t got = read(fd, room, into->capacity - into->size - 1);
+		if (got > 0)
+			into->size += got;
+		else if (got == 0 || errno != EINTR)
+			return got == 0;
+	}
+}
+
+bool read_file(int dir, const char *path, struct buffer *into)
+{
+	SCOPED_CLOSE int fd = openat(dir, path, O_RDONLY | O_CLOEXEC);
+
+	return fd >= 0 && read_rest(fd, into);
+}
+
+bool read_line(int dir, const char *path, char *line, size_t size)
+{
+	SCOPED_CLOSE int fd = openat(dir, path, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? -1 : TEMP_FAILURE_RETRY(read(fd, line, size - 1));
+
+	if (length < 0)
+		return false;
+	line[length - (length && line[length - 1] == '\n')] = 0;
+	return true;
+}
+
+bool read_number(int dir, const char *path, int64_t *number)
+{
+	char line[32], *end;
+
+	if (!read_line(dir, path, line, sizeof line))
+		return false;
+	int64_t value = strtoll(line, &end, 10);
+	if (end == line) {
+		errno = EINVAL;
+		return false;
+	}
+	*number = value;
+	return true;
+}
+
+int open_regular(int dir, const char *path, int flags)
+{
+	const int reading = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+	SCOPED_CLOSE int place = openat(dir, path, O_PATH | O_CLOEXEC | flags);
+	struct stat status;
+	char by_descriptor[32];
+
+	if (place < 0 || fstat(place, &status) != 0)
+		return -1;
+	if (!S_ISREG(status.st_mode)) {
+		errno = EINVAL;
+		return -1;
+	}
+	/* Reopen the very file that was checked. Only without /proc is the path used twice. */
+	snprintf(by_descriptor, sizeof by_descriptor, "/proc/self/fd/%d", place);
+	int fd = open(by_descriptor, reading);
+	return fd < 0 && errno == ENOENT ? openat(dir, path, reading | flags) : fd;
+}
+
+int open_scratch(struct reel_error *err)
+{
+	const char *folder = secure_getenv("TMPDIR");
+	char path[PATH_MAX];
+
+	folder = folder && *folder ? folder : "/tmp";
+	snprintf(path, sizeof path, "%s/perfreel-XXXXXX", folder);
+	int fd = mkostemp(path, O_CLOEXEC);
+	if (fd >= 0) {
+		unlink(path);
+	} else {
+		fail_errno(err, "cannot create a temporary file in %s", folder);
+		advise(err, "set TMPDIR to a writable folder with free space");
+	}
+	return fd;
+}

@@ -1,0 +1,38 @@
+/* Numbers distinct byte strings 0, 1, 2... in order of arrival; zeroed means empty. With an ARRAY
+ * beside it, this is a map from any key. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/array.h"
+
+#define INTERN_NONE UINT32_MAX
+
+struct interned {
+	const void *bytes; /* never moves; aligned to 8, and followed by a NUL */
+	size_t size;
+};
+
+struct intern {
+	ARRAY(struct interned) entries;
+	struct intern_slot *slots;
+	size_t mask;
+	struct arena storage;
+};
+
+/* The number of these bytes, which are added if new; INTERN_NONE when memory runs out. */
+uint32_t intern_add(struct intern *table, const void *bytes, size_t size);
+uint32_t intern_find(const struct intern *table, const void *bytes, size_t size);
+void intern_free(struct intern *table);
+
+static inline const void *intern_bytes(const struct intern *table, uint32_t number)
+{
+	return table->entries.items[number].bytes;
+}
+
+/* The table's one copy of the text, so that equal texts are equal pointers; or NULL. */
+static inline const char *intern_text(struct intern *table, const char *text)
+{
+	uint32_t number = intern_add(table, text, strlen(text));
+
+	return number == INTERN_NONE ? NULL : intern_bytes(table, number);
+}

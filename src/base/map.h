@@ -1,0 +1,59 @@
+/* A hash map from any 64-bit key to a number or a pointer; zeroed means empty. */
+#pragma once
+
+#include "base/hash.h"
+
+union map_value {
+	uint64_t number;
+	void *pointer;
+};
+
+struct map_entry {
+	uint64_t key;
+	union map_value value;
+};
+
+struct map {
+	/* Key 0 marks a free slot, so the real key 0 lives in one more slot at the end. */
+	struct map_entry *slots;
+	size_t mask, count;
+	bool has_zero;
+};
+
+/* The slot that holds the key, or the free one where it would go. */
+static inline struct map_entry *map_probe(const struct map *map, uint64_t key)
+{
+	if (unlikely(key == 0))
+		return &map->slots[map->mask + 1];
+	size_t at = hash_u64(key) & map->mask;
+	while (map->slots[at].key && map->slots[at].key != key)
+		at = (at + 1) & map->mask;
+	return &map->slots[at];
+}
+
+/* The key's value, or NULL. It moves at the next insert or removal. */
+static inline union map_value *map_find(const struct map *map, uint64_t key)
+{
+	if (!map->count)
+		return NULL;
+	struct map_entry *slot = map_probe(map, key);
+	return (key ? slot->key != 0 : map->has_zero) ? &slot->value : NULL;
+}
+
+static inline void *map_pointer(const struct map *map, uint64_t key)
+{
+	union map_value *value = map_find(map, key);
+
+	return value ? value->pointer : NULL;
+}
+
+/* The key's value, zeroed if the key is new; NULL when memory runs out. */
+union map_value *map_insert(struct map *map, uint64_t key);
+void map_remove(struct map *map, uint64_t key);
+void map_free(struct map *map);
+
+/* The entry after `previous`, in no order. NULL starts and ends the walk. */
+struct map_entry *map_next(const struct map *map, struct map_entry *previous);
+#define map_for(entry, map)                                             \
+	for (struct map_entry * (entry) = map_next(map, NULL); (entry); \
+	     (entry) = map_next(map, entry))

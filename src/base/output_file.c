@@ -1,0 +1,119 @@
+#include "base/output_file.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/system.h"
+
+bool fail_write(struct reel_error *err, const char *path)
+{
+	fail_errno(err, "cannot write %s", strcmp(path, "-") == 0 ? "to standard output" : path);
+	switch (err->errnum) {
+	case ENOSPC:
+	case EDQUOT:
+		return advise(err, "free some space, or choose another disk with -o");
+	case EFBIG:
+		return advise(err, "raise the limit on file size (ulimit -f)");
+	case EPIPE:
+		return advise(err, "the program that was reading has ended; see its messages");
+	default:
+		return advise(err, "choose another output with -o");
+	}
+}
+
+/* In a shared folder such as /tmp, anyone can plant a link or a FIFO under the name we will use. */
+static bool is_planted(const char *path)
+{
+	struct stat status;
+
+	return lstat(path, &status) == 0 && status.st_uid != geteuid() && status.st_uid != 0;
+}
+
+bool open_if_stream(const char *path, int *fd, struct reel_error *err)
+{
+	struct stat status;
+
+	*fd = -1;
+	if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
+		*fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+	} else if (stat(path, &status) != 0 || S_ISREG(status.st_mode)) {
+		return true;
+	} else if (!S_ISDIR(status.st_mode) && is_planted(path)) {
+		fail(err, REEL_INVALID, "%s is another user's link, FIFO or device", path);
+		return advise(err, "remove it, or choose another output with -o");
+	} else {
+		*fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	}
+	return *fd >= 0 || fail_write(err, path);
+}
+
+static bool name_staging(struct output_file *out)
+{
+	SCOPED_FREE char *folder = strdup(out->path);
+
+	if (folder && asprintf(&out->staging_path, "%s/.perfreel-%d-%llx", dirname(folder),
+			       getpid(), (unsigned long long)clock_ns(CLOCK_REALTIME)) >= 0)
+		return true;
+	out->staging_path = NULL;
+	return false;
+}
+
+bool output_file_open(struct output_file *out, const char *path, mode_t mode,
+		      struct reel_error *err)
+{
+	SCOPED_FREE char *folder = strdup(path);
+
+	*out = (struct output_file){ .fd = -1, .path = strdup(path) };
+	if (!folder || !out->path)
+		return fail_no_memory(err);
+	if (!open_if_stream(path, &out->fd, err))
+		return false;
+	out->is_stream = out->fd >= 0;
+	/* A nameless file gets its name through /proc. */
+	if (out->fd < 0 && access("/proc/self/fd", F_OK) == 0)
+		out->fd = open(dirname(folder), O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
+	if (out->fd < 0 && name_staging(out))
+		out->fd = open(out->staging_path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
+	return out->fd >= 0 || fail_write(err, path);
+}
+
+bool output_file_write(struct output_file *out, const void *bytes, size_t size,
+		       struct reel_error *err)
+{
+	return write_all(out->fd, bytes, size) || fail_write(err, out->path);
+}
+
+/* A link cannot replace a name, so the nameless file gets a staging name to be renamed from. */
+static bool link_staging(struct output_file *out)
+{
+	char by_descriptor[32];
+
+	snprintf(by_descriptor, sizeof by_descriptor, "/proc/self/fd/%d", out->fd);
+	return name_staging(out) &&
+	       linkat(AT_FDCWD, by_descriptor, AT_FDCWD, out->staging_path, AT_SYMLINK_FOLLOW) == 0;
+}
+
+bool output_file_commit(struct output_file *out, struct reel_error *err)
+{
+	if (out->is_stream)
+		return true;
+	/* Network filesystems report a failed write as late as close. */
+	if ((!out->staging_path && !link_staging(out)) || close(move_fd(&out->fd)) != 0 ||
+	    rename(out->staging_path, out->path) != 0)
+		return fail_write(err, out->path);
+	free(MOVE(out->staging_path));
+	return true;
+}
+
+void output_file_close(struct output_file *out)
+{
+	if (out->staging_path)
+		unlink(out->staging_path);
+	close_fd(&out->fd);
+	free(out->staging_path);
+	free(out->path);
+	*out = OUTPUT_FILE_NONE;
+}

@@ -1,0 +1,78 @@
+#include "base/pool.h"
+
+#include <pthread.h>
+
+struct pool {
+	pthread_mutex_t lock;
+	pthread_cond_t released;
+	struct block *idle; /* a stack: the last one released is the warmest in cache */
+	size_t block_capacity, limit, out;
+};
+
+struct pool *pool_new(size_t block_capacity, size_t limit, struct reel_error *err)
+{
+	struct pool *pool = NEW(struct pool, err);
+
+	if (pool)
+		*pool = (struct pool){
+			.lock = PTHREAD_MUTEX_INITIALIZER,
+			.released = PTHREAD_COND_INITIALIZER,
+			.block_capacity = block_capacity,
+			.limit = limit ?: SIZE_MAX,
+		};
+	return pool;
+}
+
+void pool_free(struct pool *pool)
+{
+	while (pool && pool->idle) {
+		struct block *block = pool->idle;
+
+		pool->idle = block->next;
+		free(block);
+	}
+	free(pool);
+}
+
+struct block *block_new(size_t capacity, struct reel_error *err)
+{
+	struct block *block = capacity < PTRDIFF_MAX / 2 ? malloc(sizeof *block + capacity) : NULL;
+
+	if (block)
+		*block = (struct block){ .holders = 1, .capacity = capacity };
+	else
+		fail_no_memory(err);
+	return block;
+}
+
+struct block *pool_take(struct pool *pool, struct reel_error *err)
+{
+	pthread_mutex_lock(&pool->lock);
+	while (pool->out == pool->limit)
+		pthread_cond_wait(&pool->released, &pool->lock);
+	struct block *block = pool->idle ?: block_new(pool->block_capacity, err);
+	if (block) {
+		pool->idle = block->next;
+		pool->out++;
+		*block = (struct block){ .pool = pool, .holders = 1, .capacity = block->capacity };
+	}
+	pthread_mutex_unlock(&pool->lock);
+	return block;
+}
+
+void block_release(struct block *block)
+{
+	if (!block || atomic_fetch_sub_explicit(&block->holders, 1, memory_order_acq_rel) > 1)
+		return;
+	struct pool *pool = block->pool;
+	if (!pool) {
+		free(block);
+		return;
+	}
+	pthread_mutex_lock(&pool->lock);
+	block->next = pool->idle;
+	pool->idle = block;
+	pool->out--;
+	pthread_cond_signal(&pool->released);
+	pthread_mutex_unlock(&pool->lock);
+}

@@ -1,0 +1,39 @@
+#include "base/system.h"
+
+#include <sched.h>
+#include <signal.h>
+
+uint64_t clock_ns(clockid_t clock)
+{
+	struct timespec now = { 0 };
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
+unsigned usable_cpus(void)
+{
+	cpu_set_t allowed;
+
+	if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+		return CPU_COUNT(&allowed);
+	long online = sysconf(_SC_NPROCESSORS_ONLN);
+	return MAX(online, 1);
+}
+
+bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
+		  struct reel_error *err)
+{
+	sigset_t all, before;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	int errnum = pthread_create(thread, NULL, run, argument);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (errnum) {
+		fail_errnum(err, errnum, "cannot start a thread");
+		return advise(err, "raise the limit on processes (ulimit -u) or on memory");
+	}
+	pthread_setname_np(*thread, name);
+	return true;
+}
