@@ -1,0 +1,25 @@
+/* Our own additions. Each is the payload of a FINISHED_ROUND record, which stock perf skips:
+ * "PERFREEL", u32 kind, u32 version, then the body. To perf a mark still ends a round, so one may
+ * stand only where a round does end, before the first timed record, or after the last. */
+#pragma once
+
+#include "base/buffer.h"
+#include "format/record.h"
+
+enum mark_kind {
+	/* These two frame a pipe-format stream, so that one with no END is known to be unfinished.
+	 * The writer adds them and the reader takes them out. They have no body. */
+	MARK_BEGIN = 1,
+	MARK_END = 2,
+	MARK_LOST_SIDEBAND = 3, /* u64: how many more sideband records were lost */
+};
+
+struct mark {
+	uint32_t kind, version;
+	struct cursor body;
+};
+
+/* False for any other record. */
+bool mark_decode(const struct record *record, struct mark *mark);
+/* Put the body next, and then call record_end with the result. */
+size_t mark_begin(struct buffer *b, enum mark_kind kind, uint32_t version);

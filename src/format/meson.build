@@ -1,0 +1,4 @@
+sources += files(
+  'encode.c',
+  'mark.c',
+)

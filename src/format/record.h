@@ -1,0 +1,100 @@
+/* One record, as a view into the bytes that hold it. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/cursor.h"
+
+/* perf's names, without the prefix. The system's header may be older than the files we read. */
+#define RECORD_TYPES(X)           \
+	X(MMAP, 1)                \
+	X(LOST, 2)                \
+	X(COMM, 3)                \
+	X(EXIT, 4)                \
+	X(THROTTLE, 5)            \
+	X(UNTHROTTLE, 6)          \
+	X(FORK, 7)                \
+	X(READ, 8)                \
+	X(SAMPLE, 9)              \
+	X(MMAP2, 10)              \
+	X(AUX, 11)                \
+	X(ITRACE_START, 12)       \
+	X(LOST_SAMPLES, 13)       \
+	X(SWITCH, 14)             \
+	X(SWITCH_CPU_WIDE, 15)    \
+	X(NAMESPACES, 16)         \
+	X(KSYMBOL, 17)            \
+	X(BPF_EVENT, 18)          \
+	X(CGROUP, 19)             \
+	X(TEXT_POKE, 20)          \
+	X(AUX_OUTPUT_HW_ID, 21)   \
+	X(CALLCHAIN_DEFERRED, 22) \
+	X(ATTR, 64)               \
+	X(EVENT_TYPE, 65)         \
+	X(TRACING_DATA, 66)       \
+	X(BUILD_ID, 67)           \
+	X(FINISHED_ROUND, 68)     \
+	X(ID_INDEX, 69)           \
+	X(AUXTRACE_INFO, 70)      \
+	X(AUXTRACE, 71)           \
+	X(AUXTRACE_ERROR, 72)     \
+	X(THREAD_MAP, 73)         \
+	X(CPU_MAP, 74)            \
+	X(STAT_CONFIG, 75)        \
+	X(STAT, 76)               \
+	X(STAT_ROUND, 77)         \
+	X(EVENT_UPDATE, 78)       \
+	X(TIME_CONV, 79)          \
+	X(FEATURE, 80)            \
+	X(COMPRESSED, 81)         \
+	X(FINISHED_INIT, 82)      \
+	X(COMPRESSED2, 83)        \
+	X(BPF_METADATA, 84)       \
+	X(SCHEDSTAT_CPU, 85)      \
+	X(SCHEDSTAT_DOMAIN, 86)
+
+enum record_type {
+#define X(name, number) RECORD_##name = (number),
+	RECORD_TYPES(X)
+#undef X
+};
+
+enum {
+	RECORD_FIRST_USER_TYPE = 64,
+	RECORD_HEADER_SIZE = 8,
+	RECORD_LARGEST_SIZE = 65535,
+	RECORD_LARGEST_PADDED_SIZE = 65528,
+};
+
+struct block;
+struct event;
+
+struct record {
+	const uint8_t *bytes; /* from the header on, in the writer's byte order; may be unaligned */
+	uint32_t size;
+	uint32_t type;
+	uint16_t misc;
+	bool swap;
+	const struct event *event; /* NULL for user types, and for an unknown id */
+	uint64_t time;		   /* 0 when it has none */
+	uint64_t offset;	   /* in the input: its own, or its compressed record's */
+	uint64_t payload_size;	   /* AUXTRACE and TRACING_DATA: the bytes at bytes + size */
+	struct block *block;	   /* hold it to keep the bytes */
+};
+
+/* A record that the kernel or we made: native order, and known to be whole. */
+static inline struct record record_at(const uint8_t *bytes)
+{
+	return (struct record){
+		.bytes = bytes,
+		.type = load_u32(bytes, false),
+		.misc = load_u16(bytes + 4, false),
+		.size = load_u16(bytes + 6, false),
+	};
+}
+
+static inline struct cursor record_body(const struct record *record)
+{
+	return cursor_over(record->bytes + RECORD_HEADER_SIZE, record->size - RECORD_HEADER_SIZE,
+			   record->swap);
+}
