@@ -1,0 +1,10 @@
+/* The features that describe this machine. */
+#pragma once
+
+#include "base/buffer.h"
+#include "capture/event_spec.h"
+#include "format/feature.h"
+
+/* Puts the payload of a feature that depends on the machine alone. False, with nothing put, for any
+ * other feature, and for one that this machine has nothing to say about. */
+bool put_host_feature(struct buffer *b, enum feature feature, const struct event_sources *sources);
