@@ -1,0 +1,74 @@
+#include <stdio.h>
+
+#include "base/output_file.h"
+#include "base/units.h"
+#include "help.h"
+#include "message.h"
+
+#define COMMAND(name) extern const struct command name##_command;
+#include "commands.def"
+#undef COMMAND
+
+static const struct command *const commands[] = {
+#define COMMAND(name) &name##_command,
+#include "commands.def"
+#undef COMMAND
+	NULL,
+};
+
+static const struct command *find_command(const char *name, struct reel_error *err)
+{
+	struct suggestion nearest = { .word = name };
+
+	for (const struct command *const *command = commands; *command; command++) {
+		if (strcmp((*command)->name, name) == 0)
+			return *command;
+		suggest(&nearest, (*command)->name);
+	}
+	fail(err, REEL_INVALID, "'%s' is not a perfreel command", name);
+	if (*nearest.best)
+		advise(err, "did you mean '%s'? 'perfreel help' lists the commands", nearest.best);
+	else
+		advise(err, "'perfreel help' lists the commands");
+	return NULL;
+}
+
+static bool is_any_of(const char *word, const char *plain, const char *letter)
+{
+	return strcmp(word + (starts_with(word, "--") ? 2 : 0), plain) == 0 ||
+	       strcmp(word, letter) == 0;
+}
+
+static int run(int argc, char **argv)
+{
+	bool wants_help = argc < 2 || is_any_of(argv[1], "help", "-h");
+	struct reel_error err;
+
+	if (wants_help && argc < 3) {
+		print_overview(commands);
+		return argc < 2 ? EXIT_USAGE : EXIT_SUCCESS;
+	}
+	if (is_any_of(argv[1], "version", "-v")) {
+		puts("perfreel " PERFREEL_VERSION);
+		return EXIT_SUCCESS;
+	}
+	const struct command *command = find_command(argv[wants_help ? 2 : 1], &err);
+	if (!command)
+		return report_error(&err);
+	if (!wants_help)
+		return command->run(argc - 1, argv + 1);
+	print_command_help(command);
+	return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+	int status = run(argc, argv);
+	struct reel_error err;
+
+	clear_status();
+	if (fflush(stdout) == 0 && !ferror(stdout))
+		return status;
+	fail_write(&err, "-");
+	return report_error(&err);
+}

@@ -1,0 +1,6 @@
+cli_sources = files(
+  'flags.c',
+  'help.c',
+  'main.c',
+  'message.c',
+)
