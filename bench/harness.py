@@ -1,0 +1,126 @@
+"""Measures perfreel beside a peer, in one run, and makes the inputs that benchmarks share."""
+
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Optional, Sequence, Union
+
+ROOT = Path(__file__).resolve().parent.parent
+PERFREEL = Path(os.environ.get("PERFREEL_BUILD", ROOT / "build")).resolve() / "perfreel"
+PEERS = Path(os.environ.get("PERFREEL_PEERS", Path.home() / ".cache/perfreel-peers")) / "bin"
+PERF_NEW = PEERS / "perf-new"
+# Inputs take minutes to record and gigabytes to hold, so they are kept between runs.
+DATA = Path(os.environ.get("PERFREEL_BENCH_DATA", ROOT / "build/bench"))
+ROUNDS = int(os.environ.get("PERFREEL_BENCH_ROUNDS", "3"))
+MIB = 1 << 20
+
+Command = Sequence[Union[str, Path]]
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: float
+    stderr: str
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of the table. `met` is None for a figure that has no target."""
+
+    measure: str
+    ours: str
+    peer: str
+    result: str
+    target: str = ""
+    met: Optional[bool] = None
+
+
+def measure(command: Command, timeout: int = 900, statuses: Sequence[int] = (0,)) -> Cost:
+    """Runs a command once in DATA, with its stdout discarded."""
+    DATA.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile() as stderr, tempfile.NamedTemporaryFile("r") as peak:
+        # A child's peak memory starts at its parent's, so a small parent must take the reading.
+        wrapper = ["/usr/bin/time", "-q", "-f%M", "-o", peak.name, "timeout", str(timeout)]
+        start = time.perf_counter()
+        child = subprocess.Popen(
+            [*wrapper, *command],
+            cwd=DATA,
+            env={**os.environ, "DEBUGINFOD_URLS": "", "PAGER": "cat"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=stderr,
+        )
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - start
+        child.returncode = os.waitstatus_to_exitcode(status)
+        stderr.seek(0)
+        messages = stderr.read().decode(errors="replace")
+        if child.returncode not in statuses:
+            raise RuntimeError(f"{command} gave {child.returncode}: {messages}")
+        return Cost(seconds, usage.ru_utime + usage.ru_stime, int(peak.read()) * 1024, messages)
+
+
+def median(costs: Sequence[Cost]) -> Cost:
+    return Cost(
+        statistics.median(cost.seconds for cost in costs),
+        statistics.median(cost.cpu_seconds for cost in costs),
+        statistics.median(cost.peak_bytes for cost in costs),
+        costs[-1].stderr,
+    )
+
+
+def side_by_side(*commands: Command, rounds: int = ROUNDS) -> list[Cost]:
+    """Each command's median cost. They take turns, so that noise falls on all alike."""
+    turns = [[measure(command) for command in commands] for _ in range(rounds)]
+    return [median(costs) for costs in zip(*turns)]
+
+
+def faster(name: str, ours: Cost, peer: Cost, times: float) -> Row:
+    ratio = peer.seconds / ours.seconds
+    return Row(name, f"{ours.seconds:.3f} s", f"{peer.seconds:.3f} s", f"{ratio:.1f}x faster",
+               f"at least {times:g}x", ratio >= times)
+
+
+def within(name: str, ours: float, peer: float, most: float, show: Callable[[float], str]) -> Row:
+    ratio = ours / peer
+    return Row(name, show(ours), show(peer), f"{ratio:.2f} of it", f"at most {most:.3g}",
+               ratio <= most)
+
+
+def in_seconds(seconds: float) -> str:
+    return f"{seconds:.3f} s"
+
+
+def in_mib(size: float) -> str:
+    return f"{size / MIB:.1f} MiB"
+
+
+def workload(name: str) -> Path:
+    program = DATA / name
+    if not program.exists():
+        measure(["gcc", "-O2", "-g", "-fno-omit-frame-pointer", "-pthread",
+                 ROOT / f"tests/workloads/{name}.c", "-o", program])
+    return program
+
+
+def recording(name: str, recorder: Union[str, Path] = PERF_NEW) -> Path:
+    """The input called fp, dwarf or trace, as a stock perf records it."""
+    path = DATA / f"{name}.{Path(recorder).name}.data"
+    if path.exists():
+        return path
+    flags: dict[str, Command] = {
+        "fp": ["-g", "-F", "20000", "--", "timeout", "30", workload("stacks"), "2", "99999999"],
+        "dwarf": ["--call-graph", "dwarf", "-F", "10000", "-m", "4096", "--", "g++", "-O2", "-c",
+                  ROOT / "tests/workloads/compile-me.cpp", "-o", "/dev/null"],
+        "trace": ["-e", "raw_syscalls:sys_enter", "-e", "raw_syscalls:sys_exit", "-m", "4096", "--",
+                  "dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=500000"],
+    }
+    staged = path.with_suffix(".new")
+    measure([recorder, "record", "-o", staged, *flags[name]], statuses=(0, 124))
+    return staged.rename(path)

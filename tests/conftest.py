@@ -1,0 +1,43 @@
+import os
+
+import pytest
+
+from support import PEERS, SANITIZER_EXIT
+
+
+def pytest_configure():
+    for sanitizer in ("ASAN", "UBSAN", "TSAN"):
+        os.environ[f"{sanitizer}_OPTIONS"] = f"exitcode={SANITIZER_EXIT}:halt_on_error=1"
+    os.environ["PERFREEL_PEERS"] = str(PEERS.parent)
+    os.environ.pop("DEBUGINFOD_URLS", None)
+    os.environ.pop("XDG_CACHE_HOME", None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_home(tmp_path_factory):
+    """Keeps our binary store and perf's ~/.debug out of the user's home."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, folder in (("RUSTUP_HOME", "~/.rustup"), ("CARGO_HOME", "~/.cargo")):
+            patch.setenv(name, os.environ.get(name, os.path.expanduser(folder)))
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def pytest_collection_modifyitems(config, items):
+    if "PERFREEL_CORPUS" not in os.environ:
+        absent = [item for item in items if item.get_closest_marker("corpus")]
+        items[:] = [item for item in items if not item.get_closest_marker("corpus")]
+        config.hook.pytest_deselected(items=absent)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"no test may skip in CI: {report.longrepr}"

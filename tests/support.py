@@ -1,0 +1,75 @@
+"""Running perfreel, its peers and the workloads from tests."""
+
+import functools
+import hashlib
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("PERFREEL_BUILD", ROOT / "build")).resolve()
+PERFREEL = BUILD / "perfreel"
+PEERS = Path(os.environ.get("PERFREEL_PEERS", Path.home() / ".cache/perfreel-peers")) / "bin"
+WORKLOADS = ROOT / "tests/workloads"
+SANITIZER_EXIT = 99
+
+
+def run(*command, status=0, timeout=120, text=True, **options):
+    """Runs a command to its end, and checks its exit status unless `status` is None."""
+    options.setdefault("stdout", subprocess.PIPE)
+    options.setdefault("stderr", subprocess.PIPE)
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    if text:
+        options.update(encoding="utf-8", errors="surrogateescape")
+    words = [str(word) for word in command]
+    result = subprocess.run(words, timeout=timeout, **options)
+    assert result.returncode != SANITIZER_EXIT, f"{words}: {result.stderr}"
+    if status is not None:
+        assert result.returncode == status, f"{words} gave {result.returncode}: {result.stderr}"
+    return result
+
+
+def perfreel(*arguments, **options):
+    return run(PERFREEL, *arguments, **options)
+
+
+def need(condition, reason):
+    """Skips the test where this machine lacks something. In CI a skip is a failure."""
+    if not condition:
+        pytest.skip(reason)
+
+
+def peer(name):
+    """The path of another program: perf, perf-new, samply, clang..."""
+    path = shutil.which(name, path=f"{PEERS}:{os.environ['PATH']}")
+    need(path, f"{name} is not installed; see tools/install-packages and tools/install-peers")
+    return path
+
+
+def need_root():
+    need(os.geteuid() == 0, "needs root")
+
+
+def need_recording():
+    level = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+    need(os.geteuid() == 0 or level <= 2, "kernel.perf_event_paranoid forbids recording")
+
+
+@functools.cache
+def workload(name, *flags, compiler=None):
+    """Builds tests/workloads/NAME.c or NAME.cpp once, and gives the program's path."""
+    (source,) = WORKLOADS.glob(f"{name}.c*")
+    compiler = peer(compiler or ("g++" if source.suffix == ".cpp" else "gcc"))
+    options = ["-O2", "-g", "-fno-omit-frame-pointer", "-pthread", *flags]
+    recipe = hashlib.sha1(repr((compiler, options, source.read_bytes())).encode()).hexdigest()
+    program = ROOT / "build/workloads" / recipe[:12] / name
+    if not program.exists():
+        program.parent.mkdir(parents=True, exist_ok=True)
+        staged = program.with_suffix(f".{os.getpid()}")
+        run(compiler, source, "-o", staged, *options)
+        staged.rename(program)
+    return program
