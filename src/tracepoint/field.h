@@ -1,0 +1,70 @@
+/* A field of a tracepoint, and its value in a sample's raw bytes. Those bytes are untrusted: a
+ * field that lies outside them is zero, or empty. */
+#pragma once
+
+#include "base/buffer.h"
+
+enum field_kind {
+	FIELD_NUMBER,
+	FIELD_TEXT,
+	FIELD_ARRAY, /* of numbers; whatever has no other kind is an array of bytes */
+};
+
+enum field_place {
+	FIELD_FIXED,	/* size bytes at offset */
+	FIELD_TAIL,	/* from offset to the sample's end */
+	FIELD_DATA_LOC, /* offset holds a length, and a place counted from the sample's start */
+	FIELD_REL_LOC,	/* the same, counted from the end of this field */
+};
+
+struct field {
+	const char *name;
+	uint32_t offset, size;
+	enum field_kind kind;
+	enum field_place place;
+	uint8_t number_size; /* 1, 2, 4 or 8: of the number, or of each element */
+	bool is_signed;
+	bool is_address; /* a pointer or an unsigned long: best shown in hex */
+	bool swap;
+};
+
+struct field_bytes {
+	const uint8_t *data;
+	size_t size;
+};
+
+/* One number of the field, sign-extended if the field is signed. */
+static inline uint64_t field_load(const struct field *field, const uint8_t *at)
+{
+	switch (field->number_size) {
+	case 8:
+		return load_u64(at, field->swap);
+	case 4: {
+		uint32_t value = load_u32(at, field->swap);
+		return field->is_signed ? (uint64_t)(int32_t)value : value;
+	}
+	case 2: {
+		uint16_t value = load_u16(at, field->swap);
+		return field->is_signed ? (uint64_t)(int16_t)value : value;
+	}
+	default:
+		return field->is_signed ? (uint64_t)(int8_t)*at : *at;
+	}
+}
+
+/* For FIELD_NUMBER. */
+static inline uint64_t field_number(const struct field *field, const uint8_t *raw, size_t raw_size)
+{
+	if (unlikely((uint64_t)field->offset + field->number_size > raw_size))
+		return 0;
+	return field_load(field, raw + field->offset);
+}
+
+/* The field's contents, wherever they lie. data is never NULL. */
+struct field_bytes field_bytes(const struct field *field, const uint8_t *raw, size_t raw_size);
+/* The same, up to the first NUL. */
+struct field_bytes field_text(const struct field *field, const uint8_t *raw, size_t raw_size);
+
+/* Any field as plain text: 42, 0xffff8880, bash, [1, 2, 3]. */
+void put_field_value(struct buffer *b, const struct field *field, const uint8_t *raw,
+		     size_t raw_size);
