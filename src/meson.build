@@ -1,3 +1,4 @@
 subdir('base')
 subdir('format')
 subdir('stream')
+subdir('symbol')

@@ -1,0 +1,95 @@
+/* The binaries of a recording, and the names of places in them. Any thread may call any of these.
+ *
+ * Nothing is opened until it is needed, and a file whose build-id differs from the recorded one is
+ * never used. A binary that cannot be read has no names, and joins the list of missing ones. Texts
+ * live as long as the registry. A lookup searches and may lock, so cache what it gives. */
+#pragma once
+
+#include "base/array.h"
+#include "base/build_id.h"
+#include "base/error.h"
+
+struct binaries;
+struct binary;
+
+/* The texts must outlive the registry. */
+struct binaries_options {
+	const char *symfs;    /* stands for / */
+	const char *vmlinux;  /* the kernel's image */
+	const char *kallsyms; /* a copy of the recorded kernel's /proc/kallsyms */
+	bool debuginfod;      /* ask the servers in DEBUGINFOD_URLS for what is not here */
+	bool mangled;	      /* leave C++ and Rust names as the linker has them */
+	struct notices notices;
+};
+
+struct binaries *binaries_new(const struct binaries_options *options, struct reel_error *err);
+/* Accepts NULL. */
+void binaries_free(struct binaries *binaries);
+
+/* A mapped file or "[vdso]"; the same arguments give the same binary. The id's size is 0 if the
+ * recording has none. An offset in it is one in the file: address - start + pgoff. */
+struct binary *binaries_file(struct binaries *binaries, const char *path, const struct build_id *id,
+			     struct reel_error *err);
+
+/* A mapping of the kernel, as its MMAP record has it. */
+struct kernel_mapping {
+	const char *path; /* "[kernel.kallsyms]_text", "/lib/modules/.../ext4.ko" or "[ext4]" */
+	struct build_id build_id;
+	uint64_t start, file_offset;
+	const char *release; /* of the recorded kernel, or NULL: the test where there is no id */
+};
+
+/* The kernel's image, or a module, which must be added after the image. An offset in either is the
+ * address itself. The image also names kernel code that no mapping covers. */
+struct binary *binaries_kernel(struct binaries *binaries, const struct kernel_mapping *mapping,
+			       struct reel_error *err);
+
+/* Reads the binary from this descriptor, which is duplicated, wherever its path may lead. Call it
+ * before the first lookup; a second call does nothing. */
+void binary_attach(struct binary *binary, int fd);
+
+struct symbol {
+	const char *name; /* demangled; the same pointer for every place in one symbol */
+	uint64_t start;	  /* as an offset: `offset - start` is the distance into the symbol */
+	uint64_t size;
+};
+
+bool binary_symbol(struct binary *binary, uint64_t offset, struct symbol *symbol);
+/* The address that the linker gave this offset; the offset itself if the file is missing. */
+uint64_t binary_address(struct binary *binary, uint64_t offset);
+
+/* One level of the source at a place. */
+struct source_frame {
+	const char *function; /* demangled, or NULL */
+	const char *file;     /* with its folder; NULL if unknown or not asked for */
+	uint32_t line;
+};
+
+enum { SOURCE_MOST_FRAMES = 128 };
+
+/* Fills in the inlined functions at the offset, innermost first, and last the function that holds
+ * them all, and gives their count: 1 where nothing is inlined, 0 without debug information. Each
+ * line lies in its frame's function. Lines cost more, as they need another table. */
+size_t binary_source(struct binary *binary, uint64_t offset, bool with_lines,
+		     struct source_frame frames[SOURCE_MOST_FRAMES]);
+
+enum binary_fault {
+	BINARY_FOUND,
+	BINARY_ABSENT,
+	BINARY_DIFFERENT,  /* what is here is another build, or another kernel */
+	BINARY_UNREADABLE, /* no permission, or not ELF */
+	BINARY_HIDDEN,	   /* the kernel shows its addresses as zeros */
+};
+
+struct missing_binary {
+	const char *path;
+	struct build_id build_id;
+	enum binary_fault fault;
+};
+
+typedef ARRAY(struct missing_binary) missing_list;
+
+/* The binaries that a lookup needed in vain, sorted by path. */
+bool binaries_missing(struct binaries *binaries, missing_list *list, struct reel_error *err);
+/* Sends that list, with the remedies, as one warning. Does nothing if it is empty. */
+void binaries_warn_of_missing(struct binaries *binaries);

@@ -1,0 +1,60 @@
+#include "symbol/identity.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "symbol/elf_file.h"
+
+bool build_id_of_file(int fd, struct build_id *id)
+{
+	SCOPED_ELF elf;
+
+	*id = (struct build_id){ 0 };
+	return elf_read(&elf, fd) && elf_build_id(&elf, id);
+}
+
+static bool build_id_in_notes_file(const char *path, struct build_id *id)
+{
+	SCOPED_BUFFER notes = { 0 };
+
+	*id = (struct build_id){ 0 };
+	return read_file(AT_FDCWD, path, &notes) &&
+	       build_id_in_notes(cursor_over(notes.data, notes.size, false), 4, id);
+}
+
+bool build_id_of_kernel(struct build_id *id)
+{
+	return build_id_in_notes_file("/sys/kernel/notes", id);
+}
+
+bool build_id_of_module(const char *name, struct build_id *id)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof path, "/sys/module/%s/notes/.note.gnu.build-id", name);
+	return build_id_in_notes_file(path, id);
+}
+
+int open_own_vdso(void)
+{
+	const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+
+	if (!image)
+		return -1;
+	/* The section headers end the image. */
+	SCOPED_CLOSE int fd = memfd_create("vdso", MFD_CLOEXEC);
+	if (fd < 0 || !write_all(fd, image, image->e_shoff + image->e_shnum * image->e_shentsize))
+		return -1;
+	return move_fd(&fd);
+}
+
+bool build_id_of_vdso(struct build_id *id)
+{
+	SCOPED_CLOSE int fd = open_own_vdso();
+
+	return build_id_of_file(fd, id);
+}

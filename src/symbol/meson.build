@@ -1,0 +1,4 @@
+sources += files(
+  'elf_file.c',
+  'identity.c',
+)

@@ -1,0 +1,59 @@
+/* From a thread's registers and a copy of its stack to its callers. */
+#pragma once
+
+#include "symbol/binary.h"
+
+enum unwind_machine { UNWIND_UNSUPPORTED, UNWIND_X86, UNWIND_AARCH64 };
+
+/* From the name that uname gives, as in a recording's header. */
+enum unwind_machine unwind_machine_named(const char *name);
+
+/* Why a stack ends where it does. Recordings store these numbers. */
+enum stack_end {
+	STACK_COMPLETE = 0,
+	STACK_COPY_TOO_SMALL = 1, /* the callers lie beyond a copy that filled its room */
+	STACK_COPY_CUT = 2,	  /* the kernel's copy stopped early, at a page not in memory */
+	STACK_BINARY_MISSING = 3,
+	STACK_NO_UNWIND_DATA = 4, /* nor a frame pointer that can be trusted */
+	STACK_OTHER_STACK = 5,	  /* a signal handler ran on a stack of its own */
+	STACK_TOO_DEEP = 6,	  /* more frames than were asked for */
+	STACK_END_COUNT,
+};
+
+/* "stack copy too small" */
+const char *stack_end_reason(enum stack_end end);
+/* What to change, as a clause. */
+const char *stack_end_remedy(enum stack_end end);
+
+/* An executable mapping. */
+struct code_region {
+	uint64_t start, end, file_offset;
+	struct binary *binary; /* NULL for JIT code */
+};
+
+struct unwind_request {
+	enum unwind_machine machine;
+	bool swap; /* the registers and the stack are in the other byte order */
+	/* PERF_SAMPLE_REGS_USER: one 64-bit value per bit of the mask. The ABI is not NONE. */
+	uint64_t abi, register_mask;
+	const uint8_t *registers;
+	/* PERF_SAMPLE_STACK_USER: the valid bytes, and the room they were given. */
+	const uint8_t *stack;
+	uint64_t stack_size, stack_capacity;
+	/* The mapping that held the address at the sample's time; false if none was executable. */
+	bool (*find_region)(void *context, uint64_t address, struct code_region *region);
+	void *context;
+};
+
+/* A cache of rules, for one thread at a time and the binaries of one registry. */
+struct unwinder;
+
+struct unwinder *unwinder_new(struct reel_error *err);
+/* Accepts NULL. */
+void unwinder_free(struct unwinder *unwinder);
+
+/* Fills in up to `most` addresses, innermost first, and gives their count. Each lies inside the
+ * instruction that its frame was running, so it is named as it is: as in perf, a caller's is the
+ * return address less one. */
+size_t unwind(struct unwinder *unwinder, const struct unwind_request *request, uint64_t *addresses,
+	      size_t most, enum stack_end *end);
