@@ -28,7 +28,8 @@ struct container *container_open(const struct container_options *options, struct
 /* Accepts NULL. */
 void container_free(struct container *container);
 
-/* Metadata may come at any time. Pipe format readers see it only from there on. */
+/* Metadata may come at any time, except that a LIVE file's events precede its records. Pipe format
+ * readers see it only from there on. */
 bool container_add_event(struct container *container, const void *attr, size_t attr_size,
 			 const uint64_t *ids, size_t id_count, struct reel_error *err);
 /* A repeat replaces the earlier one. The container makes BUILD_ID, AUXTRACE and COMPRESSED itself,
@@ -38,6 +39,13 @@ bool container_add_feature(struct container *container, enum feature feature, co
 /* A repeat is ignored. */
 bool container_add_build_id(struct container *container, const struct build_id_record *entry,
 			    struct reel_error *err);
+
+/* With more ids than this, pipe format must repeat an event. */
+size_t container_ids_per_record(size_t attr_size);
+/* Gives the file an AUX index even if no AUX data comes, as perf expects beside AUXTRACE_INFO. */
+void container_expect_aux(struct container *container);
+/* For the COMPRESSED feature of a file: original size to compressed. */
+void container_set_ratio(struct container *container, uint32_t ratio);
 
 /* Whole records. If the write fails, a file is cut back to its last whole record. */
 bool container_append(struct container *container, const void *records, size_t size,

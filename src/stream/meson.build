@@ -1,2 +1,7 @@
 sources += files(
+  'appender.c',
+  'catalog.c',
+  'compressor.c',
+  'container.c',
+  'writer.c',
 )

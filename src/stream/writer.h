@@ -1,5 +1,5 @@
-/* Records in, perf.data out: the packer and a container, joined for callers that have one record
- * at a time. Everything given to it is in the output's byte order, except ids. */
+/* Records in, perf.data out: the compressor and a container, joined for callers that have one
+ * record at a time. Everything given to it is in the output's byte order, except ids. */
 #pragma once
 
 #include "stream/container.h"

@@ -1,0 +1,22 @@
+/* Appends to a descriptor, all or nothing where it is a file, and can hold disk space in reserve.
+ */
+#pragma once
+
+#include "base/error.h"
+
+struct appender {
+	int fd;
+	const char *name;
+	bool is_file;
+	uint64_t size;
+	uint64_t reserved_end; /* the disk has promised us space up to here */
+	bool is_broken;	       /* a failed write left part of itself behind */
+};
+
+bool append(struct appender *out, const void *bytes, size_t size, struct reel_error *err);
+bool overwrite(struct appender *out, const void *bytes, size_t size, uint64_t offset,
+	       struct reel_error *err);
+/* Fails only when the disk lacks this much more; a filesystem that cannot reserve always passes. */
+bool reserve_space(struct appender *out, size_t size, struct reel_error *err);
+/* Gives back what was reserved and not used. */
+bool release_space(struct appender *out, struct reel_error *err);
