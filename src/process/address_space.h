@@ -1,0 +1,54 @@
+/* The mappings of a process, or of the kernel, at one moment. A space that is held never changes,
+ * so any thread may read it with no lock; an edit makes a new one that shares all but O(log n) of
+ * its nodes. NULL is the empty space. */
+#pragma once
+
+#include "process/mapped_file.h"
+
+struct mapping {
+	uint64_t start, end;
+	uint64_t file_offset;
+	uint64_t time;		    /* of its record */
+	uint32_t protection, flags; /* of a KSYMBOL, the flags are its kind */
+	struct mapped_file *file;
+};
+
+struct address_space {
+	atomic_uint holders;
+	uint64_t serial; /* never 0; within a table, equal serials mean equal mappings */
+	struct mapping_node *top;
+	/* Shows where `top` has nothing. Under the modules lies the kernel's image; under a new
+	 * program lies the old one, whose addresses the samples taken during exec still hold. */
+	struct mapping_node *beneath;
+};
+
+static inline struct address_space *address_space_hold(struct address_space *space)
+{
+	if (space)
+		atomic_fetch_add_explicit(&space->holders, 1, memory_order_relaxed);
+	return space;
+}
+
+void address_space_release(struct address_space *space);
+
+/* The mapping that holds the address, or NULL. It lasts as long as the space is held. */
+const struct mapping *address_space_find(const struct address_space *space, uint64_t address);
+
+typedef void mapping_visitor(void *context, const struct mapping *mapping);
+/* Visits one layer of a space, in order of address. */
+void mappings_visit(const struct mapping_node *layer, mapping_visitor *visit, void *context);
+
+/* What the edits of one table's spaces share. */
+struct space_editor {
+	uint64_t last_serial;
+	uint64_t random; /* balances the trees; a file must not be able to guess it */
+};
+
+/* Each replaces *space, which the caller holds, and is false when memory runs out. A new mapping
+ * replaces what it overlaps; one with no file leaves a gap. */
+bool address_space_map(struct space_editor *editor, struct address_space **space,
+		       const struct mapping *mapping);
+bool address_space_map_beneath(struct space_editor *editor, struct address_space **space,
+			       const struct mapping *mapping);
+/* The top layer becomes the one beneath. */
+bool address_space_exec(struct space_editor *editor, struct address_space **space);

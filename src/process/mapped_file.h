@@ -1,0 +1,52 @@
+/* What a mapping maps. All mappings of one file, in every process, share one of these. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/error.h"
+#include "base/map.h"
+#include "format/sideband.h"
+
+enum mapped_kind {
+	MAPPED_USER, /* a file, or what the kernel calls //anon, [vdso], [heap]... */
+	MAPPED_KERNEL,
+	MAPPED_MODULE,
+	MAPPED_KSYMBOL, /* BPF or other code that the kernel made; the path is its name */
+};
+
+struct mapped_file {
+	/* These two are for the layer above, which may fill in an id that the record lacked. */
+	void *attachment;
+	struct build_id build_id;
+
+	enum mapped_kind kind;
+	uint32_t major, minor;
+	uint64_t inode, generation;
+	struct build_id recorded_id;
+	atomic_uint mappings;
+	struct mapped_file *same_hash;
+	char path[];
+};
+
+/* Either may be NULL. Both run on the thread that changes the set. */
+struct mapped_file_hooks {
+	/* A file is mapped for the first time; no other thread can see it yet. */
+	bool (*added)(void *context, struct mapped_file *file, const struct mmap_record *mmap,
+		      struct reel_error *err);
+	/* It is about to be freed. Also follows a failed `added`. */
+	void (*removed)(void *context, struct mapped_file *file);
+	void *context;
+};
+
+/* Zeroed means empty. */
+struct mapped_files {
+	struct map by_hash;
+	struct mapped_file_hooks hooks;
+};
+
+/* The file that the record maps, added if new. */
+struct mapped_file *mapped_files_get(struct mapped_files *files, enum mapped_kind kind,
+				     const struct mmap_record *mmap, struct reel_error *err);
+/* Frees the files that nothing maps any more. */
+void mapped_files_sweep(struct mapped_files *files);
+void mapped_files_free(struct mapped_files *files);

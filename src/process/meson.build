@@ -1,0 +1,6 @@
+sources += files(
+  'address_space.c',
+  'mapped_file.c',
+  'replay.c',
+  'table.c',
+)

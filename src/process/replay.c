@@ -1,0 +1,105 @@
+#include "process/replay.h"
+
+struct replay {
+	struct trailer trailer;
+	struct buffer *out;
+};
+
+static void put_mapping(void *context, const struct mapping *mapping)
+{
+	struct replay *replay = context;
+	const struct mapped_file *file = mapping->file;
+	struct mmap_record mmap = {
+		.pid = replay->trailer.pid,
+		.tid = replay->trailer.tid,
+		.start = mapping->start,
+		.length = mapping->end - mapping->start,
+		.file_offset = mapping->file_offset,
+		.major = file->major,
+		.minor = file->minor,
+		.inode = file->inode,
+		.generation = file->generation,
+		.build_id = file->build_id,
+		.protection = mapping->protection,
+		.flags = mapping->flags,
+		.path = file->path,
+	};
+	struct ksymbol_record ksymbol = {
+		.address = mmap.start,
+		.length = mmap.length,
+		.kind = mapping->flags,
+		.name = file->path,
+	};
+
+	if (file->kind == MAPPED_KERNEL && !mmap.start && mapping->end == UINT64_MAX)
+		mmap.length = 0;
+	if (file->kind == MAPPED_KSYMBOL)
+		put_ksymbol_record(replay->out, &ksymbol, &replay->trailer);
+	else
+		put_mmap_record(replay->out, &mmap, &replay->trailer);
+}
+
+static void put_task(struct replay *replay, const struct task *task)
+{
+	const struct thread *thread = task->thread;
+	bool leads = thread->tid == thread->pid;
+	struct task_record fork = {
+		.pid = thread->pid,
+		.tid = thread->tid,
+		.parent_pid = leads ? task->parent_pid : thread->pid,
+		.parent_tid = leads ? task->parent_tid : thread->pid,
+		.time = replay->trailer.time,
+	};
+	struct comm_record comm = { .pid = thread->pid, .tid = thread->tid, .name = thread->name };
+
+	if (!thread->is_named)
+		return;
+	replay->trailer.tid = thread->tid;
+	put_task_record(replay->out, RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC, &fork,
+			&replay->trailer);
+	put_comm_record(replay->out, &comm, &replay->trailer);
+}
+
+static bool is_alive(const struct process *process)
+{
+	const struct task *task = process->tasks;
+
+	while (task && task->has_exited)
+		task = task->next;
+	return task;
+}
+
+/* The leader comes first, even if it has exited: perf hangs the maps on it. */
+static void put_process(struct replay *replay, const struct process *process,
+			const struct task *leader)
+{
+	replay->trailer.pid = process->pid;
+	if (leader)
+		put_task(replay, leader);
+	for (const struct task *task = process->tasks; task; task = task->next)
+		if (task != leader && !task->has_exited)
+			put_task(replay, task);
+	replay->trailer.tid = process->pid;
+	if (process->maps)
+		mappings_visit(process->maps->top, put_mapping, replay);
+}
+
+void process_table_replay(const struct process_table *table, const struct trailer *trailer,
+			  struct buffer *out)
+{
+	struct replay replay = { *trailer, out };
+
+	replay.trailer.pid = -1;
+	replay.trailer.tid = 0;
+	if (table->kernel) {
+		mappings_visit(table->kernel->beneath, put_mapping, &replay);
+		mappings_visit(table->kernel->top, put_mapping, &replay);
+	}
+	map_for (entry, &table->processes) {
+		const struct process *process = entry->value.pointer;
+
+		if (is_alive(process))
+			put_process(&replay, process,
+				    process_table_find(table, process->pid, process->pid));
+	}
+}

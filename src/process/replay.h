@@ -1,0 +1,11 @@
+/* A process table as the records that would build it again. */
+#pragma once
+
+#include "format/encode.h"
+#include "process/table.h"
+
+/* Appends the kernel's maps and symbols, then for each living process its threads (FORK, COMM) and
+ * its mappings (MMAP2, with each file's build_id). Every record ends with this trailer, but with
+ * its own pid and tid. */
+void process_table_replay(const struct process_table *table, const struct trailer *trailer,
+			  struct buffer *out);

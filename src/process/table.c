@@ -1,0 +1,310 @@
+#include "process/table.h"
+
+#include <stdio.h>
+
+#include "base/system.h"
+
+void thread_release(struct thread *thread)
+{
+	if (thread && atomic_fetch_sub_explicit(&thread->holders, 1, memory_order_acq_rel) == 1)
+		free(thread);
+}
+
+/* With no name, the thread gets the one that perf would give it. */
+static struct thread *new_thread(int32_t pid, int32_t tid, const char *name, struct reel_error *err)
+{
+	char number[16];
+
+	if (!name && pid == 0 && tid == 0)
+		name = "swapper";
+	snprintf(number, sizeof number, ":%d", tid);
+	size_t size = strlen(name ?: number) + 1;
+	struct thread *thread = allocate(1, sizeof *thread + size, err);
+
+	if (!thread)
+		return NULL;
+	atomic_init(&thread->holders, 1);
+	thread->pid = pid;
+	thread->tid = tid;
+	thread->is_named = name;
+	memcpy(thread->name, name ?: number, size);
+	return thread;
+}
+
+static bool rename_task(struct task *task, const char *name, struct reel_error *err)
+{
+	struct thread *thread = new_thread(task->thread->pid, task->thread->tid, name, err);
+
+	if (!thread)
+		return false;
+	thread_release(task->thread);
+	task->thread = thread;
+	return true;
+}
+
+static void set_exited(struct process_table *table, struct task *task, bool exited, uint64_t time)
+{
+	table->exited += exited - task->has_exited;
+	task->has_exited = exited;
+	task->exit_time = time;
+}
+
+static void remove_task(struct process_table *table, struct task *task)
+{
+	struct process *process = task->process;
+
+	set_exited(table, task, false, 0);
+	map_remove(&table->tasks, thread_key(task->thread->pid, task->thread->tid));
+	*task->link = task->next;
+	if (task->next)
+		task->next->link = task->link;
+	thread_release(task->thread);
+	free(task);
+	if (process->tasks)
+		return;
+	map_remove(&table->processes, (uint32_t)process->pid);
+	address_space_release(process->maps);
+	free(process);
+}
+
+static bool join_process(struct process_table *table, struct task *task, int32_t pid)
+{
+	union map_value *slot = map_insert(&table->processes, (uint32_t)pid);
+
+	if (!slot || (!slot->pointer && !(slot->pointer = calloc(1, sizeof *task->process)))) {
+		map_remove(&table->processes, (uint32_t)pid);
+		return false;
+	}
+	struct process *process = task->process = slot->pointer;
+
+	process->pid = pid;
+	task->link = &process->tasks;
+	task->next = process->tasks;
+	if (task->next)
+		task->next->link = &task->next;
+	process->tasks = task;
+	return true;
+}
+
+struct task *process_table_get(struct process_table *table, int32_t pid, int32_t tid,
+			       struct reel_error *err)
+{
+	struct task *task = process_table_find(table, pid, tid);
+
+	if (likely(task))
+		return task;
+	struct thread *thread = new_thread(pid, tid, NULL, err);
+	union map_value *slot = map_insert(&table->tasks, thread_key(pid, tid));
+
+	task = NEW(struct task, err);
+	if (thread && slot && task && join_process(table, task, pid)) {
+		task->thread = thread;
+		return slot->pointer = task;
+	}
+	map_remove(&table->tasks, thread_key(pid, tid));
+	thread_release(thread);
+	free(task);
+	fail_no_memory(err);
+	return NULL;
+}
+
+/* After an exec, or when a pid is used again, this task is the only one left. */
+static void leave_alone(struct process_table *table, struct task *survivor)
+{
+	for (struct task *task = survivor->process->tasks, *next; task; task = next) {
+		next = task->next;
+		if (task != survivor)
+			remove_task(table, task);
+	}
+	set_exited(table, survivor, false, 0);
+}
+
+static bool apply_comm(struct process_table *table, const struct comm_record *comm,
+		       struct reel_error *err)
+{
+	struct task *task = process_table_get(table, comm->pid, comm->tid, err);
+
+	if (!task || !rename_task(task, comm->name, err))
+		return false;
+	if (!comm->is_exec)
+		return true;
+	leave_alone(table, task);
+	return address_space_exec(&table->editor, &task->process->maps) || fail_no_memory(err);
+}
+
+/* A FORK that stands for a thread found running says nothing about its maps. */
+static bool apply_fork(struct process_table *table, const struct task_record *fork,
+		       bool is_synthesized, struct reel_error *err)
+{
+	struct task *child = process_table_get(table, fork->pid, fork->tid, err);
+	struct task *parent = process_table_find(table, fork->parent_pid, fork->parent_tid);
+	bool has_name = parent && parent->thread->is_named;
+
+	if (!child || !rename_task(child, has_name ? parent->thread->name : NULL, err))
+		return false;
+	child->parent_pid = fork->parent_pid;
+	child->parent_tid = fork->parent_tid;
+	set_exited(table, child, false, 0);
+	if (fork->pid != fork->tid || fork->pid == fork->parent_pid || is_synthesized)
+		return true;
+	leave_alone(table, child);
+	address_space_release(child->process->maps);
+	child->process->maps = address_space_hold(process_table_maps(table, fork->parent_pid));
+	return true;
+}
+
+static bool apply_exit(struct process_table *table, const struct task_record *exit, uint64_t time)
+{
+	struct task *task = process_table_find(table, exit->pid, exit->tid);
+
+	if (task)
+		set_exited(table, task, true, time ?: exit->time);
+	return true;
+}
+
+static uint64_t end_of_range(uint64_t start, uint64_t length)
+{
+	return length > UINT64_MAX - start ? UINT64_MAX : start + length;
+}
+
+static enum mapped_kind kind_of_mmap(const struct mmap_record *mmap, uint16_t misc)
+{
+	if ((misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_KERNEL && mmap->pid != -1)
+		return MAPPED_USER;
+	return starts_with(mmap->path, "[kernel.kallsyms") ? MAPPED_KERNEL : MAPPED_MODULE;
+}
+
+static bool apply_mmap(struct process_table *table, enum mapped_kind kind,
+		       const struct mmap_record *mmap, uint64_t time, struct reel_error *err)
+{
+	struct mapping mapping = {
+		.start = mmap->start,
+		.end = end_of_range(mmap->start, mmap->length),
+		.file_offset = mmap->file_offset,
+		.time = time,
+		.protection = mmap->protection,
+		.flags = mmap->flags,
+	};
+	struct address_space **space = &table->kernel;
+
+	if (kind == MAPPED_USER) {
+		if (!map_find(&table->processes, (uint32_t)mmap->pid) &&
+		    !process_table_get(table, mmap->pid, mmap->tid, err))
+			return false;
+		space = &((struct process *)map_pointer(&table->processes, (uint32_t)mmap->pid))
+				 ->maps;
+	}
+	mapping.file = mapped_files_get(&table->files, kind, mmap, err);
+	if (!mapping.file)
+		return false;
+	if (kind != MAPPED_KERNEL)
+		return address_space_map(&table->editor, space, &mapping) || fail_no_memory(err);
+	/* A recorder that may not see kernel addresses writes an empty range. */
+	if (!mmap->length)
+		mapping.end = UINT64_MAX;
+	return address_space_map_beneath(&table->editor, space, &mapping) || fail_no_memory(err);
+}
+
+static bool apply_ksymbol(struct process_table *table, const struct ksymbol_record *ksymbol,
+			  uint64_t time, struct reel_error *err)
+{
+	struct mmap_record mmap = {
+		.pid = -1,
+		.start = ksymbol->address,
+		.length = ksymbol->length,
+		.flags = ksymbol->kind,
+		.path = ksymbol->name,
+	};
+	struct mapping gap = { mmap.start, end_of_range(mmap.start, mmap.length) };
+
+	if (!ksymbol->removed)
+		return apply_mmap(table, MAPPED_KSYMBOL, &mmap, time, err);
+	return address_space_map(&table->editor, &table->kernel, &gap) || fail_no_memory(err);
+}
+
+static bool is_of_guest(const struct record *record)
+{
+	unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+
+	return mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
+}
+
+bool process_table_apply(struct process_table *table, const struct record *record,
+			 struct reel_error *err)
+{
+	struct comm_record comm;
+	struct task_record task;
+	struct mmap_record mmap;
+	struct ksymbol_record ksymbol;
+
+	switch (record->type) {
+	case RECORD_COMM:
+		if (comm_decode(record, &comm))
+			return apply_comm(table, &comm, err);
+		break;
+	case RECORD_FORK:
+		if (task_decode(record, &task))
+			return apply_fork(table, &task, record->misc & PERF_RECORD_MISC_FORK_EXEC,
+					  err);
+		break;
+	case RECORD_EXIT:
+		if (task_decode(record, &task))
+			return apply_exit(table, &task, record->time);
+		break;
+	case RECORD_MMAP:
+	case RECORD_MMAP2:
+		if (mmap_decode(record, &mmap))
+			return is_of_guest(record) ||
+			       apply_mmap(table, kind_of_mmap(&mmap, record->misc), &mmap,
+					  record->time, err);
+		break;
+	case RECORD_KSYMBOL:
+		if (ksymbol_decode(record, &ksymbol))
+			return apply_ksymbol(table, &ksymbol, record->time, err);
+		break;
+	default:
+		return true;
+	}
+	return fail_corrupt(err, record->offset, "a record of type %u ends before its last field",
+			    record->type);
+}
+
+static void remove_tasks(struct process_table *table, bool all, uint64_t exited_before)
+{
+	for (struct map_entry *entry = map_next(&table->tasks, NULL); entry;) {
+		struct task *task = entry->value.pointer;
+
+		if (all || (task->has_exited && task->exit_time < exited_before)) {
+			/* Removal may pull a later entry into this slot. */
+			remove_task(table, task);
+			if (entry->key)
+				continue;
+		}
+		entry = map_next(&table->tasks, entry);
+	}
+}
+
+void process_table_forget(struct process_table *table, uint64_t before)
+{
+	if (table->exited)
+		remove_tasks(table, false, before);
+	mapped_files_sweep(&table->files);
+}
+
+void process_table_init(struct process_table *table, const struct mapped_file_hooks *hooks)
+{
+	*table = (struct process_table){
+		.editor.random = hash_pair(clock_ns(CLOCK_MONOTONIC), (uintptr_t)table),
+	};
+	if (hooks)
+		table->files.hooks = *hooks;
+}
+
+void process_table_free(struct process_table *table)
+{
+	remove_tasks(table, true, 0);
+	map_free(&table->tasks);
+	map_free(&table->processes);
+	address_space_release(MOVE(table->kernel));
+	mapped_files_free(&table->files);
+}

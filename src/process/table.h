@@ -1,0 +1,87 @@
+/* The threads, names and address maps of a machine, kept up to date by applying its sideband in
+ * order of time. One thread uses a table; what it hands out may be held and read by any other. */
+#pragma once
+
+#include "process/address_space.h"
+
+/* A thread under one name. It never changes: a new name makes a new one. */
+struct thread {
+	atomic_uint holders;
+	int32_t pid, tid;
+	bool is_named; /* else the name is ":TID", as in perf */
+	char name[];
+};
+
+static inline struct thread *thread_hold(struct thread *thread)
+{
+	atomic_fetch_add_explicit(&thread->holders, 1, memory_order_relaxed);
+	return thread;
+}
+
+/* Accepts NULL. */
+void thread_release(struct thread *thread);
+
+struct process {
+	int32_t pid;
+	struct address_space *maps;
+	struct task *tasks; /* never empty */
+};
+
+/* The table's entry for a thread. Read it at once; hold `thread` and `process->maps` to keep them.
+ */
+struct task {
+	struct thread *thread;
+	struct process *process;
+	int32_t parent_pid, parent_tid;
+	bool has_exited;
+	uint64_t exit_time;
+	struct task *next, **link; /* among its process's tasks */
+};
+
+struct process_table {
+	struct address_space *kernel;
+	struct map tasks;     /* by thread_key() */
+	struct map processes; /* by pid */
+	size_t exited;	      /* tasks that wait to be forgotten */
+	struct mapped_files files;
+	struct space_editor editor;
+};
+
+static inline uint64_t thread_key(int32_t pid, int32_t tid)
+{
+	return (uint64_t)(uint32_t)pid << 32 | (uint32_t)tid;
+}
+
+/* `hooks` may be NULL. */
+void process_table_init(struct process_table *table, const struct mapped_file_hooks *hooks);
+/* Release held address spaces first. Accepts a zeroed table. */
+void process_table_free(struct process_table *table);
+
+/* Applies a COMM, FORK, EXIT, MMAP, MMAP2 or KSYMBOL, at record->time, and ignores any other
+ * record. One that cannot be decoded is REEL_CORRUPT, and changes nothing. */
+bool process_table_apply(struct process_table *table, const struct record *record,
+			 struct reel_error *err);
+
+/* NULL if the table does not know the thread. */
+static inline struct task *process_table_find(const struct process_table *table, int32_t pid,
+					      int32_t tid)
+{
+	return map_pointer(&table->tasks, thread_key(pid, tid));
+}
+
+/* The same, but adds a thread that no record has told of. */
+struct task *process_table_get(struct process_table *table, int32_t pid, int32_t tid,
+			       struct reel_error *err);
+
+/* The process's present maps. */
+static inline struct address_space *process_table_maps(const struct process_table *table,
+						       int32_t pid)
+{
+	struct process *process = map_pointer(&table->processes, (uint32_t)pid);
+
+	return process ? process->maps : NULL;
+}
+
+/* Frees the threads that exited before the time, and the processes, names and files that only they
+ * used. A thread outlives its EXIT because samples do. This walks the whole table. */
+void process_table_forget(struct process_table *table, uint64_t before);
