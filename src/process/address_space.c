@@ -181,15 +181,6 @@ bool address_space_map_beneath(struct space_editor *editor, struct address_space
 	return begin_edit(editor, space) && map_in_layer(editor, &(*space)->beneath, mapping);
 }
 
-bool address_space_exec(struct space_editor *editor, struct address_space **space)
-{
-	if (!begin_edit(editor, space))
-		return false;
-	release_node((*space)->beneath);
-	(*space)->beneath = MOVE((*space)->top);
-	return true;
-}
-
 static const struct mapping *find_in_layer(const struct mapping_node *node, uint64_t address)
 {
 	while (node && (address < node->mapping.start || address >= node->mapping.end))

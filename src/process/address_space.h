@@ -17,9 +17,7 @@ struct address_space {
 	atomic_uint holders;
 	uint64_t serial; /* never 0; within a table, equal serials mean equal mappings */
 	struct mapping_node *top;
-	/* Shows where `top` has nothing. Under the modules lies the kernel's image; under a new
-	 * program lies the old one, whose addresses the samples taken during exec still hold. */
-	struct mapping_node *beneath;
+	struct mapping_node *beneath; /* shows where `top` has nothing: the kernel's image */
 };
 
 static inline struct address_space *address_space_hold(struct address_space *space)
@@ -50,5 +48,3 @@ bool address_space_map(struct space_editor *editor, struct address_space **space
 		       const struct mapping *mapping);
 bool address_space_map_beneath(struct space_editor *editor, struct address_space **space,
 			       const struct mapping *mapping);
-/* The top layer becomes the one beneath. */
-bool address_space_exec(struct space_editor *editor, struct address_space **space);

@@ -126,10 +126,11 @@ static bool apply_comm(struct process_table *table, const struct comm_record *co
 
 	if (!task || !rename_task(task, comm->name, err))
 		return false;
-	if (!comm->is_exec)
-		return true;
-	leave_alone(table, task);
-	return address_space_exec(&table->editor, &task->process->maps) || fail_no_memory(err);
+	if (comm->is_exec) {
+		leave_alone(table, task);
+		address_space_release(MOVE(task->process->maps));
+	}
+	return true;
 }
 
 /* A FORK that stands for a thread found running says nothing about its maps. */
