@@ -1,0 +1,34 @@
+/* What every view and export shares: its inputs, filters and symbol flags, and its ending. */
+#pragma once
+
+#include "flags.h"
+#include "profile/profile.h"
+
+/* Zeroed means the defaults. */
+struct analysis {
+	struct profile_options options;
+	bool is_quiet;
+	unsigned verbosity;
+	struct profile *profile;
+};
+
+extern const struct flag analysis_input_flags[], analysis_filter_flags[], analysis_stack_flags[];
+
+/* Entries for a command's flag groups; its struct analysis lies at this offset in its options.
+ * They take the letters -i -f -q -v, -c -C -d -S and -k. A later group's letter overrides. */
+#define ANALYSIS_FLAG_GROUPS(offset)                                                             \
+	{ "Input", analysis_input_flags, offset }, { "Filters", analysis_filter_flags, offset }, \
+	{                                                                                        \
+		"Stacks and names", analysis_stack_flags, offset                                 \
+	}
+
+/* Like parse_only_flags, but operands after -i are more inputs, so `-i perf.data.*` works. */
+void analysis_parse_flags(const struct command *command, int argc, char **argv, void *options,
+			  struct analysis *analysis);
+
+/* Sets analysis->profile. With no -i the input is perf.data, or stdin when that is a pipe. */
+bool analysis_open(struct analysis *analysis, struct reel_error *err);
+
+/* Call this last, also after a failure. If `ok`, prints the closing summary, and else the error.
+ * Frees the profile and the flags' lists, and gives the exit status. */
+int analysis_finish(struct analysis *analysis, bool ok, struct reel_error *err);
