@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "tracepoint/c_type.h"
 
 enum field_kind {
 	FIELD_NUMBER,
@@ -32,6 +33,9 @@ struct field_bytes {
 	const uint8_t *data;
 	size_t size;
 };
+
+/* Reads what follows "field:" in a line of a format. The name stays in the line, which is cut. */
+bool field_parse(struct field *field, char *line, struct kernel_abi abi);
 
 /* One number of the field, sign-extended if the field is signed. */
 static inline uint64_t field_load(const struct field *field, const uint8_t *at)

@@ -1,0 +1,212 @@
+/* Runs a compiled print format over a sample. */
+#include "base/digits.h"
+#include "tracepoint/pointee.h"
+#include "tracepoint/print_format.h"
+
+/* A format can repeat a long field many times. Once a sample's text is this long, it ends. */
+enum { LONGEST_TEXT = 512 * 1024 };
+
+/* A step's width and precision, for one sample. */
+struct extent {
+	size_t width;
+	int precision;
+	bool left;
+};
+
+static int amount(int written, const struct expression *star, const struct evaluation *on)
+{
+	int value = star ? (int)expression_number(star, on) : written;
+
+	return MAX(value, -WIDEST_CONVERSION);
+}
+
+static struct extent extent_of(const struct step *step, const struct evaluation *on)
+{
+	int width = amount(step->width, step->width_argument, on);
+
+	return (struct extent){
+		.width = MIN(abs(width), WIDEST_CONVERSION),
+		.precision = amount(step->precision, step->precision_argument, on),
+		.left = step->left || width < 0,
+	};
+}
+
+static uint8_t *write_octal(uint8_t *to, uint64_t value)
+{
+	for (int shift = (63 - __builtin_clzll(value | 1)) / 3 * 3; shift >= 0; shift -= 3)
+		*to++ = '0' + (value >> shift & 7);
+	return to;
+}
+
+static size_t write_digits(uint8_t *digits, uint64_t value, char letter)
+{
+	if (letter == 'o')
+		return write_octal(digits, value) - digits;
+	if (letter != 'x' && letter != 'X')
+		return write_decimal(digits, value) - digits;
+	size_t count = write_hex(digits, value) - digits;
+	for (size_t i = 0; letter == 'X' && i < count; i++)
+		digits[i] -= digits[i] >= 'a' ? 'a' - 'A' : 0;
+	return count;
+}
+
+static const char *integer_prefix(const struct step *step, uint64_t value)
+{
+	if (step->type.is_signed)
+		return (int64_t)value < 0 ? "-" : step->plus ? "+" : step->space ? " " : "";
+	if (!step->alternate || !value || step->letter == 'u')
+		return "";
+	return step->letter == 'o' ? "0" : step->letter == 'x' ? "0x" : "0X";
+}
+
+static void put_integer(struct buffer *b, const struct step *step, struct extent extent,
+			uint64_t value)
+{
+	const char *prefix = integer_prefix(step, value);
+	uint8_t digits[DIGITS_ROOM];
+	size_t count = write_digits(digits, *prefix == '-' ? -value : value, step->letter);
+	ptrdiff_t least = MIN(extent.precision, WIDEST_CONVERSION);
+
+	if (least < 0 && step->zeros && !extent.left)
+		least = (ptrdiff_t)extent.width - (ptrdiff_t)strlen(prefix);
+	put_text(b, prefix);
+	if (least > (ptrdiff_t)count)
+		put_repeated(b, '0', least - count);
+	put_bytes(b, digits, count);
+}
+
+static void put_function(struct buffer *b, const struct step *step, uint64_t address,
+			 const struct kernel_namer *namer)
+{
+	uint64_t start = 0;
+	const char *name = namer ? namer->name(namer->context, address, &start) : NULL;
+
+	if (!name) {
+		put_0x_hex(b, address);
+		return;
+	}
+	put_text(b, name);
+	if (*step->extension != 's' && *step->extension != 'f') {
+		put_u8(b, '+');
+		put_0x_hex(b, address - start);
+	}
+}
+
+static void put_pointer(struct buffer *b, uint64_t address)
+{
+	if (address)
+		put_0x_hex(b, address);
+	else
+		put_text(b, "(nil)");
+}
+
+/* Widens what was put since `start`. */
+static void pad(struct buffer *b, size_t start, struct extent extent)
+{
+	size_t size = b->size - start;
+
+	if (size >= extent.width)
+		return;
+	put_repeated(b, ' ', extent.width - size);
+	if (extent.left || b->failed)
+		return;
+	memmove(b->data + b->size - size, b->data + start, size);
+	memset(b->data + start, ' ', extent.width - size);
+}
+
+static uint64_t argument_of(const struct step *step, const struct evaluation *on)
+{
+	return c_convert(expression_number(step->argument, on), step->type);
+}
+
+static void put_conversion(struct buffer *b, const struct step *step, const struct evaluation *on,
+			   const struct kernel_namer *namer)
+{
+	struct extent extent = extent_of(step, on);
+	size_t start = b->size;
+
+	switch (step->conversion) {
+	case CONVERT_TEXT:
+		put_expression_text(b, step->argument, on);
+		if (extent.precision >= 0 && !b->failed)
+			b->size = MIN(b->size, start + extent.precision);
+		break;
+	case CONVERT_CHARACTER: {
+		uint8_t character = argument_of(step, on);
+		put_bytes(b, &character, character != 0);
+		break;
+	}
+	case CONVERT_POINTER:
+		put_pointer(b, argument_of(step, on));
+		break;
+	case CONVERT_FUNCTION:
+		put_function(b, step, argument_of(step, on), namer);
+		break;
+	case CONVERT_POINTEE:
+		put_pointee(b, step->extension, expression_bytes(step->argument, on), extent.width,
+			    on->abi);
+		/* For these two, the width was the size of the data. */
+		if (*step->extension == 'h' || *step->extension == 'b')
+			return;
+		break;
+	default:
+		put_integer(b, step, extent, argument_of(step, on));
+	}
+	pad(b, start, extent);
+}
+
+static inline void put_step(struct buffer *b, const struct step *step, const struct evaluation *on,
+			    const struct kernel_namer *namer)
+{
+	uint8_t *to = buffer_room(b, step->text_size + STEP_TEXT_PIECE + DIGITS_ROOM);
+
+	if (unlikely(!to))
+		return;
+	memcpy(to, step->text, STEP_TEXT_PIECE);
+	for (size_t at = STEP_TEXT_PIECE; unlikely(at < step->text_size); at += STEP_TEXT_PIECE)
+		memcpy(to + at, step->text + at, STEP_TEXT_PIECE);
+	to += step->text_size;
+	if (step->conversion > CONVERT_PLAIN_HEX) {
+		b->size = to - b->data;
+		if (step->conversion != CONVERT_NOTHING)
+			put_conversion(b, step, on, namer);
+		return;
+	}
+	uint64_t value = argument_of(step, on);
+	if (step->conversion == CONVERT_PLAIN_HEX)
+		to = write_hex_digits(to, value, MAX(hex_length(value), (unsigned)step->width));
+	else if (step->conversion == CONVERT_PLAIN_SIGNED)
+		to = write_signed(to, value);
+	else
+		to = write_decimal(to, value);
+	b->size = to - b->data;
+}
+
+static void put_fields(struct buffer *b, const struct tracepoint *tracepoint, const uint8_t *raw,
+		       size_t raw_size)
+{
+	size_t end = b->size + LONGEST_TEXT;
+
+	for (size_t i = tracepoint->common_count; i < tracepoint->field_count && b->size < end;
+	     i++) {
+		put_text(b, i > tracepoint->common_count ? " " : "");
+		put_text(b, tracepoint->fields[i].name);
+		put_u8(b, '=');
+		put_field_value(b, &tracepoint->fields[i], raw, raw_size);
+	}
+}
+
+void put_tracepoint_text(struct buffer *b, const struct tracepoint *tracepoint, const uint8_t *raw,
+			 size_t raw_size, const struct kernel_namer *namer)
+{
+	const struct print_format *format = tracepoint->print_format;
+
+	if (!format) {
+		put_fields(b, tracepoint, raw, raw_size);
+		return;
+	}
+	const struct evaluation on = { raw, raw_size, format->abi, format->kernel_strings };
+	const struct step *step = format->steps, *last = step + format->step_count;
+	for (size_t end = b->size + LONGEST_TEXT; step < last && b->size < end; step++)
+		put_step(b, step, &on, namer);
+}

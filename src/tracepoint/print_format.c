@@ -1,0 +1,137 @@
+#include "tracepoint/print_format.h"
+
+#include "tracepoint/pointee.h"
+
+enum { MOST_STEPS = 512 };
+
+static const struct expression *next_argument(struct expression_parser *parser)
+{
+	return parser_accept(parser, ",") ? expression_parse(parser) : NULL;
+}
+
+static void read_flags(const char **at, struct step *step)
+{
+	for (; **at && strchr("-0#+ ", **at); ++*at) {
+		step->left |= **at == '-';
+		step->zeros |= **at == '0';
+		step->alternate |= **at == '#';
+		step->plus |= **at == '+';
+		step->space |= **at == ' ';
+	}
+}
+
+/* A width or a precision. */
+static bool read_amount(const char **at, struct expression_parser *parser, int *amount,
+			const struct expression **argument)
+{
+	*amount = 0;
+	if (**at == '*') {
+		++*at;
+		return (*argument = next_argument(parser));
+	}
+	for (; **at >= '0' && **at <= '9'; ++*at)
+		*amount = MIN(*amount * 10 + **at - '0', WIDEST_CONVERSION);
+	return true;
+}
+
+static uint8_t read_size(const char **at, uint8_t long_size)
+{
+	uint8_t size = 4;
+
+	for (unsigned longs = 0; **at && strchr("hlLjzZt", **at); ++*at) {
+		if (**at == 'h')
+			size = size == 4 ? 2 : 1;
+		else if (**at == 'L' || **at == 'j' || (**at == 'l' && longs++))
+			size = 8;
+		else
+			size = long_size;
+	}
+	return size;
+}
+
+static enum conversion integer_conversion(const struct step *step)
+{
+	if (step->left || step->alternate || step->plus || step->space || step->precision >= 0 ||
+	    step->width_argument)
+		return CONVERT_INTEGER;
+	if (step->letter == 'x' && (step->zeros ? step->width <= 16 : !step->width))
+		return CONVERT_PLAIN_HEX;
+	if (step->width || !strchr("diu", step->letter))
+		return CONVERT_INTEGER;
+	return step->type.is_signed ? CONVERT_PLAIN_SIGNED : CONVERT_PLAIN_UNSIGNED;
+}
+
+static enum conversion read_extension(const char **at, struct step *step)
+{
+	/* The kernel takes every letter and digit that follows as part of the conversion. */
+	for (size_t length = 0; is_name_character(**at) && **at != '_'; ++*at)
+		if (length + 1 < sizeof step->extension)
+			step->extension[length++] = **at;
+	if (*step->extension && strchr("sSfFB", *step->extension))
+		return CONVERT_FUNCTION;
+	return shows_pointee(step->extension) ? CONVERT_POINTEE : CONVERT_POINTER;
+}
+
+/* Reads what follows a percent sign, and parses its arguments. */
+static bool read_conversion(const char **at, struct expression_parser *parser, struct step *step)
+{
+	read_flags(at, step);
+	if (!read_amount(at, parser, &step->width, &step->width_argument))
+		return false;
+	if (**at == '.') {
+		++*at;
+		if (!read_amount(at, parser, &step->precision, &step->precision_argument))
+			return false;
+	}
+	step->type.size = read_size(at, parser->abi.long_size);
+	step->letter = **at;
+	if (!step->letter || !strchr("diuxXocsp", step->letter))
+		return false;
+	++*at;
+	step->type.is_signed = step->letter == 'd' || step->letter == 'i';
+	if (step->letter == 'p') {
+		step->type.size = parser->abi.long_size;
+		step->conversion = read_extension(at, step);
+	} else if (step->letter == 's' || step->letter == 'c') {
+		step->conversion = step->letter == 's' ? CONVERT_TEXT : CONVERT_CHARACTER;
+	} else {
+		step->conversion = integer_conversion(step);
+	}
+	return (step->argument = next_argument(parser));
+}
+
+/* Reads up to the next conversion. */
+static bool read_fixed_text(const char **at, struct expression_parser *parser, struct step *step)
+{
+	SCOPED_BUFFER text = { 0 };
+
+	for (; **at && (**at != '%' || (*at)[1] == '%'); *at += **at == '%' ? 2 : 1)
+		put_u8(&text, **at);
+	step->text_size = text.size;
+	put_repeated(&text, 0, STEP_TEXT_PIECE);
+	step->text = text.failed ? NULL : arena_copy(parser->arena, text.data, text.size);
+	parser->out_of_memory |= !step->text;
+	return step->text;
+}
+
+bool print_format_compile(struct print_format *format, struct expression_parser *parser)
+{
+	const struct expression *pattern = expression_parse(parser);
+	SCOPED_BUFFER steps = { 0 };
+
+	if (!pattern || pattern->operation != OP_LITERAL)
+		return false;
+	for (const char *at = (const char *)pattern->literal.data; *at;) {
+		struct step step = { .conversion = CONVERT_NOTHING, .precision = -1 };
+
+		if (++format->step_count > MOST_STEPS || !read_fixed_text(&at, parser, &step))
+			return false;
+		if (*at && !(at++, read_conversion(&at, parser, &step)))
+			return false;
+		put_bytes(&steps, &step, sizeof step);
+	}
+	format->steps = arena_copy(parser->arena, buffer_text(&steps), steps.size);
+	parser->out_of_memory |= steps.failed || !format->steps;
+	return !parser->out_of_memory &&
+	       (parser->token.kind == TOKEN_END || token_is(parser->token, ","));
+}
