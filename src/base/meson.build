@@ -4,6 +4,7 @@ sources += files(
   'buffer.c',
   'error.c',
   'file.c',
+  'folder.c',
   'intern.c',
   'map.c',
   'output_file.c',
