@@ -29,19 +29,23 @@ struct event_spec {
 	/* What the syntax decides: type, configs, breakpoint, exclude_*, precise_ip, pinned and
 	 * exclusive; and from terms, sample_period with freq, and branch_sample_type. */
 	struct perf_event_attr attr;
-	const char *pmu;    /* its folder in sysfs, or NULL for the generic types */
-	int_list cpus;	    /* where its PMU can count; empty: everywhere */
-	bool is_uncore;	    /* it cannot follow a task */
-	size_t leader;	    /* index of its group's leader; its own if it leads or is alone */
-	const char *group;  /* on a leader of braces: the group's name, or "{anon_group}" */
-	const char *filter; /* --filter, or NULL */
+	const char *pmu;	/* its folder in sysfs, or NULL for the generic types */
+	int_list cpus;		/* where its PMU can count; empty: everywhere */
+	bool is_uncore;		/* it cannot follow a task */
+	size_t leader;		/* index of its group's leader; its own if it leads or is alone */
+	const char *group;	/* on a leader of braces: the group's name, or "{anon_group}" */
+	const char *filter;	/* --filter, or NULL */
+	const char *tracepoint; /* its name in tracefs, whatever name= says; or NULL */
 	struct call_graph call_graph;
-	enum choice time, inherit, overwrite;
-	bool levels_given;  /* u, k or h: privilege may not narrow it */
-	bool most_precise;  /* P */
-	bool reads_group;   /* S */
-	bool weak_group;    /* W */
-	bool switches_file; /* --switch-output-event */
+	enum choice time, inherit, overwrite, branches;
+	bool filters_addresses; /* its PMU takes address filters */
+	bool cpus_given;	/* by the term cpu= */
+	bool side_given;	/* G or H */
+	bool levels_given;	/* u, k or h: privilege may not narrow it */
+	bool most_precise;	/* P */
+	bool reads_group;	/* S */
+	bool weak_group;	/* W */
+	bool switches_file;	/* --switch-output-event */
 };
 
 struct event_specs {
@@ -56,7 +60,8 @@ struct event_sources {
 	const char *tracefs; /* NULL: wherever it is found */
 };
 
-/* Adds one -e argument. Globs and hybrid CPUs make several events of one name. */
+/* Adds one -e argument, or on failure nothing. Globs and hybrid CPUs make several events of one
+ * name. A group's members follow their leader, and share its cpus. */
 bool event_specs_add(struct event_specs *specs, const char *text,
 		     const struct event_sources *sources, struct reel_error *err);
 /* --filter: applies to the events of the newest -e, and joins an earlier filter with &&. */
@@ -65,5 +70,7 @@ void event_specs_free(struct event_specs *specs);
 
 /* "fp", "fp,32", "dwarf,16384", "live", "lbr", "no". */
 bool parse_call_graph(const char *text, struct call_graph *call_graph, struct reel_error *err);
+/* The bytes of stack in a sample, rounded up to a multiple of 8. */
+bool parse_stack_size(const char *text, uint32_t *size, struct reel_error *err);
 /* -j: "any_call,u" to PERF_SAMPLE_BRANCH_* bits. */
 bool parse_branch_filter(const char *text, uint64_t *branch_type, struct reel_error *err);

@@ -8,4 +8,5 @@ sources += files(
   'print_format.c',
   'token.c',
   'tracepoint.c',
+  'tracefs.c',
 )

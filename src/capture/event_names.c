@@ -1,0 +1,289 @@
+#include "capture/event_names.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+
+#include "capture/pmu.h"
+#include "tracepoint/tracefs.h"
+
+#define HARDWARE(config, name, brief)                                                         \
+	{                                                                                     \
+		EVENT_HARDWARE, name, brief, NULL, PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config \
+	}
+#define SOFTWARE(config, name, brief)                                                         \
+	{                                                                                     \
+		EVENT_SOFTWARE, name, brief, NULL, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config \
+	}
+
+static const struct named_event generic_events[] = {
+	HARDWARE(BRANCH_INSTRUCTIONS, "branch-instructions", "branches"),
+	HARDWARE(BRANCH_MISSES, "branch-misses", NULL),
+	HARDWARE(BUS_CYCLES, "bus-cycles", NULL),
+	HARDWARE(CACHE_MISSES, "cache-misses", NULL),
+	HARDWARE(CACHE_REFERENCES, "cache-references", NULL),
+	HARDWARE(CPU_CYCLES, "cpu-cycles", "cycles"),
+	HARDWARE(INSTRUCTIONS, "instructions", NULL),
+	HARDWARE(REF_CPU_CYCLES, "ref-cycles", NULL),
+	HARDWARE(STALLED_CYCLES_BACKEND, "stalled-cycles-backend", "idle-cycles-backend"),
+	HARDWARE(STALLED_CYCLES_FRONTEND, "stalled-cycles-frontend", "idle-cycles-frontend"),
+	SOFTWARE(ALIGNMENT_FAULTS, "alignment-faults", NULL),
+	SOFTWARE(BPF_OUTPUT, "bpf-output", NULL),
+	SOFTWARE(CGROUP_SWITCHES, "cgroup-switches", NULL),
+	SOFTWARE(CONTEXT_SWITCHES, "context-switches", "cs"),
+	SOFTWARE(CPU_CLOCK, "cpu-clock", NULL),
+	SOFTWARE(CPU_MIGRATIONS, "cpu-migrations", "migrations"),
+	SOFTWARE(DUMMY, "dummy", NULL),
+	SOFTWARE(EMULATION_FAULTS, "emulation-faults", NULL),
+	SOFTWARE(PAGE_FAULTS_MAJ, "major-faults", NULL),
+	SOFTWARE(PAGE_FAULTS_MIN, "minor-faults", NULL),
+	SOFTWARE(PAGE_FAULTS, "page-faults", "faults"),
+	SOFTWARE(TASK_CLOCK, "task-clock", NULL),
+};
+
+/* The parts of a cache event's name, in the kernel's order. The usual spelling is first. */
+typedef const char *const spellings[6];
+
+static spellings caches[] = {
+	{ "L1-dcache", "l1-d", "l1d", "L1-data" },
+	{ "L1-icache", "l1-i", "l1i", "L1-instruction" },
+	{ "LLC", "L2" },
+	{ "dTLB", "d-tlb", "Data-TLB" },
+	{ "iTLB", "i-tlb", "Instruction-TLB" },
+	{ "branch", "branches", "bpu", "btb", "bpc" },
+	{ "node" },
+};
+static spellings operations[] = {
+	{ "load", "loads", "read" },
+	{ "store", "stores", "write" },
+	{ "prefetch", "prefetches", "speculative-read", "speculative-load" },
+};
+static spellings results[] = {
+	{ "refs", "Reference", "ops", "access" },
+	{ "misses", "miss" },
+};
+
+/* Nothing stores to the instruction side, and only its first cache prefetches. */
+static bool cache_has_operation(unsigned cache, unsigned operation)
+{
+	if (cache == PERF_COUNT_HW_CACHE_L1I)
+		return operation != PERF_COUNT_HW_CACHE_OP_WRITE;
+	return operation == PERF_COUNT_HW_CACHE_OP_READ ||
+	       (cache != PERF_COUNT_HW_CACHE_ITLB && cache != PERF_COUNT_HW_CACHE_BPU);
+}
+
+static uint64_t cache_config(unsigned cache, unsigned operation, unsigned result)
+{
+	return cache | operation << 8 | result << 16;
+}
+
+/* Steps over one part of the name and its dash, and gives the part's number; or -1. */
+static int take_spelling(const char **name, spellings *choices, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		for (const char *const *spelling = choices[i]; *spelling; spelling++) {
+			size_t length = strlen(*spelling);
+
+			if (strncasecmp(*name, *spelling, length) != 0)
+				continue;
+			const char *end = *name + length;
+			if (!*end || (*end == '-' && end[1])) {
+				*name = end + (*end == '-');
+				return i;
+			}
+		}
+	return -1;
+}
+
+static bool find_cache_event(const char *name, struct perf_event_attr *attr)
+{
+	int cache = take_spelling(&name, caches, COUNT_OF(caches));
+	int operation = take_spelling(&name, operations, COUNT_OF(operations));
+	int result = take_spelling(&name, results, COUNT_OF(results));
+
+	if (operation < 0)
+		operation = take_spelling(&name, operations, COUNT_OF(operations));
+	if (cache < 0 || *name || !cache_has_operation(cache, MAX(operation, 0)))
+		return false;
+	attr->type = PERF_TYPE_HW_CACHE;
+	attr->config = cache_config(cache, MAX(operation, 0), MAX(result, 0));
+	return true;
+}
+
+static bool find_raw_event(const char *name, struct perf_event_attr *attr)
+{
+	char *end;
+
+	if (name[0] != 'r' || !isxdigit((uint8_t)name[1]))
+		return false;
+	errno = 0;
+	uint64_t config = strtoull(name + 1, &end, 16);
+	if (*end || errno)
+		return false;
+	attr->type = PERF_TYPE_RAW;
+	attr->config = config;
+	return true;
+}
+
+bool find_generic_event(const char *name, struct perf_event_attr *attr)
+{
+	for (size_t i = 0; i < COUNT_OF(generic_events); i++) {
+		const struct named_event *event = &generic_events[i];
+
+		if (strcasecmp(name, event->name) == 0 ||
+		    (event->brief && strcasecmp(name, event->brief) == 0)) {
+			attr->type = event->type;
+			attr->config = event->config;
+			return true;
+		}
+	}
+	return find_cache_event(name, attr) || find_raw_event(name, attr);
+}
+
+struct visit {
+	event_visitor *visit;
+	void *context;
+};
+
+static bool visit_cache_events(const struct visit *v, struct reel_error *err)
+{
+	for (unsigned i = 0; i < COUNT_OF(caches) * COUNT_OF(operations) * 2; i++) {
+		unsigned cache = i / 2 / COUNT_OF(operations);
+		unsigned operation = i / 2 % COUNT_OF(operations), misses = i % 2;
+		char name[64];
+		struct named_event event = {
+			.kind = EVENT_CACHE,
+			.name = name,
+			.type = PERF_TYPE_HW_CACHE,
+			.config = cache_config(cache, operation, misses),
+		};
+
+		snprintf(name, sizeof name, "%s-%s%s", caches[cache][0],
+			 operations[operation][!misses], misses ? "-misses" : "");
+		if (cache_has_operation(cache, operation) && !v->visit(v->context, &event, err))
+			return false;
+	}
+	return true;
+}
+
+static bool visit_aliases(const struct visit *v, const struct pmu *pmu, struct reel_error *err)
+{
+	SCOPED_FOLDER aliases = { 0 };
+
+	if (!pmu_list_aliases(&aliases, pmu, err))
+		return false;
+	array_for (alias, &aliases.names) {
+		char name[PATH_MAX], terms[1024];
+		struct named_event event = { EVENT_PMU, name, *alias, terms, pmu->type };
+
+		snprintf(name, sizeof name, "%s/%s/", pmu->name, *alias);
+		if (pmu_find_alias(pmu, *alias, terms, sizeof terms) &&
+		    !v->visit(v->context, &event, err))
+			return false;
+	}
+	return true;
+}
+
+static bool visit_pmu_events(const struct visit *v, const struct event_sources *sources,
+			     struct reel_error *err)
+{
+	SCOPED_FOLDER pmus = { 0 };
+
+	if (!pmu_list_all(&pmus, sources, err))
+		return false;
+	array_for (name, &pmus.names) {
+		SCOPED_PMU(pmu);
+
+		if (pmu_open(&pmu, sources, *name) && !visit_aliases(v, &pmu, err))
+			return false;
+	}
+	return true;
+}
+
+static bool visit_tracepoint(void *context, const struct tracefs_event *tracepoint,
+			     struct reel_error *err)
+{
+	const struct visit *v = context;
+	struct named_event event = {
+		.kind = EVENT_TRACEPOINT,
+		.name = tracepoint->name,
+		.brief = strchr(tracepoint->name, ':') + 1,
+		.type = PERF_TYPE_TRACEPOINT,
+		.config = tracepoint->id,
+	};
+
+	return v->visit(v->context, &event, err);
+}
+
+bool visit_named_events(enum event_kind kind, const struct event_sources *sources,
+			event_visitor *visit, void *context, struct reel_error *err)
+{
+	struct visit v = { visit, context };
+
+	if (kind == EVENT_CACHE)
+		return visit_cache_events(&v, err);
+	if (kind == EVENT_PMU)
+		return visit_pmu_events(&v, sources, err);
+	if (kind == EVENT_TRACEPOINT) {
+		SCOPED_CLOSE int tracefs = tracefs_open(sources->tracefs, err);
+
+		return tracefs >= 0 && tracefs_find(tracefs, "*", "*", visit_tracepoint, &v, err);
+	}
+	for (size_t i = 0; i < COUNT_OF(generic_events); i++)
+		if (generic_events[i].kind == kind && !visit(context, &generic_events[i], err))
+			return false;
+	return true;
+}
+
+bool can_count_event(const struct named_event *event)
+{
+	struct perf_event_attr attr = {
+		.size = PERF_ATTR_SIZE_VER0,
+		.type = event->type,
+		.config = event->config,
+		.disabled = true,
+		.exclude_kernel = true,
+		.exclude_hv = true,
+	};
+	SCOPED_CLOSE int fd = syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+	/* Where the kernel will not say, software events are a safe guess. */
+	return fd >= 0 || (event->kind == EVENT_SOFTWARE && errno != ENOENT);
+}
+
+static bool offer_event(void *context, const struct named_event *event,
+			UNUSED struct reel_error *err)
+{
+	struct suggestion *nearest = context;
+	struct suggestion brief = { .word = nearest->word };
+
+	suggest(nearest, event->name);
+	if (event->brief)
+		suggest(&brief, event->brief);
+	if (*brief.best && (!*nearest->best || brief.distance < nearest->distance)) {
+		*nearest = brief;
+		/* A tracepoint cannot be named without its system. */
+		if (event->kind == EVENT_TRACEPOINT)
+			snprintf(nearest->best, sizeof nearest->best, "%s", event->name);
+	}
+	return true;
+}
+
+bool fail_unknown_event(const char *name, const struct event_sources *sources,
+			struct reel_error *err)
+{
+	struct suggestion nearest = { .word = name };
+
+	for (enum event_kind kind = 0; kind <= EVENT_TRACEPOINT; kind++)
+		if (strlen(name) < sizeof nearest.best)
+			visit_named_events(kind, sources, offer_event, &nearest, err);
+	if (strpbrk(name, "*?["))
+		fail(err, REEL_INVALID, "no event matches '%s'", name);
+	else
+		fail(err, REEL_INVALID, "unknown event '%s'", name);
+	if (*nearest.best)
+		return advise(err, "did you mean '%s'? 'perfreel list' shows this machine's events",
+			      nearest.best);
+	return advise(err, "'perfreel list' shows this machine's events");
+}

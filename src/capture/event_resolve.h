@@ -1,0 +1,20 @@
+/* One event as it was typed, made into the events that it means on this machine. */
+#pragma once
+
+#include "capture/event_spec.h"
+
+/* NAME[:SUFFIX][/TERMS/][[:]MODIFIERS], or a breakpoint. The texts are in the specs' arena. */
+struct typed_event {
+	const char *text; /* all of it */
+	const char *name;
+	const char *suffix; /* a tracepoint's own name, or modifiers; or NULL */
+	const char *terms;  /* or NULL */
+	const char *modifiers;
+	bool is_breakpoint;
+	uint64_t address, length;
+	uint32_t access; /* HW_BREAKPOINT_* */
+};
+
+/* Appends at least one event, each its own leader. After a failure, some may have been added. */
+bool resolve_event(struct event_specs *specs, const struct typed_event *typed,
+		   const struct event_sources *sources, struct reel_error *err);

@@ -1,0 +1,279 @@
+/* The grammar of -e: lists, groups, and where each event's parts begin and end. */
+#include "capture/event_spec.h"
+
+#include <ctype.h>
+#include <linux/hw_breakpoint.h>
+
+#include "base/buffer.h"
+#include "capture/event_resolve.h"
+#include "capture/event_terms.h"
+
+#define BLANKS " \t\n"
+#define DELIMITERS BLANKS ",:/{}"
+
+struct parser {
+	const char *text, *at;
+	struct event_specs *specs;
+	const struct event_sources *sources;
+	struct reel_error *err;
+};
+
+static bool fail_syntax(const struct parser *p, const char *expected)
+{
+	if (*p->at)
+		fail(p->err, REEL_INVALID, "in events '%.200s': expected %s at '%.200s'", p->text,
+		     expected, p->at);
+	else
+		fail(p->err, REEL_INVALID, "in events '%.200s': expected %s at the end", p->text,
+		     expected);
+	return advise(p->err, "events look like cycles:u, sched:sched_switch, cpu/event=0x3c/ or "
+			      "{cycles,instructions}");
+}
+
+static bool accept(struct parser *p, char wanted)
+{
+	bool found = *p->at == wanted;
+
+	p->at += found;
+	return found;
+}
+
+static void skip_blanks(struct parser *p)
+{
+	p->at += strspn(p->at, BLANKS);
+}
+
+static bool copy_since(struct parser *p, const char *start, const char **copy)
+{
+	*copy = arena_copy(&p->specs->texts, start, p->at - start);
+	return *copy || fail_no_memory(p->err);
+}
+
+/* It may be empty. */
+static bool take_word(struct parser *p, const char **word)
+{
+	const char *start = p->at;
+
+	p->at += strcspn(p->at, DELIMITERS);
+	return copy_since(p, start, word);
+}
+
+static bool take_number(struct parser *p, uint64_t least, uint64_t most, uint64_t *number)
+{
+	const char *word;
+
+	if (!take_word(p, &word))
+		return false;
+	if (parse_number(word, least, most, number, p->err))
+		return true;
+	error_prefix(p->err, "in events '%s'", p->text);
+	return advise(p->err, "a breakpoint is mem:ADDRESS[/LENGTH][:rwx], such as mem:0x1000/8:w");
+}
+
+/* ADDRESS[/LENGTH][:ACCESS] */
+static bool parse_breakpoint(struct parser *p, struct typed_event *typed)
+{
+	typed->is_breakpoint = true;
+	if (!take_number(p, 0, UINT64_MAX, &typed->address))
+		return false;
+	if (*p->at == '/' && isdigit((uint8_t)p->at[1]) && accept(p, '/') &&
+	    !take_number(p, 1, UINT32_MAX, &typed->length))
+		return false;
+	if (*p->at != ':' || !strspn(p->at + 1, "rwx"))
+		return true;
+	for (p->at++; strspn(p->at, "rwx"); p->at++)
+		typed->access |= *p->at == 'r'	 ? HW_BREAKPOINT_R
+				 : *p->at == 'w' ? HW_BREAKPOINT_W
+						 : HW_BREAKPOINT_X;
+	if ((typed->access & HW_BREAKPOINT_X) && typed->access != HW_BREAKPOINT_X) {
+		fail(p->err, REEL_INVALID, "in events '%s': x cannot be combined with r or w",
+		     p->text);
+		return advise(p->err, "set two breakpoints");
+	}
+	return true;
+}
+
+static bool parse_terms(struct parser *p, const char **terms)
+{
+	const char *start = p->at;
+
+	for (bool quoted = false; *p->at && (quoted || *p->at != '/'); p->at++)
+		quoted ^= *p->at == '\'';
+	return copy_since(p, start, terms) && (accept(p, '/') || fail_syntax(p, "a closing '/'"));
+}
+
+static bool parse_event(struct parser *p)
+{
+	struct typed_event typed = { 0 };
+	const char *start = p->at;
+
+	if (!take_word(p, &typed.name))
+		return false;
+	if (!*typed.name)
+		return fail_syntax(p, "an event");
+	if (accept(p, ':') && !(strcmp(typed.name, "mem") == 0 ? parse_breakpoint(p, &typed)
+							       : take_word(p, &typed.suffix)))
+		return false;
+	if (accept(p, '/') && !parse_terms(p, &typed.terms))
+		return false;
+	accept(p, ':');
+	return take_word(p, &typed.modifiers) && copy_since(p, start, &typed.text) &&
+	       resolve_event(p->specs, &typed, p->sources, p->err);
+}
+
+/* The PMU of an event that can share a group with no other PMU's, or NULL. */
+static const char *bound_pmu(const struct event_spec *spec)
+{
+	return spec->cpus.count ? spec->pmu : NULL;
+}
+
+/* Gathers at `leader` the events that can be with it, in order, and gives the index after them. */
+static size_t gather_members(struct event_specs *specs, size_t leader)
+{
+	struct event_spec *list = specs->list.items;
+	const char *pmu = NULL;
+	size_t end = leader;
+
+	for (size_t i = leader; i < specs->list.count; i++) {
+		struct event_spec member = list[i];
+
+		pmu = pmu ? pmu : bound_pmu(&member);
+		if (bound_pmu(&member) && strcmp(pmu, member.pmu) != 0)
+			continue;
+		memmove(list + end + 1, list + end, (i - end) * sizeof member);
+		list[end++] = member;
+	}
+	return end;
+}
+
+/* A group is opened as one, so all of it goes where its most confined member can count. */
+static bool share_cpus(struct event_spec *members, size_t count, struct reel_error *err)
+{
+	const struct event_spec *narrowest = NULL;
+
+	for (const struct event_spec *spec = members; spec < members + count; spec++)
+		if (spec->cpus.count && (!narrowest || spec->cpus.count < narrowest->cpus.count))
+			narrowest = spec;
+	for (struct event_spec *spec = members; narrowest && spec < members + count; spec++) {
+		if (spec == narrowest)
+			continue;
+		spec->cpus.count = 0;
+		array_for (cpu, &narrowest->cpus)
+			if (!array_push(&spec->cpus, *cpu))
+				return fail_no_memory(err);
+	}
+	return true;
+}
+
+/* The kernel keeps a group on one PMU, so on a hybrid CPU {cycles,instructions} makes two. */
+static bool form_groups(struct parser *p, size_t first, const char *name, const char *modifiers)
+{
+	struct event_spec *list = p->specs->list.items;
+
+	for (size_t leader = first, end; leader < p->specs->list.count; leader = end) {
+		end = gather_members(p->specs, leader);
+		list[leader].group = *name ? name : "{anon_group}";
+		for (size_t i = leader; i < end; i++) {
+			list[i].leader = leader;
+			if (!apply_modifiers(&list[i], modifiers, p->err))
+				return false;
+			if (i > leader) /* only a leader may be either */
+				list[i].attr.pinned = list[i].attr.exclusive = false;
+		}
+		if (!share_cpus(list + leader, end - leader, p->err))
+			return false;
+	}
+	return true;
+}
+
+static bool parse_list(struct parser *p, bool (*parse_item)(struct parser *p))
+{
+	do {
+		skip_blanks(p);
+		if (!parse_item(p))
+			return false;
+		skip_blanks(p);
+	} while (accept(p, ','));
+	return true;
+}
+
+static bool parse_group_or_event(struct parser *p)
+{
+	size_t first = p->specs->list.count;
+	const char *name, *modifiers = "";
+
+	if (p->at[strcspn(p->at, DELIMITERS)] != '{')
+		return parse_event(p);
+	if (!take_word(p, &name) || !accept(p, '{') || !parse_list(p, parse_event))
+		return false;
+	if (!accept(p, '}'))
+		return fail_syntax(p, "',' or '}'");
+	if (accept(p, ':') && !take_word(p, &modifiers))
+		return false;
+	return form_groups(p, first, name, modifiers);
+}
+
+static void cut_specs(struct event_specs *specs, size_t count)
+{
+	while (specs->list.count > count) {
+		struct event_spec *spec = &specs->list.items[--specs->list.count];
+
+		array_free(&spec->cpus);
+	}
+}
+
+bool event_specs_add(struct event_specs *specs, const char *text,
+		     const struct event_sources *sources, struct reel_error *err)
+{
+	struct parser p = { text, text, specs, sources, err };
+	size_t first = specs->list.count;
+
+	if (parse_list(&p, parse_group_or_event) && (!*p.at || fail_syntax(&p, "','"))) {
+		specs->last_added = first;
+		return true;
+	}
+	cut_specs(specs, first);
+	return false;
+}
+
+static bool add_filter(struct event_spec *spec, const char *filter, struct arena *texts,
+		       struct reel_error *err)
+{
+	SCOPED_BUFFER joined = { 0 };
+
+	if (!spec->filter)
+		put_text(&joined, filter);
+	else if (spec->filters_addresses)
+		put_format(&joined, "%s,%s", spec->filter, filter);
+	else
+		put_format(&joined, "(%s) && (%s)", spec->filter, filter);
+	spec->filter = arena_text(texts, buffer_text(&joined));
+	return (spec->filter && !joined.failed) || fail_no_memory(err);
+}
+
+bool event_specs_filter(struct event_specs *specs, const char *filter, struct reel_error *err)
+{
+	bool applied = false;
+
+	for (size_t i = specs->last_added; i < specs->list.count; i++) {
+		struct event_spec *spec = &specs->list.items[i];
+
+		if (spec->attr.type != PERF_TYPE_TRACEPOINT && !spec->filters_addresses)
+			continue;
+		if (!add_filter(spec, filter, &specs->texts, err))
+			return false;
+		applied = true;
+	}
+	if (applied)
+		return true;
+	fail(err, REEL_INVALID, "a filter must follow a tracepoint or a hardware tracer");
+	return advise(err, "for example: -e sched:sched_switch --filter 'prev_pid != 0'");
+}
+
+void event_specs_free(struct event_specs *specs)
+{
+	cut_specs(specs, 0);
+	array_free(&specs->list);
+	arena_free(&specs->texts);
+	specs->last_added = 0;
+}

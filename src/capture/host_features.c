@@ -1,0 +1,393 @@
+#include "capture/host_features.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+#include "base/file.h"
+#include "capture/pmu.h"
+#include "format/encode.h"
+#include "tracepoint/tracefs.h"
+
+#define CPU_FOLDER "devices/system/cpu"
+
+enum { LINE_SIZE = 4096 }; /* the most that a sysfs file holds */
+
+/* A u32 count that is filled in as its entries are put. */
+struct tally {
+	size_t at;
+	uint32_t count;
+};
+
+static struct tally put_tally(struct buffer *b)
+{
+	struct tally tally = { .at = b->size };
+
+	put_u32(b, 0);
+	return tally;
+}
+
+static void count_entry(struct buffer *b, struct tally *tally)
+{
+	tally->count++;
+	if (!b->failed)
+		store_u32(b->data + tally->at, tally->count, b->swap);
+}
+
+static void int_list_free(int_list *list)
+{
+	array_free(list);
+}
+
+static bool put_known_text(struct buffer *b, const char *text)
+{
+	put_feature_text(b, text);
+	return *text;
+}
+
+static bool put_kernel_name(struct buffer *b, enum feature feature)
+{
+	struct utsname names;
+
+	return uname(&names) == 0 && put_known_text(b, feature == FEATURE_HOSTNAME ? names.nodename
+						       : feature == FEATURE_ARCH   ? names.machine
+										   : names.release);
+}
+
+/* The highest CPU of a list such as "present", plus one, and how many the list has. */
+static bool count_cpus(int dir, const char *list, uint32_t *span, uint32_t *count)
+{
+	char line[LINE_SIZE];
+	struct reel_error ignored;
+	SCOPED(int_list_free) int_list cpus = { 0 };
+	bool known =
+		read_line(dir, list, line, sizeof line) && parse_int_list(line, &cpus, &ignored);
+
+	*span = known ? cpus.items[cpus.count - 1] + 1 : get_nprocs_conf();
+	*count = known ? cpus.count : (size_t)get_nprocs();
+	return known;
+}
+
+static bool put_cpu_counts(struct buffer *b, const struct event_sources *sources)
+{
+	SCOPED_CLOSE int dir = sysfs_open(sources, CPU_FOLDER);
+	uint32_t available, online, ignored;
+
+	count_cpus(dir, "present", &available, &ignored);
+	count_cpus(dir, "online", &ignored, &online);
+	put_u32(b, MAX(available, online));
+	put_u32(b, online);
+	return true;
+}
+
+/* The value on the line "KEY : VALUE" of the text, with runs of blanks made single; or "". */
+static const char *find_value(const char *text, const char *key, char *value, size_t size)
+{
+	const char *at = strstr(text, key);
+	size_t length = 0;
+
+	at = at ? at + strlen(key) + strspn(at + strlen(key), " \t:") : "";
+	for (; *at && *at != '\n' && length + 1 < size; at++)
+		if (*at != ' ' || (at[1] != ' ' && at[1] != '\n'))
+			value[length++] = *at;
+	value[length] = 0;
+	return value;
+}
+
+/* One short read has the kernel describe only the first CPU. */
+static bool put_cpu_description(struct buffer *b)
+{
+	char text[1024], value[256];
+
+	return read_line(AT_FDCWD, "/proc/cpuinfo", text, sizeof text) &&
+	       put_known_text(b, find_value(text, "model name", value, sizeof value));
+}
+
+static bool put_cpu_id(struct buffer *b, UNUSED const struct event_sources *sources)
+{
+	char text[64] = "";
+#ifdef __x86_64__
+	unsigned vendor[3], signature, ignored[3];
+
+	__cpuid(0, ignored[0], vendor[0], vendor[2], vendor[1]);
+	__cpuid(1, signature, ignored[0], ignored[1], ignored[2]);
+	unsigned family = signature >> 8 & 15, model = signature >> 4 & 15;
+	model += family >= 6 ? signature >> 12 & 0xf0 : 0;
+	family += family == 15 ? signature >> 20 & 0xff : 0;
+	snprintf(text, sizeof text, "%.12s,%u,%u,%u", (const char *)vendor, family, model,
+		 signature & 15);
+#else
+	SCOPED_CLOSE int dir = sysfs_open(sources, CPU_FOLDER);
+
+	read_line(dir, "cpu0/regs/identification/midr_el1", text, sizeof text);
+#endif
+	return put_known_text(b, text);
+}
+
+static bool put_total_memory(struct buffer *b)
+{
+	struct sysinfo info;
+
+	if (sysinfo(&info) != 0)
+		return false;
+	put_u64(b, (uint64_t)info.totalram * info.mem_unit / KIB);
+	return true;
+}
+
+static bool read_cpu_file(int dir, uint32_t cpu, const char *file, char line[LINE_SIZE])
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof path, "cpu%u/%s", cpu, file);
+	return read_line(dir, path, line, LINE_SIZE);
+}
+
+/* A set of CPUs is described once, by its lowest member; the others need not even be read. */
+static bool is_new_set(int_list *covered, int dir, uint32_t cpu, const char *file,
+		       char line[LINE_SIZE])
+{
+	struct reel_error ignored;
+
+	return !int_list_has(covered, cpu) && read_cpu_file(dir, cpu, file, line) &&
+	       parse_int_list(line, covered, &ignored);
+}
+
+static bool put_siblings(struct buffer *b, int dir, uint32_t cpus, const char *file)
+{
+	SCOPED(int_list_free) int_list covered = { 0 };
+	struct tally sets = put_tally(b);
+	char line[LINE_SIZE];
+
+	for (uint32_t cpu = 0; cpu < cpus; cpu++)
+		if (is_new_set(&covered, dir, cpu, file, line)) {
+			put_feature_text(b, line);
+			count_entry(b, &sets);
+		}
+	return sets.count;
+}
+
+/* An offline CPU has none, and gets -1. */
+static void put_cpu_number(struct buffer *b, int dir, uint32_t cpu, const char *file)
+{
+	char line[LINE_SIZE];
+
+	put_u32(b, read_cpu_file(dir, cpu, file, line) ? strtol(line, NULL, 10) : -1);
+}
+
+static bool put_cpu_topology(struct buffer *b, const struct event_sources *sources)
+{
+	SCOPED_CLOSE int dir = sysfs_open(sources, CPU_FOLDER);
+	uint32_t cpus, ignored;
+
+	if (!count_cpus(dir, "present", &cpus, &ignored) ||
+	    !put_siblings(b, dir, cpus, "topology/core_siblings_list") ||
+	    !put_siblings(b, dir, cpus, "topology/thread_siblings_list"))
+		return false;
+	for (uint32_t cpu = 0; cpu < cpus; cpu++) {
+		put_cpu_number(b, dir, cpu, "topology/core_id");
+		put_cpu_number(b, dir, cpu, "topology/physical_package_id");
+	}
+	size_t without_dies = b->size;
+	if (!put_siblings(b, dir, cpus, "topology/die_cpus_list")) {
+		b->size = without_dies;
+		return true;
+	}
+	for (uint32_t cpu = 0; cpu < cpus; cpu++)
+		put_cpu_number(b, dir, cpu, "topology/die_id");
+	return true;
+}
+
+static bool put_numa_topology(struct buffer *b, const struct event_sources *sources)
+{
+	SCOPED_CLOSE int dir = sysfs_open(sources, "devices/system/node");
+	SCOPED_FOLDER folder = { 0 };
+	struct tally nodes = put_tally(b);
+
+	folder_read(&folder, dir, ".");
+	array_for (name, &folder.names) {
+		char memory[LINE_SIZE], cpus[LINE_SIZE], value[32];
+		SCOPED_CLOSE int node =
+			starts_with(*name, "node") ? openat(dir, *name, O_PATH | O_CLOEXEC) : -1;
+
+		if (!read_line(node, "meminfo", memory, sizeof memory) ||
+		    !read_line(node, "cpulist", cpus, sizeof cpus))
+			continue;
+		put_u32(b, strtoul(*name + strlen("node"), NULL, 10));
+		put_u64(b, strtoull(find_value(memory, "MemTotal", value, sizeof value), NULL, 10));
+		put_u64(b, strtoull(find_value(memory, "MemFree", value, sizeof value), NULL, 10));
+		put_feature_text(b, cpus);
+		count_entry(b, &nodes);
+	}
+	return nodes.count;
+}
+
+static void put_cache(struct buffer *b, int dir, uint32_t cpu, unsigned index)
+{
+	static const char *const files[] = {
+		"level", "coherency_line_size", "number_of_sets", "ways_of_associativity", "type",
+		"size",
+	};
+	enum { NUMBERS = 4 };
+
+	for (size_t i = 0; i < COUNT_OF(files); i++) {
+		char file[64], line[LINE_SIZE] = "";
+
+		snprintf(file, sizeof file, "cache/index%u/%s", index, files[i]);
+		read_cpu_file(dir, cpu, file, line);
+		if (i < NUMBERS)
+			put_u32(b, strtoul(line, NULL, 10));
+		else
+			put_feature_text(b, line);
+	}
+}
+
+static bool put_caches(struct buffer *b, const struct event_sources *sources)
+{
+	SCOPED_CLOSE int dir = sysfs_open(sources, CPU_FOLDER);
+	uint32_t cpus, ignored;
+
+	count_cpus(dir, "present", &cpus, &ignored);
+	put_u32(b, 1); /* version */
+	struct tally caches = put_tally(b);
+	for (unsigned index = 0, before = UINT_MAX; before != caches.count; index++) {
+		SCOPED(int_list_free) int_list covered = { 0 };
+		char file[64], sharers[LINE_SIZE];
+
+		before = caches.count;
+		snprintf(file, sizeof file, "cache/index%u/shared_cpu_list", index);
+		for (uint32_t cpu = 0; cpu < cpus; cpu++)
+			if (is_new_set(&covered, dir, cpu, file, sharers)) {
+				put_cache(b, dir, cpu, index);
+				put_feature_text(b, sharers);
+				count_entry(b, &caches);
+			}
+	}
+	return caches.count;
+}
+
+static bool put_capabilities(struct buffer *b, const struct pmu *pmu)
+{
+	SCOPED_FOLDER caps = { 0 };
+	struct tally tally = put_tally(b);
+
+	folder_read(&caps, pmu->dir, "caps");
+	array_for (name, &caps.names) {
+		char path[PATH_MAX], value[LINE_SIZE];
+
+		snprintf(path, sizeof path, "caps/%s", *name);
+		if (!read_line(pmu->dir, path, value, sizeof value))
+			continue;
+		put_feature_text(b, *name);
+		put_feature_text(b, value);
+		count_entry(b, &tally);
+	}
+	return tally.count;
+}
+
+static bool put_cpu_capabilities(struct buffer *b, const struct event_sources *sources)
+{
+	SCOPED_PMU(pmu);
+
+	return pmu_open(&pmu, sources, "cpu") && put_capabilities(b, &pmu);
+}
+
+/* One PMU's entry in PMU_MAPPINGS, HYBRID_TOPOLOGY or PMU_CAPS; false if it has none. */
+static bool put_pmu_entry(struct buffer *b, enum feature feature, const struct pmu *pmu)
+{
+	char cpus[LINE_SIZE];
+
+	if (feature == FEATURE_PMU_MAPPINGS)
+		put_u32(b, pmu->type);
+	if (feature == FEATURE_PMU_CAPS &&
+	    (strcmp(pmu->name, "cpu") == 0 || !put_capabilities(b, pmu)))
+		return false;
+	put_feature_text(b, pmu->name);
+	return feature != FEATURE_HYBRID_TOPOLOGY ||
+	       (read_line(pmu->dir, "cpus", cpus, sizeof cpus) && put_known_text(b, cpus));
+}
+
+static bool put_pmus(struct buffer *b, enum feature feature, const struct event_sources *sources)
+{
+	SCOPED_FOLDER pmus = { 0 };
+	struct tally tally = put_tally(b);
+	struct reel_error ignored;
+
+	if (!(feature == FEATURE_HYBRID_TOPOLOGY ? pmu_list_hybrid : pmu_list_all)(&pmus, sources,
+										   &ignored))
+		return false;
+	array_for (name, &pmus.names) {
+		size_t start = b->size;
+		SCOPED_PMU(pmu);
+
+		if (pmu_open(&pmu, sources, *name) && put_pmu_entry(b, feature, &pmu))
+			count_entry(b, &tally);
+		else if (!b->failed)
+			b->size = start;
+	}
+	return tally.count;
+}
+
+static bool put_payload(struct buffer *b, enum feature feature, const struct event_sources *sources)
+{
+	switch (feature) {
+	case FEATURE_HOSTNAME:
+	case FEATURE_OSRELEASE:
+	case FEATURE_ARCH:
+		return put_kernel_name(b, feature);
+	case FEATURE_VERSION:
+		return put_known_text(b, "perfreel " PERFREEL_VERSION);
+	case FEATURE_NRCPUS:
+		return put_cpu_counts(b, sources);
+	case FEATURE_CPUDESC:
+		return put_cpu_description(b);
+	case FEATURE_CPUID:
+		return put_cpu_id(b, sources);
+	case FEATURE_TOTAL_MEM:
+		return put_total_memory(b);
+	case FEATURE_CPU_TOPOLOGY:
+		return put_cpu_topology(b, sources);
+	case FEATURE_NUMA_TOPOLOGY:
+		return put_numa_topology(b, sources);
+	case FEATURE_CACHE:
+		return put_caches(b, sources);
+	case FEATURE_CPU_PMU_CAPS:
+		return put_cpu_capabilities(b, sources);
+	case FEATURE_PMU_MAPPINGS:
+	case FEATURE_HYBRID_TOPOLOGY:
+	case FEATURE_PMU_CAPS:
+		return put_pmus(b, feature, sources);
+	default:
+		return false;
+	}
+}
+
+bool put_host_feature(struct buffer *b, enum feature feature, const struct event_sources *sources)
+{
+	size_t start = b->size;
+
+	if (put_payload(b, feature, sources))
+		return true;
+	if (!b->failed)
+		b->size = start;
+	return false;
+}
+
+bool put_specs_tracing_data(struct buffer *b, const struct event_specs *specs,
+			    const struct event_sources *sources, struct reel_error *err)
+{
+	SCOPED_FREE struct tracefs_event *events = allocate(specs->list.count, sizeof *events, err);
+	size_t count = 0;
+
+	if (!events)
+		return false;
+	array_for (spec, &specs->list)
+		if (spec->attr.type == PERF_TYPE_TRACEPOINT)
+			events[count++] =
+				(struct tracefs_event){ spec->attr.config, spec->tracepoint };
+	return !count || put_tracing_data(b, events, count, sources->tracefs, err);
+}

@@ -1,0 +1,42 @@
+/* Performance monitoring units, as sysfs describes them. */
+#pragma once
+
+#include "base/folder.h"
+#include "capture/event_spec.h"
+
+struct pmu {
+	int dir; /* its folder */
+	const char *name;
+	uint32_t type;
+};
+
+#define SCOPED_PMU(variable) SCOPED(pmu_close) struct pmu variable = { .dir = -1 }
+
+/* The bits of an attr that one term fills, lowest first. */
+struct pmu_format {
+	unsigned word; /* 0 for config, 1 for config1... */
+	uint64_t mask;
+};
+
+/* Opens a folder of sysfs, such as "devices/system/cpu". Gives -1 if it is not there. */
+int sysfs_open(const struct event_sources *sources, const char *path);
+
+/* Each adds names. A machine may have no PMU at all, so only a lack of memory is a failure. */
+bool pmu_list_all(struct folder *pmus, const struct event_sources *sources, struct reel_error *err);
+/* The PMUs of the kinds of core, if the CPU has more than one kind. */
+bool pmu_list_hybrid(struct folder *pmus, const struct event_sources *sources,
+		     struct reel_error *err);
+bool pmu_list_aliases(struct folder *aliases, const struct pmu *pmu, struct reel_error *err);
+
+/* False if there is none of that name. The name stays the caller's. */
+bool pmu_open(struct pmu *pmu, const struct event_sources *sources, const char *name);
+void pmu_close(struct pmu *pmu);
+
+bool pmu_has(const struct pmu *pmu, const char *file);
+bool pmu_is_core(const struct pmu *pmu);
+/* Both are false if the PMU has no such name. An alias's case does not matter. */
+bool pmu_find_format(const struct pmu *pmu, const char *term, struct pmu_format *format);
+bool pmu_find_alias(const struct pmu *pmu, const char *alias, char *terms, size_t size);
+
+/* Whether a name as typed means this PMU: "imc" and "uncore_imc*" both mean uncore_imc_0. */
+bool pmu_name_matches(const char *typed, const char *name);
