@@ -3,6 +3,7 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 # Each is tests/unit/NAME.c; test_unit.py runs them all.
 unit_tests = [
   'base',
+  'events',
   'digits',
 ]
 foreach name : unit_tests
