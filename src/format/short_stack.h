@@ -1,49 +1,37 @@
 /* Says, inside a callchain, why the stack stopped short. perf discards a chain that holds a context
  * marker it does not know, but passes over known ones that no frame follows. So the chain ends with
- * PERF_CONTEXT_HV and then two more markers, which are the reason's digits in base three. */
+ * PERF_CONTEXT_HV and then two more markers, which are the reason's digits in base three.
+ * The reasons, 1 to 8, are the unwinder's `enum stack_end`; 0 is a chain with no such ending. */
 #pragma once
 
 #include "format/sample.h"
-
-/* These numbers are stored. */
-enum short_stack {
-	SHORT_STACK_NONE = 0,
-	SHORT_STACK_COPY_TOO_SMALL = 1,
-	SHORT_STACK_BINARY_MISSING = 2,
-	SHORT_STACK_NO_UNWIND_DATA = 3,
-	SHORT_STACK_BAD_FRAME = 4,
-	SHORT_STACK_TOO_DEEP = 5,
-	SHORT_STACK_OTHER_STACK = 6,
-	SHORT_STACK_UNKNOWN_CODE = 7,
-	SHORT_STACK_OTHER = 8,
-};
 
 enum { SHORT_STACK_WORDS = 3 };
 
 static const uint64_t short_stack_digits[] = { PERF_CONTEXT_HV, PERF_CONTEXT_KERNEL,
 					       PERF_CONTEXT_USER };
 
-static inline void short_stack_encode(enum short_stack reason, uint64_t words[SHORT_STACK_WORDS])
+static inline void short_stack_encode(unsigned reason, uint64_t words[SHORT_STACK_WORDS])
 {
 	words[0] = PERF_CONTEXT_HV;
 	words[1] = short_stack_digits[reason / 3];
 	words[2] = short_stack_digits[reason % 3];
 }
 
-static inline enum short_stack short_stack_decode(const struct words *chain)
+static inline unsigned short_stack_decode(const struct words *chain)
 {
 	size_t end = chain->count;
 	unsigned reason = 0;
 
 	if (likely(end < SHORT_STACK_WORDS ||
 		   word_at(chain, end - SHORT_STACK_WORDS) != (uint64_t)PERF_CONTEXT_HV))
-		return SHORT_STACK_NONE;
+		return 0;
 	for (size_t at = end - 2; at < end; at++) {
 		unsigned digit = 0;
 
 		while (word_at(chain, at) != short_stack_digits[digit])
 			if (++digit == COUNT_OF(short_stack_digits))
-				return SHORT_STACK_NONE;
+				return 0;
 		reason = reason * 3 + digit;
 	}
 	return reason;
