@@ -4,6 +4,14 @@
 #include "base/array.h"
 #include "format/record.h"
 
+/* Where things lie in an event's records. An offset of 0 means that they lack the field. */
+struct event_layout {
+	uint8_t sample_id_at, sample_time_at;
+	uint8_t fixed_size;			    /* of a sample, up to its read values */
+	uint8_t trailer_id_back, trailer_time_back; /* from the end */
+	uint8_t trailer_size;
+};
+
 struct event {
 	struct perf_event_attr attr; /* native order; what the writer lacked is zero */
 	unsigned index;		     /* among the recording's events */
@@ -11,4 +19,6 @@ struct event {
 	ARRAY(uint64_t) ids;
 	const uint8_t *stored_attr; /* as in the file, with any fields newer than ours */
 	uint32_t stored_attr_size;
+	bool is_named; /* by the file */
+	struct event_layout layout;
 };

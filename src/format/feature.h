@@ -1,7 +1,7 @@
 /* Features: the sections that describe a recording and its machine. */
 #pragma once
 
-#include "base/common.h"
+#include "base/cursor.h"
 
 #define FEATURES(X)            \
 	X(TRACING_DATA, 1)     \
@@ -39,10 +39,32 @@
 	X(E_MACHINE, 33)       \
 	X(CLN_SIZE, 34)
 
+#define FOREIGN_FEATURES(X)                  \
+	X(SIMPLEPERF_FILE, 128)              \
+	X(SIMPLEPERF_META_INFO, 129)         \
+	X(SIMPLEPERF_DEBUG_UNWIND, 130)      \
+	X(SIMPLEPERF_DEBUG_UNWIND_FILE, 131) \
+	X(SIMPLEPERF_FILE2, 132)             \
+	X(SIMPLEPERF_ETM_BRANCH_LIST, 133)   \
+	X(SIMPLEPERF_INIT_MAP, 134)          \
+	X(HIPERF_FILES_SYMBOL, 192)          \
+	X(HIPERF_WORKLOAD_CMD, 193)          \
+	X(HIPERF_RECORD_TIME, 194)           \
+	X(HIPERF_CPU_OFF, 195)               \
+	X(HIPERF_HM_DEVHOST, 196)            \
+	X(HIPERF_FILES_UNISTACK_TABLE, 197)
+
 enum feature {
 #define X(name, bit) FEATURE_##name = (bit),
-	FEATURES(X)
+	FEATURES(X) FOREIGN_FEATURES(X)
 #undef X
 };
 
 enum { FEATURE_COUNT = 256 };
+
+/* NULL for an unknown feature. */
+const char *feature_name(unsigned feature);
+/* A u32 length and that many bytes, which hold a NUL-terminated text; "" on failure. */
+const char *take_feature_text(struct cursor *c);
+/* Whether the counts and lengths in a feature stay inside it. True for unknown layouts. */
+bool feature_is_sound(unsigned feature, struct cursor bytes);

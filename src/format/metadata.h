@@ -1,17 +1,56 @@
-/* What a recording says about itself: its events, features and build-ids. */
+/* What a recording says about itself: its events, features and build-ids. format/facts.h reads the
+ * features that have structure. */
 #pragma once
 
+#include "base/buffer.h"
+#include "base/intern.h"
+#include "base/map.h"
 #include "format/event.h"
 #include "format/feature.h"
 #include "format/sideband.h"
 
+enum {
+	MOST_EVENTS = 1 << 16,
+	MOST_IDS = 1 << 24,
+	LARGEST_ATTR_SIZE = 4096,
+	LARGEST_SECTION_SIZE = 1 << 30,
+};
+
+/* Zeroed means empty. */
 struct metadata {
 	bool swap;
 	ARRAY(struct event *) events;
-	ARRAY(struct build_id_record) build_ids; /* from the feature and from records */
+	ARRAY(struct build_id_record) build_ids; /* from the feature and from records; no repeats */
+	struct notices notices;			 /* told of sections that make no sense */
+
+	struct cursor features[FEATURE_COUNT]; /* data is NULL where absent */
+	struct map events_by_id;
+	size_t id_count;
+	bool layouts_differ, names_are_stale;
+	struct map names_by_config; /* as old versions of perf gave them */
+	struct intern build_ids_seen;
+	struct buffer split_record; /* the pieces so far of one that simpleperf cut up */
+	struct arena storage;
 };
 
 /* False if the recording lacks it. Tracing data is here however it travelled. */
 bool metadata_feature(const struct metadata *metadata, enum feature feature, struct cursor *bytes);
 /* HOSTNAME, OSRELEASE, VERSION, ARCH, CPUDESC or CPUID; NULL if absent. */
 const char *metadata_text(const struct metadata *metadata, enum feature feature);
+/* NULL for an id that no event has. A lone event has them all, and 0 means the first. */
+const struct event *metadata_event_of(const struct metadata *metadata, uint64_t id);
+
+/* These fail only for want of memory or past a limit. They copy what they are given, which is in
+ * the recording's byte order. */
+struct event *metadata_add_event(struct metadata *metadata, const uint8_t *attr, size_t size,
+				 struct reel_error *err);
+bool metadata_add_ids(struct metadata *metadata, struct event *event, struct cursor ids,
+		      struct reel_error *err);
+/* A malformed one is left out, with a warning. */
+bool metadata_add_feature(struct metadata *metadata, unsigned feature, struct cursor bytes,
+			  struct reel_error *err);
+bool metadata_add_build_id(struct metadata *metadata, const struct build_id_record *entry,
+			   struct reel_error *err);
+/* Takes in whatever a record of a user type says, and sets its is_metadata. */
+bool metadata_absorb(struct metadata *metadata, struct record *record, struct reel_error *err);
+void metadata_free(struct metadata *metadata);

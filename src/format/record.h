@@ -53,9 +53,22 @@
 	X(SCHEDSTAT_CPU, 85)      \
 	X(SCHEDSTAT_DOMAIN, 86)
 
+/* Android's. The upper half of their size is in misc. */
+#define SIMPLEPERF_RECORD_TYPES(X)            \
+	X(SIMPLEPERF_KERNEL_SYMBOL, 32769)    \
+	X(SIMPLEPERF_DSO, 32770)              \
+	X(SIMPLEPERF_SYMBOL, 32771)           \
+	X(SIMPLEPERF_SPLIT, 32772)            \
+	X(SIMPLEPERF_SPLIT_END, 32773)        \
+	X(SIMPLEPERF_EVENT_ID, 32774)         \
+	X(SIMPLEPERF_CALLCHAIN, 32775)        \
+	X(SIMPLEPERF_UNWINDING_RESULT, 32776) \
+	X(SIMPLEPERF_TRACING_DATA, 32777)     \
+	X(SIMPLEPERF_DEBUG, 32778)
+
 enum record_type {
 #define X(name, number) RECORD_##name = (number),
-	RECORD_TYPES(X)
+	RECORD_TYPES(X) SIMPLEPERF_RECORD_TYPES(X)
 #undef X
 };
 
@@ -64,6 +77,9 @@ enum {
 	RECORD_HEADER_SIZE = 8,
 	RECORD_LARGEST_SIZE = 65535,
 	RECORD_LARGEST_PADDED_SIZE = 65528,
+	/* Google's perf 3.3 sent features as types 69 and up, which now mean other things. The
+	 * reader adds this to their record.type, so that nobody mistakes them. */
+	RECORD_VENDOR_BASE = 0x7fff0000,
 };
 
 struct block;
@@ -75,6 +91,8 @@ struct record {
 	uint32_t type;
 	uint16_t misc;
 	bool swap;
+	bool is_metadata; /* all that it says is now in the metadata, so a rewrite can drop it */
+	bool is_packed;	  /* it came out of a compressed record */
 	const struct event *event; /* NULL for user types, and for an unknown id */
 	uint64_t time;		   /* 0 when it has none */
 	uint64_t offset;	   /* in the input: its own, or its compressed record's */
@@ -98,3 +116,12 @@ static inline struct cursor record_body(const struct record *record)
 	return cursor_over(record->bytes + RECORD_HEADER_SIZE, record->size - RECORD_HEADER_SIZE,
 			   record->swap);
 }
+
+/* perf's name without the prefix, or NULL for an unknown type. */
+const char *record_type_name(uint32_t type);
+
+struct record_type_text {
+	char text[32];
+};
+/* The name, or else "UNKNOWN_200" or "VENDOR_69". */
+struct record_type_text describe_record_type(uint32_t type);

@@ -46,3 +46,40 @@ bool sample_decode(const struct record *record, struct sample *sample);
 /* Fills pid, tid, time, id, stream_id and cpu from a kernel record that is not a sample. */
 bool trailer_decode(const struct record *record, struct sample *sample);
 size_t trailer_size(const struct perf_event_attr *attr);
+
+/* One counter of a sample's read values, or of a READ record. Values are running totals. */
+struct read_value {
+	uint64_t value, id, lost, time_enabled, time_running;
+};
+
+/* Takes the read values that the attr describes. */
+struct words take_read_values(struct cursor *c, const struct perf_event_attr *attr);
+/* One for a lone event, one per member for a group. */
+size_t read_value_count(const struct perf_event_attr *attr, const struct words *values);
+struct read_value read_value_at(const struct perf_event_attr *attr, const struct words *values,
+				size_t index);
+
+struct branch {
+	uint64_t from, to;
+	bool mispredicted, predicted, in_transaction, aborted;
+	uint16_t cycles;
+	uint8_t type, speculation, new_type, privilege; /* PERF_BR_* */
+};
+
+static inline size_t branch_count(const struct sample *sample)
+{
+	return sample->branches.count / 3;
+}
+
+struct branch branch_at(const struct sample *sample, size_t index);
+
+/* False if the sample lacks that register, which is a PERF_REG_* number. */
+static inline bool register_value(const struct registers *registers, unsigned number,
+				  uint64_t *value)
+{
+	if (!registers->values.count || number >= 64 || !(registers->mask >> number & 1))
+		return false;
+	*value = word_at(&registers->values,
+			 __builtin_popcountll(registers->mask & ((UINT64_C(1) << number) - 1)));
+	return true;
+}

@@ -49,5 +49,7 @@ bool comm_decode(const struct record *record, struct comm_record *comm);
 bool task_decode(const struct record *record, struct task_record *task);
 bool ksymbol_decode(const struct record *record, struct ksymbol_record *ksymbol);
 bool build_id_decode(const struct record *record, struct build_id_record *entry);
+/* The same, from an entry's body. The oldest recordings have no pid in it. */
+bool build_id_take(struct cursor *c, uint16_t misc, bool has_pid, struct build_id_record *entry);
 /* LOST or LOST_SAMPLES. */
 bool lost_decode(const struct record *record, uint64_t *count);

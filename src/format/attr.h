@@ -1,0 +1,19 @@
+/* perf_event_attr as files hold it: of any size, in either byte order. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/buffer.h"
+
+/* A C bit-field, numbered as on a little-endian machine. Big-endian ones fill from the top. */
+static inline uint64_t bit_field(uint64_t word, unsigned first, unsigned width, bool swap)
+{
+	return word >> (swap ? 64 - first - width : first) & ((UINT64_C(1) << width) - 1);
+}
+
+/* Fields that the bytes lack are zero; those newer than ours are left out. */
+void attr_decode(const uint8_t *bytes, size_t size, bool swap, struct perf_event_attr *attr);
+/* All of the struct, in the buffer's byte order. */
+void put_attr(struct buffer *b, const struct perf_event_attr *attr);
+/* perf's name for the event, from the attr alone: "cycles:u", "L1-dcache-load-misses". */
+void put_attr_name(struct buffer *b, const struct perf_event_attr *attr);

@@ -1,0 +1,164 @@
+#include "format/event_names.h"
+
+#include "format/facts.h"
+#include "format/tracing_data.h"
+
+enum { EVENT_UPDATE_NAME = 2 };
+
+static bool set_name(struct metadata *m, struct event *event, const char *name, size_t length)
+{
+	if (!length)
+		return true;
+	const char *copy = arena_copy(&m->storage, name, length);
+
+	if (copy) {
+		event->name = copy;
+		event->is_named = true;
+	}
+	return copy;
+}
+
+static bool offer_name(struct metadata *m, struct event *event, const char *name, size_t length)
+{
+	return !event || event->is_named || set_name(m, event, name, length);
+}
+
+static struct event *event_at(const struct metadata *m, size_t index)
+{
+	return index < m->events.count ? m->events.items[index] : NULL;
+}
+
+/* The name in the next entry of EVENT_DESC, and its first id or 0. */
+static const char *take_description(struct cursor *c, uint32_t attr_size, uint64_t *id)
+{
+	take_bytes(c, attr_size);
+	uint32_t id_count = take_u32(c);
+	const char *name = take_feature_text(c);
+	struct cursor ids = take_part(c, (uint64_t)id_count * sizeof *id);
+
+	*id = take_u64(&ids);
+	return name;
+}
+
+bool event_descriptions_are_sound(struct cursor c)
+{
+	uint32_t left = take_u32(&c), attr_size = take_u32(&c);
+
+	for (uint64_t id; left && !c.failed; left--)
+		take_description(&c, attr_size, &id);
+	return !c.failed || !c.size;
+}
+
+static bool name_from_descriptions(struct metadata *m)
+{
+	struct cursor c = m->features[FEATURE_EVENT_DESC];
+	uint32_t count = take_u32(&c), attr_size = take_u32(&c);
+
+	for (uint32_t index = 0; index < count; index++) {
+		uint64_t id;
+		const char *name = take_description(&c, attr_size, &id);
+		struct event *event = id ? map_pointer(&m->events_by_id, id) : NULL;
+
+		if (!offer_name(m, event ?: event_at(m, index), name, strlen(name)))
+			return false;
+	}
+	return true;
+}
+
+/* simpleperf lists "name,type,config", a line for each event. */
+static bool name_from_simpleperf(struct metadata *m)
+{
+	const char *line = metadata_simpleperf_fact(m, "event_type_info");
+
+	for (size_t index = 0; line && *line; index++) {
+		const char *end = strchrnul(line, '\n'), *comma = memrchr(line, ',', end - line);
+
+		comma = comma ? memrchr(line, ',', comma - line) : NULL;
+		if (comma && !offer_name(m, event_at(m, index), line, comma - line))
+			return false;
+		line = end + (*end != 0);
+	}
+	return true;
+}
+
+static void name_by_config(struct metadata *m, const struct map *names, bool tracepoints_only)
+{
+	array_for (slot, &m->events) {
+		struct event *event = *slot;
+		const char *name = map_pointer(names, event->attr.config);
+
+		if (name && !event->is_named &&
+		    (!tracepoints_only || event->attr.type == PERF_TYPE_TRACEPOINT)) {
+			event->name = name;
+			event->is_named = true;
+		}
+	}
+}
+
+static bool has_nameless_tracepoint(const struct metadata *m)
+{
+	array_for (event, &m->events)
+		if (!(*event)->is_named && (*event)->attr.type == PERF_TYPE_TRACEPOINT)
+			return true;
+	return false;
+}
+
+static bool name_tracepoints(struct metadata *m)
+{
+	SCOPED(map_free) struct map names = { 0 };
+	struct tracepoint_walk walk = tracepoint_walk_start(m->features[FEATURE_TRACING_DATA]);
+	SCOPED_BUFFER name = { 0 };
+
+	for (uint64_t id; tracepoint_walk_next(&walk, &id, &name); name.size = 0) {
+		union map_value *slot = map_insert(&names, id);
+
+		if (!slot || name.failed ||
+		    !(slot->pointer = arena_copy(&m->storage, name.data, name.size)))
+			return false;
+	}
+	name_by_config(m, &names, true);
+	return true;
+}
+
+bool feature_names_events(unsigned feature)
+{
+	return feature == FEATURE_EVENT_DESC || feature == FEATURE_TRACING_DATA ||
+	       feature == FEATURE_SIMPLEPERF_META_INFO;
+}
+
+bool name_events(struct metadata *m, struct reel_error *err)
+{
+	m->names_are_stale = false;
+	if (!name_from_descriptions(m) || !name_from_simpleperf(m) ||
+	    (has_nameless_tracepoint(m) && !name_tracepoints(m)))
+		return fail_no_memory(err);
+	/* A config alone tells events apart only among tracepoints, or where there is just one. */
+	name_by_config(m, &m->names_by_config, m->events.count > 1);
+	return true;
+}
+
+bool note_event_type(struct metadata *m, struct cursor entry, struct reel_error *err)
+{
+	uint64_t config = take_u64(&entry);
+	size_t room = cursor_left(&entry);
+	const char *name = (const char *)take_bytes(&entry, room);
+
+	if (!name || !room || !*name || map_find(&m->names_by_config, config))
+		return true;
+	union map_value *slot = map_insert(&m->names_by_config, config);
+
+	m->names_are_stale = true;
+	return (slot && (slot->pointer = arena_copy(&m->storage, name, strnlen(name, room)))) ||
+	       fail_no_memory(err);
+}
+
+bool name_event_from_update(struct metadata *m, struct cursor body, struct reel_error *err)
+{
+	if (take_u64(&body) != EVENT_UPDATE_NAME)
+		return true;
+	const struct event *event = metadata_event_of(m, take_u64(&body));
+	const char *name = take_text(&body);
+
+	return !event || strcmp(event->name, name) == 0 ||
+	       set_name(m, event_at(m, event->index), name, strlen(name)) || fail_no_memory(err);
+}

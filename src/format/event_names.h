@@ -1,0 +1,13 @@
+/* Finding events' names. Over the years writers have kept them in six different places. */
+#pragma once
+
+#include "format/metadata.h"
+
+/* Names the events that still have only their attr's name, and clears names_are_stale. */
+bool name_events(struct metadata *metadata, struct reel_error *err);
+bool feature_names_events(unsigned feature);
+bool event_descriptions_are_sound(struct cursor feature);
+/* An EVENT_TYPE record's body, or an entry of a file's event_types section. */
+bool note_event_type(struct metadata *metadata, struct cursor entry, struct reel_error *err);
+/* An EVENT_UPDATE record's body. */
+bool name_event_from_update(struct metadata *metadata, struct cursor body, struct reel_error *err);

@@ -1,0 +1,151 @@
+#include "format/facts.h"
+
+#include <elf.h>
+
+const char *metadata_arch(const struct metadata *metadata)
+{
+	static const struct {
+		uint32_t machine;
+		const char *name;
+	} machines[] = {
+		{ EM_X86_64, "x86_64" }, { EM_386, "i686" },	{ EM_AARCH64, "aarch64" },
+		{ EM_ARM, "arm" },	 { EM_PPC64, "ppc64" }, { EM_S390, "s390x" },
+		{ EM_RISCV, "riscv64" },
+	};
+	const char *arch = metadata_text(metadata, FEATURE_ARCH);
+	struct cursor c = metadata->features[FEATURE_E_MACHINE];
+	uint32_t machine = take_u32(&c);
+
+	for (size_t i = 0; !arch && i < COUNT_OF(machines); i++)
+		if (machines[i].machine == machine)
+			arch = machines[i].name;
+	return arch;
+}
+
+bool metadata_cpus(const struct metadata *metadata, uint32_t *available, uint32_t *online)
+{
+	struct cursor c = metadata->features[FEATURE_NRCPUS];
+
+	*available = take_u32(&c);
+	*online = take_u32(&c);
+	/* hiperf says that none is available. */
+	*available = MAX(*available, *online);
+	return !c.failed;
+}
+
+bool metadata_memory(const struct metadata *metadata, uint64_t *kib)
+{
+	struct cursor c = metadata->features[FEATURE_TOTAL_MEM];
+
+	*kib = take_u64(&c);
+	return !c.failed;
+}
+
+bool metadata_sample_times(const struct metadata *metadata, uint64_t *first, uint64_t *last)
+{
+	struct cursor c = metadata->features[FEATURE_SAMPLE_TIME];
+
+	*first = take_u64(&c);
+	*last = take_u64(&c);
+	return !c.failed && *last;
+}
+
+const char *metadata_pmu_name(const struct metadata *metadata, uint32_t type)
+{
+	struct cursor c = metadata->features[FEATURE_PMU_MAPPINGS];
+
+	for (uint32_t left = take_u32(&c); left; left--) {
+		uint32_t found = take_u32(&c);
+		const char *name = take_feature_text(&c);
+
+		if (found == type)
+			return name;
+	}
+	return NULL;
+}
+
+const char *metadata_simpleperf_fact(const struct metadata *metadata, const char *key)
+{
+	struct cursor c = metadata->features[FEATURE_SIMPLEPERF_META_INFO];
+
+	while (cursor_left(&c) && !c.failed) {
+		const char *found = take_text(&c), *value = take_text(&c);
+
+		if (strcmp(found, key) == 0)
+			return value;
+	}
+	return NULL;
+}
+
+const char *next_text(struct text_walk *walk)
+{
+	if (!walk->left)
+		return NULL;
+	walk->left--;
+	const char *text = take_feature_text(&walk->rest);
+	return walk->rest.failed ? NULL : text;
+}
+
+struct text_walk metadata_command_line(const struct metadata *metadata)
+{
+	struct cursor whole = metadata->features[FEATURE_CMDLINE];
+	struct text_walk words = { whole };
+
+	words.left = take_u32(&words.rest);
+	struct text_walk probe = words;
+	while (next_text(&probe))
+		continue;
+	/* hiperf writes one text in place of a list. */
+	return probe.rest.failed ? (struct text_walk){ whole, 1 } : words;
+}
+
+void put_command_line(struct buffer *b, const struct metadata *metadata)
+{
+	struct text_walk words = metadata_command_line(metadata);
+
+	for (const char *word, *space = ""; (word = next_text(&words)); space = " ") {
+		put_text(b, space);
+		put_text(b, word);
+	}
+}
+
+bool metadata_clock(const struct metadata *metadata, struct clock_data *clock)
+{
+	struct cursor c = metadata->features[FEATURE_CLOCK_DATA];
+	uint32_t version = take_u32(&c);
+
+	clock->clock = take_u32(&c);
+	clock->wall_ns = take_u64(&c);
+	clock->clock_ns = take_u64(&c);
+	return !c.failed && version == 1;
+}
+
+bool metadata_compression(const struct metadata *metadata, struct compression *compression)
+{
+	struct cursor c = metadata->features[FEATURE_COMPRESSED];
+
+	compression->version = take_u32(&c);
+	compression->kind = take_u32(&c);
+	compression->level = take_u32(&c);
+	compression->ratio = take_u32(&c);
+	compression->largest_content = take_u32(&c);
+	return !c.failed;
+}
+
+bool metadata_group_of(const struct metadata *metadata, const struct event *event,
+		       struct event_group *group)
+{
+	struct cursor c = metadata->features[FEATURE_GROUP_DESC];
+	size_t events = metadata->events.count;
+
+	for (uint32_t left = take_u32(&c); left; left--) {
+		group->name = take_feature_text(&c);
+		group->leader = take_u32(&c);
+		group->size = take_u32(&c);
+		if (event->index >= group->leader && event->index - group->leader < group->size) {
+			group->size = MIN(group->size, events - group->leader);
+			return true;
+		}
+	}
+	return false;
+}

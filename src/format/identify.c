@@ -1,0 +1,93 @@
+#include "format/identify.h"
+
+static uint8_t size_of_fields(uint64_t fields)
+{
+	return 8 * __builtin_popcountll(fields);
+}
+
+struct event_layout event_layout_of(const struct perf_event_attr *attr)
+{
+	const uint64_t before_time = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID;
+	const uint64_t before_id = before_time | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
+	const uint64_t from_id = PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU;
+	uint64_t fields = attr->sample_type;
+	struct event_layout layout = {
+		.fixed_size = RECORD_HEADER_SIZE +
+			      size_of_fields(fields & (before_id | from_id | PERF_SAMPLE_PERIOD)),
+		.trailer_size = trailer_size(attr),
+	};
+
+	if (fields & PERF_SAMPLE_IDENTIFIER) {
+		layout.sample_id_at = RECORD_HEADER_SIZE;
+		layout.trailer_id_back = 8;
+	} else if (fields & PERF_SAMPLE_ID) {
+		layout.sample_id_at = RECORD_HEADER_SIZE + size_of_fields(fields & before_id);
+		layout.trailer_id_back = size_of_fields(fields & from_id);
+	}
+	if (fields & PERF_SAMPLE_TIME) {
+		layout.sample_time_at = RECORD_HEADER_SIZE + size_of_fields(fields & before_time);
+		layout.trailer_time_back = layout.trailer_size - (fields & PERF_SAMPLE_TID ? 8 : 0);
+	}
+	if (!attr->sample_id_all)
+		layout.trailer_id_back = layout.trailer_time_back = 0;
+	return layout;
+}
+
+bool sample_is_whole(const struct record *record)
+{
+	struct sample sample;
+
+	return sample_decode(record, &sample);
+}
+
+/* The size of a sideband record without its trailer, at least; 0 if the record lacks some of it. */
+static size_t size_before_trailer(const struct record *record)
+{
+	static const struct {
+		uint8_t fixed_size;
+		bool ends_in_text;
+	} bodies[] = {
+		[RECORD_MMAP] = { 32, true },	 [RECORD_MMAP2] = { 64, true },
+		[RECORD_COMM] = { 8, true },	 [RECORD_FORK] = { 16 },
+		[RECORD_EXIT] = { 16 },		 [RECORD_LOST] = { 16 },
+		[RECORD_LOST_SAMPLES] = { 8 },	 [RECORD_THROTTLE] = { 24 },
+		[RECORD_UNTHROTTLE] = { 24 },	 [RECORD_SWITCH_CPU_WIDE] = { 8 },
+		[RECORD_KSYMBOL] = { 16, true }, [RECORD_CGROUP] = { 8, true },
+	};
+	struct cursor c = record_body(record);
+
+	if (record->type < COUNT_OF(bodies)) {
+		take_bytes(&c, bodies[record->type].fixed_size);
+		if (bodies[record->type].ends_in_text)
+			take_text(&c);
+	}
+	return c.failed ? 0 : RECORD_HEADER_SIZE + c.at;
+}
+
+bool identify_sideband(const struct metadata *metadata, struct record *record)
+{
+	size_t body_end = size_before_trailer(record);
+
+	if (!body_end || !metadata->events.count)
+		return body_end;
+	const struct event *event = metadata->events.items[0];
+	const uint8_t *end = record->bytes + record->size;
+	size_t room = record->size - body_end, id_back = event->layout.trailer_id_back;
+
+	if (id_back && id_back <= room) {
+		const struct event *owner =
+			metadata_event_of(metadata, load_u64(end - id_back, record->swap));
+
+		/* Where all trailers look alike, an unknown id need not cost a mapping its time. */
+		if (!owner && metadata->layouts_differ)
+			return true;
+		event = owner ?: event;
+	}
+	record->event = event;
+	/* Some writers leave the trailer off the records that they make up. */
+	if (event->layout.trailer_time_back && event->layout.trailer_size <= room)
+		record->time = load_u64(end - event->layout.trailer_time_back, record->swap);
+	if (record->time == UINT64_MAX)
+		record->time = 0;
+	return true;
+}

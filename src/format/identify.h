@@ -1,0 +1,59 @@
+/* Matching a kernel record to its event, and finding its time. Every record passes through here, so
+ * the path of samples is inline. */
+#pragma once
+
+#include "format/metadata.h"
+#include "format/sample.h"
+
+struct event_layout event_layout_of(const struct perf_event_attr *attr);
+bool identify_sideband(const struct metadata *metadata, struct record *record);
+bool sample_is_whole(const struct record *record);
+
+static inline bool identify_sample(const struct metadata *metadata, struct record *record)
+{
+	if (unlikely(!metadata->events.count))
+		return true;
+	const struct event *event = metadata->events.items[0];
+	unsigned id_at = event->layout.sample_id_at;
+
+	if (metadata->events.count > 1 && id_at) {
+		if (unlikely(record->size < id_at + 8))
+			return false;
+		uint64_t id = load_u64(record->bytes + id_at, record->swap);
+
+		if (likely(id) && unlikely(!(event = map_pointer(&metadata->events_by_id, id))))
+			return true;
+	}
+	record->event = event;
+	if (unlikely(record->size < event->layout.fixed_size))
+		return false;
+	if (likely(event->layout.sample_time_at))
+		record->time = load_u64(record->bytes + event->layout.sample_time_at, record->swap);
+	return true;
+}
+
+/* Sets the event and the time of a kernel record, where they start as NULL and 0. False if the
+ * record is too short for its type. */
+static inline bool identify_record(const struct metadata *metadata, struct record *record)
+{
+	if (likely(record->type == RECORD_SAMPLE))
+		return identify_sample(metadata, record);
+	return identify_sideband(metadata, record);
+}
+
+/* Whether sample_decode would succeed, for a sample that has been identified. */
+static inline bool sample_fits(const struct record *record)
+{
+	const uint64_t simple = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+				PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
+				PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
+	uint64_t others = record->event->attr.sample_type & ~simple;
+	const uint8_t *rest = record->bytes + record->event->layout.fixed_size;
+	size_t left = record->size - record->event->layout.fixed_size;
+
+	if (others == PERF_SAMPLE_CALLCHAIN)
+		return left >= 8 && load_u64(rest, record->swap) < left / 8;
+	if (others == PERF_SAMPLE_RAW)
+		return left >= 4 && load_u32(rest, record->swap) <= left - 4;
+	return !others || sample_is_whole(record);
+}

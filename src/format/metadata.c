@@ -1,0 +1,287 @@
+#include "format/metadata.h"
+
+#include "format/attr.h"
+#include "format/event_names.h"
+#include "format/identify.h"
+#include "format/tracing_data.h"
+
+/* What Google's perf 3.3 added to a feature's number to make a record type of it. */
+enum { VENDOR_FEATURE_BASE = RECORD_VENDOR_BASE + 66 };
+
+bool metadata_feature(const struct metadata *metadata, enum feature feature, struct cursor *bytes)
+{
+	*bytes = (unsigned)feature < FEATURE_COUNT ? metadata->features[feature]
+						   : (struct cursor){ 0 };
+	return bytes->data;
+}
+
+const char *metadata_text(const struct metadata *metadata, enum feature feature)
+{
+	struct cursor c;
+
+	if (!metadata_feature(metadata, feature, &c))
+		return NULL;
+	const char *text = take_feature_text(&c);
+	return c.failed ? NULL : text;
+}
+
+const struct event *metadata_event_of(const struct metadata *metadata, uint64_t id)
+{
+	if (metadata->events.count == 1 || (metadata->events.count && id == 0))
+		return metadata->events.items[0];
+	return map_pointer(&metadata->events_by_id, id);
+}
+
+struct event *metadata_add_event(struct metadata *m, const uint8_t *attr, size_t size,
+				 struct reel_error *err)
+{
+	SCOPED_BUFFER name = { 0 };
+
+	if (m->events.count == MOST_EVENTS) {
+		fail(err, REEL_UNSUPPORTED, "it has more than the limit of %d events", MOST_EVENTS);
+		return NULL;
+	}
+	struct event event = {
+		.index = m->events.count,
+		.stored_attr = arena_copy(&m->storage, attr, size),
+		.stored_attr_size = size,
+	};
+	attr_decode(attr, size, m->swap, &event.attr);
+	event.layout = event_layout_of(&event.attr);
+	put_attr_name(&name, &event.attr);
+	event.name = arena_text(&m->storage, buffer_text(&name));
+
+	struct event *kept = arena_copy(&m->storage, &event, sizeof event);
+	if (!event.stored_attr || !event.name || !kept || !array_push(&m->events, kept)) {
+		fail_no_memory(err);
+		return NULL;
+	}
+	m->names_are_stale = true;
+	m->layouts_differ |=
+		memcmp(&event.layout, &m->events.items[0]->layout, sizeof event.layout);
+	return kept;
+}
+
+static bool add_id(struct metadata *m, struct event *event, uint64_t id, struct reel_error *err)
+{
+	if (m->id_count == MOST_IDS)
+		return fail(err, REEL_UNSUPPORTED, "it has more than the limit of %d event ids",
+			    MOST_IDS);
+	union map_value *owner = map_insert(&m->events_by_id, id);
+
+	if (!owner || (owner->pointer != event && !array_push(&event->ids, id)))
+		return fail_no_memory(err);
+	m->id_count += owner->pointer != event;
+	owner->pointer = event;
+	return true;
+}
+
+bool metadata_add_ids(struct metadata *m, struct event *event, struct cursor ids,
+		      struct reel_error *err)
+{
+	while (cursor_left(&ids) >= sizeof(uint64_t))
+		if (!add_id(m, event, take_u64(&ids), err))
+			return false;
+	return true;
+}
+
+bool metadata_add_build_id(struct metadata *m, const struct build_id_record *entry,
+			   struct reel_error *err)
+{
+	SCOPED_BUFFER key = { 0 };
+	struct build_id_record kept = *entry;
+
+	put_u32(&key, entry->pid);
+	put_bytes(&key, entry->build_id.bytes, sizeof entry->build_id.bytes);
+	size_t path_at = key.size;
+	put_text(&key, entry->path);
+
+	uint32_t number =
+		key.failed ? INTERN_NONE : intern_add(&m->build_ids_seen, key.data, key.size);
+	if (number == INTERN_NONE)
+		return fail_no_memory(err);
+	kept.path = (const char *)intern_bytes(&m->build_ids_seen, number) + path_at;
+	return number < m->build_ids.count || array_push(&m->build_ids, kept) ||
+	       fail_no_memory(err);
+}
+
+/* False at the end of the feature, and, with the cursor failed, at a bad entry. */
+static bool take_build_id_entry(struct cursor *c, bool has_pid, struct build_id_record *entry)
+{
+	if (!cursor_left(c))
+		return false;
+	take_u32(c);
+	uint16_t misc = take_u16(c);
+	struct cursor body = take_part(c, (uint64_t)take_u16(c) - RECORD_HEADER_SIZE);
+
+	c->failed |= !build_id_take(&body, misc, has_pid, entry);
+	return !c->failed;
+}
+
+static void warn_of_bad_feature(const struct metadata *m, unsigned feature)
+{
+	notify(&m->notices, NOTICE_WARNING, "the %s section is malformed; reading on without it",
+	       feature_name(feature));
+}
+
+static bool add_build_id_feature(struct metadata *m, struct cursor c, struct reel_error *err)
+{
+	struct build_id_record entry;
+	struct cursor probe = c;
+	bool has_pid = true;
+
+	/* Where entries have no pid, taking one costs the kernel's name its first four bytes. */
+	while (has_pid && take_build_id_entry(&probe, true, &entry))
+		has_pid = strcmp(entry.path, "nel.kallsyms]") != 0;
+	while (take_build_id_entry(&c, has_pid, &entry))
+		if (!metadata_add_build_id(m, &entry, err))
+			return false;
+	if (c.failed)
+		warn_of_bad_feature(m, FEATURE_BUILD_ID);
+	return true;
+}
+
+bool metadata_add_feature(struct metadata *m, unsigned feature, struct cursor bytes,
+			  struct reel_error *err)
+{
+	struct cursor *kept = &m->features[feature];
+	size_t size = cursor_left(&bytes);
+	const uint8_t *data = take_bytes(&bytes, size);
+
+	bytes = cursor_over(data, size, m->swap);
+	if (kept->data && kept->size == size && (!size || memcmp(kept->data, data, size) == 0))
+		return true;
+	if (!feature_is_sound(feature, bytes) ||
+	    (feature == FEATURE_EVENT_DESC && !event_descriptions_are_sound(bytes)) ||
+	    (feature == FEATURE_TRACING_DATA && size && !tracing_data_starts(data, size))) {
+		warn_of_bad_feature(m, feature);
+		return true;
+	}
+	bytes.data = arena_copy(&m->storage, data, size);
+	if (!bytes.data)
+		return fail_no_memory(err);
+	*kept = bytes;
+	m->names_are_stale |= feature_names_events(feature);
+	return feature != FEATURE_BUILD_ID || add_build_id_feature(m, bytes, err);
+}
+
+static bool absorb_attr(struct metadata *m, struct record *record, struct reel_error *err)
+{
+	struct cursor c = record_body(record), peek = c;
+
+	take_u32(&peek);
+	uint32_t size = take_u32(&peek) ?: PERF_ATTR_SIZE_VER0;
+	const uint8_t *attr = take_bytes(&c, size);
+
+	if (!attr || size < PERF_ATTR_SIZE_VER0 || size > LARGEST_ATTR_SIZE)
+		return fail_corrupt(err, record->offset, "an ATTR record holds no whole attr");
+	record->is_metadata = true;
+
+	struct event *event = metadata_add_event(m, attr, size, err);
+	return event && metadata_add_ids(m, event, c, err);
+}
+
+static bool absorb_feature(struct metadata *m, struct record *record, struct reel_error *err)
+{
+	struct cursor c = record_body(record);
+	uint64_t feature = take_u64(&c);
+
+	if (c.failed || feature == 0 || feature >= FEATURE_COUNT)
+		return true;
+	record->is_metadata = true;
+	/* perf ends the list with an empty one, numbered one past the last that it knows. */
+	if (!cursor_left(&c) && feature != FEATURE_BRANCH_STACK && feature != FEATURE_STAT)
+		return true;
+	return metadata_add_feature(m, feature, c, err);
+}
+
+static bool absorb_tracing_data(struct metadata *m, struct record *record, struct reel_error *err)
+{
+	struct cursor c = record_body(record);
+	uint32_t size = take_u32(&c);
+
+	record->is_metadata = record->type == RECORD_TRACING_DATA;
+	/* simpleperf keeps it inside the record. */
+	c = record->payload_size
+		    ? cursor_over(record->bytes + record->size, record->payload_size, m->swap)
+		    : take_part(&c, MIN(size, cursor_left(&c)));
+	return !c.size || metadata_add_feature(m, FEATURE_TRACING_DATA, c, err);
+}
+
+static bool absorb_event_ids(struct metadata *m, const struct record *record,
+			     struct reel_error *err)
+{
+	struct cursor c = record_body(record);
+
+	for (uint64_t left = take_u64(&c); left && !c.failed; left--) {
+		uint64_t index = take_u64(&c), id = take_u64(&c);
+
+		if (!c.failed && index < m->events.count &&
+		    !add_id(m, m->events.items[index], id, err))
+			return false;
+	}
+	return true;
+}
+
+/* Of the records that can be too long for one piece, only tracing data is metadata. */
+static bool absorb_split_record(struct metadata *m, struct reel_error *err)
+{
+	SCOPED_BUFFER joined = m->split_record;
+
+	m->split_record = (struct buffer){ 0 };
+	if (joined.size < RECORD_HEADER_SIZE || joined.failed)
+		return buffer_check(&joined, err);
+	struct record whole = { .bytes = joined.data, .size = joined.size, .swap = m->swap };
+	uint32_t type = load_u32(joined.data, m->swap);
+
+	return (type != RECORD_TRACING_DATA && type != RECORD_SIMPLEPERF_TRACING_DATA) ||
+	       absorb_tracing_data(m, &whole, err);
+}
+
+bool metadata_absorb(struct metadata *m, struct record *record, struct reel_error *err)
+{
+	struct cursor body = record_body(record);
+	struct build_id_record entry;
+
+	switch (record->type) {
+	case RECORD_ATTR:
+		return absorb_attr(m, record, err);
+	case RECORD_FEATURE:
+		return absorb_feature(m, record, err);
+	case RECORD_TRACING_DATA:
+	case RECORD_SIMPLEPERF_TRACING_DATA:
+		return absorb_tracing_data(m, record, err);
+	case RECORD_BUILD_ID:
+		record->is_metadata = build_id_decode(record, &entry);
+		return !record->is_metadata || metadata_add_build_id(m, &entry, err);
+	case RECORD_EVENT_TYPE:
+		return note_event_type(m, body, err);
+	case RECORD_EVENT_UPDATE:
+		return name_event_from_update(m, body, err);
+	case RECORD_SIMPLEPERF_EVENT_ID:
+		return absorb_event_ids(m, record, err);
+	case RECORD_SIMPLEPERF_SPLIT:
+		if (m->split_record.size < LARGEST_SECTION_SIZE)
+			put_bytes(&m->split_record, body.data, body.size);
+		return true;
+	case RECORD_SIMPLEPERF_SPLIT_END:
+		return absorb_split_record(m, err);
+	case VENDOR_FEATURE_BASE + FEATURE_HOSTNAME... VENDOR_FEATURE_BASE + FEATURE_NUMA_TOPOLOGY:
+		return metadata_add_feature(m, record->type - VENDOR_FEATURE_BASE, body, err);
+	default:
+		return true;
+	}
+}
+
+void metadata_free(struct metadata *m)
+{
+	array_for (event, &m->events)
+		array_free(&(*event)->ids);
+	array_free(&m->events);
+	array_free(&m->build_ids);
+	map_free(&m->events_by_id);
+	map_free(&m->names_by_config);
+	intern_free(&m->build_ids_seen);
+	buffer_free(&m->split_record);
+	arena_free(&m->storage);
+}

@@ -1,0 +1,116 @@
+#include "format/sideband.h"
+
+#include <sys/mman.h>
+
+enum { BUILD_ID_HAS_SIZE = 1 << 15, BUILD_ID_FIELD_SIZE = 24 };
+
+static struct build_id build_id_from(const uint8_t *bytes, size_t size)
+{
+	struct build_id id = { .size = bytes ? MIN(size, (size_t)BUILD_ID_LARGEST_SIZE) : 0 };
+
+	if (id.size)
+		memcpy(id.bytes, bytes, id.size);
+	return id;
+}
+
+static void take_file_identity(struct cursor *c, uint16_t misc, struct mmap_record *mmap)
+{
+	if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+		uint8_t size = take_u8(c);
+
+		take_bytes(c, 3);
+		mmap->build_id = build_id_from(take_bytes(c, BUILD_ID_LARGEST_SIZE), size);
+	} else {
+		mmap->major = take_u32(c);
+		mmap->minor = take_u32(c);
+		mmap->inode = take_u64(c);
+		mmap->generation = take_u64(c);
+	}
+}
+
+bool mmap_decode(const struct record *record, struct mmap_record *mmap)
+{
+	struct cursor c = record_body(record);
+
+	*mmap = (struct mmap_record){ .pid = take_u32(&c) };
+	mmap->tid = take_u32(&c);
+	mmap->start = take_u64(&c);
+	mmap->length = take_u64(&c);
+	mmap->file_offset = take_u64(&c);
+	if (record->type == RECORD_MMAP2) {
+		take_file_identity(&c, record->misc, mmap);
+		mmap->protection = take_u32(&c);
+		mmap->flags = take_u32(&c);
+	} else {
+		bool is_data = record->misc & PERF_RECORD_MISC_MMAP_DATA;
+
+		mmap->protection = is_data ? PROT_READ : PROT_READ | PROT_EXEC;
+		mmap->flags = MAP_PRIVATE;
+	}
+	mmap->path = take_text(&c);
+	return !c.failed;
+}
+
+bool comm_decode(const struct record *record, struct comm_record *comm)
+{
+	struct cursor c = record_body(record);
+
+	comm->pid = take_u32(&c);
+	comm->tid = take_u32(&c);
+	comm->is_exec = record->misc & PERF_RECORD_MISC_COMM_EXEC;
+	comm->name = take_text(&c);
+	return !c.failed;
+}
+
+bool task_decode(const struct record *record, struct task_record *task)
+{
+	struct cursor c = record_body(record);
+
+	task->pid = take_u32(&c);
+	task->parent_pid = take_u32(&c);
+	task->tid = take_u32(&c);
+	task->parent_tid = take_u32(&c);
+	task->time = take_u64(&c);
+	return !c.failed;
+}
+
+bool ksymbol_decode(const struct record *record, struct ksymbol_record *ksymbol)
+{
+	struct cursor c = record_body(record);
+
+	ksymbol->address = take_u64(&c);
+	ksymbol->length = take_u32(&c);
+	ksymbol->kind = take_u16(&c);
+	ksymbol->removed = take_u16(&c) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+	ksymbol->name = take_text(&c);
+	return !c.failed;
+}
+
+bool build_id_take(struct cursor *c, uint16_t misc, bool has_pid, struct build_id_record *entry)
+{
+	entry->cpumode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	entry->pid = has_pid ? (int32_t)take_u32(c) : -1;
+	const uint8_t *field = take_bytes(c, BUILD_ID_FIELD_SIZE);
+	bool has_size = field && misc & BUILD_ID_HAS_SIZE;
+
+	entry->build_id = build_id_from(field, has_size ? field[BUILD_ID_LARGEST_SIZE] : SIZE_MAX);
+	entry->path = take_text(c);
+	return !c->failed;
+}
+
+bool build_id_decode(const struct record *record, struct build_id_record *entry)
+{
+	struct cursor c = record_body(record);
+
+	return build_id_take(&c, record->misc, true, entry);
+}
+
+bool lost_decode(const struct record *record, uint64_t *count)
+{
+	struct cursor c = record_body(record);
+
+	if (record->type == RECORD_LOST)
+		take_u64(&c);
+	*count = take_u64(&c);
+	return !c.failed;
+}
