@@ -8,6 +8,8 @@
 /* What Google's perf 3.3 added to a feature's number to make a record type of it. */
 enum { VENDOR_FEATURE_BASE = RECORD_VENDOR_BASE + 66 };
 
+#define MOST_REPLACED_BYTES (64 * MIB)
+
 bool metadata_feature(const struct metadata *metadata, enum feature feature, struct cursor *bytes)
 {
 	*bytes = (unsigned)feature < FEATURE_COUNT ? metadata->features[feature]
@@ -118,10 +120,14 @@ static bool take_build_id_entry(struct cursor *c, bool has_pid, struct build_id_
 	return !c->failed;
 }
 
-static void warn_of_bad_feature(const struct metadata *m, unsigned feature)
+void metadata_warn_of_feature(struct metadata *m, unsigned feature)
 {
-	notify(&m->notices, NOTICE_WARNING, "the %s section is malformed; reading on without it",
-	       feature_name(feature));
+	if (m->bad_features[feature])
+		return;
+	m->bad_features[feature] = true;
+	notify(&m->notices, NOTICE_WARNING,
+	       "feature section %u (%s) is damaged; reading on without what it says", feature,
+	       feature_name(feature) ?: "unknown");
 }
 
 static bool add_build_id_feature(struct metadata *m, struct cursor c, struct reel_error *err)
@@ -137,7 +143,7 @@ static bool add_build_id_feature(struct metadata *m, struct cursor c, struct ree
 		if (!metadata_add_build_id(m, &entry, err))
 			return false;
 	if (c.failed)
-		warn_of_bad_feature(m, FEATURE_BUILD_ID);
+		metadata_warn_of_feature(m, FEATURE_BUILD_ID);
 	return true;
 }
 
@@ -151,10 +157,13 @@ bool metadata_add_feature(struct metadata *m, unsigned feature, struct cursor by
 	bytes = cursor_over(data, size, m->swap);
 	if (kept->data && kept->size == size && (!size || memcmp(kept->data, data, size) == 0))
 		return true;
+	/* A replaced feature stays in memory, since its bytes must not move. */
+	if (kept->data && (m->replaced_size += size) > MOST_REPLACED_BYTES)
+		return true;
 	if (!feature_is_sound(feature, bytes) ||
 	    (feature == FEATURE_EVENT_DESC && !event_descriptions_are_sound(bytes)) ||
 	    (feature == FEATURE_TRACING_DATA && size && !tracing_data_starts(data, size))) {
-		warn_of_bad_feature(m, feature);
+		metadata_warn_of_feature(m, feature);
 		return true;
 	}
 	bytes.data = arena_copy(&m->storage, data, size);

@@ -24,8 +24,9 @@ struct metadata {
 	struct notices notices;			 /* told of sections that make no sense */
 
 	struct cursor features[FEATURE_COUNT]; /* data is NULL where absent */
+	bool bad_features[FEATURE_COUNT];
 	struct map events_by_id;
-	size_t id_count;
+	size_t id_count, replaced_size;
 	bool layouts_differ, names_are_stale;
 	struct map names_by_config; /* as old versions of perf gave them */
 	struct intern build_ids_seen;
@@ -49,6 +50,7 @@ bool metadata_add_ids(struct metadata *metadata, struct event *event, struct cur
 /* A malformed one is left out, with a warning. */
 bool metadata_add_feature(struct metadata *metadata, unsigned feature, struct cursor bytes,
 			  struct reel_error *err);
+void metadata_warn_of_feature(struct metadata *metadata, unsigned feature);
 bool metadata_add_build_id(struct metadata *metadata, const struct build_id_record *entry,
 			   struct reel_error *err);
 /* Takes in whatever a record of a user type says, and sets its is_metadata. */

@@ -1,0 +1,63 @@
+/* Telling record headers from other bytes. The format has no checksums and no sync marks, so damage
+ * shows only as a header that no writer would make, and ends where several likely ones chain up. */
+#pragma once
+
+#include "format/record.h"
+
+enum {
+	AUXTRACE_SIZE = 48,
+	MISC_UNUSED_BITS = 0x0ff8,
+};
+
+#define ZSTD_FRAME_MAGIC "\x28\xb5\x2f\xfd"
+
+struct header {
+	uint32_t type, size;
+	uint16_t misc;
+};
+
+static inline bool is_simpleperf_type(uint32_t type)
+{
+	return type - RECORD_SIMPLEPERF_KERNEL_SYMBOL < 32;
+}
+
+static inline struct header header_at(const uint8_t *bytes, bool swap)
+{
+	struct header header = { load_u32(bytes, swap), load_u16(bytes + 6, swap),
+				 load_u16(bytes + 4, swap) };
+
+	if (unlikely(is_simpleperf_type(header.type)))
+		header.size |= (uint32_t)header.misc << 16;
+	return header;
+}
+
+/* Whether some writer, perhaps a future one, might have made it. */
+static inline bool header_is_possible(struct header header)
+{
+	return header.size >= RECORD_HEADER_SIZE && header.type &&
+	       (header.type <= UINT16_MAX || !(header.misc & MISC_UNUSED_BITS || header.size % 4));
+}
+
+static inline bool starts_zstd_frame(const uint8_t *bytes, size_t size)
+{
+	return size > 4 && memcmp(bytes, ZSTD_FRAME_MAGIC, 4) == 0;
+}
+
+static inline bool starts_checksummed_frame(const uint8_t *bytes, size_t size)
+{
+	return starts_zstd_frame(bytes, size) && bytes[4] & 4;
+}
+
+/* A known type, in the shape that its writers give it. */
+bool header_is_likely(struct header header);
+
+enum verdict { VERDICT_NO, VERDICT_YES, VERDICT_NEEDS_MORE };
+
+/* What a search for records knows of the bytes. */
+struct search_terms {
+	bool swap;
+	bool is_last; /* no more bytes will come */
+	bool is_wary; /* they may well be the inside of one record that was cut off */
+};
+
+enum verdict records_start_at(const uint8_t *bytes, size_t size, struct search_terms terms);
