@@ -3,8 +3,10 @@ BUILD ?= build
 MESON_FLAGS ?=
 PYTEST ?= $(shell command -v pytest-3 || echo pytest)
 PYTEST_FLAGS ?=
+PREFIX ?= /usr/local
+LIBDIR ?= lib
 
-.PHONY: all test bench lint format clean
+.PHONY: all test bench lint format install deb static clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -28,6 +30,22 @@ lint: all
 
 format:
 	git ls-files '*.c' '*.h' '*.cpp' | xargs clang-format -i
+
+install: all
+	meson configure $(BUILD) --prefix='$(abspath $(PREFIX))' --libdir='$(LIBDIR)'
+	DESTDIR='$(abspath $(DESTDIR))' meson install -C $(BUILD) --quiet
+	@[ '$(DESTDIR)$(PREFIX)' != /usr/local ] || ldconfig || true
+
+deb:
+	@tools/install-packages test
+	rm -rf $(BUILD)/deb
+	@$(MAKE) --no-print-directory install PREFIX=/usr DESTDIR=$(BUILD)/deb \
+		LIBDIR=lib/$$(dpkg-architecture -qDEB_HOST_MULTIARCH)
+	packaging/make-deb $(BUILD)/deb $(BUILD)
+
+static: all
+	ninja -C $(BUILD) packaging/perfreel-static
+	strip -o $(BUILD)/perfreel-static $(BUILD)/packaging/perfreel-static
 
 clean:
 	rm -rf $(BUILD)

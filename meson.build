@@ -50,4 +50,5 @@ core_dependency = declare_dependency(
 subdir('cli')
 perfreel = executable('perfreel', cli_sources, dependencies: core_dependency, install: true)
 
+subdir('packaging')
 subdir('tests')

@@ -1,0 +1,39 @@
+fs = import('fs')
+
+# The manual is written by a program that holds the same flag tables as perfreel.
+command_objects = []
+foreach source : cli_sources
+  if fs.name(source) != 'main.c'
+    command_objects += perfreel.extract_objects(source)
+  endif
+endforeach
+if meson.can_run_host_binaries()
+  manual = executable(
+    'write-manual', 'manual.c', objects: command_objects, dependencies: core_dependency,
+    include_directories: '../cli',
+  )
+  custom_target(
+    output: 'man1', command: [manual, '@OUTPUT@'], install: true, install_dir: get_option('mandir'),
+  )
+  custom_target(
+    output: 'perfreel', command: manual, capture: true,
+    install: true, install_dir: get_option('datadir') / 'bash-completion/completions',
+  )
+endif
+
+install_data('../LICENSE', install_dir: get_option('datadir') / 'doc/perfreel')
+
+# For `make static`: the same objects, with every library linked in.
+static_libraries = []
+foreach name : ['libdw', 'libelf', 'libzstd', 'liblzma', 'zlib']
+  static_libraries += dependency(name, static: true, required: false, disabler: true)
+endforeach
+executable(
+  'perfreel-static', link_args: '-static', build_by_default: false,
+  objects: [
+    perfreel.extract_all_objects(recursive: false), core.extract_all_objects(recursive: false),
+  ],
+  dependencies: [
+    static_libraries, dependency('threads'), cc.find_library('iberty'), cc.find_library('m'),
+  ],
+)
