@@ -3,10 +3,12 @@
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/units.h"
 #include "help.h"
 #include "message.h"
+#include "stream/compressor.h"
 
 bool set_true(void *field, UNUSED const char *value, UNUSED struct reel_error *err)
 {
@@ -70,6 +72,17 @@ bool set_percent(void *field, const char *value, struct reel_error *err)
 	if (end == value || end[*end == '%'] || !isfinite(percent) || percent < 0)
 		return fail(err, REEL_INVALID, "'%s' is not a percentage, such as 0.5", value);
 	*(double *)field = percent;
+	return true;
+}
+
+bool set_level(void *field, const char *value, struct reel_error *err)
+{
+	uint64_t level = LOWEST_LEVEL;
+
+	if (value && !parse_number(value, 0, HIGHEST_LEVEL, &level, err))
+		return advise(err, "levels run from %d, the fastest, to %d, the smallest",
+			      LOWEST_LEVEL, HIGHEST_LEVEL);
+	*(int *)field = level;
 	return true;
 }
 
@@ -269,4 +282,13 @@ void parse_only_flags(const struct command *command, int argc, char **argv, void
 	fail(&err, REEL_INVALID, "unexpected argument '%s'", argv[0]);
 	advise(&err, "usage: perfreel %s %s", command->name, command->usage);
 	_exit(report_error(&err));
+}
+
+const char *input_path(const char *given)
+{
+	struct stat status;
+
+	if (given)
+		return given;
+	return fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode) ? "-" : "perf.data";
 }

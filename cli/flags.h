@@ -36,6 +36,7 @@ flag_setter set_u64;	   /* uint64_t */
 flag_setter set_size;	   /* uint64_t bytes */
 flag_setter set_duration;  /* uint64_t nanoseconds */
 flag_setter set_percent;   /* double */
+flag_setter set_level;	   /* int: of zstd; 1 if no value is given, and 0 turns it off */
 flag_setter add_int_list;  /* int_list */
 flag_setter accept_always; /* for a flag that asks for what we do anyway */
 
@@ -58,3 +59,6 @@ struct command {
 int parse_flags(const struct command *command, int argc, char **argv, void *options);
 /* The same, for a command that takes no operands. */
 void parse_only_flags(const struct command *command, int argc, char **argv, void *options);
+
+/* The value of -i, or for NULL its default: stdin when that is a pipe, else perf.data. */
+const char *input_path(const char *given);
