@@ -8,6 +8,7 @@ sources += files(
   'intern.c',
   'map.c',
   'output_file.c',
+  'output_folder.c',
   'pipeline.c',
   'pool.c',
   'system.c',
