@@ -2,6 +2,7 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 
 # Each is tests/unit/NAME.c; test_unit.py runs them all.
 unit_tests = [
+  'aux_area',
   'base',
   'events',
   'digits',

@@ -3,6 +3,7 @@
 #include <linux/hw_breakpoint.h>
 
 #include "base/file.h"
+#include "capture/auxtrace/tracer.h"
 #include "capture/event_names.h"
 #include "capture/event_terms.h"
 #include "tracepoint/tracefs.h"
@@ -134,6 +135,7 @@ static bool add_pmu_event(struct resolver *r, const struct pmu *pmu, const char 
 	struct event_spec *spec = add_on_pmu(r, pmu, name, err);
 	SCOPED_BUFFER terms = { 0 };
 
+	put_default_terms(&terms, pmu);
 	put_format(&terms, "%s,%s", alias, r->typed.terms ? r->typed.terms : "");
 	return spec && buffer_check(&terms, err) &&
 	       apply_terms(spec, buffer_text(&terms), pmu, &r->specs->texts, err) &&

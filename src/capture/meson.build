@@ -1,4 +1,6 @@
 sources += files(
+  'auxtrace/area.c',
+  'auxtrace/tracer.c',
   'event_names.c',
   'event_resolve.c',
   'event_spec.c',

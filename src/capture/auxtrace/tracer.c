@@ -1,0 +1,194 @@
+#include "capture/auxtrace/tracer.h"
+
+#include <inttypes.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+#include "base/file.h"
+#include "base/system.h"
+#include "format/encode.h"
+
+enum { BTS_ENTRY_SIZE = 24, SPE_USUAL_PERIOD = 4096, PT_USUAL_PERIOD_CODE = 3 };
+/* How Intel PT's decoder learns which thread a CPU is running. */
+enum { SWITCHES_OF_TASKS = 2, SWITCHES_OF_CPUS = 3 };
+
+enum tracer tracer_of(const char *pmu_name)
+{
+	if (!pmu_name)
+		return TRACER_NONE;
+	if (strcmp(pmu_name, "intel_pt") == 0)
+		return TRACER_INTEL_PT;
+	if (strcmp(pmu_name, "intel_bts") == 0)
+		return TRACER_INTEL_BTS;
+	return starts_with(pmu_name, "arm_spe_") ? TRACER_ARM_SPE : TRACER_NONE;
+}
+
+/* 0 if the PMU has no such file. */
+static uint64_t pmu_number(const struct pmu *pmu, const char *file, int base)
+{
+	char line[32];
+
+	return read_line(pmu->dir, file, line, sizeof line) ? strtoull(line, NULL, base) : 0;
+}
+
+/* Its bits of attr.config. */
+static uint64_t term_mask(const struct pmu *pmu, const char *term)
+{
+	struct pmu_format format;
+
+	return pmu_find_format(pmu, term, &format) && format.word == 0 ? format.mask : 0;
+}
+
+static void put_term(struct buffer *b, const struct pmu *pmu, const char *term, uint64_t value)
+{
+	struct pmu_format format;
+
+	if (pmu_find_format(pmu, term, &format))
+		put_format(b, "%s=%" PRIu64 ",", term, value);
+}
+
+/* The file is a bitmap of the codes that this CPU has. Takes the usual one, or the next below, or
+ * failing that the least. */
+static unsigned period_code(const struct pmu *pmu, const char *file)
+{
+	uint64_t codes = pmu_number(pmu, file, 16);
+	uint64_t low = codes & ((2 << PT_USUAL_PERIOD_CODE) - 1);
+
+	return low ? 63 - __builtin_clzll(low) : codes ? __builtin_ctzll(codes) : 0;
+}
+
+static void put_intel_pt_terms(struct buffer *b, const struct pmu *pmu)
+{
+	put_term(b, pmu, "pt", 1);
+	put_term(b, pmu, "branch", 1);
+	put_term(b, pmu, "tsc", 1);
+	if (pmu_number(pmu, "caps/mtc", 16)) {
+		put_term(b, pmu, "mtc", 1);
+		put_term(b, pmu, "mtc_period", period_code(pmu, "caps/mtc_periods"));
+	}
+	if (pmu_number(pmu, "caps/psb_cyc", 16))
+		put_term(b, pmu, "psb_period", period_code(pmu, "caps/psb_periods"));
+}
+
+void put_default_terms(struct buffer *b, const struct pmu *pmu)
+{
+	if (tracer_of(pmu->name) == TRACER_INTEL_PT)
+		put_intel_pt_terms(b, pmu);
+	/* Without times, what a CPU traced could not be matched to threads. */
+	if (tracer_of(pmu->name) == TRACER_ARM_SPE)
+		put_term(b, pmu, "ts_enable", 1);
+}
+
+uint64_t tracer_usual_period(const struct pmu *pmu)
+{
+	if (tracer_of(pmu->name) != TRACER_ARM_SPE)
+		return 1;
+	return pmu_number(pmu, "caps/min_interval", 10) ?: SPE_USUAL_PERIOD;
+}
+
+uint32_t tracer_unit(enum tracer tracer)
+{
+	return tracer == TRACER_INTEL_BTS ? BTS_ENTRY_SIZE : 1;
+}
+
+uint64_t tracer_reference(UNUSED enum tracer tracer)
+{
+#ifdef __x86_64__
+	if (tracer != TRACER_ARM_SPE)
+		return __builtin_ia32_rdtsc();
+#endif
+	return clock_ns(CLOCK_MONOTONIC_RAW);
+}
+
+/* The kernel changes these under a sequence lock. */
+static struct perf_event_mmap_page read_clock_facts(const struct perf_event_mmap_page *header)
+{
+	for (;;) {
+		uint32_t sequence = __atomic_load_n(&header->lock, __ATOMIC_ACQUIRE);
+		struct perf_event_mmap_page copy = *header;
+
+		if (__atomic_load_n(&header->lock, __ATOMIC_SEQ_CST) == sequence &&
+		    sequence % 2 == 0)
+			return copy;
+	}
+}
+
+static void put_time_conversion(struct buffer *b, const struct perf_event_mmap_page *clock)
+{
+	size_t start = record_begin(b, RECORD_TIME_CONV, 0);
+
+	put_u64(b, clock->time_shift);
+	put_u64(b, clock->time_mult);
+	put_u64(b, clock->time_zero);
+	put_u64(b, clock->time_cycles);
+	put_u64(b, clock->time_mask);
+	put_u8(b, clock->cap_user_time_zero);
+	put_u8(b, clock->cap_user_time_short);
+	record_end(b, start);
+}
+
+static void put_intel_clock(struct buffer *b, const struct perf_event_mmap_page *clock)
+{
+	put_u64(b, clock->time_shift);
+	put_u64(b, clock->time_mult);
+	put_u64(b, clock->time_zero);
+	put_u64(b, clock->cap_user_time_zero && clock->time_mult);
+}
+
+/* Of the time stamp counter to the crystal clock, which MTC packets count. */
+static void put_counter_ratio(struct buffer *b)
+{
+	unsigned numerator = 0, denominator = 0;
+#ifdef __x86_64__
+	unsigned unused;
+
+	__get_cpuid(0x15, &denominator, &numerator, &unused, &unused);
+#endif
+	put_u64(b, numerator);
+	put_u64(b, denominator);
+}
+
+static void put_intel_pt_facts(struct buffer *b, const struct trace_setup *setup)
+{
+	const struct pmu *pmu = setup->pmu;
+
+	put_u64(b, term_mask(pmu, "tsc"));
+	put_u64(b, term_mask(pmu, "noretcomp"));
+	put_u64(b, setup->is_cpu_wide ? SWITCHES_OF_CPUS : SWITCHES_OF_TASKS);
+	put_u64(b, setup->takes_snapshots);
+	put_u64(b, true); /* an area for each CPU */
+	put_u64(b, term_mask(pmu, "mtc"));
+	put_u64(b, term_mask(pmu, "mtc_period"));
+	put_counter_ratio(b);
+	put_u64(b, term_mask(pmu, "cyc"));
+	put_u64(b, pmu_number(pmu, "max_nonturbo_ratio", 10));
+	put_u64(b, setup->filter ? strlen(setup->filter) : 0);
+	if (setup->filter && *setup->filter)
+		put_padded_text(b, setup->filter);
+	put_u64(b, pmu_number(pmu, "caps/event_trace", 16));
+}
+
+void put_tracer_description(struct buffer *b, const struct trace_setup *setup)
+{
+	struct perf_event_mmap_page clock = read_clock_facts(setup->header);
+	enum tracer tracer = tracer_of(setup->pmu->name);
+
+	if (clock.cap_user_time_zero)
+		put_time_conversion(b, &clock);
+	size_t start = record_begin(b, RECORD_AUXTRACE_INFO, 0);
+	put_u32(b, tracer);
+	put_u32(b, 0);
+	put_u64(b, setup->pmu->type);
+	if (tracer == TRACER_INTEL_PT) {
+		put_intel_clock(b, &clock);
+		put_intel_pt_facts(b, setup);
+	} else if (tracer == TRACER_INTEL_BTS) {
+		put_intel_clock(b, &clock);
+		put_u64(b, setup->takes_snapshots);
+	} else {
+		/* The first of Arm SPE's two forms, which every perf reads. */
+		put_u64(b, true); /* an area for each CPU */
+	}
+	record_end(b, start);
+}
