@@ -19,6 +19,7 @@ struct binaries_options {
 	const char *kallsyms; /* a copy of the recorded kernel's /proc/kallsyms */
 	bool debuginfod;      /* ask the servers in DEBUGINFOD_URLS for what is not here */
 	bool mangled;	      /* leave C++ and Rust names as the linker has them */
+	bool is_monotonic;    /* the recording is on CLOCK_MONOTONIC, as a jitdump is */
 	struct notices notices;
 };
 
@@ -91,5 +92,5 @@ typedef ARRAY(struct missing_binary) missing_list;
 
 /* The binaries that a lookup needed in vain, sorted by path. */
 bool binaries_missing(struct binaries *binaries, missing_list *list, struct reel_error *err);
-/* Sends that list, with the remedies, as one warning. Does nothing if it is empty. */
+/* Sends a warning for each of those, and then one with the remedies. */
 void binaries_warn_of_missing(struct binaries *binaries);

@@ -134,11 +134,19 @@ void elf_free(struct elf_file *elf)
 	buffer_free(&elf->section_names);
 }
 
+bool elf_section_is(const struct elf_section *section, const char *name)
+{
+	/* Older tools rename a debug section when they compress it. */
+	size_t skipped = starts_with(section->name, ".zdebug_");
+
+	return section->type != SHT_NOBITS && section->size && section->name[0] == name[0] &&
+	       strcmp(section->name + 1 + skipped, name + 1) == 0;
+}
+
 const struct elf_section *elf_section_named(const struct elf_file *elf, const char *name)
 {
 	array_for (section, &elf->sections)
-		if (section->type != SHT_NOBITS && section->size &&
-		    strcmp(section->name, name) == 0)
+		if (elf_section_is(section, name))
 			return section;
 	return NULL;
 }

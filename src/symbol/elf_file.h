@@ -42,7 +42,9 @@ void elf_free(struct elf_file *elf);
 /* Replaces the buffer's contents with these bytes of the file. A NUL follows them. */
 bool elf_read_bytes(const struct elf_file *elf, uint64_t offset, uint64_t size,
 		    struct buffer *into);
-/* The first of this name or type that has contents in the file, or NULL. */
+/* Whether it has this name, and contents in the file. */
+bool elf_section_is(const struct elf_section *section, const char *name);
+/* The first such section, or NULL. */
 const struct elf_section *elf_section_named(const struct elf_file *elf, const char *name);
 const struct elf_section *elf_section_of_type(const struct elf_file *elf, uint32_t type);
 

@@ -16,6 +16,11 @@ struct jit *binaries_jit(struct binaries *binaries, int32_t pid, struct reel_err
 /* Call this for each mapping of a jitdump, in time order, with the time of its MMAP record. */
 bool jit_announce_dump(struct jit *jit, const char *path, uint64_t time, struct reel_error *err);
 
+/* Call this for each BUILD_ID record. One for /tmp/perf-PID.map says that the process lived in a
+ * container, and under what id its files are in the store. */
+bool binaries_note_jit_copy(struct binaries *binaries, const char *path, const struct build_id *id,
+			    struct reel_error *err);
+
 /* The function at the address at that time, whichever mapping holds it. Addresses are reused, so
  * cache by symbol->name and not by address. The symbol's start is an address. */
 bool jit_symbol(struct jit *jit, uint64_t address, uint64_t time, struct symbol *symbol);

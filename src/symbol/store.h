@@ -17,6 +17,8 @@ void store_finish(struct store *store);
 
 /* The descriptor is duplicated. The path is only what `perfreel cache` shows. */
 void store_keep(struct store *store, int fd, const struct build_id *id, const char *path);
+/* The same for a file of JIT names, which may have grown since it was last kept. */
+void store_keep_jit(struct store *store, int fd, const struct build_id *id, const char *path);
 void store_keep_vdso(struct store *store);
 /* This boot's kallsyms. Call it early, and only if kernel code is sampled. */
 void store_keep_kernel(struct store *store);

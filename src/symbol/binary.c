@@ -1,0 +1,274 @@
+#include "symbol/binary.h"
+
+#include <fcntl.h>
+
+#include "symbol/code.h"
+#include "symbol/debuginfod.h"
+#include "symbol/elf_symbols.h"
+#include "symbol/frame_table.h"
+#include "symbol/locate.h"
+#include "symbol/source.h"
+
+static bool check_readable(const char *path, const char *flag, struct reel_error *err)
+{
+	return !path || access(path, R_OK) == 0 || fail_errno(err, "cannot read %s %s", flag, path);
+}
+
+struct binaries *binaries_new(const struct binaries_options *options, struct reel_error *err)
+{
+	if (!check_readable(options->symfs, "--symfs", err) ||
+	    !check_readable(options->vmlinux, "--vmlinux", err) ||
+	    !check_readable(options->kallsyms, "--kallsyms", err) ||
+	    (options->debuginfod && !debuginfod_check(err)))
+		return NULL;
+
+	struct binaries *binaries = NEW(struct binaries, err);
+	if (binaries) {
+		binaries->options = *options;
+		pthread_mutex_init(&binaries->lock, NULL);
+	}
+	return binaries;
+}
+
+static void binary_free(struct binary *binary)
+{
+	source_free(binary->source);
+	frame_table_free(binary->eh_frame);
+	frame_table_free(binary->debug_frame);
+	symbol_table_free(&binary->symbols);
+	symbol_table_free(&binary->outlying_symbols);
+	elf_free(&binary->layout);
+	close_fd(&binary->fd);
+	pthread_mutex_destroy(&binary->lock);
+	free(binary->release);
+	free(binary);
+}
+
+void binaries_free(struct binaries *binaries)
+{
+	if (!binaries)
+		return;
+	array_for (binary, &binaries->list)
+		if (*binary)
+			binary_free(*binary);
+	map_for (entry, &binaries->jits)
+		jit_free(entry->value.pointer);
+	array_free(&binaries->list);
+	map_free(&binaries->jits);
+	intern_free(&binaries->keys);
+	buffer_free(&binaries->kallsyms.text);
+	pthread_mutex_destroy(&binaries->lock);
+	free(binaries);
+}
+
+/* The registry's one binary with this kind, path, id and anchor. Its lock is held. */
+static struct binary *intern_binary(struct binaries *binaries, struct binary wanted,
+				    struct reel_error *err)
+{
+	SCOPED_BUFFER key = { 0 };
+
+	put_bytes(&key, wanted.path, strlen(wanted.path) + 1);
+	put_bytes(&key, wanted.recorded_id.bytes, sizeof wanted.recorded_id.bytes);
+	put_u64(&key, wanted.anchor);
+	put_u8(&key, wanted.kind);
+	uint32_t number =
+		key.failed ? INTERN_NONE : intern_add(&binaries->keys, key.data, key.size);
+	if (number == INTERN_NONE || !array_extend(&binaries->list, (size_t)number + 1)) {
+		fail_no_memory(err);
+		return NULL;
+	}
+
+	struct binary *binary = binaries->list.items[number];
+	if (binary || !(binary = NEW(struct binary, err)))
+		return binary;
+	*binary = wanted;
+	binary->owner = binaries;
+	binary->number = number;
+	binary->path = intern_bytes(&binaries->keys, number);
+	binary->id = wanted.recorded_id;
+	binary->fd = -1;
+	binary->release = wanted.release ? strdup(wanted.release) : NULL;
+	pthread_mutex_init(&binary->lock, NULL);
+	return binaries->list.items[number] = binary;
+}
+
+struct binary *binaries_file(struct binaries *binaries, const char *path, const struct build_id *id,
+			     struct reel_error *err)
+{
+	HOLD(&binaries->lock);
+	enum binary_kind kind = strcmp(path, "[vdso]") == 0 ? BINARY_VDSO : BINARY_FILE;
+
+	return intern_binary(
+		binaries, (struct binary){ .kind = kind, .path = path, .recorded_id = *id }, err);
+}
+
+struct binary *binaries_kernel(struct binaries *binaries, const struct kernel_mapping *mapping,
+			       struct reel_error *err)
+{
+	HOLD(&binaries->lock);
+	bool is_image = starts_with(mapping->path, "[kernel.kallsyms");
+	struct binary *binary =
+		intern_binary(binaries,
+			      (struct binary){
+				      .kind = is_image ? BINARY_KERNEL : BINARY_MODULE,
+				      .path = mapping->path,
+				      .recorded_id = mapping->build_id,
+				      .anchor = is_image ? mapping->file_offset : mapping->start,
+				      .release = (char *)mapping->release,
+			      },
+			      err);
+
+	if (is_image && !binaries->kernel)
+		binaries->kernel = binary;
+	return binary;
+}
+
+void binary_attach(struct binary *binary, int fd)
+{
+	HOLD(&binary->lock);
+
+	if (binary->fd < 0 && !binary->loaded)
+		binary->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
+void binary_need(struct binary *binary, enum binary_part part, void (*load)(struct binary *))
+{
+	if (likely(atomic_load_explicit(&binary->loaded, memory_order_acquire) & part))
+		return;
+	HOLD(&binary->lock);
+	if (!(binary->loaded & part)) {
+		load(binary);
+		binary->loaded |= part;
+	}
+}
+
+static bool is_kernel_code(const struct binary *binary)
+{
+	return binary->kind == BINARY_KERNEL || binary->kind == BINARY_MODULE;
+}
+
+static void load_layout(struct binary *binary)
+{
+	SCOPED_FOUND image;
+
+	binary->fault = locate_image(binary, &image);
+	if (binary->fault)
+		return;
+	/* Whatever else is read later must belong to the build that was found now. */
+	elf_build_id(&image, &binary->id);
+	elf_read(&binary->layout, image.fd);
+	binary->layout.fd = -1;
+}
+
+const struct elf_file *binary_layout(struct binary *binary)
+{
+	binary_need(binary, PART_LAYOUT, load_layout);
+	return binary->fault ? NULL : &binary->layout;
+}
+
+static void load_file_symbols(struct binary *binary)
+{
+	struct symbol_table *table = &binary->symbols;
+	SCOPED_FOUND image;
+	SCOPED_FOUND full;
+
+	locate_image(binary, &image);
+	if (locate_section(binary, ".symtab", &full))
+		add_elf_symbols(table, &full, SHT_SYMTAB);
+	else
+		add_mini_debug_symbols(table, &image);
+	add_elf_symbols(table, &image, SHT_DYNSYM);
+	add_plt_symbols(table, &image);
+	if (binary->kind == BINARY_VDSO)
+		add_vdso_helpers(table, &image);
+	else if (full.fd < 0)
+		add_signal_trampoline(table, &image);
+	symbol_table_finish(table);
+}
+
+static void need_symbols(struct binary *binary)
+{
+	binary_need(binary, PART_SYMBOLS,
+		    binary->kind == BINARY_KERNEL   ? load_kernel_symbols
+		    : binary->kind == BINARY_MODULE ? load_module_symbols
+						    : load_file_symbols);
+}
+
+bool binary_translate(struct binary *binary, uint64_t offset, uint64_t *address)
+{
+	if (is_kernel_code(binary)) {
+		need_symbols(binary);
+		*address = offset - binary->slide;
+		return !binary->fault;
+	}
+	if (!binary_layout(binary))
+		return false;
+	/* Each segment has its own distance from offset to address: lld and mold pack them. */
+	array_for (segment, &binary->layout.segments) {
+		if (segment->type == PT_LOAD && offset - segment->offset < segment->size) {
+			*address = offset - segment->offset + segment->address;
+			return true;
+		}
+	}
+	return false;
+}
+
+uint64_t binary_address(struct binary *binary, uint64_t offset)
+{
+	uint64_t address;
+
+	return !is_kernel_code(binary) && binary_translate(binary, offset, &address) ? address
+										     : offset;
+}
+
+static bool find_symbol(struct binary *binary, struct symbol_table *table, uint64_t address,
+			struct symbol *symbol)
+{
+	HOLD(&binary->lock);
+
+	return symbol_table_find(table, address, binary->owner->options.mangled, symbol);
+}
+
+bool binary_symbol(struct binary *binary, uint64_t offset, struct symbol *symbol)
+{
+	uint64_t address;
+
+	if (!binary_translate(binary, offset, &address))
+		return false;
+	need_symbols(binary);
+	if (find_symbol(binary, &binary->symbols, address, symbol)) {
+		symbol->start += offset - address;
+		return true;
+	}
+	if (binary->kind != BINARY_KERNEL)
+		return false;
+	binary_need(binary, PART_OUTLYING_SYMBOLS, load_outlying_symbols);
+	return find_symbol(binary, &binary->outlying_symbols, offset, symbol);
+}
+
+static void load_source(struct binary *binary)
+{
+	SCOPED_FOUND debug = NOT_FOUND;
+	SCOPED_FOUND supplement = NOT_FOUND;
+
+	if ((is_kernel_code(binary) && !binary->has_elf_symbols) ||
+	    !locate_section(binary, ".debug_info", &debug))
+		return;
+	bool has_supplement = locate_supplement(binary, &debug, &supplement);
+	binary->source = source_open(&debug, has_supplement ? &supplement : NULL,
+				     binary->owner->options.mangled);
+}
+
+size_t binary_source(struct binary *binary, uint64_t offset, bool with_lines,
+		     struct source_frame frames[SOURCE_MOST_FRAMES])
+{
+	uint64_t address;
+
+	if (!binary_translate(binary, offset, &address))
+		return 0;
+	binary_need(binary, PART_SOURCE, load_source);
+	if (!binary->source)
+		return 0;
+	HOLD(&binary->lock);
+	return source_find(binary->source, address, with_lines, frames);
+}

@@ -1,0 +1,51 @@
+/* What an unwinder needs to know of a binary's code. Any thread may call these. */
+#pragma once
+
+#include "symbol/binary.h"
+#include "symbol/elf_file.h"
+
+/* DWARF's numbers for the general registers of the supported machines are below this. */
+enum { RULE_REGISTERS = 33 };
+
+enum rule_kind {
+	RULE_SAME,
+	RULE_UNDEFINED,
+	RULE_AT_CFA,	    /* saved at CFA + offset */
+	RULE_CFA,	    /* CFA + offset */
+	RULE_REGISTER,	    /* another register + offset */
+	RULE_AT_EXPRESSION, /* saved where the expression says */
+	RULE_EXPRESSION,
+};
+
+/* How to get a value of the caller's. */
+struct value_rule {
+	uint8_t kind;	/* enum rule_kind */
+	uint8_t target; /* the register that gets the value */
+	uint16_t source;
+	uint32_t expression_size;
+	union {
+		uint64_t offset;
+		const uint8_t *expression; /* lives as long as the binary */
+	};
+};
+
+/* From a frame to its caller's. The CFA (canonical frame address) is the caller's stack pointer. */
+struct frame_rule {
+	struct value_rule cfa;
+	uint8_t return_register;
+	bool is_signal;	  /* the "caller" was interrupted, and made no call */
+	bool is_inferred; /* from the code, as the binary has no rule; what it gives needs checking
+			   */
+	uint8_t unused;	  /* leaves no padding, so that rules compare as bytes */
+	uint32_t count;
+	struct value_rule changed[RULE_REGISTERS];
+};
+
+/* The header and segments, or NULL if the binary is missing. */
+const struct elf_file *binary_layout(struct binary *binary);
+/* From .eh_frame, or else from .debug_frame. */
+bool binary_frame_rule(struct binary *binary, uint64_t offset, struct frame_rule *rule);
+/* Replaces the buffer's contents with these bytes of the file. */
+bool binary_read(struct binary *binary, uint64_t offset, uint64_t size, struct buffer *into);
+/* Whether the offset lies in the code that a program starts with, where that has no rule. */
+bool binary_starts_near(struct binary *binary, uint64_t offset);

@@ -1,0 +1,45 @@
+#include "symbol/demangle.h"
+
+#include <libiberty/demangle.h>
+
+/* libiberty keeps its work on the stack, in proportion to the name. */
+enum { LONGEST_MANGLED_NAME = 4 * KIB };
+
+static void put_piece(const char *piece, size_t size, void *b)
+{
+	put_bytes(b, piece, size);
+}
+
+static bool try_demangling(struct buffer *b, const char *name)
+{
+	size_t size = b->size;
+
+	/* Rust's older scheme is also valid C++, so it goes first. */
+	if (rust_demangle_callback(name, DMGL_NO_OPTS, put_piece, b))
+		return true;
+	b->size = size;
+	if (name[1] == 'Z' && cplus_demangle_v3_callback(name, DMGL_NO_RECURSE_LIMIT, put_piece, b))
+		return true;
+	b->size = size;
+	return false;
+}
+
+void put_demangled(struct buffer *b, const char *name, size_t size)
+{
+	const char *suffix = memchr(name, '@', size);
+	size_t stem_size = suffix ? (size_t)(suffix - name) : size;
+	char stem[LONGEST_MANGLED_NAME];
+
+	if (stem_size > 2 && stem_size < sizeof stem && name[0] == '_' &&
+	    (name[1] == 'Z' || name[1] == 'R')) {
+		memcpy(stem, name, stem_size);
+		stem[stem_size] = 0;
+		if (try_demangling(b, stem)) {
+			/* A symbol's version is dropped; that it is a stub is worth knowing. */
+			if (size - stem_size == 4 && memcmp(name + stem_size, "@plt", 4) == 0)
+				put_text(b, "@plt");
+			return;
+		}
+	}
+	put_bytes(b, name, size);
+}

@@ -1,0 +1,226 @@
+/* The little programs that say how a function's frame changes from instruction to instruction. */
+#include <dwarf.h>
+
+#include "symbol/frame_table.h"
+#include "symbol/leb128.h"
+
+enum { MOST_REMEMBERED = 16, DW_CFA_AARCH64_negate_ra_state_with_pc = 0x2c };
+
+struct row {
+	struct value_rule cfa, registers[RULE_REGISTERS];
+	uint64_t cfa_offset; /* outlasts an expression, as hand-written assembly expects */
+};
+
+struct interpreter {
+	const struct frame_entry *entry;
+	struct cursor code;
+	uint64_t address; /* where the row starts to apply */
+	struct row row, initial;
+	size_t remembered_count;
+	struct row remembered[MOST_REMEMBERED];
+};
+
+/* Vector and special registers have rules too, but no frame is found through them. */
+static void set_rule(struct interpreter *in, uint64_t target, struct value_rule rule)
+{
+	if (target < RULE_REGISTERS)
+		in->row.registers[target] = rule;
+}
+
+static void set_scaled(struct interpreter *in, uint64_t target, enum rule_kind kind, uint64_t count)
+{
+	set_rule(in, target,
+		 (struct value_rule){ .kind = kind, .offset = count * in->entry->data_factor });
+}
+
+static void restore(struct interpreter *in, uint64_t target)
+{
+	if (target < RULE_REGISTERS)
+		in->row.registers[target] = in->initial.registers[target];
+}
+
+static struct value_rule take_register_rule(struct cursor *c, uint64_t offset)
+{
+	uint64_t source = take_uleb(c);
+
+	return (struct value_rule){ .kind = RULE_REGISTER,
+				    .source = MIN(source, RULE_REGISTERS),
+				    .offset = offset };
+}
+
+static struct value_rule take_expression_rule(struct cursor *c, enum rule_kind kind)
+{
+	uint64_t size = take_uleb(c);
+
+	return (struct value_rule){ .kind = kind,
+				    .expression_size = size,
+				    .expression = take_bytes(c, size) };
+}
+
+static void set_cfa_offset(struct interpreter *in, uint64_t offset)
+{
+	in->row.cfa_offset = offset;
+	if (in->row.cfa.kind == RULE_REGISTER)
+		in->row.cfa.offset = offset;
+}
+
+/* Each of these three is false for an operation that is not of its group. */
+
+static bool change_cfa(struct interpreter *in, uint8_t operation)
+{
+	struct value_rule *cfa = &in->row.cfa;
+	struct cursor *c = &in->code;
+
+	switch (operation) {
+	case DW_CFA_def_cfa:
+		*cfa = take_register_rule(c, 0);
+		set_cfa_offset(in, take_uleb(c));
+		return true;
+	case DW_CFA_def_cfa_sf:
+		*cfa = take_register_rule(c, 0);
+		set_cfa_offset(in, take_sleb(c) * in->entry->data_factor);
+		return true;
+	case DW_CFA_def_cfa_register:
+		*cfa = take_register_rule(c, in->row.cfa_offset);
+		return true;
+	case DW_CFA_def_cfa_offset:
+		set_cfa_offset(in, take_uleb(c));
+		return true;
+	case DW_CFA_def_cfa_offset_sf:
+		set_cfa_offset(in, take_sleb(c) * in->entry->data_factor);
+		return true;
+	case DW_CFA_def_cfa_expression:
+		*cfa = take_expression_rule(c, RULE_EXPRESSION);
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool change_register(struct interpreter *in, uint8_t operation)
+{
+	struct cursor *c = &in->code;
+	uint64_t target = take_uleb(c);
+
+	switch (operation) {
+	case DW_CFA_offset_extended:
+		set_scaled(in, target, RULE_AT_CFA, take_uleb(c));
+		return true;
+	case DW_CFA_offset_extended_sf:
+		set_scaled(in, target, RULE_AT_CFA, take_sleb(c));
+		return true;
+	case DW_CFA_GNU_negative_offset_extended:
+		set_scaled(in, target, RULE_AT_CFA, -take_uleb(c));
+		return true;
+	case DW_CFA_val_offset:
+		set_scaled(in, target, RULE_CFA, take_uleb(c));
+		return true;
+	case DW_CFA_val_offset_sf:
+		set_scaled(in, target, RULE_CFA, take_sleb(c));
+		return true;
+	case DW_CFA_restore_extended:
+		restore(in, target);
+		return true;
+	case DW_CFA_undefined:
+		set_rule(in, target, (struct value_rule){ .kind = RULE_UNDEFINED });
+		return true;
+	case DW_CFA_same_value:
+		set_rule(in, target, (struct value_rule){ .kind = RULE_SAME });
+		return true;
+	case DW_CFA_register:
+		set_rule(in, target, take_register_rule(c, 0));
+		return true;
+	case DW_CFA_expression:
+		set_rule(in, target, take_expression_rule(c, RULE_AT_EXPRESSION));
+		return true;
+	case DW_CFA_val_expression:
+		set_rule(in, target, take_expression_rule(c, RULE_EXPRESSION));
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool change_row(struct interpreter *in, uint8_t operation)
+{
+	const struct frame_entry *entry = in->entry;
+	struct cursor *c = &in->code;
+
+	switch (operation) {
+	case DW_CFA_set_loc:
+		in->address = take_encoded(entry->table, c, entry->pointer_encoding);
+		return true;
+	case DW_CFA_advance_loc1:
+		in->address += take_u8(c) * entry->code_factor;
+		return true;
+	case DW_CFA_advance_loc2:
+		in->address += take_u16(c) * entry->code_factor;
+		return true;
+	case DW_CFA_advance_loc4:
+		in->address += take_u32(c) * entry->code_factor;
+		return true;
+	case DW_CFA_remember_state:
+		c->failed |= in->remembered_count == MOST_REMEMBERED;
+		if (!c->failed)
+			in->remembered[in->remembered_count++] = in->row;
+		return true;
+	case DW_CFA_restore_state:
+		c->failed |= !in->remembered_count;
+		if (!c->failed)
+			in->row = in->remembered[--in->remembered_count];
+		return true;
+	case DW_CFA_GNU_args_size:
+		take_uleb(c);
+		return true;
+	/* The unwinder strips the signature from every return address, signed or not. */
+	case DW_CFA_AARCH64_negate_ra_state:
+	case DW_CFA_AARCH64_negate_ra_state_with_pc:
+	case DW_CFA_nop:
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool run(struct interpreter *in, struct cursor code, uint64_t address)
+{
+	in->code = code;
+	in->address = in->entry->start;
+	while (!in->code.failed && cursor_left(&in->code) && in->address <= address) {
+		uint8_t operation = take_u8(&in->code), operand = operation & 0x3f;
+
+		if ((operation & 0xc0) == DW_CFA_advance_loc)
+			in->address += operand * in->entry->code_factor;
+		else if ((operation & 0xc0) == DW_CFA_offset)
+			set_scaled(in, operand, RULE_AT_CFA, take_uleb(&in->code));
+		else if ((operation & 0xc0) == DW_CFA_restore)
+			restore(in, operand);
+		else if (!change_cfa(in, operation) && !change_row(in, operation) &&
+			 !change_register(in, operation))
+			return false;
+	}
+	return !in->code.failed;
+}
+
+bool frame_entry_rule(const struct frame_entry *entry, uint64_t address, struct frame_rule *rule)
+{
+	struct interpreter in; /* the remembered rows are too large to clear each time */
+
+	memset(&in, 0, offsetof(struct interpreter, remembered));
+	in.entry = entry;
+	if (!run(&in, entry->shared_program, UINT64_MAX))
+		return false;
+	in.initial = in.row;
+	if (!run(&in, entry->program, address))
+		return false;
+
+	*rule = (struct frame_rule){ .cfa = in.row.cfa,
+				     .return_register = entry->return_register,
+				     .is_signal = entry->is_signal };
+	for (size_t target = 0; target < RULE_REGISTERS; target++) {
+		in.row.registers[target].target = target;
+		if (in.row.registers[target].kind != RULE_SAME)
+			rule->changed[rule->count++] = in.row.registers[target];
+	}
+	return rule->cfa.kind != RULE_SAME;
+}

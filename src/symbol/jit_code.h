@@ -1,0 +1,36 @@
+/* The functions in one file of a runtime's, by address and time; zeroed means empty. */
+#pragma once
+
+#include "base/arena.h"
+#include "symbol/binary.h"
+
+struct jit_function {
+	struct symbol symbol;
+	uint64_t time; /* from which it is there */
+	size_t number; /* in the file */
+};
+
+struct jit_code {
+	ARRAY(struct jit_function) functions;
+	struct arena names;
+	/* The index: a segment tree over the gaps between neighbouring bounds. Node n lists, in
+	 * time order, the functions members[firsts[n]] to members[firsts[n + 1] - 1]. */
+	ARRAY(uint64_t) bounds;
+	ARRAY(size_t) firsts;
+	ARRAY(uint32_t) members;
+};
+
+/* The name must be one of code->names. */
+bool jit_code_add(struct jit_code *code, struct symbol symbol, uint64_t time);
+/* Call this once, between the last addition and the first search. */
+void jit_code_index(struct jit_code *code);
+/* Nothing says when code is freed, so this is the last that came to the address by that time. */
+bool jit_code_find(const struct jit_code *code, uint64_t address, uint64_t time,
+		   struct symbol *symbol);
+void jit_code_free(struct jit_code *code);
+
+/* Both take what they can understand, as a runtime may be killed in the middle of an entry. */
+void read_jit_map(struct jit_code *code, int fd);
+/* `announced` is the time of the file's MMAP record, for relating the runtime's clock to the
+ * recording's; 0 if they are the same. */
+void read_jitdump(struct jit_code *code, int fd, uint64_t announced);

@@ -1,0 +1,34 @@
+/* The kernel's list of its symbols: lines of address, type, name and perhaps [module]. */
+#pragma once
+
+#include "symbol/symbol_table.h"
+
+struct kallsyms_line {
+	uint64_t address;
+	char type;
+	struct text_span {
+		const char *text;
+		size_t size;
+	} name, module, whole; /* the module is empty for the kernel's image */
+};
+
+/* Takes the next line that can be understood; false at the end. */
+bool take_kallsyms_line(struct cursor *c, struct kallsyms_line *line);
+/* False if the symbol is not there. A kernel that hides its addresses gives 0. */
+bool kallsyms_address_of(const struct buffer *text, const char *name, uint64_t *address);
+
+#define KALLSYMS_IMAGE ""
+#define KALLSYMS_ALL_BUT_IMAGE NULL
+
+/* Adds the symbols of one module, or one of the two above. The table points into the text. */
+void add_kallsyms(struct symbol_table *table, const struct buffer *text, const char *module);
+/* Copies the lines that add_kallsyms would use; false if there are none. */
+bool put_kallsyms(struct buffer *b, const struct buffer *text, const char *module);
+
+/* A line of /proc/modules. */
+struct loaded_module {
+	char name[64];
+	uint64_t start; /* 0 if hidden */
+};
+
+bool take_loaded_module(struct cursor *c, struct loaded_module *module);

@@ -1,0 +1,306 @@
+#include "symbol/locate.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <zlib.h>
+
+#include "base/file.h"
+#include "symbol/debuginfod.h"
+#include "symbol/identity.h"
+#include "symbol/store_folder.h"
+#include "symbol/unpack.h"
+
+#define DELETED " (deleted)"
+#define DEBUG_FOLDER "/usr/lib/debug"
+
+struct search {
+	const struct binary *binary;
+	const char *root;    /* --symfs, or "" */
+	struct build_id id;  /* that the file must have, if there is one */
+	const char *section; /* that it must have, or NULL */
+	struct elf_file *found;
+	enum binary_fault fault; /* the most telling reason so far */
+};
+
+static struct search search_for(const struct binary *binary, const char *section,
+				struct elf_file *found)
+{
+	const char *symfs = binary->owner->options.symfs;
+
+	*found = NOT_FOUND;
+	return (struct search){ .binary = binary,
+				.root = symfs ? symfs : "",
+				.id = binary->id,
+				.section = section,
+				.found = found,
+				.fault = BINARY_ABSENT };
+}
+
+void found_close(struct elf_file *found)
+{
+	close_fd(&found->fd);
+	elf_free(found);
+}
+
+static bool reject(struct search *search, enum binary_fault fault)
+{
+	if (search->fault == BINARY_ABSENT)
+		search->fault = fault;
+	found_close(search->found);
+	return false;
+}
+
+/* Takes the descriptor, which may be -1. */
+static bool try_fd(struct search *search, int fd)
+{
+	struct build_id id;
+
+	if (fd < 0)
+		return false;
+	if (!elf_read(search->found, fd))
+		return reject(search, BINARY_UNREADABLE);
+	elf_build_id(search->found, &id);
+	if (search->id.size && !build_id_equal(&id, &search->id))
+		return reject(search, BINARY_DIFFERENT);
+	elf_read_sections(search->found);
+	if (search->section && !elf_section_named(search->found, search->section))
+		return reject(search, BINARY_ABSENT);
+	return true;
+}
+
+/* Distributions compress their modules. Takes the descriptor. */
+static int unpacked(int fd)
+{
+	SCOPED_CLOSE int packed_fd = fd;
+	SCOPED_BUFFER packed = { 0 };
+
+	return read_rest(packed_fd, &packed) ? unpack_to_file(packed.data, packed.size) : -1;
+}
+
+PRINTF(2, 3) static bool try_path(struct search *search, const char *format, ...)
+{
+	char path[PATH_MAX];
+	va_list values;
+
+	va_start(values, format);
+	int length = vsnprintf(path, sizeof path, format, values);
+	va_end(values);
+	if (length >= (int)sizeof path)
+		return false;
+
+	int fd = open_regular(AT_FDCWD, path, 0);
+	if (fd < 0 && errno != ENOENT && errno != ENOTDIR && errno != EINVAL)
+		return reject(search, BINARY_UNREADABLE);
+	if (fd >= 0 && search->binary->kind == BINARY_MODULE &&
+	    (ends_with(path, ".xz") || ends_with(path, ".gz") || ends_with(path, ".zst")))
+		fd = unpacked(fd);
+	return try_fd(search, fd);
+}
+
+int open_in_perf_cache(const struct binaries *binaries, const struct build_id *id, const char *name)
+{
+	const char *home =
+		binaries->options.symfs ? binaries->options.symfs : secure_getenv("HOME");
+	struct build_id_text hex = describe_build_id(id);
+	char path[PATH_MAX];
+
+	if (!home || !id->size)
+		return -1;
+	snprintf(path, sizeof path, "%s/.debug/.build-id/%.2s/%s/%s", home, hex.text, hex.text + 2,
+		 name);
+	return open_regular(AT_FDCWD, path, 0);
+}
+
+static bool try_perf_cache(struct search *search, const char *name)
+{
+	return try_fd(search, open_in_perf_cache(search->binary->owner, &search->id, name));
+}
+
+static bool try_store(struct search *search)
+{
+	return !*search->root && try_fd(search, store_open_entry(&search->id, STORE_BINARY));
+}
+
+static bool try_debug_folder(struct search *search, const char *suffix)
+{
+	struct build_id_text hex = describe_build_id(&search->id);
+
+	return search->id.size && try_path(search, "%s" DEBUG_FOLDER "/.build-id/%.2s/%s%s",
+					   search->root, hex.text, hex.text + 2, suffix);
+}
+
+static bool try_debuginfod(struct search *search, enum debuginfod_kind kind)
+{
+	struct binaries *owner = search->binary->owner;
+
+	return owner->options.debuginfod && search->id.size &&
+	       try_fd(search, debuginfod_fetch(&search->id, kind));
+}
+
+/* The length of the path without the kernel's note that the file is gone. */
+static int path_length(const char *path)
+{
+	return strlen(path) - (ends_with(path, DELETED) ? strlen(DELETED) : 0);
+}
+
+static bool try_recorded_path(struct search *search)
+{
+	const char *path = search->binary->path;
+
+	/* What replaced a deleted file is the same build only if its id says so. */
+	if (path[0] == '[' || (ends_with(path, DELETED) && !search->id.size))
+		return false;
+	return try_path(search, "%s%s%.*s", search->root,
+			*search->root && path[0] != '/' ? "/" : "", path_length(path), path);
+}
+
+static bool try_vmlinux(struct search *search)
+{
+	static const char *const places[][2] = {
+		{ DEBUG_FOLDER "/boot/vmlinux-", "" },
+		{ DEBUG_FOLDER "/lib/modules/", "/vmlinux" },
+		{ "/lib/modules/", "/build/vmlinux" },
+		{ "/boot/vmlinux-", "" },
+	};
+	const char *given = search->binary->owner->options.vmlinux;
+	const char *release = search->binary->release;
+
+	if (given)
+		return try_path(search, "%s", given);
+	for (size_t i = 0; release && search->id.size && i < COUNT_OF(places); i++)
+		if (try_path(search, "%s%s%s%s", search->root, places[i][0], release, places[i][1]))
+			return true;
+	return false;
+}
+
+static bool try_original(struct search *search)
+{
+	const struct binary *binary = search->binary;
+
+	if (binary->fd >= 0 && try_fd(search, fcntl(binary->fd, F_DUPFD_CLOEXEC, 0)))
+		return true;
+	switch (binary->kind) {
+	case BINARY_VDSO:
+		return (search->id.size || kernel_may_be_running(binary->owner)) &&
+		       try_fd(search, open_own_vdso());
+	case BINARY_KERNEL:
+		return try_vmlinux(search);
+	default:
+		return try_recorded_path(search);
+	}
+}
+
+static bool try_images(struct search *search)
+{
+	return try_original(search) || try_store(search) ||
+	       try_perf_cache(search, search->binary->kind == BINARY_VDSO ? "vdso" : "elf") ||
+	       try_debug_folder(search, "");
+}
+
+enum binary_fault locate_image(const struct binary *binary, struct elf_file *found)
+{
+	struct search search = search_for(binary, NULL, found);
+
+	return try_images(&search) || try_debuginfod(&search, DEBUGINFOD_EXECUTABLE) ? BINARY_FOUND
+										     : search.fault;
+}
+
+static bool has_checksum(const struct elf_file *elf, uint32_t wanted)
+{
+	SCOPED_BUFFER chunk = { 0 };
+	uLong checksum = 0;
+
+	for (uint64_t at = 0; at < elf->size; at += chunk.size) {
+		if (!elf_read_bytes(elf, at, MIN(MIB, elf->size - at), &chunk))
+			return false;
+		checksum = crc32(checksum, chunk.data, chunk.size);
+	}
+	return checksum == wanted;
+}
+
+/* Reads a section of the form: a file's name, a NUL, and then what identifies that file. */
+static bool read_link(const struct elf_file *elf, const char *name, struct buffer *link)
+{
+	const struct elf_section *section = elf_section_named(elf, name);
+
+	return section && section->size < 2 * PATH_MAX && elf_read_section(elf, section, link);
+}
+
+static bool try_debug_link(struct search *search)
+{
+	static const char *const places[][2] = { { "", "" },
+						 { "", "/.debug" },
+						 { DEBUG_FOLDER, "" } };
+	const char *path = search->binary->path, *slash = strrchr(path, '/');
+	SCOPED_FOUND image;
+	struct search for_image = search_for(search->binary, NULL, &image);
+	SCOPED_BUFFER link = { 0 };
+
+	if (!slash || !try_images(&for_image) || !read_link(&image, ".gnu_debuglink", &link))
+		return false;
+	struct cursor c = elf_cursor(&image, &link);
+	const char *name = take_text(&c);
+	take_bytes(&c, align_up(c.at, 4) - c.at);
+	uint32_t checksum = take_u32(&c);
+
+	for (size_t i = 0; !c.failed && i < COUNT_OF(places); i++) {
+		if (!try_path(search, "%s%s%.*s%s/%s", search->root, places[i][0],
+			      (int)(slash - path), path, places[i][1], name))
+			continue;
+		if (search->id.size || has_checksum(search->found, checksum))
+			return true;
+		reject(search, BINARY_DIFFERENT);
+	}
+	return false;
+}
+
+static bool try_debug_tree(struct search *search, const char *suffix)
+{
+	const char *path = search->binary->path;
+
+	return search->id.size && path[0] == '/' &&
+	       try_path(search, "%s" DEBUG_FOLDER "%.*s%s", search->root, path_length(path), path,
+			suffix);
+}
+
+bool locate_section(const struct binary *binary, const char *name, struct elf_file *found)
+{
+	struct search search = search_for(binary, name, found);
+
+	return try_images(&search) || try_debug_folder(&search, ".debug") ||
+	       try_debug_link(&search) || try_debug_tree(&search, ".debug") ||
+	       try_debug_tree(&search, "") || try_perf_cache(&search, "debug") ||
+	       try_debuginfod(&search, DEBUGINFOD_DEBUG_FILE);
+}
+
+static bool try_beside(struct search *search, int fd, const char *name)
+{
+	char by_descriptor[32];
+
+	snprintf(by_descriptor, sizeof by_descriptor, "/proc/self/fd/%d", fd);
+	SCOPED_FREE char *path = realpath(by_descriptor, NULL);
+	return path && try_path(search, "%s/%s", dirname(path), name);
+}
+
+bool locate_supplement(const struct binary *binary, const struct elf_file *debug,
+		       struct elf_file *found)
+{
+	struct search search = search_for(binary, NULL, found);
+	SCOPED_BUFFER link = { 0 };
+
+	if (!read_link(debug, ".gnu_debugaltlink", &link))
+		return false;
+	struct cursor c = elf_cursor(debug, &link);
+	const char *name = take_text(&c);
+	if (c.failed || !cursor_left(&c))
+		return false;
+	search.id = (struct build_id){ .size = MIN(cursor_left(&c), BUILD_ID_LARGEST_SIZE) };
+	memcpy(search.id.bytes, c.data + c.at, search.id.size);
+	return (name[0] == '/' ? try_path(&search, "%s%s", search.root, name)
+			       : try_beside(&search, debug->fd, name)) ||
+	       try_debug_folder(&search, ".debug") ||
+	       try_debuginfod(&search, DEBUGINFOD_DEBUG_FILE);
+}

@@ -1,0 +1,22 @@
+/* Finds the innermost of many ranges that may nest or overlap; zeroed means empty. */
+#pragma once
+
+#include "base/array.h"
+
+struct range {
+	uint64_t start, end;
+	uint64_t reach; /* the highest end up to here, which bounds a search backwards */
+	size_t item;	/* the owner's; of ranges with one start, the highest is the innermost */
+};
+
+typedef ARRAY(struct range) range_list;
+
+static inline bool ranges_add(range_list *ranges, uint64_t start, uint64_t end, size_t item)
+{
+	return array_push(ranges, (struct range){ .start = start, .end = end, .item = item });
+}
+
+/* Call this after any change, and before a search. */
+void ranges_sort(range_list *ranges);
+/* Of those that hold the address, the one that starts last; or NULL. */
+const struct range *ranges_find(const range_list *ranges, uint64_t address);

@@ -1,0 +1,91 @@
+/* The insides of the registry and of a binary, for this folder alone. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/intern.h"
+#include "base/map.h"
+#include "symbol/elf_file.h"
+#include "symbol/jit.h"
+#include "symbol/symbol_table.h"
+
+/* The whole of a kernel's list, which the image and the modules share. */
+struct shared_kallsyms {
+	bool is_read;
+	struct buffer text;
+	bool is_running; /* read from /proc */
+};
+
+struct binaries {
+	struct binaries_options options;
+	pthread_mutex_t lock; /* for what follows; it may be taken under a binary's */
+	struct intern keys;
+	ARRAY(struct binary *) list; /* by the number of its key */
+	struct map jits;	     /* by pid */
+	struct binary *kernel;
+	struct shared_kallsyms kallsyms;
+};
+
+enum binary_kind { BINARY_FILE, BINARY_VDSO, BINARY_KERNEL, BINARY_MODULE };
+
+/* Parts of a binary, each loaded when it is first needed and unchanged from then on. */
+enum binary_part {
+	PART_LAYOUT = 1,
+	PART_SYMBOLS = 2,
+	PART_OUTLYING_SYMBOLS = 4,
+	PART_SOURCE = 8,
+	PART_EH_FRAME = 16,
+	PART_DEBUG_FRAME = 32,
+	PART_CODE = 64,
+};
+
+struct binary {
+	struct binaries *owner;
+	enum binary_kind kind;
+	uint32_t number;
+	const char *path;
+	struct build_id recorded_id;
+	uint64_t anchor; /* where the kernel's named symbol, or a module, was at run time */
+	char *release;
+
+	pthread_mutex_t lock;
+	atomic_uint loaded; /* enum binary_part */
+	int fd;		    /* attached, or kept open for reading code; or -1 */
+
+	/* PART_LAYOUT; for the kernel and modules, PART_SYMBOLS */
+	enum binary_fault fault;
+	struct build_id id;	/* the recorded one, or else that of the file first found */
+	struct elf_file layout; /* the header and the segments, with no descriptor */
+	uint64_t slide;		/* an address in kernel code, less that in its symbols */
+	bool has_elf_symbols;	/* of the kernel: so its debug information has that slide too */
+
+	struct symbol_table symbols;
+	struct symbol_table outlying_symbols; /* BPF and the like, beyond the kernel's image */
+	struct source *source;
+	struct frame_table *eh_frame, *debug_frame;
+};
+
+static inline void unlock_mutex(pthread_mutex_t **mutex)
+{
+	pthread_mutex_unlock(*mutex);
+}
+
+/* Holds the mutex to the end of the scope. */
+#define HOLD(mutex) \
+	SCOPED(unlock_mutex) UNUSED pthread_mutex_t *held_ = (pthread_mutex_lock(mutex), mutex)
+
+/* Calls `load` under the binary's lock, unless that was done before. The caller holds no lock. */
+void binary_need(struct binary *binary, enum binary_part part, void (*load)(struct binary *));
+/* The linker's address for the offset; false if the binary is missing or has no such offset. */
+bool binary_translate(struct binary *binary, uint64_t offset, uint64_t *address);
+
+/* jit.c */
+void jit_free(struct jit *jit);
+
+/* kernel.c */
+void load_kernel_symbols(struct binary *kernel);
+void load_outlying_symbols(struct binary *kernel);
+void load_module_symbols(struct binary *module);
+/* False only if the recording shows that it was made on another kernel. */
+bool kernel_may_be_running(struct binaries *binaries);

@@ -1,0 +1,53 @@
+/* Takes apart the lines of kallsyms and of JIT maps, which are too many for sscanf. */
+#pragma once
+
+#include "base/cursor.h"
+
+static inline bool is_blank(uint8_t byte)
+{
+	return byte == ' ' || byte == '\t' || byte == '\r';
+}
+
+static inline void skip_blanks(struct cursor *c)
+{
+	while (c->at < c->size && is_blank(c->data[c->at]))
+		c->at++;
+}
+
+/* The next line, without the blanks around it or a byte order mark. The cursor is not at its end.
+ */
+static inline struct cursor take_line(struct cursor *c)
+{
+	const uint8_t *start = c->data + c->at, *end = memchr(start, '\n', cursor_left(c));
+	struct cursor line =
+		cursor_over(start, end ? (size_t)(end - start) : cursor_left(c), false);
+
+	if (!c->at && line.size >= 3 && memcmp(start, "\xef\xbb\xbf", 3) == 0)
+		line.at = 3;
+	c->at += line.size + (end != NULL);
+	while (line.size > line.at && is_blank(start[line.size - 1]))
+		line.size--;
+	skip_blanks(&line);
+	return line;
+}
+
+/* A number, with or without 0x, and the blanks that must follow it. */
+static inline uint64_t take_hex(struct cursor *c)
+{
+	uint64_t number = 0;
+
+	if (cursor_left(c) > 2 && c->data[c->at] == '0' && (c->data[c->at + 1] | 0x20) == 'x')
+		c->at += 2;
+	size_t at = c->at;
+	for (; at < c->size; at++) {
+		unsigned digit = c->data[at] - '0', letter = (c->data[at] | 0x20) - 'a';
+
+		if (digit > 9 && letter > 5)
+			break;
+		number = number << 4 | (digit > 9 ? letter + 10 : digit);
+	}
+	c->failed |= at == c->at || at - c->at > 16 || at == c->size || !is_blank(c->data[at]);
+	c->at = at;
+	skip_blanks(c);
+	return number;
+}
