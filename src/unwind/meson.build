@@ -1,0 +1,6 @@
+sources += files(
+  'expression.c',
+  'infer.c',
+  'stack_end.c',
+  'unwind.c',
+)

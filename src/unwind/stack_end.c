@@ -1,0 +1,30 @@
+#include "unwind/unwind.h"
+
+static const struct {
+	const char *reason, *remedy;
+} ends[STACK_END_COUNT] = {
+	[STACK_COMPLETE] = { "complete", "nothing needs changing" },
+	[STACK_COPY_TOO_SMALL] = { "stack copy too small",
+				   "record with a larger copy (--call-graph dwarf,65528), or with "
+				   "frame pointers (--call-graph fp)" },
+	[STACK_COPY_CUT] = { "stack copy cut at an untouched page",
+			     "build with -fno-omit-frame-pointer and record with --call-graph fp" },
+	[STACK_BINARY_MISSING] = { "binary missing",
+				   "give --symfs DIR with the recorded builds, or --debuginfod" },
+	[STACK_NO_UNWIND_DATA] = { "no unwind data", "build with -fasynchronous-unwind-tables or "
+						     "-fno-omit-frame-pointer" },
+	[STACK_OTHER_STACK] = { "signal handler on its own stack",
+				"build with -fno-omit-frame-pointer and record with --call-graph "
+				"fp" },
+	[STACK_TOO_DEEP] = { "too many frames", "raise --max-stack" },
+};
+
+const char *stack_end_reason(enum stack_end end)
+{
+	return ends[end].reason;
+}
+
+const char *stack_end_remedy(enum stack_end end)
+{
+	return ends[end].remedy;
+}

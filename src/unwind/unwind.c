@@ -1,0 +1,394 @@
+#include "unwind/unwind.h"
+
+#include <linux/perf_event.h>
+
+#include "base/hash.h"
+#include "base/intern.h"
+#include "unwind/infer.h"
+
+enum {
+	CACHE_SLOTS = 1 << 15,
+	/* A frame pointer that leads further than this is taken to be some other number. */
+	LARGEST_FRAME = MIB,
+	/* The kernel's signal frame, with the largest vector registers, is smaller. */
+	LARGEST_SIGNAL_FRAME = 32 * KIB,
+	UNUSED_REGISTER = RULE_REGISTERS,
+};
+
+#define X86_FLAGS_AND_SEGMENTS                                                               \
+	UNUSED_REGISTER, UNUSED_REGISTER, UNUSED_REGISTER, UNUSED_REGISTER, UNUSED_REGISTER, \
+		UNUSED_REGISTER, UNUSED_REGISTER
+
+/* clang-format off */
+static const struct machine x86_64 = {
+	.elf_machine = EM_X86_64, .word_size = 8, .sp = 7, .fp = 6, .pc = 16, .return_register = 16,
+	.sampled_count = 24,
+	.sampled = { 0, 3, 2, 1, 4, 5, 6, 7, 16, X86_FLAGS_AND_SEGMENTS,
+		     8, 9, 10, 11, 12, 13, 14, 15 },
+};
+
+static const struct machine x86_32 = {
+	.elf_machine = EM_386, .word_size = 4, .sp = 4, .fp = 5, .pc = 8, .return_register = 8,
+	.sampled_count = 9,
+	.sampled = { 0, 3, 1, 2, 6, 7, 5, 4, 8 },
+};
+
+static const struct machine aarch64 = {
+	.elf_machine = EM_AARCH64, .word_size = 8, .sp = 31, .fp = 29, .pc = 32, .return_register = 30,
+	.sampled_count = 33,
+	.sampled = { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
+		     17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32 },
+};
+/* clang-format on */
+
+enum answer { NOT_ASKED, YES, NO };
+
+/* All that is known of one site. The key is the binary and offset, so processes share it. */
+struct slot {
+	const struct binary *binary;
+	uint64_t offset;
+	const struct frame_rule *rule; /* NULL if there is none */
+	uint16_t elf_machine;
+	bool is_interrupted, is_missing, is_outermost;
+	uint8_t ends_call; /* enum answer */
+};
+
+struct unwinder {
+	/* A large program has only some hundreds of distinct rules, so they stay near the CPU. */
+	struct intern rules;
+	struct slot slots[CACHE_SLOTS];
+};
+
+struct walk {
+	struct unwinder *unwinder;
+	const struct unwind_request *request;
+	struct frame_state state;
+	struct code_region region; /* of the last frame, and most often of the next */
+	bool is_interrupted;	   /* the pc is the next instruction's, and no return address */
+	bool needs_check;	   /* the pc came from an inferred rule */
+	bool changed_stacks;
+	uint64_t floor; /* the stack pointer, or the most that is known of it */
+};
+
+enum unwind_machine unwind_machine_named(const char *name)
+{
+	if (strcmp(name, "x86_64") == 0 || (name[0] == 'i' && ends_with(name, "86")))
+		return UNWIND_X86;
+	return starts_with(name, "aarch64") || strcmp(name, "arm64") == 0 ? UNWIND_AARCH64
+									  : UNWIND_UNSUPPORTED;
+}
+
+struct unwinder *unwinder_new(struct reel_error *err)
+{
+	return NEW(struct unwinder, err);
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+	if (unwinder)
+		intern_free(&unwinder->rules);
+	free(unwinder);
+}
+
+static const struct frame_rule *keep_rule(struct unwinder *unwinder, const struct frame_rule *rule)
+{
+	size_t size = offsetof(struct frame_rule, changed) + rule->count * sizeof *rule->changed;
+	uint32_t number = intern_add(&unwinder->rules, rule, size);
+
+	return number == INTERN_NONE ? NULL : intern_bytes(&unwinder->rules, number);
+}
+
+static const struct value_rule *rule_for(const struct frame_rule *rule, unsigned target)
+{
+	for (size_t i = 0; i < rule->count; i++)
+		if (rule->changed[i].target == target)
+			return &rule->changed[i];
+	return NULL;
+}
+
+static bool find_rule(const struct site *site, struct frame_rule *rule)
+{
+	struct frame_rule signal_rule;
+
+	if (!site->binary) {
+		frame_pointer_rule(site->machine, rule);
+		return true;
+	}
+	if (!binary_frame_rule(site->binary, site->offset, rule))
+		return infer_signal_rule(site, rule) || infer_rule(site, rule);
+	/* Where the aarch64 vdso describes its trampoline at all, it gives two registers of 33. */
+	if (rule->is_signal && !rule_for(rule, site->machine->pc) &&
+	    infer_signal_rule(site, &signal_rule))
+		*rule = signal_rule;
+	return true;
+}
+
+static void fill_slot(struct unwinder *unwinder, struct slot *slot, const struct site *site)
+{
+	const struct elf_file *layout = site->binary ? binary_layout(site->binary) : NULL;
+	struct frame_rule rule;
+
+	*slot = (struct slot){
+		.binary = site->binary,
+		.offset = site->offset,
+		.elf_machine = site->machine->elf_machine,
+		.is_interrupted = site->is_interrupted,
+		.is_missing =
+			site->binary && (!layout || layout->machine != site->machine->elf_machine),
+	};
+	if (slot->is_missing || !find_rule(site, &rule))
+		return;
+	const struct value_rule *caller = rule_for(&rule, rule.return_register);
+	slot->is_outermost = caller && caller->kind == RULE_UNDEFINED;
+	slot->rule = keep_rule(unwinder, &rule);
+}
+
+static struct slot *find_slot(struct unwinder *unwinder, const struct site *site)
+{
+	uint64_t hash = hash_pair((uintptr_t)site->binary + site->is_interrupted, site->offset);
+	struct slot *slot = &unwinder->slots[hash % CACHE_SLOTS];
+
+	if (unlikely(slot->offset != site->offset || slot->binary != site->binary ||
+		     slot->is_interrupted != site->is_interrupted ||
+		     slot->elf_machine != site->machine->elf_machine))
+		fill_slot(unwinder, slot, site);
+	return slot;
+}
+
+/* An inferred rule may have read any number at all. A return address follows a call. */
+static bool is_plausible(struct slot *slot, const struct site *site)
+{
+	if (!site->binary || slot->is_missing || (slot->rule && slot->rule->is_signal))
+		return true;
+	if (slot->ends_call == NOT_ASKED)
+		slot->ends_call = site_ends_call(site) ? YES : NO;
+	return slot->ends_call == YES;
+}
+
+static bool find_region(struct walk *walk, uint64_t address)
+{
+	struct code_region *region = &walk->region;
+
+	if (address - region->start < region->end - region->start ||
+	    walk->request->find_region(walk->request->context, address, region))
+		return true;
+	*region = (struct code_region){ 0 };
+	return false;
+}
+
+/* The signature lies above the address, whose width the kernel's build decides. */
+static uint64_t strip_signature(struct walk *walk, uint64_t address)
+{
+	static const uint8_t widths[] = { 52, 48, 47, 42, 39 };
+
+	for (size_t i = 0; i < COUNT_OF(widths); i++) {
+		uint64_t stripped = address & ((UINT64_C(1) << widths[i]) - 1);
+
+		if (find_region(walk, stripped - 1))
+			return stripped;
+	}
+	return address;
+}
+
+static bool find_cfa(struct frame_state *state, const struct frame_rule *rule, uint64_t *cfa)
+{
+	const struct machine *machine = state->machine;
+
+	if (unlikely(rule->cfa.kind != RULE_REGISTER))
+		return evaluate_expression(&rule->cfa, state, NULL, cfa);
+	if (likely(state_register(state, rule->cfa.source, cfa))) {
+		*cfa += rule->cfa.offset;
+		return true;
+	}
+	/* A step by frame pointer loses aarch64's sp. But a function that saves a frame record
+	 * points x29 at it, and the rule says how far that is from the CFA. */
+	const struct value_rule *fp = rule_for(rule, machine->fp);
+	const struct value_rule *link = rule_for(rule, machine->return_register);
+	if (rule->cfa.source != machine->sp || !fp || !link || fp->kind != RULE_AT_CFA ||
+	    link->kind != RULE_AT_CFA || link->offset != fp->offset + machine->word_size ||
+	    !state_register(state, machine->fp, cfa))
+		return false;
+	*cfa -= fp->offset;
+	return true;
+}
+
+static bool read_saved(struct walk *walk, unsigned target, uint64_t address, uint64_t *value)
+{
+	/* In an epilogue the rule outlives the save: the register is already restored. */
+	if (unlikely(address < walk->floor) && walk->floor == walk->state.stack_start &&
+	    target != walk->state.machine->pc)
+		return state_register(&walk->state, target, value);
+	return state_read(&walk->state, address, value);
+}
+
+static bool find_value(struct walk *walk, const struct value_rule *rule, uint64_t cfa,
+		       uint64_t *value)
+{
+	if (likely(rule->kind == RULE_AT_CFA))
+		return read_saved(walk, rule->target, cfa + rule->offset, value);
+	switch (rule->kind) {
+	case RULE_CFA:
+		*value = cfa + rule->offset;
+		return true;
+	case RULE_REGISTER:
+		return state_register(&walk->state, rule->source, value);
+	case RULE_AT_EXPRESSION:
+		return evaluate_expression(rule, &walk->state, &cfa, value) &&
+		       read_saved(walk, rule->target, *value, value);
+	case RULE_EXPRESSION:
+		return evaluate_expression(rule, &walk->state, &cfa, value);
+	default:
+		return false;
+	}
+}
+
+static void restore_registers(struct walk *walk, const struct frame_rule *rule, uint64_t cfa)
+{
+	struct frame_state *state = &walk->state;
+	uint64_t values[RULE_REGISTERS], lost = 0;
+
+	/* Every rule reads this frame's registers, so none is changed until all are done. */
+	for (size_t i = 0; i < rule->count; i++) {
+		values[i] = 0;
+		if (!find_value(walk, &rule->changed[i], cfa, &values[i]))
+			lost |= UINT64_C(1) << rule->changed[i].target;
+	}
+	state_set(state, state->machine->sp, cfa);
+	for (size_t i = 0; i < rule->count; i++)
+		state_set(state, rule->changed[i].target, values[i]);
+	state->known &= ~lost;
+}
+
+/* The stack grows down, so each caller's frame is higher; only a leaf may have none of its own. */
+static bool is_above(const struct walk *walk, const struct frame_rule *rule, uint64_t cfa)
+{
+	if (rule->is_inferred && (cfa - walk->floor > LARGEST_FRAME || cfa % 4))
+		return false;
+	return cfa > walk->floor || rule->is_signal || (cfa == walk->floor && walk->is_interrupted);
+}
+
+/* Turns the state into the caller's. */
+static bool step(struct walk *walk, const struct frame_rule *rule)
+{
+	struct frame_state *state = &walk->state;
+	const struct machine *machine = state->machine;
+	uint64_t cfa, pc;
+
+	state->left_the_copy = false;
+	if (!find_cfa(state, rule, &cfa) || !is_above(walk, rule, cfa))
+		return false;
+	restore_registers(walk, rule, cfa);
+	if (!state_register(state, rule->return_register, &pc))
+		return false;
+	/* The call overwrote the caller's own link register. */
+	state->known &= ~(UINT64_C(1) << rule->return_register);
+	state_set(state, machine->pc, machine == &aarch64 ? strip_signature(walk, pc) : pc);
+
+	state_register(state, machine->sp, &cfa);
+	walk->changed_stacks |= rule->is_signal && cfa - walk->floor > LARGEST_SIGNAL_FRAME;
+	walk->floor = cfa;
+	walk->is_interrupted = rule->is_signal;
+	walk->needs_check = rule->is_inferred;
+	return true;
+}
+
+static enum stack_end reason_for_failed_step(const struct walk *walk)
+{
+	if (!walk->state.left_the_copy)
+		return STACK_NO_UNWIND_DATA;
+	if (walk->changed_stacks)
+		return STACK_OTHER_STACK;
+	/* The kernel rounds the room down to whole words. */
+	return walk->request->stack_size + 8 > walk->request->stack_capacity ? STACK_COPY_TOO_SMALL
+									     : STACK_COPY_CUT;
+}
+
+static enum stack_end walk_frames(struct walk *walk, uint64_t *addresses, size_t most,
+				  size_t *count)
+{
+	const struct machine *machine = walk->state.machine;
+
+	for (;;) {
+		uint64_t pc = walk->state.registers[machine->pc];
+		uint64_t address = pc - !walk->is_interrupted;
+
+		if (!find_region(walk, address)) {
+			if (!*count)
+				addresses[(*count)++] = pc;
+			/* Some thread libraries end a stack with a return address of 0. */
+			return !pc && !walk->is_interrupted && !walk->needs_check
+				       ? STACK_COMPLETE
+				       : STACK_NO_UNWIND_DATA;
+		}
+		const struct code_region *region = &walk->region;
+		struct site site = { machine, region->binary,
+				     region->binary ? address - region->start + region->file_offset
+						    : 0,
+				     walk->is_interrupted };
+		struct slot *slot = find_slot(walk->unwinder, &site);
+
+		if (unlikely(walk->needs_check) && !is_plausible(slot, &site))
+			return STACK_NO_UNWIND_DATA;
+		if (*count == most)
+			return STACK_TOO_DEEP;
+		/* A handler returns to the trampoline's first instruction, and no call precedes it.
+		 */
+		addresses[(*count)++] = slot->rule && slot->rule->is_signal ? pc : address;
+		if (!slot->rule)
+			return slot->is_missing ? STACK_BINARY_MISSING : STACK_NO_UNWIND_DATA;
+		if (slot->is_outermost)
+			return STACK_COMPLETE;
+		if (!step(walk, slot->rule))
+			return reason_for_failed_step(walk);
+	}
+}
+
+static const struct machine *machine_of(const struct unwind_request *request)
+{
+	bool is_64 = request->abi == PERF_SAMPLE_REGS_ABI_64;
+
+	if (request->machine == UNWIND_X86)
+		return is_64 ? &x86_64 : &x86_32;
+	return request->machine == UNWIND_AARCH64 && is_64 ? &aarch64 : NULL;
+}
+
+static bool load_registers(struct frame_state *state, const struct unwind_request *request)
+{
+	const struct machine *machine = state->machine;
+	const uint8_t *value = request->registers;
+	uint64_t pc;
+
+	for (unsigned bit = 0; bit < machine->sampled_count; bit++) {
+		if (request->register_mask >> bit & 1) {
+			uint64_t word = load_u64(value, request->swap);
+
+			state_set(state, machine->sampled[bit],
+				  machine->word_size == 8 ? word : (uint32_t)word);
+			value += 8;
+		}
+	}
+	return state_register(state, machine->sp, &state->stack_start) &&
+	       state_register(state, machine->pc, &pc);
+}
+
+size_t unwind(struct unwinder *unwinder, const struct unwind_request *request, uint64_t *addresses,
+	      size_t most, enum stack_end *end)
+{
+	struct walk walk = {
+		.unwinder = unwinder,
+		.request = request,
+		.state = { .machine = machine_of(request),
+			   .stack = request->stack,
+			   .stack_size = request->stack_size,
+			   .swap = request->swap },
+		.is_interrupted = true,
+	};
+	size_t count = 0;
+
+	*end = most ? STACK_NO_UNWIND_DATA : STACK_TOO_DEEP;
+	if (most && walk.state.machine && load_registers(&walk.state, request)) {
+		walk.floor = walk.state.stack_start;
+		*end = walk_frames(&walk, addresses, most, &count);
+	}
+	return count;
+}
