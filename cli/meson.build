@@ -1,4 +1,5 @@
 cli_sources = files(
+  'cache.c',
   'flags.c',
   'help.c',
   'list.c',
