@@ -157,6 +157,16 @@ static bool is_new_set(int_list *covered, int dir, uint32_t cpu, const char *fil
 	       parse_int_list(line, covered, &ignored);
 }
 
+/* perf finds where the topology's parts end by assuming that each text is padded to 64 bytes. */
+static void put_topology_text(struct buffer *b, const char *text)
+{
+	size_t length = strlen(text), padded = align_up(length + 1, 64);
+
+	put_u32(b, padded);
+	put_text(b, text);
+	put_repeated(b, 0, padded - length);
+}
+
 static bool put_siblings(struct buffer *b, int dir, uint32_t cpus, const char *file)
 {
 	SCOPED(int_list_free) int_list covered = { 0 };
@@ -165,7 +175,7 @@ static bool put_siblings(struct buffer *b, int dir, uint32_t cpus, const char *f
 
 	for (uint32_t cpu = 0; cpu < cpus; cpu++)
 		if (is_new_set(&covered, dir, cpu, file, line)) {
-			put_feature_text(b, line);
+			put_topology_text(b, line);
 			count_entry(b, &sets);
 		}
 	return sets.count;
@@ -192,11 +202,7 @@ static bool put_cpu_topology(struct buffer *b, const struct event_sources *sourc
 		put_cpu_number(b, dir, cpu, "topology/core_id");
 		put_cpu_number(b, dir, cpu, "topology/physical_package_id");
 	}
-	size_t without_dies = b->size;
-	if (!put_siblings(b, dir, cpus, "topology/die_cpus_list")) {
-		b->size = without_dies;
-		return true;
-	}
+	put_siblings(b, dir, cpus, "topology/die_cpus_list");
 	for (uint32_t cpu = 0; cpu < cpus; cpu++)
 		put_cpu_number(b, dir, cpu, "topology/die_id");
 	return true;
