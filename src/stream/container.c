@@ -160,7 +160,15 @@ static uint64_t put_feature_record(struct container *c, enum feature feature,
 	put_u64(&c->pending, feature);
 	uint64_t offset = pending_end(c);
 	put_bytes(&c->pending, payload->data, payload->size);
+	size_t size = c->pending.size - start;
+
 	record_end(&c->pending, start);
+	/* perf would take padding after an older, shorter topology for the parts added since. */
+	if (feature == FEATURE_CPU_TOPOLOGY && c->options.kind == CONTAINER_PIPE &&
+	    !c->pending.failed) {
+		store_u16(c->pending.data + start + 6, size, c->options.swap);
+		c->pending.size = start + size;
+	}
 	return offset;
 }
 
