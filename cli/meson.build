@@ -2,7 +2,9 @@ cli_sources = files(
   'cache.c',
   'flags.c',
   'help.c',
+  'inject.c',
   'list.c',
   'main.c',
   'message.c',
+  'repair.c',
 )

@@ -3,6 +3,7 @@ sources += files(
   'catalog.c',
   'compressor.c',
   'container.c',
+  'copier.c',
   'faults.c',
   'file_header.c',
   'framer.c',

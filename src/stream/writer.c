@@ -129,6 +129,14 @@ bool writer_add_build_id(struct writer *w, const struct build_id_record *entry,
 	return settle(w, err) && container_add_build_id(w->container, entry, err);
 }
 
+bool writer_expect_aux(struct writer *w, struct reel_error *err)
+{
+	if (!settle(w, err))
+		return false;
+	container_expect_aux(w->container);
+	return true;
+}
+
 /* For a record that is longer than its header's size says, and so cannot sit in a block. */
 static bool add_long_record(struct writer *w, const struct record *record, struct reel_error *err)
 {

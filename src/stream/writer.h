@@ -20,6 +20,7 @@ bool writer_add_feature(struct writer *writer, enum feature feature, const void 
 			struct reel_error *err);
 bool writer_add_build_id(struct writer *writer, const struct build_id_record *entry,
 			 struct reel_error *err);
+bool writer_expect_aux(struct writer *writer, struct reel_error *err);
 /* Uses type, bytes, size and payload_size. AUXTRACE records are indexed. */
 bool writer_add_record(struct writer *writer, const struct record *record, struct reel_error *err);
 bool writer_finish(struct writer *writer, struct reel_error *err);

@@ -1,0 +1,137 @@
+#include "rewrite/build_ids.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/fs.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/utsname.h>
+
+#include "base/file.h"
+#include "symbol/identity.h"
+
+#define KERNEL_NAME "[kernel.kallsyms]"
+
+/* A recording that does not say, such as a killed perf's, is taken to be this machine's. */
+static bool is_like_ours(const struct metadata *metadata, enum feature feature)
+{
+	const char *theirs = metadata_text(metadata, feature);
+	struct utsname ours;
+
+	return !theirs ||
+	       (uname(&ours) == 0 &&
+		strcmp(theirs, feature == FEATURE_ARCH ? ours.machine : ours.release) == 0);
+}
+
+/* A newer build's id would make its symbols look right. A linker often gets the inode back that it
+ * has just freed, which only the generation shows. */
+static bool was_replaced(int fd, const struct mmap_record *mmap)
+{
+	struct stat status;
+	long generation = 0;
+
+	if (!mmap->inode || fstat(fd, &status) != 0 ||
+	    status.st_dev != makedev(mmap->major, mmap->minor))
+		return false;
+	return status.st_ino != mmap->inode ||
+	       (mmap->generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 &&
+		(uint32_t)generation != mmap->generation);
+}
+
+/* The path is "[ext4]", or a file such as "/lib/modules/.../snd-timer.ko.xz". */
+static bool build_id_of_module_at(const char *path, struct build_id *id)
+{
+	const char *base = *path == '[' ? path + 1 : basename(path);
+	char name[NAME_MAX];
+
+	snprintf(name, sizeof name, "%.*s", (int)strcspn(base, "]./"), base);
+	for (char *dash = name; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	return build_id_of_module(name, id);
+}
+
+static bool look_up(const struct build_id_finder *f, const struct mmap_record *mmap,
+		    struct build_id_record *entry)
+{
+	bool is_vdso = strcmp(entry->path, "[vdso]") == 0;
+
+	if (!is_like_ours(f->metadata, FEATURE_ARCH))
+		return false;
+	if (entry->cpumode == PERF_RECORD_MISC_USER && !is_vdso) {
+		SCOPED_CLOSE int fd = open_regular(AT_FDCWD, entry->path, 0);
+
+		return fd >= 0 && !was_replaced(fd, mmap) && build_id_of_file(fd, &entry->build_id);
+	}
+	if (!is_like_ours(f->metadata, FEATURE_OSRELEASE))
+		return false;
+	if (is_vdso)
+		return build_id_of_vdso(&entry->build_id);
+	return strcmp(entry->path, KERNEL_NAME) == 0
+		       ? build_id_of_kernel(&entry->build_id)
+		       : build_id_of_module_at(entry->path, &entry->build_id);
+}
+
+static bool is_binary(const struct mmap_record *mmap, uint16_t cpumode)
+{
+	if (cpumode == PERF_RECORD_MISC_KERNEL)
+		return *mmap->path == '/' || *mmap->path == '[';
+	if (cpumode != PERF_RECORD_MISC_USER || !(mmap->protection & PROT_EXEC))
+		return false;
+	/* Below 4 GiB lies the vdso of a 32-bit process, which is not the one that we have. */
+	return strcmp(mmap->path, "[vdso]") == 0 ? mmap->start > UINT32_MAX
+						 : mmap->path[0] == '/' && mmap->path[1] != '/';
+}
+
+static bool note_listed_paths(struct build_id_finder *f, struct reel_error *err)
+{
+	for (; f->listed < f->metadata->build_ids.count; f->listed++)
+		if (!intern_text(&f->paths, f->metadata->build_ids.items[f->listed].path))
+			return fail_no_memory(err);
+	return true;
+}
+
+bool find_build_id(struct build_id_finder *f, const struct record *record, struct reel_error *err)
+{
+	uint16_t cpumode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	struct mmap_record mmap;
+
+	if (!mmap_decode(record, &mmap) || !is_binary(&mmap, cpumode) ||
+	    strlen(mmap.path) >= PATH_MAX)
+		return true;
+	if (!note_listed_paths(f, err))
+		return false;
+
+	size_t known = f->paths.entries.count;
+	struct build_id_record entry = {
+		.pid = -1,
+		.cpumode = cpumode,
+		.build_id = mmap.build_id,
+		.path = starts_with(mmap.path, KERNEL_NAME) ? KERNEL_NAME : mmap.path,
+	};
+	if (!intern_text(&f->paths, entry.path))
+		return fail_no_memory(err);
+	if (f->paths.entries.count == known)
+		return true;
+	if (entry.build_id.size || look_up(f, &mmap, &entry))
+		return copier_add_build_id(f->copier, &entry, err);
+	f->missing++;
+	notify(&f->notices, NOTICE_DETAIL, "no build-id for %s", entry.path);
+	return true;
+}
+
+void warn_of_missing_build_ids(const struct build_id_finder *f)
+{
+	if (f->missing)
+		notify(&f->notices, NOTICE_WARNING,
+		       "no build-id for %zu of the binaries: they have none, or are not on this "
+		       "machine as they were recorded; -v names them",
+		       f->missing);
+}
+
+void build_id_finder_free(struct build_id_finder *f)
+{
+	intern_free(&f->paths);
+}

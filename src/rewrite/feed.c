@@ -1,0 +1,76 @@
+#include "rewrite/feed.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+static void warn_of_kcore(const char *path, const struct notices *notices)
+{
+	char folder[PATH_MAX];
+
+	snprintf(folder, sizeof folder, "%s/kcore_dir", path);
+	if (access(folder, F_OK) == 0)
+		notify(notices, NOTICE_WARNING,
+		       "a single file cannot hold %s; keep it to decode the kernel's code", folder);
+}
+
+bool feed_open(struct feed *feed, const char *path, struct reader_options reading,
+	       const struct rewrite_options *options, struct reel_error *err)
+{
+	reading.notices = options->notices;
+	*feed = (struct feed){ reader_open(path, &reading, err), options };
+	if (!feed->reader || reader_facts(feed->reader)->format != FORMAT_DIRECTORY)
+		return feed->reader;
+	warn_of_kcore(path, &options->notices);
+	feed_close(feed);
+	feed->was_merged = reading.by_time = true;
+	feed->reader = reader_open(path, &reading, err);
+	return feed->reader;
+}
+
+void feed_close(struct feed *feed)
+{
+	reader_close(MOVE(feed->reader));
+}
+
+struct copier *feed_open_output(const struct feed *feed, const struct metadata *metadata,
+				struct reel_error *err)
+{
+	struct cursor bytes;
+	struct copier_options copying = {
+		.path = feed->options->output,
+		.metadata = metadata,
+		.level = feed->options->level,
+		/* Only for a pipe that perf 6.1 could read, as it cannot one with newer features.
+		 */
+		.shortens_attrs = reader_facts(feed->reader)->format == FORMAT_PIPE &&
+				  !metadata_feature(metadata, FEATURE_E_MACHINE, &bytes),
+		.notices = feed->options->notices,
+	};
+
+	return copier_open(&copying, err);
+}
+
+const struct record *feed_tick(struct feed *feed)
+{
+	uint64_t done, total;
+
+	feed->since_tick = 0;
+	reader_progress(feed->reader, &done, &total);
+	if (feed->options->progress)
+		feed->options->progress(done, total);
+	if (!feed->was_merged)
+		return NULL;
+
+	/* A directory has no rounds, and without them a reader must sort the whole file. */
+	bool swap = reader_metadata(feed->reader)->swap;
+
+	store_u32(feed->round_bytes, RECORD_FINISHED_ROUND, swap);
+	store_u16(feed->round_bytes + 6, RECORD_HEADER_SIZE, swap);
+	feed->round = (struct record){
+		.bytes = feed->round_bytes,
+		.size = RECORD_HEADER_SIZE,
+		.type = RECORD_FINISHED_ROUND,
+		.swap = swap,
+	};
+	return &feed->round;
+}

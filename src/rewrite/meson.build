@@ -1,0 +1,6 @@
+sources += files(
+  'build_ids.c',
+  'feed.c',
+  'inject.c',
+  'repair.c',
+)

@@ -1,0 +1,212 @@
+#include "stream/copier.h"
+
+#include "base/output_file.h"
+#include "base/system.h"
+#include "format/encode.h"
+#include "format/facts.h"
+#include "stream/writer.h"
+
+struct copier {
+	const struct metadata *metadata;
+	struct output_file out;
+	struct writer *writer;
+	int level;
+	bool shortens_attrs, has_records;
+	/* What has been passed on. A feature's bytes move when it is replaced. */
+	size_t events, build_ids;
+	const uint8_t *features[FEATURE_COUNT];
+};
+
+struct copier *copier_open(const struct copier_options *options, struct reel_error *err)
+{
+	SCOPED(copier_release) struct copier *c = NEW(struct copier, err);
+
+	if (!c || !output_file_open(&c->out, options->path, 0600, err))
+		return NULL;
+	if (isatty(c->out.fd)) {
+		fail(err, REEL_INVALID, "a recording is not written to a terminal");
+		advise(err, "name a file with -o, or pipe the output to another command");
+		return NULL;
+	}
+	struct writer_options writing = {
+		.container = {
+			.kind = c->out.is_stream ? CONTAINER_PIPE : CONTAINER_FILE,
+			.fd = c->out.fd,
+			.name = options->path,
+			.swap = options->metadata->swap,
+			.level = options->level,
+			.notices = options->notices,
+		},
+		.workers = usable_cpus() > 1 ? MIN(usable_cpus(), 16) : 0,
+	};
+	c->metadata = options->metadata;
+	c->level = options->level;
+	c->shortens_attrs = options->shortens_attrs && !c->out.is_stream;
+	c->writer = writer_open(&writing, err);
+	return c->writer ? MOVE(c) : NULL;
+}
+
+void copier_free(struct copier *c)
+{
+	if (!c)
+		return;
+	writer_free(c->writer);
+	output_file_close(&c->out);
+	free(c);
+}
+
+bool copier_is_stream(const struct copier *c)
+{
+	return c->out.is_stream;
+}
+
+/* A stream has the ids in its ATTR records, and too little room to repeat them. */
+static bool write_event_names(struct copier *c, struct reel_error *err)
+{
+	SCOPED_BUFFER b = { .swap = c->metadata->swap };
+	uint32_t attr_size = 0;
+
+	array_for (event, &c->metadata->events)
+		attr_size = MAX(attr_size, (*event)->stored_attr_size);
+	put_u32(&b, c->metadata->events.count);
+	put_u32(&b, attr_size);
+	array_for (each, &c->metadata->events) {
+		const struct event *event = *each;
+		size_t id_count = c->out.is_stream ? 0 : event->ids.count;
+
+		put_bytes(&b, event->stored_attr, event->stored_attr_size);
+		put_repeated(&b, 0, attr_size - event->stored_attr_size);
+		put_u32(&b, id_count);
+		put_feature_text(&b, event->name);
+		for (size_t i = 0; i < id_count; i++)
+			put_u64(&b, event->ids.items[i]);
+	}
+	return buffer_check(&b, err) &&
+	       writer_add_feature(c->writer, FEATURE_EVENT_DESC, b.data, b.size, err);
+}
+
+/* Old recordings and pipes keep names in places that a file of today lacks. */
+static bool keep_event_names(struct copier *c, struct reel_error *err)
+{
+	bool any_named = false;
+	bool are_listed = c->features[FEATURE_EVENT_DESC] ||
+			  (c->features[FEATURE_SIMPLEPERF_META_INFO] && !c->out.is_stream);
+
+	array_for (event, &c->metadata->events)
+		any_named |= (*event)->is_named;
+	return !any_named || are_listed || write_event_names(c, err);
+}
+
+/* hiperf's is one text in place of a list. perf reads no feature past it, which is fatal in a pipe
+ * and hides the feature that says how to decompress. */
+static bool write_command_line(struct copier *c, struct reel_error *err)
+{
+	struct text_walk words = metadata_command_line(c->metadata);
+	SCOPED_BUFFER b = { .swap = c->metadata->swap };
+
+	put_u32(&b, words.left);
+	put_bytes(&b, words.rest.data + words.rest.at, cursor_left(&words.rest));
+	return buffer_check(&b, err) &&
+	       writer_add_feature(c->writer, FEATURE_CMDLINE, b.data, b.size, err);
+}
+
+static bool pass_feature(struct copier *c, enum feature feature, struct reel_error *err)
+{
+	struct cursor bytes;
+
+	if (!metadata_feature(c->metadata, feature, &bytes) || bytes.data == c->features[feature])
+		return true;
+	c->features[feature] = bytes.data;
+	if (feature == FEATURE_AUXTRACE)
+		return writer_expect_aux(c->writer, err);
+	if (feature == FEATURE_CMDLINE && bytes.size && (c->out.is_stream || c->level))
+		return write_command_line(c, err);
+	if (feature == FEATURE_EVENT_DESC && c->out.is_stream &&
+	    bytes.size > RECORD_LARGEST_PADDED_SIZE - 2 * RECORD_HEADER_SIZE)
+		return write_event_names(c, err);
+	return writer_add_feature(c->writer, feature, bytes.data, bytes.size, err);
+}
+
+static size_t attr_size_to_write(const struct copier *c, const struct event *event)
+{
+	size_t size = event->stored_attr_size;
+
+	while (c->shortens_attrs && size > PERF_ATTR_SIZE_VER7 && !event->stored_attr[size - 1])
+		size--;
+	return MIN(align_up(size, 8), event->stored_attr_size);
+}
+
+static bool pass_metadata(struct copier *c, struct reel_error *err)
+{
+	const struct metadata *m = c->metadata;
+
+	for (; c->events < m->events.count; c->events++) {
+		const struct event *event = m->events.items[c->events];
+
+		if (!writer_add_event(c->writer, event->stored_attr, attr_size_to_write(c, event),
+				      event->ids.items, event->ids.count, err))
+			return false;
+	}
+	for (unsigned feature = 0; feature < FEATURE_COUNT; feature++)
+		if (!pass_feature(c, feature, err))
+			return false;
+	for (; c->build_ids < m->build_ids.count; c->build_ids++)
+		if (!writer_add_build_id(c->writer, &m->build_ids.items[c->build_ids], err))
+			return false;
+	return true;
+}
+
+static bool start_records(struct copier *c, struct reel_error *err)
+{
+	c->has_records = true;
+	return pass_metadata(c, err) && (!c->out.is_stream || keep_event_names(c, err));
+}
+
+static bool add_user_record(struct copier *c, const struct record *record, struct reel_error *err)
+{
+	/* Under its stored type, perf would take a vendor's feature for something else. */
+	if (record->is_metadata || record->type != load_u32(record->bytes, c->metadata->swap))
+		return !c->has_records || pass_metadata(c, err);
+	return (c->has_records || start_records(c, err)) &&
+	       (record->type != RECORD_AUXTRACE_INFO || writer_expect_aux(c->writer, err)) &&
+	       writer_add_record(c->writer, record, err);
+}
+
+bool copier_add_record(struct copier *c, const struct record *record, struct reel_error *err)
+{
+	if (unlikely(record->type >= RECORD_FIRST_USER_TYPE))
+		return add_user_record(c, record, err);
+	if (unlikely(!c->has_records) && !start_records(c, err))
+		return false;
+	/* The caller may have left out the record that brought an event. */
+	if (unlikely(c->events < c->metadata->events.count) && !pass_metadata(c, err))
+		return false;
+	return writer_add_record(c->writer, record, err);
+}
+
+bool copier_add_build_id(struct copier *c, const struct build_id_record *entry,
+			 struct reel_error *err)
+{
+	return writer_add_build_id(c->writer, entry, err);
+}
+
+/* perf tells the word size of a foreign file's feature bitmap by the HOSTNAME bit. */
+static bool mark_foreign_bitmap(struct copier *c, struct reel_error *err)
+{
+	SCOPED_BUFFER nameless = { .swap = true };
+
+	if (!c->metadata->swap || c->features[FEATURE_HOSTNAME])
+		return true;
+	put_feature_text(&nameless, "");
+	return buffer_check(&nameless, err) &&
+	       writer_add_feature(c->writer, FEATURE_HOSTNAME, nameless.data, nameless.size, err);
+}
+
+bool copier_finish(struct copier *c, struct reel_error *err)
+{
+	if (!(c->has_records ? pass_metadata(c, err) : start_records(c, err)))
+		return false;
+	if (!c->out.is_stream && !(keep_event_names(c, err) && mark_foreign_bitmap(c, err)))
+		return false;
+	return writer_finish(c->writer, err) && output_file_commit(&c->out, err);
+}
