@@ -47,6 +47,9 @@ core_dependency = declare_dependency(
   link_with: core, include_directories: includes, dependencies: libraries,
 )
 
+subdir('src/api')
+subdir('examples')
+
 subdir('cli')
 perfreel = executable('perfreel', cli_sources, dependencies: core_dependency, install: true)
 

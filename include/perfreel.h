@@ -1,7 +1,15 @@
-/* libperfreel: read, write and record Linux perf.data. */
+/* libperfreel: read, write and record Linux perf.data.
+ *
+ * A function that can fail gives false or NULL and fills its last argument, which may be NULL.
+ * In a struct of options, set `size` to its sizeof; any field left zero takes its default, and so
+ * do all of them for a NULL pointer. Structs that the library hands out may grow at the end.
+ * A handle is for one thread at a time, and handles share nothing. */
 #ifndef PERFREEL_H
 #define PERFREEL_H
 
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -27,6 +35,107 @@ struct reel_error {
 	char message[512];
 	char advice[512]; /* may be empty */
 };
+
+/* Hears of what is amiss but no failure, such as a cut file. It may run on any thread. */
+typedef void reel_warning_handler(void *context, const char *text);
+
+/* The library's version, such as "0.1.0". */
+const char *reel_version(void);
+
+/* Reading */
+
+struct reel_reader;
+
+struct reel_reader_options {
+	size_t size;
+	reel_warning_handler *warn;
+	void *context;
+	uint64_t flags; /* REEL_READ_* */
+};
+
+#define REEL_READ_BY_TIME 1 /* in order of time, rather than of the file */
+
+/* Lasts as long as its reader. */
+struct reel_event {
+	size_t index;
+	const char *name;
+	const struct perf_event_attr *attr; /* in this machine's byte order; see attr->size */
+	const uint64_t *ids;
+	size_t id_count;
+};
+
+/* Lasts until the next record is read. */
+struct reel_record {
+	uint32_t type; /* PERF_RECORD_*, or one of perf's own from 64 up */
+	uint16_t misc;
+	bool swapped;	   /* `bytes` are in the other byte order */
+	const void *bytes; /* from the header on, with any AUX or tracing data; may be unaligned */
+	size_t size;
+	uint64_t time;			/* nanoseconds; 0 if it has none */
+	uint64_t offset;		/* in the input: its own, or its compressed record's */
+	const struct reel_event *event; /* NULL if it has none */
+};
+
+/* Lasts as long as its record. Numbers are in this machine's byte order; `raw` and `stack` are as
+ * recorded. What attr->sample_type lacks is 0, except pid, tid and cpu (-1) and period. */
+struct reel_sample {
+	uint64_t ip, time, address, id, period, weight, data_source;
+	int32_t pid, tid, cpu;
+	const uint64_t *callchain; /* innermost first, with PERF_CONTEXT_* markers */
+	size_t callchain_count;
+	const void *raw;
+	size_t raw_size;
+	const struct perf_branch_entry *branches; /* newest first */
+	size_t branch_count;
+	const uint64_t *user_registers; /* one for each bit of attr->sample_regs_user */
+	size_t user_register_count;
+	const void *stack; /* from the user's stack pointer up */
+	size_t stack_size;
+};
+
+/* Opens a recording of any kind. The path "-" is standard input. */
+struct reel_reader *reel_reader_open(const char *path, const struct reel_reader_options *options,
+				     struct reel_error *err);
+/* Compressed records come unpacked. At the end this gives NULL, with REEL_OK in err unless the
+ * input was damaged or could not be read; either way, all that was readable has been given. */
+const struct reel_record *reel_reader_next(struct reel_reader *reader, struct reel_error *err);
+/* Decodes the latest record, which must be a PERF_RECORD_SAMPLE. */
+const struct reel_sample *reel_reader_sample(struct reel_reader *reader, struct reel_error *err);
+/* NULL past the last event. A recording in pipe format may gain events as it is read. */
+const struct reel_event *reel_reader_event(const struct reel_reader *reader, size_t index);
+/* The bytes of a feature section, by perf's number for it; NULL if the recording has none. */
+const void *reel_reader_feature(const struct reel_reader *reader, unsigned feature, size_t *size);
+/* Accepts NULL. */
+void reel_reader_close(struct reel_reader *reader);
+
+/* Writing */
+
+struct reel_writer;
+
+struct reel_writer_options {
+	size_t size;
+	reel_warning_handler *warn;
+	void *context;
+	/* The output gets this reader's events, features, build-ids and byte order. It must stay
+	 * open until the writer is closed. */
+	const struct reel_reader *source;
+	uint64_t level; /* of zstd, 1 to 22; 0 is no compression */
+};
+
+/* A file takes its name only when finished. "-" (standard output) and FIFOs get pipe format. */
+struct reel_writer *reel_writer_open(const char *path, const struct reel_writer_options *options,
+				     struct reel_error *err);
+/* For a writer with no source, before its first record. attr->size must be set. A lone event needs
+ * no ids. */
+bool reel_writer_add_event(struct reel_writer *writer, const struct perf_event_attr *attr,
+			   const char *name, const uint64_t *ids, size_t id_count,
+			   struct reel_error *err);
+/* One whole record, from its header on, in the output's byte order. */
+bool reel_writer_add_record(struct reel_writer *writer, const void *bytes, size_t size,
+			    struct reel_error *err);
+bool reel_writer_finish(struct reel_writer *writer, struct reel_error *err);
+/* Discards a file that was not finished. Accepts NULL. */
+void reel_writer_close(struct reel_writer *writer);
 
 #ifdef __cplusplus
 }

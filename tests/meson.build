@@ -5,8 +5,12 @@ unit_tests = [
   'aux_area',
   'base',
   'events',
+  'round_trip',
   'digits',
 ]
 foreach name : unit_tests
   executable('unit-' + name, 'unit' / name + '.c', dependencies: [core_dependency, cmocka])
 endforeach
+executable(
+  'unit-api', 'unit/api.c', dependencies: [public_dependency, cmocka], include_directories: includes,
+)

@@ -1,0 +1,3 @@
+foreach name : ['count', 'filter']
+  executable(name, name + '.c', dependencies: public_dependency)
+endforeach
