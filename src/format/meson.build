@@ -11,4 +11,5 @@ sources += files(
   'sample.c',
   'sideband.c',
   'tracing_data.c',
+  'unwound.c',
 )

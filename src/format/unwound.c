@@ -1,0 +1,79 @@
+#include "format/unwound.h"
+
+#include "format/encode.h"
+#include "format/short_stack.h"
+
+enum { MARKER_WORDS = 2 + SHORT_STACK_WORDS };
+
+void attr_drop_stack_copy(struct perf_event_attr *attr)
+{
+	if (!attr_copies_stack(attr))
+		return;
+	attr->sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
+	attr->sample_regs_user = 0;
+	attr->sample_stack_user = 0;
+	attr->exclude_callchain_user = false;
+}
+
+/* Where the registers start, which the stack follows: after the last field before them. */
+static const uint8_t *start_of_registers(const struct perf_event_attr *attr,
+					 const struct sample *sample)
+{
+	const struct words *last = &sample->callchain;
+
+	if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
+		last = sample->branch_counters.bytes ? &sample->branch_counters : &sample->branches;
+	else if (attr->sample_type & PERF_SAMPLE_RAW)
+		return sample->raw + sample->raw_size;
+	return last->bytes + 8 * last->count;
+}
+
+static size_t words_before_user(const struct words *chain)
+{
+	size_t count = 0;
+
+	while (count < chain->count && word_at(chain, count) != (uint64_t)PERF_CONTEXT_USER)
+		count++;
+	return count;
+}
+
+static void put_callers(struct buffer *b, struct callers callers)
+{
+	uint64_t ending[SHORT_STACK_WORDS];
+
+	for (int i = 0; callers.count && i < 2; i++)
+		put_u64(b, PERF_CONTEXT_USER);
+	for (size_t i = 0; i < callers.count; i++)
+		put_u64(b, callers.addresses[i]);
+	short_stack_encode(callers.short_reason, ending);
+	for (size_t i = 0; callers.short_reason && i < SHORT_STACK_WORDS; i++)
+		put_u64(b, ending[i]);
+}
+
+void put_unwound_sample(struct buffer *b, const struct record *record, const struct sample *sample,
+			struct callers callers, unsigned too_deep_reason)
+{
+	const struct words *chain = &sample->callchain;
+	const uint8_t *body = record->bytes + RECORD_HEADER_SIZE,
+		      *end = record->bytes + record->size;
+	const uint8_t *after_chain = chain->bytes + 8 * chain->count;
+	const uint8_t *registers = start_of_registers(&record->event->attr, sample);
+	size_t dropped = 8 * (2 + sample->user_registers.values.count) +
+			 (sample->stack_capacity ? sample->stack_capacity + 8 : 0);
+	size_t room = (UINT16_MAX - 7 + dropped - record->size) / 8;
+
+	if (callers.count + MARKER_WORDS > room) {
+		callers.count = room - MIN(room, MARKER_WORDS);
+		callers.short_reason = callers.count ? too_deep_reason : 0;
+	}
+	size_t start = record_begin(b, RECORD_SAMPLE, record->misc);
+	put_bytes(b, body, chain->bytes - body);
+	size_t chain_at = b->size;
+	put_bytes(b, chain->bytes, 8 * (callers.count ? words_before_user(chain) : chain->count));
+	put_callers(b, callers);
+	if (!b->failed)
+		store_u64(b->data + chain_at - 8, (b->size - chain_at) / 8, b->swap);
+	put_bytes(b, after_chain, registers - after_chain);
+	put_bytes(b, registers + dropped, end - registers - dropped);
+	record_end(b, start);
+}
