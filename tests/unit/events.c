@@ -1,93 +1,26 @@
 /* Event syntax down to the attr, and the host's features, against made-up machines. */
-#include <fcntl.h>
-#include <ftw.h>
-#include <limits.h>
 #include <linux/hw_breakpoint.h>
-#include <stdio.h>
-#include <sys/stat.h>
 
 #include "unit.h"
 
 #include "capture/host_features.h"
+#include "machines.h"
 #include "tracepoint/tracefs.h"
-
-#define PMUS "/bus/event_source/devices/"
-
-static const char *const files[][2] = {
-	{ "plain" PMUS "cpu/type", "4" },
-	{ "plain" PMUS "cpu/format/event", "config:0-7,32-35" },
-	{ "plain" PMUS "cpu/format/umask", "config:8-15" },
-	{ "plain" PMUS "cpu/format/edge", "config:18" },
-	{ "plain" PMUS "cpu/format/ldlat", "config1:0-15" },
-	{ "plain" PMUS "cpu/format/far", "config3:0-7" },
-	{ "plain" PMUS "cpu/events/mem-loads", "event=0xcd,umask=0x1,ldlat=3" },
-	{ "plain" PMUS "cpu/events/open", "event=0x2,umask=?" },
-	{ "plain" PMUS "cpu/caps/branches", "32" },
-	{ "plain" PMUS "uncore_imc_0/type", "20" },
-	{ "plain" PMUS "uncore_imc_0/cpumask", "0,4" },
-	{ "plain" PMUS "uncore_imc_0/format/event", "config:0-7" },
-	{ "plain" PMUS "uncore_imc_0/events/reads", "event=4" },
-	{ "plain" PMUS "uncore_imc_0/events/reads.unit", "MiB" },
-	{ "plain" PMUS "uncore_imc_1/type", "21" },
-	{ "plain" PMUS "uncore_imc_1/cpumask", "0,4" },
-	{ "plain" PMUS "uncore_imc_1/format/event", "config:0-7" },
-	{ "plain" PMUS "uncore_imc_1/events/reads", "event=4" },
-	{ "plain" PMUS "intel_pt/type", "8" },
-	{ "plain" PMUS "intel_pt/nr_addr_filters", "2" },
-	{ "hybrid" PMUS "cpu_core/type", "4" },
-	{ "hybrid" PMUS "cpu_core/cpus", "0-3" },
-	{ "hybrid" PMUS "cpu_core/format/event", "config:0-7" },
-	{ "hybrid" PMUS "cpu_core/events/slots", "event=0x40" },
-	{ "hybrid" PMUS "cpu_core/caps/pmu_name", "alderlake_hybrid" },
-	{ "hybrid" PMUS "cpu_atom/type", "10" },
-	{ "hybrid" PMUS "cpu_atom/cpus", "4-5" },
-	{ "arm" PMUS "armv8_pmuv3_0/type", "9" },
-	{ "arm" PMUS "armv8_pmuv3_0/cpus", "0-7" },
-	{ "tracing/events/header_page", "page" },
-	{ "tracing/events/header_event", "event" },
-	{ "tracing/events/enable", "0" },
-	{ "tracing/events/sched/enable", "0" },
-	{ "tracing/events/sched/sched_switch/id", "300" },
-	{ "tracing/events/sched/sched_switch/format", "switch" },
-	{ "tracing/events/sched/sched_wakeup/id", "301" },
-	{ "tracing/events/sched/sched_wakeup/format", "wakeup" },
-	{ "tracing/events/rbd/request/id", "302" },
-	{ "tracing/events/probe/keep/id", "303" },
-	{ "tracing/events/ftrace/print/id", "5" },
-	{ "tracing/events/ftrace/print/format", "print" },
-};
 
 static char root[] = "/tmp/perfreel-events-XXXXXX";
 static struct event_sources machine;
 static struct event_specs specs;
 static struct reel_error err;
 
-static int make_machines(UNUSED void **state)
+static int set_up(UNUSED void **state)
 {
-	require(mkdtemp(root) && chdir(root) == 0);
-	for (size_t i = 0; i < COUNT_OF(files); i++) {
-		char path[PATH_MAX];
-
-		for (const char *end = files[i][0]; (end = strchr(end, '/')); end++) {
-			snprintf(path, sizeof path, "%.*s", (int)(end - files[i][0]), files[i][0]);
-			mkdir(path, 0700);
-		}
-		SCOPED_CLOSE int fd = creat(files[i][0], 0600);
-		require(dprintf(fd, "%s\n", files[i][1]) > 0);
-	}
-	return 0;
+	return !make_machines(root) || chdir(root);
 }
 
-static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int kind,
-			UNUSED struct FTW *walk)
-{
-	return remove(path);
-}
-
-static int remove_machines(UNUSED void **state)
+static int tear_down(UNUSED void **state)
 {
 	event_specs_free(&specs);
-	return nftw(root, remove_entry, 16, FTW_DEPTH);
+	return !remove_machines(root);
 }
 
 static const struct event_spec *parse(const char *sysfs, const char *text, size_t count)
@@ -405,5 +338,5 @@ int main(void)
 		cmocka_unit_test(only_a_hybrid_machine_has_a_hybrid_topology),
 	};
 
-	return cmocka_run_group_tests(tests, make_machines, remove_machines);
+	return cmocka_run_group_tests(tests, set_up, tear_down);
 }

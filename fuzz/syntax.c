@@ -1,0 +1,56 @@
+/* Everything that a user types and we parse: events, call graphs, sizes, times and lists. */
+#include <assert.h>
+
+#include "../tests/unit/machines.h"
+#include "capture/event_spec.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static char root[] = "/tmp/perfreel-fuzz-XXXXXX";
+
+static void clean_up(void)
+{
+	remove_machines(root);
+}
+
+static void parse_events(const char *text, const char *machine)
+{
+	SCOPED(event_specs_free) struct event_specs specs = { 0 };
+	char sysfs[PATH_MAX], tracefs[PATH_MAX];
+	struct reel_error err;
+
+	snprintf(sysfs, sizeof sysfs, "%s/%s", root, machine);
+	snprintf(tracefs, sizeof tracefs, "%s/tracing", root);
+	if (!event_specs_add(&specs, text, &(struct event_sources){ sysfs, tracefs }, &err)) {
+		assert(err.status == REEL_INVALID && *err.message && !specs.list.count);
+		return;
+	}
+	assert(specs.list.count);
+	for (size_t i = 0; i < specs.list.count; i++) {
+		const struct event_spec *spec = &specs.list.items[i];
+
+		assert(*spec->name && (spec->leader == i || spec->leader == spec[-1].leader));
+	}
+	event_specs_filter(&specs, text, &err);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static bool has_machines;
+	SCOPED_FREE char *text = strndup(size ? (const char *)data : "", size);
+	struct call_graph call_graph;
+	struct reel_error err;
+	int_list list = { 0 };
+	uint64_t number;
+
+	if (!has_machines && !(has_machines = make_machines(root) && atexit(clean_up) == 0))
+		abort();
+	parse_events(text, size % 2 ? "plain" : "hybrid");
+	parse_call_graph(text, &call_graph, &err);
+	parse_branch_filter(text, &number, &err);
+	parse_size(text, &number, &err);
+	parse_duration(text, &number, &err);
+	parse_int_list(text, &list, &err);
+	array_free(&list);
+	return 0;
+}

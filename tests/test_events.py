@@ -1,0 +1,56 @@
+"""perfreel list, and the way to tracefs."""
+
+import os
+from pathlib import Path
+
+from support import PERFREEL, need_root, peer, perfreel, run
+
+
+def names(*arguments, **options):
+    return perfreel("list", "--raw-dump", *arguments, **options).stdout.split()
+
+
+def test_list_agrees_with_perf():
+    need_root()
+    listed = run(peer("perf"), "list", "--raw-dump", "tracepoint").stdout.split()
+    assert sorted(names("tracepoint")) == sorted(listed) and len(listed) > 100
+    assert {"cpu-clock", "page-faults", "context-switches"} <= set(names("sw"))
+    assert set(names("sw") + listed) <= set(names())
+
+
+def test_list_takes_globs_and_words():
+    need_root()
+    assert names("sched:sched_sw?tch") == ["sched:sched_switch"]
+    assert {"cpu-clock", "syscalls:sys_enter_clock_gettime"} <= set(names("clock"))
+    assert "no event" in perfreel("list", "nothing-like-it").stderr
+
+
+def test_list_shows_a_pmus_events_and_terms():
+    files = {"type": "4", "events/loads": "event=0xcd", "events/loads.unit": "B",
+             "format/event": "config:0-7"}
+    for name, text in files.items():
+        path = Path("sys/bus/event_source/devices/cpu", name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text + "\n")
+    listed = perfreel("list", "--details", "pmu", env={**os.environ, "SYSFS_PATH": "sys"}).stdout
+    assert [line.split()[0] for line in listed.splitlines()] == [
+        "cpu/loads/", "event=0xcd", "cpu/event=N/", "rNNN"]
+
+
+def without_tracefs(*command, **options):
+    """Runs the command in a mount namespace of its own, where tracefs is not mounted."""
+    need_root()
+    script = 'umount -a -t tracefs,debugfs; "$@"; s=$?; grep -c tracefs /proc/mounts; exit $s'
+    return run(peer("unshare"), "--mount", "sh", "-c", script, "sh", *command, **options)
+
+
+def test_an_unmounted_tracefs_is_read_and_left_unmounted():
+    result = without_tracefs(PERFREEL, "list", "--raw-dump", "sched:sched_switch")
+    assert result.stdout.split() == ["sched:sched_switch", "0"]
+
+
+def test_without_privilege_the_other_events_are_still_listed():
+    powerless = [peer("setpriv"), "--bounding-set=-all", PERFREEL, "list"]
+    result = without_tracefs(*powerless)
+    assert "cpu-clock" in result.stdout and "run as root" in result.stderr
+    assert "run as root" in without_tracefs(*powerless, "tracepoint", status=1).stderr
