@@ -3,6 +3,8 @@ cli_sources = files(
   'flags.c',
   'help.c',
   'inject.c',
+  'info.c',
+  'input.c',
   'list.c',
   'main.c',
   'message.c',

@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <linux/hw_breakpoint.h>
 
-enum { FLAGS_OFFSET = 40, PRECISE_IP_BIT = 15 };
-
 /* The bytes in each field. Those that follow are all u64. */
 static const uint8_t field_sizes[] = {
 	4, 4, 8, 8, 8, 8, 8, 4, 4, 8, 8, 8, 8, 4, 4, 8, 4, 2, 2, 4, 4,
@@ -29,7 +27,7 @@ static uint64_t convert_flags(uint64_t flags, bool from_big_endian)
 	uint64_t converted = 0;
 
 	for (unsigned bit = 0, width; bit < 64; bit += width) {
-		width = bit == PRECISE_IP_BIT ? 2 : 1;
+		width = bit == ATTR_PRECISE_IP_BIT ? 2 : 1;
 		converted |= bit_field(flags, bit, width, from_big_endian)
 			     << (from_big_endian ? bit : 64 - bit - width);
 	}
@@ -38,7 +36,7 @@ static uint64_t convert_flags(uint64_t flags, bool from_big_endian)
 
 void attr_decode(const uint8_t *bytes, size_t size, bool swap, struct perf_event_attr *attr)
 {
-	uint8_t native[sizeof *attr] = { 0 }, *flags = native + FLAGS_OFFSET;
+	uint8_t native[sizeof *attr] = { 0 }, *flags = native + ATTR_FLAGS_OFFSET;
 
 	memcpy(native, bytes, MIN(size, sizeof native));
 	if (swap) {
@@ -50,7 +48,7 @@ void attr_decode(const uint8_t *bytes, size_t size, bool swap, struct perf_event
 
 void put_attr(struct buffer *b, const struct perf_event_attr *attr)
 {
-	uint8_t stored[sizeof *attr], *flags = stored + FLAGS_OFFSET;
+	uint8_t stored[sizeof *attr], *flags = stored + ATTR_FLAGS_OFFSET;
 
 	memcpy(stored, attr, sizeof stored);
 	store_u32(stored + offsetof(struct perf_event_attr, size), sizeof stored, false);

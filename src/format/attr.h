@@ -5,6 +5,8 @@
 
 #include "base/buffer.h"
 
+enum { ATTR_FLAGS_OFFSET = 40, ATTR_PRECISE_IP_BIT = 15 };
+
 /* A C bit-field, numbered as on a little-endian machine. Big-endian ones fill from the top. */
 static inline uint64_t bit_field(uint64_t word, unsigned first, unsigned width, bool swap)
 {

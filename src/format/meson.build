@@ -1,5 +1,6 @@
 sources += files(
   'attr.c',
+  'build_id_set.c',
   'encode.c',
   'event_names.c',
   'facts.c',

@@ -87,26 +87,6 @@ bool metadata_add_ids(struct metadata *m, struct event *event, struct cursor ids
 	return true;
 }
 
-bool metadata_add_build_id(struct metadata *m, const struct build_id_record *entry,
-			   struct reel_error *err)
-{
-	SCOPED_BUFFER key = { 0 };
-	struct build_id_record kept = *entry;
-
-	put_u32(&key, entry->pid);
-	put_bytes(&key, entry->build_id.bytes, sizeof entry->build_id.bytes);
-	size_t path_at = key.size;
-	put_text(&key, entry->path);
-
-	uint32_t number =
-		key.failed ? INTERN_NONE : intern_add(&m->build_ids_seen, key.data, key.size);
-	if (number == INTERN_NONE)
-		return fail_no_memory(err);
-	kept.path = (const char *)intern_bytes(&m->build_ids_seen, number) + path_at;
-	return number < m->build_ids.count || array_push(&m->build_ids, kept) ||
-	       fail_no_memory(err);
-}
-
 /* False at the end of the feature, and, with the cursor failed, at a bad entry. */
 static bool take_build_id_entry(struct cursor *c, bool has_pid, struct build_id_record *entry)
 {
@@ -140,7 +120,7 @@ static bool add_build_id_feature(struct metadata *m, struct cursor c, struct ree
 	while (has_pid && take_build_id_entry(&probe, true, &entry))
 		has_pid = strcmp(entry.path, "nel.kallsyms]") != 0;
 	while (take_build_id_entry(&c, has_pid, &entry))
-		if (!metadata_add_build_id(m, &entry, err))
+		if (!build_id_set_add(&m->build_ids, &entry, err))
 			return false;
 	if (c.failed)
 		metadata_warn_of_feature(m, FEATURE_BUILD_ID);
@@ -262,7 +242,7 @@ bool metadata_absorb(struct metadata *m, struct record *record, struct reel_erro
 		return absorb_tracing_data(m, record, err);
 	case RECORD_BUILD_ID:
 		record->is_metadata = build_id_decode(record, &entry);
-		return !record->is_metadata || metadata_add_build_id(m, &entry, err);
+		return !record->is_metadata || build_id_set_add(&m->build_ids, &entry, err);
 	case RECORD_EVENT_TYPE:
 		return note_event_type(m, body, err);
 	case RECORD_EVENT_UPDATE:
@@ -287,10 +267,9 @@ void metadata_free(struct metadata *m)
 	array_for (event, &m->events)
 		array_free(&(*event)->ids);
 	array_free(&m->events);
-	array_free(&m->build_ids);
+	build_id_set_free(&m->build_ids);
 	map_free(&m->events_by_id);
 	map_free(&m->names_by_config);
-	intern_free(&m->build_ids_seen);
 	buffer_free(&m->split_record);
 	arena_free(&m->storage);
 }

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/intern.h"
 #include "base/map.h"
+#include "format/build_id_set.h"
 #include "format/event.h"
 #include "format/feature.h"
 #include "format/sideband.h"
@@ -20,8 +20,8 @@ enum {
 struct metadata {
 	bool swap;
 	ARRAY(struct event *) events;
-	ARRAY(struct build_id_record) build_ids; /* from the feature and from records; no repeats */
-	struct notices notices;			 /* told of sections that make no sense */
+	struct build_id_set build_ids; /* from the feature and from records */
+	struct notices notices;	       /* told of sections that make no sense */
 
 	struct cursor features[FEATURE_COUNT]; /* data is NULL where absent */
 	bool bad_features[FEATURE_COUNT];
@@ -29,7 +29,6 @@ struct metadata {
 	size_t id_count, replaced_size;
 	bool layouts_differ, names_are_stale;
 	struct map names_by_config; /* as old versions of perf gave them */
-	struct intern build_ids_seen;
 	struct buffer split_record; /* the pieces so far of one that simpleperf cut up */
 	struct arena storage;
 };
@@ -51,8 +50,6 @@ bool metadata_add_ids(struct metadata *metadata, struct event *event, struct cur
 bool metadata_add_feature(struct metadata *metadata, unsigned feature, struct cursor bytes,
 			  struct reel_error *err);
 void metadata_warn_of_feature(struct metadata *metadata, unsigned feature);
-bool metadata_add_build_id(struct metadata *metadata, const struct build_id_record *entry,
-			   struct reel_error *err);
 /* Takes in whatever a record of a user type says, and sets its is_metadata. */
 bool metadata_absorb(struct metadata *metadata, struct record *record, struct reel_error *err);
 void metadata_free(struct metadata *metadata);

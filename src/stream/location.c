@@ -1,10 +1,10 @@
 #include "stream/location.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/folder.h"
 
 static char *join(struct location *l, const char *folder, const char *name)
 {
@@ -74,13 +74,6 @@ static bool is_sibling(const char *name)
 	return starts_with(name, "data.") && *number && !number[strspn(number, "0123456789")];
 }
 
-static int compare_paths(const void *a, const void *b)
-{
-	return strverscmp(*(char *const *)a, *(char *const *)b);
-}
-
-DEFINE_SCOPED(close_folder, DIR, closedir)
-
 bool location_find_siblings(struct location *l, struct reel_error *err)
 {
 	if (!l->folder && strcmp(l->name, "data") == 0)
@@ -90,21 +83,20 @@ bool location_find_siblings(struct location *l, struct reel_error *err)
 		return fail_no_memory(err);
 	if (!l->folder)
 		return true;
-	SCOPED(close_folder) DIR *folder = opendir(l->folder);
+	SCOPED_FOLDER folder = { 0 };
 	struct stat status;
 
-	if (!folder)
+	if (!folder_read(&folder, AT_FDCWD, l->folder))
 		return fail_open(l->folder, err);
-	for (struct dirent *entry; (entry = readdir(folder));) {
-		if (!is_sibling(entry->d_name))
+	array_for (name, &folder.names) {
+		if (!is_sibling(*name))
 			continue;
-		char *path = join(l, l->folder, entry->d_name);
+		char *path = join(l, l->folder, *name);
 
 		if (!path || !array_push(&l->siblings, path))
 			return fail_no_memory(err);
 		l->siblings_size += stat(path, &status) == 0 ? status.st_size : 0;
 	}
-	array_sort(&l->siblings, compare_paths);
 	return true;
 }
 

@@ -66,10 +66,12 @@ static void warn_of_ending(const struct reader *r)
 		       name);
 }
 
-static void end_reading(struct reader *r)
+void reader_stop(struct reader *r)
 {
 	struct reel_error err;
 
+	if (r->has_ended)
+		return;
 	if (r->metadata.names_are_stale && !name_events(&r->metadata, &err))
 		note_stop(&r->faults, &err);
 	faults_merge(&r->faults, &r->scanner.faults);
@@ -265,7 +267,7 @@ const struct record *reader_next(struct reader *r)
 	const struct record *record = r->sorter ? next_by_time(r) : next_in_file_order(r);
 
 	if (unlikely(!record))
-		end_reading(r);
+		reader_stop(r);
 	return record;
 }
 
@@ -325,6 +327,7 @@ static bool start_reading(struct reader *r, const char *path, struct reel_error 
 			  : header.is_pipe   ? FORMAT_PIPE
 					     : FORMAT_FILE,
 		.wrapping = r->source->wrapping,
+		.modified = r->source->modified,
 		.data_offset = header.is_pipe ? 0 : header.data.start,
 		.data_size = header.is_pipe ? 0 : header.data.end - header.data.start,
 	};

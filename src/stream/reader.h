@@ -1,6 +1,8 @@
 /* The one read loop: file, pipe and directory format, plain or compressed, in either byte order. */
 #pragma once
 
+#include <time.h>
+
 #include "base/pool.h"
 #include "format/metadata.h"
 
@@ -28,6 +30,7 @@ struct reader_facts {
 	const char *name; /* for messages: the path, or "standard input" */
 	enum reader_format format;
 	const char *wrapping;		 /* "gzip", "xz" or "zstd" around the whole file, or NULL */
+	time_t modified;		 /* 0 unless it is a file */
 	uint64_t data_offset, data_size; /* in file format */
 	uint64_t packed_size, unpacked_size; /* of the compressed records, and of what they held */
 
@@ -47,6 +50,8 @@ void reader_close(struct reader *reader);
  * its block is held. Compressed records come unpacked. Damage is stepped over where possible,
  * so a sample that has an event always decodes. */
 const struct record *reader_next(struct reader *reader);
+/* Makes this the end, and warns of what is known by now. */
+void reader_stop(struct reader *reader);
 /* After the end: false if the input was damaged or could not be read. An unfinished or cut
  * recording is no failure, and has given a warning. */
 bool reader_outcome(const struct reader *reader, struct reel_error *err);

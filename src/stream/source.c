@@ -119,6 +119,7 @@ struct source *source_open(int fd, const char *name, struct reel_error *err)
 	if (base >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
 	    status.st_size > base) {
 		s->base = base;
+		s->modified = status.st_mtime;
 		s->size = s->stored_size = status.st_size - base;
 	}
 	read_head(s, SHORTEST_HEAD);

@@ -2,6 +2,8 @@
  * never mapped, so a file that shrinks meanwhile is merely cut. */
 #pragma once
 
+#include <time.h>
+
 #include "base/cursor.h"
 #include "stream/faults.h"
 
@@ -12,6 +14,7 @@ struct source {
 	uint64_t size;	      /* as it was when opened; UNKNOWN_SIZE if it must be read in order */
 	const char *wrapping; /* "gzip", "xz", "zstd" or NULL */
 	uint64_t stored_done, stored_size; /* for progress; the size is 0 when unknown */
+	time_t modified;		   /* 0 unless it is a file */
 	uint8_t head[512];		   /* its first bytes, 16 at least unless it is shorter */
 	size_t head_size;
 	struct faults faults; /* a source that fails says so here, and ends */

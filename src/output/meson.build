@@ -1,0 +1,5 @@
+sources += files(
+  'attr_text.c',
+  'info.c',
+  'summary.c',
+)
