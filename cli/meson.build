@@ -1,9 +1,11 @@
 cli_sources = files(
   'cache.c',
+  'dump.c',
+  'evlist.c',
   'flags.c',
   'help.c',
-  'inject.c',
   'info.c',
+  'inject.c',
   'input.c',
   'list.c',
   'main.c',

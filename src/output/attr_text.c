@@ -4,6 +4,7 @@
 
 #include "format/attr.h"
 #include "format/facts.h"
+#include "output/fields.h"
 
 /* Lists of names, with a space after each. They are indexed by value, or by bit. */
 static const char type_names[] = "HARDWARE SOFTWARE TRACEPOINT HW_CACHE RAW BREAKPOINT ";
@@ -94,7 +95,7 @@ static void put_constant(struct buffer *b, const char *prefix, const char *list,
 static void put_remark(struct buffer *b, const char *text)
 {
 	put_text(b, " (");
-	put_printable(b, text, strlen(text));
+	put_name(b, text);
 	put_u8(b, ')');
 }
 

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "format/facts.h"
 #include "output/attr_text.h"
+#include "output/fields.h"
 
 static const char *const format_names[] = {
 	[FORMAT_FILE] = "file",
@@ -50,7 +51,7 @@ static void put_line(struct buffer *b, const char *label, const char *text)
 	if (!text || !*text)
 		return;
 	put_label(b, label);
-	put_printable(b, text, strlen(text));
+	put_name(b, text);
 	put_u8(b, '\n');
 }
 
@@ -126,7 +127,7 @@ static void put_event_line(struct buffer *b, const struct event *event, uint64_t
 	uint64_t rate = event->attr.sample_period;
 
 	put_format(b, "%11" PRIu64 "  ", samples);
-	put_printable(b, event->name, strlen(event->name));
+	put_name(b, event->name);
 	put_format(b, event->attr.freq ? " (%" PRIu64 " Hz; " : " (period %" PRIu64 "; ", rate);
 	put_sample_type(b, event->attr.sample_type);
 	put_text(b, ")\n");

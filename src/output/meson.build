@@ -1,5 +1,9 @@
 sources += files(
   'attr_text.c',
+  'dump.c',
+  'fields.c',
+  'header.c',
   'info.c',
+  'record_text.c',
   'summary.c',
 )

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "output/fields.h"
+
 bool summary_add_other(struct summary *summary, const struct record *record, struct reel_error *err)
 {
 	union map_value *count = map_insert(&summary->other_records, record->type);
@@ -81,7 +83,7 @@ void put_stats(struct buffer *b, const struct summary *summary, const struct met
 
 		if (!counts->samples && !lost)
 			continue;
-		put_printable(b, (*event)->name, strlen((*event)->name));
+		put_name(b, (*event)->name);
 		put_text(b, " stats:\n");
 		put_count(b, "SAMPLE", counts->samples, 0);
 		if (lost)

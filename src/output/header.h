@@ -1,0 +1,10 @@
+/* A recording's header, in the layout of `perf report --header`. */
+#pragma once
+
+#include "format/facts.h"
+#include "stream/reader.h"
+
+/* `in_full` adds the topology and the caches, as perf's -I does. */
+void put_header(struct buffer *b, const struct reader *reader, bool in_full);
+/* "{cycles,instructions}" */
+void put_group(struct buffer *b, const struct metadata *metadata, const struct event_group *group);
