@@ -142,8 +142,8 @@ static bool join_metadata(struct repairer *r, struct joint *j, struct reel_error
 	if (j->metadata->swap != r->joined.swap)
 		return fail_unlike(j, "byte order", err);
 	for (; j->build_ids < j->metadata->build_ids.count; j->build_ids++)
-		if (!metadata_add_build_id(&r->joined, &j->metadata->build_ids.items[j->build_ids],
-					   err))
+		if (!build_id_set_add(&r->joined.build_ids,
+				      &j->metadata->build_ids.items[j->build_ids], err))
 			return false;
 	return join_events(r, j, err) && join_features(r, j, err);
 }
