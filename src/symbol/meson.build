@@ -13,6 +13,7 @@ sources += files(
   'jit_code.c',
   'jit_files.c',
   'jit_formats.c',
+  'jit_watch.c',
   'kallsyms.c',
   'kernel.c',
   'locate.c',
