@@ -6,6 +6,7 @@
 #include "symbol/debuginfod.h"
 #include "symbol/elf_symbols.h"
 #include "symbol/frame_table.h"
+#include "symbol/journal.h"
 #include "symbol/locate.h"
 #include "symbol/source.h"
 
@@ -53,6 +54,8 @@ void binaries_free(struct binaries *binaries)
 			binary_free(*binary);
 	map_for (entry, &binaries->jits)
 		jit_free(entry->value.pointer);
+	journal_free(binaries->journal);
+	answers_free(binaries->answers);
 	array_free(&binaries->list);
 	map_free(&binaries->jits);
 	intern_free(&binaries->keys);
@@ -215,10 +218,15 @@ bool binary_translate(struct binary *binary, uint64_t offset, uint64_t *address)
 
 uint64_t binary_address(struct binary *binary, uint64_t offset)
 {
-	uint64_t address;
+	struct question question = { binary, .offset = offset };
+	struct symbol_answer answer;
 
-	return !is_kernel_code(binary) && binary_translate(binary, offset, &address) ? address
-										     : offset;
+	if (is_kernel_code(binary))
+		return offset;
+	return answers_find_symbol(binary->owner->answers, &question, &answer) ||
+			       binary_translate(binary, offset, &answer.address)
+		       ? answer.address
+		       : offset;
 }
 
 static bool find_symbol(struct binary *binary, struct symbol_table *table, uint64_t address,
@@ -229,21 +237,38 @@ static bool find_symbol(struct binary *binary, struct symbol_table *table, uint6
 	return symbol_table_find(table, address, binary->owner->options.mangled, symbol);
 }
 
-bool binary_symbol(struct binary *binary, uint64_t offset, struct symbol *symbol)
+/* False if the binary is missing. */
+static bool look_up_symbol(struct binary *binary, uint64_t offset, struct symbol_answer *answer)
 {
 	uint64_t address;
 
+	*answer = (struct symbol_answer){ .address = offset };
 	if (!binary_translate(binary, offset, &address))
-		return false;
+		return !binary->fault;
+	if (!is_kernel_code(binary))
+		answer->address = address;
 	need_symbols(binary);
-	if (find_symbol(binary, &binary->symbols, address, symbol)) {
-		symbol->start += offset - address;
-		return true;
+	if (find_symbol(binary, &binary->symbols, address, &answer->symbol)) {
+		answer->symbol.start += offset - address;
+	} else if (binary->kind == BINARY_KERNEL) {
+		binary_need(binary, PART_OUTLYING_SYMBOLS, load_outlying_symbols);
+		find_symbol(binary, &binary->outlying_symbols, offset, &answer->symbol);
 	}
-	if (binary->kind != BINARY_KERNEL)
+	return true;
+}
+
+bool binary_symbol(struct binary *binary, uint64_t offset, struct symbol *symbol)
+{
+	struct question question = { binary, .offset = offset };
+	struct symbol_answer answer;
+
+	if (!answers_find_symbol(binary->owner->answers, &question, &answer) &&
+	    !look_up_symbol(binary, offset, &answer))
 		return false;
-	binary_need(binary, PART_OUTLYING_SYMBOLS, load_outlying_symbols);
-	return find_symbol(binary, &binary->outlying_symbols, offset, symbol);
+	journal_add_symbol(binary->owner->journal, &question, &answer);
+	if (answer.symbol.name)
+		*symbol = answer.symbol;
+	return answer.symbol.name;
 }
 
 static void load_source(struct binary *binary)
@@ -259,8 +284,8 @@ static void load_source(struct binary *binary)
 				     binary->owner->options.mangled);
 }
 
-size_t binary_source(struct binary *binary, uint64_t offset, bool with_lines,
-		     struct source_frame frames[SOURCE_MOST_FRAMES])
+static size_t look_up_source(struct binary *binary, uint64_t offset, bool with_lines,
+			     struct source_frame frames[SOURCE_MOST_FRAMES])
 {
 	uint64_t address;
 
@@ -271,4 +296,16 @@ size_t binary_source(struct binary *binary, uint64_t offset, bool with_lines,
 		return 0;
 	HOLD(&binary->lock);
 	return source_find(binary->source, address, with_lines, frames);
+}
+
+size_t binary_source(struct binary *binary, uint64_t offset, bool with_lines,
+		     struct source_frame frames[SOURCE_MOST_FRAMES])
+{
+	struct question question = { binary, .offset = offset };
+	size_t count;
+
+	if (!answers_find_source(binary->owner->answers, &question, with_lines, frames, &count))
+		count = look_up_source(binary, offset, with_lines, frames);
+	journal_add_source(binary->owner->journal, &question, frames, count);
+	return count;
 }

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "symbol/jit_code.h"
 #include "symbol/jit_files.h"
+#include "symbol/journal.h"
 #include "symbol/registry.h"
 #include "symbol/store_folder.h"
 
@@ -18,7 +19,7 @@ struct jit_file {
 };
 
 struct jit {
-	const struct binaries_options *options;
+	const struct binaries *owner;
 	int32_t pid;
 	pthread_mutex_t lock;	 /* for what follows */
 	struct build_id copy_id; /* under which the recorder kept the files, if it did */
@@ -57,7 +58,7 @@ struct jit *binaries_jit(struct binaries *binaries, int32_t pid, struct reel_err
 	if (!entry->pointer && (entry->pointer = NEW(struct jit, err))) {
 		struct jit *jit = entry->pointer;
 
-		*jit = (struct jit){ .options = &binaries->options, .pid = pid };
+		*jit = (struct jit){ .owner = binaries, .pid = pid };
 		pthread_mutex_init(&jit->lock, NULL);
 	}
 	return entry->pointer;
@@ -110,7 +111,7 @@ bool binaries_note_jit_copy(struct binaries *binaries, const char *path, const s
 /* A NULL path stands for the map. Anyone may have made a file in /tmp, so no link is followed. */
 static int open_file(const struct jit *jit, const char *dump_path)
 {
-	const char *symfs = jit->options->symfs;
+	const char *symfs = jit->owner->options.symfs;
 	struct build_id id = jit_file_id(&jit->copy_id, dump_path);
 	SCOPED_CLOSE int root = symfs ? -1 : open_foreign_root(jit->pid);
 	char path[PATH_MAX];
@@ -121,8 +122,7 @@ static int open_file(const struct jit *jit, const char *dump_path)
 						     : jit_map_path(inner_pid(jit->pid)).text);
 	if (fd < 0 && !symfs)
 		fd = store_open_entry(&id, STORE_JIT);
-	/* What lies at that path here belongs to some other process. */
-	if (fd >= 0 || (id.size && !symfs))
+	if (fd >= 0)
 		return fd;
 	snprintf(path, sizeof path, "%s%s", symfs ? symfs : "",
 		 dump_path ? dump_path : jit_map_path(jit->pid).text);
@@ -138,9 +138,10 @@ static const struct jit_code *code_of(const struct jit *jit, struct jit_file *fi
 	if (!file->path)
 		read_jit_map(&file->code, fd);
 	else if (fd >= 0)
-		read_jitdump(&file->code, fd, jit->options->is_monotonic ? 0 : file->announced);
+		read_jitdump(&file->code, fd,
+			     jit->owner->options.is_monotonic ? 0 : file->announced);
 	else
-		notify(&jit->options->notices, NOTICE_WARNING,
+		notify(&jit->owner->options.notices, NOTICE_WARNING,
 		       "%.800s is missing, so the JIT code of process %d may have no names",
 		       file->path, jit->pid);
 	jit_code_index(&file->code);
@@ -148,12 +149,10 @@ static const struct jit_code *code_of(const struct jit *jit, struct jit_file *fi
 	return &file->code;
 }
 
-bool jit_symbol(struct jit *jit, uint64_t address, uint64_t time, struct symbol *symbol)
+static bool look_up(struct jit *jit, uint64_t address, uint64_t time, struct symbol *symbol)
 {
 	HOLD(&jit->lock);
 
-	/* Samples may have no time. */
-	time = time ? time : UINT64_MAX;
 	for (size_t i = jit->dumps.count; i-- > 0;) {
 		struct jit_file *dump = &jit->dumps.items[i];
 
@@ -162,4 +161,20 @@ bool jit_symbol(struct jit *jit, uint64_t address, uint64_t time, struct symbol 
 			return true;
 	}
 	return jit_code_find(code_of(jit, &jit->map), address, time, symbol);
+}
+
+bool jit_symbol(struct jit *jit, uint64_t address, uint64_t time, struct symbol *symbol)
+{
+	/* Samples may have no time. */
+	struct question question = { .pid = jit->pid,
+				     .offset = address,
+				     .time = time ?: UINT64_MAX };
+	struct symbol_answer answer = { .address = address };
+
+	if (!answers_find_symbol(jit->owner->answers, &question, &answer))
+		look_up(jit, address, question.time, &answer.symbol);
+	journal_add_symbol(jit->owner->journal, &question, &answer);
+	if (answer.symbol.name)
+		*symbol = answer.symbol;
+	return answer.symbol.name;
 }

@@ -29,3 +29,10 @@ static inline uint64_t take_sleb(struct cursor *c)
 {
 	return take_leb128(c, true);
 }
+
+static inline void put_uleb(struct buffer *b, uint64_t number)
+{
+	for (; number >= 0x80; number >>= 7)
+		put_u8(b, number | 0x80);
+	put_u8(b, number);
+}

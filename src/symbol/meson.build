@@ -1,4 +1,5 @@
 sources += files(
+  'answers.c',
   'binary.c',
   'code.c',
   'debug_image.c',
@@ -14,6 +15,7 @@ sources += files(
   'jit_files.c',
   'jit_formats.c',
   'jit_watch.c',
+  'journal.c',
   'kallsyms.c',
   'kernel.c',
   'locate.c',

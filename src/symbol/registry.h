@@ -19,7 +19,9 @@ struct shared_kallsyms {
 
 struct binaries {
 	struct binaries_options options;
-	pthread_mutex_t lock; /* for what follows; it may be taken under a binary's */
+	struct journal *journal;
+	struct answers *_Atomic answers; /* from the recording, which come first */
+	pthread_mutex_t lock;		 /* for what follows; it may be taken under a binary's */
 	struct intern keys;
 	ARRAY(struct binary *) list; /* by the number of its key */
 	struct map jits;	     /* by pid */
@@ -27,7 +29,8 @@ struct binaries {
 	struct shared_kallsyms kallsyms;
 };
 
-enum binary_kind { BINARY_FILE, BINARY_VDSO, BINARY_KERNEL, BINARY_MODULE };
+/* Journals store these numbers. */
+enum binary_kind { BINARY_FILE = 0, BINARY_VDSO = 1, BINARY_KERNEL = 2, BINARY_MODULE = 3 };
 
 /* Parts of a binary, each loaded when it is first needed and unchanged from then on. */
 enum binary_part {
