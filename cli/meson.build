@@ -1,4 +1,5 @@
 cli_sources = files(
+  'buildid_list.c',
   'cache.c',
   'dump.c',
   'evlist.c',

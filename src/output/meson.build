@@ -3,6 +3,7 @@ sources += files(
   'dump.c',
   'fields.c',
   'header.c',
+  'hits.c',
   'info.c',
   'record_text.c',
   'summary.c',

@@ -1,0 +1,18 @@
+/* Which binaries the samples of a recording fell in, or passed through on their way there. */
+#pragma once
+
+#include "base/intern.h"
+#include "process/table.h"
+
+struct hits {
+	struct process_table table;
+	struct intern ids, paths; /* a path stands for a mapping that carried no build-id */
+	bool in_kernel;
+	uint64_t exits;
+};
+
+void hits_init(struct hits *hits);
+void hits_free(struct hits *hits);
+/* Records must come in time order. */
+bool hits_add(struct hits *hits, const struct record *record, struct reel_error *err);
+bool hits_include(const struct hits *hits, const struct build_id_record *entry);
