@@ -280,8 +280,8 @@ static void load_source(struct binary *binary)
 	    !locate_section(binary, ".debug_info", &debug))
 		return;
 	bool has_supplement = locate_supplement(binary, &debug, &supplement);
-	binary->source = source_open(&debug, has_supplement ? &supplement : NULL,
-				     binary->owner->options.mangled);
+	binary->source = source_of_debug_file(&debug, has_supplement ? &supplement : NULL,
+					      binary->owner->options.mangled);
 }
 
 static size_t look_up_source(struct binary *binary, uint64_t offset, bool with_lines,

@@ -64,8 +64,8 @@ static bool index_units(struct source *source)
 
 DEFINE_SCOPED(source_release, struct source, source_free)
 
-struct source *source_open(const struct elf_file *debug, const struct elf_file *supplement,
-			   bool mangled)
+struct source *source_of_debug_file(const struct elf_file *debug, const struct elf_file *supplement,
+				    bool mangled)
 {
 	SCOPED(source_release) struct source *source = calloc(1, sizeof *source);
 

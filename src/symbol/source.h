@@ -7,8 +7,8 @@
 struct source;
 
 /* The supplement, which may be NULL, holds what dwz moved out. NULL if there is no usable DWARF. */
-struct source *source_open(const struct elf_file *debug, const struct elf_file *supplement,
-			   bool mangled);
+struct source *source_of_debug_file(const struct elf_file *debug, const struct elf_file *supplement,
+				    bool mangled);
 /* Accepts NULL. */
 void source_free(struct source *source);
 
