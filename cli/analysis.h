@@ -9,6 +9,7 @@ struct analysis {
 	struct profile_options options;
 	bool is_quiet;
 	unsigned verbosity;
+	bool hides_progress; /* as it must while the output goes to the terminal */
 	struct profile *profile;
 };
 

@@ -87,7 +87,8 @@ struct profile_record {
 struct profile_sink {
 	void *context;
 	bool with_fields;
-	bool leaf_only; /* skip the work of callchains: each stack is just the sample's ip */
+	bool with_offsets; /* even with no `add`, each nameless place in a file has its own frame */
+	bool leaf_only;	   /* skip the work of callchains: each stack is just the sample's ip */
 
 	/* For totals. It makes the profile keep every distinct stack and thread. */
 	bool (*add)(void *context, const struct profile_sample *sample, struct reel_error *err);

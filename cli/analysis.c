@@ -1,0 +1,128 @@
+#include "analysis.h"
+
+#include <signal.h>
+
+#include "message.h"
+
+static bool set_time_kind(void *field, const char *value, struct reel_error *err)
+{
+	static const char *const names[] = {
+		[TIME_CPU] = "cpu", [TIME_OFF] = "off", [TIME_WALL] = "wall"
+	};
+
+	for (size_t kind = 0; kind < COUNT_OF(names); kind++)
+		if (strcmp(value, names[kind]) == 0) {
+			*(enum time_kind *)field = kind;
+			return true;
+		}
+	return fail(err, REEL_INVALID, "'%s' is not cpu, off or wall", value);
+}
+
+static bool add_name(void *field, const char *value, struct reel_error *err)
+{
+	return array_push((name_list *)field, value) || fail_no_memory(err);
+}
+
+#define FIELD(name) offsetof(struct analysis, name)
+
+const struct flag analysis_input_flags[] = {
+	{ 'i', "input", "FILE", add_name, FIELD(options.inputs),
+	  "the recording, or - for stdin; several are read as one" },
+	{ 0, "workers", "N", set_unsigned, FIELD(options.workers),
+	  "threads that unwind and name (default: one for each CPU)" },
+	{ 'f', "force", NULL, accept_always, 0, "read a file whoever owns it, as is done anyway" },
+	{ 'q', "quiet", NULL, set_true, FIELD(is_quiet), "leave out warnings and the summary" },
+	{ 'v', "verbose", NULL, count_up, FIELD(verbosity), "say more" },
+	{ 0 },
+};
+
+const struct flag analysis_filter_flags[] = {
+	{ 'c', "comms", "NAMES", add_name, FIELD(options.filters.comms),
+	  "only threads with these names" },
+	{ 0, "pid", "PIDS", add_int_list, FIELD(options.filters.pids), "only these processes" },
+	{ 0, "tid", "TIDS", add_int_list, FIELD(options.filters.tids), "only these threads" },
+	{ 'C', "cpu", "CPUS", add_int_list, FIELD(options.filters.cpus),
+	  "only these CPUs, such as 0-3,8" },
+	{ 'd', "dsos", "NAMES", add_name, FIELD(options.filters.dsos),
+	  "only samples in these binaries" },
+	{ 'S', "symbols", "NAMES", add_name, FIELD(options.filters.symbols),
+	  "only samples in these functions" },
+	{ 0, "time", "SPAN", set_text, FIELD(options.filters.time),
+	  "only START,STOP in seconds, or shares such as 10%/2 or 0%-25%" },
+	{ 0, "event", "NAMES", add_name, FIELD(options.filters.events), "only these events" },
+	{ 0, "time-kind", "KIND", set_time_kind, FIELD(options.time_kind),
+	  "cpu (default), off or wall; the last two need 'record --off-cpu'" },
+	{ 0 },
+};
+
+const struct flag analysis_stack_flags[] = {
+	{ 0, "max-stack", "N", set_unsigned, FIELD(options.max_stack),
+	  "keep only the innermost N frames" },
+	{ 0, "no-inline", NULL, set_true, FIELD(options.no_inline), "leave out inlined frames" },
+	{ 0, "no-demangle", NULL, set_true, FIELD(options.symbols.mangled),
+	  "show C++ and Rust names as the linker has them" },
+	{ 0, "symfs", "DIR", set_text, FIELD(options.symbols.symfs),
+	  "look for binaries under DIR instead of /" },
+	{ 'k', "vmlinux", "FILE", set_text, FIELD(options.symbols.vmlinux), "the kernel's image" },
+	{ 0, "kallsyms", "FILE", set_text, FIELD(options.symbols.kallsyms),
+	  "a copy of the recorded kernel's /proc/kallsyms" },
+	{ 0, "debuginfod", NULL, set_true, FIELD(options.symbols.debuginfod),
+	  "fetch missing binaries from the servers in DEBUGINFOD_URLS" },
+	{ 0 },
+};
+
+void analysis_parse_flags(const struct command *command, int argc, char **argv, void *options,
+			  struct analysis *analysis)
+{
+	int operands = parse_flags(command, argc, argv, options);
+	struct reel_error err;
+
+	if (operands && !analysis->options.inputs.count) {
+		fail(&err, REEL_INVALID, "unexpected argument '%s'", argv[0]);
+		advise(&err, "name a recording with -i");
+		_exit(report_error(&err));
+	}
+	for (int i = 0; i < operands; i++)
+		if (!add_name(&analysis->options.inputs, argv[i], &err))
+			_exit(report_error(&err));
+}
+
+static void show_reading(uint64_t done_bytes, uint64_t total_bytes)
+{
+	show_progress("reading", done_bytes, total_bytes);
+}
+
+bool analysis_open(struct analysis *analysis, struct reel_error *err)
+{
+	struct profile_options *options = &analysis->options;
+
+	if (!options->inputs.count && !add_name(&options->inputs, input_path(NULL), err))
+		return false;
+	if (!analysis->is_quiet)
+		options->notices = notices_up_to(analysis->verbosity ? NOTICE_DETAIL : NOTICE_INFO);
+	if (!analysis->is_quiet && !analysis->hides_progress)
+		options->progress = show_reading;
+	return (analysis->profile = profile_open(options, err)) != NULL;
+}
+
+int analysis_finish(struct analysis *analysis, bool ok, struct reel_error *err)
+{
+	struct profile_filters *filters = &analysis->options.filters;
+
+	clear_status();
+	/* Workers block signals. As in `script | head`, a reader that has had enough is no fault.
+	 */
+	if (!ok && err->errnum == EPIPE)
+		raise(SIGPIPE);
+	ok = ok && (!analysis->profile || profile_outcome(analysis->profile, err));
+	profile_free(MOVE(analysis->profile));
+	array_free(&analysis->options.inputs);
+	array_free(&filters->comms);
+	array_free(&filters->events);
+	array_free(&filters->dsos);
+	array_free(&filters->symbols);
+	array_free(&filters->pids);
+	array_free(&filters->tids);
+	array_free(&filters->cpus);
+	return ok ? EXIT_SUCCESS : report_error(err);
+}

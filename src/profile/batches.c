@@ -1,0 +1,390 @@
+#include "profile/batches.h"
+
+#include "base/pipeline.h"
+#include "profile/numbering.h"
+
+/* A batch and its text should stay in a core's own cache. */
+enum { BATCH_ENTRIES = 1024, BATCH_RECORD_BYTES = 512 * KIB, LOOKAHEAD = 8 };
+
+enum fate { FATE_SHOWN, FATE_HIDDEN, FATE_SKIPPED };
+
+/* What a worker made of an entry. */
+struct result {
+	uint64_t weight, hash;
+	const struct frame *leaf;
+	uint32_t first_frame, depth; /* in the batch's frames */
+	int32_t cpu;
+	uint8_t fate, end;
+};
+
+enum hold_kind { HOLD_BLOCK, HOLD_THREAD, HOLD_MAPS };
+
+struct hold {
+	void *object;
+	enum hold_kind kind;
+};
+
+struct batch {
+	size_t count, record_bytes;
+	ARRAY(struct hold) holds;
+	void *recent_holds[256]; /* by hash, to hold most things just once */
+	struct arena deferred;	 /* copies of those records */
+	const struct record *last_deferred;
+	ARRAY(const struct frame *) frames;
+	struct buffer text;
+	struct entry entries[BATCH_ENTRIES];
+	struct result results[BATCH_ENTRIES];
+};
+
+struct batches {
+	struct batches_options options;
+	struct pipeline *pipeline;
+	ARRAY(struct resolver *) resolvers; /* the workers', and last the deliverer's */
+	/* One more than can be in the pipeline, so the next in turn is always free. */
+	ARRAY(struct batch *) ring;
+	struct batch *gathering;
+	size_t turn;
+	struct numbering numbering;
+};
+
+/* The reader has dropped any sample that would not decode. */
+static void decode(const struct record *record, struct sample *fields)
+{
+	if (likely(record->type == RECORD_SAMPLE)
+		    ? !sample_decode(record, fields)
+		    : !record->event || !trailer_decode(record, fields))
+		*fields = (struct sample){ .pid = -1, .tid = -1, .cpu = -1 };
+}
+
+static struct profile_sample sample_of(const struct entry *entry, const struct result *result,
+				       const struct stack *stack, struct resolver *resolver)
+{
+	return (struct profile_sample){
+		.event = entry->event,
+		.thread = entry->thread,
+		.cpu = result->cpu,
+		.time = entry->time,
+		.weight = result->weight,
+		.state = entry->state,
+		.stack = stack,
+		.record = &entry->record,
+		.resolver = resolver,
+	};
+}
+
+static struct profile_record record_of(const struct entry *entry, const struct result *result)
+{
+	return (struct profile_record){ &entry->record, entry->event, entry->thread, result->cpu };
+}
+
+static bool keep_frames(struct batch *batch, const struct stack *stack, struct result *result)
+{
+	if (!array_reserve(&batch->frames, batch->frames.count + stack->depth))
+		return false;
+	memcpy(batch->frames.items + batch->frames.count, stack->frames,
+	       stack->depth * sizeof *stack->frames);
+	result->first_frame = batch->frames.count;
+	result->depth = stack->depth;
+	result->leaf = stack->leaf;
+	result->hash = stack_hash(stack);
+	batch->frames.count += stack->depth;
+	return true;
+}
+
+static bool work_on_sample(const struct batches_options *o, struct resolver *resolver,
+			   struct batch *batch, size_t index, const struct sample *fields)
+{
+	const struct entry *entry = &batch->entries[index];
+	struct result *result = &batch->results[index];
+	const uint64_t *addresses;
+	struct stack stack;
+
+	result->weight = entry->weight ?: fields->period;
+	result->fate = FATE_HIDDEN;
+	if (o->filter->looks_at_threads && !filter_takes_thread(o->filter, entry->thread))
+		return true;
+	resolver_enter(resolver, entry);
+	const struct frame *leaf = resolver_leaf(resolver, fields);
+
+	if (o->filter->looks_at_leaves && !filter_takes_leaf(o->filter, leaf))
+		return true;
+	resolver_stack(resolver, fields, leaf, &stack, &addresses);
+	result->fate = FATE_SHOWN;
+	result->end = stack.end;
+	if (o->sink->format) {
+		struct profile_sample sample = sample_of(entry, result, &stack, resolver);
+
+		sample.fields = fields;
+		sample.addresses = addresses;
+		o->sink->format(o->sink->context, &sample, &batch->text);
+	}
+	return !o->sink->add || keep_frames(batch, &stack, result);
+}
+
+static void work_on_record(const struct batches_options *o, struct batch *batch, size_t index)
+{
+	const struct entry *entry = &batch->entries[index];
+	struct result *result = &batch->results[index];
+	struct profile_record record = record_of(entry, result);
+
+	result->fate = FATE_SHOWN;
+	if (o->sink->format_record)
+		o->sink->format_record(o->sink->context, &record, &batch->text);
+}
+
+static bool work(void *context, unsigned worker, void *job, struct reel_error *err)
+{
+	const struct batches *batches = context;
+	const struct batches_options *o = &batches->options;
+	struct resolver *resolver = batches->resolvers.items[worker];
+	struct batch *batch = job;
+	struct sample fields;
+
+	resolver_forget_maps(resolver);
+	for (size_t i = 0; i < batch->count; i++) {
+		const struct entry *entry = &batch->entries[i];
+		struct result *result = &batch->results[i];
+
+		if (i + LOOKAHEAD < batch->count)
+			__builtin_prefetch(entry[LOOKAHEAD].record.bytes + 32);
+		decode(&entry->record, &fields);
+		result->fate = FATE_SKIPPED;
+		result->cpu = fields.cpu;
+		if (!filter_takes_cpu(o->filter, fields.cpu))
+			continue;
+		if (!entry->is_sample)
+			work_on_record(o, batch, i);
+		else if (!work_on_sample(o, resolver, batch, i, &fields))
+			return fail_no_memory(err);
+	}
+	return resolver_check(resolver, err) && buffer_check(&batch->text, err);
+}
+
+static void count_sample(const struct batches_options *o, const struct entry *entry,
+			 const struct result *result)
+{
+	struct profile_totals *totals = o->totals;
+
+	if (likely(result->fate == FATE_SHOWN)) {
+		entry->event->samples++;
+		entry->event->weight += result->weight;
+		totals->stacks_by_end[result->end]++;
+		totals->first_time =
+			totals->samples++ ? MIN(totals->first_time, entry->time) : entry->time;
+		totals->last_time = MAX(totals->last_time, entry->time);
+	} else if (result->fate == FATE_HIDDEN) {
+		entry->event->hidden_samples++;
+		entry->event->hidden_weight += result->weight;
+	}
+}
+
+static bool add_sample(struct batches *batches, const struct batch *batch, size_t index,
+		       struct reel_error *err)
+{
+	const struct profile_sink *sink = batches->options.sink;
+	const struct entry *entry = &batch->entries[index];
+	const struct result *result = &batch->results[index];
+	struct resolver *resolver = batches->resolvers.items[batches->resolvers.count - 1];
+	struct stack found = {
+		.depth = result->depth,
+		.frames = batch->frames.items + result->first_frame,
+		.leaf = result->leaf,
+		.end = result->end,
+	};
+	const struct stack *stack = numbering_stack(&batches->numbering, &found, result->hash);
+	struct profile_sample sample = sample_of(entry, result, stack, resolver);
+	struct sample fields;
+
+	sample.thread_id = numbering_thread(&batches->numbering, entry->thread);
+	if (!stack || sample.thread_id == INTERN_NONE)
+		return fail_no_memory(err);
+	sample.thread = batches->numbering.threads.items[sample.thread_id];
+	if (sink->with_fields) {
+		decode(&entry->record, &fields);
+		sample.fields = &fields;
+	}
+	resolver_forget_maps(resolver);
+	resolver_enter(resolver, entry);
+	return sink->add(sink->context, &sample, err);
+}
+
+static bool deliver(void *context, void *job, struct reel_error *err)
+{
+	struct batches *batches = context;
+	const struct profile_sink *sink = batches->options.sink;
+	const struct batch *batch = job;
+
+	for (size_t i = 0; i < batch->count; i++) {
+		const struct entry *entry = &batch->entries[i];
+		const struct result *result = &batch->results[i];
+
+		if (entry->is_sample)
+			count_sample(&batches->options, entry, result);
+		if (result->fate != FATE_SHOWN)
+			continue;
+		if (entry->is_sample && sink->add) {
+			if (i + LOOKAHEAD < batch->count)
+				numbering_expect(&batches->numbering, result[LOOKAHEAD].hash);
+			if (!add_sample(batches, batch, i, err))
+				return false;
+		} else if (!entry->is_sample && sink->add_record) {
+			struct profile_record record = record_of(entry, result);
+
+			if (!sink->add_record(sink->context, &record, err))
+				return false;
+		}
+	}
+	return !batch->text.size || !sink->write ||
+	       sink->write(sink->context, batch->text.data, batch->text.size, err);
+}
+
+static void empty_batch(UNUSED void *context, void *job)
+{
+	struct batch *batch = job;
+
+	array_for (hold, &batch->holds)
+		if (hold->kind == HOLD_BLOCK)
+			block_release(hold->object);
+		else if (hold->kind == HOLD_THREAD)
+			thread_release(hold->object);
+		else
+			address_space_release(hold->object);
+	memset(batch->recent_holds, 0, sizeof batch->recent_holds);
+	arena_free(&batch->deferred);
+	batch->last_deferred = NULL;
+	batch->holds.count = batch->frames.count = batch->text.size = 0;
+	batch->count = batch->record_bytes = 0;
+}
+
+static bool hold_anew(struct batch *batch, enum hold_kind kind, void *object)
+{
+	if (!array_push(&batch->holds, (struct hold){ object, kind }))
+		return false;
+	if (kind == HOLD_BLOCK)
+		block_hold(object);
+	else if (kind == HOLD_THREAD)
+		thread_hold(object);
+	else
+		address_space_hold(object);
+	return true;
+}
+
+static inline bool hold(struct batch *batch, enum hold_kind kind, void *object)
+{
+	void **recent = &batch->recent_holds[(uintptr_t)object * 0x9e3779b97f4a7c15 >> 56];
+
+	if (likely(*recent == object) || !object)
+		return true;
+	*recent = object;
+	return hold_anew(batch, kind, object);
+}
+
+static bool hold_deferred(struct batch *batch, struct entry *entry)
+{
+	const struct record *chain = entry->deferred;
+
+	if (!batch->last_deferred || batch->last_deferred->bytes != chain->bytes)
+		batch->last_deferred = arena_copy(&batch->deferred, chain, sizeof *chain);
+	entry->deferred = batch->last_deferred;
+	return entry->deferred && hold(batch, HOLD_BLOCK, chain->block);
+}
+
+bool batches_take(void *context, const struct entry *entry, struct reel_error *err)
+{
+	struct batches *batches = context;
+	struct batch *batch = batches->gathering;
+
+	batch->entries[batch->count] = *entry;
+	if (!hold(batch, HOLD_BLOCK, entry->record.block) ||
+	    !hold(batch, HOLD_THREAD, entry->thread) || !hold(batch, HOLD_MAPS, entry->maps) ||
+	    !hold(batch, HOLD_MAPS, entry->kernel) ||
+	    (unlikely(entry->deferred) && !hold_deferred(batch, &batch->entries[batch->count])))
+		return fail_no_memory(err);
+	batch->record_bytes += entry->record.size;
+	return (++batch->count < BATCH_ENTRIES && batch->record_bytes < BATCH_RECORD_BYTES) ||
+	       batches_flush(batches, err);
+}
+
+bool batches_flush(struct batches *batches, struct reel_error *err)
+{
+	struct batch *full = batches->gathering;
+
+	if (!full->count)
+		return true;
+	batches->gathering = batches->ring.items[++batches->turn % batches->ring.count];
+	return pipeline_submit(batches->pipeline, full, err);
+}
+
+bool batches_drain(struct batches *batches, struct reel_error *err)
+{
+	return batches_flush(batches, err) && pipeline_drain(batches->pipeline, err);
+}
+
+static bool add_parts(struct batches *batches, size_t resolvers, size_t ring_size,
+		      struct reel_error *err)
+{
+	if (!array_extend(&batches->resolvers, resolvers) ||
+	    !array_extend(&batches->ring, ring_size))
+		return fail_no_memory(err);
+	array_for (resolver, &batches->resolvers)
+		if (!(*resolver = resolver_new(batches->options.naming, err)))
+			return false;
+	array_for (batch, &batches->ring)
+		if (!(*batch = NEW(struct batch, err)))
+			return false;
+	batches->gathering = batches->ring.items[0];
+	return true;
+}
+
+struct batches *batches_start(const struct batches_options *options, struct reel_error *err)
+{
+	struct batches *batches = NEW(struct batches, err);
+	struct pipeline_options stages = {
+		.workers = options->workers,
+		.depth = options->workers * 3 + 2,
+		.context = batches,
+		.work = work,
+		.deliver = deliver,
+		.release = empty_batch,
+	};
+
+	if (!batches)
+		return NULL;
+	batches->options = *options;
+	if (add_parts(batches, MAX(options->workers, 1) + 1,
+		      options->workers ? stages.depth + 1 : 1, err) &&
+	    (batches->pipeline = pipeline_start(&stages, err)))
+		return batches;
+	batches_free(batches);
+	return NULL;
+}
+
+void batches_stop(struct batches *batches)
+{
+	pipeline_free(MOVE(batches->pipeline));
+	if (batches->gathering)
+		empty_batch(NULL, batches->gathering);
+}
+
+void batches_free(struct batches *batches)
+{
+	if (!batches)
+		return;
+	batches_stop(batches);
+	array_for (resolver, &batches->resolvers)
+		resolver_free(*resolver);
+	array_for (slot, &batches->ring) {
+		struct batch *batch = *slot;
+
+		if (!batch)
+			break;
+		array_free(&batch->holds);
+		array_free(&batch->frames);
+		buffer_free(&batch->text);
+		free(batch);
+	}
+	array_free(&batches->resolvers);
+	array_free(&batches->ring);
+	numbering_free(&batches->numbering);
+	free(batches);
+}

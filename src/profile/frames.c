@@ -1,0 +1,239 @@
+#include "profile/frames.h"
+
+#include <stdio.h>
+
+enum { LABEL_SLACK = 32 };
+
+/* What the binary says about a place. */
+struct naming {
+	struct symbol symbol; /* no name: nothing is known */
+	uint64_t elf_address;
+	size_t count; /* of levels; at least 1 */
+	struct source_frame levels[SOURCE_MOST_FRAMES];
+};
+
+enum { KEY_IS_RETURN = 1, KEY_IS_DATA = 2, KEY_IS_ANYWHERE = 4 };
+
+/* Keys are compared as bytes, so these have no padding. */
+struct place_key {
+	const struct module *module;
+	uint64_t offset, flags;
+	const char *jit_name;
+	uint64_t jit_start;
+};
+
+struct function_key {
+	const struct module *module;
+	uint64_t start, is_inlined;
+};
+
+/* A call that ends its function returns to whatever comes next, so the byte before decides. Not so
+ * in the kernel, whose chains also hold places that were interrupted at their first instruction. */
+static bool find_symbol(const struct place *place, struct symbol *symbol)
+{
+	struct binary *binary = place->module->binary;
+	bool found = binary_symbol(binary, place->offset, symbol);
+	struct symbol before;
+
+	if (!place->is_return || (found && symbol->start != place->offset) ||
+	    (found && place->module->kind == CODE_KERNEL) ||
+	    !binary_symbol(binary, place->offset - 1, &before))
+		return found;
+	*symbol = before;
+	return true;
+}
+
+static void find_source(const struct profile_options *options, const struct place *place,
+			struct naming *naming)
+{
+	bool follows_call = place->is_return && naming->symbol.start != place->offset;
+	size_t count = binary_source(place->module->binary, place->offset - follows_call,
+				     options->source_lines, naming->levels);
+
+	if (!count)
+		naming->levels[0] = (struct source_frame){ 0 };
+	naming->count = count && !options->no_inline ? count : 1;
+}
+
+static void name_place(const struct profile_options *options, const struct place *place,
+		       struct naming *naming)
+{
+	const struct module *module = place->module;
+
+	naming->symbol = place->jit_symbol;
+	naming->elf_address = place->offset;
+	naming->levels[0] = (struct source_frame){ 0 };
+	naming->count = 1;
+	if (module->kind == CODE_KERNEL && !module->binary && !module->is_unknown)
+		naming->symbol =
+			(struct symbol){ module->path, module_state(module)->kernel_start };
+	if (!module->binary || place->is_data)
+		return;
+	naming->elf_address = binary_address(module->binary, place->offset);
+	if (!find_symbol(place, &naming->symbol))
+		naming->symbol.name = NULL;
+	else if (!options->no_inline || options->source_lines)
+		find_source(options, place, naming);
+}
+
+static const struct function *intern_function(struct frames *frames, struct function model)
+{
+	struct function_key key = { model.module, model.start, model.is_inlined };
+	SCOPED_BUFFER bytes = { 0 };
+
+	put_bytes(&bytes, &key, sizeof key);
+	put_text(&bytes, model.name);
+	uint32_t number = bytes.failed ? INTERN_NONE
+				       : intern_add(&frames->function_keys, bytes.data, bytes.size);
+
+	if (number == INTERN_NONE || !array_extend(&frames->by_function, (size_t)number + 1))
+		return NULL;
+	const struct function **function = &frames->by_function.items[number];
+
+	model.id = NOT_NUMBERED;
+	model.name = (const char *)intern_bytes(&frames->function_keys, number) + sizeof key;
+	return *function = *function ?: arena_copy(&frames->storage, &model, sizeof model);
+}
+
+static bool add_function(struct frames *frames, struct frame *frame, const struct naming *naming,
+			 const struct source_frame *level)
+{
+	const struct symbol *symbol = &naming->symbol;
+	struct function model = { .module = frame->module, .is_inlined = frame->inline_depth };
+
+	if (!symbol->name)
+		return true;
+	model.name = model.is_inlined ? level->function ?: "[unknown]" : symbol->name;
+	if (!model.is_inlined) {
+		model.start = symbol->start;
+		model.size = symbol->size;
+	}
+	frame->symbol_offset = frame->offset - symbol->start;
+	return (frame->function = intern_function(frames, model)) != NULL;
+}
+
+static bool add_label(struct frames *frames, struct frame *frame)
+{
+	SCOPED_BUFFER label = { 0 };
+
+	if (!frames->sink->label)
+		return true;
+	frames->sink->label(frames->sink->context, frame, &label);
+	frame->label_size = label.size;
+	put_repeated(&label, 0, LABEL_SLACK);
+	return !label.failed &&
+	       (frame->label = arena_copy(&frames->storage, label.data, label.size));
+}
+
+static const struct frame *new_frames(struct frames *frames, const struct place_key *key,
+				      const struct naming *naming)
+{
+	struct frame *made = arena_alloc(&frames->storage, naming->count * sizeof *made);
+
+	for (size_t i = naming->count; made && i--;) {
+		made[i] = (struct frame){
+			.id = NOT_NUMBERED,
+			.inline_depth = naming->count - 1 - i,
+			.file = naming->levels[i].file,
+			.line = naming->levels[i].line,
+			.module = key->module,
+			.offset = key->offset,
+			.elf_address = naming->elf_address,
+		};
+		if (!add_function(frames, &made[i], naming, &naming->levels[i]) ||
+		    !add_label(frames, &made[i]))
+			return NULL;
+	}
+	return made;
+}
+
+static const struct frame *find_frames(struct frames *frames, const struct place_key *key)
+{
+	pthread_mutex_lock(&frames->lock);
+	uint32_t number = intern_find(&frames->place_keys, key, sizeof *key);
+	const struct frame *found =
+		number < frames->by_place.count ? frames->by_place.items[number] : NULL;
+
+	pthread_mutex_unlock(&frames->lock);
+	return found;
+}
+
+/* Another worker may have named the same place meanwhile. */
+static const struct frame *add_frames(struct frames *frames, const struct place_key *key,
+				      const struct naming *naming)
+{
+	const struct frame *added = NULL;
+
+	pthread_mutex_lock(&frames->lock);
+	uint32_t number = intern_add(&frames->place_keys, key, sizeof *key);
+
+	if (number != INTERN_NONE && array_extend(&frames->by_place, (size_t)number + 1)) {
+		added = frames->by_place.items[number] ?: new_frames(frames, key, naming);
+		frames->by_place.items[number] = added;
+	}
+	pthread_mutex_unlock(&frames->lock);
+	return added;
+}
+
+const struct frame *frames_at(struct frames *frames, const struct place *place)
+{
+	struct place_key key = {
+		.module = place->module,
+		.offset = place->offset,
+		.flags = place->is_return * KEY_IS_RETURN | place->is_data * KEY_IS_DATA,
+		.jit_name = place->jit_symbol.name,
+		.jit_start = place->jit_symbol.start,
+	};
+	const struct frame *found = find_frames(frames, &key);
+	struct naming naming;
+
+	if (found)
+		return found;
+	name_place(frames->options, place, &naming);
+	if (!naming.symbol.name)
+		key.flags &= ~KEY_IS_RETURN;
+	/* Stray words in callchains are endless, and a stream has no use for a frame for each. */
+	if (!naming.symbol.name && !frames->sink->add &&
+	    (!frames->sink->with_offsets || place->module->is_unknown)) {
+		key = (struct place_key){ place->module, .flags = KEY_IS_ANYWHERE };
+		naming.elf_address = 0;
+	}
+	return add_frames(frames, &key, &naming);
+}
+
+static const struct frame *new_mark(struct frames *frames, const struct modules *modules,
+				    const char *name)
+{
+	struct place_key key = { &modules->unknown[CODE_MARK].module };
+	struct naming naming = { .symbol.name = name, .count = 1 };
+
+	return new_frames(frames, &key, &naming);
+}
+
+bool frames_init(struct frames *frames, const struct profile_options *options,
+		 const struct profile_sink *sink, const struct modules *modules,
+		 struct reel_error *err)
+{
+	*frames = (struct frames){ options, sink, .lock = PTHREAD_MUTEX_INITIALIZER };
+	frames->blocked_mark = new_mark(frames, modules, "[blocked]");
+	frames->preempted_mark = new_mark(frames, modules, "[preempted]");
+	bool ok = frames->blocked_mark && frames->preempted_mark;
+
+	for (enum stack_end end = STACK_COMPLETE + 1; ok && end < STACK_END_COUNT; end++) {
+		char name[96];
+
+		snprintf(name, sizeof name, "[truncated: %s]", stack_end_reason(end));
+		frames->short_marks[end] = new_mark(frames, modules, name);
+		ok = frames->short_marks[end];
+	}
+	return ok || fail_no_memory(err);
+}
+
+void frames_free(struct frames *frames)
+{
+	intern_free(&frames->place_keys);
+	intern_free(&frames->function_keys);
+	array_free(&frames->by_place);
+	array_free(&frames->by_function);
+	arena_free(&frames->storage);
+}

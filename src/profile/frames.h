@@ -1,0 +1,33 @@
+/* Names each distinct place once. Any thread may call these; they lock, so cache what they give. */
+#pragma once
+
+#include "profile/modules.h"
+#include "profile/profile.h"
+
+struct place {
+	const struct module *module;
+	uint64_t offset;
+	bool is_return;		  /* the offset follows a call, which is what is to be named */
+	bool is_data;		  /* not executable, so it has no name */
+	struct symbol jit_symbol; /* what JIT code was there at the time */
+};
+
+struct frames {
+	const struct profile_options *options;
+	const struct profile_sink *sink;
+	const struct frame *short_marks[STACK_END_COUNT], *blocked_mark, *preempted_mark;
+
+	pthread_mutex_t lock;
+	struct intern place_keys, function_keys;
+	ARRAY(const struct frame *) by_place;
+	ARRAY(const struct function *) by_function;
+	struct arena storage;
+};
+
+bool frames_init(struct frames *frames, const struct profile_options *options,
+		 const struct profile_sink *sink, const struct modules *modules,
+		 struct reel_error *err);
+void frames_free(struct frames *frames);
+
+/* The innermost frame at the place; NULL when memory runs out. */
+const struct frame *frames_at(struct frames *frames, const struct place *place);

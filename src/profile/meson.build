@@ -1,0 +1,17 @@
+sources += files(
+  'batches.c',
+  'deferred.c',
+  'entry.c',
+  'events.c',
+  'filter.c',
+  'frames.c',
+  'inputs.c',
+  'modules.c',
+  'numbering.c',
+  'pass.c',
+  'profile.c',
+  'resolver.c',
+  'summary.c',
+  'time_ranges.c',
+  'waits.c',
+)

@@ -1,0 +1,50 @@
+#include "profile/summary.h"
+
+#include <inttypes.h>
+
+static void tell_of_short_stacks(const struct profile_totals *totals, const struct notices *notices)
+{
+	uint64_t count = totals->samples - totals->stacks_by_end[STACK_COMPLETE];
+	SCOPED_BUFFER text = { 0 };
+
+	if (!count)
+		return;
+	put_format(&text,
+		   "%" PRIu64 " of %" PRIu64 " stacks (%.2f%%) stop short, and are marked "
+		   "[truncated]:",
+		   count, totals->samples, 100.0 * count / totals->samples);
+	for (enum stack_end end = STACK_COMPLETE + 1; end < STACK_END_COUNT; end++)
+		if (totals->stacks_by_end[end])
+			put_format(&text, "\n  %" PRIu64 " %s: %s", totals->stacks_by_end[end],
+				   stack_end_reason(end), stack_end_remedy(end));
+	notify(notices, NOTICE_WARNING, "%s", buffer_text(&text));
+}
+
+static void tell_of_loss(const struct findings *findings, const struct notices *notices)
+{
+	if (findings->lost)
+		notify(notices, NOTICE_WARNING,
+		       "the recording lost %" PRIu64
+		       " events; record with a larger -m or a lower -F",
+		       findings->lost);
+	if (findings->lost_sideband)
+		notify(notices, NOTICE_WARNING,
+		       "the recording lost %" PRIu64 " records of threads and mappings, so some "
+		       "names may be missing",
+		       findings->lost_sideband);
+}
+
+void summary_send(const struct findings *findings, const struct profile_totals *totals,
+		  const struct notices *notices)
+{
+	tell_of_loss(findings, notices);
+	tell_of_short_stacks(totals, notices);
+	if (findings->cannot_unwind)
+		notify(notices, NOTICE_WARNING,
+		       "user stacks were not unwound: only recordings of x86 and aarch64 can be");
+	if (findings->waits_without_stack && !findings->waits_with_stack)
+		notify(notices, NOTICE_WARNING,
+		       "off-CPU time is given per thread, with no stacks: those need kernel-mode "
+		       "privilege when recording (root, CAP_PERFMON, or kernel.perf_event_paranoid "
+		       "at 1 or less) and 'record --off-cpu'");
+}
