@@ -3,6 +3,7 @@ cli_sources = files(
   'cache.c',
   'dump.c',
   'evlist.c',
+  'analysis.c',
   'flags.c',
   'help.c',
   'info.c',
@@ -11,5 +12,9 @@ cli_sources = files(
   'list.c',
   'main.c',
   'message.c',
+  'pager.c',
   'repair.c',
+  'report.c',
+  'script.c',
+  'view.c',
 )

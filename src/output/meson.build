@@ -8,3 +8,5 @@ sources += files(
   'record_text.c',
   'summary.c',
 )
+subdir('report')
+subdir('script')

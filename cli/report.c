@@ -1,0 +1,143 @@
+#include "output/report/report.h"
+#include "message.h"
+#include "view.h"
+
+struct options {
+	struct analysis analysis;
+	struct report_options report;
+	struct view view;
+};
+
+static bool set_columns(void *field, const char *value, struct reel_error *err)
+{
+	return columns_parse(field, value, err);
+}
+
+static bool set_graph(void *field, const char *value, struct reel_error *err)
+{
+	return graph_options_parse(field, value, err);
+}
+
+static bool set_caller_order(void *field, UNUSED const char *value, UNUSED struct reel_error *err)
+{
+	*(enum graph_order *)field = ORDER_CALLER;
+	return true;
+}
+
+static bool set_percentage(void *field, const char *value, struct reel_error *err)
+{
+	*(bool *)field = strcmp(value, "relative") == 0;
+	return *(bool *)field || strcmp(value, "absolute") == 0 ||
+	       fail(err, REEL_INVALID, "'%s' is not relative or absolute", value);
+}
+
+static bool set_separator(void *field, const char *value, struct reel_error *err)
+{
+	*(const char **)field = value;
+	return (*value && strcmp(value, ".") != 0) ||
+	       fail(err, REEL_INVALID, "'%s' cannot part columns; choose another, such as ','",
+		    value);
+}
+
+#define FIELD(name) offsetof(struct options, name)
+
+static const struct flag flags[] = {
+	{ 0, "stdio", NULL, accept_always, 0, "as text, which is the only way" },
+	{ 's', "sort", "KEYS", set_columns, FIELD(report.sort),
+	  "what a row is (default: comm,dso,sym)" },
+	{ 'F', "fields", "KEYS", set_columns, FIELD(report.fields), "the columns, in order" },
+	{ 0, "no-children", NULL, set_true, FIELD(report.no_children),
+	  "count only self time; --children adds that of callees" },
+	{ 'g', "call-graph", "STYLE", set_graph, FIELD(report.graph),
+	  "how to show call graphs (default: graph,0.5,caller)" },
+	{ 'G', "inverted", NULL, set_caller_order, FIELD(report.graph.order),
+	  "start call graphs at the callers" },
+	{ 'n', "show-nr-samples", NULL, set_true, FIELD(report.show_samples),
+	  "a column with the number of samples" },
+	{ 0, "show-total-period", NULL, set_true, FIELD(report.show_period),
+	  "a column with the sum of their periods" },
+	{ 0, "percent-limit", "PERCENT", set_percent, FIELD(report.percent_limit),
+	  "leave out lighter rows and branches" },
+	{ 0, "percentage", "KIND", set_percentage, FIELD(report.is_relative),
+	  "absolute (default), or relative to what the filters let through" },
+	{ 'U', "hide-unresolved", NULL, set_true, FIELD(report.hide_unresolved),
+	  "leave out what has no name" },
+	{ 't', "field-separator", "TEXT", set_separator, FIELD(report.separator),
+	  "part the columns with this, and do not align them" },
+	{ 0, "full-source-path", NULL, set_true, FIELD(report.full_source_paths),
+	  "source files with their folders" },
+	{ 0, "stats", NULL, set_true, FIELD(view.stats), "only count the records of each type" },
+	{ 0 },
+};
+
+/* As in perf, -g takes the next word unless that is a flag. */
+static void give_graph_flag_a_value(int argc, char **argv)
+{
+	for (int i = 1; i < argc; i++)
+		if ((strcmp(argv[i], "-g") == 0 || strcmp(argv[i], "--call-graph") == 0) &&
+		    (i + 1 == argc || argv[i + 1][0] == '-'))
+			argv[i] = "--call-graph=graph";
+}
+
+static bool show_report(struct options *o, struct reel_error *err)
+{
+	SCOPED(report_cleanup)
+	struct report *report = report_read(o->analysis.profile, &o->report, err);
+	struct output_file out;
+
+	if (!report)
+		return false;
+	clear_status();
+	if (!profile_totals(o->analysis.profile)->samples && !o->analysis.is_quiet)
+		warn("there are no samples to show");
+	return view_begin(&o->view, &o->analysis, &out, err) &&
+	       report_write(report, &o->analysis.options.filters, &out, err);
+}
+
+extern const struct command report_command;
+
+static int run_report(int argc, char **argv)
+{
+	struct options o = { 0 };
+	struct reel_error err;
+
+	give_graph_flag_a_value(argc, argv);
+	analysis_parse_flags(&report_command, argc, argv, &o, &o.analysis);
+	if (view_is_of_file(&o.view))
+		return view_file(&o.view, &o.analysis);
+	o.analysis.options.source_lines = report_needs_source_lines(&o.report);
+	o.report.no_comments = o.analysis.is_quiet;
+	bool ok = analysis_open(&o.analysis, &err) && show_report(&o, &err);
+
+	return view_finish(&o.analysis, ok, &err);
+}
+
+const struct command report_command = {
+	.name = "report",
+	.summary = "show where the samples fell, with call graphs",
+	.usage = "[FLAGS]",
+	.description =
+		"Totals the samples of a recording, in the layout of 'perf report --stdio'. The "
+		"keys are comm, pid, tid, tgid, cpu, dso, sym, srcline and srcfile; as in perf, "
+		"pid "
+		"is a thread and tgid is a process. --fields also takes overhead, "
+		"overhead_children, sample and period.\n\n"
+		"A call graph's style is any of graph|fractal|flat|folded|none, a threshold in "
+		"percent, a limit on branches, caller|callee, function|address|srcline and "
+		"percent|period|count, parted by commas.",
+	.groups = (const struct flag_group[]){ ANALYSIS_FLAG_GROUPS(FIELD(analysis)),
+					       { "Output", flags },
+					       { "The recording itself", view_flags, FIELD(view) },
+					       { 0 } },
+	.absent =
+		"-b --branch-stack -H --hierarchy -M --disassembler-style -m --modules -p --parent "
+		"-T --threads -w --column-widths -x --exclude-other --addr2line --addr2line-style "
+		"--asm-raw --branch-history --demangle-kernel --disable-order --group "
+		"--group-sort-idx --gtk --ignore-callees --ignore-vmlinux --itrace --latency "
+		"--mem-mode --mmaps --ns --objdump --parallelism --percent-type --prefix "
+		"--prefix-strip --pretty --raw-trace --samples --show-cpu-utilization "
+		"--show-on-off-events --show-ref-call-graph --skip-empty --socket-filter --source "
+		"--stdio-color --stitch-lbr --switch-off --switch-on --symbol-filter --tasks "
+		"--time-quantum --total-cycles --tui --unwind-style",
+	.run = run_report,
+};

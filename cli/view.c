@@ -1,0 +1,60 @@
+#include "view.h"
+
+#include "dump.h"
+#include "input.h"
+#include "output/header.h"
+#include "pager.h"
+
+#define FIELD(name) offsetof(struct view, name)
+
+const struct flag view_flags[] = {
+	{ 0, "header", NULL, set_true, FIELD(with_header), "start with the recording's header" },
+	{ 0, "header-only", NULL, set_true, FIELD(header_only), "show only that" },
+	{ 'I', "show-info", NULL, set_true, FIELD(full_header),
+	  "add the topology and the caches to the header" },
+	{ 'D', "dump-raw-trace", NULL, set_true, FIELD(dump), "show every record, as 'dump' does" },
+	{ 0, "no-pager", NULL, set_true, FIELD(no_pager), "write straight to the terminal" },
+	{ 0 },
+};
+
+static int view_one_file(const struct view *view, const char *path)
+{
+	if (view->header_only)
+		return print_header(path, view->full_header);
+	return view->stats ? print_stats(path) : print_dump(path);
+}
+
+int view_file(const struct view *view, struct analysis *analysis)
+{
+	const name_list *inputs = &analysis->options.inputs;
+	struct reel_error err;
+
+	if (!view->no_pager)
+		pager_start();
+	int status = inputs->count ? EXIT_SUCCESS : view_one_file(view, NULL);
+
+	array_for (path, inputs)
+		status = view_one_file(view, *path) ?: status;
+	return view_finish(analysis, true, &err) ?: status;
+}
+
+bool view_begin(const struct view *view, const struct analysis *analysis, struct output_file *out,
+		struct reel_error *err)
+{
+	SCOPED_BUFFER header = { 0 };
+
+	if (!view->no_pager)
+		pager_start();
+	/* Not a copy of stdout, which would hide the end of the text from the pager. */
+	*out = (struct output_file){ .fd = STDOUT_FILENO, .is_stream = true, .path = "-" };
+	if (!view->with_header)
+		return true;
+	put_header(&header, profile_reader(analysis->profile), view->full_header);
+	return print_buffer(&header, err);
+}
+
+int view_finish(struct analysis *analysis, bool ok, struct reel_error *err)
+{
+	pager_finish();
+	return analysis_finish(analysis, ok, err);
+}

@@ -1,0 +1,9 @@
+sources += files(
+  'call_tree.c',
+  'graph.c',
+  'options.c',
+  'report.c',
+  'rows.c',
+  'table.c',
+  'tally.c',
+)

@@ -1,0 +1,5 @@
+sources += files(
+  'details.c',
+  'fields.c',
+  'script.c',
+)
