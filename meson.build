@@ -31,7 +31,6 @@ libraries = [
   dependency('liblzma'),
   dependency('libelf'),
   dependency('libdw'),
-  dependency('libtraceevent'),
   cc.find_library('iberty'),
   cc.find_library('m'),
 ]
