@@ -43,8 +43,7 @@ static uint64_t pending_end(const struct container *c)
  */
 static bool is_in_band(const struct container *c)
 {
-	return c->options.kind == CONTAINER_PIPE ||
-	       (c->options.kind == CONTAINER_LIVE && !c->data_start);
+	return c->options.kind == CONTAINER_PIPE || !c->data_start;
 }
 
 static struct section *open_feature(struct container *c, enum feature feature)
@@ -54,6 +53,18 @@ static struct section *open_feature(struct container *c, enum feature feature)
 	section->is_present = true;
 	section->bytes.swap = c->options.swap;
 	return section;
+}
+
+/* A record that the file header can overwrite, so that the opening metadata survives behind it. A
+ * file that later loses its tail is then still readable. */
+static void put_header_room(struct buffer *b)
+{
+	size_t start = record_begin(b, RECORD_FEATURE, 0);
+
+	put_u64(b, FEATURE_VERSION);
+	put_feature_text(b, "perfreel");
+	put_repeated(b, 0, FILE_HEADER_SIZE - b->size);
+	record_end(b, start);
 }
 
 struct container *container_open(const struct container_options *options, struct reel_error *err)
@@ -69,10 +80,9 @@ struct container *container_open(const struct container_options *options, struct
 		.is_file = options->kind != CONTAINER_PIPE,
 	};
 	c->pending = new_buffer(c);
-	if (options->kind == CONTAINER_FILE)
-		put_repeated(&c->pending, 0, FILE_HEADER_SIZE);
-	else
-		put_file_magic(&c->pending, PIPE_HEADER_SIZE);
+	put_file_magic(&c->pending, PIPE_HEADER_SIZE);
+	if (options->kind != CONTAINER_PIPE)
+		put_header_room(&c->pending);
 	return c;
 }
 
@@ -96,7 +106,7 @@ static void put_attr_records(struct container *c, struct catalog_event *event)
 	const struct buffer *ids = &event->ids.bytes;
 	size_t most = container_ids_per_record(event->attr.size) * sizeof(uint64_t), done = 0;
 
-	if (ids->size > most)
+	if (ids->size > most && c->options.kind == CONTAINER_PIPE)
 		notify(&c->options.notices, NOTICE_WARNING,
 		       "an event has more ids than pipe format can hold, so perf will show it as "
 		       "several events; write a file instead to keep it whole");
@@ -105,8 +115,7 @@ static void put_attr_records(struct container *c, struct catalog_event *event)
 		size_t size = MIN(ids->size - done, most);
 
 		put_bytes(&c->pending, event->attr.data, event->attr.size);
-		/* Sealing overwrites the start of the stream. */
-		if (size == ids->size && pending_end(c) >= FILE_HEADER_SIZE)
+		if (size == ids->size)
 			event->ids.offset = pending_end(c);
 		if (size)
 			put_bytes(&c->pending, ids->data + done, size);
@@ -175,18 +184,16 @@ static uint64_t put_feature_record(struct container *c, enum feature feature,
 static void announce_feature(struct container *c, enum feature feature)
 {
 	struct section *section = &c->catalog.features[feature];
-	uint64_t offset = 0;
 
 	/* perf stops at a FEATURE record whose number it does not know. */
 	if (feature == FEATURE_TRACING_DATA)
-		offset = put_tracing_data_record(c, &section->bytes);
+		section->offset = put_tracing_data_record(c, &section->bytes);
 	else if (feature <= FEATURE_CLN_SIZE && section->bytes.size <= LARGEST_FEATURE)
-		offset = put_feature_record(c, feature, &section->bytes);
+		section->offset = put_feature_record(c, feature, &section->bytes);
 	else if (c->options.kind == CONTAINER_PIPE)
 		notify(&c->options.notices, NOTICE_WARNING,
 		       "pipe format cannot hold feature %u (%s); write a file instead to keep it",
 		       feature, describe_size(section->bytes.size).text);
-	section->offset = offset >= FILE_HEADER_SIZE ? offset : 0;
 }
 
 bool container_add_feature(struct container *c, enum feature feature, const void *bytes,
@@ -226,11 +233,9 @@ static void start_data(struct container *c)
 		put_u32(settings, 0); /* the ratio is known only at the end */
 		put_u32(settings, LARGEST_FRAME_CONTENT);
 		c->pending.failed |= settings->failed;
-		if (is_in_band(c))
-			announce_feature(c, FEATURE_COMPRESSED);
+		announce_feature(c, FEATURE_COMPRESSED);
 	}
-	if (is_in_band(c))
-		record_end(&c->pending, mark_begin(&c->pending, MARK_BEGIN, 1));
+	record_end(&c->pending, mark_begin(&c->pending, MARK_BEGIN, 1));
 	c->data_start = pending_end(c);
 	if (c->options.kind != CONTAINER_FILE)
 		put_build_ids(c);
@@ -357,8 +362,6 @@ static bool seal(struct container *c, struct reel_error *err)
 
 bool container_finish(struct container *c, struct reel_error *err)
 {
-	if (c->options.kind == CONTAINER_LIVE && !c->catalog.events.count)
-		return fail(err, REEL_INVALID, "a recording needs at least one event");
 	start_data(c);
 	switch (c->options.kind) {
 	case CONTAINER_PIPE:
