@@ -29,19 +29,30 @@ static bool is_planted(const char *path)
 {
 	struct stat status;
 
-	return lstat(path, &status) == 0 && status.st_uid != geteuid() && status.st_uid != 0;
+	return lstat(path, &status) == 0 && !S_ISDIR(status.st_mode) &&
+	       status.st_uid != geteuid() && status.st_uid != 0;
+}
+
+bool is_stdout_path(const char *path)
+{
+	return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+}
+
+bool is_stream_path(const char *path)
+{
+	struct stat status;
+
+	return is_stdout_path(path) || (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
 }
 
 bool open_if_stream(const char *path, int *fd, struct reel_error *err)
 {
-	struct stat status;
-
 	*fd = -1;
-	if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
+	if (is_stdout_path(path)) {
 		*fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
-	} else if (stat(path, &status) != 0 || S_ISREG(status.st_mode)) {
+	} else if (!is_stream_path(path)) {
 		return true;
-	} else if (!S_ISDIR(status.st_mode) && is_planted(path)) {
+	} else if (is_planted(path)) {
 		fail(err, REEL_INVALID, "%s is another user's link, FIFO or device", path);
 		return advise(err, "remove it, or choose another output with -o");
 	} else {

@@ -22,7 +22,10 @@ bool output_file_commit(struct output_file *out, struct reel_error *err);
 /* Discards what was not committed. */
 void output_file_close(struct output_file *out);
 
-/* Opens a path that is "-", a FIFO or a device, setting *fd; for any other, *fd is -1. */
+bool is_stdout_path(const char *path);
+/* Stdout, a FIFO or a device. */
+bool is_stream_path(const char *path);
+/* Opens such a path, setting *fd; for any other, *fd is -1. */
 bool open_if_stream(const char *path, int *fd, struct reel_error *err);
 /* Turns errno, after a failed write, into an error with its remedy. */
 bool fail_write(struct reel_error *err, const char *path);
