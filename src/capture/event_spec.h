@@ -45,7 +45,6 @@ struct event_spec {
 	bool most_precise;	/* P */
 	bool reads_group;	/* S */
 	bool weak_group;	/* W */
-	bool switches_file;	/* --switch-output-event */
 };
 
 struct event_specs {

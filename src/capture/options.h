@@ -1,0 +1,100 @@
+/* All that can be asked of a recording. Zero is the default for every field. */
+#pragma once
+
+#include "capture/event_spec.h"
+#include "format/event.h"
+
+/* What to record. With none of these, the command; with no command either, the whole machine. */
+struct target_options {
+	int_list pids, tids;
+	const char *user;
+	bool all_cpus;
+	int_list cpus;
+	const char *cgroups;  /* one name for all events, or a comma-separated name for each */
+	char *const *command; /* run in any case, and its end ends the recording */
+};
+
+#define FREQUENCY_HIGHEST UINT64_MAX
+
+struct sampling_options {
+	uint64_t frequency, period;
+	bool strict_frequency;
+	struct call_graph call_graph;
+	bool only_kernel_callchains, only_user_callchains;
+	bool only_kernel, only_user;
+	uint64_t branch_type; /* PERF_SAMPLE_BRANCH_* */
+	uint64_t fields;      /* more PERF_SAMPLE_* */
+	bool omits_time;
+	bool has_clock;
+	clockid_t clock;
+	enum choice inherit;
+	bool switch_events, namespaces, off_cpu, overwrite;
+	bool no_bpf_events, no_build_ids;
+};
+
+enum drain_layout { DRAIN_BY_COUNT, DRAIN_BY_CPU, DRAIN_BY_CORE, DRAIN_BY_PACKAGE, DRAIN_BY_NODE };
+
+struct flow_options {
+	uint64_t ring_bytes;  /* for each CPU */
+	uint64_t flush_bytes; /* the least that is worth draining from a ring */
+	enum drain_layout layout;
+	unsigned drain_threads;
+	unsigned extra_blocks; /* more that may wait for the writer */
+	int level;	       /* zstd's; 0: no compression */
+};
+
+/* When one file ends and the next begins, and what becomes of the finished ones. */
+struct rotation_options {
+	bool on_request; /* a signal, a control command or an event */
+	uint64_t bytes, ns;
+	uint64_t keep_ns, keep_bytes; /* write only on request, and only this much of the past */
+	bool timestamp_name;
+	unsigned most_files;
+	uint64_t most_bytes;
+	const char *hook; /* shell text, run for each finished file */
+	uint64_t hook_timeout_ns;
+};
+
+static inline bool rotation_is_on(const struct rotation_options *rotation)
+{
+	return rotation->on_request || rotation->bytes || rotation->ns || rotation->keep_ns;
+}
+
+struct record_totals {
+	uint64_t elapsed_ns, wakeups;
+	uint64_t samples, written_bytes;
+	uint64_t original_bytes, compressed_bytes; /* of the records, when compressing */
+	uint64_t lost, lost_sideband, throttles;
+	uint64_t short_stacks; /* of live unwinding */
+	uint64_t ring_bytes;
+};
+
+/* Calls from recorder_run's thread. Any may be NULL. */
+struct record_observer {
+	void (*progress)(void *context, const struct record_totals *so_far);
+	void (*file_finished)(void *context, const char *path);
+	void (*switched)(void *context, const char *event /* NULL: all */, bool is_enabled);
+	/* For the control command evlist, with its flag or "". */
+	void (*list_event)(void *context, const struct event *event, const char *flag);
+	void *context;
+};
+
+typedef ARRAY(uint64_t) time_list;
+
+/* What these point to must outlive the recorder. */
+struct record_options {
+	struct event_specs events, switch_events; /* the recorder adds its defaults */
+	struct event_sources sources;
+	struct target_options target;
+	struct sampling_options sampling;
+	struct flow_options flow;
+	struct rotation_options rotation;
+	const char *output; /* "-" is stdout */
+	bool no_store;
+	bool starts_disabled;
+	time_list toggles;   /* times after the start, in ns, at which events go on, off, on... */
+	const char *control; /* fifo:CTL[,ACK] or fd:CTL[,ACK] */
+	char *const *command_line;
+	struct record_observer observer;
+	struct notices notices;
+};

@@ -1,0 +1,11 @@
+/* Opens a plan on threads that are already running, and that may start more meanwhile. */
+#pragma once
+
+#include "capture/source/counters.h"
+
+/* On success each thread of the target has the events exactly once, by itself or by inheritance.
+ * The sideband produced so far has been consumed. */
+bool attach(struct counters *counters, struct ring_set *rings, const struct target *target,
+	    struct reel_error *err);
+/* Where descriptors would run out and privilege allows, makes sideband cover whole CPUs. */
+bool attach_economize(struct plan *plan, const struct target *target, struct reel_error *err);

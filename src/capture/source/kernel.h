@@ -1,0 +1,18 @@
+/* The bare perf_event interface. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/common.h"
+
+/* The descriptor closes on exec. */
+int perf_event_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd,
+		    unsigned long flags);
+/* An event that counts nothing, and that any user may open. */
+struct perf_event_attr dummy_attr(void);
+bool may_sample_kernel(void);
+bool may_watch_cpu(int cpu);
+/* kernel.perf_event_NAME, or the fallback if it cannot be read. */
+int64_t perf_sysctl(const char *name, int64_t fallback);
+/* Lifts the soft limit on descriptors as far as it goes, and gives it. */
+uint64_t raise_descriptor_limit(void);

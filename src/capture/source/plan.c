@@ -1,0 +1,362 @@
+#include "capture/source/plan.h"
+
+#include <inttypes.h>
+
+#include "capture/source/kernel.h"
+#include "format/unwound.h"
+
+#define DEFAULT_EVENT "cycles:P"
+
+enum { DEFAULT_FREQUENCY = 4000, DEFAULT_STACK_COPY = 8192 };
+
+/* Every register that unwinding can use, in perf's numbering. */
+#if defined(__x86_64__)
+#define UNWINDING_REGISTERS UINT64_C(0xff0fff)
+#elif defined(__aarch64__)
+#define UNWINDING_REGISTERS ((UINT64_C(1) << 33) - 1)
+#else
+#error "perfreel records on x86-64 and aarch64"
+#endif
+
+struct planner {
+	struct plan *plan;
+	const struct record_options *options;
+	const struct sampling_options *sampling;
+	const struct target *target;
+	uint64_t frequency;
+};
+
+static bool chosen(enum choice choice, bool otherwise)
+{
+	return choice ? choice == CHOICE_YES : otherwise;
+}
+
+static bool limit_frequency(const struct planner *p, uint64_t *frequency, struct reel_error *err)
+{
+	uint64_t highest = perf_sysctl("max_sample_rate", INT64_MAX);
+
+	if (*frequency <= highest)
+		return true;
+	if (*frequency != FREQUENCY_HIGHEST && p->sampling->strict_frequency) {
+		fail(err, REEL_INVALID,
+		     "%" PRIu64 " Hz is above the kernel's limit of %" PRIu64 " Hz", *frequency,
+		     highest);
+		return advise(err,
+			      "use -F max, or raise the sysctl kernel.perf_event_max_sample_rate");
+	}
+	if (*frequency != FREQUENCY_HIGHEST)
+		notify(&p->options->notices, NOTICE_WARNING,
+		       "lowering the frequency from %" PRIu64 " to %" PRIu64
+		       " Hz, the limit that the sysctl kernel.perf_event_max_sample_rate sets",
+		       *frequency, highest);
+	*frequency = highest;
+	return true;
+}
+
+/* The event's own term wins, then the flag, then the default for its kind. */
+static bool set_rate(const struct planner *p, struct perf_event_attr *attr, struct reel_error *err)
+{
+	bool counts_each = attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_BREAKPOINT;
+	uint64_t rate = attr->sample_period;
+
+	if (rate && attr->freq && !limit_frequency(p, &rate, err))
+		return false;
+	if (!rate) {
+		attr->freq = p->sampling->frequency || !(p->sampling->period || counts_each);
+		rate = attr->freq ? p->frequency : p->sampling->period ?: 1;
+	}
+	attr->sample_period = rate;
+	if (attr->freq)
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
+	return true;
+}
+
+static void set_call_graph(const struct planner *p, struct planned_event *event)
+{
+	struct call_graph own = event->spec.call_graph, all = p->sampling->call_graph;
+	enum call_graph_mode mode = own.mode ?: all.mode;
+	struct perf_event_attr *attr = &event->attr;
+
+	/* Blocked time is of little use without stacks, and a software event has no LBR. */
+	if (event->is_off_cpu && mode != CALL_GRAPH_DWARF && mode != CALL_GRAPH_LIVE)
+		mode = CALL_GRAPH_FP;
+	if (mode <= CALL_GRAPH_NONE)
+		return;
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attr->sample_max_stack = attr->sample_max_stack ?: own.max_depth ?: all.max_depth;
+	attr->exclude_callchain_user = p->sampling->only_kernel_callchains;
+	attr->exclude_callchain_kernel = p->sampling->only_user_callchains || attr->exclude_kernel;
+	if (mode == CALL_GRAPH_LBR) {
+		attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
+					   PERF_SAMPLE_BRANCH_NO_FLAGS |
+					   PERF_SAMPLE_BRANCH_NO_CYCLES;
+	} else if (mode != CALL_GRAPH_FP && !attr->exclude_callchain_user) {
+		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		attr->sample_regs_user = UNWINDING_REGISTERS;
+		attr->sample_stack_user = own.stack_size ?: all.stack_size ?: DEFAULT_STACK_COPY;
+		attr->exclude_callchain_user = true;
+		event->unwinds_live = mode == CALL_GRAPH_LIVE;
+	}
+}
+
+static void set_fields(const struct planner *p, struct planned_event *event)
+{
+	struct perf_event_attr *attr = &event->attr;
+
+	attr->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID | p->sampling->fields;
+	if (attr->type == PERF_TYPE_TRACEPOINT)
+		attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
+	if (event->is_cpu_wide || p->target->options->cpus.count)
+		attr->sample_type |= PERF_SAMPLE_CPU;
+	if (p->plan->listed > 1)
+		attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
+	if (chosen(event->spec.time, !p->sampling->omits_time))
+		attr->sample_type |= PERF_SAMPLE_TIME;
+	if (!attr->branch_sample_type && !event->spec.branches && !event->is_off_cpu)
+		attr->branch_sample_type = p->sampling->branch_type;
+	if (attr->branch_sample_type)
+		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+}
+
+static void set_levels(const struct planner *p, struct planned_event *event)
+{
+	if (event->is_off_cpu || !(p->sampling->only_user || p->sampling->only_kernel))
+		return;
+	event->attr.exclude_kernel = p->sampling->only_user;
+	event->attr.exclude_user = p->sampling->only_kernel;
+	event->spec.levels_given = true;
+}
+
+/* With :S the leader alone samples, and each of its samples reads the whole group. */
+static void set_group_reading(struct plan *plan, size_t index)
+{
+	struct planned_event *event = &plan->events.items[index];
+	struct planned_event *leader = &plan->events.items[event->spec.leader];
+
+	if (!event->spec.reads_group)
+		return;
+	event->attr.sample_type |= PERF_SAMPLE_READ;
+	if (event == leader)
+		return;
+	leader->attr.read_format |= PERF_FORMAT_GROUP;
+	event->attr.read_format |= PERF_FORMAT_GROUP;
+	if (leader->spec.reads_group) {
+		event->attr.sample_type = leader->attr.sample_type | event->attr.sample_type;
+		event->attr.sample_period = event->attr.freq = 0;
+	}
+}
+
+/* What all events share, helpers too. Gives NULL when memory runs out. */
+static struct planned_event *add_event(const struct planner *p, const struct event_spec *spec,
+				       enum ring_kind ring)
+{
+	const struct target_options *asked = p->target->options;
+	size_t index = p->plan->events.count;
+	struct planned_event event = {
+		.spec = *spec,
+		.attr = spec->attr,
+		.ring = ring,
+		.cpus = spec->is_uncore ? &p->target->online : &p->target->cpus,
+		.cgroup_fd = -1,
+		.is_cpu_wide = p->target->kind == TARGET_CPUS || spec->is_uncore,
+	};
+	struct perf_event_attr *attr = &event.attr;
+
+	if (index >= p->plan->listed)
+		event.spec.leader = index;
+	attr->size = PERF_ATTR_SIZE_VER7;
+	attr->read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST;
+	attr->sample_id_all = true;
+	attr->use_clockid = p->sampling->has_clock;
+	attr->clockid = p->sampling->clock;
+	attr->write_backward = ring == RING_BACKWARD;
+	attr->inherit = !event.is_cpu_wide &&
+			chosen(spec->inherit, chosen(p->sampling->inherit, !asked->tids.count));
+	/* A group's members follow its leader. */
+	attr->disabled = event.spec.leader == index;
+	attr->enable_on_exec = attr->disabled && p->target->kind == TARGET_COMMAND &&
+			       !event.is_cpu_wide && !p->options->starts_disabled;
+	return array_push(&p->plan->events, event) ? &p->plan->events.items[index] : NULL;
+}
+
+static bool add_listed(const struct planner *p, const struct event_spec *spec, bool is_off_cpu,
+		       struct reel_error *err)
+{
+	size_t index = p->plan->events.count;
+	bool overwrites = chosen(spec->overwrite, p->sampling->overwrite);
+	struct planned_event *event = add_event(p, spec, overwrites ? RING_BACKWARD : RING_FORWARD);
+
+	if (!event)
+		return fail_no_memory(err);
+	event->is_off_cpu = is_off_cpu;
+	event->cgroup_fd = target_cgroup(p->target, is_off_cpu ? 0 : index);
+	if (!set_rate(p, &event->attr, err))
+		return false;
+	set_levels(p, event);
+	set_call_graph(p, event);
+	set_fields(p, event);
+	set_group_reading(p->plan, index);
+	if (overwrites && (event->unwinds_live || p->options->rotation.keep_ns)) {
+		fail(err, REEL_INVALID, "overwrite cannot be combined with %s",
+		     event->unwinds_live ? "live unwinding" : "--keep-last");
+		return advise(err,
+			      "--keep-last alone holds the recent past, and works with every flag");
+	}
+	return true;
+}
+
+static struct event_spec dummy_spec(const char *name)
+{
+	return (struct event_spec){ .name = name, .attr = dummy_attr(), .levels_given = true };
+}
+
+static bool add_sideband(const struct planner *p)
+{
+	struct event_spec spec = dummy_spec("sideband");
+	bool wants_data_maps = false;
+
+	array_for (listed, &p->plan->events)
+		/* Stock perf's unwinders look for data mappings. */
+		wants_data_maps |= listed->attr.sample_type & PERF_SAMPLE_ADDR ||
+				   (listed->attr.sample_stack_user && !listed->unwinds_live);
+	p->plan->sideband = p->plan->events.count;
+	struct planned_event *event = add_event(p, &spec, RING_SIDEBAND);
+	if (!event)
+		return false;
+	struct perf_event_attr *attr = &event->attr;
+
+	/* A task maps its code on any CPU, and whether or not it is being sampled. */
+	event->cpus = &p->target->online;
+	attr->disabled = attr->enable_on_exec = p->target->kind == TARGET_COMMAND;
+	attr->sample_type = SIDEBAND_FIELDS;
+	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = true;
+	attr->mmap_data = wants_data_maps;
+	attr->build_id = !p->sampling->no_build_ids;
+	attr->namespaces = p->sampling->namespaces;
+	attr->ksymbol = attr->bpf_event = !p->sampling->no_bpf_events;
+	return true;
+}
+
+/* These are many, so they share the first event's ring, and pass for its records. */
+static bool add_context_switches(const struct planner *p)
+{
+	struct event_spec spec = dummy_spec("context switches");
+	struct planned_event first = p->plan->events.items[0];
+	struct planned_event *event = add_event(p, &spec, first.ring);
+
+	if (!event)
+		return false;
+	event->cgroup_fd = first.cgroup_fd;
+	event->attr.context_switch = true;
+	event->attr.sample_type =
+		first.attr.sample_type & (SIDEBAND_FIELDS | PERF_SAMPLE_IDENTIFIER);
+	return true;
+}
+
+static bool add_switch_trigger(const struct planner *p, const struct event_spec *spec)
+{
+	struct planned_event *event = add_event(p, spec, RING_SIDEBAND);
+
+	if (!event)
+		return false;
+	event->attr.sample_type = SIDEBAND_FIELDS;
+	event->attr.sample_period = event->attr.sample_period ?: 1;
+	return true;
+}
+
+static bool add_helpers(const struct planner *p)
+{
+	if (!add_sideband(p) ||
+	    ((p->sampling->switch_events || p->sampling->off_cpu) && !add_context_switches(p)))
+		return false;
+	array_for (spec, &p->options->switch_events.list)
+		if (!add_switch_trigger(p, spec))
+			return false;
+	return true;
+}
+
+static bool add_off_cpu_spec(struct record_options *options, struct reel_error *err)
+{
+	if (may_sample_kernel())
+		return event_specs_add(&options->events,
+				       "context-switches/period=1,name=" OFF_CPU_EVENT "/",
+				       &options->sources, err);
+	notify(&options->notices, NOTICE_WARNING,
+	       "off-CPU time will be per thread, without stacks: a thread blocks inside the "
+	       "kernel, "
+	       "and sampling there needs root, CAP_PERFMON or kernel.perf_event_paranoid=1");
+	return true;
+}
+
+bool plan_make(struct plan *plan, struct record_options *options, const struct target *target,
+	       struct reel_error *err)
+{
+	const struct sampling_options *sampling = &options->sampling;
+	struct planner p = { plan, options, sampling, target,
+			     sampling->frequency ?: DEFAULT_FREQUENCY };
+	bool is_default = !options->events.list.count;
+
+	if (sampling->frequency && sampling->period)
+		return fail(err, REEL_INVALID,
+			    "a frequency (-F) and a period (-c) exclude each other");
+	if (sampling->only_user && sampling->only_kernel)
+		return fail(err, REEL_INVALID, "--all-user and --all-kernel exclude each other");
+	if ((!sampling->period && !limit_frequency(&p, &p.frequency, err)) ||
+	    (is_default &&
+	     !event_specs_add(&options->events, DEFAULT_EVENT, &options->sources, err)))
+		return false;
+	size_t asked = options->events.list.count;
+	if (sampling->off_cpu && !add_off_cpu_spec(options, err))
+		return false;
+
+	plan->listed = options->events.list.count;
+	for (size_t i = 0; i < plan->listed; i++) {
+		if (!add_listed(&p, &options->events.list.items[i], i >= asked, err))
+			return false;
+		plan->events.items[i].is_default = is_default;
+	}
+	return add_helpers(&p) || fail_no_memory(err);
+}
+
+struct perf_event_attr plan_written_attr(const struct plan *plan, size_t event)
+{
+	const struct perf_event_attr *sideband = &plan->events.items[plan->sideband].attr;
+	struct perf_event_attr attr = plan->events.items[event].attr;
+
+	if (plan->events.items[event].unwinds_live)
+		attr_drop_stack_copy(&attr);
+	if (event > 0)
+		return attr;
+	/* The helpers are not listed, so the first event answers for their records. */
+	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = true;
+	attr.mmap_data = sideband->mmap_data;
+	attr.build_id = sideband->build_id;
+	attr.namespaces = sideband->namespaces;
+	attr.ksymbol = sideband->ksymbol;
+	attr.bpf_event = sideband->bpf_event;
+	array_for (helper, &plan->events)
+		attr.context_switch |= helper->attr.context_switch;
+	return attr;
+}
+
+bool plan_uses_ring(const struct plan *plan, enum ring_kind kind)
+{
+	array_for (event, &plan->events)
+		if (event->ring == kind)
+			return true;
+	return false;
+}
+
+bool plan_unwinds_live(const struct plan *plan)
+{
+	array_for (event, &plan->events)
+		if (event->unwinds_live)
+			return true;
+	return false;
+}
+
+void plan_free(struct plan *plan)
+{
+	array_free(&plan->events);
+	arena_free(&plan->names);
+}

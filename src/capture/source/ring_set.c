@@ -1,0 +1,160 @@
+#include "capture/source/ring_set.h"
+
+#include <inttypes.h>
+#include <sys/resource.h>
+
+#include "capture/source/kernel.h"
+#include "capture/source/open_event.h"
+
+/* The default: this much over all CPUs, and for each between these two. */
+#define ALL_RINGS (32 * MIB)
+#define LARGEST_RING (16 * MIB)
+#define SMALLEST_RING (2 * MIB)
+/* Whatever the CPU count, the default takes no more than this part of the machine's memory. */
+#define SHARE_OF_MEMORY 64
+#define SIDEBAND_RING (512 * KIB)
+/* Drained this often, a ring's bytes are still in the cache. */
+#define WAKE_BYTES (512 * KIB)
+
+struct sizes {
+	uint64_t samples, sideband, flush;
+};
+
+static uint64_t power_of_two_below(uint64_t value)
+{
+	return UINT64_C(1) << (63 - __builtin_clzll(value | 1));
+}
+
+static uint64_t default_size(size_t ring_count, size_t page)
+{
+	uint64_t affordable =
+		(uint64_t)sysconf(_SC_PHYS_PAGES) * page / SHARE_OF_MEMORY / ring_count;
+	uint64_t wanted = MIN(MAX(ALL_RINGS / ring_count, SMALLEST_RING), LARGEST_RING);
+
+	return power_of_two_below(MAX(MIN(wanted, affordable), WAKE_BYTES));
+}
+
+static uint32_t wake_bytes(enum ring_kind kind, const struct sizes *sizes)
+{
+	uint64_t usual = MIN(sizes->samples / 4, WAKE_BYTES);
+
+	return kind == RING_SIDEBAND ? 1 : MIN(MAX(usual, sizes->flush), sizes->samples / 2);
+}
+
+static bool is_used(const struct plan *plan, enum ring_kind kind, int cpu)
+{
+	array_for (event, &plan->events)
+		if (event->ring == kind && planned_event_runs_on(event, cpu))
+			return true;
+	return false;
+}
+
+static bool add_ring(struct ring_set *rings, const struct plan *plan, enum ring_kind kind, int cpu,
+		     const struct sizes *sizes, struct reel_error *err)
+{
+	struct planned_event owner = { .attr = dummy_attr() };
+	ring_list *list = &rings->of[kind];
+
+	/* Events can share a ring only if they share its clock and direction. */
+	owner.attr.use_clockid = plan->events.items[0].attr.use_clockid;
+	owner.attr.clockid = plan->events.items[0].attr.clockid;
+	owner.attr.write_backward = kind == RING_BACKWARD;
+	owner.attr.watermark = true;
+	owner.attr.wakeup_watermark = wake_bytes(kind, sizes);
+	if (!array_push(list, (struct ring){ .fd = -1, .cpu = cpu }))
+		return fail_no_memory(err);
+	int fd = perf_event_open(&owner.attr, getpid(), cpu, -1, 0);
+	if (fd < 0)
+		return fail_open(err, &owner, 0);
+	if (ring_map(&list->items[list->count - 1], fd,
+		     kind == RING_SIDEBAND ? sizes->sideband : sizes->samples,
+		     kind == RING_BACKWARD))
+		return true;
+	/* Told apart from a refused event, because a smaller ring may do. */
+	error_set(err, REEL_NO_MEMORY, errno, REEL_NO_OFFSET,
+		  "cannot map a ring of %s for each CPU", describe_size(sizes->samples).text);
+	return false;
+}
+
+static bool add_rings(struct ring_set *rings, const struct plan *plan, const struct target *target,
+		      const struct sizes *sizes, struct reel_error *err)
+{
+	for (enum ring_kind kind = 0; kind < RING_KINDS; kind++)
+		array_for (cpu, &target->online)
+			if (is_used(plan, kind, *cpu) &&
+			    !add_ring(rings, plan, kind, *cpu, sizes, err))
+				return false;
+	rings->sample_ring_size = sizes->samples;
+	return true;
+}
+
+static bool shrink(struct sizes *sizes, bool samples_are_fixed, size_t page)
+{
+	bool sideband_first = samples_are_fixed || sizes->sideband > sizes->samples / 4;
+	uint64_t *size =
+		sideband_first && sizes->sideband > page ? &sizes->sideband : &sizes->samples;
+
+	if (*size == page || (size == &sizes->samples && samples_are_fixed))
+		return false;
+	*size /= 2;
+	return true;
+}
+
+static bool advise_on_size(struct reel_error *err)
+{
+	struct rlimit limit = { 0 };
+
+	if (err->errnum != EPERM)
+		return advise(err, "ask for less with -m");
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	return advise(
+		err,
+		"rings are locked memory: ask for less with -m, or raise 'ulimit -l' (now %s) or "
+		"the sysctl kernel.perf_event_mlock_kb (now %" PRId64 ")",
+		describe_size(limit.rlim_cur).text, perf_sysctl("mlock_kb", 0));
+}
+
+bool ring_set_open(struct ring_set *rings, const struct plan *plan, const struct target *target,
+		   const struct flow_options *flow, struct reel_error *err)
+{
+	size_t page = sysconf(_SC_PAGESIZE);
+	size_t kinds = plan_uses_ring(plan, RING_FORWARD) + plan_uses_ring(plan, RING_BACKWARD);
+	struct sizes sizes = {
+		.samples = flow->ring_bytes
+				   ? power_of_two_below(MAX(flow->ring_bytes, page) * 2 - 1)
+				   : default_size(MAX(target->cpus.count * kinds, 1), page),
+		.sideband = MAX(SIDEBAND_RING, page),
+		.flush = flow->flush_bytes,
+	};
+
+	/* What the user has locked in other processes counts too, so only trying can tell. */
+	while (!add_rings(rings, plan, target, &sizes, err)) {
+		ring_set_close(rings);
+		if (err->status != REEL_NO_MEMORY)
+			return false;
+		if (!shrink(&sizes, flow->ring_bytes, page))
+			return advise_on_size(err);
+	}
+	return true;
+}
+
+static int compare_cpu_to_ring(const void *cpu, const void *ring)
+{
+	return COMPARE(*(const int *)cpu, ((const struct ring *)ring)->cpu);
+}
+
+const struct ring *ring_set_find(const struct ring_set *rings, enum ring_kind kind, int cpu)
+{
+	const ring_list *list = &rings->of[kind];
+
+	return bsearch(&cpu, list->items, list->count, sizeof *list->items, compare_cpu_to_ring);
+}
+
+void ring_set_close(struct ring_set *rings)
+{
+	for (enum ring_kind kind = 0; kind < RING_KINDS; kind++) {
+		array_for (ring, &rings->of[kind])
+			ring_close(ring);
+		array_free(&rings->of[kind]);
+	}
+}

@@ -1,0 +1,243 @@
+#include "capture/source/synthesize.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+
+/* More than any ordinary kernel's code; used when its true size is hidden. */
+#define ASSUMED_KERNEL_SIZE (64 * MIB)
+
+static const char *const namespace_names[] = {
+	[NET_NS_INDEX] = "net",	      [UTS_NS_INDEX] = "uts",	[IPC_NS_INDEX] = "ipc",
+	[PID_NS_INDEX] = "pid",	      [USER_NS_INDEX] = "user", [MNT_NS_INDEX] = "mnt",
+	[CGROUP_NS_INDEX] = "cgroup",
+};
+
+/* Cuts the next line off the text, or gives NULL. */
+static char *next_line(char **text)
+{
+	return *text && **text ? strsep(text, "\n") : NULL;
+}
+
+static char *read_text(const char *path, struct buffer *storage)
+{
+	storage->size = 0;
+	return read_file(AT_FDCWD, path, storage) && *buffer_text(storage) ? (char *)storage->data
+									   : NULL;
+}
+
+/* Takes a number, and the one character that ends it. */
+static uint64_t take_field(char **text, int base)
+{
+	uint64_t value = strtoull(*text, text, base);
+
+	*text += **text != 0;
+	return value;
+}
+
+static int32_t parent_of(int32_t pid)
+{
+	char path[32], line[512];
+
+	snprintf(path, sizeof path, "/proc/%d/stat", pid);
+	/* The name in brackets may hold anything. The state follows it, and then the parent. */
+	const char *name_end =
+		read_line(AT_FDCWD, path, line, sizeof line) ? strrchr(line, ')') : NULL;
+	return name_end && strlen(name_end) > 4 ? strtol(name_end + 4, NULL, 10) : 0;
+}
+
+static void put_namespaces(struct buffer *out, const struct trailer *trailer)
+{
+	size_t start = record_begin(out, RECORD_NAMESPACES, 0);
+
+	put_u32(out, trailer->pid);
+	put_u32(out, trailer->tid);
+	put_u64(out, COUNT_OF(namespace_names));
+	for (size_t i = 0; i < COUNT_OF(namespace_names); i++) {
+		struct stat status = { 0 };
+		char path[64];
+
+		snprintf(path, sizeof path, "/proc/%d/ns/%s", trailer->tid, namespace_names[i]);
+		stat(path, &status);
+		put_u64(out, status.st_dev);
+		put_u64(out, status.st_ino);
+	}
+	put_trailer(out, trailer);
+	record_end(out, start);
+}
+
+static void put_thread(struct buffer *out, const struct trailer *trailer)
+{
+	int32_t pid = trailer->pid, tid = trailer->tid;
+	char path[48], name[64];
+
+	snprintf(path, sizeof path, "/proc/%d/task/%d/comm", pid, tid);
+	if (!read_line(AT_FDCWD, path, name, sizeof name))
+		return;
+	int32_t parent = tid == pid ? parent_of(pid) : pid;
+
+	name[15] = 0; /* as the kernel's own records have it */
+	/* The flag tells perf not to copy the parent's maps, which are not this process's. */
+	put_task_record(out, RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC,
+			&(struct task_record){ pid, parent, tid, parent }, trailer);
+	put_comm_record(out, &(struct comm_record){ .pid = pid, .tid = tid, .name = name },
+			trailer);
+	if (trailer->attr->namespaces)
+		put_namespaces(out, trailer);
+}
+
+/* START-END rwxp OFFSET MAJOR:MINOR INODE PATH */
+static bool parse_mapping(char *line, struct mmap_record *mmap)
+{
+	mmap->start = take_field(&line, 16);
+	mmap->length = take_field(&line, 16) - mmap->start;
+	if (strlen(line) < 5)
+		return false;
+	mmap->protection = (line[0] == 'r' ? PROT_READ : 0) | (line[1] == 'w' ? PROT_WRITE : 0) |
+			   (line[2] == 'x' ? PROT_EXEC : 0);
+	mmap->flags = line[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
+	line += 5;
+	mmap->file_offset = take_field(&line, 16);
+	mmap->major = take_field(&line, 16);
+	mmap->minor = take_field(&line, 16);
+	mmap->inode = take_field(&line, 10);
+	line += strspn(line, " ");
+	mmap->path = *line && !starts_with(line, "[anon:") ? line : "//anon";
+	return strlen(line) < 8 * KIB;
+}
+
+/* Through a given thread, because a leader that has exited shows no maps. */
+static bool put_mappings(struct buffer *out, struct task_id task,
+			 const struct perf_event_attr *attr)
+{
+	struct trailer trailer = { attr, task.pid, task.pid };
+	SCOPED_BUFFER storage = { 0 };
+	char path[48];
+
+	snprintf(path, sizeof path, "/proc/%d/task/%d/maps", task.pid, task.tid);
+	char *text = read_text(path, &storage);
+	for (char *line; (line = next_line(&text));) {
+		struct mmap_record mmap = { .pid = task.pid, .tid = task.pid };
+
+		if (parse_mapping(line, &mmap) &&
+		    mmap.protection & (attr->mmap_data ? PROT_EXEC | PROT_READ : PROT_EXEC))
+			put_mmap_record(out, &mmap, &trailer);
+	}
+	out->failed |= storage.failed;
+	return storage.size;
+}
+
+void put_running_tasks(struct buffer *out, const task_list *tasks,
+		       const struct perf_event_attr *sideband)
+{
+	int32_t pid = -1;
+	bool has_maps = false;
+
+	array_for (task, tasks) {
+		/* Readers hang a process's maps on its leader, so that comes even if not asked for.
+		 */
+		if (task->pid != pid) {
+			pid = task->pid;
+			has_maps = false;
+			put_thread(out, &(struct trailer){ sideband, pid, pid });
+		}
+		if (task->tid != pid)
+			put_thread(out, &(struct trailer){ sideband, pid, task->tid });
+		has_maps = has_maps || put_mappings(out, *task, sideband);
+	}
+}
+
+void put_waiting_command(struct buffer *out, int32_t pid, const struct perf_event_attr *sideband)
+{
+	struct trailer trailer = { sideband, pid, pid };
+
+	put_comm_record(out, &(struct comm_record){ .pid = pid, .tid = pid, .name = "perf-exec" },
+			&trailer);
+	if (sideband->namespaces)
+		put_namespaces(out, &trailer);
+}
+
+/* Listing all of kallsyms takes the kernel tens of milliseconds, but these come early. */
+static uint64_t kernel_start(const char **path)
+{
+	FILE *symbols = fopen("/proc/kallsyms", "re");
+	uint64_t start = 0;
+	char line[512];
+
+	*path = NULL;
+	while (symbols && fgets(line, sizeof line, symbols)) {
+		bool is_text = ends_with(line, " _text\n");
+
+		if (*path && !is_text && strtoull(line, NULL, 16) != start)
+			break;
+		if (!is_text && !ends_with(line, " _stext\n"))
+			continue;
+		start = strtoull(line, NULL, 16);
+		*path = is_text ? "[kernel.kallsyms]_text" : "[kernel.kallsyms]_stext";
+		if (is_text || !start)
+			break;
+	}
+	if (symbols)
+		fclose(symbols);
+	return start;
+}
+
+static uint64_t kernel_size(void)
+{
+	SCOPED_BUFFER storage = { 0 };
+	char *text = read_text("/proc/iomem", &storage);
+	uint64_t start = 0, end = 0;
+
+	for (char *line; (line = next_line(&text));) {
+		if (!strstr(line, ": Kernel "))
+			continue;
+		uint64_t first = take_field(&line, 16);
+
+		start = start ?: first;
+		end = take_field(&line, 16) + 1;
+	}
+	return start ? end - start : ASSUMED_KERNEL_SIZE;
+}
+
+/* NAME SIZE USES USERS STATE ADDRESS. Shortens the image if a module starts within it. */
+static void put_modules(struct buffer *out, struct mmap_record *image,
+			const struct trailer *trailer)
+{
+	SCOPED_BUFFER storage = { 0 };
+	char *text = read_text("/proc/modules", &storage), path[80];
+
+	for (char *line; (line = next_line(&text));) {
+		const char *name = strsep(&line, " "), *address = line ? strstr(line, " 0x") : NULL;
+		struct mmap_record module = { .pid = -1, .path = path };
+
+		if (!address)
+			continue;
+		snprintf(path, sizeof path, "[%s]", name);
+		module.length = take_field(&line, 10);
+		module.start = strtoull(address, NULL, 16);
+		if (module.start > image->start)
+			image->length = MIN(image->length, module.start - image->start);
+		if (module.start)
+			put_mmap_record(out, &module, trailer);
+	}
+}
+
+bool put_kernel_maps(struct buffer *out, const struct perf_event_attr *sideband)
+{
+	struct trailer trailer = { sideband };
+	struct mmap_record image = { .pid = -1, .length = kernel_size() };
+	SCOPED_BUFFER modules = { 0 };
+
+	image.start = image.file_offset = kernel_start(&image.path);
+	if (!image.start)
+		return false;
+	put_modules(&modules, &image, &trailer);
+	put_mmap_record(out, &image, &trailer);
+	put_bytes(out, modules.data, modules.size);
+	out->failed |= modules.failed;
+	return true;
+}

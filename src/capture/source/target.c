@@ -1,0 +1,216 @@
+#include "capture/source/target.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <mntent.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+
+DEFINE_SCOPED(close_folder, DIR, closedir)
+
+static bool resolve_cpus(struct target *target, struct reel_error *err)
+{
+	const int_list *asked = &target->options->cpus;
+	char online[4096];
+
+	if (!read_line(AT_FDCWD, "/sys/devices/system/cpu/online", online, sizeof online))
+		snprintf(online, sizeof online, "0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
+	if (!parse_int_list(online, &target->online, err))
+		return false;
+	array_for (cpu, asked->count ? asked : &target->online) {
+		if (!int_list_has(&target->online, *cpu)) {
+			fail(err, REEL_INVALID, "CPU %d is not online", *cpu);
+			return advise(err, "choose among %s", online);
+		}
+		if (!array_push(&target->cpus, *cpu))
+			return fail_no_memory(err);
+	}
+	return true;
+}
+
+static bool resolve_user(struct target *target, struct reel_error *err)
+{
+	const char *name = target->options->user;
+	struct passwd entry, *found = NULL;
+	char storage[4096];
+	uint64_t number;
+
+	if (parse_number(name, 0, UINT32_MAX - 1, &number, err)) {
+		target->uid = number;
+	} else if (getpwnam_r(name, &entry, storage, sizeof storage, &found) == 0 && found) {
+		target->uid = found->pw_uid;
+	} else {
+		fail(err, REEL_INVALID, "there is no user '%s'", name);
+		return advise(err, "give a login name or a numeric uid");
+	}
+	return true;
+}
+
+/* The perf_event controller is in its own version 1 hierarchy if it has one, else in version 2. */
+static bool find_cgroup_root(char root[PATH_MAX])
+{
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	struct mntent mount;
+	char storage[2 * PATH_MAX];
+
+	*root = 0;
+	while (mounts && getmntent_r(mounts, &mount, storage, sizeof storage))
+		if (strcmp(mount.mnt_type, "cgroup") == 0
+			    ? hasmntopt(&mount, "perf_event") != NULL
+			    : strcmp(mount.mnt_type, "cgroup2") == 0 && !*root)
+			snprintf(root, PATH_MAX, "%s", mount.mnt_dir);
+	if (mounts)
+		endmntent(mounts);
+	return *root;
+}
+
+static bool open_cgroups(struct target *target, size_t event_count, struct reel_error *err)
+{
+	const char *names = target->options->cgroups;
+	char root[PATH_MAX], path[2 * PATH_MAX];
+
+	if (!find_cgroup_root(root)) {
+		fail(err, REEL_UNSUPPORTED, "no cgroup filesystem is mounted");
+		return advise(err, "mount -t cgroup2 none /sys/fs/cgroup");
+	}
+	do {
+		int length = strcspn(names, ",");
+
+		snprintf(path, sizeof path, "%s/%.*s", root, length, names);
+		SCOPED_CLOSE int fd = length ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+		if (length && fd < 0) {
+			fail_errno(err, "cannot open the cgroup %s", path);
+			return advise(err, "name a folder under %s; see /proc/PID/cgroup", root);
+		}
+		if (!array_push(&target->cgroup_fds, fd))
+			return fail_no_memory(err);
+		move_fd(&fd);
+		names += length;
+	} while (*names++);
+	if (target->cgroup_fds.count <= MAX(event_count, 1))
+		return true;
+	fail(err, REEL_INVALID, "there are more cgroups than events");
+	return advise(err, "each cgroup pairs with one event: -e cpu-clock,cpu-clock -G one,two");
+}
+
+/* 0 if there is no such thread. */
+static int32_t process_of(int32_t tid)
+{
+	char path[32], status[512];
+
+	snprintf(path, sizeof path, "/proc/%d/status", tid);
+	const char *field =
+		read_line(AT_FDCWD, path, status, sizeof status) ? strstr(status, "\nTgid:") : NULL;
+	return field ? strtol(field + strlen("\nTgid:"), NULL, 10) : 0;
+}
+
+static bool check_exist(const int_list *ids, const char *noun, struct reel_error *err)
+{
+	array_for (id, ids) {
+		if (process_of(*id))
+			continue;
+		fail_errnum(err, ESRCH, "cannot record %s %d", noun, *id);
+		return advise(err, "it may have ended; 'ps -eL' lists what is running");
+	}
+	return true;
+}
+
+bool target_resolve(struct target *target, const struct record_options *options,
+		    struct reel_error *err)
+{
+	const struct target_options *asked = &options->target;
+	bool has_tasks = asked->pids.count || asked->tids.count || asked->user;
+	bool has_cpus = asked->all_cpus || asked->cpus.count || asked->cgroups;
+
+	*target = (struct target){
+		.options = asked,
+		.kind = has_tasks		      ? TARGET_TASKS
+			: has_cpus || !asked->command ? TARGET_CPUS
+						      : TARGET_COMMAND,
+	};
+	if (has_tasks && asked->cgroups) {
+		fail(err, REEL_INVALID, "a cgroup cannot be combined with -p, -t or -u");
+		return advise(err, "choose either the cgroup or the tasks");
+	}
+	if (has_tasks && asked->all_cpus)
+		notify(&options->notices, NOTICE_WARNING, "-p, -t and -u override -a");
+	return resolve_cpus(target, err) && check_exist(&asked->pids, "process", err) &&
+	       check_exist(&asked->tids, "thread", err) &&
+	       (!asked->user || resolve_user(target, err)) &&
+	       (!asked->cgroups || open_cgroups(target, options->events.list.count, err));
+}
+
+/* The next entry whose name is a number, or 0. */
+static int32_t next_number(DIR *folder)
+{
+	for (struct dirent *entry; folder && (entry = readdir(folder));)
+		if (isdigit((uint8_t)entry->d_name[0]))
+			return strtol(entry->d_name, NULL, 10);
+	return 0;
+}
+
+static bool add_process(task_list *tasks, int32_t pid, struct reel_error *err)
+{
+	char path[32];
+
+	snprintf(path, sizeof path, "/proc/%d/task", pid);
+	SCOPED(close_folder) DIR *threads = opendir(path);
+	for (int32_t tid; (tid = next_number(threads));)
+		if (!array_push(tasks, (struct task_id){ pid, tid }))
+			return fail_no_memory(err);
+	return true;
+}
+
+static bool belongs_to(int32_t pid, uid_t uid)
+{
+	struct stat status;
+	char path[32];
+
+	snprintf(path, sizeof path, "/proc/%d", pid);
+	return pid != getpid() && stat(path, &status) == 0 && status.st_uid == uid;
+}
+
+static bool add_all_processes(const struct target *target, task_list *tasks, struct reel_error *err)
+{
+	SCOPED(close_folder) DIR *processes = opendir("/proc");
+
+	if (!processes)
+		return fail_errno(err, "cannot list /proc");
+	for (int32_t pid; (pid = next_number(processes));)
+		if ((!target->options->user || belongs_to(pid, target->uid)) &&
+		    !add_process(tasks, pid, err))
+			return false;
+	return true;
+}
+
+bool target_list_tasks(const struct target *target, task_list *tasks, struct reel_error *err)
+{
+	const struct target_options *asked = target->options;
+
+	tasks->count = 0;
+	array_for (pid, &asked->pids)
+		if (!add_process(tasks, process_of(*pid), err))
+			return false;
+	array_for (tid, &asked->tids) {
+		struct task_id task = { process_of(*tid), *tid };
+
+		if (task.pid && !array_push(tasks, task))
+			return fail_no_memory(err);
+	}
+	return !(asked->user || target->kind == TARGET_CPUS) ||
+	       add_all_processes(target, tasks, err);
+}
+
+void target_free(struct target *target)
+{
+	array_for (fd, &target->cgroup_fds)
+		close_fd(fd);
+	array_free(&target->cgroup_fds);
+	array_free(&target->cpus);
+	array_free(&target->online);
+}
