@@ -18,4 +18,13 @@ sources += files(
   'source/target.c',
   'source/workload.c',
   'stack_syntax.c',
+  'stage/binary_watch.c',
+  'stage/drain.c',
+  'stage/drain_layout.c',
+  'stage/layout.c',
+  'stage/live_unwind.c',
+  'stage/map_history.c',
+  'stage/packer.c',
+  'stage/tracker.c',
+  'stage/waits.c',
 )

@@ -1,0 +1,248 @@
+#include "capture/stage/drain.h"
+
+#include <sched.h>
+
+#include "base/system.h"
+#include "capture/records.h"
+#include "capture/stage/drain_layout.h"
+
+/* The first drainer is the caller's thread. */
+struct drainer {
+	struct drain *drain;
+	ARRAY(struct ring *) rings;
+	struct block *block;
+	pthread_t thread;
+	bool has_thread, ok;
+	struct reel_error err;
+};
+
+struct drain {
+	struct drain_options options;
+	struct pool *pool;
+	uint64_t round_start; /* the sum of the rings' tails */
+
+	pthread_mutex_t lock;
+	pthread_cond_t pass_begun, pass_done;
+	uint64_t pass;
+	unsigned still_draining;
+	bool pass_is_whole, ending;
+
+	unsigned count;
+	struct drainer drainers[];
+};
+
+static bool hand_on(struct drainer *drainer, struct parcel flags, struct reel_error *err)
+{
+	if (!drainer->block && !flags.ends_round)
+		return true;
+	struct parcel *parcel = NEW(struct parcel, err);
+
+	if (!parcel)
+		return false;
+	*parcel = flags;
+	parcel->records = MOVE(drainer->block);
+	return pipeline_submit(drainer->drain->options.pipeline, parcel, err);
+}
+
+/* The open block, with room for any one record. */
+static struct block *block_with_room(struct drainer *drainer, struct reel_error *err)
+{
+	if (drainer->block &&
+	    drainer->block->capacity - drainer->block->size < RECORD_LARGEST_SIZE &&
+	    !hand_on(drainer, (struct parcel){ 0 }, err))
+		return NULL;
+	return drainer->block = drainer->block ?: pool_take(drainer->drain->pool, err);
+}
+
+static bool drain_own_rings(struct drainer *drainer, bool whole, struct reel_error *err)
+{
+	uint64_t flush_bytes = whole ? 0 : drainer->drain->options.flow->flush_bytes;
+
+	array_for (entry, &drainer->rings) {
+		struct ring *ring = *entry;
+
+		if (ring->goal - ring->tail < MIN(flush_bytes, ring->size / 4))
+			continue;
+		while (ring->tail != ring->goal) {
+			struct block *block = block_with_room(drainer, err);
+
+			if (!block)
+				return false;
+			block->size += ring_read(ring, block->data + block->size,
+						 block->capacity - block->size);
+		}
+	}
+	return true;
+}
+
+/* Near its rings, a drainer reads them from a shared cache and from local memory. */
+static void move_to_own_cpus(const struct drainer *drainer)
+{
+	cpu_set_t allowed, own;
+
+	CPU_ZERO(&own);
+	array_for (ring, &drainer->rings)
+		CPU_SET((*ring)->cpu, &own);
+	if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+		return;
+	CPU_AND(&own, &own, &allowed);
+	sched_setaffinity(0, sizeof own, &own);
+}
+
+static void *run_drainer(void *argument)
+{
+	struct drainer *self = argument;
+	struct drain *drain = self->drain;
+
+	if (drain->options.flow->layout != DRAIN_BY_COUNT)
+		move_to_own_cpus(self);
+	pthread_mutex_lock(&drain->lock);
+	for (uint64_t done = 0; !drain->ending;) {
+		if (done == drain->pass) {
+			pthread_cond_wait(&drain->pass_begun, &drain->lock);
+			continue;
+		}
+		bool whole = drain->pass_is_whole;
+
+		pthread_mutex_unlock(&drain->lock);
+		self->ok = drain_own_rings(self, whole, &self->err);
+		pthread_mutex_lock(&drain->lock);
+		done++;
+		if (--drain->still_draining == 0)
+			pthread_cond_signal(&drain->pass_done);
+	}
+	pthread_mutex_unlock(&drain->lock);
+	return NULL;
+}
+
+static bool share_rings(struct drain *drain, const unsigned *thread_of, struct reel_error *err)
+{
+	const int_list *cpus = &drain->options.target->online;
+	size_t at = 0;
+
+	array_for (ring, &drain->options.rings->of[RING_FORWARD]) {
+		while (cpus->items[at] != ring->cpu)
+			at++;
+		if (!array_push(&drain->drainers[thread_of[at]].rings, ring))
+			return fail_no_memory(err);
+	}
+	return true;
+}
+
+struct drain *drain_start(const struct drain_options *options, struct reel_error *err)
+{
+	const int_list *cpus = &options->target->online;
+	SCOPED_FREE unsigned *thread_of = allocate(cpus->count, sizeof *thread_of, err);
+	unsigned count = thread_of ? assign_drain_threads(options->flow, cpus, thread_of) : 0;
+	struct drain *drain =
+		count ? allocate(1, sizeof *drain + count * sizeof *drain->drainers, err) : NULL;
+
+	if (!drain)
+		return NULL;
+	*drain = (struct drain){
+		.options = *options,
+		/* The pipeline's depth bounds how many blocks are out. */
+		.pool = pool_new(options->block_size, 0, err),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.pass_begun = PTHREAD_COND_INITIALIZER,
+		.pass_done = PTHREAD_COND_INITIALIZER,
+		.count = count,
+	};
+	bool ok = drain->pool && share_rings(drain, thread_of, err);
+	for (unsigned i = 0; ok && i < count; i++) {
+		struct drainer *drainer = &drain->drainers[i];
+
+		drainer->drain = drain;
+		if (i > 0)
+			ok = drainer->has_thread = thread_start(&drainer->thread, "reel-drain",
+								run_drainer, drainer, err);
+	}
+	if (ok)
+		return drain;
+	drain_free(drain);
+	return NULL;
+}
+
+void drain_free(struct drain *drain)
+{
+	if (!drain)
+		return;
+	pthread_mutex_lock(&drain->lock);
+	drain->ending = true;
+	pthread_cond_broadcast(&drain->pass_begun);
+	pthread_mutex_unlock(&drain->lock);
+	for (unsigned i = 0; i < drain->count; i++) {
+		struct drainer *drainer = &drain->drainers[i];
+
+		if (drainer->has_thread)
+			pthread_join(drainer->thread, NULL);
+		block_release(drainer->block);
+		array_free(&drainer->rings);
+	}
+	pool_free(drain->pool);
+	free(drain);
+}
+
+uint64_t drain_aim(struct drain *drain)
+{
+	uint64_t goals = 0;
+
+	array_for (ring, &drain->options.rings->of[RING_FORWARD])
+		goals += ring->goal = ring_head(ring);
+	return goals - drain->round_start;
+}
+
+bool drain_is_worth_a_round(const struct drain *drain, uint64_t bytes)
+{
+	return bytes >= drain->count * drain->options.block_size / 2;
+}
+
+bool drain_pass(struct drain *drain, bool whole, struct reel_error *err)
+{
+	pthread_mutex_lock(&drain->lock);
+	drain->pass++;
+	drain->pass_is_whole = whole;
+	drain->still_draining = drain->count - 1;
+	pthread_cond_broadcast(&drain->pass_begun);
+	pthread_mutex_unlock(&drain->lock);
+
+	bool ok = drain_own_rings(&drain->drainers[0], whole, err);
+
+	pthread_mutex_lock(&drain->lock);
+	while (drain->still_draining)
+		pthread_cond_wait(&drain->pass_done, &drain->lock);
+	pthread_mutex_unlock(&drain->lock);
+	for (unsigned i = 1; ok && i < drain->count; i++)
+		if (!(ok = drain->drainers[i].ok))
+			*err = drain->drainers[i].err;
+	return ok;
+}
+
+bool drain_put(struct drain *drain, const struct buffer *records, struct reel_error *err)
+{
+	if (!buffer_check(records, err))
+		return false;
+	records_for (record, records->data, records->size) {
+		struct block *block = block_with_room(&drain->drainers[0], err);
+
+		if (!block)
+			return false;
+		memcpy(block->data + block->size, record.bytes, record.size);
+		block->size += record.size;
+	}
+	return true;
+}
+
+bool drain_end_round(struct drain *drain, const struct buffer *marker, bool ends_file,
+		     struct reel_error *err)
+{
+	drain->round_start = 0;
+	array_for (ring, &drain->options.rings->of[RING_FORWARD])
+		drain->round_start += ring->tail;
+	for (unsigned i = 1; i < drain->count; i++)
+		if (!hand_on(&drain->drainers[i], (struct parcel){ 0 }, err))
+			return false;
+	return drain_put(drain, marker, err) &&
+	       hand_on(&drain->drainers[0],
+		       (struct parcel){ .ends_round = true, .ends_file = ends_file }, err);
+}

@@ -1,0 +1,36 @@
+/* Copies the sample rings into blocks, and hands those to the workers.
+ *
+ * Draining goes in passes. Blocks stay open from pass to pass, so that they fill and compress well.
+ * A round ends with a pass that skips no ring and hands on every block, and only then is it true to
+ * write FINISHED_ROUND. */
+#pragma once
+
+#include "base/pipeline.h"
+#include "capture/source/ring_set.h"
+#include "capture/stage/parcel.h"
+
+struct drain;
+
+struct drain_options {
+	struct ring_set *rings;
+	const struct target *target;
+	const struct flow_options *flow;
+	struct pipeline *pipeline;
+	size_t block_size;
+};
+
+struct drain *drain_start(const struct drain_options *options, struct reel_error *err);
+/* Free the pipeline first. Accepts NULL. */
+void drain_free(struct drain *drain);
+
+/* Fixes how far this pass will read each ring. Gives the bytes that the round would then have. */
+uint64_t drain_aim(struct drain *drain);
+/* Whether a round of this many bytes fills its blocks well enough. */
+bool drain_is_worth_a_round(const struct drain *drain, uint64_t bytes);
+/* Reads up to the aim. A `whole` pass ignores the flush size, as the last of a round must. */
+bool drain_pass(struct drain *drain, bool whole, struct reel_error *err);
+/* Adds whole records from elsewhere to the round. */
+bool drain_put(struct drain *drain, const struct buffer *records, struct reel_error *err);
+/* Hands on every block, with the marker last of all. */
+bool drain_end_round(struct drain *drain, const struct buffer *marker, bool ends_file,
+		     struct reel_error *err);

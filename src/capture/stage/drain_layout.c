@@ -1,0 +1,50 @@
+#include "capture/stage/drain_layout.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/file.h"
+
+/* The lowest CPU that shares this one's core, package or node; itself if sysfs does not say. */
+static int first_of_group(enum drain_layout layout, int cpu)
+{
+	int64_t first = cpu;
+	char path[96];
+
+	if (layout == DRAIN_BY_NODE) {
+		for (int node = 0; node < 1024; node++) {
+			snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/node%d/cpulist",
+				 cpu, node);
+			if (read_number(AT_FDCWD, path, &first))
+				return first;
+		}
+		return 0;
+	}
+	snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/topology/%s_siblings_list", cpu,
+		 layout == DRAIN_BY_CORE ? "thread" : "core");
+	if (layout != DRAIN_BY_CPU)
+		read_number(AT_FDCWD, path, &first);
+	return first;
+}
+
+unsigned assign_drain_threads(const struct flow_options *flow, const int_list *cpus,
+			      unsigned *thread_of)
+{
+	unsigned threads = 0;
+
+	if (flow->layout == DRAIN_BY_COUNT) {
+		threads = MIN(MAX(flow->drain_threads, 1), cpus->count);
+		for (size_t i = 0; i < cpus->count; i++)
+			thread_of[i] = i * threads / cpus->count;
+		return threads;
+	}
+	for (size_t i = 0; i < cpus->count; i++) {
+		int first = first_of_group(flow->layout, cpus->items[i]);
+		size_t peer = 0;
+
+		while (peer < i && cpus->items[peer] != first)
+			peer++;
+		thread_of[i] = peer < i ? thread_of[peer] : threads++;
+	}
+	return threads;
+}

@@ -1,0 +1,124 @@
+#include "capture/stage/layout.h"
+
+#include "capture/records.h"
+
+/* The EVENT_DESC feature lists every id, and pipe format needs it to fit one record. */
+enum { MOST_LISTED_IDS = 4096 };
+enum { SIDEBAND_TRAILER_SIZE = 24 };
+
+static bool collect_ids(struct layout *layout, const struct counters *counters)
+{
+	array_for (counter, &counters->list) {
+		size_t event = counter->event < layout->count ? counter->event : 0;
+
+		if (layout->plan->events.items[counter->event].ring == RING_SIDEBAND)
+			continue;
+		union map_value *entry = map_insert(&layout->event_of_id, counter->id);
+		if (!entry || !array_push(&layout->written[event].ids, counter->id))
+			return false;
+		entry->number = event;
+	}
+	return true;
+}
+
+bool layout_make(struct layout *layout, const struct counters *counters, struct reel_error *err)
+{
+	const struct plan *plan = counters->plan;
+	uint64_t in_all = UINT64_MAX, in_any = 0;
+
+	layout->plan = plan;
+	if (!(layout->opened = allocate(plan->listed, sizeof *layout->opened, err)) ||
+	    !(layout->written = allocate(plan->listed, sizeof *layout->written, err)))
+		return false;
+	layout->count = plan->listed;
+	for (unsigned i = 0; i < layout->count; i++) {
+		const struct planned_event *event = &plan->events.items[i];
+
+		layout->opened[i] = (struct event){ .attr = event->attr, .index = i };
+		layout->written[i] =
+			(struct event){ plan_written_attr(plan, i), i, event->spec.name };
+		in_all &= event->attr.sample_type;
+		in_any |= event->attr.sample_type;
+	}
+	if (!collect_ids(layout, counters))
+		return fail_no_memory(err);
+
+	/* Readers follow a group's running totals by id, so those ids must stay apart. */
+	layout->merges_ids =
+		layout->event_of_id.count > MOST_LISTED_IDS && !(in_any & PERF_SAMPLE_READ);
+	for (size_t i = 0; layout->merges_ids && i < layout->count; i++)
+		layout->written[i].ids.count = MIN(layout->written[i].ids.count, 1);
+	if (in_all & PERF_SAMPLE_TIME)
+		layout->time_offset =
+			RECORD_HEADER_SIZE +
+			8 * __builtin_popcountll(in_all & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP |
+							   PERF_SAMPLE_TID));
+	return true;
+}
+
+void layout_free(struct layout *layout)
+{
+	for (size_t i = 0; i < layout->count; i++)
+		array_free(&layout->written[i].ids);
+	free(layout->written);
+	free(layout->opened);
+	map_free(&layout->event_of_id);
+}
+
+uint8_t *layout_id_field(const struct layout *layout, const struct record *record)
+{
+	if (!(layout->opened[0].attr.sample_type & PERF_SAMPLE_IDENTIFIER) ||
+	    record->type >= RECORD_FIRST_USER_TYPE)
+		return NULL;
+	return record_editable(record) +
+	       (record->type == RECORD_SAMPLE ? RECORD_HEADER_SIZE : record->size - 8);
+}
+
+const struct event *layout_event_of(const struct layout *layout, const struct record *record)
+{
+	const uint8_t *id = layout_id_field(layout, record);
+	union map_value *event = id ? map_find(&layout->event_of_id, load_u64(id, false)) : NULL;
+
+	return &layout->opened[event ? event->number : 0];
+}
+
+struct trailer layout_trailer(const struct layout *layout, size_t event)
+{
+	const struct event *written = &layout->written[event];
+
+	return (struct trailer){
+		.attr = &written->attr,
+		.id = written->ids.count ? written->ids.items[0] : 0,
+	};
+}
+
+uint64_t sideband_time(const struct record *record)
+{
+	if (record->type >= RECORD_FIRST_USER_TYPE)
+		return 0;
+	return load_u64(record->bytes + record->size - SIDEBAND_TRAILER_SIZE + 8, false);
+}
+
+void put_sideband(struct buffer *out, const struct layout *layout, const uint8_t *records,
+		  size_t size)
+{
+	struct trailer trailer = layout_trailer(layout, 0);
+
+	records_for (record, records, size) {
+		if (record.type >= RECORD_FIRST_USER_TYPE) {
+			put_bytes(out, record.bytes, record.size);
+			continue;
+		}
+		struct cursor body = record_body(&record);
+		size_t start = record_begin(out, record.type, record.misc);
+		size_t kept = cursor_left(&body) - SIDEBAND_TRAILER_SIZE;
+
+		put_bytes(out, take_bytes(&body, kept), kept);
+		trailer.pid = take_u32(&body);
+		trailer.tid = take_u32(&body);
+		trailer.time = take_u64(&body);
+		trailer.cpu = take_u32(&body);
+		put_trailer(out, &trailer);
+		record_end(out, start);
+	}
+}

@@ -1,0 +1,35 @@
+/* How a plan's records look as the kernel writes them, and as the file will hold them. */
+#pragma once
+
+#include "base/map.h"
+#include "capture/source/counters.h"
+#include "format/encode.h"
+#include "format/event.h"
+
+struct layout {
+	const struct plan *plan;
+	size_t count;	       /* of listed events */
+	struct event *opened;  /* only their attrs and indexes are set */
+	struct event *written; /* with names and ids too */
+	struct map event_of_id;
+	/* There are more ids than the file can list, so each event's records must take its first.
+	 */
+	bool merges_ids;
+	size_t time_offset; /* in every sample; 0 if some have no time */
+};
+
+bool layout_make(struct layout *layout, const struct counters *counters, struct reel_error *err);
+void layout_free(struct layout *layout);
+
+/* Where the record keeps its id, or NULL. */
+uint8_t *layout_id_field(const struct layout *layout, const struct record *record);
+/* The opened event of a record from a sample ring. */
+const struct event *layout_event_of(const struct layout *layout, const struct record *record);
+/* A trailer for a record of our own making, with time 0. */
+struct trailer layout_trailer(const struct layout *layout, size_t event);
+
+/* Sideband moves through the recorder with the trailer of a sideband ring. */
+uint64_t sideband_time(const struct record *record);
+/* Puts such records as the first event's. */
+void put_sideband(struct buffer *out, const struct layout *layout, const uint8_t *records,
+		  size_t size);

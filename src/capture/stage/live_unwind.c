@@ -1,0 +1,54 @@
+#include "capture/stage/live_unwind.h"
+
+#include <sys/mman.h>
+
+#include "capture/stage/binary_watch.h"
+#include "format/unwound.h"
+
+#if defined(__x86_64__)
+#define THIS_MACHINE UNWIND_X86
+#else
+#define THIS_MACHINE UNWIND_AARCH64
+#endif
+
+enum { MOST_FRAMES = 2048 };
+
+static bool find_region(void *space, uint64_t address, struct code_region *region)
+{
+	const struct mapping *mapping = address_space_find(space, address);
+
+	if (!mapping || !(mapping->protection & PROT_EXEC))
+		return false;
+	*region = (struct code_region){ mapping->start, mapping->end, mapping->file_offset,
+					watched_binary(mapping->file) };
+	return true;
+}
+
+enum stack_end unwind_live(struct buffer *out, const struct record *record,
+			   const struct sample *sample, struct unwinder *unwinder,
+			   struct map_history *history)
+{
+	struct unwind_request request = {
+		.machine = THIS_MACHINE,
+		.abi = sample->user_registers.abi,
+		.register_mask = sample->user_registers.mask,
+		.registers = sample->user_registers.values.bytes,
+		.stack = sample->stack,
+		.stack_size = sample->stack_size,
+		.stack_capacity = sample->stack_capacity,
+		.find_region = find_region,
+	};
+	uint64_t addresses[MOST_FRAMES];
+	enum stack_end end = STACK_COMPLETE;
+	size_t count = 0;
+
+	/* A kernel thread has no user part. */
+	if (request.abi != PERF_SAMPLE_REGS_ABI_NONE) {
+		request.context = map_history_find(history, sample->pid, sample->time);
+		count = unwind(unwinder, &request, addresses, MOST_FRAMES, &end);
+		address_space_release(request.context);
+	}
+	put_unwound_sample(out, record, sample, (struct callers){ addresses, count, end },
+			   STACK_TOO_DEEP);
+	return end;
+}

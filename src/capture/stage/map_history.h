@@ -1,0 +1,23 @@
+/* Each process's recent address spaces, so that workers can unwind samples in any order. One thread
+ * adds to it, and any may look. */
+#pragma once
+
+#include <pthread.h>
+
+#include "process/table.h"
+
+struct map_history {
+	pthread_mutex_t lock;
+	struct map eras_by_pid;
+};
+
+#define MAP_HISTORY_EMPTY ((struct map_history){ .lock = PTHREAD_MUTEX_INITIALIZER })
+
+bool map_history_add(struct map_history *history, int32_t pid, uint64_t since,
+		     struct address_space *space, struct reel_error *err);
+/* The caller releases it. */
+struct address_space *map_history_find(struct map_history *history, int32_t pid, uint64_t time);
+/* Drops what was replaced before the time, and the processes that the table has forgotten. */
+void map_history_forget(struct map_history *history, uint64_t before,
+			const struct process_table *table);
+void map_history_free(struct map_history *history);

@@ -1,0 +1,55 @@
+/* What moves from the rings, through the workers, to the writer. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/pool.h"
+
+struct tally {
+	uint64_t samples, lost, throttles, short_stacks;
+	uint64_t original_bytes, packed_bytes;
+	uint64_t first_time, last_time; /* 0 before any sample */
+};
+
+static inline void tally_add(struct tally *sum, const struct tally *more)
+{
+	sum->samples += more->samples;
+	sum->lost += more->lost;
+	sum->throttles += more->throttles;
+	sum->short_stacks += more->short_stacks;
+	sum->original_bytes += more->original_bytes;
+	sum->packed_bytes += more->packed_bytes;
+	/* Less one, 0 is the largest of all. */
+	sum->first_time = MIN(sum->first_time - 1, more->first_time - 1) + 1;
+	sum->last_time = MAX(sum->last_time, more->last_time);
+}
+
+struct parcel {
+	/* It holds one of these two. Sideband always precedes the samples that need it. */
+	struct block *records;
+	struct buffer sideband;
+
+	bool ends_round;
+	bool ends_file;
+
+	/* A worker fills in the rest. */
+	struct buffer packed; /* empty if the records go to the file as they are */
+	struct buffer waits;  /* the records that tell which threads are blocked at its end */
+	struct tally tally;
+};
+
+/* The bytes for the file. */
+static inline struct cursor parcel_bytes(const struct parcel *parcel)
+{
+	if (parcel->records && !parcel->packed.size)
+		return cursor_over(parcel->records->data, parcel->records->size, false);
+	return cursor_over(parcel->packed.data, parcel->packed.size, false);
+}
+
+static inline void parcel_free(struct parcel *parcel)
+{
+	block_release(parcel->records);
+	buffer_free(&parcel->sideband);
+	buffer_free(&parcel->packed);
+	buffer_free(&parcel->waits);
+	free(parcel);
+}

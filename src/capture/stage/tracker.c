@@ -1,0 +1,178 @@
+#include "capture/stage/tracker.h"
+
+#include <sys/mman.h>
+
+#include "capture/records.h"
+#include "capture/stage/layout.h"
+
+enum { MMAP2_IDENTITY_OFFSET = 40, BURST_SHARE = 16 };
+
+struct timed_record {
+	uint64_t time;
+	size_t offset;
+};
+
+typedef ARRAY(struct timed_record) timed_list;
+
+static void store_build_id(const struct record *record, const struct build_id *id)
+{
+	uint8_t *identity = record_editable(record) + MMAP2_IDENTITY_OFFSET;
+
+	store_u16(record_editable(record) + 4, record->misc | PERF_RECORD_MISC_MMAP_BUILD_ID,
+		  false);
+	store_u32(identity, 0, false);
+	identity[0] = id->size;
+	memcpy(identity + 4, id->bytes, sizeof id->bytes);
+}
+
+/* The kernel gives no build-id for a file that is not in the page cache, nor before 5.12. */
+static bool complete_mapping(struct tracker *tracker, const struct record *record,
+			     struct reel_error *err)
+{
+	struct mmap_record mmap;
+
+	if (!mmap_decode(record, &mmap) || !(mmap.protection & PROT_EXEC))
+		return true;
+	const struct mapping *mapping =
+		address_space_find(process_table_maps(&tracker->table, mmap.pid), mmap.start);
+	if (!mapping)
+		return true;
+	if (!mapping->file->attachment) {
+		tracker->is_busy = true;
+		if (!watch_binary(&tracker->watch, mapping->file, &mmap, err))
+			return false;
+	}
+	if (tracker->watch.wants_build_ids && mapping->file->build_id.size)
+		store_build_id(record, &mapping->file->build_id);
+	return true;
+}
+
+/* Every record about a task starts with its process, and a FORK goes on with the parent. */
+static int32_t pid_in(const struct record *record, size_t field)
+{
+	return load_u32(record->bytes + RECORD_HEADER_SIZE + field * sizeof(int32_t), false);
+}
+
+static bool is_about_a_task(const struct record *record)
+{
+	return record->type == RECORD_MMAP2 || record->type == RECORD_COMM ||
+	       record->type == RECORD_FORK || record->type == RECORD_EXIT ||
+	       record->type == RECORD_NAMESPACES;
+}
+
+static bool is_stranger(const struct tracker *tracker, const struct record *record)
+{
+	return is_about_a_task(record) &&
+	       !map_find(&tracker->table.processes,
+			 (uint32_t)pid_in(record, record->type == RECORD_FORK));
+}
+
+static bool accept_record(struct tracker *tracker, struct record record, struct reel_error *err)
+{
+	put_bytes(&tracker->ready, record.bytes, record.size);
+	if (!buffer_check(&tracker->ready, err))
+		return false;
+	record.bytes = tracker->ready.data + tracker->ready.size - record.size;
+	record.time = sideband_time(&record);
+
+	if (!process_table_apply(&tracker->table, &record, err) ||
+	    (record.type == RECORD_MMAP2 && !complete_mapping(tracker, &record, err)))
+		return false;
+	if (!tracker->history || !is_about_a_task(&record))
+		return true;
+	int32_t pid = pid_in(&record, 0);
+	return map_history_add(tracker->history, pid, record.time,
+			       process_table_maps(&tracker->table, pid), err);
+}
+
+bool tracker_seed(struct tracker *tracker, const struct buffer *records, struct reel_error *err)
+{
+	if (!buffer_check(records, err))
+		return false;
+	records_for (record, records->data, records->size)
+		if (!accept_record(tracker, record, err))
+			return false;
+	return true;
+}
+
+static bool handle(struct tracker *tracker, const struct record *record, struct reel_error *err)
+{
+	uint64_t lost;
+
+	if (record->type == RECORD_SAMPLE)
+		tracker->saw_switch_event = true;
+	else if (record->type == RECORD_LOST && lost_decode(record, &lost))
+		tracker->lost += lost;
+	else if (record->type != RECORD_THROTTLE && record->type != RECORD_UNTHROTTLE &&
+		 !(tracker->skips_strangers && is_stranger(tracker, record)))
+		return accept_record(tracker, *record, err);
+	return true;
+}
+
+static int compare_timed(const void *left, const void *right)
+{
+	const struct timed_record *a = left, *b = right;
+
+	return COMPARE(a->time, b->time) ?: COMPARE(a->offset, b->offset);
+}
+
+/* The first `certain` bytes were read in an earlier sweep than the rest, so whatever led to them
+ * has been read too. Records newer than all of those must wait. */
+static bool handle_in_order(struct tracker *tracker, const struct buffer *records, size_t certain,
+			    timed_list *order, struct reel_error *err)
+{
+	uint64_t safe_time = 0;
+
+	records_for (record, records->data, records->size) {
+		struct timed_record entry = { sideband_time(&record), record.offset };
+
+		if (entry.offset < certain)
+			safe_time = MAX(safe_time, entry.time);
+		if (!array_push(order, entry))
+			return fail_no_memory(err);
+	}
+	array_sort(order, compare_timed);
+	array_for (entry, order) {
+		struct record record = record_at(records->data + entry->offset);
+
+		if (entry->time > safe_time)
+			put_bytes(&tracker->waiting, record.bytes, record.size);
+		else if (!handle(tracker, &record, err))
+			return false;
+	}
+	return buffer_check(&tracker->waiting, err);
+}
+
+bool tracker_read(struct tracker *tracker, ring_list *rings, struct reel_error *err)
+{
+	SCOPED_BUFFER records = tracker->waiting;
+	timed_list order = { 0 };
+
+	tracker->waiting = (struct buffer){ 0 };
+	array_for (ring, rings) {
+		tracker->is_busy |= ring_head(ring) - ring->tail > ring->size / BURST_SHARE;
+		ring_read_all(ring, &records);
+	}
+	size_t certain = records.size;
+	array_for (ring, rings)
+		ring_read_all(ring, &records);
+
+	bool ok = buffer_check(&records, err) &&
+		  handle_in_order(tracker, &records, certain, &order, err);
+	array_free(&order);
+	return ok;
+}
+
+void tracker_forget(struct tracker *tracker, uint64_t before)
+{
+	process_table_forget(&tracker->table, before);
+	if (tracker->history)
+		map_history_forget(tracker->history, before, &tracker->table);
+}
+
+void tracker_free(struct tracker *tracker)
+{
+	process_table_free(&tracker->table);
+	buffer_free(&tracker->waiting);
+	buffer_free(&tracker->ready);
+}
