@@ -1,0 +1,216 @@
+#include "capture/sink/archive.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+
+#include "base/pipeline.h"
+#include "capture/sink/names.h"
+
+/* Files that may wait for the disk before recording does. */
+enum { MOST_WAITING = 16 };
+
+struct own_file {
+	char *path;
+	struct stat status;
+};
+
+struct archive {
+	struct archive_options options;
+	struct pipeline *pipeline;
+	struct stamps stamps;
+	ARRAY(struct own_file) kept; /* oldest first; filled only if there is a cap to prune to */
+	uint64_t kept_bytes, written_bytes;
+	struct tally written;
+
+	pthread_mutex_t lock;
+	ARRAY(struct finished_file) finished;
+};
+
+static void remove_oldest(struct archive *archive)
+{
+	struct own_file oldest = archive->kept.items[0];
+	struct stat now;
+
+	/* The hook may have moved it away, and something else may have its name by now. */
+	if (lstat(oldest.path, &now) == 0 && now.st_dev == oldest.status.st_dev &&
+	    now.st_ino == oldest.status.st_ino && now.st_size == oldest.status.st_size &&
+	    unlink(oldest.path) != 0)
+		notify(&archive->options.record->notices, NOTICE_WARNING, "cannot remove %s: %m",
+		       oldest.path);
+	archive->kept_bytes -= oldest.status.st_size;
+	free(oldest.path);
+	memmove(archive->kept.items, archive->kept.items + 1,
+		--archive->kept.count * sizeof oldest);
+}
+
+static bool keep_and_prune(struct archive *archive, const struct archive_job *job,
+			   struct reel_error *err)
+{
+	const struct rotation_options *caps = &archive->options.record->rotation;
+	uint64_t headroom = job->is_last ? 0 : archive->options.headroom;
+
+	if (!caps->most_files && !caps->most_bytes)
+		return true;
+	struct own_file file = { .path = strdup(job->path) };
+
+	fstat(job->tape->fd, &file.status);
+	if (!file.path || !array_push(&archive->kept, file)) {
+		free(file.path);
+		return fail_no_memory(err);
+	}
+	archive->kept_bytes += file.status.st_size;
+	while (archive->kept.count > 1 &&
+	       (archive->kept.count > (caps->most_files ?: SIZE_MAX) ||
+		archive->kept_bytes + headroom > (caps->most_bytes ?: UINT64_MAX)))
+		remove_oldest(archive);
+	return true;
+}
+
+static bool write_dump(struct archive *archive, struct archive_job *job, struct reel_error *err)
+{
+	if (!(job->path = name_unfinished(archive->options.record->output, err)) ||
+	    !(job->tape = tape_open(archive->options.tape, job->path, err)))
+		return false;
+	if (!tape_publish(job->tape, err)) {
+		tape_free(MOVE(job->tape));
+		return false;
+	}
+	if (!tape_write_state(job->tape, &job->state_sideband, &job->state_records, err))
+		return false;
+	array_for (held, &job->parcels)
+		if (!tape_write(job->tape, &(*held)->parcel, err))
+			return false;
+	return true;
+}
+
+/* A rename lasts through a power cut only once its folder is synced. */
+static void sync_folder_of(const char *path)
+{
+	SCOPED_FREE char *copy = strdup(path);
+	SCOPED_CLOSE int folder =
+		copy ? open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+
+	if (folder >= 0)
+		fsync(folder);
+}
+
+static bool announce(struct archive *archive, struct archive_job *job, struct reel_error *err)
+{
+	pthread_mutex_lock(&archive->lock);
+	bool ok = array_push(&archive->finished,
+			     (struct finished_file){ job->path, job->was_requested });
+	pthread_mutex_unlock(&archive->lock);
+	if (ok)
+		job->path = NULL;
+	return ok || fail_no_memory(err);
+}
+
+static bool seal_and_name(struct archive *archive, struct archive_job *job, struct reel_error *err)
+{
+	char *name;
+
+	if (!tape_finish(job->tape, NULL, err) ||
+	    !(name = rename_finished(job->path, archive->options.record->output, job->wall_ns,
+				     &archive->stamps, err)))
+		return false;
+	free(job->path);
+	job->path = name;
+	sync_folder_of(name);
+	tally_add(&archive->written, &job->tape->tally);
+	archive->written_bytes += container_size(job->tape->container);
+	return keep_and_prune(archive, job, err) && announce(archive, job, err);
+}
+
+static bool finish_file(void *context, void *job_pointer, struct reel_error *err)
+{
+	struct archive_job *job = job_pointer;
+	bool is_written = job->tape || write_dump(context, job, err);
+	struct reel_error later;
+
+	/* A dump that met a full disk is still worth sealing. */
+	return job->tape && seal_and_name(context, job, is_written ? err : &later) && is_written;
+}
+
+void archive_job_free(struct archive_job *job)
+{
+	tape_free(job->tape);
+	free(job->path);
+	buffer_free(&job->state_sideband);
+	buffer_free(&job->state_records);
+	held_list_release(&job->parcels);
+	free(job);
+}
+
+static void release_job(void *context, void *job)
+{
+	archive_job_free(job);
+	eventfd_write(((struct archive *)context)->options.wake_fd, 1);
+}
+
+struct archive *archive_start(const struct archive_options *options, struct reel_error *err)
+{
+	SCOPED_FREE struct archive *archive = NEW(struct archive, err);
+	struct pipeline_options stages = {
+		.workers = 1,
+		.depth = MOST_WAITING,
+		.context = archive,
+		.deliver = finish_file,
+		.release = release_job,
+	};
+
+	if (!archive)
+		return NULL;
+	*archive = (struct archive){ .options = *options, .lock = PTHREAD_MUTEX_INITIALIZER };
+	archive->pipeline = pipeline_start(&stages, err);
+	return archive->pipeline ? MOVE(archive) : NULL;
+}
+
+bool archive_submit(struct archive *archive, struct archive_job *job, struct reel_error *err)
+{
+	return pipeline_submit(archive->pipeline, job, err);
+}
+
+bool archive_take_finished(struct archive *archive, struct finished_file *file)
+{
+	pthread_mutex_lock(&archive->lock);
+	bool found = archive->finished.count;
+	if (found) {
+		*file = archive->finished.items[0];
+		memmove(archive->finished.items, archive->finished.items + 1,
+			--archive->finished.count * sizeof *file);
+	}
+	pthread_mutex_unlock(&archive->lock);
+	return found;
+}
+
+bool archive_check(struct archive *archive, struct reel_error *err)
+{
+	return pipeline_check(archive->pipeline, err);
+}
+
+bool archive_drain(struct archive *archive, struct tally *tally, uint64_t *bytes,
+		   struct reel_error *err)
+{
+	bool ok = pipeline_drain(archive->pipeline, err);
+
+	*tally = archive->written;
+	*bytes = archive->written_bytes;
+	return ok;
+}
+
+void archive_free(struct archive *archive)
+{
+	if (!archive)
+		return;
+	pipeline_free(archive->pipeline);
+	array_for (file, &archive->kept)
+		free(file->path);
+	array_for (file, &archive->finished)
+		free(file->path);
+	array_free(&archive->kept);
+	array_free(&archive->finished);
+	free(archive);
+}

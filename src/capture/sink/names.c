@@ -1,0 +1,124 @@
+#include "capture/sink/names.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/system.h"
+#include "stream/catalog.h"
+
+#define UNFINISHED "-unfinished"
+
+static char *next_name(const char *output, const char *infix, uint64_t wall_ns,
+		       struct stamps *stamps)
+{
+	time_t seconds = wall_ns / NS_PER_SECOND;
+	struct tm civil = { 0 };
+	char date[32], *name;
+
+	localtime_r(&seconds, &civil);
+	uint64_t now = wall_ns / (10 * NS_PER_MS) + civil.tm_gmtoff * 100;
+	stamps->last = MAX(now, stamps->last + 1);
+	seconds = stamps->last / 100;
+	strftime(date, sizeof date, "%Y%m%d%H%M%S", gmtime_r(&seconds, &civil));
+	return asprintf(&name, "%s%s.%s%02u", output, infix, date, (unsigned)(stamps->last % 100)) <
+			       0
+		       ? NULL
+		       : name;
+}
+
+static char *free_name(const char *output, const char *infix, uint64_t wall_ns,
+		       struct stamps *stamps, struct reel_error *err)
+{
+	for (struct stat status;;) {
+		SCOPED_FREE char *name = next_name(output, infix, wall_ns, stamps);
+
+		if (!name)
+			fail_no_memory(err);
+		if (!name || lstat(name, &status) != 0)
+			return MOVE(name);
+	}
+}
+
+static bool fail_rename(struct reel_error *err, const char *from, const char *to)
+{
+	fail_errno(err, "cannot rename %s to %s", from, to);
+	return advise(err, "choose an output in a folder that you may change, with -o");
+}
+
+static char *rename_stamped(const char *from, const char *output, const char *infix,
+			    uint64_t wall_ns, struct stamps *stamps, struct reel_error *err)
+{
+	for (;;) {
+		SCOPED_FREE char *name = free_name(output, infix, wall_ns, stamps, err);
+
+		/* Not every filesystem has the flag; there, the look that free_name took must do.
+		 */
+		if (!name || renameat2(AT_FDCWD, from, AT_FDCWD, name, RENAME_NOREPLACE) == 0 ||
+		    (errno == EINVAL && rename(from, name) == 0))
+			return MOVE(name);
+		if (errno != EEXIST) {
+			fail_rename(err, from, name);
+			return NULL;
+		}
+	}
+}
+
+char *rename_finished(const char *from, const char *output, uint64_t wall_ns, struct stamps *stamps,
+		      struct reel_error *err)
+{
+	return rename_stamped(from, output, "", wall_ns, stamps, err);
+}
+
+char *rename_unfinished(const char *from, const char *output, struct reel_error *err)
+{
+	return rename_stamped(from, output, UNFINISHED, clock_ns(CLOCK_REALTIME),
+			      &(struct stamps){ 0 }, err);
+}
+
+char *name_unfinished(const char *output, struct reel_error *err)
+{
+	return free_name(output, UNFINISHED, clock_ns(CLOCK_REALTIME), &(struct stamps){ 0 }, err);
+}
+
+bool check_output_is_free(const char *output, struct reel_error *err)
+{
+	SCOPED_CLOSE int fd = open_regular(AT_FDCWD, output, O_NOFOLLOW);
+
+	if (fd < 0 || flock(fd, LOCK_SH | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+		return true;
+	fail(err, REEL_SYSTEM, "another recorder is writing %s", output);
+	return advise(err, "stop it first, or choose another output with -o");
+}
+
+static bool is_sealed(const char *path)
+{
+	SCOPED_CLOSE int fd = open_regular(AT_FDCWD, path, 0);
+	uint64_t header[2];
+
+	return read(fd, header, sizeof header) == sizeof header && header[1] == FILE_HEADER_SIZE;
+}
+
+bool set_aside_output(const char *output, bool rotates, const struct notices *notices,
+		      struct reel_error *err)
+{
+	SCOPED_FREE char *name = NULL;
+	struct stat status;
+
+	if (stat(output, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
+		return true;
+	if (rotates && !is_sealed(output)) {
+		name = rename_unfinished(output, output, err);
+		if (name)
+			notify(notices, NOTICE_INFO, "kept the unfinished recording %s as %s",
+			       output, name);
+		return name;
+	}
+	if (asprintf(&name, "%s.old", output) < 0) {
+		name = NULL;
+		return fail_no_memory(err);
+	}
+	return rename(output, name) == 0 || fail_rename(err, output, name);
+}

@@ -1,0 +1,161 @@
+#include "capture/sink/preamble.h"
+
+#include "base/system.h"
+#include "capture/host_features.h"
+
+/* What one FEATURE record holds. */
+#define LARGEST_IN_BAND (RECORD_LARGEST_PADDED_SIZE - 16)
+
+enum { CLOCK_DATA_VERSION = 1, UPDATE_NAME = 2 };
+
+static struct buffer *add_feature(struct preamble *preamble, enum feature feature)
+{
+	preamble->has_feature[feature] = true;
+	return &preamble->features[feature];
+}
+
+/* As many words as fit one record. */
+static void put_command_line(struct buffer *b, char *const *words)
+{
+	size_t count = 0;
+
+	for (size_t size = 4; words && words[count]; count++)
+		if ((size += 4 + align_up(strlen(words[count]) + 1, 8)) > LARGEST_IN_BAND)
+			break;
+	put_u32(b, count);
+	for (size_t i = 0; i < count; i++)
+		put_feature_text(b, words[i]);
+}
+
+static void put_event_descriptions(struct buffer *b, const struct layout *layout)
+{
+	put_u32(b, layout->count);
+	put_u32(b, PERF_ATTR_SIZE_VER7);
+	for (const struct event *event = layout->written; event < layout->written + layout->count;
+	     event++) {
+		put_bytes(b, &event->attr, PERF_ATTR_SIZE_VER7);
+		put_u32(b, event->ids.count);
+		put_feature_text(b, event->name);
+		array_for (id, &event->ids)
+			put_u64(b, *id);
+	}
+}
+
+/* Names the events where EVENT_DESC is too large to travel as a record. */
+static void put_name_updates(struct buffer *b, const struct layout *layout)
+{
+	for (size_t i = 0; i < layout->count; i++) {
+		size_t start = record_begin(b, RECORD_EVENT_UPDATE, 0);
+
+		put_u64(b, UPDATE_NAME);
+		put_u64(b, layout_trailer(layout, i).id);
+		put_padded_text(b, layout->written[i].name);
+		record_end(b, start);
+	}
+}
+
+static void add_groups(struct preamble *preamble, const struct plan *plan)
+{
+	const struct planned_event *events = plan->events.items;
+	SCOPED_BUFFER groups = { 0 };
+	uint32_t count = 0;
+
+	for (size_t leader = 0, next = 1; leader < plan->listed; leader = next++) {
+		while (next < plan->listed && events[next].spec.leader == leader)
+			next++;
+		if (next - leader < 2)
+			continue;
+		put_feature_text(&groups, events[leader].spec.group);
+		put_u32(&groups, leader);
+		put_u32(&groups, next - leader);
+		count++;
+	}
+	if (!count)
+		return;
+	struct buffer *b = add_feature(preamble, FEATURE_GROUP_DESC);
+
+	put_u32(b, count);
+	put_bytes(b, groups.data, groups.size);
+	b->failed |= groups.failed;
+}
+
+static void add_clock(struct preamble *preamble, clockid_t clock)
+{
+	struct buffer *reference = add_feature(preamble, FEATURE_CLOCK_DATA);
+	struct timespec resolution = { 0 };
+
+	clock_getres(clock, &resolution);
+	put_u64(add_feature(preamble, FEATURE_CLOCKID), resolution.tv_nsec);
+	put_u32(reference, CLOCK_DATA_VERSION);
+	put_u32(reference, clock);
+	put_u64(reference, clock_ns(CLOCK_REALTIME));
+	put_u64(reference, clock_ns(clock));
+}
+
+bool preamble_make(struct preamble *preamble, const struct layout *layout,
+		   const struct record_options *options, struct reel_error *err)
+{
+	preamble->layout = layout;
+	for (unsigned feature = 0; feature < FEATURE_COUNT; feature++)
+		preamble->has_feature[feature] =
+			put_host_feature(&preamble->features[feature], feature, &options->sources);
+	put_command_line(add_feature(preamble, FEATURE_CMDLINE), options->command_line);
+	put_event_descriptions(add_feature(preamble, FEATURE_EVENT_DESC), layout);
+	if (preamble->features[FEATURE_EVENT_DESC].size > LARGEST_IN_BAND)
+		put_name_updates(&preamble->records, layout);
+	add_groups(preamble, layout->plan);
+	if (options->sampling.has_clock)
+		add_clock(preamble, options->sampling.clock);
+	for (size_t i = 0; i < layout->count; i++) {
+		preamble->has_feature[FEATURE_BRANCH_STACK] |=
+			layout->written[i].attr.branch_sample_type != 0;
+		preamble->has_feature[FEATURE_TRACING_DATA] |=
+			layout->written[i].attr.type == PERF_TYPE_TRACEPOINT;
+	}
+	if (preamble->has_feature[FEATURE_TRACING_DATA] &&
+	    !put_specs_tracing_data(&preamble->features[FEATURE_TRACING_DATA], &options->events,
+				    &options->sources, err))
+		return false;
+
+	for (unsigned feature = 0; feature < FEATURE_COUNT; feature++)
+		if (!buffer_check(&preamble->features[feature], err))
+			return false;
+	return buffer_check(&preamble->records, err);
+}
+
+static bool write_feature(const struct preamble *preamble, struct container *container,
+			  enum feature feature, struct reel_error *err)
+{
+	const struct buffer *bytes = &preamble->features[feature];
+
+	return !preamble->has_feature[feature] ||
+	       container_add_feature(container, feature, bytes->data, bytes->size, err);
+}
+
+bool preamble_write(const struct preamble *preamble, struct container *container,
+		    enum container_kind kind, struct reel_error *err)
+{
+	const struct layout *layout = preamble->layout;
+
+	for (const struct event *event = layout->written; event < layout->written + layout->count;
+	     event++)
+		if (!container_add_event(container, &event->attr, PERF_ATTR_SIZE_VER7,
+					 event->ids.items, event->ids.count, err))
+			return false;
+	for (unsigned feature = FEATURE_HOSTNAME; feature < FEATURE_COUNT; feature++)
+		if ((kind != CONTAINER_PIPE ||
+		     preamble->features[feature].size <= LARGEST_IN_BAND) &&
+		    !write_feature(preamble, container, feature, err))
+			return false;
+	/* Last, because some readers take the first record of another type for the end of features.
+	 */
+	return write_feature(preamble, container, FEATURE_TRACING_DATA, err) &&
+	       container_append(container, preamble->records.data, preamble->records.size, err);
+}
+
+void preamble_free(struct preamble *preamble)
+{
+	for (unsigned feature = 0; feature < FEATURE_COUNT; feature++)
+		buffer_free(&preamble->features[feature]);
+	buffer_free(&preamble->records);
+}

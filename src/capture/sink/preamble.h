@@ -1,0 +1,18 @@
+/* The metadata with which every file of a recording starts. */
+#pragma once
+
+#include "capture/stage/layout.h"
+#include "stream/container.h"
+
+struct preamble {
+	const struct layout *layout;
+	bool has_feature[FEATURE_COUNT];
+	struct buffer features[FEATURE_COUNT];
+	struct buffer records; /* the first of the data */
+};
+
+bool preamble_make(struct preamble *preamble, const struct layout *layout,
+		   const struct record_options *options, struct reel_error *err);
+bool preamble_write(const struct preamble *preamble, struct container *container,
+		    enum container_kind kind, struct reel_error *err);
+void preamble_free(struct preamble *preamble);

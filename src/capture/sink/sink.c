@@ -1,0 +1,291 @@
+#include "capture/sink/sink.h"
+
+#include <sys/file.h>
+
+#include "base/system.h"
+#include "capture/records.h"
+#include "capture/sink/names.h"
+
+#define DEFAULT_BACKLOG (256 * MIB)
+/* Between dumps of overwrite rings, only sideband is held. */
+#define SIDEBAND_BACKLOG (32 * MIB)
+/* Under a size cap, no file takes more than this part of it, so that pruning leaves some. */
+#define FILES_PER_CAP 4
+
+struct sink {
+	const struct record_options *options;
+	struct preamble preamble;
+	struct tape_options tape_options;
+	struct tape *tape; /* NULL when parcels go to the backlog */
+	struct archive *archive;
+	struct heritage heritage;
+	struct backlog backlog;
+	bool rotates, holds, has_told_of_cap;
+	uint64_t file_limit;
+	uint64_t newest_sideband, sideband_a_round_ago;
+
+	pthread_mutex_t lock;
+	struct sink_progress progress;
+};
+
+static bool open_tape(struct sink *sink, struct reel_error *err)
+{
+	if (!(sink->tape = tape_open(&sink->tape_options, sink->options->output, err)))
+		return false;
+	if (sink->archive)
+		flock(sink->tape->fd, LOCK_EX | LOCK_NB);
+	return true;
+}
+
+static bool start_archive(struct sink *sink, int wake_fd, struct reel_error *err)
+{
+	const struct rotation_options *rotation = &sink->options->rotation;
+	const char *output = sink->options->output;
+
+	if (is_stream_path(output)) {
+		fail(err, REEL_INVALID,
+		     "a stream cannot be split into files, or given a timestamp");
+		return advise(err, "name a file with -o");
+	}
+	if (!sink->holds && rotation->most_bytes)
+		sink->file_limit =
+			MIN(sink->file_limit ?: UINT64_MAX, rotation->most_bytes / FILES_PER_CAP);
+
+	/* A file ends with the block that takes it past its limit. */
+	struct archive_options options = { sink->options, &sink->tape_options,
+					   sink->file_limit * 3 / 2, wake_fd };
+	return (sink->holds || check_output_is_free(output, err)) &&
+	       (sink->archive = archive_start(&options, err));
+}
+
+static bool prepare(struct sink *sink, const struct layout *layout, int wake_fd,
+		    struct reel_error *err)
+{
+	const struct rotation_options *rotation = &sink->options->rotation;
+
+	sink->rotates = rotation_is_on(rotation);
+	sink->holds =
+		rotation->keep_ns || (sink->rotates && !plan_uses_ring(layout->plan, RING_FORWARD));
+	sink->file_limit = sink->holds ? 0 : rotation->bytes;
+	sink->tape_options.sync = sink->rotates || rotation->timestamp_name;
+	sink->backlog = (struct backlog){
+		.most_ns = rotation->keep_ns ?: UINT64_MAX,
+		.most_bytes = rotation->keep_bytes
+				      ?: rotation->keep_ns ? DEFAULT_BACKLOG
+							   : SIDEBAND_BACKLOG,
+		.heritage = &sink->heritage,
+	};
+	if (!preamble_make(&sink->preamble, layout, sink->options, err) ||
+	    (sink->tape_options.sync && !start_archive(sink, wake_fd, err)) ||
+	    !open_tape(sink, err))
+		return false;
+	/* It has shown that a dump can be written, which is best known now. */
+	if (sink->holds)
+		tape_free(MOVE(sink->tape));
+	return true;
+}
+
+struct sink *sink_open(const struct record_options *options, const struct layout *layout,
+		       int wake_fd, struct reel_error *err)
+{
+	struct sink *sink = NEW(struct sink, err);
+
+	if (!sink)
+		return NULL;
+	sink->options = options;
+	sink->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	sink->tape_options = (struct tape_options){
+		.preamble = &sink->preamble,
+		.level = options->flow.level,
+		.lists_build_ids = !options->sampling.no_build_ids,
+		.notices = options->notices,
+	};
+	heritage_init(&sink->heritage, layout);
+	if (prepare(sink, layout, wake_fd, err))
+		return sink;
+	sink_free(sink);
+	return NULL;
+}
+
+bool sink_publish(struct sink *sink, struct reel_error *err)
+{
+	if (!sink->tape || sink_is_stream(sink))
+		return true;
+	return set_aside_output(sink->options->output, sink->archive, &sink->options->notices,
+				err) &&
+	       tape_publish(sink->tape, err);
+}
+
+void sink_free(struct sink *sink)
+{
+	if (!sink)
+		return;
+	archive_free(sink->archive);
+	tape_free(sink->tape);
+	backlog_free(&sink->backlog);
+	heritage_free(&sink->heritage);
+	preamble_free(&sink->preamble);
+	free(sink);
+}
+
+bool sink_is_stream(const struct sink *sink)
+{
+	return !sink->archive && sink->tape->file.is_stream;
+}
+
+bool sink_holds(const struct sink *sink)
+{
+	return sink->holds;
+}
+
+uint64_t sink_file_limit(const struct sink *sink)
+{
+	return sink->file_limit;
+}
+
+struct archive *sink_archive(const struct sink *sink)
+{
+	return sink->archive;
+}
+
+static bool gather_dump(struct sink *sink, struct archive_job *job, struct reel_error *err)
+{
+	heritage_put(&sink->heritage, &job->state_sideband, &job->state_records);
+	/* Overwrite rings give only what is new since the last dump, and so does the backlog then.
+	 */
+	return backlog_share(&sink->backlog, &job->parcels, err) &&
+	       (sink->options->rotation.keep_ns || backlog_clear(&sink->backlog, err));
+}
+
+static bool retire_tape(struct sink *sink, struct archive_job *job, struct reel_error *err)
+{
+	job->path = rename_unfinished(sink->options->output, sink->options->output, err);
+	job->tape = MOVE(sink->tape);
+	return job->path;
+}
+
+static bool end_file(struct sink *sink, struct archive_job flags, struct reel_error *err)
+{
+	struct archive_job *job = NEW(struct archive_job, err);
+
+	if (!job)
+		return false;
+	*job = flags;
+	job->wall_ns = clock_ns(CLOCK_REALTIME);
+	if (sink->holds ? gather_dump(sink, job, err) : retire_tape(sink, job, err))
+		return archive_submit(sink->archive, job, err);
+	archive_job_free(job);
+	return false;
+}
+
+static bool begin_file(struct sink *sink, struct reel_error *err)
+{
+	SCOPED_BUFFER sideband = { 0 };
+	SCOPED_BUFFER records = { 0 };
+
+	heritage_put(&sink->heritage, &sideband, &records);
+	if (open_tape(sink, err) && tape_write_state(sink->tape, &sideband, &records, err) &&
+	    tape_publish(sink->tape, err))
+		return true;
+	tape_free(MOVE(sink->tape));
+	return false;
+}
+
+static bool write_parcel(struct sink *sink, const struct parcel *parcel, struct reel_error *err)
+{
+	if (!tape_write(sink->tape, parcel, err) ||
+	    (sink->rotates && !heritage_absorb(&sink->heritage, parcel, err)))
+		return false;
+	/* Opening state alone may pass the limit, and a file with no sample would help nobody. */
+	bool is_full = sink->file_limit && parcel->tally.samples &&
+		       container_size(sink->tape->container) >= sink->file_limit;
+
+	if (!parcel->ends_file && !is_full)
+		return true;
+	return end_file(sink, (struct archive_job){ .was_requested = parcel->ends_file }, err) &&
+	       begin_file(sink, err);
+}
+
+static void tell_of_cap(struct sink *sink)
+{
+	if (!sink->backlog.capped_ns || sink->has_told_of_cap)
+		return;
+	sink->has_told_of_cap = true;
+	notify(&sink->options->notices, NOTICE_WARNING,
+	       "the cap of %s holds only the last %.1f s of the %.1f s asked for; raise it with "
+	       "--keep-last TIME,SIZE",
+	       describe_size(sink->backlog.most_bytes).text,
+	       (double)sink->backlog.capped_ns / NS_PER_SECOND,
+	       (double)sink->backlog.most_ns / NS_PER_SECOND);
+}
+
+static bool hold_parcel(struct sink *sink, const struct parcel *parcel, struct reel_error *err)
+{
+	bool keeps_last = sink->options->rotation.keep_ns;
+	/* The contents of overwrite rings come all at once, and must not push each other out. */
+	bool may_trim = keeps_last || parcel->sideband.size;
+
+	if (!backlog_add(&sink->backlog, parcel, err) ||
+	    (may_trim && !backlog_trim(&sink->backlog, err)))
+		return false;
+	if (keeps_last)
+		tell_of_cap(sink);
+	return !parcel->ends_file ||
+	       end_file(sink, (struct archive_job){ .was_requested = true }, err);
+}
+
+static void note_progress(struct sink *sink, const struct parcel *parcel)
+{
+	records_for (record, parcel->sideband.data, parcel->sideband.size)
+		sink->newest_sideband = MAX(sink->newest_sideband, sideband_time(&record));
+	pthread_mutex_lock(&sink->lock);
+	tally_add(&sink->progress.tally, &parcel->tally);
+	sink->progress.bytes =
+		sink->holds ? sink->backlog.bytes : sink->progress.tally.packed_bytes;
+	if (parcel->ends_round) {
+		sink->progress.settled_time = sink->sideband_a_round_ago;
+		sink->sideband_a_round_ago = sink->newest_sideband;
+	}
+	pthread_mutex_unlock(&sink->lock);
+}
+
+bool sink_take(struct sink *sink, const struct parcel *parcel, struct reel_error *err)
+{
+	if (!(sink->holds ? hold_parcel(sink, parcel, err) : write_parcel(sink, parcel, err)))
+		return false;
+	note_progress(sink, parcel);
+	return true;
+}
+
+struct sink_progress sink_progress(struct sink *sink)
+{
+	pthread_mutex_lock(&sink->lock);
+	struct sink_progress progress = sink->progress;
+	pthread_mutex_unlock(&sink->lock);
+	return progress;
+}
+
+static bool finish_series(struct sink *sink, struct reel_error *err)
+{
+	struct tally *total = &sink->progress.tally, in_files;
+	struct reel_error later;
+	bool ok = !(sink->holds || sink->tape) ||
+		  end_file(sink, (struct archive_job){ .is_last = true }, err);
+
+	ok = archive_drain(sink->archive, &in_files, &sink->progress.bytes, ok ? err : &later) &&
+	     ok;
+	/* Loss is told in full, even where the dumps do not cover it. */
+	in_files.lost = total->lost;
+	*total = in_files;
+	return ok;
+}
+
+bool sink_finish(struct sink *sink, const uint64_t *lost, struct reel_error *err)
+{
+	if (sink->archive)
+		return finish_series(sink, err);
+	bool ok = tape_finish(sink->tape, lost, err);
+
+	sink->progress.bytes = container_size(sink->tape->container);
+	return ok;
+}
