@@ -1,0 +1,413 @@
+#include "record_flags.h"
+
+#include <ctype.h>
+#include <time.h>
+
+#include "base/buffer.h"
+
+enum { MOST_EXTRA_BLOCKS = 64, MOST_DRAIN_THREADS = 4096 };
+
+#define LARGEST_RING (UINT64_C(4) << 30)
+
+static bool add_events(void *field, const char *value, struct reel_error *err)
+{
+	struct record_options *options = field;
+
+	return event_specs_add(&options->events, value, &options->sources, err);
+}
+
+static bool add_switch_events(void *field, const char *value, struct reel_error *err)
+{
+	struct record_options *options = field;
+
+	return event_specs_add(&options->switch_events, value, &options->sources, err);
+}
+
+static bool add_filter(void *field, const char *value, struct reel_error *err)
+{
+	return event_specs_filter(field, value, err);
+}
+
+static bool exclude_ourselves(void *field, UNUSED const char *value, struct reel_error *err)
+{
+	SCOPED_BUFFER filter = { 0 };
+
+	put_format(&filter, "common_pid != %d", getpid());
+	return buffer_check(&filter, err) && event_specs_filter(field, buffer_text(&filter), err);
+}
+
+static bool set_positive(void *field, const char *value, struct reel_error *err)
+{
+	return parse_number(value, 1, INT64_MAX, field, err);
+}
+
+static bool set_frequency(void *field, const char *value, struct reel_error *err)
+{
+	*(uint64_t *)field = FREQUENCY_HIGHEST;
+	return strcmp(value, "max") == 0 || set_positive(field, value, err);
+}
+
+static bool enable_call_graph(void *field, UNUSED const char *value, UNUSED struct reel_error *err)
+{
+	struct call_graph *call_graph = field;
+
+	call_graph->mode = call_graph->mode > CALL_GRAPH_NONE ? call_graph->mode : CALL_GRAPH_FP;
+	return true;
+}
+
+static bool set_call_graph(void *field, const char *value, struct reel_error *err)
+{
+	return parse_call_graph(value, field, err);
+}
+
+static bool set_branch_filter(void *field, const char *value, struct reel_error *err)
+{
+	return parse_branch_filter(value ?: "any", field, err);
+}
+
+static bool set_clock(void *field, const char *value, struct reel_error *err)
+{
+	static const struct {
+		const char *name;
+		clockid_t clock;
+	} clocks[] = {
+		{ "monotonic", CLOCK_MONOTONIC },
+		{ "mono", CLOCK_MONOTONIC },
+		{ "monotonic_raw", CLOCK_MONOTONIC_RAW },
+		{ "raw", CLOCK_MONOTONIC_RAW },
+		{ "realtime", CLOCK_REALTIME },
+		{ "real", CLOCK_REALTIME },
+		{ "boottime", CLOCK_BOOTTIME },
+		{ "boot", CLOCK_BOOTTIME },
+		{ "tai", CLOCK_TAI },
+	};
+	struct sampling_options *sampling = field;
+	const char *name = value + (strncasecmp(value, "CLOCK_", 6) == 0 ? 6 : 0);
+	uint64_t number;
+	bool is_number = parse_number(value, 0, CLOCK_TAI, &number, err);
+
+	for (size_t i = 0; i < COUNT_OF(clocks); i++) {
+		if (is_number ? (clockid_t)number != clocks[i].clock
+			      : strcasecmp(name, clocks[i].name) != 0)
+			continue;
+		sampling->has_clock = true;
+		sampling->clock = clocks[i].clock;
+		return true;
+	}
+	fail(err, REEL_INVALID, "'%s' is not a clock that events can use", value);
+	return advise(err, "give monotonic, monotonic_raw, realtime, boottime or tai");
+}
+
+/* A bare number counts pages. */
+static bool set_ring_size(void *field, const char *value, struct reel_error *err)
+{
+	uint64_t unit =
+		*value && isdigit((uint8_t)value[strlen(value) - 1]) ? sysconf(_SC_PAGESIZE) : 1;
+	uint64_t *bytes = field;
+
+	if (parse_size(value, bytes, err) && *bytes && *bytes <= LARGEST_RING / unit) {
+		*bytes *= unit;
+		return true;
+	}
+	fail(err, REEL_INVALID, "'%s' is not a ring size", value);
+	return advise(err, "give a number of pages, or a size up to 4G, such as 1024 or 4M");
+}
+
+static bool add_toggle(time_list *toggles, const char *text, struct reel_error *err)
+{
+	uint64_t ms;
+
+	if (!parse_number(text, 0, INT32_MAX, &ms, err))
+		return false;
+	if (toggles->count && ms * NS_PER_MS <= toggles->items[toggles->count - 1])
+		return fail(err, REEL_INVALID, "the times must rise, as in 10-20,30-40");
+	return array_push(toggles, ms * NS_PER_MS) || fail_no_memory(err);
+}
+
+static bool set_delay(void *field, const char *value, struct reel_error *err)
+{
+	struct record_options *options = field;
+	SCOPED_FREE char *copy = strdup(value);
+
+	options->toggles.count = 0;
+	options->starts_disabled = strcmp(value, "0") != 0;
+	if (!options->starts_disabled || strcmp(value, "-1") == 0)
+		return true;
+	for (char *rest = copy; rest;) {
+		char *end = strsep(&rest, ","), *start = strsep(&end, "-");
+
+		if (!end && (rest || options->toggles.count))
+			return fail(err, REEL_INVALID,
+				    "'%s' is not a delay, such as 500 or 10-20,30-40", value);
+		if (!add_toggle(&options->toggles, start, err) ||
+		    (end && !add_toggle(&options->toggles, end, err)))
+			return false;
+	}
+	return copy || fail_no_memory(err);
+}
+
+static bool set_count(unsigned *count, const char *value, uint64_t most, struct reel_error *err)
+{
+	uint64_t number;
+
+	if (!parse_number(value, 1, most, &number, err))
+		return false;
+	*count = number;
+	return true;
+}
+
+static bool set_aio(void *field, const char *value, struct reel_error *err)
+{
+	return set_count(field, value ?: "1", MOST_EXTRA_BLOCKS, err);
+}
+
+static bool set_file_count(void *field, const char *value, struct reel_error *err)
+{
+	return set_count(field, value, INT32_MAX, err);
+}
+
+static bool set_threads(void *field, const char *value, struct reel_error *err)
+{
+	static const char *const layouts[] = {
+		[DRAIN_BY_CPU] = "cpu",
+		[DRAIN_BY_CORE] = "core",
+		[DRAIN_BY_PACKAGE] = "package",
+		[DRAIN_BY_NODE] = "numa",
+	};
+	struct flow_options *flow = field;
+
+	for (flow->layout = DRAIN_BY_NODE; flow->layout != DRAIN_BY_COUNT; flow->layout--)
+		if (strcmp(value && *value ? value : "cpu", layouts[flow->layout]) == 0)
+			return true;
+	return set_count(&flow->drain_threads, value, MOST_DRAIN_THREADS, err) ||
+	       advise(err, "give a number of threads, or cpu, core, package or numa");
+}
+
+static bool require_nonzero(uint64_t amount, const char *text, struct reel_error *err)
+{
+	return amount || fail(err, REEL_INVALID, "'%s' must be more than zero", text);
+}
+
+static bool set_nonzero_size(void *field, const char *value, struct reel_error *err)
+{
+	return parse_size(value, field, err) && require_nonzero(*(uint64_t *)field, value, err);
+}
+
+static bool set_nonzero_duration(void *field, const char *value, struct reel_error *err)
+{
+	return parse_duration(value, field, err) && require_nonzero(*(uint64_t *)field, value, err);
+}
+
+/* As in perf, 1m is a minute and 1M a mebibyte. */
+static bool add_switch_rule(struct rotation_options *rotation, const char *rule,
+			    struct reel_error *err)
+{
+	if (strcmp(rule, "signal") == 0)
+		return rotation->on_request = true;
+	if (parse_duration(rule, &rotation->ns, err))
+		return require_nonzero(rotation->ns, rule, err);
+	if (*rule && !isdigit((uint8_t)rule[strlen(rule) - 1]) &&
+	    parse_size(rule, &rotation->bytes, err))
+		return require_nonzero(rotation->bytes, rule, err);
+	fail(err, REEL_INVALID, "'%s' is not 'signal', a size or a time", rule);
+	return advise(err, "sizes end in B, K, M or G, and times in s, m, h or d: signal,100M,1h");
+}
+
+static bool set_switch_output(void *field, const char *value, struct reel_error *err)
+{
+	SCOPED_FREE char *copy = strdup(value ?: "signal");
+
+	for (char *rest = copy; rest;)
+		if (!add_switch_rule(field, strsep(&rest, ","), err))
+			return false;
+	return copy || fail_no_memory(err);
+}
+
+static bool set_keep_last(void *field, const char *value, struct reel_error *err)
+{
+	struct rotation_options *rotation = field;
+	SCOPED_FREE char *copy = strdup(value);
+	char *size = copy;
+
+	if (!copy)
+		return fail_no_memory(err);
+	return set_nonzero_duration(&rotation->keep_ns, strsep(&size, ","), err) &&
+	       (!size || set_nonzero_size(&rotation->keep_bytes, size, err));
+}
+
+#define AT(member) offsetof(struct record_flags, member)
+#define TARGET(member) AT(options.target.member)
+#define SAMPLING(member) AT(options.sampling.member)
+#define FLOW(member) AT(options.flow.member)
+#define ROTATION(member) AT(options.rotation.member)
+
+static const struct flag target_flags[] = {
+	{ 'p', "pid", "PIDS", add_int_list, TARGET(pids), "record these running processes" },
+	{ 't', "tid", "TIDS", add_int_list, TARGET(tids), "record these running threads" },
+	{ 'u', "uid", "USER", set_text, TARGET(user), "record this user's processes" },
+	{ 'a', "all-cpus", NULL, set_true, TARGET(all_cpus), "record all that runs on every CPU" },
+	{ 'C', "cpu", "CPUS", add_int_list, TARGET(cpus), "record these CPUs, such as 0-3,8" },
+	{ 'G', "cgroup", "NAMES", set_text, TARGET(cgroups),
+	  "record a cgroup: one name for all events, or one for each" },
+	{ 'i', "no-inherit", NULL, set_true, AT(no_inherit), "leave out new threads and children" },
+	{ 0, "inherit", NULL, set_true, AT(inherit), "follow them even with -t" },
+	{ 0 },
+};
+
+static const struct flag event_flags[] = {
+	{ 'e', "event", "EVENTS", add_events, AT(options),
+	  "what to sample; see 'perfreel list' (default: cycles, or else cpu-clock)" },
+	{ 0, "filter", "FILTER", add_filter, AT(options.events),
+	  "the kernel's filter for the tracepoints of the last -e" },
+	{ 0, "exclude-perf", NULL, exclude_ourselves, AT(options.events),
+	  "filter out those that the recorder's main thread causes" },
+	{ 'F', "freq", "HZ", set_frequency, SAMPLING(frequency),
+	  "samples a second, or 'max' (default: 4000)" },
+	{ 0, "strict-freq", NULL, set_true, SAMPLING(strict_frequency),
+	  "fail, rather than lower a frequency that is too high" },
+	{ 'c', "count", "N", set_positive, SAMPLING(period), "take a sample every N events" },
+	{ 0, "all-user", NULL, set_true, SAMPLING(only_user), "sample user mode only" },
+	{ 0, "all-kernel", NULL, set_true, SAMPLING(only_kernel), "sample kernel mode only" },
+	{ 'D', "delay", "MS", set_delay, AT(options),
+	  "start after MS milliseconds; -1 waits for 'enable'; 10-20,30-40 records those spans" },
+	{ 0, "off-cpu", NULL, set_true, SAMPLING(off_cpu),
+	  "add the time that threads spend blocked, with its stacks" },
+	{ 0, "switch-events", NULL, set_true, SAMPLING(switch_events), "record context switches" },
+	{ 0, "namespaces", NULL, set_true, SAMPLING(namespaces), "record tasks' namespaces" },
+	{ 0, "no-bpf-event", NULL, set_true, SAMPLING(no_bpf_events),
+	  "leave out the loading of BPF programs" },
+	{ 0 },
+};
+
+static const struct flag sample_flags[] = {
+	{ 'g', NULL, NULL, enable_call_graph, SAMPLING(call_graph),
+	  "record stacks, by frame pointer" },
+	{ 0, "call-graph", "MODE", set_call_graph, SAMPLING(call_graph),
+	  "record stacks by fp[,DEPTH], dwarf[,BYTES] (copy the stack, unwind later), live[,BYTES] "
+	  "(unwind the copy now, and store only the callers) or lbr" },
+	{ 0, "kernel-callchains", NULL, set_true, SAMPLING(only_kernel_callchains),
+	  "keep only the kernel's part of stacks" },
+	{ 0, "user-callchains", NULL, set_true, SAMPLING(only_user_callchains),
+	  "keep only the user part of stacks" },
+	{ 'b', "branch-any", NULL, set_branch_filter, SAMPLING(branch_type),
+	  "record the last branches taken" },
+	{ 'j', "branch-filter", "KINDS", set_branch_filter, SAMPLING(branch_type),
+	  "record these kinds of branch, such as any_call,u" },
+	{ 'd', "data", NULL, set_true, AT(address), "record data addresses" },
+	{ 'T', "timestamp", NULL, set_true, AT(time), "record times (the default)" },
+	{ 'P', "period", NULL, set_true, AT(period), "record each sample's period" },
+	{ 'R', "raw-samples", NULL, set_true, AT(raw), "record raw event data" },
+	{ 'W', "weight", NULL, set_true, AT(weight), "record weights, such as load latency" },
+	{ 0, "sample-cpu", NULL, set_true, AT(cpu), "record the CPU" },
+	{ 0, "sample-identifier", NULL, set_true, AT(identifier), "record the event's id" },
+	{ 0, "transaction", NULL, set_true, AT(transaction), "record transaction flags" },
+	{ 0, "phys-data", NULL, set_true, AT(physical_address), "record physical addresses" },
+	{ 0, "data-page-size", NULL, set_true, AT(data_page_size), "record the data's page size" },
+	{ 0, "code-page-size", NULL, set_true, AT(code_page_size), "record the code's page size" },
+	{ 'k', "clockid", "CLOCK", set_clock, AT(options.sampling),
+	  "take times from this clock, such as monotonic" },
+	{ 0 },
+};
+
+static const struct flag output_flags[] = {
+	{ 'o', "output", "FILE", set_text, AT(options.output),
+	  "where to write; - is stdout (default: perf.data, or stdout if that is a pipe)" },
+	{ 'z', "compression-level", "[N]", set_level, FLOW(level),
+	  "compress with zstd, at level 1 (the default) to 22" },
+	{ 'm', "mmap-pages", "PAGES", set_ring_size, FLOW(ring_bytes),
+	  "the ring on each CPU, in pages or as a size such as 64M" },
+	{ 0, "mmap-flush", "SIZE", set_size, FLOW(flush_bytes),
+	  "the least worth draining from a ring; all is still written within a second" },
+	{ 0, "aio", "[N]", set_aio, FLOW(extra_blocks),
+	  "let N more blocks of 2 MiB wait for a slow disk (default: 1)" },
+	{ 0, "threads", "[SPEC]", set_threads, AT(options.flow),
+	  "drain with N threads, or one for each cpu (the default), core, package or numa node" },
+	{ 'B', "no-buildid", NULL, set_true, SAMPLING(no_build_ids), "record no build-ids" },
+	{ 'N', "no-buildid-cache", NULL, set_true, AT(options.no_store),
+	  "keep no copies of the binaries; see 'perfreel cache'" },
+	{ 0, "buildid-all", NULL, accept_always, 0, "list every mapped binary (always so)" },
+	{ 0, "buildid-mmap", NULL, accept_always, 0, "put build-ids in mappings (always so)" },
+	{ 0, "timestamp-boundary", NULL, accept_always, 0,
+	  "note the first and last times (always so)" },
+	{ 'q', "quiet", NULL, set_true, AT(is_quiet), "say nothing but errors and loss" },
+	{ 'v', "verbose", NULL, count_up, AT(verbosity), "say what is opened" },
+	{ 0, "dry-run", NULL, set_true, AT(is_dry_run), "check the flags, and exit" },
+	{ 0 },
+};
+
+static const struct flag always_on_flags[] = {
+	{ 0, "switch-output", "[WHEN]", set_switch_output, AT(options.rotation),
+	  "start a new file on 'signal' (SIGUSR2, the default), at a size or after a time; or "
+	  "several, as in signal,100M,1h" },
+	{ 0, "switch-output-event", "EVENTS", add_switch_events, AT(options),
+	  "start a new file, or dump, when this event fires" },
+	{ 0, "switch-max-files", "N", set_file_count, ROTATION(most_files),
+	  "keep only the newest N files" },
+	{ 0, "switch-max-size", "SIZE", set_nonzero_size, ROTATION(most_bytes),
+	  "keep the files' total size under this" },
+	{ 0, "timestamp-filename", NULL, set_true, ROTATION(timestamp_name),
+	  "add a timestamp to the finished file's name" },
+	{ 0, "on-switch", "COMMAND", set_text, ROTATION(hook),
+	  "run this in the shell for each finished file, whose path is $1" },
+	{ 0, "on-switch-timeout", "TIME", set_nonzero_duration, ROTATION(hook_timeout_ns),
+	  "kill such a command after this long (default: 10m, and 10s once recording ends)" },
+	{ 0, "keep-last", "TIME[,SIZE]", set_keep_last, AT(options.rotation),
+	  "hold the last TIME in memory, compressed and under SIZE (default: 256M); write it on "
+	  "SIGUSR2 and at exit" },
+	{ 0, "overwrite", NULL, set_true, SAMPLING(overwrite),
+	  "let the rings overwrite themselves, and read them only at a switch and at exit" },
+	{ 0, "tail-synthesize", NULL, accept_always, 0,
+	  "give such files their threads and maps (always so)" },
+	{ 0, "control", "CHANNEL", set_text, AT(options.control),
+	  "take commands from fifo:CTL[,ACK] or fd:CTL[,ACK]" },
+	{ 0 },
+};
+
+const struct flag_group record_flag_groups[] = {
+	{ "Target", target_flags }, { "Events", event_flags },	      { "Samples", sample_flags },
+	{ "Output", output_flags }, { "Always on", always_on_flags }, { 0 },
+};
+
+struct record_flags record_flags_default(void)
+{
+	return (struct record_flags){ .time = true, .options.sources.sysfs = getenv("SYSFS_PATH") };
+}
+
+void record_flags_apply(struct record_flags *flags)
+{
+	struct sampling_options *sampling = &flags->options.sampling;
+	const struct {
+		bool is_asked;
+		uint64_t fields;
+	} choices[] = {
+		{ flags->address, PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC },
+		{ flags->period, PERF_SAMPLE_PERIOD },
+		{ flags->raw, PERF_SAMPLE_RAW | PERF_SAMPLE_CPU },
+		{ flags->cpu, PERF_SAMPLE_CPU },
+		{ flags->identifier, PERF_SAMPLE_IDENTIFIER },
+		{ flags->weight, PERF_SAMPLE_WEIGHT },
+		{ flags->transaction, PERF_SAMPLE_TRANSACTION },
+		{ flags->physical_address, PERF_SAMPLE_PHYS_ADDR },
+		{ flags->data_page_size, PERF_SAMPLE_DATA_PAGE_SIZE },
+		{ flags->code_page_size, PERF_SAMPLE_CODE_PAGE_SIZE },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(choices); i++)
+		sampling->fields |= choices[i].is_asked ? choices[i].fields : 0;
+	sampling->omits_time = !flags->time;
+	sampling->inherit = flags->no_inherit ? CHOICE_NO
+			    : flags->inherit  ? CHOICE_YES
+					      : CHOICE_UNSET;
+}
+
+void record_flags_free(struct record_flags *flags)
+{
+	struct record_options *options = &flags->options;
+
+	event_specs_free(&options->events);
+	event_specs_free(&options->switch_events);
+	array_free(&options->target.pids);
+	array_free(&options->target.tids);
+	array_free(&options->target.cpus);
+	array_free(&options->toggles);
+}

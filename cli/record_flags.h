@@ -1,0 +1,22 @@
+/* The flags of `record`. */
+#pragma once
+
+#include "capture/options.h"
+#include "flags.h"
+
+struct record_flags {
+	struct record_options options;
+	bool is_quiet, is_dry_run;
+	unsigned verbosity;
+	/* Flags for sample fields set these, so that each also has its --no- form. */
+	bool address, time, period, raw, cpu, identifier, weight, transaction;
+	bool physical_address, data_page_size, code_page_size;
+	bool no_inherit, inherit;
+};
+
+extern const struct flag_group record_flag_groups[];
+
+struct record_flags record_flags_default(void);
+/* After parsing: carries into the options what could not go there directly. */
+void record_flags_apply(struct record_flags *flags);
+void record_flags_free(struct record_flags *flags);

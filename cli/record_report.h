@@ -1,0 +1,7 @@
+/* What `record` tells the user while it runs, and when it ends. */
+#pragma once
+
+#include "record_flags.h"
+
+struct record_observer record_observer(struct record_flags *flags);
+void report_recording(const struct record_flags *flags, const struct record_totals *totals);

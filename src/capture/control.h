@@ -1,0 +1,40 @@
+/* perf's --control channel: commands arrive as lines, and each is acknowledged. */
+#pragma once
+
+#include "base/error.h"
+
+enum control_verb {
+	CONTROL_ENABLE,
+	CONTROL_DISABLE,
+	CONTROL_SNAPSHOT,
+	CONTROL_EVLIST,
+	CONTROL_PING,
+	CONTROL_STOP,
+	CONTROL_SWITCH,
+};
+
+enum { CONTROL_LONGEST_LINE = 1024 };
+
+struct control_command {
+	enum control_verb verb;
+	char argument[CONTROL_LONGEST_LINE]; /* may be empty */
+};
+
+struct control {
+	int fd, ack_fd; /* fd is -1 once its writers have closed it */
+	char unread[CONTROL_LONGEST_LINE];
+	size_t unread_size;
+	bool is_in_long_line;
+};
+
+#define CONTROL_NONE ((struct control){ .fd = -1, .ack_fd = -1 })
+
+/* fifo:CTL[,ACK] or fd:CTL[,ACK]. */
+bool control_open(struct control *control, const char *spec, struct reel_error *err);
+/* Call this only when the descriptor is ready, and control_next has no more. */
+void control_read(struct control *control);
+/* The next whole command that has been read. An unknown one gets a warning, and no ack. */
+bool control_next(struct control *control, struct control_command *command,
+		  const struct notices *notices);
+void control_acknowledge(const struct control *control);
+void control_close(struct control *control);

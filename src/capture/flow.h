@@ -1,0 +1,46 @@
+/* The path of the data: from the rings, through the workers, to the sink. */
+#pragma once
+
+#include "capture/sink/sink.h"
+#include "capture/stage/drain.h"
+#include "capture/stage/packer.h"
+#include "capture/stage/tracker.h"
+
+struct flow {
+	const struct record_options *options;
+	struct ring_set *rings;
+	const struct counters *counters;
+	struct layout layout;
+	struct map_history history;
+	struct tracker tracker;
+	struct packer *packer;
+	struct sink *sink;
+	struct pipeline *pipeline;
+	struct drain *drain;
+	unsigned rounds_owed;	       /* a reader releases records only two markers later */
+	uint64_t lost_sideband_marked; /* how much of the tracker's count the file has been told */
+	uint64_t forgotten_time;
+};
+
+enum pass_kind {
+	PASS_AS_NEEDED, /* ends the round if there is enough to fill its blocks */
+	PASS_ENDS_ROUND,
+	PASS_ENDS_FILE,
+};
+
+bool flow_open(struct flow *flow, const struct record_options *options, const struct target *target,
+	       struct ring_set *rings, const struct counters *counters, int wake_fd,
+	       struct reel_error *err);
+/* Accepts a zeroed flow. */
+void flow_close(struct flow *flow);
+
+bool flow_read_sideband(struct flow *flow, struct reel_error *err);
+bool flow_pass(struct flow *flow, enum pass_kind kind, struct reel_error *err);
+/* False once writing has failed. */
+bool flow_check(struct flow *flow, struct reel_error *err);
+/* Frees what is known of processes whose samples have all been written. */
+void flow_tidy(struct flow *flow);
+/* With the events stopped: writes what is left, accounts for all loss, and finishes the output. If
+ * the recording has failed, it only finishes the output, and keeps the error. */
+bool flow_finish(struct flow *flow, bool ok, struct reel_error *err);
+void flow_totals(struct flow *flow, struct record_totals *totals);

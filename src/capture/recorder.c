@@ -1,0 +1,197 @@
+#include "capture/recorder_parts.h"
+
+#include <sys/eventfd.h>
+
+#include "base/system.h"
+#include "capture/source/attach.h"
+#include "capture/source/kernel.h"
+#include "capture/source/synthesize.h"
+#include "stream/compressor.h"
+
+static bool check_rotation(struct record_options *options, struct reel_error *err)
+{
+	struct rotation_options *rotation = &options->rotation;
+
+	rotation->on_request |= options->switch_events.list.count || rotation->keep_ns;
+	if (rotation->keep_ns)
+		options->flow.level = options->flow.level ?: LOWEST_LEVEL;
+	if (rotation->keep_ns && rotation->bytes) {
+		fail(err, REEL_INVALID,
+		     "--keep-last writes nothing between dumps, so it cannot switch by size");
+		return advise(err, "cap its memory with --keep-last TIME,SIZE");
+	}
+	if (((rotation->most_files || rotation->most_bytes) && !rotation_is_on(rotation)) ||
+	    (rotation->hook && !rotation_is_on(rotation) && !rotation->timestamp_name)) {
+		fail(err, REEL_INVALID,
+		     "there is no series of files to prune or to run a command for");
+		return advise(err, "add --switch-output or --keep-last");
+	}
+	return true;
+}
+
+static bool open_events(struct recorder *r, struct reel_error *err)
+{
+	bool attaches = r->target.kind == TARGET_TASKS;
+
+	/* After the fork, so that the command keeps the limit that it was given. */
+	raise_descriptor_limit();
+	r->counters = (struct counters){ &r->plan, &r->rings, &r->options->notices };
+	if ((attaches && !attach_economize(&r->plan, &r->target, err)) ||
+	    !ring_set_open(&r->rings, &r->plan, &r->target, &r->options->flow, err) ||
+	    !counters_open(&r->counters, -1, err))
+		return false;
+	if (attaches)
+		return attach(&r->counters, &r->rings, &r->target, err);
+	return r->target.kind != TARGET_COMMAND ||
+	       counters_open(&r->counters, r->workload.pid, err);
+}
+
+static bool samples_kernel(const struct plan *plan)
+{
+	array_for (event, &plan->events)
+		if (event->ring != RING_SIDEBAND && !event->attr.exclude_kernel)
+			return true;
+	return false;
+}
+
+/* Sideband is on already, so whatever changes while /proc is read is reported too. */
+static bool describe_present_state(struct recorder *r, struct reel_error *err)
+{
+	const struct perf_event_attr *sideband = &r->plan.events.items[r->plan.sideband].attr;
+	struct store *store = r->flow.tracker.watch.store;
+	SCOPED_BUFFER records = { 0 };
+	task_list tasks = { 0 };
+
+	store_keep_vdso(store);
+	if (samples_kernel(&r->plan) && put_kernel_maps(&records, sideband))
+		store_keep_kernel(store);
+	else if (samples_kernel(&r->plan))
+		notify(&r->options->notices, NOTICE_WARNING,
+		       "kernel functions will have no names, because /proc/kallsyms hides their "
+		       "addresses; record as root, with the sysctl kernel.kptr_restrict below 2");
+	if (r->target.kind == TARGET_COMMAND)
+		put_waiting_command(&records, r->workload.pid, sideband);
+	bool ok = target_list_tasks(&r->target, &tasks, err);
+
+	put_running_tasks(&records, &tasks, sideband);
+	put_empty_record(&records, RECORD_FINISHED_INIT);
+	array_free(&tasks);
+	return ok && tracker_seed(&r->flow.tracker, &records, err);
+}
+
+static void describe_plan(const struct recorder *r)
+{
+	const struct notices *notices = &r->options->notices;
+
+	for (size_t i = 0; i < r->plan.listed; i++) {
+		const struct planned_event *event = &r->plan.events.items[i];
+
+		notify(notices, NOTICE_DETAIL,
+		       "event %s: type %u, config %#llx, %s %llu, sample_type %#llx",
+		       event->spec.name, event->attr.type, event->attr.config,
+		       event->attr.freq ? "frequency" : "period", event->attr.sample_period,
+		       event->attr.sample_type);
+	}
+	notify(notices, NOTICE_DETAIL, "%zu descriptors, and a ring of %s on each of %zu CPUs",
+	       r->counters.list.count, describe_size(r->rings.sample_ring_size).text,
+	       r->target.cpus.count);
+}
+
+static bool prepare(struct recorder *r, struct reel_error *err)
+{
+	struct record_options *options = r->options;
+
+	/* The command is forked before any thread starts, and before any large mapping. */
+	if (!check_rotation(options, err) || !target_resolve(&r->target, options, err) ||
+	    !plan_make(&r->plan, options, &r->target, err) ||
+	    (options->control && !control_open(&r->control, options->control, err)) ||
+	    (options->target.command && !workload_fork(&r->workload, options->target.command,
+						       is_stdout_path(options->output), err)))
+		return false;
+	r->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (r->wake_fd < 0)
+		return fail_errno(err, "cannot start recording");
+	if (!open_events(r, err))
+		return false;
+	describe_plan(r);
+	return flow_open(&r->flow, options, &r->target, &r->rings, &r->counters, r->wake_fd, err) &&
+	       describe_present_state(r, err);
+}
+
+struct recorder *recorder_open(struct record_options *options, struct reel_error *err)
+{
+	struct recorder *r = NEW(struct recorder, err);
+
+	if (!r)
+		return NULL;
+	r->options = options;
+	r->hooks.options = options;
+	r->workload = WORKLOAD_NONE;
+	r->control = CONTROL_NONE;
+	r->wake_fd = -1;
+	if (prepare(r, err))
+		return r;
+	recorder_close(r);
+	return NULL;
+}
+
+bool recorder_start(struct recorder *r, struct reel_error *err)
+{
+	counters_start(&r->counters, r->options->starts_disabled);
+	r->started_ns = clock_ns(CLOCK_MONOTONIC);
+	/* An earlier recording is set aside only once the command is known to run. */
+	return (!r->workload.pid || workload_release(&r->workload, err)) &&
+	       sink_publish(r->flow.sink, err);
+}
+
+void recorder_close(struct recorder *r)
+{
+	if (!r)
+		return;
+	workload_end(&r->workload, &r->options->notices);
+	counters_close(&r->counters);
+	flow_close(&r->flow);
+	ring_set_close(&r->rings);
+	control_close(&r->control);
+	plan_free(&r->plan);
+	target_free(&r->target);
+	close_fd(&r->wake_fd);
+	free(r);
+}
+
+static void toggle(struct recorder *r, trigger *which)
+{
+	int errnum = errno;
+
+	if (!atomic_exchange(which, true))
+		eventfd_write(r->wake_fd, 1);
+	errno = errnum;
+}
+
+void recorder_request_stop(struct recorder *r)
+{
+	toggle(r, &r->stop);
+}
+
+void recorder_request_switch(struct recorder *r)
+{
+	if (r->options->rotation.on_request)
+		toggle(r, &r->switch_file);
+}
+
+struct record_totals recorder_totals(struct recorder *r)
+{
+	struct record_totals totals = {
+		.elapsed_ns = (r->ended_ns ?: clock_ns(CLOCK_MONOTONIC)) - r->started_ns,
+		.wakeups = r->wakeups,
+	};
+
+	flow_totals(&r->flow, &totals);
+	return totals;
+}
+
+int recorder_command_status(const struct recorder *r)
+{
+	/* Ctrl-C reaches the command as well, and then it did not end by itself. */
+	return r->stop ? -1 : r->workload.status;
+}
