@@ -62,7 +62,7 @@ static bool start_threads(struct flow *flow, const struct target *target, struct
 		.history = flow->tracker.history,
 		.workers = worker_count(options->flow.level || flow->tracker.history),
 		.level = options->flow.level,
-		.notes_waits = options->sampling.off_cpu && rotation_is_on(&options->rotation),
+		.notes_sleepers = options->sampling.off_cpu && rotation_is_on(&options->rotation),
 	};
 	struct pipeline_options stages = {
 		.workers = packing.workers,

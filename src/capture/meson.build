@@ -38,5 +38,5 @@ sources += files(
   'stage/map_history.c',
   'stage/packer.c',
   'stage/tracker.c',
-  'stage/waits.c',
+  'stage/sleepers.c',
 )

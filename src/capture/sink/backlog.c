@@ -5,7 +5,7 @@
 static size_t footprint(const struct parcel *parcel)
 {
 	return sizeof(struct held_parcel) + parcel_bytes(parcel).size + parcel->sideband.size +
-	       parcel->waits.size;
+	       parcel->sleepers.size;
 }
 
 static struct buffer copy_to(uint8_t **place, const uint8_t *bytes, size_t size)
@@ -32,7 +32,7 @@ bool backlog_add(struct backlog *backlog, const struct parcel *parcel, struct re
 		.parcel = { .ends_round = parcel->ends_round, .tally = parcel->tally },
 	};
 	held->parcel.sideband = copy_to(&place, parcel->sideband.data, parcel->sideband.size);
-	held->parcel.waits = copy_to(&place, parcel->waits.data, parcel->waits.size);
+	held->parcel.sleepers = copy_to(&place, parcel->sleepers.data, parcel->sleepers.size);
 	held->parcel.packed = copy_to(&place, bytes.data, bytes.size);
 	*(backlog->oldest ? &backlog->newest->newer : &backlog->oldest) = held;
 	backlog->newest = held;

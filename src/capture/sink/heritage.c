@@ -19,7 +19,7 @@ static bool end_round(struct heritage *h, struct reel_error *err)
 		if (!process_table_apply(&h->table, &record, err))
 			return false;
 		if (record.type == RECORD_EXIT && task_decode(&record, &exit))
-			waits_forget(&h->waits, exit.tid);
+			sleepers_forget(&h->sleepers, exit.tid);
 	}
 	/* Forgetting walks the whole table, so it waits until that pays. */
 	if (h->table.exited > h->table.tasks.count / 2)
@@ -37,7 +37,8 @@ bool heritage_absorb(struct heritage *h, const struct parcel *parcel, struct ree
 	h->newest_time = MAX(h->newest_time, parcel->tally.last_time);
 	put_bytes(&h->this_round, parcel->sideband.data, parcel->sideband.size);
 	return buffer_check(&h->this_round, err) &&
-	       waits_note(&h->waits, h->layout, parcel->waits.data, parcel->waits.size, err) &&
+	       sleepers_note(&h->sleepers, h->layout, parcel->sleepers.data, parcel->sleepers.size,
+			     err) &&
 	       (!parcel->ends_round || end_round(h, err));
 }
 
@@ -62,7 +63,7 @@ void heritage_put(const struct heritage *h, struct buffer *sideband, struct buff
 	repeat_sideband(&h->last_round, sideband);
 	repeat_sideband(&h->this_round, sideband);
 	put_empty_record(sideband, RECORD_FINISHED_INIT);
-	waits_put_blocked(&h->waits, h->round_end_time, records);
+	sleepers_put_blocked(&h->sleepers, h->round_end_time, records);
 }
 
 void heritage_free(struct heritage *h)
@@ -70,5 +71,5 @@ void heritage_free(struct heritage *h)
 	process_table_free(&h->table);
 	buffer_free(&h->last_round);
 	buffer_free(&h->this_round);
-	waits_free(&h->waits);
+	sleepers_free(&h->sleepers);
 }

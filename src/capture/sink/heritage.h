@@ -5,14 +5,14 @@
 #pragma once
 
 #include "capture/stage/parcel.h"
-#include "capture/stage/waits.h"
+#include "capture/stage/sleepers.h"
 #include "process/table.h"
 
 struct heritage {
 	const struct layout *layout;
 	struct process_table table;
 	struct buffer last_round, this_round; /* their sideband */
-	struct waits waits;
+	struct sleepers sleepers;
 	uint64_t newest_time, round_end_time;
 	bool has_past;
 };

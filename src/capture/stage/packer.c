@@ -2,7 +2,7 @@
 
 #include "capture/records.h"
 #include "capture/stage/live_unwind.h"
-#include "capture/stage/waits.h"
+#include "capture/stage/sleepers.h"
 #include "stream/compressor.h"
 
 struct workbench {
@@ -111,14 +111,14 @@ static void edit_record(const struct packer *p, struct workbench *bench, struct 
 		put_bytes(&bench->rewritten, record->bytes, record->size);
 }
 
-static bool summarize_waits(const struct layout *layout, struct cursor records, struct buffer *out,
-			    struct reel_error *err)
+static bool summarize_sleepers(const struct layout *layout, struct cursor records,
+			       struct buffer *out, struct reel_error *err)
 {
-	SCOPED(waits_free) struct waits waits = { 0 };
+	SCOPED(sleepers_free) struct sleepers sleepers = { 0 };
 
-	if (!waits_note(&waits, layout, records.data, records.size, err))
+	if (!sleepers_note(&sleepers, layout, records.data, records.size, err))
 		return false;
-	waits_put_all(&waits, out);
+	sleepers_put_all(&sleepers, out);
 	return buffer_check(out, err);
 }
 
@@ -143,7 +143,8 @@ bool packer_pack(struct packer *p, unsigned worker, struct parcel *parcel, struc
 			     : parcel_bytes(parcel);
 
 	if (!buffer_check(&bench->rewritten, err) ||
-	    (p->options.notes_waits && !summarize_waits(layout, written, &parcel->waits, err)))
+	    (p->options.notes_sleepers &&
+	     !summarize_sleepers(layout, written, &parcel->sleepers, err)))
 		return false;
 	if (p->options.level &&
 	    !compress_records(&bench->compressor, written.data, written.size, &parcel->packed, err))

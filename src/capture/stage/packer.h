@@ -12,7 +12,7 @@ struct packer_options {
 	struct map_history *history; /* for live unwinding, or NULL */
 	unsigned workers;
 	int level;
-	bool notes_waits;
+	bool notes_sleepers;
 };
 
 struct packer *packer_new(const struct packer_options *options, struct reel_error *err);

@@ -32,8 +32,8 @@ struct parcel {
 	bool ends_file;
 
 	/* A worker fills in the rest. */
-	struct buffer packed; /* empty if the records go to the file as they are */
-	struct buffer waits;  /* the records that tell which threads are blocked at its end */
+	struct buffer packed;	/* empty if the records go to the file as they are */
+	struct buffer sleepers; /* the records that tell which threads are blocked at its end */
 	struct tally tally;
 };
 
@@ -50,6 +50,6 @@ static inline void parcel_free(struct parcel *parcel)
 	block_release(parcel->records);
 	buffer_free(&parcel->sideband);
 	buffer_free(&parcel->packed);
-	buffer_free(&parcel->waits);
+	buffer_free(&parcel->sleepers);
 	free(parcel);
 }
