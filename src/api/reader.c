@@ -33,25 +33,25 @@ static bool show_events(struct reel_reader *r, struct reel_error *err)
 	return true;
 }
 
-struct reel_reader *reel_reader_open(const char *path, const struct reel_reader_options *given,
+struct reel_reader *reel_reader_open(const char *path, const struct reel_reader_options *options,
 				     struct reel_error *err)
 {
-	struct reel_reader_options options = { 0 };
+	struct reel_reader_options chosen = { 0 };
 	DEFAULT_ERROR(err);
 
-	if (!take_options(&options, sizeof options, given, err))
+	if (!take_options(&chosen, sizeof chosen, options, err))
 		return NULL;
-	if (options.flags & ~(uint64_t)REEL_READ_BY_TIME) {
+	if (chosen.flags & ~(uint64_t)REEL_READ_BY_TIME) {
 		fail(err, REEL_UNSUPPORTED, "the reader's options have an unknown flag");
 		return NULL;
 	}
 	struct reel_reader *r = NEW(struct reel_reader, err);
 	if (!r)
 		return NULL;
-	r->listener = (struct listener){ options.warn, options.context };
+	r->listener = (struct listener){ chosen.warn, chosen.context };
 
 	struct reader_options reading = {
-		.by_time = options.flags & REEL_READ_BY_TIME,
+		.by_time = chosen.flags & REEL_READ_BY_TIME,
 		.notices = warnings_for(&r->listener),
 	};
 	r->reader = reader_open(path, &reading, err);

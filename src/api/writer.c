@@ -9,25 +9,25 @@ struct reel_writer {
 	enum { TAKES_EVENTS, TAKES_RECORDS, ENDED } stage;
 };
 
-struct reel_writer *reel_writer_open(const char *path, const struct reel_writer_options *given,
+struct reel_writer *reel_writer_open(const char *path, const struct reel_writer_options *options,
 				     struct reel_error *err)
 {
-	struct reel_writer_options options = { 0 };
+	struct reel_writer_options chosen = { 0 };
 	DEFAULT_ERROR(err);
 
-	if (!take_options(&options, sizeof options, given, err) || !check_level(options.level, err))
+	if (!take_options(&chosen, sizeof chosen, options, err) || !check_level(chosen.level, err))
 		return NULL;
 	struct reel_writer *w = NEW(struct reel_writer, err);
 	if (!w)
 		return NULL;
-	w->listener = (struct listener){ options.warn, options.context };
+	w->listener = (struct listener){ chosen.warn, chosen.context };
 	w->own.notices = warnings_for(&w->listener);
-	w->source = options.source;
+	w->source = chosen.source;
 
 	struct copier_options copying = {
 		.path = path,
 		.metadata = w->source ? reader_metadata(w->source->reader) : &w->own,
-		.level = options.level,
+		.level = chosen.level,
 		.shortens_attrs = !w->source,
 		.notices = w->own.notices,
 	};
