@@ -1,5 +1,6 @@
 #include "format/event_names.h"
 
+#include "format/encode.h"
 #include "format/facts.h"
 #include "format/tracing_data.h"
 
@@ -161,4 +162,24 @@ bool name_event_from_update(struct metadata *m, struct cursor body, struct reel_
 
 	return !event || strcmp(event->name, name) == 0 ||
 	       set_name(m, event_at(m, event->index), name, strlen(name)) || fail_no_memory(err);
+}
+
+static const char signature[8] = { 'P', 'E', 'R', 'F', 'R', 'E', 'E', 'L' };
+
+void put_name_update(struct buffer *b, uint64_t id, const char *name)
+{
+	size_t start = record_begin(b, RECORD_EVENT_UPDATE, 0);
+
+	put_u64(b, EVENT_UPDATE_NAME);
+	put_u64(b, id);
+	put_padded_text(b, name);
+	put_bytes(b, signature, sizeof signature);
+	record_end(b, start);
+}
+
+bool is_own_name_update(const struct record *record)
+{
+	const uint8_t *tail = record->bytes + record->size - sizeof signature;
+
+	return memcmp(tail, signature, sizeof signature) == 0;
 }

@@ -9,5 +9,9 @@ bool feature_names_events(unsigned feature);
 bool event_descriptions_are_sound(struct cursor feature);
 /* An EVENT_TYPE record's body, or an entry of a file's event_types section. */
 bool note_event_type(struct metadata *metadata, struct cursor entry, struct reel_error *err);
+/* In a pipe, perf's `script` misses the names in EVENT_DESC, so an EVENT_UPDATE repeats each. Ours
+ * end in a signature, by which a rewrite knows that it can drop them. */
+void put_name_update(struct buffer *b, uint64_t id, const char *name);
+bool is_own_name_update(const struct record *record);
 /* An EVENT_UPDATE record's body. */
 bool name_event_from_update(struct metadata *metadata, struct cursor body, struct reel_error *err);

@@ -246,6 +246,7 @@ bool metadata_absorb(struct metadata *m, struct record *record, struct reel_erro
 	case RECORD_EVENT_TYPE:
 		return note_event_type(m, body, err);
 	case RECORD_EVENT_UPDATE:
+		record->is_metadata = is_own_name_update(record);
 		return name_event_from_update(m, body, err);
 	case RECORD_SIMPLEPERF_EVENT_ID:
 		return absorb_event_ids(m, record, err);

@@ -3,8 +3,11 @@
 #include "base/output_file.h"
 #include "base/system.h"
 #include "format/encode.h"
+#include "format/event_names.h"
 #include "format/facts.h"
 #include "stream/writer.h"
+
+enum { LONGEST_REPEATED_NAME = 4096 };
 
 struct copier {
 	const struct metadata *metadata;
@@ -156,10 +159,30 @@ static bool pass_metadata(struct copier *c, struct reel_error *err)
 	return true;
 }
 
+static bool repeat_names(struct copier *c, struct reel_error *err)
+{
+	array_for (each, &c->metadata->events) {
+		const struct event *event = *each;
+		SCOPED_BUFFER b = { .swap = c->metadata->swap };
+
+		/* Id 0 means the first event. */
+		if (!event->is_named || (event->index && !event->ids.count) ||
+		    strlen(event->name) > LONGEST_REPEATED_NAME)
+			continue;
+		put_name_update(&b, event->ids.count ? event->ids.items[0] : 0, event->name);
+
+		struct record update = { b.data, b.size, RECORD_EVENT_UPDATE };
+		if (!buffer_check(&b, err) || !writer_add_record(c->writer, &update, err))
+			return false;
+	}
+	return true;
+}
+
 static bool start_records(struct copier *c, struct reel_error *err)
 {
 	c->has_records = true;
-	return pass_metadata(c, err) && (!c->out.is_stream || keep_event_names(c, err));
+	return pass_metadata(c, err) &&
+	       (!c->out.is_stream || (keep_event_names(c, err) && repeat_names(c, err)));
 }
 
 static bool add_user_record(struct copier *c, const struct record *record, struct reel_error *err)

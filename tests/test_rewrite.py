@@ -1,0 +1,243 @@
+"""inject and repair, with stock perf as the maker of inputs and the judge of outputs."""
+
+import json
+import os
+import re
+import resource
+import signal
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from support import need_root, peer, perfreel, run, workload
+
+CALLS = 2000
+GETPPID = ["-e", "syscalls:sys_enter_getppid"]
+CORPUS = sorted(Path(os.environ.get("PERFREEL_CORPUS", "/nonexistent")).glob("*.data"))
+# Records that carry metadata or structure, which a rewrite moves or makes anew.
+FRAMING = re.compile(r"ATTR|FEATURE|TRACING_DATA|BUILD_ID|FINISHED_ROUND|COMPRESSED2?|VENDOR_\d+")
+
+
+def record_command(perf, *arguments):
+    need_root()
+    return [peer(perf), "record", "-q", "-B", "--no-bpf-event", *map(str, arguments)]
+
+
+def storm(threads=1):
+    return [workload("storm"), threads, CALLS // threads]
+
+
+def script(perf, path, fields=None):
+    """Pipe format goes through a pipe, as it would in real use."""
+    stream = Path(path).read_bytes() if is_pipe_format(path) else b""
+    command = [peer(perf), "script", "-f", "-i", "-" if stream else path]
+    command += ["-G", "-F", fields] if fields else []
+    result = run(*command, input=stream, text=False, timeout=30, status=None)
+    return result.stdout.decode(errors="replace").splitlines()
+
+
+def is_pipe_format(path):
+    with open(path, "rb") as recording:
+        return recording.read(16)[8:].strip(b"\0") == b"\x10"
+
+
+def inject_to_pipe(source, target, *flags):
+    with open(target, "wb") as output:
+        return perfreel("inject", "-i", source, *flags, stdout=output)
+
+
+def info(path):
+    return json.loads(perfreel("info", "--json", "-i", path).stdout)
+
+
+def build_ids(path):
+    lines = run(peer("perf-new"), "buildid-list", "-i", path).stdout.splitlines()
+    return {name: id for id, name in (line.split(None, 1) for line in lines if line[0] != " ")}
+
+
+@pytest.fixture(scope="module")
+def traced(tmp_path_factory):
+    path = tmp_path_factory.mktemp("traced") / "perf.data"
+    run(*record_command("perf", "-o", path, *GETPPID, "-e", "cpu-clock/name=tick/", *storm(2)))
+    return path
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("flags", [[], ["-z3"]], ids=["plain", "compressed"])
+def test_perf_sees_no_change_through_pipe_and_file(traced, flags):
+    inject_to_pipe(traced, "piped", *flags)
+    with open("piped", "rb") as piped:
+        perfreel("inject", "-i", "-", "-o", "filed", *flags, stdin=piped)
+    assert is_pipe_format("piped") and not is_pipe_format("filed")
+    assert (os.path.getsize("filed") < traced.stat().st_size / 2) == bool(flags)
+    assert os.stat("filed").st_mode & 0o777 == 0o600
+
+    expected = script("perf", traced)
+    assert sum("getppid" in line for line in expected) == CALLS
+    assert script("perf", "piped") == script("perf", "filed") == expected
+    assert script("perf-new", "piped") == script("perf-new", "filed") == script("perf-new", traced)
+    assert len(script("perf-new", "filed")) == len(expected)
+
+    def header(path):
+        text = run(peer("perf"), "report", "--header-only", "-I", "-i", path).stdout
+        return [line for line in text.splitlines()
+                if not re.search("captured on|offset|data size|ompress|missing feat", line)]
+
+    assert header("filed") == header(traced)
+
+
+def test_the_output_may_name_the_input(traced):
+    Path("same").write_bytes(traced.read_bytes())
+    perfreel("inject", "-z", "-i", "same", "-o", "same")
+    perfreel("inject", "-i", "same", "-o", "same")
+    assert script("perf", "same") == script("perf", traced)
+    assert os.listdir() == ["same"]
+
+
+def test_a_directory_becomes_one_file_in_order_of_time():
+    run(*record_command("perf", "--threads", "-z", "-m", "16M", "-o", "folder", *GETPPID,
+                        workload("storm"), 2, 10 * CALLS))
+    perfreel("inject", "-i", "folder", "-o", "single")
+    times = [float(line.rstrip(": ")) for line in script("perf", "single", "time")]
+    assert len(times) == 20 * CALLS and times == sorted(times)
+    assert info("single")["records"]["FINISHED_ROUND"] > 1
+
+
+@pytest.mark.parametrize("perf", ["perf", "perf-new"])
+def test_build_ids_are_added_to_a_compressed_pipe(perf):
+    stream = run(*record_command(perf, "-z", "-o", "-", *storm()), text=False).stdout
+    perfreel("inject", "-b", "-o", "identified", input=stream, text=False)
+    found = build_ids("identified")
+    (libc,) = (name for name in found if "/libc.so" in name and "peers" not in name)
+    for path in (libc, str(workload("storm"))):
+        assert found[path] == run(peer("perf"), "buildid-list", "-i", path).stdout.strip()
+    assert found["[kernel.kallsyms]"] == run(peer("perf"), "buildid-list", "-k").stdout.strip()
+
+
+def test_a_replaced_binary_gets_no_build_id():
+    for name in ("storm", "spin"):
+        Path(name).write_bytes(workload(name).read_bytes())
+        Path(name).chmod(0o700)
+    run(*record_command("perf", "-o", "before", "./storm", 1, 1))
+    os.rename("spin", "storm")
+    result = perfreel("inject", "-bv", "-i", "before", "-o", "after")
+    assert f"no build-id for {Path('storm').resolve()}" in result.stderr
+    assert not any(name.endswith("/storm") for name in build_ids("after"))
+
+
+def test_a_failed_write_leaves_the_old_output(traced):
+    def limit_file_size():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+
+    Path("out").write_text("old")
+    for command in ("inject", "repair"):
+        result = perfreel(command, "-i", traced, "-o", "out", status=1, preexec_fn=limit_file_size)
+        assert "File too large" in result.stderr
+        assert os.listdir() == ["out"] and Path("out").read_text() == "old"
+
+
+def test_damage_stops_inject_but_costs_repair_one_block():
+    run(*record_command("perf", "-m", "16M", "-o", "whole", *GETPPID, workload("storm"), 1, 50_000))
+    perfreel("inject", "-z", "-i", "whole", "-o", "damaged")
+    content = bytearray(Path("damaged").read_bytes())
+    content[len(content) // 2] ^= 0xFF
+    Path("damaged").write_bytes(content)
+
+    result = perfreel("inject", "-i", "damaged", "-o", "damaged", status=1)
+    assert "repair" in result.stderr and Path("damaged").read_bytes() == content
+    assert "offset" in perfreel("repair", "-i", "damaged", "-o", "mended", status=1).stderr
+    assert 25_000 < len(script("perf", "mended", "time")) < 50_000
+
+
+def recovered(*arguments):
+    result = perfreel("repair", *arguments, "-o", "repaired")
+    count = int(re.search(r"Recovered (\d+) samples", result.stderr)[1])
+    assert info("repaired")["complete"]
+    return count, result.stderr
+
+
+@pytest.mark.parametrize("perf, flags", [("perf", []), ("perf", ["-z"]), ("perf-new", ["-z"])])
+def test_repair_recovers_a_killed_perfs_tracepoints(perf, flags):
+    """With --no-buffering, perf has written each event by the time that it falls asleep."""
+    load = f"{workload('storm')} 1 {CALLS}; exec sleep 60"
+    command = record_command(perf, "--no-buffering", "-o", "killed", *flags, *GETPPID, "--filter",
+                             'comm == "storm"', "sh", "-c", load)
+    with subprocess.Popen(command, start_new_session=True, stdout=subprocess.DEVNULL,
+                          stderr=subprocess.DEVNULL) as recorder:
+        deadline = time.monotonic() + 30
+        while time.monotonic() < deadline:
+            result = perfreel("info", "--json", "-i", "killed", status=None)
+            if result.returncode == 0 and json.loads(result.stdout)["samples"] == CALLS:
+                break
+            time.sleep(0.02)
+        os.killpg(recorder.pid, signal.SIGKILL)
+    before = Path("killed").read_bytes()
+
+    count, messages = recovered("-i", "killed")
+    assert count == CALLS and "tracefs" in messages
+    assert Path("killed").read_bytes() == before
+    lines = script(perf, "repaired", "comm,event,trace")
+    assert [line.split()[:2] for line in lines] == [["storm", f"{GETPPID[1]}:"]] * CALLS
+    assert "100.00%" in run(peer(perf), "report", "--stdio", "-i", "repaired").stdout
+
+
+def test_repair_keeps_a_cut_file_up_to_the_cut(traced):
+    content = traced.read_bytes()[:100_001]
+    Path("cut").write_bytes(content)
+    at, samples = struct.unpack_from("Q", content, 40)[0], 0
+    while at + 8 <= len(content):
+        kind, _, size = struct.unpack_from("IHH", content, at)
+        at += size
+        samples += kind == 9 and at <= len(content)
+    assert recovered("-i", "cut")[0] == len(script("perf", "repaired")) == samples > 500
+
+
+@pytest.mark.parametrize("perf", ["perf", "perf-new"])
+def test_repair_joins_the_files_of_a_compressed_rotation(perf):
+    piece = f"{workload('storm')} 1 {CALLS}"
+    rotate = "kill -USR2 $PPID; until [ $(ls piece.* | wc -l) = {} ]; do sleep .02; done; sleep .02"
+    load = "; ".join([piece, rotate.format(1), piece, rotate.format(2), piece])
+    run(*record_command(perf, "-z", "--switch-output", "-o", "piece", *GETPPID, "--filter",
+                        'comm == "storm"', "sh", "-c", load))
+    pieces = sorted(Path().glob("piece.*"))
+    assert len(pieces) == 3
+    assert recovered("-i", *pieces)[0] == 3 * CALLS
+    assert [line.strip() for line in script(perf, "repaired", "comm")] == ["storm"] * 3 * CALLS
+
+
+def test_repair_joins_runs_of_the_same_events_and_no_others(traced):
+    run(*record_command("perf", "-o", "again", *GETPPID, "-e", "cpu-clock/name=tick/", *storm()))
+    recovered("-i", traced, "-i", "again")
+    assert script("perf", "repaired") == script("perf", traced) + script("perf", "again")
+
+    run(*record_command("perf", "-o", "other", "-e", "page-faults", "true"))
+    result = perfreel("repair", "-i", traced, "-i", "other", "-o", "mixed", status=1)
+    assert "other differs" in result.stderr and not Path("mixed").exists()
+
+
+def test_repair_refuses_to_change_its_input(traced):
+    os.link(traced, "alias")
+    assert "never changes" in perfreel("repair", "-i", traced, "-o", "alias", status=2).stderr
+    assert "-o" in perfreel("repair", "-i", traced, status=2).stderr
+
+
+@pytest.mark.corpus
+@pytest.mark.parametrize("path", CORPUS, ids=lambda path: path.stem)
+def test_a_public_file_survives_a_round_trip(path):
+    def essence(name):
+        facts = info(name)
+        records = {kind: n for kind, n in facts["records"].items() if not FRAMING.fullmatch(kind)}
+        return records, facts["arch"], facts["events"], facts["build_ids"]
+
+    inject_to_pipe(path, "piped", "-z")
+    perfreel("inject", "-i", "piped", "-o", "filed")
+    assert essence("filed") == essence(path)
+    # Only perf 6.1, which is quick to start, and only where it reads the original.
+    samples = script("perf", path, "tid,ip")
+    if len(samples) > 1:
+        assert len(script("perf", "piped", "tid,ip")) == len(samples)
+        assert script("perf", "filed", "tid,ip") == samples
