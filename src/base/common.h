@@ -18,6 +18,8 @@
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define PRINTF(format_at, values_at) __attribute__((format(printf, format_at, values_at)))
 #define UNUSED __attribute__((unused))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+#define NOINLINE __attribute__((noinline))
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)

@@ -9,7 +9,7 @@ struct event_layout event_layout_of(const struct perf_event_attr *attr);
 bool identify_sideband(const struct metadata *metadata, struct record *record);
 bool sample_is_whole(const struct record *record);
 
-static inline bool identify_sample(const struct metadata *metadata, struct record *record)
+static ALWAYS_INLINE bool identify_sample(const struct metadata *metadata, struct record *record)
 {
 	if (unlikely(!metadata->events.count))
 		return true;
@@ -34,7 +34,7 @@ static inline bool identify_sample(const struct metadata *metadata, struct recor
 
 /* Sets the event and the time of a kernel record, where they start as NULL and 0. False if the
  * record is too short for its type. */
-static inline bool identify_record(const struct metadata *metadata, struct record *record)
+static ALWAYS_INLINE bool identify_record(const struct metadata *metadata, struct record *record)
 {
 	if (likely(record->type == RECORD_SAMPLE))
 		return identify_sample(metadata, record);

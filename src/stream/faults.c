@@ -8,7 +8,8 @@ void note_damage(struct faults *faults, uint64_t offset, const char *format, ...
 	char what[256];
 	va_list values;
 
-	if (faults->damaged_places++ || faults->has_stopped)
+	/* Looking ahead may find a later place first. */
+	if ((faults->damaged_places++ && offset >= faults->first.offset) || faults->has_stopped)
 		return;
 	va_start(values, format);
 	vsnprintf(what, sizeof what, format, values);

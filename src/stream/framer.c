@@ -21,7 +21,10 @@ static enum step give(struct framer *f, struct span *span, size_t size)
 		.size = size,
 		.offset = f->offset,
 		.is_packed = f->is_packed,
+		.follows_gap = f->lost_size > RECORD_HEADER_SIZE,
+		.file_name = f->faults->name,
 	};
+	f->lost_size = 0;
 	advance(f, size);
 	return STEP_SPAN;
 }
@@ -283,5 +286,5 @@ void framer_restart(struct framer *f)
 		note_search_as_damage(f);
 	window_clear(&f->window);
 	f->search.is_on = false;
-	f->vendor_type = f->doubt_at = 0;
+	f->vendor_type = f->doubt_at = f->lost_size = 0;
 }

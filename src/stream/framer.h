@@ -15,6 +15,8 @@ struct span {
 	size_t size;
 	uint64_t offset;
 	bool is_packed;
+	bool follows_gap; /* enough was lost just before it to have held a compressed record */
+	const char *file_name;
 	/* Unless this is 0, there is one record, whose type and size are these and not necessarily
 	 * its header's. The rest of the span is its payload. */
 	uint32_t lone_type, lone_size;
@@ -29,7 +31,7 @@ struct framer {
 	bool ends_whole;    /* the stream is known to end where a record does */
 	uint64_t offset;    /* of the window's first byte */
 	uint64_t to_come;   /* bytes not yet in the window; UINT64_MAX when unknown */
-	uint64_t lost_size; /* bytes stepped over so far */
+	uint64_t lost_size; /* bytes stepped over since the last span */
 
 	uint32_t vendor_type; /* of the last record, if that was one of Google's */
 	size_t doubt_at;      /* how far into a doubtful record no other has been found */

@@ -2,11 +2,13 @@
 
 #include <inttypes.h>
 
+#include "base/system.h"
 #include "format/event_names.h"
 #include "format/identify.h"
 #include "format/mark.h"
 #include "stream/file_header.h"
 #include "stream/location.h"
+#include "stream/prefetch.h"
 #include "stream/sorter.h"
 
 #define DEFAULT_ORDER_BYTES (128 * MIB)
@@ -14,6 +16,8 @@
 #define LONGEST_OPENING (32 * MIB)
 /* Naming walks all events, so a stream that keeps asking for it is made to wait for its end. */
 #define MOST_LATE_NAMINGS 64
+#define SIZE_WORTH_THREADS MIB
+#define MOST_UNPACKING_WORKERS 8U
 
 struct reader {
 	/* What is left of the current span's plain records. */
@@ -34,6 +38,8 @@ struct reader {
 	struct location location;
 	struct source *source;
 	struct scanner scanner;
+	struct prefetch *prefetch; /* runs the scanner, if there is one */
+	uint64_t decompressed;	   /* counted until that is worth threads */
 	bool is_unfinished;
 	unsigned namings_left;
 };
@@ -74,6 +80,7 @@ void reader_stop(struct reader *r)
 		return;
 	if (r->metadata.names_are_stale && !name_events(&r->metadata, &err))
 		note_stop(&r->faults, &err);
+	prefetch_stop(MOVE(r->prefetch));
 	faults_merge(&r->faults, &r->scanner.faults);
 	r->facts.damaged_places = r->faults.damaged_places;
 	r->facts.is_complete = !r->is_unfinished && !r->faults.is_cut && !r->faults.has_stopped &&
@@ -112,7 +119,7 @@ static bool absorb(struct reader *r, struct record *record)
 }
 
 /* The rest of accept_record. */
-static bool accept_user_record(struct reader *r, struct record *record)
+static NOINLINE bool accept_user_record(struct reader *r, struct record *record)
 {
 	if (record->type == RECORD_FINISHED_ROUND)
 		return note_mark(r, record);
@@ -126,7 +133,7 @@ static bool accept_user_record(struct reader *r, struct record *record)
 	return r->options.with_compressed;
 }
 
-static bool reject_short_record(struct reader *r, const struct record *record)
+static NOINLINE bool reject_short_record(struct reader *r, const struct record *record)
 {
 	note_damage(&r->faults, record->offset, "the fields of a %s record do not fit in it",
 		    describe_record_type(record->type).text);
@@ -134,7 +141,7 @@ static bool reject_short_record(struct reader *r, const struct record *record)
 }
 
 /* Learns what the record has to say. False if it is not to be given. */
-static inline bool accept_record(struct reader *r, struct record *record)
+static ALWAYS_INLINE bool accept_record(struct reader *r, struct record *record)
 {
 	record->event = NULL;
 	record->time = 0;
@@ -151,14 +158,32 @@ static inline bool accept_record(struct reader *r, struct record *record)
 	return likely(sample_fits(record)) || reject_short_record(r, record);
 }
 
-static bool next_span(struct reader *r)
+/* Only decompressing is slow enough to gain by them. A pipe is read on demand, since a thread that
+ * waits for it could not be stopped. Reading works without them, so a failure is no error. */
+static void start_threads(struct reader *r)
+{
+	unsigned cpus = usable_cpus();
+	struct reel_error ignored;
+
+	if (cpus == 1 || !r->source->stored_size)
+		return;
+	r->scanner.workers = MIN(cpus, MOST_UNPACKING_WORKERS);
+	r->scanner.lookahead_memory = MIN(r->options.order_bytes / 8, r->scanner.workers * 2 * MIB);
+	r->prefetch = prefetch_start(&r->scanner, &ignored);
+}
+
+static NOINLINE bool next_span(struct reader *r)
 {
 	struct span *span = &r->span;
 
 	block_release(MOVE(span->block));
-	if (r->faults.has_stopped || !scanner_next(&r->scanner, span))
+	if ((span->is_packed || r->source->wrapper) && r->decompressed < SIZE_WORTH_THREADS &&
+	    (r->decompressed += span->size) >= SIZE_WORTH_THREADS)
+		start_threads(r);
+	if (r->faults.has_stopped ||
+	    !(r->prefetch ? prefetch_next(r->prefetch, span) : scanner_next(&r->scanner, span)))
 		return false;
-	r->faults.name = r->scanner.faults.name;
+	r->faults.name = span->file_name;
 	r->facts.unpacked_size += span->is_packed ? span->size : 0;
 	r->end = span->bytes + span->size;
 	r->at = span->lone_type ? r->end : span->bytes;
@@ -177,7 +202,7 @@ static bool next_span(struct reader *r)
 }
 
 /* The next record of the input that is to be given. */
-static inline const struct record *read_record(struct reader *r)
+static ALWAYS_INLINE const struct record *read_record(struct reader *r)
 {
 	struct record *record = &r->record;
 
@@ -206,7 +231,7 @@ static void free_opening(struct reader *r)
 	array_free(&r->opening);
 }
 
-static inline const struct record *next_in_file_order(struct reader *r)
+static ALWAYS_INLINE const struct record *next_in_file_order(struct reader *r)
 {
 	if (unlikely(r->opening.items)) {
 		if (r->opening_given < r->opening.count)
@@ -217,7 +242,8 @@ static inline const struct record *next_in_file_order(struct reader *r)
 }
 
 /* Queues records until there is one to give at once, or others fall due. False on failure. */
-static bool fill_sorter(struct reader *r, const struct record **at_once, struct reel_error *err)
+static NOINLINE bool fill_sorter(struct reader *r, const struct record **at_once,
+				 struct reel_error *err)
 {
 	const struct record *record;
 
@@ -238,7 +264,7 @@ static bool fill_sorter(struct reader *r, const struct record **at_once, struct 
 	return true;
 }
 
-static const struct record *next_by_time(struct reader *r)
+static NOINLINE const struct record *next_by_time(struct reader *r)
 {
 	const struct record *record = NULL;
 	struct reel_error err;
@@ -341,8 +367,7 @@ static bool start_reading(struct reader *r, const char *path, struct reel_error 
 	    previous->scanner.stage == SCAN_DONE)
 		r->scanner.unpacker = MOVE(previous->scanner.unpacker);
 	if (r->options.by_time &&
-	    !(r->sorter =
-		      sorter_new(&r->metadata, r->options.order_bytes ?: DEFAULT_ORDER_BYTES, err)))
+	    !(r->sorter = sorter_new(&r->metadata, r->options.order_bytes, err)))
 		return false;
 	return scanner_start(&r->scanner, header.data, err) && read_opening(r, err);
 }
@@ -355,6 +380,7 @@ struct reader *reader_open(const char *path, const struct reader_options *option
 	if (!r)
 		return NULL;
 	r->options = *options;
+	r->options.order_bytes = options->order_bytes ?: DEFAULT_ORDER_BYTES;
 	r->metadata.notices = options->notices;
 	if (start_reading(r, path, err))
 		return r;
@@ -368,6 +394,7 @@ void reader_close(struct reader *r)
 		return;
 	free_opening(r);
 	block_release(r->span.block);
+	prefetch_stop(r->prefetch);
 	sorter_free(r->sorter);
 	scanner_free(&r->scanner);
 	source_close(r->source);

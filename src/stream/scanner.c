@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "format/record.h"
+#include "stream/lookahead.h"
 
 static struct source *current_source(const struct scanner *s)
 {
@@ -36,6 +37,7 @@ bool scanner_start(struct scanner *s, struct data_range range, struct reel_error
 
 void scanner_free(struct scanner *s)
 {
+	lookahead_free(MOVE(s->lookahead));
 	unpacker_free(MOVE(s->unpacker));
 	window_clear(&s->framer.window);
 	pool_free(MOVE(s->framer.window.pool));
@@ -95,50 +97,67 @@ static void end_file(struct scanner *s)
 	s->stage = SCAN_STREAM_END;
 }
 
-static bool unpack(struct scanner *s, const struct span *record, struct reel_error *err)
+/* The next span of the current file, with compressed records as they are. False at its end. */
+static bool next_stored_span(struct scanner *s, struct span *span)
 {
-	if (!s->unpacker) {
-		if (!(s->unpacker = unpacker_new(s->swap, err)))
+	struct reel_error err;
+
+	while (!framer_next(&s->framer, span)) {
+		if (!s->framer.to_come)
 			return false;
-		unpacker_report_to(s->unpacker, &s->faults);
-	} else if (s->framer.lost_size - s->lost_size > RECORD_HEADER_SIZE) {
-		unpacker_interrupt(s->unpacker);
+		if (!read_more(s, &err))
+			return note_stop(&s->faults, &err);
 	}
-	s->lost_size = s->framer.lost_size;
-	unpacker_feed(s->unpacker, record);
 	return true;
 }
 
-/* What to do when no span is ready. */
-static bool move_on(struct scanner *s, struct reel_error *err)
+static bool next_outer_span(struct scanner *s, struct span *span, struct block **unpacked)
 {
-	if (s->stage == SCAN_RECORDS && s->framer.to_come)
-		return read_more(s, err);
-	if (s->stage == SCAN_RECORDS)
-		end_file(s);
-	else if (has_next_sibling(s))
-		return open_next_sibling(s, err);
-	else
-		s->stage = SCAN_DONE;
+	if (!s->lookahead)
+		return next_stored_span(s, span);
+	while (lookahead_has_room(s->lookahead) && next_stored_span(s, span))
+		lookahead_push(s->lookahead, span);
+	return lookahead_pop(s->lookahead, span, unpacked);
+}
+
+static bool unpack(struct scanner *s, const struct span *span, struct block *unpacked,
+		   struct reel_error *err)
+{
+	if (span->follows_gap && s->unpacker)
+		unpacker_interrupt(s->unpacker);
+	if (span->lone_type != RECORD_COMPRESSED && span->lone_type != RECORD_COMPRESSED2)
+		return true;
+	if (!s->unpacker && !(s->unpacker = unpacker_new(s->swap, err))) {
+		block_release(unpacked);
+		return false;
+	}
+	unpacker_report_to(s->unpacker, &s->faults);
+	unpacker_feed(s->unpacker, span, unpacked);
+	/* Reading works without workers, so failing to start them is no error. */
+	if (s->workers && !s->lookahead &&
+	    !(s->lookahead = lookahead_new(s->workers, s->lookahead_memory, err)))
+		s->workers = 0;
 	return true;
 }
 
 bool scanner_next(struct scanner *s, struct span *span)
 {
+	struct block *unpacked = NULL;
 	struct reel_error err;
 
 	while (s->stage != SCAN_DONE && !s->faults.has_stopped) {
 		if (s->unpacker && unpacker_next(s->unpacker, span))
 			return true;
-		if (framer_next(&s->framer, span)) {
-			bool is_compressed = span->lone_type == RECORD_COMPRESSED ||
-					     span->lone_type == RECORD_COMPRESSED2;
-
-			if (is_compressed && !unpack(s, span, &err))
+		if (s->stage == SCAN_RECORDS && next_outer_span(s, span, &unpacked)) {
+			if (!unpack(s, span, unpacked, &err))
 				note_stop(&s->faults, &err);
 			return true;
 		}
-		if (!move_on(s, &err))
+		if (s->stage == SCAN_RECORDS)
+			end_file(s);
+		else if (!has_next_sibling(s))
+			s->stage = SCAN_DONE;
+		else if (!open_next_sibling(s, &err))
 			note_stop(&s->faults, &err);
 	}
 	return false;

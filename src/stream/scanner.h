@@ -21,12 +21,17 @@ struct scanner {
 	bool leaves_stream_open;   /* another recording will go on with the zstd stream */
 	struct unpacker *unpacker; /* made when first needed, unless one is handed over */
 
+	/* These may be set at any time, to have whole frames unpacked ahead of their turn. */
+	unsigned workers;
+	size_t lookahead_memory;
+
 	struct faults faults;
-	uint64_t stored_done; /* for progress */
+	_Atomic uint64_t stored_done; /* for progress */
 	struct framer framer;
+	struct lookahead *lookahead;
 	struct source *sibling;
 	size_t siblings_opened;
-	uint64_t read_offset, stored_before, lost_size;
+	uint64_t read_offset, stored_before;
 	enum { SCAN_RECORDS, SCAN_STREAM_END, SCAN_DONE } stage;
 };
 

@@ -35,8 +35,7 @@ struct sorter {
 	uint64_t next_sequence;
 
 	uint64_t last_added, newest, newest_of_last_round, due, last_given, late_count;
-	struct record given;
-	struct block *given_block; /* held for `given`, once its run has let go */
+	bool has_given_top; /* it stays in the heap until the next call, which keeps its bytes */
 
 	uint64_t memory_limit, memory, spill_count;
 	struct pool *spill_pool;
@@ -86,7 +85,6 @@ void sorter_free(struct sorter *s)
 	array_for (head, &s->heads)
 		free_run(s, head->run);
 	array_free(&s->heads);
-	block_release(s->given_block);
 	pool_free(s->spill_pool);
 	free(s);
 }
@@ -130,7 +128,7 @@ static void heap_new_runs(struct sorter *s)
 }
 
 /* Records are decoded again as they come up, which is cheaper than remembering them. */
-static inline void decode_first(const struct sorter *s, struct record *record)
+static ALWAYS_INLINE void decode_first(const struct sorter *s, struct record *record)
 {
 	record->type = load_u32(record->bytes, record->swap);
 	record->misc = load_u16(record->bytes + 4, record->swap);
@@ -140,39 +138,32 @@ static inline void decode_first(const struct sorter *s, struct record *record)
 	identify_record(s->metadata, record);
 }
 
-static bool load_first(struct sorter *s, struct head *head, struct reel_error *err)
+static bool load_first(struct sorter *s, struct run *run, uint64_t *key, struct reel_error *err)
 {
-	if (!spill_next(head->run->spill, &head->run->first, &head->key, err))
+	if (!spill_next(run->spill, &run->first, key, err))
 		return false;
-	decode_first(s, &head->run->first);
+	decode_first(s, &run->first);
 	return true;
 }
 
-/* Takes the first record of the heap that starts at `base` and runs to the end of the heads. */
-static inline bool pop(struct sorter *s, size_t base, struct reel_error *err)
+/* Drops the first record of the heap that starts at `base` and runs to the end of the heads. */
+static ALWAYS_INLINE bool pop(struct sorter *s, size_t base, struct reel_error *err)
 {
 	struct head *heap = s->heads.items + base, top = heap[0];
 	struct run *run = top.run;
 	struct record *first = &run->first;
 
-	s->given = *first;
 	if (likely(run->lease && first->bytes + first->size < run->end)) {
 		first->bytes += first->size;
 		first->offset += first->is_packed ? 0 : first->size;
 		decode_first(s, first);
 		top.key = first->time ?: top.key;
-	} else {
-		if (s->given_block != first->block) {
-			block_release(s->given_block);
-			s->given_block = block_hold(first->block);
-		}
-		if (run->lease || spill_is_empty(run->spill)) {
-			free_run(s, run);
-			s->heaped = --s->heads.count;
-			top = s->heads.items[s->heads.count];
-		} else if (!load_first(s, &top, err)) {
-			return false;
-		}
+	} else if (run->lease || spill_is_empty(run->spill)) {
+		free_run(s, run);
+		s->heaped = --s->heads.count;
+		top = s->heads.items[s->heads.count];
+	} else if (!load_first(s, run, &top.key, err)) {
+		return false;
 	}
 	sift_down(heap, s->heads.count - base, 0, top);
 	return true;
@@ -209,12 +200,11 @@ static bool spill_runs(struct sorter *s, uint64_t sequence, unsigned level, stru
 	if (!run)
 		return false;
 	for (size_t base = set_apart(s, sequence); s->heads.count > base;) {
-		uint64_t key = s->heads.items[base].key;
+		const struct head *top = &s->heads.items[base];
 
-		if (!pop(s, base, err) || !spill_add(spill, &s->given, key, err))
+		if (!spill_add(spill, &top->run->first, top->key, err) || !pop(s, base, err))
 			return false;
 	}
-	block_release(MOVE(s->given_block));
 	s->heaped = 0;
 	if (!spill_finish(spill, err))
 		return false;
@@ -222,8 +212,10 @@ static bool spill_runs(struct sorter *s, uint64_t sequence, unsigned level, stru
 			     .spill = MOVE(spill),
 			     .level = level };
 	s->spill_count++;
-	s->heads.items[s->heads.count++] = (struct head){ 0, sequence, MOVE(run) };
-	if (!load_first(s, &s->heads.items[s->heads.count - 1], err))
+	struct head *head = &s->heads.items[s->heads.count++];
+
+	*head = (struct head){ 0, sequence, MOVE(run) };
+	if (!load_first(s, head->run, &head->key, err))
 		return false;
 	heap_new_runs(s);
 	return true;
@@ -286,7 +278,8 @@ static void pull_back_untimed_runs(struct sorter *s, uint64_t time)
 		s->heads.items[i - 1].key = MIN(s->heads.items[i - 1].key, time);
 }
 
-static bool start_run(struct sorter *s, const struct record *record, struct reel_error *err)
+static NOINLINE bool start_run(struct sorter *s, const struct record *record,
+			       struct reel_error *err)
 {
 	const struct lease *lease = s->leases[record->is_packed];
 	bool is_new_block = !lease || lease->block != record->block;
@@ -355,17 +348,18 @@ void sorter_end_input(struct sorter *s)
 
 bool sorter_next(struct sorter *s, const struct record **record, struct reel_error *err)
 {
-	if (unlikely(!s->heads.count || s->heads.items[0].key > s->due)) {
-		block_release(MOVE(s->given_block));
-		*record = NULL;
-		return true;
-	}
-	uint64_t key = s->heads.items[0].key;
+	*record = NULL;
+	if (likely(s->has_given_top) && !pop(s, 0, err))
+		return false;
+	const struct head *top = s->heads.items;
 
-	s->late_count += key < s->last_given;
-	s->last_given = MAX(s->last_given, key);
-	*record = &s->given;
-	return pop(s, 0, err);
+	s->has_given_top = s->heads.count && top->key <= s->due;
+	if (likely(s->has_given_top)) {
+		s->late_count += top->key < s->last_given;
+		s->last_given = MAX(s->last_given, top->key);
+		*record = &top->run->first;
+	}
+	return true;
 }
 
 uint64_t sorter_late_count(const struct sorter *s)

@@ -12,7 +12,8 @@ struct sorter *sorter_new(const struct metadata *metadata, uint64_t memory_limit
 /* Accepts NULL. Release held blocks first. */
 void sorter_free(struct sorter *sorter);
 
-/* Whether an identified record should wait its turn; the others take effect at once. */
+/* Whether a record with no time should still wait its turn, because its event gives none a time.
+ * Other such records take effect at once. */
 bool sorter_wants_untimed(const struct sorter *sorter, const struct record *record);
 bool sorter_add(struct sorter *sorter, const struct record *record, struct reel_error *err);
 /* A round has ended, so nothing still to come is older than the round before it. */

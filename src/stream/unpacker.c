@@ -87,12 +87,17 @@ static bool starts_any_frame(const uint8_t *bytes, size_t size)
 		(load_u32(bytes, false) & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START);
 }
 
+static bool is_bomb(const struct unpacker *u)
+{
+	return u->total_out > FREE_OUTPUT + LARGEST_RATIO * u->total_in;
+}
+
 static void note_unfinished_frame(struct unpacker *u)
 {
 	note_damage(u->framer.faults, u->withheld.offset, "a compressed block has no end");
 }
 
-void unpacker_feed(struct unpacker *u, const struct span *record)
+static void take_input(struct unpacker *u, const struct span *record)
 {
 	struct cursor body = cursor_over(record->bytes + RECORD_HEADER_SIZE,
 					 record->size - RECORD_HEADER_SIZE, u->framer.swap);
@@ -120,6 +125,19 @@ void unpacker_feed(struct unpacker *u, const struct span *record)
 	u->withheld.spans_records = true;
 	u->framer.offset = record->offset;
 	u->framer.to_come = UINT64_MAX;
+}
+
+void unpacker_feed(struct unpacker *u, const struct span *record, struct block *unpacked)
+{
+	take_input(u, record);
+	if (!unpacked || u->is_in_frame || window_left(&u->framer.window) || is_bomb(u)) {
+		block_release(unpacked);
+		return;
+	}
+	window_clear(&u->framer.window);
+	u->framer.window.block = unpacked;
+	u->total_out += unpacked->size;
+	u->input.pos = u->input.size;
 }
 
 void unpacker_finish(struct unpacker *u)
@@ -195,7 +213,7 @@ static bool decode_some(struct unpacker *u, struct reel_error *err)
 		u->withheld.size = output.pos;
 	else
 		u->framer.window.block->size += output.pos;
-	if (u->total_out > FREE_OUTPUT + LARGEST_RATIO * u->total_in)
+	if (is_bomb(u))
 		return fail(err, REEL_UNSUPPORTED,
 			    "it unpacks to more than the limit of %d times its size",
 			    LARGEST_RATIO);
