@@ -7,7 +7,7 @@
 /* Zeroed means the defaults. */
 struct analysis {
 	struct profile_options options;
-	bool is_quiet;
+	bool force, is_quiet;
 	unsigned verbosity;
 	bool hides_progress; /* as it must while the output goes to the terminal */
 	struct profile *profile;

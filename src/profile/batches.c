@@ -31,7 +31,7 @@ struct batch {
 	struct arena deferred;	 /* copies of those records */
 	const struct record *last_deferred;
 	ARRAY(const struct frame *) frames;
-	struct buffer text;
+	struct buffer copies, text;
 	struct entry entries[BATCH_ENTRIES];
 	struct result results[BATCH_ENTRIES];
 };
@@ -96,19 +96,22 @@ static bool work_on_sample(const struct batches_options *o, struct resolver *res
 {
 	const struct entry *entry = &batch->entries[index];
 	struct result *result = &batch->results[index];
-	const uint64_t *addresses;
-	struct stack stack;
+	const uint64_t *addresses = NULL;
+	const struct frame *leaf = NULL;
+	struct stack stack = { .end = STACK_COMPLETE };
 
 	result->weight = entry->weight ?: fields->period;
 	result->fate = FATE_HIDDEN;
 	if (o->filter->looks_at_threads && !filter_takes_thread(o->filter, entry->thread))
 		return true;
-	resolver_enter(resolver, entry);
-	const struct frame *leaf = resolver_leaf(resolver, fields);
-
+	if (!o->sink->nameless || o->filter->looks_at_leaves) {
+		resolver_enter(resolver, entry);
+		leaf = resolver_leaf(resolver, fields);
+	}
 	if (o->filter->looks_at_leaves && !filter_takes_leaf(o->filter, leaf))
 		return true;
-	resolver_stack(resolver, fields, leaf, &stack, &addresses);
+	if (!o->sink->nameless)
+		resolver_stack(resolver, fields, leaf, &stack, &addresses);
 	result->fate = FATE_SHOWN;
 	result->end = stack.end;
 	if (o->sink->format) {
@@ -148,6 +151,10 @@ static bool work(void *context, unsigned worker, void *job, struct reel_error *e
 		if (i + LOOKAHEAD < batch->count)
 			__builtin_prefetch(entry[LOOKAHEAD].record.bytes + 32);
 		decode(&entry->record, &fields);
+		if (unlikely(entry->counter))
+			fields.id = read_value_at(&entry->record.event->attr, &fields.read_values,
+						  entry->counter - 1)
+					    .id;
 		result->fate = FATE_SKIPPED;
 		result->cpu = fields.cpu;
 		if (!filter_takes_cpu(o->filter, fields.cpu))
@@ -289,15 +296,31 @@ static bool hold_deferred(struct batch *batch, struct entry *entry)
 	return entry->deferred && hold(batch, HOLD_BLOCK, chain->block);
 }
 
+/* A batch's room is reserved whole, so that earlier copies never move. */
+static bool copy_record(struct batch *batch, struct record *record)
+{
+	uint8_t *room = buffer_room(&batch->copies, BATCH_RECORD_BYTES + RECORD_LARGEST_SIZE);
+
+	if (!room)
+		return false;
+	record->bytes = memcpy(room + batch->record_bytes, record->bytes, record->size);
+	record->block = NULL;
+	record->payload_size = 0;
+	return true;
+}
+
 bool batches_take(void *context, const struct entry *entry, struct reel_error *err)
 {
 	struct batches *batches = context;
 	struct batch *batch = batches->gathering;
 
 	batch->entries[batch->count] = *entry;
-	if (!hold(batch, HOLD_BLOCK, entry->record.block) ||
-	    !hold(batch, HOLD_THREAD, entry->thread) || !hold(batch, HOLD_MAPS, entry->maps) ||
-	    !hold(batch, HOLD_MAPS, entry->kernel) ||
+	bool is_kept = batches->options.copies_records && entry->record.size <= RECORD_LARGEST_SIZE
+			       ? copy_record(batch, &batch->entries[batch->count].record)
+			       : hold(batch, HOLD_BLOCK, entry->record.block);
+
+	if (!is_kept || !hold(batch, HOLD_THREAD, entry->thread) ||
+	    !hold(batch, HOLD_MAPS, entry->maps) || !hold(batch, HOLD_MAPS, entry->kernel) ||
 	    (unlikely(entry->deferred) && !hold_deferred(batch, &batch->entries[batch->count])))
 		return fail_no_memory(err);
 	batch->record_bytes += entry->record.size;
@@ -380,6 +403,7 @@ void batches_free(struct batches *batches)
 			break;
 		array_free(&batch->holds);
 		array_free(&batch->frames);
+		buffer_free(&batch->copies);
 		buffer_free(&batch->text);
 		free(batch);
 	}

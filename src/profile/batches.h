@@ -8,7 +8,8 @@
 struct batches;
 
 struct batches_options {
-	unsigned workers; /* threads; may be 0 */
+	unsigned workers;    /* threads; may be 0 */
+	bool copies_records; /* else one batch may hold a block of each CPU's records */
 	const struct profile_sink *sink;
 	const struct filter *filter;
 	struct naming_context *naming;

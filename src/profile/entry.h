@@ -12,8 +12,9 @@ struct entry {
 	struct profile_event *event;
 	const struct record *deferred; /* the CALLCHAIN_DEFERRED that has its user frames */
 	uint64_t time;
-	uint64_t weight; /* 0: the record's period */
-	bool is_sample;	 /* so is a wait, whatever its record */
+	uint64_t weight;  /* 0: the record's period */
+	uint16_t counter; /* of a group's member: its place among the values read, plus 1 */
+	bool is_sample;	  /* so is a wait, whatever its record */
 	enum thread_state state;
 };
 

@@ -127,6 +127,7 @@ static bool take_counters(struct pass *p, struct entry *entry, struct reel_error
 		/* A count that fell began again, in a new thread with an old id. */
 		entry->weight = read.value - (read.value >= last->number ? last->number : 0);
 		last->number = read.value;
+		entry->counter = i + 1;
 		if (member && entry->weight && !route_sample(p, entry, member, err))
 			return false;
 	}
@@ -152,10 +153,18 @@ static inline bool take_sample(struct pass *p, const struct record *record, stru
 	return route_sample(p, &entry, record->event, err);
 }
 
+static bool needs_maps(const struct pass *p)
+{
+	return !p->o.sink->nameless || p->o.filter->looks_at_leaves;
+}
+
 static bool apply_sideband(struct pass *p, const struct record *record, struct reel_error *err)
 {
 	struct reel_error *damage = &p->o.findings->damage;
 
+	if (!needs_maps(p) && (record->type == RECORD_MMAP || record->type == RECORD_MMAP2 ||
+			       record->type == RECORD_KSYMBOL))
+		return true;
 	if (process_table_apply(&p->table, record, err))
 		return true;
 	if (err->status != REEL_CORRUPT)
@@ -169,7 +178,7 @@ static bool notice_jitdump(struct pass *p, const struct record *record, struct r
 {
 	struct mmap_record mmap;
 
-	if (!mmap_decode(record, &mmap) || !path_is_jitdump(mmap.path))
+	if (!needs_maps(p) || !mmap_decode(record, &mmap) || !path_is_jitdump(mmap.path))
 		return true;
 	struct jit *jit = binaries_jit(p->o.naming->modules.binaries, mmap.pid, err);
 
@@ -332,7 +341,8 @@ static void add_findings(const struct pass *p, struct findings *findings)
 	findings->waits_with_stack += p->waits.with_stack;
 	findings->waits_without_stack += p->waits.without_stack;
 	array_for (event, &p->metadata->events)
-		findings->cannot_unwind |= (*event)->attr.sample_type & PERF_SAMPLE_STACK_USER &&
+		findings->cannot_unwind |= !p->o.sink->nameless &&
+					   (*event)->attr.sample_type & PERF_SAMPLE_STACK_USER &&
 					   p->o.naming->machine == UNWIND_UNSUPPORTED;
 }
 

@@ -26,6 +26,7 @@ static struct reader *open_input(struct profile *profile, size_t index, struct r
 {
 	struct reader_options options = {
 		.by_time = true,
+		.order_bytes = profile->options.order_bytes,
 		.notices = profile->options.notices,
 		.is_followed = index + 1 < profile->inputs.count,
 		.follows = previous,
@@ -109,6 +110,7 @@ static bool start_workers(struct profile *profile, struct reel_error *err)
 	unsigned workers = profile->options.workers ?: MIN(usable_cpus(), MOST_DEFAULT_WORKERS);
 	struct batches_options options = {
 		.workers = workers > 1 ? MIN(workers, MOST_WORKERS) : 0,
+		.copies_records = profile->options.order_bytes != 0,
 		.sink = &profile->sink,
 		.filter = &profile->filter,
 		.naming = &profile->naming,

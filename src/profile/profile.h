@@ -34,6 +34,9 @@ struct profile_options {
 	enum time_kind time_kind;
 	unsigned workers;   /* 0: one for each CPU; 1: no other thread */
 	unsigned max_stack; /* 0: no limit */
+	/* The most memory that ordering may hold. With it, batches hold none of the input beyond
+	 * their own records. 0: no such promise. */
+	uint64_t order_bytes;
 	bool no_inline;
 	bool source_lines;
 	bool with_off_cpu_event; /* with TIME_CPU, treat the "off-cpu" event like any other */
@@ -89,6 +92,7 @@ struct profile_sink {
 	bool with_fields;
 	bool with_offsets; /* even with no `add`, each nameless place in a file has its own frame */
 	bool leaf_only;	   /* skip the work of callchains: each stack is just the sample's ip */
+	bool nameless; /* for `format` alone: there are no stacks, and no binary is read for them */
 
 	/* For totals. It makes the profile keep every distinct stack and thread. */
 	bool (*add)(void *context, const struct profile_sample *sample, struct reel_error *err);
