@@ -1,6 +1,9 @@
 cli_sources = files(
   'buildid_list.c',
   'cache.c',
+  'convert.c',
+  'convert_ctf.c',
+  'data.c',
   'dump.c',
   'evlist.c',
   'analysis.c',

@@ -5,8 +5,10 @@ sources += files(
   'header.c',
   'hits.c',
   'info.c',
+  'json.c',
   'record_text.c',
   'summary.c',
 )
+subdir('ctf')
 subdir('report')
 subdir('script')

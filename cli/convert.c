@@ -1,0 +1,178 @@
+#include "convert.h"
+
+#include <inttypes.h>
+#include <libgen.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "base/output_file.h"
+#include "message.h"
+#include "output/json.h"
+
+struct format {
+	const char *name;
+	const char *extensions[3];
+	/* Checks the flags and adjusts the profile's options, before any input is opened. */
+	bool (*prepare)(struct conversion *c, struct reel_error *err);
+	/* One of these two reads c->analysis.profile. */
+	bool (*write_file)(struct conversion *c, struct output_file *out, struct reel_error *err);
+	bool (*write_folder)(struct conversion *c, struct reel_error *err);
+	mode_t mode;
+};
+
+static bool prepare_json(struct conversion *c, UNUSED struct reel_error *err)
+{
+	json_prepare(&c->analysis.options);
+	return true;
+}
+
+static bool write_json(struct conversion *c, struct output_file *out, struct reel_error *err)
+{
+	return json_export(c->analysis.profile, out, err);
+}
+
+/* An extension belongs to the first format that lists it. */
+static const struct format formats[] = {
+	{ "ctf", { ".ctf", ".ctf/" }, prepare_ctf, .write_folder = write_ctf },
+	{ "json", { ".json" }, prepare_json, write_json, .mode = 0600 },
+};
+
+static bool advise_formats(struct reel_error *err)
+{
+	SCOPED_BUFFER names = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(formats); i++)
+		put_format(&names, "%s%s", i ? ", " : "", formats[i].name);
+	return advise(err, "give --to and one of: %s", buffer_text(&names));
+}
+
+static bool has_extension(const struct format *format, const char *path)
+{
+	for (size_t i = 0; i < COUNT_OF(format->extensions) && format->extensions[i]; i++)
+		if (ends_with(path, format->extensions[i]))
+			return true;
+	return false;
+}
+
+static const struct format *choose_format(const struct conversion *c, struct reel_error *err)
+{
+	for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++)
+		if (c->format ? strcmp(c->format, format->name) == 0
+			      : has_extension(format, c->output))
+			return format;
+	if (c->format)
+		fail(err, REEL_INVALID, "'%s' is not a format", c->format);
+	else if (strcmp(c->output, "-") == 0)
+		fail(err, REEL_INVALID, "no format was chosen");
+	else
+		fail(err, REEL_INVALID, "the name %s does not tell its format", c->output);
+	advise_formats(err);
+	return NULL;
+}
+
+static bool refuse_foreign_flags(const struct conversion *c, const struct format *format,
+				 struct reel_error *err)
+{
+	const char *flag = format->write_folder == write_ctf ? NULL : given_ctf_flag(c);
+
+	return !flag || fail(err, REEL_INVALID, "%s is for CTF, not for %s", flag, format->name);
+}
+
+/* "-" stands for the descriptor. */
+static bool identify(const char *path, int fd, struct stat *status)
+{
+	return (strcmp(path, "-") == 0 ? fstat(fd, status) : stat(path, status)) == 0 &&
+	       (S_ISREG(status->st_mode) || S_ISDIR(status->st_mode));
+}
+
+static bool is_input(const struct conversion *c, const char *path)
+{
+	struct stat output, input;
+
+	if (!identify(path, STDOUT_FILENO, &output))
+		return false;
+	array_for (name, &c->analysis.options.inputs)
+		if (identify(*name, STDIN_FILENO, &input) && input.st_dev == output.st_dev &&
+		    input.st_ino == output.st_ino)
+			return true;
+	return false;
+}
+
+static bool refuse_input_as_output(const struct conversion *c, struct reel_error *err)
+{
+	SCOPED_FREE char *path = realpath(c->output, NULL);
+	/* A recording may be a directory, of files named data, data.0, data.1... */
+	bool is_part =
+		path && starts_with(strrchr(path, '/'), "/data") && is_input(c, dirname(path));
+
+	if (!is_part && !is_input(c, c->output))
+		return true;
+	fail(err, REEL_INVALID, "the output %s is also an input", c->output);
+	return advise(err, "choose another output with -o");
+}
+
+static bool write_output(struct conversion *c, const struct format *format, struct reel_error *err)
+{
+	SCOPED(output_file_close) struct output_file out = OUTPUT_FILE_NONE;
+
+	/* A write past the limit on file size should fail like any other. */
+	signal(SIGXFSZ, SIG_IGN);
+	if (format->write_folder)
+		return format->write_folder(c, err);
+	return output_file_open(&out, c->output, format->mode, err) &&
+	       format->write_file(c, &out, err) && output_file_commit(&out, err);
+}
+
+int convert(struct conversion *conversion)
+{
+	struct analysis *analysis = &conversion->analysis;
+	struct reel_error err;
+	const struct format *format = choose_format(conversion, &err);
+	bool to_stdout = strcmp(conversion->output, "-") == 0;
+
+	analysis->hides_progress = to_stdout && isatty(STDOUT_FILENO);
+	bool ok = format && refuse_foreign_flags(conversion, format, &err) &&
+		  format->prepare(conversion, &err) && analysis_open(analysis, &err) &&
+		  refuse_input_as_output(conversion, &err) &&
+		  write_output(conversion, format, &err);
+
+	if (ok && !analysis->is_quiet && !to_stdout)
+		say("[ perfreel convert: wrote %s (%s, %" PRIu64 " samples) ]", conversion->output,
+		    format->name, profile_totals(analysis->profile)->samples);
+	return analysis_finish(analysis, ok, &err);
+}
+
+static const struct flag output_flags[] = {
+	{ 0, "to", "FORMAT", set_text, offsetof(struct conversion, format),
+	  "ctf or json (default: as OUT's extension says)" },
+	{ 'o', "output", "OUT", set_text, offsetof(struct conversion, output),
+	  "the file, or for CTF the folder (default: -, standard output)" },
+	{ 0 },
+};
+
+extern const struct command convert_command;
+
+static int run_convert(int argc, char **argv)
+{
+	struct conversion conversion = { .output = "-" };
+
+	analysis_parse_flags(&convert_command, argc, argv, &conversion, &conversion.analysis);
+	return convert(&conversion);
+}
+
+const struct command convert_command = {
+	.name = "convert",
+	.summary = "write a recording in another program's format",
+	.usage = "[--to FORMAT] [-i IN]... [-o OUT] [FLAGS]",
+	.description =
+		"Converts recordings for a viewer or a script. The output takes its name only once "
+		"it is whole. An existing file is replaced; an existing CTF trace needs --force.",
+	.groups =
+		(const struct flag_group[]){
+			{ "Output", output_flags },
+			{ "CTF", ctf_flags, offsetof(struct conversion, ctf) },
+			ANALYSIS_FLAG_GROUPS(offsetof(struct conversion, analysis)),
+			{ 0 },
+		},
+	.run = run_convert,
+};

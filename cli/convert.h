@@ -1,0 +1,22 @@
+/* What `convert` and `data convert` share. */
+#pragma once
+
+#include "analysis.h"
+#include "output/ctf/ctf.h"
+
+struct conversion {
+	struct analysis analysis;
+	const char *format; /* NULL: told by the output's extension */
+	const char *output;
+	struct ctf_options ctf;
+};
+
+extern const struct flag ctf_flags[];
+
+/* Gives the exit status. */
+int convert(struct conversion *conversion);
+
+/* The name of a flag that was given and is for CTF alone, or NULL. */
+const char *given_ctf_flag(const struct conversion *conversion);
+bool prepare_ctf(struct conversion *conversion, struct reel_error *err);
+bool write_ctf(struct conversion *conversion, struct reel_error *err);

@@ -1,0 +1,6 @@
+sources += files(
+  'ctf.c',
+  'payload.c',
+  'streams.c',
+  'tsdl.c',
+)

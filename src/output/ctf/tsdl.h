@@ -1,0 +1,39 @@
+/* TSDL, the language of a CTF 1.8 trace's metadata file. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/intern.h"
+#include "format/facts.h"
+
+struct tsdl_integer {
+	uint8_t size; /* bytes */
+	bool is_signed, is_hex;
+};
+
+#define TSDL_U32 ((struct tsdl_integer){ 4 })
+#define TSDL_S32 ((struct tsdl_integer){ 4, .is_signed = true })
+#define TSDL_U64 ((struct tsdl_integer){ 8 })
+#define TSDL_HEX64 ((struct tsdl_integer){ 8, .is_hex = true })
+
+/* An event class while its fields are declared. A field's name is changed if it is a keyword, or
+ * is taken. */
+struct tsdl_class {
+	struct buffer text;
+	struct intern names;
+};
+
+void tsdl_class_begin(struct tsdl_class *class, const char *name);
+void tsdl_number(struct tsdl_class *class, struct tsdl_integer type, const char *name);
+void tsdl_string(struct tsdl_class *class, const char *name);
+void tsdl_array(struct tsdl_class *class, struct tsdl_integer type, const char *name, size_t count);
+/* Two fields: a u32 count, and that many numbers. */
+void tsdl_sequence(struct tsdl_class *class, struct tsdl_integer type, const char *name,
+		   const char *count_name);
+/* Frees the class, and gives its id: its place in `classes`, which equal classes share. */
+bool tsdl_class_end(struct tsdl_class *class, struct intern *classes, uint32_t *id,
+		    struct reel_error *err);
+
+/* All but the classes. With `wall_clock`, which may be NULL, readers show the time of day. */
+void put_tsdl_preamble(struct buffer *b, const struct metadata *metadata, const uint8_t *uuid,
+		       const struct clock_data *wall_clock);
+void put_tsdl_classes(struct buffer *b, const struct intern *classes);
