@@ -1,3 +1,3 @@
-foreach name : ['count', 'filter']
+foreach name : ['count', 'filter', 'selfie']
   executable(name, name + '.c', dependencies: public_dependency)
 endforeach

@@ -137,6 +137,37 @@ bool reel_writer_finish(struct reel_writer *writer, struct reel_error *err);
 /* Discards a file that was not finished. Accepts NULL. */
 void reel_writer_close(struct reel_writer *writer);
 
+/* Recording */
+
+struct reel_recorder;
+
+struct reel_recorder_options {
+	size_t size;
+	reel_warning_handler *warn;
+	void *context;
+	const char *events;	    /* as for -e; NULL: cycles, or else cpu-clock */
+	const char *call_graph;	    /* as for --call-graph: "fp", "dwarf,16384", "live" */
+	uint64_t frequency, period; /* as for -F and -c; at most one of them */
+	uint64_t level;		    /* of zstd, 1 to 22; 0 is no compression */
+	int64_t pid;		    /* 0: this process; -1: the whole machine */
+};
+
+struct reel_totals {
+	uint64_t samples, lost, bytes;
+};
+
+/* Starts recording, on threads of the library's own. The file is readable from now on. One that
+ * had the name becomes PATH.old. */
+struct reel_recorder *reel_recorder_start(const char *path,
+					  const struct reel_recorder_options *options,
+					  struct reel_error *err);
+/* Ends the recording and seals its file. NULL if it had failed, perhaps long ago; what was written
+ * stays readable. The totals last as long as the recorder. */
+const struct reel_totals *reel_recorder_stop(struct reel_recorder *recorder,
+					     struct reel_error *err);
+/* Stops it first if need be. Accepts NULL. */
+void reel_recorder_close(struct reel_recorder *recorder);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,9 +1,13 @@
-"""perfreel list, and the way to tracefs."""
+"""perfreel list, the way to tracefs, and what a recording says of its machine."""
 
 import os
+import re
+from collections import Counter
 from pathlib import Path
 
-from support import PERFREEL, need_root, peer, perfreel, run
+import pytest
+
+from support import PERFREEL, need_recording, need_root, peer, perfreel, run, workload
 
 
 def names(*arguments, **options):
@@ -54,3 +58,29 @@ def test_without_privilege_the_other_events_are_still_listed():
     result = without_tracefs(*powerless)
     assert "cpu-clock" in result.stdout and "run as root" in result.stderr
     assert "run as root" in without_tracefs(*powerless, "tracepoint", status=1).stderr
+
+
+@pytest.mark.parametrize("perf", ["perf", "perf-new"])
+@pytest.mark.parametrize("output", ["perf.data", "-"])
+def test_perf_reads_the_same_host_as_it_would_write(perf, output):
+    def host(recorder, output, *flags):
+        stream = run(recorder, "record", *flags, "-e", "cs:u", "-o", output, "true", text=False)
+        header = run(peer(perf), "report", "--header-only", "-I", "-i", output,
+                     input=stream.stdout, text=False).stdout.decode()
+        wanted = r"^#(?: (?:hostname|os rel|arch|nrcpus|cpudesc|cpuid|total mem|sibling|CPU \d" \
+                 r"|node\d+ cpu)|  L\d).*"
+        return sorted(re.findall(wanted, header, re.MULTILINE))
+
+    need_recording()
+    ours = host(PERFREEL, output)
+    assert len(ours) >= 10 and ours == host(peer("perf"), "reference", "--no-bpf-event", "-B")
+
+
+def test_a_group_of_tracepoints_is_filtered_and_decoded():
+    need_root()
+    perfreel("record", "-operf.data", "-e", "{syscalls:sys_e*_getppid}", "--filter", 'comm == "storm"',
+             "-e", "sched:sched_process_exec/name=started/", "--", workload("storm"), 1, 7)
+    lines = run(peer("perf"), "script", "-F", "event,trace").stdout.splitlines()
+    assert Counter(line.split()[0] for line in lines) == {
+        "started:": 1, "syscalls:sys_enter_getppid:": 7, "syscalls:sys_exit_getppid:": 7}
+    assert f"filename={workload('storm')}" in lines[0]

@@ -3,6 +3,7 @@ api = static_library(
   files(
     'api.c',
     'reader.c',
+    'recorder.c',
     'writer.c',
   ),
   include_directories: includes, pic: true,

@@ -295,7 +295,7 @@ TEST(every_prefix_reads_as_a_prefix_of_the_records)
 {
 	enum { COUNT = 20 };
 
-	for (unsigned i = 0; i < 2; i++) {
+	for (unsigned i = 0; i < 3 * 2; i++) {
 		SCOPED(recording_free) struct recording r = generate(i, i % 4 == 1, COUNT, 64);
 		size_t rounds = 0;
 
