@@ -32,8 +32,8 @@ format:
 	git ls-files '*.c' '*.h' '*.cpp' | xargs clang-format -i
 
 install: all
-	meson configure $(BUILD) --prefix='$(abspath $(PREFIX))' --libdir='$(LIBDIR)'
-	DESTDIR='$(abspath $(DESTDIR))' meson install -C $(BUILD) --quiet
+	meson configure $(BUILD) --prefix="$$(realpath -ms '$(PREFIX)')" --libdir='$(LIBDIR)'
+	DESTDIR="$(if $(DESTDIR),$$(realpath -ms '$(DESTDIR)'))" meson install -C $(BUILD) --quiet
 	@[ '$(DESTDIR)$(PREFIX)' != /usr/local ] || ldconfig || true
 
 deb:
