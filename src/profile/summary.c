@@ -5,19 +5,17 @@
 static void tell_of_short_stacks(const struct profile_totals *totals, const struct notices *notices)
 {
 	uint64_t count = totals->samples - totals->stacks_by_end[STACK_COMPLETE];
-	SCOPED_BUFFER text = { 0 };
 
 	if (!count)
 		return;
-	put_format(&text,
-		   "%" PRIu64 " of %" PRIu64 " stacks (%.2f%%) stop short, and are marked "
-		   "[truncated]:",
-		   count, totals->samples, 100.0 * count / totals->samples);
+	notify(notices, NOTICE_WARNING,
+	       "%" PRIu64 " of %" PRIu64 " stacks (%.2f%%) stop short, and are marked [truncated]",
+	       count, totals->samples, 100.0 * count / totals->samples);
 	for (enum stack_end end = STACK_COMPLETE + 1; end < STACK_END_COUNT; end++)
 		if (totals->stacks_by_end[end])
-			put_format(&text, "\n  %" PRIu64 " %s: %s", totals->stacks_by_end[end],
-				   stack_end_reason(end), stack_end_remedy(end));
-	notify(notices, NOTICE_WARNING, "%s", buffer_text(&text));
+			notify(notices, NOTICE_WARNING, "  %s (%" PRIu64 "): %s",
+			       stack_end_reason(end), totals->stacks_by_end[end],
+			       stack_end_remedy(end));
 }
 
 static void tell_of_loss(const struct findings *findings, const struct notices *notices)
