@@ -34,6 +34,7 @@ struct batch {
 	struct buffer copies, text;
 	struct entry entries[BATCH_ENTRIES];
 	struct result results[BATCH_ENTRIES];
+	_Alignas(16) uint8_t scratch[];
 };
 
 struct batches {
@@ -91,37 +92,50 @@ static bool keep_frames(struct batch *batch, const struct stack *stack, struct r
 	return true;
 }
 
+static bool wants_stack(const struct profile_sink *sink, const struct profile_event *event)
+{
+return sink->add || !(sink->nameless || (sink->needs_no_frames && sink->needs_no_frames(sink->context, event)));
+}
+
 static bool work_on_sample(const struct batches_options *o, struct resolver *resolver,
 			   struct batch *batch, size_t index, const struct sample *fields)
 {
+	const struct profile_sink *sink = o->sink;
 	const struct entry *entry = &batch->entries[index];
 	struct result *result = &batch->results[index];
 	const uint64_t *addresses = NULL;
 	const struct frame *leaf = NULL;
-	struct stack stack = { .end = STACK_COMPLETE };
+	struct stack stack;
 
 	result->weight = entry->weight ?: fields->period;
 	result->fate = FATE_HIDDEN;
+	result->end = STACK_COMPLETE;
 	if (o->filter->looks_at_threads && !filter_takes_thread(o->filter, entry->thread))
 		return true;
-	if (!o->sink->nameless || o->filter->looks_at_leaves) {
-		resolver_enter(resolver, entry);
+	bool has_stack = wants_stack(sink, entry->event);
+
+	resolver_enter(resolver, entry);
+	if (has_stack || o->filter->looks_at_leaves)
 		leaf = resolver_leaf(resolver, fields);
-	}
 	if (o->filter->looks_at_leaves && !filter_takes_leaf(o->filter, leaf))
 		return true;
-	if (!o->sink->nameless)
+	if (has_stack) {
 		resolver_stack(resolver, fields, leaf, &stack, &addresses);
+		result->end = stack.end;
+		if (sink->add && !keep_frames(batch, &stack, result))
+			return false;
+	}
 	result->fate = FATE_SHOWN;
-	result->end = stack.end;
-	if (o->sink->format) {
-		struct profile_sample sample = sample_of(entry, result, &stack, resolver);
+	if (sink->format) {
+		struct profile_sample sample =
+			sample_of(entry, result, has_stack ? &stack : NULL, resolver);
 
 		sample.fields = fields;
 		sample.addresses = addresses;
-		o->sink->format(o->sink->context, &sample, &batch->text);
+		sample.scratch = batch->scratch;
+		sink->format(sink->context, &sample, &batch->text);
 	}
-	return !o->sink->add || keep_frames(batch, &stack, result);
+	return true;
 }
 
 static void work_on_record(const struct batches_options *o, struct batch *batch, size_t index)
@@ -135,6 +149,15 @@ static void work_on_record(const struct batches_options *o, struct batch *batch,
 		o->sink->format_record(o->sink->context, &record, &batch->text);
 }
 
+/* Another core read it in, and ordering has shuffled it, so the hardware cannot guess. */
+static void prefetch_record(const struct record *record)
+{
+	__builtin_prefetch(record->bytes);
+	__builtin_prefetch(record->bytes + MIN(record->size, 256) / 3);
+	__builtin_prefetch(record->bytes + MIN(record->size, 256) * 2 / 3);
+	__builtin_prefetch(record->bytes + MIN(record->size, 256) - 1);
+}
+
 static bool work(void *context, unsigned worker, void *job, struct reel_error *err)
 {
 	const struct batches *batches = context;
@@ -144,12 +167,13 @@ static bool work(void *context, unsigned worker, void *job, struct reel_error *e
 	struct sample fields;
 
 	resolver_forget_maps(resolver);
+	memset(batch->scratch, 0, o->sink->scratch_size);
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct entry *entry = &batch->entries[i];
 		struct result *result = &batch->results[i];
 
 		if (i + LOOKAHEAD < batch->count)
-			__builtin_prefetch(entry[LOOKAHEAD].record.bytes + 32);
+			prefetch_record(&entry[LOOKAHEAD].record);
 		decode(&entry->record, &fields);
 		if (unlikely(entry->counter))
 			fields.id = read_value_at(&entry->record.event->attr, &fields.read_values,
@@ -209,9 +233,9 @@ static bool add_sample(struct batches *batches, const struct batch *batch, size_
 	if (sink->with_fields) {
 		decode(&entry->record, &fields);
 		sample.fields = &fields;
+		resolver_forget_maps(resolver);
+		resolver_enter(resolver, entry);
 	}
-	resolver_forget_maps(resolver);
-	resolver_enter(resolver, entry);
 	return sink->add(sink->context, &sample, err);
 }
 
@@ -309,11 +333,17 @@ static bool copy_record(struct batch *batch, struct record *record)
 	return true;
 }
 
+struct entry *batches_next(struct batches *batches)
+{
+	return &batches->gathering->entries[batches->gathering->count];
+}
+
 bool batches_take(void *context, const struct entry *entry, struct reel_error *err)
 {
 	struct batches *batches = context;
 	struct batch *batch = batches->gathering;
 
+	if (unlikely(entry != &batch->entries[batch->count]))
 	batch->entries[batch->count] = *entry;
 	bool is_kept = batches->options.copies_records && entry->record.size <= RECORD_LARGEST_SIZE
 			       ? copy_record(batch, &batch->entries[batch->count].record)
@@ -353,7 +383,8 @@ static bool add_parts(struct batches *batches, size_t resolvers, size_t ring_siz
 		if (!(*resolver = resolver_new(batches->options.naming, err)))
 			return false;
 	array_for (batch, &batches->ring)
-		if (!(*batch = NEW(struct batch, err)))
+		if (!(*batch = allocate(1, sizeof **batch + batches->options.sink->scratch_size,
+					err)))
 			return false;
 	batches->gathering = batches->ring.items[0];
 	return true;

@@ -22,6 +22,8 @@ void batches_free(struct batches *batches);
 
 /* An entry_outlet. It holds whatever the entry points to. */
 bool batches_take(void *batches, const struct entry *entry, struct reel_error *err);
+/* Where the next entry will go. One that is made there need not be copied. */
+struct entry *batches_next(struct batches *batches);
 /* Sends off the batch being gathered, if there is one. */
 bool batches_flush(struct batches *batches, struct reel_error *err);
 /* Returns when the sink has had everything, and nothing is held. */

@@ -105,11 +105,17 @@ void profile_free(struct profile *profile)
 	free(profile);
 }
 
-static bool start_workers(struct profile *profile, struct reel_error *err)
+unsigned profile_workers(const struct profile *profile)
 {
 	unsigned workers = profile->options.workers ?: MIN(usable_cpus(), MOST_DEFAULT_WORKERS);
+
+	return workers > 1 ? MIN(workers, MOST_WORKERS) : 0;
+}
+
+static bool start_workers(struct profile *profile, struct reel_error *err)
+{
 	struct batches_options options = {
-		.workers = workers > 1 ? MIN(workers, MOST_WORKERS) : 0,
+		.workers = profile_workers(profile),
 		.copies_records = profile->options.order_bytes != 0,
 		.sink = &profile->sink,
 		.filter = &profile->filter,

@@ -75,6 +75,7 @@ struct profile_sample {
 	/* Only in `format`: each frame's run-time address, and what profile_frame_at needs. */
 	const uint64_t *addresses;
 	struct resolver *resolver;
+	void *scratch; /* see the sink */
 };
 
 /* A record that is no sample. */
@@ -104,6 +105,11 @@ struct profile_sink {
 	void (*format_record)(void *context, const struct profile_record *record,
 			      struct buffer *out);
 	bool (*write)(void *context, const void *bytes, size_t size, struct reel_error *err);
+	/* Samples of an event for which this is true reach `format` with no stack, unnamed. */
+	bool (*needs_no_frames)(void *context, const struct profile_event *event);
+	/* Bytes that `format` may keep things in. They are zeroed whenever a thread that it has
+	 * seen may have been freed, and no other call uses them meanwhile. */
+	size_t scratch_size;
 	/* Called for each new frame, so that `format` can copy frame->label and need not make it.
 	 */
 	void (*label)(void *context, const struct frame *frame, struct buffer *out);
@@ -128,6 +134,9 @@ const struct metadata *profile_metadata(const struct profile *profile);
 struct reader *profile_reader(const struct profile *profile);
 struct binaries *profile_binaries(const struct profile *profile);
 
+/* How many threads it works with; 0 if it has none but the caller's. */
+unsigned profile_workers(const struct profile *profile);
+
 /* Later inputs may add events. Dummy events are not selected. */
 size_t profile_event_count(const struct profile *profile);
 const struct profile_event *profile_event_at(const struct profile *profile, size_t index);
@@ -143,5 +152,5 @@ const struct profile_totals *profile_totals(const struct profile *profile);
 
 /* In `format`: the innermost frame at another address of the sample's process, or of the kernel. */
 const struct frame *profile_frame_at(const struct profile_sample *sample, uint64_t address);
-/* In `format` and `add`: for put_tracepoint_text. */
+/* In `format`, and in `add` with_fields: for put_tracepoint_text. */
 struct kernel_namer profile_kernel_namer(const struct profile_sample *sample);

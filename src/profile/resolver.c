@@ -9,6 +9,7 @@
 
 enum {
 	CACHE_BITS = 15,
+	EARLIER_REGIONS = 4,
 	MOST_UNWOUND_FRAMES = 8192, /* more than the largest copy of a stack can hold */
 	DEFAULT_KERNEL_CHAIN_LIMIT = 127,
 };
@@ -35,6 +36,8 @@ struct resolver {
 	uint64_t user_serial, kernel_serial;
 	int32_t pid;
 	struct region user, kernel;
+	struct region earlier[EARLIER_REGIONS]; /* of the user; most stacks cross just a few */
+	unsigned turn;
 	struct module_state *jit; /* of that pid, once needed */
 
 	size_t depth, capacity;
@@ -85,6 +88,13 @@ bool resolver_check(const struct resolver *r, struct reel_error *err)
 	return !r->failed || fail_no_memory(err);
 }
 
+static void forget_user_regions(struct resolver *r)
+{
+	r->user.size = 0;
+	for (size_t i = 0; i < EARLIER_REGIONS; i++)
+		r->earlier[i].size = 0;
+}
+
 void resolver_enter(struct resolver *r, const struct entry *entry)
 {
 	uint64_t user_serial = entry->maps ? entry->maps->serial : 0;
@@ -92,7 +102,7 @@ void resolver_enter(struct resolver *r, const struct entry *entry)
 
 	r->entry = entry;
 	if (user_serial != r->user_serial || entry->thread->pid != r->pid)
-		r->user.size = 0;
+		forget_user_regions(r);
 	if (entry->thread->pid != r->pid)
 		r->jit = NULL;
 	if (kernel_serial != r->kernel_serial)
@@ -104,7 +114,8 @@ void resolver_enter(struct resolver *r, const struct entry *entry)
 
 void resolver_forget_maps(struct resolver *r)
 {
-	r->user.size = r->kernel.size = 0;
+	forget_user_regions(r);
+	r->kernel.size = 0;
 }
 
 static const struct module *unknown_module(const struct resolver *r, enum code_kind kind)
@@ -140,6 +151,18 @@ static struct region find_user_region(struct resolver *r, uint64_t address)
 		region.bias = 0;
 	}
 	return region;
+}
+
+static void enter_user_region(struct resolver *r, uint64_t address)
+{
+	for (size_t i = 0; i < EARLIER_REGIONS; i++)
+		if (address - r->earlier[i].start < r->earlier[i].size) {
+			r->user = r->earlier[i];
+			return;
+		}
+	r->user = find_user_region(r, address);
+	if (!r->user.module->is_unknown)
+		r->earlier[r->turn++ % EARLIER_REGIONS] = r->user;
 }
 
 /* Modules may lie within the image's range, so a region of the image is just the one address. */
@@ -209,7 +232,7 @@ static const struct region *find_region(struct resolver *r, enum code_kind kind,
 					struct region *scratch)
 {
 	if (kind == CODE_USER) {
-		r->user = find_user_region(r, address);
+		enter_user_region(r, address);
 		return &r->user;
 	}
 	if (kind == CODE_KERNEL) {
@@ -286,6 +309,34 @@ static enum code_kind kind_after_marker(uint64_t marker)
 	}
 }
 
+/* The usual run of callers: in the present region, cached, and not inlined. This keeps all it needs
+ * in registers, and gives the index of the first address that needs more. */
+static size_t push_known_callers(struct resolver *r, const struct region *region,
+				 const struct words *chain, size_t index, bool is_return)
+{
+	if (!region->size || region->module->kind == CODE_JIT)
+		return index;
+	const uintptr_t tag = tag_of(region->module, is_return, region->is_data);
+	const struct region here = *region;
+	const struct words words = *chain;
+	const struct frame **frames = r->frames + r->depth;
+	uint64_t *addresses = r->addresses + r->depth;
+	size_t most = MIN(words.count - index, r->capacity - r->depth - 1), count = 0;
+
+	for (; count < most; count++) {
+		uint64_t address = word_at(&words, index + count), offset = address - here.bias;
+		const struct cached_place *slot = cache_slot(r, tag, offset);
+
+		if (address - here.start >= here.size || address >= (uint64_t)PERF_CONTEXT_MAX ||
+		    slot->tag != tag || slot->offset != offset || slot->frame->inline_depth)
+			break;
+		frames[count] = slot->frame;
+		addresses[count] = address;
+	}
+	r->depth += count;
+	return index + count;
+}
+
 /* Gives the number of return addresses and leaves pushed. The first address of each context is no
  * return address, and after a doubled marker none is: those are an unwinder's, and lie in calls. */
 static size_t push_chain(struct resolver *r, const struct words *chain, enum code_kind kind,
@@ -294,18 +345,23 @@ static size_t push_chain(struct resolver *r, const struct words *chain, enum cod
 	bool is_return = false, is_unwound = false;
 	size_t pushed = 0;
 
-	for (size_t i = 0; i < chain->count; i++) {
-		uint64_t address = word_at(chain, i);
+	for (size_t next = 0; next < chain->count;) {
+		size_t at = next++;
+		uint64_t address = word_at(chain, at);
 
-		if (unlikely(address >= (uint64_t)PERF_CONTEXT_MAX)) {
-			is_unwound = i && word_at(chain, i - 1) == address;
-			i += address == CONTEXT_USER_DEFERRED;
+		if (address >= (uint64_t)PERF_CONTEXT_MAX) {
+			is_unwound = at && word_at(chain, at - 1) == address;
+			next += address == CONTEXT_USER_DEFERRED;
 			kind = kind_after_marker(address);
 			is_return = false;
-		} else if (likely(!without_user || kind != CODE_USER)) {
+		} else if (!without_user || kind != CODE_USER) {
 			push_frames(r, frame_at(r, kind, address, is_return), address);
 			is_return = !is_unwound;
-			pushed += !is_unwound;
+			if (kind <= CODE_KERNEL)
+				next = push_known_callers(r,
+							  kind == CODE_USER ? &r->user : &r->kernel,
+							  chain, next, is_return);
+			pushed += is_unwound ? 0 : next - at;
 		}
 	}
 	return pushed;
@@ -329,7 +385,7 @@ static bool find_code_region(void *context, uint64_t address, struct code_region
 	const struct region *region = &r->user;
 
 	if (address - region->start >= region->size)
-		r->user = find_user_region(r, address);
+		enter_user_region(r, address);
 	*code = (struct code_region){
 		.start = region->start,
 		.end = region->start + region->size,

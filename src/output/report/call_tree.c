@@ -1,5 +1,7 @@
 #include "output/report/call_tree.h"
 
+enum { LOOKAHEAD = 16 };
+
 /* One of the ways in which a node's chains go on. */
 struct fork {
 	uint32_t node;
@@ -42,6 +44,12 @@ static bool find_forks(struct call_tree *tree, struct branch_node *node, uint32_
 	tree->forks.count = 0;
 	for (const struct chain *chain = node->chains; chain < node->chains + node->chain_count;
 	     chain++) {
+		if (chain + LOOKAHEAD < node->chains + node->chain_count) {
+			__builtin_prefetch(chain[LOOKAHEAD].first +
+					   (ptrdiff_t)depth * tree->direction);
+			__builtin_prefetch(
+				&tree->tally->totals.items[chain[LOOKAHEAD].total].amount);
+		}
 		if (chain->length == depth) {
 			amount_add(&node->own, amount_of(tree, chain));
 			continue;

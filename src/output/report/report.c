@@ -2,10 +2,13 @@
 
 #include <inttypes.h>
 
+#include "base/pipeline.h"
 #include "output/report/graph.h"
 #include "output/report/table.h"
 
 #define DEFAULT_THRESHOLD 0.5
+
+enum { STRETCH_WORK = 4096 }; /* rows and chains */
 
 struct report {
 	struct profile *profile;
@@ -21,9 +24,16 @@ struct section {
 	const struct profile_event *event;
 	struct table table;
 	struct rows rows;
-	struct call_tree tree;
-	struct buffer *text;
+	struct graph_view view;
+	struct call_tree model; /* of the workers' trees */
+	ARRAY(struct call_tree) trees;
 	struct output_file *out;
+};
+
+/* Rows that one worker turns into text. */
+struct stretch {
+	const struct row *first, *end;
+	struct buffer text;
 };
 
 static bool any_event_has_stacks(const struct profile *profile)
@@ -115,8 +125,8 @@ static bool build_rows(struct section *s, struct reel_error *err)
 		.lightest_graph = is_fractal ? 0 : percent_of(s->table.total_weight, threshold),
 	};
 
-	s->tree = (struct call_tree){ &report->tally, options.direction, options.lightest_graph,
-				      is_fractal ? threshold / 100 : 0 };
+	s->model = (struct call_tree){ &report->tally, options.direction, options.lightest_graph,
+				       is_fractal ? threshold / 100 : 0 };
 	s->table.tie_direction = options.with_chains ? -options.direction : 0;
 	if (!rows_build(&s->rows, &report->tally, &options, err))
 		return false;
@@ -143,34 +153,105 @@ static enum column first_key(const struct columns *columns)
 	return COLUMN_COUNT;
 }
 
+static bool format_stretch(void *context, unsigned worker, void *job, struct reel_error *err)
+{
+	const struct section *s = context;
+	struct call_tree *tree = &s->trees.items[worker];
+	struct stretch *stretch = job;
+
+	for (const struct row *row = stretch->first; row < stretch->end; row++) {
+		put_table_row(&stretch->text, &s->table, row);
+		if (!row->chains)
+			continue;
+		if (!call_tree_grow(tree, row))
+			return fail_no_memory(err);
+		put_call_graph(&stretch->text, tree, &s->view);
+	}
+	return true;
+}
+
+static bool write_stretch(void *context, void *job, struct reel_error *err)
+{
+	return flush(&((struct stretch *)job)->text, ((const struct section *)context)->out, err);
+}
+
+static void free_stretch(UNUSED void *context, void *job)
+{
+	buffer_free(&((struct stretch *)job)->text);
+	free(job);
+}
+
+static bool submit_stretches(const struct rows *rows, struct pipeline *pipeline,
+			     struct reel_error *err)
+{
+	for (size_t next = 0; next < rows->list.count;) {
+		struct stretch *stretch = NEW(struct stretch, err);
+
+		if (!stretch)
+			return false;
+		stretch->first = &rows->list.items[next];
+		for (size_t work = 0; work < STRETCH_WORK && next < rows->list.count; next++)
+			work += 1 + (rows->list.items[next].chains
+					     ? rows->list.items[next].chain_count
+					     : 0);
+		stretch->end = rows->list.items + next;
+		if (!pipeline_submit(pipeline, stretch, err))
+			return false;
+	}
+	return pipeline_drain(pipeline, err);
+}
+
 static bool write_rows(struct section *s, struct reel_error *err)
 {
+	struct pipeline_options stages = {
+		.workers = profile_workers(s->report->profile),
+		.context = s,
+		.work = format_stretch,
+		.deliver = write_stretch,
+		.release = free_stretch,
+	};
+
+	while (s->trees.count < MAX(stages.workers, 1))
+		if (!array_push(&s->trees, s->model))
+			return fail_no_memory(err);
+	struct pipeline *pipeline = pipeline_start(&stages, err);
+	bool ok = pipeline && submit_stretches(&s->rows, pipeline, err);
+
+	pipeline_free(pipeline);
+	return ok;
+}
+
+static bool write_section(struct section *s, struct buffer *text, struct reel_error *err)
+{
 	const struct report_options *options = s->report->options;
-	struct graph_view view = {
+
+	s->view = (struct graph_view){
 		.options = &options->graph,
 		.total_weight = s->table.total_weight,
 		.row_names_symbol =
 			first_key(&options->sort) == COLUMN_SYMBOL && !options->fields.count,
 		.separator = options->separator ?: ";",
 	};
-
+	if (!build_rows(s, err))
+		return false;
 	drop_light_rows(s);
 	table_measure(&s->table, s->rows.list.items, s->rows.list.count);
 	if (!options->no_comments) {
-		put_heading(s->text, s->event, options->is_relative);
-		put_table_head(s->text, &s->table);
+		put_heading(text, s->event, options->is_relative);
+		put_table_head(text, &s->table);
 	}
-	array_for (row, &s->rows.list) {
-		put_table_row(s->text, &s->table, row);
-		if (row->chains && !call_tree_grow(&s->tree, row))
-			return fail_no_memory(err);
-		if (row->chains)
-			put_call_graph(s->text, &s->tree, &view);
-		if (s->text->size > 64 * KIB && !flush(s->text, s->out, err))
-			return false;
-	}
-	put_text(s->text, "\n\n");
+	if (!flush(text, s->out, err) || !write_rows(s, err))
+		return false;
+	put_text(text, "\n\n");
 	return true;
+}
+
+static void free_section(struct section *s)
+{
+	rows_free(&s->rows);
+	array_for (tree, &s->trees)
+		call_tree_free(tree);
+	array_free(&s->trees);
 }
 
 static const char *only_name(const name_list *lists)
@@ -222,14 +303,12 @@ bool report_write(const struct report *report, const struct profile_filters *fil
 			.event = event,
 			.table = { &report->tally, shown, report->order, report->with_children,
 				   .total_weight = total, .separator = options->separator },
-			.text = &text,
 			.out = out,
 		};
 
 		if (event->samples || event->hidden_samples)
-			ok = build_rows(&section, err) && write_rows(&section, err);
-		rows_free(&section.rows);
-		call_tree_free(&section.tree);
+			ok = write_section(&section, &text, err);
+		free_section(&section);
 	}
 	return ok && flush(&text, out, err);
 }

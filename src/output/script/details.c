@@ -21,7 +21,7 @@ static void put_symbol(struct buffer *out, const struct frame *frame, bool with_
 
 static void put_module(struct buffer *out, const struct frame *frame, uint32_t fields)
 {
-	put_u8(out, '(');
+	put_text(out, " (");
 	put_name(out, frame->module->path);
 	if (fields & SHOW_DSOFF && !frame->module->is_unknown) {
 		put_u8(out, '+');
@@ -39,7 +39,6 @@ void put_frame_name(struct buffer *out, const struct frame *frame, uint32_t fiel
 	if (frame->inline_depth) {
 		put_text(out, " (inlined)");
 	} else if (fields & SHOW_DSO) {
-		put_u8(out, ' ');
 		put_module(out, frame, fields);
 	}
 }
@@ -179,10 +178,10 @@ static void put_branch_end(struct buffer *out, const struct profile_sample *samp
 
 static void put_branches(struct buffer *out, const struct profile_sample *sample, uint32_t fields)
 {
-	static const char *const types[16] = { "-",	 "COND",      "UNCOND",	  "IND",
+	static const char *const types[16] = { "",	 "COND",      "UNCOND",	  "IND",
 					       "CALL",	 "IND_CALL",  "RET",	  "SYSCALL",
 					       "SYSRET", "COND_CALL", "COND_RET", "ERET",
-					       "IRQ",	 "SERROR",    "NO_TX",	  "-" };
+					       "IRQ",	 "SERROR",    "NO_TX",	  "" };
 	static const char *const speculations[4] = { "-", "SPEC_WRONG_PATH",
 						     "NON_SPEC_CORRECT_PATH", "SPEC_CORRECT_PATH" };
 

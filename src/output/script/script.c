@@ -1,5 +1,7 @@
 #include "output/script/script.h"
 
+#include <inttypes.h>
+
 #include "output/record_text.h"
 #include "output/script/columns.h"
 #include "output/script/details.h"
@@ -7,6 +9,8 @@
 enum {
 	COMM_WIDTH = 16,
 	TID_WIDTH = 7,
+	KNOWN_START_BITS = 6,
+	CHUNK = 32, /* short texts are copied in whole chunks, which is faster than to the byte */
 	LABEL_FIELDS = SHOW_SYM | SHOW_SYMOFF | SHOW_DSO | SHOW_DSOFF,
 };
 
@@ -16,6 +20,16 @@ struct layout {
 	bool shows_stack;
 	bool uses_labels;
 	struct buffer name; /* aligned, with its colon */
+};
+
+/* The start of a line, up to the fraction of its time. Neighbouring samples mostly share one. */
+struct known_start {
+	const struct thread *thread;
+	const struct layout *layout;
+	uint64_t second;
+	int32_t cpu;
+	uint32_t size;
+	uint8_t text[64];
 };
 
 struct script {
@@ -78,11 +92,17 @@ static inline uint8_t *write_cpu(uint8_t *to, int32_t cpu)
 	return mempcpy(to, "] ", 2);
 }
 
-static inline uint8_t *write_time(uint8_t *to, uint64_t time, bool in_nanoseconds)
+static inline uint8_t *write_chunks(uint8_t *to, const void *from, size_t size)
+{
+	for (size_t at = 0; at < size; at += CHUNK)
+		memcpy(to + at, (const uint8_t *)from + at, CHUNK);
+	return to + size;
+}
+
+static inline uint8_t *write_fraction(uint8_t *to, uint64_t time, bool in_nanoseconds)
 {
 	uint32_t ns = time % NS_PER_SECOND;
 
-	to = write_right(to, time / NS_PER_SECOND, 5);
 	*to++ = '.';
 	to = write_decimal_digits(to, ns / 1000, 6);
 	if (in_nanoseconds)
@@ -90,9 +110,9 @@ static inline uint8_t *write_time(uint8_t *to, uint64_t time, bool in_nanosecond
 	return mempcpy(to, ": ", 2);
 }
 
-/* What starts the line of a sample, or of another record. */
-static inline void put_start(const struct script *script, const struct layout *layout,
-			     const struct profile_record *of, uint64_t time, struct buffer *out)
+/* What starts the line of a sample or of another record, up to the fraction of its time. */
+static void put_start(const struct script *script, const struct layout *layout,
+		      const struct profile_record *of, uint64_t time, struct buffer *out)
 {
 	bool in_nanoseconds = script->options->in_nanoseconds;
 	uint32_t fields = layout->fields;
@@ -116,18 +136,54 @@ static inline void put_start(const struct script *script, const struct layout *l
 			return;
 	}
 	if (fields & SHOW_TIME)
-		to = write_time(to, time, in_nanoseconds);
+		to = write_right(to, time / NS_PER_SECOND, 5);
 	out->size = to - out->data;
 }
 
-static void put_period(struct buffer *out, uint64_t period)
+static inline void put_known_start(const struct script *script, const struct layout *layout,
+				   const struct profile_sample *sample, struct buffer *out)
 {
-	uint8_t *to = buffer_room(out, COLUMN_ROOM + 1);
+	uint64_t key = (uintptr_t)sample->thread + (uintptr_t)layout + sample->cpu;
+	struct known_start *known = (struct known_start *)sample->scratch +
+				    (key * 0x9e3779b97f4a7c15 >> (64 - KNOWN_START_BITS));
+	uint64_t second = sample->time / NS_PER_SECOND;
+	uint8_t *to = buffer_room(out, sizeof known->text);
+	size_t start = out->size;
 
-	if (!to)
+	if (likely(to && known->thread == sample->thread && known->layout == layout &&
+		   known->cpu == sample->cpu && known->second == second)) {
+		memcpy(to, known->text, sizeof known->text);
+		out->size = start + known->size;
 		return;
-	to = write_right(to, period, 10);
-	*to++ = ' ';
+	}
+	struct profile_record of = { sample->record, sample->event, sample->thread, sample->cpu };
+
+	put_start(script, layout, &of, sample->time, out);
+	if (out->failed || out->size - start > sizeof known->text ||
+	    layout->fields & (SHOW_MISC | SHOW_TOD))
+		return;
+	*known = (struct known_start){ sample->thread, layout, second, sample->cpu,
+				       out->size - start };
+	memcpy(known->text, out->data + start, known->size);
+}
+
+/* From where put_start ends, up to the event's name. */
+static inline void put_rest_of_head(const struct script *script, const struct layout *layout,
+				    uint32_t fields, uint64_t time, uint64_t period,
+				    struct buffer *out)
+{
+	uint8_t *to = buffer_room(out, 2 * COLUMN_ROOM + layout->name.size + CHUNK);
+
+	if (unlikely(!to))
+		return;
+	if (fields & SHOW_TIME)
+		to = write_fraction(to, time, script->options->in_nanoseconds);
+	if (fields & SHOW_PERIOD) {
+		to = write_right(to, period, 10);
+		*to++ = ' ';
+	}
+	if (fields & SHOW_EVENT)
+		to = write_chunks(to, layout->name.data, layout->name.size);
 	out->size = to - out->data;
 }
 
@@ -161,23 +217,39 @@ static void make_label(void *context, const struct frame *frame, struct buffer *
 	put_frame_name(out, frame, ((const struct script *)context)->label_fields);
 }
 
-/* The line for one frame, without its end. Labels may be read, and so copied, 32 bytes at a time.
- */
-static inline void put_labelled(struct buffer *out, char indent, uint64_t address,
-				const struct frame *frame)
+static inline size_t room_for(const struct frame *frame)
 {
-	size_t size = frame->label_size;
-	uint8_t *to = buffer_room(out, 2 + COLUMN_ROOM + size + 32);
+	return 2 + COLUMN_ROOM + frame->label_size + CHUNK;
+}
+
+static inline uint8_t *write_labelled(uint8_t *to, uint64_t address, const struct frame *frame)
+{
+	return write_chunks(write_address(to, address), frame->label, frame->label_size);
+}
+
+static void put_labelled_leaf(struct buffer *out, uint64_t address, const struct frame *frame)
+{
+	uint8_t *to = buffer_room(out, room_for(frame));
 
 	if (unlikely(!to))
 		return;
-	*to = '\n';
-	to += indent == '\t';
-	*to++ = indent;
-	to = write_address(to, address);
-	for (size_t at = 0; at < size; at += 32)
-		memcpy(to + at, frame->label + at, 32);
-	out->size = to + size - out->data;
+	*to++ = ' ';
+	out->size = write_labelled(to, address, frame) - out->data;
+}
+
+static void put_labelled_stack(struct buffer *out, const uint64_t *addresses, struct stack stack)
+{
+	size_t room = 0;
+
+	for (size_t i = 0; i < stack.depth; i++)
+		room += room_for(stack.frames[i]);
+	uint8_t *to = buffer_room(out, room);
+
+	if (unlikely(!to))
+		return;
+	for (size_t i = 0; i < stack.depth; i++)
+		to = write_labelled(mempcpy(to, "\n\t", 2), addresses[i], stack.frames[i]);
+	out->size = to - out->data;
 }
 
 static void put_frame_slowly(const struct script *script, const struct layout *layout,
@@ -185,7 +257,7 @@ static void put_frame_slowly(const struct script *script, const struct layout *l
 {
 	bool in_stack = layout->shows_stack;
 
-	put_labelled(out, in_stack ? '\t' : ' ', address, &(struct frame){ 0 });
+	put_format(out, "%s%16" PRIx64, in_stack ? "\n\t" : " ", address);
 	put_frame_name(out, in_stack ? frame : real_frame(frame), layout->fields);
 	if (layout->fields & SHOW_SRCLINE)
 		put_source_line(out, frame, script->options->full_source_paths);
@@ -197,8 +269,7 @@ static void put_stack(const struct script *script, const struct layout *layout,
 	const struct stack *stack = sample->stack;
 
 	if (likely(layout->uses_labels))
-		for (size_t i = 0; i < stack->depth; i++)
-			put_labelled(out, '\t', sample->addresses[i], stack->frames[i]);
+		put_labelled_stack(out, sample->addresses, *stack);
 	else
 		for (size_t i = 0; i < stack->depth; i++)
 			put_frame_slowly(script, layout, sample->addresses[i], stack->frames[i],
@@ -210,16 +281,12 @@ static void format_sample(void *context, const struct profile_sample *sample, st
 {
 	const struct script *script = context;
 	const struct layout *layout = &script->layouts.items[sample->event->index];
-	struct profile_record of = { sample->record, sample->event, sample->thread, sample->cpu };
 	uint32_t fields = layout->fields;
 
 	if (unlikely(!fields))
 		return;
-	put_start(script, layout, &of, sample->time, out);
-	if (fields & SHOW_PERIOD)
-		put_period(out, sample->weight);
-	if (fields & SHOW_EVENT)
-		put_bytes(out, layout->name.data, layout->name.size);
+	put_known_start(script, layout, sample, out);
+	put_rest_of_head(script, layout, fields, sample->time, sample->weight, out);
 	if (fields & SHOW_TRACE)
 		put_trace(out, sample);
 	if (unlikely(fields & FIELDS_BEFORE_STACK))
@@ -227,7 +294,7 @@ static void format_sample(void *context, const struct profile_sample *sample, st
 	if (layout->shows_stack)
 		put_stack(script, layout, sample, out);
 	else if (fields & SHOW_IP && layout->uses_labels)
-		put_labelled(out, ' ', sample->fields->ip, real_frame(sample->stack->leaf));
+		put_labelled_leaf(out, sample->fields->ip, real_frame(sample->stack->leaf));
 	else if (fields & SHOW_IP)
 		put_frame_slowly(script, layout, sample->fields->ip, sample->stack->leaf, out);
 	if (unlikely(fields & FIELDS_AFTER_STACK))
@@ -263,9 +330,13 @@ static void format_record(void *context, const struct profile_record *record, st
 
 	if (!shows_record(script->options, record->record->type))
 		return;
-	if (record->event)
-		put_start(script, &script->layouts.items[record->event->index], record,
-			  record->record->time, out);
+	if (record->event) {
+		const struct layout *layout = &script->layouts.items[record->event->index];
+		uint64_t time = record->record->time;
+
+		put_start(script, layout, record, time, out);
+		put_rest_of_head(script, layout, layout->fields & SHOW_TIME, time, 0, out);
+	}
 	put_record_text(out, profile_metadata(script->profile), record->record);
 	put_u8(out, '\n');
 }
@@ -293,6 +364,7 @@ static void lay_out(struct script *script, const struct profile_event *event, si
 	put_repeated(&layout->name, ' ', name_width - MIN(name_width, length));
 	put_printable(&layout->name, event->name, length);
 	put_text(&layout->name, ": ");
+	buffer_room(&layout->name, CHUNK);
 }
 
 static bool lay_out_events(void *context, struct reel_error *err)
@@ -318,12 +390,9 @@ static bool lay_out_events(void *context, struct reel_error *err)
 	return true;
 }
 
-static bool shows_any_stack(const struct script *script)
+static bool needs_no_frames(void *context, const struct profile_event *event)
 {
-	array_for (layout, &script->layouts)
-		if (layout->shows_stack)
-			return true;
-	return false;
+	return !(((const struct script *)context)->layouts.items[event->index].fields & SHOW_IP);
 }
 
 static bool read_profile(struct script *script, struct reel_error *err)
@@ -340,15 +409,17 @@ static bool read_profile(struct script *script, struct reel_error *err)
 		return advise(err, "leave out 'tod', or record with -k monotonic");
 	}
 	script->machine = unwind_machine_named(metadata_arch(metadata) ?: "");
-	if (!field_choice_check(&o->fields, script->profile, err) || !lay_out_events(script, err))
+	if (!field_choice_check(&o->fields, script->profile, err))
 		return false;
 	struct profile_sink sink = {
 		.context = script,
 		.with_offsets = named & (SHOW_DSOFF | SHOW_SRCLINE),
-		.leaf_only = o->hide_stacks || (named && !shows_any_stack(script)),
+		.leaf_only = o->hide_stacks,
 		.format = format_sample,
 		.format_record = shows_records ? format_record : NULL,
 		.write = write_text,
+		.needs_no_frames = needs_no_frames,
+		.scratch_size = sizeof(struct known_start) << KNOWN_START_BITS,
 		.label = make_label,
 		.events_changed = lay_out_events,
 	};
