@@ -94,7 +94,8 @@ static bool keep_frames(struct batch *batch, const struct stack *stack, struct r
 
 static bool wants_stack(const struct profile_sink *sink, const struct profile_event *event)
 {
-return sink->add || !(sink->nameless || (sink->needs_no_frames && sink->needs_no_frames(sink->context, event)));
+	return sink->add || !(sink->nameless || (sink->needs_no_frames &&
+						 sink->needs_no_frames(sink->context, event)));
 }
 
 static bool work_on_sample(const struct batches_options *o, struct resolver *resolver,
@@ -255,7 +256,8 @@ static bool deliver(void *context, void *job, struct reel_error *err)
 			continue;
 		if (entry->is_sample && sink->add) {
 			if (i + LOOKAHEAD < batch->count)
-				numbering_expect(&batches->numbering, result[LOOKAHEAD].hash);
+				numbering_expect(&batches->numbering, result[LOOKAHEAD / 2].hash,
+						 result[LOOKAHEAD].hash);
 			if (!add_sample(batches, batch, i, err))
 				return false;
 		} else if (!entry->is_sample && sink->add_record) {
@@ -344,7 +346,7 @@ bool batches_take(void *context, const struct entry *entry, struct reel_error *e
 	struct batch *batch = batches->gathering;
 
 	if (unlikely(entry != &batch->entries[batch->count]))
-	batch->entries[batch->count] = *entry;
+		batch->entries[batch->count] = *entry;
 	bool is_kept = batches->options.copies_records && entry->record.size <= RECORD_LARGEST_SIZE
 			       ? copy_record(batch, &batch->entries[batch->count].record)
 			       : hold(batch, HOLD_BLOCK, entry->record.block);

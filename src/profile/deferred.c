@@ -94,7 +94,8 @@ bool deferred_take_sample(struct deferred *deferred, const struct entry *entry,
 	if (!entry_keep(&waiting.entry, entry, err))
 		return false;
 	queue->items[queue->count++] = waiting;
-	return queue->count < LONGEST_QUEUE || deferred_release(deferred, entry->thread, NULL, err);
+	return queue->count < LONGEST_QUEUE ||
+	       deferred_release(deferred, waiting.entry.thread, NULL, err);
 }
 
 bool deferred_release_all(struct deferred *deferred, struct reel_error *err)

@@ -60,11 +60,17 @@ static struct kept_stack *keep_stack(struct numbering *numbering, const struct s
 	return kept;
 }
 
-void numbering_expect(const struct numbering *numbering, uint64_t hash)
+void numbering_expect(const struct numbering *numbering, uint64_t soon, uint64_t later)
 {
-	if (numbering->stacks.slots)
-		__builtin_prefetch(
-			&numbering->stacks.slots[hash_u64(hash) & numbering->stacks.mask]);
+	const struct map *stacks = &numbering->stacks;
+
+	if (!stacks->slots)
+		return;
+	const uint8_t *kept = stacks->slots[hash_u64(soon) & stacks->mask].value.pointer;
+
+	for (size_t at = 0; kept && at < 256; at += 64)
+		__builtin_prefetch(kept + at);
+	__builtin_prefetch(&stacks->slots[hash_u64(later) & stacks->mask]);
 }
 
 const struct stack *numbering_stack(struct numbering *numbering, const struct stack *stack,

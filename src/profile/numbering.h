@@ -20,8 +20,8 @@ uint64_t stack_hash(const struct stack *stack);
 /* The lasting copy of the stack; NULL when memory runs out. */
 const struct stack *numbering_stack(struct numbering *numbering, const struct stack *stack,
 				    uint64_t hash);
-/* Hints that a stack with this hash is coming. */
-void numbering_expect(const struct numbering *numbering, uint64_t hash);
+/* Hints that stacks with these hashes are coming: finding one takes two trips to memory. */
+void numbering_expect(const struct numbering *numbering, uint64_t soon, uint64_t later);
 /* The thread's index in `threads`; INTERN_NONE when memory runs out. */
 uint32_t numbering_thread(struct numbering *numbering, struct thread *thread);
 void numbering_free(struct numbering *numbering);

@@ -139,18 +139,25 @@ static inline bool take_sample(struct pass *p, const struct record *record, stru
 	const struct perf_event_attr *attr = &record->event->attr;
 	size_t tid_at = RECORD_HEADER_SIZE + (attr->sample_type & PERF_SAMPLE_IDENTIFIER ? 8 : 0) +
 			(attr->sample_type & PERF_SAMPLE_IP ? 8 : 0);
-	struct entry entry = { .record = *record, .time = record->time, .is_sample = true };
+	bool has_counters =
+		attr->sample_type & PERF_SAMPLE_READ && attr->read_format & PERF_FORMAT_ID;
+	struct entry own, *entry = unlikely(has_counters) ? &own : batches_next(p->o.batches);
 	int32_t pid = -1, tid = -1;
 
+	entry->record = *record;
+	entry->time = record->time;
+	entry->deferred = NULL;
+	entry->weight = entry->counter = 0;
+	entry->is_sample = true;
+	entry->state = THREAD_RUNNING;
 	if (likely(attr->sample_type & PERF_SAMPLE_TID && tid_at + 8 <= record->size)) {
 		pid = load_u32(record->bytes + tid_at, record->swap);
 		tid = load_u32(record->bytes + tid_at + 4, record->swap);
 	}
-	if (!tie_to_thread(p, &entry, pid, tid, err))
+	if (!tie_to_thread(p, entry, pid, tid, err))
 		return false;
-	if (unlikely(attr->sample_type & PERF_SAMPLE_READ) && attr->read_format & PERF_FORMAT_ID)
-		return take_counters(p, &entry, err);
-	return route_sample(p, &entry, record->event, err);
+	return unlikely(has_counters) ? take_counters(p, entry, err)
+				      : route_sample(p, entry, record->event, err);
 }
 
 static bool needs_maps(const struct pass *p)

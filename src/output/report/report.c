@@ -65,7 +65,10 @@ struct report *report_read(struct profile *profile, const struct report_options 
 		.add = tally_add,
 	};
 
-	return profile_read(profile, &sink, err) ? MOVE(report) : NULL;
+	if (!profile_read(profile, &sink, err))
+		return NULL;
+	tally_finish(&report->tally);
+	return MOVE(report);
 }
 
 void report_free(struct report *report)

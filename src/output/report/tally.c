@@ -5,6 +5,7 @@
 /* Each remembers its last answer, which is nearly always the next. Numbers are stored plus one. */
 struct stack_memory {
 	uint32_t path, context, total;
+	struct amount unsettled; /* not yet in that total */
 };
 
 struct thread_memory {
@@ -232,9 +233,17 @@ static uint32_t context_of(struct tally *tally, const struct profile_sample *sam
 	return memory->context - 1;
 }
 
+static void settle(struct tally *tally, struct stack_memory *memory)
+{
+	if (memory->total)
+		amount_add(&tally->totals.items[memory->total - 1].amount, memory->unsettled);
+	memory->unsettled = (struct amount){ 0 };
+}
+
 static bool find_total(struct tally *tally, const struct stack *stack, uint32_t context,
 		       struct stack_memory *memory)
 {
+	settle(tally, memory);
 	if (!memory->path && !(memory->path = path_of(tally, stack) + 1))
 		return false;
 	union map_value *total =
@@ -264,9 +273,16 @@ bool tally_add(void *context, const struct profile_sample *sample, struct reel_e
 
 	if (memory->context != own_context + 1 && !find_total(tally, stack, own_context, memory))
 		return fail_no_memory(err);
-	amount_add(&tally->totals.items[memory->total - 1].amount,
-		   (struct amount){ sample->weight, 1 });
+	amount_add(&memory->unsettled, (struct amount){ sample->weight, 1 });
 	return true;
+}
+
+void tally_finish(struct tally *tally)
+{
+	array_for (memory, &tally->by_stack)
+		settle(tally, memory);
+	array_free(&tally->by_stack);
+	map_free(&tally->totals_by_key);
 }
 
 void tally_free(struct tally *tally)

@@ -65,6 +65,8 @@ struct tally {
 
 /* A profile_sink's `add`. */
 bool tally_add(void *tally, const struct profile_sample *sample, struct reel_error *err);
+/* Call this after the last sample, before reading the totals. */
+void tally_finish(struct tally *tally);
 void tally_free(struct tally *tally);
 
 static inline const struct site *tally_site(const struct tally *tally, uint32_t site)
