@@ -409,7 +409,8 @@ static bool read_profile(struct script *script, struct reel_error *err)
 		return advise(err, "leave out 'tod', or record with -k monotonic");
 	}
 	script->machine = unwind_machine_named(metadata_arch(metadata) ?: "");
-	if (!field_choice_check(&o->fields, script->profile, err))
+	/* The marks get their labels before any event is announced. */
+	if (!field_choice_check(&o->fields, script->profile, err) || !lay_out_events(script, err))
 		return false;
 	struct profile_sink sink = {
 		.context = script,
