@@ -1,0 +1,311 @@
+"""Unwinding: every stack is whole, or says why it is not, and never holds a wrong frame."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from stackdata import Recording, addresses, frames_in, stacks
+from support import WORKLOADS, need_recording, peer, perfreel, run, workload
+
+NO_FRAME_POINTERS = "-fomit-frame-pointer"
+NO_UNWIND_DATA = ("-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
+TOOLCHAINS = [("gcc", "bfd"), ("clang", "lld")]
+
+
+def record(*command, size=8192, frequency=3000, seconds=None, **options):
+    """Records user code only, which needs no privilege."""
+    need_recording()
+    limit = ["timeout", "--foreground", seconds] if seconds else []
+    perfreel("record", "-o", "perf.data", "-e", "cpu-clock:u", "-F", frequency, "-m", 512,
+             "--call-graph", f"dwarf,{size}", "--", *limit, *command, status=None, **options)
+
+
+def recorded_stacks(program, *arguments, flags=("--no-inline",), **options):
+    record(program, *arguments, **options)
+    return stacks("perf.data", "--comms", Path(program).name, *flags)
+
+
+def build(name, toolchain, *flags):
+    compiler, linker = toolchain
+    peer(f"ld.{linker}")
+    if (WORKLOADS / f"{name}.cpp").exists():
+        compiler = {"gcc": "g++", "clang": "clang++"}[compiler]
+    return workload(name, f"-fuse-ld={linker}", NO_FRAME_POINTERS, *flags, compiler=compiler)
+
+
+def is_short(stack):
+    return stack[0].startswith("[truncated")
+
+
+def from_main(stack, main="main"):
+    return ";".join(stack[stack.index(main):]) if main in stack else None
+
+
+def in_leaf(found, *names):
+    chosen = [stack for stack in found if stack[-1] in names]
+    assert len(chosen) >= 5, found[:20]
+    return chosen
+
+
+def assert_whole(found, root="main"):
+    """Those that started in the loader, before `root` was called, are whole without it."""
+    assert len(found) >= 10
+    assert sum(map(is_short, found)) <= 0.02 * len(found), list(filter(is_short, found))
+    assert sum(root in stack for stack in found) >= 0.75 * len(found)
+
+
+@pytest.mark.parametrize("toolchain, layout", [
+    (("gcc", "bfd"), "-pie"), (("gcc", "bfd"), "-static"), (("gcc", "bfd"), "-static-pie"),
+    (("gcc", "lld"), "-no-pie"), (("gcc", "gold"), "-pie"), (("gcc", "mold"), "-pie"),
+    (("clang", "bfd"), "-no-pie"), (("clang", "lld"), "-pie"), (("clang", "lld"), "-static"),
+])
+def test_every_linkers_layout_unwinds(toolchain, layout):
+    found = recorded_stacks(build("spin", toolchain, layout), 30)
+    assert_whole(found)
+    assert {(stack[0], from_main(stack)) for stack in in_leaf(found, "hot_original")} == {
+        ("_start", "main;mid;hot_original")}
+
+
+def test_debug_frame_serves_where_eh_frame_is_absent():
+    program = build("spin", TOOLCHAINS[0], *NO_UNWIND_DATA, "-g", "-gz")
+    found = in_leaf(recorded_stacks(program, 30), "hot_original")
+    assert {from_main(stack) for stack in found} == {"main;mid;hot_original"}
+
+
+@pytest.mark.parametrize("toolchain", TOOLCHAINS)
+def test_frame_pointers_are_the_fallback(toolchain):
+    program = build("stacks", toolchain, *NO_UNWIND_DATA, "-fno-omit-frame-pointer")
+    found = [stack for stack in recorded_stacks(program, 1, 20000) if "_start" not in stack]
+    assert_whole(found, root="run")
+    for stack in in_leaf(found, "leaf"):
+        assert is_short(stack) or stack[-2].startswith("step_")
+
+
+def test_code_with_no_way_to_unwind_is_marked_and_never_guessed():
+    found = recorded_stacks(build("bigframe", TOOLCHAINS[0], *NO_UNWIND_DATA, "-DKB=1"), seconds=.1)
+    assert {";".join(stack) for stack in in_leaf(found, "leaf")} == {
+        "[truncated: no unwind data];big;leaf"}
+
+
+@pytest.mark.parametrize("toolchain", TOOLCHAINS)
+def test_a_stack_that_outgrows_its_copy_says_so_and_what_to_change(toolchain):
+    program = build("bigframe", toolchain, "-DKB=12")
+    found = in_leaf(recorded_stacks(program, seconds=0.1), "leaf")
+    assert {";".join(stack) for stack in found} == {"[truncated: stack copy too small];big;leaf"}
+    summary = perfreel("report", "-i", "perf.data").stderr
+    assert "stack copy too small" in summary and "dwarf,65528" in summary
+
+    found = in_leaf(recorded_stacks(program, size=16384, seconds=0.1), "leaf")
+    assert {from_main(stack) for stack in found} == {"main;outer;big;leaf"}
+
+
+def test_a_copy_that_the_kernel_cut_short_is_told_from_a_small_one():
+    program = build("bigframe", TOOLCHAINS[0], "-DKB=40", "-DTOUCH=1")
+    found = in_leaf(recorded_stacks(program, size=65528, frequency=1000, seconds=0.1), "leaf")
+    assert {";".join(stack) for stack in found} == {
+        "[truncated: stack copy cut at an untouched page];big;leaf"}
+
+
+@pytest.mark.parametrize("toolchain, layout", [(TOOLCHAINS[0], "-pie"), (TOOLCHAINS[1], "-static")])
+def test_signal_frames_are_crossed(toolchain, layout):
+    found = recorded_stacks(build("sighandler", toolchain, layout), size=16384, seconds=0.3)
+    assert_whole(found)
+    assert {from_main(stack) for stack in in_leaf(found, "in_handler")} <= {
+        f"main;work;{tiny}__restore_rt;handler;in_handler" for tiny in ("", "tiny;")}
+
+
+def test_a_handler_on_its_own_stack_is_marked():
+    found = recorded_stacks(build("sighandler", TOOLCHAINS[0], "-pie"), "own", seconds=0.2)
+    assert {";".join(stack) for stack in in_leaf(found, "in_handler")} <= {
+        f"[truncated: signal handler on its own stack];{name};__restore_rt;handler;in_handler"
+        for name in ("work", "tiny")}
+
+
+@pytest.mark.parametrize("toolchain", TOOLCHAINS)
+def test_the_vdso_is_unwound_and_named_with_an_empty_home(toolchain, tmp_path):
+    record(build("vdso", toolchain), seconds=0.15)
+    text = perfreel("script", "-i", "perf.data", "--comms", "vdso", "-F", "ip,sym,dso",
+                    "--no-inline", env={**os.environ, "HOME": str(tmp_path)}).stdout
+    found = [stack for stack in frames_in(text) if stack[-1].module == "[vdso]"]
+    assert len(found) >= 5
+    for stack in found:
+        assert from_main([frame.name for frame in stack]).startswith("main;poll_clock;")
+        assert "vdso" in stack[-1].name
+
+
+@pytest.mark.parametrize("toolchain", [*TOOLCHAINS, ("gcc", "mold")])
+def test_realigned_frames_and_plt_stubs_are_crossed(toolchain):
+    found = recorded_stacks(build("realign", toolchain))
+    assert_whole(found)
+    assert {from_main(stack) for stack in found if stack[-1] == "strlen@plt"} <= {
+        "main;realigned;strlen@plt"}
+
+
+def test_the_lazy_binder_is_crossed():
+    program = build("realign", TOOLCHAINS[0])
+    found = recorded_stacks(program, "few", size=16384, env={**os.environ, "LD_BIND_NOT": "1"})
+    assert_whole(found, root="realigned")
+    assert sum(len(stack) > stack.index("realigned") + 3 for stack in found
+               if "realigned" in stack) >= 5
+
+
+@pytest.mark.parametrize("toolchain", TOOLCHAINS)
+def test_inlined_frames_are_shown_unless_turned_off(toolchain):
+    found = recorded_stacks(build("inlines", toolchain), flags=(), seconds=0.2)
+    assert_whole(found)
+    mix, sortit = (f"app::Eng<unsigned long>::{name}" for name in ("mix", "sortit"))
+    assert f"main;{sortit};{mix}" in {from_main(stack) for stack in found}
+    assert not any(mix in stack for stack in stacks("perf.data", "--no-inline"))
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("toolchain", TOOLCHAINS)
+def test_threads_unwind_to_their_own_start(toolchain):
+    found = recorded_stacks(build("threads", toolchain), size=16384)
+    assert_whole(found, root="work::Worker::run")
+    assert {stack[-2] for stack in in_leaf(found, "work::Squares::step")} == {"work::Worker::run"}
+    assert any("__cxa_throw" in stack and "work::Throws::step" in stack for stack in found)
+
+
+@pytest.mark.parametrize("mangling", [[], ["-Csymbol-mangling-version=v0"]])
+def test_rust_unwinds_and_has_no_hashes(mangling):
+    run(peer("rustc"), "-O", "-g", *mangling, WORKLOADS / "shapes.rs", "-o", "shapes")
+    found = recorded_stacks("./shapes", flags=())
+    assert_whole(found, root="shapes::main")
+    for stack in (stack for stack in found if "shapes::turn" in stack):
+        assert from_main(stack, "shapes::main").startswith(
+            "shapes::main;shapes::total;<shapes::Spiral as shapes::Shape>::area;")
+    assert any("shapes::turn" in stack for stack in found)
+
+
+def test_a_missing_binary_ends_the_stack_with_that_reason(tmp_path):
+    shutil.copy(build("spin", TOOLCHAINS[0], "-pie"), "spin")
+    record("./spin", 30)
+    os.remove("spin")
+    found = stacks("perf.data", env={**os.environ, "HOME": str(tmp_path)})
+    assert found.count(["[truncated: binary missing]", "[unknown]"]) >= 5
+
+
+# A program for each machine, in assembly, so that the test knows every frame's layout.
+AARCH64 = """
+    .macro function name
+    .globl \\name
+    .type \\name, %function
+\\name:
+    .endm
+function _start
+    .cfi_startproc
+    .cfi_undefined x30
+    bl outer
+in_start:
+    .cfi_endproc
+    .size _start, .-_start
+function outer
+    .cfi_startproc
+    hint #25
+    .cfi_negate_ra_state
+    stp x29, x30, [sp, #-48]!
+    .cfi_def_cfa_offset 48
+    .cfi_offset x29, -48
+    .cfi_offset x30, -40
+    mov x29, sp
+    bl bare
+in_outer:
+    ret
+    .cfi_endproc
+    .size outer, .-outer
+function bare
+    stp x29, x30, [sp, #-32]!
+    mov x29, sp
+    bl leaf
+in_bare:
+    ret
+    .size bare, .-bare
+function leaf
+    .cfi_startproc
+    ret
+    .cfi_endproc
+    .size leaf, .-leaf
+function trampoline
+    nop
+sigreturn:
+    mov x8, #139
+    svc #0
+    .size trampoline, .-trampoline
+"""
+X86_64 = """
+    .globl _start
+_start:
+    .cfi_startproc
+    .cfi_undefined rip
+    call work
+in_start:
+    .cfi_endproc
+    .size _start, .-_start
+work:
+    .cfi_startproc
+    ret
+    .cfi_endproc
+    .size work, .-work
+handler:
+    .cfi_startproc
+    ret
+    .cfi_endproc
+    .size handler, .-handler
+trampoline:
+    nop
+sigreturn:
+    movq $15, %rax
+    syscall
+    .size trampoline, .-trampoline
+"""
+STACK = 0x7ffc00000000
+FP, LR, SP, PC = 29, 30, 31, 32
+
+
+def assemble(machine, source):
+    """A recording that maps the program, and the program's addresses."""
+    labels = re.findall(r"^(in_\w+|sigreturn):", source, re.M)
+    # A hidden label names no code, but nm still tells its address.
+    Path("program.s").write_text(source + "".join(f".hidden {label}\n" for label in labels))
+    peer("ld.lld")
+    run(peer("clang"), f"--target={machine}-linux-gnu", "-nostdlib", "-static", "-fuse-ld=lld",
+        "program.s", "-o", "program")
+    at = addresses("program")
+    recording = Recording(machine, stack_room=1024)
+    recording.map_program("program")
+    return recording, at
+
+
+def test_aarch64_unwinds_on_any_host():
+    recording, at = assemble("aarch64", AARCH64)
+    signed = at["in_start"] | 0x002f << 48
+    frames = [STACK + 32, at["in_outer"], 0, 0, 0, signed, 0, 0, 0, 0]
+    leaf = {PC: at["leaf"], LR: at["in_bare"], FP: STACK, SP: STACK}
+    recording.sample_stack(at["leaf"], leaf, frames)
+
+    at_entry = {PC: at["bare"], LR: at["in_outer"], FP: STACK + 32, SP: STACK + 32}
+    recording.sample_stack(at["bare"], at_entry, frames[4:])
+
+    saved = [0] * 39 + [leaf.get(number, 0) for number in range(33)]
+    handler = {PC: at["leaf"], LR: at["sigreturn"], SP: STACK - 8 * len(saved)}
+    recording.sample_stack(at["leaf"], handler, saved + frames)
+
+    recording.sample_stack(at["leaf"], leaf, [STACK + 32, at["leaf"] + 4, *frames[2:]])
+    assert [";".join(stack) for stack in stacks(recording.save())] == [
+        "_start;outer;bare;leaf",
+        "_start;outer;bare",
+        "_start;outer;bare;leaf;trampoline;leaf",
+        "[truncated: no unwind data];bare;leaf",
+    ]
+
+
+def test_a_signal_trampoline_needs_no_unwind_data():
+    recording, at = assemble("x86_64", X86_64)
+    context = [0] * 20 + [STACK + 8 * 23, at["work"]]
+    recording.sample_stack(at["handler"], {7: STACK, 8: at["handler"]},
+                           [at["sigreturn"], *context, at["in_start"]])
+    assert stacks(recording.save()) == [["_start", "work", "trampoline", "handler"]]
