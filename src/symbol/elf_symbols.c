@@ -77,6 +77,7 @@ static bool add_symbol(struct symbol_table *table, const struct elf_file *elf,
 			 (symbol->binding != STB_WEAK ? SYMBOL_NOT_WEAK : 0) |
 			 (symbol->binding == STB_GLOBAL ? SYMBOL_GLOBAL : 0),
 		.is_open = !symbol->size,
+		.is_indirect = symbol->type == STT_GNU_IFUNC,
 	};
 
 	return symbol_table_add(

@@ -86,21 +86,17 @@ static bool find_stubs(struct stubs *stubs, const struct elf_file *elf,
 	return true;
 }
 
-static void name_stub(struct symbol_table *table, const struct stub *stub, const char *name,
-		      size_t size)
+static void name_stub(struct symbol_table *table, const struct stub *stub, struct raw_symbol target)
 {
-	char *text = arena_alloc(&table->names, size + sizeof "@plt");
-	const char *version = memchr(name, '@', size);
+	const char *version = memchr(target.name, '@', target.name_size);
+	size_t size = version ? (size_t)(version - target.name) : target.name_size;
+	char *name = arena_alloc(&table->names, size + sizeof "@plt");
 
-	if (!text || !size)
+	if (!name || !size)
 		return;
-	size = version ? (size_t)(version - name) : size;
-	memcpy(mempcpy(text, name, size), "@plt", sizeof "@plt");
-	symbol_table_add(
-		table, stub->start, stub->end,
-		(struct raw_symbol){ .name = text,
-				     .name_size = strlen(text),
-				     .merit = SYMBOL_TYPED | SYMBOL_NOT_WEAK | SYMBOL_GLOBAL });
+	memcpy(mempcpy(name, target.name, size), "@plt", sizeof "@plt");
+	symbol_table_add(table, stub->start, stub->end,
+			 (struct raw_symbol){ name, strlen(name), target.merit | SYMBOL_TYPED });
 }
 
 static void name_by_relocations(struct symbol_table *table, struct stubs *stubs,
@@ -120,14 +116,15 @@ static void name_by_relocations(struct symbol_table *table, struct stubs *stubs,
 		if (stub && ELF64_R_SYM(info)) {
 			const char *name = elf_symbol_at(symbols, ELF64_R_SYM(info)).name;
 
-			name_stub(table, &stubs->list.items[stub->number], name, strlen(name));
+			name_stub(table, &stubs->list.items[stub->number],
+				  (struct raw_symbol){ name, strlen(name) });
 		} else if (stub && (indirect = map_insert(&stubs->by_resolver, addend))) {
 			*indirect = *stub;
 		}
 	}
 }
 
-/* Every alias of the resolver names the stub, and the table chooses among them as ever. */
+/* Every alias of the indirect function names the stub, and the table chooses among them as ever. */
 static void name_by_resolvers(struct symbol_table *table, const struct stubs *stubs, size_t count)
 {
 	for (size_t i = 0; stubs->by_resolver.count && i < count; i++) {
@@ -135,9 +132,8 @@ static void name_by_resolvers(struct symbol_table *table, const struct stubs *st
 		struct raw_symbol symbol = table->symbols.items[range.item];
 		const union map_value *stub = map_find(&stubs->by_resolver, range.start);
 
-		if (stub)
-			name_stub(table, &stubs->list.items[stub->number], symbol.name,
-				  symbol.name_size);
+		if (stub && symbol.is_indirect)
+			name_stub(table, &stubs->list.items[stub->number], symbol);
 	}
 }
 

@@ -13,8 +13,9 @@ struct raw_symbol {
 	const char *name; /* needs no NUL, and must last as long as the table */
 	uint32_t name_size;
 	uint8_t merit;
-	bool is_open;  /* its size is unknown, so it ends where the next symbol starts */
-	bool is_final; /* the name is now the one to show */
+	bool is_open;	  /* its size is unknown, so it ends where the next symbol starts */
+	bool is_indirect; /* its code chooses the function that the name stands for */
+	bool is_final;	  /* the name is now the one to show */
 };
 
 struct symbol_table {
