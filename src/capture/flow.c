@@ -45,6 +45,7 @@ static bool start_tracker(struct flow *flow, const struct target *target, struct
 	if (watch->wants_build_ids && !options->no_store &&
 	    !(watch->store = store_start(&options->notices, err)))
 		return false;
+	tracker->jit.store = watch->store;
 	if (!plan_unwinds_live(plan))
 		return true;
 	tracker->history = &flow->history;
@@ -172,6 +173,8 @@ bool flow_pass(struct flow *flow, enum pass_kind kind, struct reel_error *err)
 
 	if (!flow_read_sideband(flow, err))
 		return false;
+	if (kind == PASS_ENDS_FILE)
+		jit_watch_flush(&flow->tracker.jit);
 	/* Writing is also how we learn that a stream's reader has gone. */
 	if (round_bytes || flow->tracker.ready.size || kind == PASS_ENDS_FILE ||
 	    sink_is_stream(flow->sink))

@@ -5,7 +5,7 @@
 #include "capture/records.h"
 #include "capture/stage/layout.h"
 
-enum { MMAP2_IDENTITY_OFFSET = 40, BURST_SHARE = 16 };
+enum { MMAP2_IDENTITY_OFFSET = 40, BURST_SHARE = 16, UNMAPPABLE_ADDRESS = 0xfff };
 
 struct timed_record {
 	uint64_t time;
@@ -67,7 +67,39 @@ static bool is_stranger(const struct tracker *tracker, const struct record *reco
 			 (uint32_t)pid_in(record, record->type == RECORD_FORK));
 }
 
-static bool accept_record(struct tracker *tracker, struct record record, struct reel_error *err)
+static bool has_ended(const struct process *process)
+{
+	const struct task *task = process ? process->tasks : NULL;
+
+	while (task && task->has_exited)
+		task = task->next;
+	return !task;
+}
+
+/* Where a process's JIT files are being kept, puts a made-up mapping of its map under their id. As
+ * a mapping, it is replayed in each new file, and its id is listed like any other. */
+static void watch_jit(struct tracker *tracker, const struct record *record, struct buffer *made_up)
+{
+	struct mmap_record mmap;
+
+	if (record->type == RECORD_EXIT &&
+	    has_ended(map_pointer(&tracker->table.processes, (uint32_t)pid_in(record, 0))))
+		jit_watch_exit(&tracker->jit, pid_in(record, 0));
+	if (record->type != RECORD_MMAP2 || !mmap_decode(record, &mmap) ||
+	    !(mmap.protection & PROT_EXEC) || mmap.build_id.size ||
+	    !jit_watch_mapping(&tracker->jit, mmap.pid, mmap.path, &mmap.build_id))
+		return;
+	struct jit_map_path path = jit_map_path(mmap.pid);
+	struct perf_event_attr attr = { .sample_id_all = true, .sample_type = SIDEBAND_FIELDS };
+
+	mmap.path = path.text;
+	mmap.start = UNMAPPABLE_ADDRESS;
+	mmap.length = 1;
+	put_mmap_record(made_up, &mmap,
+			&(struct trailer){ &attr, mmap.pid, mmap.tid, .time = record->time });
+}
+
+static bool apply_record(struct tracker *tracker, struct record record, struct reel_error *err)
 {
 	put_bytes(&tracker->ready, record.bytes, record.size);
 	if (!buffer_check(&tracker->ready, err))
@@ -83,6 +115,18 @@ static bool accept_record(struct tracker *tracker, struct record record, struct 
 	int32_t pid = pid_in(&record, 0);
 	return map_history_add(tracker->history, pid, record.time,
 			       process_table_maps(&tracker->table, pid), err);
+}
+
+static bool accept_record(struct tracker *tracker, struct record record, struct reel_error *err)
+{
+	SCOPED_BUFFER made_up = { 0 };
+
+	record.time = sideband_time(&record);
+	if (!apply_record(tracker, record, err))
+		return false;
+	watch_jit(tracker, &record, &made_up);
+	return buffer_check(&made_up, err) &&
+	       (!made_up.size || apply_record(tracker, record_at(made_up.data), err));
 }
 
 bool tracker_seed(struct tracker *tracker, const struct buffer *records, struct reel_error *err)
@@ -172,6 +216,7 @@ void tracker_forget(struct tracker *tracker, uint64_t before)
 
 void tracker_free(struct tracker *tracker)
 {
+	jit_watch_free(&tracker->jit);
 	process_table_free(&tracker->table);
 	buffer_free(&tracker->waiting);
 	buffer_free(&tracker->ready);

@@ -5,9 +5,11 @@
 #include "capture/source/ring_set.h"
 #include "capture/stage/binary_watch.h"
 #include "capture/stage/map_history.h"
+#include "symbol/jit_watch.h"
 
 struct tracker {
 	struct binary_watch watch;
+	struct jit_watch jit;
 	struct map_history *history; /* or NULL */
 	/* Sideband covers whole CPUs but the target does not: keep only known tasks and their
 	 * heirs. */
