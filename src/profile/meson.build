@@ -12,6 +12,7 @@ sources += files(
   'profile.c',
   'resolver.c',
   'summary.c',
+  'survey.c',
   'time_ranges.c',
   'waits.c',
 )

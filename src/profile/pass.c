@@ -2,9 +2,12 @@
 
 #include "format/facts.h"
 #include "format/loss.h"
+#include "format/mark.h"
 #include "profile/deferred.h"
+#include "profile/survey.h"
 #include "profile/waits.h"
 #include "symbol/jit.h"
+#include "symbol/portable.h"
 
 enum {
 	/* Where few records are kept, a batch would otherwise hold a great many blocks. */
@@ -21,7 +24,8 @@ struct pass {
 	size_t exits_for_sweep;
 	struct deferred deferred;
 	struct waits waits;
-	struct map counters; /* the last value read, by id, or by id and thread */
+	struct map counters;	   /* the last value read, by id, or by id and thread */
+	struct resolver *surveyor; /* for a sink that rewrites */
 	bool events_are_stale;
 	uint64_t now, bytes_since_flush;
 	struct loss loss;
@@ -48,6 +52,8 @@ static bool take_build_ids(struct pass *p, struct reel_error *err)
 	struct modules *modules = &p->o.naming->modules;
 	bool came_late = false;
 
+	if (p->surveyor)
+		resolver_forget_maps(p->surveyor);
 	return modules_take_build_ids(modules, &came_late, err) &&
 	       (!came_late || (batches_drain(p->o.batches, err) &&
 			       modules_reattach(modules, &p->table.files, err)));
@@ -134,15 +140,27 @@ static bool take_counters(struct pass *p, struct entry *entry, struct reel_error
 	return true;
 }
 
-static inline bool take_sample(struct pass *p, const struct record *record, struct reel_error *err)
+static inline bool tie_to_sampled(struct pass *p, const struct record *record, struct entry *entry,
+				  struct reel_error *err)
 {
 	const struct perf_event_attr *attr = &record->event->attr;
 	size_t tid_at = RECORD_HEADER_SIZE + (attr->sample_type & PERF_SAMPLE_IDENTIFIER ? 8 : 0) +
 			(attr->sample_type & PERF_SAMPLE_IP ? 8 : 0);
+	int32_t pid = -1, tid = -1;
+
+	if (likely(attr->sample_type & PERF_SAMPLE_TID && tid_at + 8 <= record->size)) {
+		pid = load_u32(record->bytes + tid_at, record->swap);
+		tid = load_u32(record->bytes + tid_at + 4, record->swap);
+	}
+	return tie_to_thread(p, entry, pid, tid, err);
+}
+
+static inline bool take_sample(struct pass *p, const struct record *record, struct reel_error *err)
+{
+	const struct perf_event_attr *attr = &record->event->attr;
 	bool has_counters =
 		attr->sample_type & PERF_SAMPLE_READ && attr->read_format & PERF_FORMAT_ID;
 	struct entry own, *entry = unlikely(has_counters) ? &own : batches_next(p->o.batches);
-	int32_t pid = -1, tid = -1;
 
 	entry->record = *record;
 	entry->time = record->time;
@@ -150,11 +168,7 @@ static inline bool take_sample(struct pass *p, const struct record *record, stru
 	entry->weight = entry->counter = 0;
 	entry->is_sample = true;
 	entry->state = THREAD_RUNNING;
-	if (likely(attr->sample_type & PERF_SAMPLE_TID && tid_at + 8 <= record->size)) {
-		pid = load_u32(record->bytes + tid_at, record->swap);
-		tid = load_u32(record->bytes + tid_at + 4, record->swap);
-	}
-	if (!tie_to_thread(p, entry, pid, tid, err))
+	if (!tie_to_sampled(p, record, entry, err))
 		return false;
 	return unlikely(has_counters) ? take_counters(p, entry, err)
 				      : route_sample(p, entry, record->event, err);
@@ -165,20 +179,40 @@ static bool needs_maps(const struct pass *p)
 	return !p->o.sink->nameless || p->o.filter->looks_at_leaves;
 }
 
-static bool apply_sideband(struct pass *p, const struct record *record, struct reel_error *err)
+/* Follows a failure. Damage is noted, and reading goes on. */
+static bool outlive_damage(struct pass *p, const struct reel_error *err)
 {
 	struct reel_error *damage = &p->o.findings->damage;
 
-	if (!needs_maps(p) && (record->type == RECORD_MMAP || record->type == RECORD_MMAP2 ||
-			       record->type == RECORD_KSYMBOL))
-		return true;
-	if (process_table_apply(&p->table, record, err))
-		return true;
 	if (err->status != REEL_CORRUPT)
 		return false;
 	if (damage->status == REEL_OK)
 		*damage = *err;
 	return true;
+}
+
+static bool apply_sideband(struct pass *p, const struct record *record, struct reel_error *err)
+{
+	if (!needs_maps(p) && (record->type == RECORD_MMAP || record->type == RECORD_MMAP2 ||
+			       record->type == RECORD_KSYMBOL))
+		return true;
+	return process_table_apply(&p->table, record, err) || outlive_damage(p, err);
+}
+
+static bool take_names(struct pass *p, const struct record *record, struct reel_error *err)
+{
+	struct mark mark;
+
+	if (!mark_decode(record, &mark) || mark.kind != MARK_NAMES)
+		return true;
+	if (mark.version != JOURNAL_VERSION) {
+		fail(err, REEL_UNSUPPORTED, "the embedded names are of a newer format");
+		return advise(err, "use a newer perfreel");
+	}
+	if (binaries_read_page(p->o.naming->modules.binaries, mark.body, err))
+		return true;
+	err->offset = record->offset;
+	return outlive_damage(p, err);
 }
 
 static bool notice_jitdump(struct pass *p, const struct record *record, struct reel_error *err)
@@ -255,6 +289,9 @@ static bool act_on_record(struct pass *p, const struct entry *entry, struct reel
 		return take_switch(p, entry, err);
 	case RECORD_CALLCHAIN_DEFERRED:
 		return deferred_release(&p->deferred, entry->thread, record, err);
+	case RECORD_FINISHED_ROUND:
+		loss_add(&p->loss, record);
+		return take_names(p, record, err);
 	case RECORD_ATTR:
 	case RECORD_EVENT_TYPE:
 	case RECORD_EVENT_UPDATE:
@@ -298,6 +335,26 @@ static bool take_record(struct pass *p, const struct record *record, struct reel
 	       batches_flush(p->o.batches, err);
 }
 
+static bool take_for_rewriting(struct pass *p, const struct record *record, struct reel_error *err)
+{
+	const struct profile_sink *sink = p->o.sink;
+	bool is_sample = record->type == RECORD_SAMPLE && record->event;
+	struct entry entry = { .record = *record, .time = record->time };
+	struct callers callers;
+	struct sample fields;
+
+	if (record->event)
+		entry.event = p->o.events->by_index.items[record->event->index].event;
+	if (is_sample ? !tie_to_sampled(p, record, &entry, err)
+		      : !take_record(p, record, err) || !tie_to_author(p, &entry, err))
+		return false;
+	resolver_enter(p->surveyor, &entry);
+	is_sample = survey_record(p->surveyor, &entry, &fields, &callers);
+	return resolver_check(p->surveyor, err) &&
+	       sink->rewrite(sink->context, record, is_sample ? &fields : NULL,
+			     is_sample ? &callers : NULL, err);
+}
+
 static bool take_a_breath(struct pass *p, struct reel_error *err)
 {
 	uint64_t done, total;
@@ -324,6 +381,8 @@ static inline bool take(struct pass *p, const struct record *record, struct reel
 	p->bytes_since_flush += record->size;
 	if (unlikely(p->bytes_since_flush > BYTES_BETWEEN_FLUSHES) && !take_a_breath(p, err))
 		return false;
+	if (unlikely(p->surveyor))
+		return take_for_rewriting(p, record, err);
 	return likely(is_sample) ? take_sample(p, record, err) : take_record(p, record, err);
 }
 
@@ -365,11 +424,13 @@ bool pass_run(const struct pass_options *options, struct reel_error *err)
 	struct mapped_file_hooks hooks = modules_begin_input(&options->naming->modules, p.metadata);
 
 	process_table_init(&p.table, &hooks);
-	bool ok = take_all(&p, err);
+	bool ok = (!options->sink->rewrite || (p.surveyor = resolver_new(options->naming, err))) &&
+		  take_all(&p, err);
 
 	if (!ok)
 		batches_stop(options->batches);
 	add_findings(&p, options->findings);
+	resolver_free(p.surveyor);
 	waits_free(&p.waits);
 	deferred_free(&p.deferred);
 	map_free(&p.counters);

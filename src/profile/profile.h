@@ -6,7 +6,7 @@
 
 #include "base/units.h"
 #include "format/metadata.h"
-#include "format/sample.h"
+#include "format/unwound.h"
 #include "process/table.h"
 #include "profile/stack.h"
 #include "tracepoint/tracepoint.h"
@@ -115,6 +115,12 @@ struct profile_sink {
 	void (*label)(void *context, const struct frame *frame, struct buffer *out);
 	/* Called before the first record, and when events have changed. No worker is busy then. */
 	bool (*events_changed)(void *context, struct reel_error *err);
+
+	/* For rewriting, in place of all those and the filters. It gets each of the reader's
+	 * records on the caller's thread, once all that is in it has been named. The fields and the
+	 * unwound callers are NULL unless it is a sample. */
+	bool (*rewrite)(void *context, const struct record *record, const struct sample *fields,
+			const struct callers *callers, struct reel_error *err);
 };
 
 /* Checks the options and opens the first input. */

@@ -45,6 +45,7 @@ struct resolver {
 	uint64_t *addresses;
 
 	struct unwinder *unwinder;
+	struct callers callers;
 	uint64_t unwound[MOST_UNWOUND_FRAMES];
 	struct cached_place cache[1 << CACHE_BITS];
 };
@@ -412,6 +413,7 @@ static enum stack_end push_unwound(struct resolver *r, const struct sample *samp
 	enum stack_end end;
 	size_t count = unwind(r->unwinder, &request, r->unwound, MOST_UNWOUND_FRAMES, &end);
 
+	r->callers = (struct callers){ r->unwound, count, end };
 	for (size_t i = 0; i < count; i++)
 		push_frames(r, frame_at(r, CODE_USER, r->unwound[i], false), r->unwound[i]);
 	return end;
@@ -479,6 +481,7 @@ void resolver_stack(struct resolver *r, const struct sample *sample, const struc
 	bool is_mark = leaf->module->kind == CODE_MARK;
 
 	r->depth = 0;
+	r->callers = (struct callers){ 0 };
 	if (is_mark)
 		push_frames(r, leaf, 0);
 	if (r->entry->event->has_stacks && !frames->sink->leaf_only &&
@@ -496,6 +499,11 @@ void resolver_stack(struct resolver *r, const struct sample *sample, const struc
 	}
 	*stack = (struct stack){ .depth = r->depth, .frames = r->frames, .leaf = leaf, .end = end };
 	*addresses = r->addresses;
+}
+
+struct callers resolver_callers(const struct resolver *r)
+{
+	return r->callers;
 }
 
 const struct frame *profile_frame_at(const struct profile_sample *sample, uint64_t address)

@@ -24,6 +24,8 @@ const struct frame *resolver_leaf(struct resolver *resolver, const struct sample
 /* Fills in all but the id. The frames and the addresses last until the next call. */
 void resolver_stack(struct resolver *resolver, const struct sample *sample,
 		    const struct frame *leaf, struct stack *stack, const uint64_t **addresses);
+/* What that call found in the copy of the stack; nothing if it unwound none. */
+struct callers resolver_callers(const struct resolver *resolver);
 
 /* When memory runs out, those carry on with marks for frames, and this is false. */
 bool resolver_check(const struct resolver *resolver, struct reel_error *err);

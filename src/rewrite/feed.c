@@ -44,6 +44,7 @@ struct copier *feed_open_output(const struct feed *feed, const struct metadata *
 		 */
 		.shortens_attrs = reader_facts(feed->reader)->format == FORMAT_PIPE &&
 				  !metadata_feature(metadata, FEATURE_E_MACHINE, &bytes),
+		.drops_stack_copies = feed->drops_stack_copies,
 		.notices = feed->options->notices,
 	};
 

@@ -8,8 +8,9 @@
 struct feed {
 	struct reader *reader;
 	const struct rewrite_options *options;
-	bool was_merged;     /* from a directory's files, by time */
-	uint64_t since_tick; /* bytes */
+	bool drops_stack_copies; /* as in copier_options */
+	bool was_merged;	 /* from a directory's files, by time */
+	uint64_t since_tick;	 /* bytes */
 	struct record round;
 	uint8_t round_bytes[RECORD_HEADER_SIZE];
 };
@@ -23,6 +24,8 @@ void feed_close(struct feed *feed);
 /* Opens the options' output, for records that the metadata describes. */
 struct copier *feed_open_output(const struct feed *feed, const struct metadata *metadata,
 				struct reel_error *err);
+/* Ends inject's output. Unless the input `was_sound`, the error already says why not. */
+bool finish_injection(struct copier *copier, bool was_sound, struct reel_error *err);
 
 /* Reports progress, and gives a FINISHED_ROUND if one is due. */
 const struct record *feed_tick(struct feed *feed);

@@ -21,11 +21,11 @@ static bool copy_records(struct feed *feed, struct copier *copier,
 }
 
 /* A file without the damaged part would pass for whole, and might even replace the input. */
-static bool finish(struct feed *feed, struct copier *copier, struct reel_error *err)
+bool finish_injection(struct copier *copier, bool was_sound, struct reel_error *err)
 {
 	struct reel_error ignored;
 
-	if (reader_outcome(feed->reader, err))
+	if (was_sound)
 		return copier_finish(copier, err);
 	if (copier_is_stream(copier))
 		copier_finish(copier, &ignored);
@@ -43,5 +43,6 @@ bool inject(const struct inject_options *options, struct reel_error *err)
 	SCOPED(copier_release)
 	struct copier *copier = feed_open_output(&feed, reader_metadata(feed.reader), err);
 
-	return copier && copy_records(&feed, copier, options, err) && finish(&feed, copier, err);
+	return copier && copy_records(&feed, copier, options, err) &&
+	       finish_injection(copier, reader_outcome(feed.reader, err), err);
 }

@@ -2,5 +2,6 @@ sources += files(
   'build_ids.c',
   'feed.c',
   'inject.c',
+  'portable.c',
   'repair.c',
 )

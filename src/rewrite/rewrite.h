@@ -1,7 +1,7 @@
 /* Making one recording from others. Both keep the input's byte order, and every record. */
 #pragma once
 
-#include "base/error.h"
+#include "symbol/binary.h"
 
 struct rewrite_options {
 	const char *output; /* "-" and other streams get pipe format */
@@ -15,10 +15,13 @@ struct inject_options {
 	struct rewrite_options rewrite;
 	const char *input;
 	bool adds_build_ids;
+	struct binaries_options symbols; /* for inject_symbols */
 };
 
 /* A damaged input fails: a file is then not written, and a stream gets what was readable. */
 bool inject(const struct inject_options *options, struct reel_error *err);
+/* The same, but with stacks unwound and the names in use embedded, so that it needs no binaries. */
+bool inject_symbols(const struct inject_options *options, struct reel_error *err);
 
 struct repair_options {
 	struct rewrite_options rewrite;

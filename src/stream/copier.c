@@ -2,9 +2,11 @@
 
 #include "base/output_file.h"
 #include "base/system.h"
+#include "format/attr.h"
 #include "format/encode.h"
 #include "format/event_names.h"
 #include "format/facts.h"
+#include "format/unwound.h"
 #include "stream/writer.h"
 
 enum { LONGEST_REPEATED_NAME = 4096 };
@@ -14,7 +16,7 @@ struct copier {
 	struct output_file out;
 	struct writer *writer;
 	int level;
-	bool shortens_attrs, has_records;
+	bool shortens_attrs, drops_stack_copies, has_records;
 	/* What has been passed on. A feature's bytes move when it is replaced. */
 	size_t events, build_ids;
 	const uint8_t *features[FEATURE_COUNT];
@@ -44,6 +46,7 @@ struct copier *copier_open(const struct copier_options *options, struct reel_err
 	};
 	c->metadata = options->metadata;
 	c->level = options->level;
+	c->drops_stack_copies = options->drops_stack_copies;
 	c->shortens_attrs = options->shortens_attrs && !c->out.is_stream;
 	c->writer = writer_open(&writing, err);
 	return c->writer ? MOVE(c) : NULL;
@@ -63,6 +66,21 @@ bool copier_is_stream(const struct copier *c)
 	return c->out.is_stream;
 }
 
+/* As it was stored, with any fields that are newer than ours. */
+static void put_event_attr(const struct copier *c, struct buffer *b, const struct event *event)
+{
+	struct perf_event_attr attr = event->attr;
+	size_t start = b->size, known = 0;
+
+	if (c->drops_stack_copies && attr_copies_stack(&attr)) {
+		known = MIN(sizeof attr, event->stored_attr_size);
+		attr_drop_stack_copy(&attr);
+		put_attr(b, &attr);
+		b->size = MIN(b->size, start + known);
+	}
+	put_bytes(b, event->stored_attr + known, event->stored_attr_size - known);
+}
+
 /* A stream has the ids in its ATTR records, and too little room to repeat them. */
 static bool write_event_names(struct copier *c, struct reel_error *err)
 {
@@ -77,7 +95,7 @@ static bool write_event_names(struct copier *c, struct reel_error *err)
 		const struct event *event = *each;
 		size_t id_count = c->out.is_stream ? 0 : event->ids.count;
 
-		put_bytes(&b, event->stored_attr, event->stored_attr_size);
+		put_event_attr(c, &b, event);
 		put_repeated(&b, 0, attr_size - event->stored_attr_size);
 		put_u32(&b, id_count);
 		put_feature_text(&b, event->name);
@@ -124,8 +142,9 @@ static bool pass_feature(struct copier *c, enum feature feature, struct reel_err
 		return writer_expect_aux(c->writer, err);
 	if (feature == FEATURE_CMDLINE && bytes.size && (c->out.is_stream || c->level))
 		return write_command_line(c, err);
-	if (feature == FEATURE_EVENT_DESC && c->out.is_stream &&
-	    bytes.size > RECORD_LARGEST_PADDED_SIZE - 2 * RECORD_HEADER_SIZE)
+	bool outgrows_record = bytes.size > RECORD_LARGEST_PADDED_SIZE - 2 * RECORD_HEADER_SIZE;
+	if (feature == FEATURE_EVENT_DESC &&
+	    (c->drops_stack_copies || (c->out.is_stream && outgrows_record)))
 		return write_event_names(c, err);
 	return writer_add_feature(c->writer, feature, bytes.data, bytes.size, err);
 }
@@ -145,8 +164,11 @@ static bool pass_metadata(struct copier *c, struct reel_error *err)
 
 	for (; c->events < m->events.count; c->events++) {
 		const struct event *event = m->events.items[c->events];
+		SCOPED_BUFFER attr = { .swap = m->swap };
 
-		if (!writer_add_event(c->writer, event->stored_attr, attr_size_to_write(c, event),
+		put_event_attr(c, &attr, event);
+		if (!buffer_check(&attr, err) ||
+		    !writer_add_event(c->writer, attr.data, attr_size_to_write(c, event),
 				      event->ids.items, event->ids.count, err))
 			return false;
 	}

@@ -14,7 +14,8 @@ struct copier_options {
 	/* Leaves out an attr's tail past 128 bytes if that is zero. perf 6.1 takes a longer attr
 	 * from a pipe, but not from a file. */
 	bool shortens_attrs;
-	struct notices notices; /* told what the output cannot hold */
+	bool drops_stack_copies; /* the caller passes such samples through put_unwound_sample */
+	struct notices notices;	 /* told what the output cannot hold */
 };
 
 struct copier *copier_open(const struct copier_options *options, struct reel_error *err);

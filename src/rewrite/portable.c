@@ -1,0 +1,137 @@
+/* inject --symbols: a recording that needs no binaries. Its records come out in order of time, with
+ * stacks unwound, and each run of them follows the names that it uses. */
+#include "symbol/portable.h"
+#include "format/encode.h"
+#include "format/mark.h"
+#include "profile/profile.h"
+#include "rewrite/build_ids.h"
+#include "rewrite/feed.h"
+
+enum { RUN_SIZE = MIB };
+
+struct embedder {
+	const struct inject_options *options;
+	struct binaries *binaries;
+	struct copier *copier;
+	struct build_id_finder finder;
+	bool unwinds;
+	struct buffer run; /* records that wait for their names to be written */
+};
+
+static bool write_records(struct embedder *e, const struct buffer *records, struct reel_error *err)
+{
+	if (!buffer_check(records, err))
+		return false;
+	for (size_t at = 0; at < records->size;) {
+		struct record record = {
+			.bytes = records->data + at,
+			.type = load_u32(records->data + at, records->swap),
+			.size = load_u16(records->data + at + 6, records->swap),
+			.swap = records->swap,
+		};
+
+		if (!copier_add_record(e->copier, &record, err))
+			return false;
+		at += record.size;
+	}
+	return true;
+}
+
+/* In a sorted stream a round may end anywhere, so a mark may stand anywhere. */
+static bool end_run(struct embedder *e, struct reel_error *err)
+{
+	SCOPED_BUFFER marks = { .swap = e->run.swap };
+
+	for (;;) {
+		size_t start = mark_begin(&marks, MARK_NAMES, JOURNAL_VERSION);
+
+		if (!binaries_take_page(e->binaries, &marks)) {
+			marks.size = start;
+			break;
+		}
+		record_end(&marks, start);
+	}
+	if (e->run.size)
+		put_empty_record(&e->run, RECORD_FINISHED_ROUND);
+	bool ok = write_records(e, &marks, err) && write_records(e, &e->run, err);
+	e->run.size = 0;
+	return ok;
+}
+
+/* Rounds are made anew, and so are the names of an input that was portable already. */
+static bool is_remade(const struct record *record)
+{
+	struct mark mark;
+
+	return record->type == RECORD_FINISHED_ROUND &&
+	       (!mark_decode(record, &mark) || mark.kind == MARK_NAMES);
+}
+
+static bool take_record(void *context, const struct record *record, const struct sample *sample,
+			const struct callers *callers, struct reel_error *err)
+{
+	struct embedder *e = context;
+	bool is_mapping = record->type == RECORD_MMAP || record->type == RECORD_MMAP2;
+
+	if (is_remade(record))
+		return true;
+	if (record->type >= RECORD_FIRST_USER_TYPE)
+		return end_run(e, err) && copier_add_record(e->copier, record, err);
+	if (is_mapping && e->options->adds_build_ids && !find_build_id(&e->finder, record, err))
+		return false;
+	if (sample && e->unwinds && attr_copies_stack(&record->event->attr))
+		put_unwound_sample(&e->run, record, sample, *callers, STACK_TOO_DEEP);
+	else
+		put_bytes(&e->run, record->bytes, record->size);
+	return e->run.size < RUN_SIZE || end_run(e, err);
+}
+
+static void embedder_free(struct embedder *e)
+{
+	build_id_finder_free(&e->finder);
+	copier_free(e->copier);
+	buffer_free(&e->run);
+}
+
+static bool embed(struct profile *profile, const struct inject_options *options,
+		  struct reel_error *err)
+{
+	const struct metadata *metadata = profile_metadata(profile);
+	const char *machine = metadata_text(metadata, FEATURE_ARCH);
+	struct feed feed = { profile_reader(profile), &options->rewrite };
+	SCOPED(embedder_free)
+	struct embedder e = {
+		.options = options,
+		.binaries = profile_binaries(profile),
+		/* Copies that we cannot unwind are kept, for a tool that can. */
+		.unwinds = machine && unwind_machine_named(machine) != UNWIND_UNSUPPORTED,
+		.run.swap = metadata->swap,
+	};
+
+	feed.drops_stack_copies = e.unwinds;
+	e.copier = feed_open_output(&feed, metadata, err);
+	e.finder = (struct build_id_finder){ metadata, e.copier, options->rewrite.notices };
+	if (!e.copier || !binaries_start_journal(e.binaries, err) ||
+	    !profile_read(profile, &(struct profile_sink){ &e, .rewrite = take_record }, err) ||
+	    !end_run(&e, err))
+		return false;
+	warn_of_missing_build_ids(&e.finder);
+	return finish_injection(e.copier, profile_outcome(profile, err), err);
+}
+
+bool inject_symbols(const struct inject_options *options, struct reel_error *err)
+{
+	const char *input = options->input;
+	struct profile_options reading = {
+		.inputs = { &input, 1 },
+		.symbols = options->symbols,
+		.workers = 1,
+		.source_lines = true,
+		.with_off_cpu_event = true,
+		.notices = options->rewrite.notices,
+		.progress = options->rewrite.progress,
+	};
+	SCOPED(profile_cleanup) struct profile *profile = profile_open(&reading, err);
+
+	return profile && embed(profile, options, err);
+}
