@@ -17,7 +17,7 @@ Frame = namedtuple("Frame", "name module")
 
 def frames_in(text):
     """The stacks in the output of `script -F ip,sym,dso`, each from its root to its leaf."""
-    line = re.compile(r"^\s+[0-9a-f]+ (.*) \((.*?(?: \(deleted\))?)\)$", re.M)
+    line = re.compile(r"^\s+[0-9a-f]+ (.*) \((?!deleted)(.*)\)$", re.M)
     return [[Frame(*fields) for fields in reversed(line.findall(block))]
             for block in text.split("\n\n") if block.strip()]
 

@@ -1,0 +1,172 @@
+"""Names of code that a runtime made, from perf-PID.map and jitdump."""
+
+import os
+import random
+import re
+import struct
+from pathlib import Path
+
+import pytest
+
+from stackdata import PID, Recording, leaves, stacks
+from support import WORKLOADS, need_recording, need_root, peer, perfreel, run
+
+CODE = 0x7f0000000000
+RECORD = ["record", "-o", "perf.data", "-e", "cpu-clock:u", "-F", "1000", "-m", "512"]
+# The symfs keeps a made-up map out of the real /tmp.
+MAP, UNDER_ROOT = Path(f"tmp/perf-{PID}.map"), ["--symfs", "."]
+
+
+class Dump:
+    def __init__(self, order="<", created=0):
+        self.order = order
+        self.parts = [struct.pack(order + "6IQQ", 0x4a695444, 1, 40, 62, 0, PID, created, 0)]
+
+    def add(self, kind, time, body):
+        self.parts.append(struct.pack(self.order + "IIQ", kind, 16 + len(body), time) + body)
+
+    def load(self, time, offset, size, name, index=0):
+        fields = struct.pack(self.order + "II4Q", PID, PID, CODE + offset, CODE + offset, size,
+                             index)
+        self.add(0, time, fields + name.encode() + b"\0" + bytes(size))
+
+    def move(self, time, old, new, size, index):
+        self.add(1, time, struct.pack(self.order + "II5Q", PID, PID, CODE + new, CODE + old,
+                                      CODE + new, size, index))
+
+    def save(self, recording, time=1):
+        path = Path(f"jit-{PID}.dump").resolve()
+        path.write_bytes(b"".join(self.parts))
+        recording.map(path, 0x1000, 0x1000, time=time)
+        return path
+
+
+def with_code(path="//anon", **options):
+    recording = Recording(**options)
+    recording.map(path, CODE, 1 << 30, CODE)
+    return recording
+
+
+def sampled(recording, *places):
+    """Each place is a time and an offset."""
+    for time, offset in places:
+        recording.sample(CODE + offset, time=time)
+    return recording.save()
+
+
+@pytest.mark.parametrize("mapping", ["//anon", "/memfd:doublemapper (deleted)", "[anon:v8]"])
+def test_a_map_is_read_as_runtimes_write_it(mapping):
+    MAP.parent.mkdir()
+    MAP.write_text(f"\ufeff{CODE:x} 100 replaced\n"
+                   f"0x{CODE + 0x100:016x} 0x0000000000000020 long Hot.churn(long, int)\r\n"
+                   "\nnot an entry\n"
+                   f"{CODE + 0x10:X}\t10\tJS:*new [x] /a b.js:1:2\n"
+                   f"{CODE + 0x200:x} 10 last")
+    path = sampled(with_code(mapping), *((10, at) for at in (0, 0x10, 0x20, 0x11f, 0x120, 0x200)))
+    assert leaves(path, *UNDER_ROOT) == [
+        "replaced", "JS:*new [x] /a b.js:1:2", "replaced", "long Hot.churn(long, int)", "[unknown]",
+        "last"]
+
+
+@pytest.mark.parametrize("kind", ["link", "fifo"])
+def test_a_map_that_is_no_plain_file_is_not_opened(kind):
+    MAP.parent.mkdir()
+    Path("secret").write_text(f"{CODE:x} 100 secret\n")
+    MAP.symlink_to("../secret") if kind == "link" else os.mkfifo(MAP)
+    assert leaves(sampled(with_code(), (10, 0)), *UNDER_ROOT, timeout=20) == ["[unknown]"]
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_a_reused_address_is_named_by_time_also_in_a_portable_recording(order):
+    recording, dump = with_code(), Dump(order)
+    dump.load(100, 0, 0x100, "first", index=1)
+    dump.add(2, 150, bytes(24))
+    dump.load(200, 0x40, 0x20, "second", index=2)
+    dump.move(300, 0x40, 0x400, 0x20, index=2)
+    dump.load(400, 0, 0x80, "third", index=3)
+    dump.parts.append(b"\0\0\0\0\xff")
+    file = dump.save(recording)
+    sampled(recording, (50, 0x40), (150, 0x40), (250, 0x40), (260, 0x400), (350, 0x400))
+    recording.map("//anon", CODE, 0x1000, CODE, time=390)
+    path = sampled(recording, (450, 0x40), (460, 0x400))
+    expected = ["[unknown]", "first", "second", "[unknown]", "second", "third", "second"]
+    assert leaves(path) == expected
+
+    perfreel("inject", "--jit", "-i", path, "-o", "portable.data")
+    file.unlink()
+    assert leaves("portable.data") == expected
+    assert f"{file} is missing" in perfreel("script", "-i", path).stderr
+
+
+def test_a_recording_on_another_clock_is_related_to_the_dump():
+    recording, dump = with_code(monotonic=False), Dump(created=9000)
+    dump.load(9100, 0, 16, "first")
+    dump.load(9200, 0, 16, "second")
+    dump.save(recording, time=1000)
+    assert leaves(sampled(recording, (1150, 0), (1250, 0))) == ["first", "second"]
+
+
+def test_overlapping_loads_agree_with_a_plain_search():
+    recording, dump, generator = with_code(), Dump(), random.Random(7)
+    loads = [(time, generator.randrange(4000), generator.choice([1, 16, 300]))
+             for time in range(10, 3000, 10)]
+    for time, offset, size in loads:
+        dump.load(time, offset, size, f"f{time}")
+    dump.save(recording)
+    places = [(time, generator.randrange(4400)) for time in range(5, 3000, 2)]
+    assert leaves(sampled(recording, *places)) == [
+        next((f"f{time}" for time, offset, size in reversed(loads)
+              if time <= now and offset <= at < offset + size), "[unknown]") for now, at in places]
+
+
+@pytest.mark.unsanitized
+def test_200000_functions_make_no_files():
+    recording, dump = with_code(), Dump()
+    for number in range(200000):
+        dump.load(10 + number, number % 1000 * 16, 16, f"f{number}")
+    dump.save(recording)
+    numbers = range(0, 200000, 97)
+    path = sampled(recording, *((10 + number, number % 1000 * 16) for number in numbers))
+    perfreel("inject", "--jit", "-i", path, "-o", "portable.data")
+    assert leaves("portable.data") == [f"f{number}" for number in numbers]
+    assert len(os.listdir()) == 3
+
+
+@pytest.fixture
+def tidy_maps():
+    """Removes the maps that the recorded processes left in /tmp."""
+    need_recording()
+    yield
+    for pid in set(perfreel("script", "-i", "perf.data", "-F", "pid", "-G").stdout.split()):
+        Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+
+
+def assert_churns(path, pattern):
+    found = [stack for stack in stacks(path, "--no-inline") if re.search(pattern, stack[-1])]
+    assert len(found) >= 20
+    return found
+
+
+@pytest.mark.parametrize("flag, call_graph", [("--perf-basic-prof", "fp"),
+                                              ("--perf-prof", "dwarf,16384")])
+def test_node(tidy_maps, flag, call_graph):
+    perfreel(*RECORD, "-N", "--call-graph", call_graph, peer("node"), flag, WORKLOADS / "hot.js")
+    found = assert_churns("perf.data", r"\*(churn|drive)")
+    assert sum("node::Start" in stack for stack in found) >= 0.9 * len(found)
+
+
+def test_java(tidy_maps):
+    run(peer("javac"), "-d", ".", WORKLOADS / "Hot.java")
+    perfreel(*RECORD, "-N", "--call-graph", "dwarf", peer("java"), "-XX:+PreserveFramePointer",
+             "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-cp", ".", "Hot")
+    found = assert_churns("perf.data", r"Hot\.(churn|main)")
+    assert sum("JavaMain" in stack for stack in found) >= 0.9 * len(found)
+
+
+@pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
+def test_names_outlive_a_container(flag):
+    need_root()
+    perfreel(*RECORD, "-g", "unshare", "--pid", "--fork", "--mount", "sh", "-c",
+             f'mount -t tmpfs none /tmp && cd /tmp && exec "$0" {flag} -', peer("node"),
+             input=(WORKLOADS / "hot.js").read_text())
+    assert_churns("perf.data", r"\*(churn|drive)")

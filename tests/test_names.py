@@ -1,0 +1,318 @@
+"""Where names come from, and that the wrong file never gives them."""
+
+import gzip
+import http.server
+import lzma
+import os
+import random
+import re
+import shutil
+import threading
+from pathlib import Path
+
+import pytest
+
+from stackdata import KERNEL, Recording, addresses, build_id, leaves, stacks
+from support import WORKLOADS, peer, perfreel, run, workload
+
+BIAS = 0x550000000000
+KERNEL_ID, MODULE_ID = "ab" * 20, "cd" * 20
+MODULE = 0xffffffffc0100000
+KALLSYMS = """\
+0000000000000000 A fixed_percpu_data
+ffffffff81000000 T _text
+ffffffff81001000 T __do_sys_read
+ffffffff81001000 T __x64_sys_read
+ffffffff81001040 t vfs_read
+ffffffff81002000 T _etext
+ffffffffc0100000 t ext4_read\t[ext_4]
+ffffffffc0100080 T ext4_write\t[ext_4]
+ffffffffc0300000 t bpf_prog_6deef7357e7b4530_filter\t[bpf]
+"""
+
+
+def copy_of(name, *flags, **options):
+    shutil.copy(workload(name, *flags, **options), name)
+    return Path(name).resolve()
+
+
+def samples_in(program, *names, **options):
+    """A recording with a sample a little way into each of these functions."""
+    at, recording = addresses(program), Recording()
+    recording.map_program(program, BIAS, **options)
+    for name in names:
+        recording.sample(BIAS + at[name] + 1)
+    return recording.save()
+
+
+def samples_all_over(program, step):
+    recording = Recording()
+    recording.map_program(program, BIAS)
+    at = addresses(program)
+    places = range(at["_init"], at["_fini"], step)
+    for place in places:
+        recording.sample(BIAS + place)
+    return recording.save(), places
+
+
+def move(source, target):
+    Path(target).parent.mkdir(parents=True, exist_ok=True)
+    shutil.move(source, target)
+
+
+def split_off(program, *flags):
+    """Strips the program, and gives its debug file."""
+    run("objcopy", "--only-keep-debug", *flags, program, "split.debug")
+    run("strip", program)
+    return "split.debug"
+
+
+def by_id(program):
+    identity = build_id(program)
+    return f".build-id/{identity[:2]}/{identity[2:]}"
+
+
+def lines(path, *flags):
+    return perfreel("script", "-i", path, "-F", "ip,sym,srcline", *flags).stdout
+
+
+def test_aliases_are_chosen_as_perf_chooses():
+    program = workload("spin", "-static-pie")
+    recording = Recording()
+    recording.map_program(program, BIAS)
+    functions = [row.split() for row in run("readelf", "-sW", program).stdout.splitlines()]
+    starts = {int(row[1], 16) for row in functions if row[3:4] == ["FUNC"] and row[2] != "0"}
+    for start in sorted(starts):
+        recording.sample(BIAS + start)
+    flags = ["script", "-i", recording.save(), "-F", "ip,sym", "--no-inline"]
+    assert len(starts) > 500
+    assert perfreel(*flags).stdout.split() == run(peer("perf-new"), *flags).stdout.split()
+
+
+@pytest.mark.parametrize("flags", [
+    ["-fuse-ld=bfd"], ["-fuse-ld=bfd", "-fcf-protection", "-Wl,-z,ibtplt"], ["-fuse-ld=lld"],
+    ["-fuse-ld=mold"], ["-static-pie"],
+])
+def test_plt_stubs_have_names(flags):
+    peer(flags[0].replace("-fuse-ld=", "ld.") if "fuse" in flags[0] else "ld")
+    program = workload("realign", *flags)
+    code = run("objdump", "-d", "--disassemble=realigned", program).stdout
+    (target,) = {int(line.split("call")[1].split()[0], 16) for line in code.splitlines()
+                 if "\tcall" in line and "stack_chk" not in line}
+    recording = Recording()
+    recording.map_program(program, BIAS)
+    recording.sample(BIAS + target + 4)
+    assert leaves(recording.save()) in (["strlen@plt"], ["strlen$plt"])
+
+
+def test_a_stripped_function_does_not_take_its_neighbours_name():
+    program = copy_of("spin", "-Wl,--export-dynamic-symbol=hot_original")
+    path = samples_in(program, "hot_original", "mid")
+    run("strip", program)
+    assert leaves(path) == ["hot_original", "[unknown]"]
+
+
+def test_cpp_is_demangled_unless_asked_not_to():
+    name = "_ZN4work6Worker3runEPNS_4TaskE"
+    path = samples_in(workload("threads"), name)
+    assert leaves(path, "--no-inline") == ["work::Worker::run"]
+    assert leaves(path, "--no-inline", "--no-demangle") == [name]
+
+
+def test_mini_debug_info_is_merged_with_dynsym():
+    program = copy_of("spin", "-Wl,--export-dynamic-symbol=mid")
+    path = samples_in(program, "hot_original", "mid")
+    run("objcopy", "-S", "--keep-symbol=hot_original", split_off(program), "mini")
+    Path("mini.xz").write_bytes(lzma.compress(Path("mini").read_bytes()))
+    run("objcopy", "--add-section", ".gnu_debugdata=mini.xz", program)
+    assert leaves(path) == ["hot_original", "mid"]
+
+
+@pytest.mark.parametrize("place", ["spin.debug", ".debug/spin.debug"])
+@pytest.mark.parametrize("identity", ["sha1", "none"])
+def test_a_debug_link_is_followed_only_to_the_right_file(place, identity):
+    program = copy_of("spin", f"-Wl,--build-id={identity}")
+    path = samples_in(program, "hot_original")
+    move(split_off(program), place)
+    run("objcopy", f"--add-gnu-debuglink={place}", program)
+    assert "hot_original" in lines(path) and "spin.c:" in lines(path)
+
+    shutil.copy(workload("spin", f"-Wl,--build-id={identity}", "-DHOT=other"), place)
+    assert leaves(path) == ["[unknown]"]
+
+
+@pytest.mark.parametrize("packing", ["none", "zlib", "zlib-gnu", "zstd"])
+def test_symfs_holds_binaries_and_debug_files(packing):
+    program = copy_of("spin")
+    path = samples_in(program, "hot_original", path="/opt/app/spin")
+    debug = split_off(program, f"--compress-debug-sections={packing}")
+    move(debug, f"root/usr/lib/debug/{by_id(program)}.debug")
+    move(program, "root/opt/app/spin")
+    text = lines(path, "--symfs", "root")
+    assert "hot_original" in text and "spin.c:" in text
+
+
+def test_perfs_cache_is_searched(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    program = copy_of("spin")
+    path = samples_in(program, "hot_original")
+    run(peer("perf"), "buildid-cache", "--add", program)
+    program.unlink()
+    assert leaves(path) == ["hot_original"]
+
+
+def test_another_build_is_never_used_and_is_listed_once():
+    program = copy_of("spin", "-Wl,--build-id=0x1234567890abcdef")
+    path = samples_in(program, "hot_original", "mid", "main")
+    shutil.copy(workload("spin", "-DHOT=other"), program)
+    result = perfreel("script", "-i", path)
+    assert result.stdout.count("[unknown]") == 3
+    assert result.stderr.count(f"{program} (build-id 1234567890abcdef) is missing") == 1
+    assert "different build" in result.stderr and "--symfs" in result.stderr
+
+
+def test_a_deleted_file_with_no_id_is_not_taken_for_its_successor():
+    program = copy_of("spin")
+    assert leaves(samples_in(program, "mid", path=f"{program} (deleted)")) == ["mid"]
+    assert leaves(samples_in(program, "mid", path=f"{program} (deleted)", identified=False)) == [
+        "[unknown]"]
+
+
+def test_a_fifo_in_place_of_a_binary_is_not_opened():
+    program = copy_of("spin")
+    path = samples_in(program, "mid", identified=False)
+    program.unlink()
+    os.mkfifo(program)
+    assert leaves(path, timeout=20) == ["[unknown]"]
+
+
+def inline_chains(path):
+    """For each sample: the file and line of each level."""
+    blocks = [block.splitlines() for block in re.split("\n\n+", lines(path).strip("\n"))]
+    return [[row.split()[0] for row in block[1::2]] for block in blocks]
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_inlined_frames_and_lines_agree_with_addr2line(compiler):
+    program = workload("inlines", "-gdwarf-4", "-gdwarf-aranges" if "clang" in compiler else "-g",
+                       compiler=compiler)
+    path, places = samples_all_over(program, 37)
+    text = run("addr2line", "-sia", "-e", program, *map(hex, places)).stdout
+    theirs = [[row.split()[0] for row in block.splitlines()[1:]] for block in text.split("0x")[1:]]
+    ours = inline_chains(path)
+    compared = [(a, b) for a, b in zip(ours, theirs) if len(a) > 1 or len(b) > 1]
+    compared = [(a, b) for a, b in compared if not any(row.endswith(("?", ":0")) for row in b)]
+    assert len(ours) == len(theirs) and len(compared) > 40
+    assert [a for a, _ in compared] == [b for _, b in compared]
+
+
+def test_split_and_shared_dwarf_give_the_same_frames():
+    program = copy_of("inlines")
+    path, _ = samples_all_over(program, 37)
+    plain = stacks(path)
+    assert max(map(len, plain)) > 4
+
+    shutil.copy(program, "twin")
+    run(peer("dwz"), "-m", "shared.debug", "-r", program, "twin")
+    assert Path("shared.debug").exists() and stacks(path) == plain
+
+    run("g++", "-O2", "-g", "-gsplit-dwarf", "-fno-omit-frame-pointer", "-pthread",
+        WORKLOADS / "inlines.cpp", "-o", program)
+    assert stacks(samples_all_over(program, 37)[0]) == plain
+
+
+def test_damaged_binaries_do_no_harm():
+    original = workload("inlines", "-gz").read_bytes()
+    at, recording = addresses(workload("inlines", "-gz")), Recording(stack_room=64)
+    generator = random.Random(5)
+    for number in range(150):
+        damaged, bias = bytearray(original), BIAS + (number << 24)
+        start, size = generator.choice([(0, 1024), (0, 24000), (len(original) - 2600, 2600),
+                                        (len(original) - 9000, 9000)])
+        for _ in range(generator.randrange(1, 40)):
+            damaged[start + generator.randrange(size)] = generator.choice([0, 1, 0x7f, 0x80, 0xff])
+        Path(f"{number}.elf").write_bytes(damaged)
+        recording.map(Path(f"{number}.elf").resolve(), bias, 1 << 20)
+        for ip in range(bias + at["_init"], bias + at["_fini"], 401):
+            recording.sample_stack(ip, {6: 4096, 7: 4096, 8: ip}, [ip] * 8)
+    assert any("main" in stack for stack in stacks(recording.save()))
+
+
+@pytest.fixture
+def debuginfod(tmp_path, monkeypatch):
+    """A server on the loopback for the files under served/. Gives the paths that were asked for."""
+    asked = []
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def __init__(self, *arguments):
+            super().__init__(*arguments, directory=tmp_path / "served")
+
+        def log_message(self, *_):
+            asked.append(self.path)
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(tmp_path / "fetched"))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield asked
+        server.shutdown()
+
+
+def test_debuginfod_is_asked_only_on_request(debuginfod):
+    program = copy_of("spin", "-Wl,--build-id=0x" + "5e" * 20)
+    path = samples_in(program, "hot_original")
+    move(split_off(program), f"served/buildid/{'5e' * 20}/debuginfo")
+    move(program, f"served/buildid/{'5e' * 20}/executable")
+    assert leaves(path) == ["[unknown]"] and not debuginfod
+    assert leaves(path, "--debuginfod") == ["hot_original"]
+
+
+def test_debuginfod_needs_a_server():
+    result = perfreel("script", "-i", Recording().save(), "--debuginfod", status=2)
+    assert "DEBUGINFOD_URLS" in result.stderr
+
+
+def kernel_samples(*places, slide=0, identity=KERNEL_ID):
+    recording = Recording()
+    recording.map_kernel(identity, KERNEL + slide)
+    recording.map("/lib/modules/9/ext-4.ko.gz", MODULE, 0x1000, identity=MODULE_ID, pid=-1)
+    for place in places:
+        recording.sample(place)
+    return recording.save()
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_kallsyms_names_the_image_modules_and_bpf(ending):
+    Path("kallsyms").write_text(KALLSYMS, newline=ending)
+    path = kernel_samples(KERNEL + 0x1004, KERNEL + 0x1040, MODULE + 0x90, 0xffffffffc0300010)
+    assert leaves(path, "--kallsyms", "kallsyms") == [
+        "__x64_sys_read", "vfs_read", "ext4_write", "bpf_prog_6deef7357e7b4530_filter"]
+
+
+def test_a_list_from_another_boot_is_slid_and_its_modules_are_not_trusted():
+    Path("kallsyms").write_text(KALLSYMS)
+    path = kernel_samples(KERNEL + 0x601040, MODULE + 0x90, slide=0x600000)
+    assert leaves(path, "--kallsyms", "kallsyms") == ["vfs_read", "[unknown]"]
+
+
+def test_this_kernel_does_not_name_another():
+    result = perfreel("script", "-i", kernel_samples(KERNEL + 0x1040))
+    assert "[unknown]" in result.stdout
+    assert "[kernel.kallsyms]" in result.stderr and "--vmlinux" in result.stderr
+
+
+def test_vmlinux_and_module_files_name_the_kernel():
+    Path("k.c").write_text("int n; void _text(void) { n++; } void second(void) { n--; }")
+    flags = ["gcc", "-O1", "-g", "-nostdlib", "-fno-pie", "-mcmodel=kernel", "k.c", "-o"]
+    run(*flags, "vmlinux", "-static", f"-Wl,-Ttext={KERNEL:#x},-e_text,--build-id=0x{KERNEL_ID}")
+    run(*flags, "module", "-r", f"-Wl,--build-id=0x{MODULE_ID}")
+    Path("packed").write_bytes(gzip.compress(Path("module").read_bytes()))
+    move("packed", "root/lib/modules/9/ext-4.ko.gz")
+    places = [addresses("vmlinux")["second"] + 0x600000, MODULE + addresses("module")["second"]]
+
+    path = kernel_samples(*places, slide=0x600000)
+    assert leaves(path, "-k", "vmlinux", "--symfs", "root") == ["second", "second"]
+    assert "k.c:1" in lines(path, "-k", "vmlinux")
+    result = perfreel("script", "-k", "vmlinux", "-i", kernel_samples(places[0], identity="ef" * 20))
+    assert "second" not in result.stdout and "vmlinux is not used" in result.stderr
