@@ -113,6 +113,29 @@ static bool set_ring_size(void *field, const char *value, struct reel_error *err
 	return advise(err, "give a number of pages, or a size up to 4G, such as 1024 or 4M");
 }
 
+/* "DATA", "DATA,AUX" or ",AUX". */
+static bool set_ring_sizes(void *field, const char *value, struct reel_error *err)
+{
+	struct record_options *options = field;
+	const char *comma = strchrnul(value, ',');
+	SCOPED_FREE char *first = strndup(value, comma - value);
+
+	if (!first)
+		return fail_no_memory(err);
+	return (*value == ',' || set_ring_size(&options->flow.ring_bytes, first, err)) &&
+	       (!*comma || set_ring_size(&options->aux.area_bytes, comma + 1, err));
+}
+
+static bool set_snapshots(void *field, const char *value, struct reel_error *err)
+{
+	struct aux_options *aux = field;
+
+	aux->takes_snapshots = true;
+	aux->snapshots_at_exit = value && *value == 'e';
+	return !value || !value[aux->snapshots_at_exit] ||
+	       parse_size(value + aux->snapshots_at_exit, &aux->snapshot_bytes, err);
+}
+
 static bool add_toggle(time_list *toggles, const char *text, struct reel_error *err)
 {
 	uint64_t ms;
@@ -314,8 +337,8 @@ static const struct flag output_flags[] = {
 	  "where to write; - is stdout (default: perf.data, or stdout if that is a pipe)" },
 	{ 'z', "compression-level", "[N]", set_level, FLOW(level),
 	  "compress with zstd, at level 1 (the default) to 22" },
-	{ 'm', "mmap-pages", "PAGES", set_ring_size, FLOW(ring_bytes),
-	  "the ring on each CPU, in pages or as a size such as 64M" },
+	{ 'm', "mmap-pages", "PAGES[,PAGES]", set_ring_sizes, AT(options),
+	  "the ring on each CPU, in pages or as a size such as 64M; after a comma, its AUX area" },
 	{ 0, "mmap-flush", "SIZE", set_size, FLOW(flush_bytes),
 	  "the least worth draining from a ring; all is still written within a second" },
 	{ 0, "aio", "[N]", set_aio, FLOW(extra_blocks),
@@ -341,6 +364,8 @@ static const struct flag always_on_flags[] = {
 	  "several, as in signal,100M,1h" },
 	{ 0, "switch-output-event", "EVENTS", add_switch_events, AT(options),
 	  "start a new file, or dump, when this event fires" },
+	{ 'S', "snapshot", "[OPTS]", set_snapshots, AT(options.aux),
+	  "keep an AUX trace only on SIGUSR2: [e][SIZE], where e adds a snapshot at exit" },
 	{ 0, "switch-max-files", "N", set_file_count, ROTATION(most_files),
 	  "keep only the newest N files" },
 	{ 0, "switch-max-size", "SIZE", set_nonzero_size, ROTATION(most_bytes),

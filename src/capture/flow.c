@@ -10,7 +10,8 @@ enum { CPUS_PER_WORKER = 4, MOST_WORKERS = 16, WAITING_BLOCKS = 4, BLOCKS_PER_FI
 
 static bool pack_parcel(void *context, unsigned worker, void *parcel, struct reel_error *err)
 {
-	return packer_pack(((struct flow *)context)->packer, worker, parcel, err);
+	return parcel_is_aux(parcel) ||
+	       packer_pack(((struct flow *)context)->packer, worker, parcel, err);
 }
 
 static bool deliver_parcel(void *context, void *parcel, struct reel_error *err)
@@ -93,6 +94,9 @@ bool flow_open(struct flow *flow, const struct record_options *options, const st
 	       struct reel_error *err)
 {
 	*flow = (struct flow){ .options = options, .rings = rings, .counters = counters };
+	if (plan_uses_ring(counters->plan, RING_AUX) &&
+	    !(flow->layout.aux = flow->aux = aux_open(counters, options, err)))
+		return false;
 	return layout_make(&flow->layout, counters, err) &&
 	       (flow->sink = sink_open(options, &flow->layout, wake_fd, err)) &&
 	       start_tracker(flow, target, err) && start_threads(flow, target, err);
@@ -109,6 +113,7 @@ void flow_close(struct flow *flow)
 	binaries_free(flow->tracker.watch.binaries);
 	store_finish(flow->tracker.watch.store);
 	layout_free(&flow->layout);
+	aux_close(flow->aux);
 }
 
 bool flow_read_sideband(struct flow *flow, struct reel_error *err)
@@ -127,6 +132,27 @@ static bool send_sideband(struct flow *flow, struct reel_error *err)
 	parcel->sideband = flow->tracker.ready;
 	flow->tracker.ready = (struct buffer){ 0 };
 	return pipeline_submit(flow->pipeline, parcel, err);
+}
+
+static bool send_trace(void *context, struct buffer *trace, struct reel_error *err)
+{
+	struct parcel *parcel = NEW(struct parcel, err);
+
+	if (!parcel)
+		return false;
+	parcel->packed = *trace;
+	parcel->tally.aux_bytes = trace->size;
+	*trace = (struct buffer){ 0 };
+	return pipeline_submit(((struct flow *)context)->pipeline, parcel, err);
+}
+
+static bool drain_aux(struct flow *flow, struct reel_error *err)
+{
+	SCOPED_BUFFER records = { 0 };
+
+	return !flow->aux ||
+	       (aux_drain(flow->aux, &records, (struct trace_outlet){ send_trace, flow }, err) &&
+		drain_put(flow->drain, &records, err));
 }
 
 static bool dump_backward_rings(struct flow *flow, struct reel_error *err)
@@ -166,6 +192,11 @@ static bool end_round(struct flow *flow, bool ends_file, bool is_last, struct re
 
 bool flow_pass(struct flow *flow, enum pass_kind kind, struct reel_error *err)
 {
+	/* A file may end only where it has the switches that its trace needs: at a round's end. */
+	if (flow->aux && kind == PASS_AS_NEEDED)
+		kind = PASS_ENDS_ROUND;
+	if (!drain_aux(flow, err))
+		return false;
 	/* Aiming first means that the sideband read next covers every sample of the pass. */
 	uint64_t round_bytes = drain_aim(flow->drain);
 	bool ends_round =
@@ -176,7 +207,7 @@ bool flow_pass(struct flow *flow, enum pass_kind kind, struct reel_error *err)
 	if (kind == PASS_ENDS_FILE)
 		jit_watch_flush(&flow->tracker.jit);
 	/* Writing is also how we learn that a stream's reader has gone. */
-	if (round_bytes || flow->tracker.ready.size || kind == PASS_ENDS_FILE ||
+	if (round_bytes || flow->aux || flow->tracker.ready.size || kind == PASS_ENDS_FILE ||
 	    sink_is_stream(flow->sink))
 		flow->rounds_owed = 2;
 	if (!flow->rounds_owed)
@@ -185,6 +216,16 @@ bool flow_pass(struct flow *flow, enum pass_kind kind, struct reel_error *err)
 	return send_sideband(flow, err) && drain_pass(flow->drain, ends_round, err) &&
 	       (kind != PASS_ENDS_FILE || dump_backward_rings(flow, err)) &&
 	       (!ends_round || end_round(flow, kind == PASS_ENDS_FILE, false, err));
+}
+
+static bool snapshot_aux(struct flow *flow, struct reel_error *err)
+{
+	return aux_snapshot(flow->aux, (struct trace_outlet){ send_trace, flow }, err);
+}
+
+bool flow_snapshot(struct flow *flow, struct reel_error *err)
+{
+	return snapshot_aux(flow, err) && flow_pass(flow, PASS_ENDS_ROUND, err);
 }
 
 bool flow_check(struct flow *flow, struct reel_error *err)
@@ -233,6 +274,11 @@ static bool account_for_loss(struct flow *flow, uint64_t *lost, bool *is_known,
 static bool write_the_rest(struct flow *flow, uint64_t *lost, bool *is_known,
 			   struct reel_error *err)
 {
+	if ((flow->options->aux.snapshots_at_exit && !snapshot_aux(flow, err)) ||
+	    !drain_aux(flow, err))
+		return false;
+	if (flow->aux)
+		aux_tell_of_gaps(flow->aux);
 	drain_aim(flow->drain);
 	return flow_read_sideband(flow, err) && send_sideband(flow, err) &&
 	       drain_pass(flow->drain, true, err) && dump_backward_rings(flow, err) &&

@@ -1,6 +1,7 @@
 /* The path of the data: from the rings, through the workers, to the sink. */
 #pragma once
 
+#include "capture/auxtrace/tracing.h"
 #include "capture/sink/sink.h"
 #include "capture/stage/drain.h"
 #include "capture/stage/packer.h"
@@ -10,6 +11,7 @@ struct flow {
 	const struct record_options *options;
 	struct ring_set *rings;
 	const struct counters *counters;
+	struct aux_tracing *aux; /* or NULL */
 	struct layout layout;
 	struct map_history history;
 	struct tracker tracker;
@@ -36,6 +38,8 @@ void flow_close(struct flow *flow);
 
 bool flow_read_sideband(struct flow *flow, struct reel_error *err);
 bool flow_pass(struct flow *flow, enum pass_kind kind, struct reel_error *err);
+/* Of the AUX areas. */
+bool flow_snapshot(struct flow *flow, struct reel_error *err);
 /* False once writing has failed. */
 bool flow_check(struct flow *flow, struct reel_error *err);
 /* Frees what is known of processes whose samples have all been written. */

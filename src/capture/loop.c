@@ -45,6 +45,9 @@ static bool set_up(struct loop *loop, struct reel_error *err)
 
 	if (!array_extend(&loop->watched, WATCH_RINGS) || !watch_rings(loop, RING_FORWARD))
 		return fail_no_memory(err);
+	if (r->flow.aux &&
+	    !array_push(&loop->watched, (struct pollfd){ aux_wake_fd(r->flow.aux), POLLIN }))
+		return fail_no_memory(err);
 	loop->first_sideband = loop->watched.count;
 	if (!watch_rings(loop, RING_SIDEBAND))
 		return fail_no_memory(err);
@@ -128,6 +131,11 @@ static void obey(struct loop *loop, const struct control_command *command)
 	bool can_switch = command->verb == CONTROL_SWITCH ? rotation_is_on(&loop->options->rotation)
 							  : sink_holds(r->flow.sink);
 
+	bool takes_snapshot =
+		command->verb == CONTROL_SNAPSHOT && loop->options->aux.takes_snapshots;
+
+	if (takes_snapshot)
+		r->snapshot = true;
 	switch (command->verb) {
 	case CONTROL_ENABLE:
 	case CONTROL_DISABLE:
@@ -141,6 +149,8 @@ static void obey(struct loop *loop, const struct control_command *command)
 			loop->ack = OWES_ACK_FOR_NEXT;
 			return;
 		}
+		if (takes_snapshot)
+			break;
 		notify(&loop->options->notices, NOTICE_WARNING, "%s",
 		       command->verb == CONTROL_SWITCH
 			       ? "'switch' needs --switch-output or --keep-last"
@@ -268,7 +278,12 @@ static bool serve_rings(struct loop *loop, struct reel_error *err)
 		return false;
 	if (is_tick)
 		tick(loop);
-	return !take_switch(loop) || flow_pass(flow, PASS_ENDS_FILE, err);
+	/* Taken first, so that a snapshot asked for with this switch cannot come after it. */
+	bool switches = take_switch(loop);
+
+	if (atomic_exchange(&loop->recorder->snapshot, false) && !flow_snapshot(flow, err))
+		return false;
+	return !switches || flow_pass(flow, PASS_ENDS_FILE, err);
 }
 
 static bool has_target_ended(struct loop *loop)

@@ -1,6 +1,8 @@
 sources += files(
   'auxtrace/area.c',
+  'auxtrace/settings.c',
   'auxtrace/tracer.c',
+  'auxtrace/tracing.c',
   'control.c',
   'event_names.c',
   'event_resolve.c',

@@ -43,6 +43,13 @@ struct flow_options {
 	int level;	       /* zstd's; 0: no compression */
 };
 
+/* For an event that traces to an AUX area. */
+struct aux_options {
+	uint64_t area_bytes; /* for each CPU */
+	bool takes_snapshots, snapshots_at_exit;
+	uint64_t snapshot_bytes;
+};
+
 /* When one file ends and the next begins, and what becomes of the finished ones. */
 struct rotation_options {
 	bool on_request; /* a signal, a control command or an event */
@@ -88,6 +95,7 @@ struct record_options {
 	struct target_options target;
 	struct sampling_options sampling;
 	struct flow_options flow;
+	struct aux_options aux;
 	struct rotation_options rotation;
 	const char *output; /* "-" is stdout */
 	bool no_store;

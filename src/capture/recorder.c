@@ -175,6 +175,9 @@ void recorder_request_stop(struct recorder *r)
 
 void recorder_request_switch(struct recorder *r)
 {
+	/* In this order, so that the snapshot lands in the file that the switch ends. */
+	if (r->options->aux.takes_snapshots)
+		toggle(r, &r->snapshot);
 	if (r->options->rotation.on_request)
 		toggle(r, &r->switch_file);
 }

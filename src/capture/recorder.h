@@ -19,7 +19,7 @@ void recorder_close(struct recorder *recorder);
 
 /* These two may be called from any thread, or from a signal handler. */
 void recorder_request_stop(struct recorder *recorder);
-/* What SIGUSR2 means: a switch of file or a dump, if the options allow one on request. */
+/* What SIGUSR2 means: an AUX snapshot, then a switch of file or a dump, as the options allow. */
 void recorder_request_switch(struct recorder *recorder);
 
 /* After recorder_run. */

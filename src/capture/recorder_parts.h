@@ -23,6 +23,6 @@ struct recorder {
 	struct hooks hooks;
 
 	int wake_fd; /* an eventfd */
-	trigger stop, switch_file;
+	trigger stop, switch_file, snapshot;
 	uint64_t started_ns, ended_ns, wakeups;
 };

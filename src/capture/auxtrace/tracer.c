@@ -32,8 +32,7 @@ static uint64_t pmu_number(const struct pmu *pmu, const char *file, int base)
 	return read_line(pmu->dir, file, line, sizeof line) ? strtoull(line, NULL, base) : 0;
 }
 
-/* Its bits of attr.config. */
-static uint64_t term_mask(const struct pmu *pmu, const char *term)
+uint64_t tracer_term_mask(const struct pmu *pmu, const char *term)
 {
 	struct pmu_format format;
 
@@ -153,15 +152,15 @@ static void put_intel_pt_facts(struct buffer *b, const struct trace_setup *setup
 {
 	const struct pmu *pmu = setup->pmu;
 
-	put_u64(b, term_mask(pmu, "tsc"));
-	put_u64(b, term_mask(pmu, "noretcomp"));
+	put_u64(b, tracer_term_mask(pmu, "tsc"));
+	put_u64(b, tracer_term_mask(pmu, "noretcomp"));
 	put_u64(b, setup->is_cpu_wide ? SWITCHES_OF_CPUS : SWITCHES_OF_TASKS);
 	put_u64(b, setup->takes_snapshots);
 	put_u64(b, true); /* an area for each CPU */
-	put_u64(b, term_mask(pmu, "mtc"));
-	put_u64(b, term_mask(pmu, "mtc_period"));
+	put_u64(b, tracer_term_mask(pmu, "mtc"));
+	put_u64(b, tracer_term_mask(pmu, "mtc_period"));
 	put_counter_ratio(b);
-	put_u64(b, term_mask(pmu, "cyc"));
+	put_u64(b, tracer_term_mask(pmu, "cyc"));
 	put_u64(b, pmu_number(pmu, "max_nonturbo_ratio", 10));
 	put_u64(b, setup->filter ? strlen(setup->filter) : 0);
 	if (setup->filter && *setup->filter)

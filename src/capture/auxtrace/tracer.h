@@ -13,6 +13,8 @@ enum tracer tracer_of(const char *pmu_name);
 void put_default_terms(struct buffer *b, const struct pmu *pmu);
 /* Its period, unless the user gives one. */
 uint64_t tracer_usual_period(const struct pmu *pmu);
+/* The term's bits of attr.config, or 0. */
+uint64_t tracer_term_mask(const struct pmu *pmu, const char *term);
 /* The size of an entry of its trace, or 1. */
 uint32_t tracer_unit(enum tracer tracer);
 /* Now, on the clock of AUXTRACE records. */

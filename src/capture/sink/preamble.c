@@ -1,6 +1,7 @@
 #include "capture/sink/preamble.h"
 
 #include "base/system.h"
+#include "capture/auxtrace/tracing.h"
 #include "capture/host_features.h"
 
 /* What one FEATURE record holds. */
@@ -103,6 +104,8 @@ bool preamble_make(struct preamble *preamble, const struct layout *layout,
 	put_event_descriptions(add_feature(preamble, FEATURE_EVENT_DESC), layout);
 	if (preamble->features[FEATURE_EVENT_DESC].size > LARGEST_IN_BAND)
 		put_name_updates(&preamble->records, layout);
+	if (layout->aux)
+		put_aux_opening(&preamble->records, layout->aux, layout);
 	add_groups(preamble, layout->plan);
 	if (options->sampling.has_clock)
 		add_clock(preamble, options->sampling.clock);
@@ -147,6 +150,8 @@ bool preamble_write(const struct preamble *preamble, struct container *container
 		     preamble->features[feature].size <= LARGEST_IN_BAND) &&
 		    !write_feature(preamble, container, feature, err))
 			return false;
+	if (layout->aux)
+		container_expect_aux(container);
 	/* Last, because some readers take the first record of another type for the end of features.
 	 */
 	return write_feature(preamble, container, FEATURE_TRACING_DATA, err) &&

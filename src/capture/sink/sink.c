@@ -197,7 +197,8 @@ static bool write_parcel(struct sink *sink, const struct parcel *parcel, struct 
 	    (sink->rotates && !heritage_absorb(&sink->heritage, parcel, err)))
 		return false;
 	/* Opening state alone may pass the limit, and a file with no sample would help nobody. */
-	bool is_full = sink->file_limit && parcel->tally.samples &&
+	bool may_end = parcel->tally.samples || (parcel->ends_round && sink->tape->tally.aux_bytes);
+	bool is_full = sink->file_limit && may_end &&
 		       container_size(sink->tape->container) >= sink->file_limit;
 
 	if (!parcel->ends_file && !is_full)
@@ -241,7 +242,8 @@ static void note_progress(struct sink *sink, const struct parcel *parcel)
 	pthread_mutex_lock(&sink->lock);
 	tally_add(&sink->progress.tally, &parcel->tally);
 	sink->progress.bytes =
-		sink->holds ? sink->backlog.bytes : sink->progress.tally.packed_bytes;
+		sink->holds ? sink->backlog.bytes
+			    : sink->progress.tally.packed_bytes + sink->progress.tally.aux_bytes;
 	if (parcel->ends_round) {
 		sink->progress.settled_time = sink->sideband_a_round_ago;
 		sink->sideband_a_round_ago = sink->newest_sideband;

@@ -92,7 +92,8 @@ bool tape_write(struct tape *tape, const struct parcel *parcel, struct reel_erro
 	struct cursor bytes = parcel_bytes(parcel);
 
 	if (!list_build_ids(tape, &parcel->sideband, err) ||
-	    !container_append(tape->container, bytes.data, bytes.size, err))
+	    !(parcel_is_aux(parcel) ? container_append_aux : container_append)(
+		    tape->container, bytes.data, bytes.size, err))
 		return false;
 	tally_add(&tape->tally, &parcel->tally);
 	return true;

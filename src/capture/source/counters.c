@@ -24,7 +24,9 @@ static bool connect_counter(const struct counters *counters, struct counter *cou
 			    struct reel_error *err)
 {
 	const struct planned_event *event = event_of(counters, counter);
-	const struct ring *ring = ring_set_find(counters->rings, event->ring, counter->cpu);
+	const struct ring *ring =
+		event->ring == RING_AUX ? NULL
+					: ring_set_find(counters->rings, event->ring, counter->cpu);
 
 	if (event->spec.filter &&
 	    ioctl(counter->fd, PERF_EVENT_IOC_SET_FILTER, event->spec.filter) != 0) {
@@ -33,7 +35,7 @@ static bool connect_counter(const struct counters *counters, struct counter *cou
 		return advise(err, "a tracepoint's fields are in events/SYSTEM/NAME/format, under "
 				   "/sys/kernel/tracing");
 	}
-	if (ioctl(counter->fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
+	if ((ring && ioctl(counter->fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0) ||
 	    ioctl(counter->fd, PERF_EVENT_IOC_ID, &counter->id) != 0)
 		return fail_errno(err, "cannot connect the event %s to its ring", event->spec.name);
 	return true;
@@ -127,6 +129,7 @@ bool counters_switch(const struct counters *counters, const char *name, bool on)
 		    (name && strcmp(name, event_of(counters, counter)->spec.name) != 0))
 			continue;
 		switch_counter(counter, on);
+		event_of(counters, counter)->is_switched_off = !on;
 		found = true;
 	}
 	return found;

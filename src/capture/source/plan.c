@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "capture/auxtrace/settings.h"
+#include "capture/auxtrace/tracer.h"
 #include "capture/source/kernel.h"
 #include "format/unwound.h"
 
@@ -184,15 +186,22 @@ static bool add_listed(const struct planner *p, const struct event_spec *spec, b
 {
 	size_t index = p->plan->events.count;
 	bool overwrites = chosen(spec->overwrite, p->sampling->overwrite);
-	struct planned_event *event = add_event(p, spec, overwrites ? RING_BACKWARD : RING_FORWARD);
+	enum ring_kind ring = tracer_of(spec->pmu) ? RING_AUX
+			      : overwrites	   ? RING_BACKWARD
+						   : RING_FORWARD;
+	struct planned_event *event = add_event(p, spec, ring);
 
 	if (!event)
 		return fail_no_memory(err);
 	event->is_off_cpu = is_off_cpu;
 	event->cgroup_fd = target_cgroup(p->target, is_off_cpu ? 0 : index);
+	set_levels(p, event);
+	if (ring == RING_AUX) {
+		set_fields(p, event);
+		return aux_plan_event(event, p->options, err);
+	}
 	if (!set_rate(p, &event->attr, err))
 		return false;
-	set_levels(p, event);
 	set_call_graph(p, event);
 	set_fields(p, event);
 	set_group_reading(p->plan, index);
@@ -242,7 +251,9 @@ static bool add_context_switches(const struct planner *p)
 {
 	struct event_spec spec = dummy_spec("context switches");
 	struct planned_event first = p->plan->events.items[0];
-	struct planned_event *event = add_event(p, &spec, first.ring);
+	enum ring_kind usual = p->sampling->overwrite ? RING_BACKWARD : RING_FORWARD;
+	struct planned_event *event =
+		add_event(p, &spec, first.ring == RING_AUX ? usual : first.ring);
 
 	if (!event)
 		return false;
@@ -304,6 +315,8 @@ bool plan_make(struct plan *plan, struct record_options *options, const struct t
 	if ((!sampling->period && !limit_frequency(&p, &p.frequency, err)) ||
 	    (is_default &&
 	     !event_specs_add(&options->events, DEFAULT_EVENT, &options->sources, err)))
+		return false;
+	if (!aux_settle_options(options, target, err))
 		return false;
 	size_t asked = options->events.list.count;
 	if (sampling->off_cpu && !add_off_cpu_spec(options, err))

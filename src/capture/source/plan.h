@@ -4,7 +4,7 @@
 #include "capture/source/target.h"
 
 /* Sideband has a ring of its own, so that it wakes us promptly and is never overwritten. */
-enum ring_kind { RING_SIDEBAND, RING_FORWARD, RING_BACKWARD, RING_KINDS };
+enum ring_kind { RING_SIDEBAND, RING_FORWARD, RING_BACKWARD, RING_AUX, RING_KINDS };
 
 /* Whatever the sampled events' layouts are, records in a sideband ring end with these. */
 #define SIDEBAND_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
@@ -19,7 +19,8 @@ struct planned_event {
 	int cgroup_fd;
 	bool is_cpu_wide; /* else it is opened for each thread */
 	bool unwinds_live, is_off_cpu, is_default;
-	bool is_settled; /* it has been opened once, so its attr may no longer change */
+	bool is_switched_off; /* by the user, or for good */
+	bool is_settled;      /* it has been opened once, so its attr may no longer change */
 };
 
 static inline bool planned_event_runs_on(const struct planned_event *event, int cpu)

@@ -79,7 +79,8 @@ static bool add_ring(struct ring_set *rings, const struct plan *plan, enum ring_
 static bool add_rings(struct ring_set *rings, const struct plan *plan, const struct target *target,
 		      const struct sizes *sizes, struct reel_error *err)
 {
-	for (enum ring_kind kind = 0; kind < RING_KINDS; kind++)
+	/* An AUX area brings its own ring. */
+	for (enum ring_kind kind = 0; kind < RING_AUX; kind++)
 		array_for (cpu, &target->online)
 			if (is_used(plan, kind, *cpu) &&
 			    !add_ring(rings, plan, kind, *cpu, sizes, err))

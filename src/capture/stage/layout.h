@@ -8,9 +8,10 @@
 
 struct layout {
 	const struct plan *plan;
-	size_t count;	       /* of listed events */
-	struct event *opened;  /* only their attrs and indexes are set */
-	struct event *written; /* with names and ids too */
+	const struct aux_tracing *aux; /* or NULL */
+	size_t count;		       /* of listed events */
+	struct event *opened;	       /* only their attrs and indexes are set */
+	struct event *written;	       /* with names and ids too */
 	struct map event_of_id;
 	/* There are more ids than the file can list, so each event's records must take its first.
 	 */

@@ -6,7 +6,7 @@
 
 struct tally {
 	uint64_t samples, lost, throttles, short_stacks;
-	uint64_t original_bytes, packed_bytes;
+	uint64_t original_bytes, packed_bytes, aux_bytes;
 	uint64_t first_time, last_time; /* 0 before any sample */
 };
 
@@ -18,6 +18,7 @@ static inline void tally_add(struct tally *sum, const struct tally *more)
 	sum->short_stacks += more->short_stacks;
 	sum->original_bytes += more->original_bytes;
 	sum->packed_bytes += more->packed_bytes;
+	sum->aux_bytes += more->aux_bytes;
 	/* Less one, 0 is the largest of all. */
 	sum->first_time = MIN(sum->first_time - 1, more->first_time - 1) + 1;
 	sum->last_time = MAX(sum->last_time, more->last_time);
@@ -36,6 +37,12 @@ struct parcel {
 	struct buffer sleepers; /* the records that tell which threads are blocked at its end */
 	struct tally tally;
 };
+
+/* Then `packed` is one AUXTRACE record with its payload, and no worker has anything to do. */
+static inline bool parcel_is_aux(const struct parcel *parcel)
+{
+	return parcel->tally.aux_bytes;
+}
 
 /* The bytes for the file. */
 static inline struct cursor parcel_bytes(const struct parcel *parcel)

@@ -1,0 +1,144 @@
+#include "capture/auxtrace/settings.h"
+
+#include "capture/auxtrace/tracer.h"
+
+/* An ordinary user may lock little memory. */
+#define USUAL_AREA (4 * MIB)
+#define UNPRIVILEGED_AREA (128 * KIB)
+#define UNPRIVILEGED_RING (128 * KIB)
+#define LARGEST_AREA (2048 * MIB)
+
+static const int_list any_cpu = { (int *)(const int[]){ -1 }, 1 };
+
+static bool is_unsupported_tracer(const char *pmu)
+{
+	return pmu && (strcmp(pmu, "cs_etm") == 0 || starts_with(pmu, "hisi_ptt"));
+}
+
+/* A file has one AUXTRACE_INFO. Only Arm SPE comes as several PMUs, for different CPUs. */
+static bool find_tracer(const struct event_specs *events, enum tracer *found,
+			struct reel_error *err)
+{
+	const struct event_spec *last = NULL;
+
+	*found = TRACER_NONE;
+	array_for (spec, &events->list) {
+		enum tracer tracer = tracer_of(spec->pmu);
+
+		if (is_unsupported_tracer(spec->pmu))
+			return fail(err, REEL_INVALID,
+				    "%s is not supported: the tracers are Intel PT, Intel BTS and "
+				    "Arm SPE",
+				    spec->pmu);
+		if (!tracer)
+			continue;
+		if (last && (tracer != *found || strcmp(spec->pmu, last->pmu) == 0))
+			return fail(err, REEL_INVALID, "%s and %s cannot be traced together",
+				    last->name, spec->name);
+		*found = tracer;
+		last = spec;
+	}
+	return true;
+}
+
+static bool check_combination(const struct record_options *options, const struct target *target,
+			      enum tracer tracer, struct reel_error *err)
+{
+	if (!options->aux.takes_snapshots &&
+	    (options->rotation.keep_ns || options->sampling.overwrite)) {
+		fail(err, REEL_INVALID, "full AUX tracing cannot be combined with %s",
+		     options->rotation.keep_ns ? "--keep-last" : "--overwrite");
+		return advise(err, "add -S, to take a snapshot of the trace with each SIGUSR2");
+	}
+	if (tracer == TRACER_INTEL_PT && options->sampling.has_clock) {
+		fail(err, REEL_INVALID, "Intel PT cannot be combined with -k");
+		return advise(err, "its times can be matched only to the kernel's own clock");
+	}
+	if (tracer == TRACER_INTEL_BTS &&
+	    (target->kind == TARGET_CPUS || target->options->cpus.count)) {
+		fail(err, REEL_INVALID, "Intel BTS traces threads, not CPUs");
+		return advise(err, "name a command, or threads with -p or -t, without -a or -C");
+	}
+	return true;
+}
+
+static bool settle_sizes(struct record_options *options, struct reel_error *err)
+{
+	struct aux_options *aux = &options->aux;
+	bool is_privileged = geteuid() == 0;
+	uint64_t wanted = aux->area_bytes ?: aux->snapshot_bytes ?: is_privileged ? USUAL_AREA : UNPRIVILEGED_AREA;
+
+	if (wanted > LARGEST_AREA)
+		return fail(err, REEL_INVALID, "an AUX area can be at most %s",
+			    describe_size(LARGEST_AREA).text);
+	for (aux->area_bytes = sysconf(_SC_PAGESIZE); aux->area_bytes < wanted;)
+		aux->area_bytes *= 2;
+	if (aux->snapshot_bytes > aux->area_bytes) {
+		fail(err, REEL_INVALID, "a snapshot of %s is larger than the AUX area of %s",
+		     describe_size(aux->snapshot_bytes).text, describe_size(aux->area_bytes).text);
+		return advise(err, "raise the area with -m ,SIZE");
+	}
+	aux->snapshot_bytes = aux->snapshot_bytes ?: aux->area_bytes;
+	if (!is_privileged)
+		options->flow.ring_bytes = options->flow.ring_bytes ?: UNPRIVILEGED_RING;
+	return true;
+}
+
+bool aux_settle_options(struct record_options *options, const struct target *target,
+			struct reel_error *err)
+{
+	enum tracer tracer;
+
+	if (!find_tracer(&options->events, &tracer, err))
+		return false;
+	if (!tracer && (options->aux.takes_snapshots || options->aux.area_bytes)) {
+		fail(err, REEL_INVALID, "%s is for AUX area tracing, and no event traces",
+		     options->aux.takes_snapshots ? "-S" : "the second size of -m");
+		return advise(err, "add -e intel_pt//, intel_bts// or arm_spe//%s",
+			      options->aux.takes_snapshots ? "; for samples, use --keep-last" : "");
+	}
+	if (!tracer)
+		return true;
+	/* From these a decoder learns which thread a CPU ran, and when. */
+	options->sampling.switch_events = true;
+	options->sampling.fields |= SIDEBAND_FIELDS;
+	return check_combination(options, target, tracer, err) && settle_sizes(options, err);
+}
+
+/* No sample has these. They tell perf what the samples that it decodes can have. */
+static uint64_t arm_spe_fields(const struct pmu *pmu, const struct perf_event_attr *attr)
+{
+	bool has_physical = attr->config & tracer_term_mask(pmu, "pa_enable");
+
+	return PERF_SAMPLE_DATA_SRC | (has_physical ? PERF_SAMPLE_PHYS_ADDR : 0);
+}
+
+bool aux_plan_event(struct planned_event *event, const struct record_options *options,
+		    struct reel_error *err)
+{
+	enum tracer tracer = tracer_of(event->spec.pmu);
+	struct perf_event_attr *attr = &event->attr;
+	SCOPED_PMU(pmu);
+
+	if (!pmu_open(&pmu, &options->sources, event->spec.pmu))
+		return fail_errno(err, "cannot read the PMU %s", event->spec.pmu);
+	if (attr->freq)
+		return fail(err, REEL_INVALID, "%s takes no frequency", event->spec.name);
+	attr->sample_type &= PERF_SAMPLE_IP | PERF_SAMPLE_IDENTIFIER | SIDEBAND_FIELDS;
+	attr->branch_sample_type = 0;
+	if (tracer == TRACER_ARM_SPE) {
+		attr->sample_period = attr->sample_period ?: options->sampling.period;
+		attr->sample_type |= arm_spe_fields(&pmu, attr);
+	}
+	attr->sample_period = attr->sample_period ?: tracer_usual_period(&pmu);
+	if (!options->aux.takes_snapshots)
+		attr->aux_watermark = options->aux.area_bytes / 4;
+	/* Its trace has no times, so a thread's must stay in one piece, whichever CPU it runs on.
+	 */
+	if (tracer == TRACER_INTEL_BTS) {
+		event->cpus = &any_cpu;
+		attr->inherit = false;
+	}
+	event->is_switched_off = options->starts_disabled;
+	return true;
+}
