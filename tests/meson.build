@@ -5,6 +5,7 @@ unit_tests = [
   'aux_area',
   'base',
   'events',
+  'reading',
   'round_trip',
   'digits',
 ]

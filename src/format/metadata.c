@@ -154,6 +154,17 @@ bool metadata_add_feature(struct metadata *m, unsigned feature, struct cursor by
 	return feature != FEATURE_BUILD_ID || add_build_id_feature(m, bytes, err);
 }
 
+/* When an event's ids fill one ATTR record, the rest come in another with the same attr. */
+static struct event *event_continued_by(const struct metadata *m, const uint8_t *attr, size_t size)
+{
+	struct event *last = m->events.count ? m->events.items[m->events.count - 1] : NULL;
+	size_t full = (RECORD_LARGEST_PADDED_SIZE - RECORD_HEADER_SIZE - size) / sizeof(uint64_t);
+
+	if (!last || !last->ids.count || last->ids.count % full || last->stored_attr_size != size)
+		return NULL;
+	return memcmp(last->stored_attr, attr, size) == 0 ? last : NULL;
+}
+
 static bool absorb_attr(struct metadata *m, struct record *record, struct reel_error *err)
 {
 	struct cursor c = record_body(record), peek = c;
@@ -166,7 +177,8 @@ static bool absorb_attr(struct metadata *m, struct record *record, struct reel_e
 		return fail_corrupt(err, record->offset, "an ATTR record holds no whole attr");
 	record->is_metadata = true;
 
-	struct event *event = metadata_add_event(m, attr, size, err);
+	struct event *event =
+		event_continued_by(m, attr, size) ?: metadata_add_event(m, attr, size, err);
 	return event && metadata_add_ids(m, event, c, err);
 }
 

@@ -183,26 +183,27 @@ static bool load_features(struct loader *l, struct cursor table, struct reel_err
 	return true;
 }
 
-static bool absorb_preamble_record(struct metadata *metadata, const struct span *span,
-				   bool wants_events, struct reel_error *err)
+static bool absorb_preamble_record(struct loader *l, const struct span *span,
+				   struct reel_error *err)
 {
 	struct record record = {
 		.bytes = span->bytes,
 		.size = span->lone_size,
 		.type = span->lone_type,
-		.swap = metadata->swap,
+		.swap = l->metadata->swap,
 		.offset = span->offset,
 		.payload_size = span->size - span->lone_size,
 	};
 	bool is_wanted = record.type == RECORD_FEATURE || record.type == RECORD_TRACING_DATA ||
-			 (record.type == RECORD_ATTR && wants_events);
+			 (record.type == RECORD_ATTR && !is_in_file(l, l->attrs));
 
-	return !is_wanted || metadata_absorb(metadata, &record, err) || err->status == REEL_CORRUPT;
+	return !is_wanted || metadata_absorb(l->metadata, &record, err) ||
+	       err->status == REEL_CORRUPT;
 }
 
 /* Our own files keep their opening metadata as records before the data, for when the tail is lost.
  */
-static bool load_preamble(struct loader *l, bool wants_events, struct reel_error *err)
+static bool load_preamble(struct loader *l, struct reel_error *err)
 {
 	SCOPED(scanner_free) struct scanner scanner = { l->source, .swap = l->metadata->swap };
 	struct data_range range = { HEADER_SIZE, MIN(l->data.offset, l->source->size) };
@@ -213,7 +214,7 @@ static bool load_preamble(struct loader *l, bool wants_events, struct reel_error
 	if (!scanner_start(&scanner, range, err))
 		return false;
 	for (struct span span; ok && scanner_next(&scanner, &span); block_release(span.block))
-		ok = absorb_preamble_record(l->metadata, &span, wants_events, err);
+		ok = absorb_preamble_record(l, &span, err);
 	return ok;
 }
 
@@ -249,7 +250,7 @@ static bool load_sections(struct loader *l, struct file_header *header, struct r
 		return false;
 	l->faults->is_cut |= !is_data_whole || is_tail_cut(l, table);
 
-	if (l->faults->is_cut && !load_preamble(l, !is_in_file(l, l->attrs), err))
+	if ((l->faults->is_cut || !is_in_file(l, l->attrs)) && !load_preamble(l, err))
 		return false;
 	return (l->metadata->events.count || load_events(l, err)) && load_event_types(l, err) &&
 	       load_features(l, table, err);

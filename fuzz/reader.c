@@ -1,0 +1,76 @@
+/* Any bytes as a recording: read in both orders, and shown in every way that looks at them. */
+#include <assert.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "format/sample.h"
+#include "output/dump.h"
+#include "output/header.h"
+#include "output/info.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* A few bytes of zstd can stand for more records than a run has time for. */
+enum { MOST_RECORDS = 20000 };
+
+static void check_record(const struct record *record)
+{
+	const uint8_t *end = record->block->data + record->block->capacity;
+	struct sample sample;
+
+	assert(record->size >= RECORD_HEADER_SIZE && record->bytes >= record->block->data);
+	assert(record->size + record->payload_size <= (uint64_t)(end - record->bytes));
+	assert(record->type != RECORD_SAMPLE || !record->event || sample_decode(record, &sample));
+}
+
+/* Gives the number of records. */
+static uint64_t read_and_show(const char *path, struct reader_options options)
+{
+	SCOPED_SUMMARY summary = { 0 };
+	SCOPED_BUFFER text = { 0 };
+	struct reel_error err;
+	struct reader *reader = reader_open(path, &options, &err);
+	uint64_t count = 0;
+
+	if (!reader) {
+		assert(*err.message);
+		return 0;
+	}
+	const struct metadata *metadata = reader_metadata(reader);
+
+	for (const struct record *record; count < MOST_RECORDS && (record = reader_next(reader));) {
+		check_record(record);
+		text.size = 0;
+		if (!options.by_time)
+			put_dump(&text, metadata, record, false);
+		summary_add(&summary, record, &err);
+		count++;
+	}
+	reader_stop(reader);
+	if (!options.by_time && summary_finish(&summary, metadata, &err)) {
+		put_header(&text, reader, true);
+		put_stats(&text, &summary, metadata);
+		put_info_text(&text, reader, &summary);
+		put_info_json(&text, reader, &summary);
+	}
+	assert(reader_outcome(reader, &err) || *err.message);
+	reader_close(reader);
+	return count;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	SCOPED_CLOSE int fd = memfd_create("recording", 0);
+	char path[32];
+
+	if (!write_all(fd, data, size))
+		abort();
+	snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+	uint64_t in_file_order = read_and_show(path, (struct reader_options){ 0 });
+	uint64_t in_time_order =
+		read_and_show(path, (struct reader_options){ .by_time = true, .order_bytes = 1 });
+
+	assert(in_file_order == in_time_order);
+	return 0;
+}

@@ -1,0 +1,360 @@
+"""Every container, byte order and writer reads, and bad input costs as little as it can."""
+
+import gzip
+import json
+import lzma
+import os
+import random
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import perfdata as p
+from perfdata import Builder, pieces_of, zstd
+from support import PERFREEL, need_root, peer, perfreel, run, workload
+
+TIMES = list(range(1, 301))
+ORDERS = pytest.mark.parametrize("order", "<>")
+CONTAINERS = pytest.mark.parametrize("container", [Builder.file, Builder.pipe])
+b = Builder()
+
+
+def read(recording, *command, **options):
+    """Runs a command on bytes, or on a path."""
+    if isinstance(recording, bytes):
+        Path("in.data").write_bytes(recording)
+        recording = "in.data"
+    return perfreel(*command, "-i", recording, **options)
+
+
+def info(recording, **options):
+    return json.loads(read(recording, "info", "--json", **options).stdout)
+
+
+def times_in(dump):
+    return [int(time) for time in re.findall(r"(\d+) 0x\w+ \[\w+\]: PERF_RECORD_SAMPLE", dump)]
+
+
+def times(recording, *flags, **options):
+    return times_in(read(recording, "dump", *flags, **options).stdout)
+
+
+@ORDERS
+@CONTAINERS
+@pytest.mark.parametrize("attr_size", [64, 72, 96, 128, 144, 400])
+def test_every_attr_size_reads_in_both_orders(order, container, attr_size):
+    w = Builder(order)
+    precise_and_user = [(5, 1, 1), (6, 1, 1), (15, 2, 2)]
+    attrs = [w.attr(0, attr_size), w.attr(2, attr_size, precise_and_user)]
+    data = w.samples(TIMES) + w.sample(301, event=1)
+    facts = info(container(w, data, attrs, {p.ARCH: w.text(b"mips")}))
+    assert [(event["name"], event["samples"]) for event in facts["events"]] == [
+        ("cpu-clock:HG", 300), ("page-faults:upp", 1)]
+    assert facts["byte_order"] == ("little" if order == "<" else "big")
+    assert (facts["format"], facts["arch"], facts["complete"]) == (container.__name__, "mips", True)
+
+
+def test_a_32_bit_big_endian_bitmap_reads():
+    w = Builder(">")
+    features = {p.HOSTNAME: w.text(b"router"), p.ARCH: w.text(b"mips"), 34: w.pack("I", 32)}
+    facts = info(w.file(w.samples(TIMES), features=features, word="I"))
+    assert (facts["hostname"], facts["features"]) == ("router", ["HOSTNAME", "ARCH", "CLN_SIZE"])
+
+
+@ORDERS
+def test_every_sample_field_decodes(order):
+    w = Builder(order, fields=(1 << 25) - 1 & ~(1 << 14))
+    attr = w.attr(read_format=0b11111, branches=1 << 17 | 1 << 19, registers=0b101)
+    flags = w.bits((0, 1, 1), (4, 16, 777), (20, 4, 5))
+    rest = w.pack("3QII Q", 0xadd, 100, 55, 3, 0, 4242)
+    rest += w.pack("9Q", 2, 0x10, 0x20, 0xa1, 100, 0, 0xa2, 101, 9)
+    rest += w.pack("3Q I4s", 2, 0xc1, 0xc2, 4, b"raw!")
+    rest += w.pack("6Q", 1, 6, 0xf0, 0x70, flags, 0xcc)
+    rest += w.pack("3Q Q16xQ", 2, 0xe0, 0xe2, 16, 8)
+    rest += w.pack("3Q 3Q", 3 << 48 | 2 << 32 | 1, 0xd5, 0x7a, 1, 0x11, 0x12)
+    rest += w.pack("5Q8x", 0x9a, 31, 4096, 8192, 8)
+    text = read(w.file(w.sample(5, rest=rest), [attr]), "dump").stdout
+    for field in [
+        "3 5 0x100 [0x180]: PERF_RECORD_SAMPLE(IP, 0x2): 7/8: 0x1000 period: 4242 addr: 0xadd",
+        "id 0000000000000065, value 00000000000000a2, lost 9", "1: 00000000000000c2", "raw!",
+        "hw_idx:6", "f0 -> 0000000000000070 777 cycles M    type 5 counters 0xcc",
+        "reg2  0x00000000000000e2", "ustack: size 8", "weight: 1,0x2,0x3", "data_src: 0xd5",
+        "transaction: 0x7a", "intr regs: mask 0x5 ABI 32-bit", "phys_addr: 0x9a", "cgroup: 31",
+        "data page size: 4096", "code page size: 8192", "aux: size 8", "stream_id: 55",
+    ]:
+        assert field in text
+
+
+@ORDERS
+@pytest.mark.parametrize("kind", [p.COMPRESSED, p.COMPRESSED2])
+@pytest.mark.parametrize("as_frames", [False, True])
+def test_records_may_span_compressed_records(order, kind, as_frames):
+    w = Builder(order)
+    payloads = zstd(pieces_of(w.samples(TIMES), 333), as_frames)
+    recording = w.file(b"".join(w.compressed(payload, kind) for payload in payloads))
+    assert times(recording) == TIMES
+    assert info(recording)["compression"]["uncompressed_bytes"] == len(w.samples(TIMES))
+
+
+def test_a_frame_may_span_compressed_records_and_follow_a_skippable_one():
+    stream = b"\x50\x2a\x4d\x18\x03\0\0\0abc" + zstd([b.samples(TIMES)], as_frames=True)[0]
+    assert times(b.pipe(b"".join(map(b.compressed, pieces_of(stream, 50))))) == TIMES
+
+
+@CONTAINERS
+@pytest.mark.parametrize("wrap", [bytes, gzip.compress, lzma.compress,
+                                  lambda data: zstd([data], as_frames=True)[0]])
+def test_a_wrapped_recording_reads_from_a_path_and_from_stdin(container, wrap):
+    wrapped = b"".join(map(wrap, pieces_of(container(b, b.samples(TIMES)), 5000)))
+    assert times(wrapped) == TIMES
+    assert times_in(perfreel("dump", input=wrapped, text=False).stdout.decode()) == TIMES
+
+
+@CONTAINERS
+def test_a_cut_wrapper_gives_what_it_held(container):
+    result = read(gzip.compress(container(b, b.samples(TIMES)))[:-200], "dump")
+    found = times_in(result.stdout)
+    assert 100 < len(found) < 300 and found == TIMES[:len(found)] and "cut" in result.stderr
+
+
+def test_a_broken_wrapper_is_damage():
+    wrapped = bytearray(gzip.compress(b.pipe(b.samples(TIMES))))
+    wrapped[-6] ^= 1
+    result = read(bytes(wrapped), "dump", status=1)
+    assert times_in(result.stdout) == TIMES and "gzip" in result.stderr
+
+
+@CONTAINERS
+def test_what_a_newer_perf_adds_is_counted_and_harmless(container):
+    news = b.record(40, bytes(24)) + b.record(99) + b.record(70000, bytes(8)) * 2
+    attr = b.attr(size=160)[:152] + b.pack("Q", 0xbeef)
+    recording = container(b, b.sample(1) + news + b.sample(2), [attr], {77: b"later"})
+    facts = info(recording)
+    assert {"SAMPLE": 2, "UNKNOWN_40": 1, "UNKNOWN_99": 1, "UNKNOWN_70000": 2}.items() <= (
+        facts["records"].items())
+    assert facts["complete"] and facts["features"] == ["UNKNOWN_77"]
+    assert "field_at_152: 0xbeef" in read(recording, "evlist", "-v").stdout
+
+
+@CONTAINERS
+def test_a_long_aux_payload_is_stepped_over(container):
+    payload = b.samples(TIMES) * 100
+    aux = b.record(p.AUXTRACE, b.pack("Q32x", len(payload))) + payload
+    assert times(container(b, b.sample(1) + aux + b.sample(2))) == [1, 2]
+
+
+@pytest.mark.parametrize("bit, body", [
+    (p.BUILD_ID, b.pack("IHH", 0, 2, 0) + bytes(92)),
+    (p.CMDLINE, b.pack("II", 0xffffffff, 0x7fffffff)),
+    (p.HOSTNAME, b.pack("I4s", 4, b"long")),
+    (12, b.pack("II", 0xffffffff, 0)),
+    (1, b"not tracing data"),
+])
+def test_a_bad_feature_costs_only_itself(bit, body):
+    result = read(b.file(b.samples(TIMES), features={bit: body, p.ARCH: b.text(b"arm")}),
+                  "info", "--json")
+    facts = json.loads(result.stdout)
+    assert (facts["samples"], facts["arch"]) == (300, "arm") and f"section {bit}" in result.stderr
+
+
+def test_a_feature_outside_the_file_costs_only_itself():
+    recording = bytearray(b.file(b"", features={p.HOSTNAME: b.text(b"a"), p.ARCH: b.text(b"arm")}))
+    recording[264:272] = b.pack("Q", 1 << 60)
+    facts = info(bytes(recording))
+    assert (facts["hostname"], facts["arch"], facts["complete"]) == (None, "arm", True)
+
+
+def test_order_respects_rounds_and_keeps_equal_times_in_file_order():
+    end = b.record(p.FINISHED_ROUND)
+    data = b.samples([10, 30, 20]) + end + b.comm(b"first", 25) + b.samples([15, 25, 50]) + end
+    text = read(b.file(data + b.samples([40, 60])), "dump", "--by-time").stdout
+    assert times_in(text) == [10, 15, 20, 25, 30, 40, 50, 60]
+    assert re.search(r"\n20 .*\n(\.\.\..*\n)*25 .*COMM", text)
+
+
+def test_a_late_record_is_given_with_a_warning():
+    end = b.record(p.FINISHED_ROUND)
+    result = read(b.file(b.sample(20) + end + end + b.sample(10)), "dump", "--by-time")
+    assert times_in(result.stdout) == [20, 10] and "1 records" in result.stderr
+
+
+def test_sideband_without_times_stays_beside_its_samples():
+    w = Builder(trailers=False)
+    data = w.sample(10) + w.comm(b"a") + w.sample(40) + w.comm(b"b") + w.samples([20, 30])
+    text = read(w.file(data), "dump", "--by-time").stdout
+    assert re.findall(r"(?m)^[1-9]\d*(?= )|(?<=COMM: ).", text) == "10 a b 20 30 40".split()
+
+
+@CONTAINERS
+@pytest.mark.parametrize("cut", [3, 8, 21, 40])
+def test_a_cut_file_gives_everything_before_the_cut(container, cut):
+    result = read(container(b, b.samples(TIMES) + b.sample(301))[:-cut], "info", "--json")
+    facts = json.loads(result.stdout)
+    is_undetectable = container is Builder.pipe and cut == len(b.sample(1))
+    assert (facts["samples"], facts["complete"]) == (300, is_undetectable)
+    assert ("cut short" in result.stderr) != is_undetectable
+
+
+def test_a_file_cut_among_its_features_keeps_the_first():
+    recording = b.file(b.samples(TIMES), features={p.HOSTNAME: b.text(b"a"), p.ARCH: b.text(b"b")})
+    for cut in (1, 68):
+        facts = info(recording[:-cut])
+        assert (facts["hostname"], facts["arch"], facts["complete"]) == ("a", None, False)
+    assert "cut short" in read(recording[:-150], "evlist").stderr
+
+
+@pytest.mark.parametrize("leftover", [b"", b.sample(1)[:30], bytes(5000)])
+def test_a_killed_recorders_file_is_unfinished(leftover):
+    recording = b.file(b.samples(TIMES) + leftover, features={p.ARCH: b""}, killed=True)
+    result = read(recording, "dump")
+    assert times_in(result.stdout) == TIMES and "unfinished" in result.stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["-z"]])
+def test_our_own_file_outlives_its_tail(flags):
+    data = b.samples(TIMES) + b.sample(301, event=1)
+    read(b.file(data, [b.attr(0), b.attr(2)], {p.ARCH: b.text(b"arm")}), "inject", "-o", "ours",
+         *flags)
+    ours = Path("ours").read_bytes()
+    data_end = sum(b.unpack("QQ", ours[40:56]))
+    for size in (data_end, len(ours) - 8):
+        facts = info(ours[:size])
+        assert [event["samples"] for event in facts["events"]] == [300, 1]
+        assert (facts["arch"], facts["complete"]) == ("arm", False)
+
+
+@CONTAINERS
+@pytest.mark.parametrize("at, bad", [(6, b"\0\0"), (6, b"\x99\x03"), (6, b"\xf8\xff"),
+                                     (6, b"\x10\0"), (0, b"\xff" * 8), (0, bytes(40))])
+def test_damage_costs_one_record_and_names_its_offset(container, at, bad):
+    recording = bytearray(container(b, b.samples(TIMES)))
+    offset = recording.index(b.sample(100))
+    recording[offset + at:offset + at + len(bad)] = bad
+    result = read(bytes(recording), "dump", status=1)
+    assert times_in(result.stdout) == [time for time in TIMES if time != 100]
+    assert f"offset {offset}" in result.stderr
+
+
+def test_a_sample_that_overruns_itself_is_damage():
+    w = Builder(fields=b.fields | p.CALLCHAIN)
+    data = b"".join(w.sample(time, rest=w.pack("QQ", depth, 0))
+                    for time, depth in [(1, 1), (2, 1 << 61), (3, 2), (4, 1)])
+    assert times(w.file(data), status=1) == [1, 4]
+
+
+def test_a_later_file_of_a_compressed_rotation_points_to_repair():
+    later = zstd(pieces_of(b.samples(TIMES), 4000))[1]
+    assert "repair -i" in read(b.file(b.compressed(later)), "info", status=1).stderr
+
+
+@pytest.mark.parametrize("content, words", [
+    (b"", "empty"),
+    (b"   sleep 42 [001] 1234.567890:   1 cycles: ffff foo\n" * 9, "perf script"),
+    (b"\x7fELF\2\1\1" + bytes(99), "ELF"),
+    (gzip.compress(bytes(257).replace(b"\0", b"a") + b"ustar\0"), "tar archive"),
+    (b"version https://git-lfs.example/spec/v1\n", "Git LFS"),
+    (random.Random(1).randbytes(999), "binary data"),
+    (b.file(b"")[:50], "inside its header"),
+], ids=lambda value: value if isinstance(value, str) else "")
+def test_what_is_no_recording_is_named(content, words):
+    result = read(content, "info", status=1)
+    assert words in result.stderr and "in.data" in result.stderr and not result.stdout
+
+
+def test_a_missing_input_and_a_plain_directory_are_named():
+    assert "perf.data: No such file" in perfreel("info", status=1).stderr
+    assert "directory" in read(".", "info", status=1).stderr
+
+
+def test_limits_are_refused_by_name():
+    assert "65536 events" in read(b.file(b"", [b.attr(size=64)] * 65537), "info", status=1).stderr
+    wide_window = b"\x28\xb5\x2f\xfd\x00\xa0\x01\x00\x00"
+    assert "128 MiB" in read(wide_window * 2, "info", status=1).stderr
+    assert "128 MiB" in read(b.pipe(b.compressed(wide_window)), "info", status=1).stderr
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("at", [16, 24, 32, 40, 48, 64, 240, 248, 264])
+def test_a_huge_number_allocates_nothing(at):
+    aux = b.record(p.AUXTRACE, bytes(40))
+    recording = bytearray(b.file(aux + b.samples(TIMES)))
+    recording[at:at + 8] = b.pack("Q", 900 << 20)
+    Path("in.data").write_bytes(recording)
+    result = run("sh", "-c", f"ulimit -v 100000; exec '{PERFREEL}' info in.data", status=None)
+    assert result.returncode in (0, 1) and "memory" not in result.stderr
+
+
+def test_a_file_that_shrinks_meanwhile_is_cut():
+    Path("in.data").write_bytes(b.file(b.samples(range(1, 40001))))
+    with subprocess.Popen([PERFREEL, "dump", "in.data"], stdout=subprocess.PIPE,
+                          stderr=subprocess.PIPE, text=True) as dump:
+        first = dump.stdout.readline()
+        os.truncate("in.data", 1000000)
+        found = times_in(first + dump.stdout.read())
+        assert "cut short" in dump.stderr.read() and dump.wait() == 0
+    assert found == list(range(1, (1000000 - 256) // 40 + 1))
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("as_frames", [False, True])
+def test_a_directory_merges_its_files_by_time(as_frames):
+    os.mkdir("dir")
+    Path("dir/data").write_bytes(b.file(b.comm(b"first"), features={24: b.pack("Q", 1)}))
+    Path("dir/data.2").touch()
+    for number, first in [(0, 1), (1, 2), (10, 3)]:
+        payloads = zstd(pieces_of(b.samples(range(first, 60001, 3)), 100004), as_frames)
+        Path(f"dir/data.{number}").write_bytes(b"".join(map(b.compressed, payloads)))
+    assert times("dir", "--by-time") == list(range(1, 60001))
+    assert info("dir/data")["format"] == "directory"
+
+
+@pytest.mark.parametrize("perf", ["perf", "perf-new"])
+@pytest.mark.parametrize("flags", [["-z"], ["--threads"], ["-z", "--threads"], ["-z", "-o", "-"]])
+def test_perfs_own_recordings_read_whole_and_in_order(perf, flags):
+    need_root()
+    with open("piped", "wb") as piped:
+        run(peer(perf), "record", "-q", "-B", "--no-bpf-event", "-m", "512", *flags,
+            "-e", "syscalls:sys_enter_getppid", workload("storm"), 2, 2000, stdout=piped)
+    path = "piped" if "-" in flags else "perf.data"
+    found = times(path, "--by-time")
+    assert len(found) == 4000 and found == sorted(found)
+    assert read(path, "evlist").stdout.splitlines()[0] == "syscalls:sys_enter_getppid"
+
+
+def test_the_two_kinds_of_loss_record_are_not_added():
+    lost = b.sideband(p.LOST, b.pack("QQ", 100, 5)) + b.sideband(p.LOST_SAMPLES, b.pack("Q", 7))
+    mark = b.record(p.FINISHED_ROUND, b"PERFREEL" + b.pack("IIQ", 3, 1, 2))
+    facts = info(b.file(lost + mark))
+    assert (facts["lost"], facts["lost_sideband"]) == (7, 2)
+
+
+def test_build_ids_come_from_everywhere_once():
+    listed, mapped, idle = b"\1" * 20, b"\2" * 16, b"\3" * 20
+    data = (b.build_id(listed, b"/listed") + b.mmap2(0x1000, b"/hit", mapped) * 2
+            + b.mmap2(0x8000, b"/idle", idle) + b.sample(1))
+    recording = b.file(data, features={p.BUILD_ID: b.build_id(listed, b"/listed")})
+    assert read(recording, "buildid-list").stdout.split() == [
+        listed.hex(), "/listed", mapped.hex(), "/hit", idle.hex(), "/idle"]
+    assert read(recording, "buildid-list", "-H").stdout.split() == [mapped.hex(), "/hit"]
+    assert info(recording)["build_ids"][1] == {"build_id": mapped.hex(), "path": "/hit"}
+
+
+@pytest.mark.parametrize("command", ["info", "info --json", "dump", "buildid-list",
+                                     "report --header-only"])
+def test_names_stay_text(command):
+    name = b'\x1b[2J"\xff'
+    recording = b.file(b.comm(name) + b.mmap2(0, name, b"\1"), features={p.HOSTNAME: b.text(name)})
+    text = read(recording, *command.split(), text=False).stdout.decode()
+    assert "[2J" in text and "\x1b" not in text
+
+
+def test_report_and_script_lead_to_the_same_views():
+    recording = b.file(b.samples(TIMES), features={p.HOSTNAME: b.text(b"box")})
+    dump = read(recording, "dump").stdout
+    assert read(recording, "report", "-D").stdout == read(recording, "script", "-D").stdout == dump
+    stats = read(recording, "report", "--stats").stdout
+    assert dump.endswith(stats) and "SAMPLE events:        300  (100.0%)" in stats
+    header = read(recording, "report", "--header-only").stdout
+    assert "# hostname : box\n" in header and header in read(recording, "report", "--header").stdout
