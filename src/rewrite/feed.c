@@ -32,18 +32,24 @@ void feed_close(struct feed *feed)
 	reader_close(MOVE(feed->reader));
 }
 
+/* A pipe that perf 6.1 could read, or what a killed perf left, with no features at all. */
+static bool may_suit_old_perf(const struct feed *feed, const struct metadata *metadata)
+{
+	struct cursor bytes;
+
+	return !metadata_feature(metadata, FEATURE_E_MACHINE, &bytes) &&
+	       (reader_facts(feed->reader)->format == FORMAT_PIPE ||
+		!metadata_text(metadata, FEATURE_OSRELEASE));
+}
+
 struct copier *feed_open_output(const struct feed *feed, const struct metadata *metadata,
 				struct reel_error *err)
 {
-	struct cursor bytes;
 	struct copier_options copying = {
 		.path = feed->options->output,
 		.metadata = metadata,
 		.level = feed->options->level,
-		/* Only for a pipe that perf 6.1 could read, as it cannot one with newer features.
-		 */
-		.shortens_attrs = reader_facts(feed->reader)->format == FORMAT_PIPE &&
-				  !metadata_feature(metadata, FEATURE_E_MACHINE, &bytes),
+		.shortens_attrs = may_suit_old_perf(feed, metadata),
 		.drops_stack_copies = feed->drops_stack_copies,
 		.notices = feed->options->notices,
 	};
@@ -51,18 +57,8 @@ struct copier *feed_open_output(const struct feed *feed, const struct metadata *
 	return copier_open(&copying, err);
 }
 
-const struct record *feed_tick(struct feed *feed)
+const struct record *feed_round(struct feed *feed)
 {
-	uint64_t done, total;
-
-	feed->since_tick = 0;
-	reader_progress(feed->reader, &done, &total);
-	if (feed->options->progress)
-		feed->options->progress(done, total);
-	if (!feed->was_merged)
-		return NULL;
-
-	/* A directory has no rounds, and without them a reader must sort the whole file. */
 	bool swap = reader_metadata(feed->reader)->swap;
 
 	store_u32(feed->round_bytes, RECORD_FINISHED_ROUND, swap);
@@ -74,4 +70,16 @@ const struct record *feed_tick(struct feed *feed)
 		.swap = swap,
 	};
 	return &feed->round;
+}
+
+const struct record *feed_tick(struct feed *feed)
+{
+	uint64_t done, total;
+
+	feed->since_tick = 0;
+	reader_progress(feed->reader, &done, &total);
+	if (feed->options->progress)
+		feed->options->progress(done, total);
+	/* A directory has no rounds, and without them a reader must sort the whole file. */
+	return feed->was_merged ? feed_round(feed) : NULL;
 }

@@ -27,6 +27,8 @@ struct copier *feed_open_output(const struct feed *feed, const struct metadata *
 /* Ends inject's output. Unless the input `was_sound`, the error already says why not. */
 bool finish_injection(struct copier *copier, bool was_sound, struct reel_error *err);
 
+/* A FINISHED_ROUND in the input's byte order. */
+const struct record *feed_round(struct feed *feed);
 /* Reports progress, and gives a FINISHED_ROUND if one is due. */
 const struct record *feed_tick(struct feed *feed);
 

@@ -2,6 +2,7 @@
 #include <libgen.h>
 #include <sys/stat.h>
 
+#include "format/mark.h"
 #include "rewrite/feed.h"
 #include "tracepoint/tracefs.h"
 
@@ -12,7 +13,8 @@ struct repairer {
 	struct metadata joined; /* of all the inputs */
 	struct feed feed;
 	struct copier *copier;
-	bool has_new_ids;	  /* a later input brought some */
+	bool has_new_ids; /* a later input brought some */
+	bool is_first_input, owes_round;
 	struct reel_error damage; /* the latest */
 };
 
@@ -237,20 +239,45 @@ static bool note_damage(struct repairer *r, const struct reel_error *err)
 	return err->status != REEL_NO_MEMORY;
 }
 
+/* A file's last rounds say that nothing older will follow, which the next file may belie. So a
+ * round is passed on only once its own file has gone on. */
+static bool join_record(struct repairer *r, const struct record *record, struct reel_error *err)
+{
+	struct mark mark;
+
+	if (record->type == RECORD_FINISHED_ROUND && !mark_decode(record, &mark)) {
+		r->owes_round = true;
+		return true;
+	}
+	/* perf complains of each repeat, and ignores it. */
+	if (!r->is_first_input &&
+	    (record->type == RECORD_THREAD_MAP || record->type == RECORD_CPU_MAP))
+		return true;
+	if (r->owes_round && record->time && record->type != RECORD_LOST_SAMPLES) {
+		r->owes_round = false;
+		if (!copier_add_record(r->copier, feed_round(&r->feed), err))
+			return false;
+	}
+	return copier_add_record(r->copier, record, err);
+}
+
 static bool copy_records(struct repairer *r, const char *path, struct reel_error *err)
 {
 	struct joint j = { path, reader_metadata(r->feed.reader) };
 	uint64_t samples_before = r->recovery->samples;
+	bool is_joining = r->options->input_count > 1;
 
 	for (const struct record *record; (record = feed_next(&r->feed));) {
 		if (record->type == RECORD_SAMPLE)
 			count_sample(r->recovery, record->time);
 		r->recovery->records += !record->is_metadata;
-		if ((record->is_metadata && !join_metadata(r, &j, err)) ||
-		    !copier_add_record(r->copier, record, err))
+		if (record->is_metadata && !join_metadata(r, &j, err))
+			return false;
+		if (!(is_joining ? join_record(r, record, err)
+				 : copier_add_record(r->copier, record, err)))
 			return false;
 	}
-	if (r->options->input_count > 1)
+	if (is_joining)
 		notify(r->notices, NOTICE_INFO, "%s: %" PRIu64 " samples", path,
 		       r->recovery->samples - samples_before);
 	return reader_outcome(r->feed.reader, err) || note_damage(r, err);
@@ -270,6 +297,8 @@ static bool copy_input(struct repairer *r, size_t index, struct reel_error *err)
 		return err->status == REEL_CORRUPT && note_damage(r, err);
 	feed_close(&r->feed);
 	r->feed = next;
+	r->is_first_input = !r->copier;
+	r->owes_round = false;
 	return (r->copier || open_output(r, index, err)) && copy_records(r, path, err);
 }
 
