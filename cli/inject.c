@@ -1,3 +1,6 @@
+#include <signal.h>
+#include <sys/stat.h>
+
 #include "flags.h"
 #include "message.h"
 #include "rewrite/rewrite.h"
@@ -50,6 +53,27 @@ static bool check_symbol_flags(const struct options *o, struct reel_error *err)
 		    "--symfs, --vmlinux, --kallsyms and --debuginfod go with --symbols");
 }
 
+static void interrupt(int number, siginfo_t *cause, UNUSED void *context)
+{
+	if (cause->si_code != SI_KERNEL)
+		raise(number);
+}
+
+/* Ctrl-C also reaches a recorder that feeds us, which then ends its stream. To die first would lose
+ * the recording, so the terminal's first interrupt is left to it. */
+static void outlive_recorder(const char *input)
+{
+	struct sigaction once = { .sa_sigaction = interrupt,
+				  .sa_flags = SA_SIGINFO | SA_RESETHAND | SA_RESTART };
+	struct sigaction present;
+	struct stat status;
+
+	if (strcmp(input, "-") == 0 && fstat(STDIN_FILENO, &status) == 0 &&
+	    S_ISFIFO(status.st_mode) && sigaction(SIGINT, NULL, &present) == 0 &&
+	    present.sa_handler == SIG_DFL)
+		sigaction(SIGINT, &once, NULL);
+}
+
 extern const struct command inject_command;
 
 static int run_inject(int argc, char **argv)
@@ -59,6 +83,7 @@ static int run_inject(int argc, char **argv)
 
 	parse_only_flags(&inject_command, argc, argv, &o);
 	o.inject.input = input_path(o.inject.input);
+	outlive_recorder(o.inject.input);
 	o.inject.rewrite.notices = notices_up_to(o.verbose ? NOTICE_DETAIL : NOTICE_INFO);
 	bool ok = check_symbol_flags(&o, &err) &&
 		  (o.embeds_symbols ? inject_symbols : inject)(&o.inject, &err);

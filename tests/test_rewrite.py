@@ -1,5 +1,6 @@
 """inject and repair, with stock perf as the maker of inputs and the judge of outputs."""
 
+import fcntl
 import json
 import os
 import re
@@ -7,12 +8,13 @@ import resource
 import signal
 import struct
 import subprocess
+import termios
 import time
 from pathlib import Path
 
 import pytest
 
-from support import need_root, peer, perfreel, run, workload
+from support import PERFREEL, need_root, peer, perfreel, run, workload
 
 CALLS = 2000
 GETPPID = ["-e", "syscalls:sys_enter_getppid"]
@@ -76,7 +78,7 @@ def test_perf_sees_no_change_through_pipe_and_file(traced, flags):
     assert os.stat("filed").st_mode & 0o777 == 0o600
 
     expected = script("perf", traced)
-    assert sum("getppid" in line for line in expected) == CALLS
+    assert sum(GETPPID[1] in line for line in expected) == CALLS
     assert script("perf", "piped") == script("perf", "filed") == expected
     assert script("perf-new", "piped") == script("perf-new", "filed") == script("perf-new", traced)
     assert len(script("perf-new", "filed")) == len(expected)
@@ -140,6 +142,33 @@ def test_a_failed_write_leaves_the_old_output(traced):
         assert os.listdir() == ["out"] and Path("out").read_text() == "old"
 
 
+@pytest.mark.parametrize("by_terminal", [True, False])
+def test_ctrl_c_lets_the_recorder_end_its_stream_but_a_kill_leaves_nothing(traced, by_terminal):
+    stream = perfreel("inject", "-i", traced, text=False).stdout
+    keyboard, terminal = os.openpty()
+
+    def take_terminal():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
+
+    with subprocess.Popen([PERFREEL, "inject", "-o", "out"], stdin=subprocess.PIPE, bufsize=0,
+                          start_new_session=True, preexec_fn=take_terminal) as inject:
+        inject.stdin.write(stream[:-1])  # more than a pipe holds, so inject has started
+        if by_terminal:
+            os.write(keyboard, b"\x03")
+            assert os.read(keyboard, 2) == b"^C"
+            inject.stdin.write(stream[-1:])
+        else:
+            inject.send_signal(signal.SIGINT)
+            inject.wait(30)
+    os.close(keyboard)
+    os.close(terminal)
+    if by_terminal:
+        assert inject.returncode == 0 and script("perf", "out") == script("perf", traced)
+    else:
+        assert inject.returncode == -signal.SIGINT and not os.listdir()
+
+
 def test_damage_stops_inject_but_costs_repair_one_block():
     run(*record_command("perf", "-m", "16M", "-o", "whole", *GETPPID, workload("storm"), 1, 50_000))
     perfreel("inject", "-z", "-i", "whole", "-o", "damaged")
@@ -180,7 +209,7 @@ def test_repair_recovers_a_killed_perfs_tracepoints(perf, flags):
     count, messages = recovered("-i", "killed")
     assert count == CALLS and "tracefs" in messages
     assert Path("killed").read_bytes() == before
-    lines = script(perf, "repaired", "comm,event,trace")
+    lines = script("perf", "repaired", "comm,event,trace")
     assert [line.split()[:2] for line in lines] == [["storm", f"{GETPPID[1]}:"]] * CALLS
     assert "100.00%" in run(peer(perf), "report", "--stdio", "-i", "repaired").stdout
 
@@ -207,6 +236,16 @@ def test_repair_joins_the_files_of_a_compressed_rotation(perf):
     assert len(pieces) == 3
     assert recovered("-i", *pieces)[0] == 3 * CALLS
     assert [line.strip() for line in script(perf, "repaired", "comm")] == ["storm"] * 3 * CALLS
+
+
+def test_repair_joins_our_own_rotation_in_an_order_that_perf_accepts():
+    need_root()
+    perfreel("record", "-o", "piece", "--switch-output=1M", "-m", "32M", *GETPPID, "--",
+             workload("storm"), 2, 50_000)
+    pieces = sorted(Path().glob("piece.*"))
+    assert len(pieces) > 1 and recovered("-i", *pieces)[0] == 100_000
+    result = run(peer("perf"), "script", "-i", "repaired", "-F", "time")
+    assert len(result.stdout.splitlines()) == 100_000 and not result.stderr
 
 
 def test_repair_joins_runs_of_the_same_events_and_no_others(traced):
