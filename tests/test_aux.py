@@ -172,7 +172,7 @@ def test_a_flight_recorders_dump_has_the_snapshot():
 
 @pytest.mark.parametrize("program", ["perf", "perf-new"])
 @pytest.mark.parametrize("event, attr, described, piece, decoded", [
-    ("intel_pt//u", r"config: 0x300e601, .*: 1, sample_type: IP\|TID\|TIME\|CPU,.*context_switch: 1",
+    ("intel_pt//u", r"config: 0x300e601, .*: 1, sample_type: IP\|TID\|TIME\|CPU\|IDENTIFIER,.*context_switch: 1",
      r"type: 1\s+PMU Type +6\s+Time Shift +31\s+Time Mul\w+ +1789569706.*TSC bit +0x400\s+"
      r"NoRETComp bit +0x800\s+Have sched_switch +2.*MTC freq bits +0x3c000.*ratio +12",
      b"\x02\x82" * 8, "PSB"),
@@ -188,6 +188,7 @@ def test_perf_understands_each_tracer(program, event, attr, described, piece, de
     assert re.search(attr, run(peer(program), "evlist", "-v", "-i", "out").stdout)
     text = dump("out", program)
     assert re.search("PERF_RECORD_AUXTRACE_INFO " + described, text, re.S)
+    run(peer(program), "script", "-i", "out")
     assert decoded in text and "PERF_RECORD_TIME_CONV" in text and "PERF_RECORD_ID_INDEX" in text
 
 
@@ -210,6 +211,10 @@ def packets(text):
     return [re.findall(r"^\.  ([0-9a-f]{8}): +(?:[0-9a-f]{2} )+ *(.*)", part, re.M) for part in parts]
 
 
+def samples(path):
+    return set(run(peer("perf-new"), "script", "-i", path, "--no-itrace", "-F", "ip").stdout.split())
+
+
 @pytest.mark.corpus
 def test_a_real_intel_pt_trace_comes_through_packet_for_packet():
     source = Path(os.environ["PERFREEL_CORPUS"], "quipper-intel-pt-4.14.data")
@@ -224,3 +229,7 @@ def test_a_real_intel_pt_trace_comes_through_packet_for_packet():
                     for side in (ours, theirs))
     assert len(traces("out")) > 2 and len(ours) > 50000
     assert ours == theirs
+    # With no binaries, perf can still decode the addresses that the packets spell out.
+    ours, theirs = (run(peer("perf-new"), "script", "-i", path, "--itrace=qi", "-F", "ip").stdout
+                    for path in ("out", source))
+    assert set(ours.split()) >= set(theirs.split()) - samples(source)

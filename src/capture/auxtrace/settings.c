@@ -101,7 +101,8 @@ bool aux_settle_options(struct record_options *options, const struct target *tar
 		return true;
 	/* From these a decoder learns which thread a CPU ran, and when. */
 	options->sampling.switch_events = true;
-	options->sampling.fields |= SIDEBAND_FIELDS;
+	/* It adds events of its own, so even a lone event's records must say whose they are. */
+	options->sampling.fields |= SIDEBAND_FIELDS | PERF_SAMPLE_IDENTIFIER;
 	return check_combination(options, target, tracer, err) && settle_sizes(options, err);
 }
 
