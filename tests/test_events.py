@@ -78,7 +78,8 @@ def test_perf_reads_the_same_host_as_it_would_write(perf, output):
 
 def test_a_group_of_tracepoints_is_filtered_and_decoded():
     need_root()
-    perfreel("record", "-operf.data", "-e", "{syscalls:sys_e*_getppid}", "--filter", 'comm == "storm"',
+    perfreel("record", "-o", "perf.data",
+             "-e", "{syscalls:sys_e*_getppid}", "--filter", 'comm == "storm"',
              "-e", "sched:sched_process_exec/name=started/", "--", workload("storm"), 1, 7)
     lines = run(peer("perf"), "script", "-F", "event,trace").stdout.splitlines()
     assert Counter(line.split()[0] for line in lines) == {

@@ -265,7 +265,7 @@ def test_repair_refuses_to_change_its_input(traced):
 
 
 @pytest.mark.corpus
-@pytest.mark.parametrize("path", CORPUS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", CORPUS, ids=[path.stem for path in CORPUS])
 def test_a_public_file_survives_a_round_trip(path):
     def essence(name):
         facts = info(name)
