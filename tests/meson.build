@@ -6,6 +6,7 @@ unit_tests = [
   'base',
   'events',
   'reading',
+  'process',
   'round_trip',
   'digits',
 ]

@@ -1,0 +1,191 @@
+"""The text of `script` and `report`, beside perf's."""
+
+import os
+import pty
+import re
+import signal
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from support import PERFREEL, need_recording, peer, perfreel, run, workload
+from timeline import Timeline, words
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    """Two events with stacks. It is static: perf misnames one caller in the dynamic loader."""
+    need_recording()
+    path = tmp_path_factory.mktemp("views") / "perf.data"
+    perfreel("record", "-N", "-o", path, "-g", "--sample-cpu", "-k", "monotonic",
+             "-e", "cpu-clock/period=200000/u,task-clock/period=900000/u",
+             workload("stacks", "-static"), "2", "12000")
+    return path
+
+
+def beside_perf(view, path, flags):
+    """Our text and perf's. A stub for an ifunc has several right names, so it gets none."""
+    arguments = [view, "-i", path, "--no-inline", *flags.split()]
+    return [re.sub(r"\S+@plt", "@plt", run(program, *arguments).stdout)
+            for program in (PERFREEL, peer("perf-new"))]
+
+
+@pytest.mark.parametrize("flags", [
+    "", "-G", "--ns -F +pid,-period,+misc", "-F comm,tid,tod,ip,sym --max-stack 2",
+    "-F sw:cpu,ip,dso,dsoff -G", "-G --cpu 0", "--symbols leaf -G",
+])
+def test_script_prints_what_perf_prints(recording, flags):
+    ours, perfs = beside_perf("script", recording, flags)
+    assert ours.splitlines() == perfs.splitlines() and (ours or "--cpu" in flags)
+
+
+def test_script_shows_other_records_in_perfs_words():
+    need_recording()
+    perfreel("record", "-N", "-o", "perf.data", "--switch-events", workload("stacks"), "2", "100")
+    flags = "--show-task-events --show-mmap-events --show-switch-events"
+    ours, perfs = (re.findall(r".*(?<! 0\.000000): PERF_RECORD.*", text)
+                   for text in beside_perf("script", "perf.data", flags))
+    assert ours == perfs
+    assert all(kind in "".join(ours) for kind in ("FORK", "EXIT", "MMAP2", "COMM", "SWITCH OUT"))
+
+
+def test_script_shows_where_events_were_lost():
+    made = Timeline()
+    made.sideband(2, words(1, 73))
+    made.save()
+    result = perfreel("script", "--show-lost-events")
+    assert result.stdout.endswith("1.000000: PERF_RECORD_LOST lost 73\n") and "73" in result.stderr
+    assert "# Total Lost Samples: 73\n" in perfreel("report").stdout
+
+
+def rows_of(report):
+    """Rows of equal weight may come in any order."""
+    return sorted(line.split() for line in report.splitlines()
+                  if re.match(r" +\d+\.\d\d% |# (Samples|Event count|Children|Overhead)", line))
+
+
+@pytest.mark.parametrize("flags", [
+    "--no-children -n", "--no-children --sort pid,cpu --show-total-period", "-n --sort sym",
+    "--sort dso --percent-limit 5", "--no-children --symbols leaf,compare",
+    "--no-children --symbols leaf,compare --percentage relative",
+])
+def test_totals_equal_perfs(recording, flags):
+    ours, perfs = beside_perf("report", recording, f"--stdio -g none {flags}")
+    assert rows_of(ours) == rows_of(perfs) and len(rows_of(ours)) > 6
+
+
+@pytest.fixture
+def tree():
+    """No two branches weigh the same, so their order is fixed. One function is recursive."""
+    program, made = workload("stacks", "-static"), Timeline()
+    symbols = (line.split() for line in run("nm", program).stdout.splitlines())
+    made.places = {fields[2]: int(fields[0], 16) for fields in symbols if len(fields) == 3}
+    made.name(1, "stacks")
+    made.map_file(program, 0x400000, 0x100000)
+    for stack, period in (("main;run;step_00;leaf", 5000), ("main;run;step_01;step_02;leaf", 2100),
+                          ("main;run;step_01;compare", 1300), ("main;run;step_01", 700),
+                          ("main;step_03;step_04;step_03;compare", 410), ("step_05;leaf", 330),
+                          ("main;run;step_00;step_06", 30)):
+        made.sample(stack, period=period)
+    perfreel("inject", "-i", made.save("piped"), "-o", "perf.data")  # or perf shows no children
+    return "perf.data"
+
+
+@pytest.mark.parametrize("flags", [
+    "--no-children", "-g callee", "--no-children -g graph,5,caller,count", "--sort comm,sym",
+    "--no-children -g flat", "--no-children -g folded,0,caller,period", "--percent-limit 10",
+    "--no-children -g fractal,15", "--no-children --sort sym",
+])
+def test_call_graphs_are_drawn_as_perf_draws_them(tree, flags):
+    ours, perfs = ([line.rstrip() for line in text.splitlines() if line[:1] != "#" and line.strip()]
+                   for text in beside_perf("report", tree, f"--stdio {flags}"))
+    assert ours == perfs and "step_00" in "".join(ours)
+
+
+def test_a_separator_gives_unpadded_columns(tree):
+    lines = perfreel("report", "-g", "none", "-n", "-t", "_").stdout.splitlines()
+    assert "# Children_Self_Samples_Command_Shared Object_Symbol" in lines
+    assert "41.54%_7.09%_1_stacks_stacks_[.] step.01" in lines
+
+
+def test_source_lines_are_given_on_request(tree):
+    source = Path(__file__).with_name("workloads").joinpath("stacks.c").read_text().splitlines()
+    start = next(index for index, line in enumerate(source) if "int compare(" in line)
+    for view in (["script", "-F", "ip,srcline", "-G"], ["report", "--sort", "srcline", "-g", "none"]):
+        text = perfreel(*view, "--symbols", "compare", *["--no-children"] * (view[0] == "report"))
+        lines = {int(line) for line in re.findall(r"stacks\.c:(\d+)", text.stdout)}
+        assert len(lines) == 1 and start < lines.pop() <= start + 5
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("view", ["script -F +srcline", "report -g graph,0.1"])
+def test_real_output_is_the_same_with_one_worker_or_many(recording, view):
+    one, many = (perfreel(*view.split(), "-i", recording, "--workers", count).stdout
+                 for count in (1, 4))
+    assert one == many and "step_00" in one
+
+
+def collapse(script):
+    """Reads the text by the rules that the FlameGraph project's collapser goes by."""
+    threads = Counter()
+    for head, *frames in (block.split("\n") for block in script.split("\n\n")[:-1]):
+        threads[re.match(r"([^#\s].*?)\s+(\d+)/*(\d+)*\s.*: +\d+ +\S+: $", head)[1]] += 1
+        assert frames and all(re.fullmatch(r"\s+(\w+)\s*(.+) \((\S*)\)", line) for line in frames)
+    return threads
+
+
+def test_awkward_names_stay_distinct_visible_and_parseable():
+    need_recording()
+    perfreel("record", "-N", "-o", "perf.data", "-g", workload("names"))
+    names = {"a 12 3", "a_12_3", "x;y", r"new\x0aline", "<script>", "</script><b>", r'q"\\xff'}
+    script, report = perfreel("script").stdout, perfreel("report", "--sort", "comm").stdout
+    assert names <= set(collapse(script)) and all(name in report for name in names)
+
+
+def test_no_control_character_reaches_the_terminal():
+    made = Timeline({"\033]0;event\a": (1, 0)})
+    made.map("\033[2J\x9b")
+    for name in ("\033[31m", "#hash", " space", ""):
+        made.name(1, name)
+        made.sample("\033[2J\x9b")
+    made.save()
+    assert len(collapse(perfreel("script").stdout)) == 4
+    for view in ("script --show-mmap-events --show-task-events -F +srcline", "report -s +pid,srcline"):
+        result = perfreel(*view.split())
+        assert r"\x1b[2J" in result.stdout
+        assert not re.search("[\0-\x08\x0b-\x1f\x7f-\x9f]", result.stdout + result.stderr)
+
+
+@pytest.mark.parametrize("arguments, first, second", [
+    ("script --header", "# ========", "leaf"), ("report --header", "# ========", "# Samples"),
+    ("report --header-only", "# event", "# ========"), ("report --stats", "SAMPLE", "events"),
+    ("script -D", "PERF_RECORD_COMM", "PERF_RECORD_SAMPLE"),
+])
+def test_the_recording_itself_can_be_shown(tree, arguments, first, second):
+    assert second in perfreel(*arguments.split()).stdout.partition(first)[2]
+
+
+@pytest.mark.parametrize("view", ["report", "script"])
+def test_a_terminal_gets_a_pager(tree, view, monkeypatch):
+    monkeypatch.setenv("PAGER", "sleep 0.05; cat > paged")
+    monkeypatch.delenv("PERF_PAGER", raising=False)
+    plain = perfreel(view).stdout
+    assert not Path("paged").exists()
+    controller, terminal = pty.openpty()
+    perfreel(view, stdout=terminal, stderr=terminal)
+    os.close(controller)
+    os.close(terminal)
+    assert Path("paged").read_text() == plain
+
+
+def test_a_reader_that_has_had_enough_is_no_error_but_a_full_disk_is(recording):
+    script = subprocess.Popen([PERFREEL, "script", "-i", recording], stdout=subprocess.PIPE,
+                              stderr=subprocess.PIPE)
+    script.stdout.close()
+    assert script.stderr.read() == b"" and script.wait() == -signal.SIGPIPE
+    script.stderr.close()
+    with open("/dev/full", "w") as full:
+        for view in ("script", "report"):
+            assert "No space" in perfreel(view, "-i", recording, stdout=full, status=1).stderr
