@@ -118,7 +118,8 @@ const struct command report_command = {
 	.usage = "[FLAGS]",
 	.description =
 		"Totals the samples of a recording, in the layout of 'perf report --stdio'. The "
-		"keys are comm, pid, tid, tgid, cpu, dso, sym, srcline and srcfile; as in perf, "
+		"keys are comm, pid, tid, tgid, cpu, dso, sym, srcline, srcfile and trace; as in "
+		"perf, "
 		"pid "
 		"is a thread and tgid is a process. --fields also takes overhead, "
 		"overhead_children, sample and period.\n\n"

@@ -1,6 +1,7 @@
 """What every view shares: threads and maps over time, inputs, filters, and off-CPU time."""
 
 import os
+import struct
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 
 from support import PERFREEL, need_root, peer, perfreel, run, workload
 from timeline import (CLOCK, CONTEXT_DEFERRED, CONTEXT_KERNEL, CONTEXT_USER, CYCLES,
-                      KERNEL_FUNCTION, MS, SWITCHES, Timeline, samples, words)
+                      KERNEL_FUNCTION, MS, SWITCHES, Timeline, padded, samples, words)
 
 
 def stacks(*flags):
@@ -35,6 +36,20 @@ def test_each_sample_has_the_name_and_the_maps_of_its_time():
                          ("shell", 1, "main;old"), ("tool", 1, "[unknown]"), (":9", 1, "[unknown]")]
 
 
+def test_code_that_the_kernel_made_is_named_within_the_images_range():
+    made = Timeline()
+    made.sideband(1, struct.pack("<iiQQQ", -1, 0, 2**63, 2**63 - 1, 0) + padded("[kernel.kallsyms]"),
+                  misc=1)
+    around = [CONTEXT_KERNEL, KERNEL_FUNCTION - 1, KERNEL_FUNCTION, KERNEL_FUNCTION + 16]
+    made.sample("", chain=around)
+    made.sideband(17, struct.pack("<QIHH", KERNEL_FUNCTION, 16, 1, 1) + padded("in_kernel"))
+    made.sample("", chain=around)
+    made.save()
+    image = "([kernel.kallsyms])"
+    assert perfreel("script", "-F", "ip,dso").stdout.split()[1::2] == \
+        [image, "(in_kernel)", image, image, image, image]
+
+
 def test_a_group_gives_a_sample_for_each_counter_that_rose():
     made = Timeline({"cycles": CYCLES, "cpu-clock": CLOCK}, group=True)
     made.map("main")
@@ -47,9 +62,9 @@ def test_a_group_gives_a_sample_for_each_counter_that_rose():
 
 def test_deferred_user_frames_join_the_samples_with_their_cookie():
     made = Timeline(deferred=True)
-    made.map("main", "read")
     for cookie in (41, 42, 42):
         made.sample("", chain=[CONTEXT_KERNEL, KERNEL_FUNCTION, CONTEXT_DEFERRED, cookie])
+    made.map("main", "read")
     made.sideband(22, words(42, 2, *made.chain("main;read")))
     made.sample("", chain=[CONTEXT_KERNEL, KERNEL_FUNCTION, CONTEXT_DEFERRED, 43])
     made.save()
@@ -191,6 +206,16 @@ def test_without_stacks_waits_are_the_threads_and_the_summary_says_why():
     assert "CAP_PERFMON" in perfreel("report", "--time-kind", "off").stderr
 
 
+def test_a_thread_that_was_waiting_before_the_recording_is_charged_from_its_start():
+    made = Timeline()
+    made.fork(2, parent=1)
+    made.now += 30 * MS
+    made.switch_in(1)
+    made.switch_in(2)
+    made.save()
+    assert samples("--time-kind", "off") == [(":1", 30 * MS, "[blocked]")]
+
+
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("call_graph", ["dwarf", "live"])
 def test_a_real_programs_wall_time_is_where_it_waited(call_graph):
@@ -224,7 +249,7 @@ def test_script_stays_flat_as_processes_and_stray_addresses_come_and_go():
                        churn(processes), stdout=subprocess.DEVNULL).stderr)
 
     peer("time")
-    assert peak(100_000) < peak(10_000) + 3 * 1024
+    assert peak(50_000) < peak(5_000) + 2 * 1024
 
 
 @pytest.mark.threaded

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import PERFREEL, need_recording, peer, perfreel, run, workload
+from support import PERFREEL, need_recording, need_root, peer, perfreel, run, workload
 from timeline import Timeline, words
 
 
@@ -104,6 +104,14 @@ def test_call_graphs_are_drawn_as_perf_draws_them(tree, flags):
     assert ours == perfs and "step_00" in "".join(ours)
 
 
+def test_tracepoints_are_totalled_by_their_text():
+    need_root()
+    perfreel("record", "-N", "-o", "perf.data", "-e", "syscalls:sys_enter_dup2", "sh", "-c",
+             "exec 7>&1; exec 8>&1; exec 7>&-; exec 7>&1")
+    ours, perfs = beside_perf("report", "perf.data", "--stdio -n --sort trace")
+    assert rows_of(ours) == rows_of(perfs) and re.search(r" 2  oldfd: \w+1, newfd: \w+7", ours)
+
+
 def test_a_separator_gives_unpadded_columns(tree):
     lines = perfreel("report", "-g", "none", "-n", "-t", "_").stdout.splitlines()
     assert "# Children_Self_Samples_Command_Shared Object_Symbol" in lines
@@ -131,7 +139,7 @@ def collapse(script):
     """Reads the text by the rules that the FlameGraph project's collapser goes by."""
     threads = Counter()
     for head, *frames in (block.split("\n") for block in script.split("\n\n")[:-1]):
-        threads[re.match(r"([^#\s].*?)\s+(\d+)/*(\d+)*\s.*: +\d+ +\S+: $", head)[1]] += 1
+        threads[re.match(r"([^#\s].*?)\s+(\d+)/*(\d+)*\s+(\[\d+\] +)?[\d.]+: .*: $", head)[1]] += 1
         assert frames and all(re.fullmatch(r"\s+(\w+)\s*(.+) \((\S*)\)", line) for line in frames)
     return threads
 

@@ -195,6 +195,19 @@ const struct mapping *address_space_find(const struct address_space *space, uint
 	return find_in_layer(space->top, address) ?: find_in_layer(space->beneath, address);
 }
 
+void address_space_gap(const struct address_space *space, uint64_t address, uint64_t *start,
+		       uint64_t *end)
+{
+	for (const struct mapping_node *node = space->top; node;)
+		if (address < node->mapping.start) {
+			*end = MIN(*end, node->mapping.start);
+			node = node->lower;
+		} else {
+			*start = MAX(*start, node->mapping.end);
+			node = node->higher;
+		}
+}
+
 void mappings_visit(const struct mapping_node *layer, mapping_visitor *visit, void *context)
 {
 	for (; layer; layer = layer->higher) {

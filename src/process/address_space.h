@@ -32,6 +32,10 @@ void address_space_release(struct address_space *space);
 /* The mapping that holds the address, or NULL. It lasts as long as the space is held. */
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);
 
+/* Narrows [*start, *end), which holds the address, to where the top layer has nothing either. */
+void address_space_gap(const struct address_space *space, uint64_t address, uint64_t *start,
+		       uint64_t *end);
+
 typedef void mapping_visitor(void *context, const struct mapping *mapping);
 /* Visits one layer of a space, in order of address. */
 void mappings_visit(const struct mapping_node *layer, mapping_visitor *visit, void *context);

@@ -145,6 +145,7 @@ static bool apply_fork(struct process_table *table, const struct task_record *fo
 		return false;
 	child->parent_pid = fork->parent_pid;
 	child->parent_tid = fork->parent_tid;
+	child->start_time = is_synthesized ? 0 : fork->time;
 	set_exited(table, child, false, 0);
 	if (fork->pid != fork->tid || fork->pid == fork->parent_pid || is_synthesized)
 		return true;

@@ -34,8 +34,8 @@ struct task {
 	struct process *process;
 	int32_t parent_pid, parent_tid;
 	bool has_exited;
-	uint64_t exit_time;
-	struct task *next, **link; /* among its process's tasks */
+	uint64_t start_time, exit_time; /* the first is 0 for a thread that was found running */
+	struct task *next, **link;	/* among its process's tasks */
 };
 
 struct process_table {

@@ -44,24 +44,30 @@ static void free_queue(sample_queue *queue)
 	free(queue);
 }
 
-static bool flush_queue(struct deferred *deferred, sample_queue *queue, const struct record *chain,
+static bool flush_queue(struct deferred *deferred, sample_queue *queue, const struct entry *chain,
 			struct reel_error *err)
 {
-	struct cursor body = chain ? record_body(chain) : (struct cursor){ .failed = true };
+	struct cursor body =
+		chain ? record_body(&chain->record) : (struct cursor){ .failed = true };
 	uint64_t cookie = take_u64(&body);
 	bool ok = true;
 
 	array_for (waiting, queue) {
-		if (!body.failed && waiting->has_cookie && waiting->cookie == cookie)
-			waiting->entry.deferred = chain;
-		ok = ok && pass_on(&deferred->outlet, &waiting->entry, err);
+		struct entry entry = waiting->entry;
+
+		if (chain && !body.failed && waiting->has_cookie && waiting->cookie == cookie) {
+			entry.deferred = &chain->record;
+			/* After an exec, the user frames are those of the new program. */
+			entry.maps = chain->maps;
+		}
+		ok = ok && pass_on(&deferred->outlet, &entry, err);
 	}
 	free_queue(queue);
 	return ok;
 }
 
 bool deferred_release(struct deferred *deferred, const struct thread *thread,
-		      const struct record *chain, struct reel_error *err)
+		      const struct entry *chain, struct reel_error *err)
 {
 	uint64_t key = thread_key(thread->pid, thread->tid);
 	sample_queue *queue = map_pointer(&deferred->queues, key);

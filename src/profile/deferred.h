@@ -20,7 +20,7 @@ bool deferred_take_sample(struct deferred *deferred, const struct entry *entry,
 /* Passes on the thread's waiting samples. `chain` is its CALLCHAIN_DEFERRED, or NULL if none will
  * come. */
 bool deferred_release(struct deferred *deferred, const struct thread *thread,
-		      const struct record *chain, struct reel_error *err);
+		      const struct entry *chain, struct reel_error *err);
 bool deferred_release_all(struct deferred *deferred, struct reel_error *err);
 void deferred_free(struct deferred *deferred);
 

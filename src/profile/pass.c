@@ -27,7 +27,7 @@ struct pass {
 	struct map counters;	   /* the last value read, by id, or by id and thread */
 	struct resolver *surveyor; /* for a sink that rewrites */
 	bool events_are_stale;
-	uint64_t now, bytes_since_flush;
+	uint64_t first_time, now, bytes_since_flush;
 	struct loss loss;
 };
 
@@ -252,7 +252,7 @@ static bool take_switch(struct pass *p, const struct entry *entry, struct reel_e
 	struct task *task = process_table_find(&p->table, entry->thread->pid, entry->thread->tid);
 
 	return p->o.profile->time_kind == TIME_CPU || task->has_exited ||
-	       waits_take_switch(&p->waits, entry, err);
+	       waits_take_switch(&p->waits, entry, task->start_time ? 0 : p->first_time, err);
 }
 
 /* Whose record it is. One that a recorder made up has no real trailer, but names its thread. */
@@ -288,7 +288,7 @@ static bool act_on_record(struct pass *p, const struct entry *entry, struct reel
 	case RECORD_SWITCH_CPU_WIDE:
 		return take_switch(p, entry, err);
 	case RECORD_CALLCHAIN_DEFERRED:
-		return deferred_release(&p->deferred, entry->thread, record, err);
+		return deferred_release(&p->deferred, entry->thread, entry, err);
 	case RECORD_FINISHED_ROUND:
 		loss_add(&p->loss, record);
 		return take_names(p, record, err);
@@ -377,6 +377,7 @@ static inline bool take(struct pass *p, const struct record *record, struct reel
 		return false;
 	if (unlikely(modules_have_new_build_ids(&p->o.naming->modules)) && !take_build_ids(p, err))
 		return false;
+	p->first_time = p->first_time ?: record->time;
 	p->now = MAX(p->now, record->time);
 	p->bytes_since_flush += record->size;
 	if (unlikely(p->bytes_since_flush > BYTES_BETWEEN_FLUSHES) && !take_a_breath(p, err))

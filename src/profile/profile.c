@@ -58,6 +58,17 @@ static bool is_on_monotonic_clock(const struct metadata *metadata)
 	return false;
 }
 
+static bool check_for_cpus(const struct profile *profile, struct reel_error *err)
+{
+	if (!profile->options.filters.cpus.count)
+		return true;
+	array_for (event, &profile->events.all)
+		if ((*event)->attr.sample_type & PERF_SAMPLE_CPU)
+			return true;
+	fail(err, REEL_INVALID, "--cpu: the recording does not say on which CPU its samples fell");
+	return advise(err, "leave it out, or record again with --sample-cpu");
+}
+
 static bool prepare(struct profile *profile, struct reel_error *err)
 {
 	struct profile_options *options = &profile->options;
@@ -76,7 +87,7 @@ static bool prepare(struct profile *profile, struct reel_error *err)
 	options->symbols.is_monotonic = is_on_monotonic_clock(profile_metadata(profile));
 	profile->binaries = binaries_new(&options->symbols, err);
 	modules_init(&profile->naming.modules, profile->binaries);
-	return profile->binaries &&
+	return profile->binaries && check_for_cpus(profile, err) &&
 	       (profile->inputs.count > 1 || events_check_names(&profile->events, err));
 }
 

@@ -166,18 +166,20 @@ static void enter_user_region(struct resolver *r, uint64_t address)
 		r->earlier[r->turn++ % EARLIER_REGIONS] = r->user;
 }
 
-/* Modules may lie within the image's range, so a region of the image is just the one address. */
 static struct region find_kernel_region(struct resolver *r, uint64_t address)
 {
 	const struct mapping *mapping = address_space_find(r->entry->kernel, address);
 	const struct module *image = r->shared->modules.kernel_image;
 	struct symbol symbol;
 
-	if (mapping && (mapping->file->kind != MAPPED_KERNEL || !r->entry->kernel->top))
-		return (struct region){ mapping->start, mapping->end - mapping->start,
-					.module = mapping->file->attachment };
-	if (mapping)
-		return lone_address(address, mapping->file->attachment);
+	if (mapping) {
+		uint64_t start = mapping->start, end = mapping->end;
+
+		/* Modules may lie within the image's range. */
+		if (mapping->file->kind == MAPPED_KERNEL)
+			address_space_gap(r->entry->kernel, address, &start, &end);
+		return (struct region){ start, end - start, .module = mapping->file->attachment };
+	}
 	if (image && r->entry->kernel && binary_symbol(image->binary, address, &symbol))
 		return lone_address(address, image);
 	return lone_address(address, unknown_module(r, CODE_KERNEL));
@@ -410,8 +412,10 @@ static enum stack_end push_unwound(struct resolver *r, const struct sample *samp
 		.find_region = find_code_region,
 		.context = r,
 	};
+	size_t wanted = r->shared->frames.options->max_stack ?: MOST_UNWOUND_FRAMES;
 	enum stack_end end;
-	size_t count = unwind(r->unwinder, &request, r->unwound, MOST_UNWOUND_FRAMES, &end);
+	size_t count =
+		unwind(r->unwinder, &request, r->unwound, MIN(wanted, MOST_UNWOUND_FRAMES), &end);
 
 	r->callers = (struct callers){ r->unwound, count, end };
 	for (size_t i = 0; i < count; i++)

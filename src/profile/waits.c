@@ -87,7 +87,8 @@ static bool begin_wait(struct thread_times *times, const struct entry *entry,
 	return times->leaving.thread || entry_keep(&times->leaving, entry, err);
 }
 
-bool waits_take_switch(struct waits *waits, const struct entry *entry, struct reel_error *err)
+bool waits_take_switch(struct waits *waits, const struct entry *entry, uint64_t watched_since,
+		       struct reel_error *err)
 {
 	waits->switches++;
 	if (!can_wait(entry->thread))
@@ -98,6 +99,12 @@ bool waits_take_switch(struct waits *waits, const struct entry *entry, struct re
 		return false;
 	if (entry->record.misc & PERF_RECORD_MISC_SWITCH_OUT)
 		return begin_wait(times, entry, err);
+	if (!times->since && watched_since && !times->leaving.thread) {
+		times->state = THREAD_BLOCKED;
+		times->since = watched_since;
+		if (!entry_keep(&times->leaving, entry, err))
+			return false;
+	}
 	return end_wait(waits, times, entry->time, err);
 }
 

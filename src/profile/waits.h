@@ -16,8 +16,10 @@ struct waits {
 
 /* A sample taken as its thread was leaving the CPU. */
 bool waits_take_stack(struct waits *waits, const struct entry *entry, struct reel_error *err);
-/* A SWITCH or SWITCH_CPU_WIDE. */
-bool waits_take_switch(struct waits *waits, const struct entry *entry, struct reel_error *err);
+/* A SWITCH or SWITCH_CPU_WIDE. `watched_since` is when the recording began, if the thread is older,
+ * and else 0: such a thread that is first seen coming onto a CPU has been blocked since then. */
+bool waits_take_switch(struct waits *waits, const struct entry *entry, uint64_t watched_since,
+		       struct reel_error *err);
 bool waits_take_exit(struct waits *waits, const struct entry *entry, struct reel_error *err);
 bool waits_end_all(struct waits *waits, uint64_t time, struct reel_error *err);
 void waits_free(struct waits *waits);

@@ -45,8 +45,6 @@ static void put_fork(struct drawing *d, bool is_last, struct amount amount, uint
 		     const char *text)
 {
 	put_indent(d);
-	put_line(d, "|          ");
-	put_indent(d);
 	put_text(d->out, is_last ? " --" : "|--");
 	put_value(d, amount, whole);
 	put_text(d->out, "--");
@@ -76,6 +74,8 @@ static void draw_children(struct drawing *d, const struct branch_node *parent, u
 		rest.samples -= child->all.samples;
 		bool is_last = i + 1 == count && !(is_fractal && rest.weight);
 
+		put_indent(d);
+		put_line(d, "|          ");
 		put_fork(d, is_last, child->all, whole, call_tree_text(d->tree, child, 0));
 		put_u8(&d->indent, is_last ? ' ' : '|');
 		put_repeated(&d->indent, ' ', LEVEL_WIDTH - 1);

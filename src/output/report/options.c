@@ -11,13 +11,21 @@ struct word {
 };
 
 static const struct word column_words[] = {
-	{ "overhead", COLUMN_OVERHEAD }, { "overhead_children", COLUMN_CHILDREN },
-	{ "sample", COLUMN_SAMPLES },	 { "period", COLUMN_PERIOD },
-	{ "comm", COLUMN_COMM },	 { "pid", COLUMN_PID },
-	{ "tid", COLUMN_TID },		 { "tgid", COLUMN_TGID },
-	{ "cpu", COLUMN_CPU },		 { "dso", COLUMN_DSO },
-	{ "symbol", COLUMN_SYMBOL },	 { "srcline", COLUMN_SRCLINE },
-	{ "srcfile", COLUMN_SRCFILE },	 { 0 },
+	{ "overhead", COLUMN_OVERHEAD },
+	{ "overhead_children", COLUMN_CHILDREN },
+	{ "sample", COLUMN_SAMPLES },
+	{ "period", COLUMN_PERIOD },
+	{ "comm", COLUMN_COMM },
+	{ "pid", COLUMN_PID },
+	{ "tid", COLUMN_TID },
+	{ "tgid", COLUMN_TGID },
+	{ "cpu", COLUMN_CPU },
+	{ "dso", COLUMN_DSO },
+	{ "symbol", COLUMN_SYMBOL },
+	{ "srcline", COLUMN_SRCLINE },
+	{ "srcfile", COLUMN_SRCFILE },
+	{ "trace", COLUMN_TRACE },
+	{ 0 },
 };
 static const struct word style_words[] = {
 	{ "graph", GRAPH_TREE },    { "fractal", GRAPH_FRACTAL }, { "flat", GRAPH_FLAT },
@@ -86,9 +94,10 @@ bool columns_parse(struct columns *columns, const char *text, struct reel_error 
 
 		if (!word) {
 			fail(err, REEL_INVALID, "the key '%s' is not supported", part.text);
-			return advise(err,
-				      "the keys are comm, pid, tid, tgid, cpu, dso, sym, srcline, "
-				      "srcfile, overhead, overhead_children, sample and period");
+			return advise(
+				err,
+				"the keys are comm, pid, tid, tgid, cpu, dso, sym, srcline, "
+				"srcfile, trace, overhead, overhead_children, sample and period");
 		}
 		columns_add(columns, word->meaning);
 	}

@@ -61,6 +61,7 @@ struct report *report_read(struct profile *profile, const struct report_options 
 	report->tally.keys = report->shown;
 	struct profile_sink sink = {
 		.context = &report->tally,
+		.with_fields = columns_have(&report->shown, COLUMN_TRACE),
 		.leaf_only = !report->with_children && !report->with_graphs,
 		.add = tally_add,
 	};

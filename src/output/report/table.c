@@ -20,6 +20,7 @@ static const char *title_of(const struct table *table, enum column column)
 		[COLUMN_SYMBOL] = "Symbol",
 		[COLUMN_SRCLINE] = "Source:Line",
 		[COLUMN_SRCFILE] = "Source File",
+		[COLUMN_TRACE] = "Trace output",
 	};
 
 	return column == COLUMN_OVERHEAD && table->with_children ? "Self" : titles[column];
@@ -61,6 +62,8 @@ static struct cell cell_of(const struct tally *tally, const struct row *row, enu
 		return (struct cell){ site->source_line };
 	case COLUMN_SRCFILE:
 		return (struct cell){ site->source_file };
+	case COLUMN_TRACE:
+		return (struct cell){ context->trace };
 	default:
 		return (struct cell){ .amount = row->self.weight };
 	}

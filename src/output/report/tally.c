@@ -207,6 +207,18 @@ static bool note_thread(struct tally *tally, const struct thread *thread, const 
 	return true;
 }
 
+static const char *trace_text(struct tally *tally, const struct profile_sample *sample)
+{
+	struct kernel_namer namer = profile_kernel_namer(sample);
+
+	tally->trace.size = 0;
+	if (sample->event->tracepoint && sample->fields->raw)
+		put_tracepoint_text(&tally->trace, sample->event->tracepoint, sample->fields->raw,
+				    sample->fields->raw_size, &namer);
+	tally->scratch.failed |= tally->trace.failed;
+	return name_text(tally, buffer_text(&tally->trace));
+}
+
 static uint32_t context_of(struct tally *tally, const struct profile_sample *sample)
 {
 	if (!array_extend(&tally->by_thread, (size_t)sample->thread_id + 1))
@@ -214,13 +226,14 @@ static uint32_t context_of(struct tally *tally, const struct profile_sample *sam
 	struct thread_memory *memory = &tally->by_thread.items[sample->thread_id];
 	const struct thread *thread = sample->thread;
 
-	if (likely(memory->context && memory->event == sample->event->index &&
+	if (likely(memory->context && !sample->fields && memory->event == sample->event->index &&
 		   memory->cpu == sample->cpu))
 		return memory->context - 1;
 	if (!memory->name && !note_thread(tally, thread, &memory->name))
 		return INTERN_NONE;
 	struct context context = {
 		.comm = has_key(tally, COLUMN_COMM) ? memory->name : NULL,
+		.trace = has_key(tally, COLUMN_TRACE) ? trace_text(tally, sample) : NULL,
 		.event = sample->event->index,
 		.pid = has_key(tally, COLUMN_TGID) ? thread->pid : 0,
 		.tid = has_key(tally, COLUMN_PID) || has_key(tally, COLUMN_TID) ? thread->tid : 0,
@@ -300,4 +313,5 @@ void tally_free(struct tally *tally)
 	array_free(&tally->by_stack);
 	array_free(&tally->by_thread);
 	buffer_free(&tally->scratch);
+	buffer_free(&tally->trace);
 }

@@ -15,7 +15,7 @@ struct site {
 
 /* The keys that a sample decides, in the same way. */
 struct context {
-	const char *comm;
+	const char *comm, *trace;
 	uint32_t event;
 	int32_t pid, tid, cpu;
 };
@@ -60,10 +60,11 @@ struct tally {
 	ARRAY(struct step) step_by_frame;
 	ARRAY(struct stack_memory) by_stack;
 	ARRAY(struct thread_memory) by_thread;
-	struct buffer scratch;
+	struct buffer scratch, trace;
 };
 
-/* A profile_sink's `add`. */
+/* A profile_sink's `add`. It needs the sample's fields for the trace key, and is slower with them.
+ */
 bool tally_add(void *tally, const struct profile_sample *sample, struct reel_error *err);
 /* Call this after the last sample, before reading the totals. */
 void tally_finish(struct tally *tally);

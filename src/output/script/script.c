@@ -327,6 +327,7 @@ static bool shows_record(const struct script_options *options, uint32_t type)
 static void format_record(void *context, const struct profile_record *record, struct buffer *out)
 {
 	const struct script *script = context;
+	uint64_t lost;
 
 	if (!shows_record(script->options, record->record->type))
 		return;
@@ -337,7 +338,11 @@ static void format_record(void *context, const struct profile_record *record, st
 		put_start(script, layout, record, time, out);
 		put_rest_of_head(script, layout, layout->fields & SHOW_TIME, time, 0, out);
 	}
-	put_record_text(out, profile_metadata(script->profile), record->record);
+	/* perf words this one record differently here than in a dump. */
+	if (record->record->type == RECORD_LOST && lost_decode(record->record, &lost))
+		put_format(out, "PERF_RECORD_LOST lost %" PRIu64, lost);
+	else
+		put_record_text(out, profile_metadata(script->profile), record->record);
 	put_u8(out, '\n');
 }
 
@@ -374,12 +379,8 @@ static bool lay_out_events(void *context, struct reel_error *err)
 
 	if (!array_extend(&script->layouts, count))
 		return fail_no_memory(err);
-	for (size_t i = 0; i < count; i++) {
-		const struct profile_event *event = profile_event_at(script->profile, i);
-
-		if (event->is_selected)
-			name_width = MAX(name_width, strlen(event->name));
-	}
+	for (size_t i = 0; i < count; i++)
+		name_width = MAX(name_width, strlen(profile_event_at(script->profile, i)->name));
 	for (size_t i = 0; i < count; i++) {
 		lay_out(script, profile_event_at(script->profile, i), name_width);
 		if (!buffer_check(&script->layouts.items[i].name, err))
