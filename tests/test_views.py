@@ -11,17 +11,17 @@ from pathlib import Path
 import pytest
 
 from support import PERFREEL, need_recording, need_root, peer, perfreel, run, workload
-from timeline import Timeline, words
+from timeline import CONTEXT_USER, Timeline, words
 
 
 @pytest.fixture(scope="module")
 def recording(tmp_path_factory):
-    """Two events with stacks. It is static: perf misnames one caller in the dynamic loader."""
+    """Two events with stacks."""
     need_recording()
     path = tmp_path_factory.mktemp("views") / "perf.data"
     perfreel("record", "-N", "-o", path, "-g", "--sample-cpu", "-k", "monotonic",
              "-e", "cpu-clock/period=200000/u,task-clock/period=900000/u",
-             workload("stacks", "-static"), "2", "12000")
+             workload("stacks"), "2", "12000")
     return path
 
 
@@ -116,6 +116,18 @@ def test_a_separator_gives_unpadded_columns(tree):
     lines = perfreel("report", "-g", "none", "-n", "-t", "_").stdout.splitlines()
     assert "# Children_Self_Samples_Command_Shared Object_Symbol" in lines
     assert "41.54%_7.09%_1_stacks_stacks_[.] step.01" in lines
+
+
+def test_a_call_that_ends_its_function_is_named_for_that_function():
+    Path("ends.s").write_text("".join(
+        f".type {name},%function\n{name}: .zero 16\n.size {name},16\n" for name in ("dies", "next")))
+    run(peer("gcc"), "-shared", "-nostdlib", "ends.s", "-o", "ends.so")
+    start = int(re.search(r"(\w+) t next", run("nm", "ends.so").stdout)[1], 16)
+    made = Timeline()
+    made.map_file(Path("ends.so").resolve(), 0x10000, 0x10000)
+    made.sample("", chain=[CONTEXT_USER, 0x10000 + start, 0x10000 + start])
+    assert perfreel("script", "-F", "ip,sym,symoff", "-i", made.save()).stdout.split()[1::2] == \
+        ["next+0x0", "dies+0x10"]
 
 
 def test_source_lines_are_given_on_request(tree):

@@ -28,7 +28,8 @@ struct function_key {
 };
 
 /* A call that ends its function returns to whatever comes next, so the byte before decides. Not so
- * in the kernel, whose chains also hold places that were interrupted at their first instruction. */
+ * at a label, which code runs on into; nor in the kernel, whose chains also hold places that were
+ * interrupted at their first instruction. */
 static bool find_symbol(const struct place *place, struct symbol *symbol)
 {
 	struct binary *binary = place->module->binary;
@@ -36,7 +37,7 @@ static bool find_symbol(const struct place *place, struct symbol *symbol)
 	struct symbol before;
 
 	if (!place->is_return || (found && symbol->start != place->offset) ||
-	    (found && place->module->kind == CODE_KERNEL) ||
+	    (found && (symbol->is_label || place->module->kind == CODE_KERNEL)) ||
 	    !binary_symbol(binary, place->offset - 1, &before))
 		return found;
 	*symbol = before;

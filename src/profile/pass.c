@@ -13,6 +13,7 @@ enum {
 	/* Where few records are kept, a batch would otherwise hold a great many blocks. */
 	BYTES_BETWEEN_FLUSHES = 4 * MIB,
 	EXITS_BETWEEN_SWEEPS = 1024,
+	MOST_EVENT_UPDATES = 256, /* each takes time for every event and tracepoint */
 };
 
 #define LIFE_AFTER_EXIT NS_PER_SECOND
@@ -27,6 +28,7 @@ struct pass {
 	struct map counters;	   /* the last value read, by id, or by id and thread */
 	struct resolver *surveyor; /* for a sink that rewrites */
 	bool events_are_stale;
+	unsigned event_updates;
 	uint64_t first_time, now, bytes_since_flush;
 	struct loss loss;
 };
@@ -43,6 +45,10 @@ static bool tell_of_events(struct pass *p, struct reel_error *err)
 
 static bool update_events(struct pass *p, struct reel_error *err)
 {
+	if (++p->event_updates > MOST_EVENT_UPDATES)
+		return fail(err, REEL_UNSUPPORTED,
+			    "%s: its events change more than %d times among its samples",
+			    reader_facts(p->o.reader)->name, MOST_EVENT_UPDATES);
 	return batches_drain(p->o.batches, err) && events_update(p->o.events, p->metadata, err) &&
 	       tell_of_events(p, err);
 }
@@ -134,7 +140,8 @@ static bool take_counters(struct pass *p, struct entry *entry, struct reel_error
 		entry->weight = read.value - (read.value >= last->number ? last->number : 0);
 		last->number = read.value;
 		entry->counter = i + 1;
-		if (member && entry->weight && !route_sample(p, entry, member, err))
+		if (member && member->index < p->o.events->by_index.count && entry->weight &&
+		    !route_sample(p, entry, member, err))
 			return false;
 	}
 	return true;
@@ -372,7 +379,7 @@ static inline bool take(struct pass *p, const struct record *record, struct reel
 	bool is_sample = record->type == RECORD_SAMPLE && record->event;
 
 	if (unlikely((p->events_are_stale && is_sample) ||
-		     p->o.events->by_index.count != p->metadata->events.count) &&
+		     (record->event && record->event->index >= p->o.events->by_index.count)) &&
 	    !update_events(p, err))
 		return false;
 	if (unlikely(modules_have_new_build_ids(&p->o.naming->modules)) && !take_build_ids(p, err))

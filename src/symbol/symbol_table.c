@@ -90,7 +90,8 @@ bool symbol_table_find(struct symbol_table *table, uint64_t address, bool mangle
 			best = alias;
 			*symbol = (struct symbol){ .name = alias->name,
 						   .start = range->start,
-						   .size = range->end - range->start };
+						   .size = range->end - range->start,
+						   .is_label = alias->is_open };
 		}
 	}
 	return best;

@@ -63,14 +63,27 @@ static bool walk_total(struct walk *walk, uint32_t index)
 	return true;
 }
 
+static uint32_t first_total_of(const struct tally *tally, uint32_t event)
+{
+	uint32_t low = 0, high = tally->totals.count;
+
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (tally->totals.items[middle].event < event)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
 static bool walk_totals(struct walk *walk)
 {
-	const struct tally *tally = walk->tally;
+	uint32_t end = first_total_of(walk->tally, walk->options->event + 1);
 
-	for (uint32_t i = 0; i < tally->totals.count; i++)
-		if (tally_context(tally, tally->totals.items[i].context)->event ==
-			    walk->options->event &&
-		    !walk_total(walk, i))
+	for (uint32_t i = first_total_of(walk->tally, walk->options->event); i < end; i++)
+		if (!walk_total(walk, i))
 			return false;
 	return true;
 }

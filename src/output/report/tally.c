@@ -261,7 +261,8 @@ static bool find_total(struct tally *tally, const struct stack *stack, uint32_t 
 		return false;
 	union map_value *total =
 		map_insert(&tally->totals_by_key, (uint64_t)context << 32 | memory->path);
-	struct path_total first = { intern_bytes(&tally->paths, memory->path - 1), context };
+	struct path_total first = { intern_bytes(&tally->paths, memory->path - 1), context,
+				    tally_context(tally, context)->event };
 
 	if (!total || (!total->number && !array_push(&tally->totals, first)))
 		return false;
@@ -290,12 +291,23 @@ bool tally_add(void *context, const struct profile_sample *sample, struct reel_e
 	return true;
 }
 
+static int compare_events(const void *a, const void *b)
+{
+	return COMPARE(((const struct path_total *)a)->event,
+		       ((const struct path_total *)b)->event);
+}
+
 void tally_finish(struct tally *tally)
 {
 	array_for (memory, &tally->by_stack)
 		settle(tally, memory);
 	array_free(&tally->by_stack);
 	map_free(&tally->totals_by_key);
+	for (size_t i = 1; i < tally->totals.count; i++)
+		if (tally->totals.items[i].event < tally->totals.items[i - 1].event) {
+			array_sort(&tally->totals, compare_events);
+			return;
+		}
 }
 
 void tally_free(struct tally *tally)

@@ -42,7 +42,7 @@ static inline void amount_add(struct amount *total, struct amount more)
 
 struct path_total {
 	const struct path *path;
-	uint32_t context;
+	uint32_t context, event;
 	struct amount amount;
 };
 
@@ -66,7 +66,7 @@ struct tally {
 /* A profile_sink's `add`. It needs the sample's fields for the trace key, and is slower with them.
  */
 bool tally_add(void *tally, const struct profile_sample *sample, struct reel_error *err);
-/* Call this after the last sample, before reading the totals. */
+/* Call this after the last sample, before reading the totals. It sorts them by event. */
 void tally_finish(struct tally *tally);
 void tally_free(struct tally *tally);
 
