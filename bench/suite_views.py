@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Iterator
 
-from harness import (DATA, PERF_NEW, PERFREEL, Row, faster, in_mib, measure, recording, side_by_side,
-                     within, workload)
+from harness import (DATA, PERF_NEW, PERFREEL, Row, faster, in_mib, measure, recording,
+                     side_by_side, within, workload)
 
 # Each is a view, its input, and how many times faster than perf it should be.
 CASES = [
@@ -30,7 +30,8 @@ def rows() -> Iterator[Row]:
         arguments = [*view.split(), "-i", str(recording(name))]
         ours, perf = side_by_side([PERFREEL, *arguments], [PERF_NEW, *arguments])
         yield faster(f"`{view}` on {name}", ours, perf, times)
-        yield within(f"peak memory of `{view}` on {name}", ours.peak_bytes, perf.peak_bytes, 1, in_mib)
+        yield within(f"peak memory of `{view}` on {name}", ours.peak_bytes, perf.peak_bytes, 1,
+                     in_mib)
     whole, tenth = side_by_side(*([PERFREEL, "script", "--no-inline", "-i", str(path)]
                                   for path in (recording("fp"), tenth_of_fp())))
     yield within("peak memory of `script` on fp, beside its own on a tenth of that",

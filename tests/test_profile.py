@@ -38,8 +38,8 @@ def test_each_sample_has_the_name_and_the_maps_of_its_time():
 
 def test_code_that_the_kernel_made_is_named_within_the_images_range():
     made = Timeline()
-    made.sideband(1, struct.pack("<iiQQQ", -1, 0, 2**63, 2**63 - 1, 0) + padded("[kernel.kallsyms]"),
-                  misc=1)
+    made.sideband(1, struct.pack("<iiQQQ", -1, 0, 2**63, 2**63 - 1, 0)
+                  + padded("[kernel.kallsyms]"), misc=1)
     around = [CONTEXT_KERNEL, KERNEL_FUNCTION - 1, KERNEL_FUNCTION, KERNEL_FUNCTION + 16]
     made.sample("", chain=around)
     made.sideband(17, struct.pack("<QIHH", KERNEL_FUNCTION, 16, 1, 1) + padded("in_kernel"))

@@ -119,8 +119,8 @@ def test_a_separator_gives_unpadded_columns(tree):
 
 
 def test_a_call_that_ends_its_function_is_named_for_that_function():
-    Path("ends.s").write_text("".join(
-        f".type {name},%function\n{name}: .zero 16\n.size {name},16\n" for name in ("dies", "next")))
+    Path("ends.s").write_text("".join(f".type {name},%function\n{name}: .zero 16\n.size {name},16\n"
+                                      for name in ("dies", "next")))
     run(peer("gcc"), "-shared", "-nostdlib", "ends.s", "-o", "ends.so")
     start = int(re.search(r"(\w+) t next", run("nm", "ends.so").stdout)[1], 16)
     made = Timeline()
@@ -133,8 +133,8 @@ def test_a_call_that_ends_its_function_is_named_for_that_function():
 def test_source_lines_are_given_on_request(tree):
     source = Path(__file__).with_name("workloads").joinpath("stacks.c").read_text().splitlines()
     start = next(index for index, line in enumerate(source) if "int compare(" in line)
-    for view in (["script", "-F", "ip,srcline", "-G"], ["report", "--sort", "srcline", "-g", "none"]):
-        text = perfreel(*view, "--symbols", "compare", *["--no-children"] * (view[0] == "report"))
+    for view in ("script -F ip,srcline -G", "report --sort srcline -g none --no-children"):
+        text = perfreel(*view.split(), "--symbols", "compare")
         lines = {int(line) for line in re.findall(r"stacks\.c:(\d+)", text.stdout)}
         assert len(lines) == 1 and start < lines.pop() <= start + 5
 
@@ -172,7 +172,8 @@ def test_no_control_character_reaches_the_terminal():
         made.sample("\033[2J\x9b")
     made.save()
     assert len(collapse(perfreel("script").stdout)) == 4
-    for view in ("script --show-mmap-events --show-task-events -F +srcline", "report -s +pid,srcline"):
+    for view in ("script --show-mmap-events --show-task-events -F +srcline",
+                 "report -s +pid,srcline"):
         result = perfreel(*view.split())
         assert r"\x1b[2J" in result.stdout
         assert not re.search("[\0-\x08\x0b-\x1f\x7f-\x9f]", result.stdout + result.stderr)

@@ -4,6 +4,7 @@ sources += files(
   'entry.c',
   'events.c',
   'filter.c',
+  'finder.c',
   'frames.c',
   'inputs.c',
   'modules.c',

@@ -1,45 +1,16 @@
 #include "profile/resolver.h"
 
-#include <sys/mman.h>
-
 #include "format/short_stack.h"
 #include "profile/deferred.h"
 #include "profile/events.h"
-#include "symbol/jit.h"
 
 enum {
-	CACHE_BITS = 15,
-	EARLIER_REGIONS = 4,
 	MOST_UNWOUND_FRAMES = 8192, /* more than the largest copy of a stack can hold */
 	DEFAULT_KERNEL_CHAIN_LIMIT = 127,
 };
 
-struct cached_place {
-	uintptr_t tag; /* the module, with the place's flags in its low bits */
-	uint64_t offset;
-	const struct frame *frame;
-};
-
-/* The mapping that was found last. */
-struct region {
-	uint64_t start, size;
-	uint64_t bias; /* an address less this is an offset */
-	const struct module *module;
-	bool is_data;
-};
-
 struct resolver {
-	struct naming_context *shared;
-	const struct entry *entry;
 	bool failed;
-
-	uint64_t user_serial, kernel_serial;
-	int32_t pid;
-	struct region user, kernel;
-	struct region earlier[EARLIER_REGIONS]; /* of the user; most stacks cross just a few */
-	unsigned turn;
-	struct module_state *jit; /* of that pid, once needed */
-
 	size_t depth, capacity;
 	const struct frame **frames;
 	uint64_t *addresses;
@@ -47,7 +18,7 @@ struct resolver {
 	struct unwinder *unwinder;
 	struct callers callers;
 	uint64_t unwound[MOST_UNWOUND_FRAMES];
-	struct cached_place cache[1 << CACHE_BITS];
+	struct finder finder;
 };
 
 static bool grow_stack(struct resolver *r, size_t wanted)
@@ -66,7 +37,7 @@ struct resolver *resolver_new(struct naming_context *shared, struct reel_error *
 
 	if (!r)
 		return NULL;
-	r->shared = shared;
+	r->finder.shared = shared;
 	r->unwinder = unwinder_new(err);
 	if (r->unwinder && (grow_stack(r, 2 * SOURCE_MOST_FRAMES) || fail_no_memory(err)))
 		return r;
@@ -86,183 +57,17 @@ void resolver_free(struct resolver *r)
 
 bool resolver_check(const struct resolver *r, struct reel_error *err)
 {
-	return !r->failed || fail_no_memory(err);
-}
-
-static void forget_user_regions(struct resolver *r)
-{
-	r->user.size = 0;
-	for (size_t i = 0; i < EARLIER_REGIONS; i++)
-		r->earlier[i].size = 0;
+	return (!r->failed && !r->finder.failed) || fail_no_memory(err);
 }
 
 void resolver_enter(struct resolver *r, const struct entry *entry)
 {
-	uint64_t user_serial = entry->maps ? entry->maps->serial : 0;
-	uint64_t kernel_serial = entry->kernel ? entry->kernel->serial : 0;
-
-	r->entry = entry;
-	if (user_serial != r->user_serial || entry->thread->pid != r->pid)
-		forget_user_regions(r);
-	if (entry->thread->pid != r->pid)
-		r->jit = NULL;
-	if (kernel_serial != r->kernel_serial)
-		r->kernel.size = 0;
-	r->user_serial = user_serial;
-	r->kernel_serial = kernel_serial;
-	r->pid = entry->thread->pid;
+	finder_enter(&r->finder, entry);
 }
 
 void resolver_forget_maps(struct resolver *r)
 {
-	forget_user_regions(r);
-	r->kernel.size = 0;
-}
-
-static const struct module *unknown_module(const struct resolver *r, enum code_kind kind)
-{
-	return &r->shared->modules.unknown[kind].module;
-}
-
-static struct region lone_address(uint64_t address, const struct module *module)
-{
-	return (struct region){ .start = address, .size = 1, .module = module };
-}
-
-static struct region find_user_region(struct resolver *r, uint64_t address)
-{
-	const struct mapping *mapping = address_space_find(r->entry->maps, address);
-	struct reel_error err;
-
-	if (!mapping)
-		return lone_address(address, unknown_module(r, CODE_USER));
-	const struct module_state *state = mapping->file->attachment;
-	struct region region = {
-		.start = mapping->start,
-		.size = mapping->end - mapping->start,
-		.bias = mapping->start - mapping->file_offset,
-		.module = &state->module,
-		.is_data = !(mapping->protection & PROT_EXEC),
-	};
-
-	if (state->holds_jit_code && !region.is_data) {
-		r->jit = r->jit ?: modules_jit(&r->shared->modules, r->pid, &err);
-		r->failed |= !r->jit;
-		region.module = r->jit ? &r->jit->module : region.module;
-		region.bias = 0;
-	}
-	return region;
-}
-
-static void enter_user_region(struct resolver *r, uint64_t address)
-{
-	for (size_t i = 0; i < EARLIER_REGIONS; i++)
-		if (address - r->earlier[i].start < r->earlier[i].size) {
-			r->user = r->earlier[i];
-			return;
-		}
-	r->user = find_user_region(r, address);
-	if (!r->user.module->is_unknown)
-		r->earlier[r->turn++ % EARLIER_REGIONS] = r->user;
-}
-
-static struct region find_kernel_region(struct resolver *r, uint64_t address)
-{
-	const struct mapping *mapping = address_space_find(r->entry->kernel, address);
-	const struct module *image = r->shared->modules.kernel_image;
-	struct symbol symbol;
-
-	if (mapping) {
-		uint64_t start = mapping->start, end = mapping->end;
-
-		/* Modules may lie within the image's range. */
-		if (mapping->file->kind == MAPPED_KERNEL)
-			address_space_gap(r->entry->kernel, address, &start, &end);
-		return (struct region){ start, end - start, .module = mapping->file->attachment };
-	}
-	if (image && r->entry->kernel && binary_symbol(image->binary, address, &symbol))
-		return lone_address(address, image);
-	return lone_address(address, unknown_module(r, CODE_KERNEL));
-}
-
-static struct cached_place *cache_slot(struct resolver *r, uintptr_t tag, uint64_t offset)
-{
-	return &r->cache[(tag * 0x10001 + offset) * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS)];
-}
-
-static uintptr_t tag_of(const struct module *module, bool is_return, bool is_data)
-{
-	return (uintptr_t)module | is_return | is_data << 1;
-}
-
-static const struct frame *name_anew(struct resolver *r, const struct place *place)
-{
-	uintptr_t tag = tag_of(place->module, place->is_return, place->is_data);
-	const struct frame *frame = frames_at(&r->shared->frames, place);
-
-	r->failed |= !frame;
-	if (!frame)
-		return r->shared->frames.blocked_mark;
-	*cache_slot(r, tag, place->offset) = (struct cached_place){ tag, place->offset, frame };
-	return frame;
-}
-
-/* Runtimes reuse addresses, so what is cached is right only while the same function is there. */
-static const struct frame *jit_frame(struct resolver *r, const struct module *module,
-				     uint64_t address, bool is_return)
-{
-	struct jit *jit = module_state(module)->jit;
-	struct place place = { module, address };
-	struct symbol *symbol = &place.jit_symbol;
-
-	if (!jit_symbol(jit, address - is_return, r->entry->time, symbol) &&
-	    !(is_return && jit_symbol(jit, address, r->entry->time, symbol)))
-		*symbol = (struct symbol){ 0 };
-	uintptr_t tag = tag_of(module, false, false);
-	const struct cached_place *slot = cache_slot(r, tag, address);
-
-	if (slot->tag != tag || slot->offset != address)
-		return name_anew(r, &place);
-	const struct function *cached = slot->frame->function;
-	bool is_same = cached && symbol->name ? cached->start == symbol->start &&
-							strcmp(cached->name, symbol->name) == 0
-					      : !cached && !symbol->name;
-
-	return is_same ? slot->frame : name_anew(r, &place);
-}
-
-static const struct region *find_region(struct resolver *r, enum code_kind kind, uint64_t address,
-					struct region *scratch)
-{
-	if (kind == CODE_USER) {
-		enter_user_region(r, address);
-		return &r->user;
-	}
-	if (kind == CODE_KERNEL) {
-		r->kernel = find_kernel_region(r, address);
-		return &r->kernel;
-	}
-	*scratch = lone_address(address, unknown_module(r, kind));
-	return scratch;
-}
-
-static inline __attribute__((always_inline)) const struct frame *
-frame_at(struct resolver *r, enum code_kind kind, uint64_t address, bool is_return)
-{
-	const struct region *region = kind == CODE_USER ? &r->user : &r->kernel;
-	struct region scratch;
-
-	if (unlikely(address - region->start >= region->size || kind > CODE_KERNEL))
-		region = find_region(r, kind, address, &scratch);
-	if (unlikely(region->module->kind == CODE_JIT))
-		return jit_frame(r, region->module, address, is_return);
-	uintptr_t tag = tag_of(region->module, is_return, region->is_data);
-	uint64_t offset = address - region->bias;
-	const struct cached_place *slot = cache_slot(r, tag, offset);
-
-	if (likely(slot->tag == tag && slot->offset == offset))
-		return slot->frame;
-	return name_anew(r, &(struct place){ region->module, offset, is_return, region->is_data });
+	finder_forget_maps(&r->finder);
 }
 
 /* Leaves room for one more frame, so that a mark always fits. */
@@ -319,7 +124,7 @@ static size_t push_known_callers(struct resolver *r, const struct region *region
 {
 	if (!region->size || region->module->kind == CODE_JIT)
 		return index;
-	const uintptr_t tag = tag_of(region->module, is_return, region->is_data);
+	const uintptr_t tag = place_tag(region->module, is_return, region->is_data);
 	const struct region here = *region;
 	const struct words words = *chain;
 	const struct frame **frames = r->frames + r->depth;
@@ -328,7 +133,7 @@ static size_t push_known_callers(struct resolver *r, const struct region *region
 
 	for (; count < most; count++) {
 		uint64_t address = word_at(&words, index + count), offset = address - here.bias;
-		const struct cached_place *slot = cache_slot(r, tag, offset);
+		const struct cached_place *slot = finder_slot(&r->finder, tag, offset);
 
 		if (address - here.start >= here.size || address >= (uint64_t)PERF_CONTEXT_MAX ||
 		    slot->tag != tag || slot->offset != offset || slot->frame->inline_depth)
@@ -358,12 +163,12 @@ static size_t push_chain(struct resolver *r, const struct words *chain, enum cod
 			kind = kind_after_marker(address);
 			is_return = false;
 		} else if (!without_user || kind != CODE_USER) {
-			push_frames(r, frame_at(r, kind, address, is_return), address);
+			push_frames(r, finder_frame(&r->finder, kind, address, is_return), address);
 			is_return = !is_unwound;
 			if (kind <= CODE_KERNEL)
-				next = push_known_callers(r,
-							  kind == CODE_USER ? &r->user : &r->kernel,
-							  chain, next, is_return);
+				next = push_known_callers(
+					r, kind == CODE_USER ? &r->finder.user : &r->finder.kernel,
+					chain, next, is_return);
 			pushed += is_unwound ? 0 : next - at;
 		}
 	}
@@ -377,18 +182,18 @@ static void push_branches(struct resolver *r, const struct sample *sample)
 		struct branch call = branch_at(sample, i);
 
 		if (i == 0)
-			push_frames(r, frame_at(r, CODE_USER, call.to, false), call.to);
-		push_frames(r, frame_at(r, CODE_USER, call.from, false), call.from);
+			push_frames(r, finder_frame(&r->finder, CODE_USER, call.to, false),
+				    call.to);
+		push_frames(r, finder_frame(&r->finder, CODE_USER, call.from, false), call.from);
 	}
 }
 
 static bool find_code_region(void *context, uint64_t address, struct code_region *code)
 {
-	struct resolver *r = context;
-	const struct region *region = &r->user;
+	struct finder *finder = context;
+	const struct region *region = &finder->user;
 
-	if (address - region->start >= region->size)
-		enter_user_region(r, address);
+	finder_seek_user(finder, address);
 	*code = (struct code_region){
 		.start = region->start,
 		.end = region->start + region->size,
@@ -401,8 +206,8 @@ static bool find_code_region(void *context, uint64_t address, struct code_region
 static enum stack_end push_unwound(struct resolver *r, const struct sample *sample)
 {
 	struct unwind_request request = {
-		.machine = r->shared->machine,
-		.swap = r->entry->record.swap,
+		.machine = r->finder.shared->machine,
+		.swap = r->finder.entry->record.swap,
 		.abi = sample->user_registers.abi,
 		.register_mask = sample->user_registers.mask,
 		.registers = sample->user_registers.values.bytes,
@@ -410,29 +215,30 @@ static enum stack_end push_unwound(struct resolver *r, const struct sample *samp
 		.stack_size = sample->stack_size,
 		.stack_capacity = sample->stack_capacity,
 		.find_region = find_code_region,
-		.context = r,
+		.context = &r->finder,
 	};
-	size_t wanted = r->shared->frames.options->max_stack ?: MOST_UNWOUND_FRAMES;
+	size_t wanted = r->finder.shared->frames.options->max_stack ?: MOST_UNWOUND_FRAMES;
 	enum stack_end end;
 	size_t count =
 		unwind(r->unwinder, &request, r->unwound, MIN(wanted, MOST_UNWOUND_FRAMES), &end);
 
 	r->callers = (struct callers){ r->unwound, count, end };
 	for (size_t i = 0; i < count; i++)
-		push_frames(r, frame_at(r, CODE_USER, r->unwound[i], false), r->unwound[i]);
+		push_frames(r, finder_frame(&r->finder, CODE_USER, r->unwound[i], false),
+			    r->unwound[i]);
 	return end;
 }
 
 static bool can_unwind(const struct resolver *r, const struct sample *sample)
 {
 	return sample->stack_capacity && sample->user_registers.values.count &&
-	       r->shared->machine != UNWIND_UNSUPPORTED;
+	       r->finder.shared->machine != UNWIND_UNSUPPORTED;
 }
 
 /* A chain that ran into stray words also reaches the limit, but more room would not help it. */
 static bool was_cut_by_kernel(const struct resolver *r, size_t addresses)
 {
-	unsigned limit = r->entry->record.event->attr.sample_max_stack;
+	unsigned limit = r->finder.entry->record.event->attr.sample_max_stack;
 
 	return addresses == (limit ?: DEFAULT_KERNEL_CHAIN_LIMIT) && r->depth &&
 	       r->frames[r->depth - 1]->function;
@@ -440,7 +246,7 @@ static bool was_cut_by_kernel(const struct resolver *r, size_t addresses)
 
 static enum stack_end push_callers(struct resolver *r, const struct sample *sample)
 {
-	const struct entry *entry = r->entry;
+	const struct entry *entry = r->finder.entry;
 	bool from_branches =
 		has_branch_call_stack(&entry->record.event->attr) && branch_count(sample);
 	bool unwinds = !from_branches && can_unwind(r, sample);
@@ -467,19 +273,19 @@ static enum stack_end push_callers(struct resolver *r, const struct sample *samp
 
 const struct frame *resolver_leaf(struct resolver *r, const struct sample *sample)
 {
-	const struct entry *entry = r->entry;
+	const struct entry *entry = r->finder.entry;
 
 	if (entry->state == THREAD_PREEMPTED)
-		return r->shared->frames.preempted_mark;
+		return r->finder.shared->frames.preempted_mark;
 	if (entry->record.type != RECORD_SAMPLE)
-		return r->shared->frames.blocked_mark;
-	return frame_at(r, kind_of_record(&entry->record), sample->ip, false);
+		return r->finder.shared->frames.blocked_mark;
+	return finder_frame(&r->finder, kind_of_record(&entry->record), sample->ip, false);
 }
 
 void resolver_stack(struct resolver *r, const struct sample *sample, const struct frame *leaf,
 		    struct stack *stack, const uint64_t **addresses)
 {
-	const struct frames *frames = &r->shared->frames;
+	const struct frames *frames = &r->finder.shared->frames;
 	unsigned limit = frames->options->max_stack;
 	enum stack_end end = STACK_COMPLETE;
 	bool is_mark = leaf->module->kind == CODE_MARK;
@@ -488,8 +294,8 @@ void resolver_stack(struct resolver *r, const struct sample *sample, const struc
 	r->callers = (struct callers){ 0 };
 	if (is_mark)
 		push_frames(r, leaf, 0);
-	if (r->entry->event->has_stacks && !frames->sink->leaf_only &&
-	    r->entry->record.type == RECORD_SAMPLE)
+	if (r->finder.entry->event->has_stacks && !frames->sink->leaf_only &&
+	    r->finder.entry->record.type == RECORD_SAMPLE)
 		end = push_callers(r, sample);
 	if (!r->depth)
 		push_frames(r, leaf, sample->ip);
@@ -513,15 +319,15 @@ struct callers resolver_callers(const struct resolver *r)
 const struct frame *profile_frame_at(const struct profile_sample *sample, uint64_t address)
 {
 	struct resolver *r = sample->resolver;
-	bool is_user = address_space_find(r->entry->maps, address) ||
-		       !address_space_find(r->entry->kernel, address);
+	bool is_user = address_space_find(r->finder.entry->maps, address) ||
+		       !address_space_find(r->finder.entry->kernel, address);
 
-	return frame_at(r, is_user ? CODE_USER : CODE_KERNEL, address, false);
+	return finder_frame(&r->finder, is_user ? CODE_USER : CODE_KERNEL, address, false);
 }
 
 static const char *name_kernel_address(void *context, uint64_t address, uint64_t *start)
 {
-	const struct frame *frame = real_frame(frame_at(context, CODE_KERNEL, address, false));
+	const struct frame *frame = real_frame(finder_frame(context, CODE_KERNEL, address, false));
 
 	if (!frame->function)
 		return NULL;
@@ -531,5 +337,5 @@ static const char *name_kernel_address(void *context, uint64_t address, uint64_t
 
 struct kernel_namer profile_kernel_namer(const struct profile_sample *sample)
 {
-	return (struct kernel_namer){ name_kernel_address, sample->resolver };
+	return (struct kernel_namer){ name_kernel_address, &sample->resolver->finder };
 }

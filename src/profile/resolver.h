@@ -1,15 +1,7 @@
 /* From a sample's addresses to its frames. Each worker has a resolver of its own. */
 #pragma once
 
-#include "profile/entry.h"
-#include "profile/frames.h"
-
-/* What all resolvers share. */
-struct naming_context {
-	struct modules modules;
-	struct frames frames;
-	enum unwind_machine machine; /* of the input being read */
-};
+#include "profile/finder.h"
 
 struct resolver *resolver_new(struct naming_context *shared, struct reel_error *err);
 /* Accepts NULL. */

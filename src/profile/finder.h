@@ -1,0 +1,62 @@
+/* From an address in a sample's process to its frame, with caches and no lock. Each worker has a
+ * finder of its own. Zeroed, with `shared` set, means new. */
+#pragma once
+
+#include "profile/entry.h"
+#include "profile/frames.h"
+
+enum { CACHE_BITS = 15, EARLIER_REGIONS = 4 };
+
+/* What all workers share. */
+struct naming_context {
+	struct modules modules;
+	struct frames frames;
+	enum unwind_machine machine; /* of the input being read */
+};
+
+struct cached_place {
+	uintptr_t tag; /* the module, with the place's flags in its low bits */
+	uint64_t offset;
+	const struct frame *frame;
+};
+
+/* Addresses that are offsets in one module. */
+struct region {
+	uint64_t start, size;
+	uint64_t bias; /* an address less this is an offset */
+	const struct module *module;
+	bool is_data;
+};
+
+struct finder {
+	struct naming_context *shared;
+	const struct entry *entry;
+	bool failed; /* memory ran out, and a mark stood in for a frame */
+
+	uint64_t user_serial, kernel_serial;
+	int32_t pid;
+	struct region user, kernel;		/* those found last */
+	struct region earlier[EARLIER_REGIONS]; /* of the user; most stacks cross just a few */
+	unsigned turn;
+	struct module_state *jit; /* of that pid, once needed */
+
+	struct cached_place cache[1 << CACHE_BITS];
+};
+
+void finder_enter(struct finder *f, const struct entry *entry);
+void finder_forget_maps(struct finder *f);
+/* Makes f->user the region that holds the address. */
+void finder_seek_user(struct finder *f, uint64_t address);
+/* The innermost frame at the address. Its region becomes f->user or f->kernel. */
+const struct frame *finder_frame(struct finder *f, enum code_kind kind, uint64_t address,
+				 bool is_return);
+
+static inline struct cached_place *finder_slot(struct finder *f, uintptr_t tag, uint64_t offset)
+{
+	return &f->cache[(tag * 0x10001 + offset) * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS)];
+}
+
+static inline uintptr_t place_tag(const struct module *module, bool is_return, bool is_data)
+{
+	return (uintptr_t)module | is_return | is_data << 1;
+}
