@@ -1,0 +1,119 @@
+"""Recording from tests, and counting what stock perf finds in the result."""
+
+import collections
+import contextlib
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+
+from support import PERFREEL, SANITIZER_EXIT, need_root, peer, perfreel, run, workload
+
+GETPPID = "syscalls:sys_enter_getppid"
+PERFS = ("perf", "perf-new")
+
+
+def record(*arguments, **options):
+    return perfreel("record", "-o", "perf.data", *arguments, **options)
+
+
+def storm(calls, threads=2):
+    """The end of a record command that makes exactly threads * calls events."""
+    need_root()
+    return ["-e", GETPPID, "--", workload("storm"), threads, calls]
+
+
+def info(path="perf.data"):
+    return json.loads(perfreel("info", "--json", "-i", path).stdout)
+
+
+def perf_lines(path="perf.data", fields="comm", *flags, perf="perf", piped=False, status=0):
+    """What `perf script` prints, line by line, from a path or through a real pipe."""
+    command = [peer(perf), "script", "-f", "-F", fields, *flags, "-i"]
+    if piped:
+        result = run(*command, "-", input=Path(path).read_bytes(), text=False, status=status)
+        text = result.stdout.decode(errors="replace")
+    else:
+        text = run(*command, path, status=status).stdout
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+def perf_counts(*arguments, **options):
+    return collections.Counter(perf_lines(*arguments, **options))
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+    return result
+
+
+@contextlib.contextmanager
+def running(*command, **options):
+    """A process that is killed at the end of the block, if it is still there."""
+    options.setdefault("stdin", subprocess.PIPE)
+    options.setdefault("stdout", subprocess.PIPE)
+    with subprocess.Popen([str(word) for word in command], **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+class Puppet:
+    """The program that makes events on demand, behind a process's stdin and stdout."""
+
+    def __init__(self, process):
+        self.process = process
+
+    def call(self, count):
+        self.process.stdin.write(b"%d\n" % count)
+        self.process.stdin.flush()
+        assert self.process.stdout.readline() == b"done\n"
+
+
+class Recorder:
+    def __init__(self, process, log):
+        self.process = process
+        self.log = log
+
+    @property
+    def messages(self):
+        return self.log.read_text(errors="replace")
+
+    def finish(self, signal=None, status=0):
+        """Sends the signal, or else ends the command's input. Gives all that was said."""
+        if signal:
+            self.process.send_signal(signal)
+        else:
+            self.process.stdin.close()
+        result = self.process.wait(60)
+        assert result != SANITIZER_EXIT and result == status, self.messages
+        return self.messages
+
+
+@contextlib.contextmanager
+def recorder(*arguments, output="perf.data", **options):
+    log = Path(f"recorder-{time.monotonic_ns()}.log").resolve()
+    with log.open("w") as stderr:
+        with running(PERFREEL, "record", "-o", output, *arguments, stderr=stderr, **options) as it:
+            yield Recorder(it, log)
+
+
+@contextlib.contextmanager
+def recorded_puppet(*flags, **options):
+    need_root()
+    with recorder("-e", GETPPID, *flags, "--", workload("puppet"), **options) as it:
+        puppet = Puppet(it.process)
+        puppet.call(0)
+        yield it, puppet
+
+
+def with_fault(fault):
+    """An environment in which perfreel meets this fault; see tests/workloads/faults.c."""
+    Path("struck").unlink(missing_ok=True)
+    library = workload("faults", "-shared", "-fPIC")
+    return {**os.environ, "LD_PRELOAD": str(library), "FAULT": fault, "FAULT_LOG": "struck"}

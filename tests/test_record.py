@@ -1,0 +1,230 @@
+"""What `record` writes, judged by stock perf and samply."""
+
+import gzip
+import json
+import os
+import pty
+import re
+import stat
+from pathlib import Path
+
+import pytest
+
+from recording import GETPPID, PERFS, info, perf_counts, perf_lines, record, storm
+from support import PERFREEL, need_recording, need_root, peer, perfreel, run, workload
+
+MODES = [
+    [],
+    ["-z"],
+    ["--threads", "--aio"],
+    ["-z3", "--threads=2", "--aio=4", "--mmap-flush=64K"],
+    ["--compression-level=9", "--threads=numa", "-m", "8M"],
+]
+
+
+def libc_id():
+    libc = re.search(r"/\S*libc\.so\S*", run("ldd", workload("storm")).stdout)[0]
+    return re.search(r"Build ID: (\w+)", run("readelf", "-n", libc).stdout)[1]
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("mode", MODES, ids=" ".join)
+def test_both_perfs_read_every_event_from_a_file_and_a_pipe(mode):
+    record(*mode, *storm(20000))
+    Path("piped").write_bytes(perfreel("record", "-o", "-", *mode, *storm(20000), text=False).stdout)
+    for perf in PERFS:
+        assert perf_counts(perf=perf) == {"storm": 40000}
+        assert perf_counts("piped", perf=perf, piped=True) == {"storm": 40000}
+        assert libc_id() in run(peer(perf), "buildid-list").stdout
+    assert libc_id() in [entry["build_id"] for entry in info("piped")["build_ids"]]
+    assert info()["complete"] and info("piped")["complete"]
+
+
+@pytest.mark.parametrize("spec", ["cpu", "core", "package", "1", "64"])
+def test_every_thread_layout_drains_every_ring(spec):
+    record(f"--threads={spec}", "-z22", *storm(1000))
+    assert info()["samples"] == 2000
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("events", ["cpu-clock", "cpu-clock,page-faults"])
+def test_samply_imports_every_sample(events):
+    need_recording()
+    record("-g", "-e", events, "--", workload("spin"), 100)
+    run(peer("samply"), "import", "--save-only", "-o", "profile.json.gz", "perf.data")
+    threads = json.load(gzip.open("profile.json.gz"))["threads"]
+    assert sum(t["samples"]["length"] for t in threads) == info()["events"][0]["samples"] > 20
+
+
+@pytest.mark.threaded
+def test_the_main_job_names_the_hot_function():
+    need_recording()
+    record("-z", "-g", "--", workload("spin"), 100)
+    report = perfreel("report", "--stdio", "--no-children").stdout
+    assert re.search(r"^ +(9\d|100)\.\d\d% +spin +spin +\[\.\] hot_original", report, re.M), report
+
+
+def test_the_closing_line_is_worded_as_perfs():
+    said = record("-z", *storm(5000)).stderr
+    size, original, ratio = map(float, re.search(
+        r"^\[ perf record: Captured and wrote ([\d.]+) MB perf.data \(10000 samples\), "
+        r"compressed \(original ([\d.]+) MB, ratio is ([\d.]+)\) \]$", said, re.M).groups())
+    assert size == pytest.approx(os.path.getsize("perf.data") / 2**20, abs=0.001)
+    assert original == pytest.approx(10000 * 72 / 2**20, rel=0.05) and ratio > 3
+    assert record("-q", "-e", GETPPID, "true").stderr == ""
+
+
+def test_a_terminal_gets_a_live_line():
+    need_recording()
+    ours, theirs = pty.openpty()
+    record("--", "sleep", "0.1", stderr=theirs, env={**os.environ, "TERM": "xterm"})
+    assert re.search(rb"recording 0:00:0\d +\d+ samples +[\d.]+ \w+ +0 lost", os.read(ours, 4096))
+
+
+def test_an_earlier_output_becomes_old_and_the_new_one_is_private():
+    need_recording()
+    Path("perf.data").write_text("earlier")
+    record("true")
+    assert Path("perf.data.old").read_text() == "earlier"
+    assert stat.S_IMODE(os.stat("perf.data").st_mode) == 0o600
+
+
+def test_a_piped_stdout_gets_the_stream_and_the_commands_output_moves():
+    need_recording()
+    result = perfreel("record", "echo", "hello", text=False)
+    assert result.stdout.startswith(b"PERFILE2\x10") and not Path("perf.data").exists()
+    assert b"stdout is a pipe" in result.stderr and b"hello\n" in result.stderr
+
+
+@pytest.mark.parametrize("script, status", [("exit 7", 7), ("kill -USR1 $$", 138)])
+def test_the_exit_status_is_the_commands(script, status):
+    need_recording()
+    record("sh", "-c", script, status=status)
+    assert info()["complete"]
+
+
+def test_the_command_inherits_no_change_of_ours():
+    need_recording()
+    script = "grep -E '^Sig(Blk|Ign)' /proc/self/status; ulimit -Sn; ls /proc/self/fd"
+    limited = ["sh", "-c", 'ulimit -Sn 512; exec "$@"', "sh"]
+    recorded = run(*limited, PERFREEL, "record", "-o", "perf.data", "sh", "-c", script)
+    assert recorded.stdout == run(*limited, "sh", "-c", script).stdout
+
+
+def test_children_are_followed_unless_asked_not_to():
+    need_root()
+    command = ["-e", GETPPID, "sh", "-c", '"$0" 1 100; "$0" 2 100', workload("storm")]
+    record(*command)
+    assert perf_counts()["storm"] == 300
+    record("-i", *command)
+    assert perf_counts()["storm"] == 0
+
+
+@pytest.mark.parametrize("flags, expected", [
+    (["-F", "99"], ["sample_freq }: 99,", "freq: 1", "sample_type: IP|TID|TIME|PERIOD,"]),
+    (["-c", "123456"], ["sample_freq }: 123456,", "sample_type: IP|TID|TIME,"]),
+    (["-c", "123456", "-P", "--sample-cpu", "-T"], ["IP|TID|TIME|CPU|PERIOD,"]),
+    (["-d"], ["ADDR|PERIOD|DATA_SRC", "mmap_data: 1"]),
+    (["-R"], ["CPU|PERIOD|RAW"]),
+    (["--no-timestamp"], ["sample_type: IP|TID|PERIOD,"]),
+    (["--call-graph", "fp,32"], ["CALLCHAIN", "sample_max_stack: 32"]),
+    (["--call-graph", "dwarf,4096"], ["REGS_USER|STACK_USER", "sample_stack_user: 4096"]),
+    (["-k", "mono"], ["use_clockid: 1", "clockid: 1"]),
+    (["--all-user"], ["exclude_kernel: 1"]),
+    (["-e", "page-faults/period=3,call-graph=fp/", "-F", "50"], ["freq }: 3,", "CALLCHAIN"]),
+], ids=lambda value: " ".join(value))
+def test_flags_reach_the_attr_that_perf_reads(flags, expected):
+    need_recording()
+    record(*flags, "--", workload("spin"), 30)
+    attr = run(peer("perf"), "evlist", "-v").stdout
+    assert [text for text in expected if text not in attr] == []
+    assert len(perf_lines("perf.data", "tid", "-G")) == info()["samples"]
+
+
+@pytest.mark.parametrize("flag, kind", [("--switch-events", "SWITCH"), ("--namespaces", "NAMESPACES")])
+def test_optional_sideband_is_read_by_perf(flag, kind):
+    need_root()
+    record(flag, "-e", "cpu-clock,page-faults", "unshare", "-u", "sleep", "0.01")
+    show = "--show-switch-events" if kind == "SWITCH" else "--show-namespace-events"
+    assert any(f"unshare PERF_RECORD_{kind}" in line for line in perf_lines("perf.data", "comm", show))
+
+
+def test_several_events_keep_their_names_groups_and_filters():
+    need_root()
+    record("-e", f"{{cpu-clock,page-faults}},{GETPPID}", "-e", "raw_syscalls:sys_enter",
+           "--filter", "id == 110 || id == 173", "--", workload("storm"), 1, 500)
+    for perf in PERFS:
+        counts = perf_counts("perf.data", "event", perf=perf)
+        assert counts[f"{GETPPID}:"] == counts["raw_syscalls:sys_enter:"] == 500
+        assert "{cpu-clock,page-faults}" in run(peer(perf), "evlist", "-g").stdout
+
+
+def test_a_sampling_leader_reads_its_group():
+    need_recording()
+    record("-e", "{cpu-clock,task-clock}:S", "--", workload("spin"), 50)
+    counts = perf_counts("perf.data", "event", perf="perf-new")
+    assert len(counts) == 2 and min(counts.values()) >= info()["samples"] * 0.9 > 10
+
+
+@pytest.mark.unsanitized
+def test_hundreds_of_events_keep_their_names_in_a_pipe_and_a_file():
+    need_recording()
+    events = ",".join(f"page-faults/period=1,name=faults{n}/" for n in range(500))
+    record("-e", events, "true")
+    Path("piped").write_bytes(perfreel("record", "-e", events, "true", text=False).stdout)
+    for path in ("perf.data", "piped"):
+        counts = perf_counts(path, "event", piped=path == "piped")
+        assert len(counts) == 500 and counts["faults499:"] == counts["faults0:"] > 0
+
+
+def test_a_breakpoint_counts_each_hit():
+    need_recording()
+    program = workload("spin", "-no-pie")
+    address = re.search(r"(\w+) T mid$", run("nm", program).stdout, re.M)[1]
+    record("-e", f"mem:0x{address}:x", "--", program, 1)
+    assert perf_lines("perf.data", "ip,sym") == [f"{int(address, 16):x} mid"]
+
+
+def test_a_delay_leaves_out_the_start_but_keeps_the_names():
+    need_root()
+    script = '"$0" 1 100; sleep 1; "$0" 1 7'
+    said = record("-D", "700", "-e", GETPPID, "sh", "-c", script, workload("storm")).stderr
+    assert perf_counts() == {"storm": 7}
+    assert said.index("Events disabled") < said.index("Events enabled")
+
+
+def test_build_ids_and_the_store_can_be_left_out(monkeypatch, tmp_path):
+    need_recording()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    record("-B", "true")
+    assert info()["build_ids"] == []
+    record("-N", "true")
+    assert info()["build_ids"] and not [p for p in Path("cache").rglob("*") if p.is_file()]
+
+
+@pytest.mark.parametrize("arguments, status, words", [
+    (["-e", "cpu-clok", "true"], 2, "cpu-clock"),
+    (["-e", "syscalls:sys_enter_getpipd", "true"], 2, "sys_enter_getp"),
+    (["-e", GETPPID, "--filter", "nonsense == 1", "true"], 2, "format"),
+    (["-z23", "true"], 2, "22"),
+    (["-m", "lots", "true"], 2, "pages"),
+    (["--mmap-flush=1X", "true"], 2, "64M"),
+    (["--threads=many", "true"], 2, "numa"),
+    (["--call-graph", "dwarf,99999", "true"], 2, "65528"),
+    (["-F", "10", "-c", "10", "true"], 2, "exclude each other"),
+    (["-F", "999999999", "--strict-freq", "true"], 2, "perf_event_max_sample_rate"),
+    (["-C", "4000", "true"], 2, "not online"),
+    (["-u", "no-such-user", "true"], 2, "no user"),
+    (["-k", "sundial", "true"], 2, "monotonic"),
+    (["--per-thread", "true"], 2, "perf's --per-thread is not supported"),
+    (["-G", "no/such/cgroup", "true"], 1, "/proc/PID/cgroup"),
+    (["-p", "4194304"], 1, "No such process"),
+    (["-b", "-e", "cpu-clock", "true"], 1, "branch stacks"),
+    (["./no-such-program"], 1, "No such file or directory"),
+    (["-o", "no/such/folder", "touch", "ran"], 1, "No such file or directory"),
+], ids=lambda value: " ".join(value) if isinstance(value, list) else "")
+def test_a_mistake_is_explained_and_touches_nothing(arguments, status, words):
+    need_root()
+    Path("perf.data").write_text("earlier")
+    assert words in record(*arguments, status=status).stderr
+    assert os.listdir() == ["perf.data"] and Path("perf.data").read_text() == "earlier"

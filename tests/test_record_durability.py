@@ -1,0 +1,215 @@
+"""A recording outlives a kill, a full disk and a failed write, and all loss is counted."""
+
+import errno
+import itertools
+import os
+import re
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from recording import (GETPPID, PERFS, Puppet, info, perf_counts, perf_lines, record,
+                       recorded_puppet, recorder, running, storm, wait_until, with_fault)
+from support import PERFREEL, need, need_root, peer, perfreel, run, workload
+
+ENDLESS = 10**12
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+def command_of(it):
+    (child,) = Path(f"/proc/{it.process.pid}/task/{it.process.pid}/children").read_text().split()
+    return int(child)
+
+
+@pytest.mark.parametrize("mode", [[], ["-z", "--threads", "--aio", "--mmap-flush=1M"]], ids=" ".join)
+def test_perf_reads_a_growing_file_and_a_killed_one(mode):
+    with recorded_puppet(*mode) as (it, puppet):
+        puppet.call(300)
+        wait_until(lambda: os.path.exists("perf.data") and info()["samples"] == 300)
+        assert perf_counts() == {"puppet": 300}
+        puppet.call(200)
+        time.sleep(1)
+        it.finish(signal.SIGKILL, -signal.SIGKILL)
+    for perf in PERFS:
+        assert perf_counts(perf=perf) == {"puppet": 500}
+        assert "Event count (approx.): 500" in run(peer(perf), "report", "--stdio").stdout
+    assert not info()["complete"] and info()["build_ids"]
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("effect, mode", [("kill", []), ("tear", ["-z"])])
+def test_a_crash_at_any_write_leaves_what_came_before(effect, mode):
+    outcomes = []
+    for number in itertools.count(2):
+        Path("perf.data").unlink(missing_ok=True)
+        record("-N", *mode, *storm(50), env=with_fault(f"write {number} {effect}"), status=None)
+        if not os.path.exists("struck"):
+            break
+        # The header and a size field are each within one page, which the kernel never tears.
+        if effect == "tear" and Path("perf.data").read_bytes()[8] != 16:
+            continue
+        facts = info()
+        outcomes.append((facts["format"], facts["samples"]))
+        for perf in PERFS:
+            assert len(perf_lines(perf=perf, status=None)) == facts["samples"], (number, perf)
+    # Sealing is three writes: the tail, the header, and the last record's size.
+    assert outcomes[-3:] == [("pipe", 100)] * 2 + [("file" if effect == "kill" else "pipe", 100)]
+
+
+def test_a_sealed_file_that_loses_its_tail_still_opens():
+    record(*storm(1000))
+    os.truncate("perf.data", os.path.getsize("perf.data") // 2)
+    facts = info()
+    assert 800 < facts["samples"] < 1200 and facts["events"][0]["name"] == GETPPID
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    need_root()
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    mounted = run("mount", "-t", "tmpfs", "-o", "size=3m", "tmpfs", disk, status=None)
+    need(mounted.returncode == 0, "cannot mount a tmpfs")
+    yield disk
+    run("umount", disk)
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("mode", [[], ["-z", "-c", "1", "-g", "--threads"]], ids=" ".join)
+def test_a_full_disk_ends_the_recording_with_a_sealed_file(small_disk, mode):
+    output = small_disk / "perf.data"
+    (small_disk / "filler").write_bytes(bytes(2600 << 10 if mode else 0))
+    said = record("-o", output, *mode, *storm(ENDLESS), status=1).stderr
+    facts = info(output)
+    assert "No space left on device" in said and f"({facts['samples']} samples)" in said
+    assert facts["format"] == "file" and facts["samples"] > 0
+    for perf in PERFS:
+        assert perf_counts(output, "comm", "-G", perf=perf) == {"storm": facts["samples"]}
+
+
+def test_a_disk_that_is_full_already_keeps_the_earlier_recording(small_disk):
+    (small_disk / "perf.data").write_bytes(bytes(3 << 20))
+    said = record("-o", small_disk / "perf.data", "touch", "ran", status=1).stderr
+    assert "No space left on device" in said and not os.path.exists("ran")
+    assert os.listdir(small_disk) == ["perf.data"]
+
+
+def test_a_full_disk_spares_an_attached_process(small_disk):
+    with running(workload("storm"), 1, ENDLESS) as target:
+        record("-o", small_disk / "perf.data", "-e", GETPPID, "-p", target.pid, status=1)
+        assert target.poll() is None
+
+
+def test_a_write_that_fails_halfway_is_cut_back():
+    limited = ["sh", "-c", 'ulimit -f 9000; exec "$@"', "sh", PERFREEL, "record", "-o", "perf.data"]
+    assert "File too large" in run(*limited, *storm(ENDLESS), status=1).stderr
+    assert perf_counts(perf="perf-new") == {"storm": info()["samples"]}
+
+
+@pytest.mark.unsanitized
+def test_a_write_error_is_named_and_ends_the_command():
+    result = record("-N", *storm(ENDLESS), env=with_fault(f"write 8+ {errno.EIO}"), status=1)
+    assert "Input/output error" in result.stderr
+    assert len(perf_lines()) == info()["samples"]
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("fault", ["write 1+ short", f"write 3 {errno.EINTR}"])
+@pytest.mark.parametrize("output", ["perf.data", "-"])
+def test_short_and_interrupted_writes_cost_nothing(fault, output):
+    result = record("-N", "-o", output, *storm(5000), env=with_fault(fault), text=False)
+    if output == "-":
+        Path("perf.data").write_bytes(result.stdout)
+    assert os.path.exists("struck") and perf_counts() == {"storm": 10000}
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("call, step", [("thread", 1), ("allocate", 13)])
+def test_a_failed_allocation_or_thread_is_an_error_and_no_crash(call, step):
+    need_root()
+    for number in itertools.count(1, step):
+        Path("perf.data").unlink(missing_ok=True)
+        result = record("-N", "-z", "--threads", "-m", "64", "-g", "true", status=None,
+                        env=with_fault(f"{call} {number}"))
+        if not os.path.exists("struck"):
+            break
+        assert result.returncode == 0 or (result.returncode == 1 and re.search(
+            "out of memory|Cannot allocate|cannot start a thread|Allocation", result.stderr)), number
+        if os.path.exists("perf.data"):
+            perfreel("info", "-i", "perf.data")
+    assert number > 3
+
+
+def test_a_closed_pipe_stops_an_idle_recording_and_its_command():
+    need_root()
+    with recorder("sleep", "1000", output="-") as it:
+        assert it.process.stdout.read(8) == b"PERFILE2"
+        command = command_of(it)
+        it.process.stdout.close()
+        assert "Broken pipe" in it.finish(status=1)
+    assert not is_running(command)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=str)
+def test_a_stop_signal_finishes_cleanly(number):
+    with recorded_puppet("-z") as (it, puppet):
+        command = command_of(it)
+        puppet.call(77)
+        it.finish(number)
+    assert perf_counts() == {"puppet": 77} and info()["format"] == "file"
+    assert not is_running(command)
+
+
+def check_accounts(said, produced, piped=False):
+    facts = info()
+    assert facts["lost"] > 0 and facts["samples"] + facts["lost"] == produced
+    assert re.search(rf"lost {facts['lost']} events .* \(-m \d+K\)", said)
+    assert len(perf_lines(piped=piped)) == facts["samples"]
+    assert f"Total Lost Samples: {facts['lost']}\n" in run(peer("perf-new"), "report", "--stdio").stdout
+
+
+@pytest.mark.threaded
+def test_loss_at_the_very_end_is_counted_too():
+    with recorded_puppet("-q", "-m", "1", "-z", "--threads") as (it, puppet):
+        puppet.call(30000)
+        it.process.send_signal(signal.SIGSTOP)
+        puppet.call(5000)
+        it.process.send_signal(signal.SIGCONT)
+        check_accounts(it.finish(), 35000)
+
+
+@pytest.mark.threaded
+def test_a_stalled_reader_loses_only_what_is_reported():
+    need_root()
+    with running(workload("puppet")) as target:
+        with recorder("-m", "64", "-e", GETPPID, "-p", target.pid, "-D", 1, output="-") as it:
+            wait_until(lambda: "enabled" in it.messages)
+            Puppet(target).call(250000)
+            target.stdin.close()
+            Path("perf.data").write_bytes(it.process.stdout.read())
+            check_accounts(it.finish(), 250000, piped=True)
+
+
+def test_lost_sideband_is_counted_apart():
+    need_root()
+    script = 'read go; "$0" 8000 0 </dev/null; echo done; read go || true'
+    with recorder("-e", GETPPID, "sh", "-c", script, workload("crowd"), stdout=subprocess.PIPE,
+                  preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])) as it:
+        wait_until(lambda: os.path.exists("perf.data"))
+        it.process.send_signal(signal.SIGSTOP)
+        it.process.stdin.write(b"\n")
+        it.process.stdin.flush()
+        assert it.process.stdout.readline() + it.process.stdout.readline() == b"ready\ndone\n"
+        it.process.send_signal(signal.SIGCONT)
+        said = it.finish()
+    facts = info()
+    assert facts["lost"] == 0 and f"lost {facts['lost_sideband']} records of tasks" in said
