@@ -1,0 +1,86 @@
+"""The recorder's cost, loss, size and start-up time, beside perf's."""
+
+import json
+import re
+import statistics
+import subprocess
+from pathlib import Path
+from typing import Any, Iterator
+
+from harness import (DATA, MIB, PERF_NEW, PERFREEL, ROUNDS, Command, Cost, Row, faster, in_mib,
+                     in_seconds, measure, side_by_side, within, workload)
+
+EVENT = "syscalls:sys_enter_getppid"
+EVENTS = 2_000_000
+
+
+def facts(path: Path) -> Any:
+    return json.loads(subprocess.check_output([PERFREEL, "info", "--json", "-i", path]))
+
+
+def own_cpu(cost: Cost) -> float:
+    """Less the workload's, which storm prints."""
+    (seconds,) = re.findall(r"storm cpu ([\d.]+)", cost.stderr)
+    return cost.cpu_seconds - float(seconds)
+
+
+def storm(recorder: Command, output: Path) -> Cost:
+    output.unlink(missing_ok=True)
+    return measure([*recorder, "-o", output, "-e", EVENT, "--",
+                    workload("storm"), "2", str(EVENTS // 2)])
+
+
+def peak_with_rings(output: Path, events: int) -> float:
+    """Newer kernels leave rings out of a process's resident size, so what is left out is added."""
+    script = '"$0" 2 "$1"; grep -A4 -F "[perf_event]" /proc/$PPID/smaps >&2'
+    cost = measure([PERFREEL, "record", "-z", "-o", output, "-e", EVENT, "--", "sh", "-c", script,
+                    workload("storm"), str(events // 2)])
+    mapped, resident = (sum(map(int, re.findall(rf"^{key}: +(\d+) kB", cost.stderr, re.M)))
+                        for key in ("Size", "Rss"))
+    if not mapped:
+        raise RuntimeError("found no rings")
+    return cost.peak_bytes + (mapped - resident) * 1024
+
+
+def storm_rows(output: Path) -> Iterator[Row]:
+    recorders: list[Command] = [[PERFREEL, "record", "-z"], [PERF_NEW, "record", "-z", "-B"]]
+    cpu: list[list[float]] = [[], []]
+    sizes: list[list[int]] = [[], []]
+    missing = [0, 0]
+    for _ in range(ROUNDS):
+        for side, recorder in enumerate(recorders):
+            cpu[side].append(own_cpu(storm(recorder, output)))
+            sizes[side].append(output.stat().st_size)
+            missing[side] = max(missing[side], EVENTS - facts(output)["samples"])
+    yield within("record -z: the recorder's CPU on storm", statistics.median(cpu[0]),
+                 statistics.median(cpu[1]), 1 / 3, in_seconds)
+    yield within("record -z: file size", statistics.median(sizes[0]), statistics.median(sizes[1]),
+                 1.1, in_mib)
+    yield Row("record -z: events lost of 2,000,000, worst run", str(missing[0]), str(missing[1]),
+              "", "0", missing[0] == 0)
+    for events in (EVENTS, 10 * EVENTS):
+        peak = peak_with_rings(output, events)
+        yield Row(f"record -z: peak memory with rings, {events:,} events", in_mib(peak), "", "",
+                  "at most 64 MiB", peak <= 64 * MIB)
+
+
+def live_row(output: Path) -> Row:
+    def bytes_per_sample(mode: str) -> float:
+        measure([PERFREEL, "record", "-z", "--call-graph", mode, "-o", output, "--", "timeout", "5",
+                 workload("stacks"), "2", "99999999"], statuses=(124,))
+        return output.stat().st_size / int(facts(output)["samples"])
+
+    live, dwarf = bytes_per_sample("live"), bytes_per_sample("dwarf")
+    return Row("record -z: bytes a sample, live beside dwarf", f"{live:.1f}", f"{dwarf:.1f}",
+               f"{dwarf / live:.1f}x smaller", "at least 12x", dwarf / live >= 12)
+
+
+def rows() -> Iterator[Row]:
+    output = DATA / "recorded.data"
+    yield from storm_rows(output)
+    ours, peer = side_by_side(*([recorder, "record", "-o", output, "true"]
+                                for recorder in (PERFREEL, PERF_NEW)), rounds=5)
+    yield faster("record true, start to exit", ours, peer, 5)
+    yield live_row(output)
+    for path in DATA.glob(f"{output.name}*"):
+        path.unlink()
