@@ -159,6 +159,14 @@ def test_several_events_keep_their_names_groups_and_filters():
         assert "{cpu-clock,page-faults}" in run(peer(perf), "evlist", "-g").stdout
 
 
+def test_a_pipe_names_its_event():
+    need_recording()
+    stream = perfreel("record", "-e", "page-faults/period=1,name=mine/", "true", text=False).stdout
+    Path("piped").write_bytes(stream)
+    for perf in PERFS:
+        assert set(perf_lines("piped", "event", perf=perf, piped=True)) == {"mine:"}
+
+
 def test_a_sampling_leader_reads_its_group():
     need_recording()
     record("-e", "{cpu-clock,task-clock}:S", "--", workload("spin"), 50)

@@ -3,11 +3,12 @@
 #include "base/system.h"
 #include "capture/auxtrace/tracing.h"
 #include "capture/host_features.h"
+#include "format/event_names.h"
 
 /* What one FEATURE record holds. */
 #define LARGEST_IN_BAND (RECORD_LARGEST_PADDED_SIZE - 16)
 
-enum { CLOCK_DATA_VERSION = 1, UPDATE_NAME = 2 };
+enum { CLOCK_DATA_VERSION = 1 };
 
 static struct buffer *add_feature(struct preamble *preamble, enum feature feature)
 {
@@ -39,19 +40,6 @@ static void put_event_descriptions(struct buffer *b, const struct layout *layout
 		put_feature_text(b, event->name);
 		array_for (id, &event->ids)
 			put_u64(b, *id);
-	}
-}
-
-/* Names the events where EVENT_DESC is too large to travel as a record. */
-static void put_name_updates(struct buffer *b, const struct layout *layout)
-{
-	for (size_t i = 0; i < layout->count; i++) {
-		size_t start = record_begin(b, RECORD_EVENT_UPDATE, 0);
-
-		put_u64(b, UPDATE_NAME);
-		put_u64(b, layout_trailer(layout, i).id);
-		put_padded_text(b, layout->written[i].name);
-		record_end(b, start);
 	}
 }
 
@@ -102,14 +90,15 @@ bool preamble_make(struct preamble *preamble, const struct layout *layout,
 			put_host_feature(&preamble->features[feature], feature, &options->sources);
 	put_command_line(add_feature(preamble, FEATURE_CMDLINE), options->command_line);
 	put_event_descriptions(add_feature(preamble, FEATURE_EVENT_DESC), layout);
-	if (preamble->features[FEATURE_EVENT_DESC].size > LARGEST_IN_BAND)
-		put_name_updates(&preamble->records, layout);
 	if (layout->aux)
 		put_aux_opening(&preamble->records, layout->aux, layout);
 	add_groups(preamble, layout->plan);
 	if (options->sampling.has_clock)
 		add_clock(preamble, options->sampling.clock);
 	for (size_t i = 0; i < layout->count; i++) {
+		/* In pipe format, `perf script` takes names from these alone. */
+		put_name_update(&preamble->records, layout_trailer(layout, i).id,
+				layout->written[i].name);
 		preamble->has_feature[FEATURE_BRANCH_STACK] |=
 			layout->written[i].attr.branch_sample_type != 0;
 		preamble->has_feature[FEATURE_TRACING_DATA] |=
