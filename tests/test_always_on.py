@@ -13,7 +13,7 @@ import pytest
 
 from recording import (GETPPID, info, perf_counts, perf_lines, record, recorded_puppet, recorder,
                        storm, wait_until)
-from support import need_recording, need_root, peer, perfreel, run, workload
+from support import PERFREEL, ROOT, need_recording, need_root, peer, perfreel, run, workload
 
 
 def series():
@@ -245,7 +245,7 @@ def test_live_stacks_are_plain_callchains_in_every_rotated_file():
 
 def test_a_thread_that_stays_blocked_is_charged_in_every_file():
     need_root()
-    script = '"$0" 900 & sleep 0.7; kill $!'
+    script = 'timeout 0.7 "$0" 99999 & sleep 0.7'
     record("--off-cpu", "-g", "--switch-output=200ms", "sh", "-c", script, workload("spin"))
     report = perfreel("report", "--stdio", "--time-kind=off", "--comms=sleep", "-i", series()[1])
     blocked_ns = int(re.search(r"Event count \(approx.\): (\d+)", report.stdout)[1])
@@ -264,3 +264,13 @@ def test_a_thread_that_stays_blocked_is_charged_in_every_file():
 def test_a_wrong_always_on_flag_is_explained(flags, words):
     need_recording()
     assert words in record(*flags, "true", status=2).stderr and os.listdir() == []
+
+
+@pytest.mark.unsanitized
+def test_the_systemd_unit_is_sound_and_its_flags_parse():
+    unit = (ROOT / "packaging/perfreel.service").read_text()
+    Path("perfreel.service").write_text(unit.replace("=perfreel record", f"={PERFREEL} record"))
+    result = run(peer("systemd-analyze"), "verify", "--man=no", "./perfreel.service")
+    assert "perfreel.service" not in result.stderr
+    flags = re.search(r"ExecStart=perfreel (.*)", unit.replace("\\\n", ""))[1].split()
+    perfreel(*flags, "--dry-run")
