@@ -16,7 +16,13 @@ static bool pack_parcel(void *context, unsigned worker, void *parcel, struct ree
 
 static bool deliver_parcel(void *context, void *parcel, struct reel_error *err)
 {
-	return sink_take(((struct flow *)context)->sink, parcel, err);
+	struct flow *flow = context;
+	const struct parcel *ready = parcel;
+
+	if (flow->coalescer.compressor.level && !parcel_is_aux(parcel) &&
+	    !coalesce(&flow->coalescer, parcel, &ready, err))
+		return false;
+	return !ready || sink_take(flow->sink, ready, err);
 }
 
 static void release_parcel(UNUSED void *context, void *parcel)
@@ -59,11 +65,13 @@ static bool start_threads(struct flow *flow, const struct target *target, struct
 {
 	const struct record_options *options = flow->options;
 	uint64_t file_limit = sink_file_limit(flow->sink) ?: UINT64_MAX;
+	/* Files are cut between blocks. */
+	size_t block_size = MAX(MIN(file_limit / BLOCKS_PER_FILE, LARGEST_BLOCK), SMALLEST_BLOCK);
 	struct packer_options packing = {
 		.layout = &flow->layout,
 		.history = flow->tracker.history,
 		.workers = worker_count(options->flow.level || flow->tracker.history),
-		.level = options->flow.level,
+		.level = flow->tracker.history ? 0 : options->flow.level,
 		.notes_sleepers = options->sampling.off_cpu && rotation_is_on(&options->rotation),
 	};
 	struct pipeline_options stages = {
@@ -75,6 +83,9 @@ static bool start_threads(struct flow *flow, const struct target *target, struct
 		.release = release_parcel,
 	};
 
+	if (flow->tracker.history)
+		flow->coalescer =
+			(struct coalescer){ { .level = options->flow.level }, block_size / 2 };
 	if (!(flow->packer = packer_new(&packing, err)) ||
 	    !(flow->pipeline = pipeline_start(&stages, err)))
 		return false;
@@ -83,8 +94,7 @@ static bool start_threads(struct flow *flow, const struct target *target, struct
 		.target = target,
 		.flow = &options->flow,
 		.pipeline = flow->pipeline,
-		/* Files are cut between blocks. */
-		.block_size = MAX(MIN(file_limit / BLOCKS_PER_FILE, LARGEST_BLOCK), SMALLEST_BLOCK),
+		.block_size = block_size,
 	};
 	return (flow->drain = drain_start(&draining, err));
 }
@@ -107,6 +117,7 @@ void flow_close(struct flow *flow)
 	pipeline_free(flow->pipeline);
 	drain_free(flow->drain);
 	packer_free(flow->packer);
+	coalescer_free(&flow->coalescer);
 	sink_free(flow->sink);
 	map_history_free(&flow->history);
 	tracker_free(&flow->tracker);
@@ -169,53 +180,68 @@ static bool dump_backward_rings(struct flow *flow, struct reel_error *err)
 	return true;
 }
 
-static bool end_round(struct flow *flow, bool ends_file, bool is_last, struct reel_error *err)
+/* A mark ends a round as well as a bare FINISHED_ROUND does, but a round can have only one. */
+static void put_marker(struct flow *flow, struct buffer *marker, uint64_t clock_time)
 {
 	uint64_t newly_lost = flow->tracker.lost - flow->lost_sideband_marked;
-	SCOPED_BUFFER marker = { 0 };
 
-	/* Overwrite rings give their old samples late, so no round before them is truly finished.
-	 */
-	if (flow->rings->of[RING_BACKWARD].count && !ends_file && !is_last)
-		return drain_end_round(flow->drain, &marker, false, err);
-	if (newly_lost) {
-		size_t start = mark_begin(&marker, MARK_LOST_SIDEBAND, 1);
-
-		put_u64(&marker, newly_lost);
-		record_end(&marker, start);
-		flow->lost_sideband_marked += newly_lost;
-	} else {
-		put_empty_record(&marker, RECORD_FINISHED_ROUND);
+	if (!newly_lost && !clock_time) {
+		put_empty_record(marker, RECORD_FINISHED_ROUND);
+		return;
 	}
-	return drain_end_round(flow->drain, &marker, ends_file, err);
+	size_t start = mark_begin(marker, newly_lost ? MARK_LOST_SIDEBAND : MARK_CLOCK, 1);
+
+	put_u64(marker, newly_lost ?: clock_time);
+	record_end(marker, start);
+	flow->lost_sideband_marked += newly_lost;
 }
 
-bool flow_pass(struct flow *flow, enum pass_kind kind, struct reel_error *err)
+static bool end_round(struct flow *flow, enum round_end end, uint64_t clock_time,
+		      struct reel_error *err)
 {
-	/* A file may end only where it has the switches that its trace needs: at a round's end. */
-	if (flow->aux && kind == PASS_AS_NEEDED)
-		kind = PASS_ENDS_ROUND;
+	SCOPED_BUFFER marker = { 0 };
+
+	/* Overwrite rings give old samples late, so no round before them is truly finished. */
+	if (end >= ROUND_ENDS_FILE || !flow->rings->of[RING_BACKWARD].count)
+		put_marker(flow, &marker, clock_time);
+	return drain_end_round(flow->drain, &marker,
+			       (struct parcel){ .end = end, .clock_time = clock_time }, err);
+}
+
+/* Blocked time passes with no record to show for it, so then the rounds say what time it is. */
+static uint64_t read_clock(const struct flow *flow)
+{
+	const struct sampling_options *sampling = &flow->options->sampling;
+
+	return sampling->off_cpu && sampling->has_clock ? clock_ns(sampling->clock) : 0;
+}
+
+bool flow_pass(struct flow *flow, enum round_end end, struct reel_error *err)
+{
+	uint64_t clock_time = read_clock(flow);
+
 	if (!drain_aux(flow, err))
 		return false;
 	/* Aiming first means that the sideband read next covers every sample of the pass. */
 	uint64_t round_bytes = drain_aim(flow->drain);
-	bool ends_round =
-		kind != PASS_AS_NEEDED || drain_is_worth_a_round(flow->drain, round_bytes);
 
+	/* A file may end only where it has the switches that its trace needs: at a round's end. */
+	if (flow->aux || drain_is_worth_a_round(flow->drain, round_bytes))
+		end = MAX(end, ROUND_IS_FULL);
 	if (!flow_read_sideband(flow, err))
 		return false;
-	if (kind == PASS_ENDS_FILE)
+	if (end == ROUND_ENDS_FILE)
 		jit_watch_flush(&flow->tracker.jit);
 	/* Writing is also how we learn that a stream's reader has gone. */
-	if (round_bytes || flow->aux || flow->tracker.ready.size || kind == PASS_ENDS_FILE ||
-	    sink_is_stream(flow->sink))
+	if (round_bytes || flow->aux || flow->tracker.ready.size || clock_time ||
+	    end >= ROUND_ENDS_FILE || sink_is_stream(flow->sink))
 		flow->rounds_owed = 2;
 	if (!flow->rounds_owed)
 		return true;
-	flow->rounds_owed -= ends_round;
-	return send_sideband(flow, err) && drain_pass(flow->drain, ends_round, err) &&
-	       (kind != PASS_ENDS_FILE || dump_backward_rings(flow, err)) &&
-	       (!ends_round || end_round(flow, kind == PASS_ENDS_FILE, false, err));
+	flow->rounds_owed -= end != ROUND_GOES_ON;
+	return send_sideband(flow, err) && drain_pass(flow->drain, end != ROUND_GOES_ON, err) &&
+	       (end < ROUND_ENDS_FILE || dump_backward_rings(flow, err)) &&
+	       (end == ROUND_GOES_ON || end_round(flow, end, clock_time, err));
 }
 
 static bool snapshot_aux(struct flow *flow, struct reel_error *err)
@@ -225,7 +251,7 @@ static bool snapshot_aux(struct flow *flow, struct reel_error *err)
 
 bool flow_snapshot(struct flow *flow, struct reel_error *err)
 {
-	return snapshot_aux(flow, err) && flow_pass(flow, PASS_ENDS_ROUND, err);
+	return snapshot_aux(flow, err) && flow_pass(flow, ROUND_IS_DUE, err);
 }
 
 bool flow_check(struct flow *flow, struct reel_error *err)
@@ -275,16 +301,12 @@ static bool write_the_rest(struct flow *flow, uint64_t *lost, bool *is_known,
 			   struct reel_error *err)
 {
 	if ((flow->options->aux.snapshots_at_exit && !snapshot_aux(flow, err)) ||
-	    !drain_aux(flow, err))
+	    !flow_pass(flow, ROUND_IS_LAST, err))
 		return false;
 	if (flow->aux)
 		aux_tell_of_gaps(flow->aux);
-	drain_aim(flow->drain);
-	return flow_read_sideband(flow, err) && send_sideband(flow, err) &&
-	       drain_pass(flow->drain, true, err) && dump_backward_rings(flow, err) &&
-	       end_round(flow, false, true, err) && pipeline_drain(flow->pipeline, err) &&
-	       account_for_loss(flow, lost, is_known, err) && end_round(flow, false, true, err) &&
-	       pipeline_drain(flow->pipeline, err);
+	return pipeline_drain(flow->pipeline, err) && account_for_loss(flow, lost, is_known, err) &&
+	       end_round(flow, ROUND_IS_LAST, 0, err) && pipeline_drain(flow->pipeline, err);
 }
 
 bool flow_finish(struct flow *flow, bool ok, struct reel_error *err)

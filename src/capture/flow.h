@@ -3,6 +3,7 @@
 
 #include "capture/auxtrace/tracing.h"
 #include "capture/sink/sink.h"
+#include "capture/stage/coalescer.h"
 #include "capture/stage/drain.h"
 #include "capture/stage/packer.h"
 #include "capture/stage/tracker.h"
@@ -16,18 +17,13 @@ struct flow {
 	struct map_history history;
 	struct tracker tracker;
 	struct packer *packer;
+	struct coalescer coalescer; /* in use if its compressor has a level */
 	struct sink *sink;
 	struct pipeline *pipeline;
 	struct drain *drain;
 	unsigned rounds_owed;	       /* a reader releases records only two markers later */
 	uint64_t lost_sideband_marked; /* how much of the tracker's count the file has been told */
 	uint64_t forgotten_time;
-};
-
-enum pass_kind {
-	PASS_AS_NEEDED, /* ends the round if there is enough to fill its blocks */
-	PASS_ENDS_ROUND,
-	PASS_ENDS_FILE,
 };
 
 bool flow_open(struct flow *flow, const struct record_options *options, const struct target *target,
@@ -37,7 +33,8 @@ bool flow_open(struct flow *flow, const struct record_options *options, const st
 void flow_close(struct flow *flow);
 
 bool flow_read_sideband(struct flow *flow, struct reel_error *err);
-bool flow_pass(struct flow *flow, enum pass_kind kind, struct reel_error *err);
+/* A round that may go on still ends if there is enough to fill its blocks. */
+bool flow_pass(struct flow *flow, enum round_end end, struct reel_error *err);
 /* Of the AUX areas. */
 bool flow_snapshot(struct flow *flow, struct reel_error *err);
 /* False once writing has failed. */

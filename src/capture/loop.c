@@ -273,8 +273,7 @@ static bool serve_rings(struct loop *loop, struct reel_error *err)
 		is_ready(loop, WATCH_TARGET) || any_ready(loop, WATCH_RINGS, loop->first_sideband);
 
 	loop->recorder->wakeups += has_data;
-	if ((is_tick || has_data) &&
-	    !flow_pass(flow, is_tick ? PASS_ENDS_ROUND : PASS_AS_NEEDED, err))
+	if ((is_tick || has_data) && !flow_pass(flow, is_tick ? ROUND_IS_DUE : ROUND_GOES_ON, err))
 		return false;
 	if (is_tick)
 		tick(loop);
@@ -283,7 +282,7 @@ static bool serve_rings(struct loop *loop, struct reel_error *err)
 
 	if (atomic_exchange(&loop->recorder->snapshot, false) && !flow_snapshot(flow, err))
 		return false;
-	return !switches || flow_pass(flow, PASS_ENDS_FILE, err);
+	return !switches || flow_pass(flow, ROUND_ENDS_FILE, err);
 }
 
 static bool has_target_ended(struct loop *loop)

@@ -33,6 +33,7 @@ sources += files(
   'source/workload.c',
   'stack_syntax.c',
   'stage/binary_watch.c',
+  'stage/coalescer.c',
   'stage/drain.c',
   'stage/drain_layout.c',
   'stage/layout.c',

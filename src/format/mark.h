@@ -12,6 +12,7 @@ enum mark_kind {
 	MARK_BEGIN = 1,
 	MARK_END = 2,
 	MARK_LOST_SIDEBAND = 3, /* u64: how many more sideband records were lost */
+	MARK_CLOCK = 4,		/* u64: the recording has reached this time, on its events' clock */
 	MARK_NAMES = 8,		/* a page of the journal of names in symbol/journal.h */
 };
 

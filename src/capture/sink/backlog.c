@@ -29,7 +29,9 @@ bool backlog_add(struct backlog *backlog, const struct parcel *parcel, struct re
 	*held = (struct held_parcel){
 		.holders = 1,
 		.arrival_ns = clock_ns(CLOCK_MONOTONIC),
-		.parcel = { .ends_round = parcel->ends_round, .tally = parcel->tally },
+		.parcel = { .end = parcel->end,
+			    .clock_time = parcel->clock_time,
+			    .tally = parcel->tally },
 	};
 	held->parcel.sideband = copy_to(&place, parcel->sideband.data, parcel->sideband.size);
 	held->parcel.sleepers = copy_to(&place, parcel->sleepers.data, parcel->sleepers.size);

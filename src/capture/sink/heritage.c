@@ -34,12 +34,12 @@ static bool end_round(struct heritage *h, struct reel_error *err)
 bool heritage_absorb(struct heritage *h, const struct parcel *parcel, struct reel_error *err)
 {
 	h->has_past = true;
-	h->newest_time = MAX(h->newest_time, parcel->tally.last_time);
+	h->newest_time = MAX(h->newest_time, parcel->clock_time ?: parcel->tally.last_time);
 	put_bytes(&h->this_round, parcel->sideband.data, parcel->sideband.size);
 	return buffer_check(&h->this_round, err) &&
 	       sleepers_note(&h->sleepers, h->layout, parcel->sleepers.data, parcel->sleepers.size,
 			     err) &&
-	       (!parcel->ends_round || end_round(h, err));
+	       (!parcel->end || end_round(h, err));
 }
 
 /* Only what names later samples: an EXIT, say, would be counted twice. */

@@ -197,13 +197,15 @@ static bool write_parcel(struct sink *sink, const struct parcel *parcel, struct 
 	    (sink->rotates && !heritage_absorb(&sink->heritage, parcel, err)))
 		return false;
 	/* Opening state alone may pass the limit, and a file with no sample would help nobody. */
-	bool may_end = parcel->tally.samples || (parcel->ends_round && sink->tape->tally.aux_bytes);
+	bool may_end = parcel->tally.samples || (parcel->end && sink->tape->tally.aux_bytes);
 	bool is_full = sink->file_limit && may_end &&
 		       container_size(sink->tape->container) >= sink->file_limit;
 
-	if (!parcel->ends_file && !is_full)
+	if (parcel->end != ROUND_ENDS_FILE && !is_full)
 		return true;
-	return end_file(sink, (struct archive_job){ .was_requested = parcel->ends_file }, err) &&
+	return end_file(sink,
+			(struct archive_job){ .was_requested = parcel->end == ROUND_ENDS_FILE },
+			err) &&
 	       begin_file(sink, err);
 }
 
@@ -231,7 +233,7 @@ static bool hold_parcel(struct sink *sink, const struct parcel *parcel, struct r
 		return false;
 	if (keeps_last)
 		tell_of_cap(sink);
-	return !parcel->ends_file ||
+	return parcel->end != ROUND_ENDS_FILE ||
 	       end_file(sink, (struct archive_job){ .was_requested = true }, err);
 }
 
@@ -244,7 +246,7 @@ static void note_progress(struct sink *sink, const struct parcel *parcel)
 	sink->progress.bytes =
 		sink->holds ? sink->backlog.bytes
 			    : sink->progress.tally.packed_bytes + sink->progress.tally.aux_bytes;
-	if (parcel->ends_round) {
+	if (parcel->end) {
 		sink->progress.settled_time = sink->sideband_a_round_ago;
 		sink->sideband_a_round_ago = sink->newest_sideband;
 	}

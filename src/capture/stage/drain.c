@@ -33,7 +33,7 @@ struct drain {
 
 static bool hand_on(struct drainer *drainer, struct parcel flags, struct reel_error *err)
 {
-	if (!drainer->block && !flags.ends_round)
+	if (!drainer->block && !flags.end)
 		return true;
 	struct parcel *parcel = NEW(struct parcel, err);
 
@@ -233,7 +233,7 @@ bool drain_put(struct drain *drain, const struct buffer *records, struct reel_er
 	return true;
 }
 
-bool drain_end_round(struct drain *drain, const struct buffer *marker, bool ends_file,
+bool drain_end_round(struct drain *drain, const struct buffer *marker, struct parcel flags,
 		     struct reel_error *err)
 {
 	drain->round_start = 0;
@@ -242,7 +242,5 @@ bool drain_end_round(struct drain *drain, const struct buffer *marker, bool ends
 	for (unsigned i = 1; i < drain->count; i++)
 		if (!hand_on(&drain->drainers[i], (struct parcel){ 0 }, err))
 			return false;
-	return drain_put(drain, marker, err) &&
-	       hand_on(&drain->drainers[0],
-		       (struct parcel){ .ends_round = true, .ends_file = ends_file }, err);
+	return drain_put(drain, marker, err) && hand_on(&drain->drainers[0], flags, err);
 }

@@ -31,6 +31,6 @@ bool drain_is_worth_a_round(const struct drain *drain, uint64_t bytes);
 bool drain_pass(struct drain *drain, bool whole, struct reel_error *err);
 /* Adds whole records from elsewhere to the round. */
 bool drain_put(struct drain *drain, const struct buffer *records, struct reel_error *err);
-/* Hands on every block, with the marker last of all. */
-bool drain_end_round(struct drain *drain, const struct buffer *marker, bool ends_file,
+/* Hands on every block, last of all the marker, in a parcel with these flags. */
+bool drain_end_round(struct drain *drain, const struct buffer *marker, struct parcel flags,
 		     struct reel_error *err);

@@ -24,13 +24,22 @@ static inline void tally_add(struct tally *sum, const struct tally *more)
 	sum->last_time = MAX(sum->last_time, more->last_time);
 }
 
+/* Whether a round ends, and why. Those after ROUND_IS_DUE are due too. */
+enum round_end {
+	ROUND_GOES_ON,
+	ROUND_IS_FULL,
+	ROUND_IS_DUE, /* it must reach the disk now */
+	ROUND_ENDS_FILE,
+	ROUND_IS_LAST, /* the sink is about to be finished, which ends its file */
+};
+
 struct parcel {
 	/* It holds one of these two. Sideband always precedes the samples that need it. */
 	struct block *records;
 	struct buffer sideband;
 
-	bool ends_round;
-	bool ends_file;
+	enum round_end end;
+	uint64_t clock_time; /* at a round's end, if we can read the events' clock */
 
 	/* A worker fills in the rest. */
 	struct buffer packed;	/* empty if the records go to the file as they are */

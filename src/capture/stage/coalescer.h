@@ -1,0 +1,21 @@
+/* Live unwinding shrinks a block some forty times, to a size that compresses poorly. So its parcels
+ * leave the workers plain, and are joined and compressed here, in order. */
+#pragma once
+
+#include "capture/stage/parcel.h"
+#include "stream/compressor.h"
+
+/* Set the compressor's level and the size, and leave the rest zero. */
+struct coalescer {
+	struct compressor compressor;
+	size_t enough_bytes;
+	struct buffer plain;
+	struct parcel joined;
+	bool is_complete;
+};
+
+/* Sets *ready to the joined parcel when that is large enough or due, else to NULL. It lasts until
+ * the next call. */
+bool coalesce(struct coalescer *coalescer, const struct parcel *parcel, const struct parcel **ready,
+	      struct reel_error *err);
+void coalescer_free(struct coalescer *coalescer);
