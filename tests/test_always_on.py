@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from recording import (GETPPID, info, perf_counts, perf_lines, record, recorded_puppet, recorder,
-                       storm, wait_until)
+from recording import (GETPPID, Puppet, info, perf_counts, perf_lines, record, recorded_puppet,
+                       recorder, running, storm, wait_until)
 from support import PERFREEL, ROOT, need_recording, need_root, peer, perfreel, run, workload
 
 
@@ -243,13 +243,33 @@ def test_live_stacks_are_plain_callchains_in_every_rotated_file():
     assert len(series()) > 1 and frames["run"] >= 0.97 * samples > 100
 
 
-def test_a_thread_that_stays_blocked_is_charged_in_every_file():
-    need_root()
-    script = 'timeout 0.7 "$0" 99999 & sleep 0.7'
-    record("--off-cpu", "-g", "--switch-output=200ms", "sh", "-c", script, workload("spin"))
-    report = perfreel("report", "--stdio", "--time-kind=off", "--comms=sleep", "-i", series()[1])
-    blocked_ns = int(re.search(r"Event count \(approx.\): (\d+)", report.stdout)[1])
-    assert blocked_ns == pytest.approx(200e6, rel=0.5) and "nanosleep" in report.stdout
+def blocked_seconds(*inputs):
+    flags = [word for name in inputs for word in ("-i", name)]
+    report = perfreel("report", "--stdio", "--time-kind=off", "--comms=puppet", *flags).stdout
+    return int(re.search(r"Event count \(approx.\): (\d+)", report)[1]) / 1e9, report
+
+
+@pytest.mark.parametrize("stacks", ["fp", "live"])
+def test_a_thread_that_stays_blocked_is_charged_in_every_file(stacks):
+    flags = ["--off-cpu", "-z", "--call-graph", stacks, "--switch-output"]
+    with channel() as (flag, command), recorded_puppet(flag, *flags) as (it, _):
+        earliest = time.monotonic()
+        command("switch")
+        time.sleep(0.3)
+        command("switch")
+        longest = time.monotonic() - earliest
+        it.finish()
+    seconds, report = blocked_seconds(series()[1])
+    assert 0.3 <= seconds <= longest and "read" in report
+
+
+def test_a_thread_that_was_asleep_all_along_is_charged():
+    need_recording()
+    with running(workload("puppet")) as target:
+        Puppet(target).call(0)
+        earliest = time.monotonic()
+        record("--off-cpu", "-p", target.pid, "sleep", "0.3")
+        assert 0.29 <= blocked_seconds("perf.data")[0] <= time.monotonic() - earliest
 
 
 @pytest.mark.parametrize("flags, words", [

@@ -135,9 +135,30 @@ struct recorder *recorder_open(struct record_options *options, struct reel_error
 	return NULL;
 }
 
+/* A thread that sleeps through the whole recording never switches. One that has switched since the
+ * given time has a record of its own, which comes later and so prevails. */
+static bool describe_sleepers(struct recorder *r, uint64_t time, struct reel_error *err)
+{
+	struct trailer trailer = layout_trailer(&r->flow.layout, 0);
+	SCOPED_BUFFER records = { 0 };
+	task_list tasks = { 0 };
+	bool ok = target_list_tasks(&r->target, &tasks, err);
+
+	trailer.time = time;
+	put_sleeping_tasks(&records, &tasks, trailer);
+	array_free(&tasks);
+	return ok && drain_put(r->flow.drain, &records, err);
+}
+
 bool recorder_start(struct recorder *r, struct reel_error *err)
 {
-	counters_start(&r->counters, r->options->starts_disabled);
+	const struct record_options *options = r->options;
+	uint64_t before = clock_ns(options->sampling.clock);
+
+	counters_start(&r->counters, options->starts_disabled);
+	if (options->sampling.off_cpu && r->target.kind == TARGET_TASKS &&
+	    !options->starts_disabled && !describe_sleepers(r, before, err))
+		return false;
 	r->started_ns = clock_ns(CLOCK_MONOTONIC);
 	/* An earlier recording is set aside only once the command is known to run. */
 	return (!r->workload.pid || workload_release(&r->workload, err)) &&

@@ -30,6 +30,7 @@ struct pass {
 	bool events_are_stale;
 	unsigned event_updates;
 	uint64_t first_time, now, bytes_since_flush;
+	uint64_t clock; /* as the recorder last told it, which is ahead of `now` */
 	struct loss loss;
 };
 
@@ -281,6 +282,14 @@ static bool tie_to_author(struct pass *p, struct entry *entry, struct reel_error
 	return tie_to_thread(p, entry, trailer.pid, trailer.tid, err);
 }
 
+static void take_clock(struct pass *p, const struct record *record)
+{
+	struct mark mark;
+
+	if (mark_decode(record, &mark) && mark.kind == MARK_CLOCK)
+		p->clock = take_u64(&mark.body);
+}
+
 static bool act_on_record(struct pass *p, const struct entry *entry, struct reel_error *err)
 {
 	const struct record *record = &entry->record;
@@ -297,6 +306,7 @@ static bool act_on_record(struct pass *p, const struct entry *entry, struct reel
 	case RECORD_CALLCHAIN_DEFERRED:
 		return deferred_release(&p->deferred, entry->thread, entry, err);
 	case RECORD_FINISHED_ROUND:
+		take_clock(p, record);
 		loss_add(&p->loss, record);
 		return take_names(p, record, err);
 	case RECORD_ATTR:
@@ -403,8 +413,8 @@ static bool take_all(struct pass *p, struct reel_error *err)
 	while ((record = reader_next(p->o.reader)))
 		if (!take(p, record, err))
 			return false;
-	return waits_end_all(&p->waits, p->now, err) && deferred_release_all(&p->deferred, err) &&
-	       batches_drain(p->o.batches, err);
+	return waits_end_all(&p->waits, MAX(p->now, p->clock), err) &&
+	       deferred_release_all(&p->deferred, err) && batches_drain(p->o.batches, err);
 }
 
 static void add_findings(const struct pass *p, struct findings *findings)

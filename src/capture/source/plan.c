@@ -1,6 +1,7 @@
 #include "capture/source/plan.h"
 
 #include <inttypes.h>
+#include <time.h>
 
 #include "capture/auxtrace/settings.h"
 #include "capture/auxtrace/tracer.h"
@@ -286,8 +287,12 @@ static bool add_helpers(const struct planner *p)
 	return true;
 }
 
-static bool add_off_cpu_spec(struct record_options *options, struct reel_error *err)
+static bool prepare_off_cpu(struct record_options *options, struct reel_error *err)
 {
+	/* We must be able to tell the time ourselves, for waits that no record begins or ends. */
+	if (!options->sampling.has_clock)
+		options->sampling.clock = CLOCK_MONOTONIC;
+	options->sampling.has_clock = true;
 	if (may_sample_kernel())
 		return event_specs_add(&options->events,
 				       "context-switches/period=1,name=" OFF_CPU_EVENT "/",
@@ -319,7 +324,7 @@ bool plan_make(struct plan *plan, struct record_options *options, const struct t
 	if (!aux_settle_options(options, target, err))
 		return false;
 	size_t asked = options->events.list.count;
-	if (sampling->off_cpu && !add_off_cpu_spec(options, err))
+	if (sampling->off_cpu && !prepare_off_cpu(options, err))
 		return false;
 
 	plan->listed = options->events.list.count;

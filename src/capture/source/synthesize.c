@@ -39,15 +39,22 @@ static uint64_t take_field(char **text, int base)
 	return value;
 }
 
-static int32_t parent_of(int32_t pid)
-{
-	char path[32], line[512];
+struct task_status {
+	char state;
+	int32_t parent;
+};
 
-	snprintf(path, sizeof path, "/proc/%d/stat", pid);
+static struct task_status status_of(int32_t pid, int32_t tid)
+{
+	char path[48], line[512];
+
+	snprintf(path, sizeof path, "/proc/%d/task/%d/stat", pid, tid);
 	/* The name in brackets may hold anything. The state follows it, and then the parent. */
 	const char *name_end =
 		read_line(AT_FDCWD, path, line, sizeof line) ? strrchr(line, ')') : NULL;
-	return name_end && strlen(name_end) > 4 ? strtol(name_end + 4, NULL, 10) : 0;
+	if (!name_end || strlen(name_end) <= 4)
+		return (struct task_status){ 0 };
+	return (struct task_status){ name_end[2], strtol(name_end + 4, NULL, 10) };
 }
 
 static void put_namespaces(struct buffer *out, const struct trailer *trailer)
@@ -78,7 +85,7 @@ static void put_thread(struct buffer *out, const struct trailer *trailer)
 	snprintf(path, sizeof path, "/proc/%d/task/%d/comm", pid, tid);
 	if (!read_line(AT_FDCWD, path, name, sizeof name))
 		return;
-	int32_t parent = tid == pid ? parent_of(pid) : pid;
+	int32_t parent = tid == pid ? status_of(pid, tid).parent : pid;
 
 	name[15] = 0; /* as the kernel's own records have it */
 	/* The flag tells perf not to copy the parent's maps, which are not this process's. */
@@ -148,6 +155,22 @@ void put_running_tasks(struct buffer *out, const task_list *tasks,
 		if (task->tid != pid)
 			put_thread(out, &(struct trailer){ sideband, pid, task->tid });
 		has_maps = has_maps || put_mappings(out, *task, sideband);
+	}
+}
+
+void put_sleeping_tasks(struct buffer *out, const task_list *tasks, struct trailer trailer)
+{
+	array_for (task, tasks) {
+		char state = status_of(task->pid, task->tid).state;
+
+		if (!state || strchr("RZX", state))
+			continue;
+		size_t start = record_begin(out, RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT);
+
+		trailer.pid = task->pid;
+		trailer.tid = task->tid;
+		put_trailer(out, &trailer);
+		record_end(out, start);
 	}
 }
 
