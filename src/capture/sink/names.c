@@ -101,7 +101,7 @@ static bool is_sealed(const char *path)
 	return read(fd, header, sizeof header) == sizeof header && header[1] == FILE_HEADER_SIZE;
 }
 
-bool set_aside_output(const char *output, bool rotates, const struct notices *notices,
+bool set_aside_output(const char *output, bool rotates, const struct notices *notices, int *removed,
 		      struct reel_error *err)
 {
 	SCOPED_FREE char *name = NULL;
@@ -120,5 +120,8 @@ bool set_aside_output(const char *output, bool rotates, const struct notices *no
 		name = NULL;
 		return fail_no_memory(err);
 	}
+	*removed = open(name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	/* On ext4, a rename that replaces a file first writes the renamed one out. */
+	unlink(name);
 	return rename(output, name) == 0 || fail_rename(err, output, name);
 }

@@ -21,6 +21,7 @@ char *name_unfinished(const char *output, struct reel_error *err);
 /* Fails if another rotating recorder holds its lock on the file. */
 bool check_output_is_free(const char *output, struct reel_error *err);
 /* Moves an earlier recording to OUT.old. With `rotates`, an unfinished one gets a name that the
- * next start will not replace. */
-bool set_aside_output(const char *output, bool rotates, const struct notices *notices,
+ * next start will not replace. *removed is a descriptor of the previous OUT.old, or -1: its space
+ * is freed, which can take seconds, only when that is closed. */
+bool set_aside_output(const char *output, bool rotates, const struct notices *notices, int *removed,
 		      struct reel_error *err);

@@ -24,6 +24,10 @@ struct sink {
 	uint64_t file_limit;
 	uint64_t newest_sideband, sideband_a_round_ago;
 
+	int removed_fd;
+	pthread_t remover;
+	bool has_remover;
+
 	pthread_mutex_t lock;
 	struct sink_progress progress;
 };
@@ -93,6 +97,7 @@ struct sink *sink_open(const struct record_options *options, const struct layout
 	if (!sink)
 		return NULL;
 	sink->options = options;
+	sink->removed_fd = -1;
 	sink->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	sink->tape_options = (struct tape_options){
 		.preamble = &sink->preamble,
@@ -107,19 +112,36 @@ struct sink *sink_open(const struct record_options *options, const struct layout
 	return NULL;
 }
 
+static void *close_removed(void *sink)
+{
+	close_fd(&((struct sink *)sink)->removed_fd);
+	return NULL;
+}
+
 bool sink_publish(struct sink *sink, struct reel_error *err)
 {
+	const struct record_options *options = sink->options;
+
 	if (!sink->tape || sink_is_stream(sink))
 		return true;
-	return set_aside_output(sink->options->output, sink->archive, &sink->options->notices,
-				err) &&
-	       tape_publish(sink->tape, err);
+	if (!set_aside_output(options->output, sink->archive, &options->notices, &sink->removed_fd,
+			      err))
+		return false;
+	/* The rings are filling already, and must not wait for a large file to be freed. */
+	if (sink->removed_fd >= 0 &&
+	    !(sink->has_remover =
+		      thread_start(&sink->remover, "reel-remove", close_removed, sink, err)))
+		close_removed(sink);
+	return tape_publish(sink->tape, err);
 }
 
 void sink_free(struct sink *sink)
 {
 	if (!sink)
 		return;
+	if (sink->has_remover)
+		pthread_join(sink->remover, NULL);
+	close_removed(sink);
 	archive_free(sink->archive);
 	tape_free(sink->tape);
 	backlog_free(&sink->backlog);
