@@ -4,6 +4,7 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 unit_tests = [
   'aux_area',
   'base',
+  'plan',
   'events',
   'reading',
   'process',

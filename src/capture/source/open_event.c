@@ -7,6 +7,8 @@
 
 #include "capture/source/kernel.h"
 
+enum { MOST_PRECISE = 3 };
+
 static bool is_refusal(int errnum)
 {
 	return errnum == EACCES || errnum == EPERM;
@@ -60,7 +62,7 @@ static bool replace_cycles(struct plan *plan, struct planned_event *event,
 	       "this machine cannot sample %s; using cpu-clock", event->spec.name);
 	attr->type = PERF_TYPE_SOFTWARE;
 	attr->config = PERF_COUNT_SW_CPU_CLOCK;
-	attr->precise_ip = 0;
+	attr->precise_ip = event->spec.most_precise = false;
 	attr->exclude_guest &= event->spec.side_given;
 	rename_event(plan, event, "cpu-clock",
 		     attr->exclude_kernel ? "u"
@@ -102,6 +104,15 @@ static bool leave_weak_group(struct plan *plan, size_t index)
 	return true;
 }
 
+/* Some PMUs cannot count in a guest, and insist on being told not to. */
+static bool exclude_guests(struct planned_event *event)
+{
+	if (event->attr.exclude_guest || event->spec.side_given)
+		return false;
+	event->attr.exclude_guest = true;
+	return true;
+}
+
 /* False when there is nothing left to try. */
 static bool relax(struct plan *plan, size_t index, int errnum, const struct notices *notices)
 {
@@ -109,34 +120,42 @@ static bool relax(struct plan *plan, size_t index, int errnum, const struct noti
 
 	if (is_refusal(errnum))
 		return narrow_to_user_mode(plan, event);
-	if (errnum != EINVAL && !is_absence(errnum))
-		return false;
-	/* Some PMUs cannot count in a guest, and insist on being told not to. */
-	if (errnum == EOPNOTSUPP && !event->attr.exclude_guest && !event->spec.side_given) {
-		event->attr.exclude_guest = true;
-		return true;
-	}
-	if (event->spec.most_precise && event->attr.precise_ip && errnum != ENOENT) {
-		event->attr.precise_ip--;
-		return true;
-	}
 	if (errnum == EINVAL)
 		return leave_weak_group(plan, index) || drop_optional_feature(plan, event);
-	return replace_cycles(plan, event, notices);
+	return (errnum == EOPNOTSUPP && exclude_guests(event)) ||
+	       (is_absence(errnum) && replace_cycles(plan, event, notices));
+}
+
+static int open_as_planned(const struct planned_event *event, bool leads, struct event_place place)
+{
+	bool in_cgroup = event->cgroup_fd >= 0;
+
+	return perf_event_open(&event->attr, in_cgroup ? event->cgroup_fd : place.tid, place.cpu,
+			       leads ? -1 : place.leader_fd, in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+}
+
+/* Each level is tried with each relaxation, so that precision is never lost to another cause. */
+static int open_most_precise(struct planned_event *event, bool leads, struct event_place place)
+{
+	for (event->attr.precise_ip = MOST_PRECISE;; event->attr.precise_ip--) {
+		int fd = open_as_planned(event, leads, place);
+
+		if (fd >= 0 || !event->attr.precise_ip || (errno != EINVAL && !is_absence(errno)))
+			return fd;
+	}
 }
 
 bool open_event(struct plan *plan, size_t index, struct event_place place,
 		const struct notices *notices, int *fd, struct reel_error *err)
 {
 	struct planned_event *event = &plan->events.items[index];
-	bool in_cgroup = event->cgroup_fd >= 0;
+	bool leads = event->spec.leader == index;
 
-	if (!event->is_settled && event->spec.most_precise)
-		event->attr.precise_ip = 3;
 	for (;;) {
-		*fd = perf_event_open(&event->attr, in_cgroup ? event->cgroup_fd : place.tid,
-				      place.cpu, event->spec.leader == index ? -1 : place.leader_fd,
-				      in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+		bool seeks_precision = event->spec.most_precise && !event->is_settled;
+
+		*fd = seeks_precision ? open_most_precise(event, leads, place)
+				      : open_as_planned(event, leads, place);
 		int errnum = errno;
 
 		event->is_settled |= *fd >= 0;

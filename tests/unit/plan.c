@@ -1,0 +1,178 @@
+/* From flags to the attrs that are opened, for hardware and kernels that this machine is not. */
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+
+#include "unit.h"
+
+#include "capture/source/open_event.h"
+#include "machines.h"
+
+static char root[] = "/tmp/perfreel-plan-XXXXXX";
+static int all_cpus[] = { 0, 1, 2, 3, 4, 5 };
+static struct record_options options;
+static struct target target;
+static struct plan plan;
+static struct reel_error err;
+
+/* Gives the errno with which the made-up kernel refuses an attr, or 0. */
+static int (*judge)(const struct perf_event_attr *attr);
+
+/* Stands in for libc's, of which only perf_event_open is used here. */
+long syscall(long sysno, ...)
+{
+	va_list arguments;
+
+	require(sysno == SYS_perf_event_open);
+	va_start(arguments, sysno);
+	errno = judge(va_arg(arguments, const struct perf_event_attr *));
+	va_end(arguments);
+	return errno ? -1 : eventfd(0, 0);
+}
+
+static int set_up(UNUSED void **state)
+{
+	return !make_machines(root) || chdir(root);
+}
+
+static int tear_down(UNUSED void **state)
+{
+	plan_free(&plan);
+	event_specs_free(&options.events);
+	return !remove_machines(root);
+}
+
+static struct planned_event *make(const char *sysfs, const char *events,
+				  struct sampling_options sampling)
+{
+	const int_list cpus = { all_cpus, COUNT_OF(all_cpus) };
+
+	plan_free(&plan);
+	event_specs_free(&options.events);
+	options = (struct record_options){ .sources = { sysfs, "tracing" }, .sampling = sampling };
+	target = (struct target){ &options.target, TARGET_COMMAND, .online = cpus, .cpus = cpus };
+	require_ok(!events || event_specs_add(&options.events, events, &options.sources, &err),
+		   err);
+	require_ok(plan_make(&plan, &options, &target, &err), err);
+	return plan.events.items;
+}
+
+static bool opens(size_t event, int (*kernel)(const struct perf_event_attr *))
+{
+	SCOPED_CLOSE int fd = -1;
+
+	judge = kernel;
+	return open_event(&plan, event, (struct event_place){ 1, 0, -1 }, NULL, &fd, &err);
+}
+
+TEST(the_default_is_cycles_on_each_kind_of_core)
+{
+	const struct planned_event *e = make("hybrid", NULL, (struct sampling_options){ 0 });
+
+	assert_int_equal(plan.listed, 2);
+	assert_int_equal(e[0].attr.config + e[1].attr.config, (uint64_t)(4 + 10) << 32);
+	for (int cpu = 0; cpu < 6; cpu++)
+		assert_true(planned_event_runs_on(&e[0], cpu) != planned_event_runs_on(&e[1], cpu));
+	assert_true(e[0].attr.freq && e[0].attr.sample_type & PERF_SAMPLE_IDENTIFIER);
+	assert_true(planned_event_runs_on(&e[plan.sideband], 5));
+}
+
+TEST(branch_flags_ask_for_branch_stacks)
+{
+	const uint64_t calls = PERF_SAMPLE_BRANCH_ANY_CALL | PERF_SAMPLE_BRANCH_USER;
+	const struct planned_event *e = make("plain", "cycles,cpu/event=0xc4,branch_type=no/",
+					     (struct sampling_options){ .branch_type = calls });
+
+	assert_int_equal(e[0].attr.branch_sample_type, calls);
+	assert_true(e[0].attr.sample_type & PERF_SAMPLE_BRANCH_STACK);
+	assert_false(e[1].attr.sample_type & PERF_SAMPLE_BRANCH_STACK);
+
+	e = make("plain", "cycles", (struct sampling_options){ .call_graph.mode = CALL_GRAPH_LBR });
+	assert_true(e->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
+	assert_true(e->attr.sample_type & PERF_SAMPLE_BRANCH_STACK);
+	assert_true(e->attr.sample_type & PERF_SAMPLE_CALLCHAIN);
+}
+
+TEST(an_uncore_event_covers_its_own_cpus_and_follows_no_task)
+{
+	const struct planned_event *e =
+		make("plain", "uncore_imc_0/reads/", (struct sampling_options){ 0 });
+
+	assert_true(e->is_cpu_wide && !e->attr.inherit && !e->attr.enable_on_exec);
+	assert_true(planned_event_runs_on(e, 4) && !planned_event_runs_on(e, 1));
+}
+
+static int precise_to_one(const struct perf_event_attr *attr)
+{
+	return attr->precise_ip > 1 ? EOPNOTSUPP : 0;
+}
+
+TEST(the_most_precise_level_that_opens_is_taken)
+{
+	const struct planned_event *e =
+		make("plain", "cycles:P,instructions:ppp", (struct sampling_options){ 0 });
+
+	assert_true(opens(0, precise_to_one));
+	assert_true(e->attr.type == PERF_TYPE_HARDWARE && e->attr.precise_ip == 1);
+	assert_false(e->attr.exclude_guest);
+	assert_false(opens(1, precise_to_one));
+	assert_non_null(strstr(err.advice, "fewer p modifiers"));
+}
+
+static int no_counters(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE ? 0 : ENOENT;
+}
+
+TEST(only_cycles_falls_back_to_the_clock)
+{
+	const struct planned_event *e =
+		make("plain", "cycles:u,instructions", (struct sampling_options){ 0 });
+
+	assert_true(opens(0, no_counters));
+	assert_string_equal(e->spec.name, "cpu-clock:u");
+	assert_false(opens(1, no_counters));
+	assert_non_null(strstr(err.advice, "perfreel list"));
+}
+
+static int linux_5_4(const struct perf_event_attr *attr)
+{
+	return attr->read_format & PERF_FORMAT_LOST || attr->build_id ? EINVAL : 0;
+}
+
+TEST(an_old_kernel_costs_only_what_it_lacks)
+{
+	const struct planned_event *e = make("plain", "cycles:P", (struct sampling_options){ 0 });
+
+	assert_true(opens(plan.sideband, linux_5_4) && opens(0, linux_5_4));
+	assert_true(e[plan.sideband].attr.ksymbol && !e[plan.sideband].attr.build_id);
+	assert_int_equal(e->attr.read_format, PERF_FORMAT_ID);
+	assert_int_equal(e->attr.precise_ip, 3);
+}
+
+static int host_only(const struct perf_event_attr *attr)
+{
+	return attr->exclude_guest ? 0 : EOPNOTSUPP;
+}
+
+TEST(a_pmu_that_cannot_count_guests_is_told_not_to)
+{
+	const struct planned_event *e = make("arm", "cycles", (struct sampling_options){ 0 });
+
+	assert_true(opens(0, host_only));
+	assert_int_equal(e->attr.type, PERF_TYPE_HARDWARE);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_default_is_cycles_on_each_kind_of_core),
+		cmocka_unit_test(branch_flags_ask_for_branch_stacks),
+		cmocka_unit_test(an_uncore_event_covers_its_own_cpus_and_follows_no_task),
+		cmocka_unit_test(the_most_precise_level_that_opens_is_taken),
+		cmocka_unit_test(only_cycles_falls_back_to_the_clock),
+		cmocka_unit_test(an_old_kernel_costs_only_what_it_lacks),
+		cmocka_unit_test(a_pmu_that_cannot_count_guests_is_told_not_to),
+	};
+
+	return cmocka_run_group_tests(tests, set_up, tear_down);
+}
