@@ -178,6 +178,19 @@ def test_a_deleted_file_with_no_id_is_not_taken_for_its_successor():
         "[unknown]"]
 
 
+def test_a_rebuilt_file_with_no_id_is_pointed_out():
+    program = copy_of("spin")
+    path = samples_in(program, "mid", identified=False)
+    assert not perfreel("script", "-i", path).stderr
+    os.utime(path, (1000, 1000))
+    assert f"{program} is newer than the recording" in perfreel("script", "-i", path).stderr
+
+
+def test_a_copy_with_the_right_id_may_lie_at_the_top_of_the_symfs():
+    path = samples_in(copy_of("spin"), "mid", path="/opt/app/spin")
+    assert leaves(path, "--symfs", ".") == ["mid"]
+
+
 def test_a_fifo_in_place_of_a_binary_is_not_opened():
     program = copy_of("spin")
     path = samples_in(program, "mid", identified=False)

@@ -45,7 +45,8 @@ static bool start_tracker(struct flow *flow, const struct target *target, struct
 	struct binary_watch *watch = &tracker->watch;
 
 	flow->history = MAP_HISTORY_EMPTY;
-	process_table_init(&tracker->table, NULL);
+	process_table_init(&tracker->table,
+			   &(struct mapped_file_hooks){ .removed = unwatch_binary });
 	tracker->skips_strangers =
 		plan->events.items[plan->sideband].is_cpu_wide && target->kind != TARGET_CPUS;
 	watch->wants_build_ids = !options->sampling.no_build_ids;

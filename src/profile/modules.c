@@ -110,7 +110,6 @@ static bool find_binary(struct modules *modules, const struct mapped_file *file,
 		.build_id = file->build_id,
 		.start = model->kernel_start,
 		.file_offset = model->kernel_offset,
-		.release = metadata_text(modules->metadata, FEATURE_OSRELEASE),
 	};
 	struct binary **binary = &model->module.binary;
 
@@ -120,8 +119,12 @@ static bool find_binary(struct modules *modules, const struct mapped_file *file,
 		return (*binary = binaries_kernel(modules->binaries, &kernel, err)) != NULL;
 	if (file->path[0] == '[' && strcmp(file->path, "[vdso]") != 0)
 		return true;
-	return (*binary = binaries_file(modules->binaries, file->path, &file->build_id, err)) !=
-	       NULL;
+	/* A 32-bit process has a vdso of its own, for which ours must not stand in. */
+	bool is_other_vdso =
+		file->path[0] == '[' && !file->build_id.size && model->module.start <= UINT32_MAX;
+	*binary = binaries_file(modules->binaries, is_other_vdso ? "[vdso32]" : file->path,
+				&file->build_id, err);
+	return *binary;
 }
 
 static bool attach(struct modules *modules, struct mapped_file *file, uint64_t start,

@@ -85,6 +85,9 @@ static bool prepare(struct profile *profile, struct reel_error *err)
 	    !(profile->first_reader = open_input(profile, 0, NULL, err)))
 		return false;
 	options->symbols.is_monotonic = is_on_monotonic_clock(profile_metadata(profile));
+	options->symbols.release = metadata_text(profile_metadata(profile), FEATURE_OSRELEASE);
+	if (profile->inputs.count == 1)
+		options->symbols.finished = reader_facts(profile->first_reader)->modified;
 	profile->binaries = binaries_new(&options->symbols, err);
 	modules_init(&profile->naming.modules, profile->binaries);
 	return profile->binaries && check_for_cpus(profile, err) &&

@@ -112,6 +112,7 @@ static bool read_symbol(struct answers *a, struct cursor *c)
 	answer->symbol.symbol.name = take_text_number(a, c);
 	answer->symbol.symbol.start = key.offset - take_uleb(c);
 	answer->symbol.symbol.size = take_uleb(c);
+	answer->symbol.returns_by_link = take_uleb(c);
 	return c->failed || add_answer(a, &key, answer);
 }
 

@@ -1,6 +1,7 @@
 #include "symbol/binary.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 
 #include "symbol/code.h"
 #include "symbol/debuginfod.h"
@@ -26,6 +27,8 @@ struct binaries *binaries_new(const struct binaries_options *options, struct ree
 	struct binaries *binaries = NEW(struct binaries, err);
 	if (binaries) {
 		binaries->options = *options;
+		snprintf(binaries->release, sizeof binaries->release, "%s", options->release ?: "");
+		binaries->options.release = options->release ? binaries->release : NULL;
 		pthread_mutex_init(&binaries->lock, NULL);
 	}
 	return binaries;
@@ -41,7 +44,6 @@ static void binary_free(struct binary *binary)
 	elf_free(&binary->layout);
 	close_fd(&binary->fd);
 	pthread_mutex_destroy(&binary->lock);
-	free(binary->release);
 	free(binary);
 }
 
@@ -90,7 +92,6 @@ static struct binary *intern_binary(struct binaries *binaries, struct binary wan
 	binary->path = intern_bytes(&binaries->keys, number);
 	binary->id = wanted.recorded_id;
 	binary->fd = -1;
-	binary->release = wanted.release ? strdup(wanted.release) : NULL;
 	pthread_mutex_init(&binary->lock, NULL);
 	return binaries->list.items[number] = binary;
 }
@@ -117,7 +118,6 @@ struct binary *binaries_kernel(struct binaries *binaries, const struct kernel_ma
 				      .path = mapping->path,
 				      .recorded_id = mapping->build_id,
 				      .anchor = is_image ? mapping->file_offset : mapping->start,
-				      .release = (char *)mapping->release,
 			      },
 			      err);
 
@@ -130,8 +130,15 @@ void binary_attach(struct binary *binary, int fd)
 {
 	HOLD(&binary->lock);
 
-	if (binary->fd < 0 && !binary->loaded)
+	if (binary->fd < 0)
 		binary->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
+void binary_detach(struct binary *binary)
+{
+	HOLD(&binary->lock);
+
+	close_fd(&binary->fd);
 }
 
 void binary_need(struct binary *binary, enum binary_part part, void (*load)(struct binary *))
@@ -161,6 +168,11 @@ static void load_layout(struct binary *binary)
 	elf_build_id(&image, &binary->id);
 	elf_read(&binary->layout, image.fd);
 	binary->layout.fd = -1;
+
+	const struct binaries_options *options = &binary->owner->options;
+	binary->is_doubtful = binary->kind == BINARY_FILE && !binary->recorded_id.size &&
+			      !options->symfs && options->finished &&
+			      image.modified > options->finished;
 }
 
 const struct elf_file *binary_layout(struct binary *binary)
@@ -237,6 +249,19 @@ static bool find_symbol(struct binary *binary, struct symbol_table *table, uint6
 	return symbol_table_find(table, address, binary->owner->options.mangled, symbol);
 }
 
+bool binary_returns_by_link(struct binary *binary, uint64_t offset)
+{
+	struct question question = { binary, .offset = offset };
+	struct symbol_answer answer;
+	struct frame_rule rule;
+
+	if (answers_find_symbol(binary->owner->answers, &question, &answer))
+		return answer.returns_by_link;
+	return !is_kernel_code(binary) && binary_layout(binary) &&
+	       binary->layout.machine == EM_AARCH64 && binary_frame_rule(binary, offset, &rule) &&
+	       !rule.is_signal && !rule_for(&rule, rule.return_register);
+}
+
 /* False if the binary is missing. */
 static bool look_up_symbol(struct binary *binary, uint64_t offset, struct symbol_answer *answer)
 {
@@ -265,7 +290,10 @@ bool binary_symbol(struct binary *binary, uint64_t offset, struct symbol *symbol
 	if (!answers_find_symbol(binary->owner->answers, &question, &answer) &&
 	    !look_up_symbol(binary, offset, &answer))
 		return false;
-	journal_add_symbol(binary->owner->journal, &question, &answer);
+	if (binary->owner->journal) {
+		answer.returns_by_link = binary_returns_by_link(binary, offset);
+		journal_add_symbol(binary->owner->journal, &question, &answer);
+	}
 	if (answer.symbol.name)
 		*symbol = answer.symbol;
 	return answer.symbol.name;

@@ -5,6 +5,8 @@
  * live as long as the registry. A lookup searches and may lock, so cache what it gives. */
 #pragma once
 
+#include <time.h>
+
 #include "base/array.h"
 #include "base/build_id.h"
 #include "base/error.h"
@@ -12,15 +14,19 @@
 struct binaries;
 struct binary;
 
-/* The texts must outlive the registry. */
+/* The paths must outlive the registry. */
 struct binaries_options {
 	const char *symfs;    /* stands for / */
 	const char *vmlinux;  /* the kernel's image */
 	const char *kallsyms; /* a copy of the recorded kernel's /proc/kallsyms */
 	bool debuginfod;      /* ask the servers in DEBUGINFOD_URLS for what is not here */
 	bool mangled;	      /* leave C++ and Rust names as the linker has them */
-	bool is_monotonic;    /* the recording is on CLOCK_MONOTONIC, as a jitdump is */
 	struct notices notices;
+
+	/* What the recording says of itself. */
+	const char *release; /* its kernel's, or NULL: the test where there is no build-id */
+	time_t finished;     /* or 0 */
+	bool is_monotonic;   /* it is on CLOCK_MONOTONIC, as a jitdump is */
 };
 
 struct binaries *binaries_new(const struct binaries_options *options, struct reel_error *err);
@@ -37,7 +43,6 @@ struct kernel_mapping {
 	const char *path; /* "[kernel.kallsyms]_text", "/lib/modules/.../ext4.ko" or "[ext4]" */
 	struct build_id build_id;
 	uint64_t start, file_offset;
-	const char *release; /* of the recorded kernel, or NULL: the test where there is no id */
 };
 
 /* The kernel's image, or a module, which must be added after the image. An offset in either is the
@@ -46,8 +51,10 @@ struct binary *binaries_kernel(struct binaries *binaries, const struct kernel_ma
 			       struct reel_error *err);
 
 /* Reads the binary from this descriptor, which is duplicated, wherever its path may lead. Call it
- * before the first lookup; a second call does nothing. */
+ * before the first lookup; it does nothing if the binary has one already. */
 void binary_attach(struct binary *binary, int fd);
+/* Closes that descriptor. Whatever has not been read by then comes from the path or the store. */
+void binary_detach(struct binary *binary);
 
 struct symbol {
 	const char *name; /* demangled; the same pointer for every place in one symbol */
@@ -59,6 +66,9 @@ struct symbol {
 bool binary_symbol(struct binary *binary, uint64_t offset, struct symbol *symbol);
 /* The address that the linker gave this offset; the offset itself if the file is missing. */
 uint64_t binary_address(struct binary *binary, uint64_t offset);
+
+/* On aarch64: whether the return address is in the link register there, and in no frame record. */
+bool binary_returns_by_link(struct binary *binary, uint64_t offset);
 
 /* One level of the source at a place. */
 struct source_frame {

@@ -38,24 +38,17 @@ bool binary_frame_rule(struct binary *binary, uint64_t offset, struct frame_rule
 	return binary_translate(binary, offset, &address) && rule_at_address(binary, address, rule);
 }
 
-/* Most binaries have rules for all their code, and so never hold a descriptor. */
-static void keep_open(struct binary *binary)
-{
-	SCOPED_FOUND image;
-
-	if (locate_image(binary, &image) == BINARY_FOUND) {
-		close_fd(&binary->fd);
-		binary->fd = move_fd(&image.fd);
-	}
-}
-
 bool binary_read(struct binary *binary, uint64_t offset, uint64_t size, struct buffer *into)
 {
 	const struct elf_file *layout = binary_layout(binary);
+	SCOPED_FOUND image = NOT_FOUND;
 
 	if (!layout)
 		return false;
-	binary_need(binary, PART_CODE, keep_open);
+	HOLD(&binary->lock);
+	/* Most binaries have rules for all their code, and so never hold a descriptor. */
+	if (binary->fd < 0 && locate_image(binary, &image) == BINARY_FOUND)
+		binary->fd = move_fd(&image.fd);
 	return elf_read_bytes(&(struct elf_file){ .fd = binary->fd, .size = layout->size }, offset,
 			      size, into);
 }

@@ -41,6 +41,15 @@ struct frame_rule {
 	struct value_rule changed[RULE_REGISTERS];
 };
 
+/* NULL if the caller has the same value in that register. */
+static inline const struct value_rule *rule_for(const struct frame_rule *rule, unsigned target)
+{
+	for (size_t i = 0; i < rule->count; i++)
+		if (rule->changed[i].target == target)
+			return &rule->changed[i];
+	return NULL;
+}
+
 /* The header and segments, or NULL if the binary is missing. */
 const struct elf_file *binary_layout(struct binary *binary);
 /* From .eh_frame, or else from .debug_frame. */

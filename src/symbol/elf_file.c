@@ -54,9 +54,10 @@ static bool read_segments(struct elf_file *elf, uint64_t offset, size_t count)
 bool elf_read(struct elf_file *elf, int fd)
 {
 	SCOPED_BUFFER header = { 0 };
-	struct stat status;
+	struct stat status = { 0 };
 
-	*elf = (struct elf_file){ .fd = fd, .size = fstat(fd, &status) == 0 ? status.st_size : 0 };
+	fstat(fd, &status);
+	*elf = (struct elf_file){ .fd = fd, .size = status.st_size, .modified = status.st_mtime };
 	if (!elf_read_bytes(elf, 0, sizeof(Elf64_Ehdr), &header) ||
 	    memcmp(header.data, ELFMAG, SELFMAG) != 0)
 		return false;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <elf.h>
+#include <time.h>
 
 #include "base/array.h"
 #include "base/buffer.h"
@@ -22,6 +23,7 @@ struct elf_section {
 struct elf_file {
 	int fd; /* borrowed */
 	uint64_t size;
+	time_t modified;
 	bool is_64, swap;
 	uint16_t type, machine;
 	uint64_t entry;

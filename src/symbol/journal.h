@@ -13,8 +13,8 @@ enum journal_entry {
 	ENTRY_TEXT = 1,	   /* size, bytes */
 	ENTRY_SUBJECT = 2, /* size, bytes */
 	ENTRY_ALIAS = 3,   /* size, bytes: another way to know the last subject */
-	/* subject, offset, time from which it holds, address - offset, name, offset - start, size
-	 */
+	/* subject, offset, time from which it holds, address - offset, name, offset - start, size,
+	 * whether it returns by link */
 	ENTRY_SYMBOL = 4,
 	ENTRY_SOURCE = 5, /* subject, offset, count, and for each frame: function, file, line */
 };
@@ -32,6 +32,7 @@ struct question {
 struct symbol_answer {
 	struct symbol symbol; /* no name: there is none */
 	uint64_t address;
+	bool returns_by_link;
 };
 
 /* Both kinds take turns between threads by themselves, and all these accept NULL for either. */

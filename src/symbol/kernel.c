@@ -20,23 +20,36 @@ static const char *anchor_name(const struct binary *kernel)
 	return bracket && bracket[1] ? bracket + 1 : "_text";
 }
 
+static bool has_our_release(const struct binaries *binaries)
+{
+	struct utsname system;
+
+	return uname(&system) == 0 && strcmp(binaries->release, system.release) == 0;
+}
+
 static bool is_running(const struct binary *kernel)
 {
 	struct build_id id;
-	struct utsname system;
 
 	if (kernel->recorded_id.size && build_id_of_kernel(&id))
 		return build_id_equal(&id, &kernel->recorded_id);
-	return kernel->release && uname(&system) == 0 &&
-	       strcmp(kernel->release, system.release) == 0;
+	return has_our_release(kernel->owner);
+}
+
+static const struct binary *kernel_of(struct binaries *binaries)
+{
+	HOLD(&binaries->lock);
+
+	return binaries->kernel;
 }
 
 bool kernel_may_be_running(struct binaries *binaries)
 {
-	HOLD(&binaries->lock);
-	const struct binary *kernel = binaries->kernel;
+	const struct binary *kernel = kernel_of(binaries);
 
-	return !kernel || (!kernel->recorded_id.size && !kernel->release) || is_running(kernel);
+	if (kernel && kernel->recorded_id.size)
+		return is_running(kernel);
+	return !binaries->options.release || has_our_release(binaries);
 }
 
 /* Takes the descriptor. False if it holds no list, or one whose addresses are hidden. */
@@ -230,13 +243,6 @@ static bool load_module_from_list(struct binary *module, const struct binary *ke
 	add_kallsyms(&module->symbols, text, name.text);
 	module->slide = module->anchor - listed_start;
 	return module->symbols.ranges.count;
-}
-
-static const struct binary *kernel_of(struct binaries *binaries)
-{
-	HOLD(&binaries->lock);
-
-	return binaries->kernel;
 }
 
 void load_module_symbols(struct binary *module)

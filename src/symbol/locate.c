@@ -153,8 +153,13 @@ static bool try_recorded_path(struct search *search)
 	/* What replaced a deleted file is the same build only if its id says so. */
 	if (path[0] == '[' || (ends_with(path, DELETED) && !search->id.size))
 		return false;
-	return try_path(search, "%s%s%.*s", search->root,
-			*search->root && path[0] != '/' ? "/" : "", path_length(path), path);
+	const char *slash = strrchr(path, '/');
+	if (try_path(search, "%s%s%.*s", search->root, *search->root && path[0] != '/' ? "/" : "",
+		     path_length(path), path))
+		return true;
+	/* Where the id can vouch for it, a copy may also lie at the top of the symfs. */
+	return *search->root && search->id.size && slash &&
+	       try_path(search, "%s%.*s", search->root, path_length(slash), slash);
 }
 
 static bool try_vmlinux(struct search *search)
@@ -166,7 +171,7 @@ static bool try_vmlinux(struct search *search)
 		{ "/boot/vmlinux-", "" },
 	};
 	const char *given = search->binary->owner->options.vmlinux;
-	const char *release = search->binary->release;
+	const char *release = search->binary->owner->options.release;
 
 	if (given)
 		return try_path(search, "%s", given);

@@ -55,6 +55,19 @@ static void warn_of(const struct notices *notices, const struct missing_binary *
 	       has_id ? ")" : "", reasons[missing->fault]);
 }
 
+static void warn_of_doubtful(struct binaries *binaries)
+{
+	HOLD(&binaries->lock);
+
+	array_for (binary, &binaries->list)
+		if (*binary && ((*binary)->loaded & PART_LAYOUT) && (*binary)->is_doubtful)
+			notify(&binaries->options.notices, NOTICE_WARNING,
+			       "%.800s is newer than the recording, which has no build-id for it; "
+			       "if "
+			       "it was rebuilt, its names are wrong",
+			       (*binary)->path);
+}
+
 void binaries_warn_of_missing(struct binaries *binaries)
 {
 	const struct notices *notices = &binaries->options.notices;
@@ -62,6 +75,7 @@ void binaries_warn_of_missing(struct binaries *binaries)
 	struct reel_error err;
 	bool has_kernel = false;
 
+	warn_of_doubtful(binaries);
 	binaries_missing(binaries, &list, &err);
 	array_for (missing, &list) {
 		warn_of(notices, missing);

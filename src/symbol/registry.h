@@ -19,6 +19,7 @@ struct shared_kallsyms {
 
 struct binaries {
 	struct binaries_options options;
+	char release[128];
 	struct journal *journal;
 	struct answers *_Atomic answers; /* from the recording, which come first */
 	pthread_mutex_t lock;		 /* for what follows; it may be taken under a binary's */
@@ -40,7 +41,6 @@ enum binary_part {
 	PART_SOURCE = 8,
 	PART_EH_FRAME = 16,
 	PART_DEBUG_FRAME = 32,
-	PART_CODE = 64,
 };
 
 struct binary {
@@ -50,7 +50,6 @@ struct binary {
 	const char *path;
 	struct build_id recorded_id;
 	uint64_t anchor; /* where the kernel's named symbol, or a module, was at run time */
-	char *release;
 
 	pthread_mutex_t lock;
 	atomic_uint loaded; /* enum binary_part */
@@ -58,6 +57,7 @@ struct binary {
 
 	/* PART_LAYOUT; for the kernel and modules, PART_SYMBOLS */
 	enum binary_fault fault;
+	bool is_doubtful;	/* no build-id vouches for it, and it is newer than the recording */
 	struct build_id id;	/* the recorded one, or else that of the file first found */
 	struct elf_file layout; /* the header and the segments, with no descriptor */
 	uint64_t slide;		/* an address in kernel code, less that in its symbols */

@@ -16,7 +16,10 @@ static const struct {
 	[STACK_OTHER_STACK] = { "signal handler on its own stack",
 				"build with -fno-omit-frame-pointer and record with --call-graph "
 				"fp" },
-	[STACK_TOO_DEEP] = { "too many frames", "raise the sysctl kernel.perf_event_max_stack, and record again" },
+	[STACK_UNMAPPED_CODE] = { "code in no known mapping",
+				  "if events were lost, record with a larger -m" },
+	[STACK_TOO_DEEP] = { "too many frames",
+			     "raise the sysctl kernel.perf_event_max_stack, and record again" },
 };
 
 const char *stack_end_reason(enum stack_end end)

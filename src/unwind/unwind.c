@@ -98,14 +98,6 @@ static const struct frame_rule *keep_rule(struct unwinder *unwinder, const struc
 	return number == INTERN_NONE ? NULL : intern_bytes(&unwinder->rules, number);
 }
 
-static const struct value_rule *rule_for(const struct frame_rule *rule, unsigned target)
-{
-	for (size_t i = 0; i < rule->count; i++)
-		if (rule->changed[i].target == target)
-			return &rule->changed[i];
-	return NULL;
-}
-
 static bool find_rule(const struct site *site, struct frame_rule *rule)
 {
 	struct frame_rule signal_rule;
@@ -303,6 +295,16 @@ static enum stack_end reason_for_failed_step(const struct walk *walk)
 									     : STACK_COPY_CUT;
 }
 
+static enum stack_end reason_for_unmapped(const struct walk *walk, uint64_t pc)
+{
+	if (walk->needs_check)
+		return STACK_NO_UNWIND_DATA;
+	/* In the middle of exec the registers are still the old program's, whose code and stack are
+	 * gone. And some thread libraries end a stack with a return address of 0. */
+	return (walk->is_interrupted ? !walk->state.stack_size : !pc) ? STACK_COMPLETE
+								      : STACK_UNMAPPED_CODE;
+}
+
 static enum stack_end walk_frames(struct walk *walk, uint64_t *addresses, size_t most,
 				  size_t *count)
 {
@@ -315,10 +317,7 @@ static enum stack_end walk_frames(struct walk *walk, uint64_t *addresses, size_t
 		if (!find_region(walk, address)) {
 			if (!*count)
 				addresses[(*count)++] = pc;
-			/* Some thread libraries end a stack with a return address of 0. */
-			return !pc && !walk->is_interrupted && !walk->needs_check
-				       ? STACK_COMPLETE
-				       : STACK_NO_UNWIND_DATA;
+			return reason_for_unmapped(walk, pc);
 		}
 		const struct code_region *region = &walk->region;
 		struct site site = { machine, region->binary,

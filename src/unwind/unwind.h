@@ -17,6 +17,7 @@ enum stack_end {
 	STACK_NO_UNWIND_DATA = 4, /* nor a frame pointer that can be trusted */
 	STACK_OTHER_STACK = 5,	  /* a signal handler ran on a stack of its own */
 	STACK_TOO_DEEP = 6,	  /* more frames than were asked for */
+	STACK_UNMAPPED_CODE = 7,  /* the recording has no mapping there */
 	STACK_END_COUNT,
 };
 

@@ -76,6 +76,14 @@ bool watch_binary(const struct binary_watch *watch, struct mapped_file *file,
 	return true;
 }
 
+void unwatch_binary(UNUSED void *context, struct mapped_file *file)
+{
+	struct binary *binary = watched_binary(file);
+
+	if (binary)
+		binary_detach(binary);
+}
+
 struct binary *watched_binary(const struct mapped_file *file)
 {
 	return file->attachment == file ? NULL : file->attachment;
