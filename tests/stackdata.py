@@ -51,13 +51,15 @@ def text(words):
 class Recording:
     """A pipe-format recording of one process, on CLOCK_MONOTONIC unless told otherwise."""
 
-    def __init__(self, machine="x86_64", stack_room=0, monotonic=True):
+    def __init__(self, machine="x86_64", stack_room=0, registers=(), monotonic=True):
+        """With room for a stack, every register is sampled."""
         self.register_count, self.stack_room = REGISTER_COUNTS[machine], stack_room
         self.parts = [b"PERFILE2", struct.pack("<Q", 16)]
-        fields = 0x27 | (0x3000 if stack_room else 0)  # IP, TID, TIME, CALLCHAIN; REGS, STACK
+        mask = sum(1 << bit for bit in (range(self.register_count) if stack_room else registers))
+        fields = 0x27 | bool(mask) << 12 | bool(stack_room) << 13  # IP, TID, TIME, CALLCHAIN
         flags = 1 << 18 | monotonic << 25  # sample_id_all, use_clockid
-        attr = struct.pack("<IIQQQQQ32xQIi", 1, 128, 0, 1, fields, 0, flags,
-                           2**self.register_count - 1 if stack_room else 0, stack_room, monotonic)
+        attr = struct.pack("<IIQQQQQ32xQIi", 1, 128, 0, 1, fields, 0, flags, mask, stack_room,
+                           monotonic)
         self.add(64, attr.ljust(128, b"\0") + struct.pack("<Q", 1))
         self.add(80, struct.pack("<QI", 6, 12) + machine.encode().ljust(12, b"\0"))
 
@@ -83,12 +85,13 @@ class Recording:
     def map_kernel(self, identity, start=KERNEL):
         self.map("[kernel.kallsyms]_text", start, 0x2000000, start, identity, pid=-1)
 
-    def sample(self, *chain, time=10):
+    def sample(self, *chain, time=10, registers=()):
         """The chain starts at its leaf."""
         in_kernel = chain[0] >> 63
-        words = [CONTEXT_KERNEL if in_kernel else CONTEXT_USER, *chain]
-        self.add(9, struct.pack(f"<QIIQQ{len(words)}Q", chain[0], PID, PID, time, len(words),
-                                *words), 1 if in_kernel else 2)
+        words = [len(chain) + 1, CONTEXT_KERNEL if in_kernel else CONTEXT_USER, *chain]
+        words += [2, *registers] if registers else []
+        self.add(9, struct.pack(f"<QIIQ{len(words)}Q", chain[0], PID, PID, time, *words),
+                 1 if in_kernel else 2)
 
     def sample_stack(self, ip, registers, words):
         """The registers go by perf's numbers, and the words lie from the stack pointer up."""

@@ -24,8 +24,12 @@ def record(*command, size=8192, frequency=3000, seconds=None, **options):
 
 
 def recorded_stacks(program, *arguments, flags=("--no-inline",), **options):
+    """Leaves out what ran in the dynamic loader, before the program began."""
     record(program, *arguments, **options)
-    return stacks("perf.data", "--comms", Path(program).name, *flags)
+    text = perfreel("script", "-i", "perf.data", "-F", "ip,sym,dso", "--comms", Path(program).name,
+                    *flags).stdout
+    return [[frame.name for frame in stack] for stack in frames_in(text)
+            if "/ld-linux" not in stack[0].module]
 
 
 def build(name, toolchain, *flags):
@@ -51,10 +55,10 @@ def in_leaf(found, *names):
 
 
 def assert_whole(found, root="main"):
-    """Those that started in the loader, before `root` was called, are whole without it."""
+    """In so short a recording, the few samples of starting and exiting may be more than 2%."""
     assert len(found) >= 10
     assert sum(map(is_short, found)) <= 0.02 * len(found), list(filter(is_short, found))
-    assert sum(root in stack for stack in found) >= 0.75 * len(found)
+    assert sum(root not in stack for stack in found) <= max(4, 0.02 * len(found))
 
 
 @pytest.mark.parametrize("toolchain, layout", [
@@ -301,6 +305,19 @@ def test_aarch64_unwinds_on_any_host():
         "_start;outer;bare;leaf;trampoline;leaf",
         "[truncated: no unwind data];bare;leaf",
     ]
+
+
+def test_the_link_register_gives_an_aarch64_leafs_caller():
+    _, at = assemble("aarch64", AARCH64)
+    recording = Recording("aarch64", registers=[LR])
+    recording.map_program("program")
+    recording.sample(at["leaf"], at["in_outer"], at["in_start"], registers=[at["in_bare"]])
+    recording.sample(at["in_outer"], at["in_start"], registers=[at["in_outer"]])
+    perfreel("inject", "--symbols", "-i", recording.save(), "-o", "portable.data")
+    expected = [["_start", "outer", "bare", "leaf"], ["_start", "outer"]]
+    assert stacks("made.data") == expected
+    os.remove("program")
+    assert stacks("portable.data") == expected
 
 
 def test_a_signal_trampoline_needs_no_unwind_data():

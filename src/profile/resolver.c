@@ -7,7 +7,11 @@
 enum {
 	MOST_UNWOUND_FRAMES = 8192, /* more than the largest copy of a stack can hold */
 	DEFAULT_KERNEL_CHAIN_LIMIT = 127,
+	AARCH64_LINK = 30,
 };
+
+/* Without the signature of pointer authentication. */
+#define AARCH64_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 
 struct resolver {
 	bool failed;
@@ -244,14 +248,42 @@ static bool was_cut_by_kernel(const struct resolver *r, size_t addresses)
 	       r->frames[r->depth - 1]->function;
 }
 
+/* On aarch64 a leaf leaves its return address in the link register, so a chain of frame records
+ * skips its caller. This gives the chain with that caller put back. */
+static struct words with_leafs_caller(struct resolver *r, const struct sample *sample)
+{
+	const struct words *chain = &sample->callchain;
+	struct code_region code;
+	size_t leaf = 1;
+	uint64_t link;
+
+	while (leaf < chain->count && word_at(chain, leaf - 1) != (uint64_t)PERF_CONTEXT_USER)
+		leaf++;
+	if (leaf >= chain->count || !register_value(&sample->user_registers, AARCH64_LINK, &link))
+		return *chain;
+	uint64_t address = word_at(chain, leaf);
+	link &= AARCH64_ADDRESS_MASK;
+	if ((leaf + 1 < chain->count && word_at(chain, leaf + 1) == link) ||
+	    !find_code_region(&r->finder, address, &code) || !code.binary ||
+	    !binary_returns_by_link(code.binary, address - code.start + code.file_offset))
+		return *chain;
+	for (size_t i = 0; i < chain->count; i++)
+		r->unwound[i + (i > leaf)] = word_at(chain, i);
+	r->unwound[leaf + 1] = link;
+	return (struct words){ (const uint8_t *)r->unwound, chain->count + 1 };
+}
+
 static enum stack_end push_callers(struct resolver *r, const struct sample *sample)
 {
 	const struct entry *entry = r->finder.entry;
 	bool from_branches =
 		has_branch_call_stack(&entry->record.event->attr) && branch_count(sample);
 	bool unwinds = !from_branches && can_unwind(r, sample);
-	size_t pushed = push_chain(r, &sample->callchain, kind_of_record(&entry->record),
-				   from_branches || unwinds);
+	struct words chain = r->finder.shared->machine == UNWIND_AARCH64 && !unwinds
+				     ? with_leafs_caller(r, sample)
+				     : sample->callchain;
+	size_t pushed =
+		push_chain(r, &chain, kind_of_record(&entry->record), from_branches || unwinds);
 
 	if (unwinds)
 		return push_unwound(r, sample);
@@ -264,6 +296,7 @@ static enum stack_end push_callers(struct resolver *r, const struct sample *samp
 
 		push_chain(r, &user_chain, CODE_USER, false);
 	}
+	pushed -= chain.count - sample->callchain.count;
 	enum stack_end end = short_stack_decode(&sample->callchain);
 
 	if (end >= STACK_END_COUNT)

@@ -15,8 +15,10 @@ enum { DEFAULT_FREQUENCY = 4000, DEFAULT_STACK_COPY = 8192 };
 /* Every register that unwinding can use, in perf's numbering. */
 #if defined(__x86_64__)
 #define UNWINDING_REGISTERS UINT64_C(0xff0fff)
+#define LINK_REGISTER 0
 #elif defined(__aarch64__)
 #define UNWINDING_REGISTERS ((UINT64_C(1) << 33) - 1)
+#define LINK_REGISTER (UINT64_C(1) << 30)
 #else
 #error "perfreel records on x86-64 and aarch64"
 #endif
@@ -99,6 +101,10 @@ static void set_call_graph(const struct planner *p, struct planned_event *event)
 		attr->sample_stack_user = own.stack_size ?: all.stack_size ?: DEFAULT_STACK_COPY;
 		attr->exclude_callchain_user = true;
 		event->unwinds_live = mode == CALL_GRAPH_LIVE;
+	} else if (LINK_REGISTER && !attr->exclude_callchain_user) {
+		/* It holds a leaf's caller, which frame pointers skip. */
+		attr->sample_type |= PERF_SAMPLE_REGS_USER;
+		attr->sample_regs_user |= LINK_REGISTER;
 	}
 }
 
