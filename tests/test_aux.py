@@ -178,9 +178,9 @@ def test_a_flight_recorders_dump_has_the_snapshot():
      b"\x02\x82" * 8, "PSB"),
     ("intel_pt/tsc=0,mtc_period=9/u", r"config: 0x3026201,", "type: 1", b"\x02\x23", "PSBEND"),
     ("intel_bts//u", r"disabled: 1, exclude_kernel", r"type: 2\s+PMU Type +6.*Snapshot mode +0",
-     struct.pack("=3Q", 0x1234, 0x5678, 0), "1234 -> 5678"),
+     struct.pack("=3Q", 0x1234, 0x5678, 0) * 2, "1234 -> 5678"),
     ("arm_spe//u", r"config: 0x1, .*: 1024, .*DATA_SRC", r"type: 4\s+.*PMU Type +:? *6",
-     b"\xb0" + struct.pack("<Q", 0x1234), "PC 0x1234"),
+     struct.pack("<BQ2BBQ", 0xB0, 0x1234, 0x49, 0, 0x71, 99), "PC 0x1234"),
 ], ids=["pt", "pt-terms", "bts", "spe"])
 def test_perf_understands_each_tracer(program, event, attr, described, piece, decoded):
     with recording(event=event) as recorder:
@@ -188,7 +188,8 @@ def test_perf_understands_each_tracer(program, event, attr, described, piece, de
     assert re.search(attr, run(peer(program), "evlist", "-v", "-i", "out").stdout)
     text = dump("out", program)
     assert re.search("PERF_RECORD_AUXTRACE_INFO " + described, text, re.S)
-    run(peer(program), "script", "-i", "out")
+    addresses = run(peer(program), "script", "-i", "out", "--itrace=bM", "-F", "ip").stdout.split()
+    assert addresses == ([] if event.startswith("intel_pt") else ["1234"])
     assert decoded in text and "PERF_RECORD_TIME_CONV" in text and "PERF_RECORD_ID_INDEX" in text
 
 
