@@ -170,16 +170,16 @@ def test_a_packet_too_small_is_refused_with_the_least_that_would_do():
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("with_rounds", [False, True], ids=["no-rounds", "false-rounds"])
 def test_the_least_memory_holds_for_a_large_input_in_reverse(with_rounds):
-    recording = Recording([("test", format_text("wide", 1, [("u8 data[100]", 100, 0)], '""'))])
-    for number in range(250000):
-        recording.sample(0, bytes(100), 10**6 - number, cpu=number % 512)
+    recording = Recording([("test", format_text("wide", 1, [("u8 data[300]", 300, 0)], '""'))])
+    for number in range(150000):
+        recording.sample(0, bytes(300), 10**6 - number, cpu=number % 64, pid=number)
         if with_rounds and number % 100 == 0:
             recording.round()
     recording.save("in.data")
     limit = least_memory()
     result = run(peer("time"), "-f%M", PERFREEL, "convert", "-i", "in.data", "-o", "out.ctf",
                  "--max-memory", limit)
-    assert "250000 samples" in result.stderr
+    assert "150000 samples" in result.stderr
     assert int(result.stderr.split()[-1]) <= int(limit[:-1]) * 1024
 
 

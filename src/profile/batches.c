@@ -5,6 +5,8 @@
 
 /* A batch and its text should stay in a core's own cache. */
 enum { BATCH_ENTRIES = 1024, BATCH_RECORD_BYTES = 512 * KIB, LOOKAHEAD = 8 };
+/* Where memory is bounded, a batch is smaller, since its text may be several times its size. */
+enum { BATCH_COPIED_BYTES = 128 * KIB };
 
 enum fate { FATE_SHOWN, FATE_HIDDEN, FATE_SKIPPED };
 
@@ -325,7 +327,7 @@ static bool hold_deferred(struct batch *batch, struct entry *entry)
 /* A batch's room is reserved whole, so that earlier copies never move. */
 static bool copy_record(struct batch *batch, struct record *record)
 {
-	uint8_t *room = buffer_room(&batch->copies, BATCH_RECORD_BYTES + RECORD_LARGEST_SIZE);
+	uint8_t *room = buffer_room(&batch->copies, BATCH_COPIED_BYTES + RECORD_LARGEST_SIZE);
 
 	if (!room)
 		return false;
@@ -356,7 +358,10 @@ bool batches_take(void *context, const struct entry *entry, struct reel_error *e
 	    (unlikely(entry->deferred) && !hold_deferred(batch, &batch->entries[batch->count])))
 		return fail_no_memory(err);
 	batch->record_bytes += entry->record.size;
-	return (++batch->count < BATCH_ENTRIES && batch->record_bytes < BATCH_RECORD_BYTES) ||
+	size_t most_bytes =
+		batches->options.copies_records ? BATCH_COPIED_BYTES : BATCH_RECORD_BYTES;
+
+	return (++batch->count < BATCH_ENTRIES && batch->record_bytes < most_bytes) ||
 	       batches_flush(batches, err);
 }
 

@@ -28,11 +28,17 @@ struct pass {
 	struct map counters;	   /* the last value read, by id, or by id and thread */
 	struct resolver *surveyor; /* for a sink that rewrites */
 	bool events_are_stale;
+	bool needs_threads; /* else all records share one, and the table does not grow */
 	unsigned event_updates;
 	uint64_t first_time, now, bytes_since_flush;
 	uint64_t clock; /* as the recorder last told it, which is ahead of `now` */
 	struct loss loss;
 };
+
+static bool needs_maps(const struct pass *p)
+{
+	return !p->o.sink->nameless || p->o.filter->looks_at_leaves;
+}
 
 static bool tell_of_events(struct pass *p, struct reel_error *err)
 {
@@ -41,6 +47,8 @@ static bool tell_of_events(struct pass *p, struct reel_error *err)
 
 	p->o.naming->machine = machine ? unwind_machine_named(machine) : UNWIND_UNSUPPORTED;
 	p->events_are_stale = false;
+	p->needs_threads = needs_maps(p) || p->o.filter->looks_at_threads ||
+			   p->o.profile->time_kind != TIME_CPU || p->o.events->defers_callchains;
 	return !sink->events_changed || sink->events_changed(sink->context, err);
 }
 
@@ -69,6 +77,8 @@ static bool take_build_ids(struct pass *p, struct reel_error *err)
 static inline bool tie_to_thread(struct pass *p, struct entry *entry, int32_t pid, int32_t tid,
 				 struct reel_error *err)
 {
+	if (!p->needs_threads)
+		pid = tid = -1;
 	struct task *task = process_table_find(&p->table, pid, tid)
 				    ?: process_table_get(&p->table, pid, tid, err);
 
@@ -182,11 +192,6 @@ static inline bool take_sample(struct pass *p, const struct record *record, stru
 				      : route_sample(p, entry, record->event, err);
 }
 
-static bool needs_maps(const struct pass *p)
-{
-	return !p->o.sink->nameless || p->o.filter->looks_at_leaves;
-}
-
 /* Follows a failure. Damage is noted, and reading goes on. */
 static bool outlive_damage(struct pass *p, const struct reel_error *err)
 {
@@ -201,6 +206,8 @@ static bool outlive_damage(struct pass *p, const struct reel_error *err)
 
 static bool apply_sideband(struct pass *p, const struct record *record, struct reel_error *err)
 {
+	if (!p->needs_threads)
+		return true;
 	if (!needs_maps(p) && (record->type == RECORD_MMAP || record->type == RECORD_MMAP2 ||
 			       record->type == RECORD_KSYMBOL))
 		return true;
