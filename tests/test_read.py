@@ -169,15 +169,17 @@ def test_a_feature_outside_the_file_costs_only_itself():
 def test_order_respects_rounds_and_keeps_equal_times_in_file_order():
     end = b.record(p.FINISHED_ROUND)
     data = b.samples([10, 30, 20]) + end + b.comm(b"first", 25) + b.samples([15, 25, 50]) + end
-    text = read(b.file(data + b.samples([40, 60])), "dump", "--by-time").stdout
+    stream = b.pipe(data + b.samples([40, 60]))
+    text = perfreel("dump", "--by-time", input=stream, text=False).stdout.decode()
     assert times_in(text) == [10, 15, 20, 25, 30, 40, 50, 60]
     assert re.search(r"\n20 .*\n(\.\.\..*\n)*25 .*COMM", text)
 
 
-def test_a_late_record_is_given_with_a_warning():
-    end = b.record(p.FINISHED_ROUND)
-    result = read(b.file(b.sample(20) + end + end + b.sample(10)), "dump", "--by-time")
-    assert times_in(result.stdout) == [20, 10] and "1 records" in result.stderr
+def test_a_late_record_finds_its_place_in_a_file_and_is_warned_of_in_a_live_stream():
+    late = b.pipe(b.sample(20) + b.record(p.FINISHED_ROUND) * 2 + b.sample(10))
+    assert times(late, "--by-time") == [10, 20]
+    result = perfreel("dump", "--by-time", input=late, text=False)
+    assert times_in(result.stdout.decode()) == [20, 10] and b"too late" in result.stderr
 
 
 def test_sideband_without_times_stays_beside_its_samples():

@@ -16,6 +16,7 @@
 #define LONGEST_OPENING (32 * MIB)
 /* Naming walks all events, so a stream that keeps asking for it is made to wait for its end. */
 #define MOST_LATE_NAMINGS 64
+#define SHORTEST_ROUND (512 * KIB)
 #define SIZE_WORTH_THREADS MIB
 #define MOST_UNPACKING_WORKERS 8U
 
@@ -25,6 +26,7 @@ struct reader {
 	struct record record;
 	struct span span;
 	struct sorter *sorter;
+	uint64_t round_size;
 	bool is_releasing, is_input_over, has_ended;
 
 	/* The records that opening has read, to be given first. */
@@ -185,6 +187,7 @@ static NOINLINE bool next_span(struct reader *r)
 		return false;
 	r->faults.name = span->file_name;
 	r->facts.unpacked_size += span->is_packed ? span->size : 0;
+	r->round_size += span->size;
 	r->end = span->bytes + span->size;
 	r->at = span->lone_type ? r->end : span->bytes;
 	r->record = (struct record){
@@ -241,6 +244,15 @@ static ALWAYS_INLINE const struct record *next_in_file_order(struct reader *r)
 	return read_record(r);
 }
 
+/* A directory's files each cover the whole time, so its rounds mean nothing. Elsewhere, short
+ * rounds are taken together, unless the input is live: that is faster, and forgives the record that
+ * a stalled CPU hands in a few rounds late. */
+static bool takes_round(const struct reader *r)
+{
+	return !r->location.siblings.count &&
+	       (r->round_size >= SHORTEST_ROUND || !r->source->stored_size);
+}
+
 /* Queues records until there is one to give at once, or others fall due. False on failure. */
 static NOINLINE bool fill_sorter(struct reader *r, const struct record **at_once,
 				 struct reel_error *err)
@@ -252,9 +264,13 @@ static NOINLINE bool fill_sorter(struct reader *r, const struct record **at_once
 		if (unlikely(!sorter_add(r->sorter, record, err)))
 			return false;
 	*at_once = record;
-	/* A directory's files each cover the whole time. */
-	if (record && (record->type != RECORD_FINISHED_ROUND || r->location.siblings.count))
+	if (record && record->type != RECORD_FINISHED_ROUND)
 		return true;
+	if (record && !takes_round(r)) {
+		sorter_skip_round(r->sorter, record);
+		return true;
+	}
+	r->round_size = 0;
 	r->is_releasing = true;
 	r->is_input_over = !record;
 	if (record)

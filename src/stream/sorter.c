@@ -31,6 +31,7 @@ struct sorter {
 	ARRAY(struct head) heads; /* a heap as far as `heaped`, and then in order of arrival */
 	size_t heaped;
 	struct run *open;	 /* the newest run, while records may still join it */
+	const uint8_t *open_end; /* where such a record would start */
 	struct lease *leases[2]; /* the newest of plain, and of packed, records */
 	uint64_t next_sequence;
 
@@ -118,6 +119,7 @@ static void close_open_run(struct sorter *s)
 {
 	s->newest = MAX(s->newest, s->last_added);
 	s->open = NULL;
+	s->open_end = NULL;
 }
 
 static void heap_new_runs(struct sorter *s)
@@ -138,6 +140,16 @@ static ALWAYS_INLINE void decode_first(const struct sorter *s, struct record *re
 	identify_record(s->metadata, record);
 }
 
+static ALWAYS_INLINE void step_to_next(struct record *record)
+{
+	const uint8_t *next = record->bytes + record->size;
+
+	while (unlikely(load_u32(next, record->swap) == RECORD_FINISHED_ROUND))
+		next += load_u16(next + 6, record->swap);
+	record->offset += record->is_packed ? 0 : next - record->bytes;
+	record->bytes = next;
+}
+
 static bool load_first(struct sorter *s, struct run *run, uint64_t *key, struct reel_error *err)
 {
 	if (!spill_next(run->spill, &run->first, key, err))
@@ -154,8 +166,7 @@ static ALWAYS_INLINE bool pop(struct sorter *s, size_t base, struct reel_error *
 	struct record *first = &run->first;
 
 	if (likely(run->lease && first->bytes + first->size < run->end)) {
-		first->bytes += first->size;
-		first->offset += first->is_packed ? 0 : first->size;
+		step_to_next(first);
 		decode_first(s, first);
 		top.key = first->time ?: top.key;
 	} else if (run->lease || spill_is_empty(run->spill)) {
@@ -304,6 +315,7 @@ static NOINLINE bool start_run(struct sorter *s, const struct record *record,
 	run->lease->runs++;
 	s->memory += RUN_COST;
 	s->open = run;
+	s->open_end = run->end;
 	s->heads.items[s->heads.count++] =
 		(struct head){ s->last_added, s->next_sequence++, MOVE(run) };
 	return true;
@@ -322,15 +334,21 @@ bool sorter_add(struct sorter *s, const struct record *record, struct reel_error
 {
 	struct run *run = s->open;
 
-	if (unlikely(!run || record->bytes != run->end ||
+	if (unlikely(record->bytes != s->open_end ||
 		     (record->is_packed && record->offset != run->first.offset)))
 		return start_run(s, record, err);
 	if (likely(record->time >= s->last_added && run->first.time))
 		s->last_added = record->time;
 	else if (record->time || run->first.time)
 		return start_run(s, record, err);
-	run->end += record->size;
+	s->open_end = run->end = record->bytes + record->size;
 	return true;
+}
+
+void sorter_skip_round(struct sorter *s, const struct record *record)
+{
+	if (record->bytes == s->open_end)
+		s->open_end += record->size;
 }
 
 void sorter_end_round(struct sorter *s)

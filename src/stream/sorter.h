@@ -16,6 +16,8 @@ void sorter_free(struct sorter *sorter);
  * Other such records take effect at once. */
 bool sorter_wants_untimed(const struct sorter *sorter, const struct record *record);
 bool sorter_add(struct sorter *sorter, const struct record *record, struct reel_error *err);
+/* A FINISHED_ROUND that is not taken as one. Telling of it keeps the run around it in one piece. */
+void sorter_skip_round(struct sorter *sorter, const struct record *record);
 /* A round has ended, so nothing still to come is older than the round before it. */
 void sorter_end_round(struct sorter *sorter);
 void sorter_end_input(struct sorter *sorter);
