@@ -63,7 +63,6 @@ static bool list_events(struct options *options, struct reel_error *err)
 	SCOPED(tracepoints_cleanup) struct tracepoints *tracepoints = NULL;
 	struct notices notices = notices_up_to(NOTICE_WARNING);
 	SCOPED_BUFFER text = { 0 };
-	struct event_group group;
 
 	if (options->as_groups &&
 	    (options->with_attr || options->with_rate || options->with_fields))
@@ -76,10 +75,12 @@ static bool list_events(struct options *options, struct reel_error *err)
 	if (options->with_fields && !(tracepoints = tracepoints_load(metadata, &notices, err)))
 		return false;
 	array_for (event, &metadata->events) {
-		if (!options->as_groups || !metadata_group_of(metadata, *event, &group)) {
+		const struct event_group *group = &(*event)->group;
+
+		if (!options->as_groups || !group->size) {
 			put_event(&text, options, *event, tracepoints);
-		} else if (group.leader == (*event)->index) {
-			put_group(&text, metadata, &group);
+		} else if (group->leader == (*event)->index) {
+			put_group(&text, metadata, group);
 			put_u8(&text, '\n');
 		}
 	}

@@ -225,6 +225,9 @@ def test_our_own_file_outlives_its_tail(flags):
         facts = info(ours[:size])
         assert [event["samples"] for event in facts["events"]] == [300, 1]
         assert (facts["arch"], facts["complete"]) == ("arm", False)
+    for filler in (b"\0", b"\xff"):
+        facts = info(ours[:data_end].ljust(len(ours), filler), status=1)
+        assert ([event["samples"] for event in facts["events"]], facts["arch"]) == ([300, 1], "arm")
 
 
 @CONTAINERS
@@ -275,6 +278,14 @@ def test_limits_are_refused_by_name():
     wide_window = b"\x28\xb5\x2f\xfd\x00\xa0\x01\x00\x00"
     assert "128 MiB" in read(wide_window * 2, "info", status=1).stderr
     assert "128 MiB" in read(b.pipe(b.compressed(wide_window)), "info", status=1).stderr
+
+
+@pytest.mark.unsanitized
+def test_a_compression_bomb_is_refused():
+    zeros = b"\x02\x00\x10\x00" * 16000  # each four bytes stand for 128 KiB
+    frame = b"\x28\xb5\x2f\xfd\x00\x58" + zeros
+    assert "limit" in read(b.pipe(b.compressed(frame)), "info", status=1).stderr
+    assert "limit" in read(zstd([b.pipe(b"")])[0] + zeros, "info", status=1).stderr
 
 
 @pytest.mark.unsanitized
@@ -350,6 +361,15 @@ def test_names_stay_text(command):
     recording = b.file(b.comm(name) + b.mmap2(0, name, b"\1"), features={p.HOSTNAME: b.text(name)})
     text = read(recording, *command.split(), text=False).stdout.decode()
     assert "[2J" in text and "\x1b" not in text
+
+
+def test_evlist_shows_groups_and_rates():
+    groups = b.pack("I", 1) + b.text(b"{anon_group}") + b.pack("II", 1, 2)
+    user = [(5, 1, 1), (6, 1, 1)]
+    recording = b.file(b.sample(1), [b.attr(n, flags=user) for n in range(3)], {17: groups})
+    assert read(recording, "evlist", "-g").stdout.split() == [
+        "cpu-clock:u", "{task-clock:u,page-faults:u}"]
+    assert read(recording, "evlist", "-F").stdout.startswith("cpu-clock:u: sample_period=1000\n")
 
 
 def test_report_and_script_lead_to_the_same_views():

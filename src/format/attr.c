@@ -99,9 +99,9 @@ static void put_cache_name(struct buffer *b, uint32_t config)
 static void put_modifiers(struct buffer *b, const struct perf_event_attr *attr)
 {
 	bool limits_modes = attr->exclude_kernel || attr->exclude_user || attr->exclude_hv;
-	/* Leaving guests out goes without saying once there is any other modifier. */
-	bool guests_implied = limits_modes || attr->precise_ip;
-	bool limits_machines = attr->exclude_host || attr->exclude_guest == guests_implied;
+	/* perf says which machines count unless that is as its parser would have left it. */
+	bool has_others = limits_modes || attr->precise_ip;
+	bool limits_machines = attr->exclude_host || attr->exclude_guest == has_others;
 	size_t colon = b->size;
 
 	put_u8(b, ':');

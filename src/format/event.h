@@ -12,6 +12,12 @@ struct event_layout {
 	uint8_t trailer_size;
 };
 
+/* Its members are `size` events in a row, from the leader's index on. */
+struct event_group {
+	const char *name; /* "{anon_group}" unless the user named it */
+	uint32_t leader, size;
+};
+
 struct event {
 	struct perf_event_attr attr; /* native order; what the writer lacked is zero */
 	unsigned index;		     /* among the recording's events */
@@ -19,6 +25,7 @@ struct event {
 	ARRAY(uint64_t) ids;
 	const uint8_t *stored_attr; /* as in the file, with any fields newer than ours */
 	uint32_t stored_attr_size;
-	bool is_named; /* by the file */
+	bool is_named;		  /* by the file */
+	struct event_group group; /* its size is 0 if it is in none */
 	struct event_layout layout;
 };

@@ -121,15 +121,34 @@ static bool name_tracepoints(struct metadata *m)
 	return true;
 }
 
+static void join_groups(struct metadata *m)
+{
+	struct cursor c = m->features[FEATURE_GROUP_DESC];
+	size_t next = 0;
+
+	for (uint32_t left = take_u32(&c); left; left--) {
+		struct event_group group = { .name = take_feature_text(&c) };
+
+		group.leader = take_u32(&c);
+		group.size = take_u32(&c);
+		if (group.leader < next || group.leader >= m->events.count)
+			continue;
+		group.size = MIN(group.size, m->events.count - group.leader);
+		for (next = group.leader; next < group.leader + group.size; next++)
+			m->events.items[next]->group = group;
+	}
+}
+
 bool feature_names_events(unsigned feature)
 {
 	return feature == FEATURE_EVENT_DESC || feature == FEATURE_TRACING_DATA ||
-	       feature == FEATURE_SIMPLEPERF_META_INFO;
+	       feature == FEATURE_GROUP_DESC || feature == FEATURE_SIMPLEPERF_META_INFO;
 }
 
 bool name_events(struct metadata *m, struct reel_error *err)
 {
 	m->names_are_stale = false;
+	join_groups(m);
 	if (!name_from_descriptions(m) || !name_from_simpleperf(m) ||
 	    (has_nameless_tracepoint(m) && !name_tracepoints(m)))
 		return fail_no_memory(err);

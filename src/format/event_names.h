@@ -3,7 +3,8 @@
 
 #include "format/metadata.h"
 
-/* Names the events that still have only their attr's name, and clears names_are_stale. */
+/* Names the events that still have only their attr's name, puts them in their groups, and clears
+ * names_are_stale. */
 bool name_events(struct metadata *metadata, struct reel_error *err);
 bool feature_names_events(unsigned feature);
 bool event_descriptions_are_sound(struct cursor feature);

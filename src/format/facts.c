@@ -2,6 +2,8 @@
 
 #include <elf.h>
 
+enum { MOST_PMUS = 4096 };
+
 const char *metadata_arch(const struct metadata *metadata)
 {
 	static const struct {
@@ -54,7 +56,7 @@ const char *metadata_pmu_name(const struct metadata *metadata, uint32_t type)
 {
 	struct cursor c = metadata->features[FEATURE_PMU_MAPPINGS];
 
-	for (uint32_t left = take_u32(&c); left; left--) {
+	for (uint32_t left = take_u32(&c), read = 0; left && read < MOST_PMUS; left--, read++) {
 		uint32_t found = take_u32(&c);
 		const char *name = take_feature_text(&c);
 
@@ -130,22 +132,4 @@ bool metadata_compression(const struct metadata *metadata, struct compression *c
 	compression->ratio = take_u32(&c);
 	compression->largest_content = take_u32(&c);
 	return !c.failed;
-}
-
-bool metadata_group_of(const struct metadata *metadata, const struct event *event,
-		       struct event_group *group)
-{
-	struct cursor c = metadata->features[FEATURE_GROUP_DESC];
-	size_t events = metadata->events.count;
-
-	for (uint32_t left = take_u32(&c); left; left--) {
-		group->name = take_feature_text(&c);
-		group->leader = take_u32(&c);
-		group->size = take_u32(&c);
-		if (event->index >= group->leader && event->index - group->leader < group->size) {
-			group->size = MIN(group->size, events - group->leader);
-			return true;
-		}
-	}
-	return false;
 }

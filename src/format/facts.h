@@ -39,12 +39,3 @@ struct compression {
 };
 
 bool metadata_compression(const struct metadata *metadata, struct compression *compression);
-
-/* Its members are `size` events in a row, from the leader's index on. */
-struct event_group {
-	const char *name; /* "{anon_group}" unless the user named it */
-	uint32_t leader, size;
-};
-
-bool metadata_group_of(const struct metadata *metadata, const struct event *event,
-		       struct event_group *group);

@@ -135,7 +135,7 @@ bool metadata_add_feature(struct metadata *m, unsigned feature, struct cursor by
 	const uint8_t *data = take_bytes(&bytes, size);
 
 	bytes = cursor_over(data, size, m->swap);
-	if (kept->data && kept->size == size && (!size || memcmp(kept->data, data, size) == 0))
+	if (kept->data && (!size || (kept->size == size && memcmp(kept->data, data, size) == 0)))
 		return true;
 	/* A replaced feature stays in memory, since its bytes must not move. */
 	if (kept->data && (m->replaced_size += size) > MOST_REPLACED_BYTES)

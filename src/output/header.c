@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
+#include "format/facts.h"
 #include "output/attr_text.h"
 #include "output/fields.h"
 
@@ -112,13 +113,13 @@ void put_group(struct buffer *b, const struct metadata *metadata, const struct e
 
 static void put_groups(struct buffer *b, const struct metadata *metadata)
 {
-	struct event_group group;
-
 	array_for (event, &metadata->events) {
-		if (!metadata_group_of(metadata, *event, &group) || group.leader != (*event)->index)
+		const struct event_group *group = &(*event)->group;
+
+		if (!group->size || group->leader != (*event)->index)
 			continue;
 		put_text(b, "# group: ");
-		put_group(b, metadata, &group);
+		put_group(b, metadata, group);
 		put_u8(b, '\n');
 	}
 }

@@ -1,7 +1,6 @@
 /* A recording's header, in the layout of `perf report --header`. */
 #pragma once
 
-#include "format/facts.h"
 #include "stream/reader.h"
 
 /* `in_full` adds the topology and the caches, as perf's -I does. */

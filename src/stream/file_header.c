@@ -11,6 +11,7 @@ enum {
 	LARGEST_HEADER_SIZE = 4096,
 	EXTENT_SIZE = 16,
 	EVENT_TYPE_SIZE = 72,
+	LARGEST_PADDING = 64, /* between sections */
 };
 
 struct extent {
@@ -26,6 +27,7 @@ struct loader {
 	uint64_t bitmap[FEATURE_COUNT / 64];
 	/* Sections do not overlap, so together they are no larger than the file. */
 	uint64_t unclaimed;
+	bool has_sound_attrs;
 };
 
 static struct extent take_extent(struct cursor *c)
@@ -101,6 +103,28 @@ static bool add_event(struct loader *l, struct cursor slot, struct buffer *scrat
 	return metadata_add_ids(l->metadata, event, ids, err);
 }
 
+/* Whether each slot has an attr of a size that fits it, and ids inside the file. */
+static bool are_attrs_sound(const struct loader *l)
+{
+	uint8_t bytes[LARGEST_ATTR_SIZE + EXTENT_SIZE];
+	uint64_t count = MIN(l->attrs.size / l->slot_size, (uint64_t)MOST_EVENTS);
+
+	for (uint64_t i = 0; i < count; i++) {
+		struct cursor slot = cursor_over(bytes, l->slot_size, l->metadata->swap);
+
+		if (!source_read_all(l->source, bytes, l->slot_size,
+				     l->attrs.offset + i * l->slot_size))
+			return false;
+		uint32_t size = load_u32(bytes + offsetof(struct perf_event_attr, size), slot.swap);
+
+		take_bytes(&slot, l->slot_size - EXTENT_SIZE);
+		if (size < PERF_ATTR_SIZE_VER0 || size > slot.at ||
+		    !is_in_file(l, take_extent(&slot)))
+			return false;
+	}
+	return true;
+}
+
 static bool load_events(struct loader *l, struct reel_error *err)
 {
 	SCOPED_BUFFER copy = { 0 };
@@ -147,23 +171,33 @@ static struct extent feature_table(const struct loader *l)
 	return table;
 }
 
-/* Sections are missing because the file was cut, unless something still ends where the file does.
- */
-static bool is_tail_cut(const struct loader *l, struct cursor table)
+/* How the sections behind the data meet the end of the file. */
+struct tail {
+	bool lacks_some;
+	bool ends_at_end, starts_at_end, crosses_end; /* some section does */
+};
+
+static void place_in_tail(const struct loader *l, struct extent extent, struct tail *tail)
 {
 	uint64_t size = l->source->size;
-	bool lacks_some = table.failed || !is_in_file(l, l->attrs);
-	bool has_end = l->attrs.offset + l->attrs.size == size && l->attrs.offset > l->data.offset;
 
-	while (cursor_left(&table)) {
-		struct extent extent = take_extent(&table);
-
-		if (extent.size && extent.offset == size)
-			return true;
-		lacks_some |= !is_in_file(l, extent);
-		has_end |= extent.size && extent.offset + extent.size == size;
+	if (!is_in_file(l, extent)) {
+		tail->lacks_some = true;
+		tail->crosses_end |= extent.offset < size + LARGEST_PADDING;
+	} else if (extent.size && extent.offset + extent.size == size) {
+		tail->ends_at_end = true;
 	}
-	return lacks_some && !has_end;
+	tail->starts_at_end |= extent.size && extent.offset == size;
+}
+
+static struct tail survey_tail(const struct loader *l, struct cursor table)
+{
+	struct tail tail = { .lacks_some = table.failed, .starts_at_end = table.failed };
+
+	place_in_tail(l, l->attrs, &tail);
+	while (cursor_left(&table))
+		place_in_tail(l, take_extent(&table), &tail);
+	return tail;
 }
 
 static bool load_features(struct loader *l, struct cursor table, struct reel_error *err)
@@ -195,7 +229,7 @@ static bool absorb_preamble_record(struct loader *l, const struct span *span,
 		.payload_size = span->size - span->lone_size,
 	};
 	bool is_wanted = record.type == RECORD_FEATURE || record.type == RECORD_TRACING_DATA ||
-			 (record.type == RECORD_ATTR && !is_in_file(l, l->attrs));
+			 (record.type == RECORD_ATTR && !l->has_sound_attrs);
 
 	return !is_wanted || metadata_absorb(l->metadata, &record, err) ||
 	       err->status == REEL_CORRUPT;
@@ -248,10 +282,15 @@ static bool load_sections(struct loader *l, struct file_header *header, struct r
 	header->data.end = header->data.ends_whole ? l->data.offset + l->data.size : size;
 	if (header->data.ends_whole && !load(l, feature_table(l), &copy, &table, err))
 		return false;
-	l->faults->is_cut |= !is_data_whole || is_tail_cut(l, table);
+	struct tail tail = survey_tail(l, table);
 
-	if ((l->faults->is_cut || !is_in_file(l, l->attrs)) && !load_preamble(l, err))
+	l->faults->is_cut |=
+		!is_data_whole || tail.starts_at_end || (tail.crosses_end && !tail.ends_at_end);
+	l->has_sound_attrs = are_attrs_sound(l);
+	if ((l->faults->is_cut || tail.lacks_some || !l->has_sound_attrs) && !load_preamble(l, err))
 		return false;
+	if (l->metadata->events.count && !l->faults->is_cut)
+		note_damage(l->faults, l->attrs.offset, "its table of events makes no sense");
 	return (l->metadata->events.count || load_events(l, err)) && load_event_types(l, err) &&
 	       load_features(l, table, err);
 }

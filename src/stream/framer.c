@@ -42,12 +42,12 @@ static void skip(struct framer *f, size_t size)
 {
 	const uint8_t *bytes = window_bytes(&f->window);
 
-	for (size_t i = 0; i < size && (f->search.only_text || f->search.only_zeros); i++) {
-		f->search.only_zeros &= bytes[i] == 0;
-		f->search.only_text &=
-			bytes[i] >= ' ' || (bytes[i] && strchr("\t\n\r\033", bytes[i]));
-	}
+	if (size)
+		f->search.only_zeros &= !bytes[0] && memcmp(bytes, bytes + 1, size - 1) == 0;
+	for (size_t i = 0; i < size && f->search.only_text; i++)
+		f->search.only_text = is_text_byte(bytes[i]);
 	f->lost_size += size;
+	f->total_lost += size;
 	advance(f, size);
 }
 
@@ -86,6 +86,9 @@ static enum verdict find_records(const struct framer *f, size_t *at, size_t end)
 	struct search_terms terms = terms_of(f);
 
 	for (; *at < end; ++*at) {
+		if (left - *at >= RECORD_HEADER_SIZE &&
+		    !type_may_be_known(load_u32(bytes + *at, f->swap)))
+			continue;
 		enum verdict verdict = records_start_at(bytes + *at, left - *at, terms);
 
 		if (verdict != VERDICT_NO)

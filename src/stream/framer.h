@@ -6,7 +6,7 @@
 #include "stream/window.h"
 
 #define LARGEST_PAYLOAD (UINT64_C(4096) * MIB)
-#define LARGEST_PACKED_RECORD (128 * MIB)
+#define LARGEST_PACKED_RECORD (16 * MIB)
 
 /* Whole records in a row. */
 struct span {
@@ -26,12 +26,12 @@ struct framer {
 	struct window window;
 	struct faults *faults;
 	bool swap;
-	bool is_packed;	    /* the bytes come from zstd, so `offset` is its owner's to keep */
-	bool is_eager;	    /* more bytes may be long in coming */
-	bool ends_whole;    /* the stream is known to end where a record does */
-	uint64_t offset;    /* of the window's first byte */
-	uint64_t to_come;   /* bytes not yet in the window; UINT64_MAX when unknown */
-	uint64_t lost_size; /* bytes stepped over since the last span */
+	bool is_packed;	  /* the bytes come from zstd, so `offset` is its owner's to keep */
+	bool is_eager;	  /* more bytes may be long in coming */
+	bool ends_whole;  /* the stream is known to end where a record does */
+	uint64_t offset;  /* of the window's first byte */
+	uint64_t to_come; /* bytes not yet in the window; UINT64_MAX when unknown */
+	uint64_t lost_size, total_lost; /* bytes stepped over: since the last span, and in all */
 
 	uint32_t vendor_type; /* of the last record, if that was one of Google's */
 	size_t doubt_at;      /* how far into a doubtful record no other has been found */

@@ -1,6 +1,7 @@
 #include "stream/impostor.h"
 
 #include "base/buffer.h"
+#include "stream/plausible.h"
 #include "stream/wrapper.h"
 
 #define MAGIC(at, text) at, sizeof(text) - 1, text
@@ -34,7 +35,7 @@ static bool is_text(const uint8_t *bytes, size_t size)
 		length = utf8_length((const char *)bytes + at, size - at);
 		if (!length)
 			return at && size - at < 4;
-		if (bytes[at] < ' ' && (!bytes[at] || !strchr("\t\n\r\033", bytes[at])))
+		if (!is_text_byte(bytes[at]))
 			return false;
 	}
 	return true;

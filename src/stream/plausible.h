@@ -21,6 +21,17 @@ static inline bool is_simpleperf_type(uint32_t type)
 	return type - RECORD_SIMPLEPERF_KERNEL_SYMBOL < 32;
 }
 
+/* A quick first test. */
+static inline bool type_may_be_known(uint32_t type)
+{
+	return type - 1 < UINT8_MAX || is_simpleperf_type(type);
+}
+
+static inline bool is_text_byte(uint8_t byte)
+{
+	return byte >= ' ' || byte == '\t' || byte == '\n' || byte == '\r' || byte == '\033';
+}
+
 static inline struct header header_at(const uint8_t *bytes, bool swap)
 {
 	struct header header = { load_u32(bytes, swap), load_u16(bytes + 6, swap),

@@ -6,6 +6,7 @@
 #include "format/event_names.h"
 #include "format/identify.h"
 #include "format/mark.h"
+#include "stream/bomb.h"
 #include "stream/file_header.h"
 #include "stream/location.h"
 #include "stream/prefetch.h"
@@ -26,7 +27,7 @@ struct reader {
 	struct record record;
 	struct span span;
 	struct sorter *sorter;
-	uint64_t round_size;
+	uint64_t round_size, record_count;
 	bool is_releasing, is_input_over, has_ended;
 
 	/* The records that opening has read, to be given first. */
@@ -177,8 +178,12 @@ static void start_threads(struct reader *r)
 static NOINLINE bool next_span(struct reader *r)
 {
 	struct span *span = &r->span;
+	struct reel_error err;
 
 	block_release(MOVE(span->block));
+	if (!check_yield(r->scanner.stored_done, (struct yield){ .records = r->record_count },
+			 &err))
+		return note_stop(&r->faults, &err);
 	if ((span->is_packed || r->source->wrapper) && r->decompressed < SIZE_WORTH_THREADS &&
 	    (r->decompressed += span->size) >= SIZE_WORTH_THREADS)
 		start_threads(r);
@@ -222,6 +227,7 @@ static ALWAYS_INLINE const struct record *read_record(struct reader *r)
 		} else if (!r->span.lone_type) {
 			continue;
 		}
+		r->record_count++;
 		if (likely(accept_record(r, record)))
 			return record;
 	}

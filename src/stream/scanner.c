@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "format/record.h"
+#include "stream/bomb.h"
 #include "stream/lookahead.h"
 
 static struct source *current_source(const struct scanner *s)
@@ -66,7 +67,8 @@ static bool read_more(struct scanner *s, struct reel_error *err)
 	} else if (framer->to_come != UINT64_MAX) {
 		framer->to_come -= got;
 	}
-	return true;
+	return check_yield(s->stored_done, (struct yield){ .unreadable_bytes = framer->total_lost },
+			   err);
 }
 
 static bool open_next_sibling(struct scanner *s, struct reel_error *err)

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "stream/bomb.h"
 #include "stream/wrapper.h"
 
 enum { SHORTEST_HEAD = 16 };
@@ -37,7 +38,8 @@ static size_t read_wrapped(struct source *s, void *into, size_t room, uint64_t o
 	while (!s->has_ended) {
 		size_t size = room;
 
-		if (!wrapper_decode(s->wrapper, &s->wrapped_rest, into, &size, &err)) {
+		if (!wrapper_decode(s->wrapper, &s->wrapped_rest, into, &size, &err) ||
+		    !check_yield(s->stored_done, (struct yield){ .bytes = offset }, &err)) {
 			s->has_ended = true;
 			if (err.status == REEL_CORRUPT)
 				note_damage(&s->faults, offset + size,

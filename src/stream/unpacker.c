@@ -3,13 +3,10 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
+#include "stream/bomb.h"
 #include "stream/plausible.h"
-#include "stream/wrapper.h"
 
 #define LARGEST_WITHHELD_FRAME (16 * MIB)
-/* Idle threads with large stack dumps shrink some thousandfold. Only a bomb goes on beyond. */
-#define FREE_OUTPUT (UINT64_C(1024) * MIB)
-#define LARGEST_RATIO 8192
 
 struct unpacker {
 	struct framer framer;
@@ -87,11 +84,6 @@ static bool starts_any_frame(const uint8_t *bytes, size_t size)
 		(load_u32(bytes, false) & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START);
 }
 
-static bool is_bomb(const struct unpacker *u)
-{
-	return u->total_out > FREE_OUTPUT + LARGEST_RATIO * u->total_in;
-}
-
 static void note_unfinished_frame(struct unpacker *u)
 {
 	note_damage(u->framer.faults, u->withheld.offset, "a compressed block has no end");
@@ -130,7 +122,7 @@ static void take_input(struct unpacker *u, const struct span *record)
 void unpacker_feed(struct unpacker *u, const struct span *record, struct block *unpacked)
 {
 	take_input(u, record);
-	if (!unpacked || u->is_in_frame || window_left(&u->framer.window) || is_bomb(u)) {
+	if (!unpacked || u->is_in_frame || window_left(&u->framer.window)) {
 		block_release(unpacked);
 		return;
 	}
@@ -213,10 +205,6 @@ static bool decode_some(struct unpacker *u, struct reel_error *err)
 		u->withheld.size = output.pos;
 	else
 		u->framer.window.block->size += output.pos;
-	if (is_bomb(u))
-		return fail(err, REEL_UNSUPPORTED,
-			    "it unpacks to more than the limit of %d times its size",
-			    LARGEST_RATIO);
 	return true;
 }
 
@@ -225,6 +213,10 @@ bool unpacker_next(struct unpacker *u, struct span *span)
 	struct reel_error err;
 
 	while (u->withheld.is_on || !framer_next(&u->framer, span)) {
+		struct yield yield = { u->total_out, u->framer.total_lost };
+
+		if (!check_yield(u->total_in, yield, &err))
+			return note_stop(u->framer.faults, &err);
 		if (u->input.pos == u->input.size && !u->has_more_output) {
 			block_release(MOVE(u->input_block));
 			return false;

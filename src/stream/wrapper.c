@@ -6,6 +6,8 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
+#include "stream/bomb.h"
+
 struct wrapper {
 	const struct codec *codec;
 	bool is_whole;

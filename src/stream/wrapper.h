@@ -4,9 +4,6 @@
 #include "base/cursor.h"
 #include "base/error.h"
 
-/* The most history that a decoder keeps: what zstd's highest level needs, and twice xz's. */
-enum { LARGEST_WINDOW_LOG = 27 };
-
 struct wrapper;
 
 /* "gzip", "xz" or "zstd" if a file that starts so is compressed, else NULL. */

@@ -1,0 +1,32 @@
+/* A few bytes of compressed input can stand for hours of work. These limits refuse such input, and
+ * lie above anything real: idle threads with the largest stack dumps shrink some thousandfold, and
+ * a record's time alone costs a byte. */
+#pragma once
+
+#include "base/error.h"
+
+enum {
+	/* The most history that a decoder keeps: what zstd's highest level needs, and twice xz's.
+	 */
+	LARGEST_WINDOW_LOG = 27,
+	MOST_BYTES_PER_BYTE = 8192,
+	MOST_UNREADABLE_PER_BYTE = 64,
+	MOST_RECORDS_PER_BYTE = 16,
+};
+
+#define FREE_BYTES (256 * MIB)
+#define FREE_RECORDS (32 * MIB)
+
+/* What some compressed bytes have turned into so far. Leave zero what is not known. */
+struct yield {
+	uint64_t bytes, unreadable_bytes, records;
+};
+
+static inline bool check_yield(uint64_t compressed, struct yield yield, struct reel_error *err)
+{
+	return (yield.bytes <= FREE_BYTES + MOST_BYTES_PER_BYTE * compressed &&
+		yield.unreadable_bytes <= FREE_BYTES + MOST_UNREADABLE_PER_BYTE * compressed &&
+		yield.records <= FREE_RECORDS + MOST_RECORDS_PER_BYTE * compressed) ||
+	       fail(err, REEL_UNSUPPORTED,
+		    "it unpacks to far more than any recording of its size, and is past the limit");
+}
