@@ -32,7 +32,7 @@ def rows() -> Iterator[Row]:
         yield faster(f"`{view}` on {name}", ours, perf, times)
         yield within(f"peak memory of `{view}` on {name}", ours.peak_bytes, perf.peak_bytes, 1,
                      in_mib)
-    whole, tenth = side_by_side(*([PERFREEL, "script", "--no-inline", "-i", str(path)]
-                                  for path in (recording("fp"), tenth_of_fp())))
+    script = [str(PERFREEL), "script", "--no-inline", "-i"]
+    whole, tenth = side_by_side([*script, recording("fp")], [*script, tenth_of_fp()])
     yield within("peak memory of `script` on fp, beside its own on a tenth of that",
                  whole.peak_bytes, tenth.peak_bytes, 1.25, in_mib)

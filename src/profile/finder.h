@@ -5,7 +5,7 @@
 #include "profile/entry.h"
 #include "profile/frames.h"
 
-enum { CACHE_BITS = 15, EARLIER_REGIONS = 4 };
+enum { CACHE_BITS = 16, EARLIER_REGIONS = 4 };
 
 /* What all workers share. */
 struct naming_context {

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "base/hash.h"
+
 enum { LABEL_SLACK = 32 };
 
 /* What the binary says about a place. */
@@ -77,23 +79,47 @@ static void name_place(const struct profile_options *options, const struct place
 		find_source(options, place, naming);
 }
 
+static struct shard *lock_shard(struct shard shards[SHARD_COUNT], const void *key, size_t size)
+{
+	struct shard *shard = &shards[(hash_bytes(key, size) >> 32) % SHARD_COUNT];
+
+	pthread_mutex_lock(&shard->lock);
+	return shard;
+}
+
+/* Where the key's object goes, and in *copy the key's lasting copy. NULL when memory runs out. */
+static void **object_of(struct shard *shard, const void *key, size_t size, const char **copy)
+{
+	uint32_t number = intern_add(&shard->keys, key, size);
+
+	if (number == INTERN_NONE || !array_extend(&shard->objects, (size_t)number + 1))
+		return NULL;
+	*copy = intern_bytes(&shard->keys, number);
+	return &shard->objects.items[number];
+}
+
 static const struct function *intern_function(struct frames *frames, struct function model)
 {
 	struct function_key key = { model.module, model.start, model.is_inlined };
 	SCOPED_BUFFER bytes = { 0 };
+	const char *copy;
 
 	put_bytes(&bytes, &key, sizeof key);
 	put_text(&bytes, model.name);
-	uint32_t number = bytes.failed ? INTERN_NONE
-				       : intern_add(&frames->function_keys, bytes.data, bytes.size);
-
-	if (number == INTERN_NONE || !array_extend(&frames->by_function, (size_t)number + 1))
+	if (bytes.failed)
 		return NULL;
-	const struct function **function = &frames->by_function.items[number];
+	struct shard *shard = lock_shard(frames->functions, bytes.data, bytes.size);
+	void **slot = object_of(shard, bytes.data, bytes.size, &copy);
 
-	model.id = NOT_NUMBERED;
-	model.name = (const char *)intern_bytes(&frames->function_keys, number) + sizeof key;
-	return *function = *function ?: arena_copy(&frames->storage, &model, sizeof model);
+	if (slot && !*slot) {
+		model.id = NOT_NUMBERED;
+		model.name = copy + sizeof key;
+		*slot = arena_copy(&shard->storage, &model, sizeof model);
+	}
+	const struct function *function = slot ? *slot : NULL;
+
+	pthread_mutex_unlock(&shard->lock);
+	return function;
 }
 
 static bool add_function(struct frames *frames, struct frame *frame, const struct naming *naming,
@@ -113,7 +139,7 @@ static bool add_function(struct frames *frames, struct frame *frame, const struc
 	return (frame->function = intern_function(frames, model)) != NULL;
 }
 
-static bool add_label(struct frames *frames, struct frame *frame)
+static bool add_label(const struct frames *frames, struct arena *storage, struct frame *frame)
 {
 	SCOPED_BUFFER label = { 0 };
 
@@ -122,14 +148,13 @@ static bool add_label(struct frames *frames, struct frame *frame)
 	frames->sink->label(frames->sink->context, frame, &label);
 	frame->label_size = label.size;
 	put_repeated(&label, 0, LABEL_SLACK);
-	return !label.failed &&
-	       (frame->label = arena_copy(&frames->storage, label.data, label.size));
+	return !label.failed && (frame->label = arena_copy(storage, label.data, label.size));
 }
 
-static const struct frame *new_frames(struct frames *frames, const struct place_key *key,
-				      const struct naming *naming)
+static struct frame *new_frames(struct frames *frames, struct arena *storage,
+				const struct place_key *key, const struct naming *naming)
 {
-	struct frame *made = arena_alloc(&frames->storage, naming->count * sizeof *made);
+	struct frame *made = arena_alloc(storage, naming->count * sizeof *made);
 
 	for (size_t i = naming->count; made && i--;) {
 		made[i] = (struct frame){
@@ -142,7 +167,7 @@ static const struct frame *new_frames(struct frames *frames, const struct place_
 			.elf_address = naming->elf_address,
 		};
 		if (!add_function(frames, &made[i], naming, &naming->levels[i]) ||
-		    !add_label(frames, &made[i]))
+		    !add_label(frames, storage, &made[i]))
 			return NULL;
 	}
 	return made;
@@ -150,12 +175,12 @@ static const struct frame *new_frames(struct frames *frames, const struct place_
 
 static const struct frame *find_frames(struct frames *frames, const struct place_key *key)
 {
-	pthread_mutex_lock(&frames->lock);
-	uint32_t number = intern_find(&frames->place_keys, key, sizeof *key);
+	struct shard *shard = lock_shard(frames->places, key, sizeof *key);
+	uint32_t number = intern_find(&shard->keys, key, sizeof *key);
 	const struct frame *found =
-		number < frames->by_place.count ? frames->by_place.items[number] : NULL;
+		number < shard->objects.count ? shard->objects.items[number] : NULL;
 
-	pthread_mutex_unlock(&frames->lock);
+	pthread_mutex_unlock(&shard->lock);
 	return found;
 }
 
@@ -163,16 +188,15 @@ static const struct frame *find_frames(struct frames *frames, const struct place
 static const struct frame *add_frames(struct frames *frames, const struct place_key *key,
 				      const struct naming *naming)
 {
-	const struct frame *added = NULL;
+	struct shard *shard = lock_shard(frames->places, key, sizeof *key);
+	const char *copy;
+	void **slot = object_of(shard, key, sizeof *key, &copy);
 
-	pthread_mutex_lock(&frames->lock);
-	uint32_t number = intern_add(&frames->place_keys, key, sizeof *key);
+	if (slot && !*slot)
+		*slot = new_frames(frames, &shard->storage, key, naming);
+	const struct frame *added = slot ? *slot : NULL;
 
-	if (number != INTERN_NONE && array_extend(&frames->by_place, (size_t)number + 1)) {
-		added = frames->by_place.items[number] ?: new_frames(frames, key, naming);
-		frames->by_place.items[number] = added;
-	}
-	pthread_mutex_unlock(&frames->lock);
+	pthread_mutex_unlock(&shard->lock);
 	return added;
 }
 
@@ -208,14 +232,17 @@ static const struct frame *new_mark(struct frames *frames, const struct modules 
 	struct place_key key = { &modules->unknown[CODE_MARK].module };
 	struct naming naming = { .symbol.name = name, .count = 1 };
 
-	return new_frames(frames, &key, &naming);
+	return new_frames(frames, &frames->places[0].storage, &key, &naming);
 }
 
 bool frames_init(struct frames *frames, const struct profile_options *options,
 		 const struct profile_sink *sink, const struct modules *modules,
 		 struct reel_error *err)
 {
-	*frames = (struct frames){ options, sink, .lock = PTHREAD_MUTEX_INITIALIZER };
+	*frames = (struct frames){ options, sink };
+	for (size_t i = 0; i < SHARD_COUNT; i++)
+		frames->places[i] = frames->functions[i] =
+			(struct shard){ .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP };
 	frames->blocked_mark = new_mark(frames, modules, "[blocked]");
 	frames->preempted_mark = new_mark(frames, modules, "[preempted]");
 	bool ok = frames->blocked_mark && frames->preempted_mark;
@@ -230,11 +257,17 @@ bool frames_init(struct frames *frames, const struct profile_options *options,
 	return ok || fail_no_memory(err);
 }
 
+static void free_shard(struct shard *shard)
+{
+	intern_free(&shard->keys);
+	array_free(&shard->objects);
+	arena_free(&shard->storage);
+}
+
 void frames_free(struct frames *frames)
 {
-	intern_free(&frames->place_keys);
-	intern_free(&frames->function_keys);
-	array_free(&frames->by_place);
-	array_free(&frames->by_function);
-	arena_free(&frames->storage);
+	for (size_t i = 0; i < SHARD_COUNT; i++) {
+		free_shard(&frames->places[i]);
+		free_shard(&frames->functions[i]);
+	}
 }

@@ -12,16 +12,22 @@ struct place {
 	struct symbol jit_symbol; /* what JIT code was there at the time */
 };
 
+/* One part of a table from keys to objects. Workers seldom want the same part at once. */
+struct shard {
+	pthread_mutex_t lock;
+	struct intern keys;
+	ARRAY(void *) objects;
+	struct arena storage;
+};
+
+enum { SHARD_COUNT = 32 };
+
 struct frames {
 	const struct profile_options *options;
 	const struct profile_sink *sink;
 	const struct frame *short_marks[STACK_END_COUNT], *blocked_mark, *preempted_mark;
 
-	pthread_mutex_t lock;
-	struct intern place_keys, function_keys;
-	ARRAY(const struct frame *) by_place;
-	ARRAY(const struct function *) by_function;
-	struct arena storage;
+	struct shard places[SHARD_COUNT], functions[SHARD_COUNT]; /* locked in this order */
 };
 
 bool frames_init(struct frames *frames, const struct profile_options *options,
