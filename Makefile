@@ -3,10 +3,11 @@ BUILD ?= build
 MESON_FLAGS ?=
 PYTEST ?= $(shell command -v pytest-3 || echo pytest)
 PYTEST_FLAGS ?=
+FUZZ_SECONDS ?= 10
 PREFIX ?= /usr/local
 LIBDIR ?= lib
 
-.PHONY: all test bench lint format install deb static clean
+.PHONY: all test fuzz bench lint format install deb static clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -24,6 +25,10 @@ test:
 bench: all
 	@tools/install-packages ci && tools/install-peers >/dev/null
 	PERFREEL_BUILD=$(BUILD) python3 bench/run.py $(SUITES)
+
+fuzz:
+	@tools/install-packages ci
+	tools/fuzz $(FUZZ_SECONDS) $(TARGETS)
 
 lint: all
 	tools/lint
