@@ -60,7 +60,7 @@ def test_sample_fields_agree_with_perf(row):
     kinds = [set(event["sample_type"].split("|")) for event in facts["events"]
              if event["samples"] or not facts["samples"]]
     wanted = {"TID": "pid,tid", "TIME": "time", "CPU": "cpu", "PERIOD": "period", "IP": "ip",
-              "ADDR": "addr"}
+              "ADDR": "addr", "BRANCH_STACK": "brstack", "WEIGHT_STRUCT": "weight"}
     if not facts["arch"]:
         del wanted["CPU"]  # With no header, perf shows 0 for any CPU that this machine lacks.
     fields = [names for bit, names in wanted.items() if all(bit in kind for kind in kinds)]

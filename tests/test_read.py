@@ -51,7 +51,7 @@ def test_every_attr_size_reads_in_both_orders(order, container, attr_size):
     data = w.samples(TIMES) + w.sample(301, event=1)
     facts = info(container(w, data, attrs, {p.ARCH: w.text(b"mips")}))
     assert [(event["name"], event["samples"]) for event in facts["events"]] == [
-        ("cpu-clock:HG", 300), ("page-faults:upp", 1)]
+        ("cpu-clock", 300), ("page-faults:upp", 1)]
     assert facts["byte_order"] == ("little" if order == "<" else "big")
     assert (facts["format"], facts["arch"], facts["complete"]) == (container.__name__, "mips", True)
 

@@ -99,9 +99,6 @@ static void put_cache_name(struct buffer *b, uint32_t config)
 static void put_modifiers(struct buffer *b, const struct perf_event_attr *attr)
 {
 	bool limits_modes = attr->exclude_kernel || attr->exclude_user || attr->exclude_hv;
-	/* perf says which machines count unless that is as its parser would have left it. */
-	bool has_others = limits_modes || attr->precise_ip;
-	bool limits_machines = attr->exclude_host || attr->exclude_guest == has_others;
 	size_t colon = b->size;
 
 	put_u8(b, ':');
@@ -111,10 +108,8 @@ static void put_modifiers(struct buffer *b, const struct perf_event_attr *attr)
 		put_text(b, attr->exclude_hv ? "" : "h");
 	}
 	put_repeated(b, 'p', attr->precise_ip);
-	if (limits_machines) {
-		put_text(b, attr->exclude_host ? "" : "H");
-		put_text(b, attr->exclude_guest ? "" : "G");
-	}
+	/* Leaving guests out was long the default, so it is not worth an H. */
+	put_text(b, attr->exclude_host ? "G" : "");
 	if (b->size == colon + 1)
 		b->size = colon;
 }

@@ -66,16 +66,27 @@ static bool name_from_descriptions(struct metadata *m)
 	return true;
 }
 
-/* simpleperf lists "name,type,config", a line for each event. */
+static bool is_generic(const struct event *event)
+{
+	uint32_t type = event->attr.type;
+
+	return type == PERF_TYPE_HARDWARE || type == PERF_TYPE_SOFTWARE ||
+	       type == PERF_TYPE_HW_CACHE;
+}
+
+/* simpleperf lists "name,type,config", a line for each event. The generic ones keep perf's names.
+ */
 static bool name_from_simpleperf(struct metadata *m)
 {
 	const char *line = metadata_simpleperf_fact(m, "event_type_info");
 
-	for (size_t index = 0; line && *line; index++) {
+	for (size_t index = 0; line && *line && index < m->events.count; index++) {
 		const char *end = strchrnul(line, '\n'), *comma = memrchr(line, ',', end - line);
 
 		comma = comma ? memrchr(line, ',', comma - line) : NULL;
-		if (comma && !offer_name(m, event_at(m, index), line, comma - line))
+		struct event *event = m->events.items[index];
+
+		if (comma && !is_generic(event) && !offer_name(m, event, line, comma - line))
 			return false;
 		line = end + (*end != 0);
 	}
