@@ -78,8 +78,8 @@ def live_row(output: Path) -> Row:
 def rows() -> Iterator[Row]:
     output = DATA / "recorded.data"
     yield from storm_rows(output)
-    ours, peer = side_by_side(*([recorder, "record", "-o", output, "true"]
-                                for recorder in (PERFREEL, PERF_NEW)), rounds=5)
+    nothing: Command = ["record", "-o", output, "true"]
+    ours, peer = side_by_side([PERFREEL, *nothing], [PERF_NEW, *nothing], rounds=5)
     yield faster("record true, start to exit", ours, peer, 5)
     yield live_row(output)
     for path in DATA.glob(f"{output.name}*"):

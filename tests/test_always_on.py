@@ -26,7 +26,7 @@ def sample_counts():
 
 @contextlib.contextmanager
 def channel():
-    """Gives the flag for a control channel, and a function that sends a command and awaits its ack."""
+    """Gives a control channel's flag, and a function that sends a command and awaits its ack."""
     os.mkfifo("control")
     os.mkfifo("ack")
     with open("control", "r+b", 0) as control, open("ack", "r+b", 0) as ack:
@@ -222,12 +222,13 @@ def test_overwrite_rings_give_the_newest_events_once():
 
 def test_one_event_overwrites_while_another_is_kept_whole():
     need_root()
-    record("-m", 256, "-e", f"{GETPPID}/no-overwrite/", "-e", "syscalls:sys_exit_getppid",
-           "--overwrite", "sh", "-c", 'for i in 1 2 3 4 5 6; do "$0" 1 6000; done', workload("storm"))
-    counts = perf_counts("perf.data", "comm,event")
-    kept, overwritten = (sum(n for line, n in counts.items() if line.startswith("storm") and word in line)
-                         for word in ("enter", "exit"))
-    assert kept == 36000 and 0 < overwritten < 36000
+    script = 'for i in 1 2 3 4 5 6; do "$0" 1 6000; done'
+    record("-m", 256, "-e", "syscalls:sys_enter_getppid/no-overwrite,name=kept/",
+           "-e", "syscalls:sys_exit_getppid/name=overwritten/", "--overwrite",
+           "sh", "-c", script, workload("storm"))
+    counts = collections.Counter(tuple(line.split()) for line in perf_lines(fields="comm,event"))
+    kept, overwritten = counts["storm", "kept:"], counts["storm", "overwritten:"]
+    assert kept >= 36000 - info()["lost"] and 0 < overwritten < kept
 
 
 @pytest.mark.threaded

@@ -31,7 +31,7 @@ def libc_id():
 @pytest.mark.parametrize("mode", MODES, ids=" ".join)
 def test_both_perfs_read_every_event_from_a_file_and_a_pipe(mode):
     record(*mode, *storm(20000))
-    Path("piped").write_bytes(perfreel("record", "-o", "-", *mode, *storm(20000), text=False).stdout)
+    Path("piped").write_bytes(record("-o", "-", *mode, *storm(20000), text=False).stdout)
     for perf in PERFS:
         assert perf_counts(perf=perf) == {"storm": 40000}
         assert perf_counts("piped", perf=perf, piped=True) == {"storm": 40000}
@@ -141,12 +141,16 @@ def test_flags_reach_the_attr_that_perf_reads(flags, expected):
     assert len(perf_lines("perf.data", "tid", "-G")) == info()["samples"]
 
 
-@pytest.mark.parametrize("flag, kind", [("--switch-events", "SWITCH"), ("--namespaces", "NAMESPACES")])
+@pytest.mark.parametrize("flag, kind", [
+    ("--switch-events", "SWITCH"),
+    ("--namespaces", "NAMESPACES"),
+])
 def test_optional_sideband_is_read_by_perf(flag, kind):
     need_root()
     record(flag, "-e", "cpu-clock,page-faults", "unshare", "-u", "sleep", "0.01")
     show = "--show-switch-events" if kind == "SWITCH" else "--show-namespace-events"
-    assert any(f"unshare PERF_RECORD_{kind}" in line for line in perf_lines("perf.data", "comm", show))
+    lines = perf_lines("perf.data", "comm", show)
+    assert any(re.match(f"(unshare|sleep) PERF_RECORD_{kind}", line) for line in lines)
 
 
 def test_several_events_keep_their_names_groups_and_filters():

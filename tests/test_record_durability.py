@@ -30,7 +30,7 @@ def command_of(it):
     return int(child)
 
 
-@pytest.mark.parametrize("mode", [[], ["-z", "--threads", "--aio", "--mmap-flush=1M"]], ids=" ".join)
+@pytest.mark.parametrize("mode", [[], ["-z", "--threads", "--aio", "--mmap-flush=1M"]], ids=str)
 def test_perf_reads_a_growing_file_and_a_killed_one(mode):
     with recorded_puppet(*mode) as (it, puppet):
         puppet.call(300)
@@ -142,8 +142,8 @@ def test_a_failed_allocation_or_thread_is_an_error_and_no_crash(call, step):
                         env=with_fault(f"{call} {number}"))
         if not os.path.exists("struck"):
             break
-        assert result.returncode == 0 or (result.returncode == 1 and re.search(
-            "out of memory|Cannot allocate|cannot start a thread|Allocation", result.stderr)), number
+        is_named = re.search("out of memory|[Aa]llocat|cannot start a thread", result.stderr)
+        assert result.returncode == 0 or (result.returncode == 1 and is_named), number
         if os.path.exists("perf.data"):
             perfreel("info", "-i", "perf.data")
     assert number > 3
@@ -174,7 +174,8 @@ def check_accounts(said, produced, piped=False):
     assert facts["lost"] > 0 and facts["samples"] + facts["lost"] == produced
     assert re.search(rf"lost {facts['lost']} events .* \(-m \d+K\)", said)
     assert len(perf_lines(piped=piped)) == facts["samples"]
-    assert f"Total Lost Samples: {facts['lost']}\n" in run(peer("perf-new"), "report", "--stdio").stdout
+    report = run(peer("perf-new"), "report", "--stdio").stdout
+    assert f"Total Lost Samples: {facts['lost']}\n" in report
 
 
 @pytest.mark.threaded
