@@ -16,13 +16,13 @@ static bool add_era(struct map *by_pid, int32_t pid, struct era era)
 	if (!slot || !(slot->pointer = slot->pointer ?: calloc(1, sizeof(era_list))))
 		return false;
 	era_list *eras = slot->pointer;
-	struct era *last = eras->count ? &eras->items[eras->count - 1] : NULL;
+	size_t last = eras->count - 1;
 
-	if (last && last->space == era.space)
+	if (eras->count && eras->items[last].space == era.space)
 		return true;
-	if (last && last->since >= era.since) {
-		address_space_release(last->space);
-		last->space = era.space;
+	if (eras->count && eras->items[last].since >= era.since) {
+		address_space_release(eras->items[last].space);
+		eras->items[last].space = era.space;
 	} else if (!array_push(eras, era)) {
 		return false;
 	}
