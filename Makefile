@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 10
 PREFIX ?= /usr/local
 LIBDIR ?= lib
 
-.PHONY: all test fuzz bench lint format install deb static clean
+.PHONY: all demo test fuzz bench lint format install deb static clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -15,6 +15,9 @@ all: $(BUILD)/build.ninja
 $(BUILD)/build.ninja:
 	@tools/install-packages build
 	meson setup $(BUILD) $(MESON_FLAGS)
+
+demo: all
+	@tools/demo $(BUILD)
 
 test:
 	@tools/install-packages test
