@@ -30,10 +30,13 @@ static bool dump_records(struct options *options, struct reel_error *err)
 		return false;
 	const struct metadata *metadata = reader_metadata(input->reader);
 
+	/* Someone may be watching a slow stream. */
+	size_t print_size = isatty(STDOUT_FILENO) ? 1 : PRINT_SIZE;
+
 	for (const struct record *record; (record = input_next(input));) {
 		put_dump(&text, metadata, record, options->with_hex);
 		if (!summary_add(&summary, record, err) ||
-		    (text.size >= PRINT_SIZE && !print_buffer(&text, err)))
+		    (text.size >= print_size && !print_buffer(&text, err)))
 			return false;
 	}
 	if (!summary_finish(&summary, metadata, err))

@@ -60,7 +60,7 @@ struct event *metadata_add_event(struct metadata *m, const uint8_t *attr, size_t
 	}
 	m->names_are_stale = true;
 	m->layouts_differ |=
-		memcmp(&event.layout, &m->events.items[0]->layout, sizeof event.layout);
+		memcmp(&event.layout, &m->events.items[0]->layout, sizeof event.layout) != 0;
 	return kept;
 }
 

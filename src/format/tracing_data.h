@@ -11,6 +11,7 @@ struct tracepoint_walk {
 	uint32_t formats_left, systems_left;
 };
 
-struct tracepoint_walk tracepoint_walk_start(struct cursor tracing_data);
+/* The cursor is over the whole of the tracing data. */
+struct tracepoint_walk tracepoint_walk_start(struct cursor c);
 /* Gives the next tracepoint's id and puts its "system:name". False at the end. */
 bool tracepoint_walk_next(struct tracepoint_walk *walk, uint64_t *id, struct buffer *name);

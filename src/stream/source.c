@@ -1,5 +1,6 @@
 #include "stream/source.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
 
@@ -7,7 +8,7 @@
 #include "stream/bomb.h"
 #include "stream/wrapper.h"
 
-enum { SHORTEST_HEAD = 16 };
+enum { SHORTEST_HEAD = 16, PIPE_SIZE = 1 << 20 };
 #define CHUNK_SIZE (128 * KIB)
 
 static size_t read_stored(struct source *s, void *into, size_t size, uint64_t offset)
@@ -124,6 +125,9 @@ struct source *source_open(int fd, const char *name, struct reel_error *err)
 		s->modified = status.st_mtime;
 		s->size = s->stored_size = status.st_size - base;
 	}
+	/* A roomier pipe means fewer wakeups, and a recorder that stalls less often. */
+	if (!s->stored_size && fcntl(fd, F_GETPIPE_SZ) < PIPE_SIZE)
+		fcntl(fd, F_SETPIPE_SZ, PIPE_SIZE);
 	read_head(s, SHORTEST_HEAD);
 	s->wrapping = wrapper_name(s->head, s->head_size);
 	if (!s->wrapping || unwrap(s, err))
