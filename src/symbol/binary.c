@@ -92,7 +92,8 @@ static struct binary *intern_binary(struct binaries *binaries, struct binary wan
 	binary->path = intern_bytes(&binaries->keys, number);
 	binary->id = wanted.recorded_id;
 	binary->fd = -1;
-	pthread_mutex_init(&binary->lock, NULL);
+	/* Most lookups are shorter than a trip through the kernel, so spin first. */
+	binary->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 	return binaries->list.items[number] = binary;
 }
 
