@@ -1,0 +1,59 @@
+/* Any bytes as a recording, through `script` and `report`. Its length picks the options. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "output/report/report.h"
+#include "output/script/script.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void show_script(const struct profile_options *options, struct output_file *out)
+{
+	struct script_options script = { .show_tasks = true, .show_mmaps = true };
+	struct reel_error err;
+	SCOPED(profile_cleanup) struct profile *profile = profile_open(options, &err);
+
+	if (profile && script_write(profile, &script, out, &err))
+		profile_outcome(profile, &err);
+}
+
+static void show_report(const struct profile_options *options, size_t choice,
+			struct output_file *out)
+{
+	struct report_options shown = { .graph.style = choice % GRAPH_NONE,
+					.no_children = choice & 4 };
+	struct reel_error err;
+	SCOPED(profile_cleanup) struct profile *profile = profile_open(options, &err);
+
+	if (!profile || !columns_parse(&shown.sort, "+tid,tgid,cpu,srcline,trace", &err))
+		return;
+	SCOPED(report_cleanup) struct report *report = report_read(profile, &shown, &err);
+
+	if (report)
+		report_write(report, &options->filters, out, &err);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	SCOPED_CLOSE int fd = memfd_create("recording", 0);
+	SCOPED_CLOSE int sink = open("/dev/null", O_WRONLY);
+	struct output_file out = { .fd = sink, .is_stream = true, .path = "-" };
+	char path[32];
+	const char *inputs[] = { path };
+	/* Reading this machine's binaries would take all of the time. */
+	struct profile_options options = {
+		.inputs = { inputs, 1 },
+		.symbols = { .symfs = "/dev/null", .kallsyms = "/dev/null" },
+		.time_kind = size / 8 % 3,
+		.workers = 1,
+	};
+
+	if (!write_all(fd, data, size))
+		abort();
+	snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+	show_script(&options, &out);
+	show_report(&options, size / 24, &out);
+	return 0;
+}
