@@ -37,12 +37,36 @@ static void declare_field(struct tsdl_class *class, const struct field *field)
 	}
 }
 
-static inline void put_number(struct buffer *b, const struct field *field, uint64_t value)
+/* Numbers are most of the work. Room is made once for a run of them, and each write_* gives the
+ * place of the next. */
+static inline uint8_t *write_u32(uint8_t *to, uint32_t value)
 {
-	if (integer_type_of(field).size == 8)
-		put_u64(b, value);
-	else
-		put_u32(b, value);
+	return mempcpy(to, &value, sizeof value);
+}
+
+static inline uint8_t *write_u64(uint8_t *to, uint64_t value)
+{
+	return mempcpy(to, &value, sizeof value);
+}
+
+static inline uint8_t *write_number(uint8_t *to, const struct field *field, uint64_t value)
+{
+	return integer_type_of(field).size == 8 ? write_u64(to, value) : write_u32(to, value);
+}
+
+/* Puts the fields from this one on that are numbers, and gives the first that is not. */
+static inline const struct field *put_numbers(struct buffer *b, const struct field *field,
+					      const struct field *end, const uint8_t *raw,
+					      size_t raw_size)
+{
+	uint8_t *to = buffer_room(b, 8 * (end - field));
+
+	if (unlikely(!to))
+		return end;
+	for (; field < end && field->kind == FIELD_NUMBER; field++)
+		to = write_number(to, field, field_number(field, raw, raw_size));
+	b->size = to - b->data;
+	return field;
 }
 
 static void put_elements(struct buffer *b, const struct field *field, struct field_bytes bytes)
@@ -52,11 +76,15 @@ static void put_elements(struct buffer *b, const struct field *field, struct fie
 
 	if (field->place != FIELD_FIXED)
 		put_u32(b, count);
+	uint8_t *to = buffer_extend(b, count * size);
+
+	if (unlikely(!to))
+		return;
 	if (size == field->number_size && !field->swap)
-		put_bytes(b, bytes.data, count * size);
+		memcpy(to, bytes.data, count * size);
 	else
 		for (size_t i = 0; i < count; i++)
-			put_number(b, field, field_load(field, bytes.data + (i << shift)));
+			to = write_number(to, field, field_load(field, bytes.data + (i << shift)));
 	if (unlikely(field->place == FIELD_FIXED && bytes.size < field->size))
 		put_repeated(b, 0, ((field->size >> shift) - count) * size);
 }
@@ -64,15 +92,10 @@ static void put_elements(struct buffer *b, const struct field *field, struct fie
 static void put_tracepoint_fields(struct buffer *b, const struct sample_class *class,
 				  const uint8_t *raw, size_t raw_size)
 {
+	const struct field *field = class->fields, *end = field + class->field_count;
 	size_t unclaimed = raw_size;
 
-	for (size_t i = 0; i < class->field_count; i++) {
-		const struct field *field = &class->fields[i];
-
-		if (likely(field->kind == FIELD_NUMBER)) {
-			put_number(b, field, field_number(field, raw, raw_size));
-			continue;
-		}
+	for (; (field = put_numbers(b, field, end, raw, raw_size)) < end; field++) {
 		struct field_bytes bytes = field->kind == FIELD_TEXT
 						   ? field_text(field, raw, raw_size)
 						   : field_bytes(field, raw, raw_size);
@@ -162,20 +185,24 @@ void put_sample_payload(struct buffer *b, const struct sample_class *class,
 		fields->id,	fields->stream_id,   sample->weight,
 		fields->weight, fields->data_source, fields->transaction,
 	};
+	const uint64_t present = class->sample_type;
+	uint8_t *to = buffer_room(b, 16 + sizeof plain);
 
-	if (class->sample_type & PERF_SAMPLE_IP)
-		put_u64(b, fields->ip);
-	if (class->sample_type & PERF_SAMPLE_TID) {
-		put_u32(b, fields->tid);
-		put_u32(b, fields->pid);
-	}
+	if (unlikely(!to))
+		return;
+	if (present & PERF_SAMPLE_IP)
+		to = write_u64(to, fields->ip);
+	if (present & PERF_SAMPLE_TID)
+		to = write_u32(write_u32(to, fields->tid), fields->pid);
 #pragma GCC unroll 6
 	for (size_t i = 0; i < COUNT_OF(plain); i++)
-		if (class->sample_type & plain_fields[i].bits)
-			put_u64(b, plain[i]);
-	if (class->sample_type & PERF_SAMPLE_CALLCHAIN)
+		if (present & plain_fields[i].bits)
+			to = write_u64(to, plain[i]);
+	b->size = to - b->data;
+	if (present & PERF_SAMPLE_CALLCHAIN)
 		put_callchain(b, &fields->callchain);
-	put_tracepoint_fields(b, class, fields->raw, fields->raw_size);
+	if (class->field_count)
+		put_tracepoint_fields(b, class, fields->raw, fields->raw_size);
 	if (class->is_bpf_output) {
 		struct field words = { .place = FIELD_TAIL,
 				       .number_size = 4,
