@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 from typing import Iterator
 
-from harness import (DATA, MIB, PERFREEL, ROUNDS, Command, Cost, Row, faster, in_mib, measure, median,
-                     recording)
+from harness import (DATA, MIB, PERFREEL, ROUNDS, Command, Cost, Row, faster, in_mib, measure,
+                     median, recording)
 
 MOST_MEMORY = 64 * MIB
 LARGE_SIZE = 2 << 30

@@ -54,7 +54,7 @@ static void discard_and_die(int number)
 	const struct output_folder *folder = unfinished;
 
 	if (folder)
-		output_folder_discard(folder);
+		output_folder_discard(folder); // NOLINT(bugprone-signal-handler): only system calls
 	signal(number, SIG_DFL);
 	raise(number);
 }

@@ -94,7 +94,8 @@ def traces(path):
     start, size = struct.unpack_from("=QQ", data, 40)
     (features,) = struct.unpack_from("=Q", data, 72)
     assert features >> 18 & 1
-    (index,) = struct.unpack_from("=Q", data, start + size + 16 * bin(features % (1 << 18)).count("1"))
+    earlier_features = bin(features % (1 << 18)).count("1")
+    (index,) = struct.unpack_from("=Q", data, start + size + 16 * earlier_features)
     found = []
     for entry in range(struct.unpack_from("=Q", data, index)[0]):
         at, header_size = struct.unpack_from("=QQ", data, index + 8 + 16 * entry)
@@ -172,7 +173,8 @@ def test_a_flight_recorders_dump_has_the_snapshot():
 
 @pytest.mark.parametrize("program", ["perf", "perf-new"])
 @pytest.mark.parametrize("event, attr, described, piece, decoded", [
-    ("intel_pt//u", r"config: 0x300e601, .*: 1, sample_type: IP\|TID\|TIME\|CPU\|IDENTIFIER,.*context_switch: 1",
+    ("intel_pt//u",
+     r"config: 0x300e601, .*: 1, sample_type: IP\|TID\|TIME\|CPU\|IDENTIFIER,.*context_switch: 1",
      r"type: 1\s+PMU Type +6\s+Time Shift +31\s+Time Mul\w+ +1789569706.*TSC bit +0x400\s+"
      r"NoRETComp bit +0x800\s+Have sched_switch +2.*MTC freq bits +0x3c000.*ratio +12",
      b"\x02\x82" * 8, "PSB"),
@@ -209,11 +211,12 @@ def test_what_cannot_work_is_refused_by_name(flags, words):
 def packets(text):
     """For each AUXTRACE record, its packets' offsets and what perf makes of them."""
     parts = text.split("Intel Processor Trace data")[1:]
-    return [re.findall(r"^\.  ([0-9a-f]{8}): +(?:[0-9a-f]{2} )+ *(.*)", part, re.M) for part in parts]
+    line = re.compile(r"^\.  ([0-9a-f]{8}): +(?:[0-9a-f]{2} )+ *(.*)", re.M)
+    return [line.findall(part) for part in parts]
 
 
-def samples(path):
-    return set(run(peer("perf-new"), "script", "-i", path, "--no-itrace", "-F", "ip").stdout.split())
+def addresses_in(path, flag):
+    return set(run(peer("perf-new"), "script", "-i", path, flag, "-F", "ip").stdout.split())
 
 
 @pytest.mark.corpus
@@ -231,6 +234,5 @@ def test_a_real_intel_pt_trace_comes_through_packet_for_packet():
     assert len(traces("out")) > 2 and len(ours) > 50000
     assert ours == theirs
     # With no binaries, perf can still decode the addresses that the packets spell out.
-    ours, theirs = (run(peer("perf-new"), "script", "-i", path, "--itrace=qi", "-F", "ip").stdout
-                    for path in ("out", source))
-    assert set(ours.split()) >= set(theirs.split()) - samples(source)
+    traced = addresses_in(source, "--itrace=qi") - addresses_in(source, "--no-itrace")
+    assert len(traced) > 100 and addresses_in("out", "--itrace=qi") >= traced

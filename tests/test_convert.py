@@ -33,8 +33,8 @@ def load(path):
 @pytest.mark.parametrize("flags", [[], ["-g", "--sample-cpu", "-k", "monotonic"]])
 def test_json_is_perfs(flags):
     need_recording()
-    perf_record("perf.data", "-e", "cpu-clock:u", *flags, "--", workload("stacks", "-static"), 1,
-        20000)
+    program = workload("stacks", "-static")
+    perf_record("perf.data", "-e", "cpu-clock:u", *flags, "--", program, 1, 20000)
     run(peer("perf"), "data", "convert", "--to-json", "perf.json")
     perfreel("data", "convert", "--to-json", "ours.json")
     ours, theirs = load("ours.json"), load("perf.json")

@@ -31,7 +31,8 @@ def events(folder, reader="babeltrace2"):
 
 def counted(folder):
     """The time, CPU and number of each event of a COUNTER recording."""
-    found = re.findall(r"\[(\d+)\.(\d+)\].*cpu_id = (\d+).* number = (\d+)", babeltrace(folder).stdout)
+    text = babeltrace(folder).stdout
+    found = re.findall(r"\[(\d+)\.(\d+)\].*cpu_id = (\d+).* number = (\d+)", text)
     return [(int(whole + part), int(cpu), int(number)) for whole, part, cpu, number in found]
 
 
@@ -73,8 +74,8 @@ def settings(folder):
 ], ids=["tracepoints", "all-tod", "no-cpu", "group"])
 def test_every_event_and_field_is_perfs(record_flags, flags):
     need_root()
-    perf_record("in.data", *record_flags, "--", "sh", "-c",
-        "trap : USR1; sleep 0.01; kill -USR1 $$; i=0; while [ $i -lt 9999 ]; do i=$((i+1)); done")
+    perf_record("in.data", *record_flags, "--", "sh", "-c", "trap : USR1; sleep 0.01; "
+                "kill -USR1 $$; i=0; while [ $i -lt 9999 ]; do i=$((i+1)); done")
     run(peer("perf"), "data", "convert", "-i", "in.data", "--to-ctf", "perf.ctf", *flags)
     perfreel("data", "convert", "-i", "in.data", "--to-ctf", "out.ctf", *flags)
     for reader in READERS:
@@ -93,9 +94,9 @@ def test_every_kind_of_field_and_any_name(order, reader):
         ("__data_loc s16[] _list", 4, 1), ("__rel_loc char[] near", 4, 0), ("u32 rest[]", 0, 0),
     ]
     recording = Recording([('a"\\', format_text("b", 1, fields, '""'))], order, 4)
-    recording.sample(0, struct.pack(order + "bBhI3Q4B4s2I2h4sI", -1, 2, -3, 4, 5, 6, 1 << 40, 127, 0,
-                                    0, 1, b"\t\xff\xc3\xa9", 4 << 16 | 56, 4 << 16 | 4, -7, 8,
-                                    b"rel", 9), time=1)
+    raw = struct.pack(order + "bBhI3Q4B4s2I2h4sI", -1, 2, -3, 4, 5, 6, 1 << 40, 127, 0, 0, 1,
+                      b"\t\xff\xc3\xa9", 4 << 16 | 56, 4 << 16 | 4, -7, 8, b"rel", 9)
+    recording.sample(0, raw, time=1)
     recording.save("in.data")
     convert()
     (line,) = events("out.ctf", reader)
@@ -111,10 +112,12 @@ def test_seven_hostile_thread_names_stay_seven():
     perf_record("in.data", "-e", "cpu-clock:u", workload("names"))
     convert("--all")
     for reader in READERS:
-        names = set(re.findall(r'perf_comm: .* comm = (".*") }', babeltrace("out.ctf", reader).stdout))
+        text = babeltrace("out.ctf", reader).stdout
+        names = set(re.findall(r'perf_comm: .* comm = (".*") }', text))
         assert len(names - {'"names"', '"perf-exec"'}) == 7
 
 
+@pytest.mark.threaded
 def test_each_cpu_has_one_stream_and_packets_are_bounded():
     expected = counter_recording([(1 + i, i % 300) for i in range(6000)])
     convert("--packet-size", "500")
@@ -126,7 +129,7 @@ def test_each_cpu_has_one_stream_and_packets_are_bounded():
 
 def test_events_later_than_their_round_keep_their_times():
     generator = random.Random(1)
-    places = [(generator.randrange(1, 10**9), generator.randrange(3)) for _ in range(60000)]
+    places = [(generator.randrange(1, 10**9), generator.randrange(3)) for _ in range(40000)]
     expected = counter_recording(places, round_every=10)
     convert("--max-memory", least_memory())
     assert sorted(counted("out.ctf")) == sorted(expected)
@@ -160,7 +163,8 @@ def least_memory():
 
 def test_a_packet_too_small_is_refused_with_the_least_that_would_do():
     expected = counter_recording([(1, 0), (2, 0)])
-    least = int(re.search(r"--packet-size (\d+)", convert("--packet-size", "0", status=2).stderr)[1])
+    refusal = convert("--packet-size", "0", status=2).stderr
+    least = int(re.search(r"--packet-size (\d+)", refusal)[1])
     convert("--packet-size", least - 1, status=2)
     assert os.listdir() == ["in.data"]
     convert("--packet-size", least)

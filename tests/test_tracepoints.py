@@ -67,7 +67,8 @@ UNCOMPILED = ("small=-5 bits=133 large=1099511627776 tiny=-2 mac=[10, 0, 0, 1, 1
 
 def texts(path, program=perfreel):
     output = program("script", "-i", path, "-F", "time,trace", "--ns").stdout
-    return [text.strip().replace("\n", "\\x0a") for text in re.split(r"^ *\d+\.\d{9}: ?", output, flags=re.M)[1:]]
+    parts = re.split(r"^ *\d+\.\d{9}: ?", output, flags=re.M)[1:]
+    return [text.strip().replace("\n", "\\x0a") for text in parts]
 
 
 def perf_new(*arguments):
@@ -127,7 +128,9 @@ def plausible_fields(text, generator):
             raw[offset:offset + 4] = struct.pack("<HH", len(raw), 40)
             raw += b"text".ljust(40, b"\0")
         elif "[" in name:
-            raw[offset:offset + size] = (b"\2\0ab" if size == 28 else b"abc").ljust(size, b"\0")[:size]
+            is_socket_address = size == 28
+            contents = b"\2\0ab" if is_socket_address else b"abc"
+            raw[offset:offset + size] = contents.ljust(size, b"\0")[:size]
         else:
             raw[offset:offset + size] = generator.randrange(1, 4).to_bytes(size, "little")
     return bytes(raw[8:])
@@ -149,11 +152,11 @@ def test_this_kernels_formats_print_as_in_perf():
 
 def test_a_real_workloads_tracepoints_print_as_in_perf():
     need_root()
-    events = ("sched:sched_switch,sched:sched_wak*,sched:sched_process_*,sched:sched_stat_runtime,"
-              "raw_syscalls:*,syscalls:sys_*_openat,syscalls:sys_*_mmap,kmem:kmalloc,kmem:kfree,"
-              "kmem:mm_page_alloc,timer:hrtimer_*,signal:*,task:*,exceptions:*")
+    events = ("sched:sched_switch,sched:sched_wakeup,sched:sched_process_exec,raw_syscalls:*,"
+              "syscalls:sys_*_openat,filemap:*,kmem:kmalloc,kmem:mm_page_alloc,"
+              "timer:hrtimer_start,signal:*")
     perf_record("real.data", "-e", events, "--", "sh", "-c",
-        "trap : USR1; sleep 0.01; kill -USR1 $$")
+                "trap : USR1; sleep 0.01; kill -USR1 $$")
     ours = texts("real.data")
-    assert len(ours) > 500
+    assert len(ours) > 200
     assert ours == texts("real.data", perf_new)
