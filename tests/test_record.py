@@ -171,6 +171,17 @@ def test_a_pipe_names_its_event():
         assert set(perf_lines("piped", "event", perf=perf, piped=True)) == {"mine:"}
 
 
+def test_sparse_socket_numbers_do_not_stop_perf():
+    cpus = Path("sys/devices/system/cpu")
+    files = {"present": 0, "online": 0, "cpu0/topology/physical_package_id": 30}
+    files |= {f"cpu0/topology/{name}_siblings_list": 0 for name in ("core", "thread")}
+    for name, value in files.items():
+        (cpus / name).parent.mkdir(parents=True, exist_ok=True)
+        (cpus / name).write_text(f"{value}\n")
+    record("-z", *storm(10), env={**os.environ, "SYSFS_PATH": "sys"})
+    assert perf_counts() == {"storm": 20}
+
+
 def test_a_sampling_leader_reads_its_group():
     need_recording()
     record("-e", "{cpu-clock,task-clock}:S", "--", workload("spin"), 50)

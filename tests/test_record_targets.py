@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from recording import (GETPPID, PERFS, Puppet, info, perf_counts, perf_lines, record, recorder,
-                       running, wait_until)
+                       running, storm, wait_until)
 from support import PERFREEL, need, need_root, run, workload
 
 UNUSED_UID = 54321
@@ -178,3 +178,17 @@ def test_too_few_descriptors_are_named():
         result = run("sh", "-c", 'ulimit -n 64; exec "$@"', "sh", PERFREEL, "record", "-o", "x",
                      "-p", target.pid, status=1)
     assert "Too many open files" in result.stderr and "ulimit -n" in result.stderr
+
+
+@pytest.mark.unsanitized
+def test_many_cpus_and_few_descriptors_are_explained():
+    need_root()
+    Path("online").write_text("0-255\n")
+    library = workload("many_cpus", "-shared", "-fPIC")
+    script = ('mount --bind online /sys/devices/system/cpu/online && ulimit -n "$0" && '
+              f'LD_PRELOAD={library} exec "$@"')
+    command = [PERFREEL, "record", "-o", "perf.data", "-z", "--threads=16", "-m", "16", *storm(400)]
+    result = run("unshare", "-m", "sh", "-c", script, 256, *command, status=1)
+    assert "raise 'ulimit -n' above 256" in result.stderr and not os.path.exists("perf.data")
+    run("unshare", "-m", "sh", "-c", script, 1100, *command)
+    assert perf_counts() == {"storm": 800}

@@ -73,14 +73,23 @@ static bool count_cpus(int dir, const char *list, uint32_t *span, uint32_t *coun
 	return known;
 }
 
+/* Every feature with an entry for each CPU must have this many. */
+static uint32_t available_cpus(int dir)
+{
+	uint32_t present, online, ignored;
+
+	count_cpus(dir, "present", &present, &ignored);
+	count_cpus(dir, "online", &online, &ignored);
+	return MAX(present, online);
+}
+
 static bool put_cpu_counts(struct buffer *b, const struct event_sources *sources)
 {
 	SCOPED_CLOSE int dir = sysfs_open(sources, CPU_FOLDER);
-	uint32_t available, online, ignored;
+	uint32_t online, ignored;
 
-	count_cpus(dir, "present", &available, &ignored);
 	count_cpus(dir, "online", &ignored, &online);
-	put_u32(b, MAX(available, online));
+	put_u32(b, available_cpus(dir));
 	put_u32(b, online);
 	return true;
 }
@@ -182,29 +191,32 @@ static bool put_siblings(struct buffer *b, int dir, uint32_t cpus, const char *f
 }
 
 /* An offline CPU has none, and gets -1. */
-static void put_cpu_number(struct buffer *b, int dir, uint32_t cpu, const char *file)
+static uint32_t cpu_number(int dir, uint32_t cpu, const char *file)
 {
 	char line[LINE_SIZE];
 
-	put_u32(b, read_cpu_file(dir, cpu, file, line) ? strtol(line, NULL, 10) : -1);
+	return read_cpu_file(dir, cpu, file, line) ? strtol(line, NULL, 10) : -1;
 }
 
 static bool put_cpu_topology(struct buffer *b, const struct event_sources *sources)
 {
 	SCOPED_CLOSE int dir = sysfs_open(sources, CPU_FOLDER);
-	uint32_t cpus, ignored;
+	uint32_t cpus = available_cpus(dir);
 
-	if (!count_cpus(dir, "present", &cpus, &ignored) ||
-	    !put_siblings(b, dir, cpus, "topology/core_siblings_list") ||
+	if (!put_siblings(b, dir, cpus, "topology/core_siblings_list") ||
 	    !put_siblings(b, dir, cpus, "topology/thread_siblings_list"))
 		return false;
 	for (uint32_t cpu = 0; cpu < cpus; cpu++) {
-		put_cpu_number(b, dir, cpu, "topology/core_id");
-		put_cpu_number(b, dir, cpu, "topology/physical_package_id");
+		uint32_t socket = cpu_number(dir, cpu, "topology/physical_package_id");
+
+		put_u32(b, cpu_number(dir, cpu, "topology/core_id"));
+		/* Some hypervisors number sockets sparsely. At one above the CPU count perf gives
+		 * up on all later features, and so on compressed records. */
+		put_u32(b, socket <= cpus ? socket : UINT32_MAX);
 	}
 	put_siblings(b, dir, cpus, "topology/die_cpus_list");
 	for (uint32_t cpu = 0; cpu < cpus; cpu++)
-		put_cpu_number(b, dir, cpu, "topology/die_id");
+		put_u32(b, cpu_number(dir, cpu, "topology/die_id"));
 	return true;
 }
 
