@@ -86,5 +86,10 @@ void put_printable(struct buffer *b, const char *text, size_t size);
 /* A quoted JSON string. A byte of invalid UTF-8 becomes the text \xNN, so names stay distinct. */
 void put_json_string(struct buffer *b, const char *text, size_t size);
 
+static inline void put_json_text(struct buffer *b, const char *text)
+{
+	put_json_string(b, text, strlen(text));
+}
+
 /* The length of the valid UTF-8 character that starts the text, or 0. size is at least 1. */
 size_t utf8_length(const char *text, size_t size);

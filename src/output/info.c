@@ -149,10 +149,10 @@ void put_info_text(struct buffer *b, const struct reader *reader, const struct s
 			   describe_record_type(type->type).text);
 }
 
-static void put_json_text(struct buffer *b, const char *text)
+static void put_json_or_null(struct buffer *b, const char *text)
 {
 	if (text && *text)
-		put_json_string(b, text, strlen(text));
+		put_json_text(b, text);
 	else
 		put_text(b, "null");
 }
@@ -165,7 +165,7 @@ static void put_key(struct buffer *b, const char *key)
 static void put_text_member(struct buffer *b, const char *key, const char *text)
 {
 	put_key(b, key);
-	put_json_text(b, text);
+	put_json_or_null(b, text);
 }
 
 static void put_number_member(struct buffer *b, const char *key, bool is_known, uint64_t number)
@@ -229,7 +229,7 @@ static void put_machine_members(struct buffer *b, const struct metadata *metadat
 	put_u8(b, '[');
 	for (const char *word; (word = next_text(&words));) {
 		put_comma(b, "");
-		put_json_string(b, word, strlen(word));
+		put_json_text(b, word);
 	}
 	put_u8(b, ']');
 }
@@ -257,7 +257,7 @@ static void put_event_object(struct buffer *b, const struct event *event,
 	const struct perf_event_attr *attr = &event->attr;
 
 	put_text(b, "{\"name\": ");
-	put_json_text(b, event->name);
+	put_json_or_null(b, event->name);
 	put_format(b, ", \"samples\": %" PRIu64 ", \"lost\": %" PRIu64, counts->samples,
 		   lost_samples(&counts->loss));
 	put_format(b, ", \"type\": %" PRIu32 ", \"config\": %" PRIu64 ", \"%s\": %" PRIu64,
@@ -281,7 +281,7 @@ static void put_list_members(struct buffer *b, const struct metadata *metadata,
 		put_comma(b, "\n    ");
 		put_format(b, "{\"build_id\": \"%s\", \"path\": ",
 			   describe_build_id(&entry->build_id).text);
-		put_json_string(b, entry->path, strlen(entry->path));
+		put_json_text(b, entry->path);
 		put_u8(b, '}');
 	}
 	put_text(b, "\n  ],\n  \"records\": {");

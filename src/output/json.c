@@ -21,15 +21,10 @@ void json_prepare(struct profile_options *options)
 	options->with_off_cpu_event = true;
 }
 
-static void put_quoted(struct buffer *b, const char *text)
-{
-	put_json_string(b, text, strlen(text));
-}
-
 static void put_header_text(struct buffer *b, const char *key, const char *text)
 {
 	put_format(b, ",\n\t\t\"%s\": ", key);
-	put_quoted(b, text ?: "");
+	put_json_text(b, text ?: "");
 }
 
 static void put_header_number(struct buffer *b, const char *key, uint64_t number)
@@ -85,7 +80,7 @@ static void put_opening(struct buffer *b, const struct profile *profile)
 	put_text(b, ",\n\t\t\"cmdline\": [");
 	for (const char *word; (word = next_text(&words)); comma = ",") {
 		put_format(b, "%s\n\t\t\t", comma);
-		put_quoted(b, word);
+		put_json_text(b, word);
 	}
 	put_text(b, "\n\t\t]\n\t},\n\t\"samples\": [");
 }
@@ -96,9 +91,9 @@ static void label_frame(UNUSED void *context, const struct frame *frame, struct 
 	put_u8(out, '"');
 	if (frame->function) {
 		put_text(out, ",\n\t\t\t\t\t\"symbol\": ");
-		put_quoted(out, frame->function->name);
+		put_json_text(out, frame->function->name);
 		put_text(out, ",\n\t\t\t\t\t\"dso\": ");
-		put_quoted(out, frame->module->name);
+		put_json_text(out, frame->module->name);
 	}
 	put_text(out, "\n\t\t\t\t}");
 }
@@ -134,19 +129,11 @@ static void put_tracepoint_fields(struct buffer *b, const struct tracepoint *tra
 	for (size_t i = tracepoint->common_count; i < tracepoint->field_count; i++) {
 		const struct field *field = &tracepoint->fields[i];
 
-		/* A field's name is an identifier, and only its text can need escapes. */
+		/* A field's name is an identifier, so it needs no escapes. */
 		put_text(b, is_sample_key(field->name) ? ",\n\t\t\t\"field_" : ",\n\t\t\t\"");
 		put_text(b, field->name);
 		put_text(b, "\": ");
-		if (field->kind == FIELD_TEXT) {
-			struct field_bytes text = field_text(field, sample->raw, sample->raw_size);
-
-			put_json_string(b, (const char *)text.data, text.size);
-		} else {
-			put_u8(b, '"');
-			put_field_value(b, field, sample->raw, sample->raw_size);
-			put_u8(b, '"');
-		}
+		put_field_as_json_string(b, field, sample->raw, sample->raw_size);
 	}
 }
 
@@ -165,7 +152,7 @@ static void format_sample(void *context, const struct profile_sample *sample, st
 		put_signed(out, sample->cpu);
 	}
 	put_text(out, ",\n\t\t\t\"comm\": ");
-	put_quoted(out, sample->thread->name);
+	put_json_text(out, sample->thread->name);
 	put_callchain(out, sample);
 	if (sample->event->tracepoint && sample->fields->raw_size)
 		put_tracepoint_fields(out, sample->event->tracepoint, sample->fields);

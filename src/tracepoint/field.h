@@ -72,3 +72,5 @@ struct field_bytes field_text(const struct field *field, const uint8_t *raw, siz
 /* Any field as plain text: 42, 0xffff8880, bash, [1, 2, 3]. */
 void put_field_value(struct buffer *b, const struct field *field, const uint8_t *raw,
 		     size_t raw_size);
+void put_field_as_json_string(struct buffer *b, const struct field *field, const uint8_t *raw,
+			      size_t raw_size);
