@@ -7,12 +7,16 @@
 
 #include "base/output_file.h"
 #include "message.h"
+#include "output/firefox/firefox.h"
+#include "output/folded.h"
 #include "output/json.h"
+#include "output/pprof.h"
 
 struct format {
 	const char *name;
 	const char *extensions[3];
-	/* Checks the flags and adjusts the profile's options, before any input is opened. */
+	/* Checks the flags and adjusts the profile's options, before any input is opened. May be
+	 * NULL. */
 	bool (*prepare)(struct conversion *c, struct reel_error *err);
 	/* One of these two reads c->analysis.profile. */
 	bool (*write_file)(struct conversion *c, struct output_file *out, struct reel_error *err);
@@ -31,9 +35,46 @@ static bool write_json(struct conversion *c, struct output_file *out, struct ree
 	return json_export(c->analysis.profile, out, err);
 }
 
+static bool prepare_pprof(struct conversion *c, struct reel_error *err)
+{
+	pprof_prepare(&c->analysis.options);
+	if (!is_stdout_path(c->output) || !isatty(STDOUT_FILENO))
+		return true;
+	fail(err, REEL_INVALID, "a pprof profile is binary, and the output is a terminal");
+	return advise(err, "name a file with -o");
+}
+
+static bool write_pprof(struct conversion *c, struct output_file *out, struct reel_error *err)
+{
+	return pprof_export(c->analysis.profile, c->analysis.options.time_kind, out, err);
+}
+
+static bool write_firefox(struct conversion *c, struct output_file *out, struct reel_error *err)
+{
+	struct firefox_options options = { c->analysis.options.time_kind,
+					   ends_with(c->output, ".gz") };
+
+	return firefox_export(c->analysis.profile, &options, out, err);
+}
+
+static bool write_folded(struct conversion *c, struct output_file *out, struct reel_error *err)
+{
+	struct folded_options options = { c->weight == WEIGHT_SAMPLES,
+					  c->analysis.options.notices };
+
+	return folded_export(c->analysis.profile, &options, out, err);
+}
+
 /* An extension belongs to the first format that lists it. */
 static const struct format formats[] = {
 	{ "ctf", { ".ctf", ".ctf/" }, prepare_ctf, .write_folder = write_ctf },
+	{ "pprof", { ".pprof", ".pprof.gz", ".pb.gz" }, prepare_pprof, write_pprof, .mode = 0666 },
+	{ "firefox",
+	  { ".json.gz", ".firefox.json", ".firefox" },
+	  NULL,
+	  write_firefox,
+	  .mode = 0666 },
+	{ "folded", { ".folded", ".collapsed" }, NULL, write_folded, .mode = 0666 },
 	{ "json", { ".json" }, prepare_json, write_json, .mode = 0600 },
 };
 
@@ -75,6 +116,8 @@ static bool refuse_foreign_flags(const struct conversion *c, const struct format
 {
 	const char *flag = format->write_folder == write_ctf ? NULL : given_ctf_flag(c);
 
+	if (c->weight && format->write_file != write_folded)
+		return fail(err, REEL_INVALID, "--weight is for folded, not for %s", format->name);
 	return !flag || fail(err, REEL_INVALID, "%s is for CTF, not for %s", flag, format->name);
 }
 
@@ -132,8 +175,8 @@ int convert(struct conversion *conversion)
 
 	analysis->hides_progress = to_stdout && isatty(STDOUT_FILENO);
 	bool ok = format && refuse_foreign_flags(conversion, format, &err) &&
-		  format->prepare(conversion, &err) && analysis_open(analysis, &err) &&
-		  refuse_input_as_output(conversion, &err) &&
+		  (!format->prepare || format->prepare(conversion, &err)) &&
+		  analysis_open(analysis, &err) && refuse_input_as_output(conversion, &err) &&
 		  write_output(conversion, format, &err);
 
 	if (ok && !analysis->is_quiet && !to_stdout)
@@ -142,11 +185,22 @@ int convert(struct conversion *conversion)
 	return analysis_finish(analysis, ok, &err);
 }
 
+static bool set_weight(void *conversion, const char *value, struct reel_error *err)
+{
+	struct conversion *c = conversion;
+
+	c->weight = strcmp(value, "samples") == 0 ? WEIGHT_SAMPLES : WEIGHT_PERIOD;
+	return c->weight == WEIGHT_SAMPLES || strcmp(value, "period") == 0 ||
+	       fail(err, REEL_INVALID, "'%s' is not period or samples", value);
+}
+
 static const struct flag output_flags[] = {
 	{ 0, "to", "FORMAT", set_text, offsetof(struct conversion, format),
-	  "ctf or json (default: as OUT's extension says)" },
+	  "html, firefox, pprof, folded, ctf or json (default: as OUT's extension says)" },
 	{ 'o', "output", "OUT", set_text, offsetof(struct conversion, output),
 	  "the file, or for CTF the folder (default: -, standard output)" },
+	{ 0, "weight", "KIND", set_weight, 0,
+	  "what a folded line adds up: period (default) or samples" },
 	{ 0 },
 };
 

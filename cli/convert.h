@@ -8,6 +8,7 @@ struct conversion {
 	struct analysis analysis;
 	const char *format; /* NULL: told by the output's extension */
 	const char *output;
+	enum { WEIGHT_UNSAID, WEIGHT_PERIOD, WEIGHT_SAMPLES } weight;
 	struct ctf_options ctf;
 };
 

@@ -2,13 +2,21 @@ sources += files(
   'attr_text.c',
   'dump.c',
   'fields.c',
+  'folded.c',
   'header.c',
   'hits.c',
   'info.c',
   'json.c',
+  'labels.c',
+  'paths.c',
+  'pprof.c',
   'record_text.c',
+  'spool.c',
   'summary.c',
+  'sums.c',
+  'wall_clock.c',
 )
 subdir('ctf')
+subdir('firefox')
 subdir('report')
 subdir('script')

@@ -1,0 +1,79 @@
+#include "output/firefox/markers.h"
+
+void put_marker_type(struct buffer *b, const struct profile_event *event)
+{
+	/* The profiler has types of its own, none of them with a colon. */
+	if (strchr(event->name, ':'))
+		put_json_text(b, event->name);
+	else
+		put_format(b, "\"tracepoint:%u\"", event->index);
+}
+
+/* A field's name is an identifier, so it needs no escapes. */
+static void put_key(struct buffer *b, const struct field *field)
+{
+	static const char *const reserved[] = { "type", "cause", "innerWindowID" };
+
+	for (size_t i = 0; i < COUNT_OF(reserved); i++)
+		if (field->name[0] == reserved[i][0] && strcmp(field->name, reserved[i]) == 0)
+			put_text(b, "field_");
+	put_text(b, field->name);
+}
+
+static bool is_integer(const struct field *field)
+{
+	return field->kind == FIELD_NUMBER && !field->is_address;
+}
+
+static void put_summary(struct buffer *b, const char *key, const struct tracepoint *tracepoint)
+{
+	put_format(b, ",\"%s\":\"", key);
+	for (size_t i = tracepoint->common_count; i < tracepoint->field_count; i++) {
+		put_format(b, "%s%s={marker.data.", i > tracepoint->common_count ? " " : "",
+			   tracepoint->fields[i].name);
+		put_key(b, &tracepoint->fields[i]);
+		put_u8(b, '}');
+	}
+	put_u8(b, '"');
+}
+
+void put_marker_schema(struct buffer *b, const struct profile_event *event)
+{
+	const struct tracepoint *tracepoint = event->tracepoint ?: &(const struct tracepoint){ 0 };
+
+	put_text(b, "{\"name\":");
+	put_marker_type(b, event);
+	put_text(b, ",\"display\":[\"marker-chart\",\"marker-table\",\"timeline-overview\"]");
+	put_summary(b, "tableLabel", tracepoint);
+	put_text(b, ",\"data\":[");
+	for (size_t i = tracepoint->common_count; i < tracepoint->field_count; i++) {
+		const struct field *field = &tracepoint->fields[i];
+
+		put_text(b, i > tracepoint->common_count ? ",{\"key\":\"" : "{\"key\":\"");
+		put_key(b, field);
+		put_format(b, "\",\"label\":\"%s\",\"format\":\"%s\",\"searchable\":true}",
+			   field->name, is_integer(field) ? "integer" : "string");
+	}
+	put_text(b, "]}");
+}
+
+void put_marker_fields(struct buffer *b, const struct profile_sample *sample)
+{
+	const struct tracepoint *tracepoint = sample->event->tracepoint;
+	const uint8_t *raw = sample->fields->raw;
+	size_t size = sample->fields->raw_size;
+
+	if (!tracepoint || !size)
+		return;
+	for (size_t i = tracepoint->common_count; i < tracepoint->field_count; i++) {
+		const struct field *field = &tracepoint->fields[i];
+
+		put_text(b, ",\"");
+		put_key(b, field);
+		put_text(b, "\":");
+		if (is_integer(field))
+			put_field_value(b, field, raw, size);
+		else
+			put_field_as_json_string(b, field, raw, size);
+	}
+}

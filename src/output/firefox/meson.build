@@ -1,0 +1,5 @@
+sources += files(
+  'firefox.c',
+  'markers.c',
+  'track.c',
+)

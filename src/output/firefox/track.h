@@ -1,0 +1,59 @@
+/* A row of the profiler's timeline, which its format calls a thread. Each has its own tables. */
+#pragma once
+
+#include "output/paths.h"
+#include "profile/profile.h"
+
+enum category {
+	CATEGORY_OTHER,
+	CATEGORY_USER,
+	CATEGORY_KERNEL,
+	CATEGORY_JIT,
+	CATEGORY_TRACEPOINT,
+};
+
+struct track_sample {
+	uint64_t time, weight;
+	uint32_t path;
+	bool is_running;
+};
+
+struct track_marker {
+	uint64_t time;
+	const struct profile_event *event;
+	uint32_t path; /* PATH_ROOT if it has no stack */
+	uint32_t fields_size;
+};
+
+struct track {
+	const struct thread *thread; /* with the last of its names */
+	/* Of its samples. A track holds those of one event, so a thread gets one more track for
+	 * each event after the profile's first. */
+	const struct profile_event *event;
+	bool is_extra;
+	struct paths paths; /* each step is a frame's id */
+	ARRAY(struct track_sample) samples;
+	ARRAY(struct track_marker) markers;
+	struct buffer marker_fields; /* of each marker in turn */
+};
+
+struct known_frame {
+	const struct frame *frame;
+	uint32_t label;
+};
+
+/* What all tracks share. */
+struct track_context {
+	struct labels labels;
+	ARRAY(struct known_frame) frames;  /* by id */
+	ARRAY(uint32_t) library_by_module; /* an index plus one; 0 for code that is in no file */
+	struct map process_names;	   /* by pid */
+	uint64_t origin;		   /* the time that is zero */
+	bool weighs_time;		   /* else each sample counts as one */
+};
+
+/* Several tracks may be put at once. Sorts the samples, and sets b->failed for want of memory. */
+void put_track(struct buffer *b, struct track *track, const struct track_context *context);
+void track_free(struct track *track);
+
+void put_milliseconds(struct buffer *b, uint64_t ns);
