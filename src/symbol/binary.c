@@ -195,10 +195,12 @@ static void load_file_symbols(struct binary *binary)
 		add_mini_debug_symbols(table, &image);
 	add_elf_symbols(table, &image, SHT_DYNSYM);
 	add_plt_symbols(table, &image);
-	if (binary->kind == BINARY_VDSO)
+	if (binary->kind == BINARY_VDSO) {
 		add_vdso_helpers(table, &image);
-	else if (full.fd < 0)
+	} else if (full.fd < 0) {
+		add_init_and_fini(table, &image);
 		add_signal_trampoline(table, &image);
+	}
 	symbol_table_finish(table);
 }
 

@@ -13,8 +13,9 @@ void add_mini_debug_symbols(struct symbol_table *table, const struct elf_file *e
  */
 void add_plt_symbols(struct symbol_table *table, const struct elf_file *elf);
 
-/* These two name functions that stripping left nameless, and that many stacks hold. */
+/* These name functions that stripping left nameless, and that many stacks hold. */
 void add_vdso_helpers(struct symbol_table *table, const struct elf_file *elf);
+void add_init_and_fini(struct symbol_table *table, const struct elf_file *elf);
 void add_signal_trampoline(struct symbol_table *table, const struct elf_file *elf);
 
 /* A symbol section with its names. */

@@ -1,4 +1,4 @@
-/* Names for functions that have no symbol. Their bounds come from their unwind entries. */
+/* Names for functions that have no symbol. Unwind entries and sections give their bounds. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -67,6 +67,15 @@ void add_vdso_helpers(struct symbol_table *table, const struct elf_file *elf)
 	if (frames)
 		array_for (function, &frames->functions)
 			name_helper(table, exported_count, elf, function);
+}
+
+/* They have no unwind entry, and a library's first page fault is in one. */
+void add_init_and_fini(struct symbol_table *table, const struct elf_file *elf)
+{
+	array_for (section, &elf->sections)
+		if (elf_section_is(section, ".init") || elf_section_is(section, ".fini"))
+			add_named(table, section->address, section->address + section->size,
+				  section->name[1] == 'i' ? "_init" : "_fini");
 }
 
 void add_signal_trampoline(struct symbol_table *table, const struct elf_file *elf)
