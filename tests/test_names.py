@@ -105,6 +105,19 @@ def test_plt_stubs_have_names(flags):
     assert leaves(recording.save()) in (["strlen@plt"], ["strlen$plt"])
 
 
+def test_aarch64_plt_stubs_have_names():
+    Path("calls.c").write_text("void one(void), two(void); void calls(void) { one(); two(); }")
+    peer("ld.lld")
+    run(peer("clang"), "--target=aarch64-linux-gnu", "-shared", "-nostdlib", "-fPIC",
+        "-fuse-ld=lld", "calls.c", "-o", "calls.so")
+    plt = re.search(r" \.plt +PROGBITS +(\w+)", run("readelf", "-SW", "calls.so").stdout)
+    recording = Recording("aarch64")
+    recording.map_program("calls.so", BIAS)
+    for offset in (0, 32, 44, 48):
+        recording.sample(BIAS + int(plt[1], 16) + offset)
+    assert leaves(recording.save()) == [".plt", "one@plt", "one@plt", "two@plt"]
+
+
 def test_a_stripped_function_does_not_take_its_neighbours_name():
     program = copy_of("spin", "-Wl,--export-dynamic-symbol=hot_original")
     path = samples_in(program, "hot_original", "mid")
@@ -327,5 +340,6 @@ def test_vmlinux_and_module_files_name_the_kernel():
     path = kernel_samples(*places, slide=0x600000)
     assert leaves(path, "-k", "vmlinux", "--symfs", "root") == ["second", "second"]
     assert "k.c:1" in lines(path, "-k", "vmlinux")
-    result = perfreel("script", "-k", "vmlinux", "-i", kernel_samples(places[0], identity="ef" * 20))
+    path = kernel_samples(places[0], identity="ef" * 20)
+    result = perfreel("script", "-k", "vmlinux", "-i", path)
     assert "second" not in result.stdout and "vmlinux is not used" in result.stderr

@@ -8,12 +8,13 @@ enum { LONGEST_X86_STUB = 16, LONGEST_AARCH64_STUB = 24 };
 
 struct stub {
 	uint64_t start, end, slot;
+	const struct stub *twin; /* another that leads to the same indirect function */
 };
 
 struct stubs {
 	ARRAY(struct stub) list;
 	struct map by_slot;	/* to an index in the list */
-	struct map by_resolver; /* the same, for a stub that leads to an indirect function */
+	struct map by_resolver; /* to a stub that leads to that indirect function */
 };
 
 static void stubs_free(struct stubs *stubs)
@@ -96,7 +97,7 @@ static void name_stub(struct symbol_table *table, const struct stub *stub, struc
 		return;
 	memcpy(mempcpy(name, target.name, size), "@plt", sizeof "@plt");
 	symbol_table_add(table, stub->start, stub->end,
-			 (struct raw_symbol){ name, strlen(name), target.merit | SYMBOL_TYPED });
+			 (struct raw_symbol){ name, strlen(name), SYMBOL_TYPED });
 }
 
 static void name_by_relocations(struct symbol_table *table, struct stubs *stubs,
@@ -109,17 +110,22 @@ static void name_by_relocations(struct symbol_table *table, struct stubs *stubs,
 		return;
 	for (struct cursor c = elf_cursor(symbols->elf, &relocations);
 	     cursor_left(&c) >= sizeof(Elf64_Rela);) {
-		const union map_value *stub = map_find(&stubs->by_slot, take_u64(&c));
-		uint64_t info = take_u64(&c), addend = take_u64(&c);
+		const union map_value *index = map_find(&stubs->by_slot, take_u64(&c));
+		struct stub *stub = index ? &stubs->list.items[index->number] : NULL;
+		uint64_t symbol = ELF64_R_SYM(take_u64(&c)), addend = take_u64(&c);
 		union map_value *indirect;
 
-		if (stub && ELF64_R_SYM(info)) {
-			const char *name = elf_symbol_at(symbols, ELF64_R_SYM(info)).name;
+		if (!stub)
+			continue;
+		/* A second relocation of the slot would tie the twins in a loop. */
+		map_remove(&stubs->by_slot, stub->slot);
+		if (symbol) {
+			const char *name = elf_symbol_at(symbols, symbol).name;
 
-			name_stub(table, &stubs->list.items[stub->number],
-				  (struct raw_symbol){ name, strlen(name) });
-		} else if (stub && (indirect = map_insert(&stubs->by_resolver, addend))) {
-			*indirect = *stub;
+			name_stub(table, stub, (struct raw_symbol){ name, strlen(name) });
+		} else if ((indirect = map_insert(&stubs->by_resolver, addend))) {
+			stub->twin = indirect->pointer;
+			indirect->pointer = stub;
 		}
 	}
 }
@@ -130,10 +136,10 @@ static void name_by_resolvers(struct symbol_table *table, const struct stubs *st
 	for (size_t i = 0; stubs->by_resolver.count && i < count; i++) {
 		struct range range = table->ranges.items[i];
 		struct raw_symbol symbol = table->symbols.items[range.item];
-		const union map_value *stub = map_find(&stubs->by_resolver, range.start);
+		const struct stub *stub = map_pointer(&stubs->by_resolver, range.start);
 
-		if (stub && symbol.is_indirect)
-			name_stub(table, &stubs->list.items[stub->number], symbol);
+		for (; stub && symbol.is_indirect; stub = stub->twin)
+			name_stub(table, stub, symbol);
 	}
 }
 
