@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from stackdata import Recording, addresses, frames_in, stacks
-from support import WORKLOADS, need_recording, peer, perfreel, run, workload
+from support import WORKLOADS, need, need_recording, peer, perfreel, run, workload
 
 NO_FRAME_POINTERS = "-fomit-frame-pointer"
 NO_UNWIND_DATA = ("-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
@@ -71,6 +71,17 @@ def test_every_linkers_layout_unwinds(toolchain, layout):
     assert_whole(found)
     assert {(stack[0], from_main(stack)) for stack in in_leaf(found, "hot_original")} == {
         ("_start", "main;mid;hot_original")}
+
+
+def test_32_bit_programs_unwind():
+    need(os.uname().machine == "x86_64", "needs an x86-64 machine")
+    Path("stdlib.h").write_text("#define atol(text) 30")
+    Path("start.s").write_text(".globl _start; _start: push %esp; push $2; call main; "
+                               "xor %ebx, %ebx; mov $1, %eax; int $0x80\n")
+    run("gcc", "-m32", "-O2", "-nostdlib", "-static", "-I.", "-Wa,--noexecstack", "start.s",
+        WORKLOADS / "spin.c", "-o", "spin")
+    found = in_leaf(recorded_stacks("./spin"), "hot_original")
+    assert {";".join(stack) for stack in found} == {"_start;main;mid;hot_original"}
 
 
 def test_debug_frame_serves_where_eh_frame_is_absent():
@@ -247,6 +258,7 @@ _start:
     .cfi_undefined rip
     call work
 in_start:
+    hlt
     .cfi_endproc
     .size _start, .-_start
 work:
@@ -318,6 +330,17 @@ def test_the_link_register_gives_an_aarch64_leafs_caller():
     assert stacks("made.data") == expected
     os.remove("program")
     assert stacks("portable.data") == expected
+
+
+def test_a_return_to_a_label_is_named_alike_in_a_portable_recording():
+    _, at = assemble("x86_64", X86_64.replace("in_start", "label"))
+    recording = Recording()
+    recording.map_program("program")
+    recording.sample(at["work"], at["label"])
+    perfreel("inject", "--symbols", "-i", recording.save(), "-o", "portable.data")
+    expected = stacks("made.data")
+    os.remove("program")
+    assert stacks("portable.data") == expected == [["label", "work"]]
 
 
 def test_a_signal_trampoline_needs_no_unwind_data():

@@ -156,7 +156,8 @@ def test_a_portable_recording_reads_the_same_with_no_binaries(call_graph):
 def test_stock_perf_reads_a_portable_recording(name):
     perfreel(*RECORD, *DWARF, "./spin", 30)
     perfreel("inject", "--symbols", "-i", "perf.data", "-o", "portable.data")
-    text = run(peer(name), "script", "-i", "portable.data", "-F", "ip,sym,dso", "--no-inline").stdout
+    text = run(peer(name), "script", "-i", "portable.data", "-F", "ip,sym,dso",
+               "--no-inline").stdout
     theirs = [[frame.name for frame in stack[-3:]] for stack in frames_in(text)]
     assert len(theirs) == len(stacks("perf.data"))
     assert theirs.count(["main", "mid", "hot_original"]) == len(hot_stacks()) >= 10

@@ -112,7 +112,9 @@ static bool read_symbol(struct answers *a, struct cursor *c)
 	answer->symbol.symbol.name = take_text_number(a, c);
 	answer->symbol.symbol.start = key.offset - take_uleb(c);
 	answer->symbol.symbol.size = take_uleb(c);
-	answer->symbol.returns_by_link = take_uleb(c);
+	uint64_t flags = take_uleb(c);
+	answer->symbol.returns_by_link = flags & FLAG_RETURNS_BY_LINK;
+	answer->symbol.symbol.is_label = flags & FLAG_IS_LABEL;
 	return c->failed || add_answer(a, &key, answer);
 }
 

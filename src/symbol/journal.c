@@ -177,7 +177,7 @@ void journal_add_symbol(struct journal *j, const struct question *question,
 		text_number(j, symbol->name),
 		symbol->name ? key.offset - symbol->start : 0,
 		symbol->size,
-		answer->returns_by_link,
+		answer->returns_by_link * FLAG_RETURNS_BY_LINK | symbol->is_label * FLAG_IS_LABEL,
 	};
 	add_numbers_entry(j, ENTRY_SYMBOL, fields, COUNT_OF(fields));
 }

@@ -14,10 +14,12 @@ enum journal_entry {
 	ENTRY_SUBJECT = 2, /* size, bytes */
 	ENTRY_ALIAS = 3,   /* size, bytes: another way to know the last subject */
 	/* subject, offset, time from which it holds, address - offset, name, offset - start, size,
-	 * whether it returns by link */
+	 * flags */
 	ENTRY_SYMBOL = 4,
 	ENTRY_SOURCE = 5, /* subject, offset, count, and for each frame: function, file, line */
 };
+
+enum { FLAG_RETURNS_BY_LINK = 1, FLAG_IS_LABEL = 2 };
 
 void put_binary_subject(struct buffer *b, const struct binary *binary, const struct build_id *id);
 void put_jit_subject(struct buffer *b, int32_t pid);
