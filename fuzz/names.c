@@ -1,0 +1,70 @@
+/* The lists that names come from. An input is tried as each: a JIT map, a jitdump, kallsyms, and a
+ * page of embedded names. */
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "symbol/jit.h"
+#include "symbol/jit_code.h"
+#include "symbol/kallsyms.h"
+#include "symbol/portable.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void try_as_jit_file(int fd)
+{
+	struct jit_code code = { 0 };
+	struct symbol symbol;
+
+	read_jit_map(&code, fd);
+	read_jitdump(&code, fd, 1);
+	jit_code_index(&code);
+	array_for (function, &code.functions)
+		if (!jit_code_find(&code, function->symbol.start, function->time, &symbol))
+			abort();
+	jit_code_free(&code);
+}
+
+static void try_as_kallsyms(const uint8_t *data, size_t size)
+{
+	const struct buffer text = { .data = (uint8_t *)data, .size = size };
+	struct symbol_table table = { 0 };
+	struct symbol symbol;
+
+	add_kallsyms(&table, &text, KALLSYMS_IMAGE);
+	add_kallsyms(&table, &text, KALLSYMS_ALL_BUT_IMAGE);
+	symbol_table_finish(&table);
+	array_for (range, &table.ranges)
+		symbol_table_find(&table, range->start, false, &symbol);
+	symbol_table_free(&table);
+}
+
+/* What a page holds is asked for, and so passes into a new journal. */
+static void try_as_page(const uint8_t *data, size_t size)
+{
+	struct reel_error err;
+	struct binaries *binaries =
+		binaries_new(&(struct binaries_options){ .symfs = "/proc" }, &err);
+	SCOPED_BUFFER page = { 0 };
+	struct symbol symbol;
+
+	binaries_start_journal(binaries, &err);
+	binaries_read_page(binaries, cursor_over(data, size, false), &err);
+	for (uint64_t address = 0; address < 8; address++)
+		jit_symbol(binaries_jit(binaries, 1, &err), address, address, &symbol);
+	for (; binaries_take_page(binaries, &page); page.size = 0)
+		if (!binaries_read_page(binaries, cursor_over(page.data, page.size, false), &err))
+			abort();
+	binaries_free(binaries);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	SCOPED_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
+
+	if (!write_all(fd, data, size))
+		abort();
+	try_as_jit_file(fd);
+	try_as_kallsyms(data, size);
+	try_as_page(data, size);
+	return 0;
+}

@@ -1,0 +1,71 @@
+/* An ELF binary: its symbols, its DWARF, and its unwind rules, which are also followed. */
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "symbol/code.h"
+#include "unwind/unwind.h"
+
+enum { PLACES = 64, MOST_FRAMES = 32 };
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static bool find_region(void *binary, UNUSED uint64_t address, struct code_region *region)
+{
+	*region = (struct code_region){ .end = UINT64_MAX, .binary = binary };
+	return true;
+}
+
+/* Every register and every word of the stack holds the offset. */
+static void unwind_from(struct unwinder *unwinder, struct binary *binary, uint64_t offset)
+{
+	const struct elf_file *layout = binary_layout(binary);
+	uint64_t words[RULE_REGISTERS], addresses[MOST_FRAMES];
+	enum stack_end end;
+
+	for (size_t i = 0; i < COUNT_OF(words); i++)
+		words[i] = offset;
+	struct unwind_request request = {
+		.machine = layout->machine == EM_AARCH64 ? UNWIND_AARCH64 : UNWIND_X86,
+		.abi = layout->is_64 ? PERF_SAMPLE_REGS_ABI_64 : PERF_SAMPLE_REGS_ABI_32,
+		.register_mask = UINT64_MAX,
+		.registers = (const uint8_t *)words,
+		.stack = (const uint8_t *)words,
+		.stack_size = sizeof words,
+		.stack_capacity = sizeof words,
+		.find_region = find_region,
+		.context = binary,
+	};
+	unwind(unwinder, &request, addresses, COUNT_OF(addresses), &end);
+}
+
+static void look_all_over(int fd, size_t size)
+{
+	struct source_frame frames[SOURCE_MOST_FRAMES];
+	struct reel_error err;
+	struct binaries *binaries =
+		binaries_new(&(struct binaries_options){ .symfs = "/proc" }, &err);
+	struct binary *binary = binaries_file(binaries, "[vdso32]", &(struct build_id){ 0 }, &err);
+	struct unwinder *unwinder = unwinder_new(&err);
+	struct symbol symbol;
+
+	binary_attach(binary, fd);
+	for (size_t offset = 0; binary_layout(binary) && offset < size;
+	     offset += size / PLACES + 1) {
+		binary_symbol(binary, offset, &symbol);
+		binary_source(binary, offset, true, frames);
+		unwind_from(unwinder, binary, offset);
+	}
+	unwinder_free(unwinder);
+	binaries_free(binaries);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	SCOPED_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
+
+	if (!write_all(fd, data, size))
+		abort();
+	look_all_over(fd, size);
+	return 0;
+}
