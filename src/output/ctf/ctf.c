@@ -1,7 +1,9 @@
 #include "output/ctf/ctf.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 
 #include "base/output_file.h"
 #include "base/system.h"
@@ -66,6 +68,14 @@ bool ctf_prepare(const struct ctf_options *options, struct profile_options *prof
 
 DEFINE_SCOPED(close_listing, DIR, closedir)
 
+static bool is_mount_point(int dir)
+{
+	struct statx status;
+
+	return statx(dir, "", AT_EMPTY_PATH, 0, &status) == 0 &&
+	       status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
 bool ctf_check_destination(const char *path, bool replace, struct reel_error *err)
 {
 	if (strcmp(path, "-") == 0) {
@@ -76,6 +86,10 @@ bool ctf_check_destination(const char *path, bool replace, struct reel_error *er
 	SCOPED(close_listing) DIR *listing = opendir(path);
 	if (!listing)
 		return errno == ENOENT || fail_write(err, path);
+	if (is_mount_point(dirfd(listing))) {
+		fail_errnum(err, EBUSY, "%s is a mount point, and cannot be replaced", path);
+		return advise(err, "name a new folder inside it");
+	}
 	bool is_trace = false;
 	for (struct dirent *entry; (entry = readdir(listing));) {
 		const char *name = entry->d_name;
