@@ -161,9 +161,16 @@ static bool read_input(struct profile *profile, struct reader *reader, const cha
 
 	if (!pass_run(&pass, err))
 		return false;
+	bool is_sound = reader_outcome(reader, &outcome);
+
+	/* That is our failure and not the input's, so what was read must not pass for all of it. */
+	if (!is_sound && (outcome.status == REEL_NO_MEMORY || outcome.status == REEL_SYSTEM)) {
+		*err = outcome;
+		return false;
+	}
 	if (!was_sound)
 		return true;
-	if (!reader_outcome(reader, &outcome))
+	if (!is_sound)
 		*damage = outcome;
 	else if (damage->status != REEL_OK)
 		error_prefix(damage, "%s", reader_facts(reader)->name);

@@ -1,0 +1,107 @@
+"""convert and inject when writes, allocations and thread starts go wrong."""
+
+import errno
+import itertools
+import os
+import re
+import resource
+import shutil
+import struct
+from pathlib import Path
+
+import pytest
+
+from recording import with_fault
+from support import perfreel
+from tracedata import Recording, format_text
+
+pytestmark = pytest.mark.unsanitized
+
+COMMANDS = {
+    "ctf": ["convert", "--to", "ctf", "--all", "--force"],
+    "json": ["convert", "--to", "json"],
+    "pprof": ["convert", "--to", "pprof"],
+    "firefox": ["convert", "--to", "firefox"],
+    "folded": ["convert", "--to", "folded"],
+    "inject": ["inject"],
+    "inject-z": ["inject", "-z"],
+}
+each_command = pytest.mark.parametrize("command", COMMANDS.values(), ids=COMMANDS)
+
+
+def make_input(samples, cpus=2):
+    fields = [("u32 number", 4, 0), ("char name[4]", 4, 0)]
+    printed = '"%s", __print_flags(REC->number, "|", { 1, "A" })'
+    recording = Recording([("test", format_text("e", 1, fields, printed))])
+    for number in range(samples):
+        recording.sample(0, struct.pack("<I4s", number, b"abc"), 1 + number, cpu=number % cpus)
+    recording.save("in.data")
+    os.mkdir("to")
+
+
+def attempt(command, fault=None, **options):
+    environment = with_fault(fault) if fault else None
+    return perfreel(*command, "-i", "in.data", "-o", "to/out", env=environment, status=None,
+                    **options)
+
+
+def contents():
+    """All that is in the output's folder, less what differs from run to run."""
+    files = {str(path): path.read_bytes() for path in Path("to").rglob("*") if path.is_file()}
+    metadata = files.get("to/out/metadata", b"")
+    for text in re.findall(rb'uuid = "(.*)"', metadata):
+        uuid = bytes.fromhex(text.decode().replace("-", ""))
+        files = {name: data.replace(text, b"").replace(uuid, b"") for name, data in files.items()}
+    return os.listdir("to"), files
+
+
+def strikes(command, call, effect=""):
+    """Runs with the fault at each place in turn. The output is whole, or there is none."""
+    assert attempt(command).returncode == 0
+    whole = contents()
+    for number in itertools.count(1):
+        shutil.rmtree("to")
+        os.mkdir("to")
+        result = attempt(command, f"{call} {number} {effect}")
+        if not os.path.exists("struck"):
+            return
+        assert result.returncode in (0, 1), (number, result.stderr)
+        expected = whole if result.returncode == 0 else ([], {})
+        assert contents() == expected, (number, result.stderr)
+        yield result
+
+
+@each_command
+@pytest.mark.parametrize("effect", ["short", errno.EINTR])
+def test_short_and_interrupted_writes_cost_nothing(command, effect):
+    make_input(3000)
+    assert {result.returncode for result in strikes(command, "write", effect)} == {0}
+
+
+@each_command
+@pytest.mark.parametrize("number", [errno.ENOSPC, errno.EIO], ids=errno.errorcode.get)
+def test_a_failed_write_is_named_and_leaves_nothing(command, number):
+    make_input(3000)
+    results = list(strikes(command, "write", number))
+    assert results
+    for result in results:
+        assert result.returncode == 1 and os.strerror(number) in result.stderr
+
+
+@each_command
+@pytest.mark.parametrize("call", ["allocate", "thread"])
+def test_a_failed_allocation_or_thread_is_an_error_or_costs_nothing(command, call):
+    make_input(10)
+    results = list(strikes(command + ["--workers", "2"] * (command[0] == "convert"), call))
+    assert results or (call, command) == ("thread", ["inject"])
+    for result in results:
+        is_named = re.search("out of memory|[Aa]llocat|cannot start a thread", result.stderr)
+        assert result.returncode == 0 or is_named, result.stderr
+
+
+def test_256_cpus_need_no_more_descriptors_than_two():
+    make_input(1000, cpus=256)
+    result = attempt(COMMANDS["ctf"],
+                     preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (12, 12)))
+    assert result.returncode == 0, result.stderr
+    assert len(os.listdir("to/out")) == 256 + 1
