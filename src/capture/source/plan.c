@@ -101,7 +101,7 @@ static void set_call_graph(const struct planner *p, struct planned_event *event)
 		attr->sample_stack_user = own.stack_size ?: all.stack_size ?: DEFAULT_STACK_COPY;
 		attr->exclude_callchain_user = true;
 		event->unwinds_live = mode == CALL_GRAPH_LIVE;
-	} else if (LINK_REGISTER && !attr->exclude_callchain_user) {
+	} else if (LINK_REGISTER != 0 && !attr->exclude_callchain_user) {
 		/* It holds a leaf's caller, which frame pointers skip. */
 		attr->sample_type |= PERF_SAMPLE_REGS_USER;
 		attr->sample_regs_user |= LINK_REGISTER;
