@@ -79,7 +79,7 @@ bool set_level(void *field, const char *value, struct reel_error *err)
 {
 	uint64_t level = LOWEST_LEVEL;
 
-	if (value && !parse_number(value, 0, HIGHEST_LEVEL, &level, err))
+	if (value && !parse_number(value, LOWEST_LEVEL, HIGHEST_LEVEL, &level, err))
 		return advise(err, "levels run from %d, the fastest, to %d, the smallest",
 			      LOWEST_LEVEL, HIGHEST_LEVEL);
 	*(int *)field = level;

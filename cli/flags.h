@@ -36,7 +36,7 @@ flag_setter set_u64;	   /* uint64_t */
 flag_setter set_size;	   /* uint64_t bytes */
 flag_setter set_duration;  /* uint64_t nanoseconds */
 flag_setter set_percent;   /* double */
-flag_setter set_level;	   /* int: of zstd; 1 if no value is given, and 0 turns it off */
+flag_setter set_level;	   /* int: of zstd; 1 if no value is given */
 flag_setter add_int_list;  /* int_list */
 flag_setter accept_always; /* for a flag that asks for what we do anyway */
 

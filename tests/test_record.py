@@ -230,6 +230,7 @@ def test_build_ids_and_the_store_can_be_left_out(monkeypatch, tmp_path):
     (["-e", "syscalls:sys_enter_getpipd", "true"], 2, "sys_enter_getp"),
     (["-e", GETPPID, "--filter", "nonsense == 1", "true"], 2, "format"),
     (["-z23", "true"], 2, "22"),
+    (["-z0", "true"], 2, "from 1"),
     (["-m", "lots", "true"], 2, "pages"),
     (["--mmap-flush=1X", "true"], 2, "64M"),
     (["--threads=many", "true"], 2, "numa"),
