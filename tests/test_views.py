@@ -2,6 +2,7 @@
 
 import os
 import pty
+import random
 import re
 import signal
 import subprocess
@@ -32,6 +33,7 @@ def beside_perf(view, path, flags):
             for program in (PERFREEL, peer("perf-new"))]
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("flags", [
     "", "-G", "--ns -F +pid,-period,+misc", "-F comm,tid,tod,ip,sym --max-stack 2",
     "-F sw:cpu,ip,dso,dsoff -G", "-G --cpu 0", "--symbols leaf -G",
@@ -58,6 +60,18 @@ def test_script_shows_where_events_were_lost():
     result = perfreel("script", "--show-lost-events")
     assert result.stdout.endswith("1.000000: PERF_RECORD_LOST lost 73\n") and "73" in result.stderr
     assert "# Total Lost Samples: 73\n" in perfreel("report").stdout
+
+
+def test_data_sources_are_spelled_out_in_perfs_words():
+    made, chance = Timeline(more_fields=1 << 15), random.Random(1)
+    for _ in range(300):
+        level = chance.choice([0, *range(1, 7), *range(8, 16)]) << 33 | chance.randrange(5) << 43
+        made.sample("main", after=words(chance.getrandbits(33) & chance.getrandbits(33) | level
+                                        | chance.getrandbits(6) << 37))
+    # perf pads the words, and cuts them off at about a hundred characters.
+    ours, perfs = ([line.removesuffix("10008").rstrip()[:110] for line in text.splitlines()]
+                   for text in beside_perf("script", made.save(), "-G -F data_src,ip"))
+    assert ours == perfs and len(ours) == 300
 
 
 def rows_of(report):

@@ -28,11 +28,11 @@ def words(*values):
 class Timeline:
     """Its events are given as name=(type, config). Set `now` as time goes by."""
 
-    def __init__(self, events=None, group=False, branches=False, deferred=False):
+    def __init__(self, events=None, group=False, branches=False, deferred=False, more_fields=0):
         events = events or {"cpu-clock": CLOCK}
         self.ids = {name: index + 1 for index, name in enumerate(events)}
         self.parts, self.now, self.places = [b"PERFILE2", words(16)], 1000 * MS, {}
-        fields = FIELDS | group << 4 | branches << 11
+        fields = FIELDS | group << 4 | branches << 11 | more_fields
         for name, (kind, config) in events.items():
             attr = struct.pack("<IIQQQQQ24xQ", kind, 128, config, 1, fields, 12 * group,
                                1 << 18 | deferred << 38, branches << 11)

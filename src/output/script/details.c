@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "base/digits.h"
+#include "output/script/data_source.h"
 
 static void put_name(struct buffer *out, const char *name)
 {
@@ -120,7 +121,7 @@ void put_fields_before_stack(struct buffer *out, const struct profile_sample *sa
 	if (fields & SHOW_ADDR && counts_page_faults(attr))
 		put_frame_name(out, real_frame(profile_frame_at(sample, address)), fields);
 	if (fields & SHOW_DATA_SRC)
-		put_format(out, "%16" PRIx64, sample->fields->data_source);
+		put_data_source(out, sample->fields->data_source);
 	if (fields & SHOW_WEIGHT)
 		put_format(out, "%16" PRIu64,
 			   attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT ? (uint32_t)weight

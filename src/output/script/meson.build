@@ -1,4 +1,5 @@
 sources += files(
+  'data_source.c',
   'details.c',
   'fields.c',
   'script.c',
