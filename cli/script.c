@@ -67,7 +67,8 @@ const struct command script_command = {
 					       { "Output", flags },
 					       { "The recording itself", view_flags, FIELD(view) },
 					       { 0 } },
-	.absent = "-a --all-cpus --debug-mode -g --gen-script -L --Latency -l --list -s --script "
+	.absent = "--dump-unsorted-raw-trace "
+		  "-a --all-cpus --debug-mode -g --gen-script -L --Latency -l --list -s --script "
 		  "--addr-range --addr2line --call-ret-trace --call-trace --deltatime --reltime "
 		  "--demangle-kernel --dlarg --dlfilter --list-dlfilters --graph-function "
 		  "--guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux "
