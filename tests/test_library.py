@@ -63,6 +63,12 @@ def test_a_library_exposes_the_public_header_and_nothing_else(library, flag):
     assert set(re.findall(r" [B-Z] (\w+)", listing)) == DECLARED
 
 
+def test_the_version_script_lists_the_public_header():
+    """Its released blocks never change, so this also keeps a function from being removed."""
+    script = (ROOT / "src/api/libperfreel.map").read_text()
+    assert set(re.findall(r"(reel_\w+);", script)) == DECLARED
+
+
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("compiler, standard", [("gcc", "c99"), ("g++", "c++11")])
 def test_the_header_stands_alone(compiler, standard):
