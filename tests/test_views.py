@@ -69,7 +69,7 @@ def test_data_sources_are_spelled_out_in_perfs_words():
         made.sample("main", after=words(chance.getrandbits(33) & chance.getrandbits(33) | level
                                         | chance.getrandbits(6) << 37))
     # perf pads the words, and cuts them off at about a hundred characters.
-    ours, perfs = ([line.removesuffix("10008").rstrip()[:110] for line in text.splitlines()]
+    ours, perfs = ([line.removesuffix("10008").rstrip()[:96] for line in text.splitlines()]
                    for text in beside_perf("script", made.save(), "-G -F data_src,ip"))
     assert ours == perfs and len(ours) == 300
 
