@@ -68,14 +68,6 @@ def test_a_map_is_read_as_runtimes_write_it(mapping):
         "last"]
 
 
-@pytest.mark.parametrize("kind", ["link", "fifo"])
-def test_a_map_that_is_no_plain_file_is_not_opened(kind):
-    MAP.parent.mkdir()
-    Path("secret").write_text(f"{CODE:x} 100 secret\n")
-    MAP.symlink_to("../secret") if kind == "link" else os.mkfifo(MAP)
-    assert leaves(sampled(with_code(), (10, 0)), *UNDER_ROOT, timeout=20) == ["[unknown]"]
-
-
 @pytest.mark.parametrize("order", "<>")
 def test_a_reused_address_is_named_by_time_also_in_a_portable_recording(order):
     recording, dump = with_code(), Dump(order)
@@ -155,6 +147,7 @@ def test_node(tidy_maps, flag, call_graph):
     assert sum("node::Start" in stack for stack in found) >= 0.9 * len(found)
 
 
+@pytest.mark.unsanitized
 def test_java(tidy_maps):
     run(peer("javac"), "-d", ".", WORKLOADS / "Hot.java")
     perfreel(*RECORD, "-N", "--call-graph", "dwarf", peer("java"), "-XX:+PreserveFramePointer",

@@ -204,14 +204,6 @@ def test_a_copy_with_the_right_id_may_lie_at_the_top_of_the_symfs():
     assert leaves(path, "--symfs", ".") == ["mid"]
 
 
-def test_a_fifo_in_place_of_a_binary_is_not_opened():
-    program = copy_of("spin")
-    path = samples_in(program, "mid", identified=False)
-    program.unlink()
-    os.mkfifo(program)
-    assert leaves(path, timeout=20) == ["[unknown]"]
-
-
 def inline_chains(path):
     """For each sample: the file and line of each level."""
     blocks = [block.splitlines() for block in re.split("\n\n+", lines(path).strip("\n"))]

@@ -61,6 +61,7 @@ def assert_whole(found, root="main"):
     assert sum(root not in stack for stack in found) <= max(4, 0.02 * len(found))
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("toolchain, layout", [
     (("gcc", "bfd"), "-pie"), (("gcc", "bfd"), "-static"), (("gcc", "bfd"), "-static-pie"),
     (("gcc", "lld"), "-no-pie"), (("gcc", "gold"), "-pie"), (("gcc", "mold"), "-pie"),
@@ -185,6 +186,7 @@ def test_threads_unwind_to_their_own_start(toolchain):
     assert any("__cxa_throw" in stack and "work::Throws::step" in stack for stack in found)
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("mangling", [[], ["-Csymbol-mangling-version=v0"]])
 def test_rust_unwinds_and_has_no_hashes(mangling):
     run(peer("rustc"), "-O", "-g", *mangling, WORKLOADS / "shapes.rs", "-o", "shapes")

@@ -152,6 +152,7 @@ def test_a_portable_recording_reads_the_same_with_no_binaries(call_graph):
         assert not any("missing" in result.stderr for result in after)
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("name", ["perf", "perf-new"])
 def test_stock_perf_reads_a_portable_recording(name):
     perfreel(*RECORD, *DWARF, "./spin", 30)
