@@ -1,0 +1,30 @@
+"""Whatever a release wrote is read the same for ever. tools/freeze-recordings made the files."""
+
+import shutil
+
+import pytest
+
+from stackdata import stacks
+from support import ROOT, perfreel
+
+FROZEN = sorted((ROOT / "tests/compat").glob("*/*.data"))
+
+
+@pytest.mark.parametrize("path", FROZEN, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_a_frozen_recording_reads_as_it_did(path, tmp_path, monkeypatch):
+    """The program is nowhere but in the frozen store, which the portable one does without."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    if path.stem != "portable":
+        shutil.copytree(path.parent / "cache", "cache")
+    result = perfreel("script", "-i", path, "--comms", "tiny", "-F",
+                      "comm,tid,time,period,event,ip,sym,srcline",
+                      "--time-kind", "wall" if path.stem == "off-cpu" else "cpu")
+    assert " hot\n" in result.stdout
+    assert result.stdout == path.with_suffix(".txt").read_text()
+
+
+def test_the_demo_needs_no_binaries(tmp_path):
+    demo = ROOT / "examples/demo.data"
+    assert "missing" not in perfreel("report", "-i", demo, "--symfs", tmp_path).stderr
+    found = stacks(demo, "--symfs", tmp_path)
+    assert sum("run" in stack for stack in found) > len(found) / 2 > 100
