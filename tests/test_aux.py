@@ -171,6 +171,7 @@ def test_a_flight_recorders_dump_has_the_snapshot():
     assert traces(series()[0]) == [piece]
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("program", ["perf", "perf-new"])
 @pytest.mark.parametrize("event, attr, described, piece, decoded", [
     ("intel_pt//u",

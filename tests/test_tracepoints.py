@@ -150,6 +150,7 @@ def test_this_kernels_formats_print_as_in_perf():
     assert [pair for pair in pairs if pair[1] != pair[2] and "FAILED TO PARSE" not in pair[2]] == []
 
 
+@pytest.mark.unsanitized
 def test_a_real_workloads_tracepoints_print_as_in_perf():
     need_root()
     events = ("sched:sched_switch,sched:sched_wakeup,sched:sched_process_exec,raw_syscalls:*,"
