@@ -1,6 +1,6 @@
 /* Reads a journal, and answers from it. */
+#include "base/leb128.h"
 #include "symbol/journal.h"
-#include "symbol/leb128.h"
 #include "symbol/registry.h"
 
 struct answer {

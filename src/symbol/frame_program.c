@@ -1,8 +1,8 @@
 /* The little programs that say how a function's frame changes from instruction to instruction. */
 #include <dwarf.h>
 
+#include "base/leb128.h"
 #include "symbol/frame_table.h"
-#include "symbol/leb128.h"
 
 enum { MOST_REMEMBERED = 16, DW_CFA_AARCH64_negate_ra_state_with_pc = 0x2c };
 

@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "symbol/leb128.h"
+#include "base/leb128.h"
 #include "symbol/unpack.h"
 
 static uint64_t take_encoded_number(struct cursor *c, uint8_t encoding, bool is_64)

@@ -1,6 +1,6 @@
 #include "symbol/journal.h"
 
-#include "symbol/leb128.h"
+#include "base/leb128.h"
 #include "symbol/registry.h"
 
 enum { LARGEST_PAGE = 60 * KIB, LONGEST_TEXT = LARGEST_PAGE - 16, JIT_SUBJECT = 0xff };

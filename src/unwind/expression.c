@@ -1,7 +1,7 @@
 /* The DWARF expressions of PLTs, signal frames and realigned stacks. */
 #include <dwarf.h>
 
-#include "symbol/leb128.h"
+#include "base/leb128.h"
 #include "unwind/machine.h"
 
 enum { DEEPEST = 32, MOST_STEPS = 1000 };
