@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "format/carried_symbols.h"
 #include "format/sample.h"
 #include "output/dump.h"
 #include "output/header.h"
@@ -22,6 +23,12 @@ static void check_record(const struct record *record)
 	assert(record->size >= RECORD_HEADER_SIZE && record->bytes >= record->block->data);
 	assert(record->size + record->payload_size <= (uint64_t)(end - record->bytes));
 	assert(record->type != RECORD_SAMPLE || !record->event || sample_decode(record, &sample));
+}
+
+static bool put_symbol(void *text, const struct carried_symbol *symbol)
+{
+	put_bytes(text, symbol->name.data, symbol->name.size);
+	return true;
 }
 
 /* Gives the number of records. */
@@ -53,6 +60,7 @@ static uint64_t read_and_show(const char *path, struct reader_options options)
 		put_stats(&text, &summary, metadata);
 		put_info_text(&text, reader, &summary);
 		put_info_json(&text, reader, &summary);
+		visit_carried_symbols(metadata, put_symbol, &text);
 	}
 	assert(reader_outcome(reader, &err) || *err.message);
 	reader_close(reader);

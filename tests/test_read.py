@@ -363,6 +363,29 @@ def test_names_stay_text(command):
     assert "[2J" in text and "\x1b" not in text
 
 
+def proto(*fields):
+    """A protocol buffer of short fields, each a tag and a number below 128, or bytes."""
+    return b"".join(bytes([tag << 3, value]) if isinstance(value, int)
+                    else bytes([tag << 3 | 2, len(value)]) + value for tag, value in fields)
+
+
+def sized(entry):
+    return b.pack("I", len(entry)) + entry
+
+
+@pytest.mark.parametrize("bit, table", [
+    (128, sized(b"/app.so\0" + b.pack("IQIQI", 2, 100, 1, 108, 16) + b"work\0" + b.pack("Q", 4))),
+    (132, sized(proto((1, b"/app.so"), (2, 2), (3, 100),
+                      (4, proto((1, 108), (2, 16), (3, b"work"))), (6, proto((1, 4)))))),
+    (192, b.pack("I", 1) + b.text(b"/app.so") + b.pack("IQQ", 2, 100, 4) + b.text(b"")
+     + b.pack("IQI", 1, 108, 16) + b.text(b"work")),
+], ids=["simpleperf", "newer simpleperf", "hiperf"])
+def test_symbols_that_came_with_a_recording_name_a_missing_binary(bit, table):
+    recording = b.file(b.mmap2(0xff0, b"/app.so", b"\1") + b.sample(1), features={bit: table})
+    result = read(recording, "script", "-F", "ip,sym,symoff")
+    assert result.stdout.split() == ["1000", "work+0x4"] and "missing" not in result.stderr
+
+
 def test_evlist_shows_groups_and_rates():
     groups = b.pack("I", 1) + b.text(b"{anon_group}") + b.pack("II", 1, 2)
     user = [(5, 1, 1), (6, 1, 1)]

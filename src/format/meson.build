@@ -1,6 +1,7 @@
 sources += files(
   'attr.c',
   'build_id_set.c',
+  'carried_symbols.c',
   'encode.c',
   'event_names.c',
   'facts.c',

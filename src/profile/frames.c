@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/hash.h"
+#include "symbol/carried.h"
 
 enum { LABEL_SLACK = 32 };
 
@@ -70,7 +71,8 @@ static void name_place(const struct profile_options *options, const struct place
 	if (module->kind == CODE_KERNEL && !module->binary && !module->is_unknown)
 		naming->symbol =
 			(struct symbol){ module->path, module_state(module)->kernel_start };
-	if (!module->binary || place->is_data)
+	/* Android's bytecode is mapped as data. */
+	if (!module->binary || (place->is_data && !binary_has_carried_symbols(module->binary)))
 		return;
 	naming->elf_address = binary_address(module->binary, place->offset);
 	if (!find_symbol(place, &naming->symbol))

@@ -1,8 +1,10 @@
 #include "profile/profile.h"
 
 #include "base/system.h"
+#include "format/carried_symbols.h"
 #include "profile/inputs.h"
 #include "profile/summary.h"
+#include "symbol/carried.h"
 
 /* The ordered pass cannot feed more than about this many. */
 enum { MOST_DEFAULT_WORKERS = 12, MOST_WORKERS = 256 };
@@ -69,6 +71,12 @@ static bool check_for_cpus(const struct profile *profile, struct reel_error *err
 	return advise(err, "leave it out, or record again with --sample-cpu");
 }
 
+static bool carry_symbol(void *binaries, const struct carried_symbol *symbol)
+{
+	return binaries_carry_symbol(binaries, symbol->path, symbol->name, symbol->start,
+				     symbol->size);
+}
+
 static bool prepare(struct profile *profile, struct reel_error *err)
 {
 	struct profile_options *options = &profile->options;
@@ -90,7 +98,10 @@ static bool prepare(struct profile *profile, struct reel_error *err)
 		options->symbols.finished = reader_facts(profile->first_reader)->modified;
 	profile->binaries = binaries_new(&options->symbols, err);
 	modules_init(&profile->naming.modules, profile->binaries);
-	return profile->binaries && check_for_cpus(profile, err) &&
+	return profile->binaries &&
+	       (visit_carried_symbols(profile_metadata(profile), carry_symbol, profile->binaries) ||
+		fail_no_memory(err)) &&
+	       check_for_cpus(profile, err) &&
 	       (profile->inputs.count > 1 || events_check_names(&profile->events, err));
 }
 

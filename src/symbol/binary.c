@@ -58,6 +58,7 @@ void binaries_free(struct binaries *binaries)
 		jit_free(entry->value.pointer);
 	journal_free(binaries->journal);
 	answers_free(binaries->answers);
+	carried_free(&binaries->carried);
 	array_free(&binaries->list);
 	map_free(&binaries->jits);
 	intern_free(&binaries->keys);
@@ -272,7 +273,7 @@ static bool look_up_symbol(struct binary *binary, uint64_t offset, struct symbol
 
 	*answer = (struct symbol_answer){ .address = offset };
 	if (!binary_translate(binary, offset, &address))
-		return !binary->fault;
+		return !binary->fault || find_carried_symbol(binary, offset, &answer->symbol);
 	if (!is_kernel_code(binary))
 		answer->address = address;
 	need_symbols(binary);

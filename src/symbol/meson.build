@@ -1,6 +1,7 @@
 sources += files(
   'answers.c',
   'binary.c',
+  'carried.c',
   'code.c',
   'debug_image.c',
   'debuginfod.c',

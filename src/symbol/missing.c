@@ -1,7 +1,6 @@
 /* The list of binaries that were needed and not found. */
+#include "symbol/carried.h"
 #include "symbol/registry.h"
-
-#define KERNEL_PATH "[kernel.kallsyms]"
 
 static int compare_missing(const void *left, const void *right)
 {
@@ -16,6 +15,7 @@ static int compare_missing(const void *left, const void *right)
 static bool is_missing(const struct binary *binary)
 {
 	return binary && (binary->loaded & (PART_LAYOUT | PART_SYMBOLS)) && binary->fault &&
+	       !binary_has_carried_symbols(binary) &&
 	       (binary->kind != BINARY_FILE || (binary->path[0] != '[' && binary->path[1] != '/'));
 }
 

@@ -10,11 +10,20 @@
 #include "symbol/jit.h"
 #include "symbol/symbol_table.h"
 
+#define KERNEL_PATH "[kernel.kallsyms]"
+
 /* The whole of a kernel's list, which the image and the modules share. */
 struct shared_kallsyms {
 	bool is_read;
 	struct buffer text;
 	bool is_running; /* read from /proc */
+};
+
+/* Symbols from the recording, by the path of their binary. */
+struct carried {
+	struct intern paths;
+	ARRAY(struct carried_table) tables;
+	struct arena names;
 };
 
 struct binaries {
@@ -28,6 +37,7 @@ struct binaries {
 	struct map jits;	     /* by pid */
 	struct binary *kernel;
 	struct shared_kallsyms kallsyms;
+	struct carried carried;
 };
 
 /* Journals store these numbers. */
@@ -82,6 +92,10 @@ static inline void unlock_mutex(pthread_mutex_t **mutex)
 void binary_need(struct binary *binary, enum binary_part part, void (*load)(struct binary *));
 /* The linker's address for the offset; false if the binary is missing or has no such offset. */
 bool binary_translate(struct binary *binary, uint64_t offset, uint64_t *address);
+
+/* carried.c */
+bool find_carried_symbol(const struct binary *binary, uint64_t offset, struct symbol *symbol);
+void carried_free(struct carried *carried);
 
 /* jit.c */
 void jit_free(struct jit *jit);
