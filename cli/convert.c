@@ -9,6 +9,7 @@
 #include "message.h"
 #include "output/firefox/firefox.h"
 #include "output/folded.h"
+#include "output/html/html.h"
 #include "output/json.h"
 #include "output/pprof.h"
 
@@ -65,9 +66,15 @@ static bool write_folded(struct conversion *c, struct output_file *out, struct r
 	return folded_export(c->analysis.profile, &options, out, err);
 }
 
+static bool write_html(struct conversion *c, struct output_file *out, struct reel_error *err)
+{
+	return html_export(c->analysis.profile, out, err);
+}
+
 /* An extension belongs to the first format that lists it. */
 static const struct format formats[] = {
 	{ "ctf", { ".ctf", ".ctf/" }, prepare_ctf, .write_folder = write_ctf },
+	{ "html", { ".html", ".htm" }, NULL, write_html, .mode = 0666 },
 	{ "pprof", { ".pprof", ".pprof.gz", ".pb.gz" }, prepare_pprof, write_pprof, .mode = 0666 },
 	{ "firefox",
 	  { ".json.gz", ".firefox.json", ".firefox" },
@@ -128,30 +135,31 @@ static bool identify(const char *path, int fd, struct stat *status)
 	       (S_ISREG(status->st_mode) || S_ISDIR(status->st_mode));
 }
 
-static bool is_input(const struct conversion *c, const char *path)
+static bool is_input(const struct analysis *analysis, const char *path)
 {
 	struct stat output, input;
 
 	if (!identify(path, STDOUT_FILENO, &output))
 		return false;
-	array_for (name, &c->analysis.options.inputs)
+	array_for (name, &analysis->options.inputs)
 		if (identify(*name, STDIN_FILENO, &input) && input.st_dev == output.st_dev &&
 		    input.st_ino == output.st_ino)
 			return true;
 	return false;
 }
 
-static bool refuse_input_as_output(const struct conversion *c, struct reel_error *err)
+bool refuse_input_as_output(const struct analysis *analysis, const char *output,
+			    struct reel_error *err)
 {
-	SCOPED_FREE char *path = realpath(c->output, NULL);
+	SCOPED_FREE char *path = realpath(output, NULL);
 	/* A recording may be a directory, of files named data, data.0, data.1... */
-	bool is_part =
-		path && starts_with(strrchr(path, '/'), "/data") && is_input(c, dirname(path));
+	bool is_part = path && starts_with(strrchr(path, '/'), "/data") &&
+		       is_input(analysis, dirname(path));
 
-	if (!is_part && !is_input(c, c->output))
+	if (!is_part && !is_input(analysis, output))
 		return true;
-	fail(err, REEL_INVALID, "the output %s is also an input", c->output);
-	return advise(err, "choose another output with -o");
+	fail(err, REEL_INVALID, "the output %s is also an input", output);
+	return advise(err, "choose another name for the output");
 }
 
 static bool write_output(struct conversion *c, const struct format *format, struct reel_error *err)
@@ -176,7 +184,8 @@ int convert(struct conversion *conversion)
 	analysis->hides_progress = to_stdout && isatty(STDOUT_FILENO);
 	bool ok = format && refuse_foreign_flags(conversion, format, &err) &&
 		  (!format->prepare || format->prepare(conversion, &err)) &&
-		  analysis_open(analysis, &err) && refuse_input_as_output(conversion, &err) &&
+		  analysis_open(analysis, &err) &&
+		  refuse_input_as_output(analysis, conversion->output, &err) &&
 		  write_output(conversion, format, &err);
 
 	if (ok && !analysis->is_quiet && !to_stdout)

@@ -1,4 +1,4 @@
-/* What `convert` and `data convert` share. */
+/* What `convert`, `data convert` and `diff` share. */
 #pragma once
 
 #include "analysis.h"
@@ -16,6 +16,10 @@ extern const struct flag ctf_flags[];
 
 /* Gives the exit status. */
 int convert(struct conversion *conversion);
+
+/* Call this after analysis_open. */
+bool refuse_input_as_output(const struct analysis *analysis, const char *output,
+			    struct reel_error *err);
 
 /* The name of a flag that was given and is for CTF alone, or NULL. */
 const char *given_ctf_flag(const struct conversion *conversion);

@@ -18,5 +18,6 @@ sources += files(
 )
 subdir('ctf')
 subdir('firefox')
+subdir('html')
 subdir('report')
 subdir('script')

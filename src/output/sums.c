@@ -36,6 +36,14 @@ bool sums_add(struct sums *sums, uint32_t item, uint32_t group, uint64_t weight)
 	return true;
 }
 
+void sums_clear(struct sums *sums)
+{
+	array_for (sum, &sums->all)
+		sums->first_by_item.items[sum->item] = 0;
+	sums->all.count = 0;
+	map_free(&sums->later);
+}
+
 void sums_free(struct sums *sums)
 {
 	array_free(&sums->all);

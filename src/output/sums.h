@@ -19,4 +19,6 @@ struct sums {
 
 /* False when memory runs out. */
 bool sums_add(struct sums *sums, uint32_t item, uint32_t group, uint64_t weight);
+/* Takes time by the sums that there are, not by the items that there have been. */
+void sums_clear(struct sums *sums);
 void sums_free(struct sums *sums);

@@ -1,0 +1,85 @@
+// The heading, and the menus of events and threads.
+import { byId, element } from './dom.js';
+import { hasEvent } from './tally.js';
+import { showCounted, showShare } from './words.js';
+
+// A browser is slow to open a longer menu. Lighter threads can still be chosen by name.
+const MOST_SINGLE_THREADS = 1000;
+
+export function showHeading({ sides, isDiff }, sampleCount) {
+	const { command, host, date } = sides.at(-1);
+	const lost = sides.reduce((sum, side) => sum + side.lost, 0);
+	const workload = command.match(/ -- (?:\S*\/)?(.+)/)?.[1];
+	const files = sides.map(({ file }) => file.split('/').at(-1) || file);
+	const paths = files[0] === files[1] ? sides.map(({ file }) => file) : files;
+	const title = isDiff ? paths.join(' → ') : workload ?? files[0];
+	document.title = `${title} – flame graph`;
+	Object.assign(byId('title'), { textContent: title, title: command });
+	byId('about').textContent = [
+		showCounted(sampleCount, 'sample'),
+		lost && `${showCounted(lost, 'event')} lost`,
+		host,
+		new Date(date).toLocaleString([], { dateStyle: 'medium', timeStyle: 'short' }),
+	].filter(Boolean).join('  ·  ');
+}
+
+export function listEvents({ events }) {
+	for (const { name } of events) byId('event').add(new Option(name));
+	byId('event').disabled = events.length < 2;
+}
+
+// Groups of strands, the heaviest first.
+function groupStrands(strands, keyOf) {
+	const groups = new Map();
+	for (const strand of strands) {
+		const key = keyOf(strand);
+		if (!groups.has(key)) groups.set(key, { key, strands: [], weight: 0 });
+		groups.get(key).strands.push(strand);
+		groups.get(key).weight += strand.weight;
+	}
+	return [...groups.values()].sort((a, b) => b.weight - a.weight);
+}
+
+// An option's value is the key of its group, by one of these.
+const THREAD_KEYS = {
+	name: ({ name }) => `name ${name}`,
+	process: ({ pid }) => `process ${pid}`,
+	thread: ({ pid, tid }) => `thread ${pid} ${tid}`,
+};
+
+// Numbers of threads mean nothing across recordings, so a diff offers only names.
+export function listThreads(profile, event) {
+	const menu = byId('thread');
+	const chosen = menu.value;
+	const strands = profile.strands.filter((strand) => hasEvent(strand, event));
+	const whole = strands.reduce((sum, { weight }) => sum + weight, 0);
+	const section = (label, groups, describe) => {
+		const options = groups.map(({ key, weight, strands: own }) =>
+			new Option(describe(own) + (profile.isDiff ? '' : ` – ${showShare(weight, whole)}`), key));
+		const made = Object.assign(element('optgroup'), { label });
+		options.forEach((option) => made.append(option));
+		if (options.length) menu.append(made);
+	};
+	const [names, processes, threads] = Object.values(THREAD_KEYS).map((keyOf) => groupStrands(strands, keyOf));
+	menu.replaceChildren(new Option('All threads', ''));
+	if (profile.isDiff || names.length !== threads.length || names.length !== strands.length ||
+		threads.length > MOST_SINGLE_THREADS) {
+		section('By name', names, ([{ name }]) => name);
+	}
+	if (!profile.isDiff && processes.length > 1 && processes.length < threads.length) {
+		section('Processes', processes.slice(0, MOST_SINGLE_THREADS), (own) =>
+			`${(own.findLast(({ pid, tid }) => pid === tid) ?? own[0]).name} (pid ${own[0].pid})`);
+	}
+	if (!profile.isDiff) {
+		section('Threads', threads.slice(0, MOST_SINGLE_THREADS), (own) => `${own.at(-1).name} (tid ${own[0].tid})`);
+	}
+	menu.value = chosen;
+	if (menu.selectedIndex < 0) menu.value = '';
+}
+
+// A test of strands, for the option that is chosen.
+export function chosenThreads() {
+	const key = byId('thread').value;
+	const keyOf = THREAD_KEYS[key.split(' ')[0]];
+	return (strand) => !keyOf || keyOf(strand) === key;
+}
