@@ -40,10 +40,10 @@ const struct flag analysis_input_flags[] = {
 const struct flag analysis_filter_flags[] = {
 	{ 'c', "comms", "NAMES", add_name, FIELD(options.filters.comms),
 	  "only threads with these names" },
-	{ 0, "pid", "PIDS", add_int_list, FIELD(options.filters.pids), "only these processes" },
-	{ 0, "tid", "TIDS", add_int_list, FIELD(options.filters.tids), "only these threads" },
 	{ 'C', "cpu", "CPUS", add_int_list, FIELD(options.filters.cpus),
 	  "only these CPUs, such as 0-3,8" },
+	{ 0, "pid", "PIDS", add_int_list, FIELD(options.filters.pids), "only these processes" },
+	{ 0, "tid", "TIDS", add_int_list, FIELD(options.filters.tids), "only these threads" },
 	{ 'd', "dsos", "NAMES", add_name, FIELD(options.filters.dsos),
 	  "only samples in these binaries" },
 	{ 'S', "symbols", "NAMES", add_name, FIELD(options.filters.symbols),

@@ -23,6 +23,10 @@ extern const struct flag analysis_input_flags[], analysis_filter_flags[], analys
 		"Stacks and names", analysis_stack_flags, offset                                 \
 	}
 
+/* For `diff`: the input flags without -i, and the filters without -c and -C. */
+#define ANALYSIS_FLAGS_AFTER_INPUT (analysis_input_flags + 1)
+#define ANALYSIS_FLAGS_AFTER_CPU (analysis_filter_flags + 2)
+
 /* Like parse_only_flags, but operands after -i are more inputs, so `-i perf.data.*` works. */
 void analysis_parse_flags(const struct command *command, int argc, char **argv, void *options,
 			  struct analysis *analysis);

@@ -4,6 +4,7 @@ cli_sources = files(
   'convert.c',
   'convert_ctf.c',
   'data.c',
+  'diff.c',
   'dump.c',
   'evlist.c',
   'analysis.c',

@@ -1,5 +1,6 @@
 sources += files(
   'attr_text.c',
+  'diff.c',
   'dump.c',
   'fields.c',
   'folded.c',

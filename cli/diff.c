@@ -1,0 +1,139 @@
+#include "output/diff.h"
+
+#include <math.h>
+#include <signal.h>
+
+#include "convert.h"
+#include "message.h"
+#include "pager.h"
+#include "view.h"
+
+enum { EXIT_GREW = 3 };
+
+struct options {
+	struct analysis new; /* takes the flags */
+	struct analysis old; /* borrows the filters of the other */
+	const char *page;
+	double most_growth;
+	struct view view;
+};
+
+#define FIELD(name) offsetof(struct options, name)
+
+static const struct flag output_flags[] = {
+	{ 0, "html", "FILE", set_text, FIELD(page), "also draw a differential flame graph" },
+	{ 0, "fail-above", "PERCENT", set_percent, FIELD(most_growth),
+	  "exit with 3 if an event's total grew by more than this" },
+	{ 0, "no-pager", NULL, set_true, FIELD(view.no_pager), "write straight to the terminal" },
+	{ 0 },
+};
+
+/* perf's diff gives these other letters than its other commands do. */
+static const struct flag thread_flags[] = {
+	{ 'C', "comms", "NAMES", add_text, FIELD(new.options.filters.comms),
+	  "only threads with these names" },
+	{ 0, "cpu", "CPUS", add_int_list, FIELD(new.options.filters.cpus),
+	  "only these CPUs, such as 0-3,8" },
+	{ 0 },
+};
+
+static bool open_side(struct options *o, struct analysis *side, const char *path,
+		      struct reel_error *err)
+{
+	return (array_push(&side->options.inputs, path) || fail_no_memory(err)) &&
+	       analysis_open(side, err) && (!o->page || refuse_input_as_output(side, o->page, err));
+}
+
+static bool open_sides(struct options *o, int count, char **paths, struct reel_error *err)
+{
+	const char *old = count == 2 ? paths[0] : "perf.data.old";
+	const char *new = count ? paths[count - 1] : "perf.data";
+
+	if (count > 2)
+		return fail(err, REEL_INVALID, "give two recordings, the old and the new");
+	if (strcmp(old, "-") == 0 && strcmp(new, "-") == 0)
+		return fail(err, REEL_INVALID, "only one recording can come from standard input");
+	o->old = o->new;
+	return open_side(o, &o->old, old, err) && open_side(o, &o->new, new, err);
+}
+
+static bool show_diff(struct options *o, struct diff *diff, struct reel_error *err)
+{
+	SCOPED(output_file_close) struct output_file page = OUTPUT_FILE_NONE;
+	struct output_file text;
+
+	clear_status();
+	signal(SIGXFSZ, SIG_IGN);
+	if (o->page && !(output_file_open(&page, o->page, 0666, err) &&
+			 diff_write_page(diff, &page, err) && output_file_commit(&page, err)))
+		return false;
+	return (o->page && is_stdout_path(o->page)) ||
+	       (view_begin(&o->view, &o->new, &text, err) && diff_write_tables(diff, &text, err));
+}
+
+static int judge(const struct options *o, const struct diff *diff)
+{
+	const char *event = NULL;
+	double growth = diff_most_growth(diff, &event);
+
+	if (growth <= o->most_growth)
+		return EXIT_SUCCESS;
+	if (isinf(growth))
+		say("perfreel: the total of %s grew from nothing", event);
+	else
+		say("perfreel: the total of %s grew by %.2f%%, which is above %g%%", event, growth,
+		    o->most_growth);
+	return EXIT_GREW;
+}
+
+extern const struct command diff_command;
+
+static int run_diff(int argc, char **argv)
+{
+	struct options o = { .most_growth = INFINITY };
+	int count = parse_flags(&diff_command, argc, argv, &o);
+	struct diff *diff = NULL;
+	struct reel_error err;
+	bool ok = open_sides(&o, count, argv, &err) &&
+		  (diff = diff_read(o.old.profile, o.new.profile, o.page, &o.new.options.notices,
+				    &err)) &&
+		  show_diff(&o, diff, &err);
+
+	pager_finish();
+	int verdict = ok ? judge(&o, diff) : EXIT_SUCCESS;
+
+	diff_cleanup(&diff);
+	o.old.options.filters = (struct profile_filters){ 0 };
+	int old_status = analysis_finish(&o.old, ok, &err);
+
+	/* A failure has been told by now, and a summary would only hide it. */
+	if (!ok)
+		profile_free(MOVE(o.new.profile));
+	int new_status = analysis_finish(&o.new, true, &err);
+
+	return old_status ?: new_status ?: verdict;
+}
+
+const struct command diff_command = {
+	.name = "diff",
+	.summary = "compare two recordings, function by function",
+	.usage = "[FLAGS] [[OLD] NEW]",
+	.description =
+		"Shows how the time or count of each function changed, and how its share did. "
+		"Functions are matched by name, so the program may have been rebuilt. A change "
+		"marked ~ is within sampling noise. OLD is perf.data.old and NEW is perf.data, "
+		"unless they are named.",
+	.groups =
+		(const struct flag_group[]){
+			{ "Output", output_flags },
+			{ "Input", ANALYSIS_FLAGS_AFTER_INPUT, FIELD(new) },
+			{ "Threads and CPUs", thread_flags },
+			{ "Other filters", ANALYSIS_FLAGS_AFTER_CPU, FIELD(new) },
+			{ "Stacks and names", analysis_stack_flags, FIELD(new) },
+			{ 0 },
+		},
+	.absent = "-b --baseline-only -c --compute -D --dump-raw-trace -F --formula -m --modules "
+		  "-o --order -p --period -s --sort -t --field-separator --cycles-hist "
+		  "--percentage --stream",
+	.run = run_diff,
+};
