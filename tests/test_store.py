@@ -41,11 +41,14 @@ def test_names_and_unwinding_outlive_the_binary(change):
     assert len(hot_stacks()) >= 10
 
 
-def test_names_outlive_a_mount_namespace():
+@pytest.mark.threaded
+@pytest.mark.parametrize("call_graph", ["dwarf", "live"])
+def test_names_outlive_a_mount_and_do_not_hold_it(call_graph):
     need_root()
     os.mkdir("inner")
-    perfreel(*RECORD, *DWARF, "unshare", "-m", "sh", "-c",
-             "mount -t tmpfs none inner && mv spin inner && inner/spin 150")
+    perfreel(*RECORD, "--call-graph", call_graph, "unshare", "-m", "sh", "-c",
+             "mount -t tmpfs none inner && mv spin inner && inner/spin 150 && "
+             "{ umount inner || { sleep 1 && umount inner; }; }")
     assert not os.listdir("inner") and len(hot_stacks()) >= 10
 
 

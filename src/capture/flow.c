@@ -122,8 +122,8 @@ void flow_close(struct flow *flow)
 	sink_free(flow->sink);
 	map_history_free(&flow->history);
 	tracker_free(&flow->tracker);
-	binaries_free(flow->tracker.watch.binaries);
 	store_finish(flow->tracker.watch.store);
+	binaries_free(flow->tracker.watch.binaries);
 	layout_free(&flow->layout);
 	aux_close(flow->aux);
 }

@@ -36,6 +36,7 @@ struct job {
 	bool (*run)(struct store *store, const struct job *job, struct reel_error *err);
 	enum store_kind kind;
 	int fd;
+	struct binary *holder;
 	struct build_id id;
 	char origin[];
 };
@@ -222,6 +223,8 @@ static bool deliver(void *context, void *item, struct reel_error *err)
 	if ((store->folder.fd < 0 && !store_folder_open(&store->folder, true, err)) ||
 	    !job->run(store, job, err))
 		warn_once(store, job->origin, err);
+	else if (job->holder)
+		binary_detach(job->holder);
 	return true;
 }
 
@@ -280,26 +283,25 @@ static void submit(struct store *store, const struct job *wanted, const char *or
 	pipeline_submit(store->pipeline, job, &err);
 }
 
-static void submit_file(struct store *store, enum store_kind kind, int fd,
-			const struct build_id *id, const char *origin)
+static void submit_file(struct store *store, struct job job, int fd, const char *origin)
 {
-	if (store && id->size)
-		submit(store,
-		       &(struct job){ .run = keep_file,
-				      .kind = kind,
-				      .fd = fcntl(fd, F_DUPFD_CLOEXEC, 0),
-				      .id = *id },
-		       origin);
+	if (!store || !job.id.size)
+		return;
+	job.run = keep_file;
+	job.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	submit(store, &job, origin);
 }
 
-void store_keep(struct store *store, int fd, const struct build_id *id, const char *path)
+void store_keep(struct store *store, int fd, const struct build_id *id, const char *path,
+		struct binary *holder)
 {
-	submit_file(store, STORE_BINARY, fd, id, path);
+	submit_file(store, (struct job){ .kind = STORE_BINARY, .id = *id, .holder = holder }, fd,
+		    path);
 }
 
 void store_keep_jit(struct store *store, int fd, const struct build_id *id, const char *path)
 {
-	submit_file(store, STORE_JIT, fd, id, path);
+	submit_file(store, (struct job){ .kind = STORE_JIT, .id = *id }, fd, path);
 }
 
 void store_keep_vdso(struct store *store)
@@ -308,7 +310,7 @@ void store_keep_vdso(struct store *store)
 	struct build_id id;
 
 	if (build_id_of_file(fd, &id))
-		store_keep(store, fd, &id, "[vdso]");
+		store_keep(store, fd, &id, "[vdso]", NULL);
 }
 
 void store_keep_kernel(struct store *store)

@@ -2,8 +2,7 @@
  * unwinding outlive the originals. The registry of binaries looks there by itself. */
 #pragma once
 
-#include "base/build_id.h"
-#include "base/error.h"
+#include "symbol/binary.h"
 
 struct store;
 
@@ -15,8 +14,11 @@ void store_finish(struct store *store);
 
 /* These return at once, from any thread, and do nothing if the store is NULL. */
 
-/* The descriptor is duplicated. The path is only what `perfreel cache` shows. */
-void store_keep(struct store *store, int fd, const struct build_id *id, const char *path);
+/* The descriptor is duplicated. The path is only what `perfreel cache` shows. The holder, unless it
+ * is NULL, is detached once there is a copy, as an open file keeps its filesystem from being
+ * unmounted; it must outlive the store. */
+void store_keep(struct store *store, int fd, const struct build_id *id, const char *path,
+		struct binary *holder);
 /* The same for a file of JIT names, which may have grown since it was last kept. */
 void store_keep_jit(struct store *store, int fd, const struct build_id *id, const char *path);
 void store_keep_vdso(struct store *store);

@@ -62,17 +62,19 @@ bool watch_binary(const struct binary_watch *watch, struct mapped_file *file,
 		fd = watch->binaries ? open_own_vdso() : -1;
 	} else if (is_wanted && has_path && (fd = open_mapped(mmap, &id)) >= 0 && id.size) {
 		file->build_id = id;
-		store_keep(watch->store, fd, &id, mmap->path);
 	}
-	if (!watch->binaries || (path_holds_jit_code(mmap->path) && !file->build_id.size))
-		return true;
 
-	struct binary *binary = binaries_file(watch->binaries, mmap->path, &file->build_id, err);
-	if (!binary)
-		return false;
-	if (fd >= 0)
-		binary_attach(binary, fd);
-	file->attachment = binary;
+	struct binary *binary = NULL;
+	if (watch->binaries && (file->build_id.size || !path_holds_jit_code(mmap->path))) {
+		binary = binaries_file(watch->binaries, mmap->path, &file->build_id, err);
+		if (!binary)
+			return false;
+		if (fd >= 0)
+			binary_attach(binary, fd);
+		file->attachment = binary;
+	}
+	if (has_path && fd >= 0)
+		store_keep(watch->store, fd, &id, mmap->path, binary);
 	return true;
 }
 
