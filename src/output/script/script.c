@@ -212,8 +212,14 @@ static void put_trace(struct buffer *out, const struct profile_sample *sample)
 		escape_from(out, start);
 }
 
+/* A label is the address that the frame has in the first process to map it, the same as text, and
+ * then its name. So for most recordings no address is formatted twice. */
+enum { LABEL_ADDRESS_AT = 8, LABEL_NAME_AT = 24 };
+
 static void make_label(void *context, const struct frame *frame, struct buffer *out)
 {
+	put_u64(out, frame_address(frame));
+	put_format(out, "%16" PRIx64, frame_address(frame));
 	put_frame_name(out, frame, ((const struct script *)context)->label_fields);
 }
 
@@ -224,7 +230,13 @@ static inline size_t room_for(const struct frame *frame)
 
 static inline uint8_t *write_labelled(uint8_t *to, uint64_t address, const struct frame *frame)
 {
-	return write_chunks(write_address(to, address), frame->label, frame->label_size);
+	size_t start = LABEL_ADDRESS_AT;
+
+	if (load_u64(frame->label, false) != address) {
+		to = write_address(to, address);
+		start = LABEL_NAME_AT;
+	}
+	return write_chunks(to, frame->label + start, frame->label_size - start);
 }
 
 static void put_labelled_leaf(struct buffer *out, uint64_t address, const struct frame *frame)
