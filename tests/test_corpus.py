@@ -70,5 +70,6 @@ def test_sample_fields_agree_with_perf(row):
     # perf gives up on some files at once or part way; what it does print must be right.
     assert {*map(tuple, map(str.split, theirs.splitlines()))} <= {
         *map(tuple, map(str.split, ours.splitlines()))}
-    if theirs.count("\n") == ours.count("\n"):
+    is_perfs_own_file = row["format"] == "file" and row["perf_version"][0] in "3456"
+    if is_perfs_own_file or theirs.count("\n") == ours.count("\n"):
         assert theirs.split() == ours.split()

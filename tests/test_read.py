@@ -214,6 +214,18 @@ def test_a_killed_recorders_file_is_unfinished(leftover):
     assert times_in(result.stdout) == TIMES and "unfinished" in result.stderr
 
 
+def test_a_file_left_one_step_short_of_sealed_is_whole():
+    last_round = b.pack("IHH", p.FINISHED_ROUND, 0, 500)
+    facts = info(b.file(b.samples(TIMES) + last_round, features={p.ARCH: b.text(b"arm")}))
+    assert (facts["samples"], facts["complete"]) == (300, True)
+
+
+def test_ids_that_fill_one_attr_record_go_on_in_the_next():
+    full = b.record(p.ATTR, b.attr() + b.pack("8174Q", *range(1000, 9174)))
+    recording = b.magic(16) + full + b.pipe(b.sample(1) + b.sample(2, event=900))[16:]
+    assert [event["samples"] for event in info(recording)["events"]] == [2]
+
+
 @pytest.mark.parametrize("flags", [[], ["-z"]])
 def test_our_own_file_outlives_its_tail(flags):
     data = b.samples(TIMES) + b.sample(301, event=1)

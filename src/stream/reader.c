@@ -432,7 +432,8 @@ bool reader_outcome(const struct reader *r, struct reel_error *err)
 	if (!places && !r->faults.has_stopped)
 		return true;
 	*err = r->faults.first;
-	if (r->faults.has_stopped || *err->advice)
+	/* The advice for a stream without its start does not fit one that unpacked later on. */
+	if (r->faults.has_stopped || (*err->advice && !r->facts.unpacked_size))
 		return false;
 	return advise(err,
 		      "%" PRIu64 " damaged place%s skipped and the rest was read; "
