@@ -96,12 +96,12 @@ def test_one_thread_of_many():
 def test_whole_cpus():
     need_root()
     cpu = max(os.sched_getaffinity(0))
-    only_ours = ["-e", GETPPID, "--filter", 'comm == "storm"']
-    command = ["taskset", "-c", cpu, workload("storm"), 1, 50]
-    record("-a", *only_ours, *command)
-    assert perf_counts("perf.data", "comm,cpu")[f"storm [{cpu:03}]"] == 50
-    record("-C", cpu, *only_ours, *command)
-    assert perf_counts("perf.data", "comm,cpu")[f"storm [{cpu:03}]"] == 50
+    name = f"ours{os.getpid()}"
+    os.symlink(workload("storm"), name)
+    command = ["-e", GETPPID, "--filter", f'comm == "{name}"', "taskset", "-c", cpu, f"./{name}"]
+    for target in (["-a"], ["-C", cpu]):
+        record(*target, *command, 1, 50)
+        assert perf_counts("perf.data", "comm,cpu") == {f"{name} [{cpu:03}]": 50}
 
 
 def test_a_users_processes():
