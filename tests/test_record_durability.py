@@ -49,11 +49,14 @@ def test_perf_reads_a_growing_file_and_a_killed_one(mode):
 @pytest.mark.parametrize("effect, mode", [("kill", []), ("tear", ["-z"])])
 def test_a_crash_at_any_write_leaves_what_came_before(effect, mode):
     outcomes = []
-    for number in itertools.count(2):
+    for number in itertools.count(1):
         Path("perf.data").unlink(missing_ok=True)
         record("-N", *mode, *storm(50), env=with_fault(f"write {number} {effect}"), status=None)
         if not os.path.exists("struck"):
             break
+        # The file gets its name once the opening metadata is whole.
+        if not outcomes and not os.path.exists("perf.data"):
+            continue
         # The header and a size field are each within one page, which the kernel never tears.
         if effect == "tear" and Path("perf.data").read_bytes()[8] != 16:
             continue
