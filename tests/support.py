@@ -1,9 +1,12 @@
 """Running perfreel, its peers and the workloads from tests."""
 
+import ctypes
 import functools
 import hashlib
 import os
+import platform
 import shutil
+import struct
 import subprocess
 from pathlib import Path
 
@@ -50,13 +53,25 @@ def peer(name):
     return path
 
 
+@functools.cache
+def may_record(kernel_mode):
+    """Asks the kernel, since a container can refuse what the sysctl and the uid allow."""
+    software, dummy, exclude_kernel_and_hv = 1, 9, 0b1100000
+    flags = 0 if kernel_mode else exclude_kernel_and_hv
+    attr = struct.pack("IIQ24xQ80x", software, 128, dummy, flags)
+    perf_event_open = {"x86_64": 298, "aarch64": 241}[platform.machine()]
+    fd = ctypes.CDLL(None).syscall(perf_event_open, attr, 0, -1, -1, ctypes.c_long(0))
+    if fd >= 0:
+        os.close(fd)
+    return fd >= 0
+
+
 def need_root():
-    need(os.geteuid() == 0, "needs root")
+    need(os.geteuid() == 0 and may_record(kernel_mode=True), "needs root, with perf events allowed")
 
 
 def need_recording():
-    level = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
-    need(os.geteuid() == 0 or level <= 2, "kernel.perf_event_paranoid forbids recording")
+    need(may_record(kernel_mode=False), "the kernel forbids recording; see docs/recording.md")
 
 
 @functools.cache

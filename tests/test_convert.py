@@ -30,7 +30,7 @@ def load(path):
     return json.loads(Path(path).read_bytes().decode(), object_pairs_hook=without_repeats)
 
 
-@pytest.mark.parametrize("flags", [[], ["-g", "--sample-cpu", "-k", "monotonic"]])
+@pytest.mark.parametrize("flags", [[], "-g --user-callchains --sample-cpu -k monotonic".split()])
 def test_json_is_perfs(flags):
     need_recording()
     program = workload("stacks", "-static")

@@ -21,7 +21,7 @@ def manifest():
 
 pytestmark = [
     pytest.mark.corpus,
-    pytest.mark.parametrize("row", manifest(), ids=lambda row: row["name"]),
+    pytest.mark.parametrize("row", manifest(), ids=[row["name"] for row in manifest()]),
 ]
 
 

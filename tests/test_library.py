@@ -23,7 +23,8 @@ def sampled_threads(path):
 def recording(tmp_path_factory):
     need_recording()
     path = tmp_path_factory.mktemp("library") / "perf.data"
-    run(peer("perf"), "record", "-B", "--no-bpf-event", "-g", "-c", 100_000, "-e", "cpu-clock:u",
+    run(peer("perf"), "record", "-B", "--no-bpf-event", "-g", "--user-callchains",
+        "-c", 100_000, "-e", "cpu-clock:u",
         "-o", path, workload("storm"), 2, 200_000)
     return path
 

@@ -165,7 +165,7 @@ def test_several_events_keep_their_names_groups_and_filters():
 
 def test_a_pipe_names_its_event():
     need_recording()
-    stream = perfreel("record", "-e", "page-faults/period=1,name=mine/", "true", text=False).stdout
+    stream = perfreel("record", "-e", "page-faults/period=1,name=mine/u", "true", text=False).stdout
     Path("piped").write_bytes(stream)
     for perf in PERFS:
         assert set(perf_lines("piped", "event", perf=perf, piped=True)) == {"mine:"}
@@ -192,7 +192,7 @@ def test_a_sampling_leader_reads_its_group():
 @pytest.mark.unsanitized
 def test_hundreds_of_events_keep_their_names_in_a_pipe_and_a_file():
     need_recording()
-    events = ",".join(f"page-faults/period=1,name=faults{n}/" for n in range(500))
+    events = ",".join(f"page-faults/period=1,name=faults{n}/u" for n in range(500))
     record("-e", events, "true")
     Path("piped").write_bytes(perfreel("record", "-e", events, "true", text=False).stdout)
     for path in ("perf.data", "piped"):
