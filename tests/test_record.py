@@ -252,3 +252,11 @@ def test_a_mistake_is_explained_and_touches_nothing(arguments, status, words):
     Path("perf.data").write_text("earlier")
     assert words in record(*arguments, status=status).stderr
     assert os.listdir() == ["perf.data"] and Path("perf.data").read_text() == "earlier"
+
+
+def test_a_weak_group_is_split_where_it_cannot_be_opened():
+    need_recording()
+    events = "{cpu-clock,task-clock/no-inherit/}"
+    assert "group" in record("-e", events, "true", status=1).stderr
+    record("-e", events + ":W", workload("spin"), 50)
+    assert len(perf_counts("perf.data", "event")) == 2

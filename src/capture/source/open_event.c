@@ -149,9 +149,9 @@ bool open_event(struct plan *plan, size_t index, struct event_place place,
 		const struct notices *notices, int *fd, struct reel_error *err)
 {
 	struct planned_event *event = &plan->events.items[index];
-	bool leads = event->spec.leader == index;
 
 	for (;;) {
+		bool leads = event->spec.leader == index; /* it may have just left its group */
 		bool seeks_precision = event->spec.most_precise && !event->is_settled;
 
 		*fd = seeks_precision ? open_most_precise(event, leads, place)
