@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <stdio.h>
 
 #include "base/output_file.h"
@@ -61,8 +62,18 @@ static int run(int argc, char **argv)
 	return EXIT_SUCCESS;
 }
 
+/* Otherwise the first file that we open would take a closed stream's number, and its messages.
+ * These fail as a closed descriptor does, and the commands that we run do not get them. */
+static void fill_closed_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", (fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+}
+
 int main(int argc, char **argv)
 {
+	fill_closed_streams();
 	int status = run(argc, argv);
 	struct reel_error err;
 

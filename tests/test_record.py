@@ -260,3 +260,20 @@ def test_a_weak_group_is_split_where_it_cannot_be_opened():
     assert "group" in record("-e", events, "true", status=1).stderr
     record("-e", events + ":W", workload("spin"), 50)
     assert len(perf_counts("perf.data", "event")) == 2
+
+
+def test_closed_streams_never_become_our_own_files():
+    need_recording()
+    script = '"$0" record -v -o perf.data -- sh -c "test ! -e /dev/fd/2" <&- >&- 2>&-'
+    run("sh", "-c", script, PERFREEL)
+    assert "perf-exec" in "".join(perf_lines("perf.data", "comm", "--show-task-events"))
+    said = run("sh", "-c", '"$0" record -o - touch ran >&-', PERFREEL, status=1).stderr
+    assert "Bad file descriptor" in said and not os.path.exists("ran")
+
+
+@pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1"])
+def test_the_commands_output_stays_out_of_stdout_by_any_name(name):
+    need_recording()
+    result = perfreel("record", "-o", name, "echo", "hello", text=False)
+    assert b"hello" in result.stderr
+    perfreel("info", "-i", "-", input=result.stdout, text=False)
