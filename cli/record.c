@@ -17,6 +17,11 @@ static const int handled_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGUSR2, SIGPIPE
 static struct recorder *_Atomic signalled_recorder;
 static atomic_uint_least64_t first_stop_ns;
 
+static bool is_stop_signal(int number)
+{
+	return number == SIGINT || number == SIGTERM || number == SIGHUP;
+}
+
 /* For SIGPIPE and SIGXFSZ it does nothing, so the write fails. Unlike ignoring a signal, a handler
  * is not passed on to the commands that we run. */
 static void on_signal(int number)
@@ -24,12 +29,10 @@ static void on_signal(int number)
 	struct recorder *recorder = signalled_recorder;
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
-	if (number == SIGPIPE || number == SIGXFSZ || !recorder)
-		return;
-	if (number == SIGUSR2) {
+	if (recorder && number == SIGUSR2)
 		recorder_request_switch(recorder);
+	if (!recorder || !is_stop_signal(number))
 		return;
-	}
 	first_stop_ns = first_stop_ns ?: now;
 	recorder_request_stop(recorder);
 	if (now - first_stop_ns > IMPATIENCE_NS) {
@@ -51,13 +54,14 @@ static void catch_signals(void)
 	signal(SIGCHLD, SIG_DFL);
 }
 
-static void mask_signals(int how)
+static void mask_signals(int how, bool stops_too)
 {
 	sigset_t set;
 
 	sigemptyset(&set);
 	for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
-		sigaddset(&set, handled_signals[i]);
+		if (stops_too || !is_stop_signal(handled_signals[i]))
+			sigaddset(&set, handled_signals[i]);
 	pthread_sigmask(how, &set, NULL);
 }
 
@@ -85,16 +89,18 @@ static bool choose_output(struct record_options *options, struct reel_error *err
 
 static int record(struct record_flags *flags)
 {
+	const char *output = flags->options.output;
 	struct reel_error err;
 
-	/* A signal that comes while the events are being opened waits until it can be served. */
-	mask_signals(SIG_BLOCK);
+	/* A signal that comes while the events are being opened waits until it can be served. But
+	 * opening a FIFO waits for a reader, who may never come. */
+	mask_signals(SIG_BLOCK, is_stdout_path(output) || !is_stream_path(output));
 	struct recorder *recorder = recorder_open(&flags->options, &err);
 	if (!recorder)
 		return report_error(&err);
 	signalled_recorder = recorder;
 	catch_signals();
-	mask_signals(SIG_UNBLOCK);
+	mask_signals(SIG_UNBLOCK, true);
 
 	if (flags->options.starts_disabled && !flags->is_quiet)
 		say("Events disabled");

@@ -13,7 +13,7 @@ import pytest
 
 from recording import (GETPPID, PERFS, Puppet, info, perf_counts, perf_lines, record,
                        recorded_puppet, recorder, running, storm, wait_until, with_fault)
-from support import PERFREEL, need, need_root, peer, perfreel, run, workload
+from support import PERFREEL, need, need_recording, need_root, peer, perfreel, run, workload
 
 ENDLESS = 10**12
 
@@ -217,3 +217,12 @@ def test_lost_sideband_is_counted_apart():
         said = it.finish()
     facts = info()
     assert facts["lost"] == 0 and f"lost {facts['lost_sideband']} records of tasks" in said
+
+
+def test_a_signal_ends_the_wait_for_a_fifos_reader():
+    need_recording()
+    os.mkfifo("fifo")
+    with recorder("-v", "touch", "ran", output="fifo") as it:
+        wait_until(lambda: "descriptors" in it.messages)
+        it.finish(signal.SIGTERM, status=-signal.SIGTERM)
+    assert not os.path.exists("ran")
