@@ -192,3 +192,26 @@ def test_many_cpus_and_few_descriptors_are_explained():
     assert "raise 'ulimit -n' above 256" in result.stderr and not os.path.exists("perf.data")
     run("unshare", "-m", "sh", "-c", script, 1100, *command)
     assert perf_counts() == {"storm": 800}
+
+
+def test_ones_own_processes_are_recorded_though_one_is_private(unprivileged):
+    shutil.copy(shutil.which("cat"), "private")
+    os.chmod("private", 0o711)  # its user may not read it, and so may not look into it either
+    as_them = {"user": UNUSED_UID, "group": UNUSED_UID}
+    with running("sh", "-c", "exec ./private", **as_them) as private:
+        wait_until(lambda: Path(f"/proc/{private.pid}/comm").read_text() == "private\n")
+        said = unprivileged("-u", UNUSED_UID, "./spin", 50).stderr
+    assert "leaving out 1 of your threads" in said and perf_counts()["spin"] > 5
+
+
+def test_processes_born_while_attaching_have_their_names():
+    need_root()
+    with running(workload("brood"), 1000) as target:
+        target.stdout.readline()
+        with recorder("-e", GETPPID, "-p", target.pid) as it:
+            wait_for_start(it)
+            target.stdin.close()
+            it.finish()
+    assert all(line.startswith("brood") and line.endswith("syscall")
+               for line in perf_lines("perf.data", "comm,ip,sym"))
+    assert set(perf_counts("perf.data", "pid").values()) == {1}

@@ -28,6 +28,9 @@ struct thread_state {
 struct attacher {
 	struct counters *counters;
 	struct ring_set *rings;
+	struct target *target;
+	int_list new_processes;
+	size_t refusals;
 	struct map threads; /* by tid */
 	struct arena states;
 	struct buffer records;
@@ -65,6 +68,8 @@ static bool look_for_births(struct attacher *a, struct reel_error *err)
 			return false;
 		thread->birth = window;
 		thread->creator = fork.parent_tid;
+		if (fork.pid == fork.tid && !array_push(&a->new_processes, fork.pid))
+			return fail_no_memory(err);
 	}
 	return buffer_check(&a->records, err);
 }
@@ -92,6 +97,12 @@ static enum coverage coverage_of(const struct attacher *a, int32_t tid, int32_t 
 	return UNCOVERED;
 }
 
+/* A program that holds secrets, such as ssh-agent, shuts out its own user. */
+static bool is_own_but_private(const struct target *target, int32_t tid)
+{
+	return target->options->user && target->uid == geteuid() && !may_watch_thread(tid);
+}
+
 static bool open_thread(struct attacher *a, int32_t tid, struct reel_error *err)
 {
 	struct thread_state *thread = state_of(a, tid, err);
@@ -103,7 +114,11 @@ static bool open_thread(struct attacher *a, int32_t tid, struct reel_error *err)
 	thread->opening.start = clock_ns(CLOCK_MONOTONIC);
 	bool ok = counters_open(a->counters, tid, err);
 	thread->opening.end = clock_ns(CLOCK_MONOTONIC);
-	return ok;
+	if (ok || err->errnum != EACCES || !is_own_but_private(a->target, tid))
+		return ok;
+	counters_close_thread(a->counters, tid);
+	a->refusals++;
+	return true;
 }
 
 /* Lets the clones in progress finish, looking often so that each birth is timed closely. */
@@ -132,8 +147,7 @@ static bool cover(struct attacher *a, const task_list *tasks, bool may_reopen, b
 	return true;
 }
 
-static bool attach_until_stable(struct attacher *a, const struct target *target, task_list *tasks,
-				struct reel_error *err)
+static bool attach_until_stable(struct attacher *a, task_list *tasks, struct reel_error *err)
 {
 	bool inherits = a->counters->plan->events.items[0].attr.inherit, changed = true;
 
@@ -141,8 +155,8 @@ static bool attach_until_stable(struct attacher *a, const struct target *target,
 		changed = false;
 		/* A busy creator is always within a generous margin of its next clone. */
 		a->clone_ns = CLONE_NS / (1 + scan);
-		if (!settle(a, err) || !target_list_tasks(target, tasks, err) || !settle(a, err) ||
-		    !cover(a, tasks, scan < MOST_SCANS, &changed, err))
+		if (!settle(a, err) || !target_list_tasks(a->target, tasks, err) ||
+		    !settle(a, err) || !cover(a, tasks, scan < MOST_SCANS, &changed, err))
 			return false;
 		changed &= inherits;
 		if (scan == MOST_SCANS)
@@ -153,14 +167,31 @@ static bool attach_until_stable(struct attacher *a, const struct target *target,
 	return true;
 }
 
-bool attach(struct counters *counters, struct ring_set *rings, const struct target *target,
+/* Their first sideband has been consumed here, so they too must be described from /proc. */
+static bool adopt_heirs(struct attacher *a, struct reel_error *err)
+{
+	array_for (pid, &a->new_processes) {
+		int32_t root;
+
+		if (coverage_of(a, *pid, &root) != UNCOVERED &&
+		    !array_push(&a->target->heirs, *pid))
+			return fail_no_memory(err);
+	}
+	return true;
+}
+
+bool attach(struct counters *counters, struct ring_set *rings, struct target *target,
 	    struct reel_error *err)
 {
-	struct attacher a = { counters, rings, .last_look = clock_ns(CLOCK_MONOTONIC) };
+	struct attacher a = { counters, rings, target, .last_look = clock_ns(CLOCK_MONOTONIC) };
 	task_list tasks = { 0 };
-	bool ok = attach_until_stable(&a, target, &tasks, err);
+	bool ok = attach_until_stable(&a, &tasks, err) && adopt_heirs(&a, err);
 
+	if (ok && a.refusals)
+		notify(counters->notices, NOTICE_WARNING,
+		       "leaving out %zu of your threads, which only root may record", a.refusals);
 	array_free(&tasks);
+	array_free(&a.new_processes);
 	map_free(&a.threads);
 	arena_free(&a.states);
 	buffer_free(&a.records);

@@ -4,8 +4,8 @@
 #include "capture/source/counters.h"
 
 /* On success each thread of the target has the events exactly once, by itself or by inheritance.
- * The sideband produced so far has been consumed. */
-bool attach(struct counters *counters, struct ring_set *rings, const struct target *target,
+ * The sideband produced so far has been consumed, and the target's heirs are listed. */
+bool attach(struct counters *counters, struct ring_set *rings, struct target *target,
 	    struct reel_error *err);
 /* Where descriptors would run out and privilege allows, makes sideband cover whole CPUs. */
 bool attach_economize(struct plan *plan, const struct target *target, struct reel_error *err);

@@ -49,6 +49,11 @@ bool may_watch_cpu(int cpu)
 	return may_open(dummy_attr(), -1, cpu);
 }
 
+bool may_watch_thread(int32_t tid)
+{
+	return may_open(dummy_attr(), tid, -1);
+}
+
 int64_t perf_sysctl(const char *name, int64_t fallback)
 {
 	char path[96];

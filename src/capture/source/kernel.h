@@ -12,6 +12,7 @@ int perf_event_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int 
 struct perf_event_attr dummy_attr(void);
 bool may_sample_kernel(void);
 bool may_watch_cpu(int cpu);
+bool may_watch_thread(int32_t tid);
 /* kernel.perf_event_NAME, or the fallback if it cannot be read. */
 int64_t perf_sysctl(const char *name, int64_t fallback);
 /* Lifts the soft limit on descriptors as far as it goes, and gives it. */

@@ -196,6 +196,9 @@ bool target_list_tasks(const struct target *target, task_list *tasks, struct ree
 	array_for (pid, &asked->pids)
 		if (!add_process(tasks, process_of(*pid), err))
 			return false;
+	array_for (pid, &target->heirs)
+		if (!asked->user && !add_process(tasks, *pid, err))
+			return false;
 	array_for (tid, &asked->tids) {
 		struct task_id task = { process_of(*tid), *tid };
 
@@ -211,6 +214,7 @@ void target_free(struct target *target)
 	array_for (fd, &target->cgroup_fds)
 		close_fd(fd);
 	array_free(&target->cgroup_fds);
+	array_free(&target->heirs);
 	array_free(&target->cpus);
 	array_free(&target->online);
 }

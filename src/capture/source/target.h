@@ -15,6 +15,7 @@ struct target {
 	uid_t uid;
 	int_list online, cpus; /* every CPU, and those to sample on */
 	int_list cgroup_fds;   /* by event; -1 for none */
+	int_list heirs;	       /* processes that it started, with the events, while we attached */
 };
 
 struct task_id {
