@@ -149,6 +149,33 @@ def test_the_next_start_keeps_a_crashed_file_and_a_live_one_is_refused():
     assert [len(perf_lines(path)) for path in sorted(Path().glob("*-unfinished.*"))] == [12, 34]
 
 
+def test_a_plain_recording_does_not_take_a_rotating_ones_file():
+    with recorded_puppet("--switch-output") as (it, puppet):
+        puppet.call(3)
+        wait_until(lambda: os.path.exists("perf.data"))
+        assert "another recorder" in record("true", status=1).stderr
+        it.finish()
+    assert sample_counts() == [3]
+
+
+def test_rotation_outlives_the_moving_of_its_file():
+    with channel() as (flag, command), recorded_puppet("--switch-output", flag) as (it, puppet):
+        command("ping")
+        puppet.call(3)
+        os.rename("perf.data", "moved")
+        Path("perf.data").write_text("not ours")
+        command("switch")
+        puppet.call(4)
+        assert "moved or removed" in it.finish()
+    assert len(perf_lines("moved")) == 3 and sample_counts() == [4]
+    assert [path.read_text() for path in Path().glob("perf.data-unfinished.*")] == ["not ours"]
+
+
+def test_overwrite_rings_warn_that_they_reach_no_size():
+    need_recording()
+    assert "no size" in record("--overwrite", "--switch-output=1M", "true").stderr
+
+
 def test_the_hook_gets_each_path_as_an_argument():
     need_recording()
     name = "a b;touch pwned;$(touch pwned)'"
@@ -280,8 +307,9 @@ def test_a_thread_that_was_asleep_all_along_is_charged():
     (["--switch-max-files", "3"], "--switch-output"),
     (["--keep-last", "5"], "30s"),
     (["--keep-last", "5s", "--overwrite"], "--keep-last alone"),
+    (["--keep-last", "5s", "-o", "x" * 240], "too long"),
     (["--control", "pipe:x"], "fifo:CTL"),
-], ids=lambda value: " ".join(value) if isinstance(value, list) else "")
+], ids=lambda value: " ".join(value)[:30] if isinstance(value, list) else "")
 def test_a_wrong_always_on_flag_is_explained(flags, words):
     need_recording()
     assert words in record(*flags, "true", status=2).stderr and os.listdir() == []

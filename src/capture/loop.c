@@ -188,9 +188,9 @@ static void collect_finished_files(struct loop *loop)
 	struct archive *archive = sink_archive(r->flow.sink);
 
 	for (struct finished_file file; archive && archive_take_finished(archive, &file);) {
-		if (observer->file_finished)
+		if (file.path && observer->file_finished)
 			observer->file_finished(observer->context, file.path);
-		if (loop->options->rotation.hook)
+		if (file.path && loop->options->rotation.hook)
 			hooks_add(&r->hooks, file.path);
 		else
 			free(file.path);

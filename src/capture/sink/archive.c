@@ -110,11 +110,21 @@ static bool announce(struct archive *archive, struct archive_job *job, struct re
 
 static bool seal_and_name(struct archive *archive, struct archive_job *job, struct reel_error *err)
 {
+	const struct record_options *record = archive->options.record;
 	char *name;
 
-	if (!tape_finish(job->tape, NULL, err) ||
-	    !(name = rename_finished(job->path, archive->options.record->output, job->wall_ns,
-				     &archive->stamps, err)))
+	if (!tape_finish(job->tape, NULL, err))
+		return false;
+	if (!job->path || !tape_is_at(job->tape, job->path)) {
+		notify(&record->notices, NOTICE_WARNING,
+		       "%s was moved or removed while it was being written, so the series has a "
+		       "gap",
+		       job->path ?: record->output);
+		free(MOVE(job->path));
+		return announce(archive, job, err);
+	}
+	if (!(name = rename_finished(job->path, record->output, job->wall_ns, &archive->stamps,
+				     err)))
 		return false;
 	free(job->path);
 	job->path = name;

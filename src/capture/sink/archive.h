@@ -16,7 +16,7 @@ struct archive_options {
 /* A file to finish: either one that has been written, or a dump that is still in memory. */
 struct archive_job {
 	struct tape *tape;
-	char *path; /* where the tape is now */
+	char *path; /* where the tape is now; NULL if someone has taken it away */
 
 	struct buffer state_sideband, state_records;
 	held_list parcels;
@@ -26,7 +26,7 @@ struct archive_job {
 };
 
 struct finished_file {
-	char *path; /* the taker frees it */
+	char *path; /* the taker frees it; NULL if the file was taken away unfinished */
 	bool was_requested;
 };
 

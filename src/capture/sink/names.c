@@ -35,10 +35,17 @@ static char *free_name(const char *output, const char *infix, uint64_t wall_ns,
 	for (struct stat status;;) {
 		SCOPED_FREE char *name = next_name(output, infix, wall_ns, stamps);
 
-		if (!name)
+		if (!name) {
 			fail_no_memory(err);
-		if (!name || lstat(name, &status) != 0)
+			return NULL;
+		}
+		if (lstat(name, &status) == 0)
+			continue;
+		if (errno != ENAMETOOLONG)
 			return MOVE(name);
+		fail(err, REEL_INVALID, "the output's name is too long to take a timestamp");
+		advise(err, "give a shorter one with -o");
+		return NULL;
 	}
 }
 

@@ -18,7 +18,7 @@ char *rename_unfinished(const char *from, const char *output, struct reel_error 
 /* A name of that second kind which is not taken. */
 char *name_unfinished(const char *output, struct reel_error *err);
 
-/* Fails if another rotating recorder holds its lock on the file. */
+/* Fails if a rotating recorder holds its lock on the file. */
 bool check_output_is_free(const char *output, struct reel_error *err);
 /* Moves an earlier recording to OUT.old. With `rotates`, an unfinished one gets a name that the
  * next start will not replace. *removed is a descriptor of the previous OUT.old, or -1: its space

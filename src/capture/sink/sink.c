@@ -51,6 +51,16 @@ static bool start_archive(struct sink *sink, int wake_fd, struct reel_error *err
 		     "a stream cannot be split into files, or given a timestamp");
 		return advise(err, "name a file with -o");
 	}
+	/* The longest of its names, which is best found wanting before there is a dump to lose. */
+	SCOPED_FREE char *name = name_unfinished(output, err);
+
+	if (!name)
+		return false;
+	if (sink->holds && rotation->bytes)
+		notify(&sink->options->notices, NOTICE_WARNING,
+		       "overwrite rings write nothing between switches, so no size is ever "
+		       "reached; "
+		       "switch by signal, time or event");
 	if (!sink->holds && rotation->most_bytes)
 		sink->file_limit =
 			MIN(sink->file_limit ?: UINT64_MAX, rotation->most_bytes / FILES_PER_CAP);
@@ -58,8 +68,7 @@ static bool start_archive(struct sink *sink, int wake_fd, struct reel_error *err
 	/* A file ends with the block that takes it past its limit. */
 	struct archive_options options = { sink->options, &sink->tape_options,
 					   sink->file_limit * 3 / 2, wake_fd };
-	return (sink->holds || check_output_is_free(output, err)) &&
-	       (sink->archive = archive_start(&options, err));
+	return (sink->archive = archive_start(&options, err));
 }
 
 static bool prepare(struct sink *sink, const struct layout *layout, int wake_fd,
@@ -79,7 +88,8 @@ static bool prepare(struct sink *sink, const struct layout *layout, int wake_fd,
 							   : SIDEBAND_BACKLOG,
 		.heritage = &sink->heritage,
 	};
-	if (!preamble_make(&sink->preamble, layout, sink->options, err) ||
+	if ((!sink->holds && !check_output_is_free(sink->options->output, err)) ||
+	    !preamble_make(&sink->preamble, layout, sink->options, err) ||
 	    (sink->tape_options.sync && !start_archive(sink, wake_fd, err)) ||
 	    !open_tape(sink, err))
 		return false;
@@ -181,9 +191,15 @@ static bool gather_dump(struct sink *sink, struct archive_job *job, struct reel_
 
 static bool retire_tape(struct sink *sink, struct archive_job *job, struct reel_error *err)
 {
-	job->path = rename_unfinished(sink->options->output, sink->options->output, err);
+	const struct record_options *options = sink->options;
+	SCOPED_CLOSE int removed = -1;
+
 	job->tape = MOVE(sink->tape);
-	return job->path;
+	if (tape_is_at(job->tape, options->output))
+		return (job->path = rename_unfinished(options->output, options->output, err));
+	/* Whatever has taken its name is not ours to replace. */
+	return job->is_last ||
+	       set_aside_output(options->output, true, &options->notices, &removed, err);
 }
 
 static bool end_file(struct sink *sink, struct archive_job flags, struct reel_error *err)

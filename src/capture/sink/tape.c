@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "capture/records.h"
 #include "stream/compressor.h"
@@ -44,6 +45,16 @@ struct tape *tape_open(const struct tape_options *options, const char *path, str
 bool tape_publish(struct tape *tape, struct reel_error *err)
 {
 	return output_file_commit(&tape->file, err);
+}
+
+bool tape_is_at(const struct tape *tape, const char *path)
+{
+	struct stat own, named;
+
+	if (lstat(path, &named) != 0)
+		return errno != ENOENT;
+	return fstat(tape->fd, &own) != 0 ||
+	       (own.st_dev == named.st_dev && own.st_ino == named.st_ino);
 }
 
 void tape_free(struct tape *tape)

@@ -26,6 +26,8 @@ struct tape {
 struct tape *tape_open(const struct tape_options *options, const char *path,
 		       struct reel_error *err);
 bool tape_publish(struct tape *tape, struct reel_error *err);
+/* False once someone has moved or removed the file. */
+bool tape_is_at(const struct tape *tape, const char *path);
 /* Accepts NULL. */
 void tape_free(struct tape *tape);
 DEFINE_SCOPED(free_tape, struct tape, tape_free)
