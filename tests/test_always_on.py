@@ -138,6 +138,18 @@ def test_the_size_cap_holds():
     assert 1 << 20 < sum(map(os.path.getsize, os.listdir())) <= 3 << 20
 
 
+def test_files_that_wait_for_the_disk_count_towards_the_cap():
+    most_waiting = 0
+    with recorder("--switch-output=1h", "--switch-max-size=1M", *storm(50000)) as it:
+        while it.process.poll() is None:
+            waiting = sum("-unfinished." in name for name in os.listdir())
+            most_waiting = max(most_waiting, waiting)
+            time.sleep(0.001)
+        it.finish()
+    # One is being sealed, the next is held back, and a listing may straddle a rename.
+    assert most_waiting <= 3 and series()
+
+
 def test_the_next_start_keeps_a_crashed_file_and_a_live_one_is_refused():
     for calls in (12, 34):
         with recorded_puppet("--switch-output=1h") as (it, puppet):

@@ -106,6 +106,12 @@ def test_a_disk_that_is_full_already_keeps_the_earlier_recording(small_disk):
     assert os.listdir(small_disk) == ["perf.data"]
 
 
+def test_a_file_cut_short_by_a_full_disk_displaces_no_whole_one(small_disk):
+    flags = ["-o", small_disk / "out", "--switch-output=2M", "--switch-max-files=1"]
+    assert "No space left" in record(*flags, *storm(ENDLESS), status=1).stderr
+    assert max(path.stat().st_size for path in small_disk.iterdir()) >= 2 << 20
+
+
 def test_a_full_disk_spares_an_attached_process(small_disk):
     with running(workload("storm"), 1, ENDLESS) as target:
         record("-o", small_disk / "perf.data", "-e", GETPPID, "-p", target.pid, status=1)

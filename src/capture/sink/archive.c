@@ -9,7 +9,7 @@
 #include "base/pipeline.h"
 #include "capture/sink/names.h"
 
-/* Files that may wait for the disk before recording does. */
+/* Files that may wait for the disk before recording does. A size cap leaves room for only one. */
 enum { MOST_WAITING = 16 };
 
 struct own_file {
@@ -46,13 +46,29 @@ static void remove_oldest(struct archive *archive)
 		--archive->kept.count * sizeof oldest);
 }
 
+/* The newest file always stays. */
+static void prune(struct archive *archive, uint64_t bytes_to_come)
+{
+	const struct rotation_options *caps = &archive->options.record->rotation;
+
+	while (archive->kept.count > 1 &&
+	       (archive->kept.count > (caps->most_files ?: SIZE_MAX) ||
+		archive->kept_bytes + bytes_to_come > (caps->most_bytes ?: UINT64_MAX)))
+		remove_oldest(archive);
+}
+
+static uint64_t headroom_after(const struct archive *archive, const struct archive_job *job)
+{
+	return job->is_last ? 0 : archive->options.headroom;
+}
+
 static bool keep_and_prune(struct archive *archive, const struct archive_job *job,
 			   struct reel_error *err)
 {
 	const struct rotation_options *caps = &archive->options.record->rotation;
-	uint64_t headroom = job->is_last ? 0 : archive->options.headroom;
 
-	if (!caps->most_files && !caps->most_bytes)
+	/* What a failed write left of a file is not worth a whole one. */
+	if ((!caps->most_files && !caps->most_bytes) || job->tape->has_failed)
 		return true;
 	struct own_file file = { .path = strdup(job->path) };
 
@@ -62,10 +78,7 @@ static bool keep_and_prune(struct archive *archive, const struct archive_job *jo
 		return fail_no_memory(err);
 	}
 	archive->kept_bytes += file.status.st_size;
-	while (archive->kept.count > 1 &&
-	       (archive->kept.count > (caps->most_files ?: SIZE_MAX) ||
-		archive->kept_bytes + headroom > (caps->most_bytes ?: UINT64_MAX)))
-		remove_oldest(archive);
+	prune(archive, headroom_after(archive, job));
 	return true;
 }
 
@@ -134,9 +147,21 @@ static bool seal_and_name(struct archive *archive, struct archive_job *job, stru
 	return keep_and_prune(archive, job, err) && announce(archive, job, err);
 }
 
+static uint64_t size_of_job(const struct archive_job *job)
+{
+	uint64_t size = job->tape ? container_size(job->tape->container) : 0;
+
+	array_for (held, &job->parcels)
+		size += parcel_bytes(&(*held)->parcel).size;
+	return size;
+}
+
 static bool finish_file(void *context, void *job_pointer, struct reel_error *err)
 {
 	struct archive_job *job = job_pointer;
+
+	/* Syncing takes a while, and the next file grows meanwhile. */
+	prune(context, size_of_job(job) + headroom_after(context, job));
 	bool is_written = job->tape || write_dump(context, job, err);
 	struct reel_error later;
 
@@ -165,7 +190,7 @@ struct archive *archive_start(const struct archive_options *options, struct reel
 	SCOPED_FREE struct archive *archive = NEW(struct archive, err);
 	struct pipeline_options stages = {
 		.workers = 1,
-		.depth = MOST_WAITING,
+		.depth = options->record->rotation.most_bytes ? 1 : MOST_WAITING,
 		.context = archive,
 		.deliver = finish_file,
 		.release = release_job,

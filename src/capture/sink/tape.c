@@ -104,8 +104,10 @@ bool tape_write(struct tape *tape, const struct parcel *parcel, struct reel_erro
 
 	if (!list_build_ids(tape, &parcel->sideband, err) ||
 	    !(parcel_is_aux(parcel) ? container_append_aux : container_append)(
-		    tape->container, bytes.data, bytes.size, err))
+		    tape->container, bytes.data, bytes.size, err)) {
+		tape->has_failed = true;
 		return false;
+	}
 	tally_add(&tape->tally, &parcel->tally);
 	return true;
 }

@@ -19,6 +19,7 @@ struct tape {
 	int fd; /* outlives the file's own, which naming closes */
 	struct container *container;
 	struct tally tally;
+	bool has_failed;
 };
 
 /* Writes the preamble. A file has no name until tape_publish, so nothing is replaced before then.
