@@ -4,6 +4,7 @@ import errno
 import itertools
 import os
 import re
+import resource
 import signal
 import subprocess
 import time
@@ -87,9 +88,11 @@ def small_disk(tmp_path):
 
 
 @pytest.mark.threaded
-@pytest.mark.parametrize("mode", [[], ["-z", "-c", "1", "-g", "--threads"]], ids=" ".join)
+@pytest.mark.parametrize("mode", [[], ["--aio"], ["-z", "-c", "1", "-g", "--threads"]],
+                         ids=" ".join)
 def test_a_full_disk_ends_the_recording_with_a_sealed_file(small_disk, mode):
     output = small_disk / "perf.data"
+    # This leaves less than one uncompressed block.
     (small_disk / "filler").write_bytes(bytes(2600 << 10 if mode else 0))
     said = record("-o", output, *mode, *storm(ENDLESS), status=1).stderr
     facts = info(output)
@@ -118,10 +121,24 @@ def test_a_full_disk_spares_an_attached_process(small_disk):
         assert target.poll() is None
 
 
-def test_a_write_that_fails_halfway_is_cut_back():
-    limited = ["sh", "-c", 'ulimit -f 9000; exec "$@"', "sh", PERFREEL, "record", "-o", "perf.data"]
+def test_a_limit_on_file_size_ends_the_recording_with_a_sealed_file():
+    limited = ["sh", "-c", 'ulimit -f 400; exec "$@"', "sh", PERFREEL, "record", "-o", "perf.data"]
     assert "File too large" in run(*limited, *storm(ENDLESS), status=1).stderr
     assert perf_counts(perf="perf-new") == {"storm": info()["samples"]}
+    assert info()["format"] == "file" and info()["samples"] > 1000
+
+
+@pytest.mark.unsanitized
+def test_a_write_that_fails_halfway_is_cut_back():
+    with recorded_puppet() as (it, puppet):
+        puppet.call(7)
+        wait_until(lambda: os.path.exists("perf.data") and info()["samples"] == 7)
+        # Within the space that is reserved already, so only the write itself can tell.
+        limit = os.path.getsize("perf.data") + 1001
+        resource.prlimit(it.process.pid, resource.RLIMIT_FSIZE, (limit, limit))
+        puppet.call(30)
+        assert it.process.wait(30) == 1 and "File too large" in it.messages
+    assert perf_counts(perf="perf-new") == {"puppet": 7}
 
 
 @pytest.mark.unsanitized

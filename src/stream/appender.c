@@ -1,6 +1,7 @@
 #include "stream/appender.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include "base/file.h"
 #include "base/output_file.h"
@@ -30,6 +31,13 @@ bool overwrite(struct appender *out, const void *bytes, size_t size, uint64_t of
 
 static bool reserve_up_to(struct appender *out, uint64_t end)
 {
+	struct rlimit limit;
+
+	/* Most filesystems reserve past this limit, though they will not write there. */
+	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && end > limit.rlim_cur) {
+		errno = EFBIG;
+		return false;
+	}
 	if (TEMP_FAILURE_RETRY(
 		    fallocate(out->fd, FALLOC_FL_KEEP_SIZE, out->size, end - out->size)) &&
 	    (errno == ENOSPC || errno == EDQUOT))

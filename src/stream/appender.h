@@ -16,7 +16,8 @@ struct appender {
 bool append(struct appender *out, const void *bytes, size_t size, struct reel_error *err);
 bool overwrite(struct appender *out, const void *bytes, size_t size, uint64_t offset,
 	       struct reel_error *err);
-/* Fails only when the disk lacks this much more; a filesystem that cannot reserve always passes. */
+/* Fails when the disk, or the limit on file size, lacks this much more. A filesystem that cannot
+ * reserve is taken to have room. */
 bool reserve_space(struct appender *out, size_t size, struct reel_error *err);
 /* Gives back what was reserved and not used. */
 bool release_space(struct appender *out, struct reel_error *err);

@@ -328,6 +328,7 @@ bool sink_finish(struct sink *sink, const uint64_t *lost, struct reel_error *err
 		return finish_series(sink, err);
 	bool ok = tape_finish(sink->tape, lost, err);
 
+	sink->progress.tally.samples = sink->tape->tally.samples;
 	sink->progress.bytes = container_size(sink->tape->container);
 	return ok;
 }

@@ -10,6 +10,7 @@
 #include "symbol/identity.h"
 
 #define KERNEL_PATH "[kernel.kallsyms]"
+#define LAST_PIECES (8 * KIB)
 
 static bool start(struct tape *tape, const char *path, struct reel_error *err)
 {
@@ -98,6 +99,29 @@ static bool list_build_ids(struct tape *tape, const struct buffer *sideband, str
 	return true;
 }
 
+/* A block can be larger than a small disk. Compressed ones are small, and cannot be counted. */
+static void write_what_fits(struct tape *tape, const struct parcel *parcel)
+{
+	struct cursor bytes = parcel_bytes(parcel);
+	struct tally piece = { .first_time = parcel->tally.first_time,
+			       .last_time = parcel->tally.last_time };
+	struct reel_error again;
+	size_t written = 0;
+
+	records_for (record, bytes.data, bytes.size) {
+		size_t end = record.offset + record.size;
+
+		piece.samples += record.type == RECORD_SAMPLE;
+		if (end - written < LAST_PIECES)
+			continue;
+		if (!container_append(tape->container, bytes.data + written, end - written, &again))
+			return;
+		tally_add(&tape->tally, &piece);
+		piece.samples = 0;
+		written = end;
+	}
+}
+
 bool tape_write(struct tape *tape, const struct parcel *parcel, struct reel_error *err)
 {
 	struct cursor bytes = parcel_bytes(parcel);
@@ -106,6 +130,9 @@ bool tape_write(struct tape *tape, const struct parcel *parcel, struct reel_erro
 	    !(parcel_is_aux(parcel) ? container_append_aux : container_append)(
 		    tape->container, bytes.data, bytes.size, err)) {
 		tape->has_failed = true;
+		if (!tape->file.is_stream && !tape->options->level && !parcel_is_aux(parcel) &&
+		    (err->errnum == ENOSPC || err->errnum == EDQUOT || err->errnum == EFBIG))
+			write_what_fits(tape, parcel);
 		return false;
 	}
 	tally_add(&tape->tally, &parcel->tally);
