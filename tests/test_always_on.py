@@ -303,6 +303,19 @@ def test_a_thread_that_stays_blocked_is_charged_in_every_file(stacks):
     assert 0.3 <= seconds <= longest and "read" in report
 
 
+def test_blocked_time_is_charged_only_while_events_are_enabled():
+    with channel() as (flag, command), recorded_puppet(flag, "--off-cpu", "-D", "-1") as (it, _):
+        time.sleep(0.15)
+        earliest = time.monotonic()
+        command("enable")
+        time.sleep(0.1)
+        command("disable")
+        longest = time.monotonic() - earliest
+        time.sleep(0.15)
+        it.finish()
+    assert 0.1 <= blocked_seconds("perf.data")[0] <= longest
+
+
 def test_a_thread_that_was_asleep_all_along_is_charged():
     need_recording()
     with running(workload("puppet")) as target:
@@ -320,6 +333,8 @@ def test_a_thread_that_was_asleep_all_along_is_charged():
     (["--keep-last", "5"], "30s"),
     (["--keep-last", "5s", "--overwrite"], "--keep-last alone"),
     (["--keep-last", "5s", "-o", "x" * 240], "too long"),
+    (["--off-cpu", "--no-timestamp"], "needs the time"),
+    (["--call-graph", "live", "-e", "cpu-clock/time=0/"], "needs the time"),
     (["--control", "pipe:x"], "fifo:CTL"),
 ], ids=lambda value: " ".join(value)[:30] if isinstance(value, list) else "")
 def test_a_wrong_always_on_flag_is_explained(flags, words):

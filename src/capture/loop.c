@@ -108,11 +108,17 @@ static bool is_ready(const struct loop *loop, size_t index)
 static void switch_events(struct loop *loop, const char *name, bool on)
 {
 	const struct record_observer *observer = &loop->options->observer;
+	clockid_t clock = loop->options->sampling.clock;
+	uint64_t before = clock_ns(clock);
 
-	if (!counters_switch(&loop->recorder->counters, name, on))
+	if (!counters_switch(&loop->recorder->counters, name, on)) {
 		notify(&loop->options->notices, NOTICE_WARNING, "there is no event '%s' to %s",
 		       name, on ? "enable" : "disable");
-	else if (observer->switched)
+		return;
+	}
+	if (!name)
+		recorder_mark_waits(loop->recorder, on ? before : clock_ns(clock), on);
+	if (observer->switched)
 		observer->switched(observer->context, name, on);
 }
 
@@ -273,6 +279,9 @@ static bool serve_rings(struct loop *loop, struct reel_error *err)
 		is_ready(loop, WATCH_TARGET) || any_ready(loop, WATCH_RINGS, loop->first_sideband);
 
 	loop->recorder->wakeups += has_data;
+	if (!drain_put(flow->drain, &loop->recorder->wait_edges, err))
+		return false;
+	loop->recorder->wait_edges.size = 0;
 	if ((is_tick || has_data) && !flow_pass(flow, is_tick ? ROUND_IS_DUE : ROUND_GOES_ON, err))
 		return false;
 	if (is_tick)
@@ -305,10 +314,12 @@ static bool turn(struct loop *loop, struct reel_error *err)
 	if (is_ready(loop, WATCH_WAKE))
 		eventfd_read(r->wake_fd, &wakes);
 	collect_finished_files(loop);
+	if (!serve_sideband(loop, err))
+		return false;
 	serve_clock(loop);
 	serve_control(loop);
 	loop->is_done = r->stop || has_target_ended(loop);
-	return serve_sideband(loop, err) && serve_rings(loop, err) && flow_check(&r->flow, err);
+	return serve_rings(loop, err) && flow_check(&r->flow, err);
 }
 
 bool recorder_run(struct recorder *r, struct reel_error *err)

@@ -135,19 +135,37 @@ struct recorder *recorder_open(struct record_options *options, struct reel_error
 	return NULL;
 }
 
-/* A thread that sleeps through the whole recording never switches. One that has switched since the
- * given time has a record of its own, which comes later and so prevails. */
-static bool describe_sleepers(struct recorder *r, uint64_t time, struct reel_error *err)
+/* The table also has the leader of a thread given by -t, and threads that inherited nothing. */
+static bool has_events(const struct recorder *r, const struct task *task)
+{
+	const struct target_options *asked = r->target.options;
+	const struct thread *thread = task->thread;
+
+	if (task->start_time)
+		return r->plan.events.items[0].attr.inherit;
+	return thread->tid != thread->pid || !asked->tids.count ||
+	       int_list_has(&asked->tids, thread->tid) || int_list_has(&asked->pids, thread->pid);
+}
+
+/* A thread that sleeps through the whole recording never switches, and one that is asleep when the
+ * events go off never wakes. Its own records after the given time come later, and so prevail. */
+void recorder_mark_waits(struct recorder *r, uint64_t time, bool is_watching)
 {
 	struct trailer trailer = layout_trailer(&r->flow.layout, 0);
-	SCOPED_BUFFER records = { 0 };
-	task_list tasks = { 0 };
-	bool ok = target_list_tasks(&r->target, &tasks, err);
 
+	if (!r->options->sampling.off_cpu || r->target.kind == TARGET_CPUS ||
+	    r->is_watching == is_watching)
+		return;
+	r->is_watching = is_watching;
 	trailer.time = time;
-	put_sleeping_tasks(&records, &tasks, trailer);
-	array_free(&tasks);
-	return ok && drain_put(r->flow.drain, &records, err);
+	map_for (entry, &r->flow.tracker.table.tasks) {
+		const struct task *task = entry->value.pointer;
+
+		trailer.pid = task->thread->pid;
+		trailer.tid = task->thread->tid;
+		if (!task->has_exited && has_events(r, task))
+			put_wait_edge(&r->wait_edges, &trailer, is_watching);
+	}
 }
 
 bool recorder_start(struct recorder *r, struct reel_error *err)
@@ -156,9 +174,10 @@ bool recorder_start(struct recorder *r, struct reel_error *err)
 	uint64_t before = clock_ns(options->sampling.clock);
 
 	counters_start(&r->counters, options->starts_disabled);
-	if (options->sampling.off_cpu && r->target.kind == TARGET_TASKS &&
-	    !options->starts_disabled && !describe_sleepers(r, before, err))
-		return false;
+	/* A command has no past to tell of. */
+	if (r->target.kind == TARGET_TASKS)
+		recorder_mark_waits(r, before, !options->starts_disabled);
+	r->is_watching = !options->starts_disabled;
 	r->started_ns = clock_ns(CLOCK_MONOTONIC);
 	/* An earlier recording is set aside only once the command is known to run. */
 	return (!r->workload.pid || workload_release(&r->workload, err)) &&
@@ -176,6 +195,7 @@ void recorder_close(struct recorder *r)
 	control_close(&r->control);
 	plan_free(&r->plan);
 	target_free(&r->target);
+	buffer_free(&r->wait_edges);
 	close_fd(&r->wake_fd);
 	free(r);
 }

@@ -25,4 +25,10 @@ struct recorder {
 	int wake_fd; /* an eventfd */
 	trigger stop, switch_file, snapshot;
 	uint64_t started_ns, ended_ns, wakeups;
+
+	bool is_watching;
+	struct buffer wait_edges; /* for the next pass */
 };
+
+/* For off-CPU time, when all events have just gone on or off, at this time of their clock. */
+void recorder_mark_waits(struct recorder *r, uint64_t time, bool is_watching);

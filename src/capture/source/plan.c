@@ -212,6 +212,12 @@ static bool add_listed(const struct planner *p, const struct event_spec *spec, b
 	set_call_graph(p, event);
 	set_fields(p, event);
 	set_group_reading(p->plan, index);
+	if (!(event->attr.sample_type & PERF_SAMPLE_TIME) &&
+	    (event->unwinds_live || p->sampling->off_cpu)) {
+		fail(err, REEL_INVALID, "%s needs the time of each sample",
+		     event->unwinds_live ? "live unwinding" : "--off-cpu");
+		return advise(err, "leave out --no-timestamp, and the term time=0");
+	}
 	if (overwrites && (event->unwinds_live || p->options->rotation.keep_ns)) {
 		fail(err, REEL_INVALID, "overwrite cannot be combined with %s",
 		     event->unwinds_live ? "live unwinding" : "--keep-last");

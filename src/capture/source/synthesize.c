@@ -158,20 +158,25 @@ void put_running_tasks(struct buffer *out, const task_list *tasks,
 	}
 }
 
-void put_sleeping_tasks(struct buffer *out, const task_list *tasks, struct trailer trailer)
+static void put_switch(struct buffer *out, uint16_t misc, const struct trailer *trailer)
 {
-	array_for (task, tasks) {
-		char state = status_of(task->pid, task->tid).state;
+	size_t start = record_begin(out, RECORD_SWITCH, misc);
 
-		if (!state || strchr("RZX", state))
-			continue;
-		size_t start = record_begin(out, RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT);
+	put_trailer(out, trailer);
+	record_end(out, start);
+}
 
-		trailer.pid = task->pid;
-		trailer.tid = task->tid;
-		put_trailer(out, &trailer);
-		record_end(out, start);
-	}
+void put_wait_edge(struct buffer *out, const struct trailer *trailer, bool watch_begins)
+{
+	char state = status_of(trailer->pid, trailer->tid).state;
+
+	if (!state || strchr("ZX", state))
+		return;
+	if (watch_begins)
+		put_switch(out, PERF_RECORD_MISC_SWITCH_OUT, trailer);
+	/* For a thread that runs, a wait of no length tells that it has not been blocked so far. */
+	if (!watch_begins || state == 'R')
+		put_switch(out, 0, trailer);
 }
 
 void put_waiting_command(struct buffer *out, int32_t pid, const struct perf_event_attr *sideband)
