@@ -92,12 +92,20 @@ bool status_is_shown(void)
 	return isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
+/* Then the line belongs to someone else, such as the shell's prompt. */
+static bool is_in_background(void)
+{
+	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+
+	return foreground > 0 && foreground != getpgrp();
+}
+
 void show_status(const char *format, ...)
 {
 	struct winsize window;
 	char text[256];
 
-	if (!status_is_shown())
+	if (!status_is_shown() || is_in_background())
 		return;
 	FORMAT_INTO(text, format);
 	/* A line that wraps cannot be erased. */

@@ -6,6 +6,8 @@
 #include "message.h"
 #include "output/attr_text.h"
 
+#define QUIET_START_NS (400 * NS_PER_MS)
+
 /* Scripts look for these lines, so they are perf's to the letter. */
 #define say_as_perf(format, ...) say("[ perf record: " format " ]", __VA_ARGS__)
 
@@ -13,6 +15,9 @@ static void show_totals(UNUSED void *context, const struct record_totals *so_far
 {
 	uint64_t seconds = so_far->elapsed_ns / NS_PER_SECOND;
 
+	/* The line would stand in front of the first words that the command prints. */
+	if (so_far->elapsed_ns < QUIET_START_NS)
+		return;
 	show_status("recording %" PRIu64 ":%02u:%02u  %" PRIu64 " samples  %s  %" PRIu64 " lost",
 		    seconds / 3600, (unsigned)(seconds / 60 % 60), (unsigned)(seconds % 60),
 		    so_far->samples, describe_size(so_far->written_bytes).text, so_far->lost);

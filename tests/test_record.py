@@ -77,8 +77,20 @@ def test_the_closing_line_is_worded_as_perfs():
 def test_a_terminal_gets_a_live_line():
     need_recording()
     ours, theirs = pty.openpty()
-    record("--", "sleep", "0.1", stderr=theirs, env={**os.environ, "TERM": "xterm"})
+    record("--", "sleep", "0.7", stderr=theirs, env={**os.environ, "TERM": "xterm"})
     assert re.search(rb"recording 0:00:0\d +\d+ samples +[\d.]+ \w+ +0 lost", os.read(ours, 4096))
+
+
+def test_a_background_job_leaves_the_terminals_line_alone():
+    need_recording()
+    ours, theirs = pty.openpty()
+    script = 'set -m; "$0" record -o perf.data sleep 0.7 & wait $!'
+    run("setsid", "--ctty", "--wait", "bash", "-c", script, PERFREEL, stdin=theirs, stderr=theirs,
+        env={**os.environ, "TERM": "xterm"})
+    said = b""
+    while b"Captured" not in said:
+        said += os.read(ours, 4096)
+    assert b"recording 0:" not in said
 
 
 def test_an_earlier_output_becomes_old_and_the_new_one_is_private():
