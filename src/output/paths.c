@@ -1,27 +1,17 @@
 #include "output/paths.h"
 
-static uint32_t add_path(struct paths *paths, uint32_t parent, uint32_t step)
+uint32_t paths_add(struct paths *paths, uint32_t parent, uint32_t step)
 {
-	if (paths->all.count == UINT32_MAX ||
+	if (paths->all.count == UINT32_MAX || !array_extend(&paths->all, 1) ||
 	    !array_push(&paths->all, (struct path){ parent, step }))
 		return PATH_ROOT;
-	return paths->all.count - 1;
-}
+	uint32_t child = paths->all.count - 1;
 
-uint32_t paths_find_or_add(struct paths *paths, uint32_t parent, uint32_t step)
-{
-	if (!array_extend(&paths->all, 1))
-		return PATH_ROOT;
-	if (!paths->all.items[parent].first_child) {
-		uint32_t child = add_path(paths, parent, step);
-
+	if (!paths->all.items[parent].first_child)
 		return paths->all.items[parent].first_child = child;
-	}
-	union map_value *child = map_insert(&paths->later_children, (uint64_t)parent << 32 | step);
+	union map_value *later = map_insert(&paths->later_children, path_key(parent, step));
 
-	if (child && !child->number)
-		child->number = add_path(paths, parent, step);
-	return child ? child->number : PATH_ROOT;
+	return later ? later->number = child : PATH_ROOT;
 }
 
 void paths_free(struct paths *paths)

@@ -20,7 +20,13 @@ struct paths {
 	struct map later_children;
 };
 
-uint32_t paths_find_or_add(struct paths *paths, uint32_t parent, uint32_t step);
+static inline uint64_t path_key(uint32_t parent, uint32_t step)
+{
+	return (uint64_t)parent << 32 | step;
+}
+
+/* The parent must not have this child yet. */
+uint32_t paths_add(struct paths *paths, uint32_t parent, uint32_t step);
 
 static inline uint32_t path_child(struct paths *paths, uint32_t parent, uint32_t step)
 {
@@ -28,7 +34,10 @@ static inline uint32_t path_child(struct paths *paths, uint32_t parent, uint32_t
 
 	if (first && paths->all.items[first].step == step)
 		return first;
-	return paths_find_or_add(paths, parent, step);
+	union map_value *later =
+		first ? map_find(&paths->later_children, path_key(parent, step)) : NULL;
+
+	return later ? later->number : paths_add(paths, parent, step);
 }
 
 void paths_free(struct paths *paths);

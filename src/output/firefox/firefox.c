@@ -8,11 +8,6 @@
 #include "output/strands.h"
 #include "output/wall_clock.h"
 
-/* Where a stack was last seen. */
-struct placed_stack {
-	uint32_t track, path;
-};
-
 struct firefox {
 	struct profile *profile;
 	struct track_context shared;
@@ -21,10 +16,10 @@ struct firefox {
 	ARRAY(uint32_t) track_by_strand;
 	struct intern track_keys;
 	ARRAY(struct track) tracks;
-	ARRAY(struct placed_stack) by_stack;
 	const struct profile_event *main_event; /* the first that is no tracepoint */
 	struct map events_with_schema;
 	struct buffer schemas;
+	ARRAY(row_list) scratch_by_worker;
 	struct spool spool;
 };
 
@@ -32,6 +27,8 @@ static void firefox_free(struct firefox *f)
 {
 	labels_free(&f->shared.labels);
 	array_free(&f->shared.frames);
+	paths_free(&f->shared.paths);
+	array_free(&f->shared.path_by_stack);
 	array_free(&f->shared.library_by_module);
 	map_free(&f->shared.process_names);
 	intern_free(&f->names);
@@ -41,9 +38,11 @@ static void firefox_free(struct firefox *f)
 	array_for (track, &f->tracks)
 		track_free(track);
 	array_free(&f->tracks);
-	array_free(&f->by_stack);
 	map_free(&f->events_with_schema);
 	buffer_free(&f->schemas);
+	array_for (scratch, &f->scratch_by_worker)
+		array_free(scratch);
+	array_free(&f->scratch_by_worker);
 	spool_free(&f->spool);
 }
 
@@ -120,60 +119,49 @@ static NOINLINE bool learn_frame(struct track_context *shared, const struct fram
 	return true;
 }
 
-static uint32_t path_of(struct firefox *f, uint32_t track, const struct stack *stack)
+static bool learn_stack(struct track_context *shared, const struct stack *stack)
 {
-	struct track_context *shared = &f->shared;
-	struct paths *paths = &f->tracks.items[track].paths;
 	uint32_t path = PATH_ROOT;
 
-	if (!array_extend(&f->by_stack, (size_t)stack->id + 1))
-		return PATH_ROOT;
-	struct placed_stack *placed = &f->by_stack.items[stack->id];
-
-	if (placed->path && placed->track == track)
-		return placed->path;
 	for (uint32_t i = stack->depth; i--;) {
 		const struct frame *frame = stack->frames[i];
 		bool is_known =
 			frame->id < shared->frames.count && shared->frames.items[frame->id].frame;
 
 		if ((!is_known && !learn_frame(shared, frame)) ||
-		    !(path = path_child(paths, path, frame->id)))
-			return PATH_ROOT;
+		    !(path = path_child(&shared->paths, path, frame->id)))
+			return false;
 	}
-	*placed = (struct placed_stack){ track, path };
-	return path;
+	return array_push(&shared->path_by_stack, path);
 }
 
-static bool add_marker(struct track *track, const struct profile_sample *sample, uint32_t path)
+static bool add_marker(struct track *track, const struct profile_sample *sample)
 {
 	size_t start = track->marker_fields.size;
 
 	put_marker_fields(&track->marker_fields, sample);
-	return !track->marker_fields.failed &&
-	       array_push(&track->markers,
-			  (struct track_marker){ sample->time, sample->event, path,
-						 track->marker_fields.size - start });
+	struct track_marker marker = { sample->time, sample->event, sample->stack->id,
+				       track->marker_fields.size - start };
+
+	return !track->marker_fields.failed && array_push(&track->markers, marker);
 }
 
 static bool place_sample(struct firefox *f, const struct profile_sample *sample)
 {
-	uint32_t strand = strand_of(&f->strands, sample), path = PATH_ROOT;
+	uint32_t strand = strand_of(&f->strands, sample), stack = sample->stack->id;
 
-	if (strand == INTERN_NONE || (strand == f->track_by_strand.count && !add_strand(f, sample)))
+	if (strand == INTERN_NONE ||
+	    (strand == f->track_by_strand.count && !add_strand(f, sample)) ||
+	    (stack == f->shared.path_by_stack.count && !learn_stack(&f->shared, sample->stack)))
 		return false;
-	uint32_t number = f->track_by_strand.items[strand];
-	struct track *track = &f->tracks.items[number];
+	struct track *track = &f->tracks.items[f->track_by_strand.items[strand]];
+	bool is_running = sample->state == THREAD_RUNNING;
 
 	track->thread = sample->thread;
-	if ((!is_marker(sample->event) || sample->event->has_stacks) &&
-	    !(path = path_of(f, number, sample->stack)))
-		return false;
 	if (is_marker(sample->event))
-		return add_marker(track, sample, path);
+		return add_marker(track, sample);
 	return array_push(&track->samples,
-			  (struct track_sample){ sample->time, sample->weight, path,
-						 sample->state == THREAD_RUNNING });
+			  (struct track_sample){ sample->time, sample->weight, stack, is_running });
 }
 
 static bool add_sample(void *context, const struct profile_sample *sample, struct reel_error *err)
@@ -288,13 +276,13 @@ struct track_job {
 	struct buffer text;
 };
 
-static bool format_track(void *context, UNUSED unsigned worker, void *job, struct reel_error *err)
+static bool format_track(void *context, unsigned worker, void *job, struct reel_error *err)
 {
 	const struct firefox *f = context;
 	struct track_job *j = job;
 
 	put_text(&j->text, j->track == f->tracks.items ? "\n" : ",\n");
-	put_track(&j->text, j->track, &f->shared);
+	put_track(&j->text, j->track, &f->shared, &f->scratch_by_worker.items[worker]);
 	track_free(j->track);
 	return buffer_check(&j->text, err);
 }
@@ -320,6 +308,9 @@ static bool write_tracks(struct firefox *f, struct reel_error *err)
 		.deliver = write_track,
 		.release = free_track_job,
 	};
+
+	if (!array_extend(&f->scratch_by_worker, MAX(stages.workers, 1)))
+		return fail_no_memory(err);
 	struct pipeline *pipeline = pipeline_start(&stages, err);
 	bool ok = pipeline;
 
@@ -350,7 +341,6 @@ bool firefox_export(struct profile *profile, const struct firefox_options *optio
 	SCOPED(firefox_free) struct firefox f = { .profile = profile, .spool.out = out };
 	const struct profile_sink sink = {
 		.context = &f,
-		.with_fields = true,
 		.add = add_sample,
 		.add_record = add_record,
 		.events_changed = choose_main_event,

@@ -60,10 +60,9 @@ void put_marker_schema(struct buffer *b, const struct profile_event *event)
 void put_marker_fields(struct buffer *b, const struct profile_sample *sample)
 {
 	const struct tracepoint *tracepoint = sample->event->tracepoint;
-	const uint8_t *raw = sample->fields->raw;
-	size_t size = sample->fields->raw_size;
+	struct sample decoded;
 
-	if (!tracepoint || !size)
+	if (!tracepoint || !sample_decode(sample->record, &decoded) || !decoded.raw_size)
 		return;
 	for (size_t i = tracepoint->common_count; i < tracepoint->field_count; i++) {
 		const struct field *field = &tracepoint->fields[i];
@@ -72,8 +71,8 @@ void put_marker_fields(struct buffer *b, const struct profile_sample *sample)
 		put_key(b, field);
 		put_text(b, "\":");
 		if (is_integer(field))
-			put_field_value(b, field, raw, size);
+			put_field_value(b, field, decoded.raw, decoded.raw_size);
 		else
-			put_field_as_json_string(b, field, raw, size);
+			put_field_as_json_string(b, field, decoded.raw, decoded.raw_size);
 	}
 }

@@ -3,7 +3,7 @@
 
 #include "profile/profile.h"
 
-/* Call these two in a sink's `add`, with fields. */
+/* Call these two in a sink's `add`. */
 void put_marker_schema(struct buffer *b, const struct profile_event *event);
 /* The sample's fields as members of an object, each after a comma. */
 void put_marker_fields(struct buffer *b, const struct profile_sample *sample);

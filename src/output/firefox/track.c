@@ -13,6 +13,9 @@ struct table {
 struct tables {
 	const struct track_context *context;
 	struct buffer *b;
+	row_list *after_by_path; /* a row of the stack table plus one */
+	row_list stacks;	 /* of paths */
+	row_list callers;
 	struct table frames;	/* of struct known_frame */
 	struct table functions; /* of the first struct known_frame in each */
 	struct table resources; /* of struct module */
@@ -36,6 +39,10 @@ static void tables_free(struct tables *t)
 {
 	struct table *all[] = { &t->frames, &t->functions, &t->resources, &t->events };
 
+	array_for (path, &t->stacks)
+		t->after_by_path->items[*path] = 0;
+	array_free(&t->stacks);
+	array_free(&t->callers);
 	for (size_t i = 0; i < COUNT_OF(all); i++) {
 		array_free(&all[i]->rows);
 		map_free(&all[i]->after_by_id);
@@ -96,13 +103,49 @@ static void put_constant_column(struct buffer *b, const char *name, const char *
 	close_column(b);
 }
 
-/* The stack table has no row for the root. */
-static void put_stack(struct buffer *b, uint32_t path)
+/* A row comes after that of its caller. */
+static bool add_stack_rows(struct tables *t, uint32_t path)
 {
-	if (path == PATH_ROOT)
-		put_text(b, "null");
-	else
-		put_decimal(b, path - 1);
+	uint32_t *after = t->after_by_path->items;
+
+	for (; path != PATH_ROOT && !after[path]; path = t->context->paths.all.items[path].parent)
+		if (!array_push(&t->callers, path))
+			return false;
+	while (t->callers.count) {
+		path = t->callers.items[--t->callers.count];
+		if (!array_push(&t->stacks, path))
+			return false;
+		after[path] = t->stacks.count;
+	}
+	return true;
+}
+
+static bool make_row(struct tables *t, uint32_t *path)
+{
+	if (!t->after_by_path->items[*path] && !add_stack_rows(t, *path))
+		return false;
+	*path = t->after_by_path->items[*path] - 1;
+	return true;
+}
+
+static bool number_stacks(struct tables *t, struct track *track)
+{
+	const uint32_t *paths = t->context->path_by_stack.items;
+
+	if (!array_extend(t->after_by_path, t->context->paths.all.count))
+		return false;
+	/* In a loop of their own, these loads all miss the cache at once. */
+	array_for (sample, &track->samples)
+		sample->stack = paths[sample->stack];
+	array_for (sample, &track->samples)
+		if (!make_row(t, &sample->stack))
+			return false;
+	array_for (marker, &track->markers) {
+		marker->stack = paths[marker->stack];
+		if (marker->event->has_stacks && !make_row(t, &marker->stack))
+			return false;
+	}
+	return true;
 }
 
 static uint64_t ns_on_cpu(const struct profile_event *event, const struct track_sample *sample)
@@ -118,7 +161,7 @@ static void put_samples(struct buffer *b, const struct track *track,
 	const struct profile_event *event = track->event;
 
 	open_table(b, "samples", track->samples.count);
-	PUT_COLUMN(b, "stack", sample, &track->samples, put_decimal(b, sample->path - 1));
+	PUT_COLUMN(b, "stack", sample, &track->samples, put_decimal(b, sample->stack));
 	PUT_COLUMN(b, "time", sample, &track->samples,
 		   put_milliseconds(b, sample->time - context->origin));
 	/* Without this the graph shows a thread as busy from each sample to the next. */
@@ -149,20 +192,30 @@ static enum category category_of(const struct known_frame *known)
 	}
 }
 
-static void put_stacks(struct tables *t, const struct paths *paths)
+static void put_caller(const struct tables *t, uint32_t path)
+{
+	uint32_t parent = t->context->paths.all.items[path].parent;
+
+	if (parent == PATH_ROOT)
+		put_text(t->b, "null");
+	else
+		put_decimal(t->b, t->after_by_path->items[parent] - 1);
+}
+
+static void put_stacks(struct tables *t)
 {
 	const struct known_frame *frames = t->context->frames.items;
+	const struct path *paths = t->context->paths.all.items;
 	struct buffer *b = t->b;
-	ARRAY(const struct path) calls = { 0 };
 
-	if (paths->all.count)
-		calls = (typeof(calls)){ paths->all.items + 1, paths->all.count - 1 };
-	open_table(b, "stackTable", calls.count);
-	PUT_COLUMN(b, "prefix", path, &calls, put_stack(b, path->parent));
-	PUT_COLUMN(b, "frame", path, &calls,
-		   put_decimal(b, row_of(t, &t->frames, path->step, &frames[path->step])));
-	PUT_COLUMN(b, "category", path, &calls, put_u8(b, '0' + category_of(&frames[path->step])));
-	put_constant_column(b, "subcategory", "0", calls.count);
+	open_table(b, "stackTable", t->stacks.count);
+	PUT_COLUMN(b, "prefix", path, &t->stacks, put_caller(t, *path));
+	PUT_COLUMN(b, "frame", path, &t->stacks,
+		   put_decimal(b, row_of(t, &t->frames, paths[*path].step,
+					 &frames[paths[*path].step])));
+	PUT_COLUMN(b, "category", path, &t->stacks,
+		   put_u8(b, '0' + category_of(&frames[paths[*path].step])));
+	put_constant_column(b, "subcategory", "0", t->stacks.count);
 	put_u8(b, '}');
 }
 
@@ -255,9 +308,9 @@ static void put_marker_data(struct buffer *b, const struct track *track,
 	if (marker->fields_size)
 		put_bytes(b, track->marker_fields.data + *fields_at, marker->fields_size);
 	*fields_at += marker->fields_size;
-	if (marker->path != PATH_ROOT) {
+	if (marker->event->has_stacks) {
 		put_text(b, ",\"cause\":{\"stack\":");
-		put_stack(b, marker->path);
+		put_decimal(b, marker->stack);
 		put_u8(b, '}');
 	}
 	put_u8(b, '}');
@@ -332,7 +385,7 @@ static int compare_samples(const void *first, const void *second)
 {
 	const struct track_sample *a = first, *b = second;
 
-	return COMPARE(a->time, b->time) ?: COMPARE(a->path, b->path);
+	return COMPARE(a->time, b->time) ?: COMPARE(a->stack, b->stack);
 }
 
 /* They are in order already, unless inputs overlap or a recorder broke its rounds. */
@@ -345,15 +398,20 @@ static void sort_samples(struct track *track)
 		}
 }
 
-void put_track(struct buffer *b, struct track *track, const struct track_context *context)
+void put_track(struct buffer *b, struct track *track, const struct track_context *context,
+	       row_list *scratch)
 {
-	SCOPED(tables_free) struct tables t = { context, b };
+	SCOPED(tables_free) struct tables t = { context, b, scratch };
 
 	sort_samples(track);
+	if (!number_stacks(&t, track)) {
+		b->failed = true;
+		return;
+	}
 	put_identity(b, track, context);
 	put_samples(b, track, context);
 	/* Each table adds the rows of the next. */
-	put_stacks(&t, &track->paths);
+	put_stacks(&t);
 	put_frames(&t);
 	put_functions(&t);
 	put_resources(&t);
@@ -364,7 +422,6 @@ void put_track(struct buffer *b, struct track *track, const struct track_context
 
 void track_free(struct track *track)
 {
-	paths_free(&track->paths);
 	array_free(&track->samples);
 	array_free(&track->markers);
 	buffer_free(&track->marker_fields);

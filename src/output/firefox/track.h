@@ -12,16 +12,17 @@ enum category {
 	CATEGORY_TRACEPOINT,
 };
 
+/* In both, `stack` is the stack's id, until put_track makes it a row of the stack table. */
 struct track_sample {
 	uint64_t time, weight;
-	uint32_t path;
+	uint32_t stack;
 	bool is_running;
 };
 
 struct track_marker {
 	uint64_t time;
 	const struct profile_event *event;
-	uint32_t path; /* PATH_ROOT if it has no stack */
+	uint32_t stack;
 	uint32_t fields_size;
 };
 
@@ -31,7 +32,6 @@ struct track {
 	 * each event after the profile's first. */
 	const struct profile_event *event;
 	bool is_extra;
-	struct paths paths; /* each step is a frame's id */
 	ARRAY(struct track_sample) samples;
 	ARRAY(struct track_marker) markers;
 	struct buffer marker_fields; /* of each marker in turn */
@@ -45,6 +45,8 @@ struct known_frame {
 /* What all tracks share. */
 struct track_context {
 	struct labels labels;
+	struct paths paths; /* each step is a frame's id */
+	ARRAY(uint32_t) path_by_stack;
 	ARRAY(struct known_frame) frames;  /* by id */
 	ARRAY(uint32_t) library_by_module; /* an index plus one; 0 for code that is in no file */
 	struct map process_names;	   /* by pid */
@@ -52,8 +54,12 @@ struct track_context {
 	bool weighs_time;		   /* else each sample counts as one */
 };
 
-/* Several tracks may be put at once. Sorts the samples, and sets b->failed for want of memory. */
-void put_track(struct buffer *b, struct track *track, const struct track_context *context);
+typedef ARRAY(uint32_t) row_list;
+
+/* Several tracks may be put at once, each with a scratch list of its own, which may then serve
+ * another. A track can be put only once. Sets b->failed for want of memory. */
+void put_track(struct buffer *b, struct track *track, const struct track_context *context,
+	       row_list *scratch);
 void track_free(struct track *track);
 
 void put_milliseconds(struct buffer *b, uint64_t ns);

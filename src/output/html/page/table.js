@@ -26,7 +26,7 @@ function diffColumns(measures, { event, side }) {
 		size: (label) => Math.abs(measures[0][part][label] - measures[1][part][label]),
 		cell(label) {
 			const { change: by, isNoise } = compare(part, label);
-			const text = by ? `${isNoise ? '~' : ''}${showChange(by, event)}` : '0';
+			const text = by ? `${showChange(by, event)}${isNoise ? ' ~' : ''}` : '0';
 			return { text, className: isNoise ? 'noise' : by > 0 ? 'grew' : 'shrank' };
 		},
 	});
