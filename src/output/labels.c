@@ -51,7 +51,7 @@ static void put_key(struct buffer *key, const struct frame *frame, enum label_ma
 	}
 }
 
-uint32_t labels_add(struct labels *labels, const struct frame *frame)
+static uint32_t find_label(struct labels *labels, const struct frame *frame)
 {
 	SCOPED_BUFFER key = { 0 };
 	struct label label = {
@@ -61,8 +61,7 @@ uint32_t labels_add(struct labels *labels, const struct frame *frame)
 	};
 
 	put_key(&key, frame, labels->match);
-	if (key.failed || !label.module || !array_reserve(&labels->all, labels->all.count + 1) ||
-	    !array_extend(&labels->after_by_frame, (size_t)frame->id + 1))
+	if (key.failed || !label.module || !array_reserve(&labels->all, labels->all.count + 1))
 		return INTERN_NONE;
 	uint32_t number = intern_add(&labels->keys, key.data, key.size);
 
@@ -70,8 +69,19 @@ uint32_t labels_add(struct labels *labels, const struct frame *frame)
 		label.name = intern_bytes(&labels->keys, number);
 		labels->all.items[labels->all.count++] = label;
 	}
-	labels->after_by_frame.items[frame->id] = number + 1;
 	return number;
+}
+
+uint32_t labels_add(struct labels *labels, const struct frame *frame)
+{
+	label_cache *cache = frame->function ? &labels->by_function : &labels->by_module;
+	size_t id = frame->function ? frame->function->id : frame->module->id;
+
+	if (!array_extend(cache, id + 1) || !array_extend(&labels->by_frame, (size_t)frame->id + 1))
+		return INTERN_NONE;
+	cache->items[id] = cache->items[id] ?: find_label(labels, frame) + 1;
+	labels->by_frame.items[frame->id] = cache->items[id];
+	return cache->items[id] - 1;
 }
 
 void labels_free(struct labels *labels)
@@ -79,5 +89,7 @@ void labels_free(struct labels *labels)
 	array_free(&labels->all);
 	intern_free(&labels->keys);
 	intern_free(&labels->modules);
-	array_free(&labels->after_by_frame);
+	array_free(&labels->by_frame);
+	array_free(&labels->by_function);
+	array_free(&labels->by_module);
 }

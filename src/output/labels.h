@@ -22,12 +22,15 @@ struct label {
 	bool is_inlined;
 };
 
+typedef ARRAY(uint32_t) label_cache;
+
 /* Zeroed, with `match` set, means empty. */
 struct labels {
 	enum label_match match;
 	ARRAY(struct label) all;
 	struct intern keys, modules;
-	ARRAY(uint32_t) after_by_frame; /* the label's number plus one */
+	/* Each holds a label's number plus one. A module's is for its nameless frames. */
+	label_cache by_frame, by_function, by_module;
 };
 
 uint32_t labels_add(struct labels *labels, const struct frame *frame);
@@ -35,16 +38,15 @@ uint32_t labels_add(struct labels *labels, const struct frame *frame);
 /* INTERN_NONE when memory runs out. */
 static inline uint32_t label_of(struct labels *labels, const struct frame *frame)
 {
-	if (likely(frame->id < labels->after_by_frame.count &&
-		   labels->after_by_frame.items[frame->id]))
-		return labels->after_by_frame.items[frame->id] - 1;
+	if (likely(frame->id < labels->by_frame.count && labels->by_frame.items[frame->id]))
+		return labels->by_frame.items[frame->id] - 1;
 	return labels_add(labels, frame);
 }
 
 /* Call this before the frames of another profile. */
 static inline void labels_forget_frames(struct labels *labels)
 {
-	labels->after_by_frame.count = 0;
+	labels->by_frame.count = labels->by_function.count = labels->by_module.count = 0;
 }
 
 void labels_free(struct labels *labels);
