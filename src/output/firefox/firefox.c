@@ -326,13 +326,13 @@ static bool write_tracks(struct firefox *f, struct reel_error *err)
 	return ok;
 }
 
-/* The profiler refuses a profile without threads. */
-static bool check_for_samples(const struct firefox *f, struct reel_error *err)
+/* The profiler needs a thread to show. */
+static bool ensure_a_track(struct firefox *f, struct reel_error *err)
 {
-	if (f->tracks.count)
-		return true;
-	fail(err, REEL_UNSUPPORTED, "there are no samples, and the Firefox Profiler needs some");
-	return advise(err, "check the filters; 'perfreel info' tells what the recording holds");
+	static const struct thread nobody = { .name = "no samples" };
+
+	return f->tracks.count || array_push(&f->tracks, (struct track){ &nobody }) ||
+	       fail_no_memory(err);
 }
 
 bool firefox_export(struct profile *profile, const struct firefox_options *options,
@@ -346,7 +346,7 @@ bool firefox_export(struct profile *profile, const struct firefox_options *optio
 		.events_changed = choose_main_event,
 	};
 
-	if (!profile_read(profile, &sink, err) || !check_for_samples(&f, err) ||
+	if (!profile_read(profile, &sink, err) || !ensure_a_track(&f, err) ||
 	    (options->gzip && !spool_start_gzip(&f.spool, profile_workers(profile), err)))
 		return false;
 	f.shared.origin = profile_totals(profile)->first_time;
