@@ -144,6 +144,17 @@ static void warn_of_singles(const struct diff *diff, enum side side, const struc
 	}
 }
 
+/* Where no event has a sample, the first is left to say so. */
+static void drop_empty_pairs(struct diff *diff)
+{
+	size_t kept = 0;
+
+	array_for (pair, &diff->pairs)
+		if (pair->sides[OLD]->samples || pair->sides[NEW]->samples)
+			diff->pairs.items[kept++] = *pair;
+	diff->pairs.count = kept ?: MIN(diff->pairs.count, 1);
+}
+
 struct diff *diff_read(struct profile *old, struct profile *new, bool with_page,
 		       const struct notices *notices, struct reel_error *err)
 {
@@ -161,6 +172,7 @@ struct diff *diff_read(struct profile *old, struct profile *new, bool with_page,
 	}
 	warn_of_singles(diff, OLD, notices);
 	warn_of_singles(diff, NEW, notices);
+	drop_empty_pairs(diff);
 	if (diff->pairs.count)
 		return MOVE(diff);
 	fail(err, REEL_UNSUPPORTED, "the two recordings have no event in common");
