@@ -27,6 +27,7 @@ module.exports = [
 		plugins: { css },
 		rules: {
 			...css.configs.recommended.rules,
+			'css/use-baseline': ['error', { available: 'newly' }],
 			'css/no-invalid-properties': ['error', { allowUnknownVariables: true }],
 		},
 	},

@@ -33,6 +33,7 @@ struct html_page {
 	struct strands strands;
 	uint64_t origin, earliest, latest;
 	struct sums slice; /* by path and strand */
+	struct sums waits; /* of a diff, which has no time, but must know that they have no noise */
 	uint64_t slice_start, slice_end, slice_width;
 
 	struct buffer slices;
@@ -57,6 +58,7 @@ void html_page_free(struct html_page *page)
 	buffer_free(&page->sides);
 	strands_free(&page->strands);
 	sums_free(&page->slice);
+	sums_free(&page->waits);
 	buffer_free(&page->slices);
 	free(page);
 }
@@ -94,10 +96,14 @@ static void put_slice(struct html_page *page, uint64_t start, uint64_t end, bool
 
 static void end_slice(struct html_page *page)
 {
-	if (page->slice.all.count)
-		put_slice(page, page->slice_start, page->slice_end, false, page->slice.all.items,
-			  page->slice.all.count);
-	sums_clear(&page->slice);
+	for (int is_wait = 0; is_wait <= 1; is_wait++) {
+		struct sums *sums = is_wait ? &page->waits : &page->slice;
+
+		if (sums->all.count)
+			put_slice(page, page->slice_start, page->slice_end, is_wait,
+				  sums->all.items, sums->all.count);
+		sums_clear(sums);
+	}
 }
 
 static void start_slice(struct html_page *page, uint64_t time)
@@ -113,6 +119,8 @@ bool html_page_add(void *context, const struct profile_sample *sample, struct re
 {
 	struct html_page *page = context;
 	uint64_t time = page->is_diff ? 0 : sample->time;
+	bool is_wait = sample->state != THREAD_RUNNING;
+	struct sums *sums = is_wait && page->is_diff ? &page->waits : &page->slice;
 
 	if (unlikely(!page->strands.all.count))
 		page->origin = page->earliest = page->latest = time;
@@ -124,12 +132,12 @@ bool html_page_add(void *context, const struct profile_sample *sample, struct re
 	if (time - page->slice_start >= page->slice_width)
 		start_slice(page, time);
 	page->slice_end = MAX(page->slice_end, time);
-	if (sample->state != THREAD_RUNNING && time && sample->weight > page->slice_width) {
+	if (is_wait && time && sample->weight > page->slice_width) {
 		put_slice(page, time - MIN(time, sample->weight), time, true,
 			  &(struct sum){ path, strand, 1, sample->weight }, 1);
 		return true;
 	}
-	return sums_add(&page->slice, path, strand, sample->weight) || fail_no_memory(err);
+	return sums_add(sums, path, strand, sample->weight) || fail_no_memory(err);
 }
 
 /* A JSON string of printable text. It holds no "<", so nothing in it can end its element. */

@@ -90,8 +90,10 @@ export class Flames {
 
 	#reveal(box) {
 		const { scrollTop, clientHeight } = this.#scroller;
-		const top = box.depth * ROW_HEIGHT;
-		this.#scroller.scrollTop = Math.min(top, Math.max(scrollTop, top + 2 * ROW_HEIGHT - clientHeight));
+		const [top, bottom] = [box.depth * ROW_HEIGHT, (box.depth + 2) * ROW_HEIGHT];
+		// The box may lie below all that has been laid out so far.
+		if (byId('extent').offsetHeight < bottom) byId('extent').style.height = `${bottom}px`;
+		this.#scroller.scrollTop = Math.min(top, Math.max(scrollTop, bottom - clientHeight));
 		this.#hover(null);
 	}
 

@@ -5,15 +5,19 @@ import { chosenThreads, listEvents, listThreads, showHeading } from './menus.js'
 import { readProfile } from './profile.js';
 import { matchLabels, matchOneLabel, matchedWeight } from './search.js';
 import { FunctionTable } from './table.js';
-import { tally } from './tally.js';
+import { newMeasures, tally } from './tally.js';
 import { Theme } from './theme.js';
 import { Timeline } from './timeline.js';
 import { CallTree, InvertedTree } from './tree.js';
 import { showAmount, showShare } from './words.js';
 
+// With more, the table waits for the end of a drag, so that the graph can keep up.
+const LARGE_PATH_COUNT = 50000;
+
 class Page {
 	profile = readProfile();
 	choice = { event: null, hasThread: null, range: null, side: Number(this.profile.isDiff) };
+	measures = newMeasures(this.profile);
 	isInverted = false;
 	// The labels that the search box matches, and the one that was picked in the table.
 	searched = null;
@@ -59,12 +63,12 @@ class Page {
 	}
 
 	recount() {
-		const { measures, sampleCount } = tally(this.profile, this.choice);
-		this.measures = measures;
-		showHeading(this.profile, sampleCount);
+		showHeading(this.profile, tally(this.profile, this.choice, this.measures));
 		this.growTree();
-		this.table.count(measures);
-		this.table.list(this.searched);
+		if (!this.timeline.isDragged || this.profile.paths.count < LARGE_PATH_COUNT) {
+			this.table.count(this.measures);
+			this.table.list(this.searched);
+		}
 		this.showMatches();
 	}
 

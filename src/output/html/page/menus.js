@@ -5,6 +5,7 @@ import { showCounted, showShare } from './words.js';
 
 // A browser is slow to open a longer menu. Lighter threads can still be chosen by name.
 const MOST_SINGLE_THREADS = 1000;
+const DATES = new Intl.DateTimeFormat([], { dateStyle: 'medium', timeStyle: 'short' });
 
 export function showHeading({ sides, isDiff }, sampleCount) {
 	const { command, host, date } = sides.at(-1);
@@ -19,7 +20,7 @@ export function showHeading({ sides, isDiff }, sampleCount) {
 		showCounted(sampleCount, 'sample'),
 		lost && `${showCounted(lost, 'event')} lost`,
 		host,
-		new Date(date).toLocaleString([], { dateStyle: 'medium', timeStyle: 'short' }),
+		DATES.format(date),
 	].filter(Boolean).join('  ·  ');
 }
 

@@ -1,9 +1,9 @@
 // Draws the boxes that lie in a span on a tree.
 import { freshContext } from './dom.js';
-import { nameOf } from './words.js';
+import { nameOf, shortNameOf } from './words.js';
 
 export const ROW_HEIGHT = 18;
-// A box narrower than this is not opened: it joins its like in a grey strip.
+// A box narrower than this is not opened, and is drawn as part of a grey strip.
 export const NARROWEST_BOX = 1;
 const NARROWEST_TEXT = 26;
 const TEXT_MARGIN = 4;
@@ -53,6 +53,12 @@ function fitted(context, text, room) {
 	return text;
 }
 
+function captionOf(context, box, profile, room) {
+	const name = nameOf(box, profile);
+	const caption = fitted(context, name, room);
+	return caption === name || !box.parent ? caption : fitted(context, shortNameOf(profile.labels[box.label]), room);
+}
+
 // `scene` has the profile, the tree, the theme, the side, the marks of a search or null, the box
 // zoomed to, and those to outline. Gives the number of rows.
 export function paintFlames(canvas, scene, span, scrolled) {
@@ -79,7 +85,7 @@ export function paintFlames(canvas, scene, span, scrolled) {
 	for (const { box, left, width } of boxes) {
 		if (width < NARROWEST_TEXT) continue;
 		context.globalAlpha = isDimmed(box) ? 2 * DIMMED : 1;
-		context.fillText(fitted(context, nameOf(box, profile), width - 2 * TEXT_MARGIN),
+		context.fillText(captionOf(context, box, profile, width - 2 * TEXT_MARGIN),
 			left + TEXT_MARGIN, topOf(box.depth) + ROW_HEIGHT - 5);
 	}
 

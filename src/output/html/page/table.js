@@ -1,9 +1,10 @@
 // The table of top functions.
 import { byId, element } from './dom.js';
 import { tallyFunctions } from './tally.js';
-import { compared, placeOf, showAmount, showChange, showShare } from './words.js';
+import { compared, placeOf, shortNameOf, showAmount, showChange, showShare } from './words.js';
 
 const MOST_ROWS = 100;
+const LONG_NAME = 40;
 
 // A column has a heading, a size by which to sort a label, and the text and class of its cell.
 function plainColumns([weights], whole, { event }) {
@@ -108,7 +109,8 @@ export class FunctionTable {
 			const { text, ...properties } = column.cell(label);
 			return Object.assign(element('td', text), properties);
 		});
-		const last = element('td', name, element('small', placeOf(this.profile.labels[label])));
+		const shown = name.length > LONG_NAME ? shortNameOf(this.profile.labels[label]) : name;
+		const last = element('td', shown, element('small', placeOf(this.profile.labels[label])));
 		last.title = name;
 		last.style.setProperty('--share', `${100 * share}%`);
 		const row = element('tr', ...cells, last);

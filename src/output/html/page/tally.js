@@ -19,32 +19,35 @@ function partWithin({ start, end, isWait }, range) {
 	return Number(middle >= range.start && middle <= range.end);
 }
 
-// A measure has a number for each path: its own, and that with all its callees.
-function withTotals({ parent }, self) {
-	const total = self.slice();
+// A measure has two numbers for each path: its own, and that with all its callees. A diff has three
+// measures: the weight, the other side's weight, and the variance of their difference.
+export const newMeasures = ({ isDiff, paths: { count } }) =>
+	Array.from({ length: isDiff ? 3 : 1 }, () => ({ self: new Float64Array(count), total: new Float64Array(count) }));
+
+function addCallees({ parent }, { self, total }) {
+	total.set(self);
 	for (let path = total.length - 1; path > 0; path--) total[parent[path]] += total[path];
-	return { self, total };
 }
 
-// Gives `measures`: the weight, and for a diff also the other side's weight and the variance.
-export function tally(profile, choice) {
+// Fills the measures anew, and gives the number of samples.
+export function tally(profile, choice, measures) {
 	const { strand, path, weight, samples } = profile.sums;
 	const isChosen = chosenStrands(profile, choice);
-	const measures = Array.from({ length: profile.isDiff ? 3 : 1 },
-		() => new Float64Array(profile.paths.count));
-	const measureOf = Uint8Array.from(profile.strands, ({ side }) => side !== choice.side);
-	const variance = measures[2];
+	const [own, other, variance] = measures.map(({ self }) => self.fill(0));
+	const isOwn = Uint8Array.from(profile.strands, ({ side }) => side === choice.side);
 	let sampleCount = 0;
 	for (const slice of profile.slices) {
 		const part = partWithin(slice, choice.range);
-		for (let at = slice.first; part && at < slice.last; at++) {
+		const isSampled = profile.isDiff && !slice.isWait;
+		for (let at = slice.first, last = part ? slice.last : at; at < last; at++) {
 			if (!isChosen[strand[at]]) continue;
-			measures[measureOf[strand[at]]][path[at]] += weight[at] * part;
-			if (variance && !slice.isWait) variance[path[at]] += weight[at] * (weight[at] / samples[at] - 1);
+			(isOwn[strand[at]] ? own : other)[path[at]] += weight[at] * part;
+			if (isSampled) variance[path[at]] += weight[at] * (weight[at] / samples[at] - 1);
 			sampleCount += samples[at];
 		}
 	}
-	return { sampleCount, measures: measures.map((self) => withTotals(profile.paths, self)) };
+	for (const measure of measures) addCallees(profile.paths, measure);
+	return sampleCount;
 }
 
 // The same measures, with a number for each label.

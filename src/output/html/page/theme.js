@@ -32,7 +32,7 @@ export class Theme {
 		this.match = isDark ? '#7146d9' : '#cdb2ff';
 		const shades = (make) => Array.from({ length: SHADES }, (_, shade) => make(shade / (SHADES - 1), shade));
 		const colour = (hue, strength, lightness) =>
-			`hsl(${hue} ${strength * (isDark ? 60 : 88)}% ${isDark ? 72 - lightness / 2 : lightness}%)`;
+			`hsl(${hue} ${strength * (isDark ? 68 : 88)}% ${isDark ? 72 - lightness / 2 : lightness}%)`;
 		this.byKind = Object.fromEntries(Object.entries(HUES).map(([kind, [hue, spread]]) =>
 			[kind, shades((part, shade) => colour(hue + spread * part, 1, 70 + shade % 3 * 3))]));
 		this.grew = shades((part) => colour(6, 0.6 + 0.4 * part, 88 - 24 * part));

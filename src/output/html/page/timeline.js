@@ -92,6 +92,11 @@ export class Timeline {
 	#release() {
 		if (!this.#drag.hasMoved) this.choose(null);
 		this.#drag = null;
+		this.onRange();
+	}
+
+	get isDragged() {
+		return this.#drag !== null;
 	}
 
 	#paintAxis(context, width, height) {

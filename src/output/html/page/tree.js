@@ -88,38 +88,54 @@ export class CallTree extends Tree {
 	}
 }
 
-// Functions above their callers. A box's source lists its stacks, each as two paths: where the
-// stack ends, and how far up it has been followed.
+function pickFrom(values, places) {
+	const picked = new Float64Array(places.length);
+	for (let at = 0; at < places.length; at++) picked[at] = values[places[at]];
+	return picked;
+}
+
+function sumOf(amounts, next, first) {
+	let sum = 0;
+	for (let at = first; at; at = next[at]) sum += amounts[at];
+	return sum;
+}
+
+// Functions above their callers. A box's source is a list of its stacks, linked through `next`.
+// Opening a box deals that list out to its children, and moves each stack on to its caller.
 export class InvertedTree extends Tree {
 	constructor(profile, measures) {
 		super(profile, measures);
-		const other = (measures[1] ?? measures[0]).self;
-		this.root.source = [];
-		measures[0].self.forEach((weight, path) => {
-			if (weight || other[path]) this.root.source.push(path, path);
-		});
+		const [own, other] = [measures[0].self, (measures[1] ?? measures[0]).self];
+		const ends = new Int32Array(own.length);
+		let count = 1;
+		for (let path = 1; path < own.length; path++) {
+			if (own[path] || other[path]) ends[count++] = path;
+		}
+		// Stack 0 ends a list.
+		this.reached = ends.slice(0, count);
+		this.next = this.reached.map((_, stack) => stack - 1);
+		this.amounts = measures.map(({ self }) => pickFrom(self, this.reached));
+		this.firstByLabel = new Int32Array(profile.labels.length);
+		this.root.source = count - 1;
 	}
 
 	expand(box) {
-		const { parent, label } = this.paths;
-		const stacks = box.source;
-		const byLabel = new Map();
-		for (let at = 0; at < stacks.length; at += 2) {
-			const path = stacks[at + 1];
-			if (!path) continue;
-			if (!byLabel.has(label[path])) byLabel.set(label[path], []);
-			byLabel.get(label[path]).push(stacks[at], parent[path]);
+		const { reached, next, firstByLabel, paths: { parent, label } } = this;
+		const callers = [];
+		for (let stack = box.source, following; stack; stack = following) {
+			following = next[stack];
+			if (!reached[stack]) continue;
+			const caller = label[reached[stack]];
+			if (!firstByLabel[caller]) callers.push(caller);
+			next[stack] = firstByLabel[caller];
+			firstByLabel[caller] = stack;
+			reached[stack] = parent[reached[stack]];
 		}
-		return Array.from(byLabel, ([caller, own]) => new Box(this, box, caller, this.#add(own), own))
-			.filter((child) => child.weight);
-	}
-
-	#add(stacks) {
-		return this.measures.map(({ self }) => {
-			let sum = 0;
-			for (let at = 0; at < stacks.length; at += 2) sum += self[stacks[at]];
-			return sum;
-		});
+		return callers.map((caller) => {
+			const first = firstByLabel[caller];
+			firstByLabel[caller] = 0;
+			return new Box(this, box, caller, this.amounts.map((amounts) => sumOf(amounts, next, first)), first);
+		}).filter((child) => child.weight);
 	}
 
 	selfWeight(box) {

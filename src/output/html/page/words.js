@@ -33,6 +33,20 @@ function showComparison(amounts, { event, side }) {
 
 export const nameOf = (box, { labels }) => (box.label === ROOT_LABEL ? 'all' : labels[box.label].name);
 
+// An innermost list of template arguments. What follows "operator" is no bracket.
+const TEMPLATE_ARGUMENTS = /(?<=[\w)\]=]|[<>] )(?<!operator)<[^<>]*>/g;
+const MOST_NESTING = 64;
+
+// In C++ and Rust, the part of a long name that tells it from others comes after the arguments.
+export function shortNameOf(label) {
+	if (label.shortName !== undefined) return label.shortName;
+	let [longer, name] = ['', label.name];
+	for (let level = 0; level < MOST_NESTING && name !== longer; level++) {
+		[longer, name] = [name, name.replace(TEMPLATE_ARGUMENTS, '\0')];
+	}
+	return label.shortName = name.replaceAll('\0', '<…>');
+}
+
 export const placeOf = ({ kind, module, isInlined }) =>
 	(kind === 'mark' ? '' : module + (isInlined ? ', inlined' : ''));
 
