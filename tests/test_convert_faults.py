@@ -23,6 +23,7 @@ COMMANDS = {
     "pprof": ["convert", "--to", "pprof"],
     "firefox": ["convert", "--to", "firefox"],
     "folded": ["convert", "--to", "folded"],
+    "html": ["convert", "--to", "html"],
     "inject": ["inject"],
     "inject-z": ["inject", "-z"],
 }

@@ -1,0 +1,202 @@
+"""The flame graph page, in Chromium."""
+
+import re
+
+import pytest
+
+from browser import Browser
+from scenes import HOSTILE_NAMES, nap, record_names, shop, spent
+from support import perfreel
+from timeline import MS, Timeline
+
+ROW = 18
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    it = Browser(tmp_path_factory.mktemp("chromium"))
+    yield it
+    it.close()
+
+
+def show(browser, *flags, **options):
+    perfreel("convert", "-o", "out.html", *flags)
+    browser.open("out.html", **options)
+    return browser
+
+
+@pytest.fixture
+def page(browser):
+    return show(browser, "-i", shop())
+
+
+def details(page):
+    return page.text("#details").split("  ·  ")
+
+
+def table(page):
+    return page.each("tbody tr", "[...e.cells].map(c => c.firstChild.textContent).join(' ')")
+
+
+def colour_at(page, across, row):
+    return page.each("#flames", f"[...e.getContext('2d').getImageData("
+                                f"e.width * {across}, {row * ROW + 1}, 1, 1).data]")[0]
+
+
+def test_the_page_needs_nothing_else_and_has_the_inputs_total(page):
+    assert [request["request"]["url"][:5] for request in page.seen("Network.requestWillBeSent")] \
+        == ["file:"]
+    assert details(page) == ["all", "total 1 s (100.0%)"]
+    assert page.text("#about").startswith("100 samples")
+
+
+def test_the_table_counts_a_recursive_function_once_and_sorts(page):
+    assert table(page) == ["40.0% 40.0% [compare]", "20.0% 30.0% [sort]", "20.0% 40.0% [write]",
+                           "20.0% 20.0% in_kernel", "0.0% 100.0% [main]", "0.0% 30.0% [parse]"]
+    page.click("th:nth-child(2) button")
+    assert table(page)[0] == "0.0% 100.0% [main]"
+
+
+def test_a_click_zooms_and_a_pointer_tells(page):
+    page.mouse("Moved", "#flames", 0.35, 2.5 * ROW)
+    assert page.each("#tip p") == ["[sort]", "sort", "total 300 ms (30.0%)", "self 200 ms (20.0%)"]
+    assert colour_at(page, 0.1, 4)[3] == 0
+    page.click("#flames", 0.35, 2.5 * ROW)
+    assert colour_at(page, 0.1, 4)[3] == 255 and colour_at(page, 0.5, 3)[3] == 0
+    page.click("#reset")
+    assert details(page)[0] == "all" and colour_at(page, 0.1, 4)[3] == 0
+
+
+def test_the_keyboard_walks_and_zooms(page):
+    def name_after(*keys):
+        page.press(*keys)
+        return details(page)[0]
+
+    assert name_after("ArrowDown", "ArrowDown") == "[write]"
+    assert name_after("ArrowDown", "ArrowLeft") == "[sort]"
+    assert name_after("ArrowLeft", "ArrowUp", "Enter") == "[parse]"
+    assert name_after("ArrowRight") == "[parse]"
+    assert name_after("Backspace") == "[main]"
+    assert name_after("Escape") == "all"
+    page.press("?")
+    assert page.each("dialog", "e.open") == [True]
+
+
+@pytest.mark.parametrize("text, matched", [
+    ("SORT", "Matched 30.0% (300 ms)"), ("[parse]", "Matched 30.0% (300 ms)"),
+    ("compare|sort", "Matched 60.0% (600 ms)"), ("(", "No match"),
+])
+def test_a_search_counts_each_stack_once(page, text, matched):
+    page.press("/", *text)
+    assert page.text("#matched") == matched
+
+
+def test_a_row_of_the_table_marks_its_function(page):
+    before = colour_at(page, 0.2, 3)
+    page.click("tbody tr")
+    assert page.text("#matched") == "Matched 40.0% (400 ms)"
+    assert before != colour_at(page, 0.2, 3) and colour_at(page, 0.2, 2)[3] < 255
+
+
+def test_the_inverted_view_starts_at_the_leaves(page):
+    page.press("i", "ArrowDown")
+    assert details(page)[::2] == ["[compare]", "total 400 ms (40.0%)"]
+    page.press("ArrowDown")
+    assert details(page)[::2] == ["[parse]", "total 300 ms (30.0%)"]
+
+
+def test_a_thread_and_an_event_can_be_chosen(page):
+    page.choose("#thread", "porter (tid 2)")
+    assert details(page)[1] == "total 400 ms (100.0%)"
+    page.choose("#event", "page-faults")
+    assert details(page)[1] == "total 100 (100.0%)" and table(page)[0] == "100.0% 100.0% [write]"
+
+
+def test_a_time_range_can_be_dragged_moved_and_keyed(page):
+    page.drag("#timeline", 0, 0.298)
+    assert table(page)[0] == "100.0% 100.0% [compare]" and "300 ms" in details(page)[1]
+    page.drag("#timeline", 0.1, 0.99)
+    assert table(page)[0].endswith("in_kernel")
+    page.press("Escape")
+    assert details(page)[1] == "total 1 s (100.0%)"
+    page.press("+", "ArrowLeft")
+    assert details(page)[1] == "total 500 ms (100.0%)" and len(table(page)) == 4
+
+
+def test_a_range_gets_its_part_of_a_wait(browser):
+    page = show(browser, "-i", nap(), "--time-kind", "wall")
+    assert details(page)[1] == "total 1 s (100.0%)"
+    page.drag("#timeline", 0.5, 0.75)
+    assert details(page)[1] == "total 247.5 ms (100.0%)"
+
+
+def test_the_theme_follows_the_system_until_it_is_switched(browser):
+    def brightness():
+        return int(re.search(r"\d+", browser.each("body", "getComputedStyle(e).background")[0])[0])
+
+    page = show(browser, "-i", shop(), scheme="dark")
+    dark_box = colour_at(page, 0.5, 1)
+    assert brightness() < 50
+    page.press("t")
+    assert brightness() > 200 and sum(colour_at(page, 0.5, 1)) > sum(dark_box)
+
+
+def test_seven_hostile_thread_names_stay_seven_and_stay_text(browser):
+    record_names()
+    page = show(browser)
+    threads = page.each("optgroup[label=Threads] option")
+    assert {thread.split(" (tid")[0] for thread in threads} - {"names"} == HOSTILE_NAMES
+    assert page.each("b") == [] and len(page.each("script")) == 2
+
+
+def test_hostile_functions_and_paths_stay_text(browser):
+    name = "<!--<script><b>&amp"
+    page = show(browser, "-i", spent(f"{name}.data", **{name: 1}))
+    page.mouse("Moved", "#flames", 0.5, 2.5 * ROW)
+    assert page.text("h1") == f"{name}.data" and page.each("#tip p")[:2] == [f"[{name}]", name]
+    assert page.each("b") == [] and table(page)[0] == f"100.0% 100.0% [{name}]"
+
+
+def test_a_long_name_loses_its_template_arguments_first(browser):
+    name = "std::map<std::string, std::less<std::string> >::operator< <int>"
+    page = show(browser, "-i", spent("perf.data", **{name: 1}))
+    assert table(page)[0] == "100.0% 100.0% [std::map<…>::operator< <…>]"
+
+
+def test_a_page_with_no_sample_says_so(browser):
+    page = show(browser, "-i", shop(), "--pid", "9")
+    page.press("ArrowDown", "Enter", "i", "/", "a")
+    assert page.each("#empty", "e.hidden") == [False]
+
+
+@pytest.mark.unsanitized
+def test_a_stack_thousands_deep_can_be_followed_to_its_end(browser):
+    line = Timeline()
+    line.map("main", "again", "end")
+    line.sample(f"main;{'again;' * 5000}end")
+    page = show(browser, "-i", line.save())
+    page.evaluate("for (let i = 0; i < 5002; i++) document.body.dispatchEvent("
+                  "new KeyboardEvent('keydown', {key: 'ArrowDown', bubbles: true}))")
+    page.settle()
+    assert details(page)[0] == "[end]" and page.each("#scroller", "e.scrollTop")[0] > 4900 * ROW
+
+
+def test_a_diff_colours_growth_shrinking_and_noise(browser):
+    perfreel("diff", spent("a", falls=600, gone=100, grows=200, stays=100),
+             spent("b", falls=300, grows=600, stays=110), "--html", "out.html")
+    browser.open("out.html")
+    falls, grows, stays = (colour_at(browser, across, 2)[:3] for across in (0.2, 0.6, 0.97))
+    assert falls[2] > falls[0] + 50 and grows[0] > grows[2] + 50 and max(stays) < min(stays) + 20
+    assert details(browser) == ["all", "1 s → 1.01 s", "+10 ms (+1.0%), within noise"]
+    assert table(browser)[:3] == ["+400 ms +400 ms 600 ms [grows]",
+                                  "−300 ms −300 ms 300 ms [falls]", "−100 ms −100 ms 0 [gone]"]
+    browser.choose("#side", "of the old")
+    browser.click("#flames", 0.65, 2.5 * ROW)
+    assert details(browser)[::2] == ["[gone]", "100 ms → 0"]
+
+
+def test_a_measured_wait_has_no_noise(browser):
+    arguments = [nap("a", 900 * MS), nap("b", 910 * MS), "--time-kind", "off", "--html", "out.html"]
+    assert "+10.00      +1.1%    " in perfreel("diff", *arguments).stdout
+    browser.open("out.html")
+    assert details(browser)[-1] == "+10 ms (+1.1%)"
