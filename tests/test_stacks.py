@@ -106,6 +106,27 @@ def test_code_with_no_way_to_unwind_is_marked_and_never_guessed():
         "[truncated: no unwind data];big;leaf"}
 
 
+@pytest.mark.parametrize("growth", ["sub $128,%rsp", "add $-128,%rsp", "lea -8(%rsp),%rsp",
+                                    "lea -512(%rsp),%rsp"])
+def test_a_stale_return_address_in_a_frame_is_not_taken_for_the_caller(growth):
+    if os.uname().machine != "x86_64":
+        pytest.skip("the program is x86-64 assembly")
+    Path("stale.s").write_text(f"""
+        .globl main
+        earlier: call main
+        main: {growth}
+              lea main(%rip),%rax
+              mov %rax,(%rsp)
+        1:    jmp 1b
+        .type main,@function
+        .size main,.-main
+        .section .note.GNU-stack
+        """)
+    run(peer("gcc"), "stale.s", "-o", "stale")
+    found = in_leaf(recorded_stacks("./stale", seconds=0.1), "main")
+    assert {";".join(stack) for stack in found} == {"[truncated: no unwind data];main"}
+
+
 @pytest.mark.parametrize("toolchain", TOOLCHAINS)
 def test_a_stack_that_outgrows_its_copy_says_so_and_what_to_change(toolchain):
     program = build("bigframe", toolchain, "-DKB=12")

@@ -102,12 +102,26 @@ static size_t find_bytes(const struct buffer *code, const char *bytes)
 	return found ? (size_t)(found - code->data) : SIZE_MAX;
 }
 
+/* Where the function first makes room on the stack. */
+static size_t x86_64_find_growth(const struct buffer *code)
+{
+	static const char *const ways[] = {
+		"\x48\x83\xec",	    "\x48\x81\xec",	/* sub $n, %rsp, in its two widths */
+		"\x48\x8d\x64\x24", "\x48\x8d\xa4\x24", /* lea -n(%rsp), %rsp, likewise */
+		"\x48\x83\xc4\x80",			/* add $-128, %rsp */
+	};
+	size_t first = SIZE_MAX;
+
+	for (size_t i = 0; i < COUNT_OF(ways); i++)
+		first = MIN(first, find_bytes(code, ways[i]));
+	return first;
+}
+
 static enum frame_shape x86_64_shape(const struct buffer *code, size_t at, bool is_interrupted)
 {
 	enum { PUSH_BP = 0x55, POP_BP = 0x5d, LEAVE = 0xc9, RETURN = 0xc3, LONGEST_GAP = 32 };
-	/* mov %rsp, %rbp, in its two encodings; and sub $n, %rsp, in its two widths */
+	/* mov %rsp, %rbp, in its two encodings */
 	size_t move = MIN(find_bytes(code, "\x48\x89\xe5"), find_bytes(code, "\x48\x8b\xec"));
-	size_t grow = MIN(find_bytes(code, "\x48\x83\xec"), find_bytes(code, "\x48\x81\xec"));
 	size_t gap = MIN(move, LONGEST_GAP);
 	const uint8_t *push =
 		move == SIZE_MAX ? NULL : memrchr(code->data + move - gap, PUSH_BP, gap);
@@ -119,7 +133,7 @@ static enum frame_shape x86_64_shape(const struct buffer *code, size_t at, bool 
 	/* Without room of its own, what tops the stack is the return address or a saved register,
 	 * and the check of the result tells those apart. */
 	if (!push)
-		return at <= grow ? SHAPE_AS_ON_ENTRY : SHAPE_UNKNOWN;
+		return at <= x86_64_find_growth(code) ? SHAPE_AS_ON_ENTRY : SHAPE_UNKNOWN;
 	if (code->data + at <= push)
 		return SHAPE_AS_ON_ENTRY;
 	if (at <= move)
