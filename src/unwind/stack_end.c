@@ -17,7 +17,8 @@ static const struct {
 				"build with -fno-omit-frame-pointer and record with --call-graph "
 				"fp" },
 	[STACK_UNMAPPED_CODE] = { "code in no known mapping",
-				  "if events were lost, record with a larger -m" },
+				  "if events were lost, record with a larger -m; if the program "
+				  "switches stacks, as Go does, record with --call-graph fp" },
 	[STACK_TOO_DEEP] = { "too many frames",
 			     "raise the sysctl kernel.perf_event_max_stack, and record again" },
 };
