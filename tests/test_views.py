@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from support import PERFREEL, need_recording, need_root, peer, perfreel, run, workload
-from timeline import CONTEXT_USER, Timeline, words
+from timeline import CONTEXT_KERNEL, CONTEXT_USER, KERNEL_FUNCTION, Timeline, words
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +51,13 @@ def test_script_shows_other_records_in_perfs_words():
                    for text in beside_perf("script", "perf.data", flags))
     assert ours == perfs
     assert all(kind in "".join(ours) for kind in ("FORK", "EXIT", "MMAP2", "COMM", "SWITCH OUT"))
+
+
+def test_kernel_code_has_no_offset_in_a_file():
+    made = Timeline()
+    made.sample(None, chain=[CONTEXT_KERNEL, KERNEL_FUNCTION])
+    made.save()
+    assert perfreel("script", "-F", "ip,dsoff").stdout.split()[1:] == ["(in_kernel)"]
 
 
 def test_script_shows_where_events_were_lost():

@@ -24,7 +24,8 @@ static void put_module(struct buffer *out, const struct frame *frame, uint32_t f
 {
 	put_text(out, " (");
 	put_name(out, frame->module->path);
-	if (fields & SHOW_DSOFF && !frame->module->is_unknown) {
+	if (fields & SHOW_DSOFF && frame->module->kind != CODE_KERNEL &&
+	    !frame->module->is_unknown) {
 		put_u8(out, '+');
 		put_0x_hex(out, frame->offset);
 	}
