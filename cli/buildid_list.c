@@ -20,6 +20,21 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
+static void put_binary(struct buffer *b, const char *id, const char *path)
+{
+	put_format(b, "%-40s ", id);
+	put_name(b, path);
+	put_u8(b, '\n');
+}
+
+static bool lists_path(const struct summary *summary, const char *path)
+{
+	array_for (entry, &summary->build_ids)
+		if (strcmp(entry->path, path) == 0)
+			return true;
+	return false;
+}
+
 static bool put_recorded_ids(struct buffer *b, struct options *options, struct reel_error *err)
 {
 	struct input *input = &options->input;
@@ -35,12 +50,15 @@ static bool put_recorded_ids(struct buffer *b, struct options *options, struct r
 			return false;
 	if (!summary_finish(&summary, reader_metadata(input->reader), err))
 		return false;
-	array_for (entry, &summary.build_ids) {
-		if (options->only_hit && !hits_include(&hits, entry))
-			continue;
-		put_format(b, "%-40s ", describe_build_id(&entry->build_id).text);
-		put_name(b, entry->path);
-		put_u8(b, '\n');
+	array_for (entry, &summary.build_ids)
+		if (!options->only_hit || hits_include(&hits, entry))
+			put_binary(b, describe_build_id(&entry->build_id).text, entry->path);
+	array_for (hit, &hits.paths.entries) {
+		const char *path = hit->bytes;
+
+		/* The kernel calls anonymous memory "//anon". */
+		if (path[0] == '/' && path[1] != '/' && !lists_path(&summary, path))
+			put_binary(b, "", path);
 	}
 	return true;
 }

@@ -355,6 +355,11 @@ def test_the_two_kinds_of_loss_record_are_not_added():
     assert (facts["lost"], facts["lost_sideband"]) == (7, 2)
 
 
+def test_a_binary_that_was_hit_is_listed_though_it_has_no_build_id():
+    recording = b.file(b.mmap2(0x1000, b"/hit", b"") + b.mmap2(0x8000, b"/idle", b"") + b.sample(1))
+    assert read(recording, "buildid-list", "-H").stdout == f"{'':40} /hit\n"
+
+
 def test_build_ids_come_from_everywhere_once():
     listed, mapped, idle = b"\1" * 20, b"\2" * 16, b"\3" * 20
     data = (b.build_id(listed, b"/listed") + b.mmap2(0x1000, b"/hit", mapped) * 2
