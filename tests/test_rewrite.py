@@ -214,6 +214,23 @@ def test_repair_recovers_a_killed_perfs_tracepoints(perf, flags):
     assert "100.00%" in run(peer(perf), "report", "--stdio", "-i", "repaired").stdout
 
 
+def as_if_killed(path):
+    """What perf leaves when it dies: its records, a data size of 0, and no features."""
+    content = Path(path).read_bytes()
+    start, size = struct.unpack_from("QQ", content, 40)
+    Path("killed").write_bytes(content[:48] + bytes(8) + content[56:start + size])
+
+
+def test_a_killed_perfs_stacks_are_unwound_and_named_as_if_it_had_finished():
+    run(*record_command("perf", "-o", "whole", "-e", "cpu-clock", "-c", 20000, "--call-graph",
+                        "dwarf,2048", *storm()))
+    as_if_killed("whole")
+    whole, killed = (perfreel("convert", "--to", "folded", "-i", path, "-o", "-").stdout
+                     for path in ("whole", "killed"))
+    assert "start_thread;" in whole and "syscall" in whole
+    assert killed == whole
+
+
 def test_repair_keeps_a_cut_file_up_to_the_cut(traced):
     content = traced.read_bytes()[:100_001]
     Path("cut").write_bytes(content)

@@ -4,6 +4,25 @@
 
 enum { MOST_PMUS = 4096 };
 
+/* A killed perf has written no features. But it asks for all of a machine's registers along with a
+ * copy of the stack, and these two sets are like no other machine's. */
+static const char *arch_by_registers(const struct metadata *metadata)
+{
+	const uint64_t x86_64 = 0xff0fff, aarch64 = 0x1ffffffff, sve_granule = UINT64_C(1) << 46;
+
+	array_for (event, &metadata->events) {
+		const struct perf_event_attr *attr = &(*event)->attr;
+
+		if (!(attr->sample_type & PERF_SAMPLE_STACK_USER))
+			continue;
+		if (attr->sample_regs_user == x86_64)
+			return "x86_64";
+		if ((attr->sample_regs_user & ~sve_granule) == aarch64)
+			return "aarch64";
+	}
+	return NULL;
+}
+
 const char *metadata_arch(const struct metadata *metadata)
 {
 	static const struct {
@@ -21,7 +40,7 @@ const char *metadata_arch(const struct metadata *metadata)
 	for (size_t i = 0; !arch && i < COUNT_OF(machines); i++)
 		if (machines[i].machine == machine)
 			arch = machines[i].name;
-	return arch;
+	return arch ?: arch_by_registers(metadata);
 }
 
 bool metadata_cpus(const struct metadata *metadata, uint32_t *available, uint32_t *online)

@@ -4,7 +4,7 @@
 
 #include "format/metadata.h"
 
-/* "x86_64", "aarch64"...: ARCH, or failing that E_MACHINE. */
+/* "x86_64", "aarch64"...: ARCH, or failing that E_MACHINE, or the registers recorded. */
 const char *metadata_arch(const struct metadata *metadata);
 bool metadata_cpus(const struct metadata *metadata, uint32_t *available, uint32_t *online);
 bool metadata_memory(const struct metadata *metadata, uint64_t *kib);

@@ -109,6 +109,7 @@ static bool find_binary(struct modules *modules, const struct mapped_file *file,
 		.path = file->path,
 		.build_id = file->build_id,
 		.start = model->kernel_start,
+		.end = model->module.end,
 		.file_offset = model->kernel_offset,
 	};
 	struct binary **binary = &model->module.binary;

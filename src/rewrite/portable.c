@@ -2,6 +2,7 @@
  * stacks unwound, and each run of them follows the names that it uses. */
 #include "symbol/portable.h"
 #include "format/encode.h"
+#include "format/facts.h"
 #include "format/mark.h"
 #include "profile/profile.h"
 #include "rewrite/build_ids.h"
@@ -97,7 +98,7 @@ static bool embed(struct profile *profile, const struct inject_options *options,
 		  struct reel_error *err)
 {
 	const struct metadata *metadata = profile_metadata(profile);
-	const char *machine = metadata_text(metadata, FEATURE_ARCH);
+	const char *machine = metadata_arch(metadata);
 	struct feed feed = { profile_reader(profile), &options->rewrite };
 	SCOPED(embedder_free)
 	struct embedder e = {

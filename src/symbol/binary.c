@@ -120,6 +120,7 @@ struct binary *binaries_kernel(struct binaries *binaries, const struct kernel_ma
 				      .path = mapping->path,
 				      .recorded_id = mapping->build_id,
 				      .anchor = is_image ? mapping->file_offset : mapping->start,
+				      .end = mapping->end,
 			      },
 			      err);
 

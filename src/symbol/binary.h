@@ -42,7 +42,7 @@ struct binary *binaries_file(struct binaries *binaries, const char *path, const 
 struct kernel_mapping {
 	const char *path; /* "[kernel.kallsyms]_text", "/lib/modules/.../ext4.ko" or "[ext4]" */
 	struct build_id build_id;
-	uint64_t start, file_offset;
+	uint64_t start, end, file_offset;
 };
 
 /* The kernel's image, or a module, which must be added after the image. An offset in either is the

@@ -68,6 +68,31 @@ static bool read_list(int fd, struct buffer *text)
 	return false;
 }
 
+/* As a killed perf leaves it: with neither a build-id nor a release. */
+static bool is_anonymous(const struct binary *kernel)
+{
+	return !kernel->recorded_id.size && !kernel->owner->options.release;
+}
+
+static bool is_listed_at(const struct buffer *text, const char *name, uint64_t address)
+{
+	uint64_t listed;
+
+	return kallsyms_address_of(text, name, &listed) && listed == address;
+}
+
+/* An anonymous kernel is taken for the running one if it starts and ends where that does. */
+static bool read_running_list(const struct binary *kernel, struct buffer *text)
+{
+	if (!is_running(kernel) && !is_anonymous(kernel))
+		return false;
+	if (!read_list(open("/proc/kallsyms", O_RDONLY | O_CLOEXEC), text))
+		return false;
+	return !is_anonymous(kernel) || (is_listed_at(text, anchor_name(kernel), kernel->anchor) &&
+					 (is_listed_at(text, "_etext", kernel->end) ||
+					  is_listed_at(text, "_edata", kernel->end)));
+}
+
 /* The list of the whole kernel, or NULL. It is read once. */
 static const struct shared_kallsyms *whole_list(struct binaries *binaries)
 {
@@ -81,9 +106,7 @@ static const struct shared_kallsyms *whole_list(struct binaries *binaries)
 		if (given) {
 			read_list(open(given, O_RDONLY | O_CLOEXEC), &list->text);
 		} else if (kernel) {
-			list->is_running = is_running(kernel) &&
-					   read_list(open("/proc/kallsyms", O_RDONLY | O_CLOEXEC),
-						     &list->text);
+			list->is_running = read_running_list(kernel, &list->text);
 			if (!list->is_running &&
 			    !read_list(
 				    open_in_perf_cache(binaries, &kernel->recorded_id, "kallsyms"),
@@ -178,6 +201,7 @@ void load_kernel_symbols(struct binary *kernel)
 	if (!load_from_vmlinux(kernel) && !load_from_list(kernel))
 		kernel->fault = kernel->owner->options.kallsyms ? BINARY_UNREADABLE
 				: is_running(kernel)		? BINARY_HIDDEN
+				: is_anonymous(kernel)		? BINARY_ABSENT
 								: BINARY_DIFFERENT;
 	symbol_table_finish(&kernel->symbols);
 }

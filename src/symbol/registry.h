@@ -60,6 +60,7 @@ struct binary {
 	const char *path;
 	struct build_id recorded_id;
 	uint64_t anchor; /* where the kernel's named symbol, or a module, was at run time */
+	uint64_t end;	 /* of the mapping that had that anchor */
 
 	pthread_mutex_t lock;
 	atomic_uint loaded; /* enum binary_part */
