@@ -206,6 +206,8 @@ def test_repair_recovers_a_killed_perfs_tracepoints(perf, flags):
         os.killpg(recorder.pid, signal.SIGKILL)
     before = Path("killed").read_bytes()
 
+    for command in ["script"], ["inject", "-o", "copy"]:
+        assert "perfreel repair" in perfreel(*command, "-i", "killed").stderr
     count, messages = recovered("-i", "killed")
     assert count == CALLS and "tracefs" in messages
     assert Path("killed").read_bytes() == before

@@ -43,6 +43,20 @@ const char *metadata_arch(const struct metadata *metadata)
 	return arch ?: arch_by_registers(metadata);
 }
 
+bool metadata_lost_tracing_data(const struct metadata *metadata)
+{
+	struct cursor bytes;
+
+	/* One that names its kernel was finished, and perhaps far from here. */
+	if (metadata_feature(metadata, FEATURE_TRACING_DATA, &bytes) ||
+	    metadata_text(metadata, FEATURE_OSRELEASE))
+		return false;
+	array_for (event, &metadata->events)
+		if ((*event)->attr.type == PERF_TYPE_TRACEPOINT)
+			return true;
+	return false;
+}
+
 bool metadata_cpus(const struct metadata *metadata, uint32_t *available, uint32_t *online)
 {
 	struct cursor c = metadata->features[FEATURE_NRCPUS];

@@ -6,6 +6,8 @@
 
 /* "x86_64", "aarch64"...: ARCH, or failing that E_MACHINE, or the registers recorded. */
 const char *metadata_arch(const struct metadata *metadata);
+/* Whether it has tracepoints, and ended before perf had written their formats. */
+bool metadata_lost_tracing_data(const struct metadata *metadata);
 bool metadata_cpus(const struct metadata *metadata, uint32_t *available, uint32_t *online);
 bool metadata_memory(const struct metadata *metadata, uint64_t *kib);
 /* Of the first and the last sample, as the recorder saw them. */

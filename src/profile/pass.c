@@ -428,6 +428,7 @@ static void add_findings(const struct pass *p, struct findings *findings)
 {
 	findings->lost += lost_samples(&p->loss);
 	findings->lost_sideband += p->loss.sideband;
+	findings->lost_tracing_data |= metadata_lost_tracing_data(p->metadata);
 	findings->switches += p->waits.switches;
 	findings->waits_with_stack += p->waits.with_stack;
 	findings->waits_without_stack += p->waits.without_stack;

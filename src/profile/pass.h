@@ -11,6 +11,7 @@ struct findings {
 	uint64_t lost, lost_sideband;
 	uint64_t switches, waits_with_stack, waits_without_stack;
 	bool cannot_unwind; /* there are copies of stacks, from a machine that we cannot unwind */
+	bool lost_tracing_data;
 	struct reel_error damage; /* the first */
 };
 

@@ -37,6 +37,10 @@ void summary_send(const struct findings *findings, const struct profile_totals *
 {
 	tell_of_loss(findings, notices);
 	tell_of_short_stacks(totals, notices);
+	if (findings->lost_tracing_data)
+		notify(notices, NOTICE_WARNING,
+		       "the recording lacks its tracing data, so its tracepoints have no fields; "
+		       "'perfreel repair' supplies it");
 	if (findings->cannot_unwind)
 		notify(notices, NOTICE_WARNING,
 		       "user stacks were not unwound: only recordings of x86 and aarch64 can be");

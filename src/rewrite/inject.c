@@ -1,3 +1,4 @@
+#include "format/facts.h"
 #include "rewrite/build_ids.h"
 #include "rewrite/feed.h"
 
@@ -17,6 +18,10 @@ static bool copy_records(struct feed *feed, struct copier *copier,
 			return false;
 	}
 	warn_of_missing_build_ids(&finder);
+	if (metadata_lost_tracing_data(reader_metadata(feed->reader)))
+		notify(&options->rewrite.notices, NOTICE_WARNING,
+		       "the recording lacks its tracing data, so perf will not open the output; "
+		       "'perfreel repair' supplies it");
 	return true;
 }
 

@@ -2,6 +2,7 @@
 #include <libgen.h>
 #include <sys/stat.h>
 
+#include "format/facts.h"
 #include "format/mark.h"
 #include "rewrite/feed.h"
 #include "tracepoint/tracefs.h"
@@ -177,7 +178,6 @@ static bool supply_tracing_data(struct repairer *r, struct reel_error *err)
 	SCOPED_FREE struct tracefs_event *wanted =
 		allocate(r->joined.events.count, sizeof *wanted, err);
 	SCOPED_BUFFER data = { .swap = r->joined.swap };
-	struct cursor known;
 	size_t count = 0;
 
 	if (!wanted)
@@ -185,10 +185,6 @@ static bool supply_tracing_data(struct repairer *r, struct reel_error *err)
 	array_for (event, &r->joined.events)
 		if ((*event)->attr.type == PERF_TYPE_TRACEPOINT)
 			wanted[count++].id = (*event)->attr.config;
-	/* One that names its kernel was finished, and perhaps far from here. */
-	if (!count || metadata_feature(&r->joined, FEATURE_TRACING_DATA, &known) ||
-	    metadata_text(&r->joined, FEATURE_OSRELEASE))
-		return true;
 	if (!put_tracing_data(&data, wanted, count, NULL, err)) {
 		notify(r->notices, NOTICE_WARNING,
 		       "the recording lacks its tracing data, so perf will not open it: %s; repair "
@@ -217,7 +213,7 @@ static bool open_output(struct repairer *r, size_t first, struct reel_error *err
 	/* It lists ids too, so the copier must make a new one. */
 	if (r->has_new_ids)
 		r->joined.features[FEATURE_EVENT_DESC] = (struct cursor){ 0 };
-	return supply_tracing_data(r, err) &&
+	return (!metadata_lost_tracing_data(&r->joined) || supply_tracing_data(r, err)) &&
 	       (r->copier = feed_open_output(&r->feed, &r->joined, err));
 }
 
