@@ -1,7 +1,6 @@
 #include "convert.h"
 
 #include <inttypes.h>
-#include <libgen.h>
 #include <signal.h>
 #include <sys/stat.h>
 
@@ -12,6 +11,7 @@
 #include "output/html/html.h"
 #include "output/json.h"
 #include "output/pprof.h"
+#include "stream/location.h"
 
 struct format {
 	const char *name;
@@ -151,11 +151,10 @@ static bool is_input(const struct analysis *analysis, const char *path)
 bool refuse_input_as_output(const struct analysis *analysis, const char *output,
 			    struct reel_error *err)
 {
-	SCOPED_FREE char *path = realpath(output, NULL);
-	/* A recording may be a directory, of files named data, data.0, data.1... */
-	bool is_part = path && starts_with(strrchr(path, '/'), "/data") &&
-		       is_input(analysis, dirname(path));
+	bool is_part = false;
 
+	array_for (input, &analysis->options.inputs)
+		is_part |= is_part_of_directory(output, *input);
 	if (!is_part && !is_input(analysis, output))
 		return true;
 	fail(err, REEL_INVALID, "the output %s is also an input", output);

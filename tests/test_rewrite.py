@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+from perfdata import Builder
 from support import PERFREEL, need_root, peer, perfreel, run, workload
 
 CALLS = 2000
@@ -106,6 +107,28 @@ def test_a_directory_becomes_one_file_in_order_of_time():
     times = [float(line.rstrip(": ")) for line in script("perf", "single", "time")]
     assert len(times) == 20 * CALLS and times == sorted(times)
     assert info("single")["records"]["FINISHED_ROUND"] > 1
+
+
+@pytest.mark.parametrize("command", [["inject"], ["repair"], ["convert", "--to", "json"]])
+def test_no_output_takes_a_place_in_a_directory_that_is_read(command):
+    os.mkdir("in")
+    builder = Builder()
+    files = {"data": builder.file(builder.comm(b"x"), features={24: builder.pack("Q", 1)}),
+             "data.0": builder.samples([1, 2])}
+    for name, content in files.items():
+        Path("in", name).write_bytes(content)
+    for source in "in", "in/data":
+        for name in "data", "data.0", "data.1":
+            perfreel(*command, "-i", source, "-o", f"in/{name}", status=2)
+    assert {path.name: path.read_bytes() for path in Path("in").iterdir()} == files
+
+
+def test_a_stream_of_counts_becomes_a_file_that_perf_stat_reports():
+    need_root()
+    stream = run(peer("perf"), "stat", "record", "-o", "-", "-e", "task-clock,page-faults", "true",
+                 text=False).stdout
+    perfreel("inject", "-o", "counts", input=stream, text=False)
+    assert re.search(r"\d +page-faults", run(peer("perf"), "stat", "report", "-i", "counts").stderr)
 
 
 @pytest.mark.parametrize("perf", ["perf", "perf-new"])

@@ -3,6 +3,8 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "stream/location.h"
+
 static void warn_of_kcore(const char *path, const struct notices *notices)
 {
 	char folder[PATH_MAX];
@@ -53,7 +55,14 @@ struct copier *feed_open_output(const struct feed *feed, const struct metadata *
 		.drops_stack_copies = feed->drops_stack_copies,
 		.notices = feed->options->notices,
 	};
+	const struct reader_facts *input = reader_facts(feed->reader);
 
+	if (input->format == FORMAT_DIRECTORY && is_part_of_directory(copying.path, input->name)) {
+		fail(err, REEL_INVALID, "the output %s would spoil the directory that is the input",
+		     copying.path);
+		advise(err, "choose a name outside it with -o");
+		return NULL;
+	}
 	return copier_open(&copying, err);
 }
 

@@ -207,13 +207,21 @@ static bool start_records(struct copier *c, struct reel_error *err)
 	       (!c->out.is_stream || (keep_event_names(c, err) && repeat_names(c, err)));
 }
 
+/* A file must announce in its header what a stream shows by its records alone. */
+static bool announce(struct copier *c, const struct record *record, struct reel_error *err)
+{
+	if (record->type == RECORD_AUXTRACE_INFO)
+		return writer_expect_aux(c->writer, err);
+	return record->type != RECORD_STAT_CONFIG || c->out.is_stream ||
+	       writer_add_feature(c->writer, FEATURE_STAT, "", 0, err);
+}
+
 static bool add_user_record(struct copier *c, const struct record *record, struct reel_error *err)
 {
 	/* Under its stored type, perf would take a vendor's feature for something else. */
 	if (record->is_metadata || record->type != load_u32(record->bytes, c->metadata->swap))
 		return !c->has_records || pass_metadata(c, err);
-	return (c->has_records || start_records(c, err)) &&
-	       (record->type != RECORD_AUXTRACE_INFO || writer_expect_aux(c->writer, err)) &&
+	return (c->has_records || start_records(c, err)) && announce(c, record, err) &&
 	       writer_add_record(c->writer, record, err);
 }
 

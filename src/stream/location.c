@@ -1,6 +1,8 @@
 #include "stream/location.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -104,4 +106,33 @@ void location_free(struct location *l)
 {
 	array_free(&l->siblings);
 	arena_free(&l->storage);
+}
+
+static const char *last_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+static bool stat_parent(const char *path, struct stat *status)
+{
+	char parent[PATH_MAX];
+
+	snprintf(parent, sizeof parent, "%.*s.", (int)(last_name(path) - path), path);
+	return stat(parent, status) == 0;
+}
+
+bool is_part_of_directory(const char *path, const char *recording)
+{
+	const char *name = last_name(path);
+	struct stat folder, parent;
+
+	if ((strcmp(name, "data") != 0 && !is_sibling(name)) || stat(recording, &folder) != 0)
+		return false;
+	if (!S_ISDIR(folder.st_mode) &&
+	    (strcmp(last_name(recording), "data") != 0 || !stat_parent(recording, &folder)))
+		return false;
+	return stat_parent(path, &parent) && parent.st_dev == folder.st_dev &&
+	       parent.st_ino == folder.st_ino;
 }

@@ -19,3 +19,7 @@ struct source *location_open(struct location *location, const char *path, struct
  */
 bool location_find_siblings(struct location *location, struct reel_error *err);
 void location_free(struct location *location);
+
+/* Whether the path has a place among the files of a directory recording, which is given by its own
+ * name or by that of its `data`. */
+bool is_part_of_directory(const char *path, const char *recording);
