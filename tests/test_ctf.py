@@ -171,6 +171,15 @@ def test_a_packet_too_small_is_refused_with_the_least_that_would_do():
     assert counted("out.ctf") == expected
 
 
+def check_least_memory(recording, samples):
+    recording.save("in.data")
+    limit = least_memory()
+    result = run(peer("time"), "-f%M", PERFREEL, "convert", "-i", "in.data", "-o", "out.ctf",
+                 "--max-memory", limit)
+    assert f" {samples} samples" in result.stderr and "cut" not in result.stderr
+    assert int(result.stderr.split()[-1]) <= int(limit[:-1]) * 1024
+
+
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("with_rounds", [False, True], ids=["no-rounds", "false-rounds"])
 def test_the_least_memory_holds_for_a_large_input_in_reverse(with_rounds):
@@ -179,12 +188,25 @@ def test_the_least_memory_holds_for_a_large_input_in_reverse(with_rounds):
         recording.sample(0, bytes(300), 10**6 - number, cpu=number % 64, pid=number)
         if with_rounds and number % 100 == 0:
             recording.round()
-    recording.save("in.data")
-    limit = least_memory()
-    result = run(peer("time"), "-f%M", PERFREEL, "convert", "-i", "in.data", "-o", "out.ctf",
-                 "--max-memory", limit)
-    assert "150000 samples" in result.stderr
-    assert int(result.stderr.split()[-1]) <= int(limit[:-1]) * 1024
+    check_least_memory(recording, 150000)
+
+
+@pytest.mark.unsanitized
+def test_the_least_memory_holds_for_arrays_that_the_samples_lack():
+    recording = Recording([("test", format_text("wide", 1, [("u8 data[8000]", 8000, 0)], '""'))])
+    for number in range(1500):
+        recording.sample(0, b"", 1 + number)
+    check_least_memory(recording, 1500)
+
+
+@pytest.mark.unsanitized
+def test_the_least_memory_holds_beside_long_aux_payloads():
+    recording = Recording(COUNTER)
+    for number, size in enumerate([40 << 20, 8, 1 << 20, 0]):
+        recording.add(71, recording.pack("Q32x", size))
+        recording.parts.append(bytes(size))
+        recording.sample(0, bytes(4), 1 + number)
+    check_least_memory(recording, 4)
 
 
 def test_force_replaces_a_trace_and_nothing_else():

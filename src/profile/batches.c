@@ -27,7 +27,7 @@ struct hold {
 };
 
 struct batch {
-	size_t count, record_bytes;
+	size_t count, record_bytes, bulk;
 	ARRAY(struct hold) holds;
 	void *recent_holds[256]; /* by hash, to hold most things just once */
 	struct arena deferred;	 /* copies of those records */
@@ -288,7 +288,7 @@ static void empty_batch(UNUSED void *context, void *job)
 	arena_free(&batch->deferred);
 	batch->last_deferred = NULL;
 	batch->holds.count = batch->frames.count = batch->text.size = 0;
-	batch->count = batch->record_bytes = 0;
+	batch->count = batch->record_bytes = batch->bulk = 0;
 }
 
 static bool hold_anew(struct batch *batch, enum hold_kind kind, void *object)
@@ -342,6 +342,14 @@ struct entry *batches_next(struct batches *batches)
 	return &batches->gathering->entries[batches->gathering->count];
 }
 
+/* A tracepoint's text may have every field of its format, however few the sample holds. */
+static inline size_t bulk_of(const struct entry *entry)
+{
+	const struct tracepoint *tracepoint = entry->is_sample ? entry->event->tracepoint : NULL;
+
+	return tracepoint ? MAX(entry->record.size, tracepoint->declared_size) : entry->record.size;
+}
+
 bool batches_take(void *context, const struct entry *entry, struct reel_error *err)
 {
 	struct batches *batches = context;
@@ -358,10 +366,11 @@ bool batches_take(void *context, const struct entry *entry, struct reel_error *e
 	    (unlikely(entry->deferred) && !hold_deferred(batch, &batch->entries[batch->count])))
 		return fail_no_memory(err);
 	batch->record_bytes += entry->record.size;
+	batch->bulk += bulk_of(entry);
 	size_t most_bytes =
 		batches->options.copies_records ? BATCH_COPIED_BYTES : BATCH_RECORD_BYTES;
 
-	return (++batch->count < BATCH_ENTRIES && batch->record_bytes < most_bytes) ||
+	return (++batch->count < BATCH_ENTRIES && batch->bulk < most_bytes) ||
 	       batches_flush(batches, err);
 }
 

@@ -29,6 +29,7 @@ static struct reader *open_input(struct profile *profile, size_t index, struct r
 	struct reader_options options = {
 		.by_time = true,
 		.order_bytes = profile->options.order_bytes,
+		.drops_aux = profile->options.order_bytes != 0,
 		.notices = profile->options.notices,
 		.is_followed = index + 1 < profile->inputs.count,
 		.follows = previous,

@@ -218,6 +218,16 @@ static enum step settle_doubt(struct framer *f, struct header header, size_t siz
 	}
 }
 
+static enum step drop(struct framer *f)
+{
+	size_t size = MIN(f->to_drop, window_left(&f->window));
+
+	advance(f, size);
+	f->to_drop -= size;
+	f->faults->is_cut |= f->to_drop && !f->to_come;
+	return f->to_drop ? STEP_WAIT : STEP_AGAIN;
+}
+
 static enum step take_one_record(struct framer *f, struct span *span)
 {
 	const uint8_t *bytes = window_bytes(&f->window);
@@ -238,8 +248,14 @@ static enum step take_one_record(struct framer *f, struct span *span)
 	bool is_vendor = is_vendor_record(f, header);
 	uint64_t payload = is_vendor ? 0 : payload_size(f, header), size = header.size + payload;
 
-	if (size > left)
-		return wait_for(f, size);
+	if (size > left) {
+		enum step step = wait_for(f, size);
+
+		if (step != STEP_WAIT || !f->drops_aux || header.type != RECORD_AUXTRACE)
+			return step;
+		f->to_drop = size;
+		return STEP_AGAIN;
+	}
 	if (size + RECORD_HEADER_SIZE > left) {
 		if (f->to_come && !f->is_eager)
 			return STEP_WAIT;
@@ -278,7 +294,7 @@ bool framer_next(struct framer *f, struct span *span)
 	enum step step;
 
 	do
-		step = f->search.is_on ? search(f) : take_records(f, span);
+		step = f->to_drop ? drop(f) : f->search.is_on ? search(f) : take_records(f, span);
 	while (step == STEP_AGAIN);
 	return step == STEP_SPAN;
 }
@@ -289,5 +305,5 @@ void framer_restart(struct framer *f)
 		note_search_as_damage(f);
 	window_clear(&f->window);
 	f->search.is_on = false;
-	f->vendor_type = f->doubt_at = f->lost_size = 0;
+	f->vendor_type = f->doubt_at = f->lost_size = f->to_drop = 0;
 }

@@ -28,11 +28,13 @@ struct framer {
 	bool swap;
 	bool is_packed;	  /* the bytes come from zstd, so `offset` is its owner's to keep */
 	bool is_eager;	  /* more bytes may be long in coming */
+	bool drops_aux;	  /* an AUXTRACE record that outruns the window is passed over */
 	bool ends_whole;  /* the stream is known to end where a record does */
 	uint64_t offset;  /* of the window's first byte */
 	uint64_t to_come; /* bytes not yet in the window; UINT64_MAX when unknown */
 	uint64_t lost_size, total_lost; /* bytes stepped over: since the last span, and in all */
 
+	uint64_t to_drop;     /* what is left of such a record */
 	uint32_t vendor_type; /* of the last record, if that was one of Google's */
 	size_t doubt_at;      /* how far into a doubtful record no other has been found */
 	struct {

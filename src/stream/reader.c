@@ -383,6 +383,7 @@ static bool start_reading(struct reader *r, const char *path, struct reel_error 
 		.source = r->source,
 		.siblings = &r->location.siblings,
 		.swap = r->metadata.swap,
+		.drops_aux = r->options.drops_aux,
 		.leaves_stream_open = r->options.is_followed,
 	};
 	if (previous && previous->metadata.swap == r->metadata.swap &&

@@ -14,6 +14,7 @@ struct reader_options {
 	 */
 	uint64_t order_bytes;
 	struct notices notices;
+	bool drops_aux; /* may leave out AUXTRACE records, whose payloads can be of any size */
 	bool with_compressed; /* also give each compressed record, before what it holds */
 
 	/* `perf record -z --switch-output` runs one zstd stream through all of its files. Read each

@@ -29,6 +29,7 @@ bool scanner_start(struct scanner *s, struct data_range range, struct reel_error
 		.window.pool = pool_new(READ_BLOCK_SIZE, 0, err),
 		.faults = &s->faults,
 		.swap = s->swap,
+		.drops_aux = s->drops_aux,
 	};
 	if (s->unpacker)
 		unpacker_report_to(s->unpacker, &s->faults);

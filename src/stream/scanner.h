@@ -18,6 +18,7 @@ struct scanner {
 	struct source *source;	   /* stays the caller's */
 	const path_list *siblings; /* files of bare records, read after it; may be NULL */
 	bool swap;
+	bool drops_aux;		   /* as in the framer */
 	bool leaves_stream_open;   /* another recording will go on with the zstd stream */
 	struct unpacker *unpacker; /* made when first needed, unless one is handed over */
 

@@ -85,6 +85,8 @@ static bool parse_format(struct tracepoints *set, char *text, struct tracepoint 
 		return false;
 	tracepoint->id = strtoull(id, NULL, 10);
 	tracepoint->field_count = count;
+	for (size_t i = 0; i < count; i++)
+		tracepoint->declared_size += fields[i].size ?: 1;
 	while (tracepoint->common_count < count &&
 	       starts_with(fields[tracepoint->common_count].name, "common_"))
 		tracepoint->common_count++;

@@ -11,6 +11,7 @@ struct tracepoint {
 	/* In the format's order. The first common_count are those that every tracepoint has. */
 	const struct field *fields;
 	size_t field_count, common_count;
+	uint64_t declared_size; /* of all its fields, each at least 1; a sample may have less */
 	const struct print_format *print_format; /* NULL if it could not be compiled */
 };
 
