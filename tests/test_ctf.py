@@ -135,6 +135,15 @@ def test_events_later_than_their_round_keep_their_times():
     assert sorted(counted("out.ctf")) == sorted(expected)
 
 
+def test_the_totals_of_perfs_off_cpu_come_at_the_end_and_not_in_584_years():
+    false_time = 2**64 - 2**32
+    counter_recording([(1, 0), (10**9, 0), (false_time, 0)])
+    convert()
+    assert [line.split()[0] for line in events("out.ctf")][1:] == ["[1.000000000]"] * 2
+    assert "3 in 1.000 s" in perfreel("info", "-i", "in.data").stdout
+    assert f"{false_time // 10**9}." in perfreel("script", "-i", "in.data").stdout
+
+
 def test_several_inputs_and_filters():
     first = counter_recording([(10 * i + 1, i % 2) for i in range(100)])
     second = counter_recording([(10 * i + 2, i % 2) for i in range(100)], "other.data")

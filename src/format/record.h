@@ -111,6 +111,13 @@ static inline struct record record_at(const uint8_t *bytes)
 	};
 }
 
+/* No clock gets this far. `perf record --off-cpu` gives such times to the totals that it adds at
+ * the end, so that they sort last. */
+static inline bool time_is_false(uint64_t time)
+{
+	return time > INT64_MAX;
+}
+
 static inline struct cursor record_body(const struct record *record)
 {
 	return cursor_over(record->bytes + RECORD_HEADER_SIZE, record->size - RECORD_HEADER_SIZE,

@@ -185,6 +185,7 @@ bool json_export(struct profile *profile, struct output_file *out, struct reel_e
 	struct json json = { .profile = profile, .out = out };
 	const struct profile_sink sink = {
 		.context = &json,
+		.with_false_times = true,
 		.format = format_sample,
 		.write = write_samples,
 		.label = label_frame,

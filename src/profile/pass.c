@@ -181,7 +181,9 @@ static inline bool take_sample(struct pass *p, const struct record *record, stru
 	struct entry own, *entry = unlikely(has_counters) ? &own : batches_next(p->o.batches);
 
 	entry->record = *record;
-	entry->time = record->time;
+	entry->time = unlikely(time_is_false(record->time)) && !p->o.sink->with_false_times
+			      ? p->now
+			      : record->time;
 	entry->deferred = NULL;
 	entry->weight = entry->counter = 0;
 	entry->is_sample = true;
@@ -401,8 +403,10 @@ static inline bool take(struct pass *p, const struct record *record, struct reel
 		return false;
 	if (unlikely(modules_have_new_build_ids(&p->o.naming->modules)) && !take_build_ids(p, err))
 		return false;
-	p->first_time = p->first_time ?: record->time;
-	p->now = MAX(p->now, record->time);
+	if (likely(!time_is_false(record->time))) {
+		p->first_time = p->first_time ?: record->time;
+		p->now = MAX(p->now, record->time);
+	}
 	p->bytes_since_flush += record->size;
 	if (unlikely(p->bytes_since_flush > BYTES_BETWEEN_FLUSHES) && !take_a_breath(p, err))
 		return false;

@@ -92,7 +92,8 @@ struct profile_sink {
 	void *context;
 	bool with_fields;
 	bool with_offsets; /* even with no `add`, each nameless place in a file has its own frame */
-	bool leaf_only;	   /* skip the work of callchains: each stack is just the sample's ip */
+	bool with_false_times; /* else a sample that has one takes the latest true time */
+	bool leaf_only;	       /* skip the work of callchains: each stack is just the sample's ip */
 	bool nameless; /* for `format` alone: there are no stacks, and no binary is read for them */
 
 	/* For totals. It makes the profile keep every distinct stack and thread. */

@@ -220,7 +220,7 @@ static bool open_output(struct repairer *r, size_t first, struct reel_error *err
 static void count_sample(struct recovery *recovery, uint64_t time)
 {
 	recovery->samples++;
-	if (!time || time == UINT64_MAX)
+	if (!time || time_is_false(time))
 		return;
 	recovery->first_time = MIN(recovery->first_time ?: time, time);
 	recovery->last_time = MAX(recovery->last_time, time);

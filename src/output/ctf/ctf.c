@@ -158,13 +158,13 @@ static void format_record(void *context, const struct profile_record *sideband, 
 	const struct ctf *ctf = context;
 	const struct record *record = sideband->record;
 	size_t start = begin_entry(out);
-	uint64_t lost;
+	uint64_t lost, time = time_is_false(record->time) ? 0 : record->time;
 
 	if (record->type == RECORD_LOST && lost_decode(record, &lost)) {
 		put_u64(out, lost);
-		end_entry(out, start, sideband->cpu, LOSS, record->time);
+		end_entry(out, start, sideband->cpu, LOSS, time);
 	} else if (ctf->options->with_sideband && put_sideband_payload(out, record)) {
-		end_entry(out, start, 0, ctf->sideband.id_by_type[record->type], record->time);
+		end_entry(out, start, 0, ctf->sideband.id_by_type[record->type], time);
 	} else if (!out->failed) {
 		out->size = start;
 	}

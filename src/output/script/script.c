@@ -428,6 +428,7 @@ static bool read_profile(struct script *script, struct reel_error *err)
 	struct profile_sink sink = {
 		.context = script,
 		.with_offsets = named & (SHOW_DSOFF | SHOW_SRCLINE),
+		.with_false_times = true,
 		.leaf_only = o->hide_stacks,
 		.format = format_sample,
 		.format_record = shows_records ? format_record : NULL,
