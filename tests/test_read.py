@@ -220,6 +220,16 @@ def test_a_file_left_one_step_short_of_sealed_is_whole():
     assert (facts["samples"], facts["complete"]) == (300, True)
 
 
+def test_ids_may_be_listed_in_the_events_descriptions_alone():
+    attrs = [b.attr(0), b.attr(1)]
+    listed = b"".join(attr + b.pack("I", 1) + b.text(b"e%d" % n) + b.pack("Q", 100 + n)
+                      for n, attr in enumerate(attrs))
+    recording = b"".join([b.magic(16), *(b.record(p.ATTR, attr) for attr in attrs),
+                          b.record(p.FEATURE, b.pack("QII", 12, 2, 128) + listed),
+                          b.sample(1, 0), b.sample(2, 1), b.sample(3, 1)])
+    assert [(e["name"], e["samples"]) for e in info(recording)["events"]] == [("e0", 1), ("e1", 2)]
+
+
 def test_ids_that_fill_one_attr_record_go_on_in_the_next():
     full = b.record(p.ATTR, b.attr() + b.pack("8174Q", *range(1000, 9174)))
     recording = b.magic(16) + full + b.pipe(b.sample(1) + b.sample(2, event=900))[16:]

@@ -29,15 +29,14 @@ static struct event *event_at(const struct metadata *m, size_t index)
 	return index < m->events.count ? m->events.items[index] : NULL;
 }
 
-/* The name in the next entry of EVENT_DESC, and its first id or 0. */
-static const char *take_description(struct cursor *c, uint32_t attr_size, uint64_t *id)
+/* The name in the next entry of EVENT_DESC, and its ids. */
+static const char *take_description(struct cursor *c, uint32_t attr_size, struct cursor *ids)
 {
 	take_bytes(c, attr_size);
 	uint32_t id_count = take_u32(c);
 	const char *name = take_feature_text(c);
-	struct cursor ids = take_part(c, (uint64_t)id_count * sizeof *id);
 
-	*id = take_u64(&ids);
+	*ids = take_part(c, (uint64_t)id_count * sizeof(uint64_t));
 	return name;
 }
 
@@ -45,9 +44,24 @@ bool event_descriptions_are_sound(struct cursor c)
 {
 	uint32_t left = take_u32(&c), attr_size = take_u32(&c);
 
-	for (uint64_t id; left && !c.failed; left--)
-		take_description(&c, attr_size, &id);
+	for (struct cursor ids; left && !c.failed; left--)
+		take_description(&c, attr_size, &ids);
 	return !c.failed || !c.size;
+}
+
+bool add_described_ids(struct metadata *m, struct cursor c, struct reel_error *err)
+{
+	uint32_t count = take_u32(&c), attr_size = take_u32(&c);
+	struct cursor ids;
+
+	for (size_t index = 0; index < MIN(count, m->events.count); index++) {
+		struct event *event = m->events.items[index];
+
+		take_description(&c, attr_size, &ids);
+		if (!event->ids.count && !metadata_add_ids(m, event, ids, err))
+			return false;
+	}
+	return true;
 }
 
 static bool name_from_descriptions(struct metadata *m)
@@ -56,8 +70,9 @@ static bool name_from_descriptions(struct metadata *m)
 	uint32_t count = take_u32(&c), attr_size = take_u32(&c);
 
 	for (uint32_t index = 0; index < count; index++) {
-		uint64_t id;
-		const char *name = take_description(&c, attr_size, &id);
+		struct cursor ids;
+		const char *name = take_description(&c, attr_size, &ids);
+		uint64_t id = take_u64(&ids);
 		struct event *event = id ? map_pointer(&m->events_by_id, id) : NULL;
 
 		if (!offer_name(m, event ?: event_at(m, index), name, strlen(name)))

@@ -8,6 +8,8 @@
 bool name_events(struct metadata *metadata, struct reel_error *err);
 bool feature_names_events(unsigned feature);
 bool event_descriptions_are_sound(struct cursor feature);
+/* Some writers list an event's ids only in EVENT_DESC. */
+bool add_described_ids(struct metadata *metadata, struct cursor feature, struct reel_error *err);
 /* An EVENT_TYPE record's body, or an entry of a file's event_types section. */
 bool note_event_type(struct metadata *metadata, struct cursor entry, struct reel_error *err);
 /* In a pipe, perf's `script` misses the names in EVENT_DESC, so an EVENT_UPDATE repeats each. Ours

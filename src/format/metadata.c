@@ -151,6 +151,8 @@ bool metadata_add_feature(struct metadata *m, unsigned feature, struct cursor by
 		return fail_no_memory(err);
 	*kept = bytes;
 	m->names_are_stale |= feature_names_events(feature);
+	if (feature == FEATURE_EVENT_DESC)
+		return add_described_ids(m, bytes, err);
 	return feature != FEATURE_BUILD_ID || add_build_id_feature(m, bytes, err);
 }
 
