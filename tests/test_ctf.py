@@ -224,6 +224,8 @@ def test_force_replaces_a_trace_and_nothing_else():
     expected = counter_recording([(3, 0)])
     assert "--force" in convert(status=1).stderr
     convert("--force")
+    assert "working directory" in perfreel("convert", "-f", "--to", "ctf", "-i", "../in.data",
+                                           "-o", ".", cwd="out.ctf", status=1).stderr
     assert counted("out.ctf") == expected
     Path("out.ctf/notes.txt").write_text("mine")
     assert "notes.txt" in convert("--force", status=1).stderr

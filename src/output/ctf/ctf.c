@@ -76,6 +76,14 @@ static bool is_mount_point(int dir)
 	       status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
 }
 
+static bool is_working_directory(int dir)
+{
+	struct stat status, here;
+
+	return fstat(dir, &status) == 0 && stat(".", &here) == 0 && status.st_dev == here.st_dev &&
+	       status.st_ino == here.st_ino;
+}
+
 bool ctf_check_destination(const char *path, bool replace, struct reel_error *err)
 {
 	if (strcmp(path, "-") == 0) {
@@ -86,8 +94,11 @@ bool ctf_check_destination(const char *path, bool replace, struct reel_error *er
 	SCOPED(close_listing) DIR *listing = opendir(path);
 	if (!listing)
 		return errno == ENOENT || fail_write(err, path);
-	if (is_mount_point(dirfd(listing))) {
-		fail_errnum(err, EBUSY, "%s is a mount point, and cannot be replaced", path);
+	const char *role = is_mount_point(dirfd(listing))	  ? "a mount point"
+			   : is_working_directory(dirfd(listing)) ? "the working directory"
+								  : NULL;
+	if (role) {
+		fail_errnum(err, EBUSY, "%s is %s, and cannot be replaced", path, role);
 		return advise(err, "name a new folder inside it");
 	}
 	bool is_trace = false;
