@@ -1,7 +1,7 @@
 /* A filter: copies a recording, compressed, with the samples of only one thread.
  *
- *	cc filter.c $(pkg-config --cflags --libs perfreel) -o filter && ./filter 4242 in.data
- *out.data
+ *	cc filter.c $(pkg-config --cflags --libs perfreel) -o filter
+ *	./filter 4242 in.data out.data
  */
 #include <perfreel.h>
 #include <stdio.h>
