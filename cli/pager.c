@@ -45,7 +45,10 @@ static const char *choose_pager(void)
 
 static bool spawn_pager(const char *command, int input)
 {
-	char *argv[] = { "sh", "-c", (char *)command, NULL };
+	/* 127 is a pager that is not installed, which must not cost the text. */
+	char *argv[] = {
+		"sh", "-c", "eval \"$1\"; [ $? != 127 ] || exec cat", "sh", (char *)command, NULL
+	};
 	posix_spawn_file_actions_t actions;
 	pid_t pid;
 

@@ -222,6 +222,15 @@ def test_a_terminal_gets_a_pager(tree, view, monkeypatch):
     assert Path("paged").read_text() == plain
 
 
+def test_a_pager_that_is_missing_costs_no_text(tree, monkeypatch):
+    monkeypatch.setenv("PERF_PAGER", "no-such-pager")
+    controller, terminal = pty.openpty()
+    perfreel("report", "-g", "none", stdout=terminal)
+    assert b"# Samples" in os.read(controller, 4096)
+    os.close(controller)
+    os.close(terminal)
+
+
 def test_a_reader_that_has_had_enough_is_no_error_but_a_full_disk_is(recording):
     script = subprocess.Popen([PERFREEL, "script", "-i", recording], stdout=subprocess.PIPE,
                               stderr=subprocess.PIPE)
