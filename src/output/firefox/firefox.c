@@ -211,6 +211,10 @@ static void put_meta(struct buffer *b, const struct firefox *f)
 	put_json_text(b, buffer_text(&command));
 	put_text(b, ",\"interval\":");
 	put_milliseconds(b, sampling_interval(f));
+	/* The profiler cannot work with a span of no length, as one marker or none would give. */
+	put_text(b, ",\"profilingStartTime\":0,\"profilingEndTime\":");
+	put_milliseconds(b, profile_totals(f->profile)->last_time - f->shared.origin +
+				    sampling_interval(f));
 	put_text(b, ",\"startTime\":");
 	put_milliseconds(b, wall_clock_at(f->profile, f->shared.origin));
 	put_text(b, ",\n\"categories\":[");

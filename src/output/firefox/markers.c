@@ -20,9 +20,11 @@ static void put_key(struct buffer *b, const struct field *field)
 	put_text(b, field->name);
 }
 
+/* The profiler parts the thousands of an integer, which does not suit the id of a thread. */
 static bool is_integer(const struct field *field)
 {
-	return field->kind == FIELD_NUMBER && !field->is_address;
+	return field->kind == FIELD_NUMBER && !field->is_address &&
+	       !ends_with(field->name, "pid") && !ends_with(field->name, "tid");
 }
 
 static void put_summary(struct buffer *b, const char *key, const struct tracepoint *tracepoint)
