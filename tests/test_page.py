@@ -5,6 +5,7 @@ import re
 import pytest
 
 from browser import Browser
+from recording import wait_until
 from scenes import HOSTILE_NAMES, nap, record_names, shop, spent
 from support import perfreel
 from timeline import MS, Timeline
@@ -65,6 +66,12 @@ def test_a_click_zooms_and_a_pointer_tells(page):
     assert colour_at(page, 0.1, 4)[3] == 255 and colour_at(page, 0.5, 3)[3] == 0
     page.click("#reset")
     assert details(page)[0] == "all" and colour_at(page, 0.1, 4)[3] == 0
+
+
+def test_a_zoom_that_glides_arrives(browser):
+    page = show(browser, "-i", shop(), motion="no-preference")
+    page.click("#flames", 0.35, 2.5 * ROW)
+    wait_until(lambda: colour_at(page, 0.005, 4)[3] == 255)
 
 
 def test_the_keyboard_walks_and_zooms(page):
