@@ -46,13 +46,24 @@ def test_perf_reads_a_growing_file_and_a_killed_one(mode):
     assert not info()["complete"] and info()["build_ids"]
 
 
+@pytest.fixture
+def idle_puppet():
+    need_root()
+    with running(workload("puppet")) as target:
+        Puppet(target).call(0)
+        yield target
+
+
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("effect, mode", [("kill", []), ("tear", ["-z"])])
-def test_a_crash_at_any_write_leaves_what_came_before(effect, mode):
+def test_a_crash_at_any_write_leaves_what_came_before(effect, mode, idle_puppet):
+    # A command's start would race with the first pass, and so vary the number of writes.
+    load = ["-e", GETPPID, "-p", idle_puppet.pid, "sh", "-c", "echo 100; read done"]
     outcomes = []
     for number in itertools.count(1):
         Path("perf.data").unlink(missing_ok=True)
-        record("-N", *mode, *storm(50), env=with_fault(f"write {number} {effect}"), status=None)
+        record("-N", *mode, *load, env=with_fault(f"write {number} {effect}"), status=None,
+               stdin=idle_puppet.stdout, stdout=idle_puppet.stdin)
         if not os.path.exists("struck"):
             break
         # The file gets its name once the opening metadata is whole.
