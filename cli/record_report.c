@@ -92,13 +92,18 @@ static void report_loss(const struct record_options *options, const struct recor
 				   ? "a smaller stack copy in --call-graph, "
 			   : level == 0 ? "-z or --aio for a slow disk, "
 					: "--threads, ";
+	double percent = 100.0 * totals->lost / MAX(totals->lost + totals->samples, 1);
 
-	if (totals->lost)
+	if (totals->lost && !totals->rings_were_full)
+		warn("lost %" PRIu64
+		     " events (%.2f%%), which the kernel dropped though the rings had "
+		     "room; try fewer samples (-F, -c)",
+		     totals->lost, percent);
+	else if (totals->lost)
 		warn("lost %" PRIu64
 		     " events (%.2f%%) because the rings were full; try a larger ring "
 		     "(-m %" PRIu64 "K), %sor fewer samples (-F, -c)",
-		     totals->lost, 100.0 * totals->lost / (totals->lost + totals->samples),
-		     totals->ring_bytes * 4 / KIB, also);
+		     totals->lost, percent, totals->ring_bytes * 4 / KIB, also);
 	if (totals->lost_sideband)
 		warn("lost %" PRIu64
 		     " records of tasks and mappings, so some samples may have no names; "

@@ -335,4 +335,7 @@ void flow_totals(struct flow *flow, struct record_totals *totals)
 	totals->throttles = progress.tally.throttles;
 	totals->short_stacks = progress.tally.short_stacks;
 	totals->ring_bytes = flow->rings->sample_ring_size;
+	totals->rings_were_full = flow->aux;
+	array_for (ring, &flow->rings->of[RING_FORWARD])
+		totals->rings_were_full |= ring->was_full;
 }

@@ -74,6 +74,7 @@ struct record_totals {
 	uint64_t lost, lost_sideband, throttles;
 	uint64_t short_stacks; /* of live unwinding */
 	uint64_t ring_bytes;
+	bool rings_were_full;
 };
 
 /* Calls from recorder_run's thread. Any may be NULL. */

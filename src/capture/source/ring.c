@@ -18,6 +18,7 @@ bool ring_map(struct ring *ring, int fd, uint64_t size, bool is_backward)
 	ring->header = (struct perf_event_mmap_page *)pages;
 	ring->data = pages + page;
 	ring->size = size;
+	ring->was_full = size <= RECORD_LARGEST_SIZE;
 	return true;
 }
 
@@ -60,6 +61,7 @@ size_t ring_read(struct ring *ring, uint8_t *to, size_t room)
 	if (size > room)
 		size = whole_records(ring, ring->tail, room);
 	copy_out(ring, ring->tail, size, to);
+	ring->was_full |= ring_head(ring) - ring->tail + RECORD_LARGEST_SIZE > ring->size;
 	ring->tail += size;
 	__atomic_store_n(&ring->header->data_tail, ring->tail, __ATOMIC_RELEASE);
 	return size;

@@ -12,6 +12,7 @@ struct ring {
 	uint64_t size; /* a power of two */
 	uint64_t tail; /* read up to here; in a backward ring, the head at the last dump */
 	uint64_t goal; /* the head, when the present pass began */
+	bool was_full; /* at some time, a record may have found no room */
 };
 
 /* Takes the descriptor, even on failure. Sets errno. */
