@@ -194,6 +194,9 @@ static bool advise_on_privilege(struct reel_error *err, const struct planned_eve
 	if (attr->type == PERF_TYPE_TRACEPOINT && geteuid() != 0)
 		return advise(err, "this tracepoint needs root, CAP_PERFMON, or "
 				   "'sysctl kernel.perf_event_paranoid=-1'");
+	if (attr->type == PERF_TYPE_TRACEPOINT && may_sample_kernel())
+		return advise(err,
+			      "the kernel does not let this tracepoint be sampled; leave it out");
 	return advise(err,
 		      "a container's seccomp filter or a security module forbids it: give the "
 		      "container CAP_PERFMON; kernel.perf_event_paranoid is %" PRId64,
