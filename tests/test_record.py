@@ -123,6 +123,15 @@ def test_the_command_inherits_no_change_of_ours():
     assert recorded.stdout == run(*limited, "sh", "-c", script).stdout
 
 
+def test_the_limit_on_descriptors_is_raised_only_for_a_reason():
+    need_recording()
+    limited = ["sh", "-c", 'ulimit -Sn 4000; exec "$@"', "sh", PERFREEL, "record", "-o", "out"]
+    show = ["sh", "-c", "grep 'open files' /proc/$PPID/limits"]
+    assert run(*limited, "-N", *show).stdout.split()[3] == "4000"
+    soft, hard = run(*limited, "-N", "--call-graph=live", *show).stdout.split()[3:5]
+    assert soft == hard
+
+
 def test_children_are_followed_unless_asked_not_to():
     need_root()
     command = ["-e", GETPPID, "sh", "-c", '"$0" 1 100; "$0" 2 100', workload("storm")]

@@ -32,9 +32,12 @@ static bool check_rotation(struct record_options *options, struct reel_error *er
 static bool open_events(struct recorder *r, struct reel_error *err)
 {
 	bool attaches = r->target.kind == TARGET_TASKS;
+	bool holds_binaries = !r->options->no_store || plan_unwinds_live(&r->plan);
 
 	/* After the fork, so that the command keeps the limit that it was given. */
-	raise_descriptor_limit();
+	raise_descriptor_limit(holds_binaries ? UINT64_MAX
+					      : (r->plan.events.count + RING_KINDS) *
+							r->target.online.count);
 	r->counters = (struct counters){ &r->plan, &r->rings, &r->options->notices };
 	if ((attaches && !attach_economize(&r->plan, &r->target, err)) ||
 	    !ring_set_open(&r->rings, &r->plan, &r->target, &r->options->flow, err) ||

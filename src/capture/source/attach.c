@@ -209,7 +209,7 @@ bool attach_economize(struct plan *plan, const struct target *target, struct ree
 	uint64_t needed = tasks.count * plan->events.count * target->online.count;
 
 	array_free(&tasks);
-	if (needed + SPARE_DESCRIPTORS > raise_descriptor_limit() &&
+	if (needed + SPARE_DESCRIPTORS > raise_descriptor_limit(needed) &&
 	    may_watch_cpu(target->online.items[0])) {
 		sideband->is_cpu_wide = true;
 		sideband->attr.inherit = false;

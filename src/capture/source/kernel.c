@@ -63,11 +63,13 @@ int64_t perf_sysctl(const char *name, int64_t fallback)
 	return fallback;
 }
 
-uint64_t raise_descriptor_limit(void)
+uint64_t raise_descriptor_limit(uint64_t wanted)
 {
 	struct rlimit limit = { 0 };
 
 	getrlimit(RLIMIT_NOFILE, &limit);
+	if (wanted <= limit.rlim_cur / 2)
+		return limit.rlim_cur;
 	struct rlimit highest = { limit.rlim_max, limit.rlim_max };
 	return setrlimit(RLIMIT_NOFILE, &highest) == 0 ? limit.rlim_max : limit.rlim_cur;
 }

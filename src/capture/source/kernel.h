@@ -15,5 +15,6 @@ bool may_watch_cpu(int cpu);
 bool may_watch_thread(int32_t tid);
 /* kernel.perf_event_NAME, or the fallback if it cannot be read. */
 int64_t perf_sysctl(const char *name, int64_t fallback);
-/* Lifts the soft limit on descriptors as far as it goes, and gives it. */
-uint64_t raise_descriptor_limit(void);
+/* Raises the soft limit to the hard one, unless this many leave half of it to the rest of the
+ * process. Gives the limit. */
+uint64_t raise_descriptor_limit(uint64_t wanted);
