@@ -103,7 +103,8 @@ const struct reel_record *reel_reader_next(struct reel_reader *reader, struct re
 const struct reel_sample *reel_reader_sample(struct reel_reader *reader, struct reel_error *err);
 /* NULL past the last event. A recording in pipe format may gain events as it is read. */
 const struct reel_event *reel_reader_event(const struct reel_reader *reader, size_t index);
-/* The bytes of a feature section, by perf's number for it; NULL if the recording has none. */
+/* The bytes of a feature section, by perf's number for it, in the recording's byte order; NULL if
+ * the recording has none. They last as long as the reader. */
 const void *reel_reader_feature(const struct reel_reader *reader, unsigned feature, size_t *size);
 /* Accepts NULL. */
 void reel_reader_close(struct reel_reader *reader);
