@@ -77,7 +77,9 @@ def test_a_crash_at_any_write_leaves_what_came_before(effect, mode, idle_puppet)
         for perf in PERFS:
             assert len(perf_lines(perf=perf, status=None)) == facts["samples"], (number, perf)
     # Sealing is three writes: the tail, the header, and the last record's size.
-    assert outcomes[-3:] == [("pipe", 100)] * 2 + [("file" if effect == "kill" else "pipe", 100)]
+    # Only the first can tear, and the last marker comes before it.
+    ending = [("pipe", 100)] * 2 + [("file", 100)] * (effect == "kill")
+    assert outcomes[-len(ending):] == ending
 
 
 def test_a_sealed_file_that_loses_its_tail_still_opens():
