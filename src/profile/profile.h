@@ -48,8 +48,8 @@ struct profile_options {
 struct profile_event {
 	unsigned index;
 	const char *name;
-	struct perf_event_attr attr;	     /* in the input being read */
-	const struct tracepoint *tracepoint; /* the same; NULL if it is none, or has no format */
+	const struct tracepoint *tracepoint; /* NULL if it is none, or has no format */
+	struct perf_event_attr attr;	     /* like the tracepoint, in the input being read */
 	bool is_selected;		     /* else none of its samples reach the sink */
 	bool has_stacks;		     /* else each stack is just the sample's ip */
 	bool weighs_time;		     /* its weights are nanoseconds */
