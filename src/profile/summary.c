@@ -46,7 +46,8 @@ void summary_send(const struct findings *findings, const struct profile_totals *
 		       "user stacks were not unwound: only recordings of x86 and aarch64 can be");
 	if (findings->waits_without_stack && !findings->waits_with_stack)
 		notify(notices, NOTICE_WARNING,
-		       "off-CPU time is given per thread, with no stacks: those need kernel-mode "
-		       "privilege when recording (root, CAP_PERFMON, or kernel.perf_event_paranoid "
-		       "at 1 or less) and 'record --off-cpu'");
+		       "off-CPU time is given per thread, with no stacks: a thread has one only if "
+		       "it "
+		       "blocks during 'record --off-cpu', run with kernel-mode privilege (root, "
+		       "CAP_PERFMON, or kernel.perf_event_paranoid at 1 or less)");
 }
