@@ -182,6 +182,14 @@ def test_a_late_record_finds_its_place_in_a_file_and_is_warned_of_in_a_live_stre
     assert times_in(result.stdout.decode()) == [20, 10] and b"too late" in result.stderr
 
 
+def test_an_event_described_late_is_not_given_a_sample_that_it_does_not_fit():
+    chained = Builder(fields=p.IDENTIFIER | p.IP_TID_TIME | 1 << 5)
+    late = b.record(p.ATTR, chained.attr() + b.pack("Q", 105))
+    data = b.sample(10) + b.sample(20, event=5) + late
+    text = read(b.pipe(data), "script", "-F", "time", "--ns").stdout
+    assert text.split() == ["0.000000010:"]
+
+
 def test_sideband_without_times_stays_beside_its_samples():
     w = Builder(trailers=False)
     data = w.sample(10) + w.comm(b"a") + w.sample(40) + w.comm(b"b") + w.samples([20, 30])

@@ -137,7 +137,12 @@ static ALWAYS_INLINE void decode_first(const struct sorter *s, struct record *re
 	record->size = load_u16(record->bytes + 6, record->swap);
 	record->event = NULL;
 	record->time = 0;
-	identify_record(s->metadata, record);
+	bool fits = identify_record(s->metadata, record);
+
+	/* An event that was described while the sample waited may have claimed its id. */
+	if (record->type == RECORD_SAMPLE && record->event &&
+	    unlikely(!fits || !sample_fits(record)))
+		record->event = NULL;
 }
 
 static ALWAYS_INLINE void step_to_next(struct record *record)
