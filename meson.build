@@ -23,6 +23,14 @@ add_project_arguments(
   language: 'c',
 )
 
+# Optimising across files makes analysis about a tenth faster. It is slow to link, so only the
+# program gets it, and everything else takes the ordinary code from the same objects.
+whole_program = []
+if cc.get_id() == 'gcc' and get_option('optimization') in ['2', '3']
+  whole_program = ['-flto=auto', '-ffat-lto-objects']
+  add_project_link_arguments('-fno-lto', language: 'c')
+endif
+
 includes = include_directories('include', 'src')
 libraries = [
   dependency('threads'),
@@ -41,6 +49,7 @@ subdir('src')
 # The program and the unit tests link this archive, and see the internal headers.
 core = static_library(
   'perfreel-core', sources, include_directories: includes, dependencies: libraries, pic: true,
+  c_args: whole_program,
 )
 core_dependency = declare_dependency(
   link_with: core, include_directories: includes, dependencies: libraries,
@@ -50,7 +59,10 @@ subdir('src/api')
 subdir('examples')
 
 subdir('cli')
-perfreel = executable('perfreel', cli_sources, dependencies: core_dependency, install: true)
+perfreel = executable(
+  'perfreel', cli_sources, dependencies: core_dependency, install: true,
+  c_args: whole_program, link_args: whole_program,
+)
 
 subdir('packaging')
 subdir('tests')
