@@ -38,10 +38,11 @@ def test_json_is_perfs(flags):
     run(peer("perf"), "data", "convert", "--to-json", "perf.json")
     perfreel("data", "convert", "--to-json", "ours.json")
     ours, theirs = load("ours.json"), load("perf.json")
-    # Where one function has several names, either may be chosen.
+    # Only the workload's own names are compared: libc's have aliases, and perf misnames PLT stubs.
     for frame in (frame for document in (ours, theirs) for sample in document["samples"]
-                  for frame in sample["callchain"][1:]):
-        frame.pop("symbol", None)
+                  for frame in sample["callchain"]):
+        if not re.fullmatch(r"leaf|compare|run|main|step_\d+", frame.get("symbol", "")):
+            frame.pop("symbol", None)
     assert len(ours["samples"]) > 20
     assert ours == theirs
 
