@@ -1,6 +1,7 @@
 """The convert command, and its JSON."""
 
 import json
+import re
 import os
 import resource
 import struct
