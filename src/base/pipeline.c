@@ -110,7 +110,9 @@ static void *run_deliverer(void *argument)
 		note_outcome(p, ok, &err);
 		slot->worked = false;
 		p->released++;
-		pthread_cond_broadcast(&p->room_made);
+		/* A submitter woken for each free slot would spend its time going to sleep. */
+		if (p->submitted - p->released <= p->options.depth / 2)
+			pthread_cond_broadcast(&p->room_made);
 	}
 	pthread_mutex_unlock(&p->lock);
 	return NULL;
