@@ -273,6 +273,11 @@ static bool deliver(void *context, void *job, struct reel_error *err)
 	       sink->write(sink->context, batch->text.data, batch->text.size, err);
 }
 
+static bool work_and_deliver(void *context, void *job, struct reel_error *err)
+{
+	return work(context, 0, job, err) && deliver(context, job, err);
+}
+
 static void empty_batch(UNUSED void *context, void *job)
 {
 	struct batch *batch = job;
@@ -421,6 +426,11 @@ struct batches *batches_start(const struct batches_options *options, struct reel
 	if (!batches)
 		return NULL;
 	batches->options = *options;
+	/* With nothing to name, a batch is less work than moving it to a third thread's cache. */
+	if (options->sink->nameless && options->workers <= 2) {
+		stages.work = NULL;
+		stages.deliver = work_and_deliver;
+	}
 	if (add_parts(batches, MAX(options->workers, 1) + 1,
 		      options->workers ? stages.depth + 1 : 1, err) &&
 	    (batches->pipeline = pipeline_start(&stages, err)))
