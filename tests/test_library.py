@@ -48,7 +48,8 @@ def test_the_filter_example_writes_what_perf_reads(recording):
 def test_the_self_recording_example_records_only_its_work():
     need_recording()
     total = int(run(EXAMPLES / "selfie", "self").stdout.split()[0])
-    names = run(peer("perf"), "script", "-i", "self", "-F", "ip,sym", "-G").stdout.split()[1::2]
+    lines = run(peer("perf"), "script", "-i", "self", "-F", "ip,sym", "-G").stdout.splitlines()
+    names = [line.split(maxsplit=1)[1] for line in lines]
     # No share is asked for, since under a sanitizer most of the time is in its runtime.
     assert len(names) == total and names.count("work") > 20 and "warm_up" not in names
     assert "No such file" in run(EXAMPLES / "selfie", "absent/self", status=1).stderr
