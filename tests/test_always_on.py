@@ -47,8 +47,10 @@ def test_each_file_stands_alone_and_no_event_is_lost_or_doubled(mode):
     record(*mode, *storm(100000))
     total = collections.Counter()
     for name in series():
-        total += perf_counts(name, "comm,ip,sym")
-        assert "libc.so" in run(peer("perf"), "buildid-list", "-i", name).stdout or not total
+        counts = perf_counts(name, "comm,ip,sym")
+        # A file from before the command's start, or after its end, has nothing mapped.
+        assert not counts or "libc.so" in run(peer("perf"), "buildid-list", "-i", name).stdout
+        total += counts
     ((line, count),) = total.items()
     assert count == 200000 and re.fullmatch(r"storm +\w+ syscall", line)
     assert len(series()) >= 2 and sorted(os.listdir()) == series()
