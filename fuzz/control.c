@@ -5,8 +5,7 @@
 #include <sys/socket.h>
 
 #include "base/buffer.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "input.h"
 
 static void take_commands(struct control *control, struct buffer *log)
 {

@@ -1,14 +1,10 @@
 /* The lists that names come from. An input is tried as each: a JIT map, a jitdump, kallsyms, and a
  * page of embedded names. */
-#include <sys/mman.h>
-
-#include "base/file.h"
+#include "input.h"
 #include "symbol/jit.h"
 #include "symbol/jit_code.h"
 #include "symbol/kallsyms.h"
 #include "symbol/portable.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void try_as_jit_file(int fd)
 {
@@ -59,11 +55,9 @@ static void try_as_page(const uint8_t *data, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	SCOPED_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
+	SCOPED_INPUT input = input_of(data, size);
 
-	if (!write_all(fd, data, size))
-		abort();
-	try_as_jit_file(fd);
+	try_as_jit_file(input.fd);
 	try_as_kallsyms(data, size);
 	try_as_page(data, size);
 	return 0;

@@ -1,16 +1,12 @@
 /* Any bytes as a recording: read in both orders, and shown in every way that looks at them. */
 #include <assert.h>
-#include <stdio.h>
-#include <sys/mman.h>
 
-#include "base/file.h"
 #include "format/carried_symbols.h"
 #include "format/sample.h"
+#include "input.h"
 #include "output/dump.h"
 #include "output/header.h"
 #include "output/info.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /* A few bytes of zstd can stand for more records than a run has time for. */
 enum { MOST_RECORDS = 20000 };
@@ -69,15 +65,10 @@ static uint64_t read_and_show(const char *path, struct reader_options options)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	SCOPED_CLOSE int fd = memfd_create("recording", 0);
-	char path[32];
-
-	if (!write_all(fd, data, size))
-		abort();
-	snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-	uint64_t in_file_order = read_and_show(path, (struct reader_options){ 0 });
-	uint64_t in_time_order =
-		read_and_show(path, (struct reader_options){ .by_time = true, .order_bytes = 1 });
+	SCOPED_INPUT input = input_of(data, size);
+	uint64_t in_file_order = read_and_show(input.path, (struct reader_options){ 0 });
+	uint64_t in_time_order = read_and_show(
+		input.path, (struct reader_options){ .by_time = true, .order_bytes = 1 });
 
 	assert(in_file_order == in_time_order);
 	return 0;

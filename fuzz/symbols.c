@@ -1,14 +1,11 @@
 /* An ELF binary: its symbols, its DWARF, and its unwind rules, which are also followed. */
 #include <linux/perf_event.h>
-#include <sys/mman.h>
 
-#include "base/file.h"
+#include "input.h"
 #include "symbol/code.h"
 #include "unwind/unwind.h"
 
 enum { PLACES = 64, MOST_FRAMES = 32 };
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static bool find_region(void *binary, UNUSED uint64_t address, struct code_region *region)
 {
@@ -62,10 +59,8 @@ static void look_all_over(int fd, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	SCOPED_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
+	SCOPED_INPUT input = input_of(data, size);
 
-	if (!write_all(fd, data, size))
-		abort();
-	look_all_over(fd, size);
+	look_all_over(input.fd, size);
 	return 0;
 }

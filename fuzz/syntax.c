@@ -3,8 +3,7 @@
 
 #include "../tests/unit/machines.h"
 #include "capture/event_spec.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "input.h"
 
 static char root[] = "/tmp/perfreel-fuzz-XXXXXX";
 

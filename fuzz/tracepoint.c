@@ -4,11 +4,10 @@
  * tracing data is taken as the text of one format, and is wrapped. */
 #include <endian.h>
 
+#include "input.h"
 #include "tracepoint/tracepoint.h"
 
 enum { RAW_SIZE = 96, IDS_TRIED = 2048 };
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void put_wrapped(struct buffer *b, const uint8_t *format, size_t size)
 {

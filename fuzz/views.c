@@ -1,13 +1,9 @@
 /* Any bytes as a recording, through `script` and `report`. Its length picks the options. */
 #include <fcntl.h>
-#include <stdio.h>
-#include <sys/mman.h>
 
-#include "base/file.h"
+#include "input.h"
 #include "output/report/report.h"
 #include "output/script/script.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void show_script(const struct profile_options *options, struct output_file *out)
 {
@@ -37,22 +33,16 @@ static void show_report(const struct profile_options *options, size_t choice,
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	SCOPED_CLOSE int fd = memfd_create("recording", 0);
+	SCOPED_INPUT input = input_of(data, size);
 	SCOPED_CLOSE int sink = open("/dev/null", O_WRONLY);
 	struct output_file out = { .fd = sink, .is_stream = true, .path = "-" };
-	char path[32];
-	const char *inputs[] = { path };
-	/* Reading this machine's binaries would take all of the time. */
 	struct profile_options options = {
-		.inputs = { inputs, 1 },
-		.symbols = { .symfs = "/dev/null", .kallsyms = "/dev/null" },
+		.inputs = { (const char *[]){ input.path }, 1 },
+		.symbols = NO_BINARIES,
 		.time_kind = size / 8 % 3,
 		.workers = 1,
 	};
 
-	if (!write_all(fd, data, size))
-		abort();
-	snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
 	show_script(&options, &out);
 	show_report(&options, size / 24, &out);
 	return 0;

@@ -1,0 +1,34 @@
+/* What the targets share: the entry point, and the fuzzer's bytes as a file. */
+#pragma once
+
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+struct input {
+	int fd;
+	char path[32];
+};
+
+static inline void input_close(struct input *input)
+{
+	close_fd(&input->fd);
+}
+
+#define SCOPED_INPUT SCOPED(input_close) struct input
+
+static inline struct input input_of(const uint8_t *data, size_t size)
+{
+	struct input input = { .fd = memfd_create("input", MFD_CLOEXEC) };
+
+	if (!write_all(input.fd, data, size))
+		abort();
+	snprintf(input.path, sizeof input.path, "/proc/self/fd/%d", input.fd);
+	return input;
+}
+
+/* Reading this machine's binaries would take all of the time. */
+#define NO_BINARIES ((struct binaries_options){ .symfs = "/dev/null", .kallsyms = "/dev/null" })
