@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from perfdata import Builder
+from perfdata import MMAP2, Builder
 from support import PERFREEL, need_root, peer, perfreel, run, workload
 
 CALLS = 2000
@@ -151,6 +151,22 @@ def test_a_replaced_binary_gets_no_build_id():
     result = perfreel("inject", "-bv", "-i", "before", "-o", "after")
     assert f"no build-id for {Path('storm').resolve()}" in result.stderr
     assert not any(name.endswith("/storm") for name in build_ids("after"))
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("major, generation", [(254, 0), (259, 0), (0, 0), (8, 77)])
+def test_a_mapping_falsely_flagged_as_having_a_build_id_is_mended(order, major, generation):
+    builder = Builder(order)
+    body = builder.pack("IIQQQIIQQII", 7, 8, 0x1000, 0x1000, 0, major, 1, 1234, generation, 5, 2)
+    Path("flagged").write_bytes(builder.file(
+        builder.sideband(MMAP2, body + b"/a\0", misc=2 | 1 << 14)
+        + builder.mmap2(0x2000, b"/b", bytes(7) + b"\1") + builder.sample(1)))
+    expected = [f"{major:02x}:01 1234 {generation}]: r-xp /a", "<0000000000000001>]: r-xp /b"]
+    assert all(text in perfreel("dump", "-i", "flagged").stdout for text in expected)
+    if order == "<":
+        perfreel("inject", "-i", "flagged", "-o", "mended")
+        shown = run(peer("perf"), "script", "-i", "mended", "--show-mmap-events").stdout
+        assert all(text in shown for text in expected)
 
 
 def test_a_failed_write_leaves_the_old_output(traced):

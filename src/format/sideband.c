@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-enum { BUILD_ID_HAS_SIZE = 1 << 15, BUILD_ID_FIELD_SIZE = 24 };
+enum { BUILD_ID_HAS_SIZE = 1 << 15, BUILD_ID_FIELD_SIZE = 24, MAJOR_BITS = 12, MINOR_BITS = 20 };
 
 static struct build_id build_id_from(const uint8_t *bytes, size_t size)
 {
@@ -13,9 +13,42 @@ static struct build_id build_id_from(const uint8_t *bytes, size_t size)
 	return id;
 }
 
-static void take_file_identity(struct cursor *c, uint16_t misc, struct mmap_record *mmap)
+/* A size, three zeros, the id, and zeros to the end. */
+static bool can_be_build_id(const uint8_t *identity)
 {
-	if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+	static const uint8_t zeros[BUILD_ID_LARGEST_SIZE];
+	size_t size = identity[0];
+
+	return size && size <= BUILD_ID_LARGEST_SIZE && memcmp(identity + 1, zeros, 3) == 0 &&
+	       memcmp(identity + 4 + size, zeros, BUILD_ID_LARGEST_SIZE - size) == 0;
+}
+
+static bool can_be_inode(const uint8_t *identity, bool swap)
+{
+	return !(load_u32(identity, swap) >> MAJOR_BITS) &&
+	       !(load_u32(identity + 4, swap) >> MINOR_BITS) &&
+	       load_u64(identity + 16, swap) <= UINT32_MAX;
+}
+
+bool mmap_has_false_flag(const struct record *record)
+{
+	if (record->type != RECORD_MMAP2 || !(record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) ||
+	    record->size < MMAP2_IDENTITY_OFFSET + BUILD_ID_FIELD_SIZE)
+		return false;
+	const uint8_t *identity = record->bytes + MMAP2_IDENTITY_OFFSET;
+
+	return !can_be_build_id(identity) && can_be_inode(identity, record->swap);
+}
+
+void mmap_clear_false_flag(const struct record *record, uint8_t *bytes)
+{
+	store_u16(bytes + 4, record->misc & ~PERF_RECORD_MISC_MMAP_BUILD_ID, record->swap);
+}
+
+static void take_file_identity(struct cursor *c, const struct record *record,
+			       struct mmap_record *mmap)
+{
+	if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID && !mmap_has_false_flag(record)) {
 		uint8_t size = take_u8(c);
 
 		take_bytes(c, 3);
@@ -38,7 +71,7 @@ bool mmap_decode(const struct record *record, struct mmap_record *mmap)
 	mmap->length = take_u64(&c);
 	mmap->file_offset = take_u64(&c);
 	if (record->type == RECORD_MMAP2) {
-		take_file_identity(&c, record->misc, mmap);
+		take_file_identity(&c, record, mmap);
 		mmap->protection = take_u32(&c);
 		mmap->flags = take_u32(&c);
 	} else {

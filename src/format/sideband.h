@@ -5,6 +5,9 @@
 #include "base/build_id.h"
 #include "format/record.h"
 
+/* Of the 24 bytes in an MMAP2 that hold a device and an inode, or a build-id. */
+enum { MMAP2_IDENTITY_OFFSET = 40 };
+
 /* MMAP or MMAP2. */
 struct mmap_record {
 	int32_t pid, tid; /* pid is -1 for the kernel and its modules */
@@ -45,6 +48,11 @@ struct build_id_record {
 };
 
 bool mmap_decode(const struct record *record, struct mmap_record *mmap);
+/* Once one event has been given a mapping's build-id, the kernel leaves that flag on for the others
+ * that watch the task, though they get its device and inode. True for such a record. */
+bool mmap_has_false_flag(const struct record *record);
+/* `bytes` are the record's, or a copy of them. */
+void mmap_clear_false_flag(const struct record *record, uint8_t *bytes);
 bool comm_decode(const struct record *record, struct comm_record *comm);
 bool task_decode(const struct record *record, struct task_record *task);
 bool ksymbol_decode(const struct record *record, struct ksymbol_record *ksymbol);

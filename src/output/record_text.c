@@ -74,7 +74,7 @@ static void put_mmap(struct buffer *b, const struct record *record)
 		put_name(b, mmap.path);
 		return;
 	}
-	if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
+	if (mmap.build_id.size)
 		put_format(b, " <%s>", describe_build_id(&mmap.build_id).text);
 	else
 		put_format(b, " %02x:%02x %" PRIu64 " %" PRIu64, mmap.major, mmap.minor, mmap.inode,

@@ -225,6 +225,21 @@ static bool add_user_record(struct copier *c, const struct record *record, struc
 	       writer_add_record(c->writer, record, err);
 }
 
+static NOINLINE bool add_mended_mapping(struct copier *c, const struct record *record,
+					struct reel_error *err)
+{
+	SCOPED_BUFFER copy = { 0 };
+	struct record mended = *record;
+
+	put_bytes(&copy, record->bytes, record->size);
+	if (!buffer_check(&copy, err))
+		return false;
+	mmap_clear_false_flag(record, copy.data);
+	mended.bytes = copy.data;
+	mended.block = NULL;
+	return writer_add_record(c->writer, &mended, err);
+}
+
 bool copier_add_record(struct copier *c, const struct record *record, struct reel_error *err)
 {
 	if (unlikely(record->type >= RECORD_FIRST_USER_TYPE))
@@ -234,6 +249,8 @@ bool copier_add_record(struct copier *c, const struct record *record, struct ree
 	/* The caller may have left out the record that brought an event. */
 	if (unlikely(c->events < c->metadata->events.count) && !pass_metadata(c, err))
 		return false;
+	if (unlikely(record->type == RECORD_MMAP2) && mmap_has_false_flag(record))
+		return add_mended_mapping(c, record, err);
 	return writer_add_record(c->writer, record, err);
 }
 
