@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from recording import GETPPID, PERFS, info, perf_counts, perf_lines, record, storm
+from recording import (GETPPID, PERFS, info, perf_counts, perf_lines, record, recorder, running,
+                       storm)
 from support import PERFREEL, need_recording, need_root, peer, perfreel, run, workload
 
 MODES = [
@@ -235,6 +236,19 @@ def test_a_delay_leaves_out_the_start_but_keeps_the_names():
     said = record("-D", "700", "-e", GETPPID, "sh", "-c", script, workload("storm")).stderr
     assert perf_counts() == {"storm": 7}
     assert said.index("Events disabled") < said.index("Events enabled")
+
+
+def test_another_recorders_build_ids_leave_no_false_flag_in_ours():
+    need_recording()
+    with recorder("-B", "sh", "-c", 'echo $$; read go; exec "$0" 1', workload("spin")) as it:
+        pid = it.process.stdout.readline().decode().strip()
+        with running(peer("perf"), "record", "--buildid-mmap", "--no-bpf-event", "-o", "theirs",
+                     "-p", pid, "sh", "-c", "echo; read stop") as other:
+            other.stdout.readline()
+            it.finish()
+    (mapping,) = (line for line in perf_lines("perf.data", "comm", "--show-mmap-events")
+                  if line.endswith(str(workload("spin"))))
+    assert f" {workload('spin').stat().st_ino} " in mapping
 
 
 def test_build_ids_and_the_store_can_be_left_out(monkeypatch, tmp_path):

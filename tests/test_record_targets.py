@@ -12,7 +12,8 @@ import pytest
 
 from recording import (GETPPID, PERFS, Puppet, info, perf_counts, perf_lines, record, recorder,
                        running, storm, wait_until)
-from support import PERFREEL, need, need_root, run, workload
+from stackdata import build_id
+from support import PERFREEL, need, need_root, peer, run, workload
 
 UNUSED_UID = 54321
 
@@ -102,6 +103,16 @@ def test_whole_cpus():
     for target in (["-a"], ["-C", cpu]):
         record(*target, *command, 1, 50)
         assert perf_counts("perf.data", "comm,cpu") == {f"{name} [{cpu:03}]": 50}
+
+
+def test_whole_cpus_spoil_no_other_recording_and_still_have_build_ids():
+    need_root()
+    os.symlink(workload("spin"), "spin")
+    record("-a", "-e", "dummy", peer("perf"), "record", "--no-bpf-event", "-o", "theirs",
+           "./spin", 20)
+    assert any(line.endswith("hot_original") for line in perf_lines("theirs", "ip,sym"))
+    mappings = perf_lines("perf.data", "comm", "--show-mmap-events")
+    assert any(f"<{build_id('spin')}>]: r-xp {workload('spin')}" in line for line in mappings)
 
 
 def test_a_users_processes():

@@ -2,9 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/fs.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -26,19 +24,14 @@ static bool is_like_ours(const struct metadata *metadata, enum feature feature)
 		strcmp(theirs, feature == FEATURE_ARCH ? ours.machine : ours.release) == 0);
 }
 
-/* A newer build's id would make its symbols look right. A linker often gets the inode back that it
- * has just freed, which only the generation shows. */
+/* A newer build's id would make its symbols look right. */
 static bool was_replaced(int fd, const struct mmap_record *mmap)
 {
 	struct stat status;
-	long generation = 0;
 
-	if (!mmap->inode || fstat(fd, &status) != 0 ||
-	    status.st_dev != makedev(mmap->major, mmap->minor))
-		return false;
-	return status.st_ino != mmap->inode ||
-	       (mmap->generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 &&
-		(uint32_t)generation != mmap->generation);
+	return mmap->inode && fstat(fd, &status) == 0 &&
+	       status.st_dev == makedev(mmap->major, mmap->minor) &&
+	       !file_is_inode(fd, mmap->inode, mmap->generation);
 }
 
 /* The path is "[ext4]", or a file such as "/lib/modules/.../snd-timer.ko.xz". */

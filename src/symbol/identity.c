@@ -2,9 +2,12 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/fs.h>
 #include <stdio.h>
 #include <sys/auxv.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "symbol/elf_file.h"
@@ -15,6 +18,16 @@ bool build_id_of_file(int fd, struct build_id *id)
 
 	*id = (struct build_id){ 0 };
 	return elf_read(&elf, fd) && elf_build_id(&elf, id);
+}
+
+bool file_is_inode(int fd, uint64_t inode, uint64_t generation)
+{
+	struct stat status;
+	long present = 0;
+
+	return fstat(fd, &status) == 0 && status.st_ino == inode &&
+	       (!generation || ioctl(fd, FS_IOC_GETVERSION, &present) != 0 ||
+		(uint32_t)present == generation);
 }
 
 static bool build_id_in_notes_file(const char *path, struct build_id *id)

@@ -12,5 +12,9 @@ bool build_id_of_module(const char *name, struct build_id *id);
 /* Of the vdso of this process, and so of every 64-bit process. */
 bool build_id_of_vdso(struct build_id *id);
 
+/* A linker often gets the inode back that it has just freed, which only the generation shows. A
+ * generation of 0 is unknown. */
+bool file_is_inode(int fd, uint64_t inode, uint64_t generation);
+
 /* A file that holds the image of that vdso, or -1. */
 int open_own_vdso(void);

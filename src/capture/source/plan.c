@@ -253,7 +253,9 @@ static bool add_sideband(const struct planner *p)
 	attr->sample_type = SIDEBAND_FIELDS;
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = true;
 	attr->mmap_data = wants_data_maps;
-	attr->build_id = !p->sampling->no_build_ids;
+	/* Asking for these spoils the mappings of an older recording of the same task, and crashes
+	 * perf 6.1; see mmap_has_false_flag. Only our own command can have no such recording. */
+	attr->build_id = !p->sampling->no_build_ids && p->target->kind == TARGET_COMMAND;
 	attr->namespaces = p->sampling->namespaces;
 	attr->ksymbol = attr->bpf_event = !p->sampling->no_bpf_events;
 	return true;

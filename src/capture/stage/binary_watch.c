@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "symbol/identity.h"
@@ -14,14 +13,12 @@
 static int open_if_same(const char *path, const struct mmap_record *mmap, struct build_id *id)
 {
 	SCOPED_CLOSE int fd = open_regular(AT_FDCWD, path, 0);
-	struct stat status;
 
 	if (fd < 0)
 		return -1;
 	build_id_of_file(fd, id);
-	bool is_same = mmap->build_id.size
-			       ? build_id_equal(id, &mmap->build_id)
-			       : fstat(fd, &status) == 0 && status.st_ino == mmap->inode;
+	bool is_same = mmap->build_id.size ? build_id_equal(id, &mmap->build_id)
+					   : file_is_inode(fd, mmap->inode, mmap->generation);
 	return is_same ? move_fd(&fd) : -1;
 }
 

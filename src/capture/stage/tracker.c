@@ -5,7 +5,7 @@
 #include "capture/records.h"
 #include "capture/stage/layout.h"
 
-enum { MMAP2_IDENTITY_OFFSET = 40, BURST_SHARE = 16, UNMAPPABLE_ADDRESS = 0xfff };
+enum { BURST_SHARE = 16, UNMAPPABLE_ADDRESS = 0xfff };
 
 struct timed_record {
 	uint64_t time;
@@ -25,12 +25,14 @@ static void store_build_id(const struct record *record, const struct build_id *i
 	memcpy(identity + 4, id->bytes, sizeof id->bytes);
 }
 
-/* The kernel gives no build-id for a file that is not in the page cache, nor before 5.12. */
+/* The kernel is not always asked for build-ids, and has none for a file outside the page cache. */
 static bool complete_mapping(struct tracker *tracker, const struct record *record,
 			     struct reel_error *err)
 {
 	struct mmap_record mmap;
 
+	if (mmap_has_false_flag(record))
+		mmap_clear_false_flag(record, record_editable(record));
 	if (!mmap_decode(record, &mmap) || !(mmap.protection & PROT_EXEC))
 		return true;
 	const struct mapping *mapping =
