@@ -100,6 +100,18 @@ def test_frame_pointers_are_the_fallback(toolchain):
         assert is_short(stack) or stack[-2].startswith("step_")
 
 
+@pytest.mark.parametrize("flags, call_graph, warns", [
+    ([NO_FRAME_POINTERS, "-ffixed-rbp"], "fp", True), ([NO_FRAME_POINTERS], "live", False),
+    (["-O0"], "fp", False),
+])
+def test_a_program_without_frame_pointers_is_pointed_out(flags, call_graph, warns):
+    need(os.uname().machine == "x86_64", "needs an x86-64 machine")
+    need_recording()
+    perfreel("record", "-o", "perf.data", "-e", "cpu-clock:u", "--call-graph", call_graph, "--",
+             workload("spin", *flags), 300)
+    assert ("keep no frame pointers" in perfreel("report").stderr) == warns
+
+
 def test_code_with_no_way_to_unwind_is_marked_and_never_guessed():
     found = recorded_stacks(build("bigframe", TOOLCHAINS[0], *NO_UNWIND_DATA, "-DKB=1"), seconds=.1)
     assert {";".join(stack) for stack in in_leaf(found, "leaf")} == {

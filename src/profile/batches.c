@@ -17,6 +17,7 @@ struct result {
 	uint32_t first_frame, depth; /* in the batch's frames */
 	int32_t cpu;
 	uint8_t fate, end;
+	bool lacks_callers;
 };
 
 enum hold_kind { HOLD_BLOCK, HOLD_THREAD, HOLD_MAPS };
@@ -113,6 +114,7 @@ static bool work_on_sample(const struct batches_options *o, struct resolver *res
 	result->weight = entry->weight ?: fields->period;
 	result->fate = FATE_HIDDEN;
 	result->end = STACK_COMPLETE;
+	result->lacks_callers = false;
 	if (o->filter->looks_at_threads && !filter_takes_thread(o->filter, entry->thread))
 		return true;
 	bool has_stack = wants_stack(sink, entry->event);
@@ -125,6 +127,7 @@ static bool work_on_sample(const struct batches_options *o, struct resolver *res
 	if (has_stack) {
 		resolver_stack(resolver, fields, leaf, &stack, &addresses);
 		result->end = stack.end;
+		result->lacks_callers = resolver_lacks_callers(resolver);
 		if (sink->add && !keep_frames(batch, &stack, result))
 			return false;
 	}
@@ -203,6 +206,7 @@ static void count_sample(const struct batches_options *o, const struct entry *en
 		entry->event->samples++;
 		entry->event->weight += result->weight;
 		totals->stacks_by_end[result->end]++;
+		totals->stacks_without_callers += result->lacks_callers;
 		totals->first_time =
 			totals->samples++ ? MIN(totals->first_time, entry->time) : entry->time;
 		totals->last_time = MAX(totals->last_time, entry->time);

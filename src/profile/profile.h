@@ -153,6 +153,7 @@ struct profile_totals {
 	uint64_t first_time, last_time; /* of those */
 	uint64_t lost;
 	uint64_t stacks_by_end[STACK_END_COUNT];
+	uint64_t stacks_without_callers; /* see resolver_lacks_callers */
 };
 
 const struct profile_totals *profile_totals(const struct profile *profile);

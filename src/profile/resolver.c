@@ -14,7 +14,7 @@ enum {
 #define AARCH64_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 
 struct resolver {
-	bool failed;
+	bool failed, lacks_callers;
 	size_t depth, capacity;
 	const struct frame **frames;
 	uint64_t *addresses;
@@ -248,6 +248,15 @@ static bool was_cut_by_kernel(const struct resolver *r, size_t addresses)
 	       r->frames[r->depth - 1]->function;
 }
 
+/* Even a good chain ends in stray words once it reaches libc, so only the first caller tells. */
+static bool lacks_callers(const struct resolver *r)
+{
+	for (size_t at = 0; at < r->depth; at++)
+		if (r->frames[at]->module->kind == CODE_USER && !r->frames[at]->inline_depth)
+			return at + 1 == r->depth || r->frames[at + 1]->module->is_unknown;
+	return false;
+}
+
 /* On aarch64 a leaf leaves its return address in the link register, so a chain of frame records
  * skips its caller. This gives the chain with that caller put back. */
 static struct words with_leafs_caller(struct resolver *r, const struct sample *sample)
@@ -301,6 +310,7 @@ static enum stack_end push_callers(struct resolver *r, const struct sample *samp
 
 	if (end >= STACK_END_COUNT)
 		return STACK_NO_UNWIND_DATA;
+	r->lacks_callers = end == STACK_COMPLETE && lacks_callers(r);
 	return end == STACK_COMPLETE && was_cut_by_kernel(r, pushed) ? STACK_TOO_DEEP : end;
 }
 
@@ -324,6 +334,7 @@ void resolver_stack(struct resolver *r, const struct sample *sample, const struc
 	bool is_mark = leaf->module->kind == CODE_MARK;
 
 	r->depth = 0;
+	r->lacks_callers = false;
 	r->callers = (struct callers){ 0 };
 	if (is_mark)
 		push_frames(r, leaf, 0);
@@ -342,6 +353,11 @@ void resolver_stack(struct resolver *r, const struct sample *sample, const struc
 	}
 	*stack = (struct stack){ .depth = r->depth, .frames = r->frames, .leaf = leaf, .end = end };
 	*addresses = r->addresses;
+}
+
+bool resolver_lacks_callers(const struct resolver *r)
+{
+	return r->lacks_callers;
 }
 
 struct callers resolver_callers(const struct resolver *r)

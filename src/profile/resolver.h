@@ -16,6 +16,8 @@ const struct frame *resolver_leaf(struct resolver *resolver, const struct sample
 /* Fills in all but the id. The frames and the addresses last until the next call. */
 void resolver_stack(struct resolver *resolver, const struct sample *sample,
 		    const struct frame *leaf, struct stack *stack, const uint64_t **addresses);
+/* Whether that call's frame pointers led from user code to nothing, or to something not code. */
+bool resolver_lacks_callers(const struct resolver *resolver);
 /* What that call found in the copy of the stack; nothing if it unwound none. */
 struct callers resolver_callers(const struct resolver *resolver);
 

@@ -18,6 +18,22 @@ static void tell_of_short_stacks(const struct profile_totals *totals, const stru
 			       stack_end_remedy(end));
 }
 
+/* Any program has a few, from the loader and from libc's leaves. */
+static void tell_of_frame_pointers(const struct profile_totals *totals,
+				   const struct notices *notices)
+{
+	enum { FEWEST = 50, LEAST_PERCENT = 25 };
+	uint64_t count = totals->stacks_without_callers;
+
+	if (count >= FEWEST && count * 100 >= totals->samples * LEAST_PERCENT)
+		notify(notices, NOTICE_WARNING,
+		       "%.0f%% of the stacks have no true caller, so the code seems to keep no "
+		       "frame "
+		       "pointers; record with --call-graph live, or build with "
+		       "-fno-omit-frame-pointer",
+		       100.0 * count / totals->samples);
+}
+
 static void tell_of_loss(const struct findings *findings, const struct notices *notices)
 {
 	if (findings->lost)
@@ -37,6 +53,7 @@ void summary_send(const struct findings *findings, const struct profile_totals *
 {
 	tell_of_loss(findings, notices);
 	tell_of_short_stacks(totals, notices);
+	tell_of_frame_pointers(totals, notices);
 	if (findings->lost_tracing_data)
 		notify(notices, NOTICE_WARNING,
 		       "the recording lacks its tracing data, so its tracepoints have no fields; "
