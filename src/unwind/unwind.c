@@ -50,6 +50,7 @@ struct slot {
 	const struct frame_rule *rule; /* NULL if there is none */
 	uint16_t elf_machine;
 	bool is_interrupted, is_missing, is_outermost;
+	bool only_pushes;  /* each value that the rule restores is a whole word on the stack */
 	uint8_t ends_call; /* enum answer */
 };
 
@@ -115,6 +116,14 @@ static bool find_rule(const struct site *site, struct frame_rule *rule)
 	return true;
 }
 
+static bool only_pushes(const struct frame_rule *rule, const struct machine *machine)
+{
+	for (size_t i = 0; i < rule->count; i++)
+		if (rule->changed[i].kind != RULE_AT_CFA || rule->changed[i].target == machine->sp)
+			return false;
+	return machine->word_size == sizeof(uint64_t);
+}
+
 static void fill_slot(struct unwinder *unwinder, struct slot *slot, const struct site *site)
 {
 	const struct elf_file *layout = site->binary ? binary_layout(site->binary) : NULL;
@@ -132,6 +141,7 @@ static void fill_slot(struct unwinder *unwinder, struct slot *slot, const struct
 		return;
 	const struct value_rule *caller = rule_for(&rule, rule.return_register);
 	slot->is_outermost = caller && caller->kind == RULE_UNDEFINED;
+	slot->only_pushes = only_pushes(&rule, site->machine);
 	slot->rule = keep_rule(unwinder, &rule);
 }
 
@@ -234,6 +244,26 @@ static bool find_value(struct walk *walk, const struct value_rule *rule, uint64_
 	}
 }
 
+/* The usual case, where no value depends on another. False if one lies outside this frame's part of
+ * the copy; those before it have then been restored, which does no harm. */
+static bool pop_registers(struct walk *walk, const struct frame_rule *rule, uint64_t cfa)
+{
+	struct frame_state *state = &walk->state;
+	uint64_t lowest = walk->floor - state->stack_start;
+	uint64_t end = state->stack_size & ~(sizeof(uint64_t) - 1);
+
+	for (const struct value_rule *each = rule->changed; each < rule->changed + rule->count;
+	     each++) {
+		uint64_t at = cfa - state->stack_start + each->offset;
+
+		if (unlikely(at < lowest || at >= end || at % sizeof(uint64_t)))
+			return false;
+		state_set(state, each->target, load_u64(state->stack + at, state->swap));
+	}
+	state_set(state, state->machine->sp, cfa);
+	return true;
+}
+
 static void restore_registers(struct walk *walk, const struct frame_rule *rule, uint64_t cfa)
 {
 	struct frame_state *state = &walk->state;
@@ -260,8 +290,9 @@ static bool is_above(const struct walk *walk, const struct frame_rule *rule, uin
 }
 
 /* Turns the state into the caller's. */
-static bool step(struct walk *walk, const struct frame_rule *rule)
+static bool step(struct walk *walk, const struct slot *slot)
 {
+	const struct frame_rule *rule = slot->rule;
 	struct frame_state *state = &walk->state;
 	const struct machine *machine = state->machine;
 	uint64_t cfa, pc;
@@ -269,7 +300,8 @@ static bool step(struct walk *walk, const struct frame_rule *rule)
 	state->left_the_copy = false;
 	if (!find_cfa(state, rule, &cfa) || !is_above(walk, rule, cfa))
 		return false;
-	restore_registers(walk, rule, cfa);
+	if (unlikely(!slot->only_pushes || !pop_registers(walk, rule, cfa)))
+		restore_registers(walk, rule, cfa);
 	if (!state_register(state, rule->return_register, &pc))
 		return false;
 	/* The call overwrote the caller's own link register. */
@@ -337,7 +369,7 @@ static enum stack_end walk_frames(struct walk *walk, uint64_t *addresses, size_t
 			return slot->is_missing ? STACK_BINARY_MISSING : STACK_NO_UNWIND_DATA;
 		if (slot->is_outermost)
 			return STACK_COMPLETE;
-		if (!step(walk, slot->rule))
+		if (!step(walk, slot))
 			return reason_for_failed_step(walk);
 	}
 }
