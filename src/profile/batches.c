@@ -30,8 +30,8 @@ struct hold {
 struct batch {
 	size_t count, record_bytes, bulk;
 	ARRAY(struct hold) holds;
-	void *recent_holds[256]; /* by hash, to hold most things just once */
-	struct arena deferred;	 /* copies of those records */
+	void *recent_holds[128][2]; /* by hash, to hold most things just once */
+	struct arena deferred;	    /* copies of those records */
 	const struct record *last_deferred;
 	ARRAY(const struct frame *) frames;
 	struct buffer copies, text;
@@ -313,13 +313,15 @@ static bool hold_anew(struct batch *batch, enum hold_kind kind, void *object)
 	return true;
 }
 
+/* With one place for each hash, two objects that every sample needs would at times take turns. */
 static inline bool hold(struct batch *batch, enum hold_kind kind, void *object)
 {
-	void **recent = &batch->recent_holds[(uintptr_t)object * 0x9e3779b97f4a7c15 >> 56];
+	void **recent = batch->recent_holds[(uintptr_t)object * 0x9e3779b97f4a7c15 >> 57];
 
-	if (likely(*recent == object) || !object)
+	if (likely(recent[0] == object) || recent[1] == object || !object)
 		return true;
-	*recent = object;
+	recent[1] = recent[0];
+	recent[0] = object;
 	return hold_anew(batch, kind, object);
 }
 

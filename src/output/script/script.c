@@ -140,18 +140,33 @@ static void put_start(const struct script *script, const struct layout *layout,
 	out->size = to - out->data;
 }
 
+static inline bool is_start_of(const struct known_start *known, const struct layout *layout,
+			       const struct profile_sample *sample)
+{
+	return known->thread == sample->thread && known->layout == layout &&
+	       known->cpu == sample->cpu;
+}
+
+/* Each hash has two places, or two busy threads would at times take turns in one. */
+static inline struct known_start *place_of_start(const struct layout *layout,
+						 const struct profile_sample *sample)
+{
+	uint64_t key = (uintptr_t)sample->thread + (uintptr_t)layout + sample->cpu;
+	struct known_start *pair = (struct known_start *)sample->scratch +
+				   2 * (key * 0x9e3779b97f4a7c15 >> (65 - KNOWN_START_BITS));
+
+	return pair + (pair->thread && !is_start_of(pair, layout, sample));
+}
+
 static inline void put_known_start(const struct script *script, const struct layout *layout,
 				   const struct profile_sample *sample, struct buffer *out)
 {
-	uint64_t key = (uintptr_t)sample->thread + (uintptr_t)layout + sample->cpu;
-	struct known_start *known = (struct known_start *)sample->scratch +
-				    (key * 0x9e3779b97f4a7c15 >> (64 - KNOWN_START_BITS));
+	struct known_start *known = place_of_start(layout, sample);
 	uint64_t second = sample->time / NS_PER_SECOND;
 	uint8_t *to = buffer_room(out, sizeof known->text);
 	size_t start = out->size;
 
-	if (likely(to && known->thread == sample->thread && known->layout == layout &&
-		   known->cpu == sample->cpu && known->second == second)) {
+	if (likely(to && is_start_of(known, layout, sample) && known->second == second)) {
 		memcpy(to, known->text, sizeof known->text);
 		out->size = start + known->size;
 		return;
