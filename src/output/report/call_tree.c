@@ -55,6 +55,8 @@ static bool find_forks(struct call_tree *tree, struct branch_node *node, uint32_
 			continue;
 		}
 		uint32_t next = node_at(tree, chain, depth);
+
+		tree->next_nodes.items[chain - node->chains] = next;
 		uint32_t *number = &tree->fork_by_node.items[next];
 
 		if (!*number) {
@@ -113,7 +115,7 @@ static void deal_chains(struct call_tree *tree, const struct branch_node *node, 
 	for (const struct chain *chain = moved; chain < moved + node->chain_count; chain++) {
 		if (chain->length == depth)
 			continue;
-		uint32_t number = tree->fork_by_node.items[node_at(tree, chain, depth)];
+		uint32_t number = tree->fork_by_node.items[tree->next_nodes.items[chain - moved]];
 		struct fork *fork = &tree->forks.items[number - 1];
 
 		if (fork->next)
@@ -150,6 +152,7 @@ bool call_tree_grow(struct call_tree *tree, const struct row *row)
 	tree->site = row->site;
 	tree->nodes.count = 0;
 	if (!array_push(&tree->nodes, root) || !array_reserve(&tree->moved, row->chain_count) ||
+	    !array_reserve(&tree->next_nodes, row->chain_count) ||
 	    !array_extend(&tree->fork_by_node, tree->tally->nodes.entries.count))
 		return false;
 	for (uint32_t index = 0; index < tree->nodes.count; index++)
@@ -163,5 +166,6 @@ void call_tree_free(struct call_tree *tree)
 	array_free(&tree->nodes);
 	array_free(&tree->forks);
 	array_free(&tree->fork_by_node);
+	array_free(&tree->next_nodes);
 	array_free(&tree->moved);
 }

@@ -27,6 +27,7 @@ struct call_tree {
 	ARRAY(struct branch_node) nodes; /* the first is the root, and has no steps */
 	ARRAY(struct fork) forks;
 	ARRAY(uint32_t) fork_by_node;
+	ARRAY(uint32_t) next_nodes; /* of the growing node's chains, to read each step just once */
 	ARRAY(struct chain) moved;
 };
 
