@@ -36,6 +36,7 @@ libraries = [
   dependency('threads'),
   dependency('libzstd'),
   dependency('zlib'),
+  dependency('libdeflate'),
   dependency('liblzma'),
   dependency('libelf'),
   dependency('libdw'),

@@ -1,5 +1,6 @@
 #include "symbol/unpack.h"
 
+#include <libdeflate.h>
 #include <lzma.h>
 #include <sys/mman.h>
 #include <zlib.h>
@@ -49,11 +50,22 @@ uint64_t unpacked_size(const struct elf_file *elf, const struct elf_section *sec
 	return !c.failed && size / BEST_RATIO <= section->size ? size : 0;
 }
 
+/* Every worker may be waiting for this, and zlib takes over twice as long. */
+static bool inflate_whole(struct cursor packed, uint8_t *into, size_t size)
+{
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	bool ok = inflater && libdeflate_zlib_decompress(inflater, packed.data + packed.at,
+							 cursor_left(&packed), into, size,
+							 NULL) == LIBDEFLATE_SUCCESS;
+
+	libdeflate_free_decompressor(inflater);
+	return ok;
+}
+
 bool unpack_section(const struct elf_file *elf, const struct elf_section *section, uint8_t *into,
 		    size_t size)
 {
 	SCOPED_BUFFER packed = { 0 };
-	uLongf done = size;
 
 	if (!elf_read_bytes(elf, section->offset, section->size, &packed))
 		return false;
@@ -61,8 +73,7 @@ bool unpack_section(const struct elf_file *elf, const struct elf_section *sectio
 	uint32_t method = take_packing(&c, elf, section).method;
 	if (method == METHOD_ZSTD)
 		return ZSTD_decompress(into, size, c.data + c.at, cursor_left(&c)) == size;
-	return method == ELFCOMPRESS_ZLIB &&
-	       uncompress(into, &done, c.data + c.at, cursor_left(&c)) == Z_OK && done == size;
+	return method == ELFCOMPRESS_ZLIB && inflate_whole(c, into, size);
 }
 
 bool elf_read_section(const struct elf_file *elf, const struct elf_section *section,
