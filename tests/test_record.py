@@ -306,6 +306,21 @@ def test_closed_streams_never_become_our_own_files():
     assert "Bad file descriptor" in said and not os.path.exists("ran")
 
 
+@pytest.mark.parametrize("name", ["/dev/fd/9", "/proc/self/fd/9"])
+def test_a_descriptor_that_leads_to_a_file_gets_the_stream(name):
+    script = f'"$0" record -o {name} "$@" 9>first && "$0" inject -i first -o {name} 9>second'
+    run("sh", "-c", script, PERFREEL, *storm(50))
+    assert perf_counts("second", piped=True) == {"storm": 100}
+
+
+def test_a_descriptor_that_was_not_passed_is_never_one_of_our_own():
+    record(*storm(1))
+    for number in range(3, 8):
+        for command in (["record", "touch", "ran"], ["inject", "-i", "perf.data"]):
+            said = perfreel(command[0], "-o", f"/dev/fd/{number}", *command[1:], status=1).stderr
+            assert "Bad file descriptor" in said and not os.path.exists("ran")
+
+
 @pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1"])
 def test_the_commands_output_stays_out_of_stdout_by_any_name(name):
     need_recording()

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -33,17 +34,47 @@ static bool is_planted(const char *path)
 	       status.st_uid != geteuid() && status.st_uid != 0;
 }
 
+/* The descriptor that the path is a name for, or -1. Such a name must never be replaced. */
+static int descriptor_named(const char *path)
+{
+	static const char *const folders[] = { "/dev/fd/", "/proc/self/fd/" };
+
+	if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+		return STDOUT_FILENO;
+	if (strcmp(path, "/dev/stderr") == 0)
+		return STDERR_FILENO;
+	if (strcmp(path, "/dev/stdin") == 0)
+		return STDIN_FILENO;
+	for (size_t i = 0; i < COUNT_OF(folders); i++) {
+		const char *number = starts_with(path, folders[i]) ? path + strlen(folders[i]) : "";
+		char *end;
+		long fd = strtol(number, &end, 10);
+
+		if (*number && !*end && fd >= 0 && fd <= INT_MAX)
+			return fd;
+	}
+	return -1;
+}
+
+/* One that closes on exec was not handed to us, and is a file of our own. */
+static int copy_inherited(int fd)
+{
+	if (fcntl(fd, F_GETFD) == 0)
+		return fcntl(fd, F_DUPFD_CLOEXEC, 3);
+	errno = EBADF;
+	return -1;
+}
+
 bool is_stdout_path(const char *path)
 {
-	return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0 ||
-	       strcmp(path, "/dev/fd/1") == 0 || strcmp(path, "/proc/self/fd/1") == 0;
+	return descriptor_named(path) == STDOUT_FILENO;
 }
 
 bool is_stream_path(const char *path)
 {
 	struct stat status;
 
-	return is_stdout_path(path) || (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
+	return descriptor_named(path) >= 0 || (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
 }
 
 bool open_if_stream(const char *path, int *fd, struct reel_error *err)
@@ -51,6 +82,8 @@ bool open_if_stream(const char *path, int *fd, struct reel_error *err)
 	*fd = -1;
 	if (is_stdout_path(path)) {
 		*fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+	} else if (descriptor_named(path) >= 0) {
+		*fd = copy_inherited(descriptor_named(path));
 	} else if (!is_stream_path(path)) {
 		return true;
 	} else if (is_planted(path)) {

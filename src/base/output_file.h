@@ -6,7 +6,7 @@
 
 struct output_file {
 	int fd;
-	bool is_stream; /* stdout, a FIFO or a device: written directly */
+	bool is_stream; /* see is_stream_path; written directly */
 	char *path;
 	char *staging_path; /* where the filesystem has no nameless files */
 };
@@ -23,7 +23,7 @@ bool output_file_commit(struct output_file *out, struct reel_error *err);
 void output_file_close(struct output_file *out);
 
 bool is_stdout_path(const char *path);
-/* Stdout, a FIFO or a device. */
+/* A descriptor, such as "-" or /dev/fd/3; a FIFO; or a device. */
 bool is_stream_path(const char *path);
 /* Opens such a path, setting *fd; for any other, *fd is -1. */
 bool open_if_stream(const char *path, int *fd, struct reel_error *err);
