@@ -28,6 +28,10 @@ static bool add_name(void *field, const char *value, struct reel_error *err)
 const struct flag analysis_input_flags[] = {
 	{ 'i', "input", "FILE", add_name, FIELD(options.inputs),
 	  "the recording, or - for stdin; several are read as one" },
+	{ 0 },
+};
+
+const struct flag analysis_reading_flags[] = {
 	{ 0, "workers", "N", set_unsigned, FIELD(options.workers),
 	  "threads that unwind and name (default: one for each CPU)" },
 	{ 'f', "force", NULL, set_true, FIELD(force),
@@ -37,11 +41,15 @@ const struct flag analysis_input_flags[] = {
 	{ 0 },
 };
 
-const struct flag analysis_filter_flags[] = {
+const struct flag analysis_thread_flags[] = {
 	{ 'c', "comms", "NAMES", add_name, FIELD(options.filters.comms),
 	  "only threads with these names" },
 	{ 'C', "cpu", "CPUS", add_int_list, FIELD(options.filters.cpus),
 	  "only these CPUs, such as 0-3,8" },
+	{ 0 },
+};
+
+const struct flag analysis_filter_flags[] = {
 	{ 0, "pid", "PIDS", add_int_list, FIELD(options.filters.pids), "only these processes" },
 	{ 0, "tid", "TIDS", add_int_list, FIELD(options.filters.tids), "only these threads" },
 	{ 'd', "dsos", "NAMES", add_name, FIELD(options.filters.dsos),

@@ -13,19 +13,19 @@ struct analysis {
 	struct profile *profile;
 };
 
-extern const struct flag analysis_input_flags[], analysis_filter_flags[], analysis_stack_flags[];
+extern const struct flag analysis_input_flags[], analysis_reading_flags[], analysis_thread_flags[],
+	analysis_filter_flags[], analysis_stack_flags[];
 
 /* Entries for a command's flag groups; its struct analysis lies at this offset in its options.
- * They take the letters -i -f -q -v, -c -C -d -S and -k. A later group's letter overrides. */
-#define ANALYSIS_FLAG_GROUPS(offset)                                                             \
-	{ "Input", analysis_input_flags, offset }, { "Filters", analysis_filter_flags, offset }, \
-	{                                                                                        \
-		"Stacks and names", analysis_stack_flags, offset                                 \
-	}
-
-/* For `diff`: the input flags without -i, and the filters without -c and -C. */
-#define ANALYSIS_FLAGS_AFTER_INPUT (analysis_input_flags + 1)
-#define ANALYSIS_FLAGS_AFTER_CPU (analysis_filter_flags + 2)
+ * They take the letters -i, -f -q -v, -c -C, -d -S, and -k. A later group's letter overrides. */
+/* clang-format off */
+#define ANALYSIS_FLAG_GROUPS(offset)                  \
+	{ "Input", analysis_input_flags, offset },    \
+	{ NULL, analysis_reading_flags, offset },     \
+	{ "Filters", analysis_thread_flags, offset }, \
+	{ NULL, analysis_filter_flags, offset },      \
+	{ "Stacks and names", analysis_stack_flags, offset }
+/* clang-format on */
 
 /* Like parse_only_flags, but operands after -i are more inputs, so `-i perf.data.*` works. */
 void analysis_parse_flags(const struct command *command, int argc, char **argv, void *options,

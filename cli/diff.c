@@ -126,9 +126,9 @@ const struct command diff_command = {
 	.groups =
 		(const struct flag_group[]){
 			{ "Output", output_flags },
-			{ "Input", ANALYSIS_FLAGS_AFTER_INPUT, FIELD(new) },
-			{ "Threads and CPUs", thread_flags },
-			{ "Other filters", ANALYSIS_FLAGS_AFTER_CPU, FIELD(new) },
+			{ "Input", analysis_reading_flags, FIELD(new) },
+			{ "Filters", thread_flags },
+			{ NULL, analysis_filter_flags, FIELD(new) },
 			{ "Stacks and names", analysis_stack_flags, FIELD(new) },
 			{ 0 },
 		},

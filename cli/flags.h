@@ -21,7 +21,7 @@ struct flag {
 
 /* Flags that fill one struct, which lies at `offset` in the command's options. */
 struct flag_group {
-	const char *title;
+	const char *title;	  /* NULL: it goes on under the one before */
 	const struct flag *flags; /* ends with { 0 } */
 	size_t offset;
 };

@@ -43,7 +43,8 @@ void print_command_help(const struct command *command)
 	printf("usage: perfreel %s %s\n\n", command->name, command->usage);
 	print_wrapped(command->description ?: command->summary, 0);
 	for (const struct flag_group *group = command->groups; group && group->flags; group++) {
-		printf("\n%s:\n", group->title);
+		if (group->title)
+			printf("\n%s:\n", group->title);
 		for (const struct flag *flag = group->flags; flag->set; flag++)
 			print_flag(flag);
 	}

@@ -73,7 +73,9 @@ static void print_command_page(const struct command *command, const char *name)
 	print_roff(command->description ?: command->summary);
 	putchar('\n');
 	for (const struct flag_group *group = command->groups; group && group->flags; group++) {
-		printf("%s.SS %s\n", group == command->groups ? ".SH OPTIONS\n" : "", group->title);
+		if (group->title)
+			printf("%s.SS %s\n", group == command->groups ? ".SH OPTIONS\n" : "",
+			       group->title);
 		for (const struct flag *flag = group->flags; flag->set; flag++)
 			print_flag(flag);
 	}
