@@ -122,6 +122,8 @@ def tree():
 def test_call_graphs_are_drawn_as_perf_draws_them(tree, flags):
     ours, perfs = ([line.rstrip() for line in text.splitlines() if line[:1] != "#" and line.strip()]
                    for text in beside_perf("report", tree, f"--stdio {flags}"))
+    # On the same input, perf now and then calls its line for the remainder inlined.
+    perfs = [line.replace("[...] (inlined)", "[...]") for line in perfs]
     assert ours == perfs and "step_00" in "".join(ours)
 
 
