@@ -60,7 +60,7 @@ def test_samply_imports_every_sample(events):
 @pytest.mark.threaded
 def test_the_main_job_names_the_hot_function():
     need_recording()
-    record("-z", "-g", "--", workload("spin"), 100)
+    record("-z", "-g", "--", workload("spin"), 1000)
     report = perfreel("report", "--stdio", "--no-children").stdout
     assert re.search(r"^ +(9\d|100)\.\d\d% +spin +spin +\[\.\] hot_original", report, re.M), report
 

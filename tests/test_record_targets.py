@@ -163,7 +163,7 @@ def unprivileged():
 
 @pytest.mark.parametrize("flags", [["-g"], ["--call-graph", "live", "-F", "500"]], ids=" ".join)
 def test_an_unprivileged_user_gets_stacks(unprivileged, flags):
-    said = unprivileged(*flags, "./spin", 100).stderr
+    said = unprivileged(*flags, "./spin", 1000).stderr
     frames = collections.Counter(line.split()[-1] for line in perf_lines("perf.data", "ip,sym"))
     assert frames["main"] >= info()["samples"] * 0.9 > 5
     assert "warning" not in said and "u" in info()["events"][0]["name"].split(":")[1]
