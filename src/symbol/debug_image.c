@@ -1,6 +1,5 @@
 #include "symbol/debug_image.h"
 
-#include <gelf.h>
 #include <sys/mman.h>
 
 #include "symbol/unpack.h"
@@ -35,47 +34,65 @@ static bool map_view(struct debug_image *image, const struct elf_file *file)
 	return mmap(view, file->size, access, private | MAP_FIXED, file->fd, 0) != MAP_FAILED;
 }
 
-/* Unpacks the section at *free_at in the view, and makes its header say so. */
+/* Unpacks the section at *free_at in the view, and makes `section` say so. */
 static bool move_unpacked(struct debug_image *image, const struct elf_file *file,
-			  const struct elf_section *section, GElf_Shdr *header, size_t *free_at)
+			  struct elf_section *section, size_t *free_at)
 {
 	uint64_t size = unpacked_size(file, section);
 
 	if (align_up(size, 8) > image->size - *free_at ||
 	    !unpack_section(file, section, image->view + *free_at, size))
 		return false;
-	header->sh_offset = *free_at;
-	header->sh_size = size;
-	header->sh_flags &= ~SHF_COMPRESSED;
+	section->offset = *free_at;
+	section->size = size;
+	section->flags &= ~SHF_COMPRESSED;
 	*free_at += align_up(size, 8);
+	return true;
+}
+
+/* After its name, a header has the type and then these four words. */
+static void store_header(struct debug_image *image, const struct elf_file *file, size_t index,
+			 const struct elf_section *section)
+{
+	const uint64_t words[] = { section->flags, section->address, section->offset,
+				   section->size };
+	size_t entry_size = file->is_64 ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
+	uint8_t *header = image->view + file->sections_offset + index * entry_size;
+
+	store_u32(header + 4, section->type, file->swap);
+	for (size_t i = 0; i < COUNT_OF(words); i++)
+		if (file->is_64)
+			store_u64(header + 8 + 8 * i, words[i], file->swap);
+		else
+			store_u32(header + 8 + 4 * i, words[i], file->swap);
+}
+
+static bool prepare_sections(struct debug_image *image, const struct elf_file *file)
+{
+	size_t free_at = align_up(file->size, getpagesize());
+
+	for (size_t i = 1; i < file->sections.count; i++) {
+		struct elf_section section = file->sections.items[i];
+
+		/* libdw knows the older form, .zdebug, by its name, and unpacks it itself. */
+		if (!is_wanted(&section))
+			section.type = section.type == SHT_STRTAB ? SHT_STRTAB : SHT_NOBITS;
+		else if ((section.flags & SHF_COMPRESSED) &&
+			 !move_unpacked(image, file, &section, &free_at))
+			return false;
+		store_header(image, file, i, &section);
+	}
 	return true;
 }
 
 bool debug_image_open(struct debug_image *image, const struct elf_file *file)
 {
-	size_t free_at = align_up(file->size, getpagesize());
-
 	*image = (struct debug_image){ 0 };
-	if (elf_version(EV_CURRENT) == EV_NONE || !map_view(image, file) ||
-	    !(image->elf = elf_memory((char *)image->view, image->size)))
-		return false;
-	for (size_t i = 1; i < file->sections.count; i++) {
-		const struct elf_section *section = &file->sections.items[i];
-		Elf_Scn *handle = elf_getscn(image->elf, i);
-		GElf_Shdr header;
-
-		if (!gelf_getshdr(handle, &header))
-			return false;
-		/* libdw knows the older form, .zdebug, by its name, and unpacks it itself. */
-		if (!is_wanted(section))
-			header.sh_type = section->type == SHT_STRTAB ? SHT_STRTAB : SHT_NOBITS;
-		else if ((section->flags & SHF_COMPRESSED) &&
-			 !move_unpacked(image, file, section, &header, &free_at))
-			return false;
-		gelf_update_shdr(handle, &header);
-	}
-	image->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
-	return image->dwarf;
+	/* libelf notes each section's place as it opens the view, so none may move afterwards. */
+	return map_view(image, file) && prepare_sections(image, file) &&
+	       elf_version(EV_CURRENT) != EV_NONE &&
+	       (image->elf = elf_memory((char *)image->view, image->size)) &&
+	       (image->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL));
 }
 
 void debug_image_close(struct debug_image *image)
