@@ -129,6 +129,8 @@ def tidy_maps():
     """Removes the maps that the recorded processes left in /tmp."""
     need_recording()
     yield
+    if not os.path.exists("perf.data"):
+        return
     for pid in set(perfreel("script", "-i", "perf.data", "-F", "pid", "-G").stdout.split()):
         Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
 

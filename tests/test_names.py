@@ -1,5 +1,6 @@
 """Where names come from, and that the wrong file never gives them."""
 
+import ctypes.util
 import gzip
 import http.server
 import lzma
@@ -13,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from stackdata import KERNEL, Recording, addresses, build_id, leaves, stacks
-from support import WORKLOADS, peer, perfreel, run, workload
+from support import WORKLOADS, need, peer, perfreel, run, workload
 
 BIAS = 0x550000000000
 KERNEL_ID, MODULE_ID = "ab" * 20, "cd" * 20
@@ -278,6 +279,7 @@ def debuginfod(tmp_path, monkeypatch):
 
 
 def test_debuginfod_is_asked_only_on_request(debuginfod):
+    need(ctypes.util.find_library("debuginfod"), "libdebuginfod is not installed")
     program = copy_of("spin", "-Wl,--build-id=0x" + "5e" * 20)
     path = samples_in(program, "hot_original")
     move(split_off(program), f"served/buildid/{'5e' * 20}/debuginfo")
