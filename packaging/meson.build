@@ -29,7 +29,8 @@ foreach name : ['libdw', 'libelf', 'libzstd', 'liblzma', 'zlib', 'libdeflate']
   static_libraries += dependency(name, static: true, required: false, disabler: true)
 endforeach
 executable(
-  'perfreel-static', link_args: ['-static', whole_program], build_by_default: false,
+  'perfreel-static', dependency('libdw').version() == '0.192' ? 'elfutils_0192.c' : [],
+  link_args: ['-static', whole_program], build_by_default: false,
   objects: [
     perfreel.extract_all_objects(recursive: false), core.extract_all_objects(recursive: false),
   ],
