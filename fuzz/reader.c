@@ -1,5 +1,7 @@
-/* Any bytes as a recording: read in both orders, and shown in every way that looks at them. */
+/* Any bytes as a recording: read in both orders and from a pipe, and shown in every way that looks
+ * at them. */
 #include <assert.h>
+#include <fcntl.h>
 
 #include "format/carried_symbols.h"
 #include "format/sample.h"
@@ -63,6 +65,19 @@ static uint64_t read_and_show(const char *path, struct reader_options options)
 	return count;
 }
 
+/* Only a pipe's short rounds are taken one by one. */
+static void read_from_pipe(const uint8_t *data, size_t size)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_NONBLOCK) != 0 || write(ends[1], data, size) < 0 ||
+	    dup2(ends[0], STDIN_FILENO) < 0)
+		abort();
+	close(ends[0]);
+	close(ends[1]);
+	read_and_show("-", (struct reader_options){ .by_time = true });
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	SCOPED_INPUT input = input_of(data, size);
@@ -71,5 +86,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		input.path, (struct reader_options){ .by_time = true, .order_bytes = 1 });
 
 	assert(in_file_order == in_time_order);
+	read_from_pipe(data, size);
 	return 0;
 }

@@ -1,9 +1,13 @@
-/* Everything that a user types and we parse: events, call graphs, sizes, times and lists. */
+/* Everything that a user types and we parse: events, call graphs, sizes, times, lists and columns.
+ */
 #include <assert.h>
 
 #include "../tests/unit/machines.h"
 #include "capture/event_spec.h"
 #include "input.h"
+#include "output/report/options.h"
+#include "output/script/fields.h"
+#include "profile/time_ranges.h"
 
 static char root[] = "/tmp/perfreel-fuzz-XXXXXX";
 
@@ -33,6 +37,20 @@ static void parse_events(const char *text, const char *machine)
 	event_specs_filter(&specs, text, &err);
 }
 
+static void parse_view_options(const char *text)
+{
+	struct time_ranges times = { 0 };
+	struct reel_error err;
+
+	if (time_ranges_parse(&times, text, (struct time_range){ 1000, UINT64_MAX / 2 }, &err))
+		array_for (range, &times.list)
+			assert(range->first <= range->last);
+	array_free(&times.list);
+	field_choice_parse(&(struct field_choice){ 0 }, text, &err);
+	columns_parse(&(struct columns){ 0 }, text, &err);
+	graph_options_parse(&(struct graph_options){ 0 }, text, &err);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static bool has_machines;
@@ -45,6 +63,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!has_machines && !(has_machines = make_machines(root) && atexit(clean_up) == 0))
 		abort();
 	parse_events(text, size % 2 ? "plain" : "hybrid");
+	parse_view_options(text);
 	parse_call_graph(text, &call_graph, &err);
 	parse_branch_filter(text, &number, &err);
 	parse_size(text, &number, &err);

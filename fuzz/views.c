@@ -5,12 +5,21 @@
 #include "output/report/report.h"
 #include "output/script/script.h"
 
-static void show_script(const struct profile_options *options, struct output_file *out)
+static void show_script(const struct profile_options *options, size_t choice,
+			struct output_file *out)
 {
-	struct script_options script = { .show_tasks = true, .show_mmaps = true };
+	static const char *const fields[] = { "+misc", "+misc,+dsoff", "+addr,+data_src", "+uregs",
+					      "+brstack,+brstacksym" };
+	struct script_options script = { .show_tasks = true,
+					 .show_mmaps = true,
+					 .show_losses = true,
+					 .show_switches = true,
+					 .show_namespaces = true };
 	struct reel_error err;
 	SCOPED(profile_cleanup) struct profile *profile = profile_open(options, &err);
 
+	if (!field_choice_parse(&script.fields, fields[choice % COUNT_OF(fields)], &err))
+		abort();
 	if (profile && script_write(profile, &script, out, &err))
 		profile_outcome(profile, &err);
 }
@@ -43,7 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.workers = 1,
 	};
 
-	show_script(&options, &out);
+	show_script(&options, size / 8, &out);
 	show_report(&options, size / 24, &out);
 	return 0;
 }

@@ -1,0 +1,60 @@
+/* Unwind rules, with no binary around them. An input is tried as an .eh_frame, as a .debug_frame
+ * and as one DWARF expression, and it is also the stack that expressions read. */
+#include "input.h"
+#include "symbol/frame_table.h"
+#include "unwind/machine.h"
+
+static void evaluate(const struct value_rule *rule, const uint8_t *data, size_t size)
+{
+	const struct machine machine = { .word_size = size & 1 ? 4 : 8 };
+	struct frame_state state = { &machine, .known = 0xffff, .stack = data, .stack_size = size };
+	uint64_t cfa = size / 2, value;
+
+	if (rule->kind != RULE_EXPRESSION && rule->kind != RULE_AT_EXPRESSION)
+		return;
+	evaluate_expression(rule, &state, NULL, &value);
+	evaluate_expression(rule, &state, &cfa, &value);
+}
+
+static void try_table(struct frame_table *table, const uint8_t *data, size_t size)
+{
+	struct frame_rule rule;
+
+	if (!table)
+		return;
+	array_for (function, &table->functions) {
+		uint64_t length = function->end - function->start;
+
+		for (unsigned half = 0; half <= 2; half++) {
+			if (!frame_table_rule(table, function->start + (length - 1) / 2 * half,
+					      &rule))
+				continue;
+			evaluate(&rule.cfa, data, size);
+			for (size_t i = 0; i < rule.count; i++)
+				evaluate(&rule.changed[i], data, size);
+		}
+	}
+	frame_table_free(table);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	SCOPED_INPUT input = input_of(data, size);
+	struct elf_section sections[] = {
+		{ ".eh_frame", SHT_PROGBITS, .address = 0x10000, .size = size },
+		{ ".debug_frame", SHT_PROGBITS, .size = size },
+	};
+	const struct elf_file elf = {
+		.fd = input.fd,
+		.size = size,
+		.is_64 = !(size & 1),
+		.sections = { sections, COUNT_OF(sections) },
+	};
+
+	try_table(frame_table_of_eh_frame(&elf), data, size);
+	try_table(frame_table_of_debug_frame(&elf), data, size);
+	evaluate(&(struct value_rule){ RULE_EXPRESSION, .expression_size = size,
+				       .expression = data },
+		 data, size);
+	return 0;
+}
