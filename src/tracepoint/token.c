@@ -15,7 +15,7 @@ static struct token quoted_token(const char *text)
 
 struct token token_first(const char *source)
 {
-	static const char pairs[][2] = { "->", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||" };
+	static const char pairs[][3] = { "->", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||" };
 	const char *text = source;
 	size_t length = 0;
 

@@ -133,10 +133,10 @@ static void read_kernel_strings(struct tracepoints *set, struct cursor bytes)
 
 static bool read_preamble(struct cursor *c, struct kernel_abi *abi)
 {
-	static const char magic[10] = "\x17\x08\x44tracing";
-	const uint8_t *start = take_bytes(c, sizeof magic);
+	static const char magic[] = "\x17\x08\x44tracing";
+	const uint8_t *start = take_bytes(c, strlen(magic));
 
-	if (!start || memcmp(start, magic, sizeof magic) != 0)
+	if (!start || memcmp(start, magic, strlen(magic)) != 0)
 		return false;
 	take_text(c); /* the version */
 	c->swap = abi->swap = (take_u8(c) != 0) != (BYTE_ORDER == BIG_ENDIAN);
