@@ -23,9 +23,10 @@ endif
 
 install_data('../LICENSE', install_dir: get_option('datadir') / 'doc/perfreel')
 
-# For `make static`: the same objects, with every library linked in.
+# For `make static`: the same objects, with every library linked in. zlib comes first, as
+# libelf may have a crc32 of its own.
 static_libraries = []
-foreach name : ['libdw', 'libelf', 'libzstd', 'liblzma', 'zlib', 'libdeflate']
+foreach name : ['zlib', 'libdw', 'libelf', 'libzstd', 'liblzma', 'libdeflate']
   static_libraries += dependency(name, static: true, required: false, disabler: true)
 endforeach
 executable(
