@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support import PERFREEL, need_recording, need_root, peer, perfreel, run, workload
+from support import PERFREEL, need, need_recording, need_root, peer, perfreel, run, workload
 from tracedata import Recording, format_text, perf_record
 
 READERS = ["babeltrace2", "babeltrace2-new"]
@@ -74,6 +74,9 @@ def settings(folder):
 ], ids=["tracepoints", "all-tod", "no-cpu", "group"])
 def test_every_event_and_field_is_perfs(record_flags, flags):
     need_root()
+    Path("empty").touch()
+    refusal = run(peer("perf"), "data", "convert", "-i", "empty", "--to-ctf", "none", status=None)
+    need(not re.search("not compiled in|unknown option", refusal.stderr), "this perf has no CTF")
     perf_record("in.data", *record_flags, "--", "sh", "-c", "trap : USR1; sleep 0.01; "
                 "kill -USR1 $$; i=0; while [ $i -lt 9999 ]; do i=$((i+1)); done")
     run(peer("perf"), "data", "convert", "-i", "in.data", "--to-ctf", "perf.ctf", *flags)

@@ -17,6 +17,9 @@ def names(*arguments, **options):
 def test_list_agrees_with_perf():
     need_root()
     listed = run(peer("perf"), "list", "--raw-dump", "tracepoint").stdout.split()
+    # Newer perfs also list the tracer's own records, which have no id to be recorded by.
+    listed = [name for name in listed
+              if not name.startswith("ftrace:") or name in ("ftrace:function", "ftrace:print")]
     assert sorted(names("tracepoint")) == sorted(listed) and len(listed) > 100
     assert {"cpu-clock", "page-faults", "context-switches"} <= set(names("sw"))
     assert set(names("sw") + listed) <= set(names())

@@ -146,7 +146,7 @@ def test_a_replaced_binary_gets_no_build_id():
     for name in ("storm", "spin"):
         Path(name).write_bytes(workload(name).read_bytes())
         Path(name).chmod(0o700)
-    run(*record_command("perf", "-o", "before", "./storm", 1, 1))
+    run(*record_command("perf", "--no-buildid-mmap", "-o", "before", "./storm", 1, 1))
     os.rename("spin", "storm")
     result = perfreel("inject", "-bv", "-i", "before", "-o", "after")
     assert f"no build-id for {Path('storm').resolve()}" in result.stderr
