@@ -23,10 +23,9 @@ endif
 
 install_data('../LICENSE', install_dir: get_option('datadir') / 'doc/perfreel')
 
-# For `make static`: the same objects, with every library linked in. zlib comes first, as
-# libelf may have a crc32 of its own.
+# For `make static`: the same objects, with every library linked in.
 static_libraries = []
-foreach name : ['zlib', 'libdw', 'libelf', 'libzstd', 'liblzma', 'libdeflate']
+foreach name : ['libdw', 'libelf', 'libzstd', 'liblzma', 'zlib', 'libdeflate']
   static_libraries += dependency(name, static: true, required: false, disabler: true)
 endforeach
 executable(

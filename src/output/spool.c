@@ -27,7 +27,7 @@ static bool compress_piece(UNUSED void *context, UNUSED unsigned worker, void *j
 	bool ok = z.next_out && deflate(&z, Z_SYNC_FLUSH) == Z_OK && z.avail_out;
 
 	piece->packed.size = z.total_out;
-	piece->checksum = crc32(0, piece->text.data, piece->text.size);
+	piece->checksum = crc32_z(0, piece->text.data, piece->text.size);
 	deflateEnd(&z);
 	return ok || fail_no_memory(err);
 }

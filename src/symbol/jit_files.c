@@ -84,7 +84,7 @@ struct build_id jit_file_id(const struct build_id *process_id, const char *dump_
 	struct build_id id = *process_id;
 
 	if (dump_path && id.size)
-		store_u32(id.bytes, crc32(0, (const Bytef *)dump_path, strlen(dump_path)),
+		store_u32(id.bytes, crc32_z(0, (const Bytef *)dump_path, strlen(dump_path)),
 			  BYTE_ORDER == BIG_ENDIAN);
 	return id;
 }

@@ -221,7 +221,7 @@ static bool has_checksum(const struct elf_file *elf, uint32_t wanted)
 	for (uint64_t at = 0; at < elf->size; at += chunk.size) {
 		if (!elf_read_bytes(elf, at, MIN(MIB, elf->size - at), &chunk))
 			return false;
-		checksum = crc32(checksum, chunk.data, chunk.size);
+		checksum = crc32_z(checksum, chunk.data, chunk.size);
 	}
 	return checksum == wanted;
 }
