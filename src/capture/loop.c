@@ -21,7 +21,7 @@ struct loop {
 	struct recorder *recorder;
 	const struct record_options *options;
 	ARRAY(struct pollfd) watched;
-	size_t first_sideband;
+	size_t first_sideband, watched_at_rest;
 	uint64_t now, tick_ns, next_tick, next_timed_switch, sideband_rests_until;
 	size_t toggles_done;
 	bool is_switching; /* one at a time, so that a storm of requests cannot stall recording */
@@ -38,6 +38,18 @@ static bool watch_rings(struct loop *loop, enum ring_kind kind)
 	return true;
 }
 
+/* Each task that exits wakes whoever polls its ring. So rings go unwatched during a rest if even
+ * the largest records would leave them mostly empty. */
+static bool rings_fill_slowly(const struct recorder *r)
+{
+	uint64_t samples = plan_sample_rate(&r->plan) / (NS_PER_SECOND / LONG_REST_NS) + 1;
+
+	array_for (ring, &r->rings.of[RING_FORWARD])
+		if (samples > ring->size / 4 / RECORD_LARGEST_SIZE)
+			return false;
+	return !r->flow.aux;
+}
+
 static bool set_up(struct loop *loop, struct reel_error *err)
 {
 	struct recorder *r = loop->recorder;
@@ -49,6 +61,7 @@ static bool set_up(struct loop *loop, struct reel_error *err)
 	    !array_push(&loop->watched, (struct pollfd){ aux_wake_fd(r->flow.aux), POLLIN }))
 		return fail_no_memory(err);
 	loop->first_sideband = loop->watched.count;
+	loop->watched_at_rest = rings_fill_slowly(r) ? WATCH_RINGS : loop->first_sideband;
 	if (!watch_rings(loop, RING_SIDEBAND))
 		return fail_no_memory(err);
 	loop->watched.items[WATCH_WAKE] = (struct pollfd){ r->wake_fd, POLLIN };
@@ -88,7 +101,7 @@ static void wait_for_work(struct loop *loop)
 		(struct pollfd){ loop->ack ? -1 : loop->recorder->control.fd, POLLIN };
 	array_for (entry, &loop->watched)
 		entry->revents = 0;
-	ppoll(loop->watched.items, rests ? loop->first_sideband : loop->watched.count, &timeout,
+	ppoll(loop->watched.items, rests ? loop->watched_at_rest : loop->watched.count, &timeout,
 	      NULL);
 	loop->now = clock_ns(CLOCK_MONOTONIC);
 }

@@ -19,3 +19,9 @@ void attr_decode(const uint8_t *bytes, size_t size, bool swap, struct perf_event
 void put_attr(struct buffer *b, const struct perf_event_attr *attr);
 /* perf's name for the event, from the attr alone: "cycles:u", "L1-dcache-load-misses". */
 void put_attr_name(struct buffer *b, const struct perf_event_attr *attr);
+
+static inline bool is_clock_event(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
+						    attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}

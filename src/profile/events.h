@@ -1,6 +1,7 @@
 /* The events of a profile, and what each event of the input being read is to it. */
 #pragma once
 
+#include "format/attr.h"
 #include "profile/filter.h"
 
 enum event_role {
@@ -40,10 +41,4 @@ static inline bool has_branch_call_stack(const struct perf_event_attr *attr)
 {
 	return attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
 	       attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
-}
-
-static inline bool is_clock_event(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
-						    attr->config == PERF_COUNT_SW_TASK_CLOCK);
 }

@@ -6,6 +6,7 @@
 #include "capture/auxtrace/settings.h"
 #include "capture/auxtrace/tracer.h"
 #include "capture/source/kernel.h"
+#include "format/attr.h"
 #include "format/unwound.h"
 
 #define DEFAULT_EVENT "cycles:P"
@@ -369,6 +370,22 @@ struct perf_event_attr plan_written_attr(const struct plan *plan, size_t event)
 	array_for (helper, &plan->events)
 		attr.context_switch |= helper->attr.context_switch;
 	return attr;
+}
+
+uint64_t plan_sample_rate(const struct plan *plan)
+{
+	uint64_t rate = 0;
+
+	array_for (event, &plan->events) {
+		const struct perf_event_attr *attr = &event->attr;
+		/* Other events come in bursts, which are over before the period has adapted. */
+		bool is_steady = is_clock_event(attr) || attr->type == PERF_TYPE_HARDWARE;
+
+		if (event->ring == RING_FORWARD)
+			rate += attr->freq && is_steady && !attr->context_switch ? attr->sample_freq
+										 : UINT32_MAX;
+	}
+	return rate;
 }
 
 bool plan_uses_ring(const struct plan *plan, enum ring_kind kind)

@@ -41,6 +41,9 @@ bool plan_make(struct plan *plan, struct record_options *options, const struct t
 	       struct reel_error *err);
 /* The attr that describes a listed event's records as they reach the file. */
 struct perf_event_attr plan_written_attr(const struct plan *plan, size_t event);
+/* The samples a second that one CPU may put in its forward ring; UINT32_MAX or more if no frequency
+ * holds them back. */
+uint64_t plan_sample_rate(const struct plan *plan);
 bool plan_uses_ring(const struct plan *plan, enum ring_kind kind);
 bool plan_unwinds_live(const struct plan *plan);
 void plan_free(struct plan *plan);
