@@ -29,6 +29,7 @@ struct hold {
 
 struct batch {
 	size_t count, record_bytes, bulk;
+	bool is_early; /* it is worked on beside the very first */
 	ARRAY(struct hold) holds;
 	void *recent_holds[128][2]; /* by hash, to hold most things just once */
 	struct arena deferred;	    /* copies of those records */
@@ -164,6 +165,27 @@ static void prefetch_record(const struct record *record)
 	__builtin_prefetch(record->bytes + MIN(record->size, 256) - 1);
 }
 
+/* The first batch's worker is reading the kernel's symbols, which every batch will wait for. This
+ * gets the programs' binaries read meanwhile. */
+static void name_user_leaves(const struct batches_options *o, struct resolver *resolver,
+			     const struct batch *batch)
+{
+	struct sample fields;
+
+	for (const struct entry *entry = batch->entries; entry < batch->entries + batch->count;
+	     entry++) {
+		uint16_t mode = entry->record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+
+		if (!entry->is_sample || mode != PERF_RECORD_MISC_USER ||
+		    !wants_stack(o->sink, entry->event) || o->filter->looks_at_threads)
+			continue;
+		decode(&entry->record, &fields);
+		resolver_enter(resolver, entry);
+		if (filter_takes_cpu(o->filter, fields.cpu))
+			resolver_leaf(resolver, &fields);
+	}
+}
+
 static bool work(void *context, unsigned worker, void *job, struct reel_error *err)
 {
 	const struct batches *batches = context;
@@ -173,6 +195,8 @@ static bool work(void *context, unsigned worker, void *job, struct reel_error *e
 	struct sample fields;
 
 	resolver_forget_maps(resolver);
+	if (unlikely(batch->is_early))
+		name_user_leaves(o, resolver, batch);
 	memset(batch->scratch, 0, o->sink->scratch_size);
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct entry *entry = &batch->entries[i];
@@ -391,6 +415,7 @@ bool batches_flush(struct batches *batches, struct reel_error *err)
 
 	if (!full->count)
 		return true;
+	full->is_early = batches->turn && batches->turn < batches->options.workers;
 	batches->gathering = batches->ring.items[++batches->turn % batches->ring.count];
 	return pipeline_submit(batches->pipeline, full, err);
 }
