@@ -16,7 +16,7 @@ def write_anew(command: Command) -> Cost:
 def beside_cp(name: str) -> Row:
     source = recording(name)
     turns = [(write_anew([PERFREEL, "inject", "-i", source, "-o"]), write_anew(["cp", source]))
-             for _ in range(ROUNDS)]
+             for _ in range(max(ROUNDS, 7))]
     ours, copy = (median(costs) for costs in zip(*turns))
     return within(f"inject {name}, beside cp", ours.seconds, copy.seconds, 2, in_seconds)
 
