@@ -162,6 +162,21 @@ TEST(a_pmu_that_cannot_count_guests_is_told_not_to)
 	assert_int_equal(e->attr.type, PERF_TYPE_HARDWARE);
 }
 
+TEST(only_a_frequency_on_a_steady_event_bounds_the_sample_rate)
+{
+	static const char *const unbounded[] = { "page-faults/freq=99/", "cpu-clock/period=1000/",
+						 "cpu-clock/freq=99/,cs" };
+
+	make("plain", "cycles/freq=99/,cpu-clock/freq=10/", (struct sampling_options){ 0 });
+	assert_int_equal(plan_sample_rate(&plan), 109);
+	for (size_t i = 0; i < COUNT_OF(unbounded); i++) {
+		make("plain", unbounded[i], (struct sampling_options){ 0 });
+		assert_true(plan_sample_rate(&plan) >= UINT32_MAX);
+	}
+	make("plain", "cpu-clock/freq=99/", (struct sampling_options){ .switch_events = true });
+	assert_true(plan_sample_rate(&plan) >= UINT32_MAX);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -172,6 +187,7 @@ int main(void)
 		cmocka_unit_test(only_cycles_falls_back_to_the_clock),
 		cmocka_unit_test(an_old_kernel_costs_only_what_it_lacks),
 		cmocka_unit_test(a_pmu_that_cannot_count_guests_is_told_not_to),
+		cmocka_unit_test(only_a_frequency_on_a_steady_event_bounds_the_sample_rate),
 	};
 
 	return cmocka_run_group_tests(tests, set_up, tear_down);
