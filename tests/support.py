@@ -66,6 +66,11 @@ def may_record(kernel_mode):
     return fd >= 0
 
 
+def as_perf_records(made):
+    """The counts that a recording by perf may hold: 6.1 now and then writes a sample twice."""
+    return range(made, made + made // 100 + 1)
+
+
 def need_root():
     need(os.geteuid() == 0 and may_record(kernel_mode=True), "needs root, with perf events allowed")
 

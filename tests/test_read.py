@@ -13,7 +13,7 @@ import pytest
 
 import perfdata as p
 from perfdata import Builder, pieces_of, zstd
-from support import PERFREEL, need_root, peer, perfreel, run, workload
+from support import PERFREEL, as_perf_records, need_root, peer, perfreel, run, workload
 
 TIMES = list(range(1, 301))
 ORDERS = pytest.mark.parametrize("order", "<>")
@@ -362,7 +362,7 @@ def test_perfs_own_recordings_read_whole_and_in_order(perf, flags):
             "-e", "syscalls:sys_enter_getppid", workload("storm"), 2, 2000, stdout=piped)
     path = "piped" if "-" in flags else "perf.data"
     found = times(path, "--by-time")
-    assert len(found) == 4000 and found == sorted(found)
+    assert len(found) in as_perf_records(4000) and found == sorted(found)
     assert read(path, "evlist").stdout.splitlines()[0] == "syscalls:sys_enter_getppid"
 
 
