@@ -74,7 +74,8 @@ bool is_stream_path(const char *path)
 {
 	struct stat status;
 
-	return descriptor_named(path) >= 0 || (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
+	return descriptor_named(path) >= 0 ||
+	       (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
 }
 
 bool open_if_stream(const char *path, int *fd, struct reel_error *err)
