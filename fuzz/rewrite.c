@@ -1,5 +1,5 @@
 /* Any bytes as a recording, through `inject` and `repair`. What they write must read as whole, with
- * every sample that the input gives. */
+ * every sample that the input gives, and each of the same event. */
 #include "rewrite/rewrite.h"
 
 #include <assert.h>
@@ -18,8 +18,14 @@ static void clean_up(void)
 
 struct reading {
 	uint64_t samples;
-	bool is_sound, has_late_events;
+	uint64_t digest; /* of the samples' events, in any order */
+	bool is_sound, has_late_claims;
 };
+
+static uint64_t hash_event(const struct event *event)
+{
+	return event ? hash_u64(hash_u64(event->attr.config + 1) + event->attr.type) : 0;
+}
 
 static struct reading read_whole(const char *path)
 {
@@ -28,23 +34,27 @@ static struct reading read_whole(const char *path)
 	struct reading found = { 0 };
 
 	assert(reader);
-	const struct metadata *metadata = reader_metadata(reader);
-	size_t events = metadata->events.count, ids = metadata->id_count;
-
-	for (const struct record *record; (record = reader_next(reader));)
-		found.samples += record->type == RECORD_SAMPLE;
+	for (const struct record *record; (record = reader_next(reader));) {
+		if (record->type != RECORD_SAMPLE)
+			continue;
+		found.samples++;
+		found.digest += hash_event(record->event);
+	}
 	found.is_sound = reader_outcome(reader, &err);
-	found.has_late_events = metadata->events.count > events || metadata->id_count > ids;
+	found.has_late_claims = reader_metadata(reader)->late_claims;
 	reader_close(reader);
 	return found;
 }
 
-/* File format lists all events first, so there a late one can claim earlier samples. */
-static void check_output(const char *input)
+/* Where an event was described too late, `repair` settles whose the samples are. */
+static void check_output(const char *input, const struct recovery *recovery)
 {
 	struct reading given = read_whole(input), kept = read_whole(output);
 
-	assert(given.has_late_events || (kept.is_sound && kept.samples == given.samples));
+	assert(kept.is_sound);
+	assert(!recovery || kept.samples == recovery->samples);
+	assert((recovery && given.has_late_claims) ||
+	       (kept.samples == given.samples && kept.digest == given.digest));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -61,9 +71,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	snprintf(output, sizeof output, "%s/output", folder);
 
 	if ((size / 16 % 2 ? inject_symbols : inject)(&injection, &err))
-		check_output(input.path);
+		check_output(input.path, NULL);
 	repair(&repairs, &recovery, &err);
 	if (recovery.was_written)
-		check_output(input.path);
+		check_output(input.path, &recovery);
 	return 0;
 }

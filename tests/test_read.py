@@ -186,7 +186,7 @@ def test_an_event_described_late_is_not_given_a_sample_that_it_does_not_fit():
     chained = Builder(fields=p.IDENTIFIER | p.IP_TID_TIME | 1 << 5)
     late = b.record(p.ATTR, chained.attr() + b.pack("Q", 105))
     data = b.sample(10) + b.sample(20, event=5) + late
-    text = read(b.pipe(data), "script", "-F", "time", "--ns").stdout
+    text = read(b.pipe(data), "script", "-F", "time", "--ns", status=1).stdout
     assert text.split() == ["0.000000010:"]
 
 

@@ -1,4 +1,5 @@
 #include "api/api.h"
+#include "format/event_ids.h"
 #include "stream/copier.h"
 
 struct reel_writer {

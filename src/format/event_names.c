@@ -1,6 +1,7 @@
 #include "format/event_names.h"
 
 #include "format/encode.h"
+#include "format/event_ids.h"
 #include "format/facts.h"
 #include "format/tracing_data.h"
 
@@ -58,7 +59,7 @@ bool add_described_ids(struct metadata *m, struct cursor c, struct reel_error *e
 		struct event *event = m->events.items[index];
 
 		take_description(&c, attr_size, &ids);
-		if (!event->ids.count && !metadata_add_ids(m, event, ids, err))
+		if (!event->ids.count && !metadata_offer_ids(m, event, ids, err))
 			return false;
 	}
 	return true;

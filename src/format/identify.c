@@ -1,5 +1,7 @@
 #include "format/identify.h"
 
+#include "format/event_ids.h"
+
 static uint8_t size_of_fields(uint64_t fields)
 {
 	return 8 * __builtin_popcountll(fields);

@@ -3,6 +3,7 @@ sources += files(
   'build_id_set.c',
   'carried_symbols.c',
   'encode.c',
+  'event_ids.c',
   'event_names.c',
   'facts.c',
   'feature.c',

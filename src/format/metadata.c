@@ -1,6 +1,7 @@
 #include "format/metadata.h"
 
 #include "format/attr.h"
+#include "format/event_ids.h"
 #include "format/event_names.h"
 #include "format/identify.h"
 #include "format/tracing_data.h"
@@ -27,13 +28,6 @@ const char *metadata_text(const struct metadata *metadata, enum feature feature)
 	return c.failed ? NULL : text;
 }
 
-const struct event *metadata_event_of(const struct metadata *metadata, uint64_t id)
-{
-	if (metadata->events.count == 1 || (metadata->events.count && id == 0))
-		return metadata->events.items[0];
-	return map_pointer(&metadata->events_by_id, id);
-}
-
 struct event *metadata_add_event(struct metadata *m, const uint8_t *attr, size_t size,
 				 struct reel_error *err)
 {
@@ -43,6 +37,8 @@ struct event *metadata_add_event(struct metadata *m, const uint8_t *attr, size_t
 		fail(err, REEL_UNSUPPORTED, "it has more than the limit of %d events", MOST_EVENTS);
 		return NULL;
 	}
+	if (!prepare_ids_for_event(m, err))
+		return NULL;
 	struct event event = {
 		.index = m->events.count,
 		.stored_attr = arena_copy(&m->storage, attr, size),
@@ -62,29 +58,6 @@ struct event *metadata_add_event(struct metadata *m, const uint8_t *attr, size_t
 	m->layouts_differ |=
 		memcmp(&event.layout, &m->events.items[0]->layout, sizeof event.layout) != 0;
 	return kept;
-}
-
-static bool add_id(struct metadata *m, struct event *event, uint64_t id, struct reel_error *err)
-{
-	if (m->id_count == MOST_IDS)
-		return fail(err, REEL_UNSUPPORTED, "it has more than the limit of %d event ids",
-			    MOST_IDS);
-	union map_value *owner = map_insert(&m->events_by_id, id);
-
-	if (!owner || (owner->pointer != event && !array_push(&event->ids, id)))
-		return fail_no_memory(err);
-	m->id_count += owner->pointer != event;
-	owner->pointer = event;
-	return true;
-}
-
-bool metadata_add_ids(struct metadata *m, struct event *event, struct cursor ids,
-		      struct reel_error *err)
-{
-	while (cursor_left(&ids) >= sizeof(uint64_t))
-		if (!add_id(m, event, take_u64(&ids), err))
-			return false;
-	return true;
 }
 
 /* False at the end of the feature, and, with the cursor failed, at a bad entry. */
@@ -151,7 +124,7 @@ bool metadata_add_feature(struct metadata *m, unsigned feature, struct cursor by
 		return fail_no_memory(err);
 	*kept = bytes;
 	m->names_are_stale |= feature_names_events(feature);
-	if (feature == FEATURE_EVENT_DESC)
+	if (feature == FEATURE_EVENT_DESC && !m->is_past_opening)
 		return add_described_ids(m, bytes, err);
 	return feature != FEATURE_BUILD_ID || add_build_id_feature(m, bytes, err);
 }
@@ -162,7 +135,8 @@ static struct event *event_continued_by(const struct metadata *m, const uint8_t 
 	struct event *last = m->events.count ? m->events.items[m->events.count - 1] : NULL;
 	size_t full = (RECORD_LARGEST_PADDED_SIZE - RECORD_HEADER_SIZE - size) / sizeof(uint64_t);
 
-	if (!last || !last->ids.count || last->ids.count % full || last->stored_attr_size != size)
+	if (m->is_past_opening || !last || !last->ids.count || last->ids.count % full ||
+	    last->stored_attr_size != size)
 		return NULL;
 	return memcmp(last->stored_attr, attr, size) == 0 ? last : NULL;
 }
@@ -216,11 +190,13 @@ static bool absorb_event_ids(struct metadata *m, const struct record *record,
 {
 	struct cursor c = record_body(record);
 
-	for (uint64_t left = take_u64(&c); left && !c.failed; left--) {
-		uint64_t index = take_u64(&c), id = take_u64(&c);
+	for (uint64_t left = take_u64(&c); left && cursor_left(&c) >= 16; left--) {
+		uint64_t index = take_u64(&c);
 
-		if (!c.failed && index < m->events.count &&
-		    !add_id(m, m->events.items[index], id, err))
+		if (index >= m->events.count)
+			return fail_corrupt(err, record->offset,
+					    "an id is given to an unknown event");
+		if (!metadata_offer_ids(m, m->events.items[index], take_part(&c, 8), err))
 			return false;
 	}
 	return true;
@@ -284,6 +260,7 @@ void metadata_free(struct metadata *m)
 	array_free(&m->events);
 	build_id_set_free(&m->build_ids);
 	map_free(&m->events_by_id);
+	map_free(&m->unlisted_ids);
 	map_free(&m->names_by_config);
 	buffer_free(&m->split_record);
 	arena_free(&m->storage);

@@ -1,5 +1,6 @@
 #include "profile/pass.h"
 
+#include "format/event_ids.h"
 #include "format/facts.h"
 #include "format/loss.h"
 #include "format/mark.h"

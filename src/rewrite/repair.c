@@ -2,6 +2,7 @@
 #include <libgen.h>
 #include <sys/stat.h>
 
+#include "format/event_ids.h"
 #include "format/facts.h"
 #include "format/mark.h"
 #include "rewrite/feed.h"
@@ -14,7 +15,8 @@ struct repairer {
 	struct metadata joined; /* of all the inputs */
 	struct feed feed;
 	struct copier *copier;
-	bool has_new_ids; /* a later input brought some */
+	bool has_new_ids;     /* a later input brought some */
+	bool has_late_claims; /* some input had: see format/event_ids.h */
 	bool is_first_input, owes_round;
 	struct reel_error damage; /* the latest */
 };
@@ -23,6 +25,7 @@ struct repairer {
 struct joint {
 	const char *path;
 	const struct metadata *metadata;
+	bool is_first;
 	size_t events, build_ids;
 };
 
@@ -86,7 +89,9 @@ static bool join_ids(struct repairer *r, const struct joint *j, const struct eve
 	array_for (id, &event->ids) {
 		const struct event *owner = map_pointer(&r->joined.events_by_id, *id);
 
-		if (owner && owner != joined)
+		if (map_pointer(&j->metadata->events_by_id, *id) != event)
+			continue;
+		if (owner && owner != joined && !j->is_first)
 			return fail_unlike(j, "event ids", err);
 		if (!metadata_add_ids(&r->joined, joined, cursor_over(id, sizeof *id, false), err))
 			return false;
@@ -202,9 +207,10 @@ static bool supply_tracing_data(struct repairer *r, struct reel_error *err)
 static bool open_output(struct repairer *r, size_t first, struct reel_error *err)
 {
 	const struct repair_options *options = r->options;
-	struct joint j = { options->inputs[first], reader_metadata(r->feed.reader) };
+	struct joint j = { options->inputs[first], reader_metadata(r->feed.reader), true };
 
 	r->joined.swap = j.metadata->swap;
+	r->joined.is_past_opening = true; /* its ids are those that the readers have settled on */
 	if (!join_metadata(r, &j, err))
 		return false;
 	for (size_t i = first + 1; i < options->input_count; i++)
@@ -259,7 +265,7 @@ static bool join_record(struct repairer *r, const struct record *record, struct 
 
 static bool copy_records(struct repairer *r, const char *path, struct reel_error *err)
 {
-	struct joint j = { path, reader_metadata(r->feed.reader) };
+	struct joint j = { path, reader_metadata(r->feed.reader), r->is_first_input };
 	uint64_t samples_before = r->recovery->samples;
 	bool is_joining = r->options->input_count > 1;
 
@@ -273,6 +279,11 @@ static bool copy_records(struct repairer *r, const char *path, struct reel_error
 				 : copier_add_record(r->copier, record, err)))
 			return false;
 	}
+	/* Events that were joined already may have got more ids since. */
+	j.events = 0;
+	if (!join_events(r, &j, err))
+		return false;
+	r->has_late_claims |= j.metadata->late_claims;
 	if (is_joining)
 		notify(r->notices, NOTICE_INFO, "%s: %" PRIu64 " samples", path,
 		       r->recovery->samples - samples_before);
@@ -310,24 +321,49 @@ static bool add_sample_times(struct repairer *r, struct reel_error *err)
 				    cursor_over(times, sizeof times, r->joined.swap), err);
 }
 
+static bool write_output(struct repairer *r, struct reel_error *err)
+{
+	for (size_t i = 0; i < r->options->input_count; i++)
+		if (!copy_input(r, i, err))
+			return false;
+	if (!r->joined.events.count)
+		return r->damage.status != REEL_OK ||
+		       fail(err, REEL_CORRUPT, "%s ends before its first event: nothing to recover",
+			    r->options->inputs[0]);
+	r->recovery->was_written = add_sample_times(r, err) && copier_finish(r->copier, err);
+	return r->recovery->was_written;
+}
+
+/* Only the finished file lists the events ahead of all their samples. Reading it tells which of
+ * those do not fit the event that claimed them late. */
+static bool sift_output(const struct repairer *first, struct reel_error *err)
+{
+	const struct rewrite_options *rewrite = &first->options->rewrite;
+	struct repair_options options = { *rewrite, (const char *[]){ rewrite->output }, 1 };
+	struct recovery kept = { 0 };
+	SCOPED(repairer_free) struct repairer r = { &options, &options.rewrite.notices, &kept };
+
+	options.rewrite.notices = (struct notices){ 0 };
+	if (!write_output(&r, err))
+		return false;
+	if (kept.samples < first->recovery->samples)
+		notify(first->notices, NOTICE_WARNING,
+		       "samples that do not fit the event described after them are left out: "
+		       "%" PRIu64,
+		       first->recovery->samples - kept.samples);
+	*first->recovery = kept;
+	return true;
+}
+
 bool repair(const struct repair_options *options, struct recovery *recovery, struct reel_error *err)
 {
 	SCOPED(repairer_free) struct repairer r = { options, &options->rewrite.notices, recovery };
 
 	*recovery = (struct recovery){ 0 };
-	if (!check_output(options, err))
+	if (!check_output(options, err) || !write_output(&r, err))
 		return false;
-	for (size_t i = 0; i < options->input_count; i++)
-		if (!copy_input(&r, i, err))
-			return false;
-	if (r.joined.events.count) {
-		if (!add_sample_times(&r, err) || !copier_finish(r.copier, err))
-			return false;
-		recovery->was_written = true;
-	} else if (r.damage.status == REEL_OK) {
-		return fail(err, REEL_CORRUPT, "%s ends before its first event: nothing to recover",
-			    options->inputs[0]);
-	}
+	if (r.has_late_claims && !copier_is_stream(r.copier) && !sift_output(&r, err))
+		return false;
 	*err = r.damage;
 	return r.damage.status == REEL_OK;
 }

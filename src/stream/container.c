@@ -124,6 +124,17 @@ static void put_attr_records(struct container *c, struct catalog_event *event)
 	} while (done < ids->size);
 }
 
+bool container_replace_ids(struct container *c, size_t index, const uint64_t *ids, size_t id_count,
+			   struct reel_error *err)
+{
+	struct section *listed = &c->catalog.events.items[index].ids;
+
+	listed->offset = listed->bytes.size = 0;
+	for (size_t i = 0; i < id_count; i++)
+		put_u64(&listed->bytes, ids[i]);
+	return buffer_check(&listed->bytes, err);
+}
+
 bool container_add_event(struct container *c, const void *attr, size_t attr_size,
 			 const uint64_t *ids, size_t id_count, struct reel_error *err)
 {
@@ -137,9 +148,8 @@ bool container_add_event(struct container *c, const void *attr, size_t attr_size
 
 	put_bytes(&event->attr, attr, attr_size);
 	put_repeated(&event->attr, 0, -attr_size % 8);
-	for (size_t i = 0; i < id_count; i++)
-		put_u64(&event->ids.bytes, ids[i]);
-	if (!buffer_check(&event->attr, err) || !buffer_check(&event->ids.bytes, err))
+	if (!buffer_check(&event->attr, err) ||
+	    !container_replace_ids(c, c->catalog.events.count - 1, ids, id_count, err))
 		return false;
 	store_u32(event->attr.data + offsetof(struct perf_event_attr, size), event->attr.size,
 		  c->options.swap);

@@ -32,6 +32,9 @@ void container_free(struct container *container);
  * readers see it only from there on. */
 bool container_add_event(struct container *container, const void *attr, size_t attr_size,
 			 const uint64_t *ids, size_t id_count, struct reel_error *err);
+/* Only a FILE can take back the ids that an event came with. */
+bool container_replace_ids(struct container *container, size_t index, const uint64_t *ids,
+			   size_t id_count, struct reel_error *err);
 /* A repeat replaces the earlier one. The container makes BUILD_ID, AUXTRACE and COMPRESSED itself,
  * and DIR_FORMAT is never true of it, so those four are ignored. */
 bool container_add_feature(struct container *container, enum feature feature, const void *bytes,

@@ -17,6 +17,8 @@ struct copier {
 	struct writer *writer;
 	int level;
 	bool shortens_attrs, drops_stack_copies, has_records;
+	bool owes_descriptions;
+	size_t opening_events, opening_ids; /* known when the records began */
 	/* What has been passed on. A feature's bytes move when it is replaced. */
 	size_t events, build_ids;
 	const uint8_t *features[FEATURE_COUNT];
@@ -131,6 +133,30 @@ static bool write_command_line(struct copier *c, struct reel_error *err)
 	       writer_add_feature(c->writer, FEATURE_CMDLINE, b.data, b.size, err);
 }
 
+/* A reader gives such an event the ids that EVENT_DESC lists in its place. */
+static bool has_event_without_ids(const struct metadata *m)
+{
+	array_for (event, &m->events)
+		if (!(*event)->ids.count)
+			return m->events.count > 1;
+	return false;
+}
+
+/* EVENT_DESC repeats the attrs and ids, so it is made anew wherever it might belie them. */
+static bool pass_descriptions(struct copier *c, struct cursor stored, struct reel_error *err)
+{
+	bool outgrows_record = stored.size > RECORD_LARGEST_PADDED_SIZE - 2 * RECORD_HEADER_SIZE;
+
+	if (c->has_records && (c->drops_stack_copies || !c->out.is_stream)) {
+		c->owes_descriptions = true;
+		return true;
+	}
+	if (!c->has_records && (c->drops_stack_copies || has_event_without_ids(c->metadata) ||
+				(c->out.is_stream && outgrows_record)))
+		return write_event_names(c, err);
+	return writer_add_feature(c->writer, FEATURE_EVENT_DESC, stored.data, stored.size, err);
+}
+
 static bool pass_feature(struct copier *c, enum feature feature, struct reel_error *err)
 {
 	struct cursor bytes;
@@ -142,10 +168,8 @@ static bool pass_feature(struct copier *c, enum feature feature, struct reel_err
 		return writer_expect_aux(c->writer, err);
 	if (feature == FEATURE_CMDLINE && bytes.size && (c->out.is_stream || c->level))
 		return write_command_line(c, err);
-	bool outgrows_record = bytes.size > RECORD_LARGEST_PADDED_SIZE - 2 * RECORD_HEADER_SIZE;
-	if (feature == FEATURE_EVENT_DESC &&
-	    (c->drops_stack_copies || (c->out.is_stream && outgrows_record)))
-		return write_event_names(c, err);
+	if (feature == FEATURE_EVENT_DESC)
+		return pass_descriptions(c, bytes, err);
 	return writer_add_feature(c->writer, feature, bytes.data, bytes.size, err);
 }
 
@@ -202,9 +226,12 @@ static bool repeat_names(struct copier *c, struct reel_error *err)
 
 static bool start_records(struct copier *c, struct reel_error *err)
 {
+	if (!pass_metadata(c, err))
+		return false;
 	c->has_records = true;
-	return pass_metadata(c, err) &&
-	       (!c->out.is_stream || (keep_event_names(c, err) && repeat_names(c, err)));
+	c->opening_events = c->events;
+	c->opening_ids = c->metadata->id_count;
+	return !c->out.is_stream || (keep_event_names(c, err) && repeat_names(c, err));
 }
 
 /* A file must announce in its header what a stream shows by its records alone. */
@@ -272,11 +299,30 @@ static bool mark_foreign_bitmap(struct copier *c, struct reel_error *err)
 	       writer_add_feature(c->writer, FEATURE_HOSTNAME, nameless.data, nameless.size, err);
 }
 
+/* A file's tables are read before its records, so they must hold all that came late. */
+static bool list_late_events(struct copier *c, struct reel_error *err)
+{
+	if (c->events == c->opening_events && c->metadata->id_count == c->opening_ids)
+		return true;
+	c->owes_descriptions |= c->features[FEATURE_EVENT_DESC] != NULL;
+	array_for (each, &c->metadata->events) {
+		const struct event *event = *each;
+
+		if (!writer_replace_ids(c->writer, event->index, event->ids.items, event->ids.count,
+					err))
+			return false;
+	}
+	return true;
+}
+
 bool copier_finish(struct copier *c, struct reel_error *err)
 {
 	if (!(c->has_records ? pass_metadata(c, err) : start_records(c, err)))
 		return false;
-	if (!c->out.is_stream && !(keep_event_names(c, err) && mark_foreign_bitmap(c, err)))
+	if (!c->out.is_stream &&
+	    !(list_late_events(c, err) && keep_event_names(c, err) && mark_foreign_bitmap(c, err)))
+		return false;
+	if (c->owes_descriptions && !write_event_names(c, err))
 		return false;
 	return writer_finish(c->writer, err) && output_file_commit(&c->out, err);
 }

@@ -1,5 +1,6 @@
 #include "stream/file_header.h"
 
+#include "format/event_ids.h"
 #include "format/event_names.h"
 #include "stream/impostor.h"
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/system.h"
+#include "format/event_ids.h"
 #include "format/event_names.h"
 #include "format/identify.h"
 #include "format/mark.h"
@@ -106,6 +107,7 @@ static bool note_mark(struct reader *r, const struct record *record)
 
 static bool absorb(struct reader *r, struct record *record)
 {
+	uint64_t late_claims = r->metadata.late_claims;
 	struct reel_error err;
 
 	if (!metadata_absorb(&r->metadata, record, &err)) {
@@ -115,6 +117,9 @@ static bool absorb(struct reader *r, struct record *record)
 			note_stop(&r->faults, &err);
 		return false;
 	}
+	if (r->metadata.late_claims > late_claims)
+		note_damage(&r->faults, record->offset,
+			    "an event is described too late for the samples before it");
 	if (!r->metadata.names_are_stale || !r->namings_left)
 		return true;
 	r->namings_left--;
@@ -154,6 +159,8 @@ static ALWAYS_INLINE bool accept_record(struct reader *r, struct record *record)
 		return reject_short_record(r, record);
 	if (unlikely(record->type != RECORD_SAMPLE))
 		return true;
+	if (unlikely(sample_may_be_unlisted(&r->metadata, record)))
+		note_if_unlisted(&r->metadata, record);
 	if (unlikely(!record->event)) {
 		r->facts.stray_samples++;
 		return true;
@@ -336,6 +343,7 @@ static bool read_opening(struct reader *r, struct reel_error *err)
 		*err = r->faults.first;
 		return false;
 	}
+	r->metadata.is_past_opening = true;
 	r->namings_left = MOST_LATE_NAMINGS;
 	return name_events(&r->metadata, err);
 }

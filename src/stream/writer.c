@@ -117,6 +117,12 @@ bool writer_add_event(struct writer *w, const void *attr, size_t attr_size, cons
 	       container_add_event(w->container, attr, attr_size, ids, id_count, err);
 }
 
+bool writer_replace_ids(struct writer *w, size_t index, const uint64_t *ids, size_t id_count,
+			struct reel_error *err)
+{
+	return settle(w, err) && container_replace_ids(w->container, index, ids, id_count, err);
+}
+
 bool writer_add_feature(struct writer *w, enum feature feature, const void *bytes, size_t size,
 			struct reel_error *err)
 {

@@ -16,6 +16,8 @@ struct writer *writer_open(const struct writer_options *options, struct reel_err
 /* Each waits for the records so far to be written, and is then as its container_* namesake. */
 bool writer_add_event(struct writer *writer, const void *attr, size_t attr_size,
 		      const uint64_t *ids, size_t id_count, struct reel_error *err);
+bool writer_replace_ids(struct writer *writer, size_t index, const uint64_t *ids, size_t id_count,
+			struct reel_error *err);
 bool writer_add_feature(struct writer *writer, enum feature feature, const void *bytes, size_t size,
 			struct reel_error *err);
 bool writer_add_build_id(struct writer *writer, const struct build_id_record *entry,
