@@ -205,7 +205,7 @@ static bool set_weight(void *conversion, const char *value, struct reel_error *e
 static const struct flag output_flags[] = {
 	{ 0, "to", "FORMAT", set_text, offsetof(struct conversion, format),
 	  "html, firefox, pprof, folded, ctf or json (default: as OUT's extension says)" },
-	{ 'o', "output", "OUT", set_text, offsetof(struct conversion, output),
+	{ 'o', "output", "OUT", set_output, offsetof(struct conversion, output),
 	  "the file, or for CTF the folder (default: -, standard output)" },
 	{ 0, "weight", "KIND", set_weight, 0,
 	  "what a folded line adds up: period (default) or samples" },

@@ -1,24 +1,23 @@
 /* perf's spelling of `convert`. */
 #include "convert.h"
 
-static bool set_output(struct conversion *c, const char *format, const char *path,
+static bool set_export(struct conversion *c, const char *format, const char *path,
 		       struct reel_error *err)
 {
 	if (c->format && strcmp(c->format, format) != 0)
 		return fail(err, REEL_INVALID, "give only one of --to-ctf and --to-json");
 	c->format = format;
-	c->output = path;
-	return true;
+	return set_output(&c->output, path, err);
 }
 
 static bool set_ctf(void *conversion, const char *value, struct reel_error *err)
 {
-	return set_output(conversion, "ctf", value, err);
+	return set_export(conversion, "ctf", value, err);
 }
 
 static bool set_json(void *conversion, const char *value, struct reel_error *err)
 {
-	return set_output(conversion, "json", value, err);
+	return set_export(conversion, "json", value, err);
 }
 
 static const struct flag output_flags[] = {

@@ -21,7 +21,7 @@ struct options {
 #define FIELD(name) offsetof(struct options, name)
 
 static const struct flag output_flags[] = {
-	{ 0, "html", "FILE", set_text, FIELD(page), "also draw a differential flame graph" },
+	{ 0, "html", "FILE", set_output, FIELD(page), "also draw a differential flame graph" },
 	{ 0, "fail-above", "PERCENT", set_percent, FIELD(most_growth),
 	  "exit with 3 if an event's total grew by more than this" },
 	{ 0, "no-pager", NULL, set_true, FIELD(view.no_pager), "write straight to the terminal" },

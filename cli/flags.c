@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/output_file.h"
 #include "base/units.h"
 #include "help.h"
 #include "message.h"
@@ -26,6 +27,12 @@ bool set_text(void *field, const char *value, UNUSED struct reel_error *err)
 {
 	*(const char **)field = value ?: "";
 	return true;
+}
+
+/* Later, a descriptor that we were not given could be one of our own files. */
+bool set_output(void *field, const char *value, struct reel_error *err)
+{
+	return check_named_descriptor(value, err) && set_text(field, value, err);
 }
 
 bool add_text(void *field, const char *value, struct reel_error *err)

@@ -29,6 +29,7 @@ struct flag_group {
 /* For bool fields. With these two, --NAME also gives --no-NAME, and the other way round. */
 flag_setter set_true, set_false;
 flag_setter set_text;	   /* const char * */
+flag_setter set_output;	   /* const char *: a path to write to */
 flag_setter add_text;	   /* text_list */
 flag_setter count_up;	   /* unsigned */
 flag_setter set_unsigned;  /* unsigned */

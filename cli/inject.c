@@ -15,7 +15,7 @@ struct options {
 static const struct flag flags[] = {
 	{ 'i', "input", "FILE", set_text, AT(inject.input),
 	  "the recording (default: perf.data, or stdin when that is a pipe)" },
-	{ 'o', "output", "FILE", set_text, AT(inject.rewrite.output),
+	{ 'o', "output", "FILE", set_output, AT(inject.rewrite.output),
 	  "where to write; it may be the input (default: -, which is pipe format on stdout)" },
 	{ 'z', "compression-level", "[N]", set_level, AT(inject.rewrite.level),
 	  "compress with zstd, at level 1 (default) to 22; without this the output is plain" },

@@ -333,7 +333,7 @@ static const struct flag sample_flags[] = {
 };
 
 static const struct flag output_flags[] = {
-	{ 'o', "output", "FILE", set_text, AT(options.output),
+	{ 'o', "output", "FILE", set_output, AT(options.output),
 	  "where to write; - is stdout (default: perf.data, or stdout if that is a pipe)" },
 	{ 'z', "compression-level", "[N]", set_level, FLOW(level),
 	  "compress with zstd, at level 1 (the default) to 22" },

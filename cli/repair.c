@@ -15,7 +15,7 @@ static const struct flag flags[] = {
 	{ 'i', "input", "FILE", add_text, AT(inputs),
 	  "a recording; several are joined in order (default: perf.data, or stdin when that is a "
 	  "pipe)" },
-	{ 'o', "output", "FILE", set_text, AT(repair.rewrite.output),
+	{ 'o', "output", "FILE", set_output, AT(repair.rewrite.output),
 	  "the sealed file to write; never an input" },
 	{ 'z', "compression-level", "[N]", set_level, AT(repair.rewrite.level),
 	  "compress with zstd, at level 1 (default) to 22" },

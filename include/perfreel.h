@@ -123,7 +123,8 @@ struct reel_writer_options {
 	uint64_t level; /* of zstd, 1 to 22; 0 is no compression */
 };
 
-/* A file takes its name only when finished. "-" (standard output) and FIFOs get pipe format. */
+/* A file takes its name only when finished. "-" (standard output), /dev/fd/N and FIFOs get pipe
+ * format. */
 struct reel_writer *reel_writer_open(const char *path, const struct reel_writer_options *options,
 				     struct reel_error *err);
 /* For a writer with no source, before its first record. attr->size must be set. A lone event needs

@@ -56,13 +56,11 @@ static int descriptor_named(const char *path)
 	return -1;
 }
 
-/* One that closes on exec was not handed to us, and is a file of our own. */
-static int copy_inherited(int fd)
+bool check_named_descriptor(const char *path, struct reel_error *err)
 {
-	if (fcntl(fd, F_GETFD) == 0)
-		return fcntl(fd, F_DUPFD_CLOEXEC, 3);
-	errno = EBADF;
-	return -1;
+	int fd = descriptor_named(path);
+
+	return fd < 0 || fcntl(fd, F_GETFD) >= 0 || fail_write(err, path);
 }
 
 bool is_stdout_path(const char *path)
@@ -80,11 +78,11 @@ bool is_stream_path(const char *path)
 
 bool open_if_stream(const char *path, int *fd, struct reel_error *err)
 {
+	int named = descriptor_named(path);
+
 	*fd = -1;
-	if (is_stdout_path(path)) {
-		*fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
-	} else if (descriptor_named(path) >= 0) {
-		*fd = copy_inherited(descriptor_named(path));
+	if (named >= 0) {
+		*fd = fcntl(named, F_DUPFD_CLOEXEC, 3);
 	} else if (!is_stream_path(path)) {
 		return true;
 	} else if (is_planted(path)) {

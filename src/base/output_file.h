@@ -22,6 +22,8 @@ bool output_file_commit(struct output_file *out, struct reel_error *err);
 /* Discards what was not committed. */
 void output_file_close(struct output_file *out);
 
+/* Fails if the path names a descriptor that is not open. */
+bool check_named_descriptor(const char *path, struct reel_error *err);
 bool is_stdout_path(const char *path);
 /* A descriptor, such as "-" or /dev/fd/3; a FIFO; or a device. */
 bool is_stream_path(const char *path);

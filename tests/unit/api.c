@@ -1,4 +1,5 @@
 /* The public header's promises, through nothing else. */
+#include <fcntl.h>
 #include <stdio.h>
 
 #include "unit.h"
@@ -47,10 +48,10 @@ static int remove_file(UNUSED void **state)
 	return 0;
 }
 
-static struct reel_writer *start_writing(uint64_t level)
+static struct reel_writer *start_writing(const char *output, uint64_t level)
 {
 	struct reel_writer_options options = { sizeof options, .level = level };
-	struct reel_writer *writer = reel_writer_open(path, &options, &err);
+	struct reel_writer *writer = reel_writer_open(output, &options, &err);
 
 	require_ok(writer && reel_writer_add_event(writer, &clock_attr, "tick", NULL, 0, &err),
 		   err);
@@ -62,9 +63,9 @@ static struct reel_writer *start_writing(uint64_t level)
 	return writer;
 }
 
-static void write_samples(uint64_t level)
+static void write_samples(const char *output, uint64_t level)
 {
-	struct reel_writer *writer = start_writing(level);
+	struct reel_writer *writer = start_writing(output, level);
 
 	require_ok(reel_writer_finish(writer, &err), err);
 	reel_writer_close(writer);
@@ -80,7 +81,7 @@ static const struct reel_sample *next_sample(struct reel_reader *reader)
 
 TEST(what_is_written_is_read_back_in_order_of_time)
 {
-	write_samples(3);
+	write_samples(path, 3);
 
 	struct reel_reader_options options = { sizeof options, .flags = REEL_READ_BY_TIME };
 	struct reel_reader *reader = reel_reader_open(path, &options, &err);
@@ -106,17 +107,33 @@ TEST(what_is_written_is_read_back_in_order_of_time)
 	reel_reader_close(reader);
 }
 
+TEST(a_descriptor_that_closes_on_exec_gets_the_stream)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	char name[32];
+
+	snprintf(name, sizeof name, "/dev/fd/%d", fd);
+	write_samples(name, 0);
+	close(fd);
+
+	struct reel_reader *reader = reel_reader_open(path, NULL, &err);
+
+	require_ok(reader, err);
+	assert_non_null(next_sample(reader));
+	reel_reader_close(reader);
+}
+
 TEST(an_unfinished_file_never_appears)
 {
 	unlink(path);
-	reel_writer_close(start_writing(0));
+	reel_writer_close(start_writing(path, 0));
 	assert_true(!reel_reader_open(path, NULL, &err) && err.errnum == ENOENT);
 	assert_null(reel_reader_open(path, NULL, NULL));
 }
 
 TEST(a_writer_refuses_what_would_spoil_its_file)
 {
-	struct reel_writer *writer = start_writing(0);
+	struct reel_writer *writer = start_writing(path, 0);
 	struct stored_sample sample = sample_at(1);
 
 	for (size_t size = 0; size < sizeof sample; size++)
@@ -141,7 +158,7 @@ TEST(options_may_be_older_or_newer_than_the_library)
 	struct reel_reader_options older = { offsetof(struct reel_reader_options, flags),
 					     .flags = UINT64_MAX };
 
-	write_samples(0);
+	write_samples(path, 0);
 	for (int i = 0; i < 2; i++) {
 		struct reel_reader *reader =
 			reel_reader_open(path, i ? &older : &newer.known, &err);
@@ -159,6 +176,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(what_is_written_is_read_back_in_order_of_time),
+		cmocka_unit_test(a_descriptor_that_closes_on_exec_gets_the_stream),
 		cmocka_unit_test(an_unfinished_file_never_appears),
 		cmocka_unit_test(a_writer_refuses_what_would_spoil_its_file),
 		cmocka_unit_test(options_may_be_older_or_newer_than_the_library),
