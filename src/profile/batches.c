@@ -177,7 +177,7 @@ static void name_user_leaves(const struct batches_options *o, struct resolver *r
 		uint16_t mode = entry->record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
 
 		if (!entry->is_sample || mode != PERF_RECORD_MISC_USER ||
-		    !wants_stack(o->sink, entry->event) || o->filter->looks_at_threads)
+		    !wants_stack(o->sink, entry->event))
 			continue;
 		decode(&entry->record, &fields);
 		resolver_enter(resolver, entry);
@@ -195,7 +195,8 @@ static bool work(void *context, unsigned worker, void *job, struct reel_error *e
 	struct sample fields;
 
 	resolver_forget_maps(resolver);
-	if (unlikely(batch->is_early))
+	/* A binary that only hidden threads run need not be read. */
+	if (unlikely(batch->is_early) && !o->filter->looks_at_threads)
 		name_user_leaves(o, resolver, batch);
 	memset(batch->scratch, 0, o->sink->scratch_size);
 	for (size_t i = 0; i < batch->count; i++) {
