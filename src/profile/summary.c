@@ -28,8 +28,7 @@ static void tell_of_frame_pointers(const struct profile_totals *totals,
 	if (count >= FEWEST && count * 100 >= totals->samples * LEAST_PERCENT)
 		notify(notices, NOTICE_WARNING,
 		       "%.0f%% of the stacks have no true caller, so the code seems to keep no "
-		       "frame "
-		       "pointers; record with --call-graph live, or build with "
+		       "frame pointers; record with --call-graph live, or build with "
 		       "-fno-omit-frame-pointer",
 		       100.0 * count / totals->samples);
 }

@@ -263,7 +263,6 @@ static NOINLINE bool add_mended_mapping(struct copier *c, const struct record *r
 		return false;
 	mmap_clear_false_flag(record, copy.data);
 	mended.bytes = copy.data;
-	mended.block = NULL;
 	return writer_add_record(c->writer, &mended, err);
 }
 

@@ -50,7 +50,7 @@ uint64_t unpacked_size(const struct elf_file *elf, const struct elf_section *sec
 	return !c.failed && size / BEST_RATIO <= section->size ? size : 0;
 }
 
-/* Every worker may be waiting for this, and zlib takes over twice as long. */
+/* Every worker may be waiting for this, and zlib is slower. */
 static bool inflate_whole(struct cursor packed, uint8_t *into, size_t size)
 {
 	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
