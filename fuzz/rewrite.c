@@ -8,11 +8,11 @@
 #include "stream/reader.h"
 
 static char folder[] = "/tmp/perfreel-fuzz-XXXXXX";
-static char output[sizeof folder + sizeof "/output"];
+static char file[sizeof folder + sizeof "/output"];
 
 static void clean_up(void)
 {
-	unlink(output);
+	unlink(file);
 	rmdir(folder);
 }
 
@@ -46,34 +46,53 @@ static struct reading read_whole(const char *path)
 	return found;
 }
 
-/* Where an event was described too late, `repair` settles whose the samples are. */
-static void check_output(const char *input, const struct recovery *recovery)
+/* Where an event was described too late, `repair` settles in a file whose the samples are. */
+static void check_output(const char *input, const char *output, const struct recovery *recovery)
 {
 	struct reading given = read_whole(input), kept = read_whole(output);
 
-	assert(kept.is_sound);
-	assert(!recovery || kept.samples == recovery->samples);
-	assert((recovery && given.has_late_claims) ||
-	       (kept.samples == given.samples && kept.digest == given.digest));
+	if (recovery && given.has_late_claims && output == file) {
+		assert(kept.is_sound && kept.samples == recovery->samples);
+		return;
+	}
+	assert(kept.is_sound || (recovery && given.has_late_claims));
+	assert(kept.samples == given.samples && kept.digest == given.digest);
+}
+
+static void try_inject(const char *input, struct rewrite_options rewrite, bool with_symbols)
+{
+	struct inject_options options = { rewrite, input, .symbols = NO_BINARIES };
+	struct reel_error err;
+
+	if ((with_symbols ? inject_symbols : inject)(&options, &err))
+		check_output(input, rewrite.output, NULL);
+}
+
+static void try_repair(const char *input, struct rewrite_options rewrite)
+{
+	struct repair_options options = { rewrite, (const char *[]){ input }, 1 };
+	struct recovery recovery;
+	struct reel_error err;
+
+	repair(&options, &recovery, &err);
+	if (recovery.was_written)
+		check_output(input, rewrite.output, &recovery);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	SCOPED_INPUT input = input_of(data, size);
-	struct rewrite_options rewrite = { .output = output, .level = size / 8 % 2 };
-	struct inject_options injection = { rewrite, input.path, .symbols = NO_BINARIES };
-	struct repair_options repairs = { rewrite, (const char *[]){ input.path }, 1 };
-	struct recovery recovery = { 0 };
-	struct reel_error err;
+	SCOPED_INPUT injected = input_of(data, 0);
+	SCOPED_INPUT repaired = input_of(data, 0);
+	bool with_symbols = size / 16 % 2, to_stream = size / 32 % 2;
+	int level = size / 8 % 2;
 
-	if (!*output && !(mkdtemp(folder) && atexit(clean_up) == 0))
+	if (!*file && !(mkdtemp(folder) && atexit(clean_up) == 0))
 		abort();
-	snprintf(output, sizeof output, "%s/output", folder);
+	snprintf(file, sizeof file, "%s/output", folder);
 
-	if ((size / 16 % 2 ? inject_symbols : inject)(&injection, &err))
-		check_output(input.path, NULL);
-	repair(&repairs, &recovery, &err);
-	if (recovery.was_written)
-		check_output(input.path, &recovery);
+	try_inject(input.path, (struct rewrite_options){ to_stream ? injected.path : file, level },
+		   with_symbols);
+	try_repair(input.path, (struct rewrite_options){ to_stream ? repaired.path : file, level });
 	return 0;
 }
