@@ -159,13 +159,13 @@ static ALWAYS_INLINE bool accept_record(struct reader *r, struct record *record)
 		return reject_short_record(r, record);
 	if (unlikely(record->type != RECORD_SAMPLE))
 		return true;
+	if (unlikely(!record->event))
+		r->facts.stray_samples++;
+	else if (unlikely(!sample_fits(record)))
+		return reject_short_record(r, record);
 	if (unlikely(sample_may_be_unlisted(&r->metadata, record)))
 		note_if_unlisted(&r->metadata, record);
-	if (unlikely(!record->event)) {
-		r->facts.stray_samples++;
-		return true;
-	}
-	return likely(sample_fits(record)) || reject_short_record(r, record);
+	return true;
 }
 
 /* Only decompressing is slow enough to gain by them. A pipe is read on demand, since a thread that
