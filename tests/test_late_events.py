@@ -73,6 +73,9 @@ HARMLESS = {
     "a description too early to give ids": (
         [descriptions(0, 1), described(CLOCK, 0), described(FAULTS, maker=chained), b.sample(10),
          b.sample(20, 1)], [1, 0]),
+    "a description too early for a lone event": (
+        [descriptions(0), described(CLOCK, maker=chained), b.comm(b"a"), described(FAULTS, 1),
+         b.sample(10), b.sample(20, 1)], [0, 1]),
     "a description that gives a taken id": (
         [described(CLOCK), described(FAULTS, 1), descriptions(1, 1), b.sample(10, 1)], [0, 1]),
 }
@@ -116,6 +119,12 @@ def test_inject_leaves_an_event_described_too_late_to_repair(command, case):
     offset = Path("in").stat().st_size - len(b"".join(CLAIM))
     assert "described too late" in message and str(offset) in message and "repair" in message
     assert not Path("out").exists()
+
+
+def test_a_sample_that_is_left_out_settles_no_id():
+    write_stream(described(CLOCK, maker=chained), b.sample(10), described(FAULTS, 1), b.sample(20))
+    message = perfreel("repair", "-i", "in", "-o", "out", status=1).stderr
+    assert "1 damaged place" in message and counts("out") == [0, 0]
 
 
 def test_repair_lists_the_ids_of_an_event_that_was_alone():

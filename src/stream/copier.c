@@ -138,7 +138,7 @@ static bool has_event_without_ids(const struct metadata *m)
 {
 	array_for (event, &m->events)
 		if (!(*event)->ids.count)
-			return m->events.count > 1;
+			return true;
 	return false;
 }
 
