@@ -185,6 +185,23 @@ static void free_stretch(UNUSED void *context, void *job)
 	free(job);
 }
 
+static size_t work_of(const struct row *row)
+{
+	return 1 + (row->chains ? row->chain_count : 0);
+}
+
+/* Each event has a table, and most are too small to be worth a thread. */
+static unsigned workers_for(const struct section *s)
+{
+	size_t work = 0;
+
+	array_for (row, &s->rows.list)
+		work += work_of(row);
+	if (work <= STRETCH_WORK)
+		return 0;
+	return MIN(work / STRETCH_WORK + 1, profile_workers(s->report->profile));
+}
+
 static bool submit_stretches(const struct rows *rows, struct pipeline *pipeline,
 			     struct reel_error *err)
 {
@@ -195,9 +212,7 @@ static bool submit_stretches(const struct rows *rows, struct pipeline *pipeline,
 			return false;
 		stretch->first = &rows->list.items[next];
 		for (size_t work = 0; work < STRETCH_WORK && next < rows->list.count; next++)
-			work += 1 + (rows->list.items[next].chains
-					     ? rows->list.items[next].chain_count
-					     : 0);
+			work += work_of(&rows->list.items[next]);
 		stretch->end = rows->list.items + next;
 		if (!pipeline_submit(pipeline, stretch, err))
 			return false;
@@ -208,7 +223,7 @@ static bool submit_stretches(const struct rows *rows, struct pipeline *pipeline,
 static bool write_rows(struct section *s, struct reel_error *err)
 {
 	struct pipeline_options stages = {
-		.workers = profile_workers(s->report->profile),
+		.workers = workers_for(s),
 		.context = s,
 		.work = format_stretch,
 		.deliver = write_stretch,
