@@ -10,6 +10,7 @@ unit_tests = [
   'process',
   'round_trip',
   'digits',
+  'ranges',
 ]
 foreach name : unit_tests
   executable('unit-' + name, 'unit' / name + '.c', dependencies: [core_dependency, cmocka])

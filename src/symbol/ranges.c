@@ -1,5 +1,7 @@
 #include "symbol/ranges.h"
 
+enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS, WORTH_RADIX_SORT = 1024 };
+
 static int compare_ranges(const void *left, const void *right)
 {
 	const struct range *a = left, *b = right;
@@ -15,10 +17,46 @@ static bool is_sorted(const range_list *ranges)
 	return true;
 }
 
+static void sort_by_digit(const struct range *from, struct range *to, size_t count, unsigned shift)
+{
+	size_t next[DIGITS + 1] = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		next[(from[i].start >> shift) % DIGITS + 1]++;
+	for (size_t digit = 1; digit < DIGITS; digit++)
+		next[digit] += next[digit - 1];
+	for (size_t i = 0; i < count; i++)
+		to[next[(from[i].start >> shift) % DIGITS]++] = from[i];
+}
+
+/* Every worker may be waiting for a large table. Ranges with one start keep their order, and
+ * without memory all do. */
+static void sort_by_start(range_list *ranges)
+{
+	SCOPED_FREE struct range *spare = malloc(ranges->count * sizeof *spare);
+	struct range *sorted = ranges->items;
+	uint64_t varying = 0;
+
+	array_for (range, ranges)
+		varying |= range->start ^ ranges->items[0].start;
+	while (spare && varying) {
+		unsigned shift = __builtin_ctzll(varying);
+		struct range *to = sorted == spare ? ranges->items : spare;
+
+		sort_by_digit(sorted, to, ranges->count, shift);
+		sorted = to;
+		varying &= ~((uint64_t)(DIGITS - 1) << shift);
+	}
+	if (sorted == spare)
+		memcpy(ranges->items, spare, ranges->count * sizeof *spare);
+}
+
 void ranges_sort(range_list *ranges)
 {
 	uint64_t reach = 0;
 
+	if (ranges->count >= WORTH_RADIX_SORT && !is_sorted(ranges))
+		sort_by_start(ranges);
 	if (!is_sorted(ranges))
 		array_sort(ranges, compare_ranges);
 	array_for (range, ranges) {
