@@ -106,6 +106,22 @@ def test_plt_stubs_have_names(flags):
     assert leaves(recording.save()) in (["strlen@plt"], ["strlen$plt"])
 
 
+def test_every_stub_is_named_among_thousands_of_relocations():
+    """A function whose address is taken gets its slot from the other table of relocations."""
+    names = [f"f{n}" for n in range(4200)]
+    calls, addresses_taken = (" ".join(form % name for name in names[::step])
+                              for form, step in (("%s();", 1), ("taken = %s;", 2)))
+    Path("many.c").write_text(f"void {'(), '.join(names)}(), *taken;"
+                              f"void calls(void) {{ {calls} {addresses_taken} }}")
+    run("cc", "-shared", "-nostdlib", "-fPIC", "many.c", "-o", "many.so")
+    stubs = re.findall(r"(?m)^(\w+) <(f\d+@plt)>:", run("objdump", "-d", "many.so").stdout)
+    recording = Recording(os.uname().machine)
+    recording.map_program("many.so", BIAS)
+    for address, _ in stubs:
+        recording.sample(BIAS + int(address, 16))
+    assert len(stubs) == len(names) and leaves(recording.save()) == [name for _, name in stubs]
+
+
 def test_aarch64_plt_stubs_have_names():
     Path("calls.c").write_text("void one(void), two(void); void calls(void) { one(); two(); }")
     peer("ld.lld")

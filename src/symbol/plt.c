@@ -5,6 +5,7 @@
 #include "symbol/unpack.h"
 
 enum { LONGEST_X86_STUB = 16, LONGEST_AARCH64_STUB = 24 };
+enum { PIECE_SIZE = 2048 * sizeof(Elf64_Rela) };
 
 struct stub {
 	uint64_t start, end, slot;
@@ -101,15 +102,9 @@ static void name_stub(struct symbol_table *table, const struct stub *stub, struc
 }
 
 static void name_by_relocations(struct symbol_table *table, struct stubs *stubs,
-				const struct elf_symbols *symbols,
-				const struct elf_section *section)
+				const struct elf_symbols *symbols, struct cursor c)
 {
-	SCOPED_BUFFER relocations = { 0 };
-
-	if (!elf_read_section(symbols->elf, section, &relocations))
-		return;
-	for (struct cursor c = elf_cursor(symbols->elf, &relocations);
-	     cursor_left(&c) >= sizeof(Elf64_Rela);) {
+	while (cursor_left(&c) >= sizeof(Elf64_Rela)) {
 		const union map_value *index = map_find(&stubs->by_slot, take_u64(&c));
 		struct stub *stub = index ? &stubs->list.items[index->number] : NULL;
 		uint64_t symbol = ELF64_R_SYM(take_u64(&c)), addend = take_u64(&c);
@@ -127,6 +122,20 @@ static void name_by_relocations(struct symbol_table *table, struct stubs *stubs,
 			stub->twin = indirect->pointer;
 			indirect->pointer = stub;
 		}
+	}
+}
+
+/* From the end, since linkers put the relative ones first, of which there may be millions. */
+static void name_by_section(struct symbol_table *table, struct stubs *stubs,
+			    const struct elf_symbols *symbols, const struct elf_section *section)
+{
+	SCOPED_BUFFER piece = { 0 };
+
+	for (uint64_t end = section->size, start; end && stubs->by_slot.count; end = start) {
+		start = (end - 1) / PIECE_SIZE * PIECE_SIZE;
+		if (!elf_read_bytes(symbols->elf, section->offset + start, end - start, &piece))
+			return;
+		name_by_relocations(table, stubs, symbols, elf_cursor(symbols->elf, &piece));
 	}
 }
 
@@ -164,8 +173,11 @@ void add_plt_symbols(struct symbol_table *table, const struct elf_file *elf)
 	if (!stubs.list.count)
 		return;
 	elf_symbols_read(&symbols, elf, SHT_DYNSYM);
-	array_for (section, &elf->sections)
+	for (size_t i = elf->sections.count; i-- > 0;) {
+		const struct elf_section *section = &elf->sections.items[i];
+
 		if (section->type == SHT_RELA && (section->flags & SHF_ALLOC))
-			name_by_relocations(table, &stubs, &symbols, section);
+			name_by_section(table, &stubs, &symbols, section);
+	}
 	name_by_resolvers(table, &stubs, count);
 }
