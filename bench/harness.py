@@ -16,6 +16,7 @@ PERF_NEW = PEERS / "perf-new"
 # Inputs take minutes to record and gigabytes to hold, so they are kept between runs.
 DATA = Path(os.environ.get("PERFREEL_BENCH_DATA", ROOT / "build/bench"))
 ROUNDS = int(os.environ.get("PERFREEL_BENCH_ROUNDS", "3"))
+MOST_ROUNDS, SECONDS_FOR_MORE_ROUNDS = 11, 30
 MIB = 1 << 20
 
 Command = Sequence[Union[str, Path]]
@@ -75,10 +76,18 @@ def median(costs: Sequence[Cost]) -> Cost:
     )
 
 
-def side_by_side(*commands: Command, rounds: int = ROUNDS) -> list[Cost]:
-    """Each command's median cost. They take turns, so that noise falls on all alike."""
-    turns = [[measure(command) for command in commands] for _ in range(rounds)]
+def take_turns(turn: Callable[[], Sequence[Cost]]) -> list[Cost]:
+    """Each side's median cost. Short turns are the noisiest, so there are more of them."""
+    turns: list[Sequence[Cost]] = []
+    deadline = time.monotonic() + SECONDS_FOR_MORE_ROUNDS
+    while len(turns) < ROUNDS or (len(turns) < MOST_ROUNDS and time.monotonic() < deadline):
+        turns.append(turn())
     return [median(costs) for costs in zip(*turns)]
+
+
+def side_by_side(*commands: Command) -> list[Cost]:
+    """The commands take turns, so that noise falls on all alike."""
+    return take_turns(lambda: [measure(command) for command in commands])
 
 
 def faster(name: str, ours: Cost, peer: Cost, times: float) -> Row:

@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 from typing import Iterator
 
-from harness import (DATA, MIB, PERFREEL, ROUNDS, Command, Cost, Row, faster, in_mib, measure,
-                     median, recording)
+from harness import (DATA, MIB, PERFREEL, Command, Cost, Row, faster, in_mib, measure, recording,
+                     take_turns)
 
 MOST_MEMORY = 64 * MIB
 LARGE_SIZE = 2 << 30
@@ -41,8 +41,7 @@ def large_conversion() -> Cost:
 
 def rows() -> Iterator[Row]:
     source = recording("trace", "perf")
-    turns = [(convert([PERFREEL], source), convert(["perf"], source)) for _ in range(ROUNDS)]
-    ours, perf = (median(costs) for costs in zip(*turns))
+    ours, perf = take_turns(lambda: (convert([PERFREEL], source), convert(["perf"], source)))
     yield faster("CTF from trace, beside `perf data convert`", ours, perf, 40)
     yield memory("CTF peak memory, trace", ours, in_mib(perf.peak_bytes))
     yield memory("CTF peak memory, 2 GiB of the same", large_conversion(), "")

@@ -28,7 +28,7 @@ def rows() -> Iterator[Row]:
             yield firefox("fp", extension, 5)
             yield firefox("dwarf", extension, 2)
         page, report = side_by_side(convert("fp", "html", "ours.html"),
-                                    [PERFREEL, "report", "-i", recording("fp")], rounds=9)
+                                    [PERFREEL, "report", "-i", recording("fp")])
         yield within("html from fp, beside our `report`", page.seconds, report.seconds, 1,
                      in_seconds)
     finally:

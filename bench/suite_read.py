@@ -24,7 +24,7 @@ def write_tenfold(source: Path, target: Path) -> None:
 def rows_for(name: str) -> list[Row]:
     source, tenfold = recording(name), DATA / "tenfold.data"
     measure(["wc", "-l", source])  # so that neither side waits for the disk
-    ours, floor = side_by_side([PERFREEL, "info", "-i", source], ["wc", "-l", source], rounds=7)
+    ours, floor = side_by_side([PERFREEL, "info", "-i", source], ["wc", "-l", source])
     try:
         write_tenfold(source, tenfold)
         large = measure([PERFREEL, "info", "-i", tenfold])

@@ -79,7 +79,7 @@ def rows() -> Iterator[Row]:
     output = DATA / "recorded.data"
     yield from storm_rows(output)
     nothing: Command = ["record", "-o", output, "true"]
-    ours, peer = side_by_side([PERFREEL, *nothing], [PERF_NEW, *nothing], rounds=5)
+    ours, peer = side_by_side([PERFREEL, *nothing], [PERF_NEW, *nothing])
     yield faster("record true, start to exit", ours, peer, 5)
     yield live_row(output)
     for path in DATA.glob(f"{output.name}*"):

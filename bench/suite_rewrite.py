@@ -1,7 +1,7 @@
 """inject beside cp, which is the floor for any rewrite."""
 
-from harness import (DATA, PERFREEL, ROUNDS, Command, Cost, Row, in_seconds, measure, median,
-                     recording, within)
+from harness import (DATA, PERFREEL, Command, Cost, Row, in_seconds, measure, recording,
+                     take_turns, within)
 
 OUTPUT = DATA / "rewritten.data"
 
@@ -15,9 +15,8 @@ def write_anew(command: Command) -> Cost:
 
 def beside_cp(name: str) -> Row:
     source = recording(name)
-    turns = [(write_anew([PERFREEL, "inject", "-i", source, "-o"]), write_anew(["cp", source]))
-             for _ in range(max(ROUNDS, 7))]
-    ours, copy = (median(costs) for costs in zip(*turns))
+    ours, copy = take_turns(lambda: (write_anew([PERFREEL, "inject", "-i", source, "-o"]),
+                                     write_anew(["cp", source])))
     return within(f"inject {name}, beside cp", ours.seconds, copy.seconds, 2, in_seconds)
 
 
