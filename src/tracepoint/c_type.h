@@ -21,6 +21,8 @@ static inline uint64_t c_convert(uint64_t value, struct c_type type)
 {
 	unsigned unused = 64 - 8 * type.size;
 
+	if (!unused)
+		return value;
 	return type.is_signed ? (uint64_t)((int64_t)(value << unused) >> unused)
 			      : value << unused >> unused;
 }

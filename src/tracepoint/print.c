@@ -114,13 +114,13 @@ static void pad(struct buffer *b, size_t start, struct extent extent)
 	memset(b->data + start, ' ', extent.width - size);
 }
 
-static uint64_t argument_of(const struct step *step, const struct evaluation *on)
+static ALWAYS_INLINE uint64_t argument_of(const struct step *step, const struct evaluation *on)
 {
 	return c_convert(expression_number(step->argument, on), step->type);
 }
 
-static void put_conversion(struct buffer *b, const struct step *step, const struct evaluation *on,
-			   const struct kernel_namer *namer)
+static NOINLINE void put_conversion(struct buffer *b, const struct step *step,
+				    const struct evaluation *on, const struct kernel_namer *namer)
 {
 	struct extent extent = extent_of(step, on);
 	size_t start = b->size;
@@ -173,7 +173,10 @@ static inline void put_step(struct buffer *b, const struct step *step, const str
 		return;
 	}
 	uint64_t value = argument_of(step, on);
-	if (step->conversion == CONVERT_PLAIN_HEX)
+	/* Flags, descriptors and results are mostly one digit, which reads the same in any base. */
+	if (value < 10 && step->width <= 1)
+		*to++ = '0' + value;
+	else if (step->conversion == CONVERT_PLAIN_HEX)
 		to = write_hex_digits(to, value, MAX(hex_length(value), (unsigned)step->width));
 	else if (step->conversion == CONVERT_PLAIN_SIGNED)
 		to = write_signed(to, value);
