@@ -142,6 +142,8 @@ struct pipeline *pipeline_start(const struct pipeline_options *options, struct r
 		ok = thread_start(&worker->thread, i ? "reel-work" : "reel-deliver",
 				  i ? run_worker : run_deliverer, worker, err);
 		p->thread_count += ok;
+		if (ok && options->spares_submitter)
+			thread_stop_preempting(worker->thread);
 	}
 	if (ok)
 		return p;

@@ -11,6 +11,8 @@ struct pipeline_options {
 	unsigned workers;
 	/* The most jobs between submission and delivery. 0: two per worker, and two more. */
 	unsigned depth;
+	/* A thread that wakes does not take the submitter's CPU, whose pace all depend on. */
+	bool spares_submitter;
 	void *context;
 	/* Any of these may be NULL. The first failure stops all work and delivery. With no `work`,
 	 * the only thread is the one that delivers. */

@@ -37,3 +37,9 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
 	pthread_setname_np(*thread, name);
 	return true;
 }
+
+void thread_stop_preempting(pthread_t thread)
+{
+	if (sched_getscheduler(0) == SCHED_OTHER)
+		pthread_setschedparam(thread, SCHED_BATCH, &(struct sched_param){ 0 });
+}

@@ -13,3 +13,6 @@ unsigned usable_cpus(void);
  * closed pipe fails with EPIPE. The name has at most 15 characters. */
 bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
 		  struct reel_error *err);
+/* For one that the caller started. It keeps its share of the CPUs, and any policy that the user
+ * chose. */
+void thread_stop_preempting(pthread_t thread);

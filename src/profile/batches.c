@@ -449,6 +449,7 @@ struct batches *batches_start(const struct batches_options *options, struct reel
 	struct pipeline_options stages = {
 		.workers = options->workers,
 		.depth = options->workers * 3 + 2,
+		.spares_submitter = true,
 		.context = batches,
 		.work = work,
 		.deliver = deliver,
