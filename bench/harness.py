@@ -76,11 +76,11 @@ def median(costs: Sequence[Cost]) -> Cost:
     )
 
 
-def take_turns(turn: Callable[[], Sequence[Cost]]) -> list[Cost]:
+def take_turns(turn: Callable[[], Sequence[Cost]], fewest: int = ROUNDS) -> list[Cost]:
     """Each side's median cost. Short turns are the noisiest, so there are more of them."""
     turns: list[Sequence[Cost]] = []
     deadline = time.monotonic() + SECONDS_FOR_MORE_ROUNDS
-    while len(turns) < ROUNDS or (len(turns) < MOST_ROUNDS and time.monotonic() < deadline):
+    while len(turns) < fewest or (len(turns) < MOST_ROUNDS and time.monotonic() < deadline):
         turns.append(turn())
     return [median(costs) for costs in zip(*turns)]
 

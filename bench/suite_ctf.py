@@ -41,7 +41,9 @@ def large_conversion() -> Cost:
 
 def rows() -> Iterator[Row]:
     source = recording("trace", "perf")
-    ours, perf = take_turns(lambda: (convert([PERFREEL], source), convert(["perf"], source)))
+    # The peer takes so long that there would be no time for more turns, and ours need them.
+    ours, perf = take_turns(lambda: (convert([PERFREEL], source), convert(["perf"], source)),
+                            fewest=7)
     yield faster("CTF from trace, beside `perf data convert`", ours, perf, 40)
     yield memory("CTF peak memory, trace", ours, in_mib(perf.peak_bytes))
     yield memory("CTF peak memory, 2 GiB of the same", large_conversion(), "")
