@@ -10,7 +10,7 @@ static bool set_time_kind(void *field, const char *value, struct reel_error *err
 		[TIME_CPU] = "cpu", [TIME_OFF] = "off", [TIME_WALL] = "wall"
 	};
 
-	for (size_t kind = 0; kind < COUNT_OF(names); kind++)
+	for (size_t kind = 0; kind < ARRAY_SIZE(names); kind++)
 		if (strcmp(value, names[kind]) == 0) {
 			*(enum time_kind *)field = kind;
 			return true;

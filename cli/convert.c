@@ -89,14 +89,14 @@ static bool advise_formats(struct reel_error *err)
 {
 	SCOPED_BUFFER names = { 0 };
 
-	for (size_t i = 0; i < COUNT_OF(formats); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
 		put_format(&names, "%s%s", i ? ", " : "", formats[i].name);
 	return advise(err, "give --to and one of: %s", buffer_text(&names));
 }
 
 static bool has_extension(const struct format *format, const char *path)
 {
-	for (size_t i = 0; i < COUNT_OF(format->extensions) && format->extensions[i]; i++)
+	for (size_t i = 0; i < ARRAY_SIZE(format->extensions) && format->extensions[i]; i++)
 		if (ends_with(path, format->extensions[i]))
 			return true;
 	return false;
@@ -104,7 +104,8 @@ static bool has_extension(const struct format *format, const char *path)
 
 static const struct format *choose_format(const struct conversion *c, struct reel_error *err)
 {
-	for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++)
+	for (const struct format *format = formats; format < formats + ARRAY_SIZE(formats);
+	     format++)
 		if (c->format ? strcmp(c->format, format->name) == 0
 			      : has_extension(format, c->output))
 			return format;

@@ -64,7 +64,7 @@ static void discard_on_signals(const struct output_folder *folder)
 	static const int endings[] = { SIGHUP, SIGINT, SIGTERM };
 
 	unfinished = folder;
-	for (size_t i = 0; i < COUNT_OF(endings); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
 		if (signal(endings[i], discard_and_die) == SIG_IGN)
 			signal(endings[i], SIG_IGN);
 }

@@ -14,7 +14,7 @@ struct options {
 	struct analysis new; /* takes the flags */
 	struct analysis old; /* borrows the filters of the other */
 	const char *page;
-	double most_growth;
+	double max_growth;
 	struct view view;
 };
 
@@ -22,7 +22,7 @@ struct options {
 
 static const struct flag output_flags[] = {
 	{ 0, "html", "FILE", set_output, FIELD(page), "also draw a differential flame graph" },
-	{ 0, "fail-above", "PERCENT", set_percent, FIELD(most_growth),
+	{ 0, "fail-above", "PERCENT", set_percent, FIELD(max_growth),
 	  "exit with 3 if an event's total grew by more than this" },
 	{ 0, "no-pager", NULL, set_true, FIELD(view.no_pager), "write straight to the terminal" },
 	{ 0 },
@@ -74,15 +74,15 @@ static bool show_diff(struct options *o, struct diff *diff, struct reel_error *e
 static int judge(const struct options *o, const struct diff *diff)
 {
 	const char *event = NULL;
-	double growth = diff_most_growth(diff, &event);
+	double growth = diff_max_growth(diff, &event);
 
-	if (growth <= o->most_growth)
+	if (growth <= o->max_growth)
 		return EXIT_SUCCESS;
 	if (isinf(growth))
 		say("perfreel: the total of %s grew from nothing", event);
 	else
 		say("perfreel: the total of %s grew by %.2f%%, which is above %g%%", event, growth,
-		    o->most_growth);
+		    o->max_growth);
 	return EXIT_GREW;
 }
 
@@ -90,7 +90,7 @@ extern const struct command diff_command;
 
 static int run_diff(int argc, char **argv)
 {
-	struct options o = { .most_growth = INFINITY };
+	struct options o = { .max_growth = INFINITY };
 	int count = parse_flags(&diff_command, argc, argv, &o);
 	struct diff *diff = NULL;
 	struct reel_error err;

@@ -84,11 +84,11 @@ bool set_percent(void *field, const char *value, struct reel_error *err)
 
 bool set_level(void *field, const char *value, struct reel_error *err)
 {
-	uint64_t level = LOWEST_LEVEL;
+	uint64_t level = MIN_LEVEL;
 
-	if (value && !parse_number(value, LOWEST_LEVEL, HIGHEST_LEVEL, &level, err))
+	if (value && !parse_number(value, MIN_LEVEL, MAX_LEVEL, &level, err))
 		return advise(err, "levels run from %d, the fastest, to %d, the smallest",
-			      LOWEST_LEVEL, HIGHEST_LEVEL);
+			      MIN_LEVEL, MAX_LEVEL);
 	*(int *)field = level;
 	return true;
 }

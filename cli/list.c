@@ -124,7 +124,7 @@ static bool list_operand(struct listing *l, const char *operand, struct reel_err
 	size_t before = l->count;
 
 	l->glob = "*";
-	for (enum event_kind kind = 0; kind < COUNT_OF(kinds); kind++)
+	for (enum event_kind kind = 0; kind < ARRAY_SIZE(kinds); kind++)
 		if (strcmp(operand, kinds[kind].word) == 0 ||
 		    strcmp(operand, kinds[kind].longer_word) == 0)
 			return list_kind(l, kind, err);

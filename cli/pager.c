@@ -77,7 +77,7 @@ void pager_start(void)
 	terminal_fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	if (terminal_fd >= 0 && spawn_pager(command, ends[0])) {
 		dup2(ends[1], STDOUT_FILENO);
-		for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
+		for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++)
 			sigaction(fatal_signals[i], &action, NULL);
 	}
 	close(ends[0]);

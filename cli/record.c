@@ -45,7 +45,7 @@ static void catch_signals(void)
 {
 	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART }, before;
 
-	for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++) {
 		sigaction(handled_signals[i], NULL, &before);
 		/* That is what nohup asks for. */
 		if (handled_signals[i] != SIGHUP || before.sa_handler != SIG_IGN)
@@ -59,7 +59,7 @@ static void mask_signals(int how, bool stops_too)
 	sigset_t set;
 
 	sigemptyset(&set);
-	for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++)
 		if (stops_too || !is_stop_signal(handled_signals[i]))
 			sigaddset(&set, handled_signals[i]);
 	pthread_sigmask(how, &set, NULL);

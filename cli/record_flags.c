@@ -5,9 +5,9 @@
 
 #include "base/buffer.h"
 
-enum { MOST_EXTRA_BLOCKS = 64, MOST_DRAIN_THREADS = 4096 };
+enum { MAX_EXTRA_BLOCKS = 64, MAX_DRAIN_THREADS = 4096 };
 
-#define LARGEST_RING (UINT64_C(4) << 30)
+#define MAX_RING (UINT64_C(4) << 30)
 
 static bool add_events(void *field, const char *value, struct reel_error *err)
 {
@@ -43,7 +43,7 @@ static bool set_positive(void *field, const char *value, struct reel_error *err)
 
 static bool set_frequency(void *field, const char *value, struct reel_error *err)
 {
-	*(uint64_t *)field = FREQUENCY_HIGHEST;
+	*(uint64_t *)field = FREQUENCY_MAX;
 	return strcmp(value, "max") == 0 || set_positive(field, value, err);
 }
 
@@ -86,7 +86,7 @@ static bool set_clock(void *field, const char *value, struct reel_error *err)
 	uint64_t number;
 	bool is_number = parse_number(value, 0, CLOCK_TAI, &number, err);
 
-	for (size_t i = 0; i < COUNT_OF(clocks); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(clocks); i++) {
 		if (is_number ? (clockid_t)number != clocks[i].clock
 			      : strcasecmp(name, clocks[i].name) != 0)
 			continue;
@@ -105,7 +105,7 @@ static bool set_ring_size(void *field, const char *value, struct reel_error *err
 		*value && isdigit((uint8_t)value[strlen(value) - 1]) ? sysconf(_SC_PAGESIZE) : 1;
 	uint64_t *bytes = field;
 
-	if (parse_size(value, bytes, err) && *bytes && *bytes <= LARGEST_RING / unit) {
+	if (parse_size(value, bytes, err) && *bytes && *bytes <= MAX_RING / unit) {
 		*bytes *= unit;
 		return true;
 	}
@@ -169,11 +169,11 @@ static bool set_delay(void *field, const char *value, struct reel_error *err)
 	return copy || fail_no_memory(err);
 }
 
-static bool set_count(unsigned *count, const char *value, uint64_t most, struct reel_error *err)
+static bool set_count(unsigned *count, const char *value, uint64_t max, struct reel_error *err)
 {
 	uint64_t number;
 
-	if (!parse_number(value, 1, most, &number, err))
+	if (!parse_number(value, 1, max, &number, err))
 		return false;
 	*count = number;
 	return true;
@@ -181,7 +181,7 @@ static bool set_count(unsigned *count, const char *value, uint64_t most, struct 
 
 static bool set_aio(void *field, const char *value, struct reel_error *err)
 {
-	return set_count(field, value ?: "1", MOST_EXTRA_BLOCKS, err);
+	return set_count(field, value ?: "1", MAX_EXTRA_BLOCKS, err);
 }
 
 static bool set_file_count(void *field, const char *value, struct reel_error *err)
@@ -202,7 +202,7 @@ static bool set_threads(void *field, const char *value, struct reel_error *err)
 	for (flow->layout = DRAIN_BY_NODE; flow->layout != DRAIN_BY_COUNT; flow->layout--)
 		if (strcmp(value && *value ? value : "cpu", layouts[flow->layout]) == 0)
 			return true;
-	return set_count(&flow->drain_threads, value, MOST_DRAIN_THREADS, err) ||
+	return set_count(&flow->drain_threads, value, MAX_DRAIN_THREADS, err) ||
 	       advise(err, "give a number of threads, or cpu, core, package or numa");
 }
 
@@ -366,9 +366,9 @@ static const struct flag always_on_flags[] = {
 	  "start a new file, or dump, when this event fires" },
 	{ 'S', "snapshot", "[OPTS]", set_snapshots, AT(options.aux),
 	  "keep an AUX trace only on SIGUSR2: [e][SIZE], where e adds a snapshot at exit" },
-	{ 0, "switch-max-files", "N", set_file_count, ROTATION(most_files),
+	{ 0, "switch-max-files", "N", set_file_count, ROTATION(max_files),
 	  "keep only the newest N files" },
-	{ 0, "switch-max-size", "SIZE", set_nonzero_size, ROTATION(most_bytes),
+	{ 0, "switch-max-size", "SIZE", set_nonzero_size, ROTATION(max_bytes),
 	  "keep the files' total size under this" },
 	{ 0, "timestamp-filename", NULL, set_true, ROTATION(timestamp_name),
 	  "add a timestamp to the finished file's name" },
@@ -417,7 +417,7 @@ void record_flags_apply(struct record_flags *flags)
 		{ flags->code_page_size, PERF_SAMPLE_CODE_PAGE_SIZE },
 	};
 
-	for (size_t i = 0; i < COUNT_OF(choices); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(choices); i++)
 		sampling->fields |= choices[i].is_asked ? choices[i].fields : 0;
 	sampling->omits_time = !flags->time;
 	sampling->inherit = flags->no_inherit ? CHOICE_NO

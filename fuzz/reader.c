@@ -11,7 +11,7 @@
 #include "output/info.h"
 
 /* A few bytes of zstd can stand for more records than a run has time for. */
-enum { MOST_RECORDS = 20000 };
+enum { MAX_RECORDS = 20000 };
 
 static void check_record(const struct record *record)
 {
@@ -44,7 +44,7 @@ static uint64_t read_and_show(const char *path, struct reader_options options)
 	}
 	const struct metadata *metadata = reader_metadata(reader);
 
-	for (const struct record *record; count < MOST_RECORDS && (record = reader_next(reader));) {
+	for (const struct record *record; count < MAX_RECORDS && (record = reader_next(reader));) {
 		check_record(record);
 		text.size = 0;
 		if (!options.by_time)

@@ -5,7 +5,7 @@
 #include "symbol/code.h"
 #include "unwind/unwind.h"
 
-enum { PLACES = 64, MOST_FRAMES = 32 };
+enum { PLACES = 64, MAX_FRAMES = 32 };
 
 static bool find_region(void *binary, UNUSED uint64_t address, struct code_region *region)
 {
@@ -17,10 +17,10 @@ static bool find_region(void *binary, UNUSED uint64_t address, struct code_regio
 static void unwind_from(struct unwinder *unwinder, struct binary *binary, uint64_t offset)
 {
 	const struct elf_file *layout = binary_layout(binary);
-	uint64_t words[RULE_REGISTERS], addresses[MOST_FRAMES];
+	uint64_t words[RULE_REGISTERS], addresses[MAX_FRAMES];
 	enum stack_end end;
 
-	for (size_t i = 0; i < COUNT_OF(words); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		words[i] = offset;
 	struct unwind_request request = {
 		.machine = layout->machine == EM_AARCH64 ? UNWIND_AARCH64 : UNWIND_X86,
@@ -33,12 +33,12 @@ static void unwind_from(struct unwinder *unwinder, struct binary *binary, uint64
 		.find_region = find_region,
 		.context = binary,
 	};
-	unwind(unwinder, &request, addresses, COUNT_OF(addresses), &end);
+	unwind(unwinder, &request, addresses, ARRAY_SIZE(addresses), &end);
 }
 
 static void look_all_over(int fd, size_t size)
 {
-	struct source_frame frames[SOURCE_MOST_FRAMES];
+	struct source_frame frames[SOURCE_MAX_FRAMES];
 	struct reel_error err;
 	struct binaries *binaries =
 		binaries_new(&(struct binaries_options){ .symfs = "/proc" }, &err);

@@ -48,7 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.fd = input.fd,
 		.size = size,
 		.is_64 = !(size & 1),
-		.sections = { sections, COUNT_OF(sections) },
+		.sections = { sections, ARRAY_SIZE(sections) },
 	};
 
 	try_table(frame_table_of_eh_frame(&elf), data, size);

@@ -18,7 +18,7 @@ static void show_script(const struct profile_options *options, size_t choice,
 	struct reel_error err;
 	SCOPED(profile_cleanup) struct profile *profile = profile_open(options, &err);
 
-	if (!field_choice_parse(&script.fields, fields[choice % COUNT_OF(fields)], &err))
+	if (!field_choice_parse(&script.fields, fields[choice % ARRAY_SIZE(fields)], &err))
 		abort();
 	if (profile && script_write(profile, &script, out, &err))
 		profile_outcome(profile, &err);

@@ -93,7 +93,7 @@ static void print_main_page(void)
 	puts(".B perfreel\nCOMMAND [FLAGS]\n.SH DESCRIPTION\n"
 	     "perfreel takes perf's commands and flags, and writes files that perf reads.\n"
 	     "Data goes to standard output, and messages to standard error.\n.SH COMMANDS");
-	for (size_t i = 0; i < COUNT_OF(commands); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
 		printf(".TP\n.BR perfreel\\-%s (1)\n", commands[i]->name);
 		print_roff(commands[i]->summary);
 		putchar('\n');
@@ -119,7 +119,7 @@ static bool write_pages(const char *folder)
 	if ((mkdir(folder, 0755) != 0 && errno != EEXIST) || !start_page(folder, "perfreel"))
 		return false;
 	print_main_page();
-	for (size_t i = 0; i < COUNT_OF(commands); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
 		char name[64];
 
 		snprintf(name, sizeof name, "perfreel-%s", commands[i]->name);
@@ -135,7 +135,7 @@ static void print_completion(void)
 	fputs("# bash completion for perfreel\n_perfreel() {\n"
 	      "\tlocal word=${COMP_WORDS[COMP_CWORD]} choices= commands='",
 	      stdout);
-	for (size_t i = 0; i < COUNT_OF(commands); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		printf("%s ", commands[i]->name);
 	puts("help version'\n"
 	     "\tif ((COMP_CWORD == 1)) || [[ ${COMP_WORDS[1]} == help ]]; then\n"
@@ -144,7 +144,7 @@ static void print_completion(void)
 	     "\t\tchoices=$(\"$1\" list --raw-dump 2>/dev/null)\n"
 	     "\telif [[ $word == -* && \" ${COMP_WORDS[*]:1:COMP_CWORD-1} \" != *' -- '* ]]; then\n"
 	     "\t\tcase ${COMP_WORDS[1]} in");
-	for (size_t i = 0; i < COUNT_OF(commands); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
 		printf("\t\t%s) choices='", commands[i]->name);
 		for (const struct flag_group *group = commands[i]->groups; group && group->flags;
 		     group++)

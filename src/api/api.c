@@ -2,7 +2,7 @@
 
 #include "stream/compressor.h"
 
-enum { LARGEST_OPTIONS = 4096 };
+enum { MAX_OPTIONS = 4096 };
 
 const char *reel_version(void)
 {
@@ -15,7 +15,7 @@ bool take_options(void *ours, size_t our_size, const void *theirs, struct reel_e
 		return true;
 	size_t size = *(const size_t *)theirs;
 
-	if (size < sizeof size || size > LARGEST_OPTIONS || size % sizeof size) {
+	if (size < sizeof size || size > MAX_OPTIONS || size % sizeof size) {
 		fail(err, REEL_INVALID, "the options say that their size is %zu", size);
 		return advise(err, "set .size to the sizeof the struct");
 	}
@@ -32,8 +32,8 @@ bool take_options(void *ours, size_t our_size, const void *theirs, struct reel_e
 
 bool check_level(uint64_t level, struct reel_error *err)
 {
-	return level <= HIGHEST_LEVEL ||
-	       fail(err, REEL_INVALID, "the level of compression is at most %d", HIGHEST_LEVEL);
+	return level <= MAX_LEVEL ||
+	       fail(err, REEL_INVALID, "the level of compression is at most %d", MAX_LEVEL);
 }
 
 static void pass_warning(void *context, enum notice_level level, const char *text)

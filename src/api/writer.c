@@ -57,7 +57,7 @@ bool reel_writer_add_event(struct reel_writer *w, const struct perf_event_attr *
 	if (w->source || w->stage != TAKES_EVENTS)
 		return fail(err, REEL_INVALID,
 			    "events go to a writer with no source, before its first record");
-	if (attr->size < PERF_ATTR_SIZE_VER0 || attr->size > LARGEST_ATTR_SIZE)
+	if (attr->size < PERF_ATTR_SIZE_VER0 || attr->size > MAX_ATTR_SIZE)
 		return fail(err, REEL_INVALID, "attr->size must be set to the attr's size");
 
 	struct event *event = metadata_add_event(&w->own, (const uint8_t *)attr, attr->size, err);

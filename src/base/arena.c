@@ -6,12 +6,12 @@ struct arena_chunk {
 	uint8_t data[];
 };
 
-#define SMALLEST_CHUNK KIB
-#define LARGEST_CHUNK MIB
+#define MIN_CHUNK KIB
+#define MAX_CHUNK MIB
 
 static bool add_chunk(struct arena *arena, size_t needed)
 {
-	size_t usual = arena->newest ? MIN(arena->newest->size * 2, LARGEST_CHUNK) : SMALLEST_CHUNK;
+	size_t usual = arena->newest ? MIN(arena->newest->size * 2, MAX_CHUNK) : MIN_CHUNK;
 	size_t size = MAX(usual, needed);
 	struct arena_chunk *chunk = calloc(1, sizeof *chunk + size);
 

@@ -3,11 +3,11 @@
 
 #include "base/common.h"
 
-enum { BUILD_ID_LARGEST_SIZE = 20 };
+enum { BUILD_ID_MAX_SIZE = 20 };
 
 struct build_id {
-	uint8_t size;			      /* 0: unknown */
-	uint8_t bytes[BUILD_ID_LARGEST_SIZE]; /* zero past size */
+	uint8_t size;			  /* 0: unknown */
+	uint8_t bytes[BUILD_ID_MAX_SIZE]; /* zero past size */
 };
 
 /* Old recordings pad every id to 20 bytes with zeros, so sizes are not compared. */
@@ -17,7 +17,7 @@ static inline bool build_id_equal(const struct build_id *a, const struct build_i
 }
 
 struct build_id_text {
-	char text[2 * BUILD_ID_LARGEST_SIZE + 1];
+	char text[2 * BUILD_ID_MAX_SIZE + 1];
 };
 
 static inline struct build_id_text describe_build_id(const struct build_id *id)

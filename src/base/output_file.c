@@ -45,7 +45,7 @@ static int descriptor_named(const char *path)
 		return STDERR_FILENO;
 	if (strcmp(path, "/dev/stdin") == 0)
 		return STDIN_FILENO;
-	for (size_t i = 0; i < COUNT_OF(folders); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
 		const char *number = starts_with(path, folders[i]) ? path + strlen(folders[i]) : "";
 		char *end;
 		long fd = strtol(number, &end, 10);

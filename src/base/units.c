@@ -5,29 +5,29 @@
 #include <limits.h>
 #include <stdio.h>
 
-#define LONGEST_RANGE (1 << 16)
+#define MAX_RANGE (1 << 16)
 
 struct unit {
 	const char *name;
 	uint64_t factor;
 };
 
-bool parse_number(const char *text, uint64_t least, uint64_t most, uint64_t *number,
+bool parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *number,
 		  struct reel_error *err)
 {
 	char *end;
 
 	errno = 0;
 	uint64_t value = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
-	if (isdigit((uint8_t)*text) && !*end && !errno && value >= least && value <= most) {
+	if (isdigit((uint8_t)*text) && !*end && !errno && value >= min && value <= max) {
 		*number = value;
 		return true;
 	}
-	if (most >= INT_MAX)
+	if (max >= INT_MAX)
 		return fail(err, REEL_INVALID, "'%s' is not a whole number from %" PRIu64 " up%s",
-			    text, least, errno || value > most ? " that fits" : "");
+			    text, min, errno || value > max ? " that fits" : "");
 	return fail(err, REEL_INVALID, "'%s' is not a whole number from %" PRIu64 " to %" PRIu64,
-		    text, least, most);
+		    text, min, max);
 }
 
 /* Digits, perhaps a fraction, then one of the units. Free of the locale, unlike strtod. */
@@ -121,8 +121,7 @@ bool parse_int_list(const char *text, int_list *list, struct reel_error *err)
 			at++;
 			last = take_int(&at);
 		}
-		if (first < 0 || last < first || last - first >= LONGEST_RANGE ||
-		    (*at && *at != ',')) {
+		if (first < 0 || last < first || last - first >= MAX_RANGE || (*at && *at != ',')) {
 			fail(err, REEL_INVALID, "'%s' is not a list of numbers", text);
 			return advise(err, "give numbers and ranges with commas, such as 0-3,8");
 		}

@@ -7,7 +7,7 @@
 typedef ARRAY(int) int_list;
 
 /* Decimal or 0x hex, from least to most. */
-bool parse_number(const char *text, uint64_t least, uint64_t most, uint64_t *number,
+bool parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *number,
 		  struct reel_error *err);
 /* "4096", "64K", "1.5G", "20MiB": bytes, with units of 1024. */
 bool parse_size(const char *text, uint64_t *bytes, struct reel_error *err);

@@ -77,7 +77,7 @@ void control_read(struct control *control)
 }
 
 /* As in perf, a NUL ends a line too. */
-static bool take_line(struct control *control, char line[CONTROL_LONGEST_LINE])
+static bool take_line(struct control *control, char line[CONTROL_MAX_LINE])
 {
 	size_t length = 0;
 
@@ -86,11 +86,11 @@ static bool take_line(struct control *control, char line[CONTROL_LONGEST_LINE])
 		length++;
 	if (length == control->unread_size)
 		return false;
-	snprintf(line, CONTROL_LONGEST_LINE, "%.*s", (int)length, control->unread);
+	snprintf(line, CONTROL_MAX_LINE, "%.*s", (int)length, control->unread);
 	control->unread_size -= length + 1;
 	memmove(control->unread, control->unread + length + 1, control->unread_size);
 	if (control->is_in_long_line)
-		snprintf(line, CONTROL_LONGEST_LINE, "(a-line-that-is-too-long)");
+		snprintf(line, CONTROL_MAX_LINE, "(a-line-that-is-too-long)");
 	control->is_in_long_line = false;
 	return true;
 }
@@ -100,14 +100,14 @@ bool control_next(struct control *control, struct control_command *command,
 {
 	static const char blanks[] = " \t\r";
 
-	for (char line[CONTROL_LONGEST_LINE], *rest; take_line(control, line);) {
+	for (char line[CONTROL_MAX_LINE], *rest; take_line(control, line);) {
 		const char *verb = strtok_r(line, blanks, &rest);
 
 		if (!verb)
 			continue;
 		snprintf(command->argument, sizeof command->argument, "%s",
 			 strtok_r(NULL, blanks, &rest) ?: "");
-		for (command->verb = 0; command->verb < COUNT_OF(verbs); command->verb++)
+		for (command->verb = 0; command->verb < ARRAY_SIZE(verbs); command->verb++)
 			if (strcmp(verb, verbs[command->verb]) == 0)
 				return true;
 		notify(notices, NOTICE_WARNING,

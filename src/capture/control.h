@@ -13,16 +13,16 @@ enum control_verb {
 	CONTROL_SWITCH,
 };
 
-enum { CONTROL_LONGEST_LINE = 1024 };
+enum { CONTROL_MAX_LINE = 1024 };
 
 struct control_command {
 	enum control_verb verb;
-	char argument[CONTROL_LONGEST_LINE]; /* may be empty */
+	char argument[CONTROL_MAX_LINE]; /* may be empty */
 };
 
 struct control {
 	int fd, ack_fd; /* fd is -1 once its writers have closed it */
-	char unread[CONTROL_LONGEST_LINE];
+	char unread[CONTROL_MAX_LINE];
 	size_t unread_size;
 	bool is_in_long_line;
 };

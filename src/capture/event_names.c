@@ -98,12 +98,12 @@ static int take_spelling(const char **name, spellings *choices, size_t count)
 
 static bool find_cache_event(const char *name, struct perf_event_attr *attr)
 {
-	int cache = take_spelling(&name, caches, COUNT_OF(caches));
-	int operation = take_spelling(&name, operations, COUNT_OF(operations));
-	int result = take_spelling(&name, results, COUNT_OF(results));
+	int cache = take_spelling(&name, caches, ARRAY_SIZE(caches));
+	int operation = take_spelling(&name, operations, ARRAY_SIZE(operations));
+	int result = take_spelling(&name, results, ARRAY_SIZE(results));
 
 	if (operation < 0)
-		operation = take_spelling(&name, operations, COUNT_OF(operations));
+		operation = take_spelling(&name, operations, ARRAY_SIZE(operations));
 	if (cache < 0 || *name || !cache_has_operation(cache, MAX(operation, 0)))
 		return false;
 	attr->type = PERF_TYPE_HW_CACHE;
@@ -128,7 +128,7 @@ static bool find_raw_event(const char *name, struct perf_event_attr *attr)
 
 bool find_generic_event(const char *name, struct perf_event_attr *attr)
 {
-	for (size_t i = 0; i < COUNT_OF(generic_events); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(generic_events); i++) {
 		const struct named_event *event = &generic_events[i];
 
 		if (strcasecmp(name, event->name) == 0 ||
@@ -148,9 +148,9 @@ struct visit {
 
 static bool visit_cache_events(const struct visit *v, struct reel_error *err)
 {
-	for (unsigned i = 0; i < COUNT_OF(caches) * COUNT_OF(operations) * 2; i++) {
-		unsigned cache = i / 2 / COUNT_OF(operations);
-		unsigned operation = i / 2 % COUNT_OF(operations), misses = i % 2;
+	for (unsigned i = 0; i < ARRAY_SIZE(caches) * ARRAY_SIZE(operations) * 2; i++) {
+		unsigned cache = i / 2 / ARRAY_SIZE(operations);
+		unsigned operation = i / 2 % ARRAY_SIZE(operations), misses = i % 2;
 		char name[64];
 		struct named_event event = {
 			.kind = EVENT_CACHE,
@@ -230,7 +230,7 @@ bool visit_named_events(enum event_kind kind, const struct event_sources *source
 
 		return tracefs >= 0 && tracefs_find(tracefs, "*", "*", visit_tracepoint, &v, err);
 	}
-	for (size_t i = 0; i < COUNT_OF(generic_events); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(generic_events); i++)
 		if (generic_events[i].kind == kind && !visit(context, &generic_events[i], err))
 			return false;
 	return true;

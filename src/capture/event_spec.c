@@ -58,13 +58,13 @@ static bool take_word(struct parser *p, const char **word)
 	return copy_since(p, start, word);
 }
 
-static bool take_number(struct parser *p, uint64_t least, uint64_t most, uint64_t *number)
+static bool take_number(struct parser *p, uint64_t min, uint64_t max, uint64_t *number)
 {
 	const char *word;
 
 	if (!take_word(p, &word))
 		return false;
-	if (parse_number(word, least, most, number, p->err))
+	if (parse_number(word, min, max, number, p->err))
 		return true;
 	error_prefix(p->err, "in events '%s'", p->text);
 	return advise(p->err, "a breakpoint is mem:ADDRESS[/LENGTH][:rwx], such as mem:0x1000/8:w");

@@ -28,12 +28,12 @@ static bool need_value(const struct term *term, struct reel_error *err)
 	       fail(err, REEL_INVALID, "term '%s' needs a value", term->name);
 }
 
-static bool term_number(const struct term *term, uint64_t least, uint64_t most, uint64_t *number,
+static bool term_number(const struct term *term, uint64_t min, uint64_t max, uint64_t *number,
 			struct reel_error *err)
 {
 	if (!need_value(term, err))
 		return false;
-	if (parse_number(term->value, least, most, number, err))
+	if (parse_number(term->value, min, max, number, err))
 		return true;
 	error_prefix(err, "term '%s'", term->name);
 	return false;
@@ -185,7 +185,7 @@ static bool fail_unknown_term(const struct target *t, const char *name, struct r
 	SCOPED_FOLDER formats = { 0 };
 	SCOPED_FOLDER aliases = { 0 };
 
-	for (size_t i = 0; i < COUNT_OF(generic_terms); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(generic_terms); i++)
 		if (generic_terms[i].apply != refuse)
 			suggest(&nearest, generic_terms[i].name);
 	if (t->pmu) {
@@ -236,7 +236,7 @@ static bool apply_term(struct target *t, const struct term *term, struct reel_er
 {
 	struct pmu_format format;
 
-	for (size_t i = 0; i < COUNT_OF(generic_terms); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(generic_terms); i++)
 		if (strcmp(term->name, generic_terms[i].name) == 0)
 			return generic_terms[i].apply(t, term, err);
 	if (t->pmu && pmu_find_format(t->pmu, term->name, &format))

@@ -3,10 +3,10 @@
 #include "base/system.h"
 #include "format/mark.h"
 
-#define LARGEST_BLOCK (2 * MIB)
-#define SMALLEST_BLOCK (128 * KIB)
+#define MAX_BLOCK (2 * MIB)
+#define MIN_BLOCK (128 * KIB)
 
-enum { CPUS_PER_WORKER = 4, MOST_WORKERS = 16, WAITING_BLOCKS = 4, BLOCKS_PER_FILE = 4 };
+enum { CPUS_PER_WORKER = 4, MAX_WORKERS = 16, WAITING_BLOCKS = 4, BLOCKS_PER_FILE = 4 };
 
 static bool pack_parcel(void *context, unsigned worker, void *parcel, struct reel_error *err)
 {
@@ -34,7 +34,7 @@ static unsigned worker_count(bool has_heavy_work)
 {
 	unsigned cpus = usable_cpus();
 
-	return has_heavy_work ? MIN(MAX(cpus / CPUS_PER_WORKER, MIN(cpus, 2)), MOST_WORKERS) : 1;
+	return has_heavy_work ? MIN(MAX(cpus / CPUS_PER_WORKER, MIN(cpus, 2)), MAX_WORKERS) : 1;
 }
 
 static bool start_tracker(struct flow *flow, const struct target *target, struct reel_error *err)
@@ -67,7 +67,7 @@ static bool start_threads(struct flow *flow, const struct target *target, struct
 	const struct record_options *options = flow->options;
 	uint64_t file_limit = sink_file_limit(flow->sink) ?: UINT64_MAX;
 	/* Files are cut between blocks. */
-	size_t block_size = MAX(MIN(file_limit / BLOCKS_PER_FILE, LARGEST_BLOCK), SMALLEST_BLOCK);
+	size_t block_size = MAX(MIN(file_limit / BLOCKS_PER_FILE, MAX_BLOCK), MIN_BLOCK);
 	struct packer_options packing = {
 		.layout = &flow->layout,
 		.history = flow->tracker.history,

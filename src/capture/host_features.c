@@ -252,7 +252,7 @@ static void put_cache(struct buffer *b, int dir, uint32_t cpu, unsigned index)
 	};
 	enum { NUMBERS = 4 };
 
-	for (size_t i = 0; i < COUNT_OF(files); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
 		char file[64], line[LINE_SIZE] = "";
 
 		snprintf(file, sizeof file, "cache/index%u/%s", index, files[i]);

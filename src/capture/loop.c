@@ -45,7 +45,7 @@ static bool rings_fill_slowly(const struct recorder *r)
 	uint64_t samples = plan_sample_rate(&r->plan) / (NS_PER_SECOND / LONG_REST_NS) + 1;
 
 	array_for (ring, &r->rings.of[RING_FORWARD])
-		if (samples > ring->size / 4 / RECORD_LARGEST_SIZE)
+		if (samples > ring->size / 4 / RECORD_MAX_SIZE)
 			return false;
 	return !r->flow.aux;
 }

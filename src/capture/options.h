@@ -14,7 +14,7 @@ struct target_options {
 	char *const *command; /* run in any case, and its end ends the recording */
 };
 
-#define FREQUENCY_HIGHEST UINT64_MAX
+#define FREQUENCY_MAX UINT64_MAX
 
 struct sampling_options {
 	uint64_t frequency, period;
@@ -56,8 +56,8 @@ struct rotation_options {
 	uint64_t bytes, ns;
 	uint64_t keep_ns, keep_bytes; /* write only on request, and only this much of the past */
 	bool timestamp_name;
-	unsigned most_files;
-	uint64_t most_bytes;
+	unsigned max_files;
+	uint64_t max_bytes;
 	const char *hook; /* shell text, run for each finished file */
 	uint64_t hook_timeout_ns;
 };

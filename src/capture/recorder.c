@@ -14,13 +14,13 @@ static bool check_rotation(struct record_options *options, struct reel_error *er
 
 	rotation->on_request |= options->switch_events.list.count || rotation->keep_ns;
 	if (rotation->keep_ns)
-		options->flow.level = options->flow.level ?: LOWEST_LEVEL;
+		options->flow.level = options->flow.level ?: MIN_LEVEL;
 	if (rotation->keep_ns && rotation->bytes) {
 		fail(err, REEL_INVALID,
 		     "--keep-last writes nothing between dumps, so it cannot switch by size");
 		return advise(err, "cap its memory with --keep-last TIME,SIZE");
 	}
-	if (((rotation->most_files || rotation->most_bytes) && !rotation_is_on(rotation)) ||
+	if (((rotation->max_files || rotation->max_bytes) && !rotation_is_on(rotation)) ||
 	    (rotation->hook && !rotation_is_on(rotation) && !rotation->timestamp_name)) {
 		fail(err, REEL_INVALID,
 		     "there is no series of files to prune or to run a command for");

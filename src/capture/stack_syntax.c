@@ -10,10 +10,10 @@ bool parse_stack_size(const char *text, uint32_t *size, struct reel_error *err)
 
 	if (!parse_number(text, 0, UINT64_MAX, &bytes, err) && !parse_size(text, &bytes, err))
 		bytes = 0;
-	if (!bytes || bytes > RECORD_LARGEST_PADDED_SIZE) {
+	if (!bytes || bytes > RECORD_MAX_PADDED_SIZE) {
 		fail(err, REEL_INVALID, "'%s' is not a stack size", text);
 		return advise(err, "give a number of bytes up to %d, such as 16384",
-			      RECORD_LARGEST_PADDED_SIZE);
+			      RECORD_MAX_PADDED_SIZE);
 	}
 	*size = align_up(bytes, 8);
 	return true;
@@ -34,7 +34,7 @@ bool parse_call_graph(const char *text, struct call_graph *call_graph, struct re
 	uint64_t depth;
 
 	*call_graph = (struct call_graph){ 0 };
-	for (size_t i = 0; i < COUNT_OF(modes); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(modes); i++)
 		if (strncmp(text, modes[i].name, length) == 0 && !modes[i].name[length])
 			call_graph->mode = modes[i].mode;
 	if (!call_graph->mode) {
@@ -64,7 +64,7 @@ static bool add_branch_bit(const char *name, uint64_t *branch_type, struct reel_
 {
 	struct suggestion nearest = { .word = name };
 
-	for (size_t bit = 0; bit < COUNT_OF(branch_names); bit++) {
+	for (size_t bit = 0; bit < ARRAY_SIZE(branch_names); bit++) {
 		if (strcasecmp(name, branch_names[bit]) == 0) {
 			*branch_type |= UINT64_C(1) << bit;
 			return true;

@@ -11,7 +11,7 @@ static const uint8_t field_sizes[] = {
 static void swap_fields(uint8_t *bytes, size_t size)
 {
 	for (size_t field = 0, at = 0, width; at < size; field++, at += width) {
-		width = field < COUNT_OF(field_sizes) ? field_sizes[field] : 8;
+		width = field < ARRAY_SIZE(field_sizes) ? field_sizes[field] : 8;
 		if (width == 2)
 			store_u16(bytes + at, load_u16(bytes + at, true), false);
 		else if (width == 4)
@@ -90,7 +90,7 @@ static void put_cache_name(struct buffer *b, uint32_t config)
 	};
 	uint8_t cache = config, operation = config >> 8, missed = config >> 16;
 
-	if (cache < COUNT_OF(caches) && operation < COUNT_OF(outcomes) && missed < 2)
+	if (cache < ARRAY_SIZE(caches) && operation < ARRAY_SIZE(outcomes) && missed < 2)
 		put_format(b, "%s-%s", caches[cache], outcomes[operation][missed]);
 	else
 		put_text(b, "unknown-cache");
@@ -121,12 +121,12 @@ void put_attr_name(struct buffer *b, const struct perf_event_attr *attr)
 
 	switch (attr->type) {
 	case PERF_TYPE_HARDWARE:
-		put_text(b, generic < COUNT_OF(hardware_names) ? hardware_names[generic]
-							       : "unknown-hardware");
+		put_text(b, generic < ARRAY_SIZE(hardware_names) ? hardware_names[generic]
+								 : "unknown-hardware");
 		break;
 	case PERF_TYPE_SOFTWARE:
-		put_text(b, config < COUNT_OF(software_names) ? software_names[config]
-							      : "unknown-software");
+		put_text(b, config < ARRAY_SIZE(software_names) ? software_names[config]
+								: "unknown-software");
 		break;
 	case PERF_TYPE_HW_CACHE:
 		put_cache_name(b, generic);

@@ -17,7 +17,7 @@ size_t record_begin(struct buffer *b, uint32_t type, uint16_t misc)
 void record_end(struct buffer *b, size_t start)
 {
 	put_repeated(b, 0, -(b->size - start) % 8);
-	b->failed |= b->size - start > RECORD_LARGEST_SIZE;
+	b->failed |= b->size - start > RECORD_MAX_SIZE;
 	if (!b->failed)
 		store_u16(b->data + start + 6, b->size - start, b->swap);
 }

@@ -1,6 +1,6 @@
 #include "format/event_ids.h"
 
-enum { MOST_UNLISTED_IDS = 1 << 16 };
+enum { MAX_UNLISTED_IDS = 1 << 16 };
 
 const struct event *metadata_event_of(const struct metadata *metadata, uint64_t id)
 {
@@ -21,9 +21,9 @@ static bool is_late_claim(const struct metadata *m, const struct event *event, u
 
 static bool add_id(struct metadata *m, struct event *event, uint64_t id, struct reel_error *err)
 {
-	if (m->id_count == MOST_IDS)
+	if (m->id_count == MAX_IDS)
 		return fail(err, REEL_UNSUPPORTED, "it has more than the limit of %d event ids",
-			    MOST_IDS);
+			    MAX_IDS);
 	union map_value *owner = map_insert(&m->events_by_id, id);
 
 	if (owner && owner->pointer == event)
@@ -83,6 +83,6 @@ void note_if_unlisted(struct metadata *m, const struct record *sample)
 
 	if (!id || map_find(&m->events_by_id, id))
 		return;
-	if (m->unlisted_ids.count == MOST_UNLISTED_IDS || !map_insert(&m->unlisted_ids, id))
+	if (m->unlisted_ids.count == MAX_UNLISTED_IDS || !map_insert(&m->unlisted_ids, id))
 		m->has_untracked_samples = true;
 }

@@ -2,7 +2,7 @@
 
 #include <elf.h>
 
-enum { MOST_PMUS = 4096 };
+enum { MAX_PMUS = 4096 };
 
 /* A killed perf has written no features. But it asks for all of a machine's registers along with a
  * copy of the stack, and these two sets are like no other machine's. */
@@ -37,7 +37,7 @@ const char *metadata_arch(const struct metadata *metadata)
 	struct cursor c = metadata->features[FEATURE_E_MACHINE];
 	uint32_t machine = take_u32(&c);
 
-	for (size_t i = 0; !arch && i < COUNT_OF(machines); i++)
+	for (size_t i = 0; !arch && i < ARRAY_SIZE(machines); i++)
 		if (machines[i].machine == machine)
 			arch = machines[i].name;
 	return arch ?: arch_by_registers(metadata);
@@ -89,7 +89,7 @@ const char *metadata_pmu_name(const struct metadata *metadata, uint32_t type)
 {
 	struct cursor c = metadata->features[FEATURE_PMU_MAPPINGS];
 
-	for (uint32_t left = take_u32(&c), read = 0; left && read < MOST_PMUS; left--, read++) {
+	for (uint32_t left = take_u32(&c), read = 0; left && read < MAX_PMUS; left--, read++) {
 		uint32_t found = take_u32(&c);
 		const char *name = take_feature_text(&c);
 

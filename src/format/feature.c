@@ -84,7 +84,7 @@ static bool has_layout(struct cursor bytes, const char *layout)
 bool feature_is_sound(unsigned feature, struct cursor bytes)
 {
 	/* perf leaves a feature empty when it finds nothing to say. */
-	if (!bytes.size || feature >= COUNT_OF(layouts) || !layouts[feature])
+	if (!bytes.size || feature >= ARRAY_SIZE(layouts) || !layouts[feature])
 		return true;
 	/* hiperf's command line is one text. */
 	return has_layout(bytes, layouts[feature]) ||

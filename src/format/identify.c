@@ -58,7 +58,7 @@ static size_t size_before_trailer(const struct record *record)
 	};
 	struct cursor c = record_body(record);
 
-	if (record->type < COUNT_OF(bodies)) {
+	if (record->type < ARRAY_SIZE(bodies)) {
 		take_bytes(&c, bodies[record->type].fixed_size);
 		if (bodies[record->type].ends_in_text)
 			take_text(&c);

@@ -9,7 +9,7 @@
 /* What Google's perf 3.3 added to a feature's number to make a record type of it. */
 enum { VENDOR_FEATURE_BASE = RECORD_VENDOR_BASE + 66 };
 
-#define MOST_REPLACED_BYTES (64 * MIB)
+#define MAX_REPLACED_BYTES (64 * MIB)
 
 bool metadata_feature(const struct metadata *metadata, enum feature feature, struct cursor *bytes)
 {
@@ -33,8 +33,8 @@ struct event *metadata_add_event(struct metadata *m, const uint8_t *attr, size_t
 {
 	SCOPED_BUFFER name = { 0 };
 
-	if (m->events.count == MOST_EVENTS) {
-		fail(err, REEL_UNSUPPORTED, "it has more than the limit of %d events", MOST_EVENTS);
+	if (m->events.count == MAX_EVENTS) {
+		fail(err, REEL_UNSUPPORTED, "it has more than the limit of %d events", MAX_EVENTS);
 		return NULL;
 	}
 	if (!prepare_ids_for_event(m, err))
@@ -111,7 +111,7 @@ bool metadata_add_feature(struct metadata *m, unsigned feature, struct cursor by
 	if (kept->data && (!size || (kept->size == size && memcmp(kept->data, data, size) == 0)))
 		return true;
 	/* A replaced feature stays in memory, since its bytes must not move. */
-	if (kept->data && (m->replaced_size += size) > MOST_REPLACED_BYTES)
+	if (kept->data && (m->replaced_size += size) > MAX_REPLACED_BYTES)
 		return true;
 	if (!feature_is_sound(feature, bytes) ||
 	    (feature == FEATURE_EVENT_DESC && !event_descriptions_are_sound(bytes)) ||
@@ -133,7 +133,7 @@ bool metadata_add_feature(struct metadata *m, unsigned feature, struct cursor by
 static struct event *event_continued_by(const struct metadata *m, const uint8_t *attr, size_t size)
 {
 	struct event *last = m->events.count ? m->events.items[m->events.count - 1] : NULL;
-	size_t full = (RECORD_LARGEST_PADDED_SIZE - RECORD_HEADER_SIZE - size) / sizeof(uint64_t);
+	size_t full = (RECORD_MAX_PADDED_SIZE - RECORD_HEADER_SIZE - size) / sizeof(uint64_t);
 
 	if (m->is_past_opening || !last || !last->ids.count || last->ids.count % full ||
 	    last->stored_attr_size != size)
@@ -149,7 +149,7 @@ static bool absorb_attr(struct metadata *m, struct record *record, struct reel_e
 	uint32_t size = take_u32(&peek) ?: PERF_ATTR_SIZE_VER0;
 	const uint8_t *attr = take_bytes(&c, size);
 
-	if (!attr || size < PERF_ATTR_SIZE_VER0 || size > LARGEST_ATTR_SIZE)
+	if (!attr || size < PERF_ATTR_SIZE_VER0 || size > MAX_ATTR_SIZE)
 		return fail_corrupt(err, record->offset, "an ATTR record holds no whole attr");
 	record->is_metadata = true;
 
@@ -241,7 +241,7 @@ bool metadata_absorb(struct metadata *m, struct record *record, struct reel_erro
 	case RECORD_SIMPLEPERF_EVENT_ID:
 		return absorb_event_ids(m, record, err);
 	case RECORD_SIMPLEPERF_SPLIT:
-		if (m->split_record.size < LARGEST_SECTION_SIZE)
+		if (m->split_record.size < MAX_SECTION_SIZE)
 			put_bytes(&m->split_record, body.data, body.size);
 		return true;
 	case RECORD_SIMPLEPERF_SPLIT_END:

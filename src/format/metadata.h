@@ -10,10 +10,10 @@
 #include "format/sideband.h"
 
 enum {
-	MOST_EVENTS = 1 << 16,
-	MOST_IDS = 1 << 24,
-	LARGEST_ATTR_SIZE = 4096,
-	LARGEST_SECTION_SIZE = 1 << 30,
+	MAX_EVENTS = 1 << 16,
+	MAX_IDS = 1 << 24,
+	MAX_ATTR_SIZE = 4096,
+	MAX_SECTION_SIZE = 1 << 30,
 };
 
 /* Zeroed means empty. */

@@ -75,8 +75,8 @@ enum record_type {
 enum {
 	RECORD_FIRST_USER_TYPE = 64,
 	RECORD_HEADER_SIZE = 8,
-	RECORD_LARGEST_SIZE = 65535,
-	RECORD_LARGEST_PADDED_SIZE = 65528,
+	RECORD_MAX_SIZE = 65535,
+	RECORD_MAX_PADDED_SIZE = 65528,
 	/* Google's perf 3.3 sent features as types 69 and up, which now mean other things. The
 	 * reader adds this to their record.type, so that nobody mistakes them. */
 	RECORD_VENDOR_BASE = 0x7fff0000,

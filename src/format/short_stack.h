@@ -30,7 +30,7 @@ static inline unsigned short_stack_decode(const struct words *chain)
 		unsigned digit = 0;
 
 		while (word_at(chain, at) != short_stack_digits[digit])
-			if (++digit == COUNT_OF(short_stack_digits))
+			if (++digit == ARRAY_SIZE(short_stack_digits))
 				return 0;
 		reason = reason * 3 + digit;
 	}

@@ -6,7 +6,7 @@ enum { BUILD_ID_HAS_SIZE = 1 << 15, BUILD_ID_FIELD_SIZE = 24, MAJOR_BITS = 12, M
 
 static struct build_id build_id_from(const uint8_t *bytes, size_t size)
 {
-	struct build_id id = { .size = bytes ? MIN(size, (size_t)BUILD_ID_LARGEST_SIZE) : 0 };
+	struct build_id id = { .size = bytes ? MIN(size, (size_t)BUILD_ID_MAX_SIZE) : 0 };
 
 	if (id.size)
 		memcpy(id.bytes, bytes, id.size);
@@ -16,11 +16,11 @@ static struct build_id build_id_from(const uint8_t *bytes, size_t size)
 /* A size, three zeros, the id, and zeros to the end. */
 static bool can_be_build_id(const uint8_t *identity)
 {
-	static const uint8_t zeros[BUILD_ID_LARGEST_SIZE];
+	static const uint8_t zeros[BUILD_ID_MAX_SIZE];
 	size_t size = identity[0];
 
-	return size && size <= BUILD_ID_LARGEST_SIZE && memcmp(identity + 1, zeros, 3) == 0 &&
-	       memcmp(identity + 4 + size, zeros, BUILD_ID_LARGEST_SIZE - size) == 0;
+	return size && size <= BUILD_ID_MAX_SIZE && memcmp(identity + 1, zeros, 3) == 0 &&
+	       memcmp(identity + 4 + size, zeros, BUILD_ID_MAX_SIZE - size) == 0;
 }
 
 static bool can_be_inode(const uint8_t *identity, bool swap)
@@ -52,7 +52,7 @@ static void take_file_identity(struct cursor *c, const struct record *record,
 		uint8_t size = take_u8(c);
 
 		take_bytes(c, 3);
-		mmap->build_id = build_id_from(take_bytes(c, BUILD_ID_LARGEST_SIZE), size);
+		mmap->build_id = build_id_from(take_bytes(c, BUILD_ID_MAX_SIZE), size);
 	} else {
 		mmap->major = take_u32(c);
 		mmap->minor = take_u32(c);
@@ -126,7 +126,7 @@ bool build_id_take(struct cursor *c, uint16_t misc, bool has_pid, struct build_i
 	const uint8_t *field = take_bytes(c, BUILD_ID_FIELD_SIZE);
 	bool has_size = field && misc & BUILD_ID_HAS_SIZE;
 
-	entry->build_id = build_id_from(field, has_size ? field[BUILD_ID_LARGEST_SIZE] : SIZE_MAX);
+	entry->build_id = build_id_from(field, has_size ? field[BUILD_ID_MAX_SIZE] : SIZE_MAX);
 	entry->path = take_text(c);
 	return !c->failed;
 }

@@ -298,17 +298,17 @@ static void put_heading(struct buffer *b, const struct layout *layout,
 
 static void measure(struct layout *layout, const row_list *rows)
 {
-	enum { SIGN_AND_DECIMALS = 4, LEAST_WIDTH = 8, WIDEST_MODULE = 24 };
-	uint64_t most = MAX(layout->total.weights[OLD], layout->total.weights[NEW]);
+	enum { SIGN_AND_DECIMALS = 4, MIN_WIDTH = 8, MAX_MODULE = 24 };
+	uint64_t max = MAX(layout->total.weights[OLD], layout->total.weights[NEW]);
 
 	layout->amount_width = SIGN_AND_DECIMALS;
-	for (most /= layout->is_time ? NS_PER_MS : 1; most; most /= 10)
+	for (max /= layout->is_time ? NS_PER_MS : 1; max; max /= 10)
 		layout->amount_width++;
-	layout->amount_width = MAX(layout->amount_width, LEAST_WIDTH);
-	layout->module_width = LEAST_WIDTH;
+	layout->amount_width = MAX(layout->amount_width, MIN_WIDTH);
+	layout->module_width = MIN_WIDTH;
 	array_for (row, rows)
 		layout->module_width =
-			MAX(layout->module_width, (int)strnlen(row->label->module, WIDEST_MODULE));
+			MAX(layout->module_width, (int)strnlen(row->label->module, MAX_MODULE));
 }
 
 static void put_table(struct buffer *b, const struct diff *diff, const struct event_pair *pair)
@@ -346,17 +346,17 @@ bool diff_write_page(struct diff *diff, struct output_file *out, struct reel_err
 	return html_page_write(diff->page, diff->pairs.items, diff->pairs.count, out, err);
 }
 
-double diff_most_growth(const struct diff *diff, const char **event_name)
+double diff_max_growth(const struct diff *diff, const char **event_name)
 {
-	double most = -INFINITY;
+	double max = -INFINITY;
 
 	array_for (pair, &diff->pairs) {
 		double percent = growth(pair->sides[OLD]->weight, pair->sides[NEW]->weight);
 
-		if (percent > most) {
-			most = percent;
+		if (percent > max) {
+			max = percent;
 			*event_name = pair->sides[NEW]->name;
 		}
 	}
-	return most;
+	return max;
 }

@@ -18,4 +18,4 @@ bool diff_write_tables(const struct diff *diff, struct output_file *out, struct 
 bool diff_write_page(struct diff *diff, struct output_file *out, struct reel_error *err);
 
 /* By how many percent the total grew, for the event where that is most; infinite from nothing. */
-double diff_most_growth(const struct diff *diff, const char **event_name);
+double diff_max_growth(const struct diff *diff, const char **event_name);

@@ -186,7 +186,7 @@ static const char *clock_name(uint32_t clock)
 		[CLOCK_TAI] = "tai",
 	};
 
-	return (clock < COUNT_OF(names) ? names[clock] : NULL) ?: "unknown";
+	return (clock < ARRAY_SIZE(names) ? names[clock] : NULL) ?: "unknown";
 }
 
 static void put_date(struct buffer *b, bool as_iso, time_t seconds)

@@ -28,7 +28,7 @@ static bool add_address(struct hits *hits, const struct address_space *maps, uin
 	file->attachment = hits;
 	hits->in_kernel |= file->kind == MAPPED_KERNEL;
 	if (file->recorded_id.size)
-		return intern_add(&hits->ids, file->recorded_id.bytes, BUILD_ID_LARGEST_SIZE) !=
+		return intern_add(&hits->ids, file->recorded_id.bytes, BUILD_ID_MAX_SIZE) !=
 		       INTERN_NONE;
 	return intern_text(&hits->paths, file->path);
 }
@@ -67,8 +67,7 @@ static bool is_kernel_image(const struct build_id_record *entry)
 
 bool hits_include(const struct hits *hits, const struct build_id_record *entry)
 {
-	return intern_find(&hits->ids, entry->build_id.bytes, BUILD_ID_LARGEST_SIZE) !=
-		       INTERN_NONE ||
+	return intern_find(&hits->ids, entry->build_id.bytes, BUILD_ID_MAX_SIZE) != INTERN_NONE ||
 	       intern_find(&hits->paths, entry->path, strlen(entry->path)) != INTERN_NONE ||
 	       (hits->in_kernel && is_kernel_image(entry));
 }

@@ -117,7 +117,7 @@ static bool is_sample_key(const char *name)
 {
 	static const char *const keys[] = { "timestamp", "pid", "tid", "cpu", "comm", "callchain" };
 
-	for (size_t i = 0; i < COUNT_OF(keys); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
 		if (strcmp(name, keys[i]) == 0)
 			return true;
 	return false;

@@ -10,7 +10,7 @@ static size_t length_without_clone_suffix(const char *name)
 	};
 	size_t length = strlen(name);
 
-	for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++)
 		for (const char *at = name; (at = strstr(at, suffixes[i])); at++) {
 			const char *rest = at + strlen(suffixes[i]);
 

@@ -58,7 +58,7 @@ static const char *pattern_of(uint32_t type)
 	case RECORD_SIMPLEPERF_DEBUG:
 		return " time: %U %s";
 	default:
-		return type < COUNT_OF(patterns) ? patterns[type] : NULL;
+		return type < ARRAY_SIZE(patterns) ? patterns[type] : NULL;
 	}
 }
 

@@ -5,8 +5,8 @@
 
 static inline void put_varint(struct buffer *b, uint64_t value)
 {
-	enum { LONGEST = 10 };
-	uint8_t *to = buffer_room(b, LONGEST);
+	enum { MAX_SIZE = 10 };
+	uint8_t *to = buffer_room(b, MAX_SIZE);
 
 	if (unlikely(!to))
 		return;

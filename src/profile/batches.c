@@ -363,7 +363,7 @@ static bool hold_deferred(struct batch *batch, struct entry *entry)
 /* A batch's room is reserved whole, so that earlier copies never move. */
 static bool copy_record(struct batch *batch, struct record *record)
 {
-	uint8_t *room = buffer_room(&batch->copies, BATCH_COPIED_BYTES + RECORD_LARGEST_SIZE);
+	uint8_t *room = buffer_room(&batch->copies, BATCH_COPIED_BYTES + RECORD_MAX_SIZE);
 
 	if (!room)
 		return false;
@@ -393,7 +393,7 @@ bool batches_take(void *context, const struct entry *entry, struct reel_error *e
 
 	if (unlikely(entry != &batch->entries[batch->count]))
 		batch->entries[batch->count] = *entry;
-	bool is_kept = batches->options.copies_records && entry->record.size <= RECORD_LARGEST_SIZE
+	bool is_kept = batches->options.copies_records && entry->record.size <= RECORD_MAX_SIZE
 			       ? copy_record(batch, &batch->entries[batch->count].record)
 			       : hold(batch, HOLD_BLOCK, entry->record.block);
 
@@ -403,10 +403,10 @@ bool batches_take(void *context, const struct entry *entry, struct reel_error *e
 		return fail_no_memory(err);
 	batch->record_bytes += entry->record.size;
 	batch->bulk += bulk_of(entry);
-	size_t most_bytes =
+	size_t max_bytes =
 		batches->options.copies_records ? BATCH_COPIED_BYTES : BATCH_RECORD_BYTES;
 
-	return (++batch->count < BATCH_ENTRIES && batch->bulk < most_bytes) ||
+	return (++batch->count < BATCH_ENTRIES && batch->bulk < max_bytes) ||
 	       batches_flush(batches, err);
 }
 

@@ -1,7 +1,7 @@
 #include "profile/deferred.h"
 
 /* A thread that stays in the kernel for longer than this many samples loses their user frames. */
-enum { LONGEST_QUEUE = 1 << 16 };
+enum { MAX_QUEUE = 1 << 16 };
 
 struct waiting_sample {
 	struct entry entry;
@@ -100,7 +100,7 @@ bool deferred_take_sample(struct deferred *deferred, const struct entry *entry,
 	if (!entry_keep(&waiting.entry, entry, err))
 		return false;
 	queue->items[queue->count++] = waiting;
-	return queue->count < LONGEST_QUEUE ||
+	return queue->count < MAX_QUEUE ||
 	       deferred_release(deferred, waiting.entry.thread, NULL, err);
 }
 

@@ -12,7 +12,7 @@ struct naming {
 	struct symbol symbol; /* no name: nothing is known */
 	uint64_t elf_address;
 	size_t count; /* of levels; at least 1 */
-	struct source_frame levels[SOURCE_MOST_FRAMES];
+	struct source_frame levels[SOURCE_MAX_FRAMES];
 };
 
 enum { KEY_IS_RETURN = 1, KEY_IS_DATA = 2, KEY_IS_ANYWHERE = 4 };

@@ -14,7 +14,7 @@ enum {
 	/* Where few records are kept, a batch would otherwise hold a great many blocks. */
 	BYTES_BETWEEN_FLUSHES = 4 * MIB,
 	EXITS_BETWEEN_SWEEPS = 1024,
-	MOST_EVENT_UPDATES = 256, /* each takes time for every event and tracepoint */
+	MAX_EVENT_UPDATES = 256, /* each takes time for every event and tracepoint */
 };
 
 #define LIFE_AFTER_EXIT NS_PER_SECOND
@@ -55,10 +55,10 @@ static bool tell_of_events(struct pass *p, struct reel_error *err)
 
 static bool update_events(struct pass *p, struct reel_error *err)
 {
-	if (++p->event_updates > MOST_EVENT_UPDATES)
+	if (++p->event_updates > MAX_EVENT_UPDATES)
 		return fail(err, REEL_UNSUPPORTED,
 			    "%s: its events change more than %d times among its samples",
-			    reader_facts(p->o.reader)->name, MOST_EVENT_UPDATES);
+			    reader_facts(p->o.reader)->name, MAX_EVENT_UPDATES);
 	return batches_drain(p->o.batches, err) && events_update(p->o.events, p->metadata, err) &&
 	       tell_of_events(p, err);
 }

@@ -7,7 +7,7 @@
 #include "symbol/carried.h"
 
 /* The ordered pass cannot feed more than about this many. */
-enum { MOST_DEFAULT_WORKERS = 12, MOST_WORKERS = 256 };
+enum { MAX_DEFAULT_WORKERS = 12, MAX_WORKERS = 256 };
 
 struct profile {
 	struct profile_options options;
@@ -133,9 +133,9 @@ void profile_free(struct profile *profile)
 
 unsigned profile_workers(const struct profile *profile)
 {
-	unsigned workers = profile->options.workers ?: MIN(usable_cpus(), MOST_DEFAULT_WORKERS);
+	unsigned workers = profile->options.workers ?: MIN(usable_cpus(), MAX_DEFAULT_WORKERS);
 
-	return workers > 1 ? MIN(workers, MOST_WORKERS) : 0;
+	return workers > 1 ? MIN(workers, MAX_WORKERS) : 0;
 }
 
 static bool start_workers(struct profile *profile, struct reel_error *err)

@@ -5,7 +5,7 @@
 #include "profile/events.h"
 
 enum {
-	MOST_UNWOUND_FRAMES = 8192, /* more than the largest copy of a stack can hold */
+	MAX_UNWOUND_FRAMES = 8192, /* more than the largest copy of a stack can hold */
 	DEFAULT_KERNEL_CHAIN_LIMIT = 127,
 	AARCH64_LINK = 30,
 };
@@ -21,7 +21,7 @@ struct resolver {
 
 	struct unwinder *unwinder;
 	struct callers callers;
-	uint64_t unwound[MOST_UNWOUND_FRAMES];
+	uint64_t unwound[MAX_UNWOUND_FRAMES];
 	struct finder finder;
 };
 
@@ -43,7 +43,7 @@ struct resolver *resolver_new(struct naming_context *shared, struct reel_error *
 		return NULL;
 	r->finder.shared = shared;
 	r->unwinder = unwinder_new(err);
-	if (r->unwinder && (grow_stack(r, 2 * SOURCE_MOST_FRAMES) || fail_no_memory(err)))
+	if (r->unwinder && (grow_stack(r, 2 * SOURCE_MAX_FRAMES) || fail_no_memory(err)))
 		return r;
 	resolver_free(r);
 	return NULL;
@@ -133,9 +133,9 @@ static size_t push_known_callers(struct resolver *r, const struct region *region
 	const struct words words = *chain;
 	const struct frame **frames = r->frames + r->depth;
 	uint64_t *addresses = r->addresses + r->depth;
-	size_t most = MIN(words.count - index, r->capacity - r->depth - 1), count = 0;
+	size_t max = MIN(words.count - index, r->capacity - r->depth - 1), count = 0;
 
-	for (; count < most; count++) {
+	for (; count < max; count++) {
 		uint64_t address = word_at(&words, index + count), offset = address - here.bias;
 		const struct cached_place *slot = finder_slot(&r->finder, tag, offset);
 
@@ -221,10 +221,10 @@ static enum stack_end push_unwound(struct resolver *r, const struct sample *samp
 		.find_region = find_code_region,
 		.context = &r->finder,
 	};
-	size_t wanted = r->finder.shared->frames.options->max_stack ?: MOST_UNWOUND_FRAMES;
+	size_t wanted = r->finder.shared->frames.options->max_stack ?: MAX_UNWOUND_FRAMES;
 	enum stack_end end;
 	size_t count =
-		unwind(r->unwinder, &request, r->unwound, MIN(wanted, MOST_UNWOUND_FRAMES), &end);
+		unwind(r->unwinder, &request, r->unwound, MIN(wanted, MAX_UNWOUND_FRAMES), &end);
 
 	r->callers = (struct callers){ r->unwound, count, end };
 	for (size_t i = 0; i < count; i++)

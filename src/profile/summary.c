@@ -22,10 +22,10 @@ static void tell_of_short_stacks(const struct profile_totals *totals, const stru
 static void tell_of_frame_pointers(const struct profile_totals *totals,
 				   const struct notices *notices)
 {
-	enum { FEWEST = 50, LEAST_PERCENT = 25 };
+	enum { MIN_COUNT = 50, MIN_PERCENT = 25 };
 	uint64_t count = totals->stacks_without_callers;
 
-	if (count >= FEWEST && count * 100 >= totals->samples * LEAST_PERCENT)
+	if (count >= MIN_COUNT && count * 100 >= totals->samples * MIN_PERCENT)
 		notify(notices, NOTICE_WARNING,
 		       "%.0f%% of the stacks have no true caller, so the code seems to keep no "
 		       "frame pointers; record with --call-graph live, or build with "

@@ -8,10 +8,10 @@
 enum {
 	/* The most history that a decoder keeps: what zstd's highest level needs, and twice xz's.
 	 */
-	LARGEST_WINDOW_LOG = 27,
-	MOST_BYTES_PER_BYTE = 8192,
-	MOST_UNREADABLE_PER_BYTE = 64,
-	MOST_RECORDS_PER_BYTE = 16,
+	MAX_WINDOW_LOG = 27,
+	MAX_BYTES_PER_BYTE = 8192,
+	MAX_UNREADABLE_PER_BYTE = 64,
+	MAX_RECORDS_PER_BYTE = 16,
 };
 
 #define FREE_BYTES (256 * MIB)
@@ -24,9 +24,9 @@ struct yield {
 
 static inline bool check_yield(uint64_t compressed, struct yield yield, struct reel_error *err)
 {
-	return (yield.bytes <= FREE_BYTES + MOST_BYTES_PER_BYTE * compressed &&
-		yield.unreadable_bytes <= FREE_BYTES + MOST_UNREADABLE_PER_BYTE * compressed &&
-		yield.records <= FREE_RECORDS + MOST_RECORDS_PER_BYTE * compressed) ||
+	return (yield.bytes <= FREE_BYTES + MAX_BYTES_PER_BYTE * compressed &&
+		yield.unreadable_bytes <= FREE_BYTES + MAX_UNREADABLE_PER_BYTE * compressed &&
+		yield.records <= FREE_RECORDS + MAX_RECORDS_PER_BYTE * compressed) ||
 	       fail(err, REEL_UNSUPPORTED,
 		    "it unpacks to far more than any recording of its size, and is past the limit");
 }

@@ -108,7 +108,7 @@ void catalog_put_tail(const struct catalog *catalog, uint64_t data_start, uint64
 	put_u64(header, data_start);
 	put_u64(header, data_end - data_start);
 	put_repeated(header, 0, PLACE_SIZE); /* the obsolete event_types section */
-	for (size_t word = 0; word < COUNT_OF(bitmap); word++)
+	for (size_t word = 0; word < ARRAY_SIZE(bitmap); word++)
 		put_u64(header, bitmap[word]);
 }
 

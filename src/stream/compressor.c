@@ -4,9 +4,9 @@
 
 #include "format/record.h"
 
-#define LARGEST_FRAME (RECORD_LARGEST_SIZE - RECORD_HEADER_SIZE)
+#define MAX_FRAME (RECORD_MAX_SIZE - RECORD_HEADER_SIZE)
 /* An overflow means compressing again, so leave room for the ratio to drift. */
-#define AIMED_FRAME (LARGEST_FRAME * 7 / 8)
+#define AIMED_FRAME (MAX_FRAME * 7 / 8)
 
 static size_t size_of(const uint8_t *record, bool swap)
 {
@@ -61,10 +61,10 @@ static bool put_frame(struct compressor *c, const uint8_t *records, size_t size,
 	if (ZSTD_isError(frame))
 		return fail(err, REEL_NO_MEMORY, "cannot compress: %s", ZSTD_getErrorName(frame));
 
-	*fits = frame <= LARGEST_FRAME;
+	*fits = frame <= MAX_FRAME;
 	/* A small input says little about the ratio of a large one. */
 	if (!*fits || size > c->aim / 4)
-		c->aim = MIN((uint64_t)size * AIMED_FRAME / frame, LARGEST_FRAME_CONTENT);
+		c->aim = MIN((uint64_t)size * AIMED_FRAME / frame, MAX_FRAME_CONTENT);
 	if (*fits) {
 		store_u32(record, RECORD_COMPRESSED, out->swap);
 		store_u16(record + 4, 0, out->swap);

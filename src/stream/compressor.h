@@ -5,9 +5,9 @@
 #include "base/buffer.h"
 
 /* The most that one frame holds, as the COMPRESSED feature tells readers. */
-#define LARGEST_FRAME_CONTENT (2 * MIB)
+#define MAX_FRAME_CONTENT (2 * MIB)
 
-enum { LOWEST_LEVEL = 1, HIGHEST_LEVEL = 22 };
+enum { MIN_LEVEL = 1, MAX_LEVEL = 22 };
 
 /* One for each thread. Set the level, and leave the rest zero. */
 struct compressor {

@@ -12,8 +12,8 @@
 enum {
 	PIPE_HEADER_SIZE = 16,
 	/* Of a record, after its header and perhaps one more word. */
-	LARGEST_BODY = RECORD_LARGEST_PADDED_SIZE - RECORD_HEADER_SIZE,
-	LARGEST_FEATURE = LARGEST_BODY - 8,
+	MAX_BODY = RECORD_MAX_PADDED_SIZE - RECORD_HEADER_SIZE,
+	MAX_FEATURE = MAX_BODY - 8,
 	COMPRESSION_ZSTD = 1,
 	/* Covers sealing's own records, and features that come at the very end. */
 	SEAL_MARGIN = 8192,
@@ -98,21 +98,21 @@ void container_free(struct container *c)
 
 size_t container_ids_per_record(size_t attr_size)
 {
-	return (LARGEST_BODY - attr_size) / sizeof(uint64_t);
+	return (MAX_BODY - attr_size) / sizeof(uint64_t);
 }
 
 static void put_attr_records(struct container *c, struct catalog_event *event)
 {
 	const struct buffer *ids = &event->ids.bytes;
-	size_t most = container_ids_per_record(event->attr.size) * sizeof(uint64_t), done = 0;
+	size_t max = container_ids_per_record(event->attr.size) * sizeof(uint64_t), done = 0;
 
-	if (ids->size > most && c->options.kind == CONTAINER_PIPE)
+	if (ids->size > max && c->options.kind == CONTAINER_PIPE)
 		notify(&c->options.notices, NOTICE_WARNING,
 		       "an event has more ids than pipe format can hold, so perf will show it as "
 		       "several events; write a file instead to keep it whole");
 	do {
 		size_t start = record_begin(&c->pending, RECORD_ATTR, 0);
-		size_t size = MIN(ids->size - done, most);
+		size_t size = MIN(ids->size - done, max);
 
 		put_bytes(&c->pending, event->attr.data, event->attr.size);
 		if (size == ids->size)
@@ -138,7 +138,7 @@ bool container_replace_ids(struct container *c, size_t index, const uint64_t *id
 bool container_add_event(struct container *c, const void *attr, size_t attr_size,
 			 const uint64_t *ids, size_t id_count, struct reel_error *err)
 {
-	if (attr_size < PERF_ATTR_SIZE_VER0 || attr_size > LARGEST_BODY / 2)
+	if (attr_size < PERF_ATTR_SIZE_VER0 || attr_size > MAX_BODY / 2)
 		return fail(err, REEL_UNSUPPORTED, "cannot write an attr of %zu bytes", attr_size);
 	if (c->options.kind == CONTAINER_LIVE && c->data_start)
 		return fail(err, REEL_INVALID, "events must be added before the first record");
@@ -198,7 +198,7 @@ static void announce_feature(struct container *c, enum feature feature)
 	/* perf stops at a FEATURE record whose number it does not know. */
 	if (feature == FEATURE_TRACING_DATA)
 		section->offset = put_tracing_data_record(c, &section->bytes);
-	else if (feature <= FEATURE_CLN_SIZE && section->bytes.size <= LARGEST_FEATURE)
+	else if (feature <= FEATURE_CLN_SIZE && section->bytes.size <= MAX_FEATURE)
 		section->offset = put_feature_record(c, feature, &section->bytes);
 	else if (c->options.kind == CONTAINER_PIPE)
 		notify(&c->options.notices, NOTICE_WARNING,
@@ -241,7 +241,7 @@ static void start_data(struct container *c)
 		put_u32(settings, COMPRESSION_ZSTD);
 		put_u32(settings, c->options.level);
 		put_u32(settings, 0); /* the ratio is known only at the end */
-		put_u32(settings, LARGEST_FRAME_CONTENT);
+		put_u32(settings, MAX_FRAME_CONTENT);
 		c->pending.failed |= settings->failed;
 		announce_feature(c, FEATURE_COMPRESSED);
 	}
@@ -349,14 +349,14 @@ static bool seal(struct container *c, struct reel_error *err)
 	size_t page = sysconf(_SC_PAGESIZE);
 
 	/* perf maps a file from its data on, and wants the last record to fit whole. */
-	put_repeated(&c->pending, 0, MIN(page - MIN(pending_end(c), page), LARGEST_BODY));
+	put_repeated(&c->pending, 0, MIN(page - MIN(pending_end(c), page), MAX_BODY));
 	record_end(&c->pending, padding);
 	put_empty_record(&c->pending, RECORD_FINISHED_ROUND);
 	build_ids->offset = pending_end(c);
 	put_build_ids(c);
 
 	size_t tail_size = catalog_tail_size(&c->catalog);
-	if (tail_size > LARGEST_BODY)
+	if (tail_size > MAX_BODY)
 		return write_tail_and_header(c, err);
 
 	uint64_t size_field = pending_end(c) + 6;

@@ -9,7 +9,7 @@
 #include "format/unwound.h"
 #include "stream/writer.h"
 
-enum { LONGEST_REPEATED_NAME = 4096 };
+enum { MAX_REPEATED_NAME = 4096 };
 
 struct copier {
 	const struct metadata *metadata;
@@ -145,7 +145,7 @@ static bool has_event_without_ids(const struct metadata *m)
 /* EVENT_DESC repeats the attrs and ids, so it is made anew wherever it might belie them. */
 static bool pass_descriptions(struct copier *c, struct cursor stored, struct reel_error *err)
 {
-	bool outgrows_record = stored.size > RECORD_LARGEST_PADDED_SIZE - 2 * RECORD_HEADER_SIZE;
+	bool outgrows_record = stored.size > RECORD_MAX_PADDED_SIZE - 2 * RECORD_HEADER_SIZE;
 
 	if (c->has_records && (c->drops_stack_copies || !c->out.is_stream)) {
 		c->owes_descriptions = true;
@@ -213,7 +213,7 @@ static bool repeat_names(struct copier *c, struct reel_error *err)
 
 		/* Id 0 means the first event. */
 		if (!event->is_named || (event->index && !event->ids.count) ||
-		    strlen(event->name) > LONGEST_REPEATED_NAME)
+		    strlen(event->name) > MAX_REPEATED_NAME)
 			continue;
 		put_name_update(&b, event->ids.count ? event->ids.items[0] : 0, event->name);
 

@@ -9,10 +9,10 @@ enum {
 	PIPE_HEADER_SIZE = 16,
 	OLD_HEADER_SIZE = 72, /* without the feature bitmap */
 	HEADER_SIZE = 104,
-	LARGEST_HEADER_SIZE = 4096,
+	MAX_HEADER_SIZE = 4096,
 	EXTENT_SIZE = 16,
 	EVENT_TYPE_SIZE = 72,
-	LARGEST_PADDING = 64, /* between sections */
+	MAX_PADDING = 64, /* between sections */
 };
 
 struct extent {
@@ -51,8 +51,7 @@ static bool load(struct loader *l, struct extent extent, struct buffer *into, st
 		 struct reel_error *err)
 {
 	*bytes = (struct cursor){ .failed = true };
-	if (!is_in_file(l, extent) ||
-	    extent.size > MIN(l->unclaimed, (uint64_t)LARGEST_SECTION_SIZE))
+	if (!is_in_file(l, extent) || extent.size > MIN(l->unclaimed, (uint64_t)MAX_SECTION_SIZE))
 		return true;
 	uint8_t *room = buffer_room(into, extent.size);
 
@@ -91,9 +90,9 @@ static bool add_event(struct loader *l, struct cursor slot, struct buffer *scrat
 	struct extent place = take_extent(&slot);
 	struct cursor ids;
 
-	if (is_in_file(l, place) && place.size / sizeof(uint64_t) > MOST_IDS)
+	if (is_in_file(l, place) && place.size / sizeof(uint64_t) > MAX_IDS)
 		return fail(err, REEL_UNSUPPORTED, "it has more than the limit of %d event ids",
-			    MOST_IDS);
+			    MAX_IDS);
 	struct event *event = metadata_add_event(
 		l->metadata, attr, size >= PERF_ATTR_SIZE_VER0 && size < room ? size : room, err);
 	if (!event || !load(l, place, scratch, &ids, err))
@@ -107,8 +106,8 @@ static bool add_event(struct loader *l, struct cursor slot, struct buffer *scrat
 /* Whether each slot has an attr of a size that fits it, and ids inside the file. */
 static bool are_attrs_sound(const struct loader *l)
 {
-	uint8_t bytes[LARGEST_ATTR_SIZE + EXTENT_SIZE];
-	uint64_t count = MIN(l->attrs.size / l->slot_size, (uint64_t)MOST_EVENTS);
+	uint8_t bytes[MAX_ATTR_SIZE + EXTENT_SIZE];
+	uint64_t count = MIN(l->attrs.size / l->slot_size, (uint64_t)MAX_EVENTS);
 
 	for (uint64_t i = 0; i < count; i++) {
 		struct cursor slot = cursor_over(bytes, l->slot_size, l->metadata->swap);
@@ -134,9 +133,9 @@ static bool load_events(struct loader *l, struct reel_error *err)
 	struct cursor slots;
 
 	present.size = MIN(present.size, l->source->size - MIN(present.offset, l->source->size));
-	if (present.size / l->slot_size > MOST_EVENTS && is_in_file(l, l->attrs))
+	if (present.size / l->slot_size > MAX_EVENTS && is_in_file(l, l->attrs))
 		return fail(err, REEL_UNSUPPORTED, "it has more than the limit of %d events",
-			    MOST_EVENTS);
+			    MAX_EVENTS);
 	if (!is_in_file(l, l->attrs) && !l->faults->is_cut)
 		return fail_corrupt(err, 24,
 				    "its header is damaged: the events lie outside the file");
@@ -153,7 +152,7 @@ static bool load_event_types(struct loader *l, struct reel_error *err)
 	SCOPED_BUFFER copy = { 0 };
 	struct cursor entries;
 
-	if (l->event_types.size / EVENT_TYPE_SIZE > MOST_EVENTS)
+	if (l->event_types.size / EVENT_TYPE_SIZE > MAX_EVENTS)
 		return true;
 	if (!load(l, l->event_types, &copy, &entries, err))
 		return false;
@@ -167,7 +166,7 @@ static struct extent feature_table(const struct loader *l)
 {
 	struct extent table = { l->data.offset + l->data.size };
 
-	for (size_t i = 0; i < COUNT_OF(l->bitmap); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(l->bitmap); i++)
 		table.size += EXTENT_SIZE * __builtin_popcountll(l->bitmap[i]);
 	return table;
 }
@@ -184,7 +183,7 @@ static void place_in_tail(const struct loader *l, struct extent extent, struct t
 
 	if (!is_in_file(l, extent)) {
 		tail->lacks_some = true;
-		tail->crosses_end |= extent.offset < size + LARGEST_PADDING;
+		tail->crosses_end |= extent.offset < size + MAX_PADDING;
 	} else if (extent.size && extent.offset + extent.size == size) {
 		tail->ends_at_end = true;
 	}
@@ -308,7 +307,7 @@ static bool read_file_format(struct loader *l, struct file_header *header, struc
 	size_t size = l->header_size < HEADER_SIZE ? OLD_HEADER_SIZE : HEADER_SIZE;
 	struct cursor c = cursor_over(bytes, size, l->metadata->swap);
 
-	if (l->header_size < OLD_HEADER_SIZE || l->header_size > LARGEST_HEADER_SIZE)
+	if (l->header_size < OLD_HEADER_SIZE || l->header_size > MAX_HEADER_SIZE)
 		return fail_corrupt(err, MAGIC_SIZE, "its header is damaged: it has a wrong size");
 	if (!source_make_seekable(l->source, err))
 		return false;
@@ -323,10 +322,10 @@ static bool read_file_format(struct loader *l, struct file_header *header, struc
 	l->unclaimed = l->source->size;
 
 	if (l->slot_size < PERF_ATTR_SIZE_VER0 + EXTENT_SIZE ||
-	    l->slot_size > LARGEST_ATTR_SIZE + EXTENT_SIZE)
+	    l->slot_size > MAX_ATTR_SIZE + EXTENT_SIZE)
 		return fail_corrupt(err, PIPE_HEADER_SIZE,
 				    "its header is damaged: an attr must have from %d to %d bytes",
-				    PERF_ATTR_SIZE_VER0, LARGEST_ATTR_SIZE);
+				    PERF_ATTR_SIZE_VER0, MAX_ATTR_SIZE);
 	if (l->data.offset < size)
 		return fail_corrupt(err, 40, "its header is damaged: the data lies inside it");
 	return load_sections(l, header, err);
@@ -336,7 +335,7 @@ static bool has_magic(const struct source *source)
 {
 	static const char *const magics[] = { "PERFILE2", "2ELIFREP", "PERFFILE", "ELIFFREP" };
 
-	for (size_t i = 0; i < COUNT_OF(magics) && source->head_size >= MAGIC_SIZE; i++)
+	for (size_t i = 0; i < ARRAY_SIZE(magics) && source->head_size >= MAGIC_SIZE; i++)
 		if (memcmp(source->head, magics[i], MAGIC_SIZE) == 0)
 			return true;
 	return false;

@@ -194,7 +194,7 @@ static enum step wait_for(struct framer *f, uint64_t size)
 
 	if (size - left > f->to_come)
 		return start_search(f, true);
-	if (size <= (f->is_packed ? LARGEST_PACKED_RECORD : LARGEST_PAYLOAD))
+	if (size <= (f->is_packed ? MAX_PACKED_RECORD : MAX_PAYLOAD))
 		return STEP_WAIT;
 	note_damage(f->faults, f->offset, "a record is longer than the limit");
 	return start_search(f, true);

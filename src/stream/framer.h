@@ -5,8 +5,8 @@
 #include "stream/faults.h"
 #include "stream/window.h"
 
-#define LARGEST_PAYLOAD (UINT64_C(4096) * MIB)
-#define LARGEST_PACKED_RECORD (16 * MIB)
+#define MAX_PAYLOAD (UINT64_C(4096) * MIB)
+#define MAX_PACKED_RECORD (16 * MIB)
 
 /* Whole records in a row. */
 struct span {

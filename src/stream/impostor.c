@@ -80,7 +80,7 @@ bool fail_as_impostor(const char *name, const uint8_t *head, size_t size, struct
 
 	if (!size)
 		return fail_as(name, "empty", "the recorder may have failed to start", err);
-	for (const struct impostor *i = impostors; i < impostors + COUNT_OF(impostors); i++)
+	for (const struct impostor *i = impostors; i < impostors + ARRAY_SIZE(impostors); i++)
 		if (size >= i->offset + i->size && memcmp(head + i->offset, i->magic, i->size) == 0)
 			return fail_as(name, i->what, i->advice, err);
 	if (wrapper_name(head, size))

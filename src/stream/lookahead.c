@@ -8,8 +8,8 @@
 
 enum { QUEUE_LENGTH = 64 };
 /* A smaller frame is unpacked in less time than it takes to hand it over. */
-#define SMALLEST_CONTENT (32 * KIB)
-#define LARGEST_CONTENT (4 * MIB)
+#define MIN_CONTENT (32 * KIB)
+#define MAX_CONTENT (4 * MIB)
 
 struct slot {
 	struct span span;
@@ -81,8 +81,7 @@ void lookahead_free(struct lookahead *l)
 bool lookahead_has_room(const struct lookahead *l)
 {
 	return l->pushed - l->popped < QUEUE_LENGTH &&
-	       (l->memory <= l->memory_limit ||
-		(l->frames == 1 && l->memory < 2 * LARGEST_CONTENT));
+	       (l->memory <= l->memory_limit || (l->frames == 1 && l->memory < 2 * MAX_CONTENT));
 }
 
 static size_t content_size_of(const struct span *span)
@@ -93,8 +92,7 @@ static size_t content_size_of(const struct span *span)
 	if (span->lone_type != RECORD_COMPRESSED || !starts_zstd_frame(frame, size))
 		return 0;
 	uint64_t content_size = ZSTD_getFrameContentSize(frame, size);
-	return content_size >= SMALLEST_CONTENT && content_size <= LARGEST_CONTENT ? content_size
-										   : 0;
+	return content_size >= MIN_CONTENT && content_size <= MAX_CONTENT ? content_size : 0;
 }
 
 void lookahead_push(struct lookahead *l, const struct span *span)

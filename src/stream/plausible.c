@@ -7,7 +7,7 @@ enum { CONVINCING_RECORDS = 4 };
 
 bool header_is_likely(struct header header)
 {
-	if (header.size < RECORD_HEADER_SIZE || header.size > RECORD_LARGEST_SIZE ||
+	if (header.size < RECORD_HEADER_SIZE || header.size > RECORD_MAX_SIZE ||
 	    !record_type_name(header.type))
 		return false;
 	if (header.type == RECORD_AUXTRACE)

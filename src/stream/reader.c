@@ -15,12 +15,12 @@
 
 #define DEFAULT_ORDER_BYTES (128 * MIB)
 /* How far opening looks for metadata, when no data record comes. */
-#define LONGEST_OPENING (32 * MIB)
+#define MAX_OPENING (32 * MIB)
 /* Naming walks all events, so a stream that keeps asking for it is made to wait for its end. */
-#define MOST_LATE_NAMINGS 64
-#define SHORTEST_ROUND (512 * KIB)
+#define MAX_LATE_NAMINGS 64
+#define MIN_ROUND (512 * KIB)
 #define SIZE_WORTH_THREADS MIB
-#define MOST_UNPACKING_WORKERS 8U
+#define MAX_UNPACKING_WORKERS 8U
 
 struct reader {
 	/* What is left of the current span's plain records. */
@@ -177,7 +177,7 @@ static void start_threads(struct reader *r)
 
 	if (cpus == 1 || !r->source->stored_size)
 		return;
-	r->scanner.workers = MIN(cpus, MOST_UNPACKING_WORKERS);
+	r->scanner.workers = MIN(cpus, MAX_UNPACKING_WORKERS);
 	r->scanner.lookahead_memory = MIN(r->options.order_bytes / 8, r->scanner.workers * 2 * MIB);
 	r->prefetch = prefetch_start(&r->scanner, &ignored);
 }
@@ -263,7 +263,7 @@ static ALWAYS_INLINE const struct record *next_in_file_order(struct reader *r)
 static bool takes_round(const struct reader *r)
 {
 	return !r->location.siblings.count &&
-	       (r->round_size >= SHORTEST_ROUND || !r->source->stored_size);
+	       (r->round_size >= MIN_ROUND || !r->source->stored_size);
 }
 
 /* Queues records until there is one to give at once, or others fall due. False on failure. */
@@ -331,7 +331,7 @@ static bool read_opening(struct reader *r, struct reel_error *err)
 {
 	const struct record *record;
 
-	for (uint64_t size = 0; size < LONGEST_OPENING && (record = read_record(r));) {
+	for (uint64_t size = 0; size < MAX_OPENING && (record = read_record(r));) {
 		if (!array_push(&r->opening, *record))
 			return fail_no_memory(err);
 		block_hold(record->block);
@@ -344,7 +344,7 @@ static bool read_opening(struct reader *r, struct reel_error *err)
 		return false;
 	}
 	r->metadata.is_past_opening = true;
-	r->namings_left = MOST_LATE_NAMINGS;
+	r->namings_left = MAX_LATE_NAMINGS;
 	return name_events(&r->metadata, err);
 }
 

@@ -58,7 +58,7 @@ struct sorter *sorter_new(const struct metadata *metadata, uint64_t memory_limit
 
 static void end_lease(struct sorter *s, struct lease *lease)
 {
-	for (size_t i = 0; i < COUNT_OF(s->leases); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(s->leases); i++)
 		if (s->leases[i] == lease)
 			s->leases[i] = NULL;
 	s->memory -= lease->block->capacity;

@@ -8,7 +8,7 @@
 #include "stream/bomb.h"
 #include "stream/wrapper.h"
 
-enum { SHORTEST_HEAD = 16, PIPE_SIZE = 1 << 20 };
+enum { MIN_HEAD = 16, PIPE_SIZE = 1 << 20 };
 #define CHUNK_SIZE (128 * KIB)
 
 static size_t read_stored(struct source *s, void *into, size_t size, uint64_t offset)
@@ -82,9 +82,9 @@ bool source_read_all(struct source *s, void *into, size_t size, uint64_t offset)
 	return true;
 }
 
-static void read_head(struct source *s, size_t least)
+static void read_head(struct source *s, size_t min)
 {
-	for (size_t got = 1; got && s->head_size < least; s->head_size += got)
+	for (size_t got = 1; got && s->head_size < min; s->head_size += got)
 		got = source_read(s, s->head + s->head_size, sizeof s->head - s->head_size,
 				  s->head_size);
 }
@@ -104,7 +104,7 @@ static bool unwrap(struct source *s, struct reel_error *err)
 		cursor_over(memcpy(s->wrapped, s->head, s->head_size), s->head_size, false);
 	s->size = UNKNOWN_SIZE;
 	s->head_size = 0;
-	read_head(s, SHORTEST_HEAD);
+	read_head(s, MIN_HEAD);
 	return true;
 }
 
@@ -128,7 +128,7 @@ struct source *source_open(int fd, const char *name, struct reel_error *err)
 	/* A roomier pipe means fewer wakeups, and a recorder that stalls less often. */
 	if (!s->stored_size && fcntl(fd, F_GETPIPE_SZ) < PIPE_SIZE)
 		fcntl(fd, F_SETPIPE_SZ, PIPE_SIZE);
-	read_head(s, SHORTEST_HEAD);
+	read_head(s, MIN_HEAD);
 	s->wrapping = wrapper_name(s->head, s->head_size);
 	if (!s->wrapping || unwrap(s, err))
 		return s;

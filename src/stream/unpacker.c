@@ -6,7 +6,7 @@
 #include "stream/bomb.h"
 #include "stream/plausible.h"
 
-#define LARGEST_WITHHELD_FRAME (16 * MIB)
+#define MAX_WITHHELD_FRAME (16 * MIB)
 
 struct unpacker {
 	struct framer framer;
@@ -39,7 +39,7 @@ struct unpacker *unpacker_new(bool swap, struct reel_error *err)
 	};
 	u->zstd = ZSTD_createDCtx();
 	if (u->framer.window.pool && u->zstd) {
-		ZSTD_DCtx_setParameter(u->zstd, ZSTD_d_windowLogMax, LARGEST_WINDOW_LOG);
+		ZSTD_DCtx_setParameter(u->zstd, ZSTD_d_windowLogMax, MAX_WINDOW_LOG);
 		return u;
 	}
 	unpacker_free(u);
@@ -153,8 +153,8 @@ static void enter_frame(struct unpacker *u)
 
 	u->is_in_frame = true;
 	u->withheld = (typeof(u->withheld)){
-		.is_on = starts_checksummed_frame(bytes, size) &&
-			 content_size <= LARGEST_WITHHELD_FRAME,
+		.is_on =
+			starts_checksummed_frame(bytes, size) && content_size <= MAX_WITHHELD_FRAME,
 		.content_size = content_size,
 		.offset = u->framer.offset,
 	};
@@ -169,7 +169,7 @@ static void note_bad_frame(struct unpacker *u, size_t status)
 	if (code == ZSTD_error_frameParameter_windowTooLarge)
 		note_damage(faults, u->framer.offset,
 			    "a compressed record needs a window past the limit of %d MiB",
-			    1 << (LARGEST_WINDOW_LOG - 20));
+			    1 << (MAX_WINDOW_LOG - 20));
 	else
 		note_damage(faults, u->framer.offset, "a compressed record cannot be unpacked (%s)",
 			    ZSTD_getErrorName(status));

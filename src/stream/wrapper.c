@@ -28,7 +28,7 @@ struct codec {
 static bool fail_window(struct reel_error *err)
 {
 	fail(err, REEL_UNSUPPORTED, "its compression window is past the limit of %d MiB",
-	     1 << (LARGEST_WINDOW_LOG - 20));
+	     1 << (MAX_WINDOW_LOG - 20));
 	return advise(err, "decompress it first");
 }
 
@@ -58,7 +58,7 @@ static bool decode_gzip(struct wrapper *w, struct cursor *in, uint8_t *out, size
 
 static bool start_xz(struct wrapper *w)
 {
-	return lzma_stream_decoder(&w->xz, (1 << LARGEST_WINDOW_LOG) + MIB, 0) == LZMA_OK;
+	return lzma_stream_decoder(&w->xz, (1 << MAX_WINDOW_LOG) + MIB, 0) == LZMA_OK;
 }
 
 static bool decode_xz(struct wrapper *w, struct cursor *in, uint8_t *out, size_t *size,
@@ -82,8 +82,8 @@ static bool decode_xz(struct wrapper *w, struct cursor *in, uint8_t *out, size_t
 static bool start_zstd(struct wrapper *w)
 {
 	w->zstd = w->zstd ?: ZSTD_createDCtx();
-	return w->zstd && !ZSTD_isError(ZSTD_DCtx_setParameter(w->zstd, ZSTD_d_windowLogMax,
-							       LARGEST_WINDOW_LOG));
+	return w->zstd &&
+	       !ZSTD_isError(ZSTD_DCtx_setParameter(w->zstd, ZSTD_d_windowLogMax, MAX_WINDOW_LOG));
 }
 
 static bool decode_zstd(struct wrapper *w, struct cursor *in, uint8_t *out, size_t *size,
@@ -111,7 +111,7 @@ static const struct codec codecs[] = {
 
 static const struct codec *find_codec(const uint8_t *head, size_t size)
 {
-	for (const struct codec *codec = codecs; codec < codecs + COUNT_OF(codecs); codec++)
+	for (const struct codec *codec = codecs; codec < codecs + ARRAY_SIZE(codecs); codec++)
 		if (size >= codec->magic_size && memcmp(head, codec->magic, codec->magic_size) == 0)
 			return codec;
 	return NULL;

@@ -59,8 +59,7 @@ struct writer *writer_open(const struct writer_options *options, struct reel_err
 	if (!w)
 		return NULL;
 	w->options = *options;
-	w->options.block_size =
-		MIN(options->block_size ?: DEFAULT_BLOCK_SIZE, LARGEST_FRAME_CONTENT);
+	w->options.block_size = MIN(options->block_size ?: DEFAULT_BLOCK_SIZE, MAX_FRAME_CONTENT);
 	for (unsigned i = 0; i < compressors; i++)
 		w->compressors[i].level = options->container.level;
 
@@ -72,7 +71,7 @@ struct writer *writer_open(const struct writer_options *options, struct reel_err
 		.release = release_job,
 	};
 	if ((w->container = container_open(&options->container, err)) &&
-	    (w->pool = pool_new(MAX(w->options.block_size, RECORD_LARGEST_SIZE), 0, err)) &&
+	    (w->pool = pool_new(MAX(w->options.block_size, RECORD_MAX_SIZE), 0, err)) &&
 	    (w->pipeline = pipeline_start(&stages, err)))
 		return w;
 	writer_free(w);
@@ -157,7 +156,7 @@ static bool add_long_record(struct writer *w, const struct record *record, struc
 
 bool writer_add_record(struct writer *w, const struct record *record, struct reel_error *err)
 {
-	if (unlikely(record->payload_size || record->size > RECORD_LARGEST_SIZE))
+	if (unlikely(record->payload_size || record->size > RECORD_MAX_SIZE))
 		return add_long_record(w, record, err);
 	if (unlikely(!w->filling || w->filling->size + record->size > w->options.block_size) &&
 	    !(submit_block(w, err) && (w->filling = pool_take(w->pool, err))))

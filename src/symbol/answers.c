@@ -123,7 +123,7 @@ static bool read_source(struct answers *a, struct cursor *c)
 	struct question_key key = take_key(a, c, ENTRY_SOURCE);
 	uint64_t count = take_uleb(c);
 
-	c->failed |= count > SOURCE_MOST_FRAMES;
+	c->failed |= count > SOURCE_MAX_FRAMES;
 	if (c->failed)
 		return true;
 	struct answer *answer =

@@ -318,7 +318,7 @@ static void load_source(struct binary *binary)
 }
 
 static size_t look_up_source(struct binary *binary, uint64_t offset, bool with_lines,
-			     struct source_frame frames[SOURCE_MOST_FRAMES])
+			     struct source_frame frames[SOURCE_MAX_FRAMES])
 {
 	uint64_t address;
 
@@ -332,7 +332,7 @@ static size_t look_up_source(struct binary *binary, uint64_t offset, bool with_l
 }
 
 size_t binary_source(struct binary *binary, uint64_t offset, bool with_lines,
-		     struct source_frame frames[SOURCE_MOST_FRAMES])
+		     struct source_frame frames[SOURCE_MAX_FRAMES])
 {
 	struct question question = { binary, .offset = offset };
 	size_t count;

@@ -77,13 +77,13 @@ struct source_frame {
 	uint32_t line;
 };
 
-enum { SOURCE_MOST_FRAMES = 128 };
+enum { SOURCE_MAX_FRAMES = 128 };
 
 /* Fills in the inlined functions at the offset, innermost first, and last the function that holds
  * them all, and gives their count: 1 where nothing is inlined, 0 without debug information. Each
  * line lies in its frame's function. Lines cost more, as they need another table. */
 size_t binary_source(struct binary *binary, uint64_t offset, bool with_lines,
-		     struct source_frame frames[SOURCE_MOST_FRAMES]);
+		     struct source_frame frames[SOURCE_MAX_FRAMES]);
 
 enum binary_fault {
 	BINARY_FOUND,

@@ -4,7 +4,7 @@
 
 #include "symbol/registry.h"
 
-#define LONGEST_KERNEL_FUNCTION (64 * KIB)
+#define MAX_KERNEL_FUNCTION (64 * KIB)
 
 struct carried_table {
 	struct symbol_table symbols;
@@ -18,7 +18,7 @@ bool binaries_carry_symbol(struct binaries *binaries, struct cursor path, struct
 	/* hiperf gives the kernel's symbols no sizes, but it has one for every place that was hit.
 	 */
 	bool is_open = !size && path.size && path.data[0] == '[';
-	uint64_t end = start + (is_open ? LONGEST_KERNEL_FUNCTION : MAX(size, 1));
+	uint64_t end = start + (is_open ? MAX_KERNEL_FUNCTION : MAX(size, 1));
 
 	if (!path.size || path.size > PATH_MAX || end < start)
 		return true;

@@ -4,7 +4,7 @@
 #include "symbol/locate.h"
 
 /* The C libraries' _start routines are shorter than this. */
-enum { LONGEST_START = 96 };
+enum { MAX_START = 96 };
 
 static void load_eh_frame(struct binary *binary)
 {
@@ -60,7 +60,7 @@ bool binary_starts_near(struct binary *binary, uint64_t offset)
 	uint64_t address;
 
 	if (!binary_translate(binary, offset, &address) || !binary->layout.entry ||
-	    address - binary->layout.entry >= LONGEST_START ||
+	    address - binary->layout.entry >= MAX_START ||
 	    rule_at_address(binary, binary->layout.entry, &rule))
 		return false;
 	/* Not in a function that merely follows it. */

@@ -12,7 +12,7 @@ static bool is_wanted(const struct elf_section *section)
 		".debug_rnglists", ".debug_str",      ".debug_str_offsets",
 	};
 
-	for (size_t i = 0; i < COUNT_OF(names); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (elf_section_is(section, names[i]))
 			return true;
 	return false;
@@ -60,7 +60,7 @@ static void store_header(struct debug_image *image, const struct elf_file *file,
 	uint8_t *header = image->view + file->sections_offset + index * entry_size;
 
 	store_u32(header + 4, section->type, file->swap);
-	for (size_t i = 0; i < COUNT_OF(words); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		if (file->is_64)
 			store_u64(header + 8 + 8 * i, words[i], file->swap);
 		else

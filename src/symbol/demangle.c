@@ -3,7 +3,7 @@
 #include <libiberty/demangle.h>
 
 /* libiberty keeps its work on the stack, in proportion to the name. */
-enum { LONGEST_MANGLED_NAME = 4 * KIB };
+enum { MAX_MANGLED_NAME = 4 * KIB };
 
 static void put_piece(const char *piece, size_t size, void *b)
 {
@@ -28,7 +28,7 @@ void put_demangled(struct buffer *b, const char *name, size_t size)
 {
 	const char *suffix = memchr(name, '@', size);
 	size_t stem_size = suffix ? (size_t)(suffix - name) : size;
-	char stem[LONGEST_MANGLED_NAME];
+	char stem[MAX_MANGLED_NAME];
 
 	if (stem_size > 2 && stem_size < sizeof stem && name[0] == '_' &&
 	    (name[1] == 'Z' || name[1] == 'R')) {

@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-enum { LARGEST_NOTES = 64 * KIB };
+enum { MAX_NOTES = 64 * KIB };
 
 bool elf_read_bytes(const struct elf_file *elf, uint64_t offset, uint64_t size, struct buffer *into)
 {
@@ -194,7 +194,7 @@ static bool build_id_at(const struct elf_file *elf, uint64_t offset, uint64_t si
 {
 	SCOPED_BUFFER notes = { 0 };
 
-	return elf_read_bytes(elf, offset, MIN(size, LARGEST_NOTES), &notes) &&
+	return elf_read_bytes(elf, offset, MIN(size, MAX_NOTES), &notes) &&
 	       build_id_in_notes(elf_cursor(elf, &notes), alignment, id);
 }
 

@@ -4,7 +4,7 @@
 #include "base/leb128.h"
 #include "symbol/frame_table.h"
 
-enum { MOST_REMEMBERED = 16, DW_CFA_AARCH64_negate_ra_state_with_pc = 0x2c };
+enum { MAX_REMEMBERED = 16, DW_CFA_AARCH64_negate_ra_state_with_pc = 0x2c };
 
 struct row {
 	struct value_rule cfa, registers[RULE_REGISTERS];
@@ -17,7 +17,7 @@ struct interpreter {
 	uint64_t address; /* where the row starts to apply */
 	struct row row, initial;
 	size_t remembered_count;
-	struct row remembered[MOST_REMEMBERED];
+	struct row remembered[MAX_REMEMBERED];
 };
 
 /* Vector and special registers have rules too, but no frame is found through them. */
@@ -160,7 +160,7 @@ static bool change_row(struct interpreter *in, uint8_t operation)
 		in->address += take_u32(c) * entry->code_factor;
 		return true;
 	case DW_CFA_remember_state:
-		c->failed |= in->remembered_count == MOST_REMEMBERED;
+		c->failed |= in->remembered_count == MAX_REMEMBERED;
 		if (!c->failed)
 			in->remembered[in->remembered_count++] = in->row;
 		return true;

@@ -32,7 +32,7 @@ bool path_holds_jit_code(const char *path)
 	static const char *const starts[] = { "//anon",		"[anon",  "/memfd:", "/dev/zero",
 					      "/anon_hugepage", "[heap]", "[stack",  "/SYSV" };
 
-	for (size_t i = 0; i < COUNT_OF(starts); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
 		if (starts_with(path, starts[i]))
 			return true;
 	return false;

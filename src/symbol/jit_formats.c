@@ -11,7 +11,7 @@ enum {
 	JITDUMP_MOVE = 1,
 	JITDUMP_HEADER_SIZE = 40,
 	JITDUMP_RECORD_HEADER_SIZE = 16,
-	LONGEST_ENTRY = 64 * KIB, /* that is read; the rest is a name too long to use, or code */
+	MAX_ENTRY = 64 * KIB, /* that is read; the rest is a name too long to use, or code */
 	WINDOW_SIZE = MIB,
 };
 
@@ -33,10 +33,10 @@ static struct window *window_new(int fd)
 	return window;
 }
 
-/* LONGEST_ENTRY bytes from the offset, or as many as the file has. Offsets only rise. */
+/* MAX_ENTRY bytes from the offset, or as many as the file has. Offsets only rise. */
 static struct cursor window_at(struct window *window, uint64_t offset, bool swap)
 {
-	if (!window->has_end && offset + LONGEST_ENTRY > window->start + window->size) {
+	if (!window->has_end && offset + MAX_ENTRY > window->start + window->size) {
 		ssize_t got =
 			TEMP_FAILURE_RETRY(pread(window->fd, window->bytes, WINDOW_SIZE, offset));
 
@@ -45,7 +45,7 @@ static struct cursor window_at(struct window *window, uint64_t offset, bool swap
 		window->has_end = got < WINDOW_SIZE;
 	}
 	size_t at = MIN(offset - window->start, window->size);
-	return cursor_over(window->bytes + at, MIN(window->size - at, LONGEST_ENTRY), swap);
+	return cursor_over(window->bytes + at, MIN(window->size - at, MAX_ENTRY), swap);
 }
 
 static bool add_map_line(struct jit_code *code, struct cursor line)

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "symbol/jit.h"
 
-enum { MOST_DUMPS = 16 };
+enum { MAX_DUMPS = 16 };
 
 struct open_dump {
 	int fd;
@@ -19,7 +19,7 @@ struct watched {
 	/* Some runtimes make their map only as they exit, so its folder is held too. */
 	int folder, map;
 	size_t dump_count;
-	struct open_dump dumps[MOST_DUMPS];
+	struct open_dump dumps[MAX_DUMPS];
 };
 
 static struct watched *start_watching(int root, int32_t pid)
@@ -59,7 +59,7 @@ static void open_dump(struct watched *process, int root, const char *path)
 			return;
 	SCOPED_CLOSE int fd = open_under_root(root, path);
 	SCOPED_FREE char *copy = strdup(path);
-	if (fd >= 0 && copy && process->dump_count < MOST_DUMPS)
+	if (fd >= 0 && copy && process->dump_count < MAX_DUMPS)
 		process->dumps[process->dump_count++] =
 			(struct open_dump){ move_fd(&fd), MOVE(copy) };
 }

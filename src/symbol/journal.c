@@ -3,7 +3,7 @@
 #include "base/leb128.h"
 #include "symbol/registry.h"
 
-enum { LARGEST_PAGE = 60 * KIB, LONGEST_TEXT = LARGEST_PAGE - 16, JIT_SUBJECT = 0xff };
+enum { MAX_PAGE = 60 * KIB, MAX_TEXT = MAX_PAGE - 16, JIT_SUBJECT = 0xff };
 
 struct journal {
 	pthread_mutex_t lock;
@@ -20,7 +20,7 @@ void put_binary_subject(struct buffer *b, const struct binary *binary, const str
 	put_u8(b, binary->kind);
 	put_bytes(b, id->bytes, sizeof id->bytes);
 	put_uleb(b, binary->anchor);
-	put_bytes(b, binary->path, strnlen(binary->path, LONGEST_TEXT / 2));
+	put_bytes(b, binary->path, strnlen(binary->path, MAX_TEXT / 2));
 }
 
 void put_jit_subject(struct buffer *b, int32_t pid)
@@ -33,8 +33,7 @@ static void end_entry(struct journal *j)
 {
 	size_t count = j->pages.count;
 
-	if (count == j->pages_taken ||
-	    j->pages.items[count - 1].size + j->entry.size > LARGEST_PAGE)
+	if (count == j->pages_taken || j->pages.items[count - 1].size + j->entry.size > MAX_PAGE)
 		count++;
 	j->failed |= j->entry.failed || !array_extend(&j->pages, count);
 	if (!j->failed)
@@ -119,7 +118,7 @@ static uint32_t text_number(struct journal *j, const char *text)
 
 	if (!text)
 		return 0;
-	size_t size = strnlen(text, LONGEST_TEXT);
+	size_t size = strnlen(text, MAX_TEXT);
 	uint32_t number = number_of(j, &j->texts, text, size, &is_new);
 	if (is_new)
 		add_bytes_entry(j, ENTRY_TEXT, text, size);
@@ -179,7 +178,7 @@ void journal_add_symbol(struct journal *j, const struct question *question,
 		symbol->size,
 		answer->returns_by_link * FLAG_RETURNS_BY_LINK | symbol->is_label * FLAG_IS_LABEL,
 	};
-	add_numbers_entry(j, ENTRY_SYMBOL, fields, COUNT_OF(fields));
+	add_numbers_entry(j, ENTRY_SYMBOL, fields, ARRAY_SIZE(fields));
 }
 
 void journal_add_source(struct journal *j, const struct question *question,
@@ -195,7 +194,7 @@ void journal_add_source(struct journal *j, const struct question *question,
 	if (!is_new)
 		return;
 
-	uint64_t fields[3 + 3 * SOURCE_MOST_FRAMES] = { key.subject, key.offset, count };
+	uint64_t fields[3 + 3 * SOURCE_MAX_FRAMES] = { key.subject, key.offset, count };
 	for (size_t i = 0; i < count; i++) {
 		fields[3 + 3 * i] = text_number(j, frames[i].function);
 		fields[4 + 3 * i] = text_number(j, frames[i].file);

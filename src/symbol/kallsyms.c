@@ -4,7 +4,7 @@
 
 #include "symbol/scan.h"
 
-enum { LARGEST_FUNCTION = 256 * KIB };
+enum { MAX_FUNCTION = 256 * KIB };
 
 static struct text_span span_until(const struct cursor *c, size_t end)
 {
@@ -73,7 +73,7 @@ static bool is_wanted(const struct kallsyms_line *line, const char *module, size
 /* No sizes are given, and a symbol must not reach across a gap into code that is not listed. */
 static uint64_t furthest_end(const struct kallsyms_line *line)
 {
-	return line->address + MIN(LARGEST_FUNCTION, UINT64_MAX - line->address);
+	return line->address + MIN(MAX_FUNCTION, UINT64_MAX - line->address);
 }
 
 void add_kallsyms(struct symbol_table *table, const struct buffer *text, const char *module)

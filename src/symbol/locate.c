@@ -175,7 +175,7 @@ static bool try_vmlinux(struct search *search)
 
 	if (given)
 		return try_path(search, "%s", given);
-	for (size_t i = 0; release && search->id.size && i < COUNT_OF(places); i++)
+	for (size_t i = 0; release && search->id.size && i < ARRAY_SIZE(places); i++)
 		if (try_path(search, "%s%s%s%s", search->root, places[i][0], release, places[i][1]))
 			return true;
 	return false;
@@ -251,7 +251,7 @@ static bool try_debug_link(struct search *search)
 	take_bytes(&c, align_up(c.at, 4) - c.at);
 	uint32_t checksum = take_u32(&c);
 
-	for (size_t i = 0; !c.failed && i < COUNT_OF(places); i++) {
+	for (size_t i = 0; !c.failed && i < ARRAY_SIZE(places); i++) {
 		if (!try_path(search, "%s%s%.*s%s/%s", search->root, places[i][0],
 			      (int)(slash - path), path, places[i][1], name))
 			continue;
@@ -302,7 +302,7 @@ bool locate_supplement(const struct binary *binary, const struct elf_file *debug
 	const char *name = take_text(&c);
 	if (c.failed || !cursor_left(&c))
 		return false;
-	search.id = (struct build_id){ .size = MIN(cursor_left(&c), BUILD_ID_LARGEST_SIZE) };
+	search.id = (struct build_id){ .size = MIN(cursor_left(&c), BUILD_ID_MAX_SIZE) };
 	memcpy(search.id.bytes, c.data + c.at, search.id.size);
 	return (name[0] == '/' ? try_path(&search, "%s%s", search.root, name)
 			       : try_beside(&search, debug->fd, name)) ||

@@ -5,7 +5,7 @@
 #include "symbol/elf_symbols.h"
 #include "symbol/frame_table.h"
 
-enum { LONGEST_THUNK = 64 };
+enum { MAX_THUNK = 64 };
 
 static void add_named(struct symbol_table *table, uint64_t start, uint64_t end, const char *name)
 {
@@ -21,7 +21,7 @@ static bool jumps_to(const struct elf_file *elf, const struct range *thunk, uint
 {
 	SCOPED_BUFFER code = { 0 };
 
-	if (thunk->end - thunk->start > LONGEST_THUNK ||
+	if (thunk->end - thunk->start > MAX_THUNK ||
 	    !elf_read_bytes(elf, thunk->start, thunk->end - thunk->start, &code))
 		return false;
 	for (size_t at = 0; at + 4 <= code.size; at++) {
@@ -91,7 +91,7 @@ void add_signal_trampoline(struct symbol_table *table, const struct elf_file *el
 		return;
 	/* Its entry starts one byte early, for unwinders that look up a return address less one. */
 	array_for (function, &frames->functions)
-		if (function->end - function->start < LONGEST_THUNK &&
+		if (function->end - function->start < MAX_THUNK &&
 		    frame_table_rule(frames, function->start, &rule) && rule.is_signal)
 			add_named(table, function->start + 1, function->end, "__restore_rt");
 }

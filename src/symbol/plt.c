@@ -4,7 +4,7 @@
 #include "symbol/elf_symbols.h"
 #include "symbol/unpack.h"
 
-enum { LONGEST_X86_STUB = 16, LONGEST_AARCH64_STUB = 24 };
+enum { MAX_X86_STUB = 16, MAX_AARCH64_STUB = 24 };
 enum { PIECE_SIZE = 2048 * sizeof(Elf64_Rela) };
 
 struct stub {
@@ -65,7 +65,7 @@ static bool find_stubs(struct stubs *stubs, const struct elf_file *elf,
 		       const struct elf_section *section)
 {
 	bool is_x86 = elf->machine == EM_X86_64;
-	size_t longest = is_x86 ? LONGEST_X86_STUB : LONGEST_AARCH64_STUB;
+	size_t longest = is_x86 ? MAX_X86_STUB : MAX_AARCH64_STUB;
 	SCOPED_BUFFER code = { 0 };
 
 	if (!elf_read_section(elf, section, &code))

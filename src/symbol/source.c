@@ -10,7 +10,7 @@
 #include "symbol/demangle.h"
 #include "symbol/ranges.h"
 
-enum { DEEPEST_NESTING = 512 };
+enum { MAX_NESTING = 512 };
 #define NO_SCOPE SIZE_MAX
 
 /* A function, or one place where a function was inlined. */
@@ -103,7 +103,7 @@ static void index_children(struct unit *unit, Dwarf_Die *parent, size_t caller, 
 {
 	Dwarf_Die die;
 
-	if (depth == DEEPEST_NESTING || dwarf_child(parent, &die) != 0)
+	if (depth == MAX_NESTING || dwarf_child(parent, &die) != 0)
 		return;
 	do {
 		int tag = dwarf_tag(&die);
@@ -174,7 +174,7 @@ static const char *name_of(struct source *source, struct scope *scope)
 					       DW_AT_name };
 	SCOPED_BUFFER shown = { 0 };
 
-	for (size_t i = 0; !scope->name && i < COUNT_OF(best_first); i++) {
+	for (size_t i = 0; !scope->name && i < ARRAY_SIZE(best_first); i++) {
 		const char *name = text_of(&scope->die, best_first[i]);
 
 		if (name && !source->mangled) {
@@ -217,7 +217,7 @@ static struct source_frame line_of_call(struct source *source, struct unit *unit
 }
 
 size_t source_find(struct source *source, uint64_t address, bool with_lines,
-		   struct source_frame frames[SOURCE_MOST_FRAMES])
+		   struct source_frame frames[SOURCE_MAX_FRAMES])
 {
 	const struct range *range = ranges_find(&source->unit_ranges, address);
 	size_t count = 0;
@@ -237,7 +237,7 @@ size_t source_find(struct source *source, uint64_t address, bool with_lines,
 		if (scope->caller == NO_SCOPE)
 			return count + 1;
 		/* With too many, the last place goes to each in turn, and so to the outermost. */
-		count = MIN(count + 1, SOURCE_MOST_FRAMES - 1);
+		count = MIN(count + 1, SOURCE_MAX_FRAMES - 1);
 		frames[count] = with_lines ? line_of_call(source, unit, &scope->die)
 					   : (struct source_frame){ 0 };
 	}

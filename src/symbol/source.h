@@ -14,4 +14,4 @@ void source_free(struct source *source);
 
 /* As binary_source, for an address. */
 size_t source_find(struct source *source, uint64_t address, bool with_lines,
-		   struct source_frame frames[SOURCE_MOST_FRAMES]);
+		   struct source_frame frames[SOURCE_MAX_FRAMES]);

@@ -18,7 +18,7 @@
 #include "symbol/store_folder.h"
 
 enum {
-	MOST_WAITING = 4096,
+	MAX_WAITING = 4096,
 	/* The recording may be on the same disk, and matters more. */
 	SPACE_TO_LEAVE = 64 * MIB,
 };
@@ -245,7 +245,7 @@ struct store *store_start(const struct notices *notices, struct reel_error *err)
 	store->notices = notices ? *notices : (struct notices){ 0 };
 	store->folder.fd = -1;
 	store->pipeline = pipeline_start(&(struct pipeline_options){ .workers = 1,
-								     .depth = MOST_WAITING,
+								     .depth = MAX_WAITING,
 								     .context = store,
 								     .deliver = deliver,
 								     .release = release },

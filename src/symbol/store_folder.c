@@ -121,7 +121,7 @@ struct store_name store_name(const struct build_id *id, const char *suffix)
 	struct build_id padded = *id;
 	struct store_name name;
 
-	padded.size = BUILD_ID_LARGEST_SIZE;
+	padded.size = BUILD_ID_MAX_SIZE;
 	snprintf(name.text, sizeof name.text, "%s.%s", describe_build_id(&padded).text, suffix);
 	return name;
 }
@@ -151,7 +151,7 @@ static struct store_name name_with_suffix(const struct store_entry *entry, const
 static bool add_entry(const struct store_folder *folder, const char *name,
 		      struct store_listing *listing)
 {
-	const size_t id_size = 2 * BUILD_ID_LARGEST_SIZE;
+	const size_t id_size = 2 * BUILD_ID_MAX_SIZE;
 	struct store_entry entry = { 0 };
 	char origin[PATH_MAX];
 	struct stat status;

@@ -33,7 +33,7 @@ static inline void store_folder_close(struct store_folder *folder)
 #define SCOPED_STORE_FOLDER SCOPED(store_folder_close) struct store_folder
 
 struct store_name {
-	char text[2 * BUILD_ID_LARGEST_SIZE + 16];
+	char text[2 * BUILD_ID_MAX_SIZE + 16];
 };
 
 /* "elf", "kallsyms", "jit" */

@@ -59,7 +59,7 @@ static bool look_up(const char *word, size_t length, uint8_t long_size, struct c
 {
 	for (; length && *word == '_'; length--)
 		word++;
-	for (size_t i = 0; i < COUNT_OF(type_names); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(type_names); i++) {
 		if (!is_word(word, length, type_names[i].name))
 			continue;
 		*type = type_names[i].type;

@@ -1,7 +1,7 @@
 #include "tracepoint/expression.h"
 
 /* These bound the stack, and the time that a sample takes. */
-enum { DEEPEST_NESTING = 200, GREATEST_HEIGHT = 100, MOST_PARTS = 8192 };
+enum { MAX_NESTING = 200, GREATEST_HEIGHT = 100, MAX_PARTS = 8192 };
 
 /* Expressions are passed by value, so that one which folds into a constant is never stored. */
 static bool parse_choice(struct expression_parser *p, struct expression *result);
@@ -25,7 +25,7 @@ bool parser_accept(struct expression_parser *parser, const char *text)
 
 static void *store(struct expression_parser *p, const void *bytes, size_t size)
 {
-	if (++p->size > MOST_PARTS)
+	if (++p->size > MAX_PARTS)
 		return NULL;
 	void *copy = arena_copy(p->arena, bytes, size);
 	p->out_of_memory |= !copy;
@@ -273,7 +273,8 @@ static bool parse_call(struct expression_parser *p, struct token name, struct ex
 {
 	if (token_is(name, "__print_dynamic_array"))
 		return parse_dynamic_array(p, result);
-	for (const struct helper *helper = helpers; helper < helpers + COUNT_OF(helpers); helper++)
+	for (const struct helper *helper = helpers; helper < helpers + ARRAY_SIZE(helpers);
+	     helper++)
 		if (token_is(name, helper->name))
 			return parse_helper(p, helper, result);
 	return false;
@@ -288,7 +289,7 @@ static struct expression named_constant(const struct expression_parser *p, struc
 		"HRTIMER_SOFTIRQ", "RCU_SOFTIRQ",
 	};
 
-	for (size_t i = 0; i < COUNT_OF(softirqs); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(softirqs); i++)
 		if (token_is(name, softirqs[i]))
 			return constant(i, C_INT);
 	if (token_is(name, "true") || token_is(name, "false"))
@@ -409,7 +410,7 @@ static bool parse_prefixed(struct expression_parser *p, struct expression *resul
 
 static bool parse_unary(struct expression_parser *p, struct expression *result)
 {
-	bool parsed = ++p->depth <= DEEPEST_NESTING && parse_prefixed(p, result);
+	bool parsed = ++p->depth <= MAX_NESTING && parse_prefixed(p, result);
 
 	p->depth--;
 	return parsed;
@@ -442,7 +443,7 @@ static const struct binary_operator {
 
 static const struct binary_operator *binary_operator_at(struct token token)
 {
-	for (size_t i = 0; i < COUNT_OF(binary_operators); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(binary_operators); i++)
 		if (*token.text == *binary_operators[i].sign &&
 		    token_is(token, binary_operators[i].sign))
 			return &binary_operators[i];
@@ -458,13 +459,13 @@ static struct c_type result_type(enum operation operation, const struct expressi
 	return c_common_type(operands[0].type, operands[1].type);
 }
 
-static bool parse_binary(struct expression_parser *p, unsigned least, struct expression *result)
+static bool parse_binary(struct expression_parser *p, unsigned min, struct expression *result)
 {
 	const struct binary_operator *next;
 
 	if (!parse_unary(p, result))
 		return false;
-	while ((next = binary_operator_at(p->token)) && next->precedence >= least) {
+	while ((next = binary_operator_at(p->token)) && next->precedence >= min) {
 		struct expression operands[2] = { *result };
 
 		take_token(p);

@@ -3,7 +3,7 @@
 #include "base/digits.h"
 
 /* A sample's raw bytes lie within one record. */
-enum { LARGEST_EXTENT = 65535 };
+enum { MAX_EXTENT = 65535 };
 
 static bool read_property(const char *properties, const char *key, uint32_t *value)
 {
@@ -15,7 +15,7 @@ static bool read_property(const char *properties, const char *key, uint32_t *val
 	at += strlen(key);
 	unsigned long number = strtoul(at, &end, 10);
 	*value = number;
-	return end != at && number <= LARGEST_EXTENT;
+	return end != at && number <= MAX_EXTENT;
 }
 
 static bool is_number_size(unsigned long size)

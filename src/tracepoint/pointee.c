@@ -4,7 +4,7 @@
 #include "tracepoint/expression.h"
 
 /* Linux's, whatever machine reads the recording. */
-enum { FAMILY_INET = 2, FAMILY_INET6 = 10, SOCKADDR_IN6_SIZE = 28, LONGEST_DUMP = 64 };
+enum { FAMILY_INET = 2, FAMILY_INET6 = 10, SOCKADDR_IN6_SIZE = 28, MAX_DUMP = 64 };
 
 static void put_ipv4(struct buffer *b, const uint8_t *address, bool reversed, bool padded)
 {
@@ -127,7 +127,7 @@ static void put_dump(struct buffer *b, struct field_bytes bytes, char style)
 {
 	const char *separator = style == 'C' ? ":" : style == 'D' ? "-" : style == 'N' ? "" : " ";
 
-	for (size_t i = 0; i < bytes.size && i < LONGEST_DUMP; i++) {
+	for (size_t i = 0; i < bytes.size && i < MAX_DUMP; i++) {
 		put_text(b, i ? separator : "");
 		put_hex_digits(b, bytes.data[i], 2);
 	}

@@ -4,7 +4,7 @@
 #include "tracepoint/print_format.h"
 
 /* A format can repeat a long field many times. Once a sample's text is this long, it ends. */
-enum { LONGEST_TEXT = 512 * 1024 };
+enum { MAX_TEXT = 512 * 1024 };
 
 /* A step's width and precision, for one sample. */
 struct extent {
@@ -17,7 +17,7 @@ static int amount(int written, const struct expression *star, const struct evalu
 {
 	int value = star ? (int)expression_number(star, on) : written;
 
-	return MAX(value, -WIDEST_CONVERSION);
+	return MAX(value, -MAX_CONVERSION);
 }
 
 static struct extent extent_of(const struct step *step, const struct evaluation *on)
@@ -25,7 +25,7 @@ static struct extent extent_of(const struct step *step, const struct evaluation 
 	int width = amount(step->width, step->width_argument, on);
 
 	return (struct extent){
-		.width = MIN(abs(width), WIDEST_CONVERSION),
+		.width = MIN(abs(width), MAX_CONVERSION),
 		.precision = amount(step->precision, step->precision_argument, on),
 		.left = step->left || width < 0,
 	};
@@ -65,13 +65,13 @@ static void put_integer(struct buffer *b, const struct step *step, struct extent
 	const char *prefix = integer_prefix(step, value);
 	uint8_t digits[DIGITS_ROOM];
 	size_t count = write_digits(digits, *prefix == '-' ? -value : value, step->letter);
-	ptrdiff_t least = MIN(extent.precision, WIDEST_CONVERSION);
+	ptrdiff_t min = MIN(extent.precision, MAX_CONVERSION);
 
-	if (least < 0 && step->zeros && !extent.left)
-		least = (ptrdiff_t)extent.width - (ptrdiff_t)strlen(prefix);
+	if (min < 0 && step->zeros && !extent.left)
+		min = (ptrdiff_t)extent.width - (ptrdiff_t)strlen(prefix);
 	put_text(b, prefix);
-	if (least > (ptrdiff_t)count)
-		put_repeated(b, '0', least - count);
+	if (min > (ptrdiff_t)count)
+		put_repeated(b, '0', min - count);
 	put_bytes(b, digits, count);
 }
 
@@ -188,7 +188,7 @@ static inline void put_step(struct buffer *b, const struct step *step, const str
 static void put_fields(struct buffer *b, const struct tracepoint *tracepoint, const uint8_t *raw,
 		       size_t raw_size)
 {
-	size_t end = b->size + LONGEST_TEXT;
+	size_t end = b->size + MAX_TEXT;
 
 	for (size_t i = tracepoint->common_count; i < tracepoint->field_count && b->size < end;
 	     i++) {
@@ -210,6 +210,6 @@ void put_tracepoint_text(struct buffer *b, const struct tracepoint *tracepoint, 
 	}
 	const struct evaluation on = { raw, raw_size, format->abi, format->kernel_strings };
 	const struct step *step = format->steps, *last = step + format->step_count;
-	for (size_t end = b->size + LONGEST_TEXT; step < last && b->size < end; step++)
+	for (size_t end = b->size + MAX_TEXT; step < last && b->size < end; step++)
 		put_step(b, step, &on, namer);
 }

@@ -2,7 +2,7 @@
 
 #include "tracepoint/pointee.h"
 
-enum { MOST_STEPS = 512 };
+enum { MAX_STEPS = 512 };
 
 static const struct expression *next_argument(struct expression_parser *parser)
 {
@@ -30,7 +30,7 @@ static bool read_amount(const char **at, struct expression_parser *parser, int *
 		return (*argument = next_argument(parser));
 	}
 	for (; **at >= '0' && **at <= '9'; ++*at)
-		*amount = MIN(*amount * 10 + **at - '0', WIDEST_CONVERSION);
+		*amount = MIN(*amount * 10 + **at - '0', MAX_CONVERSION);
 	return true;
 }
 
@@ -124,7 +124,7 @@ bool print_format_compile(struct print_format *format, struct expression_parser 
 	for (const char *at = (const char *)pattern->literal.data; *at;) {
 		struct step step = { .conversion = CONVERT_NOTHING, .precision = -1 };
 
-		if (++format->step_count > MOST_STEPS || !read_fixed_text(&at, parser, &step))
+		if (++format->step_count > MAX_STEPS || !read_fixed_text(&at, parser, &step))
 			return false;
 		if (*at && !(at++, read_conversion(&at, parser, &step)))
 			return false;

@@ -7,7 +7,7 @@
 /* Steps copy their fixed text in pieces of this size, so that much room follows it. */
 enum { STEP_TEXT_PIECE = 16 };
 /* A greater width or precision counts as this one. */
-enum { WIDEST_CONVERSION = 4096 };
+enum { MAX_CONVERSION = 4096 };
 
 enum conversion {
 	/* The usual cases, with no flag, width or precision. */

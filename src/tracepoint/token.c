@@ -29,7 +29,7 @@ struct token token_first(const char *source)
 		length++;
 	if (length)
 		return (struct token){ *text <= '9' ? TOKEN_NUMBER : TOKEN_NAME, text, length };
-	for (size_t i = 0; i < COUNT_OF(pairs); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++)
 		if (text[0] == pairs[i][0] && text[1] == pairs[i][1])
 			return (struct token){ TOKEN_SIGN, text, 2 };
 	return (struct token){ TOKEN_SIGN, text, 1 };

@@ -271,7 +271,7 @@ bool put_tracing_data(struct buffer *b, const struct tracefs_event *events, size
 	put_u8(b, (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__) != b->swap);
 	put_u8(b, sizeof(long));
 	put_u32(b, sysconf(_SC_PAGESIZE));
-	for (size_t i = 0; i < COUNT_OF(headers); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(headers); i++) {
 		put_bytes(b, headers[i], strlen(headers[i]) + 1);
 		if (!put_sized_file(b, 8, tracefs, headers[i]))
 			return fail_unreadable(err, errno, headers[i]);

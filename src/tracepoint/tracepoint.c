@@ -5,7 +5,7 @@
 #include "tracepoint/print_format.h"
 
 /* The widest tracepoint of today's kernels has about 40. */
-enum { MOST_FIELDS = 256 };
+enum { MAX_FIELDS = 256 };
 
 struct tracepoints {
 	struct map by_id;
@@ -63,7 +63,7 @@ static const struct print_format *compile(struct tracepoints *set, const char *s
 /* The text is a tracefs `format` file. It is cut into the names, and so must last. */
 static bool parse_format(struct tracepoints *set, char *text, struct tracepoint *tracepoint)
 {
-	struct field fields[MOST_FIELDS];
+	struct field fields[MAX_FIELDS];
 	char *source = NULL, *id = NULL, *value;
 	size_t count = 0;
 
@@ -77,7 +77,7 @@ static bool parse_format(struct tracepoints *set, char *text, struct tracepoint 
 			id = value;
 		} else if ((value = after(line, "field:")) ||
 			   (value = after(line, "field special:"))) {
-			if (count == MOST_FIELDS || !field_parse(&fields[count++], value, set->abi))
+			if (count == MAX_FIELDS || !field_parse(&fields[count++], value, set->abi))
 				return false;
 		}
 	}

@@ -4,18 +4,18 @@
 #include "base/leb128.h"
 #include "unwind/machine.h"
 
-enum { DEEPEST = 32, MOST_STEPS = 1000 };
+enum { MAX_DEPTH = 32, MAX_STEPS = 1000 };
 
 struct evaluation {
 	struct frame_state *state;
 	struct cursor code; /* any failure marks it */
 	size_t depth;
-	uint64_t stack[DEEPEST];
+	uint64_t stack[MAX_DEPTH];
 };
 
 static void push(struct evaluation *e, uint64_t value)
 {
-	e->code.failed |= e->depth == DEEPEST;
+	e->code.failed |= e->depth == MAX_DEPTH;
 	if (!e->code.failed)
 		e->stack[e->depth++] = value;
 }
@@ -180,7 +180,7 @@ bool evaluate_expression(const struct value_rule *rule, struct frame_state *stat
 	if (cfa)
 		push(&e, *cfa);
 	for (unsigned steps = 0; !e.code.failed && cursor_left(&e.code); steps++) {
-		e.code.failed = steps == MOST_STEPS;
+		e.code.failed = steps == MAX_STEPS;
 		step(&e);
 	}
 	*result = pop(&e);

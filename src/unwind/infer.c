@@ -1,7 +1,7 @@
 #include "unwind/infer.h"
 
 enum {
-	LONGEST_FUNCTION = 64 * KIB,
+	MAX_FUNCTION = 64 * KIB,
 	/* Where the kernel saves the general registers, from the handler's first stack pointer. */
 	X86_64_SIGNAL_REGISTERS = 40,
 	AARCH64_SIGNAL_REGISTERS = 312,
@@ -77,7 +77,7 @@ bool infer_signal_rule(const struct site *site, struct frame_rule *rule)
 	start_rule(rule, machine, machine->sp, 0);
 	if (machine->elf_machine == EM_X86_64 &&
 	    is_trampoline(site, "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", 9, 7)) {
-		for (size_t i = 0; i < COUNT_OF(x86_64_order); i++)
+		for (size_t i = 0; i < ARRAY_SIZE(x86_64_order); i++)
 			add_saved(rule, x86_64_order[i], X86_64_SIGNAL_REGISTERS + 8 * i);
 	} else if (machine->elf_machine == EM_AARCH64 &&
 		   is_trampoline(site, "\x68\x11\x80\xd2\x01\x00\x00\xd4", 8, 4)) {
@@ -112,17 +112,17 @@ static size_t x86_64_find_growth(const struct buffer *code)
 	};
 	size_t first = SIZE_MAX;
 
-	for (size_t i = 0; i < COUNT_OF(ways); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(ways); i++)
 		first = MIN(first, find_bytes(code, ways[i]));
 	return first;
 }
 
 static enum frame_shape x86_64_shape(const struct buffer *code, size_t at, bool is_interrupted)
 {
-	enum { PUSH_BP = 0x55, POP_BP = 0x5d, LEAVE = 0xc9, RETURN = 0xc3, LONGEST_GAP = 32 };
+	enum { PUSH_BP = 0x55, POP_BP = 0x5d, LEAVE = 0xc9, RETURN = 0xc3, MAX_GAP = 32 };
 	/* mov %rsp, %rbp, in its two encodings */
 	size_t move = MIN(find_bytes(code, "\x48\x89\xe5"), find_bytes(code, "\x48\x8b\xec"));
-	size_t gap = MIN(move, LONGEST_GAP);
+	size_t gap = MIN(move, MAX_GAP);
 	const uint8_t *push =
 		move == SIZE_MAX ? NULL : memrchr(code->data + move - gap, PUSH_BP, gap);
 
@@ -183,8 +183,8 @@ static enum frame_shape shape_at(const struct site *site)
 	if (site->machine->word_size != 8 || !binary_symbol(site->binary, site->offset, &function))
 		return SHAPE_RECORD_AT_FP;
 	uint64_t at = site->offset - function.start;
-	if (at >= LONGEST_FUNCTION ||
-	    !binary_read(site->binary, function.start, MIN(function.size, LONGEST_FUNCTION), &code))
+	if (at >= MAX_FUNCTION ||
+	    !binary_read(site->binary, function.start, MIN(function.size, MAX_FUNCTION), &code))
 		return SHAPE_UNKNOWN;
 	return (site->machine->elf_machine == EM_AARCH64 ? aarch64_shape : x86_64_shape)(
 		&code, at, site->is_interrupted);
@@ -231,10 +231,10 @@ static size_t x86_indirect_call_size(uint8_t modrm, uint8_t sib)
 
 bool site_ends_call(const struct site *site)
 {
-	enum { LONGEST_CALL = 7 };
+	enum { MAX_CALL = 7 };
 	SCOPED_BUFFER code = { 0 };
 
-	if (!binary_read(site->binary, site->offset + 1 - LONGEST_CALL, LONGEST_CALL, &code))
+	if (!binary_read(site->binary, site->offset + 1 - MAX_CALL, MAX_CALL, &code))
 		return false;
 	const uint8_t *end = code.data + code.size;
 	if (site->machine->elf_machine == EM_AARCH64)

@@ -9,9 +9,9 @@
 enum {
 	CACHE_SLOTS = 1 << 15,
 	/* A frame pointer that leads further than this is taken to be some other number. */
-	LARGEST_FRAME = MIB,
+	MAX_FRAME = MIB,
 	/* The kernel's signal frame, with the largest vector registers, is smaller. */
-	LARGEST_SIGNAL_FRAME = 32 * KIB,
+	MAX_SIGNAL_FRAME = 32 * KIB,
 	UNUSED_REGISTER = RULE_REGISTERS,
 };
 
@@ -183,7 +183,7 @@ static uint64_t strip_signature(struct walk *walk, uint64_t address)
 {
 	static const uint8_t widths[] = { 52, 48, 47, 42, 39 };
 
-	for (size_t i = 0; i < COUNT_OF(widths); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(widths); i++) {
 		uint64_t stripped = address & ((UINT64_C(1) << widths[i]) - 1);
 
 		if (find_region(walk, stripped - 1))
@@ -284,7 +284,7 @@ static void restore_registers(struct walk *walk, const struct frame_rule *rule, 
 /* The stack grows down, so each caller's frame is higher; only a leaf may have none of its own. */
 static bool is_above(const struct walk *walk, const struct frame_rule *rule, uint64_t cfa)
 {
-	if (rule->is_inferred && (cfa - walk->floor > LARGEST_FRAME || cfa % 4))
+	if (rule->is_inferred && (cfa - walk->floor > MAX_FRAME || cfa % 4))
 		return false;
 	return cfa > walk->floor || rule->is_signal || (cfa == walk->floor && walk->is_interrupted);
 }
@@ -309,7 +309,7 @@ static bool step(struct walk *walk, const struct slot *slot)
 	state_set(state, machine->pc, machine == &aarch64 ? strip_signature(walk, pc) : pc);
 
 	state_register(state, machine->sp, &cfa);
-	walk->changed_stacks |= rule->is_signal && cfa - walk->floor > LARGEST_SIGNAL_FRAME;
+	walk->changed_stacks |= rule->is_signal && cfa - walk->floor > MAX_SIGNAL_FRAME;
 	walk->floor = cfa;
 	walk->is_interrupted = rule->is_signal;
 	walk->needs_check = rule->is_inferred;
@@ -337,8 +337,7 @@ static enum stack_end reason_for_unmapped(const struct walk *walk, uint64_t pc)
 								      : STACK_UNMAPPED_CODE;
 }
 
-static enum stack_end walk_frames(struct walk *walk, uint64_t *addresses, size_t most,
-				  size_t *count)
+static enum stack_end walk_frames(struct walk *walk, uint64_t *addresses, size_t max, size_t *count)
 {
 	const struct machine *machine = walk->state.machine;
 
@@ -360,7 +359,7 @@ static enum stack_end walk_frames(struct walk *walk, uint64_t *addresses, size_t
 
 		if (unlikely(walk->needs_check) && !is_plausible(slot, &site))
 			return STACK_NO_UNWIND_DATA;
-		if (*count == most)
+		if (*count == max)
 			return STACK_TOO_DEEP;
 		/* A handler returns to the trampoline's first instruction, and no call precedes it.
 		 */
@@ -403,7 +402,7 @@ static bool load_registers(struct frame_state *state, const struct unwind_reques
 }
 
 size_t unwind(struct unwinder *unwinder, const struct unwind_request *request, uint64_t *addresses,
-	      size_t most, enum stack_end *end)
+	      size_t max, enum stack_end *end)
 {
 	struct walk walk = {
 		.unwinder = unwinder,
@@ -416,10 +415,10 @@ size_t unwind(struct unwinder *unwinder, const struct unwind_request *request, u
 	};
 	size_t count = 0;
 
-	*end = most ? STACK_NO_UNWIND_DATA : STACK_TOO_DEEP;
-	if (most && walk.state.machine && load_registers(&walk.state, request)) {
+	*end = max ? STACK_NO_UNWIND_DATA : STACK_TOO_DEEP;
+	if (max && walk.state.machine && load_registers(&walk.state, request)) {
 		walk.floor = walk.state.stack_start;
-		*end = walk_frames(&walk, addresses, most, &count);
+		*end = walk_frames(&walk, addresses, max, &count);
 	}
 	return count;
 }

@@ -57,4 +57,4 @@ void unwinder_free(struct unwinder *unwinder);
  * instruction that its frame was running, so it is named as it is: as in perf, a caller's is the
  * return address less one. */
 size_t unwind(struct unwinder *unwinder, const struct unwind_request *request, uint64_t *addresses,
-	      size_t most, enum stack_end *end);
+	      size_t max, enum stack_end *end);

@@ -129,18 +129,18 @@ TEST(a_snapshot_holds_the_newest_bytes_that_are_new)
 
 	for (unsigned run = 0; run < 40; run++) {
 		SCOPED_FREE struct hardware *h = new_hardware(1);
-		uint64_t most = run % 4 == 0 ? 5000 : AREA_SIZE, end = 0;
+		uint64_t max = run % 4 == 0 ? 5000 : AREA_SIZE, end = 0;
 
 		h->head_is_offset = run % 2;
 		for (unsigned turn = 0; turn < 10; turn++) {
 			uint64_t size = random_below(&seed, 2)
-						? edges[random_below(&seed, COUNT_OF(edges))]
+						? edges[random_below(&seed, ARRAY_SIZE(edges))]
 						: random_below(&seed, 2 * AREA_SIZE);
 
 			overwrite(h, size);
-			aux_area_snapshot(&h->area, most, 1234, &out);
+			aux_area_snapshot(&h->area, max, 1234, &out);
 			struct piece piece = take_piece(&out);
-			assert_trace(piece, h->written - MIN(size, most), MIN(size, most));
+			assert_trace(piece, h->written - MIN(size, max), MIN(size, max));
 			require(!size || piece.offset >= end);
 			end = size ? piece.offset + piece.size : end;
 		}

@@ -62,7 +62,7 @@ TEST(generic_names_give_their_type_and_config)
 		{ "r0x1a8", 4, 0x1a8 },
 	};
 
-	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		assert_event(parse("plain", cases[i].name, 1), cases[i].name, cases[i].type,
 			     cases[i].config);
 		assert_event(parse("arm", cases[i].name, 1), cases[i].name, cases[i].type,
@@ -143,7 +143,7 @@ TEST(a_family_of_pmus_gives_an_event_on_each)
 {
 	static const char *const spellings[] = { "reads", "imc/reads/", "uncore_imc*/reads/" };
 
-	for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(spellings); i++) {
 		const struct event_spec *e = parse("plain", spellings[i], 2);
 
 		assert_event(&e[0], "uncore_imc_0/reads/", 20, 4);
@@ -245,7 +245,7 @@ TEST(a_wrong_event_gets_the_cause_and_the_remedy)
 	};
 
 	parse("plain", "cs", 1);
-	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		require(!event_specs_add(&specs, cases[i][0], &machine, &err));
 		require_ok(err.status == REEL_INVALID && strstr(err.message, cases[i][1]) &&
 				   strstr(err.advice, cases[i][2]),
@@ -274,7 +274,7 @@ TEST(tracing_data_is_the_same_by_name_and_by_id)
 
 	parse("plain", "sched:*,cs,ftrace:print,sched:sched_switch/name=again/", 5);
 	require_ok(put_specs_tracing_data(&by_name, &specs, &machine, &err), err);
-	require_ok(put_tracing_data(&by_id, ids, COUNT_OF(ids), "tracing", &err), err);
+	require_ok(put_tracing_data(&by_id, ids, ARRAY_SIZE(ids), "tracing", &err), err);
 	require(by_id.size == by_name.size);
 	assert_memory_equal(by_id.data, by_name.data, by_id.size);
 	assert_non_null(

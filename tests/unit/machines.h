@@ -60,7 +60,7 @@ static inline bool make_machines(char *root)
 {
 	if (!mkdtemp(root))
 		return false;
-	for (size_t i = 0; i < COUNT_OF(machine_files); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(machine_files); i++) {
 		char path[PATH_MAX];
 
 		snprintf(path, sizeof path, "%s/%s", root, machine_files[i][0]);

@@ -44,7 +44,7 @@ static int tear_down(UNUSED void **state)
 static struct planned_event *make(const char *sysfs, const char *events,
 				  struct sampling_options sampling)
 {
-	const int_list cpus = { all_cpus, COUNT_OF(all_cpus) };
+	const int_list cpus = { all_cpus, ARRAY_SIZE(all_cpus) };
 
 	plan_free(&plan);
 	event_specs_free(&options.events);
@@ -169,7 +169,7 @@ TEST(only_a_frequency_on_a_steady_event_bounds_the_sample_rate)
 
 	make("plain", "cycles/freq=99/,cpu-clock/freq=10/", (struct sampling_options){ 0 });
 	assert_int_equal(plan_sample_rate(&plan), 109);
-	for (size_t i = 0; i < COUNT_OF(unbounded); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(unbounded); i++) {
 		make("plain", unbounded[i], (struct sampling_options){ 0 });
 		assert_true(plan_sample_rate(&plan) >= UINT32_MAX);
 	}

@@ -90,7 +90,7 @@ TEST(a_mapping_replaces_what_it_overlaps_and_held_maps_never_change)
 	for (uint64_t round = 1; round <= 3000; round++) {
 		uint64_t first = random_below(&seed, PAGES);
 		uint64_t pages = random_below(&seed, MIN(PAGES - first, 12) + 1);
-		struct model *snapshot = &held[random_below(&seed, COUNT_OF(held))];
+		struct model *snapshot = &held[random_below(&seed, ARRAY_SIZE(held))];
 
 		map(&table, 5, first * PAGE, pages * PAGE, round << 20, "/lib");
 		for (uint64_t page = 0; page < pages; page++)
@@ -104,7 +104,7 @@ TEST(a_mapping_replaces_what_it_overlaps_and_held_maps_never_change)
 			address_space_hold(now.space);
 		}
 	}
-	for (size_t i = 0; i < COUNT_OF(held); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(held); i++)
 		address_space_release(held[i].space);
 	process_table_free(&table);
 }

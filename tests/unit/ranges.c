@@ -47,7 +47,7 @@ TEST(the_innermost_range_is_found_in_tables_of_any_size_and_spread)
 	uint64_t seed = 1;
 
 	for (size_t count = 1; count < 10000; count *= 8)
-		for (size_t i = 0; i < 2 * COUNT_OF(masks); i++)
+		for (size_t i = 0; i < 2 * ARRAY_SIZE(masks); i++)
 			check_random_ranges(count, masks[i / 2], i % 2, &seed);
 }
 

@@ -110,7 +110,7 @@ TEST(any_disorder_sorts_stably_in_little_memory)
 	time_maker *const makers[] = { rising_time, falling_time, random_time };
 	const size_t count = 60000;
 
-	for (size_t i = 0; i < COUNT_OF(makers); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(makers); i++) {
 		struct writer_options options = { .container.level = i == 1,
 						  .block_size = 64 * KIB };
 		struct file file = write_samples(count, 20, makers[i], options);

@@ -247,7 +247,7 @@ TEST(records_survive_every_container_order_level_and_block_size)
 	static const size_t block_sizes[] = { 1, 4096, 70000, 0 };
 	uint64_t seed = 1;
 
-	for (unsigned i = 0; i < 3 * 2 * COUNT_OF(levels) * COUNT_OF(block_sizes); i++) {
+	for (unsigned i = 0; i < 3 * 2 * ARRAY_SIZE(levels) * ARRAY_SIZE(block_sizes); i++) {
 		SCOPED(recording_free)
 		struct recording r = generate(random_next(&seed), i / 3 % 2, 400, 65424);
 

@@ -73,12 +73,12 @@ static uint64_t written_since_last(const struct aux_area *area, uint64_t head)
 	return advance + (witness_has_changed(area, advance) ? area->size : 0);
 }
 
-void aux_area_snapshot(struct aux_area *area, uint64_t most, uint64_t reference, struct buffer *out)
+void aux_area_snapshot(struct aux_area *area, uint64_t max, uint64_t reference, struct buffer *out)
 {
 	uint64_t head = head_of(area), written = written_since_last(area, head);
 
 	area->last_head = head;
 	area->position += written;
 	copy_before(area, area->position, witness_size(area), area->witness);
-	put_trace(area, MIN(written, MIN(most, area->size)), reference, out);
+	put_trace(area, MIN(written, MIN(max, area->size)), reference, out);
 }

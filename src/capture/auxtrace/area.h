@@ -30,5 +30,4 @@ struct aux_area {
 void aux_area_drain(struct aux_area *area, uint64_t reference, struct buffer *out);
 /* For one that is mapped read-only, and so overwrites: takes the newest bytes, up to `most`, that
  * no earlier snapshot has seen. The writer must have been stopped. */
-void aux_area_snapshot(struct aux_area *area, uint64_t most, uint64_t reference,
-		       struct buffer *out);
+void aux_area_snapshot(struct aux_area *area, uint64_t max, uint64_t reference, struct buffer *out);

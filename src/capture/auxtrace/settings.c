@@ -6,7 +6,7 @@
 #define USUAL_AREA (4 * MIB)
 #define UNPRIVILEGED_AREA (128 * KIB)
 #define UNPRIVILEGED_RING (128 * KIB)
-#define LARGEST_AREA (2048 * MIB)
+#define MAX_AREA (2048 * MIB)
 
 static const int_list any_cpu = { (int *)(const int[]){ -1 }, 1 };
 
@@ -68,9 +68,9 @@ static bool settle_sizes(struct record_options *options, struct reel_error *err)
 	bool is_privileged = geteuid() == 0;
 	uint64_t wanted = aux->area_bytes ?: aux->snapshot_bytes ?: is_privileged ? USUAL_AREA : UNPRIVILEGED_AREA;
 
-	if (wanted > LARGEST_AREA)
+	if (wanted > MAX_AREA)
 		return fail(err, REEL_INVALID, "an AUX area can be at most %s",
-			    describe_size(LARGEST_AREA).text);
+			    describe_size(MAX_AREA).text);
 	for (aux->area_bytes = sysconf(_SC_PAGESIZE); aux->area_bytes < wanted;)
 		aux->area_bytes *= 2;
 	if (aux->snapshot_bytes > aux->area_bytes) {

@@ -265,7 +265,7 @@ bool aux_drain(struct aux_tracing *aux, struct buffer *records, struct trace_out
 {
 	struct epoll_event ready[64];
 
-	while (epoll_wait(aux->epoll_fd, ready, COUNT_OF(ready), 0) == COUNT_OF(ready))
+	while (epoll_wait(aux->epoll_fd, ready, ARRAY_SIZE(ready), 0) == ARRAY_SIZE(ready))
 		continue;
 	array_for (channel, &aux->channels)
 		if (!drain_channel(aux, channel, records, outlet, err))

@@ -10,7 +10,7 @@
 #include "capture/sink/names.h"
 
 /* Files that may wait for the disk before recording does. A size cap leaves room for only one. */
-enum { MOST_WAITING = 16 };
+enum { MAX_WAITING = 16 };
 
 struct own_file {
 	char *path;
@@ -52,8 +52,8 @@ static void prune(struct archive *archive, uint64_t bytes_to_come)
 	const struct rotation_options *caps = &archive->options.record->rotation;
 
 	while (archive->kept.count > 1 &&
-	       (archive->kept.count > (caps->most_files ?: SIZE_MAX) ||
-		archive->kept_bytes + bytes_to_come > (caps->most_bytes ?: UINT64_MAX)))
+	       (archive->kept.count > (caps->max_files ?: SIZE_MAX) ||
+		archive->kept_bytes + bytes_to_come > (caps->max_bytes ?: UINT64_MAX)))
 		remove_oldest(archive);
 }
 
@@ -68,7 +68,7 @@ static bool keep_and_prune(struct archive *archive, const struct archive_job *jo
 	const struct rotation_options *caps = &archive->options.record->rotation;
 
 	/* What a failed write left of a file is not worth a whole one. */
-	if ((!caps->most_files && !caps->most_bytes) || job->tape->has_failed)
+	if ((!caps->max_files && !caps->max_bytes) || job->tape->has_failed)
 		return true;
 	struct own_file file = { .path = strdup(job->path) };
 
@@ -190,7 +190,7 @@ struct archive *archive_start(const struct archive_options *options, struct reel
 	SCOPED_FREE struct archive *archive = NEW(struct archive, err);
 	struct pipeline_options stages = {
 		.workers = 1,
-		.depth = options->record->rotation.most_bytes ? 1 : MOST_WAITING,
+		.depth = options->record->rotation.max_bytes ? 1 : MAX_WAITING,
 		.context = archive,
 		.deliver = finish_file,
 		.release = release_job,

@@ -71,8 +71,8 @@ bool backlog_trim(struct backlog *backlog, struct reel_error *err)
 		/* All that a parcel holds is older than its arrival. */
 		uint64_t age = backlog->newest->arrival_ns - backlog->oldest->arrival_ns;
 
-		if (age < backlog->most_ns) {
-			if (backlog->bytes <= backlog->most_bytes)
+		if (age < backlog->max_ns) {
+			if (backlog->bytes <= backlog->max_bytes)
 				break;
 			backlog->capped_ns = MAX(age, 1);
 		}

@@ -14,7 +14,7 @@ typedef ARRAY(struct held_parcel *) held_list;
 
 /* Set the limits and the heritage, which takes what is trimmed, and leave the rest zero. */
 struct backlog {
-	uint64_t most_ns, most_bytes;
+	uint64_t max_ns, max_bytes;
 	struct heritage *heritage;
 	struct held_parcel *oldest, *newest;
 	uint64_t bytes;

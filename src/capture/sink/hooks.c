@@ -11,7 +11,7 @@
 #define DEFAULT_TIMEOUT_NS (600 * NS_PER_SECOND)
 #define DEFAULT_TIMEOUT_AT_EXIT_NS (10 * NS_PER_SECOND)
 
-enum { MOST_WAITING = 256 };
+enum { MAX_WAITING = 256 };
 
 #define complain(hooks, format, ...)                                                          \
 	notify(&(hooks)->options->notices, NOTICE_WARNING, "the --on-switch command " format, \
@@ -101,7 +101,7 @@ bool hooks_tend(struct hooks *hooks)
 {
 	bool any_running = false;
 
-	for (struct hook_run *run = hooks->running; run < hooks->running + MOST_RUNNING_HOOKS;
+	for (struct hook_run *run = hooks->running; run < hooks->running + MAX_RUNNING_HOOKS;
 	     run++) {
 		if (run->pid)
 			check_run(hooks, run);
@@ -121,7 +121,7 @@ static void skip_first_waiting(struct hooks *hooks)
 
 void hooks_add(struct hooks *hooks, char *path)
 {
-	if (hooks->waiting.count == MOST_WAITING)
+	if (hooks->waiting.count == MAX_WAITING)
 		skip_first_waiting(hooks);
 	if (!array_push(&hooks->waiting, path)) {
 		complain(hooks, "was not run for %s: out of memory", path);
@@ -130,7 +130,7 @@ void hooks_add(struct hooks *hooks, char *path)
 	hooks_tend(hooks);
 	if (hooks->waiting.count == 1)
 		complain(hooks, "is still running for %d earlier files, so %s must wait",
-			 MOST_RUNNING_HOOKS, hooks->waiting.items[0]);
+			 MAX_RUNNING_HOOKS, hooks->waiting.items[0]);
 }
 
 void hooks_finish(struct hooks *hooks)
@@ -142,7 +142,7 @@ void hooks_finish(struct hooks *hooks)
 		poll(NULL, 0, 5);
 	while (hooks->waiting.count)
 		skip_first_waiting(hooks);
-	for (struct hook_run *run = hooks->running; run < hooks->running + MOST_RUNNING_HOOKS;
+	for (struct hook_run *run = hooks->running; run < hooks->running + MAX_RUNNING_HOOKS;
 	     run++) {
 		if (run->pid && !run->is_killed)
 			end_run(hooks, run);

@@ -3,7 +3,7 @@
 
 #include "capture/options.h"
 
-enum { MOST_RUNNING_HOOKS = 4 };
+enum { MAX_RUNNING_HOOKS = 4 };
 
 struct hook_run {
 	pid_t pid; /* 0: the slot is free */
@@ -15,7 +15,7 @@ struct hook_run {
 /* Set the options, and leave the rest zero. */
 struct hooks {
 	const struct record_options *options;
-	struct hook_run running[MOST_RUNNING_HOOKS];
+	struct hook_run running[MAX_RUNNING_HOOKS];
 	ARRAY(char *) waiting;
 };
 

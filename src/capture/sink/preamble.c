@@ -6,7 +6,7 @@
 #include "format/event_names.h"
 
 /* What one FEATURE record holds. */
-#define LARGEST_IN_BAND (RECORD_LARGEST_PADDED_SIZE - 16)
+#define MAX_IN_BAND (RECORD_MAX_PADDED_SIZE - 16)
 
 enum { CLOCK_DATA_VERSION = 1 };
 
@@ -22,7 +22,7 @@ static void put_command_line(struct buffer *b, char *const *words)
 	size_t count = 0;
 
 	for (size_t size = 4; words && words[count]; count++)
-		if ((size += 4 + align_up(strlen(words[count]) + 1, 8)) > LARGEST_IN_BAND)
+		if ((size += 4 + align_up(strlen(words[count]) + 1, 8)) > MAX_IN_BAND)
 			break;
 	put_u32(b, count);
 	for (size_t i = 0; i < count; i++)
@@ -135,8 +135,7 @@ bool preamble_write(const struct preamble *preamble, struct container *container
 					 event->ids.items, event->ids.count, err))
 			return false;
 	for (unsigned feature = FEATURE_HOSTNAME; feature < FEATURE_COUNT; feature++)
-		if ((kind != CONTAINER_PIPE ||
-		     preamble->features[feature].size <= LARGEST_IN_BAND) &&
+		if ((kind != CONTAINER_PIPE || preamble->features[feature].size <= MAX_IN_BAND) &&
 		    !write_feature(preamble, container, feature, err))
 			return false;
 	if (layout->aux)

@@ -61,9 +61,9 @@ static bool start_archive(struct sink *sink, int wake_fd, struct reel_error *err
 		       "overwrite rings write nothing between switches, so no size is ever "
 		       "reached; "
 		       "switch by signal, time or event");
-	if (!sink->holds && rotation->most_bytes)
+	if (!sink->holds && rotation->max_bytes)
 		sink->file_limit =
-			MIN(sink->file_limit ?: UINT64_MAX, rotation->most_bytes / FILES_PER_CAP);
+			MIN(sink->file_limit ?: UINT64_MAX, rotation->max_bytes / FILES_PER_CAP);
 
 	/* A file ends with the block that takes it past its limit. */
 	struct archive_options options = { sink->options, &sink->tape_options,
@@ -82,10 +82,10 @@ static bool prepare(struct sink *sink, const struct layout *layout, int wake_fd,
 	sink->file_limit = sink->holds ? 0 : rotation->bytes;
 	sink->tape_options.sync = sink->rotates || rotation->timestamp_name;
 	sink->backlog = (struct backlog){
-		.most_ns = rotation->keep_ns ?: UINT64_MAX,
-		.most_bytes = rotation->keep_bytes
-				      ?: rotation->keep_ns ? DEFAULT_BACKLOG
-							   : SIDEBAND_BACKLOG,
+		.max_ns = rotation->keep_ns ?: UINT64_MAX,
+		.max_bytes = rotation->keep_bytes
+				     ?: rotation->keep_ns ? DEFAULT_BACKLOG
+							  : SIDEBAND_BACKLOG,
 		.heritage = &sink->heritage,
 	};
 	if ((!sink->holds && !check_output_is_free(sink->options->output, err)) ||
@@ -255,9 +255,9 @@ static void tell_of_cap(struct sink *sink)
 	notify(&sink->options->notices, NOTICE_WARNING,
 	       "the cap of %s holds only the last %.1f s of the %.1f s asked for; raise it with "
 	       "--keep-last TIME,SIZE",
-	       describe_size(sink->backlog.most_bytes).text,
+	       describe_size(sink->backlog.max_bytes).text,
 	       (double)sink->backlog.capped_ns / NS_PER_SECOND,
-	       (double)sink->backlog.most_ns / NS_PER_SECOND);
+	       (double)sink->backlog.max_ns / NS_PER_SECOND);
 }
 
 static bool hold_parcel(struct sink *sink, const struct parcel *parcel, struct reel_error *err)

@@ -13,7 +13,7 @@
 /* Between a clone's copying of the events and its FORK record. */
 #define CLONE_NS NS_PER_MS
 
-enum { MOST_SCANS = 50, SPARE_DESCRIPTORS = 256, LONGEST_LINEAGE = 1 << 16 };
+enum { MAX_SCANS = 50, SPARE_DESCRIPTORS = 256, MAX_LINEAGE = 1 << 16 };
 
 struct span {
 	uint64_t start, end;
@@ -83,7 +83,7 @@ static enum coverage coverage_of(const struct attacher *a, int32_t tid, int32_t 
 
 	if (thread && thread->opening.end)
 		return COVERED;
-	for (int depth = 0; thread && thread->birth.end && depth < LONGEST_LINEAGE; depth++) {
+	for (int depth = 0; thread && thread->birth.end && depth < MAX_LINEAGE; depth++) {
 		struct span birth = thread->birth;
 
 		*root = thread->creator;
@@ -151,15 +151,15 @@ static bool attach_until_stable(struct attacher *a, task_list *tasks, struct ree
 {
 	bool inherits = a->counters->plan->events.items[0].attr.inherit, changed = true;
 
-	for (int scan = 0; changed && scan < 2 * MOST_SCANS; scan++) {
+	for (int scan = 0; changed && scan < 2 * MAX_SCANS; scan++) {
 		changed = false;
 		/* A busy creator is always within a generous margin of its next clone. */
 		a->clone_ns = CLONE_NS / (1 + scan);
 		if (!settle(a, err) || !target_list_tasks(a->target, tasks, err) ||
-		    !settle(a, err) || !cover(a, tasks, scan < MOST_SCANS, &changed, err))
+		    !settle(a, err) || !cover(a, tasks, scan < MAX_SCANS, &changed, err))
 			return false;
 		changed &= inherits;
-		if (scan == MOST_SCANS)
+		if (scan == MAX_SCANS)
 			notify(a->counters->notices, NOTICE_WARNING,
 			       "threads kept starting while we attached; one may be recorded in "
 			       "part");

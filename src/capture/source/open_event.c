@@ -7,7 +7,7 @@
 
 #include "capture/source/kernel.h"
 
-enum { MOST_PRECISE = 3 };
+enum { MAX_PRECISE = 3 };
 
 static bool is_refusal(int errnum)
 {
@@ -137,7 +137,7 @@ static int open_as_planned(const struct planned_event *event, bool leads, struct
 /* Each level is tried with each relaxation, so that precision is never lost to another cause. */
 static int open_most_precise(struct planned_event *event, bool leads, struct event_place place)
 {
-	for (event->attr.precise_ip = MOST_PRECISE;; event->attr.precise_ip--) {
+	for (event->attr.precise_ip = MAX_PRECISE;; event->attr.precise_ip--) {
 		int fd = open_as_planned(event, leads, place);
 
 		if (fd >= 0 || !event->attr.precise_ip || (errno != EINVAL && !is_absence(errno)))

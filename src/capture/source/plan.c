@@ -43,14 +43,14 @@ static bool limit_frequency(const struct planner *p, uint64_t *frequency, struct
 
 	if (*frequency <= highest)
 		return true;
-	if (*frequency != FREQUENCY_HIGHEST && p->sampling->strict_frequency) {
+	if (*frequency != FREQUENCY_MAX && p->sampling->strict_frequency) {
 		fail(err, REEL_INVALID,
 		     "%" PRIu64 " Hz is above the kernel's limit of %" PRIu64 " Hz", *frequency,
 		     highest);
 		return advise(err,
 			      "use -F max, or raise the sysctl kernel.perf_event_max_sample_rate");
 	}
-	if (*frequency != FREQUENCY_HIGHEST)
+	if (*frequency != FREQUENCY_MAX)
 		notify(&p->options->notices, NOTICE_WARNING,
 		       "lowering the frequency from %" PRIu64 " to %" PRIu64
 		       " Hz, the limit that the sysctl kernel.perf_event_max_sample_rate sets",

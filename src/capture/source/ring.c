@@ -18,7 +18,7 @@ bool ring_map(struct ring *ring, int fd, uint64_t size, bool is_backward)
 	ring->header = (struct perf_event_mmap_page *)pages;
 	ring->data = pages + page;
 	ring->size = size;
-	ring->was_full = size <= RECORD_LARGEST_SIZE;
+	ring->was_full = size <= RECORD_MAX_SIZE;
 	return true;
 }
 
@@ -61,7 +61,7 @@ size_t ring_read(struct ring *ring, uint8_t *to, size_t room)
 	if (size > room)
 		size = whole_records(ring, ring->tail, room);
 	copy_out(ring, ring->tail, size, to);
-	ring->was_full |= ring_head(ring) - ring->tail + RECORD_LARGEST_SIZE > ring->size;
+	ring->was_full |= ring_head(ring) - ring->tail + RECORD_MAX_SIZE > ring->size;
 	ring->tail += size;
 	__atomic_store_n(&ring->header->data_tail, ring->tail, __ATOMIC_RELEASE);
 	return size;
@@ -83,7 +83,7 @@ void ring_read_backward(struct ring *ring, struct buffer *into)
 	ioctl(ring->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, 1);
 	uint64_t head = ring_head(ring);
 	/* A record begun just before the pause may still be eating into the oldest ones. */
-	size_t intact = ring->size - MIN(ring->size / 8, (size_t)RECORD_LARGEST_SIZE + 1);
+	size_t intact = ring->size - MIN(ring->size / 8, (size_t)RECORD_MAX_SIZE + 1);
 	size_t size = whole_records(ring, head, MIN(ring->tail - head, intact));
 	uint8_t *to = buffer_extend(into, size);
 

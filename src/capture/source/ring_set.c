@@ -8,8 +8,8 @@
 
 /* The default: this much over all CPUs, and for each between these two. */
 #define ALL_RINGS (32 * MIB)
-#define LARGEST_RING (16 * MIB)
-#define SMALLEST_RING (2 * MIB)
+#define MAX_RING (16 * MIB)
+#define MIN_RING (2 * MIB)
 /* Whatever the CPU count, the default takes no more than this part of the machine's memory. */
 #define SHARE_OF_MEMORY 64
 #define SIDEBAND_RING (512 * KIB)
@@ -29,7 +29,7 @@ static uint64_t default_size(size_t ring_count, size_t page)
 {
 	uint64_t affordable =
 		(uint64_t)sysconf(_SC_PHYS_PAGES) * page / SHARE_OF_MEMORY / ring_count;
-	uint64_t wanted = MIN(MAX(ALL_RINGS / ring_count, SMALLEST_RING), LARGEST_RING);
+	uint64_t wanted = MIN(MAX(ALL_RINGS / ring_count, MIN_RING), MAX_RING);
 
 	return power_of_two_below(MAX(MIN(wanted, affordable), WAKE_BYTES));
 }

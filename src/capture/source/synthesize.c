@@ -63,8 +63,8 @@ static void put_namespaces(struct buffer *out, const struct trailer *trailer)
 
 	put_u32(out, trailer->pid);
 	put_u32(out, trailer->tid);
-	put_u64(out, COUNT_OF(namespace_names));
-	for (size_t i = 0; i < COUNT_OF(namespace_names); i++) {
+	put_u64(out, ARRAY_SIZE(namespace_names));
+	for (size_t i = 0; i < ARRAY_SIZE(namespace_names); i++) {
 		struct stat status = { 0 };
 		char path[64];
 

@@ -33,7 +33,7 @@ static int open_mapped(const struct mmap_record *mmap, struct build_id *id)
 	snprintf(by_address, sizeof by_address, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
 		 mmap->tid, mmap->start, mmap->start + mmap->length);
 	snprintf(executable, sizeof executable, "/proc/%d/exe", mmap->tid);
-	for (size_t i = 0; fd < 0 && i < COUNT_OF(paths); i++)
+	for (size_t i = 0; fd < 0 && i < ARRAY_SIZE(paths); i++)
 		fd = open_if_same(paths[i], mmap, id);
 	return fd;
 }

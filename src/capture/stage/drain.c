@@ -47,8 +47,7 @@ static bool hand_on(struct drainer *drainer, struct parcel flags, struct reel_er
 /* The open block, with room for any one record. */
 static struct block *block_with_room(struct drainer *drainer, struct reel_error *err)
 {
-	if (drainer->block &&
-	    drainer->block->capacity - drainer->block->size < RECORD_LARGEST_SIZE &&
+	if (drainer->block && drainer->block->capacity - drainer->block->size < RECORD_MAX_SIZE &&
 	    !hand_on(drainer, (struct parcel){ 0 }, err))
 		return NULL;
 	return drainer->block = drainer->block ?: pool_take(drainer->drain->pool, err);

@@ -3,7 +3,7 @@
 #include "capture/records.h"
 
 /* The EVENT_DESC feature lists every id, and pipe format needs it to fit one record. */
-enum { MOST_LISTED_IDS = 4096 };
+enum { MAX_LISTED_IDS = 4096 };
 enum { SIDEBAND_TRAILER_SIZE = 24 };
 
 static bool collect_ids(struct layout *layout, const struct counters *counters)
@@ -45,7 +45,7 @@ bool layout_make(struct layout *layout, const struct counters *counters, struct 
 
 	/* Readers follow a group's running totals by id, so those ids must stay apart. */
 	layout->merges_ids =
-		layout->event_of_id.count > MOST_LISTED_IDS && !(in_any & PERF_SAMPLE_READ);
+		layout->event_of_id.count > MAX_LISTED_IDS && !(in_any & PERF_SAMPLE_READ);
 	for (size_t i = 0; layout->merges_ids && i < layout->count; i++)
 		layout->written[i].ids.count = MIN(layout->written[i].ids.count, 1);
 	if (in_all & PERF_SAMPLE_TIME)

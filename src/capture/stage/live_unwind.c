@@ -11,7 +11,7 @@
 #define THIS_MACHINE UNWIND_AARCH64
 #endif
 
-enum { MOST_FRAMES = 2048 };
+enum { MAX_FRAMES = 2048 };
 
 static bool find_region(void *space, uint64_t address, struct code_region *region)
 {
@@ -38,14 +38,14 @@ enum stack_end unwind_live(struct buffer *out, const struct record *record,
 		.stack_capacity = sample->stack_capacity,
 		.find_region = find_region,
 	};
-	uint64_t addresses[MOST_FRAMES];
+	uint64_t addresses[MAX_FRAMES];
 	enum stack_end end = STACK_COMPLETE;
 	size_t count = 0;
 
 	/* A kernel thread has no user part. */
 	if (request.abi != PERF_SAMPLE_REGS_ABI_NONE) {
 		request.context = map_history_find(history, sample->pid, sample->time);
-		count = unwind(unwinder, &request, addresses, MOST_FRAMES, &end);
+		count = unwind(unwinder, &request, addresses, MAX_FRAMES, &end);
 		address_space_release(request.context);
 	}
 	put_unwound_sample(out, record, sample, (struct callers){ addresses, count, end },

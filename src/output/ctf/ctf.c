@@ -12,11 +12,11 @@
 
 /* The program, its threads, the reader's window and the batches in flight. */
 #define FIXED_MEMORY (22 * MIB)
-#define LEAST_ORDER_MEMORY (4 * MIB)
-#define LEAST_MEMORY (FIXED_MEMORY + LEAST_ORDER_MEMORY + CTF_STREAMS_LEAST_MEMORY)
-#define MOST_STREAMS_MEMORY (256 * MIB)
+#define MIN_ORDER_MEMORY (4 * MIB)
+#define MIN_MEMORY (FIXED_MEMORY + MIN_ORDER_MEMORY + CTF_STREAMS_MIN_MEMORY)
+#define MAX_STREAMS_MEMORY (256 * MIB)
 /* More would only wait for the one thread that reads, or the one that writes. */
-#define MOST_WORKERS 2
+#define MAX_WORKERS 2
 
 #define METADATA_NAME "metadata"
 
@@ -45,22 +45,22 @@ static void ctf_free(struct ctf *ctf)
 
 static uint64_t streams_memory(const struct ctf_options *options)
 {
-	uint64_t spare = options->max_memory - LEAST_MEMORY;
+	uint64_t spare = options->max_memory - MIN_MEMORY;
 
-	return MIN(CTF_STREAMS_LEAST_MEMORY + spare / 4, MOST_STREAMS_MEMORY);
+	return MIN(CTF_STREAMS_MIN_MEMORY + spare / 4, MAX_STREAMS_MEMORY);
 }
 
 bool ctf_prepare(const struct ctf_options *options, struct profile_options *profile,
 		 struct reel_error *err)
 {
-	if (options->max_memory < LEAST_MEMORY) {
+	if (options->max_memory < MIN_MEMORY) {
 		fail(err, REEL_INVALID, "%s is too little memory to convert in",
 		     describe_size(options->max_memory).text);
 		return advise(err, "the least that would do is --max-memory %zuM",
-			      LEAST_MEMORY / MIB);
+			      MIN_MEMORY / MIB);
 	}
 	unsigned workers = profile->workers ?: usable_cpus();
-	profile->workers = MIN(workers, MOST_WORKERS);
+	profile->workers = MIN(workers, MAX_WORKERS);
 	profile->order_bytes = options->max_memory - FIXED_MEMORY - streams_memory(options);
 	profile->with_off_cpu_event = true;
 	return true;
@@ -149,7 +149,7 @@ static void end_entry(struct buffer *out, size_t start, int32_t cpu, uint32_t cl
 		return;
 	uint8_t *entry = out->data + start;
 	store_u32(entry, out->size - start - ENTRY_HEADER_SIZE, false);
-	store_u32(entry + 4, (uint32_t)cpu < CTF_MOST_CPUS ? cpu : 0, false);
+	store_u32(entry + 4, (uint32_t)cpu < CTF_MAX_CPUS ? cpu : 0, false);
 	store_u32(entry + ENTRY_HEADER_SIZE, class, false);
 	store_u64(entry + ENTRY_HEADER_SIZE + 4, time, false);
 }

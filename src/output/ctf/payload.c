@@ -2,7 +2,7 @@
 
 /* The kernel's limit on a tracepoint's bytes. A false format, whose fields overlap or lie outside
  * the sample, could otherwise make events of any size. */
-enum { LARGEST_TRACEPOINT = 8192 };
+enum { MAX_TRACEPOINT = 8192 };
 
 static void put_string(struct buffer *b, const void *text, size_t size)
 {
@@ -118,7 +118,7 @@ static void declare_tracepoint(struct tsdl_class *tsdl, struct sample_class *cla
 		const struct field *field = &tracepoint->fields[class->field_count];
 
 		total += field->size;
-		if (total > LARGEST_TRACEPOINT)
+		if (total > MAX_TRACEPOINT)
 			break;
 		declare_field(tsdl, field);
 	}
@@ -154,7 +154,7 @@ bool sample_class_declare(struct sample_class *class, const struct profile_event
 		tsdl_number(&tsdl, TSDL_S32, "perf_tid");
 		tsdl_number(&tsdl, TSDL_S32, "perf_pid");
 	}
-	for (size_t i = 0; i < COUNT_OF(plain_fields); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(plain_fields); i++)
 		if (attr->sample_type & plain_fields[i].bits)
 			tsdl_number(&tsdl, TSDL_U64, plain_fields[i].name);
 	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
@@ -181,7 +181,7 @@ void put_sample_payload(struct buffer *b, const struct sample_class *class,
 			const struct profile_sample *sample)
 {
 	const struct sample *fields = sample->fields;
-	const uint64_t plain[COUNT_OF(plain_fields)] = {
+	const uint64_t plain[ARRAY_SIZE(plain_fields)] = {
 		fields->id,	fields->stream_id,   sample->weight,
 		fields->weight, fields->data_source, fields->transaction,
 	};
@@ -195,7 +195,7 @@ void put_sample_payload(struct buffer *b, const struct sample_class *class,
 	if (present & PERF_SAMPLE_TID)
 		to = write_u32(write_u32(to, fields->tid), fields->pid);
 #pragma GCC unroll 6
-	for (size_t i = 0; i < COUNT_OF(plain); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(plain); i++)
 		if (present & plain_fields[i].bits)
 			to = write_u64(to, plain[i]);
 	b->size = to - b->data;
@@ -243,7 +243,7 @@ bool sideband_classes_declare(struct sideband_classes *sideband, struct intern *
 		{ "perf_mmap2", RECORD_MMAP2 },
 	};
 
-	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		struct tsdl_class tsdl;
 
 		tsdl_class_begin(&tsdl, kinds[i].name);

@@ -54,7 +54,7 @@ struct ctf_streams {
 	uint8_t *slots;
 	size_t slots_size, slot_size;
 	ARRAY(struct cpu_streams) cpus;
-	uint16_t place_of_cpu[CTF_MOST_CPUS]; /* in cpus, plus 1 */
+	uint16_t place_of_cpu[CTF_MAX_CPUS]; /* in cpus, plus 1 */
 
 	ARRAY(struct late_event) late;
 	struct buffer late_bytes;
@@ -70,7 +70,7 @@ struct ctf_streams *ctf_streams_new(const struct output_folder *folder, const ui
 		return NULL;
 	/* All of it is reserved now, so that nothing is ever copied to grow. Untouched pages cost
 	 * nothing. */
-	memory -= sizeof *s + CTF_MOST_CPUS * sizeof *s->cpus.items;
+	memory -= sizeof *s + CTF_MAX_CPUS * sizeof *s->cpus.items;
 	s->folder = folder;
 	s->packet_size = packet_size;
 	s->slots_size = memory / 2;
@@ -78,7 +78,7 @@ struct ctf_streams *ctf_streams_new(const struct output_folder *folder, const ui
 	s->slots = malloc(s->slots_size);
 	s->late_limit = memory - s->slots_size;
 	memcpy(s->uuid, uuid, sizeof s->uuid);
-	if (s->slots && array_reserve(&s->cpus, CTF_MOST_CPUS))
+	if (s->slots && array_reserve(&s->cpus, CTF_MAX_CPUS))
 		return s;
 	fail_no_memory(err);
 	ctf_streams_free(s);
@@ -252,13 +252,13 @@ static bool add_late(struct ctf_streams *s, uint32_t cpu, const uint8_t *event, 
 {
 	/* Half is for the events, a quarter for their list, and a quarter for qsort's copy of it.
 	 */
-	size_t most_bytes = s->late_limit / 2, most_events = most_bytes / 2 / sizeof *s->late.items;
+	size_t max_bytes = s->late_limit / 2, max_events = max_bytes / 2 / sizeof *s->late.items;
 
-	if ((s->late.count == most_events || s->late_bytes.size + size > most_bytes) &&
+	if ((s->late.count == max_events || s->late_bytes.size + size > max_bytes) &&
 	    !write_late(s, err))
 		return false;
 	if (!s->late.count &&
-	    !(array_reserve(&s->late, most_events) && buffer_room(&s->late_bytes, most_bytes)))
+	    !(array_reserve(&s->late, max_events) && buffer_room(&s->late_bytes, max_bytes)))
 		return fail_no_memory(err);
 	s->late.items[s->late.count++] =
 		(struct late_event){ ctf_event_time(event), cpu, size, s->late_bytes.size };

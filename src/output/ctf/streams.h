@@ -9,10 +9,10 @@
 
 enum {
 	CTF_UUID_SIZE = 16,
-	CTF_MOST_CPUS = 8192,	    /* the kernel's own limit */
+	CTF_MAX_CPUS = 8192,	    /* the kernel's own limit */
 	CTF_EVENT_HEADER_SIZE = 12, /* u32 class, u64 time */
-	CTF_LARGEST_EVENT = 1 << 20,
-	CTF_STREAMS_LEAST_MEMORY = 6 << 20,
+	CTF_MAX_EVENT = 1 << 20,
+	CTF_STREAMS_MIN_MEMORY = 6 << 20,
 };
 
 #define CTF_STREAM_PREFIX "perf_stream_"
@@ -29,7 +29,7 @@ static inline uint64_t ctf_event_time(const uint8_t *event)
 	return load_u64(event + 4, false);
 }
 
-/* An event is its header and its fields. The CPU is below CTF_MOST_CPUS. */
+/* An event is its header and its fields. The CPU is below CTF_MAX_CPUS. */
 bool ctf_streams_add(struct ctf_streams *streams, uint32_t cpu, const uint8_t *event, size_t size,
 		     struct reel_error *err);
 /* Readers will report these as discarded between the CPU's last event and this time. */

@@ -30,7 +30,7 @@ static bool is_keyword(const char *name)
 		"variant", "_Bool",    "_Complex", "_Imaginary",
 	};
 
-	for (size_t i = 0; i < COUNT_OF(keywords); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(keywords); i++)
 		if (strcmp(name, keywords[i]) == 0)
 			return true;
 	return false;

@@ -190,7 +190,7 @@ static void put_categories(struct buffer *b)
 		[CATEGORY_TRACEPOINT] = { "Tracepoint", "blue" },
 	};
 
-	for (size_t i = 0; i < COUNT_OF(categories); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(categories); i++)
 		put_format(b, "%s{\"name\":\"%s\",\"color\":\"%s\",\"subcategories\":[\"Other\"]}",
 			   i ? "," : "", categories[i][0], categories[i][1]);
 }
@@ -229,7 +229,7 @@ static void put_breakpad_id(struct buffer *b, const struct build_id *id)
 {
 	static const uint8_t order[] = { 3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15 };
 
-	for (size_t i = 0; i < COUNT_OF(order); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
 		put_format(b, "%02X", id->bytes[order[i]]);
 	put_u8(b, '0');
 }
@@ -244,7 +244,7 @@ static void put_library(struct buffer *b, const struct module *module)
 	};
 
 	put_text(b, "{\"arch\":null");
-	for (size_t i = 0; i < COUNT_OF(texts); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
 		put_format(b, ",\"%s\":", texts[i][0]);
 		put_json_text(b, texts[i][1]);
 	}

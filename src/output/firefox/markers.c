@@ -14,7 +14,7 @@ static void put_key(struct buffer *b, const struct field *field)
 {
 	static const char *const reserved[] = { "type", "cause", "innerWindowID" };
 
-	for (size_t i = 0; i < COUNT_OF(reserved); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(reserved); i++)
 		if (field->name[0] == reserved[i][0] && strcmp(field->name, reserved[i]) == 0)
 			put_text(b, "field_");
 	put_text(b, field->name);

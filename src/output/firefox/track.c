@@ -43,7 +43,7 @@ static void tables_free(struct tables *t)
 		t->after_by_path->items[*path] = 0;
 	array_free(&t->stacks);
 	array_free(&t->callers);
-	for (size_t i = 0; i < COUNT_OF(all); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
 		array_free(&all[i]->rows);
 		map_free(&all[i]->after_by_id);
 	}
@@ -255,7 +255,7 @@ static void put_frames(struct tables *t)
 		   put_decimal(b, ((const struct known_frame *)*row)->frame->inline_depth));
 	PUT_COLUMN(b, "category", row, &t->frames.rows, put_decimal(b, category_of(*row)));
 	put_constant_column(b, "subcategory", "0", count);
-	for (size_t i = 0; i < COUNT_OF(absent); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(absent); i++)
 		put_constant_column(b, absent[i], "null", count);
 	put_u8(b, '}');
 }

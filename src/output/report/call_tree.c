@@ -83,7 +83,7 @@ static int compare_forks(const void *first, const void *second)
 static bool add_children(struct call_tree *tree, uint32_t parent, uint32_t depth)
 {
 	struct branch_node *node = &tree->nodes.items[parent];
-	double least = tree->least_share * (node->all.weight - node->own.weight);
+	double min = tree->min_share * (node->all.weight - node->own.weight);
 	struct chain *room = node->chains;
 
 	array_sort(&tree->forks, compare_forks);
@@ -93,7 +93,7 @@ static bool add_children(struct call_tree *tree, uint32_t parent, uint32_t depth
 	node->first_child = tree->nodes.count;
 	array_for (fork, &tree->forks) {
 		tree->fork_by_node.items[fork->node] = fork - tree->forks.items + 1;
-		if (fork->amount.weight < tree->least_weight || fork->amount.weight < least)
+		if (fork->amount.weight < tree->min_weight || fork->amount.weight < min)
 			continue;
 		tree->nodes.items[tree->nodes.count++] = (struct branch_node){
 			.all = fork->amount,

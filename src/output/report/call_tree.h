@@ -20,8 +20,8 @@ struct branch_node {
 struct call_tree {
 	const struct tally *tally;
 	int direction;
-	uint64_t least_weight; /* a branch is shown if it has this, */
-	double least_share;    /* and this share of what its parent's children have */
+	uint64_t min_weight; /* a branch is shown if it has this, */
+	double min_share;    /* and this share of what its parent's children have */
 
 	uint32_t site;			 /* of the row */
 	ARRAY(struct branch_node) nodes; /* the first is the root, and has no steps */

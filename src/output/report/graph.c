@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 /* Deeper than this, a tree's lines are too long to read, and drawing it could exhaust the stack. */
-enum { MARGIN = 12, LEVEL_WIDTH = 11, DEEPEST_LEVEL = 2048 };
+enum { MARGIN = 12, LEVEL_WIDTH = 11, MAX_LEVEL = 2048 };
 
 struct drawing {
 	struct buffer *out;
@@ -64,7 +64,7 @@ static void draw_children(struct drawing *d, const struct branch_node *parent, u
 	struct amount rest = { parent->all.weight - parent->own.weight,
 			       parent->all.samples - parent->own.samples };
 	uint64_t whole = is_fractal ? rest.weight : d->view->total_weight;
-	size_t count = level < DEEPEST_LEVEL ? limited(d, parent->child_count) : 0;
+	size_t count = level < MAX_LEVEL ? limited(d, parent->child_count) : 0;
 	size_t indent = d->indent.size;
 
 	for (size_t i = 0; i < count; i++) {
@@ -150,7 +150,7 @@ static void list_chains(struct drawing *d)
 	for (uint32_t i = 1; i < tree->nodes.count; i++) {
 		struct amount own = tree->nodes.items[i].own;
 
-		if (own.samples && own.weight >= tree->least_weight)
+		if (own.samples && own.weight >= tree->min_weight)
 			d->out->failed |= !array_push(&endings, (struct ending){ own.weight, i });
 	}
 	array_sort(&endings, compare_endings);

@@ -135,7 +135,7 @@ static void put_register_name(struct buffer *out, unsigned number, enum unwind_m
 					   "IP", "FLAGS", "CS", "SS", "DS", "ES", "FS", "GS" };
 	static const char *const aarch64[] = { "lr", "sp", "pc" };
 
-	if (machine == UNWIND_X86 && number < COUNT_OF(x86))
+	if (machine == UNWIND_X86 && number < ARRAY_SIZE(x86))
 		put_format(out, "%5s", x86[number]);
 	else if (machine == UNWIND_X86 && number < 24)
 		put_format(out, "%*sR%u", number < 18 ? 3 : 2, "", number - 8);

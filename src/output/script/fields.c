@@ -32,13 +32,13 @@ static bool find_field(const char *name, uint32_t *field, struct reel_error *err
 {
 	struct suggestion nearest = { .word = name };
 
-	for (size_t bit = 0; bit < COUNT_OF(fields); bit++) {
+	for (size_t bit = 0; bit < ARRAY_SIZE(fields); bit++) {
 		*field = 1U << bit;
 		if (strcmp(name, fields[bit].name) == 0)
 			return true;
 		suggest(&nearest, fields[bit].name);
 	}
-	for (size_t i = 0; i < COUNT_OF(absent_fields); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(absent_fields); i++)
 		if (strcmp(name, absent_fields[i]) == 0)
 			return fail(err, REEL_INVALID, "perf's field '%s' is not supported", name);
 	fail(err, REEL_INVALID, "there is no field '%s'", name);
@@ -127,7 +127,7 @@ static uint32_t recorded_fields(const struct perf_event_attr *attr)
 {
 	uint32_t recorded = 0;
 
-	for (size_t bit = 0; bit < COUNT_OF(fields); bit++)
+	for (size_t bit = 0; bit < ARRAY_SIZE(fields); bit++)
 		if (!fields[bit].needs || attr->sample_type & fields[bit].needs)
 			recorded |= 1U << bit;
 	return recorded;
