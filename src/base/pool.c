@@ -39,7 +39,7 @@ struct block *block_new(size_t capacity, struct reel_error *err)
 	struct block *block = capacity < PTRDIFF_MAX / 2 ? malloc(sizeof *block + capacity) : NULL;
 
 	if (block)
-		*block = (struct block){ .holders = 1, .capacity = capacity };
+		*block = (struct block){ .refcount = 1, .capacity = capacity };
 	else
 		fail_no_memory(err);
 	return block;
@@ -54,15 +54,15 @@ struct block *pool_take(struct pool *pool, struct reel_error *err)
 	if (block) {
 		pool->idle = block->next;
 		pool->out++;
-		*block = (struct block){ .pool = pool, .holders = 1, .capacity = block->capacity };
+		*block = (struct block){ .pool = pool, .refcount = 1, .capacity = block->capacity };
 	}
 	pthread_mutex_unlock(&pool->lock);
 	return block;
 }
 
-void block_release(struct block *block)
+void block_put(struct block *block)
 {
-	if (!block || atomic_fetch_sub_explicit(&block->holders, 1, memory_order_acq_rel) > 1)
+	if (!block || atomic_fetch_sub_explicit(&block->refcount, 1, memory_order_acq_rel) > 1)
 		return;
 	struct pool *pool = block->pool;
 	if (!pool) {

@@ -11,7 +11,7 @@ struct pool;
 struct block {
 	struct pool *pool;
 	struct block *next; /* for whoever holds the block */
-	atomic_uint holders;
+	atomic_uint refcount;
 	size_t size, capacity;
 	_Alignas(8) uint8_t data[];
 };
@@ -27,11 +27,11 @@ struct block *pool_take(struct pool *pool, struct reel_error *err);
 /* The same, of any capacity and from no pool. */
 struct block *block_new(size_t capacity, struct reel_error *err);
 
-static inline struct block *block_hold(struct block *block)
+static inline struct block *block_get(struct block *block)
 {
-	atomic_fetch_add_explicit(&block->holders, 1, memory_order_relaxed);
+	atomic_fetch_add_explicit(&block->refcount, 1, memory_order_relaxed);
 	return block;
 }
 
 /* Accepts NULL. */
-void block_release(struct block *block);
+void block_put(struct block *block);

@@ -5,7 +5,7 @@
 struct mapping_node {
 	struct mapping mapping;
 	struct mapping_node *lower, *higher;
-	atomic_uint holders;
+	atomic_uint refcount;
 	uint32_t priority;
 };
 
@@ -14,26 +14,26 @@ struct edit {
 	bool failed; /* for lack of memory; mappings were dropped, and nothing leaked */
 };
 
-static bool is_shared(atomic_uint *holders)
+static bool is_shared(atomic_uint *refcount)
 {
-	return atomic_load_explicit(holders, memory_order_acquire) > 1;
+	return atomic_load_explicit(refcount, memory_order_acquire) > 1;
 }
 
-static bool was_last_holder(atomic_uint *holders)
+static bool was_last_holder(atomic_uint *refcount)
 {
-	return atomic_fetch_sub_explicit(holders, 1, memory_order_acq_rel) == 1;
+	return atomic_fetch_sub_explicit(refcount, 1, memory_order_acq_rel) == 1;
 }
 
 static struct mapping_node *hold_node(struct mapping_node *node)
 {
 	if (node)
-		atomic_fetch_add_explicit(&node->holders, 1, memory_order_relaxed);
+		atomic_fetch_add_explicit(&node->refcount, 1, memory_order_relaxed);
 	return node;
 }
 
 static void release_node(struct mapping_node *node)
 {
-	while (node && was_last_holder(&node->holders)) {
+	while (node && was_last_holder(&node->refcount)) {
 		struct mapping_node *higher = node->higher;
 
 		release_node(node->lower);
@@ -52,7 +52,7 @@ static struct mapping_node *new_node(struct edit *edit, const struct mapping *ma
 		return NULL;
 	*node = (struct mapping_node){
 		.mapping = *mapping,
-		.holders = 1,
+		.refcount = 1,
 		.priority = hash_u64(edit->editor->random += 0x9e3779b97f4a7c15),
 	};
 	atomic_fetch_add_explicit(&mapping->file->mappings, 1, memory_order_relaxed);
@@ -61,7 +61,7 @@ static struct mapping_node *new_node(struct edit *edit, const struct mapping *ma
 
 static struct mapping_node *unshare_node(struct edit *edit, struct mapping_node *node)
 {
-	if (!node || !is_shared(&node->holders))
+	if (!node || !is_shared(&node->refcount))
 		return node;
 	struct mapping_node *copy = new_node(edit, &node->mapping);
 
@@ -139,9 +139,9 @@ static bool map_in_layer(struct space_editor *editor, struct mapping_node **laye
 	return !edit.failed;
 }
 
-void address_space_release(struct address_space *space)
+void address_space_put(struct address_space *space)
 {
-	if (!space || !was_last_holder(&space->holders))
+	if (!space || !was_last_holder(&space->refcount))
 		return;
 	release_node(space->top);
 	release_node(space->beneath);
@@ -152,17 +152,17 @@ static bool begin_edit(struct space_editor *editor, struct address_space **space
 {
 	struct address_space *old = *space;
 
-	if (!old || is_shared(&old->holders)) {
+	if (!old || is_shared(&old->refcount)) {
 		struct address_space *copy = malloc(sizeof *copy);
 
 		if (!copy)
 			return false;
 		*copy = (struct address_space){
-			.holders = 1,
+			.refcount = 1,
 			.top = old ? hold_node(old->top) : NULL,
 			.beneath = old ? hold_node(old->beneath) : NULL,
 		};
-		address_space_release(old);
+		address_space_put(old);
 		*space = copy;
 	}
 	(*space)->serial = ++editor->last_serial;

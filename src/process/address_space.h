@@ -14,20 +14,20 @@ struct mapping {
 };
 
 struct address_space {
-	atomic_uint holders;
+	atomic_uint refcount;
 	uint64_t serial; /* never 0; within a table, equal serials mean equal mappings */
 	struct mapping_node *top;
 	struct mapping_node *beneath; /* shows where `top` has nothing: the kernel's image */
 };
 
-static inline struct address_space *address_space_hold(struct address_space *space)
+static inline struct address_space *address_space_get(struct address_space *space)
 {
 	if (space)
-		atomic_fetch_add_explicit(&space->holders, 1, memory_order_relaxed);
+		atomic_fetch_add_explicit(&space->refcount, 1, memory_order_relaxed);
 	return space;
 }
 
-void address_space_release(struct address_space *space);
+void address_space_put(struct address_space *space);
 
 /* The mapping that holds the address, or NULL. It lasts as long as the space is held. */
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);

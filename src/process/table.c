@@ -4,9 +4,9 @@
 
 #include "base/system.h"
 
-void thread_release(struct thread *thread)
+void thread_put(struct thread *thread)
 {
-	if (thread && atomic_fetch_sub_explicit(&thread->holders, 1, memory_order_acq_rel) == 1)
+	if (thread && atomic_fetch_sub_explicit(&thread->refcount, 1, memory_order_acq_rel) == 1)
 		free(thread);
 }
 
@@ -23,7 +23,7 @@ static struct thread *new_thread(int32_t pid, int32_t tid, const char *name, str
 
 	if (!thread)
 		return NULL;
-	atomic_init(&thread->holders, 1);
+	atomic_init(&thread->refcount, 1);
 	thread->pid = pid;
 	thread->tid = tid;
 	thread->is_named = name;
@@ -37,7 +37,7 @@ static bool rename_task(struct task *task, const char *name, struct reel_error *
 
 	if (!thread)
 		return false;
-	thread_release(task->thread);
+	thread_put(task->thread);
 	task->thread = thread;
 	return true;
 }
@@ -58,12 +58,12 @@ static void remove_task(struct process_table *table, struct task *task)
 	*task->link = task->next;
 	if (task->next)
 		task->next->link = task->link;
-	thread_release(task->thread);
+	thread_put(task->thread);
 	free(task);
 	if (process->tasks)
 		return;
 	map_remove(&table->processes, (uint32_t)process->pid);
-	address_space_release(process->maps);
+	address_space_put(process->maps);
 	free(process);
 }
 
@@ -102,7 +102,7 @@ struct task *process_table_get(struct process_table *table, int32_t pid, int32_t
 		return slot->pointer = task;
 	}
 	map_remove(&table->tasks, thread_key(pid, tid));
-	thread_release(thread);
+	thread_put(thread);
 	free(task);
 	fail_no_memory(err);
 	return NULL;
@@ -128,7 +128,7 @@ static bool apply_comm(struct process_table *table, const struct comm_record *co
 		return false;
 	if (comm->is_exec) {
 		leave_alone(table, task);
-		address_space_release(MOVE(task->process->maps));
+		address_space_put(MOVE(task->process->maps));
 	}
 	return true;
 }
@@ -150,8 +150,8 @@ static bool apply_fork(struct process_table *table, const struct task_record *fo
 	if (fork->pid != fork->tid || fork->pid == fork->parent_pid || is_synthesized)
 		return true;
 	leave_alone(table, child);
-	address_space_release(child->process->maps);
-	child->process->maps = address_space_hold(process_table_maps(table, fork->parent_pid));
+	address_space_put(child->process->maps);
+	child->process->maps = address_space_get(process_table_maps(table, fork->parent_pid));
 	return true;
 }
 
@@ -307,6 +307,6 @@ void process_table_free(struct process_table *table)
 	remove_tasks(table, true, 0);
 	map_free(&table->tasks);
 	map_free(&table->processes);
-	address_space_release(MOVE(table->kernel));
+	address_space_put(MOVE(table->kernel));
 	mapped_files_free(&table->files);
 }

@@ -6,20 +6,20 @@
 
 /* A thread under one name. It never changes: a new name makes a new one. */
 struct thread {
-	atomic_uint holders;
+	atomic_uint refcount;
 	int32_t pid, tid;
 	bool is_named; /* else the name is ":TID", as in perf */
 	char name[];
 };
 
-static inline struct thread *thread_hold(struct thread *thread)
+static inline struct thread *thread_get(struct thread *thread)
 {
-	atomic_fetch_add_explicit(&thread->holders, 1, memory_order_relaxed);
+	atomic_fetch_add_explicit(&thread->refcount, 1, memory_order_relaxed);
 	return thread;
 }
 
 /* Accepts NULL. */
-void thread_release(struct thread *thread);
+void thread_put(struct thread *thread);
 
 struct process {
 	int32_t pid;

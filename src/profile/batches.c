@@ -313,11 +313,11 @@ static void empty_batch(UNUSED void *context, void *job)
 
 	array_for (hold, &batch->holds)
 		if (hold->kind == HOLD_BLOCK)
-			block_release(hold->object);
+			block_put(hold->object);
 		else if (hold->kind == HOLD_THREAD)
-			thread_release(hold->object);
+			thread_put(hold->object);
 		else
-			address_space_release(hold->object);
+			address_space_put(hold->object);
 	memset(batch->recent_holds, 0, sizeof batch->recent_holds);
 	arena_free(&batch->deferred);
 	batch->last_deferred = NULL;
@@ -330,11 +330,11 @@ static bool hold_anew(struct batch *batch, enum hold_kind kind, void *object)
 	if (!array_push(&batch->holds, (struct hold){ object, kind }))
 		return false;
 	if (kind == HOLD_BLOCK)
-		block_hold(object);
+		block_get(object);
 	else if (kind == HOLD_THREAD)
-		thread_hold(object);
+		thread_get(object);
 	else
-		address_space_hold(object);
+		address_space_get(object);
 	return true;
 }
 

@@ -9,17 +9,17 @@ bool entry_keep(struct entry *kept, const struct entry *entry, struct reel_error
 	*kept = *entry;
 	kept->record.block = block;
 	kept->record.bytes = memcpy(block->data, entry->record.bytes, entry->record.size);
-	thread_hold(kept->thread);
-	address_space_hold(kept->maps);
-	address_space_hold(kept->kernel);
+	thread_get(kept->thread);
+	address_space_get(kept->maps);
+	address_space_get(kept->kernel);
 	return true;
 }
 
 void entry_drop(struct entry *kept)
 {
-	block_release(kept->record.block);
-	thread_release(kept->thread);
-	address_space_release(kept->maps);
-	address_space_release(kept->kernel);
+	block_put(kept->record.block);
+	thread_put(kept->thread);
+	address_space_put(kept->maps);
+	address_space_put(kept->kernel);
 	*kept = (struct entry){ 0 };
 }

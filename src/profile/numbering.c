@@ -103,7 +103,7 @@ static uint32_t find_thread(struct numbering *numbering, struct thread *thread)
 	uint32_t number = intern_add(&numbering->thread_keys, key.data, key.size);
 
 	if (number == numbering->threads.count)
-		numbering->threads.items[numbering->threads.count++] = thread_hold(thread);
+		numbering->threads.items[numbering->threads.count++] = thread_get(thread);
 	return number;
 }
 
@@ -124,7 +124,7 @@ uint32_t numbering_thread(struct numbering *numbering, struct thread *thread)
 void numbering_free(struct numbering *numbering)
 {
 	array_for (thread, &numbering->threads)
-		thread_release(*thread);
+		thread_put(*thread);
 	array_free(&numbering->threads);
 	intern_free(&numbering->thread_keys);
 	map_free(&numbering->recent_threads);

@@ -247,7 +247,7 @@ static bool load_preamble(struct loader *l, struct reel_error *err)
 		return true;
 	if (!scanner_start(&scanner, range, err))
 		return false;
-	for (struct span span; ok && scanner_next(&scanner, &span); block_release(span.block))
+	for (struct span span; ok && scanner_next(&scanner, &span); block_put(span.block))
 		ok = absorb_preamble_record(l, &span, err);
 	return ok;
 }

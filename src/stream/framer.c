@@ -16,7 +16,7 @@ static void advance(struct framer *f, size_t size)
 static enum step give(struct framer *f, struct span *span, size_t size)
 {
 	*span = (struct span){
-		.block = block_hold(f->window.block),
+		.block = block_get(f->window.block),
 		.bytes = window_bytes(&f->window),
 		.size = size,
 		.offset = f->offset,

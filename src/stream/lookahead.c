@@ -68,8 +68,8 @@ void lookahead_free(struct lookahead *l)
 		return;
 	pipeline_free(l->pipeline);
 	for (; l->popped < l->pushed; l->popped++) {
-		block_release(l->slots[l->popped % QUEUE_LENGTH].span.block);
-		block_release(l->slots[l->popped % QUEUE_LENGTH].unpacked);
+		block_put(l->slots[l->popped % QUEUE_LENGTH].span.block);
+		block_put(l->slots[l->popped % QUEUE_LENGTH].unpacked);
 	}
 	for (size_t i = 0; i < QUEUE_LENGTH; i++)
 		sem_destroy(&l->slots[i].is_done);
@@ -104,7 +104,7 @@ void lookahead_push(struct lookahead *l, const struct span *span)
 	slot->span = *span;
 	slot->unpacked = size ? block_new(size, &ignored) : NULL;
 	if (slot->unpacked && !pipeline_submit(l->pipeline, slot, &ignored))
-		block_release(MOVE(slot->unpacked));
+		block_put(MOVE(slot->unpacked));
 	l->frames += !!slot->unpacked;
 	l->memory += span->size + (slot->unpacked ? size : 0);
 }
@@ -124,6 +124,6 @@ bool lookahead_pop(struct lookahead *l, struct span *span, struct block **unpack
 	l->frames--;
 	l->memory -= (*unpacked)->capacity;
 	if ((*unpacked)->size != (*unpacked)->capacity)
-		block_release(MOVE(*unpacked));
+		block_put(MOVE(*unpacked));
 	return true;
 }

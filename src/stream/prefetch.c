@@ -54,7 +54,7 @@ static void free_prefetch(struct prefetch *p)
 {
 	for (struct batch *batch = p->batches; batch < p->batches + BATCH_COUNT; batch++)
 		while (batch->taken < batch->count)
-			block_release(batch->spans[batch->taken++].block);
+			block_put(batch->spans[batch->taken++].block);
 	sem_destroy(&p->empty_batches);
 	sem_destroy(&p->full_batches);
 	free(p);

@@ -187,7 +187,7 @@ static NOINLINE bool next_span(struct reader *r)
 	struct span *span = &r->span;
 	struct reel_error err;
 
-	block_release(MOVE(span->block));
+	block_put(MOVE(span->block));
 	if (!check_yield(r->scanner.stored_done, (struct yield){ .records = r->record_count },
 			 &err))
 		return note_stop(&r->faults, &err);
@@ -243,7 +243,7 @@ static ALWAYS_INLINE const struct record *read_record(struct reader *r)
 static void free_opening(struct reader *r)
 {
 	array_for (record, &r->opening)
-		block_release(record->block);
+		block_put(record->block);
 	array_free(&r->opening);
 }
 
@@ -334,7 +334,7 @@ static bool read_opening(struct reader *r, struct reel_error *err)
 	for (uint64_t size = 0; size < MAX_OPENING && (record = read_record(r));) {
 		if (!array_push(&r->opening, *record))
 			return fail_no_memory(err);
-		block_hold(record->block);
+		block_get(record->block);
 		if (record->type < RECORD_FIRST_USER_TYPE || record->type == RECORD_AUXTRACE)
 			break;
 		size += sizeof *record + record->size;
@@ -424,7 +424,7 @@ void reader_close(struct reader *r)
 	if (!r)
 		return;
 	free_opening(r);
-	block_release(r->span.block);
+	block_put(r->span.block);
 	prefetch_stop(r->prefetch);
 	sorter_free(r->sorter);
 	scanner_free(&r->scanner);

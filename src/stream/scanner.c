@@ -131,7 +131,7 @@ static bool unpack(struct scanner *s, const struct span *span, struct block *unp
 	if (span->lone_type != RECORD_COMPRESSED && span->lone_type != RECORD_COMPRESSED2)
 		return true;
 	if (!s->unpacker && !(s->unpacker = unpacker_new(s->swap, err))) {
-		block_release(unpacked);
+		block_put(unpacked);
 		return false;
 	}
 	unpacker_report_to(s->unpacker, &s->faults);

@@ -62,7 +62,7 @@ static void end_lease(struct sorter *s, struct lease *lease)
 		if (s->leases[i] == lease)
 			s->leases[i] = NULL;
 	s->memory -= lease->block->capacity;
-	block_release(lease->block);
+	block_put(lease->block);
 	free(lease);
 }
 
@@ -279,7 +279,7 @@ static struct lease *lease_block(struct sorter *s, const struct record *record,
 	if (*lease && (*lease)->block == record->block)
 		return *lease;
 	if ((*lease = NEW(struct lease, err))) {
-		(*lease)->block = block_hold(record->block);
+		(*lease)->block = block_get(record->block);
 		s->memory += record->block->capacity;
 	}
 	return *lease;

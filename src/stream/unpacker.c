@@ -51,7 +51,7 @@ void unpacker_free(struct unpacker *u)
 {
 	if (!u)
 		return;
-	block_release(u->input_block);
+	block_put(u->input_block);
 	window_clear(&u->framer.window);
 	pool_free(u->framer.window.pool);
 	ZSTD_freeDCtx(u->zstd);
@@ -111,7 +111,7 @@ static void take_input(struct unpacker *u, const struct span *record)
 	u->is_lost &= !starts_any_frame(body.data, body.size);
 	if (u->is_lost)
 		return;
-	u->input_block = block_hold(record->block);
+	u->input_block = block_get(record->block);
 	u->input = (ZSTD_inBuffer){ body.data, body.size, 0 };
 	u->total_in += record->size;
 	u->withheld.spans_records = true;
@@ -123,7 +123,7 @@ void unpacker_feed(struct unpacker *u, const struct span *record, struct block *
 {
 	take_input(u, record);
 	if (!unpacked || u->is_in_frame || window_left(&u->framer.window)) {
-		block_release(unpacked);
+		block_put(unpacked);
 		return;
 	}
 	window_clear(&u->framer.window);
@@ -218,7 +218,7 @@ bool unpacker_next(struct unpacker *u, struct span *span)
 		if (!check_yield(u->total_in, yield, &err))
 			return note_stop(u->framer.faults, &err);
 		if (u->input.pos == u->input.size && !u->has_more_output) {
-			block_release(MOVE(u->input_block));
+			block_put(MOVE(u->input_block));
 			return false;
 		}
 		if (!decode_some(u, &err))

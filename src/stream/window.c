@@ -13,7 +13,7 @@ static bool move_to_new_block(struct window *window, size_t room, struct reel_er
 	if (left)
 		memcpy(block->data, window_bytes(window), left);
 	block->size = left;
-	block_release(window->block);
+	block_put(window->block);
 	window->block = block;
 	window->at = 0;
 	return true;
@@ -30,6 +30,6 @@ uint8_t *window_room(struct window *window, size_t *size, struct reel_error *err
 
 void window_clear(struct window *window)
 {
-	block_release(MOVE(window->block));
+	block_put(MOVE(window->block));
 	window->at = 0;
 }

@@ -46,7 +46,7 @@ static void release_job(UNUSED void *context, void *job_pointer)
 {
 	struct job *job = job_pointer;
 
-	block_release(job->records);
+	block_put(job->records);
 	buffer_free(&job->compressed);
 	free(job);
 }
@@ -83,7 +83,7 @@ void writer_free(struct writer *w)
 	if (!w)
 		return;
 	pipeline_free(w->pipeline);
-	block_release(w->filling);
+	block_put(w->filling);
 	pool_free(w->pool);
 	container_free(w->container);
 	for (unsigned i = 0; i < MAX(w->options.workers, 1); i++)

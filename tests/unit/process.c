@@ -99,13 +99,13 @@ TEST(a_mapping_replaces_what_it_overlaps_and_held_maps_never_change)
 		check_model(&now);
 		check_model(snapshot);
 		if (random_below(&seed, 3) == 0) {
-			address_space_release(snapshot->space);
+			address_space_put(snapshot->space);
 			*snapshot = now;
-			address_space_hold(now.space);
+			address_space_get(now.space);
 		}
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(held); i++)
-		address_space_release(held[i].space);
+		address_space_put(held[i].space);
 	process_table_free(&table);
 }
 
@@ -157,14 +157,14 @@ TEST(forgetting_frees_the_dead_and_the_files_that_only_they_used)
 		map(&table, pid, 2 * PAGE, PAGE, 0, path);
 		task(&table, RECORD_EXIT, (struct task_record){ pid, 1, pid, 1, pid });
 	}
-	struct address_space *held = address_space_hold(process_table_maps(&table, 2));
+	struct address_space *held = address_space_get(process_table_maps(&table, 2));
 
 	process_table_forget(&table, 1000);
 	assert_int_equal(table.tasks.count, 3);
 	assert_int_equal(table.processes.count, 3);
 	assert_int_equal(files, 4);
 	assert_string_equal(path_at(held, 2 * PAGE), "/own2");
-	address_space_release(held);
+	address_space_put(held);
 	process_table_forget(&table, UINT64_MAX);
 	assert_int_equal(files, 1);
 	process_table_free(&table);

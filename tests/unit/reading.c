@@ -250,12 +250,12 @@ TEST(held_blocks_keep_their_bytes_and_closing_early_stops_the_threads)
 	require_ok(reader, err);
 	for (const struct record *record; held.count < 10000 && (record = reader_next(reader));)
 		if (record->type == RECORD_SAMPLE)
-			require(block_hold(record->block) && array_push(&held, *record));
+			require(block_get(record->block) && array_push(&held, *record));
 	require(held.count == 10000);
 	array_for (record, &held) {
 		require(sample_decode(record, &sample) &&
 			sample.ip == (size_t)(record - held.items));
-		block_release(record->block);
+		block_put(record->block);
 	}
 	array_free(&held);
 	reader_close(reader);

@@ -27,7 +27,7 @@ bool backlog_add(struct backlog *backlog, const struct parcel *parcel, struct re
 	uint8_t *place = (uint8_t *)(held + 1);
 
 	*held = (struct held_parcel){
-		.holders = 1,
+		.refcount = 1,
 		.arrival_ns = clock_ns(CLOCK_MONOTONIC),
 		.parcel = { .end = parcel->end,
 			    .clock_time = parcel->clock_time,
@@ -44,7 +44,7 @@ bool backlog_add(struct backlog *backlog, const struct parcel *parcel, struct re
 
 static void release(struct held_parcel *held)
 {
-	if (atomic_fetch_sub_explicit(&held->holders, 1, memory_order_acq_rel) == 1)
+	if (atomic_fetch_sub_explicit(&held->refcount, 1, memory_order_acq_rel) == 1)
 		free(held);
 }
 
@@ -95,7 +95,7 @@ bool backlog_share(const struct backlog *backlog, held_list *list, struct reel_e
 	for (struct held_parcel *held = backlog->oldest; held; held = held->newer) {
 		if (!array_push(list, held))
 			return fail_no_memory(err);
-		atomic_fetch_add_explicit(&held->holders, 1, memory_order_relaxed);
+		atomic_fetch_add_explicit(&held->refcount, 1, memory_order_relaxed);
 	}
 	return true;
 }

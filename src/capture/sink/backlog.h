@@ -4,7 +4,7 @@
 #include "capture/sink/heritage.h"
 
 struct held_parcel {
-	atomic_uint holders;
+	atomic_uint refcount;
 	struct held_parcel *newer;
 	uint64_t arrival_ns;
 	struct parcel parcel; /* its buffers lie behind this struct */

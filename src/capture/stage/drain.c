@@ -175,7 +175,7 @@ void drain_free(struct drain *drain)
 
 		if (drainer->has_thread)
 			pthread_join(drainer->thread, NULL);
-		block_release(drainer->block);
+		block_put(drainer->block);
 		array_free(&drainer->rings);
 	}
 	pool_free(drain->pool);

@@ -46,7 +46,7 @@ enum stack_end unwind_live(struct buffer *out, const struct record *record,
 	if (request.abi != PERF_SAMPLE_REGS_ABI_NONE) {
 		request.context = map_history_find(history, sample->pid, sample->time);
 		count = unwind(unwinder, &request, addresses, MAX_FRAMES, &end);
-		address_space_release(request.context);
+		address_space_put(request.context);
 	}
 	put_unwound_sample(out, record, sample, (struct callers){ addresses, count, end },
 			   STACK_TOO_DEEP);

@@ -21,12 +21,12 @@ static bool add_era(struct map *by_pid, int32_t pid, struct era era)
 	if (eras->count && eras->items[last].space == era.space)
 		return true;
 	if (eras->count && eras->items[last].since >= era.since) {
-		address_space_release(eras->items[last].space);
+		address_space_put(eras->items[last].space);
 		eras->items[last].space = era.space;
 	} else if (!array_push(eras, era)) {
 		return false;
 	}
-	address_space_hold(era.space);
+	address_space_get(era.space);
 	return true;
 }
 
@@ -57,7 +57,7 @@ struct address_space *map_history_find(struct map_history *history, int32_t pid,
 	pthread_mutex_lock(&history->lock);
 	const era_list *eras = map_pointer(&history->eras_by_pid, (uint32_t)pid);
 	struct address_space *space =
-		eras && eras->count ? address_space_hold(eras->items[era_at(eras, time)].space)
+		eras && eras->count ? address_space_get(eras->items[era_at(eras, time)].space)
 				    : NULL;
 	pthread_mutex_unlock(&history->lock);
 	return space;
@@ -68,7 +68,7 @@ static void drop_first(era_list *eras, size_t count)
 	if (!count)
 		return;
 	for (size_t i = 0; i < count; i++)
-		address_space_release(eras->items[i].space);
+		address_space_put(eras->items[i].space);
 	eras->count -= count;
 	memmove(eras->items, eras->items + count, eras->count * sizeof *eras->items);
 }

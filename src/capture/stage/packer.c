@@ -153,7 +153,7 @@ bool packer_pack(struct packer *p, unsigned worker, struct parcel *parcel, struc
 		put_bytes(&parcel->packed, written.data, written.size);
 	/* Spent, so it need not wait for the disk. */
 	if (parcel->packed.size)
-		block_release(MOVE(parcel->records));
+		block_put(MOVE(parcel->records));
 	parcel->tally.original_bytes = written.size;
 	parcel->tally.packed_bytes = parcel_bytes(parcel).size;
 	return buffer_check(&parcel->packed, err);

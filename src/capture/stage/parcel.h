@@ -63,7 +63,7 @@ static inline struct cursor parcel_bytes(const struct parcel *parcel)
 
 static inline void parcel_free(struct parcel *parcel)
 {
-	block_release(parcel->records);
+	block_put(parcel->records);
 	buffer_free(&parcel->sideband);
 	buffer_free(&parcel->packed);
 	buffer_free(&parcel->sleepers);
