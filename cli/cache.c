@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "flags.h"
 #include "message.h"
-#include "symbol/store_folder.h"
+#include "symbol/store_dir.h"
 
 #define NO_SIZE UINT64_MAX
 
@@ -49,13 +49,13 @@ static const char *noun(size_t count)
 	return count == 1 ? "entry" : "entries";
 }
 
-static bool prune(const struct store_folder *folder, struct store_listing *listing, uint64_t size,
+static bool prune(const struct store_dir *directory, struct store_listing *listing, uint64_t size,
 		  struct reel_error *err)
 {
 	uint64_t size_before = listing->size;
 	size_t removed = listing->entries.count;
 
-	if (!store_prune(folder, listing, size, err))
+	if (!store_prune(directory, listing, size, err))
 		return false;
 	removed -= listing->entries.count;
 	say("removed %zu %s, %s", removed, noun(removed),
@@ -66,13 +66,14 @@ static bool prune(const struct store_folder *folder, struct store_listing *listi
 /* Lists the store, or with a size prunes it. */
 static bool act(uint64_t size, uint64_t cap, struct reel_error *err)
 {
-	SCOPED_STORE_FOLDER folder = { .fd = -1 };
+	SCOPED_STORE_DIR directory = { .fd = -1 };
 	SCOPED_STORE_LISTING listing = { 0 };
 
-	if (!store_folder_open(&folder, false, err) || !store_list(&folder, &listing, err) ||
-	    !(size == NO_SIZE ? print_entries(&listing, err) : prune(&folder, &listing, size, err)))
+	if (!store_dir_open(&directory, false, err) || !store_list(&directory, &listing, err) ||
+	    !(size == NO_SIZE ? print_entries(&listing, err)
+			      : prune(&directory, &listing, size, err)))
 		return false;
-	say("%s holds %zu %s: %s of at most %s", folder.path, listing.entries.count,
+	say("%s holds %zu %s: %s of at most %s", directory.path, listing.entries.count,
 	    noun(listing.entries.count), describe_size(listing.size).text, describe_size(cap).text);
 	return true;
 }

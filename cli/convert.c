@@ -21,7 +21,7 @@ struct format {
 	bool (*prepare)(struct conversion *c, struct reel_error *err);
 	/* One of these two reads c->analysis.profile. */
 	bool (*write_file)(struct conversion *c, struct output_file *out, struct reel_error *err);
-	bool (*write_folder)(struct conversion *c, struct reel_error *err);
+	bool (*write_dir)(struct conversion *c, struct reel_error *err);
 	mode_t mode;
 };
 
@@ -73,7 +73,7 @@ static bool write_html(struct conversion *c, struct output_file *out, struct ree
 
 /* An extension belongs to the first format that lists it. */
 static const struct format formats[] = {
-	{ "ctf", { ".ctf", ".ctf/" }, prepare_ctf, .write_folder = write_ctf },
+	{ "ctf", { ".ctf", ".ctf/" }, prepare_ctf, .write_dir = write_ctf },
 	{ "html", { ".html", ".htm" }, NULL, write_html, .mode = 0666 },
 	{ "pprof", { ".pprof", ".pprof.gz", ".pb.gz" }, prepare_pprof, write_pprof, .mode = 0666 },
 	{ "firefox",
@@ -91,7 +91,7 @@ static bool advise_formats(struct reel_error *err)
 
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
 		put_format(&names, "%s%s", i ? ", " : "", formats[i].name);
-	return advise(err, "give --to and one of: %s", buffer_text(&names));
+	return advise(err, "give --to and one of: %s", buffer_string(&names));
 }
 
 static bool has_extension(const struct format *format, const char *path)
@@ -122,7 +122,7 @@ static const struct format *choose_format(const struct conversion *c, struct ree
 static bool refuse_foreign_flags(const struct conversion *c, const struct format *format,
 				 struct reel_error *err)
 {
-	const char *flag = format->write_folder == write_ctf ? NULL : given_ctf_flag(c);
+	const char *flag = format->write_dir == write_ctf ? NULL : given_ctf_flag(c);
 
 	if (c->weight && format->write_file != write_folded)
 		return fail(err, REEL_INVALID, "--weight is for folded, not for %s", format->name);
@@ -168,8 +168,8 @@ static bool write_output(struct conversion *c, const struct format *format, stru
 
 	/* A write past the limit on file size should fail like any other. */
 	signal(SIGXFSZ, SIG_IGN);
-	if (format->write_folder)
-		return format->write_folder(c, err);
+	if (format->write_dir)
+		return format->write_dir(c, err);
 	return output_file_open(&out, c->output, format->mode, err) &&
 	       format->write_file(c, &out, err) && output_file_commit(&out, err);
 }

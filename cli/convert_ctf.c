@@ -47,23 +47,23 @@ bool prepare_ctf(struct conversion *conversion, struct reel_error *err)
 	return ctf_prepare(ctf, &conversion->analysis.options, err);
 }
 
-static const struct output_folder *_Atomic unfinished;
+static const struct output_dir *_Atomic unfinished;
 
 static void discard_and_die(int number)
 {
-	const struct output_folder *folder = unfinished;
+	const struct output_dir *directory = unfinished;
 
-	if (folder)
-		output_folder_discard(folder); // NOLINT(bugprone-signal-handler): only system calls
+	if (directory)
+		output_dir_discard(directory); // NOLINT(bugprone-signal-handler): only system calls
 	signal(number, SIG_DFL);
 	raise(number);
 }
 
-static void discard_on_signals(const struct output_folder *folder)
+static void discard_on_signals(const struct output_dir *directory)
 {
 	static const int endings[] = { SIGHUP, SIGINT, SIGTERM };
 
-	unfinished = folder;
+	unfinished = directory;
 	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
 		if (signal(endings[i], discard_and_die) == SIG_IGN)
 			signal(endings[i], SIG_IGN);
@@ -71,17 +71,17 @@ static void discard_on_signals(const struct output_folder *folder)
 
 bool write_ctf(struct conversion *conversion, struct reel_error *err)
 {
-	SCOPED(output_folder_close) struct output_folder out = OUTPUT_FOLDER_NONE;
+	SCOPED(output_dir_close) struct output_dir out = OUTPUT_DIR_NONE;
 	const char *path = conversion->output;
 	bool force = conversion->analysis.force;
 
-	if (!ctf_check_destination(path, force, err) || !output_folder_open(&out, path, err))
+	if (!ctf_check_destination(path, force, err) || !output_dir_open(&out, path, err))
 		return false;
 	discard_on_signals(&out);
 	/* The second check is for whatever has taken the name in the meantime. */
 	bool written = ctf_export(conversion->analysis.profile, &conversion->ctf, &out, err) &&
-		       ctf_check_destination(path, force, err) && output_folder_commit(&out, err);
-	output_folder_discard(&out);
+		       ctf_check_destination(path, force, err) && output_dir_commit(&out, err);
+	output_dir_discard(&out);
 	unfinished = NULL;
 	return written;
 }

@@ -37,7 +37,7 @@ bool set_output(void *field, const char *value, struct reel_error *err)
 
 bool add_text(void *field, const char *value, struct reel_error *err)
 {
-	return array_push((text_list *)field, value) || fail_no_memory(err);
+	return array_push((string_list *)field, value) || fail_no_memory(err);
 }
 
 bool count_up(void *field, UNUSED const char *value, UNUSED struct reel_error *err)

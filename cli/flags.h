@@ -4,7 +4,7 @@
 #include "base/array.h"
 #include "base/error.h"
 
-typedef ARRAY(const char *) text_list;
+typedef ARRAY(const char *) string_list;
 
 /* Stores a flag's value, which is NULL when there is none, into its field. */
 typedef bool flag_setter(void *field, const char *value, struct reel_error *err);
@@ -30,7 +30,7 @@ struct flag_group {
 flag_setter set_true, set_false;
 flag_setter set_text;	   /* const char * */
 flag_setter set_output;	   /* const char *: a path to write to */
-flag_setter add_text;	   /* text_list */
+flag_setter add_text;	   /* string_list */
 flag_setter count_up;	   /* unsigned */
 flag_setter set_unsigned;  /* unsigned */
 flag_setter set_u64;	   /* uint64_t */

@@ -56,7 +56,7 @@ bool input_read_metadata(struct input *input, struct reel_error *err)
 {
 	if (!input_open(input, (struct reader_options){ 0 }, err))
 		return false;
-	while (reader_facts(input->reader)->format == FORMAT_PIPE && input_next(input))
+	while (reader_info(input->reader)->format == FORMAT_PIPE && input_next(input))
 		continue;
 	reader_stop(input->reader);
 	return true;

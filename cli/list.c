@@ -73,22 +73,23 @@ static bool list_event(void *context, const struct named_event *event, struct re
 /* Shows how to write an event of each PMU that has terms of its own. */
 static bool list_formats(struct listing *l, struct reel_error *err)
 {
-	SCOPED_FOLDER pmus = { 0 };
+	SCOPED_DIR_LIST pmus = { 0 };
 
 	if (!pmu_list_all(&pmus, &l->sources, err))
 		return false;
 	array_for (name, &pmus.names) {
-		SCOPED_FOLDER terms = { 0 };
+		SCOPED_DIR_LIST terms = { 0 };
 		SCOPED_BUFFER form = { 0 };
 		SCOPED_PMU(pmu);
 
-		if (!pmu_open(&pmu, &l->sources, *name) || !folder_read(&terms, pmu.dir, "format"))
+		if (!pmu_open(&pmu, &l->sources, *name) ||
+		    !dir_list_read(&terms, pmu.dir, "format"))
 			continue;
 		put_format(&form, "%s/", *name);
 		array_for (term, &terms.names)
 			put_format(&form, "%s%s=N", term == terms.names.items ? "" : ",", *term);
 		put_text(&form, "/");
-		put_entry(l, buffer_text(&form), NULL, "Raw event descriptor");
+		put_entry(l, buffer_string(&form), NULL, "Raw event descriptor");
 		if (pmu_is_core(&pmu) && pmu.type == PERF_TYPE_RAW)
 			put_entry(l, "rNNN", NULL, "Raw event descriptor");
 	}
@@ -134,7 +135,7 @@ static bool list_operand(struct listing *l, const char *operand, struct reel_err
 		put_format(&glob, "%s%s", operand, ends_with(operand, ":") ? "*" : "");
 	else
 		put_format(&glob, strpbrk(operand, "*?[") ? "%s" : "*%s*", operand);
-	l->glob = buffer_text(&glob);
+	l->glob = buffer_string(&glob);
 	if (!(is_tracepoint ? list_kind(l, EVENT_TRACEPOINT, err) : list_every_kind(l, err)))
 		return false;
 	if (l->count == before)
@@ -155,7 +156,7 @@ static int run_list(int argc, char **argv)
 		listed = list_operand(&l, argv[i], &err);
 	if (l.options.names_only)
 		put_u8(&l.text, '\n');
-	fputs(buffer_text(&l.text), stdout);
+	fputs(buffer_string(&l.text), stdout);
 	listed = listed && buffer_check(&l.text, &err);
 	buffer_free(&l.text);
 	return listed ? EXIT_SUCCESS : report_error(&err);

@@ -33,7 +33,7 @@ static bool exclude_ourselves(void *field, UNUSED const char *value, struct reel
 	SCOPED_BUFFER filter = { 0 };
 
 	put_format(&filter, "common_pid != %d", getpid());
-	return buffer_check(&filter, err) && event_specs_filter(field, buffer_text(&filter), err);
+	return buffer_check(&filter, err) && event_specs_filter(field, buffer_string(&filter), err);
 }
 
 static bool set_positive(void *field, const char *value, struct reel_error *err)

@@ -48,7 +48,7 @@ static void list_event(UNUSED void *context, const struct event *event, const ch
 		put_format(&line, ": sample_%s=%llu", event->attr.freq ? "freq" : "period",
 			   event->attr.sample_period);
 	}
-	say("%s", buffer_text(&line));
+	say("%s", buffer_string(&line));
 }
 
 struct record_observer record_observer(struct record_flags *flags)
@@ -80,7 +80,7 @@ static void report_size(const struct record_options *options, const struct recor
 	say_as_perf("Woken up %" PRIu64 " times to write data", MAX(totals->wakeups, 1));
 	say_as_perf("Captured and wrote %.3f MB %s%s (%" PRIu64 " samples)%s",
 		    in_mb(totals->written_bytes), options->output, is_series ? ".<timestamp>" : "",
-		    totals->samples, buffer_text(&compression));
+		    totals->samples, buffer_string(&compression));
 }
 
 static void report_loss(const struct record_options *options, const struct record_totals *totals)
@@ -119,9 +119,9 @@ void report_recording(const struct record_flags *flags, const struct record_tota
 		     "take fewer samples (-F, -c)",
 		     totals->throttles);
 	/* A few are usual, in a program's first instants. */
-	if (!flags->is_quiet && totals->short_stacks > totals->samples / 50 + 10)
+	if (!flags->is_quiet && totals->truncated_stacks > totals->samples / 50 + 10)
 		warn("%" PRIu64 " of %" PRIu64 " stacks stop short; 'perfreel report' says why",
-		     totals->short_stacks, totals->samples);
+		     totals->truncated_stacks, totals->samples);
 	report_loss(&flags->options, totals);
 	if (!flags->is_quiet)
 		report_size(&flags->options, totals);

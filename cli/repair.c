@@ -6,7 +6,7 @@
 
 struct options {
 	struct repair_options repair;
-	text_list inputs;
+	string_list inputs;
 };
 
 #define AT(field) offsetof(struct options, field)

@@ -44,6 +44,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	play(data + 1, size - 1, size, &whole);
 	play(data + 1, size - 1, 1 + data[0], &in_pieces);
-	assert(strcmp(buffer_text(&whole), buffer_text(&in_pieces)) == 0);
+	assert(strcmp(buffer_string(&whole), buffer_string(&in_pieces)) == 0);
 	return 0;
 }

@@ -19,9 +19,9 @@ static const struct ctf_options ctf = { .with_sideband = true,
 /* The folder is never committed, so it is gone afterwards. */
 static bool write_ctf(struct profile *profile, struct reel_error *err)
 {
-	SCOPED(output_folder_close) struct output_folder out = OUTPUT_FOLDER_NONE;
+	SCOPED(output_dir_close) struct output_dir out = OUTPUT_DIR_NONE;
 
-	return output_folder_open(&out, "/tmp/perfreel-fuzz.ctf", err) &&
+	return output_dir_open(&out, "/tmp/perfreel-fuzz.ctf", err) &&
 	       ctf_export(profile, &ctf, &out, err);
 }
 

@@ -7,19 +7,19 @@
 #include "input.h"
 #include "stream/reader.h"
 
-static char folder[] = "/tmp/perfreel-fuzz-XXXXXX";
-static char file[sizeof folder + sizeof "/output"];
+static char directory[] = "/tmp/perfreel-fuzz-XXXXXX";
+static char file[sizeof directory + sizeof "/output"];
 
 static void clean_up(void)
 {
 	unlink(file);
-	rmdir(folder);
+	rmdir(directory);
 }
 
 struct reading {
 	uint64_t samples;
 	uint64_t digest; /* of the samples' events, in any order */
-	bool is_sound, has_late_claims;
+	bool is_valid, has_late_claims;
 };
 
 static uint64_t hash_event(const struct event *event)
@@ -40,7 +40,7 @@ static struct reading read_whole(const char *path)
 		found.samples++;
 		found.digest += hash_event(record->event);
 	}
-	found.is_sound = reader_outcome(reader, &err);
+	found.is_valid = reader_outcome(reader, &err);
 	found.has_late_claims = reader_metadata(reader)->late_claims;
 	reader_close(reader);
 	return found;
@@ -52,10 +52,10 @@ static void check_output(const char *input, const char *output, const struct rec
 	struct reading given = read_whole(input), kept = read_whole(output);
 
 	if (recovery && given.has_late_claims && output == file) {
-		assert(kept.is_sound && kept.samples == recovery->samples);
+		assert(kept.is_valid && kept.samples == recovery->samples);
 		return;
 	}
-	assert(kept.is_sound || (recovery && given.has_late_claims));
+	assert(kept.is_valid || (recovery && given.has_late_claims));
 	assert(kept.samples == given.samples && kept.digest == given.digest);
 }
 
@@ -87,9 +87,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	bool with_symbols = size / 16 % 2, to_stream = size / 32 % 2;
 	int level = size / 8 % 2;
 
-	if (!*file && !(mkdtemp(folder) && atexit(clean_up) == 0))
+	if (!*file && !(mkdtemp(directory) && atexit(clean_up) == 0))
 		abort();
-	snprintf(file, sizeof file, "%s/output", folder);
+	snprintf(file, sizeof file, "%s/output", directory);
 
 	try_inject(input.path, (struct rewrite_options){ to_stream ? injected.path : file, level },
 		   with_symbols);

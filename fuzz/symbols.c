@@ -23,7 +23,7 @@ static void unwind_from(struct unwinder *unwinder, struct binary *binary, uint64
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		words[i] = offset;
 	struct unwind_request request = {
-		.machine = layout->machine == EM_AARCH64 ? UNWIND_AARCH64 : UNWIND_X86,
+		.arch = layout->machine == EM_AARCH64 ? UNWIND_AARCH64 : UNWIND_X86,
 		.abi = layout->is_64 ? PERF_SAMPLE_REGS_ABI_64 : PERF_SAMPLE_REGS_ABI_32,
 		.register_mask = UINT64_MAX,
 		.registers = (const uint8_t *)words,

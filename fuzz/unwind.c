@@ -2,12 +2,12 @@
  * and as one DWARF expression, and it is also the stack that expressions read. */
 #include "input.h"
 #include "symbol/frame_table.h"
-#include "unwind/machine.h"
+#include "unwind/arch.h"
 
 static void evaluate(const struct value_rule *rule, const uint8_t *data, size_t size)
 {
-	const struct machine machine = { .word_size = size & 1 ? 4 : 8 };
-	struct frame_state state = { &machine, .known = 0xffff, .stack = data, .stack_size = size };
+	const struct arch arch = { .word_size = size & 1 ? 4 : 8 };
+	struct frame_state state = { &arch, .known = 0xffff, .stack = data, .stack_size = size };
 	uint64_t cfa = size / 2, value;
 
 	if (rule->kind != RULE_EXPRESSION && rule->kind != RULE_AT_EXPRESSION)

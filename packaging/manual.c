@@ -106,24 +106,24 @@ static void print_main_page(void)
 	     ".SH SEE ALSO\n.BR perf (1),\n.BR perf_event_open (2)");
 }
 
-static bool start_page(const char *folder, const char *name)
+static bool start_page(const char *directory, const char *name)
 {
 	char path[PATH_MAX];
 
-	snprintf(path, sizeof path, "%s/%s.1", folder, name);
+	snprintf(path, sizeof path, "%s/%s.1", directory, name);
 	return fflush(stdout) == 0 && freopen(path, "w", stdout);
 }
 
-static bool write_pages(const char *folder)
+static bool write_pages(const char *directory)
 {
-	if ((mkdir(folder, 0755) != 0 && errno != EEXIST) || !start_page(folder, "perfreel"))
+	if ((mkdir(directory, 0755) != 0 && errno != EEXIST) || !start_page(directory, "perfreel"))
 		return false;
 	print_main_page();
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
 		char name[64];
 
 		snprintf(name, sizeof name, "perfreel-%s", commands[i]->name);
-		if (!start_page(folder, name))
+		if (!start_page(directory, name))
 			return false;
 		print_command_page(commands[i], name);
 	}

@@ -105,12 +105,12 @@ const struct reel_record *reel_reader_next(struct reel_reader *r, struct reel_er
 }
 
 /* There is room already, so earlier copies stay where they are. */
-static uint64_t *copy_words(struct reel_reader *r, const struct words *words)
+static uint64_t *copy_words(struct reel_reader *r, const struct u64_array *words)
 {
 	uint64_t *copy = words->count ? r->words.items + r->words.count : NULL;
 
 	for (size_t i = 0; i < words->count; i++)
-		copy[i] = word_at(words, i);
+		copy[i] = u64_at(words, i);
 	r->words.count += words->count;
 	return copy;
 }

@@ -66,7 +66,7 @@ bool reel_writer_add_event(struct reel_writer *w, const struct perf_event_attr *
 		return false;
 	if (!name)
 		return true;
-	const char *copy = arena_text(&w->own.storage, name);
+	const char *copy = arena_strdup(&w->own.storage, name);
 	if (!copy)
 		return fail_no_memory(err);
 	event->name = copy;

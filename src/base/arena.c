@@ -41,7 +41,7 @@ void *arena_copy(struct arena *arena, const void *bytes, size_t size)
 	return copy && size ? memcpy(copy, bytes, size) : copy;
 }
 
-char *arena_text(struct arena *arena, const char *text)
+char *arena_strdup(struct arena *arena, const char *text)
 {
 	return arena_copy(arena, text, strlen(text));
 }

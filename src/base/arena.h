@@ -13,6 +13,6 @@ struct arena {
 void *arena_alloc(struct arena *arena, size_t size); /* zeroed */
 /* A NUL follows the copy, so this also makes C strings. */
 void *arena_copy(struct arena *arena, const void *bytes, size_t size);
-char *arena_text(struct arena *arena, const char *text);
+char *arena_strdup(struct arena *arena, const char *text);
 
 void arena_free(struct arena *arena);

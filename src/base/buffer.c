@@ -25,7 +25,7 @@ bool buffer_grow(struct buffer *b, size_t extra)
 	return true;
 }
 
-const char *buffer_text(struct buffer *b)
+const char *buffer_string(struct buffer *b)
 {
 	uint8_t *end = buffer_room(b, 0);
 

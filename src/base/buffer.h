@@ -40,7 +40,7 @@ static inline bool buffer_check(const struct buffer *b, struct reel_error *err)
 }
 
 /* The contents as a C string, valid until the next put. */
-const char *buffer_text(struct buffer *b);
+const char *buffer_string(struct buffer *b);
 
 static inline void put_bytes(struct buffer *b, const void *bytes, size_t size)
 {

@@ -93,7 +93,7 @@ static inline uint64_t take_u64(struct cursor *c)
 }
 
 /* NUL-terminated text, and "" on failure. */
-static inline const char *take_text(struct cursor *c)
+static inline const char *take_string(struct cursor *c)
 {
 	const uint8_t *end = cursor_left(c) ? memchr(c->data + c->at, 0, cursor_left(c)) : NULL;
 	const uint8_t *text =

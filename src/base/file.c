@@ -106,16 +106,16 @@ int open_regular(int dir, const char *path, int flags)
 
 int open_scratch(struct reel_error *err)
 {
-	const char *folder = secure_getenv("TMPDIR");
+	const char *directory = secure_getenv("TMPDIR");
 	char path[PATH_MAX];
 
-	folder = folder && *folder ? folder : "/tmp";
-	snprintf(path, sizeof path, "%s/perfreel-XXXXXX", folder);
+	directory = directory && *directory ? directory : "/tmp";
+	snprintf(path, sizeof path, "%s/perfreel-XXXXXX", directory);
 	int fd = mkostemp(path, O_CLOEXEC);
 	if (fd >= 0) {
 		unlink(path);
 	} else {
-		fail_errno(err, "cannot create a temporary file in %s", folder);
+		fail_errno(err, "cannot create a temporary file in %s", directory);
 		advise(err, "set TMPDIR to a writable folder with free space");
 	}
 	return fd;

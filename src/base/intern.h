@@ -30,7 +30,7 @@ static inline const void *intern_bytes(const struct intern *table, uint32_t numb
 }
 
 /* The table's one copy of the text, so that equal texts are equal pointers; or NULL. */
-static inline const char *intern_text(struct intern *table, const char *text)
+static inline const char *intern_string(struct intern *table, const char *text)
 {
 	uint32_t number = intern_add(table, text, strlen(text));
 

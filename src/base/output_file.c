@@ -37,7 +37,7 @@ static bool is_planted(const char *path)
 /* The descriptor that the path is a name for, or -1. Such a name must never be replaced. */
 static int descriptor_named(const char *path)
 {
-	static const char *const folders[] = { "/dev/fd/", "/proc/self/fd/" };
+	static const char *const directories[] = { "/dev/fd/", "/proc/self/fd/" };
 
 	if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
 		return STDOUT_FILENO;
@@ -45,8 +45,9 @@ static int descriptor_named(const char *path)
 		return STDERR_FILENO;
 	if (strcmp(path, "/dev/stdin") == 0)
 		return STDIN_FILENO;
-	for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
-		const char *number = starts_with(path, folders[i]) ? path + strlen(folders[i]) : "";
+	for (size_t i = 0; i < ARRAY_SIZE(directories); i++) {
+		const char *number =
+			starts_with(path, directories[i]) ? path + strlen(directories[i]) : "";
 		char *end;
 		long fd = strtol(number, &end, 10);
 
@@ -96,10 +97,10 @@ bool open_if_stream(const char *path, int *fd, struct reel_error *err)
 
 static bool name_staging(struct output_file *out)
 {
-	SCOPED_FREE char *folder = strdup(out->path);
+	SCOPED_FREE char *directory = strdup(out->path);
 
-	if (folder && asprintf(&out->staging_path, "%s/.perfreel-%d-%llx", dirname(folder),
-			       getpid(), (unsigned long long)clock_ns(CLOCK_REALTIME)) >= 0)
+	if (directory && asprintf(&out->staging_path, "%s/.perfreel-%d-%llx", dirname(directory),
+				  getpid(), (unsigned long long)clock_ns(CLOCK_REALTIME)) >= 0)
 		return true;
 	out->staging_path = NULL;
 	return false;
@@ -108,17 +109,17 @@ static bool name_staging(struct output_file *out)
 bool output_file_open(struct output_file *out, const char *path, mode_t mode,
 		      struct reel_error *err)
 {
-	SCOPED_FREE char *folder = strdup(path);
+	SCOPED_FREE char *directory = strdup(path);
 
 	*out = (struct output_file){ .fd = -1, .path = strdup(path) };
-	if (!folder || !out->path)
+	if (!directory || !out->path)
 		return fail_no_memory(err);
 	if (!open_if_stream(path, &out->fd, err))
 		return false;
 	out->is_stream = out->fd >= 0;
 	/* A nameless file gets its name through /proc. */
 	if (out->fd < 0 && access("/proc/self/fd", F_OK) == 0)
-		out->fd = open(dirname(folder), O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
+		out->fd = open(dirname(directory), O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
 	if (out->fd < 0 && name_staging(out))
 		out->fd = open(out->staging_path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
 	return out->fd >= 0 || fail_write(err, path);

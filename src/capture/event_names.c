@@ -169,7 +169,7 @@ static bool visit_cache_events(const struct visit *v, struct reel_error *err)
 
 static bool visit_aliases(const struct visit *v, const struct pmu *pmu, struct reel_error *err)
 {
-	SCOPED_FOLDER aliases = { 0 };
+	SCOPED_DIR_LIST aliases = { 0 };
 
 	if (!pmu_list_aliases(&aliases, pmu, err))
 		return false;
@@ -188,7 +188,7 @@ static bool visit_aliases(const struct visit *v, const struct pmu *pmu, struct r
 static bool visit_pmu_events(const struct visit *v, const struct event_sources *sources,
 			     struct reel_error *err)
 {
-	SCOPED_FOLDER pmus = { 0 };
+	SCOPED_DIR_LIST pmus = { 0 };
 
 	if (!pmu_list_all(&pmus, sources, err))
 		return false;

@@ -23,7 +23,7 @@ static bool found_any(const struct resolver *r)
 static struct event_spec *add_spec(struct resolver *r, const char *name, struct reel_error *err)
 {
 	struct event_spec spec = {
-		.name = arena_text(&r->specs->texts, name),
+		.name = arena_strdup(&r->specs->texts, name),
 		.leader = r->specs->list.count,
 	};
 
@@ -46,16 +46,16 @@ static bool read_cpus(struct event_spec *spec, const struct pmu *pmu, struct ree
 
 	spec->is_uncore = !pmu_is_core(pmu) && pmu_has(pmu, "cpumask");
 	read_file(pmu->dir, spec->is_uncore ? "cpumask" : "cpus", &text);
-	text.size = strcspn(buffer_text(&text), "\n");
+	text.size = strcspn(buffer_string(&text), "\n");
 	return buffer_check(&text, err) &&
-	       (!text.size || parse_int_list(buffer_text(&text), &spec->cpus, err));
+	       (!text.size || parse_int_list(buffer_string(&text), &spec->cpus, err));
 }
 
 /* On a hybrid CPU, the top of a generic event's config says which kind of core is meant. */
 static bool aim_at_core(const struct resolver *r, struct event_spec *spec, const struct pmu *pmu,
 			struct reel_error *err)
 {
-	SCOPED_FOLDER cores = { 0 };
+	SCOPED_DIR_LIST cores = { 0 };
 
 	if (spec->attr.type != PERF_TYPE_HARDWARE && spec->attr.type != PERF_TYPE_HW_CACHE)
 		return true;
@@ -75,7 +75,7 @@ static struct event_spec *add_on_pmu(struct resolver *r, const struct pmu *pmu, 
 		return NULL;
 	spec->attr.type = pmu->type;
 	spec->filters_addresses = pmu_has(pmu, "nr_addr_filters");
-	spec->pmu = arena_text(&r->specs->texts, pmu->name);
+	spec->pmu = arena_strdup(&r->specs->texts, pmu->name);
 	if (!spec->pmu)
 		fail_no_memory(err);
 	return spec->pmu ? spec : NULL;
@@ -89,7 +89,7 @@ static const char *name_on_pmu(struct buffer *name, const struct resolver *r, co
 
 	put_format(name, "%s/%s%s%s/%s", pmu, event, *event && *terms ? "," : "", terms,
 		   r->typed.modifiers);
-	return buffer_text(name);
+	return buffer_string(name);
 }
 
 static bool add_hybrid(struct resolver *r, const struct perf_event_attr *generic, const char *core,
@@ -112,7 +112,7 @@ static bool add_hybrid(struct resolver *r, const struct perf_event_attr *generic
 static bool add_generic(struct resolver *r, const struct perf_event_attr *generic,
 			struct reel_error *err)
 {
-	SCOPED_FOLDER cores = { 0 };
+	SCOPED_DIR_LIST cores = { 0 };
 
 	if (generic->type != PERF_TYPE_SOFTWARE && !pmu_list_hybrid(&cores, r->sources, err))
 		return false;
@@ -138,7 +138,7 @@ static bool add_pmu_event(struct resolver *r, const struct pmu *pmu, const char 
 	put_default_terms(&terms, pmu);
 	put_format(&terms, "%s,%s", alias, r->typed.terms ? r->typed.terms : "");
 	return spec && buffer_check(&terms, err) &&
-	       apply_terms(spec, buffer_text(&terms), pmu, &r->specs->texts, err) &&
+	       apply_terms(spec, buffer_string(&terms), pmu, &r->specs->texts, err) &&
 	       apply_modifiers(spec, r->typed.modifiers, err) && aim_at_core(r, spec, pmu, err);
 }
 
@@ -146,7 +146,7 @@ static bool add_pmu_event(struct resolver *r, const struct pmu *pmu, const char 
 static bool add_on_each_pmu(struct resolver *r, bool as_alias, struct reel_error *err)
 {
 	const char *alias = as_alias ? r->typed.name : "";
-	SCOPED_FOLDER pmus = { 0 };
+	SCOPED_DIR_LIST pmus = { 0 };
 	size_t kept = 0;
 
 	if (!pmu_list_all(&pmus, r->sources, err))
@@ -233,7 +233,7 @@ static bool add_breakpoint(struct resolver *r, struct reel_error *err)
 static bool fail_unknown_name(const struct resolver *r, struct reel_error *err)
 {
 	struct suggestion nearest = { .word = r->typed.name };
-	SCOPED_FOLDER pmus = { 0 };
+	SCOPED_DIR_LIST pmus = { 0 };
 
 	if (r->typed.terms && pmu_list_all(&pmus, r->sources, err))
 		array_for (name, &pmus.names)
@@ -271,7 +271,7 @@ static bool add_with_suffix(struct resolver *r, struct reel_error *err)
 	if (ends_at_suffix && find_generic_event(typed->name, &generic))
 		return add_named(&modified, err); /* which says what is wrong with them */
 	put_format(&name, "%s:%s", typed->name, typed->suffix);
-	return searched && fail_unknown_event(buffer_text(&name), r->sources, err);
+	return searched && fail_unknown_event(buffer_string(&name), r->sources, err);
 }
 
 bool resolve_event(struct event_specs *specs, const struct typed_event *typed,

@@ -247,7 +247,7 @@ static bool add_filter(struct event_spec *spec, const char *filter, struct arena
 		put_format(&joined, "%s,%s", spec->filter, filter);
 	else
 		put_format(&joined, "(%s) && (%s)", spec->filter, filter);
-	spec->filter = arena_text(texts, buffer_text(&joined));
+	spec->filter = arena_strdup(texts, buffer_string(&joined));
 	return (spec->filter && !joined.failed) || fail_no_memory(err);
 }
 

@@ -182,14 +182,14 @@ static const struct {
 static bool fail_unknown_term(const struct target *t, const char *name, struct reel_error *err)
 {
 	struct suggestion nearest = { .word = name };
-	SCOPED_FOLDER formats = { 0 };
-	SCOPED_FOLDER aliases = { 0 };
+	SCOPED_DIR_LIST formats = { 0 };
+	SCOPED_DIR_LIST aliases = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(generic_terms); i++)
 		if (generic_terms[i].apply != refuse)
 			suggest(&nearest, generic_terms[i].name);
 	if (t->pmu) {
-		folder_read(&formats, t->pmu->dir, "format");
+		dir_list_read(&formats, t->pmu->dir, "format");
 		pmu_list_aliases(&aliases, t->pmu, err);
 		fail(err, REEL_INVALID, "PMU %s has no term or event '%s'", t->pmu->name, name);
 	} else {
@@ -283,7 +283,7 @@ static void term_list_free(term_list *terms)
 static bool split_terms(term_list *terms, const char *text, struct arena *texts,
 			struct reel_error *err)
 {
-	char *rest = arena_text(texts, text);
+	char *rest = arena_strdup(texts, text);
 
 	if (!rest)
 		return fail_no_memory(err);

@@ -1,7 +1,7 @@
 #include "capture/flow.h"
 
 #include "base/system.h"
-#include "format/mark.h"
+#include "format/ext_record.h"
 
 #define MAX_BLOCK (2 * MIB)
 #define MIN_BLOCK (128 * KIB)
@@ -190,7 +190,7 @@ static void put_marker(struct flow *flow, struct buffer *marker, uint64_t clock_
 		put_empty_record(marker, RECORD_FINISHED_ROUND);
 		return;
 	}
-	size_t start = mark_begin(marker, newly_lost ? MARK_LOST_SIDEBAND : MARK_CLOCK, 1);
+	size_t start = ext_record_begin(marker, newly_lost ? EXT_LOST_SIDEBAND : EXT_CLOCK, 1);
 
 	put_u64(marker, newly_lost ?: clock_time);
 	record_end(marker, start);
@@ -280,7 +280,7 @@ static bool account_for_loss(struct flow *flow, uint64_t *lost, bool *is_known,
 {
 	const struct plan *plan = flow->layout.plan;
 	uint64_t reported = sink_progress(flow->sink).tally.lost, total = 0, sideband = 0;
-	struct trailer trailer = layout_trailer(&flow->layout, 0);
+	struct sample_id sample_id = layout_sample_id(&flow->layout, 0);
 	SCOPED_BUFFER record = { 0 };
 
 	counters_read_lost(flow->counters, lost);
@@ -294,7 +294,7 @@ static bool account_for_loss(struct flow *flow, uint64_t *lost, bool *is_known,
 	flow->tracker.lost = MAX(flow->tracker.lost, sideband);
 	*is_known = total >= reported;
 	if (total > reported)
-		put_lost_record(&record, RECORD_LOST, total - reported, &trailer);
+		put_lost_record(&record, RECORD_LOST, total - reported, &sample_id);
 	return drain_put(flow->drain, &record, err);
 }
 
@@ -333,7 +333,7 @@ void flow_totals(struct flow *flow, struct record_totals *totals)
 	totals->lost = progress.tally.lost;
 	totals->lost_sideband = flow->tracker.lost;
 	totals->throttles = progress.tally.throttles;
-	totals->short_stacks = progress.tally.short_stacks;
+	totals->truncated_stacks = progress.tally.truncated_stacks;
 	totals->ring_bytes = flow->rings->sample_ring_size;
 	totals->rings_were_full = flow->aux;
 	array_for (ring, &flow->rings->of[RING_FORWARD])

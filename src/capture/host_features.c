@@ -14,7 +14,7 @@
 #include "format/encode.h"
 #include "tracepoint/tracefs.h"
 
-#define CPU_FOLDER "devices/system/cpu"
+#define CPU_DIR "devices/system/cpu"
 
 enum { LINE_SIZE = 4096 }; /* the most that a sysfs file holds */
 
@@ -46,7 +46,7 @@ static void int_list_free(int_list *list)
 
 static bool put_known_text(struct buffer *b, const char *text)
 {
-	put_feature_text(b, text);
+	put_feature_string(b, text);
 	return *text;
 }
 
@@ -85,7 +85,7 @@ static uint32_t available_cpus(int dir)
 
 static bool put_cpu_counts(struct buffer *b, const struct event_sources *sources)
 {
-	SCOPED_CLOSE int dir = sysfs_open(sources, CPU_FOLDER);
+	SCOPED_CLOSE int dir = sysfs_open(sources, CPU_DIR);
 	uint32_t online, ignored;
 
 	count_cpus(dir, "online", &ignored, &online);
@@ -131,7 +131,7 @@ static bool put_cpu_id(struct buffer *b, UNUSED const struct event_sources *sour
 	snprintf(text, sizeof text, "%.12s,%u,%u,%u", (const char *)vendor, family, model,
 		 signature & 15);
 #else
-	SCOPED_CLOSE int dir = sysfs_open(sources, CPU_FOLDER);
+	SCOPED_CLOSE int dir = sysfs_open(sources, CPU_DIR);
 
 	read_line(dir, "cpu0/regs/identification/midr_el1", text, sizeof text);
 #endif
@@ -200,7 +200,7 @@ static uint32_t cpu_number(int dir, uint32_t cpu, const char *file)
 
 static bool put_cpu_topology(struct buffer *b, const struct event_sources *sources)
 {
-	SCOPED_CLOSE int dir = sysfs_open(sources, CPU_FOLDER);
+	SCOPED_CLOSE int dir = sysfs_open(sources, CPU_DIR);
 	uint32_t cpus = available_cpus(dir);
 
 	if (!put_siblings(b, dir, cpus, "topology/core_siblings_list") ||
@@ -223,11 +223,11 @@ static bool put_cpu_topology(struct buffer *b, const struct event_sources *sourc
 static bool put_numa_topology(struct buffer *b, const struct event_sources *sources)
 {
 	SCOPED_CLOSE int dir = sysfs_open(sources, "devices/system/node");
-	SCOPED_FOLDER folder = { 0 };
+	SCOPED_DIR_LIST directory = { 0 };
 	struct tally nodes = put_tally(b);
 
-	folder_read(&folder, dir, ".");
-	array_for (name, &folder.names) {
+	dir_list_read(&directory, dir, ".");
+	array_for (name, &directory.names) {
 		char memory[LINE_SIZE], cpus[LINE_SIZE], value[32];
 		SCOPED_CLOSE int node =
 			starts_with(*name, "node") ? openat(dir, *name, O_PATH | O_CLOEXEC) : -1;
@@ -238,7 +238,7 @@ static bool put_numa_topology(struct buffer *b, const struct event_sources *sour
 		put_u32(b, strtoul(*name + strlen("node"), NULL, 10));
 		put_u64(b, strtoull(find_value(memory, "MemTotal", value, sizeof value), NULL, 10));
 		put_u64(b, strtoull(find_value(memory, "MemFree", value, sizeof value), NULL, 10));
-		put_feature_text(b, cpus);
+		put_feature_string(b, cpus);
 		count_entry(b, &nodes);
 	}
 	return nodes.count;
@@ -260,13 +260,13 @@ static void put_cache(struct buffer *b, int dir, uint32_t cpu, unsigned index)
 		if (i < NUMBERS)
 			put_u32(b, strtoul(line, NULL, 10));
 		else
-			put_feature_text(b, line);
+			put_feature_string(b, line);
 	}
 }
 
 static bool put_caches(struct buffer *b, const struct event_sources *sources)
 {
-	SCOPED_CLOSE int dir = sysfs_open(sources, CPU_FOLDER);
+	SCOPED_CLOSE int dir = sysfs_open(sources, CPU_DIR);
 	uint32_t cpus, ignored;
 
 	count_cpus(dir, "present", &cpus, &ignored);
@@ -281,7 +281,7 @@ static bool put_caches(struct buffer *b, const struct event_sources *sources)
 		for (uint32_t cpu = 0; cpu < cpus; cpu++)
 			if (is_new_set(&covered, dir, cpu, file, sharers)) {
 				put_cache(b, dir, cpu, index);
-				put_feature_text(b, sharers);
+				put_feature_string(b, sharers);
 				count_entry(b, &caches);
 			}
 	}
@@ -290,18 +290,18 @@ static bool put_caches(struct buffer *b, const struct event_sources *sources)
 
 static bool put_capabilities(struct buffer *b, const struct pmu *pmu)
 {
-	SCOPED_FOLDER caps = { 0 };
+	SCOPED_DIR_LIST caps = { 0 };
 	struct tally tally = put_tally(b);
 
-	folder_read(&caps, pmu->dir, "caps");
+	dir_list_read(&caps, pmu->dir, "caps");
 	array_for (name, &caps.names) {
 		char path[PATH_MAX], value[LINE_SIZE];
 
 		snprintf(path, sizeof path, "caps/%s", *name);
 		if (!read_line(pmu->dir, path, value, sizeof value))
 			continue;
-		put_feature_text(b, *name);
-		put_feature_text(b, value);
+		put_feature_string(b, *name);
+		put_feature_string(b, value);
 		count_entry(b, &tally);
 	}
 	return tally.count;
@@ -324,14 +324,14 @@ static bool put_pmu_entry(struct buffer *b, enum feature feature, const struct p
 	if (feature == FEATURE_PMU_CAPS &&
 	    (strcmp(pmu->name, "cpu") == 0 || !put_capabilities(b, pmu)))
 		return false;
-	put_feature_text(b, pmu->name);
+	put_feature_string(b, pmu->name);
 	return feature != FEATURE_HYBRID_TOPOLOGY ||
 	       (read_line(pmu->dir, "cpus", cpus, sizeof cpus) && put_known_text(b, cpus));
 }
 
 static bool put_pmus(struct buffer *b, enum feature feature, const struct event_sources *sources)
 {
-	SCOPED_FOLDER pmus = { 0 };
+	SCOPED_DIR_LIST pmus = { 0 };
 	struct tally tally = put_tally(b);
 	struct reel_error ignored;
 

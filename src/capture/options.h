@@ -72,7 +72,7 @@ struct record_totals {
 	uint64_t samples, written_bytes;
 	uint64_t original_bytes, compressed_bytes; /* of the records, when compressing */
 	uint64_t lost, lost_sideband, throttles;
-	uint64_t short_stacks; /* of live unwinding */
+	uint64_t truncated_stacks; /* of live unwinding */
 	uint64_t ring_bytes;
 	bool rings_were_full;
 };

@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 
-#define PMU_FOLDER "bus/event_source/devices"
+#define PMU_DIR "bus/event_source/devices"
 
 int sysfs_open(const struct event_sources *sources, const char *path)
 {
@@ -18,23 +18,24 @@ int sysfs_open(const struct event_sources *sources, const char *path)
 	return open(whole, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-static bool read_if_present(struct folder *folder, int dir, const char *path,
+static bool read_if_present(struct dir_list *directory, int dir, const char *path,
 			    struct reel_error *err)
 {
-	return folder_read(folder, dir, path) || errno != ENOMEM || fail_no_memory(err);
+	return dir_list_read(directory, dir, path) || errno != ENOMEM || fail_no_memory(err);
 }
 
-bool pmu_list_all(struct folder *pmus, const struct event_sources *sources, struct reel_error *err)
+bool pmu_list_all(struct dir_list *pmus, const struct event_sources *sources,
+		  struct reel_error *err)
 {
-	SCOPED_CLOSE int dir = sysfs_open(sources, PMU_FOLDER);
+	SCOPED_CLOSE int dir = sysfs_open(sources, PMU_DIR);
 
 	return read_if_present(pmus, dir, ".", err);
 }
 
-bool pmu_list_hybrid(struct folder *pmus, const struct event_sources *sources,
+bool pmu_list_hybrid(struct dir_list *pmus, const struct event_sources *sources,
 		     struct reel_error *err)
 {
-	SCOPED_CLOSE int dir = sysfs_open(sources, PMU_FOLDER);
+	SCOPED_CLOSE int dir = sysfs_open(sources, PMU_DIR);
 	size_t kept = 0;
 
 	if (faccessat(dir, "cpu", F_OK, 0) == 0)
@@ -58,7 +59,7 @@ bool pmu_list_hybrid(struct folder *pmus, const struct event_sources *sources,
 	return true;
 }
 
-bool pmu_list_aliases(struct folder *aliases, const struct pmu *pmu, struct reel_error *err)
+bool pmu_list_aliases(struct dir_list *aliases, const struct pmu *pmu, struct reel_error *err)
 {
 	size_t kept = 0;
 
@@ -77,7 +78,7 @@ bool pmu_open(struct pmu *pmu, const struct event_sources *sources, const char *
 	char path[PATH_MAX];
 	int64_t type;
 
-	snprintf(path, sizeof path, PMU_FOLDER "/%s", name);
+	snprintf(path, sizeof path, PMU_DIR "/%s", name);
 	SCOPED_CLOSE int dir = sysfs_open(sources, path);
 	if (!read_number(dir, "type", &type))
 		return false;
@@ -121,7 +122,7 @@ bool pmu_find_format(const struct pmu *pmu, const char *term, struct pmu_format 
 
 bool pmu_find_alias(const struct pmu *pmu, const char *alias, char *terms, size_t size)
 {
-	SCOPED_FOLDER aliases = { 0 };
+	SCOPED_DIR_LIST aliases = { 0 };
 	struct reel_error ignored;
 	char path[PATH_MAX];
 

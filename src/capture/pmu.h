@@ -1,7 +1,7 @@
 /* Performance monitoring units, as sysfs describes them. */
 #pragma once
 
-#include "base/folder.h"
+#include "base/dir_list.h"
 #include "capture/event_spec.h"
 
 struct pmu {
@@ -22,11 +22,12 @@ struct pmu_format {
 int sysfs_open(const struct event_sources *sources, const char *path);
 
 /* Each adds names. A machine may have no PMU at all, so only a lack of memory is a failure. */
-bool pmu_list_all(struct folder *pmus, const struct event_sources *sources, struct reel_error *err);
+bool pmu_list_all(struct dir_list *pmus, const struct event_sources *sources,
+		  struct reel_error *err);
 /* The PMUs of the kinds of core, if the CPU has more than one kind. */
-bool pmu_list_hybrid(struct folder *pmus, const struct event_sources *sources,
+bool pmu_list_hybrid(struct dir_list *pmus, const struct event_sources *sources,
 		     struct reel_error *err);
-bool pmu_list_aliases(struct folder *aliases, const struct pmu *pmu, struct reel_error *err);
+bool pmu_list_aliases(struct dir_list *aliases, const struct pmu *pmu, struct reel_error *err);
 
 /* False if there is none of that name. The name stays the caller's. */
 bool pmu_open(struct pmu *pmu, const struct event_sources *sources, const char *name);

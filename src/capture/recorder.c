@@ -154,20 +154,20 @@ static bool has_events(const struct recorder *r, const struct task *task)
  * events go off never wakes. Its own records after the given time come later, and so prevail. */
 void recorder_mark_waits(struct recorder *r, uint64_t time, bool is_watching)
 {
-	struct trailer trailer = layout_trailer(&r->flow.layout, 0);
+	struct sample_id sample_id = layout_sample_id(&r->flow.layout, 0);
 
 	if (!r->options->sampling.off_cpu || r->target.kind == TARGET_CPUS ||
 	    r->is_watching == is_watching)
 		return;
 	r->is_watching = is_watching;
-	trailer.time = time;
+	sample_id.time = time;
 	map_for (entry, &r->flow.tracker.table.tasks) {
 		const struct task *task = entry->value.pointer;
 
-		trailer.pid = task->thread->pid;
-		trailer.tid = task->thread->tid;
+		sample_id.pid = task->thread->pid;
+		sample_id.tid = task->thread->tid;
 		if (!task->has_exited && has_events(r, task))
-			put_wait_edge(&r->wait_edges, &trailer, is_watching);
+			put_wait_edge(&r->wait_edges, &sample_id, is_watching);
 	}
 }
 

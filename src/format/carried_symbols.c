@@ -47,14 +47,14 @@ static bool take_symbols(const struct walk *w, struct cursor *c,
 
 static bool walk_simpleperf_file(struct walk *w, struct cursor c)
 {
-	w->path = over_text(take_text(&c));
+	w->path = over_text(take_string(&c));
 	uint32_t kind = take_u32(&c);
 	uint64_t address = take_u64(&c);
 	struct cursor after = c;
 
-	take_symbols(NULL, &after, take_text);
+	take_symbols(NULL, &after, take_string);
 	w->shift = simpleperf_shift(kind, address, take_u64(&after));
-	return take_symbols(w, &c, take_text);
+	return take_symbols(w, &c, take_string);
 }
 
 /* A field of a protocol buffer. These messages hold only numbers and runs of bytes. */
@@ -115,13 +115,13 @@ static bool walk_sized_entries(struct walk *w, struct cursor c,
 static bool walk_hiperf_files(struct walk *w, struct cursor c)
 {
 	for (uint32_t left = take_u32(&c); left && !c.failed; left--) {
-		w->path = over_text(take_feature_text(&c));
+		w->path = over_text(take_feature_string(&c));
 		uint32_t kind = take_u32(&c);
 		uint64_t address = take_u64(&c), offset = take_u64(&c);
 
-		take_feature_text(&c); /* the build-id */
+		take_feature_string(&c); /* the build-id */
 		w->shift = kind == HIPERF_ELF ? offset - address : 0;
-		if (!take_symbols(w, &c, take_feature_text))
+		if (!take_symbols(w, &c, take_feature_string))
 			return false;
 	}
 	return true;

@@ -22,43 +22,43 @@ void record_end(struct buffer *b, size_t start)
 		store_u16(b->data + start + 6, b->size - start, b->swap);
 }
 
-void put_padded_text(struct buffer *b, const char *text)
+void put_padded_string(struct buffer *b, const char *text)
 {
 	put_text(b, text);
 	put_repeated(b, 0, 8 - strlen(text) % 8);
 }
 
-void put_feature_text(struct buffer *b, const char *text)
+void put_feature_string(struct buffer *b, const char *text)
 {
 	put_u32(b, align_up(strlen(text) + 1, 8));
-	put_padded_text(b, text);
+	put_padded_string(b, text);
 }
 
-void put_trailer(struct buffer *b, const struct trailer *trailer)
+void put_sample_id(struct buffer *b, const struct sample_id *sample_id)
 {
-	uint64_t fields = trailer->attr->sample_id_all ? trailer->attr->sample_type : 0;
+	uint64_t fields = sample_id->attr->sample_id_all ? sample_id->attr->sample_type : 0;
 
 	if (fields & PERF_SAMPLE_TID) {
-		put_u32(b, trailer->pid);
-		put_u32(b, trailer->tid);
+		put_u32(b, sample_id->pid);
+		put_u32(b, sample_id->tid);
 	}
 	if (fields & PERF_SAMPLE_TIME)
-		put_u64(b, trailer->time);
+		put_u64(b, sample_id->time);
 	if (fields & PERF_SAMPLE_ID)
-		put_u64(b, trailer->id);
+		put_u64(b, sample_id->id);
 	if (fields & PERF_SAMPLE_STREAM_ID)
-		put_u64(b, trailer->id);
+		put_u64(b, sample_id->id);
 	if (fields & PERF_SAMPLE_CPU) {
-		put_u32(b, trailer->cpu);
+		put_u32(b, sample_id->cpu);
 		put_u32(b, 0);
 	}
 	if (fields & PERF_SAMPLE_IDENTIFIER)
-		put_u64(b, trailer->id);
+		put_u64(b, sample_id->id);
 }
 
-static void end_with_trailer(struct buffer *b, size_t start, const struct trailer *trailer)
+static void end_with_sample_id(struct buffer *b, size_t start, const struct sample_id *sample_id)
 {
-	put_trailer(b, trailer);
+	put_sample_id(b, sample_id);
 	record_end(b, start);
 }
 
@@ -77,7 +77,7 @@ static void put_file_identity(struct buffer *b, const struct mmap_record *mmap)
 }
 
 void put_mmap_record(struct buffer *b, const struct mmap_record *mmap,
-		     const struct trailer *trailer)
+		     const struct sample_id *sample_id)
 {
 	bool is_kernel = mmap->pid == -1;
 	uint16_t user_misc = PERF_RECORD_MISC_USER |
@@ -96,23 +96,23 @@ void put_mmap_record(struct buffer *b, const struct mmap_record *mmap,
 		put_u32(b, mmap->protection);
 		put_u32(b, mmap->flags);
 	}
-	put_padded_text(b, mmap->path);
-	end_with_trailer(b, start, trailer);
+	put_padded_string(b, mmap->path);
+	end_with_sample_id(b, start, sample_id);
 }
 
 void put_comm_record(struct buffer *b, const struct comm_record *comm,
-		     const struct trailer *trailer)
+		     const struct sample_id *sample_id)
 {
 	size_t start = record_begin(b, RECORD_COMM, comm->is_exec ? PERF_RECORD_MISC_COMM_EXEC : 0);
 
 	put_u32(b, comm->pid);
 	put_u32(b, comm->tid);
-	put_padded_text(b, comm->name);
-	end_with_trailer(b, start, trailer);
+	put_padded_string(b, comm->name);
+	end_with_sample_id(b, start, sample_id);
 }
 
 void put_task_record(struct buffer *b, enum record_type type, uint16_t misc,
-		     const struct task_record *task, const struct trailer *trailer)
+		     const struct task_record *task, const struct sample_id *sample_id)
 {
 	size_t start = record_begin(b, type, misc);
 
@@ -121,11 +121,11 @@ void put_task_record(struct buffer *b, enum record_type type, uint16_t misc,
 	put_u32(b, task->tid);
 	put_u32(b, task->parent_tid);
 	put_u64(b, task->time);
-	end_with_trailer(b, start, trailer);
+	end_with_sample_id(b, start, sample_id);
 }
 
 void put_ksymbol_record(struct buffer *b, const struct ksymbol_record *ksymbol,
-			const struct trailer *trailer)
+			const struct sample_id *sample_id)
 {
 	size_t start = record_begin(b, RECORD_KSYMBOL, 0);
 
@@ -133,19 +133,19 @@ void put_ksymbol_record(struct buffer *b, const struct ksymbol_record *ksymbol,
 	put_u32(b, ksymbol->length);
 	put_u16(b, ksymbol->kind);
 	put_u16(b, ksymbol->removed ? PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER : 0);
-	put_padded_text(b, ksymbol->name);
-	end_with_trailer(b, start, trailer);
+	put_padded_string(b, ksymbol->name);
+	end_with_sample_id(b, start, sample_id);
 }
 
 void put_lost_record(struct buffer *b, enum record_type type, uint64_t count,
-		     const struct trailer *trailer)
+		     const struct sample_id *sample_id)
 {
 	size_t start = record_begin(b, type, 0);
 
 	if (type == RECORD_LOST)
-		put_u64(b, trailer->id);
+		put_u64(b, sample_id->id);
 	put_u64(b, count);
-	end_with_trailer(b, start, trailer);
+	end_with_sample_id(b, start, sample_id);
 }
 
 void put_build_id_record(struct buffer *b, const struct build_id_record *entry)
@@ -156,7 +156,7 @@ void put_build_id_record(struct buffer *b, const struct build_id_record *entry)
 	put_bytes(b, entry->build_id.bytes, sizeof entry->build_id.bytes);
 	put_u8(b, entry->build_id.size);
 	put_repeated(b, 0, 3);
-	put_padded_text(b, entry->path);
+	put_padded_string(b, entry->path);
 	record_end(b, start);
 }
 

@@ -6,10 +6,10 @@
 
 /* Where things lie in an event's records. An offset of 0 means that they lack the field. */
 struct event_layout {
-	uint8_t sample_id_at, sample_time_at;
-	uint8_t fixed_size;			    /* of a sample, up to its read values */
-	uint8_t trailer_id_back, trailer_time_back; /* from the end */
-	uint8_t trailer_size;
+	uint8_t id_offset, time_offset;
+	uint8_t fixed_size;		    /* of a sample, up to its read values */
+	uint8_t id_from_end, time_from_end; /* from the end */
+	uint8_t sample_id_size;
 };
 
 /* Its members are `size` events in a row, from the leader's index on. */

@@ -79,7 +79,7 @@ void note_if_unlisted(struct metadata *m, const struct record *sample)
 		m->has_untracked_samples = true;
 		return;
 	}
-	uint64_t id = load_u64(sample->bytes + m->events.items[0]->layout.sample_id_at, m->swap);
+	uint64_t id = load_u64(sample->bytes + m->events.items[0]->layout.id_offset, m->swap);
 
 	if (!id || map_find(&m->events_by_id, id))
 		return;

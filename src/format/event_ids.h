@@ -22,8 +22,7 @@ bool prepare_ids_for_event(struct metadata *metadata, struct reel_error *err);
 static inline bool sample_may_be_unlisted(const struct metadata *metadata,
 					  const struct record *sample)
 {
-	return !sample->event ||
-	       (sample->event->layout.sample_id_at && metadata->events.count == 1);
+	return !sample->event || (sample->event->layout.id_offset && metadata->events.count == 1);
 }
 
 void note_if_unlisted(struct metadata *metadata, const struct record *sample);

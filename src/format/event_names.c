@@ -2,7 +2,7 @@
 
 #include "format/encode.h"
 #include "format/event_ids.h"
-#include "format/facts.h"
+#include "format/feature_values.h"
 #include "format/tracing_data.h"
 
 enum { EVENT_UPDATE_NAME = 2 };
@@ -35,13 +35,13 @@ static const char *take_description(struct cursor *c, uint32_t attr_size, struct
 {
 	take_bytes(c, attr_size);
 	uint32_t id_count = take_u32(c);
-	const char *name = take_feature_text(c);
+	const char *name = take_feature_string(c);
 
 	*ids = take_part(c, (uint64_t)id_count * sizeof(uint64_t));
 	return name;
 }
 
-bool event_descriptions_are_sound(struct cursor c)
+bool event_descriptions_are_valid(struct cursor c)
 {
 	uint32_t left = take_u32(&c), attr_size = take_u32(&c);
 
@@ -154,7 +154,7 @@ static void join_groups(struct metadata *m)
 	size_t next = 0;
 
 	for (uint32_t left = take_u32(&c); left; left--) {
-		struct event_group group = { .name = take_feature_text(&c) };
+		struct event_group group = { .name = take_feature_string(&c) };
 
 		group.leader = take_u32(&c);
 		group.size = take_u32(&c);
@@ -204,7 +204,7 @@ bool name_event_from_update(struct metadata *m, struct cursor body, struct reel_
 	if (take_u64(&body) != EVENT_UPDATE_NAME)
 		return true;
 	const struct event *event = metadata_event_of(m, take_u64(&body));
-	const char *name = take_text(&body);
+	const char *name = take_string(&body);
 
 	return !event || strcmp(event->name, name) == 0 ||
 	       set_name(m, event_at(m, event->index), name, strlen(name)) || fail_no_memory(err);
@@ -218,7 +218,7 @@ void put_name_update(struct buffer *b, uint64_t id, const char *name)
 
 	put_u64(b, EVENT_UPDATE_NAME);
 	put_u64(b, id);
-	put_padded_text(b, name);
+	put_padded_string(b, name);
 	put_bytes(b, signature, sizeof signature);
 	record_end(b, start);
 }

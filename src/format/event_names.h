@@ -7,7 +7,7 @@
  * names_are_stale. */
 bool name_events(struct metadata *metadata, struct reel_error *err);
 bool feature_names_events(unsigned feature);
-bool event_descriptions_are_sound(struct cursor feature);
+bool event_descriptions_are_valid(struct cursor feature);
 /* Some writers list an event's ids only in EVENT_DESC. */
 bool add_described_ids(struct metadata *metadata, struct cursor feature, struct reel_error *err);
 /* An EVENT_TYPE record's body, or an entry of a file's event_types section. */

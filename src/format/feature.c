@@ -11,10 +11,10 @@ const char *feature_name(unsigned feature)
 	return feature < FEATURE_COUNT ? names[feature] : NULL;
 }
 
-const char *take_feature_text(struct cursor *c)
+const char *take_feature_string(struct cursor *c)
 {
 	struct cursor field = take_part(c, take_u32(c));
-	const char *text = field.size ? take_text(&field) : "";
+	const char *text = field.size ? take_string(&field) : "";
 
 	c->failed |= field.failed;
 	return text;
@@ -68,7 +68,7 @@ static void take_layout(struct cursor *c, const char *layout)
 				take_layout(c, layout + 1);
 			layout = closing_bracket(layout);
 		} else if (*layout == 's') {
-			take_feature_text(c);
+			take_feature_string(c);
 		} else {
 			take_bytes(c, *layout == 'b' ? take_u32(c) : (uint32_t)(*layout - '0'));
 		}
@@ -81,7 +81,7 @@ static bool has_layout(struct cursor bytes, const char *layout)
 	return !bytes.failed;
 }
 
-bool feature_is_sound(unsigned feature, struct cursor bytes)
+bool feature_is_valid(unsigned feature, struct cursor bytes)
 {
 	/* perf leaves a feature empty when it finds nothing to say. */
 	if (!bytes.size || feature >= ARRAY_SIZE(layouts) || !layouts[feature])

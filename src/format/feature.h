@@ -65,6 +65,6 @@ enum { FEATURE_COUNT = 256 };
 /* NULL for an unknown feature. */
 const char *feature_name(unsigned feature);
 /* A u32 length and that many bytes, which hold a NUL-terminated text; "" on failure. */
-const char *take_feature_text(struct cursor *c);
+const char *take_feature_string(struct cursor *c);
 /* Whether the counts and lengths in a feature stay inside it. True for unknown layouts. */
-bool feature_is_sound(unsigned feature, struct cursor bytes);
+bool feature_is_valid(unsigned feature, struct cursor bytes);

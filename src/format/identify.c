@@ -16,22 +16,22 @@ struct event_layout event_layout_of(const struct perf_event_attr *attr)
 	struct event_layout layout = {
 		.fixed_size = RECORD_HEADER_SIZE +
 			      size_of_fields(fields & (before_id | from_id | PERF_SAMPLE_PERIOD)),
-		.trailer_size = trailer_size(attr),
+		.sample_id_size = sample_id_size(attr),
 	};
 
 	if (fields & PERF_SAMPLE_IDENTIFIER) {
-		layout.sample_id_at = RECORD_HEADER_SIZE;
-		layout.trailer_id_back = 8;
+		layout.id_offset = RECORD_HEADER_SIZE;
+		layout.id_from_end = 8;
 	} else if (fields & PERF_SAMPLE_ID) {
-		layout.sample_id_at = RECORD_HEADER_SIZE + size_of_fields(fields & before_id);
-		layout.trailer_id_back = size_of_fields(fields & from_id);
+		layout.id_offset = RECORD_HEADER_SIZE + size_of_fields(fields & before_id);
+		layout.id_from_end = size_of_fields(fields & from_id);
 	}
 	if (fields & PERF_SAMPLE_TIME) {
-		layout.sample_time_at = RECORD_HEADER_SIZE + size_of_fields(fields & before_time);
-		layout.trailer_time_back = layout.trailer_size - (fields & PERF_SAMPLE_TID ? 8 : 0);
+		layout.time_offset = RECORD_HEADER_SIZE + size_of_fields(fields & before_time);
+		layout.time_from_end = layout.sample_id_size - (fields & PERF_SAMPLE_TID ? 8 : 0);
 	}
 	if (!attr->sample_id_all)
-		layout.trailer_id_back = layout.trailer_time_back = 0;
+		layout.id_from_end = layout.time_from_end = 0;
 	return layout;
 }
 
@@ -43,7 +43,7 @@ bool sample_is_whole(const struct record *record)
 }
 
 /* The size of a sideband record without its trailer, at least; 0 if the record lacks some of it. */
-static size_t size_before_trailer(const struct record *record)
+static size_t size_before_sample_id(const struct record *record)
 {
 	static const struct {
 		uint8_t fixed_size;
@@ -61,20 +61,20 @@ static size_t size_before_trailer(const struct record *record)
 	if (record->type < ARRAY_SIZE(bodies)) {
 		take_bytes(&c, bodies[record->type].fixed_size);
 		if (bodies[record->type].ends_in_text)
-			take_text(&c);
+			take_string(&c);
 	}
 	return c.failed ? 0 : RECORD_HEADER_SIZE + c.at;
 }
 
 bool identify_sideband(const struct metadata *metadata, struct record *record)
 {
-	size_t body_end = size_before_trailer(record);
+	size_t body_end = size_before_sample_id(record);
 
 	if (!body_end || !metadata->events.count)
 		return body_end;
 	const struct event *event = metadata->events.items[0];
 	const uint8_t *end = record->bytes + record->size;
-	size_t room = record->size - body_end, id_back = event->layout.trailer_id_back;
+	size_t room = record->size - body_end, id_back = event->layout.id_from_end;
 
 	if (id_back && id_back <= room) {
 		const struct event *owner =
@@ -87,8 +87,8 @@ bool identify_sideband(const struct metadata *metadata, struct record *record)
 	}
 	record->event = event;
 	/* Some writers leave the trailer off the records that they make up. */
-	if (event->layout.trailer_time_back && event->layout.trailer_size <= room)
-		record->time = load_u64(end - event->layout.trailer_time_back, record->swap);
+	if (event->layout.time_from_end && event->layout.sample_id_size <= room)
+		record->time = load_u64(end - event->layout.time_from_end, record->swap);
 	if (record->time == UINT64_MAX)
 		record->time = 0;
 	return true;

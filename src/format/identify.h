@@ -14,7 +14,7 @@ static ALWAYS_INLINE bool identify_sample(const struct metadata *metadata, struc
 	if (unlikely(!metadata->events.count))
 		return true;
 	const struct event *event = metadata->events.items[0];
-	unsigned id_at = event->layout.sample_id_at;
+	unsigned id_at = event->layout.id_offset;
 
 	if (metadata->events.count > 1 && id_at) {
 		if (unlikely(record->size < id_at + 8))
@@ -27,8 +27,8 @@ static ALWAYS_INLINE bool identify_sample(const struct metadata *metadata, struc
 	record->event = event;
 	if (unlikely(record->size < event->layout.fixed_size))
 		return false;
-	if (likely(event->layout.sample_time_at))
-		record->time = load_u64(record->bytes + event->layout.sample_time_at, record->swap);
+	if (likely(event->layout.time_offset))
+		record->time = load_u64(record->bytes + event->layout.time_offset, record->swap);
 	return true;
 }
 

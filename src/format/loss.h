@@ -1,7 +1,7 @@
 /* Adds up what a recording says was lost; zeroed means nothing. */
 #pragma once
 
-#include "format/mark.h"
+#include "format/ext_record.h"
 #include "format/sideband.h"
 
 struct loss {
@@ -14,7 +14,7 @@ struct loss {
 static inline void loss_add(struct loss *loss, const struct record *record)
 {
 	const uint16_t dropped_by_filter = 1 << 15;
-	struct mark mark;
+	struct ext_record ext;
 	uint64_t count;
 
 	if (record->type == RECORD_LOST && lost_decode(record, &count))
@@ -22,8 +22,8 @@ static inline void loss_add(struct loss *loss, const struct record *record)
 	else if (record->type == RECORD_LOST_SAMPLES && !(record->misc & dropped_by_filter) &&
 		 lost_decode(record, &count))
 		loss->in_events += count;
-	else if (mark_decode(record, &mark) && mark.kind == MARK_LOST_SIDEBAND)
-		loss->sideband += take_u64(&mark.body);
+	else if (ext_record_decode(record, &ext) && ext.kind == EXT_LOST_SIDEBAND)
+		loss->sideband += take_u64(&ext.body);
 }
 
 /* The two kinds of record describe the same losses, and either may miss some. */

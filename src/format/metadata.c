@@ -18,13 +18,13 @@ bool metadata_feature(const struct metadata *metadata, enum feature feature, str
 	return bytes->data;
 }
 
-const char *metadata_text(const struct metadata *metadata, enum feature feature)
+const char *metadata_string(const struct metadata *metadata, enum feature feature)
 {
 	struct cursor c;
 
 	if (!metadata_feature(metadata, feature, &c))
 		return NULL;
-	const char *text = take_feature_text(&c);
+	const char *text = take_feature_string(&c);
 	return c.failed ? NULL : text;
 }
 
@@ -47,7 +47,7 @@ struct event *metadata_add_event(struct metadata *m, const uint8_t *attr, size_t
 	attr_decode(attr, size, m->swap, &event.attr);
 	event.layout = event_layout_of(&event.attr);
 	put_attr_name(&name, &event.attr);
-	event.name = arena_text(&m->storage, buffer_text(&name));
+	event.name = arena_strdup(&m->storage, buffer_string(&name));
 
 	struct event *kept = arena_copy(&m->storage, &event, sizeof event);
 	if (!event.stored_attr || !event.name || !kept || !array_push(&m->events, kept)) {
@@ -113,8 +113,8 @@ bool metadata_add_feature(struct metadata *m, unsigned feature, struct cursor by
 	/* A replaced feature stays in memory, since its bytes must not move. */
 	if (kept->data && (m->replaced_size += size) > MAX_REPLACED_BYTES)
 		return true;
-	if (!feature_is_sound(feature, bytes) ||
-	    (feature == FEATURE_EVENT_DESC && !event_descriptions_are_sound(bytes)) ||
+	if (!feature_is_valid(feature, bytes) ||
+	    (feature == FEATURE_EVENT_DESC && !event_descriptions_are_valid(bytes)) ||
 	    (feature == FEATURE_TRACING_DATA && size && !tracing_data_starts(data, size))) {
 		metadata_warn_of_feature(m, feature);
 		return true;

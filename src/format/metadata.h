@@ -1,5 +1,5 @@
-/* What a recording says about itself: its events, features and build-ids. format/facts.h reads the
- * features that have structure, and format/event_ids.h keeps the ids. */
+/* What a recording says about itself: its events, features and build-ids. format/feature_values.h
+ * reads the features that have structure, and format/event_ids.h keeps the ids. */
 #pragma once
 
 #include "base/buffer.h"
@@ -42,7 +42,7 @@ struct metadata {
 /* False if the recording lacks it. Tracing data is here however it travelled. */
 bool metadata_feature(const struct metadata *metadata, enum feature feature, struct cursor *bytes);
 /* HOSTNAME, OSRELEASE, VERSION, ARCH, CPUDESC or CPUID; NULL if absent. */
-const char *metadata_text(const struct metadata *metadata, enum feature feature);
+const char *metadata_string(const struct metadata *metadata, enum feature feature);
 
 /* These fail only for want of memory or past a limit. They copy what they are given, which is in
  * the recording's byte order. */

@@ -91,8 +91,8 @@ struct record {
 	uint32_t type;
 	uint16_t misc;
 	bool swap;
-	bool is_metadata; /* all that it says is now in the metadata, so a rewrite can drop it */
-	bool is_packed;	  /* it came out of a compressed record */
+	bool is_metadata;   /* all that it says is now in the metadata, so a rewrite can drop it */
+	bool is_compressed; /* it came out of a compressed record */
 	const struct event *event; /* NULL for user types, and for an unknown id */
 	uint64_t time;		   /* 0 when it has none */
 	uint64_t offset;	   /* in the input: its own, or its compressed record's */
@@ -113,7 +113,7 @@ static inline struct record record_at(const uint8_t *bytes)
 
 /* No clock gets this far. `perf record --off-cpu` gives such times to the totals that it adds at
  * the end, so that they sort last. */
-static inline bool time_is_false(uint64_t time)
+static inline bool time_is_sentinel(uint64_t time)
 {
 	return time > INT64_MAX;
 }

@@ -10,11 +10,11 @@
 	 PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP |       \
 	 PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE | PERF_SAMPLE_AUX)
 
-static inline struct words take_words(struct cursor *c, uint64_t count, size_t words_each)
+static inline struct u64_array take_words(struct cursor *c, uint64_t count, size_t words_each)
 {
 	const uint8_t *bytes = take_array(c, count, 8 * words_each);
 
-	return (struct words){ bytes, bytes ? count * words_each : 0, c->swap };
+	return (struct u64_array){ bytes, bytes ? count * words_each : 0, c->swap };
 }
 
 static inline uint64_t take_u64_if(struct cursor *c, uint64_t present)
@@ -46,29 +46,29 @@ static size_t counter_words(uint64_t format)
 	return 1 + !!(format & PERF_FORMAT_ID) + !!(format & PERF_FORMAT_LOST);
 }
 
-static inline struct words take_counters(struct cursor *c, uint64_t format)
+static inline struct u64_array take_counters(struct cursor *c, uint64_t format)
 {
 	size_t start = c->at;
 	uint64_t count = format & PERF_FORMAT_GROUP ? take_u64(c) : 1;
 
 	take_array(c, time_words(format), 8);
 	take_array(c, count, 8 * counter_words(format));
-	return (struct words){ c->data + start, c->failed ? 0 : (c->at - start) / 8, c->swap };
+	return (struct u64_array){ c->data + start, c->failed ? 0 : (c->at - start) / 8, c->swap };
 }
 
-struct words take_read_values(struct cursor *c, const struct perf_event_attr *attr)
+struct u64_array take_read_values(struct cursor *c, const struct perf_event_attr *attr)
 {
 	return take_counters(c, attr->read_format);
 }
 
-size_t read_value_count(const struct perf_event_attr *attr, const struct words *values)
+size_t read_value_count(const struct perf_event_attr *attr, const struct u64_array *values)
 {
 	if (!values->count)
 		return 0;
-	return attr->read_format & PERF_FORMAT_GROUP ? word_at(values, 0) : 1;
+	return attr->read_format & PERF_FORMAT_GROUP ? u64_at(values, 0) : 1;
 }
 
-struct read_value read_value_at(const struct perf_event_attr *attr, const struct words *values,
+struct read_value read_value_at(const struct perf_event_attr *attr, const struct u64_array *values,
 				size_t index)
 {
 	struct cursor c = cursor_over(values->bytes, values->count * 8, values->swap);
@@ -88,12 +88,12 @@ struct read_value read_value_at(const struct perf_event_attr *attr, const struct
 
 struct branch branch_at(const struct sample *sample, size_t index)
 {
-	const struct words *words = &sample->branches;
-	uint64_t flags = word_at(words, 3 * index + 2);
+	const struct u64_array *words = &sample->branches;
+	uint64_t flags = u64_at(words, 3 * index + 2);
 
 	return (struct branch){
-		.from = word_at(words, 3 * index),
-		.to = word_at(words, 3 * index + 1),
+		.from = u64_at(words, 3 * index),
+		.to = u64_at(words, 3 * index + 1),
 		.mispredicted = bit_field(flags, 0, 1, words->swap),
 		.predicted = bit_field(flags, 1, 1, words->swap),
 		.in_transaction = bit_field(flags, 2, 1, words->swap),
@@ -204,7 +204,7 @@ bool sample_decode(const struct record *record, struct sample *sample)
 	return !c.failed;
 }
 
-size_t trailer_size(const struct perf_event_attr *attr)
+size_t sample_id_size(const struct perf_event_attr *attr)
 {
 	const uint64_t fields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
 				PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
@@ -212,7 +212,7 @@ size_t trailer_size(const struct perf_event_attr *attr)
 	return attr->sample_id_all ? 8 * __builtin_popcountll(attr->sample_type & fields) : 0;
 }
 
-bool trailer_decode(const struct record *record, struct sample *sample)
+bool sample_id_decode(const struct record *record, struct sample *sample)
 {
 	clear_sample(sample);
 	sample->pid = sample->tid = sample->cpu = -1;
@@ -222,7 +222,7 @@ bool trailer_decode(const struct record *record, struct sample *sample)
 	uint64_t fields = attr->sample_id_all ? attr->sample_type : 0;
 	struct cursor c = record_body(record);
 
-	if (!take_bytes(&c, cursor_left(&c) - trailer_size(attr)))
+	if (!take_bytes(&c, cursor_left(&c) - sample_id_size(attr)))
 		return false;
 	take_thread(&c, fields, sample);
 	sample->time = take_u64_if(&c, fields & PERF_SAMPLE_TIME);

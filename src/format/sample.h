@@ -4,13 +4,13 @@
 #include "format/event.h"
 
 /* A run of u64 in the writer's byte order. */
-struct words {
+struct u64_array {
 	const uint8_t *bytes;
 	uint64_t count;
 	bool swap;
 };
 
-static inline uint64_t word_at(const struct words *words, size_t index)
+static inline uint64_t u64_at(const struct u64_array *words, size_t index)
 {
 	return load_u64(words->bytes + index * 8, words->swap);
 }
@@ -18,20 +18,20 @@ static inline uint64_t word_at(const struct words *words, size_t index)
 struct registers {
 	uint64_t abi;  /* PERF_SAMPLE_REGS_ABI_* */
 	uint64_t mask; /* one value per bit, lowest first */
-	struct words values;
+	struct u64_array values;
 };
 
 /* Absent fields are zero, except pid, tid and cpu (-1) and period (the attr's). */
 struct sample {
 	uint64_t ip, time, address, id, stream_id, period;
 	int32_t pid, tid, cpu;
-	struct words read_values;
-	struct words callchain; /* innermost first, with PERF_CONTEXT_* markers */
+	struct u64_array read_values;
+	struct u64_array callchain; /* innermost first, with PERF_CONTEXT_* markers */
 	const uint8_t *raw;
 	uint32_t raw_size;
-	struct words branches; /* from, to, flags for each; newest first */
+	struct u64_array branches; /* from, to, flags for each; newest first */
 	uint64_t branch_hardware_index;
-	struct words branch_counters;
+	struct u64_array branch_counters;
 	struct registers user_registers, interrupt_registers;
 	const uint8_t *stack;
 	uint64_t stack_size, stack_capacity; /* the valid bytes, and the room they were given */
@@ -44,8 +44,8 @@ struct sample {
 /* Both need only record->event->attr, and are false if the record is too short for it. */
 bool sample_decode(const struct record *record, struct sample *sample);
 /* Fills pid, tid, time, id, stream_id and cpu from a kernel record that is not a sample. */
-bool trailer_decode(const struct record *record, struct sample *sample);
-size_t trailer_size(const struct perf_event_attr *attr);
+bool sample_id_decode(const struct record *record, struct sample *sample);
+size_t sample_id_size(const struct perf_event_attr *attr);
 
 /* One counter of a sample's read values, or of a READ record. Values are running totals. */
 struct read_value {
@@ -53,10 +53,10 @@ struct read_value {
 };
 
 /* Takes the read values that the attr describes. */
-struct words take_read_values(struct cursor *c, const struct perf_event_attr *attr);
+struct u64_array take_read_values(struct cursor *c, const struct perf_event_attr *attr);
 /* One for a lone event, one per member for a group. */
-size_t read_value_count(const struct perf_event_attr *attr, const struct words *values);
-struct read_value read_value_at(const struct perf_event_attr *attr, const struct words *values,
+size_t read_value_count(const struct perf_event_attr *attr, const struct u64_array *values);
+struct read_value read_value_at(const struct perf_event_attr *attr, const struct u64_array *values,
 				size_t index);
 
 struct branch {
@@ -79,7 +79,7 @@ static inline bool register_value(const struct registers *registers, unsigned nu
 {
 	if (!registers->values.count || number >= 64 || !(registers->mask >> number & 1))
 		return false;
-	*value = word_at(&registers->values,
-			 __builtin_popcountll(registers->mask & ((UINT64_C(1) << number) - 1)));
+	*value = u64_at(&registers->values,
+			__builtin_popcountll(registers->mask & ((UINT64_C(1) << number) - 1)));
 	return true;
 }

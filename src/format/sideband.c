@@ -80,7 +80,7 @@ bool mmap_decode(const struct record *record, struct mmap_record *mmap)
 		mmap->protection = is_data ? PROT_READ : PROT_READ | PROT_EXEC;
 		mmap->flags = MAP_PRIVATE;
 	}
-	mmap->path = take_text(&c);
+	mmap->path = take_string(&c);
 	return !c.failed;
 }
 
@@ -91,7 +91,7 @@ bool comm_decode(const struct record *record, struct comm_record *comm)
 	comm->pid = take_u32(&c);
 	comm->tid = take_u32(&c);
 	comm->is_exec = record->misc & PERF_RECORD_MISC_COMM_EXEC;
-	comm->name = take_text(&c);
+	comm->name = take_string(&c);
 	return !c.failed;
 }
 
@@ -115,7 +115,7 @@ bool ksymbol_decode(const struct record *record, struct ksymbol_record *ksymbol)
 	ksymbol->length = take_u32(&c);
 	ksymbol->kind = take_u16(&c);
 	ksymbol->removed = take_u16(&c) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
-	ksymbol->name = take_text(&c);
+	ksymbol->name = take_string(&c);
 	return !c.failed;
 }
 
@@ -127,7 +127,7 @@ bool build_id_take(struct cursor *c, uint16_t misc, bool has_pid, struct build_i
 	bool has_size = field && misc & BUILD_ID_HAS_SIZE;
 
 	entry->build_id = build_id_from(field, has_size ? field[BUILD_ID_MAX_SIZE] : SIZE_MAX);
-	entry->path = take_text(c);
+	entry->path = take_string(c);
 	return !c->failed;
 }
 

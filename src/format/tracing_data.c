@@ -10,11 +10,11 @@ bool tracing_data_starts(const uint8_t *bytes, size_t size)
 struct tracepoint_walk tracepoint_walk_start(struct cursor c)
 {
 	take_bytes(&c, sizeof magic);
-	take_text(&c); /* version */
+	take_string(&c); /* version */
 	c.swap = take_u8(&c) != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
 	take_bytes(&c, 5); /* the sizes of a long and of a page */
 	for (int header = 0; header < 2; header++) {
-		take_text(&c);
+		take_string(&c);
 		take_bytes(&c, take_u64(&c));
 	}
 	uint32_t ftrace_formats = take_u32(&c);
@@ -44,7 +44,7 @@ static bool find_next_format(struct tracepoint_walk *walk)
 		if (!walk->systems_left || walk->rest.failed)
 			return false;
 		walk->systems_left--;
-		walk->system = take_text(&walk->rest);
+		walk->system = take_string(&walk->rest);
 		walk->formats_left = take_u32(&walk->rest);
 	}
 	walk->formats_left--;

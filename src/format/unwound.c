@@ -1,9 +1,9 @@
 #include "format/unwound.h"
 
 #include "format/encode.h"
-#include "format/short_stack.h"
+#include "format/truncated_stack.h"
 
-enum { MARKER_WORDS = 2 + SHORT_STACK_WORDS };
+enum { MARKER_WORDS = 2 + TRUNCATED_STACK_WORDS };
 
 void attr_drop_stack_copy(struct perf_event_attr *attr)
 {
@@ -19,7 +19,7 @@ void attr_drop_stack_copy(struct perf_event_attr *attr)
 static const uint8_t *start_of_registers(const struct perf_event_attr *attr,
 					 const struct sample *sample)
 {
-	const struct words *last = &sample->callchain;
+	const struct u64_array *last = &sample->callchain;
 
 	if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
 		last = sample->branch_counters.bytes ? &sample->branch_counters : &sample->branches;
@@ -28,32 +28,32 @@ static const uint8_t *start_of_registers(const struct perf_event_attr *attr,
 	return last->bytes + 8 * last->count;
 }
 
-static size_t words_before_user(const struct words *chain)
+static size_t words_before_user(const struct u64_array *chain)
 {
 	size_t count = 0;
 
-	while (count < chain->count && word_at(chain, count) != (uint64_t)PERF_CONTEXT_USER)
+	while (count < chain->count && u64_at(chain, count) != (uint64_t)PERF_CONTEXT_USER)
 		count++;
 	return count;
 }
 
 static void put_callers(struct buffer *b, struct callers callers)
 {
-	uint64_t ending[SHORT_STACK_WORDS];
+	uint64_t ending[TRUNCATED_STACK_WORDS];
 
 	for (int i = 0; callers.count && i < 2; i++)
 		put_u64(b, PERF_CONTEXT_USER);
 	for (size_t i = 0; i < callers.count; i++)
 		put_u64(b, callers.addresses[i]);
-	short_stack_encode(callers.short_reason, ending);
-	for (size_t i = 0; callers.short_reason && i < SHORT_STACK_WORDS; i++)
+	truncated_stack_encode(callers.short_reason, ending);
+	for (size_t i = 0; callers.short_reason && i < TRUNCATED_STACK_WORDS; i++)
 		put_u64(b, ending[i]);
 }
 
 void put_unwound_sample(struct buffer *b, const struct record *record, const struct sample *sample,
 			struct callers callers, unsigned too_deep_reason)
 {
-	const struct words *chain = &sample->callchain;
+	const struct u64_array *chain = &sample->callchain;
 	const uint8_t *body = record->bytes + RECORD_HEADER_SIZE,
 		      *end = record->bytes + record->size;
 	const uint8_t *after_chain = chain->bytes + 8 * chain->count;

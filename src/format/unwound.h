@@ -21,7 +21,7 @@ void attr_drop_stack_copy(struct perf_event_attr *attr);
 struct callers {
 	const uint64_t *addresses; /* innermost first */
 	size_t count;
-	unsigned short_reason; /* as in short_stack.h */
+	unsigned short_reason; /* as in truncated_stack.h */
 };
 
 /* The record's attr copies the stack, and the sample is the record decoded. With no callers, the

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "format/attr.h"
-#include "format/facts.h"
+#include "format/feature_values.h"
 #include "output/fields.h"
 
 /* Lists of names, with a space after each. They are indexed by value, or by bit. */

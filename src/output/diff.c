@@ -244,7 +244,7 @@ static void put_amount(struct buffer *b, const struct layout *layout, const char
 		put_format(&text, "%s%.2f", sign, (double)amount / NS_PER_MS);
 	else
 		put_format(&text, "%s%" PRIu64, sign, amount);
-	put_format(b, "  %*s", layout->amount_width, buffer_text(&text));
+	put_format(b, "  %*s", layout->amount_width, buffer_string(&text));
 }
 
 static double share(const struct layout *layout, const struct row *row, enum side side)

@@ -34,14 +34,14 @@ static void put_index(struct buffer *b, size_t index)
 	put_text(b, ": ");
 }
 
-static void put_callchain(struct buffer *b, const struct words *chain)
+static void put_callchain(struct buffer *b, const struct u64_array *chain)
 {
 	put_text(b, "... FP chain: nr:");
 	put_decimal(b, chain->count);
 	put_u8(b, '\n');
 	for (size_t i = 0; i < chain->count; i++) {
 		put_index(b, i);
-		put_hex_digits(b, word_at(chain, i), 16);
+		put_hex_digits(b, u64_at(chain, i), 16);
 		put_u8(b, '\n');
 	}
 }
@@ -61,7 +61,7 @@ static void put_branches(struct buffer *b, const struct sample *sample, uint64_t
 			   branch.predicted ? 'P' : ' ', branch.aborted ? 'A' : ' ',
 			   branch.in_transaction ? 'T' : ' ', branch.type);
 		if (sample->branch_counters.count)
-			put_format(b, " counters %#" PRIx64, word_at(&sample->branch_counters, i));
+			put_format(b, " counters %#" PRIx64, u64_at(&sample->branch_counters, i));
 		put_u8(b, '\n');
 	}
 }
@@ -76,11 +76,11 @@ static void put_registers(struct buffer *b, const char *kind, const struct regis
 		   registers->abi == PERF_SAMPLE_REGS_ABI_32 ? "32-bit" : "64-bit");
 	for (size_t i = 0; i < registers->values.count; i++, mask &= mask - 1)
 		put_format(b, ".... reg%-2d 0x%016" PRIx64 "\n", __builtin_ctzll(mask),
-			   word_at(&registers->values, i));
+			   u64_at(&registers->values, i));
 }
 
 static void put_read_values(struct buffer *b, const struct perf_event_attr *attr,
-			    const struct words *values)
+			    const struct u64_array *values)
 {
 	size_t count = read_value_count(attr, values);
 
@@ -169,7 +169,7 @@ static void put_entries(struct buffer *b, struct cursor c, size_t entry_size, co
 static void put_lists(struct buffer *b, const struct record *record)
 {
 	struct cursor c = record_body(record);
-	struct words values;
+	struct u64_array values;
 
 	switch (record->type) {
 	case RECORD_READ:
@@ -217,7 +217,7 @@ void put_dump(struct buffer *b, const struct metadata *metadata, const struct re
 	bool is_sample = record->type == RECORD_SAMPLE;
 	struct sample sample;
 	bool is_decoded =
-		is_sample ? sample_decode(record, &sample) : trailer_decode(record, &sample);
+		is_sample ? sample_decode(record, &sample) : sample_id_decode(record, &sample);
 
 	put_place(b, record, is_decoded ? sample.cpu : -1);
 	if (is_sample && is_decoded) {

@@ -32,7 +32,7 @@ static void put_field(struct buffer *b, char kind, struct cursor *c)
 	case 's':
 		return put_rest_as_text(b, c);
 	case 't':
-		return put_name(b, take_feature_text(c));
+		return put_name(b, take_feature_string(c));
 	default:
 		take_u32(c);
 	}

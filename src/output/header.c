@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "format/facts.h"
+#include "format/feature_values.h"
 #include "output/attr_text.h"
 #include "output/fields.h"
 
@@ -33,10 +33,10 @@ static void put_cpu_counts(struct buffer *b, const struct metadata *metadata)
 
 static void put_cmdline(struct buffer *b, const struct metadata *metadata)
 {
-	struct text_walk words = metadata_command_line(metadata);
+	struct string_iter words = metadata_command_line(metadata);
 
 	put_text(b, "# cmdline : ");
-	for (const char *word; (word = next_text(&words)); put_u8(b, ' '))
+	for (const char *word; (word = next_string(&words)); put_u8(b, ' '))
 		put_name(b, word);
 	put_u8(b, '\n');
 }
@@ -221,7 +221,7 @@ static void put_pmu_capabilities(struct buffer *b, struct cursor c)
 
 		/* The PMU's name comes last. */
 		for (uint64_t texts = 2 * (uint64_t)take_u32(&c); texts; texts--)
-			take_feature_text(&c);
+			take_feature_string(&c);
 		put_fields(b, "# %t pmu capabilities: ", &c);
 		put_list_line(b, "%t=%t", &capabilities);
 	}
@@ -231,9 +231,9 @@ static void put_simpleperf_facts(struct buffer *b, struct cursor c)
 {
 	while (cursor_left(&c) && !c.failed) {
 		put_text(b, "# simpleperf ");
-		put_name(b, take_text(&c));
+		put_name(b, take_string(&c));
 		put_text(b, " : ");
-		put_name(b, take_text(&c));
+		put_name(b, take_string(&c));
 		put_u8(b, '\n');
 	}
 }
@@ -327,7 +327,7 @@ static void put_missing_features(struct buffer *b, const struct metadata *metada
 
 void put_header(struct buffer *b, const struct reader *reader, bool in_full)
 {
-	const struct reader_facts *facts = reader_facts(reader);
+	const struct reader_info *facts = reader_info(reader);
 	const struct metadata *metadata = reader_metadata(reader);
 	struct cursor bytes;
 

@@ -30,7 +30,7 @@ static bool add_address(struct hits *hits, const struct address_space *maps, uin
 	if (file->recorded_id.size)
 		return intern_add(&hits->ids, file->recorded_id.bytes, BUILD_ID_MAX_SIZE) !=
 		       INTERN_NONE;
-	return intern_text(&hits->paths, file->path);
+	return intern_string(&hits->paths, file->path);
 }
 
 static bool add_sample(struct hits *hits, const struct sample *sample)
@@ -39,7 +39,7 @@ static bool add_sample(struct hits *hits, const struct sample *sample)
 	bool ok = add_address(hits, maps, sample->ip);
 
 	for (size_t i = 0; ok && i < sample->callchain.count; i++) {
-		uint64_t address = word_at(&sample->callchain, i);
+		uint64_t address = u64_at(&sample->callchain, i);
 
 		ok = address >= PERF_CONTEXT_MAX || add_address(hits, maps, address);
 	}

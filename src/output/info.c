@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "format/facts.h"
+#include "format/feature_values.h"
 #include "output/attr_text.h"
 #include "output/fields.h"
 
@@ -21,7 +21,7 @@ static const char *byte_order(const struct metadata *metadata)
 /* "perf 6.1", "simpleperf 1.build.7820434", "perfreel 0.1.0"; nothing if the file does not say. */
 static void put_writer(struct buffer *b, const struct metadata *metadata)
 {
-	const char *version = metadata_text(metadata, FEATURE_VERSION);
+	const char *version = metadata_string(metadata, FEATURE_VERSION);
 	const char *simpleperf = metadata_simpleperf_fact(metadata, "simpleperf_version");
 	struct cursor unused;
 
@@ -57,7 +57,7 @@ static void put_line(struct buffer *b, const char *label, const char *text)
 
 static void put_container_lines(struct buffer *b, const struct reader *reader)
 {
-	const struct reader_facts *facts = reader_facts(reader);
+	const struct reader_info *facts = reader_info(reader);
 	const struct metadata *metadata = reader_metadata(reader);
 	struct compression compression;
 
@@ -71,15 +71,15 @@ static void put_container_lines(struct buffer *b, const struct reader *reader)
 		 facts->is_complete	 ? "complete"
 		 : facts->damaged_places ? "damaged"
 					 : "unfinished or cut");
-	if (!facts->packed_size)
+	if (!facts->compressed_size)
 		return;
 	put_label(b, "compression");
 	put_text(b, "zstd");
 	if (metadata_compression(metadata, &compression))
 		put_format(b, " level %" PRId32, (int32_t)compression.level);
-	put_format(b, ", %s to %s (%.1f times)\n", describe_size(facts->unpacked_size).text,
-		   describe_size(facts->packed_size).text,
-		   (double)facts->unpacked_size / facts->packed_size);
+	put_format(b, ", %s to %s (%.1f times)\n", describe_size(facts->uncompressed_size).text,
+		   describe_size(facts->compressed_size).text,
+		   (double)facts->uncompressed_size / facts->compressed_size);
 }
 
 static void put_machine_lines(struct buffer *b, const struct metadata *metadata)
@@ -90,13 +90,13 @@ static void put_machine_lines(struct buffer *b, const struct metadata *metadata)
 	uint64_t kib;
 
 	put_writer(&writer, metadata);
-	put_line(b, "written by", buffer_text(&writer));
+	put_line(b, "written by", buffer_string(&writer));
 	put_command_line(&command, metadata);
-	put_line(b, "command", buffer_text(&command));
-	put_line(b, "host", metadata_text(metadata, FEATURE_HOSTNAME));
-	put_line(b, "kernel", metadata_text(metadata, FEATURE_OSRELEASE));
+	put_line(b, "command", buffer_string(&command));
+	put_line(b, "host", metadata_string(metadata, FEATURE_HOSTNAME));
+	put_line(b, "kernel", metadata_string(metadata, FEATURE_OSRELEASE));
 	put_line(b, "arch", metadata_arch(metadata));
-	put_line(b, "processor", metadata_text(metadata, FEATURE_CPUDESC));
+	put_line(b, "processor", metadata_string(metadata, FEATURE_CPUDESC));
 	if (metadata_cpus(metadata, &available, &online)) {
 		put_label(b, "CPUs");
 		put_format(b, "%" PRIu32 " of %" PRIu32 " online\n", online, available);
@@ -187,13 +187,13 @@ static void put_comma(struct buffer *b, const char *space)
 
 static void put_compression_member(struct buffer *b, const struct reader *reader)
 {
-	const struct reader_facts *facts = reader_facts(reader);
+	const struct reader_info *facts = reader_info(reader);
 	struct compression compression;
 	bool is_declared =
 		metadata_compression(reader_metadata(reader), &compression) && compression.kind;
 
 	put_key(b, "compression");
-	if (!is_declared && !facts->packed_size) {
+	if (!is_declared && !facts->compressed_size) {
 		put_text(b, "null");
 		return;
 	}
@@ -203,31 +203,31 @@ static void put_compression_member(struct buffer *b, const struct reader *reader
 	else
 		put_text(b, "null");
 	put_format(b, ", \"compressed_bytes\": %" PRIu64 ", \"uncompressed_bytes\": %" PRIu64 "}",
-		   facts->packed_size, facts->unpacked_size);
+		   facts->compressed_size, facts->uncompressed_size);
 }
 
 static void put_machine_members(struct buffer *b, const struct metadata *metadata)
 {
 	SCOPED_BUFFER writer = { 0 };
-	struct text_walk words = metadata_command_line(metadata);
+	struct string_iter words = metadata_command_line(metadata);
 	uint32_t available, online;
 	uint64_t kib;
 	bool has_cpus = metadata_cpus(metadata, &available, &online);
 	bool has_memory = metadata_memory(metadata, &kib);
 
 	put_writer(&writer, metadata);
-	put_text_member(b, "writer", buffer_text(&writer));
+	put_text_member(b, "writer", buffer_string(&writer));
 	put_text_member(b, "arch", metadata_arch(metadata));
-	put_text_member(b, "hostname", metadata_text(metadata, FEATURE_HOSTNAME));
-	put_text_member(b, "os_release", metadata_text(metadata, FEATURE_OSRELEASE));
-	put_text_member(b, "cpu_description", metadata_text(metadata, FEATURE_CPUDESC));
-	put_text_member(b, "cpu_id", metadata_text(metadata, FEATURE_CPUID));
+	put_text_member(b, "hostname", metadata_string(metadata, FEATURE_HOSTNAME));
+	put_text_member(b, "os_release", metadata_string(metadata, FEATURE_OSRELEASE));
+	put_text_member(b, "cpu_description", metadata_string(metadata, FEATURE_CPUDESC));
+	put_text_member(b, "cpu_id", metadata_string(metadata, FEATURE_CPUID));
 	put_number_member(b, "cpus_available", has_cpus, available);
 	put_number_member(b, "cpus_online", has_cpus, online);
 	put_number_member(b, "memory_bytes", has_memory, kib * KIB);
 	put_key(b, "command_line");
 	put_u8(b, '[');
-	for (const char *word; (word = next_text(&words));) {
+	for (const char *word; (word = next_string(&words));) {
 		put_comma(b, "");
 		put_json_text(b, word);
 	}
@@ -295,7 +295,7 @@ static void put_list_members(struct buffer *b, const struct metadata *metadata,
 
 void put_info_json(struct buffer *b, const struct reader *reader, const struct summary *summary)
 {
-	const struct reader_facts *facts = reader_facts(reader);
+	const struct reader_info *facts = reader_info(reader);
 	const struct metadata *metadata = reader_metadata(reader);
 
 	put_format(b, "{\n  \"format\": \"%s\"", format_names[facts->format]);

@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "base/digits.h"
-#include "format/facts.h"
+#include "format/feature_values.h"
 #include "stream/reader.h"
 
 struct json {
@@ -34,7 +34,7 @@ static void put_header_number(struct buffer *b, const char *key, uint64_t number
 
 static void put_layout(struct buffer *b, const struct reader *reader)
 {
-	const struct reader_facts *input = reader_facts(reader);
+	const struct reader_info *input = reader_info(reader);
 	char date[32] = "";
 	struct tm parts;
 
@@ -51,11 +51,11 @@ static void put_machine(struct buffer *b, const struct metadata *metadata)
 	uint32_t available = 0, online = 0;
 	struct clock_data clock;
 
-	put_header_text(b, "hostname", metadata_text(metadata, FEATURE_HOSTNAME));
-	put_header_text(b, "os-release", metadata_text(metadata, FEATURE_OSRELEASE));
+	put_header_text(b, "hostname", metadata_string(metadata, FEATURE_HOSTNAME));
+	put_header_text(b, "os-release", metadata_string(metadata, FEATURE_OSRELEASE));
 	put_header_text(b, "arch", metadata_arch(metadata));
-	put_header_text(b, "cpu-desc", metadata_text(metadata, FEATURE_CPUDESC));
-	put_header_text(b, "cpuid", metadata_text(metadata, FEATURE_CPUID));
+	put_header_text(b, "cpu-desc", metadata_string(metadata, FEATURE_CPUDESC));
+	put_header_text(b, "cpuid", metadata_string(metadata, FEATURE_CPUID));
 	metadata_cpus(metadata, &available, &online);
 	put_header_number(b, "nrcpus-online", online);
 	put_header_number(b, "nrcpus-avail", available);
@@ -69,16 +69,16 @@ static void put_machine(struct buffer *b, const struct metadata *metadata)
 static void put_opening(struct buffer *b, const struct profile *profile)
 {
 	const struct metadata *metadata = profile_metadata(profile);
-	struct text_walk words = metadata_command_line(metadata);
+	struct string_iter words = metadata_command_line(metadata);
 	const char *comma = "";
 
 	put_text(b, "{\n\t\"linux-perf-json-version\": 1,\n\t\"headers\": {\n"
 		    "\t\t\"header-version\": 1");
 	put_layout(b, profile_reader(profile));
 	put_machine(b, metadata);
-	put_header_text(b, "perf-version", metadata_text(metadata, FEATURE_VERSION));
+	put_header_text(b, "perf-version", metadata_string(metadata, FEATURE_VERSION));
 	put_text(b, ",\n\t\t\"cmdline\": [");
-	for (const char *word; (word = next_text(&words)); comma = ",") {
+	for (const char *word; (word = next_string(&words)); comma = ",") {
 		put_format(b, "%s\n\t\t\t", comma);
 		put_json_text(b, word);
 	}
@@ -185,7 +185,7 @@ bool json_export(struct profile *profile, struct output_file *out, struct reel_e
 	struct json json = { .profile = profile, .out = out };
 	const struct profile_sink sink = {
 		.context = &json,
-		.with_false_times = true,
+		.with_sentinel_times = true,
 		.format = format_sample,
 		.write = write_samples,
 		.label = label_frame,

@@ -55,7 +55,7 @@ static uint32_t find_label(struct labels *labels, const struct frame *frame)
 {
 	SCOPED_BUFFER key = { 0 };
 	struct label label = {
-		.module = intern_text(&labels->modules, frame->module->name),
+		.module = intern_string(&labels->modules, frame->module->name),
 		.kind = frame->module->kind,
 		.is_inlined = frame->inline_depth && labels->match == MATCH_FUNCTION,
 	};

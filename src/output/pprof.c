@@ -141,7 +141,7 @@ static uint32_t name_type(struct pprof *p, const struct profile_event *event, en
 	while (!name.failed && intern_add(&p->type_names, name.data, name.size) < taken)
 		put_format(&name, "_%u", event->index + 1);
 	p->failed |= name.failed;
-	return string_of(p, buffer_text(&name));
+	return string_of(p, buffer_string(&name));
 }
 
 static void put_type(struct pprof *p, unsigned field, uint32_t name, bool is_time)
@@ -157,7 +157,7 @@ static bool put_types(struct pprof *p, enum time_kind kind)
 	const struct profile_event *shown = NULL;
 	uint32_t shown_name = 0;
 
-	if (string_of(p, "") != 0 || !intern_text(&p->type_names, "samples") ||
+	if (string_of(p, "") != 0 || !intern_string(&p->type_names, "samples") ||
 	    !array_extend(&p->column_by_event, profile_event_count(p->profile)))
 		return false;
 	put_type(p, PROFILE_SAMPLE_TYPE, string_of(p, "samples"), false);

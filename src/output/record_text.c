@@ -5,7 +5,7 @@
 
 #include "base/digits.h"
 #include "format/attr.h"
-#include "format/mark.h"
+#include "format/ext_record.h"
 #include "output/attr_text.h"
 #include "output/fields.h"
 
@@ -229,13 +229,13 @@ static void put_feature_record(struct buffer *b, struct cursor *c)
 
 static void put_mark(struct buffer *b, const struct record *record)
 {
-	struct mark mark;
+	struct ext_record ext;
 
-	if (!mark_decode(record, &mark))
+	if (!ext_record_decode(record, &ext))
 		return;
-	put_format(b, " perfreel mark %" PRIu32 " version %" PRIu32, mark.kind, mark.version);
-	if (mark.kind == MARK_LOST_SIDEBAND)
-		put_fields(b, ": lost sideband: %U", &mark.body);
+	put_format(b, " perfreel mark %" PRIu32 " version %" PRIu32, ext.kind, ext.version);
+	if (ext.kind == EXT_LOST_SIDEBAND)
+		put_fields(b, ": lost sideband: %U", &ext.body);
 }
 
 static void put_body(struct buffer *b, const struct metadata *metadata, const struct record *record)

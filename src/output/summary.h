@@ -44,7 +44,7 @@ static inline bool summary_add(struct summary *summary, const struct record *rec
 	if (!array_extend(&summary->events, (size_t)record->event->index + 1))
 		return fail_no_memory(err);
 	summary->events.items[record->event->index].samples++;
-	if (unlikely(time_is_false(record->time)))
+	if (unlikely(time_is_sentinel(record->time)))
 		return true;
 	/* 0, which means none, wraps round to the latest time of all. */
 	if (unlikely(record->time - 1 < summary->first_time - 1))

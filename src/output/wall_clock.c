@@ -1,13 +1,13 @@
 #include "output/wall_clock.h"
 
 #include "base/system.h"
-#include "format/facts.h"
+#include "format/feature_values.h"
 #include "stream/reader.h"
 
 uint64_t wall_clock_at(const struct profile *profile, uint64_t time)
 {
 	const struct metadata *metadata = profile_metadata(profile);
-	time_t modified = reader_facts(profile_reader(profile))->modified;
+	time_t modified = reader_info(profile_reader(profile))->modified;
 	struct clock_data clock;
 	uint64_t first;
 

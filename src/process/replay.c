@@ -1,7 +1,7 @@
 #include "process/replay.h"
 
 struct replay {
-	struct trailer trailer;
+	struct sample_id sample_id;
 	struct buffer *out;
 };
 
@@ -10,8 +10,8 @@ static void put_mapping(void *context, const struct mapping *mapping)
 	struct replay *replay = context;
 	const struct mapped_file *file = mapping->file;
 	struct mmap_record mmap = {
-		.pid = replay->trailer.pid,
-		.tid = replay->trailer.tid,
+		.pid = replay->sample_id.pid,
+		.tid = replay->sample_id.tid,
 		.start = mapping->start,
 		.length = mapping->end - mapping->start,
 		.file_offset = mapping->file_offset,
@@ -34,9 +34,9 @@ static void put_mapping(void *context, const struct mapping *mapping)
 	if (file->kind == MAPPED_KERNEL && !mmap.start && mapping->end == UINT64_MAX)
 		mmap.length = 0;
 	if (file->kind == MAPPED_KSYMBOL)
-		put_ksymbol_record(replay->out, &ksymbol, &replay->trailer);
+		put_ksymbol_record(replay->out, &ksymbol, &replay->sample_id);
 	else
-		put_mmap_record(replay->out, &mmap, &replay->trailer);
+		put_mmap_record(replay->out, &mmap, &replay->sample_id);
 }
 
 static void put_task(struct replay *replay, const struct task *task)
@@ -48,16 +48,16 @@ static void put_task(struct replay *replay, const struct task *task)
 		.tid = thread->tid,
 		.parent_pid = leads ? task->parent_pid : thread->pid,
 		.parent_tid = leads ? task->parent_tid : thread->pid,
-		.time = replay->trailer.time,
+		.time = replay->sample_id.time,
 	};
 	struct comm_record comm = { .pid = thread->pid, .tid = thread->tid, .name = thread->name };
 
 	if (!thread->is_named)
 		return;
-	replay->trailer.tid = thread->tid;
+	replay->sample_id.tid = thread->tid;
 	put_task_record(replay->out, RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC, &fork,
-			&replay->trailer);
-	put_comm_record(replay->out, &comm, &replay->trailer);
+			&replay->sample_id);
+	put_comm_record(replay->out, &comm, &replay->sample_id);
 }
 
 static bool is_alive(const struct process *process)
@@ -73,24 +73,24 @@ static bool is_alive(const struct process *process)
 static void put_process(struct replay *replay, const struct process *process,
 			const struct task *leader)
 {
-	replay->trailer.pid = process->pid;
+	replay->sample_id.pid = process->pid;
 	if (leader)
 		put_task(replay, leader);
 	for (const struct task *task = process->tasks; task; task = task->next)
 		if (task != leader && !task->has_exited)
 			put_task(replay, task);
-	replay->trailer.tid = process->pid;
+	replay->sample_id.tid = process->pid;
 	if (process->maps)
 		mappings_visit(process->maps->top, put_mapping, replay);
 }
 
-void process_table_replay(const struct process_table *table, const struct trailer *trailer,
+void process_table_replay(const struct process_table *table, const struct sample_id *sample_id,
 			  struct buffer *out)
 {
-	struct replay replay = { *trailer, out };
+	struct replay replay = { *sample_id, out };
 
-	replay.trailer.pid = -1;
-	replay.trailer.tid = 0;
+	replay.sample_id.pid = -1;
+	replay.sample_id.tid = 0;
 	if (table->kernel) {
 		mappings_visit(table->kernel->beneath, put_mapping, &replay);
 		mappings_visit(table->kernel->top, put_mapping, &replay);

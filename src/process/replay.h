@@ -7,5 +7,5 @@
 /* Appends the kernel's maps and symbols, then for each living process its threads (FORK, COMM) and
  * its mappings (MMAP2, with each file's build_id). Every record ends with this trailer, but with
  * its own pid and tid. */
-void process_table_replay(const struct process_table *table, const struct trailer *trailer,
+void process_table_replay(const struct process_table *table, const struct sample_id *sample_id,
 			  struct buffer *out);

@@ -57,7 +57,7 @@ static void decode(const struct record *record, struct sample *fields)
 {
 	if (likely(record->type == RECORD_SAMPLE)
 		    ? !sample_decode(record, fields)
-		    : !record->event || !trailer_decode(record, fields))
+		    : !record->event || !sample_id_decode(record, fields))
 		*fields = (struct sample){ .pid = -1, .tid = -1, .cpu = -1 };
 }
 

@@ -11,7 +11,7 @@ struct waiting_sample {
 
 typedef ARRAY(struct waiting_sample) sample_queue;
 
-struct words deferred_chain(const struct record *record)
+struct u64_array deferred_chain(const struct record *record)
 {
 	struct cursor body = record_body(record);
 
@@ -19,7 +19,7 @@ struct words deferred_chain(const struct record *record)
 	uint64_t count = take_u64(&body);
 	const uint8_t *bytes = take_array(&body, count, sizeof(uint64_t));
 
-	return (struct words){ bytes, bytes ? count : 0, record->swap };
+	return (struct u64_array){ bytes, bytes ? count : 0, record->swap };
 }
 
 static bool find_cookie(const struct record *record, uint64_t *cookie)
@@ -30,9 +30,9 @@ static bool find_cookie(const struct record *record, uint64_t *cookie)
 		return false;
 	size_t count = sample.callchain.count;
 
-	if (count < 2 || word_at(&sample.callchain, count - 2) != CONTEXT_USER_DEFERRED)
+	if (count < 2 || u64_at(&sample.callchain, count - 2) != CONTEXT_USER_DEFERRED)
 		return false;
-	*cookie = word_at(&sample.callchain, count - 1);
+	*cookie = u64_at(&sample.callchain, count - 1);
 	return true;
 }
 

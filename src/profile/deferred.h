@@ -25,4 +25,4 @@ bool deferred_release_all(struct deferred *deferred, struct reel_error *err);
 void deferred_free(struct deferred *deferred);
 
 /* The frames of a CALLCHAIN_DEFERRED; none if it is cut short. */
-struct words deferred_chain(const struct record *record);
+struct u64_array deferred_chain(const struct record *record);

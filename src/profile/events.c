@@ -171,7 +171,7 @@ static bool fail_no_such_event(const struct events *events, const char *typed,
 	array_for (event, &events->all)
 		put_format(&names, "%s%s", names.size ? ", " : "", (*event)->name);
 	fail(err, REEL_INVALID, "--event: the recording has no event '%s'", typed);
-	return advise(err, "it has %s", buffer_text(&names));
+	return advise(err, "it has %s", buffer_string(&names));
 }
 
 bool events_check_names(const struct events *events, struct reel_error *err)

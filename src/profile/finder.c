@@ -109,7 +109,7 @@ static const struct frame *name_anew(struct finder *f, const struct place *place
 
 	f->failed |= !frame;
 	if (!frame)
-		return f->shared->frames.blocked_mark;
+		return f->shared->frames.blocked_frame;
 	*finder_slot(f, tag, place->offset) = (struct cached_place){ tag, place->offset, frame };
 	return frame;
 }

@@ -11,7 +11,7 @@ enum { CACHE_BITS = 16, EARLIER_REGIONS = 4 };
 struct naming_context {
 	struct modules modules;
 	struct frames frames;
-	enum unwind_machine machine; /* of the input being read */
+	enum unwind_arch arch; /* of the input being read */
 };
 
 struct cached_place {

@@ -228,10 +228,10 @@ const struct frame *frames_at(struct frames *frames, const struct place *place)
 	return add_frames(frames, &key, &naming);
 }
 
-static const struct frame *new_mark(struct frames *frames, const struct modules *modules,
-				    const char *name)
+static const struct frame *new_pseudo_frame(struct frames *frames, const struct modules *modules,
+					    const char *name)
 {
-	struct place_key key = { &modules->unknown[CODE_MARK].module };
+	struct place_key key = { &modules->unknown[CODE_PSEUDO].module };
 	struct naming naming = { .symbol.name = name, .count = 1 };
 
 	return new_frames(frames, &frames->places[0].storage, &key, &naming);
@@ -245,16 +245,16 @@ bool frames_init(struct frames *frames, const struct profile_options *options,
 	for (size_t i = 0; i < SHARD_COUNT; i++)
 		frames->places[i] = frames->functions[i] =
 			(struct shard){ .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP };
-	frames->blocked_mark = new_mark(frames, modules, "[blocked]");
-	frames->preempted_mark = new_mark(frames, modules, "[preempted]");
-	bool ok = frames->blocked_mark && frames->preempted_mark;
+	frames->blocked_frame = new_pseudo_frame(frames, modules, "[blocked]");
+	frames->preempted_frame = new_pseudo_frame(frames, modules, "[preempted]");
+	bool ok = frames->blocked_frame && frames->preempted_frame;
 
 	for (enum stack_end end = STACK_COMPLETE + 1; ok && end < STACK_END_COUNT; end++) {
 		char name[96];
 
 		snprintf(name, sizeof name, "[truncated: %s]", stack_end_reason(end));
-		frames->short_marks[end] = new_mark(frames, modules, name);
-		ok = frames->short_marks[end];
+		frames->truncated_frames[end] = new_pseudo_frame(frames, modules, name);
+		ok = frames->truncated_frames[end];
 	}
 	return ok || fail_no_memory(err);
 }

@@ -25,7 +25,7 @@ enum { SHARD_COUNT = 32 };
 struct frames {
 	const struct profile_options *options;
 	const struct profile_sink *sink;
-	const struct frame *short_marks[STACK_END_COUNT], *blocked_mark, *preempted_mark;
+	const struct frame *truncated_frames[STACK_END_COUNT], *blocked_frame, *preempted_frame;
 
 	struct shard places[SHARD_COUNT], functions[SHARD_COUNT]; /* locked in this order */
 };

@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "format/facts.h"
+#include "format/feature_values.h"
 #include "stream/reader.h"
 
 bool input_is_stream(const char *path)

@@ -52,8 +52,8 @@ static struct module_state *intern_module(struct modules *modules, const struct 
 	if (number != INTERN_NONE && array_extend(&modules->by_key, (size_t)number + 1))
 		state = modules->by_key.items[number];
 	if (!state && number < modules->by_key.count) {
-		const char *path = arena_text(&modules->storage, module->path);
-		const char *name = arena_text(&modules->storage, module->name);
+		const char *path = arena_strdup(&modules->storage, module->path);
+		const char *name = arena_strdup(&modules->storage, module->name);
 
 		state = path && name ? arena_copy(&modules->storage, model, sizeof *model) : NULL;
 		if (state) {

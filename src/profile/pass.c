@@ -1,9 +1,9 @@
 #include "profile/pass.h"
 
 #include "format/event_ids.h"
-#include "format/facts.h"
+#include "format/ext_record.h"
+#include "format/feature_values.h"
 #include "format/loss.h"
-#include "format/mark.h"
 #include "profile/deferred.h"
 #include "profile/survey.h"
 #include "profile/waits.h"
@@ -44,9 +44,9 @@ static bool needs_maps(const struct pass *p)
 static bool tell_of_events(struct pass *p, struct reel_error *err)
 {
 	const struct profile_sink *sink = p->o.sink;
-	const char *machine = metadata_arch(p->metadata);
+	const char *arch = metadata_arch(p->metadata);
 
-	p->o.naming->machine = machine ? unwind_machine_named(machine) : UNWIND_UNSUPPORTED;
+	p->o.naming->arch = arch ? unwind_arch_named(arch) : UNWIND_UNSUPPORTED;
 	p->events_are_stale = false;
 	p->needs_threads = needs_maps(p) || p->o.filter->looks_at_threads ||
 			   p->o.profile->time_kind != TIME_CPU || p->o.events->defers_callchains;
@@ -58,7 +58,7 @@ static bool update_events(struct pass *p, struct reel_error *err)
 	if (++p->event_updates > MAX_EVENT_UPDATES)
 		return fail(err, REEL_UNSUPPORTED,
 			    "%s: its events change more than %d times among its samples",
-			    reader_facts(p->o.reader)->name, MAX_EVENT_UPDATES);
+			    reader_info(p->o.reader)->name, MAX_EVENT_UPDATES);
 	return batches_drain(p->o.batches, err) && events_update(p->o.events, p->metadata, err) &&
 	       tell_of_events(p, err);
 }
@@ -182,7 +182,7 @@ static inline bool take_sample(struct pass *p, const struct record *record, stru
 	struct entry own, *entry = unlikely(has_counters) ? &own : batches_next(p->o.batches);
 
 	entry->record = *record;
-	entry->time = unlikely(time_is_false(record->time)) && !p->o.sink->with_false_times
+	entry->time = unlikely(time_is_sentinel(record->time)) && !p->o.sink->with_sentinel_times
 			      ? p->now
 			      : record->time;
 	entry->deferred = NULL;
@@ -219,15 +219,15 @@ static bool apply_sideband(struct pass *p, const struct record *record, struct r
 
 static bool take_names(struct pass *p, const struct record *record, struct reel_error *err)
 {
-	struct mark mark;
+	struct ext_record ext;
 
-	if (!mark_decode(record, &mark) || mark.kind != MARK_NAMES)
+	if (!ext_record_decode(record, &ext) || ext.kind != EXT_NAMES)
 		return true;
-	if (mark.version != JOURNAL_VERSION) {
+	if (ext.version != JOURNAL_VERSION) {
 		fail(err, REEL_UNSUPPORTED, "the embedded names are of a newer format");
 		return advise(err, "use a newer perfreel");
 	}
-	if (binaries_read_page(p->o.naming->modules.binaries, mark.body, err))
+	if (binaries_read_page(p->o.naming->modules.binaries, ext.body, err))
 		return true;
 	err->offset = record->offset;
 	return outlive_damage(p, err);
@@ -278,10 +278,10 @@ static bool tie_to_author(struct pass *p, struct entry *entry, struct reel_error
 {
 	const struct record *record = &entry->record;
 	struct cursor body = record_body(record);
-	struct sample trailer;
+	struct sample sample_id;
 
-	if (!record->event || !trailer_decode(record, &trailer))
-		trailer.pid = trailer.tid = -1;
+	if (!record->event || !sample_id_decode(record, &sample_id))
+		sample_id.pid = sample_id.tid = -1;
 	if (!record->time && (record->type == RECORD_COMM || record->type == RECORD_MMAP ||
 			      record->type == RECORD_MMAP2)) {
 		int32_t pid = take_u32(&body), tid = take_u32(&body);
@@ -289,15 +289,15 @@ static bool tie_to_author(struct pass *p, struct entry *entry, struct reel_error
 		if (process_table_find(&p->table, pid, tid))
 			return tie_to_thread(p, entry, pid, tid, err);
 	}
-	return tie_to_thread(p, entry, trailer.pid, trailer.tid, err);
+	return tie_to_thread(p, entry, sample_id.pid, sample_id.tid, err);
 }
 
 static void take_clock(struct pass *p, const struct record *record)
 {
-	struct mark mark;
+	struct ext_record ext;
 
-	if (mark_decode(record, &mark) && mark.kind == MARK_CLOCK)
-		p->clock = take_u64(&mark.body);
+	if (ext_record_decode(record, &ext) && ext.kind == EXT_CLOCK)
+		p->clock = take_u64(&ext.body);
 }
 
 static bool act_on_record(struct pass *p, const struct entry *entry, struct reel_error *err)
@@ -404,7 +404,7 @@ static inline bool take(struct pass *p, const struct record *record, struct reel
 		return false;
 	if (unlikely(modules_have_new_build_ids(&p->o.naming->modules)) && !take_build_ids(p, err))
 		return false;
-	if (likely(!time_is_false(record->time))) {
+	if (likely(!time_is_sentinel(record->time))) {
 		p->first_time = p->first_time ?: record->time;
 		p->now = MAX(p->now, record->time);
 	}
@@ -440,7 +440,7 @@ static void add_findings(const struct pass *p, struct findings *findings)
 	array_for (event, &p->metadata->events)
 		findings->cannot_unwind |= !p->o.sink->nameless &&
 					   (*event)->attr.sample_type & PERF_SAMPLE_STACK_USER &&
-					   p->o.naming->machine == UNWIND_UNSUPPORTED;
+					   p->o.naming->arch == UNWIND_UNSUPPORTED;
 }
 
 bool pass_run(const struct pass_options *options, struct reel_error *err)

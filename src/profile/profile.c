@@ -94,9 +94,9 @@ static bool prepare(struct profile *profile, struct reel_error *err)
 	    !(profile->first_reader = open_input(profile, 0, NULL, err)))
 		return false;
 	options->symbols.is_monotonic = is_on_monotonic_clock(profile_metadata(profile));
-	options->symbols.release = metadata_text(profile_metadata(profile), FEATURE_OSRELEASE);
+	options->symbols.release = metadata_string(profile_metadata(profile), FEATURE_OSRELEASE);
 	if (profile->inputs.count == 1)
-		options->symbols.finished = reader_facts(profile->first_reader)->modified;
+		options->symbols.finished = reader_info(profile->first_reader)->modified;
 	profile->binaries = binaries_new(&options->symbols, err);
 	modules_init(&profile->naming.modules, profile->binaries);
 	return profile->binaries &&
@@ -158,7 +158,7 @@ static bool read_input(struct profile *profile, struct reader *reader, const cha
 		       struct reel_error *err)
 {
 	struct reel_error *damage = &profile->findings.damage, outcome;
-	bool was_sound = damage->status == REEL_OK;
+	bool was_valid = damage->status == REEL_OK;
 	struct pass_options pass = {
 		.reader = reader,
 		.is_stream = input_is_stream(path),
@@ -173,19 +173,19 @@ static bool read_input(struct profile *profile, struct reader *reader, const cha
 
 	if (!pass_run(&pass, err))
 		return false;
-	bool is_sound = reader_outcome(reader, &outcome);
+	bool is_valid = reader_outcome(reader, &outcome);
 
 	/* That is our failure and not the input's, so what was read must not pass for all of it. */
-	if (!is_sound && (outcome.status == REEL_NO_MEMORY || outcome.status == REEL_SYSTEM)) {
+	if (!is_valid && (outcome.status == REEL_NO_MEMORY || outcome.status == REEL_SYSTEM)) {
 		*err = outcome;
 		return false;
 	}
-	if (!was_sound)
+	if (!was_valid)
 		return true;
-	if (!is_sound)
+	if (!is_valid)
 		*damage = outcome;
 	else if (damage->status != REEL_OK)
-		error_prefix(damage, "%s", reader_facts(reader)->name);
+		error_prefix(damage, "%s", reader_info(reader)->name);
 	return true;
 }
 

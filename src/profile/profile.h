@@ -92,8 +92,8 @@ struct profile_sink {
 	void *context;
 	bool with_fields;
 	bool with_offsets; /* even with no `add`, each nameless place in a file has its own frame */
-	bool with_false_times; /* else a sample that has one takes the latest true time */
-	bool leaf_only;	       /* skip the work of callchains: each stack is just the sample's ip */
+	bool with_sentinel_times; /* else a sample that has one takes the latest true time */
+	bool leaf_only; /* skip the work of callchains: each stack is just the sample's ip */
 	bool nameless; /* for `format` alone: there are no stacks, and no binary is read for them */
 
 	/* For totals. It makes the profile keep every distinct stack and thread. */
@@ -161,4 +161,4 @@ const struct profile_totals *profile_totals(const struct profile *profile);
 /* In `format`: the innermost frame at another address of the sample's process, or of the kernel. */
 const struct frame *profile_frame_at(const struct profile_sample *sample, uint64_t address);
 /* In `format`, and in `add` with_fields: for put_tracepoint_text. */
-struct kernel_namer profile_kernel_namer(const struct profile_sample *sample);
+struct kernel_symbolizer profile_kernel_symbolizer(const struct profile_sample *sample);

@@ -1,6 +1,6 @@
 #include "profile/resolver.h"
 
-#include "format/short_stack.h"
+#include "format/truncated_stack.h"
 #include "profile/deferred.h"
 #include "profile/events.h"
 
@@ -124,19 +124,19 @@ static enum code_kind kind_after_marker(uint64_t marker)
 /* The usual run of callers: in the present region, cached, and not inlined. This keeps all it needs
  * in registers, and gives the index of the first address that needs more. */
 static size_t push_known_callers(struct resolver *r, const struct region *region,
-				 const struct words *chain, size_t index, bool is_return)
+				 const struct u64_array *chain, size_t index, bool is_return)
 {
 	if (!region->size || region->module->kind == CODE_JIT)
 		return index;
 	const uintptr_t tag = place_tag(region->module, is_return, region->is_data);
 	const struct region here = *region;
-	const struct words words = *chain;
+	const struct u64_array words = *chain;
 	const struct frame **frames = r->frames + r->depth;
 	uint64_t *addresses = r->addresses + r->depth;
 	size_t max = MIN(words.count - index, r->capacity - r->depth - 1), count = 0;
 
 	for (; count < max; count++) {
-		uint64_t address = word_at(&words, index + count), offset = address - here.bias;
+		uint64_t address = u64_at(&words, index + count), offset = address - here.bias;
 		const struct cached_place *slot = finder_slot(&r->finder, tag, offset);
 
 		if (address - here.start >= here.size || address >= (uint64_t)PERF_CONTEXT_MAX ||
@@ -151,7 +151,7 @@ static size_t push_known_callers(struct resolver *r, const struct region *region
 
 /* Gives the number of return addresses and leaves pushed. The first address of each context is no
  * return address, and after a doubled marker none is: those are an unwinder's, and lie in calls. */
-static size_t push_chain(struct resolver *r, const struct words *chain, enum code_kind kind,
+static size_t push_chain(struct resolver *r, const struct u64_array *chain, enum code_kind kind,
 			 bool without_user)
 {
 	bool is_return = false, is_unwound = false;
@@ -159,10 +159,10 @@ static size_t push_chain(struct resolver *r, const struct words *chain, enum cod
 
 	for (size_t next = 0; next < chain->count;) {
 		size_t at = next++;
-		uint64_t address = word_at(chain, at);
+		uint64_t address = u64_at(chain, at);
 
 		if (address >= (uint64_t)PERF_CONTEXT_MAX) {
-			is_unwound = at && word_at(chain, at - 1) == address;
+			is_unwound = at && u64_at(chain, at - 1) == address;
 			next += address == CONTEXT_USER_DEFERRED;
 			kind = kind_after_marker(address);
 			is_return = false;
@@ -210,7 +210,7 @@ static bool find_code_region(void *context, uint64_t address, struct code_region
 static enum stack_end push_unwound(struct resolver *r, const struct sample *sample)
 {
 	struct unwind_request request = {
-		.machine = r->finder.shared->machine,
+		.arch = r->finder.shared->arch,
 		.swap = r->finder.entry->record.swap,
 		.abi = sample->user_registers.abi,
 		.register_mask = sample->user_registers.mask,
@@ -236,7 +236,7 @@ static enum stack_end push_unwound(struct resolver *r, const struct sample *samp
 static bool can_unwind(const struct resolver *r, const struct sample *sample)
 {
 	return sample->stack_capacity && sample->user_registers.values.count &&
-	       r->finder.shared->machine != UNWIND_UNSUPPORTED;
+	       r->finder.shared->arch != UNWIND_UNSUPPORTED;
 }
 
 /* A chain that ran into stray words also reaches the limit, but more room would not help it. */
@@ -259,27 +259,27 @@ static bool lacks_callers(const struct resolver *r)
 
 /* On aarch64 a leaf leaves its return address in the link register, so a chain of frame records
  * skips its caller. This gives the chain with that caller put back. */
-static struct words with_leafs_caller(struct resolver *r, const struct sample *sample)
+static struct u64_array with_leafs_caller(struct resolver *r, const struct sample *sample)
 {
-	const struct words *chain = &sample->callchain;
+	const struct u64_array *chain = &sample->callchain;
 	struct code_region code;
 	size_t leaf = 1;
 	uint64_t link;
 
-	while (leaf < chain->count && word_at(chain, leaf - 1) != (uint64_t)PERF_CONTEXT_USER)
+	while (leaf < chain->count && u64_at(chain, leaf - 1) != (uint64_t)PERF_CONTEXT_USER)
 		leaf++;
 	if (leaf >= chain->count || !register_value(&sample->user_registers, AARCH64_LINK, &link))
 		return *chain;
-	uint64_t address = word_at(chain, leaf);
+	uint64_t address = u64_at(chain, leaf);
 	link &= AARCH64_ADDRESS_MASK;
-	if ((leaf + 1 < chain->count && word_at(chain, leaf + 1) == link) ||
+	if ((leaf + 1 < chain->count && u64_at(chain, leaf + 1) == link) ||
 	    !find_code_region(&r->finder, address, &code) || !code.binary ||
 	    !binary_returns_by_link(code.binary, address - code.start + code.file_offset))
 		return *chain;
 	for (size_t i = 0; i < chain->count; i++)
-		r->unwound[i + (i > leaf)] = word_at(chain, i);
+		r->unwound[i + (i > leaf)] = u64_at(chain, i);
 	r->unwound[leaf + 1] = link;
-	return (struct words){ (const uint8_t *)r->unwound, chain->count + 1 };
+	return (struct u64_array){ (const uint8_t *)r->unwound, chain->count + 1 };
 }
 
 static enum stack_end push_callers(struct resolver *r, const struct sample *sample)
@@ -288,9 +288,9 @@ static enum stack_end push_callers(struct resolver *r, const struct sample *samp
 	bool from_branches =
 		has_branch_call_stack(&entry->record.event->attr) && branch_count(sample);
 	bool unwinds = !from_branches && can_unwind(r, sample);
-	struct words chain = r->finder.shared->machine == UNWIND_AARCH64 && !unwinds
-				     ? with_leafs_caller(r, sample)
-				     : sample->callchain;
+	struct u64_array chain = r->finder.shared->arch == UNWIND_AARCH64 && !unwinds
+					 ? with_leafs_caller(r, sample)
+					 : sample->callchain;
 	size_t pushed =
 		push_chain(r, &chain, kind_of_record(&entry->record), from_branches || unwinds);
 
@@ -301,12 +301,12 @@ static enum stack_end push_callers(struct resolver *r, const struct sample *samp
 		return STACK_COMPLETE;
 	}
 	if (entry->deferred) {
-		struct words user_chain = deferred_chain(entry->deferred);
+		struct u64_array user_chain = deferred_chain(entry->deferred);
 
 		push_chain(r, &user_chain, CODE_USER, false);
 	}
 	pushed -= chain.count - sample->callchain.count;
-	enum stack_end end = short_stack_decode(&sample->callchain);
+	enum stack_end end = truncated_stack_decode(&sample->callchain);
 
 	if (end >= STACK_END_COUNT)
 		return STACK_NO_UNWIND_DATA;
@@ -319,9 +319,9 @@ const struct frame *resolver_leaf(struct resolver *r, const struct sample *sampl
 	const struct entry *entry = r->finder.entry;
 
 	if (entry->state == THREAD_PREEMPTED)
-		return r->finder.shared->frames.preempted_mark;
+		return r->finder.shared->frames.preempted_frame;
 	if (entry->record.type != RECORD_SAMPLE)
-		return r->finder.shared->frames.blocked_mark;
+		return r->finder.shared->frames.blocked_frame;
 	return finder_frame(&r->finder, kind_of_record(&entry->record), sample->ip, false);
 }
 
@@ -331,12 +331,12 @@ void resolver_stack(struct resolver *r, const struct sample *sample, const struc
 	const struct frames *frames = &r->finder.shared->frames;
 	unsigned limit = frames->options->max_stack;
 	enum stack_end end = STACK_COMPLETE;
-	bool is_mark = leaf->module->kind == CODE_MARK;
+	bool is_pseudo = leaf->module->kind == CODE_PSEUDO;
 
 	r->depth = 0;
 	r->lacks_callers = false;
 	r->callers = (struct callers){ 0 };
-	if (is_mark)
+	if (is_pseudo)
 		push_frames(r, leaf, 0);
 	if (r->finder.entry->event->has_stacks && !frames->sink->leaf_only &&
 	    r->finder.entry->record.type == RECORD_SAMPLE)
@@ -348,7 +348,7 @@ void resolver_stack(struct resolver *r, const struct sample *sample, const struc
 		end = STACK_COMPLETE;
 	}
 	if (end != STACK_COMPLETE) {
-		r->frames[r->depth] = frames->short_marks[end];
+		r->frames[r->depth] = frames->truncated_frames[end];
 		r->addresses[r->depth++] = 0;
 	}
 	*stack = (struct stack){ .depth = r->depth, .frames = r->frames, .leaf = leaf, .end = end };
@@ -384,7 +384,7 @@ static const char *name_kernel_address(void *context, uint64_t address, uint64_t
 	return frame->function->name;
 }
 
-struct kernel_namer profile_kernel_namer(const struct profile_sample *sample)
+struct kernel_symbolizer profile_kernel_symbolizer(const struct profile_sample *sample)
 {
-	return (struct kernel_namer){ name_kernel_address, &sample->resolver->finder };
+	return (struct kernel_symbolizer){ name_kernel_address, &sample->resolver->finder };
 }

@@ -15,7 +15,7 @@ enum code_kind {
 	CODE_HYPERVISOR,
 	CODE_GUEST_KERNEL,
 	CODE_GUEST_USER,
-	CODE_MARK, /* no code: "[truncated: REASON]" as a root, "[preempted]" or "[blocked]" as a
+	CODE_PSEUDO, /* no code: "[truncated: REASON]" as a root, "[preempted]" or "[blocked]" as a
 		      leaf */
 	CODE_KIND_COUNT,
 };

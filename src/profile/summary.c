@@ -2,7 +2,8 @@
 
 #include <inttypes.h>
 
-static void tell_of_short_stacks(const struct profile_totals *totals, const struct notices *notices)
+static void tell_of_truncated_stacks(const struct profile_totals *totals,
+				     const struct notices *notices)
 {
 	uint64_t count = totals->samples - totals->stacks_by_end[STACK_COMPLETE];
 
@@ -51,7 +52,7 @@ void summary_send(const struct findings *findings, const struct profile_totals *
 		  const struct notices *notices)
 {
 	tell_of_loss(findings, notices);
-	tell_of_short_stacks(totals, notices);
+	tell_of_truncated_stacks(totals, notices);
 	tell_of_frame_pointers(totals, notices);
 	if (findings->lost_tracing_data)
 		notify(notices, NOTICE_WARNING,

@@ -5,18 +5,18 @@
 /* Its samples have gone by, so it is named alone: each address both as it is and as a return. */
 static void survey_deferred(const struct profile_sample *sample, const struct record *record)
 {
-	struct words chain = deferred_chain(record);
+	struct u64_array chain = deferred_chain(record);
 
 	for (size_t i = 0; i < chain.count; i++) {
-		profile_frame_at(sample, word_at(&chain, i));
-		profile_frame_at(sample, word_at(&chain, i) - 1);
+		profile_frame_at(sample, u64_at(&chain, i));
+		profile_frame_at(sample, u64_at(&chain, i) - 1);
 	}
 }
 
 static void survey_details(const struct profile_sample *sample, const struct sample *fields)
 {
 	const struct tracepoint *tracepoint = sample->event->tracepoint;
-	struct kernel_namer namer = profile_kernel_namer(sample);
+	struct kernel_symbolizer symbolizer = profile_kernel_symbolizer(sample);
 	SCOPED_BUFFER text = { 0 };
 
 	if (fields->address)
@@ -26,7 +26,7 @@ static void survey_details(const struct profile_sample *sample, const struct sam
 		profile_frame_at(sample, branch_at(fields, i).to);
 	}
 	if (tracepoint)
-		put_tracepoint_text(&text, tracepoint, fields->raw, fields->raw_size, &namer);
+		put_tracepoint_text(&text, tracepoint, fields->raw, fields->raw_size, &symbolizer);
 }
 
 bool survey_record(struct resolver *resolver, const struct entry *entry, struct sample *fields,

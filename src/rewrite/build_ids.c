@@ -16,7 +16,7 @@
 /* A recording that does not say, such as a killed perf's, is taken to be this machine's. */
 static bool is_like_ours(const struct metadata *metadata, enum feature feature)
 {
-	const char *theirs = metadata_text(metadata, feature);
+	const char *theirs = metadata_string(metadata, feature);
 	struct utsname ours;
 
 	return !theirs ||
@@ -81,7 +81,7 @@ static bool is_binary(const struct mmap_record *mmap, uint16_t cpumode)
 static bool note_listed_paths(struct build_id_finder *f, struct reel_error *err)
 {
 	for (; f->listed < f->metadata->build_ids.count; f->listed++)
-		if (!intern_text(&f->paths, f->metadata->build_ids.items[f->listed].path))
+		if (!intern_string(&f->paths, f->metadata->build_ids.items[f->listed].path))
 			return fail_no_memory(err);
 	return true;
 }
@@ -104,7 +104,7 @@ bool find_build_id(struct build_id_finder *f, const struct record *record, struc
 		.build_id = mmap.build_id,
 		.path = starts_with(mmap.path, KERNEL_NAME) ? KERNEL_NAME : mmap.path,
 	};
-	if (!intern_text(&f->paths, entry.path))
+	if (!intern_string(&f->paths, entry.path))
 		return fail_no_memory(err);
 	if (f->paths.entries.count == known)
 		return true;

@@ -7,12 +7,13 @@
 
 static void warn_of_kcore(const char *path, const struct notices *notices)
 {
-	char folder[PATH_MAX];
+	char directory[PATH_MAX];
 
-	snprintf(folder, sizeof folder, "%s/kcore_dir", path);
-	if (access(folder, F_OK) == 0)
+	snprintf(directory, sizeof directory, "%s/kcore_dir", path);
+	if (access(directory, F_OK) == 0)
 		notify(notices, NOTICE_WARNING,
-		       "a single file cannot hold %s; keep it to decode the kernel's code", folder);
+		       "a single file cannot hold %s; keep it to decode the kernel's code",
+		       directory);
 }
 
 bool feed_open(struct feed *feed, const char *path, struct reader_options reading,
@@ -20,7 +21,7 @@ bool feed_open(struct feed *feed, const char *path, struct reader_options readin
 {
 	reading.notices = options->notices;
 	*feed = (struct feed){ reader_open(path, &reading, err), options };
-	if (!feed->reader || reader_facts(feed->reader)->format != FORMAT_DIRECTORY)
+	if (!feed->reader || reader_info(feed->reader)->format != FORMAT_DIRECTORY)
 		return feed->reader;
 	warn_of_kcore(path, &options->notices);
 	feed_close(feed);
@@ -40,8 +41,8 @@ static bool may_suit_old_perf(const struct feed *feed, const struct metadata *me
 	struct cursor bytes;
 
 	return !metadata_feature(metadata, FEATURE_E_MACHINE, &bytes) &&
-	       (reader_facts(feed->reader)->format == FORMAT_PIPE ||
-		!metadata_text(metadata, FEATURE_OSRELEASE));
+	       (reader_info(feed->reader)->format == FORMAT_PIPE ||
+		!metadata_string(metadata, FEATURE_OSRELEASE));
 }
 
 struct copier *feed_open_output(const struct feed *feed, const struct metadata *metadata,
@@ -55,7 +56,7 @@ struct copier *feed_open_output(const struct feed *feed, const struct metadata *
 		.drops_stack_copies = feed->drops_stack_copies,
 		.notices = feed->options->notices,
 	};
-	const struct reader_facts *input = reader_facts(feed->reader);
+	const struct reader_info *input = reader_info(feed->reader);
 
 	if (input->format == FORMAT_DIRECTORY && is_part_of_directory(copying.path, input->name)) {
 		fail(err, REEL_INVALID, "the output %s would spoil the directory that is the input",

@@ -24,8 +24,8 @@ void feed_close(struct feed *feed);
 /* Opens the options' output, for records that the metadata describes. */
 struct copier *feed_open_output(const struct feed *feed, const struct metadata *metadata,
 				struct reel_error *err);
-/* Ends inject's output. Unless the input `was_sound`, the error already says why not. */
-bool finish_injection(struct copier *copier, bool was_sound, struct reel_error *err);
+/* Ends inject's output. Unless the input `was_valid`, the error already says why not. */
+bool finish_injection(struct copier *copier, bool was_valid, struct reel_error *err);
 
 /* A FINISHED_ROUND in the input's byte order. */
 const struct record *feed_round(struct feed *feed);

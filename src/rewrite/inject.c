@@ -1,4 +1,4 @@
-#include "format/facts.h"
+#include "format/feature_values.h"
 #include "rewrite/build_ids.h"
 #include "rewrite/feed.h"
 
@@ -26,11 +26,11 @@ static bool copy_records(struct feed *feed, struct copier *copier,
 }
 
 /* A file without the damaged part would pass for whole, and might even replace the input. */
-bool finish_injection(struct copier *copier, bool was_sound, struct reel_error *err)
+bool finish_injection(struct copier *copier, bool was_valid, struct reel_error *err)
 {
 	struct reel_error ignored;
 
-	if (was_sound)
+	if (was_valid)
 		return copier_finish(copier, err);
 	if (copier_is_stream(copier))
 		copier_finish(copier, &ignored);

@@ -2,8 +2,8 @@
  * stacks unwound, and each run of them follows the names that it uses. */
 #include "symbol/portable.h"
 #include "format/encode.h"
-#include "format/facts.h"
-#include "format/mark.h"
+#include "format/ext_record.h"
+#include "format/feature_values.h"
 #include "profile/profile.h"
 #include "rewrite/build_ids.h"
 #include "rewrite/feed.h"
@@ -44,7 +44,7 @@ static bool end_run(struct embedder *e, struct reel_error *err)
 	SCOPED_BUFFER marks = { .swap = e->run.swap };
 
 	for (;;) {
-		size_t start = mark_begin(&marks, MARK_NAMES, JOURNAL_VERSION);
+		size_t start = ext_record_begin(&marks, EXT_NAMES, JOURNAL_VERSION);
 
 		if (!binaries_take_page(e->binaries, &marks)) {
 			marks.size = start;
@@ -62,10 +62,10 @@ static bool end_run(struct embedder *e, struct reel_error *err)
 /* Rounds are made anew, and so are the names of an input that was portable already. */
 static bool is_remade(const struct record *record)
 {
-	struct mark mark;
+	struct ext_record ext;
 
 	return record->type == RECORD_FINISHED_ROUND &&
-	       (!mark_decode(record, &mark) || mark.kind == MARK_NAMES);
+	       (!ext_record_decode(record, &ext) || ext.kind == EXT_NAMES);
 }
 
 static bool take_record(void *context, const struct record *record, const struct sample *sample,
@@ -98,14 +98,14 @@ static bool embed(struct profile *profile, const struct inject_options *options,
 		  struct reel_error *err)
 {
 	const struct metadata *metadata = profile_metadata(profile);
-	const char *machine = metadata_arch(metadata);
+	const char *arch = metadata_arch(metadata);
 	struct feed feed = { profile_reader(profile), &options->rewrite };
 	SCOPED(embedder_free)
 	struct embedder e = {
 		.options = options,
 		.binaries = profile_binaries(profile),
 		/* Copies that we cannot unwind are kept, for a tool that can. */
-		.unwinds = machine && unwind_machine_named(machine) != UNWIND_UNSUPPORTED,
+		.unwinds = arch && unwind_arch_named(arch) != UNWIND_UNSUPPORTED,
 		.run.swap = metadata->swap,
 	};
 

@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 
 #include "format/event_ids.h"
-#include "format/facts.h"
-#include "format/mark.h"
+#include "format/ext_record.h"
+#include "format/feature_values.h"
 #include "rewrite/feed.h"
 #include "tracepoint/tracefs.h"
 
@@ -46,11 +46,11 @@ static bool is_same_file(const struct stat *a, const char *path)
 static bool check_output(const struct repair_options *options, struct reel_error *err)
 {
 	const char *output = options->rewrite.output;
-	SCOPED_FREE char *folder = strdup(output);
+	SCOPED_FREE char *directory = strdup(output);
 
-	if (!folder)
+	if (!directory)
 		return fail_no_memory(err);
-	const char *parent = dirname(folder);
+	const char *parent = dirname(directory);
 	for (size_t i = 0; strcmp(output, "-") != 0 && i < options->input_count; i++) {
 		const char *path = options->inputs[i];
 		struct stat input;
@@ -105,7 +105,7 @@ static bool join_name(struct repairer *r, const struct event *event, struct reel
 
 	if (joined->is_named || !event->is_named)
 		return true;
-	const char *name = arena_text(&r->joined.storage, event->name);
+	const char *name = arena_strdup(&r->joined.storage, event->name);
 	if (!name)
 		return fail_no_memory(err);
 	joined->name = name;
@@ -226,7 +226,7 @@ static bool open_output(struct repairer *r, size_t first, struct reel_error *err
 static void count_sample(struct recovery *recovery, uint64_t time)
 {
 	recovery->samples++;
-	if (!time || time_is_false(time))
+	if (!time || time_is_sentinel(time))
 		return;
 	recovery->first_time = MIN(recovery->first_time ?: time, time);
 	recovery->last_time = MAX(recovery->last_time, time);
@@ -245,9 +245,9 @@ static bool note_damage(struct repairer *r, const struct reel_error *err)
  * round is passed on only once its own file has gone on. */
 static bool join_record(struct repairer *r, const struct record *record, struct reel_error *err)
 {
-	struct mark mark;
+	struct ext_record ext;
 
-	if (record->type == RECORD_FINISHED_ROUND && !mark_decode(record, &mark)) {
+	if (record->type == RECORD_FINISHED_ROUND && !ext_record_decode(record, &ext)) {
 		r->owes_round = true;
 		return true;
 	}

@@ -4,7 +4,7 @@
 #include "base/output_file.h"
 #include "base/units.h"
 #include "format/encode.h"
-#include "format/mark.h"
+#include "format/ext_record.h"
 #include "stream/appender.h"
 #include "stream/catalog.h"
 #include "stream/compressor.h"
@@ -62,7 +62,7 @@ static void put_header_room(struct buffer *b)
 	size_t start = record_begin(b, RECORD_FEATURE, 0);
 
 	put_u64(b, FEATURE_VERSION);
-	put_feature_text(b, "perfreel");
+	put_feature_string(b, "perfreel");
 	put_repeated(b, 0, FILE_HEADER_SIZE - b->size);
 	record_end(b, start);
 }
@@ -245,7 +245,7 @@ static void start_data(struct container *c)
 		c->pending.failed |= settings->failed;
 		announce_feature(c, FEATURE_COMPRESSED);
 	}
-	record_end(&c->pending, mark_begin(&c->pending, MARK_BEGIN, 1));
+	record_end(&c->pending, ext_record_begin(&c->pending, EXT_BEGIN, 1));
 	c->data_start = pending_end(c);
 	if (c->options.kind != CONTAINER_FILE)
 		put_build_ids(c);
@@ -375,7 +375,7 @@ bool container_finish(struct container *c, struct reel_error *err)
 	start_data(c);
 	switch (c->options.kind) {
 	case CONTAINER_PIPE:
-		record_end(&c->pending, mark_begin(&c->pending, MARK_END, 1));
+		record_end(&c->pending, ext_record_begin(&c->pending, EXT_END, 1));
 		return flush_pending(c, err);
 	case CONTAINER_FILE:
 		/* perf takes a data section of no bytes for its recorder's death. */

@@ -5,7 +5,7 @@
 #include "format/attr.h"
 #include "format/encode.h"
 #include "format/event_names.h"
-#include "format/facts.h"
+#include "format/feature_values.h"
 #include "format/unwound.h"
 #include "stream/writer.h"
 
@@ -100,7 +100,7 @@ static bool write_event_names(struct copier *c, struct reel_error *err)
 		put_event_attr(c, &b, event);
 		put_repeated(&b, 0, attr_size - event->stored_attr_size);
 		put_u32(&b, id_count);
-		put_feature_text(&b, event->name);
+		put_feature_string(&b, event->name);
 		for (size_t i = 0; i < id_count; i++)
 			put_u64(&b, event->ids.items[i]);
 	}
@@ -124,7 +124,7 @@ static bool keep_event_names(struct copier *c, struct reel_error *err)
  * and hides the feature that says how to decompress. */
 static bool write_command_line(struct copier *c, struct reel_error *err)
 {
-	struct text_walk words = metadata_command_line(c->metadata);
+	struct string_iter words = metadata_command_line(c->metadata);
 	SCOPED_BUFFER b = { .swap = c->metadata->swap };
 
 	put_u32(&b, words.left);
@@ -293,7 +293,7 @@ static bool mark_foreign_bitmap(struct copier *c, struct reel_error *err)
 
 	if (!c->metadata->swap || c->features[FEATURE_HOSTNAME])
 		return true;
-	put_feature_text(&nameless, "");
+	put_feature_string(&nameless, "");
 	return buffer_check(&nameless, err) &&
 	       writer_add_feature(c->writer, FEATURE_HOSTNAME, nameless.data, nameless.size, err);
 }

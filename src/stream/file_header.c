@@ -2,7 +2,7 @@
 
 #include "format/event_ids.h"
 #include "format/event_names.h"
-#include "stream/impostor.h"
+#include "stream/file_magic.h"
 
 enum {
 	MAGIC_SIZE = 8,
@@ -20,7 +20,7 @@ struct extent {
 };
 
 struct loader {
-	struct source *source;
+	struct byte_source *source;
 	struct metadata *metadata;
 	struct faults *faults;
 	uint64_t header_size, slot_size;
@@ -28,7 +28,7 @@ struct loader {
 	uint64_t bitmap[FEATURE_COUNT / 64];
 	/* Sections do not overlap, so together they are no larger than the file. */
 	uint64_t unclaimed;
-	bool has_sound_attrs;
+	bool has_valid_attrs;
 };
 
 static struct extent take_extent(struct cursor *c)
@@ -104,7 +104,7 @@ static bool add_event(struct loader *l, struct cursor slot, struct buffer *scrat
 }
 
 /* Whether each slot has an attr of a size that fits it, and ids inside the file. */
-static bool are_attrs_sound(const struct loader *l)
+static bool attrs_are_valid(const struct loader *l)
 {
 	uint8_t bytes[MAX_ATTR_SIZE + EXTENT_SIZE];
 	uint64_t count = MIN(l->attrs.size / l->slot_size, (uint64_t)MAX_EVENTS);
@@ -217,7 +217,7 @@ static bool load_features(struct loader *l, struct cursor table, struct reel_err
 	return true;
 }
 
-static bool absorb_preamble_record(struct loader *l, const struct span *span,
+static bool absorb_preamble_record(struct loader *l, const struct record_span *span,
 				   struct reel_error *err)
 {
 	struct record record = {
@@ -229,7 +229,7 @@ static bool absorb_preamble_record(struct loader *l, const struct span *span,
 		.payload_size = span->size - span->lone_size,
 	};
 	bool is_wanted = record.type == RECORD_FEATURE || record.type == RECORD_TRACING_DATA ||
-			 (record.type == RECORD_ATTR && !l->has_sound_attrs);
+			 (record.type == RECORD_ATTR && !l->has_valid_attrs);
 
 	return !is_wanted || metadata_absorb(l->metadata, &record, err) ||
 	       err->status == REEL_CORRUPT;
@@ -247,7 +247,7 @@ static bool load_preamble(struct loader *l, struct reel_error *err)
 		return true;
 	if (!scanner_start(&scanner, range, err))
 		return false;
-	for (struct span span; ok && scanner_next(&scanner, &span); block_put(span.block))
+	for (struct record_span span; ok && scanner_next(&scanner, &span); block_put(span.block))
 		ok = absorb_preamble_record(l, &span, err);
 	return ok;
 }
@@ -286,8 +286,8 @@ static bool load_sections(struct loader *l, struct file_header *header, struct r
 
 	l->faults->is_cut |=
 		!is_data_whole || tail.starts_at_end || (tail.crosses_end && !tail.ends_at_end);
-	l->has_sound_attrs = are_attrs_sound(l);
-	if ((l->faults->is_cut || tail.lacks_some || !l->has_sound_attrs) && !load_preamble(l, err))
+	l->has_valid_attrs = attrs_are_valid(l);
+	if ((l->faults->is_cut || tail.lacks_some || !l->has_valid_attrs) && !load_preamble(l, err))
 		return false;
 	if (l->metadata->events.count && !l->faults->is_cut)
 		note_damage(l->faults, l->attrs.offset, "its table of events makes no sense");
@@ -331,7 +331,7 @@ static bool read_file_format(struct loader *l, struct file_header *header, struc
 	return load_sections(l, header, err);
 }
 
-static bool has_magic(const struct source *source)
+static bool has_magic(const struct byte_source *source)
 {
 	static const char *const magics[] = { "PERFILE2", "2ELIFREP", "PERFFILE", "ELIFFREP" };
 
@@ -341,8 +341,8 @@ static bool has_magic(const struct source *source)
 	return false;
 }
 
-bool file_header_read(struct source *source, struct file_header *header, struct metadata *metadata,
-		      struct faults *faults, struct reel_error *err)
+bool file_header_read(struct byte_source *source, struct file_header *header,
+		      struct metadata *metadata, struct faults *faults, struct reel_error *err)
 {
 	struct loader loader = { source, metadata, faults };
 	const uint8_t *size_field = source->head + MAGIC_SIZE;
@@ -354,7 +354,7 @@ bool file_header_read(struct source *source, struct file_header *header, struct 
 	}
 	if (!has_magic(source) && !(source->faults.is_cut && source->head_size < MAGIC_SIZE)) {
 		source_fill_head(source);
-		return fail_as_impostor(faults->name, source->head, source->head_size, err);
+		return fail_not_a_recording(faults->name, source->head, source->head_size, err);
 	}
 	/* The first version's magic is the same in both byte orders, but the size is always small.
 	 */

@@ -13,5 +13,5 @@ struct file_header {
 
 /* Fills the metadata as far as the header leads. What is missing or broken is noted in `faults`;
  * it fails only when there is no way to the records. */
-bool file_header_read(struct source *source, struct file_header *header, struct metadata *metadata,
-		      struct faults *faults, struct reel_error *err);
+bool file_header_read(struct byte_source *source, struct file_header *header,
+		      struct metadata *metadata, struct faults *faults, struct reel_error *err);

@@ -9,18 +9,18 @@ enum step { STEP_SPAN, STEP_AGAIN, STEP_WAIT };
 static void advance(struct framer *f, size_t size)
 {
 	f->window.at += size;
-	f->offset += f->is_packed ? 0 : size;
+	f->offset += f->is_compressed ? 0 : size;
 	f->doubt_at = 0;
 }
 
-static enum step give(struct framer *f, struct span *span, size_t size)
+static enum step give(struct framer *f, struct record_span *span, size_t size)
 {
-	*span = (struct span){
+	*span = (struct record_span){
 		.block = block_get(f->window.block),
 		.bytes = window_bytes(&f->window),
 		.size = size,
 		.offset = f->offset,
-		.is_packed = f->is_packed,
+		.is_compressed = f->is_compressed,
 		.follows_gap = f->lost_size > RECORD_HEADER_SIZE,
 		.file_name = f->faults->name,
 	};
@@ -61,7 +61,7 @@ static enum step start_search(struct framer *f, bool after_overrun)
 static void note_search_as_damage(struct framer *f)
 {
 	note_damage(f->faults, f->search.from, "%s",
-		    f->is_packed ? "a compressed record holds bytes that are no records"
+		    f->is_compressed ? "a compressed record holds bytes that are no records"
 		    : f->search.after_overrun ? "a record reaches past the end of the data"
 					      : "there is no record where one should start");
 }
@@ -72,7 +72,7 @@ static void end_search_at_end(struct framer *f)
 {
 	if (!f->ends_whole && (f->search.after_overrun || f->search.only_zeros))
 		f->faults->is_cut = true;
-	else if (!f->ends_whole && !f->is_packed && f->search.only_text)
+	else if (!f->ends_whole && !f->is_compressed && f->search.only_text)
 		f->faults->trailing_text += f->offset - f->search.from;
 	else
 		note_search_as_damage(f);
@@ -148,10 +148,10 @@ static size_t frame_size_in(const uint8_t *bytes, size_t size)
 }
 
 /* A checksummed frame knows its own length, so it outlives damage to the header before it. */
-static void mend_compressed_header(struct framer *f, struct header *header)
+static void mend_compressed_header(struct framer *f, struct record_header *header)
 {
 	const uint8_t *bytes = window_bytes(&f->window);
-	size_t frame_size = f->is_packed ? 0 : frame_size_in(bytes, header->size);
+	size_t frame_size = f->is_compressed ? 0 : frame_size_in(bytes, header->size);
 	size_t end = RECORD_HEADER_SIZE + frame_size;
 	bool wrong_type = header->type != RECORD_COMPRESSED && end == header->size;
 	bool wrong_size = header->type == RECORD_COMPRESSED &&
@@ -161,12 +161,12 @@ static void mend_compressed_header(struct framer *f, struct header *header)
 	if (!frame_size || !(wrong_type || wrong_size))
 		return;
 	note_damage(f->faults, f->offset, "a compressed record has a wrong header");
-	*header = (struct header){ RECORD_COMPRESSED, end };
+	*header = (struct record_header){ RECORD_COMPRESSED, end };
 }
 
 /* Google's perf 3.3 opens with a run of rising types from 69 on. The first has a size that no
  * ID_INDEX can have. */
-static bool is_vendor_record(const struct framer *f, struct header header)
+static bool is_vendor_record(const struct framer *f, struct record_header header)
 {
 	if (header.type == RECORD_ID_INDEX)
 		return header.size % 8 == 4;
@@ -176,7 +176,7 @@ static bool is_vendor_record(const struct framer *f, struct header header)
 }
 
 /* The bytes that follow a record and are not counted in its size. */
-static uint64_t payload_size(const struct framer *f, struct header header)
+static uint64_t payload_size(const struct framer *f, struct record_header header)
 {
 	const uint8_t *body = window_bytes(&f->window) + RECORD_HEADER_SIZE;
 
@@ -194,14 +194,14 @@ static enum step wait_for(struct framer *f, uint64_t size)
 
 	if (size - left > f->to_come)
 		return start_search(f, true);
-	if (size <= (f->is_packed ? MAX_PACKED_RECORD : MAX_PAYLOAD))
+	if (size <= (f->is_compressed ? MAX_PACKED_RECORD : MAX_PAYLOAD))
 		return STEP_WAIT;
 	note_damage(f->faults, f->offset, "a record is longer than the limit");
 	return start_search(f, true);
 }
 
 /* Nothing possible follows this record. If others start inside it, its own size is to blame. */
-static enum step settle_doubt(struct framer *f, struct header header, size_t size)
+static enum step settle_doubt(struct framer *f, struct record_header header, size_t size)
 {
 	if (!record_type_name(header.type))
 		return start_search(f, false);
@@ -228,11 +228,11 @@ static enum step drop(struct framer *f)
 	return f->to_drop ? STEP_WAIT : STEP_AGAIN;
 }
 
-static enum step take_one_record(struct framer *f, struct span *span)
+static enum step take_one_record(struct framer *f, struct record_span *span)
 {
 	const uint8_t *bytes = window_bytes(&f->window);
 	size_t left = window_left(&f->window);
-	struct header header = header_at(bytes, f->swap);
+	struct record_header header = header_at(bytes, f->swap);
 
 	if (!header_is_possible(header))
 		return start_search(f, false);
@@ -274,7 +274,7 @@ static enum step take_one_record(struct framer *f, struct span *span)
 	return STEP_SPAN;
 }
 
-static enum step take_records(struct framer *f, struct span *span)
+static enum step take_records(struct framer *f, struct record_span *span)
 {
 	const uint8_t *bytes = window_bytes(&f->window);
 	size_t left = window_left(&f->window);
@@ -289,7 +289,7 @@ static enum step take_records(struct framer *f, struct span *span)
 	return give(f, span, size);
 }
 
-bool framer_next(struct framer *f, struct span *span)
+bool framer_next(struct framer *f, struct record_span *span)
 {
 	enum step step;
 

@@ -5,15 +5,15 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/dir_list.h"
 #include "base/file.h"
-#include "base/folder.h"
 
-static char *join(struct location *l, const char *folder, const char *name)
+static char *join(struct location *l, const char *directory, const char *name)
 {
 	SCOPED_BUFFER path = { 0 };
 
-	put_format(&path, "%s%s%s", folder, ends_with(folder, "/") ? "" : "/", name);
-	return path.failed ? NULL : arena_text(&l->storage, buffer_text(&path));
+	put_format(&path, "%s%s%s", directory, ends_with(directory, "/") ? "" : "/", name);
+	return path.failed ? NULL : arena_strdup(&l->storage, buffer_string(&path));
 }
 
 static bool fail_open(const char *path, struct reel_error *err)
@@ -29,12 +29,12 @@ static bool fail_open(const char *path, struct reel_error *err)
 	return false;
 }
 
-static struct source *open_in_folder(struct location *l, struct reel_error *err)
+static struct byte_source *open_in_dir(struct location *l, struct reel_error *err)
 {
 	const char *path = join(l, l->name, "data");
 	int fd = path ? open_regular(AT_FDCWD, path, 0) : -1;
 
-	l->folder = l->name;
+	l->directory = l->name;
 	if (fd >= 0)
 		return source_open(fd, path, err);
 	if (!path) {
@@ -50,7 +50,7 @@ static struct source *open_in_folder(struct location *l, struct reel_error *err)
 	return NULL;
 }
 
-struct source *location_open(struct location *l, const char *path, struct reel_error *err)
+struct byte_source *location_open(struct location *l, const char *path, struct reel_error *err)
 {
 	bool is_stdin = strcmp(path, "-") == 0;
 	SCOPED_CLOSE int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)
@@ -61,11 +61,11 @@ struct source *location_open(struct location *l, const char *path, struct reel_e
 		fail_open(is_stdin ? "standard input" : path, err);
 		return NULL;
 	}
-	if (!(l->name = arena_text(&l->storage, is_stdin ? "standard input" : path))) {
+	if (!(l->name = arena_strdup(&l->storage, is_stdin ? "standard input" : path))) {
 		fail_no_memory(err);
 		return NULL;
 	}
-	return S_ISDIR(status.st_mode) ? open_in_folder(l, err)
+	return S_ISDIR(status.st_mode) ? open_in_dir(l, err)
 				       : source_open(move_fd(&fd), l->name, err);
 }
 
@@ -78,22 +78,22 @@ static bool is_sibling(const char *name)
 
 bool location_find_siblings(struct location *l, struct reel_error *err)
 {
-	if (!l->folder && strcmp(l->name, "data") == 0)
-		l->folder = ".";
-	if (!l->folder && ends_with(l->name, "/data") &&
-	    !(l->folder = arena_copy(&l->storage, l->name, strlen(l->name) - strlen("data"))))
+	if (!l->directory && strcmp(l->name, "data") == 0)
+		l->directory = ".";
+	if (!l->directory && ends_with(l->name, "/data") &&
+	    !(l->directory = arena_copy(&l->storage, l->name, strlen(l->name) - strlen("data"))))
 		return fail_no_memory(err);
-	if (!l->folder)
+	if (!l->directory)
 		return true;
-	SCOPED_FOLDER folder = { 0 };
+	SCOPED_DIR_LIST directory = { 0 };
 	struct stat status;
 
-	if (!folder_read(&folder, AT_FDCWD, l->folder))
-		return fail_open(l->folder, err);
-	array_for (name, &folder.names) {
+	if (!dir_list_read(&directory, AT_FDCWD, l->directory))
+		return fail_open(l->directory, err);
+	array_for (name, &directory.names) {
 		if (!is_sibling(*name))
 			continue;
-		char *path = join(l, l->folder, *name);
+		char *path = join(l, l->directory, *name);
 
 		if (!path || !array_push(&l->siblings, path))
 			return fail_no_memory(err);
@@ -126,13 +126,13 @@ static bool stat_parent(const char *path, struct stat *status)
 bool is_part_of_directory(const char *path, const char *recording)
 {
 	const char *name = last_name(path);
-	struct stat folder, parent;
+	struct stat directory, parent;
 
-	if ((strcmp(name, "data") != 0 && !is_sibling(name)) || stat(recording, &folder) != 0)
+	if ((strcmp(name, "data") != 0 && !is_sibling(name)) || stat(recording, &directory) != 0)
 		return false;
-	if (!S_ISDIR(folder.st_mode) &&
-	    (strcmp(last_name(recording), "data") != 0 || !stat_parent(recording, &folder)))
+	if (!S_ISDIR(directory.st_mode) &&
+	    (strcmp(last_name(recording), "data") != 0 || !stat_parent(recording, &directory)))
 		return false;
-	return stat_parent(path, &parent) && parent.st_dev == folder.st_dev &&
-	       parent.st_ino == folder.st_ino;
+	return stat_parent(path, &parent) && parent.st_dev == directory.st_dev &&
+	       parent.st_ino == directory.st_ino;
 }

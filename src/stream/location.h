@@ -6,15 +6,16 @@
 
 /* Zeroed means empty. */
 struct location {
-	const char *name;   /* for messages */
-	const char *folder; /* of a directory recording, or NULL */
-	path_list siblings; /* data.0, data.1... in order */
+	const char *name;      /* for messages */
+	const char *directory; /* of a directory recording, or NULL */
+	path_list siblings;    /* data.0, data.1... in order */
 	uint64_t siblings_size;
 	struct arena storage;
 };
 
 /* Opens the file that has the header: the path itself, stdin for "-", or `data` in a directory. */
-struct source *location_open(struct location *location, const char *path, struct reel_error *err);
+struct byte_source *location_open(struct location *location, const char *path,
+				  struct reel_error *err);
 /* Lists the siblings of a directory's `data`, also when that was named in place of the directory.
  */
 bool location_find_siblings(struct location *location, struct reel_error *err);

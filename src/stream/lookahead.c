@@ -12,7 +12,7 @@ enum { QUEUE_LENGTH = 64 };
 #define MAX_CONTENT (4 * MIB)
 
 struct slot {
-	struct span span;
+	struct record_span span;
 	struct block *unpacked; /* NULL if no worker has it */
 	sem_t is_done;
 };
@@ -84,7 +84,7 @@ bool lookahead_has_room(const struct lookahead *l)
 	       (l->memory <= l->memory_limit || (l->frames == 1 && l->memory < 2 * MAX_CONTENT));
 }
 
-static size_t content_size_of(const struct span *span)
+static size_t content_size_of(const struct record_span *span)
 {
 	const uint8_t *frame = span->bytes + RECORD_HEADER_SIZE;
 	size_t size = span->size - RECORD_HEADER_SIZE;
@@ -95,7 +95,7 @@ static size_t content_size_of(const struct span *span)
 	return content_size >= MIN_CONTENT && content_size <= MAX_CONTENT ? content_size : 0;
 }
 
-void lookahead_push(struct lookahead *l, const struct span *span)
+void lookahead_push(struct lookahead *l, const struct record_span *span)
 {
 	struct slot *slot = &l->slots[l->pushed++ % QUEUE_LENGTH];
 	size_t size = content_size_of(span);
@@ -109,7 +109,7 @@ void lookahead_push(struct lookahead *l, const struct span *span)
 	l->memory += span->size + (slot->unpacked ? size : 0);
 }
 
-bool lookahead_pop(struct lookahead *l, struct span *span, struct block **unpacked)
+bool lookahead_pop(struct lookahead *l, struct record_span *span, struct block **unpacked)
 {
 	if (l->popped == l->pushed)
 		return false;

@@ -13,6 +13,6 @@ void lookahead_free(struct lookahead *lookahead);
 
 bool lookahead_has_room(const struct lookahead *lookahead);
 /* Takes over the hold on the span's block. */
-void lookahead_push(struct lookahead *lookahead, const struct span *span);
+void lookahead_push(struct lookahead *lookahead, const struct record_span *span);
 /* False if it is empty. *unpacked is the record's content for the caller to release, or NULL. */
-bool lookahead_pop(struct lookahead *lookahead, struct span *span, struct block **unpacked);
+bool lookahead_pop(struct lookahead *lookahead, struct record_span *span, struct block **unpacked);

@@ -1,11 +1,11 @@
 #include "stream/plausible.h"
 
-#include "format/mark.h"
+#include "format/ext_record.h"
 
 /* Chance gives one likely header in some millions of places, and never this many in a row. */
 enum { CONVINCING_RECORDS = 4 };
 
-bool header_is_likely(struct header header)
+bool header_is_likely(struct record_header header)
 {
 	if (header.size < RECORD_HEADER_SIZE || header.size > RECORD_MAX_SIZE ||
 	    !record_type_name(header.type))
@@ -20,7 +20,7 @@ bool header_is_likely(struct header header)
 }
 
 /* Some records are convincing alone. */
-static bool has_signature(struct header header, const uint8_t *bytes, size_t size, bool swap)
+static bool has_signature(struct record_header header, const uint8_t *bytes, size_t size, bool swap)
 {
 	struct record record = {
 		.bytes = bytes,
@@ -28,9 +28,9 @@ static bool has_signature(struct header header, const uint8_t *bytes, size_t siz
 		.type = header.type,
 		.swap = swap,
 	};
-	struct mark mark;
+	struct ext_record ext;
 
-	return header.type == RECORD_AUXTRACE || mark_decode(&record, &mark) ||
+	return header.type == RECORD_AUXTRACE || ext_record_decode(&record, &ext) ||
 	       (header.type == RECORD_COMPRESSED &&
 		starts_zstd_frame(bytes + RECORD_HEADER_SIZE, record.size - RECORD_HEADER_SIZE));
 }
@@ -40,7 +40,7 @@ enum verdict records_start_at(const uint8_t *bytes, size_t size, struct search_t
 	unsigned count = 0;
 
 	for (; size >= RECORD_HEADER_SIZE; count++) {
-		struct header header = header_at(bytes, terms.swap);
+		struct record_header header = header_at(bytes, terms.swap);
 
 		if (!header_is_likely(header) &&
 		    !(count && header.type < 256 && !header.misc && header_is_possible(header)))

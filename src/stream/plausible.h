@@ -11,7 +11,7 @@ enum {
 
 #define ZSTD_FRAME_MAGIC "\x28\xb5\x2f\xfd"
 
-struct header {
+struct record_header {
 	uint32_t type, size;
 	uint16_t misc;
 };
@@ -32,10 +32,10 @@ static inline bool is_text_byte(uint8_t byte)
 	return byte >= ' ' || byte == '\t' || byte == '\n' || byte == '\r' || byte == '\033';
 }
 
-static inline struct header header_at(const uint8_t *bytes, bool swap)
+static inline struct record_header header_at(const uint8_t *bytes, bool swap)
 {
-	struct header header = { load_u32(bytes, swap), load_u16(bytes + 6, swap),
-				 load_u16(bytes + 4, swap) };
+	struct record_header header = { load_u32(bytes, swap), load_u16(bytes + 6, swap),
+					load_u16(bytes + 4, swap) };
 
 	if (unlikely(is_simpleperf_type(header.type)))
 		header.size |= (uint32_t)header.misc << 16;
@@ -43,7 +43,7 @@ static inline struct header header_at(const uint8_t *bytes, bool swap)
 }
 
 /* Whether some writer, perhaps a future one, might have made it. */
-static inline bool header_is_possible(struct header header)
+static inline bool header_is_possible(struct record_header header)
 {
 	return header.size >= RECORD_HEADER_SIZE && header.type &&
 	       (header.type <= UINT16_MAX || !(header.misc & MISC_UNUSED_BITS || header.size % 4));
@@ -60,7 +60,7 @@ static inline bool starts_checksummed_frame(const uint8_t *bytes, size_t size)
 }
 
 /* A known type, in the shape that its writers give it. */
-bool header_is_likely(struct header header);
+bool header_is_likely(struct record_header header);
 
 enum verdict { VERDICT_NO, VERDICT_YES, VERDICT_NEEDS_MORE };
 

@@ -8,7 +8,7 @@ enum { BATCH_COUNT = 3, BATCH_LENGTH = 256 };
 
 /* Spans may be tiny, and waking a thread for each would cost more than it gains. */
 struct batch {
-	struct span spans[BATCH_LENGTH];
+	struct record_span spans[BATCH_LENGTH];
 	size_t count, taken;
 	bool is_last;
 };
@@ -74,7 +74,7 @@ struct prefetch *prefetch_start(struct scanner *scanner, struct reel_error *err)
 	return p;
 }
 
-bool prefetch_next(struct prefetch *p, struct span *span)
+bool prefetch_next(struct prefetch *p, struct record_span *span)
 {
 	while (!p->current || p->current->taken == p->current->count) {
 		if (p->current && p->current->is_last)

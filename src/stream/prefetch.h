@@ -7,6 +7,6 @@ struct prefetch;
 
 /* The scanner belongs to the thread until prefetch_stop. Its source must never block for long. */
 struct prefetch *prefetch_start(struct scanner *scanner, struct reel_error *err);
-bool prefetch_next(struct prefetch *prefetch, struct span *span);
+bool prefetch_next(struct prefetch *prefetch, struct record_span *span);
 /* Accepts NULL. */
 void prefetch_stop(struct prefetch *prefetch);

@@ -5,9 +5,9 @@
 #include "base/system.h"
 #include "format/event_ids.h"
 #include "format/event_names.h"
+#include "format/ext_record.h"
 #include "format/identify.h"
-#include "format/mark.h"
-#include "stream/bomb.h"
+#include "stream/decompress_limits.h"
 #include "stream/file_header.h"
 #include "stream/location.h"
 #include "stream/prefetch.h"
@@ -26,7 +26,7 @@ struct reader {
 	/* What is left of the current span's plain records. */
 	const uint8_t *at, *end;
 	struct record record;
-	struct span span;
+	struct record_span span;
 	struct sorter *sorter;
 	uint64_t round_size, record_count;
 	bool is_releasing, is_input_over, has_ended;
@@ -37,10 +37,10 @@ struct reader {
 
 	struct metadata metadata;
 	struct reader_options options;
-	struct reader_facts facts;
+	struct reader_info facts;
 	struct faults faults;
 	struct location location;
-	struct source *source;
+	struct byte_source *source;
 	struct scanner scanner;
 	struct prefetch *prefetch; /* runs the scanner, if there is one */
 	uint64_t decompressed;	   /* counted until that is worth threads */
@@ -94,14 +94,14 @@ void reader_stop(struct reader *r)
 }
 
 /* False for the two marks that frame our own streams, which are for the reader alone. */
-static bool note_mark(struct reader *r, const struct record *record)
+static bool note_ext_record(struct reader *r, const struct record *record)
 {
-	struct mark mark;
+	struct ext_record ext;
 
-	if (!mark_decode(record, &mark) || (mark.kind != MARK_BEGIN && mark.kind != MARK_END))
+	if (!ext_record_decode(record, &ext) || (ext.kind != EXT_BEGIN && ext.kind != EXT_END))
 		return true;
 	if (r->facts.format == FORMAT_PIPE)
-		r->is_unfinished = mark.kind == MARK_BEGIN;
+		r->is_unfinished = ext.kind == EXT_BEGIN;
 	return false;
 }
 
@@ -130,14 +130,14 @@ static bool absorb(struct reader *r, struct record *record)
 static NOINLINE bool accept_user_record(struct reader *r, struct record *record)
 {
 	if (record->type == RECORD_FINISHED_ROUND)
-		return note_mark(r, record);
+		return note_ext_record(r, record);
 	if (record->type != RECORD_COMPRESSED && record->type != RECORD_COMPRESSED2)
 		return absorb(r, record);
-	if (record->is_packed) {
+	if (record->is_compressed) {
 		note_damage(&r->faults, record->offset, "a compressed record holds another");
 		return false;
 	}
-	r->facts.packed_size += record->size;
+	r->facts.compressed_size += record->size;
 	return r->options.with_compressed;
 }
 
@@ -184,21 +184,21 @@ static void start_threads(struct reader *r)
 
 static NOINLINE bool next_span(struct reader *r)
 {
-	struct span *span = &r->span;
+	struct record_span *span = &r->span;
 	struct reel_error err;
 
 	block_put(MOVE(span->block));
-	if (!check_yield(r->scanner.stored_done, (struct yield){ .records = r->record_count },
-			 &err))
+	if (!check_decompress_limits(r->scanner.stored_done,
+				     (struct decompressed){ .records = r->record_count }, &err))
 		return note_stop(&r->faults, &err);
-	if ((span->is_packed || r->source->wrapper) && r->decompressed < SIZE_WORTH_THREADS &&
+	if ((span->is_compressed || r->source->wrapper) && r->decompressed < SIZE_WORTH_THREADS &&
 	    (r->decompressed += span->size) >= SIZE_WORTH_THREADS)
 		start_threads(r);
 	if (r->faults.has_stopped ||
 	    !(r->prefetch ? prefetch_next(r->prefetch, span) : scanner_next(&r->scanner, span)))
 		return false;
 	r->faults.name = span->file_name;
-	r->facts.unpacked_size += span->is_packed ? span->size : 0;
+	r->facts.uncompressed_size += span->is_compressed ? span->size : 0;
 	r->round_size += span->size;
 	r->end = span->bytes + span->size;
 	r->at = span->lone_type ? r->end : span->bytes;
@@ -208,7 +208,7 @@ static NOINLINE bool next_span(struct reader *r)
 		.type = span->lone_type,
 		.misc = load_u16(span->bytes + 4, r->metadata.swap),
 		.swap = r->metadata.swap,
-		.is_packed = span->is_packed,
+		.is_compressed = span->is_compressed,
 		.offset = span->offset,
 		.payload_size = span->lone_type ? span->size - span->lone_size : 0,
 		.block = span->block,
@@ -223,7 +223,7 @@ static ALWAYS_INLINE const struct record *read_record(struct reader *r)
 
 	for (;;) {
 		if (likely(r->at != r->end)) {
-			record->offset += record->is_packed ? 0 : record->size;
+			record->offset += record->is_compressed ? 0 : record->size;
 			record->bytes = r->at;
 			record->type = load_u32(r->at, record->swap);
 			record->misc = load_u16(r->at + 4, record->swap);
@@ -351,7 +351,7 @@ static bool read_opening(struct reader *r, struct reel_error *err)
 static bool find_siblings(struct reader *r, const struct file_header *header,
 			  struct reel_error *err)
 {
-	if (!header->has_siblings && !r->location.folder)
+	if (!header->has_siblings && !r->location.directory)
 		return true;
 	if (!location_find_siblings(&r->location, err))
 		return false;
@@ -377,11 +377,11 @@ static bool start_reading(struct reader *r, const char *path, struct reel_error 
 	    !find_siblings(r, &header, err))
 		return false;
 	r->is_unfinished = header.is_unfinished;
-	r->facts = (struct reader_facts){
+	r->facts = (struct reader_info){
 		.name = r->location.name,
-		.format = r->location.folder ? FORMAT_DIRECTORY
-			  : header.is_pipe   ? FORMAT_PIPE
-					     : FORMAT_FILE,
+		.format = r->location.directory ? FORMAT_DIRECTORY
+			  : header.is_pipe	? FORMAT_PIPE
+						: FORMAT_FILE,
 		.wrapping = r->source->wrapping,
 		.modified = r->source->modified,
 		.data_offset = header.is_pipe ? 0 : header.data.start,
@@ -442,7 +442,7 @@ bool reader_outcome(const struct reader *r, struct reel_error *err)
 		return true;
 	*err = r->faults.first;
 	/* The advice for a stream without its start does not fit one that unpacked later on. */
-	if (r->faults.has_stopped || (*err->advice && !r->facts.unpacked_size))
+	if (r->faults.has_stopped || (*err->advice && !r->facts.uncompressed_size))
 		return false;
 	return advise(err,
 		      "%" PRIu64 " damaged place%s skipped and the rest was read; "
@@ -455,7 +455,7 @@ const struct metadata *reader_metadata(const struct reader *r)
 	return &r->metadata;
 }
 
-const struct reader_facts *reader_facts(const struct reader *r)
+const struct reader_info *reader_info(const struct reader *r)
 {
 	return &r->facts;
 }

@@ -27,13 +27,14 @@ struct reader_options {
 enum reader_format { FORMAT_FILE, FORMAT_PIPE, FORMAT_DIRECTORY };
 
 /* What reading has shown so far. */
-struct reader_facts {
+struct reader_info {
 	const char *name; /* for messages: the path, or "standard input" */
 	enum reader_format format;
 	const char *wrapping;		 /* "gzip", "xz" or "zstd" around the whole file, or NULL */
 	time_t modified;		 /* 0 unless it is a file */
 	uint64_t data_offset, data_size; /* in file format */
-	uint64_t packed_size, unpacked_size; /* of the compressed records, and of what they held */
+	uint64_t compressed_size,
+		uncompressed_size; /* of the compressed records, and of what they held */
 
 	/* These are final only at the end. */
 	bool is_complete;	 /* its writer finished it, and all of it could be read */
@@ -59,6 +60,6 @@ bool reader_outcome(const struct reader *reader, struct reel_error *err);
 
 /* In pipe format it grows during reader_next. Events and feature bytes never move. */
 const struct metadata *reader_metadata(const struct reader *reader);
-const struct reader_facts *reader_facts(const struct reader *reader);
+const struct reader_info *reader_info(const struct reader *reader);
 /* Input bytes; *total is 0 when unknown. */
 void reader_progress(const struct reader *reader, uint64_t *done, uint64_t *total);

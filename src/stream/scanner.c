@@ -4,10 +4,10 @@
 
 #include "base/file.h"
 #include "format/record.h"
-#include "stream/bomb.h"
+#include "stream/decompress_limits.h"
 #include "stream/lookahead.h"
 
-static struct source *current_source(const struct scanner *s)
+static struct byte_source *current_source(const struct scanner *s)
 {
 	return s->sibling ?: s->source;
 }
@@ -49,7 +49,7 @@ void scanner_free(struct scanner *s)
 static bool read_more(struct scanner *s, struct reel_error *err)
 {
 	struct framer *framer = &s->framer;
-	struct source *source = current_source(s);
+	struct byte_source *source = current_source(s);
 	size_t room = 1;
 	uint8_t *place = window_room(&framer->window, &room, err);
 
@@ -68,8 +68,9 @@ static bool read_more(struct scanner *s, struct reel_error *err)
 	} else if (framer->to_come != UINT64_MAX) {
 		framer->to_come -= got;
 	}
-	return check_yield(s->stored_done, (struct yield){ .unreadable_bytes = framer->total_lost },
-			   err);
+	return check_decompress_limits(
+		s->stored_done, (struct decompressed){ .unreadable_bytes = framer->total_lost },
+		err);
 }
 
 static bool open_next_sibling(struct scanner *s, struct reel_error *err)
@@ -101,7 +102,7 @@ static void end_file(struct scanner *s)
 }
 
 /* The next span of the current file, with compressed records as they are. False at its end. */
-static bool next_stored_span(struct scanner *s, struct span *span)
+static bool next_stored_span(struct scanner *s, struct record_span *span)
 {
 	struct reel_error err;
 
@@ -114,7 +115,7 @@ static bool next_stored_span(struct scanner *s, struct span *span)
 	return true;
 }
 
-static bool next_outer_span(struct scanner *s, struct span *span, struct block **unpacked)
+static bool next_outer_span(struct scanner *s, struct record_span *span, struct block **unpacked)
 {
 	if (!s->lookahead)
 		return next_stored_span(s, span);
@@ -123,7 +124,7 @@ static bool next_outer_span(struct scanner *s, struct span *span, struct block *
 	return lookahead_pop(s->lookahead, span, unpacked);
 }
 
-static bool unpack(struct scanner *s, const struct span *span, struct block *unpacked,
+static bool unpack(struct scanner *s, const struct record_span *span, struct block *unpacked,
 		   struct reel_error *err)
 {
 	if (span->follows_gap && s->unpacker)
@@ -143,7 +144,7 @@ static bool unpack(struct scanner *s, const struct span *span, struct block *unp
 	return true;
 }
 
-bool scanner_next(struct scanner *s, struct span *span)
+bool scanner_next(struct scanner *s, struct record_span *span)
 {
 	struct block *unpacked = NULL;
 	struct reel_error err;

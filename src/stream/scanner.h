@@ -15,8 +15,8 @@ typedef ARRAY(char *) path_list;
 
 /* Set the fields of the first group, and leave the rest zero. */
 struct scanner {
-	struct source *source;	   /* stays the caller's */
-	const path_list *siblings; /* files of bare records, read after it; may be NULL */
+	struct byte_source *source; /* stays the caller's */
+	const path_list *siblings;  /* files of bare records, read after it; may be NULL */
 	bool swap;
 	bool drops_aux;		   /* as in the framer */
 	bool leaves_stream_open;   /* another recording will go on with the zstd stream */
@@ -30,13 +30,13 @@ struct scanner {
 	_Atomic uint64_t stored_done; /* for progress */
 	struct framer framer;
 	struct lookahead *lookahead;
-	struct source *sibling;
+	struct byte_source *sibling;
 	size_t siblings_opened;
 	uint64_t read_offset, stored_before;
 	enum { SCAN_RECORDS, SCAN_STREAM_END, SCAN_DONE } stage;
 };
 
 bool scanner_start(struct scanner *scanner, struct data_range range, struct reel_error *err);
-bool scanner_next(struct scanner *scanner, struct span *span);
+bool scanner_next(struct scanner *scanner, struct record_span *span);
 /* Release the blocks of its spans first. Accepts a zeroed scanner. */
 void scanner_free(struct scanner *scanner);

@@ -151,7 +151,7 @@ static ALWAYS_INLINE void step_to_next(struct record *record)
 
 	while (unlikely(load_u32(next, record->swap) == RECORD_FINISHED_ROUND))
 		next += load_u16(next + 6, record->swap);
-	record->offset += record->is_packed ? 0 : next - record->bytes;
+	record->offset += record->is_compressed ? 0 : next - record->bytes;
 	record->bytes = next;
 }
 
@@ -274,7 +274,7 @@ static bool is_over_limit(const struct sorter *s, size_t extra)
 static struct lease *lease_block(struct sorter *s, const struct record *record,
 				 struct reel_error *err)
 {
-	struct lease **lease = &s->leases[record->is_packed];
+	struct lease **lease = &s->leases[record->is_compressed];
 
 	if (*lease && (*lease)->block == record->block)
 		return *lease;
@@ -297,7 +297,7 @@ static void pull_back_untimed_runs(struct sorter *s, uint64_t time)
 static NOINLINE bool start_run(struct sorter *s, const struct record *record,
 			       struct reel_error *err)
 {
-	const struct lease *lease = s->leases[record->is_packed];
+	const struct lease *lease = s->leases[record->is_compressed];
 	bool is_new_block = !lease || lease->block != record->block;
 
 	close_open_run(s);
@@ -331,8 +331,8 @@ bool sorter_wants_untimed(const struct sorter *s, const struct record *record)
 	const struct event *event = record->event;
 
 	return s->last_added && event &&
-	       !(record->type == RECORD_SAMPLE ? event->layout.sample_time_at
-					       : event->layout.trailer_time_back);
+	       !(record->type == RECORD_SAMPLE ? event->layout.time_offset
+					       : event->layout.time_from_end);
 }
 
 bool sorter_add(struct sorter *s, const struct record *record, struct reel_error *err)
@@ -340,7 +340,7 @@ bool sorter_add(struct sorter *s, const struct record *record, struct reel_error
 	struct run *run = s->open;
 
 	if (unlikely(record->bytes != s->open_end ||
-		     (record->is_packed && record->offset != run->first.offset)))
+		     (record->is_compressed && record->offset != run->first.offset)))
 		return start_run(s, record, err);
 	if (likely(record->time >= s->last_added && run->first.time))
 		s->last_added = record->time;

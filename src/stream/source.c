@@ -5,13 +5,13 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "stream/bomb.h"
+#include "stream/decompress_limits.h"
 #include "stream/wrapper.h"
 
 enum { MIN_HEAD = 16, PIPE_SIZE = 1 << 20 };
 #define CHUNK_SIZE (128 * KIB)
 
-static size_t read_stored(struct source *s, void *into, size_t size, uint64_t offset)
+static size_t read_stored(struct byte_source *s, void *into, size_t size, uint64_t offset)
 {
 	struct reel_error err;
 
@@ -32,7 +32,7 @@ static size_t read_stored(struct source *s, void *into, size_t size, uint64_t of
 	}
 }
 
-static size_t read_wrapped(struct source *s, void *into, size_t room, uint64_t offset)
+static size_t read_wrapped(struct byte_source *s, void *into, size_t room, uint64_t offset)
 {
 	struct reel_error err;
 
@@ -40,7 +40,8 @@ static size_t read_wrapped(struct source *s, void *into, size_t room, uint64_t o
 		size_t size = room;
 
 		if (!wrapper_decode(s->wrapper, &s->wrapped_rest, into, &size, &err) ||
-		    !check_yield(s->stored_done, (struct yield){ .bytes = offset }, &err)) {
+		    !check_decompress_limits(s->stored_done,
+					     (struct decompressed){ .bytes = offset }, &err)) {
 			s->has_ended = true;
 			if (err.status == REEL_CORRUPT)
 				note_damage(&s->faults, offset + size,
@@ -61,7 +62,7 @@ static size_t read_wrapped(struct source *s, void *into, size_t room, uint64_t o
 	return 0;
 }
 
-size_t source_read(struct source *s, void *into, size_t size, uint64_t offset)
+size_t source_read(struct byte_source *s, void *into, size_t size, uint64_t offset)
 {
 	if (offset >= s->size)
 		return 0;
@@ -74,7 +75,7 @@ size_t source_read(struct source *s, void *into, size_t size, uint64_t offset)
 	return size;
 }
 
-bool source_read_all(struct source *s, void *into, size_t size, uint64_t offset)
+bool source_read_all(struct byte_source *s, void *into, size_t size, uint64_t offset)
 {
 	for (size_t done = 0, got; done < size; done += got)
 		if (!(got = source_read(s, (uint8_t *)into + done, size - done, offset + done)))
@@ -82,19 +83,19 @@ bool source_read_all(struct source *s, void *into, size_t size, uint64_t offset)
 	return true;
 }
 
-static void read_head(struct source *s, size_t min)
+static void read_head(struct byte_source *s, size_t min)
 {
 	for (size_t got = 1; got && s->head_size < min; s->head_size += got)
 		got = source_read(s, s->head + s->head_size, sizeof s->head - s->head_size,
 				  s->head_size);
 }
 
-void source_fill_head(struct source *s)
+void source_fill_head(struct byte_source *s)
 {
 	read_head(s, sizeof s->head);
 }
 
-static bool unwrap(struct source *s, struct reel_error *err)
+static bool unwrap(struct byte_source *s, struct reel_error *err)
 {
 	s->wrapped = allocate(CHUNK_SIZE, 1, err);
 	s->wrapper = s->wrapped ? wrapper_new(s->head, s->head_size, err) : NULL;
@@ -108,9 +109,9 @@ static bool unwrap(struct source *s, struct reel_error *err)
 	return true;
 }
 
-struct source *source_open(int fd, const char *name, struct reel_error *err)
+struct byte_source *source_open(int fd, const char *name, struct reel_error *err)
 {
-	struct source *s = NEW(struct source, err);
+	struct byte_source *s = NEW(struct byte_source, err);
 	off_t base = lseek(fd, 0, SEEK_CUR);
 	struct stat status;
 
@@ -118,7 +119,7 @@ struct source *source_open(int fd, const char *name, struct reel_error *err)
 		close(fd);
 		return NULL;
 	}
-	*s = (struct source){ .fd = fd, .size = UNKNOWN_SIZE, .faults.name = name };
+	*s = (struct byte_source){ .fd = fd, .size = UNKNOWN_SIZE, .faults.name = name };
 	if (base >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
 	    status.st_size > base) {
 		s->base = base;
@@ -136,7 +137,7 @@ struct source *source_open(int fd, const char *name, struct reel_error *err)
 	return NULL;
 }
 
-void source_close(struct source *s)
+void source_close(struct byte_source *s)
 {
 	if (!s)
 		return;
@@ -146,7 +147,7 @@ void source_close(struct source *s)
 	free(s);
 }
 
-bool source_make_seekable(struct source *s, struct reel_error *err)
+bool source_make_seekable(struct byte_source *s, struct reel_error *err)
 {
 	if (s->size != UNKNOWN_SIZE)
 		return true;

@@ -9,7 +9,7 @@
 
 #define UNKNOWN_SIZE UINT64_MAX
 
-struct source {
+struct byte_source {
 	int fd;
 	uint64_t size;	      /* as it was when opened; UNKNOWN_SIZE if it must be read in order */
 	const char *wrapping; /* "gzip", "xz", "zstd" or NULL */
@@ -27,16 +27,16 @@ struct source {
 };
 
 /* Takes the descriptor, even on failure. The name must outlast the source. */
-struct source *source_open(int fd, const char *name, struct reel_error *err);
+struct byte_source *source_open(int fd, const char *name, struct reel_error *err);
 /* Accepts NULL. */
-void source_close(struct source *source);
+void source_close(struct byte_source *source);
 
 /* Up to size bytes, as many as are ready; 0 at the end. With no known size, each read must start
  * where the last one ended. */
-size_t source_read(struct source *source, void *into, size_t size, uint64_t offset);
+size_t source_read(struct byte_source *source, void *into, size_t size, uint64_t offset);
 /* False if fewer bytes are there. */
-bool source_read_all(struct source *source, void *into, size_t size, uint64_t offset);
+bool source_read_all(struct byte_source *source, void *into, size_t size, uint64_t offset);
 /* Gives the source a size, if need be by copying it to a temporary file. */
-bool source_make_seekable(struct source *source, struct reel_error *err);
+bool source_make_seekable(struct byte_source *source, struct reel_error *err);
 /* Fills the head as far as it can, after which the source is good only for looking at. */
-void source_fill_head(struct source *source);
+void source_fill_head(struct byte_source *source);

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 
-/* Before each record: u64 key; u64 offset; u32 size, is_packed. */
+/* Before each record: u64 key; u64 offset; u32 size, is_compressed. */
 enum { LABEL_SIZE = 24 };
 
 struct spill *spill_new(struct pool *pool, struct reel_error *err)
@@ -46,7 +46,7 @@ bool spill_add(struct spill *spill, const struct record *record, uint64_t key,
 	put_u64(b, key);
 	put_u64(b, record->offset);
 	put_u32(b, record->size);
-	put_u32(b, record->is_packed);
+	put_u32(b, record->is_compressed);
 	put_bytes(b, record->bytes, record->size);
 	return b->size < READ_BLOCK_SIZE || flush(spill, err);
 }
@@ -85,7 +85,7 @@ bool spill_next(struct spill *spill, struct record *record, uint64_t *key, struc
 	*key = take_u64(&label);
 	record->offset = take_u64(&label);
 	uint32_t size = take_u32(&label);
-	record->is_packed = take_u32(&label);
+	record->is_compressed = take_u32(&label);
 	spill->window.at += LABEL_SIZE;
 	if (!have(spill, size, err))
 		return false;

@@ -27,5 +27,5 @@ static inline bool spill_is_empty(const struct spill *spill)
 	return spill->read_size == spill->size && !window_left(&spill->window);
 }
 
-/* Sets the record's bytes, block, offset and is_packed. */
+/* Sets the record's bytes, block, offset and is_compressed. */
 bool spill_next(struct spill *spill, struct record *record, uint64_t *key, struct reel_error *err);

@@ -3,7 +3,7 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-#include "stream/bomb.h"
+#include "stream/decompress_limits.h"
 #include "stream/plausible.h"
 
 #define MAX_WITHHELD_FRAME (16 * MIB)
@@ -34,7 +34,7 @@ struct unpacker *unpacker_new(bool swap, struct reel_error *err)
 	u->framer = (struct framer){
 		.window.pool = pool_new(READ_BLOCK_SIZE, 0, err),
 		.swap = swap,
-		.is_packed = true,
+		.is_compressed = true,
 		.is_eager = true,
 	};
 	u->zstd = ZSTD_createDCtx();
@@ -89,7 +89,7 @@ static void note_unfinished_frame(struct unpacker *u)
 	note_damage(u->framer.faults, u->withheld.offset, "a compressed block has no end");
 }
 
-static void take_input(struct unpacker *u, const struct span *record)
+static void take_input(struct unpacker *u, const struct record_span *record)
 {
 	struct cursor body = cursor_over(record->bytes + RECORD_HEADER_SIZE,
 					 record->size - RECORD_HEADER_SIZE, u->framer.swap);
@@ -119,7 +119,7 @@ static void take_input(struct unpacker *u, const struct span *record)
 	u->framer.to_come = UINT64_MAX;
 }
 
-void unpacker_feed(struct unpacker *u, const struct span *record, struct block *unpacked)
+void unpacker_feed(struct unpacker *u, const struct record_span *record, struct block *unpacked)
 {
 	take_input(u, record);
 	if (!unpacked || u->is_in_frame || window_left(&u->framer.window)) {
@@ -208,14 +208,14 @@ static bool decode_some(struct unpacker *u, struct reel_error *err)
 	return true;
 }
 
-bool unpacker_next(struct unpacker *u, struct span *span)
+bool unpacker_next(struct unpacker *u, struct record_span *span)
 {
 	struct reel_error err;
 
 	while (u->withheld.is_on || !framer_next(&u->framer, span)) {
-		struct yield yield = { u->total_out, u->framer.total_lost };
+		struct decompressed output = { u->total_out, u->framer.total_lost };
 
-		if (!check_yield(u->total_in, yield, &err))
+		if (!check_decompress_limits(u->total_in, output, &err))
 			return note_stop(u->framer.faults, &err);
 		if (u->input.pos == u->input.size && !u->has_more_output) {
 			block_put(MOVE(u->input_block));

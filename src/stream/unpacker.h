@@ -13,9 +13,10 @@ void unpacker_report_to(struct unpacker *unpacker, struct faults *faults);
 
 /* A span that is one compressed record. Call unpacker_next until it is false. `unpacked` is NULL,
  * or the content of the record's frames if that is known already; the unpacker will release it. */
-void unpacker_feed(struct unpacker *unpacker, const struct span *record, struct block *unpacked);
+void unpacker_feed(struct unpacker *unpacker, const struct record_span *record,
+		   struct block *unpacked);
 /* The stream ends here, and the next record starts another. Again, call unpacker_next. */
 void unpacker_finish(struct unpacker *unpacker);
-bool unpacker_next(struct unpacker *unpacker, struct span *span);
+bool unpacker_next(struct unpacker *unpacker, struct record_span *span);
 /* Compressed records may have been lost, so wait for the start of a frame. */
 void unpacker_interrupt(struct unpacker *unpacker);

@@ -6,7 +6,7 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-#include "stream/bomb.h"
+#include "stream/decompress_limits.h"
 
 struct wrapper {
 	const struct codec *codec;

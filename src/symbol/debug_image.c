@@ -25,7 +25,7 @@ static bool map_view(struct debug_image *image, const struct elf_file *file)
 
 	array_for (section, &file->sections)
 		if (is_wanted(section) && (section->flags & SHF_COMPRESSED))
-			size += align_up(unpacked_size(file, section), 8);
+			size += align_up(uncompressed_size(file, section), 8);
 	void *view = mmap(NULL, size, access, private | MAP_ANONYMOUS, -1, 0);
 	if (view == MAP_FAILED)
 		return false;
@@ -38,7 +38,7 @@ static bool map_view(struct debug_image *image, const struct elf_file *file)
 static bool move_unpacked(struct debug_image *image, const struct elf_file *file,
 			  struct elf_section *section, size_t *free_at)
 {
-	uint64_t size = unpacked_size(file, section);
+	uint64_t size = uncompressed_size(file, section);
 
 	if (align_up(size, 8) > image->size - *free_at ||
 	    !unpack_section(file, section, image->view + *free_at, size))

@@ -90,7 +90,7 @@ static bool read_shared(const struct frame_table *table, uint64_t at, struct fra
 		return false;
 	struct cursor c = head.body;
 	uint8_t version = take_u8(&c);
-	const char *letters = take_text(&c);
+	const char *letters = take_string(&c);
 
 	*entry = (struct frame_entry){ .table = table, .has_extras = letters[0] == 'z' };
 	take_bytes(&c, version >= 4 ? 2 : 0); /* the sizes of an address and of a segment */

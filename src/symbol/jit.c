@@ -8,7 +8,7 @@
 #include "symbol/jit_files.h"
 #include "symbol/journal.h"
 #include "symbol/registry.h"
-#include "symbol/store_folder.h"
+#include "symbol/store_dir.h"
 
 /* A file is read when a sample first needs it. */
 struct jit_file {

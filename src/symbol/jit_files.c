@@ -56,7 +56,7 @@ int32_t inner_pid(int32_t pid)
 
 	snprintf(path, sizeof path, "/proc/%d/status", pid);
 	read_file(AT_FDCWD, path, &status);
-	const char *line = strstr(buffer_text(&status), "\nNSpid:\t");
+	const char *line = strstr(buffer_string(&status), "\nNSpid:\t");
 	if (!line)
 		return pid;
 	/* It has one for each namespace, outermost first. */

@@ -85,9 +85,9 @@ struct jitdump {
  * the time of day in the header; theirs is taken from the first record instead. */
 static void relate_clocks(struct jitdump *dump, uint64_t first_time)
 {
-	bool header_is_sound = first_time - dump->created < 60 * NS_PER_SECOND;
+	bool header_is_valid = first_time - dump->created < 60 * NS_PER_SECOND;
 
-	dump->clock_offset = dump->announced - (header_is_sound ? dump->created : first_time);
+	dump->clock_offset = dump->announced - (header_is_valid ? dump->created : first_time);
 	dump->announced = 0;
 }
 
@@ -97,10 +97,10 @@ static bool add_load(struct jitdump *dump, struct cursor *c, uint64_t time)
 
 	symbol.size = take_u64(c);
 	union map_value *name = map_insert(&dump->names, take_u64(c));
-	const char *text = take_text(c);
+	const char *text = take_string(c);
 	if (c->failed || !name)
 		return name;
-	symbol.name = name->pointer = arena_text(&dump->code->names, text);
+	symbol.name = name->pointer = arena_strdup(&dump->code->names, text);
 	return jit_code_add(dump->code, symbol, time);
 }
 

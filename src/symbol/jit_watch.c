@@ -17,7 +17,7 @@ struct watched {
 	struct build_id id; /* random */
 	struct jit_map_path map_path;
 	/* Some runtimes make their map only as they exit, so its folder is held too. */
-	int folder, map;
+	int directory, map;
 	size_t dump_count;
 	struct open_dump dumps[MAX_DUMPS];
 };
@@ -34,7 +34,7 @@ static struct watched *start_watching(int root, int32_t pid)
 	*process = (struct watched){
 		.id = id,
 		.map_path = jit_map_path(inner_pid(pid)),
-		.folder = open_place_under_root(root, "/tmp", O_DIRECTORY),
+		.directory = open_place_under_root(root, "/tmp", O_DIRECTORY),
 		.map = -1,
 	};
 	return process;
@@ -43,8 +43,8 @@ static struct watched *start_watching(int root, int32_t pid)
 /* The newest file of that name; one that has been removed is still better than none. */
 static void reopen_map(struct watched *process)
 {
-	int fd =
-		open_regular(process->folder, strrchr(process->map_path.text, '/') + 1, O_NOFOLLOW);
+	int fd = open_regular(process->directory, strrchr(process->map_path.text, '/') + 1,
+			      O_NOFOLLOW);
 
 	if (fd >= 0) {
 		close_fd(&process->map);
@@ -112,7 +112,7 @@ static void stop_watching(struct store *store, struct watched *process)
 		close_fd(&process->dumps[i].fd);
 		free(process->dumps[i].path);
 	}
-	close_fd(&process->folder);
+	close_fd(&process->directory);
 	close_fd(&process->map);
 	free(process);
 }

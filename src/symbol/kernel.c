@@ -10,7 +10,7 @@
 #include "symbol/identity.h"
 #include "symbol/kallsyms.h"
 #include "symbol/locate.h"
-#include "symbol/store_folder.h"
+#include "symbol/store_dir.h"
 
 /* "[kernel.kallsyms]_text" says where _text was. */
 static const char *anchor_name(const struct binary *kernel)

@@ -10,11 +10,11 @@
 #include "base/file.h"
 #include "symbol/debuginfod.h"
 #include "symbol/identity.h"
-#include "symbol/store_folder.h"
+#include "symbol/store_dir.h"
 #include "symbol/unpack.h"
 
 #define DELETED " (deleted)"
-#define DEBUG_FOLDER "/usr/lib/debug"
+#define DEBUG_DIR "/usr/lib/debug"
 
 struct search {
 	const struct binary *binary;
@@ -124,11 +124,11 @@ static bool try_store(struct search *search)
 	return !*search->root && try_fd(search, store_open_entry(&search->id, STORE_BINARY));
 }
 
-static bool try_debug_folder(struct search *search, const char *suffix)
+static bool try_debug_dir(struct search *search, const char *suffix)
 {
 	struct build_id_text hex = describe_build_id(&search->id);
 
-	return search->id.size && try_path(search, "%s" DEBUG_FOLDER "/.build-id/%.2s/%s%s",
+	return search->id.size && try_path(search, "%s" DEBUG_DIR "/.build-id/%.2s/%s%s",
 					   search->root, hex.text, hex.text + 2, suffix);
 }
 
@@ -165,8 +165,8 @@ static bool try_recorded_path(struct search *search)
 static bool try_vmlinux(struct search *search)
 {
 	static const char *const places[][2] = {
-		{ DEBUG_FOLDER "/boot/vmlinux-", "" },
-		{ DEBUG_FOLDER "/lib/modules/", "/vmlinux" },
+		{ DEBUG_DIR "/boot/vmlinux-", "" },
+		{ DEBUG_DIR "/lib/modules/", "/vmlinux" },
 		{ "/lib/modules/", "/build/vmlinux" },
 		{ "/boot/vmlinux-", "" },
 	};
@@ -202,7 +202,7 @@ static bool try_images(struct search *search)
 {
 	return try_original(search) || try_store(search) ||
 	       try_perf_cache(search, search->binary->kind == BINARY_VDSO ? "vdso" : "elf") ||
-	       try_debug_folder(search, "");
+	       try_debug_dir(search, "");
 }
 
 enum binary_fault locate_image(const struct binary *binary, struct elf_file *found)
@@ -236,9 +236,7 @@ static bool read_link(const struct elf_file *elf, const char *name, struct buffe
 
 static bool try_debug_link(struct search *search)
 {
-	static const char *const places[][2] = { { "", "" },
-						 { "", "/.debug" },
-						 { DEBUG_FOLDER, "" } };
+	static const char *const places[][2] = { { "", "" }, { "", "/.debug" }, { DEBUG_DIR, "" } };
 	const char *path = search->binary->path, *slash = strrchr(path, '/');
 	SCOPED_FOUND image;
 	struct search for_image = search_for(search->binary, NULL, &image);
@@ -247,7 +245,7 @@ static bool try_debug_link(struct search *search)
 	if (!slash || !try_images(&for_image) || !read_link(&image, ".gnu_debuglink", &link))
 		return false;
 	struct cursor c = elf_cursor(&image, &link);
-	const char *name = take_text(&c);
+	const char *name = take_string(&c);
 	take_bytes(&c, align_up(c.at, 4) - c.at);
 	uint32_t checksum = take_u32(&c);
 
@@ -267,7 +265,7 @@ static bool try_debug_tree(struct search *search, const char *suffix)
 	const char *path = search->binary->path;
 
 	return search->id.size && path[0] == '/' &&
-	       try_path(search, "%s" DEBUG_FOLDER "%.*s%s", search->root, path_length(path), path,
+	       try_path(search, "%s" DEBUG_DIR "%.*s%s", search->root, path_length(path), path,
 			suffix);
 }
 
@@ -275,10 +273,9 @@ bool locate_section(const struct binary *binary, const char *name, struct elf_fi
 {
 	struct search search = search_for(binary, name, found);
 
-	return try_images(&search) || try_debug_folder(&search, ".debug") ||
-	       try_debug_link(&search) || try_debug_tree(&search, ".debug") ||
-	       try_debug_tree(&search, "") || try_perf_cache(&search, "debug") ||
-	       try_debuginfod(&search, DEBUGINFOD_DEBUG_FILE);
+	return try_images(&search) || try_debug_dir(&search, ".debug") || try_debug_link(&search) ||
+	       try_debug_tree(&search, ".debug") || try_debug_tree(&search, "") ||
+	       try_perf_cache(&search, "debug") || try_debuginfod(&search, DEBUGINFOD_DEBUG_FILE);
 }
 
 static bool try_beside(struct search *search, int fd, const char *name)
@@ -299,13 +296,12 @@ bool locate_supplement(const struct binary *binary, const struct elf_file *debug
 	if (!read_link(debug, ".gnu_debugaltlink", &link))
 		return false;
 	struct cursor c = elf_cursor(debug, &link);
-	const char *name = take_text(&c);
+	const char *name = take_string(&c);
 	if (c.failed || !cursor_left(&c))
 		return false;
 	search.id = (struct build_id){ .size = MIN(cursor_left(&c), BUILD_ID_MAX_SIZE) };
 	memcpy(search.id.bytes, c.data + c.at, search.id.size);
 	return (name[0] == '/' ? try_path(&search, "%s%s", search.root, name)
 			       : try_beside(&search, debug->fd, name)) ||
-	       try_debug_folder(&search, ".debug") ||
-	       try_debuginfod(&search, DEBUGINFOD_DEBUG_FILE);
+	       try_debug_dir(&search, ".debug") || try_debuginfod(&search, DEBUGINFOD_DEBUG_FILE);
 }

@@ -26,7 +26,7 @@ sources += files(
   'ranges.c',
   'source.c',
   'store.c',
-  'store_folder.c',
+  'store_dir.c',
   'symbol_table.c',
   'unpack.c',
 )

@@ -9,7 +9,7 @@ enum { MAX_THUNK = 64 };
 
 static void add_named(struct symbol_table *table, uint64_t start, uint64_t end, const char *name)
 {
-	const char *copy = arena_text(&table->names, name);
+	const char *copy = arena_strdup(&table->names, name);
 
 	if (copy)
 		symbol_table_add(table, start, end,

@@ -134,16 +134,16 @@ static const char *text_of(Dwarf_Die *die, unsigned name)
 /* A path in a unit may be relative to where the compiler ran. */
 static const char *full_path(struct source *source, struct unit *unit, const char *path)
 {
-	const char *folder = path && path[0] != '/' ? text_of(&unit->die, DW_AT_comp_dir) : NULL;
+	const char *directory = path && path[0] != '/' ? text_of(&unit->die, DW_AT_comp_dir) : NULL;
 	SCOPED_BUFFER full = { 0 };
 
 	if (!path)
 		return NULL;
 	/* A reproducible build gives a relative folder, with which its paths already start. */
-	if (folder && folder[0] == '/')
-		put_format(&full, "%s/", folder);
+	if (directory && directory[0] == '/')
+		put_format(&full, "%s/", directory);
 	put_text(&full, path);
-	return intern_text(&source->texts, buffer_text(&full));
+	return intern_string(&source->texts, buffer_string(&full));
 }
 
 /* libdw opens the file that a split unit names, even if it is a FIFO. */
@@ -179,9 +179,9 @@ static const char *name_of(struct source *source, struct scope *scope)
 
 		if (name && !source->mangled) {
 			put_demangled(&shown, name, strlen(name));
-			name = buffer_text(&shown);
+			name = buffer_string(&shown);
 		}
-		scope->name = name ? intern_text(&source->texts, name) : NULL;
+		scope->name = name ? intern_string(&source->texts, name) : NULL;
 	}
 	return scope->name;
 }

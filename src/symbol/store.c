@@ -15,7 +15,7 @@
 #include "base/units.h"
 #include "symbol/identity.h"
 #include "symbol/kallsyms.h"
-#include "symbol/store_folder.h"
+#include "symbol/store_dir.h"
 
 enum {
 	MAX_WAITING = 4096,
@@ -27,7 +27,7 @@ enum {
 struct store {
 	struct pipeline *pipeline;
 	struct notices notices;
-	struct store_folder folder;
+	struct store_dir directory;
 	uint64_t cap, unpruned; /* bytes added since the last pruning */
 	bool has_warned;
 };
@@ -46,8 +46,8 @@ static bool prune(struct store *store, struct reel_error *err)
 	SCOPED_STORE_LISTING listing = { 0 };
 
 	store->unpruned = 0;
-	return store_list(&store->folder, &listing, err) &&
-	       store_prune(&store->folder, &listing, store->cap, err);
+	return store_list(&store->directory, &listing, err) &&
+	       store_prune(&store->directory, &listing, store->cap, err);
 }
 
 /* Whether the entry is there with at least this size, which then counts as a use. A stripped file
@@ -58,9 +58,9 @@ static bool refresh(const struct store *store, const struct build_id *id, enum s
 	struct store_name name = store_name(id, store_kind_name(kind));
 	struct stat status;
 
-	return fstatat(store->folder.fd, name.text, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+	return fstatat(store->directory.fd, name.text, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
 	       S_ISREG(status.st_mode) && (uint64_t)status.st_size >= size &&
-	       utimensat(store->folder.fd, name.text, NULL, AT_SYMLINK_NOFOLLOW) == 0;
+	       utimensat(store->directory.fd, name.text, NULL, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 static bool has_room(const struct store *store, uint64_t size, struct reel_error *err)
@@ -70,9 +70,10 @@ static bool has_room(const struct store *store, uint64_t size, struct reel_error
 	if (size > store->cap)
 		return fail(err, REEL_UNSUPPORTED, "it is larger than PERFREEL_CACHE_SIZE, %s",
 			    describe_size(store->cap).text);
-	if (fstatvfs(store->folder.fd, &disk) == 0 && disk.f_blocks &&
+	if (fstatvfs(store->directory.fd, &disk) == 0 && disk.f_blocks &&
 	    (uint64_t)disk.f_bavail * disk.f_frsize < size + SPACE_TO_LEAVE)
-		return fail(err, REEL_SYSTEM, "the disk of %s is nearly full", store->folder.path);
+		return fail(err, REEL_SYSTEM, "the disk of %s is nearly full",
+			    store->directory.path);
 	return true;
 }
 
@@ -82,10 +83,10 @@ static bool open_output(const struct store *store, const struct build_id *id, co
 {
 	char path[sizeof(struct store_name) + 32];
 
-	snprintf(path, sizeof path, "/proc/self/fd/%d/%s", store->folder.fd,
+	snprintf(path, sizeof path, "/proc/self/fd/%d/%s", store->directory.fd,
 		 store_name(id, suffix).text);
 	return output_file_open(out, path, 0600, err) ||
-	       fail_errnum(err, err->errnum, "cannot write in %s", store->folder.path);
+	       fail_errnum(err, err->errnum, "cannot write in %s", store->directory.path);
 }
 
 static bool commit_entry(struct store *store, const struct build_id *id, const char *origin,
@@ -138,7 +139,7 @@ static bool keep_file(struct store *store, const struct job *job, struct reel_er
 	    !open_output(store, &job->id, store_kind_name(job->kind), &out, err))
 		return false;
 	if (!copy_contents(job->fd, out.fd, status.st_size))
-		return fail_errno(err, "cannot copy it to %s", store->folder.path);
+		return fail_errno(err, "cannot copy it to %s", store->directory.path);
 	if (job->kind == STORE_BINARY && !is_faithful(job, &status, out.fd))
 		return fail(err, REEL_SYSTEM, "it was overwritten before it could be copied");
 	return commit_entry(store, &job->id, job->origin, &out, status.st_size, err);
@@ -220,7 +221,7 @@ static bool deliver(void *context, void *item, struct reel_error *err)
 	struct store *store = context;
 	const struct job *job = item;
 
-	if ((store->folder.fd < 0 && !store_folder_open(&store->folder, true, err)) ||
+	if ((store->directory.fd < 0 && !store_dir_open(&store->directory, true, err)) ||
 	    !job->run(store, job, err))
 		warn_once(store, job->origin, err);
 	else if (job->holder)
@@ -243,7 +244,7 @@ struct store *store_start(const struct notices *notices, struct reel_error *err)
 	if (!store || !store_cap(&store->cap, err))
 		return NULL;
 	store->notices = notices ? *notices : (struct notices){ 0 };
-	store->folder.fd = -1;
+	store->directory.fd = -1;
 	store->pipeline = pipeline_start(&(struct pipeline_options){ .workers = 1,
 								     .depth = MAX_WAITING,
 								     .context = store,
@@ -263,7 +264,7 @@ void store_finish(struct store *store)
 	pipeline_free(store->pipeline);
 	if (store->unpruned && !prune(store, &err))
 		notify(&store->notices, NOTICE_WARNING, "%s", err.message);
-	store_folder_close(&store->folder);
+	store_dir_close(&store->directory);
 	free(store);
 }
 

@@ -38,7 +38,7 @@ static struct packing take_packing(struct cursor *c, const struct elf_file *elf,
 	return packing;
 }
 
-uint64_t unpacked_size(const struct elf_file *elf, const struct elf_section *section)
+uint64_t uncompressed_size(const struct elf_file *elf, const struct elf_section *section)
 {
 	SCOPED_BUFFER header = { 0 };
 
@@ -82,7 +82,7 @@ bool elf_read_section(const struct elf_file *elf, const struct elf_section *sect
 	if (!(section->flags & SHF_COMPRESSED) && !starts_with(section->name, ".zdebug_"))
 		return elf_read_bytes(elf, section->offset, section->size, into);
 
-	uint64_t size = unpacked_size(elf, section);
+	uint64_t size = uncompressed_size(elf, section);
 	into->size = 0;
 	if (!buffer_extend(into, size))
 		return false;

@@ -4,7 +4,7 @@
 #include "symbol/elf_file.h"
 
 /* The size of a compressed section once unpacked; 0 if its header is not credible. */
-uint64_t unpacked_size(const struct elf_file *elf, const struct elf_section *section);
+uint64_t uncompressed_size(const struct elf_file *elf, const struct elf_section *section);
 bool unpack_section(const struct elf_file *elf, const struct elf_section *section, uint8_t *into,
 		    size_t size);
 

@@ -97,12 +97,12 @@ static bool parse_quoted(struct expression_parser *p, struct expression *result)
 
 	if (p->token.kind == TOKEN_CHARACTER) {
 		put_unquoted(&text, take_token(p));
-		*result = constant((uint8_t)*buffer_text(&text), C_INT);
+		*result = constant((uint8_t)*buffer_string(&text), C_INT);
 		return text.size == 1;
 	}
 	while (p->token.kind == TOKEN_STRING)
 		put_unquoted(&text, take_token(p));
-	const char *contents = buffer_text(&text);
+	const char *contents = buffer_string(&text);
 	*result = (struct expression){ OP_LITERAL, unsigned_long(p) };
 	result->literal.size = strlen(contents);
 	result->literal.data = store(p, contents, result->literal.size);
@@ -200,7 +200,7 @@ static bool parse_names(struct expression_parser *p, struct expression *node)
 			  sizeof(struct value_name));
 	}
 	node->names.count = names.size / sizeof(struct value_name);
-	node->names.items = store(p, buffer_text(&names), names.size);
+	node->names.items = store(p, buffer_string(&names), names.size);
 	p->out_of_memory |= names.failed;
 	return node->names.items;
 }

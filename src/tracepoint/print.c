@@ -76,10 +76,11 @@ static void put_integer(struct buffer *b, const struct step *step, struct extent
 }
 
 static void put_function(struct buffer *b, const struct step *step, uint64_t address,
-			 const struct kernel_namer *namer)
+			 const struct kernel_symbolizer *symbolizer)
 {
 	uint64_t start = 0;
-	const char *name = namer ? namer->name(namer->context, address, &start) : NULL;
+	const char *name =
+		symbolizer ? symbolizer->name(symbolizer->context, address, &start) : NULL;
 
 	if (!name) {
 		put_0x_hex(b, address);
@@ -120,7 +121,8 @@ static ALWAYS_INLINE uint64_t argument_of(const struct step *step, const struct 
 }
 
 static NOINLINE void put_conversion(struct buffer *b, const struct step *step,
-				    const struct evaluation *on, const struct kernel_namer *namer)
+				    const struct evaluation *on,
+				    const struct kernel_symbolizer *symbolizer)
 {
 	struct extent extent = extent_of(step, on);
 	size_t start = b->size;
@@ -140,7 +142,7 @@ static NOINLINE void put_conversion(struct buffer *b, const struct step *step,
 		put_pointer(b, argument_of(step, on));
 		break;
 	case CONVERT_FUNCTION:
-		put_function(b, step, argument_of(step, on), namer);
+		put_function(b, step, argument_of(step, on), symbolizer);
 		break;
 	case CONVERT_POINTEE:
 		put_pointee(b, step->extension, expression_bytes(step->argument, on), extent.width,
@@ -156,7 +158,7 @@ static NOINLINE void put_conversion(struct buffer *b, const struct step *step,
 }
 
 static inline void put_step(struct buffer *b, const struct step *step, const struct evaluation *on,
-			    const struct kernel_namer *namer)
+			    const struct kernel_symbolizer *symbolizer)
 {
 	uint8_t *to = buffer_room(b, step->text_size + STEP_TEXT_PIECE + DIGITS_ROOM);
 
@@ -169,7 +171,7 @@ static inline void put_step(struct buffer *b, const struct step *step, const str
 	if (step->conversion > CONVERT_PLAIN_HEX) {
 		b->size = to - b->data;
 		if (step->conversion != CONVERT_NOTHING)
-			put_conversion(b, step, on, namer);
+			put_conversion(b, step, on, symbolizer);
 		return;
 	}
 	uint64_t value = argument_of(step, on);
@@ -200,7 +202,7 @@ static void put_fields(struct buffer *b, const struct tracepoint *tracepoint, co
 }
 
 void put_tracepoint_text(struct buffer *b, const struct tracepoint *tracepoint, const uint8_t *raw,
-			 size_t raw_size, const struct kernel_namer *namer)
+			 size_t raw_size, const struct kernel_symbolizer *symbolizer)
 {
 	const struct print_format *format = tracepoint->print_format;
 
@@ -211,5 +213,5 @@ void put_tracepoint_text(struct buffer *b, const struct tracepoint *tracepoint, 
 	const struct evaluation on = { raw, raw_size, format->abi, format->kernel_strings };
 	const struct step *step = format->steps, *last = step + format->step_count;
 	for (size_t end = b->size + MAX_TEXT; step < last && b->size < end; step++)
-		put_step(b, step, &on, namer);
+		put_step(b, step, &on, symbolizer);
 }

@@ -130,7 +130,7 @@ bool print_format_compile(struct print_format *format, struct expression_parser 
 			return false;
 		put_bytes(&steps, &step, sizeof step);
 	}
-	format->steps = arena_copy(parser->arena, buffer_text(&steps), steps.size);
+	format->steps = arena_copy(parser->arena, buffer_string(&steps), steps.size);
 	parser->out_of_memory |= steps.failed || !format->steps;
 	return !parser->out_of_memory &&
 	       (parser->token.kind == TOKEN_END || token_is(parser->token, ","));

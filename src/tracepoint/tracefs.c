@@ -9,8 +9,8 @@
 #include <sys/mount.h>
 #include <sys/syscall.h>
 
+#include "base/dir_list.h"
 #include "base/file.h"
-#include "base/folder.h"
 #include "base/map.h"
 
 #define USUAL_PLACE "/sys/kernel/tracing"
@@ -101,12 +101,12 @@ int tracefs_open(const char *path, struct reel_error *err)
 }
 
 /* A plain name stands for itself, which saves reading a large folder. */
-static bool read_candidates(struct folder *found, int dir, const char *path, const char *glob,
+static bool read_candidates(struct dir_list *found, int dir, const char *path, const char *glob,
 			    struct reel_error *err)
 {
 	if (!strpbrk(glob, "*?[\\"))
 		return array_push(&found->names, glob) || fail_no_memory(err);
-	return folder_read(found, dir, path) || errno == ENOENT || errno == ENOTDIR ||
+	return dir_list_read(found, dir, path) || errno == ENOENT || errno == ENOTDIR ||
 	       errno == ENAMETOOLONG || fail_unreadable(err, errno, "the list of tracepoints");
 }
 
@@ -127,12 +127,12 @@ static bool visit_if_present(int tracefs, const char *system, const char *event,
 bool tracefs_find(int tracefs, const char *system, const char *event, tracefs_visitor *visit,
 		  void *context, struct reel_error *err)
 {
-	SCOPED_FOLDER systems = { 0 };
+	SCOPED_DIR_LIST systems = { 0 };
 
 	if (!read_candidates(&systems, tracefs, ".", system, err))
 		return false;
 	array_for (group, &systems.names) {
-		SCOPED_FOLDER events = { 0 };
+		SCOPED_DIR_LIST events = { 0 };
 
 		if (fnmatch(system, *group, 0) != 0)
 			continue;
@@ -149,13 +149,13 @@ bool tracefs_find(int tracefs, const char *system, const char *event, tracefs_vi
 /* The events whose formats go into tracing data. */
 struct selection {
 	struct map names; /* by id; NULL while unknown */
-	struct folder found;
+	struct dir_list found;
 };
 
 static void selection_free(struct selection *selection)
 {
 	map_free(&selection->names);
-	folder_free(&selection->found);
+	dir_list_free(&selection->found);
 }
 
 static bool name_if_selected(void *context, const struct tracefs_event *event,
@@ -166,7 +166,7 @@ static bool name_if_selected(void *context, const struct tracefs_event *event,
 
 	if (!name || name->pointer)
 		return true;
-	name->pointer = arena_text(&selection->found.texts, event->name);
+	name->pointer = arena_strdup(&selection->found.texts, event->name);
 	return (name->pointer && array_push(&selection->found.names, name->pointer)) ||
 	       fail_no_memory(err);
 }

@@ -138,20 +138,20 @@ static bool read_preamble(struct cursor *c, struct kernel_abi *abi)
 
 	if (!start || memcmp(start, magic, strlen(magic)) != 0)
 		return false;
-	take_text(c); /* the version */
+	take_string(c); /* the version */
 	c->swap = abi->swap = (take_u8(c) != 0) != (BYTE_ORDER == BIG_ENDIAN);
 	abi->long_size = take_u8(c) == 4 ? 4 : 8;
 	take_u32(c); /* the page size */
 
 	/* That was the recorder's long. A 32-bit program can record a 64-bit kernel. */
-	take_text(c);
+	take_string(c);
 	struct cursor header_page = take_part(c, take_u64(c));
 	static const char wide_commit[] = "commit;\toffset:8;\tsize:8;";
 	if (header_page.size &&
 	    memmem(header_page.data, header_page.size, wide_commit, strlen(wide_commit)))
 		abi->long_size = 8;
 
-	take_text(c);
+	take_string(c);
 	take_bytes(c, take_u64(c)); /* header_event */
 	return !c->failed;
 }
@@ -163,7 +163,7 @@ static bool read_tracing_data(struct tracepoints *set, struct cursor *c)
 	read_formats(set, c, "ftrace");
 	for (uint32_t systems = take_u32(c); systems && !c->failed && !set->out_of_memory;
 	     systems--)
-		read_formats(set, c, take_text(c));
+		read_formats(set, c, take_string(c));
 	take_bytes(c, take_u32(c)); /* kallsyms */
 	read_kernel_strings(set, take_part(c, take_u32(c)));
 	return !c->failed;

@@ -33,7 +33,7 @@ const struct tracepoint *tracepoint_of(const struct tracepoints *set,
 				       const struct perf_event_attr *attr);
 
 /* Names kernel addresses, for %ps and %pS. */
-struct kernel_namer {
+struct kernel_symbolizer {
 	/* The function that holds the address, and where it starts; or NULL. */
 	const char *(*name)(void *context, uint64_t address, uint64_t *start);
 	void *context;
@@ -42,4 +42,4 @@ struct kernel_namer {
 /* Appends what `perf script` shows for a sample's raw bytes, which may be of any size. Strings come
  * as recorded, control characters included. The namer may be NULL. */
 void put_tracepoint_text(struct buffer *b, const struct tracepoint *tracepoint, const uint8_t *raw,
-			 size_t raw_size, const struct kernel_namer *namer);
+			 size_t raw_size, const struct kernel_symbolizer *symbolizer);

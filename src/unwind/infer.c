@@ -7,12 +7,12 @@ enum {
 	AARCH64_SIGNAL_REGISTERS = 312,
 };
 
-static void start_rule(struct frame_rule *rule, const struct machine *machine, unsigned base,
+static void start_rule(struct frame_rule *rule, const struct arch *arch, unsigned base,
 		       uint64_t offset)
 {
 	*rule = (struct frame_rule){
 		.cfa = { .kind = RULE_REGISTER, .source = base, .offset = offset },
-		.return_register = machine->return_register,
+		.return_register = arch->return_register,
 		.is_inferred = true,
 	};
 }
@@ -24,30 +24,30 @@ static void add_saved(struct frame_rule *rule, unsigned target, int64_t offset)
 }
 
 /* The register points at the caller's frame pointer, and the return address follows that. */
-static void frame_record_rule(const struct machine *machine, unsigned base, struct frame_rule *rule)
+static void frame_record_rule(const struct arch *arch, unsigned base, struct frame_rule *rule)
 {
-	start_rule(rule, machine, base, 2 * machine->word_size);
-	add_saved(rule, machine->fp, -2 * machine->word_size);
-	add_saved(rule, machine->return_register, -machine->word_size);
+	start_rule(rule, arch, base, 2 * arch->word_size);
+	add_saved(rule, arch->fp, -2 * arch->word_size);
+	add_saved(rule, arch->return_register, -arch->word_size);
 }
 
-void frame_pointer_rule(const struct machine *machine, struct frame_rule *rule)
+void frame_pointer_rule(const struct arch *arch, struct frame_rule *rule)
 {
-	frame_record_rule(machine, machine->fp, rule);
+	frame_record_rule(arch, arch->fp, rule);
 	/* On aarch64 the record may lie anywhere in its frame. */
-	if (machine->elf_machine == EM_AARCH64)
+	if (arch->elf_machine == EM_AARCH64)
 		rule->changed[rule->count++] =
-			(struct value_rule){ .kind = RULE_UNDEFINED, .target = machine->sp };
+			(struct value_rule){ .kind = RULE_UNDEFINED, .target = arch->sp };
 }
 
 /* As things stand at a function's first instruction. */
-static void entry_rule(const struct machine *machine, struct frame_rule *rule)
+static void entry_rule(const struct arch *arch, struct frame_rule *rule)
 {
-	bool has_link_register = machine->elf_machine == EM_AARCH64;
+	bool has_link_register = arch->elf_machine == EM_AARCH64;
 
-	start_rule(rule, machine, machine->sp, has_link_register ? 0 : machine->word_size);
+	start_rule(rule, arch, arch->sp, has_link_register ? 0 : arch->word_size);
 	if (!has_link_register)
-		add_saved(rule, machine->return_register, -machine->word_size);
+		add_saved(rule, arch->return_register, -arch->word_size);
 }
 
 static bool code_is(const struct site *site, uint64_t offset, const char *bytes, size_t size)
@@ -72,21 +72,21 @@ bool infer_signal_rule(const struct site *site, struct frame_rule *rule)
 {
 	static const uint8_t x86_64_order[] = { 8, 9, 10, 11, 12, 13, 14, 15, 5,
 						4, 6, 3,  1,  0,  2,  7,  16 };
-	const struct machine *machine = site->machine;
+	const struct arch *arch = site->arch;
 
-	start_rule(rule, machine, machine->sp, 0);
-	if (machine->elf_machine == EM_X86_64 &&
+	start_rule(rule, arch, arch->sp, 0);
+	if (arch->elf_machine == EM_X86_64 &&
 	    is_trampoline(site, "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", 9, 7)) {
 		for (size_t i = 0; i < ARRAY_SIZE(x86_64_order); i++)
 			add_saved(rule, x86_64_order[i], X86_64_SIGNAL_REGISTERS + 8 * i);
-	} else if (machine->elf_machine == EM_AARCH64 &&
+	} else if (arch->elf_machine == EM_AARCH64 &&
 		   is_trampoline(site, "\x68\x11\x80\xd2\x01\x00\x00\xd4", 8, 4)) {
-		for (size_t i = 0; i <= machine->pc; i++)
+		for (size_t i = 0; i <= arch->pc; i++)
 			add_saved(rule, i, AARCH64_SIGNAL_REGISTERS + 8 * i);
 	} else {
 		return false;
 	}
-	rule->return_register = machine->pc;
+	rule->return_register = arch->pc;
 	rule->is_signal = true;
 	rule->is_inferred = false;
 	return true;
@@ -180,37 +180,37 @@ static enum frame_shape shape_at(const struct site *site)
 	SCOPED_BUFFER code = { 0 };
 	struct symbol function;
 
-	if (site->machine->word_size != 8 || !binary_symbol(site->binary, site->offset, &function))
+	if (site->arch->word_size != 8 || !binary_symbol(site->binary, site->offset, &function))
 		return SHAPE_RECORD_AT_FP;
 	uint64_t at = site->offset - function.start;
 	if (at >= MAX_FUNCTION ||
 	    !binary_read(site->binary, function.start, MIN(function.size, MAX_FUNCTION), &code))
 		return SHAPE_UNKNOWN;
-	return (site->machine->elf_machine == EM_AARCH64 ? aarch64_shape : x86_64_shape)(
+	return (site->arch->elf_machine == EM_AARCH64 ? aarch64_shape : x86_64_shape)(
 		&code, at, site->is_interrupted);
 }
 
 bool infer_rule(const struct site *site, struct frame_rule *rule)
 {
-	const struct machine *machine = site->machine;
+	const struct arch *arch = site->arch;
 
 	if (binary_starts_near(site->binary, site->offset)) {
-		start_rule(rule, machine, machine->sp, 0);
+		start_rule(rule, arch, arch->sp, 0);
 		rule->changed[rule->count++] = (struct value_rule){
 			.kind = RULE_UNDEFINED,
-			.target = machine->return_register,
+			.target = arch->return_register,
 		};
 		return true;
 	}
 	switch (shape_at(site)) {
 	case SHAPE_AS_ON_ENTRY:
-		entry_rule(machine, rule);
+		entry_rule(arch, rule);
 		return true;
 	case SHAPE_RECORD_AT_SP:
-		frame_record_rule(machine, machine->sp, rule);
+		frame_record_rule(arch, arch->sp, rule);
 		return true;
 	case SHAPE_RECORD_AT_FP:
-		frame_pointer_rule(machine, rule);
+		frame_pointer_rule(arch, rule);
 		return true;
 	default:
 		return false;
@@ -237,7 +237,7 @@ bool site_ends_call(const struct site *site)
 	if (!binary_read(site->binary, site->offset + 1 - MAX_CALL, MAX_CALL, &code))
 		return false;
 	const uint8_t *end = code.data + code.size;
-	if (site->machine->elf_machine == EM_AARCH64)
+	if (site->arch->elf_machine == EM_AARCH64)
 		return aarch64_is_call(aarch64_instruction(end - 4));
 	for (const uint8_t *at = code.data; at + 2 <= end; at++)
 		if (at[0] == 0xff && at + x86_indirect_call_size(at[1], at[2]) == end)

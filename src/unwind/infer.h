@@ -3,17 +3,17 @@
  * some ancestor's, and following it would drop callers without a sign. */
 #pragma once
 
-#include "unwind/machine.h"
+#include "unwind/arch.h"
 
 /* A place in a binary, as an unwinder looks it up. */
 struct site {
-	const struct machine *machine;
+	const struct arch *arch;
 	struct binary *binary;
 	uint64_t offset;
 	bool is_interrupted; /* the offset is the next instruction's; else, a call's last byte */
 };
 
-void frame_pointer_rule(const struct machine *machine, struct frame_rule *rule);
+void frame_pointer_rule(const struct arch *arch, struct frame_rule *rule);
 /* False unless this is the code that a signal handler returns to. */
 bool infer_signal_rule(const struct site *site, struct frame_rule *rule);
 /* False if no rule can be trusted. */

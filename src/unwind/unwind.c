@@ -20,20 +20,20 @@ enum {
 		UNUSED_REGISTER, UNUSED_REGISTER
 
 /* clang-format off */
-static const struct machine x86_64 = {
+static const struct arch x86_64 = {
 	.elf_machine = EM_X86_64, .word_size = 8, .sp = 7, .fp = 6, .pc = 16, .return_register = 16,
 	.sampled_count = 24,
 	.sampled = { 0, 3, 2, 1, 4, 5, 6, 7, 16, X86_FLAGS_AND_SEGMENTS,
 		     8, 9, 10, 11, 12, 13, 14, 15 },
 };
 
-static const struct machine x86_32 = {
+static const struct arch x86_32 = {
 	.elf_machine = EM_386, .word_size = 4, .sp = 4, .fp = 5, .pc = 8, .return_register = 8,
 	.sampled_count = 9,
 	.sampled = { 0, 3, 1, 2, 6, 7, 5, 4, 8 },
 };
 
-static const struct machine aarch64 = {
+static const struct arch aarch64 = {
 	.elf_machine = EM_AARCH64, .word_size = 8, .sp = 31, .fp = 29, .pc = 32, .return_register = 30,
 	.sampled_count = 33,
 	.sampled = { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
@@ -71,7 +71,7 @@ struct walk {
 	uint64_t floor; /* the stack pointer, or the most that is known of it */
 };
 
-enum unwind_machine unwind_machine_named(const char *name)
+enum unwind_arch unwind_arch_named(const char *name)
 {
 	if (strcmp(name, "x86_64") == 0 || (name[0] == 'i' && ends_with(name, "86")))
 		return UNWIND_X86;
@@ -104,24 +104,24 @@ static bool find_rule(const struct site *site, struct frame_rule *rule)
 	struct frame_rule signal_rule;
 
 	if (!site->binary) {
-		frame_pointer_rule(site->machine, rule);
+		frame_pointer_rule(site->arch, rule);
 		return true;
 	}
 	if (!binary_frame_rule(site->binary, site->offset, rule))
 		return infer_signal_rule(site, rule) || infer_rule(site, rule);
 	/* Where the aarch64 vdso describes its trampoline at all, it gives two registers of 33. */
-	if (rule->is_signal && !rule_for(rule, site->machine->pc) &&
+	if (rule->is_signal && !rule_for(rule, site->arch->pc) &&
 	    infer_signal_rule(site, &signal_rule))
 		*rule = signal_rule;
 	return true;
 }
 
-static bool only_pushes(const struct frame_rule *rule, const struct machine *machine)
+static bool only_pushes(const struct frame_rule *rule, const struct arch *arch)
 {
 	for (size_t i = 0; i < rule->count; i++)
-		if (rule->changed[i].kind != RULE_AT_CFA || rule->changed[i].target == machine->sp)
+		if (rule->changed[i].kind != RULE_AT_CFA || rule->changed[i].target == arch->sp)
 			return false;
-	return machine->word_size == sizeof(uint64_t);
+	return arch->word_size == sizeof(uint64_t);
 }
 
 static void fill_slot(struct unwinder *unwinder, struct slot *slot, const struct site *site)
@@ -132,16 +132,16 @@ static void fill_slot(struct unwinder *unwinder, struct slot *slot, const struct
 	*slot = (struct slot){
 		.binary = site->binary,
 		.offset = site->offset,
-		.elf_machine = site->machine->elf_machine,
+		.elf_machine = site->arch->elf_machine,
 		.is_interrupted = site->is_interrupted,
 		.is_missing =
-			site->binary && (!layout || layout->machine != site->machine->elf_machine),
+			site->binary && (!layout || layout->machine != site->arch->elf_machine),
 	};
 	if (slot->is_missing || !find_rule(site, &rule))
 		return;
 	const struct value_rule *caller = rule_for(&rule, rule.return_register);
 	slot->is_outermost = caller && caller->kind == RULE_UNDEFINED;
-	slot->only_pushes = only_pushes(&rule, site->machine);
+	slot->only_pushes = only_pushes(&rule, site->arch);
 	slot->rule = keep_rule(unwinder, &rule);
 }
 
@@ -152,7 +152,7 @@ static struct slot *find_slot(struct unwinder *unwinder, const struct site *site
 
 	if (unlikely(slot->offset != site->offset || slot->binary != site->binary ||
 		     slot->is_interrupted != site->is_interrupted ||
-		     slot->elf_machine != site->machine->elf_machine))
+		     slot->elf_machine != site->arch->elf_machine))
 		fill_slot(unwinder, slot, site);
 	return slot;
 }
@@ -194,7 +194,7 @@ static uint64_t strip_signature(struct walk *walk, uint64_t address)
 
 static bool find_cfa(struct frame_state *state, const struct frame_rule *rule, uint64_t *cfa)
 {
-	const struct machine *machine = state->machine;
+	const struct arch *arch = state->arch;
 
 	if (unlikely(rule->cfa.kind != RULE_REGISTER))
 		return evaluate_expression(&rule->cfa, state, NULL, cfa);
@@ -204,11 +204,11 @@ static bool find_cfa(struct frame_state *state, const struct frame_rule *rule, u
 	}
 	/* A step by frame pointer loses aarch64's sp. But a function that saves a frame record
 	 * points x29 at it, and the rule says how far that is from the CFA. */
-	const struct value_rule *fp = rule_for(rule, machine->fp);
-	const struct value_rule *link = rule_for(rule, machine->return_register);
-	if (rule->cfa.source != machine->sp || !fp || !link || fp->kind != RULE_AT_CFA ||
-	    link->kind != RULE_AT_CFA || link->offset != fp->offset + machine->word_size ||
-	    !state_register(state, machine->fp, cfa))
+	const struct value_rule *fp = rule_for(rule, arch->fp);
+	const struct value_rule *link = rule_for(rule, arch->return_register);
+	if (rule->cfa.source != arch->sp || !fp || !link || fp->kind != RULE_AT_CFA ||
+	    link->kind != RULE_AT_CFA || link->offset != fp->offset + arch->word_size ||
+	    !state_register(state, arch->fp, cfa))
 		return false;
 	*cfa -= fp->offset;
 	return true;
@@ -218,7 +218,7 @@ static bool read_saved(struct walk *walk, unsigned target, uint64_t address, uin
 {
 	/* In an epilogue the rule outlives the save: the register is already restored. */
 	if (unlikely(address < walk->floor) && walk->floor == walk->state.stack_start &&
-	    target != walk->state.machine->pc)
+	    target != walk->state.arch->pc)
 		return state_register(&walk->state, target, value);
 	return state_read(&walk->state, address, value);
 }
@@ -260,7 +260,7 @@ static bool pop_registers(struct walk *walk, const struct frame_rule *rule, uint
 			return false;
 		state_set(state, each->target, load_u64(state->stack + at, state->swap));
 	}
-	state_set(state, state->machine->sp, cfa);
+	state_set(state, state->arch->sp, cfa);
 	return true;
 }
 
@@ -275,7 +275,7 @@ static void restore_registers(struct walk *walk, const struct frame_rule *rule, 
 		if (!find_value(walk, &rule->changed[i], cfa, &values[i]))
 			lost |= UINT64_C(1) << rule->changed[i].target;
 	}
-	state_set(state, state->machine->sp, cfa);
+	state_set(state, state->arch->sp, cfa);
 	for (size_t i = 0; i < rule->count; i++)
 		state_set(state, rule->changed[i].target, values[i]);
 	state->known &= ~lost;
@@ -294,7 +294,7 @@ static bool step(struct walk *walk, const struct slot *slot)
 {
 	const struct frame_rule *rule = slot->rule;
 	struct frame_state *state = &walk->state;
-	const struct machine *machine = state->machine;
+	const struct arch *arch = state->arch;
 	uint64_t cfa, pc;
 
 	state->left_the_copy = false;
@@ -306,9 +306,9 @@ static bool step(struct walk *walk, const struct slot *slot)
 		return false;
 	/* The call overwrote the caller's own link register. */
 	state->known &= ~(UINT64_C(1) << rule->return_register);
-	state_set(state, machine->pc, machine == &aarch64 ? strip_signature(walk, pc) : pc);
+	state_set(state, arch->pc, arch == &aarch64 ? strip_signature(walk, pc) : pc);
 
-	state_register(state, machine->sp, &cfa);
+	state_register(state, arch->sp, &cfa);
 	walk->changed_stacks |= rule->is_signal && cfa - walk->floor > MAX_SIGNAL_FRAME;
 	walk->floor = cfa;
 	walk->is_interrupted = rule->is_signal;
@@ -339,10 +339,10 @@ static enum stack_end reason_for_unmapped(const struct walk *walk, uint64_t pc)
 
 static enum stack_end walk_frames(struct walk *walk, uint64_t *addresses, size_t max, size_t *count)
 {
-	const struct machine *machine = walk->state.machine;
+	const struct arch *arch = walk->state.arch;
 
 	for (;;) {
-		uint64_t pc = walk->state.registers[machine->pc];
+		uint64_t pc = walk->state.registers[arch->pc];
 		uint64_t address = pc - !walk->is_interrupted;
 
 		if (!find_region(walk, address)) {
@@ -351,7 +351,7 @@ static enum stack_end walk_frames(struct walk *walk, uint64_t *addresses, size_t
 			return reason_for_unmapped(walk, pc);
 		}
 		const struct code_region *region = &walk->region;
-		struct site site = { machine, region->binary,
+		struct site site = { arch, region->binary,
 				     region->binary ? address - region->start + region->file_offset
 						    : 0,
 				     walk->is_interrupted };
@@ -373,32 +373,32 @@ static enum stack_end walk_frames(struct walk *walk, uint64_t *addresses, size_t
 	}
 }
 
-static const struct machine *machine_of(const struct unwind_request *request)
+static const struct arch *machine_of(const struct unwind_request *request)
 {
 	bool is_64 = request->abi == PERF_SAMPLE_REGS_ABI_64;
 
-	if (request->machine == UNWIND_X86)
+	if (request->arch == UNWIND_X86)
 		return is_64 ? &x86_64 : &x86_32;
-	return request->machine == UNWIND_AARCH64 && is_64 ? &aarch64 : NULL;
+	return request->arch == UNWIND_AARCH64 && is_64 ? &aarch64 : NULL;
 }
 
 static bool load_registers(struct frame_state *state, const struct unwind_request *request)
 {
-	const struct machine *machine = state->machine;
+	const struct arch *arch = state->arch;
 	const uint8_t *value = request->registers;
 	uint64_t pc;
 
-	for (unsigned bit = 0; bit < machine->sampled_count; bit++) {
+	for (unsigned bit = 0; bit < arch->sampled_count; bit++) {
 		if (request->register_mask >> bit & 1) {
 			uint64_t word = load_u64(value, request->swap);
 
-			state_set(state, machine->sampled[bit],
-				  machine->word_size == 8 ? word : (uint32_t)word);
+			state_set(state, arch->sampled[bit],
+				  arch->word_size == 8 ? word : (uint32_t)word);
 			value += 8;
 		}
 	}
-	return state_register(state, machine->sp, &state->stack_start) &&
-	       state_register(state, machine->pc, &pc);
+	return state_register(state, arch->sp, &state->stack_start) &&
+	       state_register(state, arch->pc, &pc);
 }
 
 size_t unwind(struct unwinder *unwinder, const struct unwind_request *request, uint64_t *addresses,
@@ -407,7 +407,7 @@ size_t unwind(struct unwinder *unwinder, const struct unwind_request *request, u
 	struct walk walk = {
 		.unwinder = unwinder,
 		.request = request,
-		.state = { .machine = machine_of(request),
+		.state = { .arch = machine_of(request),
 			   .stack = request->stack,
 			   .stack_size = request->stack_size,
 			   .swap = request->swap },
@@ -416,7 +416,7 @@ size_t unwind(struct unwinder *unwinder, const struct unwind_request *request, u
 	size_t count = 0;
 
 	*end = max ? STACK_NO_UNWIND_DATA : STACK_TOO_DEEP;
-	if (max && walk.state.machine && load_registers(&walk.state, request)) {
+	if (max && walk.state.arch && load_registers(&walk.state, request)) {
 		walk.floor = walk.state.stack_start;
 		*end = walk_frames(&walk, addresses, max, &count);
 	}

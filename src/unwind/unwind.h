@@ -3,10 +3,10 @@
 
 #include "symbol/binary.h"
 
-enum unwind_machine { UNWIND_UNSUPPORTED, UNWIND_X86, UNWIND_AARCH64 };
+enum unwind_arch { UNWIND_UNSUPPORTED, UNWIND_X86, UNWIND_AARCH64 };
 
 /* From the name that uname gives, as in a recording's header. */
-enum unwind_machine unwind_machine_named(const char *name);
+enum unwind_arch unwind_arch_named(const char *name);
 
 /* Why a stack ends where it does. Recordings store these numbers. */
 enum stack_end {
@@ -33,7 +33,7 @@ struct code_region {
 };
 
 struct unwind_request {
-	enum unwind_machine machine;
+	enum unwind_arch arch;
 	bool swap; /* the registers and the stack are in the other byte order */
 	/* PERF_SAMPLE_REGS_USER: one 64-bit value per bit of the mask. The ABI is not NONE. */
 	uint64_t abi, register_mask;

@@ -62,9 +62,10 @@ TEST(escaping_leaves_no_control_character_or_invalid_utf8)
 	SCOPED_BUFFER json = { 0 };
 
 	put_printable(&text, name, strlen(name));
-	assert_string_equal(buffer_text(&text), "a\\x0a\"\\\\xff\xc3\xa9\\xc2\\x9b\\xed\\xa0\\x80");
+	assert_string_equal(buffer_string(&text),
+			    "a\\x0a\"\\\\xff\xc3\xa9\\xc2\\x9b\\xed\\xa0\\x80");
 	put_json_string(&json, name, 9);
-	assert_string_equal(buffer_text(&json), "\"a\\u000a\\\"\\\\\\\\xff\xc3\xa9\\u009b\"");
+	assert_string_equal(buffer_string(&json), "\"a\\u000a\\\"\\\\\\\\xff\xc3\xa9\\u009b\"");
 }
 
 TEST(sizes_times_and_lists_parse_or_are_refused)

@@ -18,7 +18,7 @@ static void check_against_printf(uint64_t value)
 	put_hex_digits(&ours, value, 16);
 	put_format(&theirs, "%" PRIu64 " %" PRId64 " %" PRIx64 " %016" PRIx64, value,
 		   (int64_t)value, value, value);
-	assert_string_equal(buffer_text(&ours), buffer_text(&theirs));
+	assert_string_equal(buffer_string(&ours), buffer_string(&theirs));
 }
 
 TEST(numbers_are_written_as_printf_writes_them)

@@ -286,7 +286,7 @@ static void assert_next_text(struct cursor *c, const char *expected)
 {
 	struct cursor text = take_part(c, take_u32(c));
 
-	assert_string_equal(take_text(&text), expected);
+	assert_string_equal(take_string(&text), expected);
 }
 
 TEST(only_a_hybrid_machine_has_a_hybrid_topology)

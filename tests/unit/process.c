@@ -7,7 +7,7 @@
 enum { PAGES = 64, PAGE = 4096 };
 
 static const struct perf_event_attr attr;
-static const struct trailer no_trailer = { &attr };
+static const struct sample_id no_sample_id = { &attr };
 
 static void apply_all(struct process_table *table, struct buffer *records, uint64_t time)
 {
@@ -30,7 +30,7 @@ static void map(struct process_table *table, int32_t pid, uint64_t start, uint64
 	struct mmap_record mmap = { pid, pid, start, length, file_offset, .path = path };
 	struct buffer b = { 0 };
 
-	put_mmap_record(&b, &mmap, &no_trailer);
+	put_mmap_record(&b, &mmap, &no_sample_id);
 	apply_all(table, &b, 1);
 }
 
@@ -39,7 +39,7 @@ static void name(struct process_table *table, int32_t pid, int32_t tid, const ch
 {
 	struct buffer b = { 0 };
 
-	put_comm_record(&b, &(struct comm_record){ pid, tid, is_exec, text }, &no_trailer);
+	put_comm_record(&b, &(struct comm_record){ pid, tid, is_exec, text }, &no_sample_id);
 	apply_all(table, &b, 1);
 }
 
@@ -47,7 +47,7 @@ static void task(struct process_table *table, enum record_type type, struct task
 {
 	struct buffer b = { 0 };
 
-	put_task_record(&b, type, 0, &task, &no_trailer);
+	put_task_record(&b, type, 0, &task, &no_sample_id);
 	apply_all(table, &b, task.time);
 }
 
@@ -181,7 +181,7 @@ TEST(a_replay_rebuilds_the_living)
 	process_table_init(&copy, NULL);
 	map(&table, -1, kernel, 64 * PAGE, kernel, "[kernel.kallsyms]_text");
 	put_ksymbol_record(&b, &(struct ksymbol_record){ kernel + PAGE, 16, .name = "bpf_prog" },
-			   &no_trailer);
+			   &no_sample_id);
 	apply_all(&table, &b, 1);
 	name(&table, 1, 1, "leader", true);
 	map(&table, 1, PAGE, 3 * PAGE, 0, "/outer");
@@ -192,7 +192,7 @@ TEST(a_replay_rebuilds_the_living)
 	task(&table, RECORD_EXIT, (struct task_record){ 3, 1, 3, 1 });
 	task(&table, RECORD_EXIT, (struct task_record){ 1, 1, 1, 1 });
 
-	process_table_replay(&table, &no_trailer, &b);
+	process_table_replay(&table, &no_sample_id, &b);
 	apply_all(&copy, &b, 0);
 	const struct mapping *rest = address_space_find(process_table_maps(&copy, 1), 3 * PAGE);
 

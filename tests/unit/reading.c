@@ -121,13 +121,13 @@ TEST(any_disorder_sorts_stably_in_little_memory)
 	}
 }
 
-TEST(sorting_without_a_temporary_folder_says_so)
+TEST(sorting_without_a_temporary_dir_says_so)
 {
 	struct file file = write_samples(10000, 20, random_time, (struct writer_options){ 0 });
 	struct reader *reader = reader_open(
 		file.path, &(struct reader_options){ .by_time = true, .order_bytes = 1 }, &err);
-	const char *folder = getenv("TMPDIR");
-	SCOPED_FREE char *saved = strdup(folder ?: "");
+	const char *directory = getenv("TMPDIR");
+	SCOPED_FREE char *saved = strdup(directory ?: "");
 
 	require(reader && saved && setenv("TMPDIR", "/nonexistent", 1) == 0);
 	while (reader_next(reader))
@@ -266,7 +266,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(any_disorder_sorts_stably_in_little_memory),
-		cmocka_unit_test(sorting_without_a_temporary_folder_says_so),
+		cmocka_unit_test(sorting_without_a_temporary_dir_says_so),
 		cmocka_unit_test(damage_anywhere_in_a_compressed_record_costs_only_that_record),
 		cmocka_unit_test(damage_costs_no_more_when_threads_unpack),
 		cmocka_unit_test(held_blocks_keep_their_bytes_and_closing_early_stops_the_threads),

@@ -102,14 +102,14 @@ static void put_any_record(struct recording *r)
 	e.event = is_kernel ? (int)random_below(&r->seed, EVENTS) : -1;
 	e.time = is_kernel ? r->round_start + random_below(&r->seed, 2000) : 0;
 
-	struct trailer trailer = { &r->attrs[MAX(e.event, 0)], .time = e.time,
-				   .id = FIRST_ID + e.event };
+	struct sample_id sample_id = { &r->attrs[MAX(e.event, 0)], .time = e.time,
+				       .id = FIRST_ID + e.event };
 	if (e.type == RECORD_SAMPLE) {
 		put_sample(r, &e);
 	} else if (e.type == RECORD_MMAP2) {
-		put_mmap_record(b, &(struct mmap_record){ .length = 1, .path = "/a" }, &trailer);
+		put_mmap_record(b, &(struct mmap_record){ .length = 1, .path = "/a" }, &sample_id);
 	} else if (e.type == RECORD_COMM) {
-		put_comm_record(b, &(struct comm_record){ .name = "name" }, &trailer);
+		put_comm_record(b, &(struct comm_record){ .name = "name" }, &sample_id);
 	} else if (e.type == RECORD_AUXTRACE) {
 		put_aux(r, &e);
 	} else {
@@ -164,7 +164,7 @@ static void write_recording(struct recording *r, struct writer_options options)
 		require_ok(writer_add_event(w, attr.data, attr.size, ids, 2, &err), err);
 	}
 	SCOPED_BUFFER host = { .swap = r->bytes.swap };
-	put_feature_text(&host, "host");
+	put_feature_string(&host, "host");
 	require_ok(writer_add_feature(w, FEATURE_HOSTNAME, host.data, host.size, &err), err);
 	array_for (e, &r->records) {
 		struct record record = { r->bytes.data + e->start, e->size, e->type,
@@ -190,7 +190,7 @@ static void assert_record(const struct recording *r, const struct expected *e,
 	require(sample_decode(record, &sample) && sample.pid == 1 && sample.tid == 2);
 	require(sample.ip == e->ip && sample.raw_size == e->raw_size);
 	require(sample.callchain.count == e->depth);
-	require(!e->depth || word_at(&sample.callchain, e->depth - 1) == e->time + e->depth - 1);
+	require(!e->depth || u64_at(&sample.callchain, e->depth - 1) == e->time + e->depth - 1);
 }
 
 /* Checks that the records are the first of those expected, and gives their number. Sealing adds
@@ -237,7 +237,7 @@ static void assert_reads_whole(struct recording *r, struct reader_options option
 	for (size_t i = 0; i < EVENTS; i++)
 		assert_memory_equal(&metadata->events.items[i]->attr, &r->attrs[i],
 				    sizeof *r->attrs);
-	assert_string_equal(metadata_text(metadata, FEATURE_HOSTNAME), "host");
+	assert_string_equal(metadata_string(metadata, FEATURE_HOSTNAME), "host");
 	reader_close(reader);
 }
 

@@ -164,7 +164,7 @@ static void put_intel_pt_facts(struct buffer *b, const struct trace_setup *setup
 	put_u64(b, pmu_number(pmu, "max_nonturbo_ratio", 10));
 	put_u64(b, setup->filter ? strlen(setup->filter) : 0);
 	if (setup->filter && *setup->filter)
-		put_padded_text(b, setup->filter);
+		put_padded_string(b, setup->filter);
 	put_u64(b, pmu_number(pmu, "caps/event_trace", 16));
 }
 

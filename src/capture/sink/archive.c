@@ -100,14 +100,14 @@ static bool write_dump(struct archive *archive, struct archive_job *job, struct 
 }
 
 /* A rename lasts through a power cut only once its folder is synced. */
-static void sync_folder_of(const char *path)
+static void sync_dir_of(const char *path)
 {
 	SCOPED_FREE char *copy = strdup(path);
-	SCOPED_CLOSE int folder =
+	SCOPED_CLOSE int directory =
 		copy ? open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 
-	if (folder >= 0)
-		fsync(folder);
+	if (directory >= 0)
+		fsync(directory);
 }
 
 static bool announce(struct archive *archive, struct archive_job *job, struct reel_error *err)
@@ -141,7 +141,7 @@ static bool seal_and_name(struct archive *archive, struct archive_job *job, stru
 		return false;
 	free(job->path);
 	job->path = name;
-	sync_folder_of(name);
+	sync_dir_of(name);
 	tally_add(&archive->written, &job->tape->tally);
 	archive->written_bytes += container_size(job->tape->container);
 	return keep_and_prune(archive, job, err) && announce(archive, job, err);

@@ -58,8 +58,9 @@ void heritage_put(const struct heritage *h, struct buffer *sideband, struct buff
 
 	if (!h->has_past)
 		return;
-	process_table_replay(
-		&h->table, &(struct trailer){ &plan->events.items[plan->sideband].attr }, sideband);
+	process_table_replay(&h->table,
+			     &(struct sample_id){ &plan->events.items[plan->sideband].attr },
+			     sideband);
 	repeat_sideband(&h->last_round, sideband);
 	repeat_sideband(&h->this_round, sideband);
 	put_empty_record(sideband, RECORD_FINISHED_INIT);

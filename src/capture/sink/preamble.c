@@ -26,7 +26,7 @@ static void put_command_line(struct buffer *b, char *const *words)
 			break;
 	put_u32(b, count);
 	for (size_t i = 0; i < count; i++)
-		put_feature_text(b, words[i]);
+		put_feature_string(b, words[i]);
 }
 
 static void put_event_descriptions(struct buffer *b, const struct layout *layout)
@@ -37,7 +37,7 @@ static void put_event_descriptions(struct buffer *b, const struct layout *layout
 	     event++) {
 		put_bytes(b, &event->attr, PERF_ATTR_SIZE_VER7);
 		put_u32(b, event->ids.count);
-		put_feature_text(b, event->name);
+		put_feature_string(b, event->name);
 		array_for (id, &event->ids)
 			put_u64(b, *id);
 	}
@@ -54,7 +54,7 @@ static void add_groups(struct preamble *preamble, const struct plan *plan)
 			next++;
 		if (next - leader < 2)
 			continue;
-		put_feature_text(&groups, events[leader].spec.group);
+		put_feature_string(&groups, events[leader].spec.group);
 		put_u32(&groups, leader);
 		put_u32(&groups, next - leader);
 		count++;
@@ -97,7 +97,7 @@ bool preamble_make(struct preamble *preamble, const struct layout *layout,
 		add_clock(preamble, options->sampling.clock);
 	for (size_t i = 0; i < layout->count; i++) {
 		/* In pipe format, `perf script` takes names from these alone. */
-		put_name_update(&preamble->records, layout_trailer(layout, i).id,
+		put_name_update(&preamble->records, layout_sample_id(layout, i).id,
 				layout->written[i].name);
 		preamble->has_feature[FEATURE_BRANCH_STACK] |=
 			layout->written[i].attr.branch_sample_type != 0;

@@ -164,11 +164,11 @@ static bool write_loss_totals(struct tape *tape, const uint64_t *lost, struct re
 	SCOPED_BUFFER records = { 0 };
 
 	for (size_t i = 0; i < layout->count; i++) {
-		struct trailer trailer = layout_trailer(layout, i);
+		struct sample_id sample_id = layout_sample_id(layout, i);
 		uint64_t count = lost ? lost[i] : i == 0 ? tape->tally.lost : 0;
 
 		if (count)
-			put_lost_record(&records, RECORD_LOST_SAMPLES, count, &trailer);
+			put_lost_record(&records, RECORD_LOST_SAMPLES, count, &sample_id);
 	}
 	return buffer_check(&records, err) &&
 	       (!records.size ||

@@ -36,7 +36,7 @@ static void rename_event(struct plan *plan, struct planned_event *event, const c
 
 	snprintf(text, sizeof text, "%s%s%s", name, *modifier && !has_modifiers ? ":" : "",
 		 modifier);
-	event->spec.name = arena_text(&plan->names, text) ?: name;
+	event->spec.name = arena_strdup(&plan->names, text) ?: name;
 }
 
 static bool narrow_to_user_mode(struct plan *plan, struct planned_event *event)

@@ -26,8 +26,8 @@ static char *next_line(char **text)
 static char *read_text(const char *path, struct buffer *storage)
 {
 	storage->size = 0;
-	return read_file(AT_FDCWD, path, storage) && *buffer_text(storage) ? (char *)storage->data
-									   : NULL;
+	return read_file(AT_FDCWD, path, storage) && *buffer_string(storage) ? (char *)storage->data
+									     : NULL;
 }
 
 /* Takes a number, and the one character that ends it. */
@@ -57,29 +57,29 @@ static struct task_status status_of(int32_t pid, int32_t tid)
 	return (struct task_status){ name_end[2], strtol(name_end + 4, NULL, 10) };
 }
 
-static void put_namespaces(struct buffer *out, const struct trailer *trailer)
+static void put_namespaces(struct buffer *out, const struct sample_id *sample_id)
 {
 	size_t start = record_begin(out, RECORD_NAMESPACES, 0);
 
-	put_u32(out, trailer->pid);
-	put_u32(out, trailer->tid);
+	put_u32(out, sample_id->pid);
+	put_u32(out, sample_id->tid);
 	put_u64(out, ARRAY_SIZE(namespace_names));
 	for (size_t i = 0; i < ARRAY_SIZE(namespace_names); i++) {
 		struct stat status = { 0 };
 		char path[64];
 
-		snprintf(path, sizeof path, "/proc/%d/ns/%s", trailer->tid, namespace_names[i]);
+		snprintf(path, sizeof path, "/proc/%d/ns/%s", sample_id->tid, namespace_names[i]);
 		stat(path, &status);
 		put_u64(out, status.st_dev);
 		put_u64(out, status.st_ino);
 	}
-	put_trailer(out, trailer);
+	put_sample_id(out, sample_id);
 	record_end(out, start);
 }
 
-static void put_thread(struct buffer *out, const struct trailer *trailer)
+static void put_thread(struct buffer *out, const struct sample_id *sample_id)
 {
-	int32_t pid = trailer->pid, tid = trailer->tid;
+	int32_t pid = sample_id->pid, tid = sample_id->tid;
 	char path[48], name[64];
 
 	snprintf(path, sizeof path, "/proc/%d/task/%d/comm", pid, tid);
@@ -90,11 +90,11 @@ static void put_thread(struct buffer *out, const struct trailer *trailer)
 	name[15] = 0; /* as the kernel's own records have it */
 	/* The flag tells perf not to copy the parent's maps, which are not this process's. */
 	put_task_record(out, RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC,
-			&(struct task_record){ pid, parent, tid, parent }, trailer);
+			&(struct task_record){ pid, parent, tid, parent }, sample_id);
 	put_comm_record(out, &(struct comm_record){ .pid = pid, .tid = tid, .name = name },
-			trailer);
-	if (trailer->attr->namespaces)
-		put_namespaces(out, trailer);
+			sample_id);
+	if (sample_id->attr->namespaces)
+		put_namespaces(out, sample_id);
 }
 
 /* START-END rwxp OFFSET MAJOR:MINOR INODE PATH */
@@ -121,7 +121,7 @@ static bool parse_mapping(char *line, struct mmap_record *mmap)
 static bool put_mappings(struct buffer *out, struct task_id task,
 			 const struct perf_event_attr *attr)
 {
-	struct trailer trailer = { attr, task.pid, task.pid };
+	struct sample_id sample_id = { attr, task.pid, task.pid };
 	SCOPED_BUFFER storage = { 0 };
 	char path[48];
 
@@ -132,7 +132,7 @@ static bool put_mappings(struct buffer *out, struct task_id task,
 
 		if (parse_mapping(line, &mmap) &&
 		    mmap.protection & (attr->mmap_data ? PROT_EXEC | PROT_READ : PROT_EXEC))
-			put_mmap_record(out, &mmap, &trailer);
+			put_mmap_record(out, &mmap, &sample_id);
 	}
 	out->failed |= storage.failed;
 	return storage.size;
@@ -150,43 +150,43 @@ void put_running_tasks(struct buffer *out, const task_list *tasks,
 		if (task->pid != pid) {
 			pid = task->pid;
 			has_maps = false;
-			put_thread(out, &(struct trailer){ sideband, pid, pid });
+			put_thread(out, &(struct sample_id){ sideband, pid, pid });
 		}
 		if (task->tid != pid)
-			put_thread(out, &(struct trailer){ sideband, pid, task->tid });
+			put_thread(out, &(struct sample_id){ sideband, pid, task->tid });
 		has_maps = has_maps || put_mappings(out, *task, sideband);
 	}
 }
 
-static void put_switch(struct buffer *out, uint16_t misc, const struct trailer *trailer)
+static void put_switch(struct buffer *out, uint16_t misc, const struct sample_id *sample_id)
 {
 	size_t start = record_begin(out, RECORD_SWITCH, misc);
 
-	put_trailer(out, trailer);
+	put_sample_id(out, sample_id);
 	record_end(out, start);
 }
 
-void put_wait_edge(struct buffer *out, const struct trailer *trailer, bool watch_begins)
+void put_wait_edge(struct buffer *out, const struct sample_id *sample_id, bool watch_begins)
 {
-	char state = status_of(trailer->pid, trailer->tid).state;
+	char state = status_of(sample_id->pid, sample_id->tid).state;
 
 	if (!state || strchr("ZX", state))
 		return;
 	if (watch_begins)
-		put_switch(out, PERF_RECORD_MISC_SWITCH_OUT, trailer);
+		put_switch(out, PERF_RECORD_MISC_SWITCH_OUT, sample_id);
 	/* For a thread that runs, a wait of no length tells that it has not been blocked so far. */
 	if (!watch_begins || state == 'R')
-		put_switch(out, 0, trailer);
+		put_switch(out, 0, sample_id);
 }
 
 void put_waiting_command(struct buffer *out, int32_t pid, const struct perf_event_attr *sideband)
 {
-	struct trailer trailer = { sideband, pid, pid };
+	struct sample_id sample_id = { sideband, pid, pid };
 
 	put_comm_record(out, &(struct comm_record){ .pid = pid, .tid = pid, .name = "perf-exec" },
-			&trailer);
+			&sample_id);
 	if (sideband->namespaces)
-		put_namespaces(out, &trailer);
+		put_namespaces(out, &sample_id);
 }
 
 /* Listing all of kallsyms takes the kernel tens of milliseconds, but these come early. */
@@ -233,7 +233,7 @@ static uint64_t kernel_size(void)
 
 /* NAME SIZE USES USERS STATE ADDRESS. Shortens the image if a module starts within it. */
 static void put_modules(struct buffer *out, struct mmap_record *image,
-			const struct trailer *trailer)
+			const struct sample_id *sample_id)
 {
 	SCOPED_BUFFER storage = { 0 };
 	char *text = read_text("/proc/modules", &storage), path[80];
@@ -250,21 +250,21 @@ static void put_modules(struct buffer *out, struct mmap_record *image,
 		if (module.start > image->start)
 			image->length = MIN(image->length, module.start - image->start);
 		if (module.start)
-			put_mmap_record(out, &module, trailer);
+			put_mmap_record(out, &module, sample_id);
 	}
 }
 
 bool put_kernel_maps(struct buffer *out, const struct perf_event_attr *sideband)
 {
-	struct trailer trailer = { sideband };
+	struct sample_id sample_id = { sideband };
 	struct mmap_record image = { .pid = -1, .length = kernel_size() };
 	SCOPED_BUFFER modules = { 0 };
 
 	image.start = image.file_offset = kernel_start(&image.path);
 	if (!image.start)
 		return false;
-	put_modules(&modules, &image, &trailer);
-	put_mmap_record(out, &image, &trailer);
+	put_modules(&modules, &image, &sample_id);
+	put_mmap_record(out, &image, &sample_id);
 	put_bytes(out, modules.data, modules.size);
 	out->failed |= modules.failed;
 	return true;

@@ -11,7 +11,7 @@
 
 #include "base/file.h"
 
-DEFINE_SCOPED(close_folder, DIR, closedir)
+DEFINE_SCOPED(close_dir, DIR, closedir)
 
 static bool resolve_cpus(struct target *target, struct reel_error *err)
 {
@@ -146,9 +146,9 @@ bool target_resolve(struct target *target, const struct record_options *options,
 }
 
 /* The next entry whose name is a number, or 0. */
-static int32_t next_number(DIR *folder)
+static int32_t next_number(DIR *directory)
 {
-	for (struct dirent *entry; folder && (entry = readdir(folder));)
+	for (struct dirent *entry; directory && (entry = readdir(directory));)
 		if (isdigit((uint8_t)entry->d_name[0]))
 			return strtol(entry->d_name, NULL, 10);
 	return 0;
@@ -159,7 +159,7 @@ static bool add_process(task_list *tasks, int32_t pid, struct reel_error *err)
 	char path[32];
 
 	snprintf(path, sizeof path, "/proc/%d/task", pid);
-	SCOPED(close_folder) DIR *threads = opendir(path);
+	SCOPED(close_dir) DIR *threads = opendir(path);
 	for (int32_t tid; (tid = next_number(threads));)
 		if (!array_push(tasks, (struct task_id){ pid, tid }))
 			return fail_no_memory(err);
@@ -177,7 +177,7 @@ static bool belongs_to(int32_t pid, uid_t uid)
 
 static bool add_all_processes(const struct target *target, task_list *tasks, struct reel_error *err)
 {
-	SCOPED(close_folder) DIR *processes = opendir("/proc");
+	SCOPED(close_dir) DIR *processes = opendir("/proc");
 
 	if (!processes)
 		return fail_errno(err, "cannot list /proc");

@@ -82,11 +82,11 @@ const struct event *layout_event_of(const struct layout *layout, const struct re
 	return &layout->opened[event ? event->number : 0];
 }
 
-struct trailer layout_trailer(const struct layout *layout, size_t event)
+struct sample_id layout_sample_id(const struct layout *layout, size_t event)
 {
 	const struct event *written = &layout->written[event];
 
-	return (struct trailer){
+	return (struct sample_id){
 		.attr = &written->attr,
 		.id = written->ids.count ? written->ids.items[0] : 0,
 	};
@@ -102,7 +102,7 @@ uint64_t sideband_time(const struct record *record)
 void put_sideband(struct buffer *out, const struct layout *layout, const uint8_t *records,
 		  size_t size)
 {
-	struct trailer trailer = layout_trailer(layout, 0);
+	struct sample_id sample_id = layout_sample_id(layout, 0);
 
 	records_for (record, records, size) {
 		if (record.type >= RECORD_FIRST_USER_TYPE) {
@@ -114,11 +114,11 @@ void put_sideband(struct buffer *out, const struct layout *layout, const uint8_t
 		size_t kept = cursor_left(&body) - SIDEBAND_TRAILER_SIZE;
 
 		put_bytes(out, take_bytes(&body, kept), kept);
-		trailer.pid = take_u32(&body);
-		trailer.tid = take_u32(&body);
-		trailer.time = take_u64(&body);
-		trailer.cpu = take_u32(&body);
-		put_trailer(out, &trailer);
+		sample_id.pid = take_u32(&body);
+		sample_id.tid = take_u32(&body);
+		sample_id.time = take_u64(&body);
+		sample_id.cpu = take_u32(&body);
+		put_sample_id(out, &sample_id);
 		record_end(out, start);
 	}
 }

@@ -27,7 +27,7 @@ uint8_t *layout_id_field(const struct layout *layout, const struct record *recor
 /* The opened event of a record from a sample ring. */
 const struct event *layout_event_of(const struct layout *layout, const struct record *record);
 /* A trailer for a record of our own making, with time 0. */
-struct trailer layout_trailer(const struct layout *layout, size_t event);
+struct sample_id layout_sample_id(const struct layout *layout, size_t event);
 
 /* Sideband moves through the recorder with the trailer of a sideband ring. */
 uint64_t sideband_time(const struct record *record);

@@ -29,7 +29,7 @@ enum stack_end unwind_live(struct buffer *out, const struct record *record,
 			   struct map_history *history)
 {
 	struct unwind_request request = {
-		.machine = THIS_MACHINE,
+		.arch = THIS_MACHINE,
 		.abi = sample->user_registers.abi,
 		.register_mask = sample->user_registers.mask,
 		.registers = sample->user_registers.values.bytes,

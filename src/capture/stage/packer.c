@@ -81,7 +81,7 @@ static void merge_id(const struct layout *layout, const struct record *record)
 	uint8_t *id = layout_id_field(layout, record);
 
 	if (id)
-		store_u64(id, layout_trailer(layout, record->event->index).id, false);
+		store_u64(id, layout_sample_id(layout, record->event->index).id, false);
 }
 
 /* Edits in place; with live unwinding, also puts every record into bench->rewritten. */
@@ -98,7 +98,7 @@ static void edit_record(const struct packer *p, struct workbench *bench, struct 
 			 sample_decode(record, &sample);
 
 	if (has_stack && layout->plan->events.items[record->event->index].unwinds_live) {
-		tally->short_stacks +=
+		tally->truncated_stacks +=
 			unwind_live(&bench->rewritten, record, &sample, bench->unwinder,
 				    p->options.history) != STACK_COMPLETE;
 		return;

@@ -5,7 +5,7 @@
 #include "base/pool.h"
 
 struct tally {
-	uint64_t samples, lost, throttles, short_stacks;
+	uint64_t samples, lost, throttles, truncated_stacks;
 	uint64_t original_bytes, packed_bytes, aux_bytes;
 	uint64_t first_time, last_time; /* 0 before any sample */
 };
@@ -15,7 +15,7 @@ static inline void tally_add(struct tally *sum, const struct tally *more)
 	sum->samples += more->samples;
 	sum->lost += more->lost;
 	sum->throttles += more->throttles;
-	sum->short_stacks += more->short_stacks;
+	sum->truncated_stacks += more->truncated_stacks;
 	sum->original_bytes += more->original_bytes;
 	sum->packed_bytes += more->packed_bytes;
 	sum->aux_bytes += more->aux_bytes;

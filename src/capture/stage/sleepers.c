@@ -39,7 +39,7 @@ bool sleepers_note(struct sleepers *sleepers, const struct layout *layout, const
 		   size_t size, struct reel_error *err)
 {
 	/* In a sample and in a trailer alike, the thread comes just before the time. */
-	size_t time_from_end = trailer_size(&layout->written[0].attr) - 8;
+	size_t time_from_end = sample_id_size(&layout->written[0].attr) - 8;
 
 	records_for (record, records, layout->time_offset ? size : 0) {
 		bool is_switch =

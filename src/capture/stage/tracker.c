@@ -98,7 +98,7 @@ static void watch_jit(struct tracker *tracker, const struct record *record, stru
 	mmap.start = UNMAPPABLE_ADDRESS;
 	mmap.length = 1;
 	put_mmap_record(made_up, &mmap,
-			&(struct trailer){ &attr, mmap.pid, mmap.tid, .time = record->time });
+			&(struct sample_id){ &attr, mmap.pid, mmap.tid, .time = record->time });
 }
 
 static bool apply_record(struct tracker *tracker, struct record record, struct reel_error *err)

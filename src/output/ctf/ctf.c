@@ -169,7 +169,7 @@ static void format_record(void *context, const struct profile_record *sideband, 
 	const struct ctf *ctf = context;
 	const struct record *record = sideband->record;
 	size_t start = begin_entry(out);
-	uint64_t lost, time = time_is_false(record->time) ? 0 : record->time;
+	uint64_t lost, time = time_is_sentinel(record->time) ? 0 : record->time;
 
 	if (record->type == RECORD_LOST && lost_decode(record, &lost)) {
 		put_u64(out, lost);
@@ -228,7 +228,7 @@ static bool make_uuid(uint8_t *uuid, struct reel_error *err)
 }
 
 bool ctf_export(struct profile *profile, const struct ctf_options *options,
-		const struct output_folder *out, struct reel_error *err)
+		const struct output_dir *out, struct reel_error *err)
 {
 	SCOPED(ctf_free) struct ctf ctf = { .profile = profile, .options = options };
 	const struct profile_sink sink = {
@@ -260,5 +260,5 @@ bool ctf_export(struct profile *profile, const struct ctf_options *options,
 			  options->time_of_day ? &clock : NULL);
 	put_tsdl_classes(&text, &ctf.classes);
 	return buffer_check(&text, err) &&
-	       output_folder_append(out, METADATA_NAME, text.data, text.size, err);
+	       output_dir_append(out, METADATA_NAME, text.data, text.size, err);
 }

@@ -1,7 +1,7 @@
 /* A recording as a CTF 1.8 trace, with the events, fields and environment that perf gives it. */
 #pragma once
 
-#include "base/output_folder.h"
+#include "base/output_dir.h"
 #include "profile/profile.h"
 
 #define CTF_USUAL_MEMORY (64 * MIB)
@@ -20,4 +20,4 @@ bool ctf_prepare(const struct ctf_options *options, struct profile_options *prof
 /* Checks that a trace may take this name. With `replace`, it may be another trace's. */
 bool ctf_check_destination(const char *path, bool replace, struct reel_error *err);
 bool ctf_export(struct profile *profile, const struct ctf_options *options,
-		const struct output_folder *out, struct reel_error *err);
+		const struct output_dir *out, struct reel_error *err);

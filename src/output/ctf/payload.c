@@ -32,7 +32,7 @@ static void declare_field(struct tsdl_class *class, const struct field *field)
 		tsdl_array(class, type, field->name, field->size / field->number_size);
 	} else {
 		put_format(&count_name, "%s_len", field->name);
-		tsdl_sequence(class, type, field->name, buffer_text(&count_name));
+		tsdl_sequence(class, type, field->name, buffer_string(&count_name));
 		class->text.failed |= count_name.failed;
 	}
 }
@@ -167,14 +167,14 @@ bool sample_class_declare(struct sample_class *class, const struct profile_event
 	return tsdl_class_end(&tsdl, classes, &class->id, err);
 }
 
-static void put_callchain(struct buffer *b, const struct words *callchain)
+static void put_callchain(struct buffer *b, const struct u64_array *callchain)
 {
 	put_u32(b, callchain->count);
 	if (!callchain->swap)
 		put_bytes(b, callchain->bytes, callchain->count * 8);
 	else
 		for (size_t i = 0; i < callchain->count; i++)
-			put_u64(b, word_at(callchain, i));
+			put_u64(b, u64_at(callchain, i));
 }
 
 void put_sample_payload(struct buffer *b, const struct sample_class *class,

@@ -44,7 +44,7 @@ struct late_event {
 };
 
 struct ctf_streams {
-	const struct output_folder *folder;
+	const struct output_dir *directory;
 	uint8_t uuid[CTF_UUID_SIZE];
 	uint64_t packet_size;
 	size_t largest_event;
@@ -61,7 +61,7 @@ struct ctf_streams {
 	size_t late_limit;
 };
 
-struct ctf_streams *ctf_streams_new(const struct output_folder *folder, const uint8_t *uuid,
+struct ctf_streams *ctf_streams_new(const struct output_dir *directory, const uint8_t *uuid,
 				    uint64_t packet_size, uint64_t memory, struct reel_error *err)
 {
 	struct ctf_streams *s = NEW(struct ctf_streams, err);
@@ -71,7 +71,7 @@ struct ctf_streams *ctf_streams_new(const struct output_folder *folder, const ui
 	/* All of it is reserved now, so that nothing is ever copied to grow. Untouched pages cost
 	 * nothing. */
 	memory -= sizeof *s + CTF_MAX_CPUS * sizeof *s->cpus.items;
-	s->folder = folder;
+	s->directory = directory;
 	s->packet_size = packet_size;
 	s->slots_size = memory / 2;
 	s->slot_size = MIN(MAX(packet_size, USUAL_SLOT_SIZE), s->slots_size);
@@ -102,7 +102,7 @@ static bool write_to(const struct ctf_streams *s, const struct stream *stream, c
 	char name[32];
 
 	snprintf(name, sizeof name, CTF_STREAM_PREFIX "%" PRIu32, stream->file - 1);
-	return output_folder_append(s->folder, name, bytes, size, err);
+	return output_dir_append(s->directory, name, bytes, size, err);
 }
 
 static void set_packet_end(uint8_t *packet, size_t size, uint64_t time)

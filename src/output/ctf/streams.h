@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "base/output_folder.h"
+#include "base/output_dir.h"
 
 enum {
 	CTF_UUID_SIZE = 16,
@@ -19,7 +19,7 @@ enum {
 
 struct ctf_streams;
 
-struct ctf_streams *ctf_streams_new(const struct output_folder *folder, const uint8_t *uuid,
+struct ctf_streams *ctf_streams_new(const struct output_dir *directory, const uint8_t *uuid,
 				    uint64_t packet_size, uint64_t memory, struct reel_error *err);
 /* Accepts NULL. */
 void ctf_streams_free(struct ctf_streams *streams);

@@ -12,7 +12,7 @@ static void put_quoted(struct buffer *b, const char *text)
 
 	put_printable(&printable, text, strlen(text));
 	put_u8(b, '"');
-	for (const char *at = buffer_text(&printable); *at; at++) {
+	for (const char *at = buffer_string(&printable); *at; at++) {
 		put_text(b, *at == '"' || *at == '\\' ? "\\" : "");
 		put_u8(b, *at);
 	}
@@ -50,10 +50,10 @@ static void put_field_name(struct tsdl_class *class, const char *wanted)
 		if (repeats)
 			put_format(&name, "_dupl_%u", repeats);
 		repeats++;
-		shown = buffer_text(&name) + (*buffer_text(&name) == '_');
+		shown = buffer_string(&name) + (*buffer_string(&name) == '_');
 	} while (!name.failed && intern_find(&class->names, shown, strlen(shown)) != INTERN_NONE);
-	put_text(&class->text, buffer_text(&name));
-	class->text.failed |= name.failed || !intern_text(&class->names, shown);
+	put_text(&class->text, buffer_string(&name));
+	class->text.failed |= name.failed || !intern_string(&class->names, shown);
 }
 
 static void put_integer_type(struct buffer *b, struct tsdl_integer type)
@@ -100,7 +100,7 @@ void tsdl_sequence(struct tsdl_class *class, struct tsdl_integer type, const cha
 	put_integer_type(b, TSDL_U32);
 	size_t start = b->size;
 	put_field_name(class, count_name);
-	SCOPED_FREE char *declared = b->failed ? NULL : strdup(buffer_text(b) + start);
+	SCOPED_FREE char *declared = b->failed ? NULL : strdup(buffer_string(b) + start);
 	b->failed |= !declared;
 	put_text(b, ";\n");
 	put_integer_type(b, type);
@@ -167,10 +167,10 @@ static void put_setting(struct buffer *b, const char *key, const char *text)
 static void put_environment(struct buffer *b, const struct metadata *metadata)
 {
 	put_text(b, "\nenv {\n");
-	put_setting(b, "host", metadata_text(metadata, FEATURE_HOSTNAME));
+	put_setting(b, "host", metadata_string(metadata, FEATURE_HOSTNAME));
 	put_setting(b, "sysname", "Linux");
-	put_setting(b, "release", metadata_text(metadata, FEATURE_OSRELEASE));
-	put_setting(b, "version", metadata_text(metadata, FEATURE_VERSION));
+	put_setting(b, "release", metadata_string(metadata, FEATURE_OSRELEASE));
+	put_setting(b, "version", metadata_string(metadata, FEATURE_VERSION));
 	put_setting(b, "machine", metadata_arch(metadata));
 	/* By these two, Trace Compass knows a kernel trace with perf's names. */
 	put_setting(b, "domain", "kernel");

@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/intern.h"
-#include "format/facts.h"
+#include "format/feature_values.h"
 
 struct tsdl_integer {
 	uint8_t size; /* bytes */

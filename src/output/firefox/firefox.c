@@ -1,7 +1,7 @@
 #include "output/firefox/firefox.h"
 
 #include "base/pipeline.h"
-#include "format/facts.h"
+#include "format/feature_values.h"
 #include "output/firefox/markers.h"
 #include "output/firefox/track.h"
 #include "output/spool.h"
@@ -70,7 +70,7 @@ static bool name_process(struct firefox *f, const struct thread *thread)
 		return true;
 	union map_value *name = map_insert(&f->shared.process_names, thread->pid);
 
-	return name && (name->pointer = (void *)intern_text(&f->names, thread->name));
+	return name && (name->pointer = (void *)intern_string(&f->names, thread->name));
 }
 
 /* A process's main thread may have no samples. */
@@ -208,7 +208,7 @@ static void put_meta(struct buffer *b, const struct firefox *f)
 		    "\"threadCPUDelta\":\"µs\"},\"importedFrom\":\"perfreel\",\"product\":");
 	put_json_text(b, f->main_event ? f->main_event->name : "tracepoints");
 	put_text(b, ",\"arguments\":");
-	put_json_text(b, buffer_text(&command));
+	put_json_text(b, buffer_string(&command));
 	put_text(b, ",\"interval\":");
 	put_milliseconds(b, sampling_interval(f));
 	/* The profiler cannot work with a span of no length, as one marker or none would give. */

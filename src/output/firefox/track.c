@@ -185,7 +185,7 @@ static enum category category_of(const struct known_frame *known)
 		return CATEGORY_USER;
 	case CODE_JIT:
 		return CATEGORY_JIT;
-	case CODE_MARK:
+	case CODE_PSEUDO:
 		return CATEGORY_OTHER;
 	default:
 		return CATEGORY_KERNEL;
@@ -368,7 +368,7 @@ static void put_identity(struct buffer *b, const struct track *track,
 		put_format(&name, " (%s)", track->event->name);
 	b->failed |= name.failed;
 	put_text(b, "{\"name\":");
-	put_json_text(b, buffer_text(&name));
+	put_json_text(b, buffer_string(&name));
 	put_text(b, ",\"processName\":");
 	put_json_text(b, process ?: thread->name);
 	put_format(b, ",\"pid\":\"%d\",\"tid\":\"%d", thread->pid, thread->tid);

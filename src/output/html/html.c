@@ -8,7 +8,7 @@
 
 #include <inttypes.h>
 
-#include "format/facts.h"
+#include "format/feature_values.h"
 #include "output/paths.h"
 #include "output/spool.h"
 #include "output/strands.h"
@@ -173,9 +173,9 @@ void html_page_end_profile(struct html_page *page, const struct profile *profile
 	end_slice(page);
 	put_command_line(&command, metadata);
 	put_text(b, b->size ? ",\n{" : "{");
-	put_member(b, "file", reader_facts(profile_reader(profile))->name);
-	put_member(b, "command", buffer_text(&command));
-	put_member(b, "host", metadata_text(metadata, FEATURE_HOSTNAME));
+	put_member(b, "file", reader_info(profile_reader(profile))->name);
+	put_member(b, "command", buffer_string(&command));
+	put_member(b, "host", metadata_string(metadata, FEATURE_HOSTNAME));
 	put_format(b, "\"date\":%" PRIu64 ",\"lost\":%" PRIu64 ",\"strands\":[",
 		   wall_clock_at(profile, totals->first_time) / NS_PER_MS, totals->lost);
 	array_for (strand, &page->strands.all) {
@@ -211,7 +211,7 @@ static const char *kind_of(const struct label *label)
 		[CODE_USER] = "user",	    [CODE_KERNEL] = "kernel",
 		[CODE_JIT] = "jit",	    [CODE_HYPERVISOR] = "kernel",
 		[CODE_GUEST_USER] = "user", [CODE_GUEST_KERNEL] = "kernel",
-		[CODE_MARK] = "mark",
+		[CODE_PSEUDO] = "mark",
 	};
 
 	return kinds[label->kind];

@@ -32,7 +32,7 @@ static void put_name(struct buffer *b, const char *name)
 /* Takes what is in the scratch buffer, which stays failed if memory runs out. */
 static const char *take_scratch(struct tally *tally)
 {
-	const char *text = intern_text(&tally->texts, buffer_text(&tally->scratch));
+	const char *text = intern_string(&tally->texts, buffer_string(&tally->scratch));
 
 	tally->scratch.failed |= !text;
 	tally->scratch.size = 0;
@@ -61,7 +61,7 @@ static void put_source_line(struct tally *tally, const struct frame *frame)
 		put_format(b, ":%u", frame->line);
 	} else if (frame->function) {
 		put_name(b, frame->function->name);
-		if (frame->module->kind != CODE_MARK)
+		if (frame->module->kind != CODE_PSEUDO)
 			put_format(b, "+%" PRIu64, frame->symbol_offset);
 	} else if (frame->module->is_unknown) {
 		put_text(b, "??:0");
@@ -76,7 +76,7 @@ static const char *symbol_text(struct tally *tally, const struct frame *frame)
 	static const char letters[CODE_KIND_COUNT] = {
 		[CODE_USER] = '.',	 [CODE_KERNEL] = 'k',	    [CODE_JIT] = '.',
 		[CODE_HYPERVISOR] = 'H', [CODE_GUEST_KERNEL] = 'g', [CODE_GUEST_USER] = 'u',
-		[CODE_MARK] = '.',
+		[CODE_PSEUDO] = '.',
 	};
 	struct buffer *b = &tally->scratch;
 
@@ -134,7 +134,7 @@ static uint32_t node_of(struct tally *tally, const struct frame *frame)
 	if (key != KEY_FUNCTION && frame->file) {
 		put_u8(b, ' ');
 		put_source_line(tally, frame);
-	} else if (key != KEY_FUNCTION && frame->function && frame->module->kind != CODE_MARK) {
+	} else if (key != KEY_FUNCTION && frame->function && frame->module->kind != CODE_PSEUDO) {
 		put_format(b, " +%" PRIu64, frame->symbol_offset);
 	}
 	if (frame->inline_depth)
@@ -209,14 +209,14 @@ static bool note_thread(struct tally *tally, const struct thread *thread, const 
 
 static const char *trace_text(struct tally *tally, const struct profile_sample *sample)
 {
-	struct kernel_namer namer = profile_kernel_namer(sample);
+	struct kernel_symbolizer symbolizer = profile_kernel_symbolizer(sample);
 
 	tally->trace.size = 0;
 	if (sample->event->tracepoint && sample->fields->raw)
 		put_tracepoint_text(&tally->trace, sample->event->tracepoint, sample->fields->raw,
-				    sample->fields->raw_size, &namer);
+				    sample->fields->raw_size, &symbolizer);
 	tally->scratch.failed |= tally->trace.failed;
-	return name_text(tally, buffer_text(&tally->trace));
+	return name_text(tally, buffer_string(&tally->trace));
 }
 
 static uint32_t context_of(struct tally *tally, const struct profile_sample *sample)

@@ -14,7 +14,7 @@ static void put_name(struct buffer *out, const char *name)
 static void put_symbol(struct buffer *out, const struct frame *frame, bool with_offset)
 {
 	put_name(out, frame->function ? frame->function->name : "[unknown]");
-	if (with_offset && frame->function && frame->module->kind != CODE_MARK) {
+	if (with_offset && frame->function && frame->module->kind != CODE_PSEUDO) {
 		put_u8(out, '+');
 		put_0x_hex(out, frame->symbol_offset);
 	}
@@ -129,25 +129,25 @@ void put_fields_before_stack(struct buffer *out, const struct profile_sample *sa
 									 : weight);
 }
 
-static void put_register_name(struct buffer *out, unsigned number, enum unwind_machine machine)
+static void put_register_name(struct buffer *out, unsigned number, enum unwind_arch arch)
 {
 	static const char *const x86[] = { "AX", "BX",	  "CX", "DX", "SI", "DI", "BP", "SP",
 					   "IP", "FLAGS", "CS", "SS", "DS", "ES", "FS", "GS" };
 	static const char *const aarch64[] = { "lr", "sp", "pc" };
 
-	if (machine == UNWIND_X86 && number < ARRAY_SIZE(x86))
+	if (arch == UNWIND_X86 && number < ARRAY_SIZE(x86))
 		put_format(out, "%5s", x86[number]);
-	else if (machine == UNWIND_X86 && number < 24)
+	else if (arch == UNWIND_X86 && number < 24)
 		put_format(out, "%*sR%u", number < 18 ? 3 : 2, "", number - 8);
-	else if (machine == UNWIND_AARCH64 && number >= 30 && number <= 32)
+	else if (arch == UNWIND_AARCH64 && number >= 30 && number <= 32)
 		put_format(out, "%5s", aarch64[number - 30]);
 	else
 		put_format(out, "%*s%c%u", number < 10 ? 3 : 2, "",
-			   machine == UNWIND_AARCH64 ? 'x' : 'r', number);
+			   arch == UNWIND_AARCH64 ? 'x' : 'r', number);
 }
 
 static void put_registers(struct buffer *out, const struct registers *registers,
-			  enum unwind_machine machine)
+			  enum unwind_arch arch)
 {
 	uint64_t value;
 
@@ -156,7 +156,7 @@ static void put_registers(struct buffer *out, const struct registers *registers,
 	put_format(out, " ABI:%" PRIu64 " ", registers->abi);
 	for (unsigned number = 0; number < 64; number++)
 		if (register_value(registers, number, &value)) {
-			put_register_name(out, number, machine);
+			put_register_name(out, number, arch);
 			put_format(out, ":0x%" PRIx64 " ", value);
 		}
 }
@@ -204,12 +204,12 @@ static void put_branches(struct buffer *out, const struct profile_sample *sample
 }
 
 void put_fields_after_stack(struct buffer *out, const struct profile_sample *sample,
-			    uint32_t fields, enum unwind_machine machine)
+			    uint32_t fields, enum unwind_arch arch)
 {
 	if (fields & SHOW_IREGS)
-		put_registers(out, &sample->fields->interrupt_registers, machine);
+		put_registers(out, &sample->fields->interrupt_registers, arch);
 	if (fields & SHOW_UREGS)
-		put_registers(out, &sample->fields->user_registers, machine);
+		put_registers(out, &sample->fields->user_registers, arch);
 	if (fields & (SHOW_BRSTACK | SHOW_BRSTACKSYM))
 		put_branches(out, sample, fields);
 	if (fields & SHOW_PHYS_ADDR)

@@ -1,7 +1,7 @@
 /* The fields that `script` shows less often, where speed matters less. */
 #pragma once
 
-#include "format/facts.h"
+#include "format/feature_values.h"
 #include "output/script/fields.h"
 
 /* " name+0x10 (/path)", as far as the fields go. */
@@ -21,4 +21,4 @@ enum {
 void put_fields_before_stack(struct buffer *out, const struct profile_sample *sample,
 			     uint32_t fields);
 void put_fields_after_stack(struct buffer *out, const struct profile_sample *sample,
-			    uint32_t fields, enum unwind_machine machine);
+			    uint32_t fields, enum unwind_arch arch);

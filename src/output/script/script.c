@@ -40,7 +40,7 @@ struct script {
 	uint32_t label_fields; /* those of the first event that shows frames */
 	bool has_label_fields;
 	struct clock_data clock;
-	enum unwind_machine machine;
+	enum unwind_arch arch;
 };
 
 /* In the first column, a space would make a parser see a frame, and # a comment. */
@@ -51,7 +51,7 @@ static void put_odd_comm(struct buffer *out, const char *name, unsigned width)
 	if (*name == ' ' || *name == '#')
 		put_format(&text, "\\x%02x", *name++);
 	put_printable(&text, name, strlen(name));
-	put_format(out, "%*s ", width, text.size || width ? buffer_text(&text) : "\\x00");
+	put_format(out, "%*s ", width, text.size || width ? buffer_string(&text) : "\\x00");
 	out->failed |= text.failed;
 }
 
@@ -216,13 +216,13 @@ static void escape_from(struct buffer *out, size_t start)
 
 static void put_trace(struct buffer *out, const struct profile_sample *sample)
 {
-	struct kernel_namer namer = profile_kernel_namer(sample);
+	struct kernel_symbolizer symbolizer = profile_kernel_symbolizer(sample);
 	size_t start = out->size;
 
 	if (!sample->event->tracepoint || !sample->fields->raw)
 		return;
 	put_tracepoint_text(out, sample->event->tracepoint, sample->fields->raw,
-			    sample->fields->raw_size, &namer);
+			    sample->fields->raw_size, &symbolizer);
 	if (unlikely(!out->failed && !is_plain(out->data + start, out->size - start)))
 		escape_from(out, start);
 }
@@ -325,7 +325,7 @@ static void format_sample(void *context, const struct profile_sample *sample, st
 	else if (fields & SHOW_IP)
 		put_frame_slowly(script, layout, sample->fields->ip, sample->stack->leaf, out);
 	if (unlikely(fields & FIELDS_AFTER_STACK))
-		put_fields_after_stack(out, sample, fields, script->machine);
+		put_fields_after_stack(out, sample, fields, script->arch);
 	put_u8(out, '\n');
 }
 
@@ -436,14 +436,14 @@ static bool read_profile(struct script *script, struct reel_error *err)
 		     "-F: the recording does not tie its clock to the time of day");
 		return advise(err, "leave out 'tod', or record with -k monotonic");
 	}
-	script->machine = unwind_machine_named(metadata_arch(metadata) ?: "");
+	script->arch = unwind_arch_named(metadata_arch(metadata) ?: "");
 	/* The marks get their labels before any event is announced. */
 	if (!field_choice_check(&o->fields, script->profile, err) || !lay_out_events(script, err))
 		return false;
 	struct profile_sink sink = {
 		.context = script,
 		.with_offsets = named & (SHOW_DSOFF | SHOW_SRCLINE),
-		.with_false_times = true,
+		.with_sentinel_times = true,
 		.leaf_only = o->hide_stacks,
 		.format = format_sample,
 		.format_record = shows_records ? format_record : NULL,

@@ -16,21 +16,21 @@ enum store_kind { STORE_BINARY, STORE_KALLSYMS, STORE_JIT, STORE_KIND_COUNT };
 #define STORED_MODULE_START "__module_start"
 #define STORE_ORIGIN "origin"
 
-struct store_folder {
+struct store_dir {
 	int fd;
 	char path[PATH_MAX];
 };
 
 /* It is refused if another user could have put anything there. Without `create`, a store that does
  * not exist is no error, and its descriptor is -1. */
-bool store_folder_open(struct store_folder *folder, bool create, struct reel_error *err);
+bool store_dir_open(struct store_dir *directory, bool create, struct reel_error *err);
 
-static inline void store_folder_close(struct store_folder *folder)
+static inline void store_dir_close(struct store_dir *directory)
 {
-	close_fd(&folder->fd);
+	close_fd(&directory->fd);
 }
 
-#define SCOPED_STORE_FOLDER SCOPED(store_folder_close) struct store_folder
+#define SCOPED_STORE_DIR SCOPED(store_dir_close) struct store_dir
 
 struct store_name {
 	char text[2 * BUILD_ID_MAX_SIZE + 16];
@@ -57,12 +57,12 @@ struct store_listing {
 
 #define SCOPED_STORE_LISTING SCOPED(store_listing_free) struct store_listing
 
-bool store_list(const struct store_folder *folder, struct store_listing *listing,
+bool store_list(const struct store_dir *directory, struct store_listing *listing,
 		struct reel_error *err);
 void store_listing_free(struct store_listing *listing);
 
 /* The most bytes that the store may hold: $PERFREEL_CACHE_SIZE, or a default. */
 bool store_cap(uint64_t *bytes, struct reel_error *err);
 /* Removes the least recently used entries, from the store and the listing, until the rest fit. */
-bool store_prune(const struct store_folder *folder, struct store_listing *listing, uint64_t bytes,
+bool store_prune(const struct store_dir *directory, struct store_listing *listing, uint64_t bytes,
 		 struct reel_error *err);

@@ -1,4 +1,4 @@
-#include "format/facts.h"
+#include "format/feature_values.h"
 
 #include <elf.h>
 
@@ -33,7 +33,7 @@ const char *metadata_arch(const struct metadata *metadata)
 		{ EM_ARM, "arm" },	 { EM_PPC64, "ppc64" }, { EM_S390, "s390x" },
 		{ EM_RISCV, "riscv64" },
 	};
-	const char *arch = metadata_text(metadata, FEATURE_ARCH);
+	const char *arch = metadata_string(metadata, FEATURE_ARCH);
 	struct cursor c = metadata->features[FEATURE_E_MACHINE];
 	uint32_t machine = take_u32(&c);
 
@@ -49,7 +49,7 @@ bool metadata_lost_tracing_data(const struct metadata *metadata)
 
 	/* One that names its kernel was finished, and perhaps far from here. */
 	if (metadata_feature(metadata, FEATURE_TRACING_DATA, &bytes) ||
-	    metadata_text(metadata, FEATURE_OSRELEASE))
+	    metadata_string(metadata, FEATURE_OSRELEASE))
 		return false;
 	array_for (event, &metadata->events)
 		if ((*event)->attr.type == PERF_TYPE_TRACEPOINT)
@@ -91,7 +91,7 @@ const char *metadata_pmu_name(const struct metadata *metadata, uint32_t type)
 
 	for (uint32_t left = take_u32(&c), read = 0; left && read < MAX_PMUS; left--, read++) {
 		uint32_t found = take_u32(&c);
-		const char *name = take_feature_text(&c);
+		const char *name = take_feature_string(&c);
 
 		if (found == type)
 			return name;
@@ -104,7 +104,7 @@ const char *metadata_simpleperf_fact(const struct metadata *metadata, const char
 	struct cursor c = metadata->features[FEATURE_SIMPLEPERF_META_INFO];
 
 	while (cursor_left(&c) && !c.failed) {
-		const char *found = take_text(&c), *value = take_text(&c);
+		const char *found = take_string(&c), *value = take_string(&c);
 
 		if (strcmp(found, key) == 0)
 			return value;
@@ -112,33 +112,33 @@ const char *metadata_simpleperf_fact(const struct metadata *metadata, const char
 	return NULL;
 }
 
-const char *next_text(struct text_walk *walk)
+const char *next_string(struct string_iter *walk)
 {
 	if (!walk->left)
 		return NULL;
 	walk->left--;
-	const char *text = take_feature_text(&walk->rest);
+	const char *text = take_feature_string(&walk->rest);
 	return walk->rest.failed ? NULL : text;
 }
 
-struct text_walk metadata_command_line(const struct metadata *metadata)
+struct string_iter metadata_command_line(const struct metadata *metadata)
 {
 	struct cursor whole = metadata->features[FEATURE_CMDLINE];
-	struct text_walk words = { whole };
+	struct string_iter words = { whole };
 
 	words.left = take_u32(&words.rest);
-	struct text_walk probe = words;
-	while (next_text(&probe))
+	struct string_iter probe = words;
+	while (next_string(&probe))
 		continue;
 	/* hiperf writes one text in place of a list. */
-	return probe.rest.failed ? (struct text_walk){ whole, 1 } : words;
+	return probe.rest.failed ? (struct string_iter){ whole, 1 } : words;
 }
 
 void put_command_line(struct buffer *b, const struct metadata *metadata)
 {
-	struct text_walk words = metadata_command_line(metadata);
+	struct string_iter words = metadata_command_line(metadata);
 
-	for (const char *word, *space = ""; (word = next_text(&words)); space = " ") {
+	for (const char *word, *space = ""; (word = next_string(&words)); space = " ") {
 		put_text(b, space);
 		put_text(b, word);
 	}

@@ -1,4 +1,4 @@
-#include "stream/impostor.h"
+#include "stream/file_magic.h"
 
 #include "base/buffer.h"
 #include "stream/plausible.h"
@@ -74,7 +74,8 @@ static bool fail_as(const char *name, const char *what, const char *advice, stru
 	return advise(err, "%s", advice);
 }
 
-bool fail_as_impostor(const char *name, const uint8_t *head, size_t size, struct reel_error *err)
+bool fail_not_a_recording(const char *name, const uint8_t *head, size_t size,
+			  struct reel_error *err)
 {
 	SCOPED_BUFFER text = { 0 };
 
@@ -89,6 +90,6 @@ bool fail_as_impostor(const char *name, const uint8_t *head, size_t size, struct
 		return fail_as(name, "binary data of some other kind",
 			       "a recording starts with the letters PERFILE2", err);
 	put_bytes(&text, head, size);
-	return fail_as(name, describe_text(buffer_text(&text)),
+	return fail_as(name, describe_text(buffer_string(&text)),
 		       "give the binary file that 'record' wrote", err);
 }

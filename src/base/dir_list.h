@@ -4,13 +4,13 @@
 #include "base/arena.h"
 #include "base/array.h"
 
-struct folder {
+struct dir_list {
 	ARRAY(const char *) names;
 	struct arena texts;
 };
 
-#define SCOPED_FOLDER SCOPED(folder_free) struct folder
+#define SCOPED_DIR_LIST SCOPED(dir_list_free) struct dir_list
 
 /* The path is relative to dir, or AT_FDCWD. Hidden names are left out. Sets errno. */
-bool folder_read(struct folder *folder, int dir, const char *path);
-void folder_free(struct folder *folder);
+bool dir_list_read(struct dir_list *directory, int dir, const char *path);
+void dir_list_free(struct dir_list *directory);

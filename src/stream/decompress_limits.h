@@ -18,15 +18,16 @@ enum {
 #define FREE_RECORDS (32 * MIB)
 
 /* What some compressed bytes have turned into so far. Leave zero what is not known. */
-struct yield {
+struct decompressed {
 	uint64_t bytes, unreadable_bytes, records;
 };
 
-static inline bool check_yield(uint64_t compressed, struct yield yield, struct reel_error *err)
+static inline bool check_decompress_limits(uint64_t compressed, struct decompressed output,
+					   struct reel_error *err)
 {
-	return (yield.bytes <= FREE_BYTES + MAX_BYTES_PER_BYTE * compressed &&
-		yield.unreadable_bytes <= FREE_BYTES + MAX_UNREADABLE_PER_BYTE * compressed &&
-		yield.records <= FREE_RECORDS + MAX_RECORDS_PER_BYTE * compressed) ||
+	return (output.bytes <= FREE_BYTES + MAX_BYTES_PER_BYTE * compressed &&
+		output.unreadable_bytes <= FREE_BYTES + MAX_UNREADABLE_PER_BYTE * compressed &&
+		output.records <= FREE_RECORDS + MAX_RECORDS_PER_BYTE * compressed) ||
 	       fail(err, REEL_UNSUPPORTED,
 		    "it unpacks to far more than any recording of its size, and is past the limit");
 }

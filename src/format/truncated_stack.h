@@ -6,31 +6,31 @@
 
 #include "format/sample.h"
 
-enum { SHORT_STACK_WORDS = 3 };
+enum { TRUNCATED_STACK_WORDS = 3 };
 
-static const uint64_t short_stack_digits[] = { PERF_CONTEXT_HV, PERF_CONTEXT_KERNEL,
-					       PERF_CONTEXT_USER };
+static const uint64_t truncated_stack_digits[] = { PERF_CONTEXT_HV, PERF_CONTEXT_KERNEL,
+						   PERF_CONTEXT_USER };
 
-static inline void short_stack_encode(unsigned reason, uint64_t words[SHORT_STACK_WORDS])
+static inline void truncated_stack_encode(unsigned reason, uint64_t words[TRUNCATED_STACK_WORDS])
 {
 	words[0] = PERF_CONTEXT_HV;
-	words[1] = short_stack_digits[reason / 3];
-	words[2] = short_stack_digits[reason % 3];
+	words[1] = truncated_stack_digits[reason / 3];
+	words[2] = truncated_stack_digits[reason % 3];
 }
 
-static inline unsigned short_stack_decode(const struct words *chain)
+static inline unsigned truncated_stack_decode(const struct u64_array *chain)
 {
 	size_t end = chain->count;
 	unsigned reason = 0;
 
-	if (likely(end < SHORT_STACK_WORDS ||
-		   word_at(chain, end - SHORT_STACK_WORDS) != (uint64_t)PERF_CONTEXT_HV))
+	if (likely(end < TRUNCATED_STACK_WORDS ||
+		   u64_at(chain, end - TRUNCATED_STACK_WORDS) != (uint64_t)PERF_CONTEXT_HV))
 		return 0;
 	for (size_t at = end - 2; at < end; at++) {
 		unsigned digit = 0;
 
-		while (word_at(chain, at) != short_stack_digits[digit])
-			if (++digit == ARRAY_SIZE(short_stack_digits))
+		while (u64_at(chain, at) != truncated_stack_digits[digit])
+			if (++digit == ARRAY_SIZE(truncated_stack_digits))
 				return 0;
 		reason = reason * 3 + digit;
 	}

@@ -3,7 +3,7 @@
 
 #include "symbol/code.h"
 
-struct machine {
+struct arch {
 	uint16_t elf_machine;
 	uint8_t word_size;
 	uint8_t sp, fp, pc, return_register;
@@ -12,7 +12,7 @@ struct machine {
 };
 
 struct frame_state {
-	const struct machine *machine;
+	const struct arch *arch;
 	uint64_t registers[RULE_REGISTERS + 1];
 	uint64_t known; /* a bit for each register */
 	/* The copy of the stack, and the address of its first byte. */
@@ -39,7 +39,7 @@ static inline void state_set(struct frame_state *state, unsigned number, uint64_
 static inline bool state_read(struct frame_state *state, uint64_t address, uint64_t *value)
 {
 	uint64_t at = address - state->stack_start;
-	unsigned size = state->machine->word_size;
+	unsigned size = state->arch->word_size;
 
 	if (unlikely(at > state->stack_size || state->stack_size - at < size)) {
 		state->left_the_copy = true;

@@ -4,4 +4,5 @@
 #include "base/error.h"
 
 /* From the file's first bytes. Always false. */
-bool fail_as_impostor(const char *name, const uint8_t *head, size_t size, struct reel_error *err);
+bool fail_not_a_recording(const char *name, const uint8_t *head, size_t size,
+			  struct reel_error *err);

@@ -1,12 +1,12 @@
-#include "symbol/store_folder.h"
+#include "symbol/store_dir.h"
 
 #include <fcntl.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/dir_list.h"
 #include "base/file.h"
-#include "base/folder.h"
 #include "base/units.h"
 
 #define DEFAULT_CAP (UINT64_C(2048) * MIB)
@@ -49,7 +49,7 @@ static bool find_cache(char *path, size_t size)
 	return user;
 }
 
-static void make_folders(char *path)
+static void make_dirs(char *path)
 {
 	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
 		*slash = 0;
@@ -60,10 +60,10 @@ static void make_folders(char *path)
 }
 
 /* Moves the descriptor into a folder that only we can change. A link to one must be ours too. */
-static bool enter_own_folder(int *fd, const char *name, bool create)
+static bool enter_own_dir(int *fd, const char *name, bool create)
 {
 	SCOPED_CLOSE int parent = move_fd(fd);
-	struct stat link, folder;
+	struct stat link, directory;
 
 	if (create && mkdirat(parent, name, 0700) != 0 && errno != EEXIST)
 		return false;
@@ -73,34 +73,34 @@ static bool enter_own_folder(int *fd, const char *name, bool create)
 	SCOPED_CLOSE int child = link.st_uid == geteuid()
 					 ? openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 					 : -1;
-	if (child < 0 || fstat(child, &folder) != 0 || folder.st_uid != geteuid() ||
-	    (folder.st_mode & S_IWOTH))
+	if (child < 0 || fstat(child, &directory) != 0 || directory.st_uid != geteuid() ||
+	    (directory.st_mode & S_IWOTH))
 		return false;
 	*fd = move_fd(&child);
 	return true;
 }
 
-bool store_folder_open(struct store_folder *folder, bool create, struct reel_error *err)
+bool store_dir_open(struct store_dir *directory, bool create, struct reel_error *err)
 {
 	char cache[PATH_MAX - 16];
 
-	folder->fd = -1;
+	directory->fd = -1;
 	if (!find_cache(cache, sizeof cache)) {
 		fail(err, REEL_SYSTEM, "this user has no cache folder");
 		return advise(err, "set XDG_CACHE_HOME to a folder of your own");
 	}
-	snprintf(folder->path, sizeof folder->path, "%s/perfreel/v1", cache);
+	snprintf(directory->path, sizeof directory->path, "%s/perfreel/v1", cache);
 	if (create && access(cache, F_OK) != 0)
-		make_folders(cache);
-	folder->fd = open(cache, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if ((folder->fd >= 0 && enter_own_folder(&folder->fd, "perfreel", create) &&
-	     enter_own_folder(&folder->fd, "v1", create)) ||
+		make_dirs(cache);
+	directory->fd = open(cache, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if ((directory->fd >= 0 && enter_own_dir(&directory->fd, "perfreel", create) &&
+	     enter_own_dir(&directory->fd, "v1", create)) ||
 	    (!create && errno == ENOENT))
 		return true;
 	if (errno == EPERM)
-		fail(err, REEL_SYSTEM, "%s is open to another user", folder->path);
+		fail(err, REEL_SYSTEM, "%s is open to another user", directory->path);
 	else
-		fail_errno(err, "cannot open %s", folder->path);
+		fail_errno(err, "cannot open %s", directory->path);
 	return advise(err, "set XDG_CACHE_HOME to a folder of your own");
 }
 
@@ -128,12 +128,12 @@ struct store_name store_name(const struct build_id *id, const char *suffix)
 
 int store_open_entry(const struct build_id *id, enum store_kind kind)
 {
-	SCOPED_STORE_FOLDER folder = { .fd = -1 };
+	SCOPED_STORE_DIR directory = { .fd = -1 };
 	struct reel_error err;
 
-	if (!id->size || !store_folder_open(&folder, false, &err) || folder.fd < 0)
+	if (!id->size || !store_dir_open(&directory, false, &err) || directory.fd < 0)
 		return -1;
-	int fd = open_regular(folder.fd, store_name(id, store_kind_name(kind)).text, O_NOFOLLOW);
+	int fd = open_regular(directory.fd, store_name(id, store_kind_name(kind)).text, O_NOFOLLOW);
 	if (fd >= 0)
 		futimens(fd, NULL);
 	return fd;
@@ -148,7 +148,7 @@ static struct store_name name_with_suffix(const struct store_entry *entry, const
 }
 
 /* Passes over what is no entry, or has just been pruned. False when memory runs out. */
-static bool add_entry(const struct store_folder *folder, const char *name,
+static bool add_entry(const struct store_dir *directory, const char *name,
 		      struct store_listing *listing)
 {
 	const size_t id_size = 2 * BUILD_ID_MAX_SIZE;
@@ -157,7 +157,7 @@ static bool add_entry(const struct store_folder *folder, const char *name,
 	struct stat status;
 
 	if (strchr(name, '.') != name + id_size ||
-	    fstatat(folder->fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+	    fstatat(directory->fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
 		return true;
 	while (strcmp(name + id_size + 1, store_kind_name(entry.kind)) != 0)
 		if (++entry.kind == STORE_KIND_COUNT)
@@ -167,10 +167,10 @@ static bool add_entry(const struct store_folder *folder, const char *name,
 	entry.id = arena_copy(&listing->texts, name, id_size);
 	if (!entry.id)
 		return false;
-	if (!read_line(folder->fd, name_with_suffix(&entry, STORE_ORIGIN).text, origin,
+	if (!read_line(directory->fd, name_with_suffix(&entry, STORE_ORIGIN).text, origin,
 		       sizeof origin))
 		origin[0] = 0;
-	entry.origin = arena_text(&listing->texts, origin);
+	entry.origin = arena_strdup(&listing->texts, origin);
 	listing->size += entry.size;
 	return entry.origin && array_push(&listing->entries, entry);
 }
@@ -182,15 +182,15 @@ static int compare_entries(const void *left, const void *right)
 	return a->used != b->used ? COMPARE(b->used, a->used) : strcmp(a->id, b->id);
 }
 
-bool store_list(const struct store_folder *folder, struct store_listing *listing,
+bool store_list(const struct store_dir *directory, struct store_listing *listing,
 		struct reel_error *err)
 {
-	SCOPED_FOLDER contents = { 0 };
+	SCOPED_DIR_LIST contents = { 0 };
 
-	if (folder->fd >= 0 && !folder_read(&contents, folder->fd, "."))
-		return fail_errno(err, "cannot list %s", folder->path);
+	if (directory->fd >= 0 && !dir_list_read(&contents, directory->fd, "."))
+		return fail_errno(err, "cannot list %s", directory->path);
 	array_for (name, &contents.names)
-		if (!add_entry(folder, *name, listing))
+		if (!add_entry(directory, *name, listing))
 			return fail_no_memory(err);
 	array_sort(&listing->entries, compare_entries);
 	return true;
@@ -213,7 +213,7 @@ bool store_cap(uint64_t *bytes, struct reel_error *err)
 	return false;
 }
 
-bool store_prune(const struct store_folder *folder, struct store_listing *listing, uint64_t bytes,
+bool store_prune(const struct store_dir *directory, struct store_listing *listing, uint64_t bytes,
 		 struct reel_error *err)
 {
 	while (listing->entries.count && (listing->size > bytes || !bytes)) {
@@ -221,9 +221,9 @@ bool store_prune(const struct store_folder *folder, struct store_listing *listin
 			&listing->entries.items[listing->entries.count - 1];
 		struct store_name name = name_with_suffix(oldest, store_kind_name(oldest->kind));
 
-		if (unlinkat(folder->fd, name.text, 0) != 0 && errno != ENOENT)
-			return fail_errno(err, "cannot remove %s/%s", folder->path, name.text);
-		unlinkat(folder->fd, name_with_suffix(oldest, STORE_ORIGIN).text, 0);
+		if (unlinkat(directory->fd, name.text, 0) != 0 && errno != ENOENT)
+			return fail_errno(err, "cannot remove %s/%s", directory->path, name.text);
+		unlinkat(directory->fd, name_with_suffix(oldest, STORE_ORIGIN).text, 0);
 		listing->size -= oldest->size;
 		listing->entries.count--;
 	}

@@ -1,4 +1,4 @@
-#include "base/folder.h"
+#include "base/dir_list.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -11,7 +11,7 @@ static int compare_names(const void *a, const void *b)
 	return strverscmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-bool folder_read(struct folder *folder, int dir, const char *path)
+bool dir_list_read(struct dir_list *directory, int dir, const char *path)
 {
 	SCOPED_CLOSE int fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	SCOPED(close_stream) DIR *stream = fd < 0 ? NULL : fdopendir(fd);
@@ -22,18 +22,18 @@ bool folder_read(struct folder *folder, int dir, const char *path)
 	for (const struct dirent *entry; (entry = readdir(stream));) {
 		if (*entry->d_name == '.')
 			continue;
-		const char *name = arena_text(&folder->texts, entry->d_name);
-		if (!name || !array_push(&folder->names, name)) {
+		const char *name = arena_strdup(&directory->texts, entry->d_name);
+		if (!name || !array_push(&directory->names, name)) {
 			errno = ENOMEM;
 			return false;
 		}
 	}
-	array_sort(&folder->names, compare_names);
+	array_sort(&directory->names, compare_names);
 	return true;
 }
 
-void folder_free(struct folder *folder)
+void dir_list_free(struct dir_list *directory)
 {
-	array_free(&folder->names);
-	arena_free(&folder->texts);
+	array_free(&directory->names);
+	arena_free(&directory->texts);
 }

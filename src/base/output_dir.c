@@ -1,4 +1,4 @@
-#include "base/output_folder.h"
+#include "base/output_dir.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -8,9 +8,9 @@
 #include "base/file.h"
 #include "base/output_file.h"
 
-bool output_folder_open(struct output_folder *out, const char *path, struct reel_error *err)
+bool output_dir_open(struct output_dir *out, const char *path, struct reel_error *err)
 {
-	*out = (struct output_folder){ .dir = -1, .path = realpath(path, NULL) ?: strdup(path) };
+	*out = (struct output_dir){ .dir = -1, .path = realpath(path, NULL) ?: strdup(path) };
 	SCOPED_FREE char *parent = out->path ? strdup(out->path) : NULL;
 	SCOPED_BUFFER staging = { 0 };
 
@@ -26,8 +26,8 @@ bool output_folder_open(struct output_folder *out, const char *path, struct reel
 	return out->dir >= 0 || fail_write(err, path);
 }
 
-bool output_folder_append(const struct output_folder *out, const char *name, const void *bytes,
-			  size_t size, struct reel_error *err)
+bool output_dir_append(const struct output_dir *out, const char *name, const void *bytes,
+		       size_t size, struct reel_error *err)
 {
 	SCOPED_CLOSE int fd =
 		openat(out->dir, name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
@@ -54,7 +54,7 @@ static bool delete_files(const char *path)
 	return deleted;
 }
 
-bool output_folder_commit(struct output_folder *out, struct reel_error *err)
+bool output_dir_commit(struct output_dir *out, struct reel_error *err)
 {
 	/* After an exchange the old folder has the staging name, and is discarded as ours would be.
 	 */
@@ -66,7 +66,7 @@ bool output_folder_commit(struct output_folder *out, struct reel_error *err)
 	return rename(out->staging_path, out->path) == 0 || fail_write(err, out->path);
 }
 
-void output_folder_discard(const struct output_folder *out)
+void output_dir_discard(const struct output_dir *out)
 {
 	/* Another thread may still be adding files. */
 	while (out->staging_path && rmdir(out->staging_path) != 0 &&
@@ -74,11 +74,11 @@ void output_folder_discard(const struct output_folder *out)
 		continue;
 }
 
-void output_folder_close(struct output_folder *out)
+void output_dir_close(struct output_dir *out)
 {
-	output_folder_discard(out);
+	output_dir_discard(out);
 	close_fd(&out->dir);
 	free(out->staging_path);
 	free(out->path);
-	*out = OUTPUT_FOLDER_NONE;
+	*out = OUTPUT_DIR_NONE;
 }

@@ -16,15 +16,15 @@ const char *metadata_pmu_name(const struct metadata *metadata, uint32_t type);
 /* From simpleperf's META_INFO: "simpleperf_version", "clockid", "android_version"... */
 const char *metadata_simpleperf_fact(const struct metadata *metadata, const char *key);
 
-/* A run of texts: `for (const char *word; (word = next_text(&walk));)`. */
-struct text_walk {
+/* A run of texts: `for (const char *word; (word = next_string(&walk));)`. */
+struct string_iter {
 	struct cursor rest;
 	uint32_t left;
 };
 
-const char *next_text(struct text_walk *walk);
+const char *next_string(struct string_iter *walk);
 /* The recorder's own command line; empty if absent. */
-struct text_walk metadata_command_line(const struct metadata *metadata);
+struct string_iter metadata_command_line(const struct metadata *metadata);
 /* The same, joined by spaces. */
 void put_command_line(struct buffer *b, const struct metadata *metadata);
 
