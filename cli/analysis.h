@@ -1,8 +1,8 @@
 /* What every view and export shares: its inputs, filters and symbol flags, and its ending. */
 #pragma once
 
+#include "analysis/profile.h"
 #include "flags.h"
-#include "profile/profile.h"
 
 /* Zeroed means the defaults. */
 struct analysis {

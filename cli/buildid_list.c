@@ -2,9 +2,9 @@
 
 #include "base/file.h"
 #include "input.h"
-#include "output/fields.h"
-#include "output/hits.h"
 #include "symbol/identity.h"
+#include "view/fields.h"
+#include "view/hits.h"
 
 struct options {
 	struct input input;

@@ -5,12 +5,12 @@
 #include <sys/stat.h>
 
 #include "base/output_file.h"
+#include "export/firefox/firefox.h"
+#include "export/folded.h"
+#include "export/html/html.h"
+#include "export/json.h"
+#include "export/pprof.h"
 #include "message.h"
-#include "output/firefox/firefox.h"
-#include "output/folded.h"
-#include "output/html/html.h"
-#include "output/json.h"
-#include "output/pprof.h"
 #include "stream/location.h"
 
 struct format {

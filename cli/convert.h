@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis.h"
-#include "output/ctf/ctf.h"
+#include "export/ctf/ctf.h"
 
 struct conversion {
 	struct analysis analysis;

@@ -1,4 +1,4 @@
-#include "output/diff.h"
+#include "view/diff.h"
 
 #include <math.h>
 #include <signal.h>

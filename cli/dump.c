@@ -1,8 +1,8 @@
 #include "dump.h"
 
 #include "input.h"
-#include "output/dump.h"
-#include "output/header.h"
+#include "view/dump.h"
+#include "view/header.h"
 
 #define PRINT_SIZE (128 * KIB)
 

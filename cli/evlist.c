@@ -2,10 +2,10 @@
 
 #include "input.h"
 #include "message.h"
-#include "output/attr_text.h"
-#include "output/fields.h"
-#include "output/header.h"
 #include "tracepoint/tracepoint.h"
+#include "view/attr_text.h"
+#include "view/fields.h"
+#include "view/header.h"
 
 struct options {
 	struct input input;

@@ -1,4 +1,4 @@
-#include "output/info.h"
+#include "view/info.h"
 
 #include "input.h"
 

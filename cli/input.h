@@ -2,7 +2,7 @@
 #pragma once
 
 #include "flags.h"
-#include "output/summary.h"
+#include "view/summary.h"
 
 /* Zeroed means the default input. */
 struct input {

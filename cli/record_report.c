@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "message.h"
-#include "output/attr_text.h"
+#include "view/attr_text.h"
 
 #define QUIET_START_NS (400 * NS_PER_MS)
 

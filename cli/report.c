@@ -1,4 +1,4 @@
-#include "output/report/report.h"
+#include "view/report/report.h"
 #include "message.h"
 #include "view.h"
 

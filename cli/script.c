@@ -1,4 +1,4 @@
-#include "output/script/script.h"
+#include "view/script/script.h"
 #include "view.h"
 
 struct options {

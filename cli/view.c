@@ -2,8 +2,8 @@
 
 #include "dump.h"
 #include "input.h"
-#include "output/header.h"
 #include "pager.h"
+#include "view/header.h"
 
 #define FIELD(name) offsetof(struct view, name)
 

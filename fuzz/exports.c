@@ -1,14 +1,14 @@
 /* Any bytes as a recording, through one of the converters or `diff`. Its length picks which. */
 #include <fcntl.h>
 
+#include "export/ctf/ctf.h"
+#include "export/firefox/firefox.h"
+#include "export/folded.h"
+#include "export/html/html.h"
+#include "export/json.h"
+#include "export/pprof.h"
 #include "input.h"
-#include "output/ctf/ctf.h"
-#include "output/diff.h"
-#include "output/firefox/firefox.h"
-#include "output/folded.h"
-#include "output/html/html.h"
-#include "output/json.h"
-#include "output/pprof.h"
+#include "view/diff.h"
 
 enum format { CTF, DIFF, FIREFOX, FOLDED, HTML, JSON, PPROF, FORMAT_COUNT };
 

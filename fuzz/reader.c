@@ -6,9 +6,9 @@
 #include "format/carried_symbols.h"
 #include "format/sample.h"
 #include "input.h"
-#include "output/dump.h"
-#include "output/header.h"
-#include "output/info.h"
+#include "view/dump.h"
+#include "view/header.h"
+#include "view/info.h"
 
 /* A few bytes of zstd can stand for more records than a run has time for. */
 enum { MAX_RECORDS = 20000 };

@@ -3,11 +3,11 @@
 #include <assert.h>
 
 #include "../tests/unit/machines.h"
+#include "analysis/time_ranges.h"
 #include "capture/event_spec.h"
 #include "input.h"
-#include "output/report/options.h"
-#include "output/script/fields.h"
-#include "profile/time_ranges.h"
+#include "view/report/options.h"
+#include "view/script/fields.h"
 
 static char root[] = "/tmp/perfreel-fuzz-XXXXXX";
 

@@ -2,8 +2,8 @@
 #include <fcntl.h>
 
 #include "input.h"
-#include "output/report/report.h"
-#include "output/script/script.h"
+#include "view/report/report.h"
+#include "view/script/script.h"
 
 static void show_script(const struct profile_options *options, size_t choice,
 			struct output_file *out)

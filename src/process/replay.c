@@ -50,7 +50,7 @@ static void put_task(struct replay *replay, const struct task *task)
 		.parent_tid = leads ? task->parent_tid : thread->pid,
 		.time = replay->sample_id.time,
 	};
-	struct comm_record comm = { .pid = thread->pid, .tid = thread->tid, .name = thread->name };
+	struct comm_record comm = { .pid = thread->pid, .tid = thread->tid, .name = thread->comm };
 
 	if (!thread->is_named)
 		return;

@@ -27,7 +27,7 @@ static struct thread *new_thread(int32_t pid, int32_t tid, const char *name, str
 	thread->pid = pid;
 	thread->tid = tid;
 	thread->is_named = name;
-	memcpy(thread->name, name ?: number, size);
+	memcpy(thread->comm, name ?: number, size);
 	return thread;
 }
 
@@ -141,7 +141,7 @@ static bool apply_fork(struct process_table *table, const struct task_record *fo
 	struct task *parent = process_table_find(table, fork->parent_pid, fork->parent_tid);
 	bool has_name = parent && parent->thread->is_named;
 
-	if (!child || !rename_task(child, has_name ? parent->thread->name : NULL, err))
+	if (!child || !rename_task(child, has_name ? parent->thread->comm : NULL, err))
 		return false;
 	child->parent_pid = fork->parent_pid;
 	child->parent_tid = fork->parent_tid;

@@ -9,7 +9,7 @@ struct thread {
 	atomic_uint refcount;
 	int32_t pid, tid;
 	bool is_named; /* else the name is ":TID", as in perf */
-	char name[];
+	char comm[];
 };
 
 static inline struct thread *thread_get(struct thread *thread)

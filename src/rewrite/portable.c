@@ -1,10 +1,10 @@
 /* inject --symbols: a recording that needs no binaries. Its records come out in order of time, with
  * stacks unwound, and each run of them follows the names that it uses. */
 #include "symbol/portable.h"
+#include "analysis/profile.h"
 #include "format/encode.h"
 #include "format/ext_record.h"
 #include "format/feature_values.h"
-#include "profile/profile.h"
 #include "rewrite/build_ids.h"
 #include "rewrite/feed.h"
 

@@ -62,7 +62,7 @@ static const char *name_of(const struct process_table *table, int32_t pid, int32
 {
 	const struct task *found = process_table_find(table, pid, tid);
 
-	return found ? found->thread->name : "";
+	return found ? found->thread->comm : "";
 }
 
 struct model {

@@ -1,0 +1,392 @@
+#include "analysis/resolver.h"
+
+#include "analysis/deferred.h"
+#include "analysis/events.h"
+#include "format/truncated_stack.h"
+
+enum {
+	MAX_UNWOUND_FRAMES = 8192, /* more than the largest copy of a stack can hold */
+	DEFAULT_KERNEL_CHAIN_LIMIT = 127,
+	AARCH64_LINK = 30,
+};
+
+/* Without the signature of pointer authentication. */
+#define AARCH64_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
+
+struct resolver {
+	bool failed, lacks_callers;
+	size_t depth, capacity;
+	const struct frame **frames;
+	uint64_t *addresses;
+
+	struct unwinder *unwinder;
+	struct callers callers;
+	uint64_t unwound[MAX_UNWOUND_FRAMES];
+	struct addr_cache cache;
+};
+
+static bool grow_stack(struct resolver *r, size_t wanted)
+{
+	size_t capacity = r->capacity;
+
+	if (!array_grow(&r->frames, &capacity, wanted, sizeof *r->frames) ||
+	    !array_grow(&r->addresses, &r->capacity, wanted, sizeof *r->addresses))
+		r->failed = true;
+	return !r->failed;
+}
+
+struct resolver *resolver_new(struct symbolizer *shared, struct reel_error *err)
+{
+	struct resolver *r = NEW(struct resolver, err);
+
+	if (!r)
+		return NULL;
+	r->cache.shared = shared;
+	r->unwinder = unwinder_new(err);
+	if (r->unwinder && (grow_stack(r, 2 * SOURCE_MAX_FRAMES) || fail_no_memory(err)))
+		return r;
+	resolver_free(r);
+	return NULL;
+}
+
+void resolver_free(struct resolver *r)
+{
+	if (!r)
+		return;
+	unwinder_free(r->unwinder);
+	free(r->frames);
+	free(r->addresses);
+	free(r);
+}
+
+bool resolver_check(const struct resolver *r, struct reel_error *err)
+{
+	return (!r->failed && !r->cache.failed) || fail_no_memory(err);
+}
+
+void resolver_enter(struct resolver *r, const struct entry *entry)
+{
+	addr_cache_enter(&r->cache, entry);
+}
+
+void resolver_forget_maps(struct resolver *r)
+{
+	addr_cache_forget_maps(&r->cache);
+}
+
+/* Leaves room for one more frame, so that a mark always fits. */
+static inline void push_frames(struct resolver *r, const struct frame *frame, uint64_t address)
+{
+	size_t end = r->depth + frame->inline_depth + 1;
+
+	if (unlikely(end >= r->capacity) && !grow_stack(r, end + 1))
+		return;
+	for (size_t at = r->depth; at < end; at++) {
+		r->frames[at] = frame++;
+		r->addresses[at] = address;
+	}
+	r->depth = end;
+}
+
+static enum code_kind kind_of_record(const struct record *record)
+{
+	switch (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) {
+	case PERF_RECORD_MISC_KERNEL:
+		return CODE_KERNEL;
+	case PERF_RECORD_MISC_HYPERVISOR:
+		return CODE_HYPERVISOR;
+	case PERF_RECORD_MISC_GUEST_KERNEL:
+		return CODE_GUEST_KERNEL;
+	case PERF_RECORD_MISC_GUEST_USER:
+		return CODE_GUEST_USER;
+	default:
+		return CODE_USER;
+	}
+}
+
+static enum code_kind kind_after_marker(uint64_t marker)
+{
+	switch (marker) {
+	case PERF_CONTEXT_KERNEL:
+		return CODE_KERNEL;
+	case PERF_CONTEXT_HV:
+		return CODE_HYPERVISOR;
+	case PERF_CONTEXT_GUEST:
+	case PERF_CONTEXT_GUEST_KERNEL:
+		return CODE_GUEST_KERNEL;
+	case PERF_CONTEXT_GUEST_USER:
+		return CODE_GUEST_USER;
+	default:
+		return CODE_USER;
+	}
+}
+
+/* The usual run of callers: in the present region, cached, and not inlined. This keeps all it needs
+ * in registers, and gives the index of the first address that needs more. */
+static size_t push_known_callers(struct resolver *r, const struct region *region,
+				 const struct u64_array *chain, size_t index, bool is_return)
+{
+	if (!region->size || region->dso->kind == CODE_JIT)
+		return index;
+	const uintptr_t tag = addr_tag(region->dso, is_return, region->is_data);
+	const struct region here = *region;
+	const struct u64_array words = *chain;
+	const struct frame **frames = r->frames + r->depth;
+	uint64_t *addresses = r->addresses + r->depth;
+	size_t max = MIN(words.count - index, r->capacity - r->depth - 1), count = 0;
+
+	for (; count < max; count++) {
+		uint64_t address = u64_at(&words, index + count), offset = address - here.bias;
+		const struct cached_addr *slot = addr_cache_slot(&r->cache, tag, offset);
+
+		if (address - here.start >= here.size || address >= (uint64_t)PERF_CONTEXT_MAX ||
+		    slot->tag != tag || slot->offset != offset || slot->frame->inline_depth)
+			break;
+		frames[count] = slot->frame;
+		addresses[count] = address;
+	}
+	r->depth += count;
+	return index + count;
+}
+
+/* Gives the number of return addresses and leaves pushed. The first address of each context is no
+ * return address, and after a doubled marker none is: those are an unwinder's, and lie in calls. */
+static size_t push_chain(struct resolver *r, const struct u64_array *chain, enum code_kind kind,
+			 bool without_user)
+{
+	bool is_return = false, is_unwound = false;
+	size_t pushed = 0;
+
+	for (size_t next = 0; next < chain->count;) {
+		size_t at = next++;
+		uint64_t address = u64_at(chain, at);
+
+		if (address >= (uint64_t)PERF_CONTEXT_MAX) {
+			is_unwound = at && u64_at(chain, at - 1) == address;
+			next += address == CONTEXT_USER_DEFERRED;
+			kind = kind_after_marker(address);
+			is_return = false;
+		} else if (!without_user || kind != CODE_USER) {
+			push_frames(r, addr_cache_frame(&r->cache, kind, address, is_return),
+				    address);
+			is_return = !is_unwound;
+			if (kind <= CODE_KERNEL)
+				next = push_known_callers(
+					r, kind == CODE_USER ? &r->cache.user : &r->cache.kernel,
+					chain, next, is_return);
+			pushed += is_unwound ? 0 : next - at;
+		}
+	}
+	return pushed;
+}
+
+/* Each branch is a call that has not returned, newest first. */
+static void push_branches(struct resolver *r, const struct sample *sample)
+{
+	for (size_t i = 0; i < branch_count(sample); i++) {
+		struct branch call = branch_at(sample, i);
+
+		if (i == 0)
+			push_frames(r, addr_cache_frame(&r->cache, CODE_USER, call.to, false),
+				    call.to);
+		push_frames(r, addr_cache_frame(&r->cache, CODE_USER, call.from, false), call.from);
+	}
+}
+
+static bool find_code_region(void *context, uint64_t address, struct code_region *code)
+{
+	struct addr_cache *cache = context;
+	const struct region *region = &cache->user;
+
+	addr_cache_seek_user(cache, address);
+	*code = (struct code_region){
+		.start = region->start,
+		.end = region->start + region->size,
+		.file_offset = region->start - region->bias,
+		.binary = region->dso->binary,
+	};
+	return !region->dso->is_unknown && !region->is_data;
+}
+
+static enum stack_end push_unwound(struct resolver *r, const struct sample *sample)
+{
+	struct unwind_request request = {
+		.arch = r->cache.shared->arch,
+		.swap = r->cache.entry->record.swap,
+		.abi = sample->user_registers.abi,
+		.register_mask = sample->user_registers.mask,
+		.registers = sample->user_registers.values.bytes,
+		.stack = sample->stack,
+		.stack_size = sample->stack_size,
+		.stack_capacity = sample->stack_capacity,
+		.find_region = find_code_region,
+		.context = &r->cache,
+	};
+	size_t wanted = r->cache.shared->frames.options->max_stack ?: MAX_UNWOUND_FRAMES;
+	enum stack_end end;
+	size_t count =
+		unwind(r->unwinder, &request, r->unwound, MIN(wanted, MAX_UNWOUND_FRAMES), &end);
+
+	r->callers = (struct callers){ r->unwound, count, end };
+	for (size_t i = 0; i < count; i++)
+		push_frames(r, addr_cache_frame(&r->cache, CODE_USER, r->unwound[i], false),
+			    r->unwound[i]);
+	return end;
+}
+
+static bool can_unwind(const struct resolver *r, const struct sample *sample)
+{
+	return sample->stack_capacity && sample->user_registers.values.count &&
+	       r->cache.shared->arch != UNWIND_UNSUPPORTED;
+}
+
+/* A chain that ran into stray words also reaches the limit, but more room would not help it. */
+static bool was_cut_by_kernel(const struct resolver *r, size_t addresses)
+{
+	unsigned limit = r->cache.entry->record.event->attr.sample_max_stack;
+
+	return addresses == (limit ?: DEFAULT_KERNEL_CHAIN_LIMIT) && r->depth &&
+	       r->frames[r->depth - 1]->function;
+}
+
+/* Even a good chain ends in stray words once it reaches libc, so only the first caller tells. */
+static bool lacks_callers(const struct resolver *r)
+{
+	for (size_t at = 0; at < r->depth; at++)
+		if (r->frames[at]->dso->kind == CODE_USER && !r->frames[at]->inline_depth)
+			return at + 1 == r->depth || r->frames[at + 1]->dso->is_unknown;
+	return false;
+}
+
+/* On aarch64 a leaf leaves its return address in the link register, so a chain of frame records
+ * skips its caller. This gives the chain with that caller put back. */
+static struct u64_array with_leafs_caller(struct resolver *r, const struct sample *sample)
+{
+	const struct u64_array *chain = &sample->callchain;
+	struct code_region code;
+	size_t leaf = 1;
+	uint64_t link;
+
+	while (leaf < chain->count && u64_at(chain, leaf - 1) != (uint64_t)PERF_CONTEXT_USER)
+		leaf++;
+	if (leaf >= chain->count || !register_value(&sample->user_registers, AARCH64_LINK, &link))
+		return *chain;
+	uint64_t address = u64_at(chain, leaf);
+	link &= AARCH64_ADDRESS_MASK;
+	if ((leaf + 1 < chain->count && u64_at(chain, leaf + 1) == link) ||
+	    !find_code_region(&r->cache, address, &code) || !code.binary ||
+	    !binary_returns_by_link(code.binary, address - code.start + code.file_offset))
+		return *chain;
+	for (size_t i = 0; i < chain->count; i++)
+		r->unwound[i + (i > leaf)] = u64_at(chain, i);
+	r->unwound[leaf + 1] = link;
+	return (struct u64_array){ (const uint8_t *)r->unwound, chain->count + 1 };
+}
+
+static enum stack_end push_callers(struct resolver *r, const struct sample *sample)
+{
+	const struct entry *entry = r->cache.entry;
+	bool from_branches =
+		has_branch_call_stack(&entry->record.event->attr) && branch_count(sample);
+	bool unwinds = !from_branches && can_unwind(r, sample);
+	struct u64_array chain = r->cache.shared->arch == UNWIND_AARCH64 && !unwinds
+					 ? with_leafs_caller(r, sample)
+					 : sample->callchain;
+	size_t pushed =
+		push_chain(r, &chain, kind_of_record(&entry->record), from_branches || unwinds);
+
+	if (unwinds)
+		return push_unwound(r, sample);
+	if (from_branches) {
+		push_branches(r, sample);
+		return STACK_COMPLETE;
+	}
+	if (entry->deferred) {
+		struct u64_array user_chain = deferred_chain(entry->deferred);
+
+		push_chain(r, &user_chain, CODE_USER, false);
+	}
+	pushed -= chain.count - sample->callchain.count;
+	enum stack_end end = truncated_stack_decode(&sample->callchain);
+
+	if (end >= STACK_END_COUNT)
+		return STACK_NO_UNWIND_DATA;
+	r->lacks_callers = end == STACK_COMPLETE && lacks_callers(r);
+	return end == STACK_COMPLETE && was_cut_by_kernel(r, pushed) ? STACK_TOO_DEEP : end;
+}
+
+const struct frame *resolver_leaf(struct resolver *r, const struct sample *sample)
+{
+	const struct entry *entry = r->cache.entry;
+
+	if (entry->state == THREAD_PREEMPTED)
+		return r->cache.shared->frames.preempted_frame;
+	if (entry->record.type != RECORD_SAMPLE)
+		return r->cache.shared->frames.blocked_frame;
+	return addr_cache_frame(&r->cache, kind_of_record(&entry->record), sample->ip, false);
+}
+
+void resolver_stack(struct resolver *r, const struct sample *sample, const struct frame *leaf,
+		    struct stack *stack, const uint64_t **addresses)
+{
+	const struct frames *frames = &r->cache.shared->frames;
+	unsigned limit = frames->options->max_stack;
+	enum stack_end end = STACK_COMPLETE;
+	bool is_pseudo = leaf->dso->kind == CODE_PSEUDO;
+
+	r->depth = 0;
+	r->lacks_callers = false;
+	r->callers = (struct callers){ 0 };
+	if (is_pseudo)
+		push_frames(r, leaf, 0);
+	if (r->cache.entry->event->has_stacks && !frames->sink->leaf_only &&
+	    r->cache.entry->record.type == RECORD_SAMPLE)
+		end = push_callers(r, sample);
+	if (!r->depth)
+		push_frames(r, leaf, sample->ip);
+	if (limit && r->depth >= limit) {
+		r->depth = limit;
+		end = STACK_COMPLETE;
+	}
+	if (end != STACK_COMPLETE) {
+		r->frames[r->depth] = frames->truncated_frames[end];
+		r->addresses[r->depth++] = 0;
+	}
+	*stack = (struct stack){ .depth = r->depth, .frames = r->frames, .leaf = leaf, .end = end };
+	*addresses = r->addresses;
+}
+
+bool resolver_lacks_callers(const struct resolver *r)
+{
+	return r->lacks_callers;
+}
+
+struct callers resolver_callers(const struct resolver *r)
+{
+	return r->callers;
+}
+
+const struct frame *profile_frame_at(const struct profile_sample *sample, uint64_t address)
+{
+	struct resolver *r = sample->resolver;
+	bool is_user = address_space_find(r->cache.entry->maps, address) ||
+		       !address_space_find(r->cache.entry->kernel, address);
+
+	return addr_cache_frame(&r->cache, is_user ? CODE_USER : CODE_KERNEL, address, false);
+}
+
+static const char *name_kernel_address(void *context, uint64_t address, uint64_t *start)
+{
+	const struct frame *frame =
+		real_frame(addr_cache_frame(context, CODE_KERNEL, address, false));
+
+	if (!frame->function)
+		return NULL;
+	*start = frame->function->start;
+	return frame->function->name;
+}
+
+struct kernel_symbolizer profile_kernel_symbolizer(const struct profile_sample *sample)
+{
+	return (struct kernel_symbolizer){ name_kernel_address, &sample->resolver->cache };
+}

@@ -1,0 +1,264 @@
+#include "export/ctf/ctf.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include "base/output_file.h"
+#include "base/system.h"
+#include "export/ctf/payload.h"
+#include "export/ctf/streams.h"
+
+/* The program, its threads, the reader's window and the batches in flight. */
+#define FIXED_MEMORY (22 * MIB)
+#define MIN_ORDER_MEMORY (4 * MIB)
+#define MIN_MEMORY (FIXED_MEMORY + MIN_ORDER_MEMORY + CTF_STREAMS_MIN_MEMORY)
+#define MAX_STREAMS_MEMORY (256 * MIB)
+/* More would only wait for the one thread that reads, or the one that writes. */
+#define MAX_WORKERS 2
+
+#define METADATA_NAME "metadata"
+
+/* Workers hand over events as entries: u32 size of what follows these two, u32 CPU, the event. */
+enum { ENTRY_HEADER_SIZE = 8 };
+/* In place of a class: this entry's one field is a count of lost events. */
+#define LOSS UINT32_MAX
+
+struct ctf {
+	struct profile *profile;
+	const struct ctf_options *options;
+	struct intern classes;
+	ARRAY(struct sample_class) by_event;
+	struct sideband_classes sideband;
+	struct ctf_streams *streams;
+	uint64_t discarded;
+	uint32_t last_cpu;
+};
+
+static void ctf_free(struct ctf *ctf)
+{
+	intern_free(&ctf->classes);
+	array_free(&ctf->by_event);
+	ctf_streams_free(ctf->streams);
+}
+
+static uint64_t streams_memory(const struct ctf_options *options)
+{
+	uint64_t spare = options->max_memory - MIN_MEMORY;
+
+	return MIN(CTF_STREAMS_MIN_MEMORY + spare / 4, MAX_STREAMS_MEMORY);
+}
+
+bool ctf_prepare(const struct ctf_options *options, struct profile_options *profile,
+		 struct reel_error *err)
+{
+	if (options->max_memory < MIN_MEMORY) {
+		fail(err, REEL_INVALID, "%s is too little memory to convert in",
+		     describe_size(options->max_memory).text);
+		return advise(err, "the least that would do is --max-memory %zuM",
+			      MIN_MEMORY / MIB);
+	}
+	unsigned workers = profile->workers ?: usable_cpus();
+	profile->workers = MIN(workers, MAX_WORKERS);
+	profile->order_bytes = options->max_memory - FIXED_MEMORY - streams_memory(options);
+	profile->with_off_cpu_event = true;
+	return true;
+}
+
+DEFINE_SCOPED(close_listing, DIR, closedir)
+
+static bool is_mount_point(int dir)
+{
+	struct statx status;
+
+	return statx(dir, "", AT_EMPTY_PATH, 0, &status) == 0 &&
+	       status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
+static bool is_working_directory(int dir)
+{
+	struct stat status, here;
+
+	return fstat(dir, &status) == 0 && stat(".", &here) == 0 && status.st_dev == here.st_dev &&
+	       status.st_ino == here.st_ino;
+}
+
+bool ctf_check_destination(const char *path, bool replace, struct reel_error *err)
+{
+	if (strcmp(path, "-") == 0) {
+		fail(err, REEL_INVALID,
+		     "a CTF trace is a folder, and cannot go to standard output");
+		return advise(err, "name a folder with -o");
+	}
+	SCOPED(close_listing) DIR *listing = opendir(path);
+	if (!listing)
+		return errno == ENOENT || fail_write(err, path);
+	const char *role = is_mount_point(dirfd(listing))	  ? "a mount point"
+			   : is_working_directory(dirfd(listing)) ? "the working directory"
+								  : NULL;
+	if (role) {
+		fail_errnum(err, EBUSY, "%s is %s, and cannot be replaced", path, role);
+		return advise(err, "name a new folder inside it");
+	}
+	bool is_trace = false;
+	for (struct dirent *entry; (entry = readdir(listing));) {
+		const char *name = entry->d_name;
+
+		if (strcmp(name, METADATA_NAME) == 0 || starts_with(name, CTF_STREAM_PREFIX)) {
+			is_trace = true;
+		} else if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0) {
+			fail_errnum(err, ENOTEMPTY, "%s holds %s, which is no part of a trace",
+				    path, name);
+			return advise(err,
+				      "choose a new folder; --force replaces only a CTF trace");
+		}
+	}
+	if (!is_trace || replace)
+		return true;
+	fail_errnum(err, EEXIST, "cannot write %s", path);
+	return advise(err, "give --force to replace that trace, or choose a new folder");
+}
+
+static bool declare_classes(void *context, struct reel_error *err)
+{
+	struct ctf *ctf = context;
+	size_t count = profile_event_count(ctf->profile);
+
+	if (!array_extend(&ctf->by_event, count))
+		return fail_no_memory(err);
+	for (size_t i = 0; i < count; i++)
+		if (!sample_class_declare(&ctf->by_event.items[i],
+					  profile_event_at(ctf->profile, i), &ctf->classes, err))
+			return false;
+	return !ctf->options->with_sideband ||
+	       sideband_classes_declare(&ctf->sideband, &ctf->classes, err);
+}
+
+static size_t begin_entry(struct buffer *out)
+{
+	size_t start = out->size;
+
+	buffer_extend(out, ENTRY_HEADER_SIZE + CTF_EVENT_HEADER_SIZE);
+	return start;
+}
+
+static void end_entry(struct buffer *out, size_t start, int32_t cpu, uint32_t class, uint64_t time)
+{
+	if (unlikely(out->failed))
+		return;
+	uint8_t *entry = out->data + start;
+	store_u32(entry, out->size - start - ENTRY_HEADER_SIZE, false);
+	store_u32(entry + 4, (uint32_t)cpu < CTF_MAX_CPUS ? cpu : 0, false);
+	store_u32(entry + ENTRY_HEADER_SIZE, class, false);
+	store_u64(entry + ENTRY_HEADER_SIZE + 4, time, false);
+}
+
+static void format_sample(void *context, const struct profile_sample *sample, struct buffer *out)
+{
+	const struct ctf *ctf = context;
+	const struct sample_class *class = &ctf->by_event.items[sample->event->index];
+	size_t start = begin_entry(out);
+
+	put_sample_payload(out, class, sample);
+	end_entry(out, start, sample->cpu, class->id, sample->time);
+}
+
+static void format_record(void *context, const struct profile_record *sideband, struct buffer *out)
+{
+	const struct ctf *ctf = context;
+	const struct record *record = sideband->record;
+	size_t start = begin_entry(out);
+	uint64_t lost, time = time_is_sentinel(record->time) ? 0 : record->time;
+
+	if (record->type == RECORD_LOST && lost_decode(record, &lost)) {
+		put_u64(out, lost);
+		end_entry(out, start, sideband->cpu, LOSS, time);
+	} else if (ctf->options->with_sideband && put_sideband_payload(out, record)) {
+		end_entry(out, start, 0, ctf->sideband.id_by_type[record->type], time);
+	} else if (!out->failed) {
+		out->size = start;
+	}
+}
+
+static bool add_loss(struct ctf *ctf, uint64_t time, uint64_t count, struct reel_error *err)
+{
+	ctf->discarded += count;
+	return ctf_streams_add_loss(ctf->streams, ctf->last_cpu, time, count, err);
+}
+
+static bool write_entries(void *context, const void *bytes, size_t size, struct reel_error *err)
+{
+	struct ctf *ctf = context;
+
+	for (size_t at = 0; at < size;) {
+		const uint8_t *entry = (const uint8_t *)bytes + at,
+			      *event = entry + ENTRY_HEADER_SIZE;
+		uint32_t event_size = load_u32(entry, false);
+
+		ctf->last_cpu = load_u32(entry + 4, false);
+		bool added = unlikely(load_u32(event, false) == LOSS)
+				     ? add_loss(ctf, ctf_event_time(event),
+						load_u64(event + CTF_EVENT_HEADER_SIZE, false), err)
+				     : ctf_streams_add(ctf->streams, ctf->last_cpu, event,
+						       event_size, err);
+		if (!added)
+			return false;
+		at += ENTRY_HEADER_SIZE + event_size;
+	}
+	return true;
+}
+
+/* A loss at the very end has no LOST record. Only the recording's total tells of it. */
+static bool add_final_loss(struct ctf *ctf, struct reel_error *err)
+{
+	const struct profile_totals *totals = profile_totals(ctf->profile);
+
+	return totals->lost <= ctf->discarded ||
+	       add_loss(ctf, totals->last_time, totals->lost - ctf->discarded, err);
+}
+
+static bool make_uuid(uint8_t *uuid, struct reel_error *err)
+{
+	if (getrandom(uuid, CTF_UUID_SIZE, 0) != CTF_UUID_SIZE)
+		return fail_errno(err, "cannot get random bytes for the trace's UUID");
+	uuid[6] = 0x40 | (uuid[6] & 0x0f);
+	uuid[8] = 0x80 | (uuid[8] & 0x3f);
+	return true;
+}
+
+bool ctf_export(struct profile *profile, const struct ctf_options *options,
+		const struct output_dir *out, struct reel_error *err)
+{
+	SCOPED(ctf_free) struct ctf ctf = { .profile = profile, .options = options };
+	const struct profile_sink sink = {
+		.context = &ctf,
+		.no_symbols = true,
+		.format = format_sample,
+		.format_record = format_record,
+		.write = write_entries,
+		.events_changed = declare_classes,
+	};
+	uint8_t uuid[CTF_UUID_SIZE];
+	struct clock_data clock;
+	SCOPED_BUFFER text = { 0 };
+
+	if (options->time_of_day && !metadata_clock(profile_metadata(profile), &clock)) {
+		fail(err, REEL_UNSUPPORTED,
+		     "--tod needs the recording's clock data, and it has none");
+		return advise(err,
+			      "record with -k, as in 'record -k monotonic', or leave out --tod");
+	}
+	if (!make_uuid(uuid, err))
+		return false;
+	ctf.streams =
+		ctf_streams_new(out, uuid, options->packet_size, streams_memory(options), err);
+	if (!ctf.streams || !profile_read(profile, &sink, err) || !add_final_loss(&ctf, err) ||
+	    !ctf_streams_finish(ctf.streams, err))
+		return false;
+	put_tsdl_preamble(&text, profile_metadata(profile), uuid,
+			  options->time_of_day ? &clock : NULL);
+	put_tsdl_classes(&text, &ctf.classes);
+	return buffer_check(&text, err) &&
+	       output_dir_append(out, METADATA_NAME, text.data, text.size, err);
+}

@@ -1,6 +1,0 @@
-sources += files(
-  'ctf.c',
-  'payload.c',
-  'streams.c',
-  'tsdl.c',
-)

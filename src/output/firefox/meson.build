@@ -1,5 +1,0 @@
-sources += files(
-  'firefox.c',
-  'markers.c',
-  'track.c',
-)

@@ -1,6 +1,0 @@
-sources += files(
-  'data_source.c',
-  'details.c',
-  'fields.c',
-  'script.c',
-)

@@ -1,7 +1,0 @@
-/* The closing summary: what the user should know before trusting a profile. */
-#pragma once
-
-#include "profile/pass.h"
-
-void summary_send(const struct findings *findings, const struct profile_totals *totals,
-		  const struct notices *notices);

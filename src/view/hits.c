@@ -1,0 +1,73 @@
+#include "view/hits.h"
+
+#include "format/sample.h"
+
+enum { EXITS_BETWEEN_SWEEPS = 4096 };
+
+void hits_init(struct hits *hits)
+{
+	*hits = (struct hits){ 0 };
+	process_table_init(&hits->table, NULL);
+}
+
+void hits_free(struct hits *hits)
+{
+	process_table_free(&hits->table);
+	intern_free(&hits->ids);
+	intern_free(&hits->paths);
+}
+
+static bool add_address(struct hits *hits, const struct address_space *maps, uint64_t address)
+{
+	const struct mapping *mapping = address_space_find(maps, address)
+						?: address_space_find(hits->table.kernel, address);
+	struct mapped_file *file = mapping ? mapping->file : NULL;
+
+	if (!file || file->attachment)
+		return true;
+	file->attachment = hits;
+	hits->in_kernel |= file->kind == MAPPED_KERNEL;
+	if (file->recorded_id.size)
+		return intern_add(&hits->ids, file->recorded_id.bytes, BUILD_ID_MAX_SIZE) !=
+		       INTERN_NONE;
+	return intern_string(&hits->paths, file->path);
+}
+
+static bool add_sample(struct hits *hits, const struct sample *sample)
+{
+	const struct address_space *maps = process_table_maps(&hits->table, sample->pid);
+	bool ok = add_address(hits, maps, sample->ip);
+
+	for (size_t i = 0; ok && i < sample->callchain.count; i++) {
+		uint64_t address = u64_at(&sample->callchain, i);
+
+		ok = address >= PERF_CONTEXT_MAX || add_address(hits, maps, address);
+	}
+	return ok;
+}
+
+bool hits_add(struct hits *hits, const struct record *record, struct reel_error *err)
+{
+	struct sample sample;
+
+	if (record->type == RECORD_SAMPLE)
+		return !sample_decode(record, &sample) || add_sample(hits, &sample) ||
+		       fail_no_memory(err);
+	if (record->type == RECORD_EXIT && ++hits->exits % EXITS_BETWEEN_SWEEPS == 0)
+		process_table_forget(&hits->table, record->time - MIN(record->time, NS_PER_SECOND));
+	return process_table_apply(&hits->table, record, err) || err->status == REEL_CORRUPT;
+}
+
+/* perf names it for the vmlinux that it found, if it found one. */
+static bool is_kernel_image(const struct build_id_record *entry)
+{
+	return entry->cpumode == PERF_RECORD_MISC_KERNEL && !strstr(entry->path, ".ko") &&
+	       (*entry->path == '/' || starts_with(entry->path, "[kernel.kallsyms]"));
+}
+
+bool hits_include(const struct hits *hits, const struct build_id_record *entry)
+{
+	return intern_find(&hits->ids, entry->build_id.bytes, BUILD_ID_MAX_SIZE) != INTERN_NONE ||
+	       intern_find(&hits->paths, entry->path, strlen(entry->path)) != INTERN_NONE ||
+	       (hits->in_kernel && is_kernel_image(entry));
+}

@@ -1,0 +1,174 @@
+#include "view/report/options.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "base/units.h"
+
+struct word {
+	const char *text;
+	int meaning;
+};
+
+static const struct word column_words[] = {
+	{ "overhead", COLUMN_OVERHEAD },
+	{ "overhead_children", COLUMN_CHILDREN },
+	{ "sample", COLUMN_SAMPLES },
+	{ "period", COLUMN_PERIOD },
+	{ "comm", COLUMN_COMM },
+	{ "pid", COLUMN_PID },
+	{ "tid", COLUMN_TID },
+	{ "tgid", COLUMN_TGID },
+	{ "cpu", COLUMN_CPU },
+	{ "dso", COLUMN_DSO },
+	{ "symbol", COLUMN_SYMBOL },
+	{ "srcline", COLUMN_SRCLINE },
+	{ "srcfile", COLUMN_SRCFILE },
+	{ "trace", COLUMN_TRACE },
+	{ 0 },
+};
+static const struct word style_words[] = {
+	{ "graph", GRAPH_TREE },    { "fractal", GRAPH_FRACTAL }, { "flat", GRAPH_FLAT },
+	{ "folded", GRAPH_FOLDED }, { "none", GRAPH_NONE },	  { 0 },
+};
+static const struct word order_words[] = { { "caller", ORDER_CALLER },
+					   { "callee", ORDER_CALLEE },
+					   { 0 } };
+static const struct word key_words[] = {
+	{ "function", KEY_FUNCTION }, { "address", KEY_ADDRESS }, { "srcline", KEY_SRCLINE }, { 0 }
+};
+static const struct word value_words[] = {
+	{ "percent", VALUE_PERCENT }, { "period", VALUE_PERIOD }, { "count", VALUE_COUNT }, { 0 }
+};
+
+/* As in perf, the start of a word will do: "sym". */
+static const struct word *find_word(const struct word *words, const char *start)
+{
+	while (words->text && !starts_with(words->text, start))
+		words++;
+	return words->text ? words : NULL;
+}
+
+struct part {
+	char text[64];
+};
+
+static bool take_part_of_list(const char **at, struct part *part)
+{
+	size_t length = strcspn(*at += strspn(*at, ", "), ", ");
+
+	snprintf(part->text, sizeof part->text, "%.*s", (int)length, *at);
+	*at += length;
+	return length;
+}
+
+bool columns_have(const struct columns *columns, enum column column)
+{
+	for (unsigned i = 0; i < columns->count; i++)
+		if (columns->items[i] == column)
+			return true;
+	return false;
+}
+
+void columns_add(struct columns *columns, enum column column)
+{
+	if (!columns_have(columns, column))
+		columns->items[columns->count++] = column;
+}
+
+static void add_all(struct columns *columns, const struct columns *more)
+{
+	for (unsigned i = 0; i < more->count; i++)
+		columns_add(columns, more->items[i]);
+}
+
+static const struct columns default_keys = { { COLUMN_COMM, COLUMN_DSO, COLUMN_SYMBOL }, 3 };
+
+bool columns_parse(struct columns *columns, const char *text, struct reel_error *err)
+{
+	struct part part;
+
+	*columns = *text == '+' ? default_keys : (struct columns){ 0 };
+	for (const char *at = text + (*text == '+'); take_part_of_list(&at, &part);) {
+		const struct word *word = find_word(column_words, part.text);
+
+		if (!word) {
+			fail(err, REEL_INVALID, "the key '%s' is not supported", part.text);
+			return advise(
+				err,
+				"the keys are comm, pid, tid, tgid, cpu, dso, sym, srcline, "
+				"srcfile, trace, overhead, overhead_children, sample and period");
+		}
+		columns_add(columns, word->meaning);
+	}
+	return columns->count || fail(err, REEL_INVALID, "there is no key in '%s'", text);
+}
+
+static bool parse_threshold(struct graph_options *graph, const char *text, struct reel_error *err)
+{
+	char *end;
+
+	graph->threshold = strtod(text, &end);
+	graph->has_threshold = true;
+	if (end > text && !*end && isfinite(graph->threshold) && graph->threshold >= 0)
+		return true;
+	fail(err, REEL_INVALID, "'%s' is not a way to show call graphs", text);
+	return advise(err, "give any of graph|fractal|flat|folded|none, a threshold in percent, a "
+			   "limit, caller|callee, function|address|srcline, percent|period|count");
+}
+
+bool graph_options_parse(struct graph_options *graph, const char *text, struct reel_error *err)
+{
+	const struct word *word;
+	unsigned numbers = 0;
+	struct part part;
+
+	while (take_part_of_list(&text, &part))
+		if ((word = find_word(style_words, part.text)))
+			graph->style = word->meaning;
+		else if ((word = find_word(order_words, part.text)))
+			graph->order = word->meaning;
+		else if ((word = find_word(key_words, part.text)))
+			graph->key = word->meaning;
+		else if ((word = find_word(value_words, part.text)))
+			graph->value = word->meaning;
+		else if (numbers++
+				 ? !parse_number(part.text, 0, UINT32_MAX, &graph->print_limit, err)
+				 : !parse_threshold(graph, part.text, err))
+			return false;
+	return true;
+}
+
+bool report_needs_source_lines(const struct report_options *options)
+{
+	struct columns all = options->sort;
+
+	add_all(&all, &options->fields);
+	return columns_have(&all, COLUMN_SRCLINE) || columns_have(&all, COLUMN_SRCFILE) ||
+	       options->graph.key != KEY_FUNCTION;
+}
+
+void report_choose_columns(const struct report_options *options, bool with_children,
+			   struct columns *shown, struct columns *order)
+{
+	const struct columns *sort = &options->sort;
+
+	*shown = options->fields;
+	*order = (struct columns){ 0 };
+	if (!options->fields.count) {
+		if (with_children)
+			columns_add(shown, COLUMN_CHILDREN);
+		columns_add(shown, COLUMN_OVERHEAD);
+		sort = sort->count ? sort : &default_keys;
+		/* A count that leads the keys is what the user wants the rows sorted by. */
+		if (sort->items[0] >= COLUMN_FIRST_KEY)
+			add_all(order, shown);
+	}
+	if (options->show_samples)
+		columns_add(shown, COLUMN_SAMPLES);
+	if (options->show_period)
+		columns_add(shown, COLUMN_PERIOD);
+	add_all(shown, sort);
+	add_all(order, sort);
+	add_all(order, shown);
+}

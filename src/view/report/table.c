@@ -1,0 +1,208 @@
+#include "view/report/table.h"
+
+#include <inttypes.h>
+
+enum { COUNT_WIDTH = 12, PERCENT_WIDTH = 8, ID_WIDTH = 7 };
+
+static const char *title_of(const struct table *table, enum column column)
+{
+	static const char *const titles[COLUMN_COUNT] = {
+		[COLUMN_CHILDREN] = "Children",
+		[COLUMN_OVERHEAD] = "Overhead",
+		[COLUMN_SAMPLES] = "Samples",
+		[COLUMN_PERIOD] = "Period",
+		[COLUMN_COMM] = "Command",
+		[COLUMN_PID] = "    Pid:Command",
+		[COLUMN_TID] = "    Tid:Command",
+		[COLUMN_TGID] = "   Tgid:Command",
+		[COLUMN_CPU] = "CPU",
+		[COLUMN_DSO] = "Shared Object",
+		[COLUMN_SYMBOL] = "Symbol",
+		[COLUMN_SRCLINE] = "Source:Line",
+		[COLUMN_SRCFILE] = "Source File",
+		[COLUMN_TRACE] = "Trace output",
+	};
+
+	return column == COLUMN_OVERHEAD && table->with_children ? "Self" : titles[column];
+}
+
+/* A row's value in a column: a text, a number, or both. */
+struct cell {
+	const char *text;
+	uint64_t amount;
+	int32_t id;
+};
+
+static struct cell cell_of(const struct tally *tally, const struct row *row, enum column column)
+{
+	const struct context *context = tally_context(tally, row->context);
+	const struct site *site = tally_site(tally, row->site);
+
+	switch (column) {
+	case COLUMN_CHILDREN:
+		return (struct cell){ .amount = row->with_children.weight };
+	case COLUMN_SAMPLES:
+		return (struct cell){ .amount = row->self.samples };
+	case COLUMN_COMM:
+		return (struct cell){ context->comm };
+	case COLUMN_PID:
+	case COLUMN_TID:
+		return (struct cell){ map_pointer(&tally->thread_names, (uint32_t)context->tid),
+				      .id = context->tid };
+	case COLUMN_TGID:
+		return (struct cell){ map_pointer(&tally->process_names, (uint32_t)context->pid),
+				      .id = context->pid };
+	case COLUMN_CPU:
+		return (struct cell){ .id = context->cpu };
+	case COLUMN_DSO:
+		return (struct cell){ site->dso };
+	case COLUMN_SYMBOL:
+		return (struct cell){ site->symbol };
+	case COLUMN_SRCLINE:
+		return (struct cell){ site->source_line };
+	case COLUMN_SRCFILE:
+		return (struct cell){ site->source_file };
+	case COLUMN_TRACE:
+		return (struct cell){ context->trace };
+	default:
+		return (struct cell){ .amount = row->self.weight };
+	}
+}
+
+static int compare_rows(const void *first, const void *second, void *context)
+{
+	const struct table *table = context;
+	const struct row *a = first, *b = second;
+
+	for (unsigned i = 0; i < table->order.count; i++) {
+		enum column column = table->order.items[i];
+		struct cell x = cell_of(table->tally, a, column),
+			    y = cell_of(table->tally, b, column);
+		int order = COMPARE(y.amount, x.amount) ?: COMPARE(x.id, y.id);
+
+		if (!order && x.text != y.text)
+			order = strcmp(x.text, y.text);
+		if (!order && column == COLUMN_CHILDREN)
+			order = COMPARE(b->longest_chain, a->longest_chain) * table->tie_direction;
+		if (order)
+			return order;
+	}
+	return COMPARE(a->context, b->context) ?: COMPARE(a->site, b->site);
+}
+
+void table_sort(const struct table *table, struct rows *rows)
+{
+	if (rows->list.count)
+		qsort_r(rows->list.items, rows->list.count, sizeof *rows->list.items, compare_rows,
+			(void *)table);
+}
+
+static bool has_id_and_text(enum column column)
+{
+	return column == COLUMN_PID || column == COLUMN_TID || column == COLUMN_TGID;
+}
+
+/* In characters, so that names in other scripts line up. */
+static size_t width_of(const char *text)
+{
+	size_t width = 0;
+
+	for (; *text; text++)
+		width += (*text & 0xc0) != 0x80;
+	return width;
+}
+
+void table_measure(struct table *table, const struct row *rows, size_t count)
+{
+	for (unsigned i = 0; i < table->shown.count; i++) {
+		enum column column = table->shown.items[i];
+		size_t width = column <= COLUMN_OVERHEAD   ? PERCENT_WIDTH
+			       : column < COLUMN_FIRST_KEY ? COUNT_WIDTH
+							   : strlen(title_of(table, column));
+
+		for (const struct row *row = rows; row < rows + count; row++) {
+			const char *text = cell_of(table->tally, row, column).text;
+			size_t own =
+				text ? width_of(text) + has_id_and_text(column) * (ID_WIDTH + 1)
+				     : 0;
+
+			width = MAX(width, own);
+		}
+		table->widths[column] = width;
+	}
+}
+
+static void put_between(struct buffer *out, const struct table *table, unsigned index,
+			const char *start)
+{
+	put_text(out, !index ? start : table->separator ?: "  ");
+}
+
+void put_table_head(struct buffer *out, const struct table *table)
+{
+	for (unsigned i = 0; i < table->shown.count; i++) {
+		enum column column = table->shown.items[i];
+		const char *title = title_of(table, column);
+		int width = table->widths[column];
+
+		put_between(out, table, i, "# ");
+		if (table->separator)
+			put_text(out, title + strspn(title, " "));
+		else
+			put_format(out, "%*s", column < COLUMN_FIRST_KEY ? width : -width, title);
+	}
+	put_u8(out, '\n');
+	if (table->separator)
+		return;
+	for (unsigned i = 0; i < table->shown.count; i++) {
+		put_between(out, table, i, "# ");
+		put_repeated(out, '.', table->widths[table->shown.items[i]]);
+	}
+	put_text(out, "\n#\n");
+}
+
+/* As in perf, a separator within a name becomes a dot. */
+static void put_separated_text(struct buffer *out, const char *text, const char *separator)
+{
+	for (const char *at; *separator && (at = strstr(text, separator));
+	     text = at + strlen(separator)) {
+		put_bytes(out, text, at - text);
+		put_u8(out, '.');
+	}
+	put_text(out, text);
+}
+
+static void put_cell(struct buffer *out, const struct table *table, enum column column,
+		     struct cell cell, bool is_last)
+{
+	int width = table->separator ? 0 : table->widths[column];
+
+	if (column <= COLUMN_OVERHEAD) {
+		put_format(out, "%*.2f%%", width ? width - 1 : 0,
+			   table->total_weight ? 100.0 * cell.amount / table->total_weight : 0);
+	} else if (column < COLUMN_FIRST_KEY) {
+		put_format(out, "%*" PRIu64, width, cell.amount);
+	} else if (column == COLUMN_CPU) {
+		put_format(out, "%03d", cell.id);
+	} else if (has_id_and_text(column)) {
+		put_format(out, "%*d:", width ? ID_WIDTH : 0, cell.id);
+		width -= ID_WIDTH + 1;
+	}
+	if (!cell.text)
+		return;
+	put_separated_text(out, cell.text, table->separator ?: "");
+	if (!table->separator && !is_last)
+		put_repeated(out, ' ', width - width_of(cell.text));
+}
+
+void put_table_row(struct buffer *out, const struct table *table, const struct row *row)
+{
+	for (unsigned i = 0; i < table->shown.count; i++) {
+		enum column column = table->shown.items[i];
+
+		put_between(out, table, i, table->separator ? "" : "  ");
+		put_cell(out, table, column, cell_of(table->tally, row, column),
+			 i + 1 == table->shown.count);
+	}
+	put_u8(out, '\n');
+}

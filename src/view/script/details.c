@@ -1,0 +1,216 @@
+#include "view/script/details.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "base/digits.h"
+#include "view/script/data_source.h"
+
+static void put_name(struct buffer *out, const char *name)
+{
+	put_printable(out, name, strlen(name));
+}
+
+static void put_symbol(struct buffer *out, const struct frame *frame, bool with_offset)
+{
+	put_name(out, frame->function ? frame->function->name : "[unknown]");
+	if (with_offset && frame->function && frame->dso->kind != CODE_PSEUDO) {
+		put_u8(out, '+');
+		put_0x_hex(out, frame->symbol_offset);
+	}
+}
+
+static void put_module(struct buffer *out, const struct frame *frame, uint32_t fields)
+{
+	put_text(out, " (");
+	put_name(out, frame->dso->path);
+	if (fields & SHOW_DSOFF && frame->dso->kind != CODE_KERNEL && !frame->dso->is_unknown) {
+		put_u8(out, '+');
+		put_0x_hex(out, frame->offset);
+	}
+	put_u8(out, ')');
+}
+
+void put_frame_name(struct buffer *out, const struct frame *frame, uint32_t fields)
+{
+	if (fields & SHOW_SYM) {
+		put_u8(out, ' ');
+		put_symbol(out, frame, fields & SHOW_SYMOFF);
+	}
+	if (frame->inline_depth) {
+		put_text(out, " (inlined)");
+	} else if (fields & SHOW_DSO) {
+		put_module(out, frame, fields);
+	}
+}
+
+void put_source_line(struct buffer *out, const struct frame *frame, bool full_path)
+{
+	if (frame->dso->is_unknown)
+		return;
+	put_text(out, "\n  ");
+	if (frame->file) {
+		const char *slash = full_path ? NULL : strrchr(frame->file, '/');
+
+		put_name(out, slash ? slash + 1 : frame->file);
+		put_u8(out, ':');
+		put_decimal(out, frame->line);
+	} else {
+		put_name(out, frame->dso->name);
+		put_format(out, "[%" PRIx64 "]", frame->elf_address);
+	}
+}
+
+static const char *misc_flags(const struct record *record)
+{
+	bool is_set =
+		record->misc & PERF_RECORD_MISC_MMAP_DATA; /* one bit has all three meanings */
+
+	switch (is_set ? record->type : 0) {
+	case RECORD_MMAP:
+	case RECORD_MMAP2:
+		return "M";
+	case RECORD_COMM:
+		return "E";
+	case RECORD_SWITCH:
+	case RECORD_SWITCH_CPU_WIDE:
+		return record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? "Sp" : "S";
+	default:
+		return "";
+	}
+}
+
+void put_misc(struct buffer *out, const struct record *record)
+{
+	static const char *const modes[PERF_RECORD_MISC_CPUMODE_MASK + 1] = { "",  "K", "U", "H",
+									      "G", "g", "",  "" };
+	const char *mode = modes[record->misc & PERF_RECORD_MISC_CPUMODE_MASK];
+
+	put_format(out, "%s%-*s", mode, 6 - (int)strlen(mode), misc_flags(record));
+}
+
+void put_time_of_day(struct buffer *out, const struct clock_data *clock, uint64_t time,
+		     bool in_nanoseconds)
+{
+	uint64_t ns = clock->wall_ns + (time - clock->clock_ns);
+	time_t seconds = ns / NS_PER_SECOND;
+	char date[32] = "";
+	struct tm parts;
+
+	if (localtime_r(&seconds, &parts))
+		strftime(date, sizeof date, "%F %T", &parts);
+	put_format(out, "%s.%0*" PRIu64 " ", date, in_nanoseconds ? 9 : 6,
+		   ns % NS_PER_SECOND / (in_nanoseconds ? 1 : 1000));
+}
+
+static bool counts_page_faults(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
+						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+}
+
+void put_fields_before_stack(struct buffer *out, const struct profile_sample *sample,
+			     uint32_t fields)
+{
+	const struct perf_event_attr *attr = &sample->event->attr;
+	uint64_t address = sample->fields->address, weight = sample->fields->weight;
+
+	if (fields & SHOW_ADDR)
+		put_format(out, "%16" PRIx64, address);
+	if (fields & SHOW_ADDR && counts_page_faults(attr))
+		put_frame_name(out, real_frame(profile_frame_at(sample, address)), fields);
+	if (fields & SHOW_DATA_SRC)
+		put_data_source(out, sample->fields->data_source);
+	if (fields & SHOW_WEIGHT)
+		put_format(out, "%16" PRIu64,
+			   attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT ? (uint32_t)weight
+									 : weight);
+}
+
+static void put_register_name(struct buffer *out, unsigned number, enum unwind_arch arch)
+{
+	static const char *const x86[] = { "AX", "BX",	  "CX", "DX", "SI", "DI", "BP", "SP",
+					   "IP", "FLAGS", "CS", "SS", "DS", "ES", "FS", "GS" };
+	static const char *const aarch64[] = { "lr", "sp", "pc" };
+
+	if (arch == UNWIND_X86 && number < ARRAY_SIZE(x86))
+		put_format(out, "%5s", x86[number]);
+	else if (arch == UNWIND_X86 && number < 24)
+		put_format(out, "%*sR%u", number < 18 ? 3 : 2, "", number - 8);
+	else if (arch == UNWIND_AARCH64 && number >= 30 && number <= 32)
+		put_format(out, "%5s", aarch64[number - 30]);
+	else
+		put_format(out, "%*s%c%u", number < 10 ? 3 : 2, "",
+			   arch == UNWIND_AARCH64 ? 'x' : 'r', number);
+}
+
+static void put_registers(struct buffer *out, const struct registers *registers,
+			  enum unwind_arch arch)
+{
+	uint64_t value;
+
+	if (!registers->values.count)
+		return;
+	put_format(out, " ABI:%" PRIu64 " ", registers->abi);
+	for (unsigned number = 0; number < 64; number++)
+		if (register_value(registers, number, &value)) {
+			put_register_name(out, number, arch);
+			put_format(out, ":0x%" PRIx64 " ", value);
+		}
+}
+
+static void put_branch_end(struct buffer *out, const struct profile_sample *sample,
+			   uint64_t address, uint32_t fields)
+{
+	bool is_named = !(fields & SHOW_BRSTACK);
+	const struct frame *frame = is_named || fields & SHOW_DSO
+					    ? real_frame(profile_frame_at(sample, address))
+					    : NULL;
+
+	if (is_named)
+		put_symbol(out, frame, true);
+	else
+		put_0x_hex(out, address);
+	if (fields & SHOW_DSO)
+		put_module(out, frame, fields);
+	put_u8(out, '/');
+}
+
+static void put_branches(struct buffer *out, const struct profile_sample *sample, uint32_t fields)
+{
+	static const char *const types[16] = { "",	 "COND",      "UNCOND",	  "IND",
+					       "CALL",	 "IND_CALL",  "RET",	  "SYSCALL",
+					       "SYSRET", "COND_CALL", "COND_RET", "ERET",
+					       "IRQ",	 "SERROR",    "NO_TX",	  "" };
+	static const char *const speculations[4] = { "-", "SPEC_WRONG_PATH",
+						     "NON_SPEC_CORRECT_PATH", "SPEC_CORRECT_PATH" };
+
+	for (size_t i = 0; i < branch_count(sample->fields); i++) {
+		struct branch branch = branch_at(sample->fields, i);
+
+		put_u8(out, ' ');
+		put_branch_end(out, sample, branch.from, fields);
+		put_branch_end(out, sample, branch.to, fields);
+		put_format(out, "%c/%c/%c/%u/%s/%s ",
+			   branch.mispredicted ? 'M'
+			   : branch.predicted  ? 'P'
+					       : '-',
+			   branch.in_transaction ? 'X' : '-', branch.aborted ? 'A' : '-',
+			   branch.cycles, types[branch.type % 16],
+			   speculations[branch.speculation % 4]);
+	}
+}
+
+void put_fields_after_stack(struct buffer *out, const struct profile_sample *sample,
+			    uint32_t fields, enum unwind_arch arch)
+{
+	if (fields & SHOW_IREGS)
+		put_registers(out, &sample->fields->interrupt_registers, arch);
+	if (fields & SHOW_UREGS)
+		put_registers(out, &sample->fields->user_registers, arch);
+	if (fields & (SHOW_BRSTACK | SHOW_BRSTACKSYM))
+		put_branches(out, sample, fields);
+	if (fields & SHOW_PHYS_ADDR)
+		put_format(out, "%16" PRIx64, sample->fields->physical_address);
+}

@@ -1,0 +1,24 @@
+/* The fields that `script` shows less often, where speed matters less. */
+#pragma once
+
+#include "format/feature_values.h"
+#include "view/script/fields.h"
+
+/* " name+0x10 (/path)", as far as the fields go. */
+void put_frame_name(struct buffer *out, const struct frame *frame, uint32_t fields);
+/* "\n  file.c:12" */
+void put_source_line(struct buffer *out, const struct frame *frame, bool full_path);
+void put_misc(struct buffer *out, const struct record *record);
+void put_time_of_day(struct buffer *out, const struct clock_data *clock, uint64_t time,
+		     bool in_nanoseconds);
+
+enum {
+	FIELDS_BEFORE_STACK = SHOW_ADDR | SHOW_DATA_SRC | SHOW_WEIGHT,
+	FIELDS_AFTER_STACK =
+		SHOW_IREGS | SHOW_UREGS | SHOW_BRSTACK | SHOW_BRSTACKSYM | SHOW_PHYS_ADDR,
+};
+
+void put_fields_before_stack(struct buffer *out, const struct profile_sample *sample,
+			     uint32_t fields);
+void put_fields_after_stack(struct buffer *out, const struct profile_sample *sample,
+			    uint32_t fields, enum unwind_arch arch);

@@ -1,0 +1,175 @@
+#include "view/script/fields.h"
+
+#include <stdio.h>
+
+static const struct {
+	const char *name;
+	uint64_t needs;
+} fields[] = {
+#define X(field, name, needs) { name, needs },
+	SCRIPT_FIELDS(X)
+#undef X
+};
+
+static const char *const class_names[CLASS_COUNT] = { "hw", "sw", "trace", "raw", "break" };
+
+static const char *const absent_fields[] = {
+	"flags",	 "bpf-output",	"brstackinsn",	  "brstackinsnlen",
+	"brstackdisasm", "brstackoff",	"callindent",	  "insn",
+	"disasm",	 "insnlen",	"synth",	  "metric",
+	"srccode",	 "ipc",		"data_page_size", "code_page_size",
+	"ins_lat",	 "machine_pid", "vcpu",		  "cgroup",
+	"retire_lat",	 "brcntr",
+};
+
+enum {
+	HEAD_FIELDS = SHOW_COMM | SHOW_TID | SHOW_CPU | SHOW_TIME | SHOW_EVENT,
+	PLACE_FIELDS = SHOW_IP | SHOW_SYM | SHOW_SYMOFF | SHOW_DSO,
+	MEMORY_FIELDS = SHOW_ADDR | SHOW_DATA_SRC | SHOW_WEIGHT | SHOW_PHYS_ADDR,
+};
+
+static bool find_field(const char *name, uint32_t *field, struct reel_error *err)
+{
+	struct suggestion nearest = { .word = name };
+
+	for (size_t bit = 0; bit < ARRAY_SIZE(fields); bit++) {
+		*field = 1U << bit;
+		if (strcmp(name, fields[bit].name) == 0)
+			return true;
+		suggest(&nearest, fields[bit].name);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(absent_fields); i++)
+		if (strcmp(name, absent_fields[i]) == 0)
+			return fail(err, REEL_INVALID, "perf's field '%s' is not supported", name);
+	fail(err, REEL_INVALID, "there is no field '%s'", name);
+	return *nearest.best ? advise(err, "did you mean '%s'?", nearest.best) : false;
+}
+
+/* Takes a leading "CLASS:", and gives the classes meant, one bit each. */
+static bool take_classes(const char **text, unsigned *classes, struct reel_error *err)
+{
+	size_t length = strcspn(*text, ":");
+
+	*classes = (1U << CLASS_COUNT) - 1;
+	if (!(*text)[length])
+		return true;
+	for (unsigned class = 0; class < CLASS_COUNT; class ++)
+		if (strlen(class_names[class]) == length &&
+		    starts_with(*text, class_names[class])) {
+			*classes = 1U << class;
+			*text += length + 1;
+			return true;
+		}
+	return fail(err, REEL_INVALID, "'%.*s' is not hw, sw, trace, raw or break", (int)length,
+		    *text);
+}
+
+bool field_choice_parse(struct field_choice *choice, const char *text, struct reel_error *err)
+{
+	uint32_t listed = 0, added = 0, removed = 0, field;
+	unsigned classes;
+
+	if (!take_classes(&text, &classes, err))
+		return false;
+	for (const char *at = text; *(at += strspn(at, ", ")); at += strcspn(at, ", ")) {
+		uint32_t *set = *at == '+' ? &added : *at == '-' ? &removed : &listed;
+		char name[32];
+
+		at += set != &listed;
+		snprintf(name, sizeof name, "%.*s", (int)strcspn(at, ", "), at);
+		if (!find_field(name, &field, err))
+			return false;
+		*set |= field;
+	}
+	if (listed && (added || removed))
+		return fail(err, REEL_INVALID,
+			    "give a list of fields, or changes with + and -; not both");
+	for (unsigned class = 0; class < CLASS_COUNT; class ++) {
+		typeof(*choice->by_class) *own = &choice->by_class[class];
+
+		if (!(classes >> class & 1))
+			continue;
+		if (!added && !removed)
+			*own = (typeof(*own)){ .replaces_defaults = true, .added = listed };
+		own->added = (own->added | added) & ~removed;
+		own->removed = (own->removed & ~added) | removed;
+	}
+	return true;
+}
+
+uint32_t field_choice_named(const struct field_choice *choice)
+{
+	uint32_t named = 0;
+
+	for (unsigned class = 0; class < CLASS_COUNT; class ++)
+		named |= choice->by_class[class].added;
+	return named;
+}
+
+static enum event_class class_of(const struct perf_event_attr *attr)
+{
+	switch (attr->type) {
+	case PERF_TYPE_HARDWARE:
+	case PERF_TYPE_HW_CACHE:
+		return CLASS_HW;
+	case PERF_TYPE_SOFTWARE:
+		return CLASS_SW;
+	case PERF_TYPE_TRACEPOINT:
+		return CLASS_TRACE;
+	case PERF_TYPE_BREAKPOINT:
+		return CLASS_BREAK;
+	default:
+		return CLASS_RAW;
+	}
+}
+
+static uint32_t recorded_fields(const struct perf_event_attr *attr)
+{
+	uint32_t recorded = 0;
+
+	for (size_t bit = 0; bit < ARRAY_SIZE(fields); bit++)
+		if (!fields[bit].needs || attr->sample_type & fields[bit].needs)
+			recorded |= 1U << bit;
+	return recorded;
+}
+
+uint32_t field_choice_for(const struct field_choice *choice, const struct profile_event *event,
+			  bool with_stacks)
+{
+	enum event_class class = class_of(&event->attr);
+	uint32_t shown = HEAD_FIELDS | PLACE_FIELDS | SHOW_PERIOD;
+
+	if (class == CLASS_TRACE)
+		shown = HEAD_FIELDS | SHOW_TRACE | (with_stacks ? PLACE_FIELDS : 0);
+	if (class == CLASS_RAW)
+		shown |= MEMORY_FIELDS;
+	if (choice->by_class[class].replaces_defaults)
+		shown = 0;
+	shown = (shown | choice->by_class[class].added) & ~choice->by_class[class].removed;
+	if (shown & SHOW_DSOFF)
+		shown |= SHOW_DSO;
+	return shown & recorded_fields(&event->attr) & (class == CLASS_TRACE ? ~0 : ~SHOW_TRACE);
+}
+
+bool field_choice_check(const struct field_choice *choice, const struct profile *profile,
+			struct reel_error *err)
+{
+	uint32_t asked = 0, recorded = 0;
+
+	for (size_t i = 0; i < profile_event_count(profile); i++) {
+		const struct profile_event *event = profile_event_at(profile, i);
+
+		if (!event->is_selected)
+			continue;
+		asked |= choice->by_class[class_of(&event->attr)].added;
+		recorded |= recorded_fields(&event->attr);
+	}
+	if (!(asked & ~recorded))
+		return true;
+	unsigned bit = __builtin_ctz(asked & ~recorded);
+
+	fail(err, REEL_INVALID, "-F: no event of the recording has the field '%s'",
+	     fields[bit].name);
+	return advise(err, "leave it out, or record again%s",
+		      bit == SHOW_CPU_BIT ? " with --sample-cpu" : " with that field");
+}

@@ -1,0 +1,64 @@
+/* Which fields `script` shows for each event. */
+#pragma once
+
+#include "analysis/profile.h"
+
+/* Each with the PERF_SAMPLE_* bits of which the event must have one, or 0. */
+#define SCRIPT_FIELDS(X)                                      \
+	X(COMM, "comm", 0)                                    \
+	X(TID, "tid", PERF_SAMPLE_TID)                        \
+	X(PID, "pid", PERF_SAMPLE_TID)                        \
+	X(TIME, "time", PERF_SAMPLE_TIME)                     \
+	X(TOD, "tod", PERF_SAMPLE_TIME)                       \
+	X(CPU, "cpu", PERF_SAMPLE_CPU)                        \
+	X(MISC, "misc", 0)                                    \
+	X(PERIOD, "period", 0)                                \
+	X(EVENT, "event", 0)                                  \
+	X(TRACE, "trace", 0)                                  \
+	X(IP, "ip", PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN)   \
+	X(SYM, "sym", 0)                                      \
+	X(SYMOFF, "symoff", 0)                                \
+	X(DSO, "dso", 0)                                      \
+	X(DSOFF, "dsoff", 0)                                  \
+	X(SRCLINE, "srcline", 0)                              \
+	X(ADDR, "addr", PERF_SAMPLE_ADDR)                     \
+	X(DATA_SRC, "data_src", PERF_SAMPLE_DATA_SRC)         \
+	X(WEIGHT, "weight", PERF_SAMPLE_WEIGHT_TYPE)          \
+	X(IREGS, "iregs", PERF_SAMPLE_REGS_INTR)              \
+	X(UREGS, "uregs", PERF_SAMPLE_REGS_USER)              \
+	X(BRSTACK, "brstack", PERF_SAMPLE_BRANCH_STACK)       \
+	X(BRSTACKSYM, "brstacksym", PERF_SAMPLE_BRANCH_STACK) \
+	X(PHYS_ADDR, "phys_addr", PERF_SAMPLE_PHYS_ADDR)
+
+enum {
+#define X(name, ...) SHOW_##name##_BIT,
+	SCRIPT_FIELDS(X)
+#undef X
+};
+
+enum script_field {
+#define X(name, ...) SHOW_##name = 1 << SHOW_##name##_BIT,
+	SCRIPT_FIELDS(X)
+#undef X
+};
+
+enum event_class { CLASS_HW, CLASS_SW, CLASS_TRACE, CLASS_RAW, CLASS_BREAK, CLASS_COUNT };
+
+/* What -F asked for; zeroed means the defaults. */
+struct field_choice {
+	struct {
+		bool replaces_defaults;
+		uint32_t added, removed;
+	} by_class[CLASS_COUNT];
+};
+
+/* Takes one -F: "comm,ip", "+pid,-period" or "trace:comm,trace". */
+bool field_choice_parse(struct field_choice *choice, const char *text, struct reel_error *err);
+/* The fields that were asked for by name, for any class of event. */
+uint32_t field_choice_named(const struct field_choice *choice);
+/* The fields to show for this event: those chosen, less those that it did not record. */
+uint32_t field_choice_for(const struct field_choice *choice, const struct profile_event *event,
+			  bool with_stacks);
+/* Fails if a field was asked for that none of the selected events recorded. */
+bool field_choice_check(const struct field_choice *choice, const struct profile *profile,
+			struct reel_error *err);

@@ -1,0 +1,470 @@
+#include "view/script/script.h"
+
+#include <inttypes.h>
+
+#include "view/record_text.h"
+#include "view/script/columns.h"
+#include "view/script/details.h"
+
+enum {
+	COMM_WIDTH = 16,
+	TID_WIDTH = 7,
+	KNOWN_START_BITS = 6,
+	CHUNK = 32, /* short texts are copied in whole chunks, which is faster than to the byte */
+	LABEL_FIELDS = SHOW_SYM | SHOW_SYMOFF | SHOW_DSO | SHOW_DSOFF,
+};
+
+/* How one event's samples are shown. */
+struct layout {
+	uint32_t fields;
+	bool shows_stack;
+	bool uses_labels;
+	struct buffer name; /* aligned, with its colon */
+};
+
+/* The start of a line, up to the fraction of its time. Neighbouring samples mostly share one. */
+struct known_start {
+	const struct thread *thread;
+	const struct layout *layout;
+	uint64_t second;
+	int32_t cpu;
+	uint32_t size;
+	uint8_t text[64];
+};
+
+struct script {
+	const struct script_options *options;
+	struct profile *profile;
+	struct output_file *out;
+	ARRAY(struct layout) layouts;
+	uint32_t label_fields; /* those of the first event that shows frames */
+	bool has_label_fields;
+	struct clock_data clock;
+	enum unwind_arch arch;
+};
+
+/* In the first column, a space would make a parser see a frame, and # a comment. */
+static void put_odd_comm(struct buffer *out, const char *name, unsigned width)
+{
+	SCOPED_BUFFER text = { 0 };
+
+	if (*name == ' ' || *name == '#')
+		put_format(&text, "\\x%02x", *name++);
+	put_printable(&text, name, strlen(name));
+	put_format(out, "%*s ", width, text.size || width ? buffer_string(&text) : "\\x00");
+	out->failed |= text.failed;
+}
+
+static inline void put_comm(struct buffer *out, const char *name, unsigned width)
+{
+	size_t size = strlen(name);
+	uint8_t *to = buffer_room(out, COMM_WIDTH + size + 1);
+
+	if (unlikely(!to || (uint8_t)*name <= '#' || !is_plain((const uint8_t *)name, size))) {
+		put_odd_comm(out, name, width);
+		return;
+	}
+	to = mempcpy(write_padding(to, width, size), name, size);
+	*to++ = ' ';
+	out->size = to - out->data;
+}
+
+static inline uint8_t *write_thread(uint8_t *to, const struct thread *thread, uint32_t fields)
+{
+	to = write_right_signed(to, fields & SHOW_PID ? thread->pid : thread->tid, TID_WIDTH);
+	if (unlikely(fields & SHOW_PID && fields & SHOW_TID)) {
+		*to++ = '/';
+		uint8_t *end = write_signed(to, thread->tid);
+
+		to = write_padding(end, TID_WIDTH, end - to);
+	}
+	*to++ = ' ';
+	return to;
+}
+
+static inline uint8_t *write_cpu(uint8_t *to, int32_t cpu)
+{
+	*to++ = '[';
+	if (likely(cpu >= 0 && cpu < 1000))
+		to = write_decimal_digits(to, cpu, 3);
+	else
+		to = cpu == -1 ? mempcpy(to, "-01", 3) : write_signed(to, cpu);
+	return mempcpy(to, "] ", 2);
+}
+
+static inline uint8_t *write_chunks(uint8_t *to, const void *from, size_t size)
+{
+	for (size_t at = 0; at < size; at += CHUNK)
+		memcpy(to + at, (const uint8_t *)from + at, CHUNK);
+	return to + size;
+}
+
+static inline uint8_t *write_fraction(uint8_t *to, uint64_t time, bool in_nanoseconds)
+{
+	uint32_t ns = time % NS_PER_SECOND;
+
+	*to++ = '.';
+	to = write_decimal_digits(to, ns / 1000, 6);
+	if (in_nanoseconds)
+		to = write_decimal_digits(to, ns % 1000, 3);
+	return mempcpy(to, ": ", 2);
+}
+
+/* What starts the line of a sample or of another record, up to the fraction of its time. */
+static void put_start(const struct script *script, const struct layout *layout,
+		      const struct profile_record *of, uint64_t time, struct buffer *out)
+{
+	bool in_nanoseconds = script->options->in_nanoseconds;
+	uint32_t fields = layout->fields;
+	uint8_t *to;
+
+	if (fields & SHOW_COMM)
+		put_comm(out, of->thread->comm, layout->shows_stack ? 0 : COMM_WIDTH);
+	if (!(to = buffer_room(out, 4 * COLUMN_ROOM)))
+		return;
+	if (fields & (SHOW_PID | SHOW_TID))
+		to = write_thread(to, of->thread, fields);
+	if (fields & SHOW_CPU)
+		to = write_cpu(to, of->cpu);
+	if (unlikely(fields & (SHOW_MISC | SHOW_TOD))) {
+		out->size = to - out->data;
+		if (fields & SHOW_MISC)
+			put_misc(out, of->record);
+		if (fields & SHOW_TOD)
+			put_time_of_day(out, &script->clock, time, in_nanoseconds);
+		if (!(to = buffer_room(out, 2 * COLUMN_ROOM)))
+			return;
+	}
+	if (fields & SHOW_TIME)
+		to = write_right(to, time / NS_PER_SECOND, 5);
+	out->size = to - out->data;
+}
+
+static inline bool is_start_of(const struct known_start *known, const struct layout *layout,
+			       const struct profile_sample *sample)
+{
+	return known->thread == sample->thread && known->layout == layout &&
+	       known->cpu == sample->cpu;
+}
+
+/* Each hash has two places, or two busy threads would at times take turns in one. */
+static inline struct known_start *place_of_start(const struct layout *layout,
+						 const struct profile_sample *sample)
+{
+	uint64_t key = (uintptr_t)sample->thread + (uintptr_t)layout + sample->cpu;
+	struct known_start *pair = (struct known_start *)sample->scratch +
+				   2 * (key * 0x9e3779b97f4a7c15 >> (65 - KNOWN_START_BITS));
+
+	return pair + (pair->thread && !is_start_of(pair, layout, sample));
+}
+
+static inline void put_known_start(const struct script *script, const struct layout *layout,
+				   const struct profile_sample *sample, struct buffer *out)
+{
+	struct known_start *known = place_of_start(layout, sample);
+	uint64_t second = sample->time / NS_PER_SECOND;
+	uint8_t *to = buffer_room(out, sizeof known->text);
+	size_t start = out->size;
+
+	if (likely(to && is_start_of(known, layout, sample) && known->second == second)) {
+		memcpy(to, known->text, sizeof known->text);
+		out->size = start + known->size;
+		return;
+	}
+	struct profile_record of = { sample->record, sample->event, sample->thread, sample->cpu };
+
+	put_start(script, layout, &of, sample->time, out);
+	if (out->failed || out->size - start > sizeof known->text ||
+	    layout->fields & (SHOW_MISC | SHOW_TOD))
+		return;
+	*known = (struct known_start){ sample->thread, layout, second, sample->cpu,
+				       out->size - start };
+	memcpy(known->text, out->data + start, known->size);
+}
+
+/* From where put_start ends, up to the event's name. */
+static inline void put_rest_of_head(const struct script *script, const struct layout *layout,
+				    uint32_t fields, uint64_t time, uint64_t period,
+				    struct buffer *out)
+{
+	uint8_t *to = buffer_room(out, 2 * COLUMN_ROOM + layout->name.size + CHUNK);
+
+	if (unlikely(!to))
+		return;
+	if (fields & SHOW_TIME)
+		to = write_fraction(to, time, script->options->in_nanoseconds);
+	if (fields & SHOW_PERIOD) {
+		to = write_right(to, period, 10);
+		*to++ = ' ';
+	}
+	if (fields & SHOW_EVENT)
+		to = write_chunks(to, layout->name.data, layout->name.size);
+	out->size = to - out->data;
+}
+
+static void escape_from(struct buffer *out, size_t start)
+{
+	SCOPED_BUFFER raw = { 0 };
+
+	put_bytes(&raw, out->data + start, out->size - start);
+	out->size = start;
+	out->failed |= raw.failed;
+	if (!raw.failed)
+		put_printable(out, (const char *)raw.data,
+			      raw.size - (raw.data[raw.size - 1] == '\n'));
+}
+
+static void put_trace(struct buffer *out, const struct profile_sample *sample)
+{
+	struct kernel_symbolizer symbolizer = profile_kernel_symbolizer(sample);
+	size_t start = out->size;
+
+	if (!sample->event->tracepoint || !sample->fields->raw)
+		return;
+	put_tracepoint_text(out, sample->event->tracepoint, sample->fields->raw,
+			    sample->fields->raw_size, &symbolizer);
+	if (unlikely(!out->failed && !is_plain(out->data + start, out->size - start)))
+		escape_from(out, start);
+}
+
+/* A label is the address that the frame has in the first process to map it, the same as text, and
+ * then its name. So for most recordings no address is formatted twice. */
+enum { LABEL_ADDRESS_AT = 8, LABEL_NAME_AT = 24 };
+
+static void make_label(void *context, const struct frame *frame, struct buffer *out)
+{
+	put_u64(out, frame_address(frame));
+	put_format(out, "%16" PRIx64, frame_address(frame));
+	put_frame_name(out, frame, ((const struct script *)context)->label_fields);
+}
+
+static inline size_t room_for(const struct frame *frame)
+{
+	return 2 + COLUMN_ROOM + frame->label_size + CHUNK;
+}
+
+static inline uint8_t *write_labelled(uint8_t *to, uint64_t address, const struct frame *frame)
+{
+	size_t start = LABEL_ADDRESS_AT;
+
+	if (load_u64(frame->label, false) != address) {
+		to = write_address(to, address);
+		start = LABEL_NAME_AT;
+	}
+	return write_chunks(to, frame->label + start, frame->label_size - start);
+}
+
+static void put_labelled_leaf(struct buffer *out, uint64_t address, const struct frame *frame)
+{
+	uint8_t *to = buffer_room(out, room_for(frame));
+
+	if (unlikely(!to))
+		return;
+	*to++ = ' ';
+	out->size = write_labelled(to, address, frame) - out->data;
+}
+
+static void put_labelled_stack(struct buffer *out, const uint64_t *addresses, struct stack stack)
+{
+	size_t room = 0;
+
+	for (size_t i = 0; i < stack.depth; i++)
+		room += room_for(stack.frames[i]);
+	uint8_t *to = buffer_room(out, room);
+
+	if (unlikely(!to))
+		return;
+	for (size_t i = 0; i < stack.depth; i++)
+		to = write_labelled(mempcpy(to, "\n\t", 2), addresses[i], stack.frames[i]);
+	out->size = to - out->data;
+}
+
+static void put_frame_slowly(const struct script *script, const struct layout *layout,
+			     uint64_t address, const struct frame *frame, struct buffer *out)
+{
+	bool in_stack = layout->shows_stack;
+
+	put_format(out, "%s%16" PRIx64, in_stack ? "\n\t" : " ", address);
+	put_frame_name(out, in_stack ? frame : real_frame(frame), layout->fields);
+	if (layout->fields & SHOW_SRCLINE)
+		put_source_line(out, frame, script->options->full_source_paths);
+}
+
+static void put_stack(const struct script *script, const struct layout *layout,
+		      const struct profile_sample *sample, struct buffer *out)
+{
+	const struct stack *stack = sample->stack;
+
+	if (likely(layout->uses_labels))
+		put_labelled_stack(out, sample->addresses, *stack);
+	else
+		for (size_t i = 0; i < stack->depth; i++)
+			put_frame_slowly(script, layout, sample->addresses[i], stack->frames[i],
+					 out);
+	put_u8(out, '\n');
+}
+
+static void format_sample(void *context, const struct profile_sample *sample, struct buffer *out)
+{
+	const struct script *script = context;
+	const struct layout *layout = &script->layouts.items[sample->event->index];
+	uint32_t fields = layout->fields;
+
+	if (unlikely(!fields))
+		return;
+	put_known_start(script, layout, sample, out);
+	put_rest_of_head(script, layout, fields, sample->time, sample->weight, out);
+	if (fields & SHOW_TRACE)
+		put_trace(out, sample);
+	if (unlikely(fields & FIELDS_BEFORE_STACK))
+		put_fields_before_stack(out, sample, fields);
+	if (layout->shows_stack)
+		put_stack(script, layout, sample, out);
+	else if (fields & SHOW_IP && layout->uses_labels)
+		put_labelled_leaf(out, sample->fields->ip, real_frame(sample->stack->leaf));
+	else if (fields & SHOW_IP)
+		put_frame_slowly(script, layout, sample->fields->ip, sample->stack->leaf, out);
+	if (unlikely(fields & FIELDS_AFTER_STACK))
+		put_fields_after_stack(out, sample, fields, script->arch);
+	put_u8(out, '\n');
+}
+
+static bool shows_record(const struct script_options *options, uint32_t type)
+{
+	switch (type) {
+	case RECORD_COMM:
+	case RECORD_FORK:
+	case RECORD_EXIT:
+		return options->show_tasks;
+	case RECORD_MMAP:
+	case RECORD_MMAP2:
+		return options->show_mmaps;
+	case RECORD_LOST:
+		return options->show_losses;
+	case RECORD_SWITCH:
+	case RECORD_SWITCH_CPU_WIDE:
+		return options->show_switches;
+	case RECORD_NAMESPACES:
+		return options->show_namespaces;
+	default:
+		return false;
+	}
+}
+
+static void format_record(void *context, const struct profile_record *record, struct buffer *out)
+{
+	const struct script *script = context;
+	uint64_t lost;
+
+	if (!shows_record(script->options, record->record->type))
+		return;
+	if (record->event) {
+		const struct layout *layout = &script->layouts.items[record->event->index];
+		uint64_t time = record->record->time;
+
+		put_start(script, layout, record, time, out);
+		put_rest_of_head(script, layout, layout->fields & SHOW_TIME, time, 0, out);
+	}
+	/* perf words this one record differently here than in a dump. */
+	if (record->record->type == RECORD_LOST && lost_decode(record->record, &lost))
+		put_format(out, "PERF_RECORD_LOST lost %" PRIu64, lost);
+	else
+		put_record_text(out, profile_metadata(script->profile), record->record);
+	put_u8(out, '\n');
+}
+
+static bool write_text(void *context, const void *bytes, size_t size, struct reel_error *err)
+{
+	return output_file_write(((struct script *)context)->out, bytes, size, err);
+}
+
+static void lay_out(struct script *script, const struct profile_event *event, size_t name_width)
+{
+	struct layout *layout = &script->layouts.items[event->index];
+	bool with_stacks = event->has_stacks && !script->options->hide_stacks;
+	size_t length = strlen(event->name);
+
+	layout->fields = field_choice_for(&script->options->fields, event, with_stacks);
+	layout->shows_stack = with_stacks && layout->fields & SHOW_IP;
+	if (!script->has_label_fields && layout->fields & SHOW_IP && event->is_selected) {
+		script->label_fields = layout->fields & LABEL_FIELDS;
+		script->has_label_fields = true;
+	}
+	layout->uses_labels =
+		(layout->fields & (LABEL_FIELDS | SHOW_SRCLINE)) == script->label_fields;
+	layout->name.size = 0;
+	put_repeated(&layout->name, ' ', name_width - MIN(name_width, length));
+	put_printable(&layout->name, event->name, length);
+	put_text(&layout->name, ": ");
+	buffer_room(&layout->name, CHUNK);
+}
+
+static bool lay_out_events(void *context, struct reel_error *err)
+{
+	struct script *script = context;
+	size_t count = profile_event_count(script->profile), name_width = 0;
+
+	if (!array_extend(&script->layouts, count))
+		return fail_no_memory(err);
+	for (size_t i = 0; i < count; i++)
+		name_width = MAX(name_width, strlen(profile_event_at(script->profile, i)->name));
+	for (size_t i = 0; i < count; i++) {
+		lay_out(script, profile_event_at(script->profile, i), name_width);
+		if (!buffer_check(&script->layouts.items[i].name, err))
+			return false;
+	}
+	/* Labels that have been made stay as they are. */
+	script->has_label_fields = true;
+	return true;
+}
+
+static bool needs_no_frames(void *context, const struct profile_event *event)
+{
+	return !(((const struct script *)context)->layouts.items[event->index].fields & SHOW_IP);
+}
+
+static bool read_profile(struct script *script, struct reel_error *err)
+{
+	const struct script_options *o = script->options;
+	const struct metadata *metadata = profile_metadata(script->profile);
+	uint32_t named = field_choice_named(&o->fields);
+	bool shows_records = o->show_tasks || o->show_mmaps || o->show_losses || o->show_switches ||
+			     o->show_namespaces;
+
+	if (named & SHOW_TOD && !metadata_clock(metadata, &script->clock)) {
+		fail(err, REEL_INVALID,
+		     "-F: the recording does not tie its clock to the time of day");
+		return advise(err, "leave out 'tod', or record with -k monotonic");
+	}
+	script->arch = unwind_arch_named(metadata_arch(metadata) ?: "");
+	/* The marks get their labels before any event is announced. */
+	if (!field_choice_check(&o->fields, script->profile, err) || !lay_out_events(script, err))
+		return false;
+	struct profile_sink sink = {
+		.context = script,
+		.with_offsets = named & (SHOW_DSOFF | SHOW_SRCLINE),
+		.with_sentinel_times = true,
+		.leaf_only = o->hide_stacks,
+		.format = format_sample,
+		.format_record = shows_records ? format_record : NULL,
+		.write = write_text,
+		.needs_no_frames = needs_no_frames,
+		.scratch_size = sizeof(struct known_start) << KNOWN_START_BITS,
+		.label = make_label,
+		.events_changed = lay_out_events,
+	};
+
+	return profile_read(script->profile, &sink, err);
+}
+
+bool script_write(struct profile *profile, const struct script_options *options,
+		  struct output_file *out, struct reel_error *err)
+{
+	struct script script = { options, profile, out };
+	bool ok = read_profile(&script, err);
+
+	array_for (layout, &script.layouts)
+		buffer_free(&layout->name);
+	array_free(&script.layouts);
+	return ok;
+}

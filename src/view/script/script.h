@@ -1,0 +1,17 @@
+/* Each sample as text, in the layout of `perf script`. */
+#pragma once
+
+#include "base/output_file.h"
+#include "view/script/fields.h"
+
+struct script_options {
+	struct field_choice fields;
+	bool hide_stacks;
+	bool in_nanoseconds;
+	bool full_source_paths;
+	bool show_tasks, show_mmaps, show_losses, show_switches, show_namespaces;
+};
+
+/* Reads the profile, which needs source_lines if the srcline field was named. */
+bool script_write(struct profile *profile, const struct script_options *options,
+		  struct output_file *out, struct reel_error *err);
