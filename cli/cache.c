@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "flags.h"
 #include "message.h"
-#include "symbol/store_dir.h"
+#include "symbol/store/store_dir.h"
 
 #define NO_SIZE UINT64_MAX
 

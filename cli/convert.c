@@ -11,7 +11,7 @@
 #include "export/json.h"
 #include "export/pprof.h"
 #include "message.h"
-#include "stream/location.h"
+#include "stream/read/location.h"
 
 struct format {
 	const char *name;

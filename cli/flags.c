@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "help.h"
 #include "message.h"
-#include "stream/compressor.h"
+#include "stream/write/compressor.h"
 
 bool set_true(void *field, UNUSED const char *value, UNUSED struct reel_error *err)
 {

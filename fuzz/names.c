@@ -1,10 +1,10 @@
 /* The lists that names come from. An input is tried as each: a JIT map, a jitdump, kallsyms, and a
  * page of embedded names. */
 #include "input.h"
-#include "symbol/jit.h"
-#include "symbol/jit_code.h"
-#include "symbol/kallsyms.h"
-#include "symbol/portable.h"
+#include "symbol/embedded/embedded.h"
+#include "symbol/jit/code.h"
+#include "symbol/jit/jit.h"
+#include "symbol/kernel/kallsyms.h"
 
 static void try_as_jit_file(int fd)
 {
@@ -43,12 +43,13 @@ static void try_as_page(const uint8_t *data, size_t size)
 	SCOPED_BUFFER page = { 0 };
 	struct symbol symbol;
 
-	binaries_start_journal(binaries, &err);
-	binaries_read_page(binaries, cursor_over(data, size, false), &err);
+	binaries_start_embedding(binaries, &err);
+	binaries_read_embedded_page(binaries, cursor_over(data, size, false), &err);
 	for (uint64_t address = 0; address < 8; address++)
 		jit_symbol(binaries_jit(binaries, 1, &err), address, address, &symbol);
-	for (; binaries_take_page(binaries, &page); page.size = 0)
-		if (!binaries_read_page(binaries, cursor_over(page.data, page.size, false), &err))
+	for (; binaries_take_embedded_page(binaries, &page); page.size = 0)
+		if (!binaries_read_embedded_page(binaries, cursor_over(page.data, page.size, false),
+						 &err))
 			abort();
 	binaries_free(binaries);
 }

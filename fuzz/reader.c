@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <fcntl.h>
 
-#include "format/carried_symbols.h"
+#include "format/foreign_symbols.h"
 #include "format/sample.h"
 #include "input.h"
 #include "view/dump.h"
@@ -23,7 +23,7 @@ static void check_record(const struct record *record)
 	assert(record->type != RECORD_SAMPLE || !record->event || sample_decode(record, &sample));
 }
 
-static bool put_symbol(void *text, const struct carried_symbol *symbol)
+static bool put_symbol(void *text, const struct foreign_symbol *symbol)
 {
 	put_bytes(text, symbol->name.data, symbol->name.size);
 	return true;
@@ -58,7 +58,7 @@ static uint64_t read_and_show(const char *path, struct reader_options options)
 		put_stats(&text, &summary, metadata);
 		put_info_text(&text, reader, &summary);
 		put_info_json(&text, reader, &summary);
-		visit_carried_symbols(metadata, put_symbol, &text);
+		visit_foreign_symbols(metadata, put_symbol, &text);
 	}
 	assert(reader_outcome(reader, &err) || *err.message);
 	reader_close(reader);

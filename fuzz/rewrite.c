@@ -5,7 +5,7 @@
 #include <assert.h>
 
 #include "input.h"
-#include "stream/reader.h"
+#include "stream/read/reader.h"
 
 static char directory[] = "/tmp/perfreel-fuzz-XXXXXX";
 static char file[sizeof directory + sizeof "/output"];

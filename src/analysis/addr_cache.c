@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "symbol/jit.h"
+#include "symbol/jit/jit.h"
 
 static void forget_user_regions(struct addr_cache *f)
 {

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/buffer.h"
-#include "symbol/jit.h"
+#include "symbol/jit/jit.h"
 
 static const char kernel_name[] = "[kernel.kallsyms]";
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/hash.h"
-#include "symbol/carried.h"
+#include "symbol/embedded/foreign.h"
 
 enum { LABEL_SLACK = 32 };
 
@@ -40,7 +40,7 @@ static bool find_symbol(const struct code_addr *place, struct symbol *symbol)
 	struct symbol before;
 
 	if (!place->is_return || (found && symbol->start != place->offset) ||
-	    (found && (symbol->is_label || place->dso->kind == CODE_KERNEL)) ||
+	    (found && (symbol->has_no_size || place->dso->kind == CODE_KERNEL)) ||
 	    !binary_symbol(binary, place->offset - 1, &before))
 		return found;
 	*symbol = before;
@@ -71,7 +71,7 @@ static void symbolize_addr(const struct profile_options *options, const struct c
 	if (dso->kind == CODE_KERNEL && !dso->binary && !dso->is_unknown)
 		naming->symbol = (struct symbol){ dso->path, dso_state(dso)->kernel_start };
 	/* Android's bytecode is mapped as data. */
-	if (!dso->binary || (place->is_data && !binary_has_carried_symbols(dso->binary)))
+	if (!dso->binary || (place->is_data && !binary_has_foreign_symbols(dso->binary)))
 		return;
 	naming->elf_address = binary_address(dso->binary, place->offset);
 	if (!find_symbol(place, &naming->symbol))

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "format/feature_values.h"
-#include "stream/reader.h"
+#include "stream/read/reader.h"
 
 bool input_is_stream(const char *path)
 {

@@ -7,8 +7,8 @@
 #include "format/ext_record.h"
 #include "format/feature_values.h"
 #include "format/loss.h"
-#include "symbol/jit.h"
-#include "symbol/portable.h"
+#include "symbol/embedded/embedded.h"
+#include "symbol/jit/jit.h"
 
 enum {
 	/* Where few records are kept, a batch would otherwise hold a great many blocks. */
@@ -223,11 +223,11 @@ static bool take_names(struct pass *p, const struct record *record, struct reel_
 
 	if (!ext_record_decode(record, &ext) || ext.kind != EXT_NAMES)
 		return true;
-	if (ext.version != JOURNAL_VERSION) {
+	if (ext.version != EMBEDDED_SYMTAB_VERSION) {
 		fail(err, REEL_UNSUPPORTED, "the embedded names are of a newer format");
 		return advise(err, "use a newer perfreel");
 	}
-	if (binaries_read_page(p->o.naming->dsos.binaries, ext.body, err))
+	if (binaries_read_embedded_page(p->o.naming->dsos.binaries, ext.body, err))
 		return true;
 	err->offset = record->offset;
 	return continue_if_corrupt(p, err);

@@ -4,7 +4,7 @@
 
 #include "analysis/batches.h"
 #include "analysis/events.h"
-#include "stream/reader.h"
+#include "stream/read/reader.h"
 
 /* What the passes noticed. Zeroed means nothing. */
 struct findings {

@@ -3,8 +3,8 @@
 #include "analysis/inputs.h"
 #include "analysis/summary.h"
 #include "base/system.h"
-#include "format/carried_symbols.h"
-#include "symbol/carried.h"
+#include "format/foreign_symbols.h"
+#include "symbol/embedded/foreign.h"
 
 /* The ordered pass cannot feed more than about this many. */
 enum { MAX_DEFAULT_WORKERS = 12, MAX_WORKERS = 256 };
@@ -72,10 +72,10 @@ static bool check_for_cpus(const struct profile *profile, struct reel_error *err
 	return advise(err, "leave it out, or record again with --sample-cpu");
 }
 
-static bool carry_symbol(void *binaries, const struct carried_symbol *symbol)
+static bool add_foreign_symbol(void *binaries, const struct foreign_symbol *symbol)
 {
-	return binaries_carry_symbol(binaries, symbol->path, symbol->name, symbol->start,
-				     symbol->size);
+	return binaries_add_foreign_symbol(binaries, symbol->path, symbol->name, symbol->start,
+					   symbol->size);
 }
 
 static bool prepare(struct profile *profile, struct reel_error *err)
@@ -100,7 +100,8 @@ static bool prepare(struct profile *profile, struct reel_error *err)
 	profile->binaries = binaries_new(&options->symbols, err);
 	dso_table_init(&profile->naming.dsos, profile->binaries);
 	return profile->binaries &&
-	       (visit_carried_symbols(profile_metadata(profile), carry_symbol, profile->binaries) ||
+	       (visit_foreign_symbols(profile_metadata(profile), add_foreign_symbol,
+				      profile->binaries) ||
 		fail_no_memory(err)) &&
 	       check_for_cpus(profile, err) &&
 	       (profile->inputs.count > 1 || events_check_names(&profile->events, err));

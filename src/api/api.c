@@ -1,6 +1,6 @@
 #include "api/api.h"
 
-#include "stream/compressor.h"
+#include "stream/write/compressor.h"
 
 enum { MAX_OPTIONS = 4096 };
 

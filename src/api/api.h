@@ -1,7 +1,7 @@
 /* What the files of the public API share. */
 #pragma once
 
-#include "stream/reader.h"
+#include "stream/read/reader.h"
 
 /* The caller's, from any struct of options. */
 struct listener {

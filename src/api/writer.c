@@ -1,6 +1,6 @@
 #include "api/api.h"
 #include "format/event_ids.h"
-#include "stream/copier.h"
+#include "stream/write/copier.h"
 
 struct reel_writer {
 	struct copier *copier;

@@ -6,7 +6,7 @@
 #include "capture/source/attach.h"
 #include "capture/source/kernel.h"
 #include "capture/source/synthesize.h"
-#include "stream/compressor.h"
+#include "stream/write/compressor.h"
 
 static bool check_rotation(struct record_options *options, struct reel_error *err)
 {

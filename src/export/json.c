@@ -5,7 +5,7 @@
 
 #include "base/digits.h"
 #include "format/feature_values.h"
-#include "stream/reader.h"
+#include "stream/read/reader.h"
 
 struct json {
 	struct profile *profile;

@@ -2,7 +2,7 @@
 
 #include "base/system.h"
 #include "format/feature_values.h"
-#include "stream/reader.h"
+#include "stream/read/reader.h"
 
 uint64_t wall_clock_at(const struct profile *profile, uint64_t time)
 {

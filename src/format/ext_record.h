@@ -13,7 +13,7 @@ enum ext_record_kind {
 	EXT_END = 2,
 	EXT_LOST_SIDEBAND = 3, /* u64: how many more sideband records were lost */
 	EXT_CLOCK = 4,	       /* u64: the recording has reached this time, on its events' clock */
-	EXT_NAMES = 8,	       /* a page of the journal of names in symbol/journal.h */
+	EXT_NAMES = 8,	       /* a page of the journal of names in symbol/embedded/writer.h */
 };
 
 struct ext_record {

@@ -1,7 +1,7 @@
 /* Finds on this machine the build-ids of the binaries that a recording maps. */
 #pragma once
 
-#include "stream/copier.h"
+#include "stream/write/copier.h"
 
 /* Set the first three, and leave the rest zero. */
 struct build_id_finder {

@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "stream/location.h"
+#include "stream/read/location.h"
 
 static void warn_of_kcore(const char *path, const struct notices *notices)
 {

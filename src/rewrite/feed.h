@@ -2,8 +2,8 @@
 #pragma once
 
 #include "rewrite/rewrite.h"
-#include "stream/copier.h"
-#include "stream/reader.h"
+#include "stream/read/reader.h"
+#include "stream/write/copier.h"
 
 struct feed {
 	struct reader *reader;

@@ -1,12 +1,12 @@
 /* inject --symbols: a recording that needs no binaries. Its records come out in order of time, with
  * stacks unwound, and each run of them follows the names that it uses. */
-#include "symbol/portable.h"
 #include "analysis/profile.h"
 #include "format/encode.h"
 #include "format/ext_record.h"
 #include "format/feature_values.h"
 #include "rewrite/build_ids.h"
 #include "rewrite/feed.h"
+#include "symbol/embedded/embedded.h"
 
 enum { RUN_SIZE = MIB };
 
@@ -44,9 +44,9 @@ static bool end_run(struct embedder *e, struct reel_error *err)
 	SCOPED_BUFFER marks = { .swap = e->run.swap };
 
 	for (;;) {
-		size_t start = ext_record_begin(&marks, EXT_NAMES, JOURNAL_VERSION);
+		size_t start = ext_record_begin(&marks, EXT_NAMES, EMBEDDED_SYMTAB_VERSION);
 
-		if (!binaries_take_page(e->binaries, &marks)) {
+		if (!binaries_take_embedded_page(e->binaries, &marks)) {
 			marks.size = start;
 			break;
 		}
@@ -112,7 +112,7 @@ static bool embed(struct profile *profile, const struct inject_options *options,
 	feed.drops_stack_copies = e.unwinds;
 	e.copier = feed_open_output(&feed, metadata, err);
 	e.finder = (struct build_id_finder){ metadata, e.copier, options->rewrite.notices };
-	if (!e.copier || !binaries_start_journal(e.binaries, err) ||
+	if (!e.copier || !binaries_start_embedding(e.binaries, err) ||
 	    !profile_read(profile, &(struct profile_sink){ &e, .rewrite = take_record }, err) ||
 	    !end_run(&e, err))
 		return false;

@@ -5,11 +5,11 @@
 
 #include "symbol/code.h"
 #include "symbol/debuginfod.h"
-#include "symbol/elf_symbols.h"
+#include "symbol/dwarf/source.h"
+#include "symbol/elf/elf_symbols.h"
+#include "symbol/embedded/writer.h"
 #include "symbol/frame_table.h"
-#include "symbol/journal.h"
 #include "symbol/locate.h"
-#include "symbol/source.h"
 
 static bool check_readable(const char *path, const char *flag, struct reel_error *err)
 {
@@ -58,7 +58,7 @@ void binaries_free(struct binaries *binaries)
 		jit_free(entry->value.pointer);
 	journal_free(binaries->journal);
 	answers_free(binaries->answers);
-	carried_free(&binaries->carried);
+	foreign_free(&binaries->foreign);
 	array_free(&binaries->list);
 	map_free(&binaries->jits);
 	intern_free(&binaries->keys);
@@ -101,7 +101,7 @@ static struct binary *intern_binary(struct binaries *binaries, struct binary wan
 struct binary *binaries_file(struct binaries *binaries, const char *path, const struct build_id *id,
 			     struct reel_error *err)
 {
-	HOLD(&binaries->lock);
+	GUARD(&binaries->lock);
 	enum binary_kind kind = strcmp(path, "[vdso]") == 0 ? BINARY_VDSO : BINARY_FILE;
 
 	return intern_binary(
@@ -111,7 +111,7 @@ struct binary *binaries_file(struct binaries *binaries, const char *path, const 
 struct binary *binaries_kernel(struct binaries *binaries, const struct kernel_mapping *mapping,
 			       struct reel_error *err)
 {
-	HOLD(&binaries->lock);
+	GUARD(&binaries->lock);
 	bool is_image = starts_with(mapping->path, "[kernel.kallsyms");
 	struct binary *binary =
 		intern_binary(binaries,
@@ -131,7 +131,7 @@ struct binary *binaries_kernel(struct binaries *binaries, const struct kernel_ma
 
 void binary_attach(struct binary *binary, int fd)
 {
-	HOLD(&binary->lock);
+	GUARD(&binary->lock);
 
 	if (binary->fd < 0)
 		binary->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
@@ -139,7 +139,7 @@ void binary_attach(struct binary *binary, int fd)
 
 void binary_detach(struct binary *binary)
 {
-	HOLD(&binary->lock);
+	GUARD(&binary->lock);
 
 	close_fd(&binary->fd);
 }
@@ -148,7 +148,7 @@ void binary_need(struct binary *binary, enum binary_part part, void (*load)(stru
 {
 	if (likely(atomic_load_explicit(&binary->loaded, memory_order_acquire) & part))
 		return;
-	HOLD(&binary->lock);
+	GUARD(&binary->lock);
 	if (!(binary->loaded & part)) {
 		load(binary);
 		binary->loaded |= part;
@@ -249,7 +249,7 @@ uint64_t binary_address(struct binary *binary, uint64_t offset)
 static bool find_symbol(struct binary *binary, struct symbol_table *table, uint64_t address,
 			struct symbol *symbol)
 {
-	HOLD(&binary->lock);
+	GUARD(&binary->lock);
 
 	return symbol_table_find(table, address, binary->owner->options.mangled, symbol);
 }
@@ -274,7 +274,7 @@ static bool look_up_symbol(struct binary *binary, uint64_t offset, struct symbol
 
 	*answer = (struct symbol_answer){ .address = offset };
 	if (!binary_translate(binary, offset, &address))
-		return !binary->fault || find_carried_symbol(binary, offset, &answer->symbol);
+		return !binary->fault || find_foreign_symbol(binary, offset, &answer->symbol);
 	if (!is_kernel_code(binary))
 		answer->address = address;
 	need_symbols(binary);
@@ -327,7 +327,7 @@ static size_t look_up_source(struct binary *binary, uint64_t offset, bool with_l
 	binary_need(binary, PART_SOURCE, load_source);
 	if (!binary->source)
 		return 0;
-	HOLD(&binary->lock);
+	GUARD(&binary->lock);
 	return source_find(binary->source, address, with_lines, frames);
 }
 

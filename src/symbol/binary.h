@@ -60,7 +60,7 @@ struct symbol {
 	const char *name; /* demangled; the same pointer for every place in one symbol */
 	uint64_t start;	  /* as an offset: `offset - start` is the distance into the symbol */
 	uint64_t size;
-	bool is_label; /* it states no size, so it is taken to reach the next symbol */
+	bool has_no_size; /* it states no size, so it is taken to reach the next symbol */
 };
 
 bool binary_symbol(struct binary *binary, uint64_t offset, struct symbol *symbol);

@@ -45,7 +45,7 @@ bool binary_read(struct binary *binary, uint64_t offset, uint64_t size, struct b
 
 	if (!layout)
 		return false;
-	HOLD(&binary->lock);
+	GUARD(&binary->lock);
 	/* Most binaries have rules for all their code, and so never hold a descriptor. */
 	if (binary->fd < 0 && locate_image(binary, &image) == BINARY_FOUND)
 		binary->fd = move_fd(&image.fd);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "symbol/binary.h"
-#include "symbol/elf_file.h"
+#include "symbol/elf/elf_file.h"
 
 /* DWARF's numbers for the general registers of the supported machines are below this. */
 enum { RULE_REGISTERS = 33 };

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 
 #include "base/leb128.h"
-#include "symbol/unpack.h"
+#include "symbol/elf/compressed.h"
 
 static uint64_t take_encoded_number(struct cursor *c, uint8_t encoding, bool is_64)
 {

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "symbol/elf_file.h"
+#include "symbol/elf/elf_file.h"
 
 bool build_id_of_file(int fd, struct build_id *id)
 {

@@ -9,9 +9,9 @@
 
 #include "base/file.h"
 #include "symbol/debuginfod.h"
+#include "symbol/elf/compressed.h"
 #include "symbol/identity.h"
-#include "symbol/store_dir.h"
-#include "symbol/unpack.h"
+#include "symbol/store/store_dir.h"
 
 #define DELETED " (deleted)"
 #define DEBUG_DIR "/usr/lib/debug"

@@ -1,5 +1,5 @@
 /* The list of binaries that were needed and not found. */
-#include "symbol/carried.h"
+#include "symbol/embedded/foreign.h"
 #include "symbol/registry.h"
 
 static int compare_missing(const void *left, const void *right)
@@ -15,13 +15,13 @@ static int compare_missing(const void *left, const void *right)
 static bool is_missing(const struct binary *binary)
 {
 	return binary && (binary->loaded & (PART_LAYOUT | PART_SYMBOLS)) && binary->fault &&
-	       !binary_has_carried_symbols(binary) &&
+	       !binary_has_foreign_symbols(binary) &&
 	       (binary->kind != BINARY_FILE || (binary->path[0] != '[' && binary->path[1] != '/'));
 }
 
 bool binaries_missing(struct binaries *binaries, missing_list *list, struct reel_error *err)
 {
-	HOLD(&binaries->lock);
+	GUARD(&binaries->lock);
 
 	array_for (entry, &binaries->list) {
 		const struct binary *binary = *entry;
@@ -57,7 +57,7 @@ static void warn_of(const struct notices *notices, const struct missing_binary *
 
 static void warn_of_doubtful(struct binaries *binaries)
 {
-	HOLD(&binaries->lock);
+	GUARD(&binaries->lock);
 
 	array_for (binary, &binaries->list)
 		if (*binary && ((*binary)->loaded & PART_LAYOUT) && (*binary)->is_doubtful)

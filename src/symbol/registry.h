@@ -5,9 +5,10 @@
 #include <stdatomic.h>
 
 #include "base/intern.h"
+#include "base/lock.h"
 #include "base/map.h"
-#include "symbol/elf_file.h"
-#include "symbol/jit.h"
+#include "symbol/elf/elf_file.h"
+#include "symbol/jit/jit.h"
 #include "symbol/symbol_table.h"
 
 #define KERNEL_PATH "[kernel.kallsyms]"
@@ -20,9 +21,9 @@ struct shared_kallsyms {
 };
 
 /* Symbols from the recording, by the path of their binary. */
-struct carried {
+struct foreign {
 	struct intern paths;
-	ARRAY(struct carried_table) tables;
+	ARRAY(struct foreign_table) tables;
 	struct arena names;
 };
 
@@ -37,7 +38,7 @@ struct binaries {
 	struct map jits;	     /* by pid */
 	struct binary *kernel;
 	struct shared_kallsyms kallsyms;
-	struct carried carried;
+	struct foreign foreign;
 };
 
 /* Journals store these numbers. */
@@ -80,23 +81,14 @@ struct binary {
 	struct frame_table *eh_frame, *debug_frame;
 };
 
-static inline void unlock_mutex(pthread_mutex_t **mutex)
-{
-	pthread_mutex_unlock(*mutex);
-}
-
-/* Holds the mutex to the end of the scope. */
-#define HOLD(mutex) \
-	SCOPED(unlock_mutex) UNUSED pthread_mutex_t *held_ = (pthread_mutex_lock(mutex), mutex)
-
 /* Calls `load` under the binary's lock, unless that was done before. The caller holds no lock. */
 void binary_need(struct binary *binary, enum binary_part part, void (*load)(struct binary *));
 /* The linker's address for the offset; false if the binary is missing or has no such offset. */
 bool binary_translate(struct binary *binary, uint64_t offset, uint64_t *address);
 
 /* carried.c */
-bool find_carried_symbol(const struct binary *binary, uint64_t offset, struct symbol *symbol);
-void carried_free(struct carried *carried);
+bool find_foreign_symbol(const struct binary *binary, uint64_t offset, struct symbol *symbol);
+void foreign_free(struct foreign *foreign);
 
 /* jit.c */
 void jit_free(struct jit *jit);

@@ -91,7 +91,7 @@ bool symbol_table_find(struct symbol_table *table, uint64_t address, bool mangle
 			*symbol = (struct symbol){ .name = alias->name,
 						   .start = range->start,
 						   .size = range->end - range->start,
-						   .is_label = alias->is_open };
+						   .has_no_size = alias->is_open };
 		}
 	}
 	return best;

@@ -1,7 +1,7 @@
 /* A recording's header, in the layout of `perf report --header`. */
 #pragma once
 
-#include "stream/reader.h"
+#include "stream/read/reader.h"
 
 /* `in_full` adds the topology and the caches, as perf's -I does. */
 void put_header(struct buffer *b, const struct reader *reader, bool in_full);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/loss.h"
-#include "stream/reader.h"
+#include "stream/read/reader.h"
 
 struct event_summary {
 	uint64_t samples;

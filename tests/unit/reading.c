@@ -9,8 +9,8 @@
 #include "format/attr.h"
 #include "format/encode.h"
 #include "format/sample.h"
-#include "stream/reader.h"
-#include "stream/writer.h"
+#include "stream/read/reader.h"
+#include "stream/write/writer.h"
 
 static struct reel_error err;
 

@@ -7,8 +7,8 @@
 #include "format/attr.h"
 #include "format/encode.h"
 #include "format/sample.h"
-#include "stream/reader.h"
-#include "stream/writer.h"
+#include "stream/read/reader.h"
+#include "stream/write/writer.h"
 
 enum { EVENTS = 3, FIRST_ID = 100, UNKNOWN_TYPE = 200 };
 

@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/system.h"
-#include "stream/catalog.h"
+#include "stream/write/catalog.h"
 
 #define UNFINISHED "-unfinished"
 

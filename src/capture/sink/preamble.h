@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/stage/layout.h"
-#include "stream/container.h"
+#include "stream/write/container.h"
 
 struct preamble {
 	const struct layout *layout;

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "capture/records.h"
-#include "stream/compressor.h"
+#include "stream/write/compressor.h"
 #include "symbol/identity.h"
 
 #define KERNEL_PATH "[kernel.kallsyms]"

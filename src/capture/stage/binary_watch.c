@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "symbol/identity.h"
-#include "symbol/jit.h"
+#include "symbol/jit/jit.h"
 
 /* A path may lead to another file by now, so what it opens must match the kernel's record. */
 static int open_if_same(const char *path, const struct mmap_record *mmap, struct build_id *id)

@@ -4,7 +4,7 @@
 
 #include "process/mapped_file.h"
 #include "symbol/binary.h"
-#include "symbol/store.h"
+#include "symbol/store/store.h"
 
 struct binary_watch {
 	bool wants_build_ids;

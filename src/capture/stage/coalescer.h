@@ -3,7 +3,7 @@
 #pragma once
 
 #include "capture/stage/parcel.h"
-#include "stream/compressor.h"
+#include "stream/write/compressor.h"
 
 /* Set the compressor's level and the size, and leave the rest zero. */
 struct coalescer {

@@ -3,7 +3,7 @@
 #include "capture/records.h"
 #include "capture/stage/live_unwind.h"
 #include "capture/stage/sleepers.h"
-#include "stream/compressor.h"
+#include "stream/write/compressor.h"
 
 struct workbench {
 	struct compressor compressor;

@@ -5,7 +5,7 @@
 #include "capture/source/ring_set.h"
 #include "capture/stage/binary_watch.h"
 #include "capture/stage/map_history.h"
-#include "symbol/jit_watch.h"
+#include "symbol/jit/watch.h"
 
 struct tracker {
 	struct binary_watch watch;

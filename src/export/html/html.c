@@ -15,7 +15,7 @@
 #include "export/varint.h"
 #include "export/wall_clock.h"
 #include "format/feature_values.h"
-#include "stream/reader.h"
+#include "stream/read/reader.h"
 
 /* The length of a recording is not known before its end, so slices grow with the time so far. */
 enum { SLICES_IN_VIEW = 1024 };

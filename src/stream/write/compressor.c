@@ -1,0 +1,102 @@
+#include "stream/write/compressor.h"
+
+#include <zstd.h>
+
+#include "format/record.h"
+
+#define MAX_FRAME (RECORD_MAX_SIZE - RECORD_HEADER_SIZE)
+/* An overflow means compressing again, so leave room for the ratio to drift. */
+#define AIMED_FRAME (MAX_FRAME * 7 / 8)
+
+static size_t size_of(const uint8_t *record, bool swap)
+{
+	return load_u16(record + 6, swap);
+}
+
+static bool belongs_in_frame(const uint8_t *record, bool swap)
+{
+	uint32_t type = load_u32(record, swap);
+
+	return type < RECORD_FIRST_USER_TYPE || type == RECORD_FINISHED_ROUND;
+}
+
+/* The records for the next frame. Equal shares of what is left compress better than full frames
+ * and a scrap. */
+static size_t next_share(const uint8_t *records, size_t size, size_t aim, bool swap)
+{
+	size_t wanted = size / ((size + aim - 1) / aim), taken = 0;
+
+	while (taken < wanted && belongs_in_frame(records + taken, swap)) {
+		size_t next = size_of(records + taken, swap);
+
+		if (taken && taken + next > aim)
+			break;
+		taken += next;
+	}
+	return taken;
+}
+
+static bool start(struct compressor *c, struct reel_error *err)
+{
+	c->zstd = ZSTD_createCCtx();
+	if (!c->zstd)
+		return fail_no_memory(err);
+	ZSTD_CCtx_setParameter(c->zstd, ZSTD_c_compressionLevel, c->level);
+	ZSTD_CCtx_setParameter(c->zstd, ZSTD_c_checksumFlag, 1);
+	c->aim = 256 * KIB;
+	return true;
+}
+
+/* Sets *fits, and puts nothing if the frame is too large for a record. */
+static bool put_frame(struct compressor *c, const uint8_t *records, size_t size, struct buffer *out,
+		      bool *fits, struct reel_error *err)
+{
+	/* Letting a frame overflow tells us by how much, so that the next try lands. */
+	size_t room = ZSTD_compressBound(size);
+	uint8_t *record = buffer_room(out, RECORD_HEADER_SIZE + room);
+
+	if (!record)
+		return fail_no_memory(err);
+	size_t frame = ZSTD_compress2(c->zstd, record + RECORD_HEADER_SIZE, room, records, size);
+	if (ZSTD_isError(frame))
+		return fail(err, REEL_NO_MEMORY, "cannot compress: %s", ZSTD_getErrorName(frame));
+
+	*fits = frame <= MAX_FRAME;
+	/* A small input says little about the ratio of a large one. */
+	if (!*fits || size > c->aim / 4)
+		c->aim = MIN((uint64_t)size * AIMED_FRAME / frame, MAX_FRAME_CONTENT);
+	if (*fits) {
+		store_u32(record, RECORD_COMPRESSED, out->swap);
+		store_u16(record + 4, 0, out->swap);
+		store_u16(record + 6, RECORD_HEADER_SIZE + frame, out->swap);
+		out->size += RECORD_HEADER_SIZE + frame;
+	}
+	return true;
+}
+
+bool compress_records(struct compressor *c, const uint8_t *records, size_t size, struct buffer *out,
+		      struct reel_error *err)
+{
+	if (!c->zstd && !start(c, err))
+		return false;
+	while (size) {
+		size_t first = size_of(records, out->swap);
+		size_t taken = next_share(records, size, c->aim, out->swap);
+		bool fits = false;
+
+		if (taken && !put_frame(c, records, taken, out, &fits, err))
+			return false;
+		if (!fits && taken > first)
+			continue;
+		if (!fits)
+			put_bytes(out, records, taken = first);
+		records += taken;
+		size -= taken;
+	}
+	return buffer_check(out, err);
+}
+
+void compressor_free(struct compressor *c)
+{
+	ZSTD_freeCCtx(MOVE(c->zstd));
+}

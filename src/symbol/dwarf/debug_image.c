@@ -1,0 +1,105 @@
+#include "symbol/dwarf/debug_image.h"
+
+#include <sys/mman.h>
+
+#include "symbol/elf/compressed.h"
+
+static bool is_wanted(const struct elf_section *section)
+{
+	static const char *const names[] = {
+		".debug_abbrev",   ".debug_addr",     ".debug_info",
+		".debug_line",	   ".debug_line_str", ".debug_ranges",
+		".debug_rnglists", ".debug_str",      ".debug_str_offsets",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (elf_section_is(section, names[i]))
+			return true;
+	return false;
+}
+
+static bool map_view(struct debug_image *image, const struct elf_file *file)
+{
+	const int access = PROT_READ | PROT_WRITE, private = MAP_PRIVATE | MAP_NORESERVE;
+	size_t size = align_up(file->size, getpagesize());
+
+	array_for (section, &file->sections)
+		if (is_wanted(section) && (section->flags & SHF_COMPRESSED))
+			size += align_up(uncompressed_size(file, section), 8);
+	void *view = mmap(NULL, size, access, private | MAP_ANONYMOUS, -1, 0);
+	if (view == MAP_FAILED)
+		return false;
+	image->view = view;
+	image->size = size;
+	return mmap(view, file->size, access, private | MAP_FIXED, file->fd, 0) != MAP_FAILED;
+}
+
+/* Unpacks the section at *free_at in the view, and makes `section` say so. */
+static bool move_unpacked(struct debug_image *image, const struct elf_file *file,
+			  struct elf_section *section, size_t *free_at)
+{
+	uint64_t size = uncompressed_size(file, section);
+
+	if (align_up(size, 8) > image->size - *free_at ||
+	    !unpack_section(file, section, image->view + *free_at, size))
+		return false;
+	section->offset = *free_at;
+	section->size = size;
+	section->flags &= ~SHF_COMPRESSED;
+	*free_at += align_up(size, 8);
+	return true;
+}
+
+/* After its name, a header has the type and then these four words. */
+static void store_header(struct debug_image *image, const struct elf_file *file, size_t index,
+			 const struct elf_section *section)
+{
+	const uint64_t words[] = { section->flags, section->address, section->offset,
+				   section->size };
+	size_t entry_size = file->is_64 ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
+	uint8_t *header = image->view + file->sections_offset + index * entry_size;
+
+	store_u32(header + 4, section->type, file->swap);
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		if (file->is_64)
+			store_u64(header + 8 + 8 * i, words[i], file->swap);
+		else
+			store_u32(header + 8 + 4 * i, words[i], file->swap);
+}
+
+static bool prepare_sections(struct debug_image *image, const struct elf_file *file)
+{
+	size_t free_at = align_up(file->size, getpagesize());
+
+	for (size_t i = 1; i < file->sections.count; i++) {
+		struct elf_section section = file->sections.items[i];
+
+		/* libdw knows the older form, .zdebug, by its name, and unpacks it itself. */
+		if (!is_wanted(&section))
+			section.type = section.type == SHT_STRTAB ? SHT_STRTAB : SHT_NOBITS;
+		else if ((section.flags & SHF_COMPRESSED) &&
+			 !move_unpacked(image, file, &section, &free_at))
+			return false;
+		store_header(image, file, i, &section);
+	}
+	return true;
+}
+
+bool debug_image_open(struct debug_image *image, const struct elf_file *file)
+{
+	*image = (struct debug_image){ 0 };
+	/* libelf notes each section's place as it opens the view, so none may move afterwards. */
+	return map_view(image, file) && prepare_sections(image, file) &&
+	       elf_version(EV_CURRENT) != EV_NONE &&
+	       (image->elf = elf_memory((char *)image->view, image->size)) &&
+	       (image->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL));
+}
+
+void debug_image_close(struct debug_image *image)
+{
+	dwarf_end(image->dwarf);
+	elf_end(image->elf);
+	if (image->view)
+		munmap(image->view, image->size);
+	*image = (struct debug_image){ 0 };
+}

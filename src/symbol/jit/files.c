@@ -1,0 +1,90 @@
+#include "symbol/jit/files.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <zlib.h>
+
+#include "base/file.h"
+
+#define MAP_PREFIX "/tmp/perf-"
+
+struct jit_map_path jit_map_path(int32_t pid)
+{
+	struct jit_map_path path;
+
+	snprintf(path.text, sizeof path.text, MAP_PREFIX "%d.map", pid);
+	return path;
+}
+
+bool pid_of_jit_map(const char *path, int32_t *pid)
+{
+	if (!starts_with(path, MAP_PREFIX))
+		return false;
+	*pid = strtol(path + strlen(MAP_PREFIX), NULL, 10);
+	return strcmp(path, jit_map_path(*pid).text) == 0;
+}
+
+static bool differs_from_ours(int32_t pid, const char *name)
+{
+	char their_path[64], our_path[64];
+	struct stat theirs, ours;
+
+	snprintf(their_path, sizeof their_path, "/proc/%d/%s", pid, name);
+	snprintf(our_path, sizeof our_path, "/proc/self/%s", name);
+	return stat(their_path, &theirs) == 0 && stat(our_path, &ours) == 0 &&
+	       (theirs.st_dev != ours.st_dev || theirs.st_ino != ours.st_ino);
+}
+
+int open_foreign_root(int32_t pid)
+{
+	char path[64];
+
+	if (!differs_from_ours(pid, "ns/pid") && !differs_from_ours(pid, "ns/mnt") &&
+	    !differs_from_ours(pid, "root"))
+		return -1;
+	snprintf(path, sizeof path, "/proc/%d/root", pid);
+	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+int32_t inner_pid(int32_t pid)
+{
+	SCOPED_BUFFER status = { 0 };
+	char path[64];
+
+	snprintf(path, sizeof path, "/proc/%d/status", pid);
+	read_file(AT_FDCWD, path, &status);
+	const char *line = strstr(buffer_string(&status), "\nNSpid:\t");
+	if (!line)
+		return pid;
+	/* It has one for each namespace, outermost first. */
+	return strtol(memrchr(line, '\t', 1 + strcspn(line + 1, "\n")), NULL, 10);
+}
+
+int open_place_under_root(int root, const char *path, int flags)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC | flags, .resolve = RESOLVE_IN_ROOT };
+
+	return syscall(SYS_openat2, root, path, &how, sizeof how);
+}
+
+int open_under_root(int root, const char *path)
+{
+	SCOPED_CLOSE int place = open_place_under_root(root, path, O_NOFOLLOW);
+	char by_descriptor[32];
+
+	snprintf(by_descriptor, sizeof by_descriptor, "/proc/self/fd/%d", place);
+	return place < 0 ? -1 : open_regular(AT_FDCWD, by_descriptor, 0);
+}
+
+struct build_id jit_file_id(const struct build_id *process_id, const char *dump_path)
+{
+	struct build_id id = *process_id;
+
+	if (dump_path && id.size)
+		store_u32(id.bytes, crc32_z(0, (const Bytef *)dump_path, strlen(dump_path)),
+			  BYTE_ORDER == BIG_ENDIAN);
+	return id;
+}

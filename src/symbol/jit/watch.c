@@ -1,0 +1,138 @@
+#include "symbol/jit/watch.h"
+
+#include <fcntl.h>
+#include <sys/random.h>
+
+#include "base/file.h"
+#include "symbol/jit/jit.h"
+
+enum { MAX_DUMPS = 16 };
+
+struct open_dump {
+	int fd;
+	char *path;
+};
+
+struct watched {
+	struct build_id id; /* random */
+	struct jit_map_path map_path;
+	/* Some runtimes make their map only as they exit, so its folder is held too. */
+	int directory, map;
+	size_t dump_count;
+	struct open_dump dumps[MAX_DUMPS];
+};
+
+static struct watched *start_watching(int root, int32_t pid)
+{
+	struct watched *process = calloc(1, sizeof *process);
+	struct build_id id = { .size = sizeof id.bytes };
+
+	if (!process || getrandom(id.bytes, id.size, GRND_NONBLOCK) != id.size) {
+		free(process);
+		return NULL;
+	}
+	*process = (struct watched){
+		.id = id,
+		.map_path = jit_map_path(inner_pid(pid)),
+		.directory = open_place_under_root(root, "/tmp", O_DIRECTORY),
+		.map = -1,
+	};
+	return process;
+}
+
+/* The newest file of that name; one that has been removed is still better than none. */
+static void reopen_map(struct watched *process)
+{
+	int fd = open_regular(process->directory, strrchr(process->map_path.text, '/') + 1,
+			      O_NOFOLLOW);
+
+	if (fd >= 0) {
+		close_fd(&process->map);
+		process->map = fd;
+	}
+}
+
+static void open_dump(struct watched *process, int root, const char *path)
+{
+	for (size_t i = 0; i < process->dump_count; i++)
+		if (strcmp(process->dumps[i].path, path) == 0)
+			return;
+	SCOPED_CLOSE int fd = open_under_root(root, path);
+	SCOPED_FREE char *copy = strdup(path);
+	if (fd >= 0 && copy && process->dump_count < MAX_DUMPS)
+		process->dumps[process->dump_count++] =
+			(struct open_dump){ move_fd(&fd), MOVE(copy) };
+}
+
+bool jit_watch_mapping(struct jit_watch *watch, int32_t pid, const char *path, struct build_id *id)
+{
+	bool is_dump = path_is_jitdump(path);
+
+	if (!watch->store || (!is_dump && !path_holds_jit_code(path)))
+		return false;
+	/* A process that shares our root has an entry too, with no pointer, so it is asked once. */
+	bool is_new = !map_find(&watch->processes, (uint32_t)pid);
+	union map_value *entry = map_insert(&watch->processes, (uint32_t)pid);
+	if (!entry)
+		return false;
+	SCOPED_CLOSE int root = is_new || (is_dump && entry->pointer) ? open_foreign_root(pid) : -1;
+	if (is_new && root >= 0)
+		entry->pointer = start_watching(root, pid);
+
+	struct watched *process = entry->pointer;
+	if (!process)
+		return false;
+	if (process->map < 0)
+		reopen_map(process);
+	if (is_dump)
+		open_dump(process, root, path);
+	*id = process->id;
+	return is_new;
+}
+
+static void keep_files(struct store *store, struct watched *process)
+{
+	reopen_map(process);
+	if (process->map >= 0)
+		store_keep_jit(store, process->map, &process->id, process->map_path.text);
+	for (size_t i = 0; i < process->dump_count; i++) {
+		const struct open_dump *dump = &process->dumps[i];
+		struct build_id id = jit_file_id(&process->id, dump->path);
+
+		store_keep_jit(store, dump->fd, &id, dump->path);
+	}
+}
+
+static void stop_watching(struct store *store, struct watched *process)
+{
+	if (!process)
+		return;
+	keep_files(store, process);
+	for (size_t i = 0; i < process->dump_count; i++) {
+		close_fd(&process->dumps[i].fd);
+		free(process->dumps[i].path);
+	}
+	close_fd(&process->directory);
+	close_fd(&process->map);
+	free(process);
+}
+
+void jit_watch_exit(struct jit_watch *watch, int32_t pid)
+{
+	stop_watching(watch->store, map_pointer(&watch->processes, (uint32_t)pid));
+	map_remove(&watch->processes, (uint32_t)pid);
+}
+
+void jit_watch_flush(struct jit_watch *watch)
+{
+	map_for (entry, &watch->processes)
+		if (entry->value.pointer)
+			keep_files(watch->store, entry->value.pointer);
+}
+
+void jit_watch_free(struct jit_watch *watch)
+{
+	map_for (entry, &watch->processes)
+		stop_watching(watch->store, entry->value.pointer);
+	map_free(&watch->processes);
+}

@@ -1,0 +1,322 @@
+#include "symbol/store/store.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/fs.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "base/file.h"
+#include "base/output_file.h"
+#include "base/pipeline.h"
+#include "base/units.h"
+#include "symbol/identity.h"
+#include "symbol/kernel/kallsyms.h"
+#include "symbol/store/store_dir.h"
+
+enum {
+	MAX_WAITING = 4096,
+	/* The recording may be on the same disk, and matters more. */
+	SPACE_TO_LEAVE = 64 * MIB,
+};
+
+/* After store_start, only the copying thread touches any of this but the pipeline. */
+struct store {
+	struct pipeline *pipeline;
+	struct notices notices;
+	struct store_dir directory;
+	uint64_t cap, unpruned; /* bytes added since the last pruning */
+	bool has_warned;
+};
+
+struct job {
+	bool (*run)(struct store *store, const struct job *job, struct reel_error *err);
+	enum store_kind kind;
+	int fd;
+	struct binary *holder;
+	struct build_id id;
+	char origin[];
+};
+
+static bool prune(struct store *store, struct reel_error *err)
+{
+	SCOPED_STORE_LISTING listing = { 0 };
+
+	store->unpruned = 0;
+	return store_list(&store->directory, &listing, err) &&
+	       store_prune(&store->directory, &listing, store->cap, err);
+}
+
+/* Whether the entry is there with at least this size, which then counts as a use. A stripped file
+ * has the build-id of its original, and must give way to that. */
+static bool refresh(const struct store *store, const struct build_id *id, enum store_kind kind,
+		    uint64_t size)
+{
+	struct store_name name = store_name(id, store_kind_name(kind));
+	struct stat status;
+
+	return fstatat(store->directory.fd, name.text, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       S_ISREG(status.st_mode) && (uint64_t)status.st_size >= size &&
+	       utimensat(store->directory.fd, name.text, NULL, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+static bool has_room(const struct store *store, uint64_t size, struct reel_error *err)
+{
+	struct statvfs disk;
+
+	if (size > store->cap)
+		return fail(err, REEL_UNSUPPORTED, "it is larger than PERFREEL_CACHE_SIZE, %s",
+			    describe_size(store->cap).text);
+	if (fstatvfs(store->directory.fd, &disk) == 0 && disk.f_blocks &&
+	    (uint64_t)disk.f_bavail * disk.f_frsize < size + SPACE_TO_LEAVE)
+		return fail(err, REEL_SYSTEM, "the disk of %s is nearly full",
+			    store->directory.path);
+	return true;
+}
+
+/* Through the descriptor, so that it lands in the very folder that was checked. */
+static bool open_output(const struct store *store, const struct build_id *id, const char *suffix,
+			struct output_file *out, struct reel_error *err)
+{
+	char path[sizeof(struct store_name) + 32];
+
+	snprintf(path, sizeof path, "/proc/self/fd/%d/%s", store->directory.fd,
+		 store_name(id, suffix).text);
+	return output_file_open(out, path, 0600, err) ||
+	       fail_errnum(err, err->errnum, "cannot write in %s", store->directory.path);
+}
+
+static bool commit_entry(struct store *store, const struct build_id *id, const char *origin,
+			 struct output_file *entry, uint64_t size, struct reel_error *err)
+{
+	SCOPED(output_file_close) struct output_file note = OUTPUT_FILE_NONE;
+
+	store->unpruned += size;
+	return output_file_commit(entry, err) && open_output(store, id, STORE_ORIGIN, &note, err) &&
+	       output_file_write(&note, origin, strlen(origin), err) &&
+	       output_file_commit(&note, err) &&
+	       (store->unpruned < store->cap / 16 || prune(store, err));
+}
+
+static bool copy_contents(int from, int to, off_t size)
+{
+	if (ioctl(to, FICLONE, from) == 0)
+		return true;
+	for (off_t at = 0; at < size;) {
+		ssize_t copied = TEMP_FAILURE_RETRY(sendfile(to, from, &at, size - at));
+
+		if (copied <= 0)
+			return copied == 0;
+	}
+	return true;
+}
+
+/* `cp new old` writes into the very file that is being copied. */
+static bool is_faithful(const struct job *job, const struct stat *before, int copy)
+{
+	struct build_id id;
+	struct stat after;
+
+	return fstat(job->fd, &after) == 0 && after.st_size == before->st_size &&
+	       after.st_mtim.tv_sec == before->st_mtim.tv_sec &&
+	       after.st_mtim.tv_nsec == before->st_mtim.tv_nsec && build_id_of_file(copy, &id) &&
+	       build_id_equal(&id, &job->id);
+}
+
+static bool keep_file(struct store *store, const struct job *job, struct reel_error *err)
+{
+	SCOPED(output_file_close) struct output_file out = OUTPUT_FILE_NONE;
+	struct stat status;
+
+	if (fstat(job->fd, &status) != 0)
+		return fail_errno(err, "cannot read it");
+	if (refresh(store, &job->id, job->kind, status.st_size))
+		return true;
+	if (!has_room(store, status.st_size, err) ||
+	    !open_output(store, &job->id, store_kind_name(job->kind), &out, err))
+		return false;
+	if (!copy_contents(job->fd, out.fd, status.st_size))
+		return fail_errno(err, "cannot copy it to %s", store->directory.path);
+	if (job->kind == STORE_BINARY && !is_faithful(job, &status, out.fd))
+		return fail(err, REEL_SYSTEM, "it was overwritten before it could be copied");
+	return commit_entry(store, &job->id, job->origin, &out, status.st_size, err);
+}
+
+/* Keeps the lines of the image, or of one module. Each has an entry of its own, under its own
+ * build-id, as modules come and go, and move apart from the image. */
+static bool keep_lines(struct store *store, const struct build_id *id,
+		       const struct loaded_module *module, struct buffer *kallsyms,
+		       struct reel_error *err)
+{
+	SCOPED(output_file_close) struct output_file out = OUTPUT_FILE_NONE;
+	SCOPED_BUFFER lines = { 0 };
+	char origin[sizeof module->name + 2];
+
+	if (refresh(store, id, STORE_KALLSYMS, 1))
+		return true;
+	if (!kallsyms->size && !read_file(AT_FDCWD, "/proc/kallsyms", kallsyms))
+		return true;
+	if (module->start)
+		put_format(&lines, "%" PRIx64 " a " STORED_MODULE_START "\n", module->start);
+	if (!put_kallsyms(&lines, kallsyms, module->name))
+		return true;
+	snprintf(origin, sizeof origin, "[%s]", module->start ? module->name : "kernel.kallsyms");
+	return buffer_check(&lines, err) && has_room(store, lines.size, err) &&
+	       open_output(store, id, store_kind_name(STORE_KALLSYMS), &out, err) &&
+	       output_file_write(&out, lines.data, lines.size, err) &&
+	       commit_entry(store, id, origin, &out, lines.size, err);
+}
+
+/* Reading the whole list is slow, and no use if it is all zeros. */
+static bool kernel_shows_addresses(void)
+{
+	char start[4 * KIB];
+	struct kallsyms_line line;
+
+	if (!read_line(AT_FDCWD, "/proc/kallsyms", start, sizeof start))
+		return false;
+	/* Some kernels start with per-CPU variables, whose addresses count from 0. */
+	for (struct cursor c = cursor_over(start, strlen(start), false);
+	     take_kallsyms_line(&c, &line);)
+		if (line.address)
+			return true;
+	return false;
+}
+
+static bool keep_kernel(struct store *store, UNUSED const struct job *job, struct reel_error *err)
+{
+	SCOPED_BUFFER kallsyms = { 0 };
+	SCOPED_BUFFER modules = { 0 };
+	struct loaded_module module = { .name = KALLSYMS_IMAGE };
+	struct build_id id;
+
+	if (!kernel_shows_addresses())
+		return true;
+	if (build_id_of_kernel(&id) && !keep_lines(store, &id, &module, &kallsyms, err))
+		return false;
+	read_file(AT_FDCWD, "/proc/modules", &modules);
+	for (struct cursor c = cursor_over(modules.data, modules.size, false);
+	     take_loaded_module(&c, &module);)
+		if (module.start && build_id_of_module(module.name, &id) &&
+		    !keep_lines(store, &id, &module, &kallsyms, err))
+			return false;
+	return true;
+}
+
+static void warn_once(struct store *store, const char *what, const struct reel_error *err)
+{
+	if (!store->has_warned)
+		notify(&store->notices, NOTICE_WARNING,
+		       "cannot keep a copy of %.400s: %s (-N turns the copies off)", what,
+		       err->message);
+	store->has_warned = true;
+}
+
+/* One failure must not end the pipeline: the next file may be smaller. */
+static bool deliver(void *context, void *item, struct reel_error *err)
+{
+	struct store *store = context;
+	const struct job *job = item;
+
+	if ((store->directory.fd < 0 && !store_dir_open(&store->directory, true, err)) ||
+	    !job->run(store, job, err))
+		warn_once(store, job->origin, err);
+	else if (job->holder)
+		binary_detach(job->holder);
+	return true;
+}
+
+static void release(UNUSED void *context, void *item)
+{
+	struct job *job = item;
+
+	close_fd(&job->fd);
+	free(job);
+}
+
+struct store *store_start(const struct notices *notices, struct reel_error *err)
+{
+	SCOPED_FREE struct store *store = NEW(struct store, err);
+
+	if (!store || !store_cap(&store->cap, err))
+		return NULL;
+	store->notices = notices ? *notices : (struct notices){ 0 };
+	store->directory.fd = -1;
+	store->pipeline = pipeline_start(&(struct pipeline_options){ .workers = 1,
+								     .depth = MAX_WAITING,
+								     .context = store,
+								     .deliver = deliver,
+								     .release = release },
+					 err);
+	return store->pipeline ? MOVE(store) : NULL;
+}
+
+void store_finish(struct store *store)
+{
+	struct reel_error err;
+
+	if (!store)
+		return;
+	pipeline_drain(store->pipeline, &err);
+	pipeline_free(store->pipeline);
+	if (store->unpruned && !prune(store, &err))
+		notify(&store->notices, NOTICE_WARNING, "%s", err.message);
+	store_dir_close(&store->directory);
+	free(store);
+}
+
+/* Takes the job's descriptor. */
+static void submit(struct store *store, const struct job *wanted, const char *origin)
+{
+	size_t origin_size = strlen(origin) + 1;
+	struct job *job = malloc(sizeof *job + origin_size);
+	struct reel_error err;
+
+	if (!job) {
+		close_fd(&(int){ wanted->fd });
+		return;
+	}
+	*job = *wanted;
+	memcpy(job->origin, origin, origin_size);
+	pipeline_submit(store->pipeline, job, &err);
+}
+
+static void submit_file(struct store *store, struct job job, int fd, const char *origin)
+{
+	if (!store || !job.id.size)
+		return;
+	job.run = keep_file;
+	job.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	submit(store, &job, origin);
+}
+
+void store_keep(struct store *store, int fd, const struct build_id *id, const char *path,
+		struct binary *holder)
+{
+	submit_file(store, (struct job){ .kind = STORE_BINARY, .id = *id, .holder = holder }, fd,
+		    path);
+}
+
+void store_keep_jit(struct store *store, int fd, const struct build_id *id, const char *path)
+{
+	submit_file(store, (struct job){ .kind = STORE_JIT, .id = *id }, fd, path);
+}
+
+void store_keep_vdso(struct store *store)
+{
+	SCOPED_CLOSE int fd = store ? open_own_vdso() : -1;
+	struct build_id id;
+
+	if (build_id_of_file(fd, &id))
+		store_keep(store, fd, &id, "[vdso]", NULL);
+}
+
+void store_keep_kernel(struct store *store)
+{
+	if (store)
+		submit(store, &(struct job){ .run = keep_kernel, .fd = -1 },
+		       "the kernel's symbols");
+}
