@@ -2,7 +2,7 @@
  */
 #include <assert.h>
 
-#include "../tests/unit/machines.h"
+#include "../tests/lib/machines.h"
 #include "analysis/time_ranges.h"
 #include "capture/event_spec.h"
 #include "input.h"

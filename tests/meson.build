@@ -1,20 +1,25 @@
 cmocka = dependency('cmocka', required: false, disabler: true)
+test_includes = include_directories('lib')
 
-# Each is tests/unit/NAME.c; test_unit.py runs them all.
+# Each LAYER/unit_NAME.c builds the program unit-NAME; test_unit.py runs them all.
 unit_tests = [
-  'aux_area',
-  'base',
-  'plan',
-  'events',
-  'reading',
-  'process',
-  'round_trip',
-  'digits',
-  'ranges',
+  'base/unit_base.c',
+  'base/unit_digits.c',
+  'capture/unit_aux_area.c',
+  'capture/unit_plan.c',
+  'events/unit_events.c',
+  'process/unit_process.c',
+  'stream/unit_reading.c',
+  'stream/unit_round_trip.c',
+  'symbol/unit_ranges.c',
 ]
-foreach name : unit_tests
-  executable('unit-' + name, 'unit' / name + '.c', dependencies: [core_dependency, cmocka])
+foreach source : unit_tests
+  executable(
+    'unit-' + source.split('/unit_')[1].split('.')[0], source,
+    dependencies: [core_dependency, cmocka], include_directories: test_includes,
+  )
 endforeach
 executable(
-  'unit-api', 'unit/api.c', dependencies: [public_dependency, cmocka], include_directories: includes,
+  'unit-api', 'api/unit_api.c', dependencies: [public_dependency, cmocka],
+  include_directories: [includes, test_includes],
 )

@@ -1,4 +1,4 @@
-"""Runs each cmocka program of tests/unit."""
+"""Runs the cmocka programs, each built from tests/LAYER/unit_NAME.c."""
 
 import re
 
@@ -6,11 +6,7 @@ import pytest
 
 from support import BUILD, ROOT, run
 
-NAMES = [
-    source.stem
-    for source in sorted(ROOT.glob("tests/unit/*.c"))
-    if "cmocka_run_group_tests" in source.read_text()
-]
+NAMES = sorted(source.stem.removeprefix("unit_") for source in ROOT.glob("tests/*/unit_*.c"))
 
 
 @pytest.mark.threaded

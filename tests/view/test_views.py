@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support import PERFREEL, need_recording, need_root, peer, perfreel, run, workload
+from support import PERFREEL, WORKLOADS, need_recording, need_root, peer, perfreel, run, workload
 from timeline import CONTEXT_KERNEL, CONTEXT_USER, KERNEL_FUNCTION, Timeline, words
 
 
@@ -154,7 +154,7 @@ def test_a_call_that_ends_its_function_is_named_for_that_function():
 
 
 def test_source_lines_are_given_on_request(tree):
-    source = Path(__file__).with_name("workloads").joinpath("stacks.c").read_text().splitlines()
+    source = (WORKLOADS / "stacks.c").read_text().splitlines()
     start = next(index for index, line in enumerate(source) if "int compare(" in line)
     for view in ("script -F ip,srcline -G", "report --sort srcline -g none --no-children"):
         text = perfreel(*view.split(), "--symbols", "compare")

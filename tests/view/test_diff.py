@@ -1,4 +1,4 @@
-"""The diff command's tables and exit statuses. Its page is in test_page.py."""
+"""The diff command's tables and exit statuses. Its page is in export/test_page.py."""
 
 import os
 import struct
