@@ -3,6 +3,7 @@ sources += files(
   'read/file_header.c',
   'read/file_magic.c',
   'read/framer.c',
+  'read/input_file.c',
   'read/location.c',
   'read/lookahead.c',
   'read/plausible.c',

@@ -13,6 +13,7 @@ enum {
 	EXTENT_SIZE = 16,
 	EVENT_TYPE_SIZE = 72,
 	MAX_PADDING = 64, /* between sections */
+	SNIFF_SIZE = 512, /* enough to identify another format */
 };
 
 struct extent {
@@ -331,7 +332,7 @@ static bool read_file_format(struct loader *l, struct file_header *header, struc
 	return load_sections(l, header, err);
 }
 
-static bool has_magic(const struct byte_source *source)
+bool has_perf_magic(const struct byte_source *source)
 {
 	static const char *const magics[] = { "PERFILE2", "2ELIFREP", "PERFFILE", "ELIFFREP" };
 
@@ -341,21 +342,33 @@ static bool has_magic(const struct byte_source *source)
 	return false;
 }
 
+bool fail_no_header(struct byte_source *source, struct reel_error *err)
+{
+	const struct faults *faults = &source->faults;
+
+	if (source->head_size < PIPE_HEADER_SIZE &&
+	    (faults->has_stopped || faults->damaged_places)) {
+		*err = faults->first;
+		return false;
+	}
+	if (has_perf_magic(source) || (faults->is_cut && source->head_size < MAGIC_SIZE)) {
+		fail_cut_header(err);
+		error_prefix(err, "%s", faults->name);
+		return false;
+	}
+	struct cursor head = source_peek(source, SNIFF_SIZE);
+
+	return fail_not_a_recording(faults->name, head.data, head.size, err);
+}
+
 bool file_header_read(struct byte_source *source, struct file_header *header,
 		      struct metadata *metadata, struct faults *faults, struct reel_error *err)
 {
-	struct loader loader = { source, metadata, faults };
+	struct loader loader = { .source = source, .metadata = metadata, .faults = faults };
 	const uint8_t *size_field = source->head + MAGIC_SIZE;
 
-	if (source->head_size < PIPE_HEADER_SIZE &&
-	    (source->faults.has_stopped || source->faults.damaged_places)) {
-		*err = source->faults.first;
-		return false;
-	}
-	if (!has_magic(source) && !(source->faults.is_cut && source->head_size < MAGIC_SIZE)) {
-		source_fill_head(source);
-		return fail_not_a_recording(faults->name, source->head, source->head_size, err);
-	}
+	if (source->head_size < PIPE_HEADER_SIZE || !has_perf_magic(source))
+		return fail_no_header(source, err);
 	/* The first version's magic is the same in both byte orders, but the size is always small.
 	 */
 	metadata->swap = load_u64(size_field, true) < load_u64(size_field, false);
@@ -364,9 +377,7 @@ bool file_header_read(struct byte_source *source, struct file_header *header,
 		.is_pipe = loader.header_size == PIPE_HEADER_SIZE,
 		.data = { PIPE_HEADER_SIZE, source->size },
 	};
-	if (source->head_size < PIPE_HEADER_SIZE)
-		fail_cut_header(err);
-	else if (header->is_pipe || read_file_format(&loader, header, err))
+	if (header->is_pipe || read_file_format(&loader, header, err))
 		return true;
 	error_prefix(err, "%s", faults->name);
 	return false;

@@ -39,8 +39,9 @@ struct reader {
 	struct reader_options options;
 	struct reader_info facts;
 	struct faults faults;
-	struct location location;
-	struct byte_source *source;
+	struct input_file *file;
+	struct location *location;  /* owned by the file */
+	struct byte_source *source; /* likewise */
 	struct scanner scanner;
 	struct prefetch *prefetch; /* runs the scanner, if there is one */
 	uint64_t decompressed;	   /* counted until that is worth threads */
@@ -262,7 +263,7 @@ static ALWAYS_INLINE const struct record *next_in_file_order(struct reader *r)
  * a stalled CPU hands in a few rounds late. */
 static bool takes_round(const struct reader *r)
 {
-	return !r->location.siblings.count &&
+	return !r->location->siblings.count &&
 	       (r->round_size >= MIN_ROUND || !r->source->stored_size);
 }
 
@@ -351,11 +352,11 @@ static bool read_opening(struct reader *r, struct reel_error *err)
 static bool find_siblings(struct reader *r, const struct file_header *header,
 			  struct reel_error *err)
 {
-	if (!header->has_siblings && !r->location.directory)
+	if (!header->has_siblings && !r->location->directory)
 		return true;
-	if (!location_find_siblings(&r->location, err))
+	if (!location_find_siblings(r->location, err))
 		return false;
-	if (header->has_siblings && !r->location.siblings.count) {
+	if (header->has_siblings && !r->location->siblings.count) {
 		notify(&r->options.notices, NOTICE_WARNING,
 		       "%s belongs with files named data.0, data.1..., which hold its samples and "
 		       "are missing",
@@ -365,21 +366,19 @@ static bool find_siblings(struct reader *r, const struct file_header *header,
 	return true;
 }
 
-static bool start_reading(struct reader *r, const char *path, struct reel_error *err)
+static bool start_reading(struct reader *r, struct reel_error *err)
 {
 	struct reader *previous = r->options.follows;
 	struct file_header header;
 
-	if (!(r->source = location_open(&r->location, path, err)))
-		return false;
 	r->faults.name = r->source->faults.name;
 	if (!file_header_read(r->source, &header, &r->metadata, &r->faults, err) ||
 	    !find_siblings(r, &header, err))
 		return false;
 	r->is_unfinished = header.is_unfinished;
 	r->facts = (struct reader_info){
-		.name = r->location.name,
-		.format = r->location.directory ? FORMAT_DIRECTORY
+		.name = r->location->name,
+		.format = r->location->directory ? FORMAT_DIRECTORY
 			  : header.is_pipe	? FORMAT_PIPE
 						: FORMAT_FILE,
 		.wrapping = r->source->wrapping,
@@ -389,7 +388,7 @@ static bool start_reading(struct reader *r, const char *path, struct reel_error 
 	};
 	r->scanner = (struct scanner){
 		.source = r->source,
-		.siblings = &r->location.siblings,
+		.siblings = &r->location->siblings,
 		.swap = r->metadata.swap,
 		.drops_aux = r->options.drops_aux,
 		.leaves_stream_open = r->options.is_followed,
@@ -403,20 +402,33 @@ static bool start_reading(struct reader *r, const char *path, struct reel_error 
 	return scanner_start(&r->scanner, header.data, err) && read_opening(r, err);
 }
 
-struct reader *reader_open(const char *path, const struct reader_options *options,
-			   struct reel_error *err)
+struct reader *reader_open_file(struct input_file *file, const struct reader_options *options,
+				struct reel_error *err)
 {
 	struct reader *r = NEW(struct reader, err);
 
-	if (!r)
+	if (!r) {
+		input_file_close(file);
 		return NULL;
+	}
+	r->file = file;
+	r->location = input_file_location(file);
+	r->source = input_file_source(file);
 	r->options = *options;
 	r->options.order_bytes = options->order_bytes ?: DEFAULT_ORDER_BYTES;
 	r->metadata.notices = options->notices;
-	if (start_reading(r, path, err))
+	if (start_reading(r, err))
 		return r;
 	reader_close(r);
 	return NULL;
+}
+
+struct reader *reader_open(const char *path, const struct reader_options *options,
+			   struct reel_error *err)
+{
+	struct input_file *file = input_file_open(path, err);
+
+	return file ? reader_open_file(file, options, err) : NULL;
 }
 
 void reader_close(struct reader *r)
@@ -428,8 +440,7 @@ void reader_close(struct reader *r)
 	prefetch_stop(r->prefetch);
 	sorter_free(r->sorter);
 	scanner_free(&r->scanner);
-	source_close(r->source);
-	location_free(&r->location);
+	input_file_close(r->file);
 	metadata_free(&r->metadata);
 	free(r);
 }
@@ -463,5 +474,5 @@ const struct reader_info *reader_info(const struct reader *r)
 void reader_progress(const struct reader *r, uint64_t *done, uint64_t *total)
 {
 	*done = r->scanner.stored_done;
-	*total = r->source->stored_size ? r->source->stored_size + r->location.siblings_size : 0;
+	*total = r->source->stored_size ? r->source->stored_size + r->location->siblings_size : 0;
 }

@@ -5,6 +5,7 @@
 
 #include "base/pool.h"
 #include "format/metadata.h"
+#include "stream/read/input_file.h"
 
 struct reader;
 
@@ -45,6 +46,9 @@ struct reader_info {
 /* "-" is stdin. On return, the metadata holds all that precedes the first data record. */
 struct reader *reader_open(const char *path, const struct reader_options *options,
 			   struct reel_error *err);
+/* Like reader_open. Takes ownership of the file, even on failure. */
+struct reader *reader_open_file(struct input_file *file, const struct reader_options *options,
+				struct reel_error *err);
 /* Accepts NULL. Release held blocks first. */
 void reader_close(struct reader *reader);
 

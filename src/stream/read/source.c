@@ -8,7 +8,7 @@
 #include "stream/read/decompress_limits.h"
 #include "stream/read/wrapper.h"
 
-enum { MIN_HEAD = 16, PIPE_SIZE = 1 << 20 };
+enum { MIN_HEAD = 16, HEAD_READ_SIZE = 512, PIPE_SIZE = 1 << 20 };
 #define CHUNK_SIZE (128 * KIB)
 
 static size_t read_stored(struct byte_source *s, void *into, size_t size, uint64_t offset)
@@ -85,14 +85,17 @@ bool source_read_all(struct byte_source *s, void *into, size_t size, uint64_t of
 
 static void read_head(struct byte_source *s, size_t min)
 {
+	size_t max = MAX(min, (size_t)HEAD_READ_SIZE);
+
 	for (size_t got = 1; got && s->head_size < min; s->head_size += got)
-		got = source_read(s, s->head + s->head_size, sizeof s->head - s->head_size,
-				  s->head_size);
+		got = source_read(s, s->head + s->head_size, max - s->head_size, s->head_size);
 }
 
-void source_fill_head(struct byte_source *s)
+struct cursor source_peek(struct byte_source *s, size_t size)
 {
-	read_head(s, sizeof s->head);
+	size = MIN(size, MAX_HEAD_SIZE);
+	read_head(s, size);
+	return cursor_over(s->head, MIN(size, s->head_size), false);
 }
 
 static bool unwrap(struct byte_source *s, struct reel_error *err)
@@ -120,6 +123,11 @@ struct byte_source *source_open(int fd, const char *name, struct reel_error *err
 		return NULL;
 	}
 	*s = (struct byte_source){ .fd = fd, .size = UNKNOWN_SIZE, .faults.name = name };
+	if (!(s->head = malloc(MAX_HEAD_SIZE))) {
+		fail_no_memory(err);
+		source_close(s);
+		return NULL;
+	}
 	if (base >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
 	    status.st_size > base) {
 		s->base = base;
@@ -144,6 +152,7 @@ void source_close(struct byte_source *s)
 	close(s->fd);
 	wrapper_free(s->wrapper);
 	free(s->wrapped);
+	free(s->head);
 	free(s);
 }
 

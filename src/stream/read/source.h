@@ -8,6 +8,7 @@
 #include "stream/read/faults.h"
 
 #define UNKNOWN_SIZE UINT64_MAX
+#define MAX_HEAD_SIZE (64 * KIB)
 
 struct byte_source {
 	int fd;
@@ -15,7 +16,7 @@ struct byte_source {
 	const char *wrapping; /* "gzip", "xz", "zstd" or NULL */
 	uint64_t stored_done, stored_size; /* for progress; the size is 0 when unknown */
 	time_t modified;		   /* 0 unless it is a file */
-	uint8_t head[512];		   /* its first bytes, 16 at least unless it is shorter */
+	uint8_t *head; /* a copy of the first bytes: at least 16, unless the input is shorter */
 	size_t head_size;
 	struct faults faults; /* a source that fails says so here, and ends */
 
@@ -38,5 +39,6 @@ size_t source_read(struct byte_source *source, void *into, size_t size, uint64_t
 bool source_read_all(struct byte_source *source, void *into, size_t size, uint64_t offset);
 /* Gives the source a size, if need be by copying it to a temporary file. */
 bool source_make_seekable(struct byte_source *source, struct reel_error *err);
-/* Fills the head as far as it can, after which the source is good only for looking at. */
-void source_fill_head(struct byte_source *source);
+/* Returns the first `size` bytes, or fewer at the end of the input or past MAX_HEAD_SIZE. They stay
+ * in `head`, so a pipe can still be read from its start. Call it before any read. */
+struct cursor source_peek(struct byte_source *source, size_t size);
