@@ -4,6 +4,8 @@
 
 #include "base/system.h"
 
+enum { MIN_EXITS_PER_REAP = 1024 };
+
 void thread_put(struct thread *thread)
 {
 	if (thread && atomic_fetch_sub_explicit(&thread->refcount, 1, memory_order_acq_rel) == 1)
@@ -293,9 +295,18 @@ void process_table_forget(struct process_table *table, uint64_t before)
 	mapped_files_sweep(&table->files);
 }
 
+void process_table_reap(struct process_table *table, uint64_t before)
+{
+	if (table->exited < table->next_reap && !table->reap_promptly)
+		return;
+	process_table_forget(table, before);
+	table->next_reap = table->exited + MAX(MIN_EXITS_PER_REAP, table->tasks.count / 4);
+}
+
 void process_table_init(struct process_table *table, const struct mapped_file_hooks *hooks)
 {
 	*table = (struct process_table){
+		.next_reap = MIN_EXITS_PER_REAP,
 		.editor.random = hash_pair(clock_ns(CLOCK_MONOTONIC), (uintptr_t)table),
 	};
 	if (hooks)

@@ -42,7 +42,11 @@ struct process_table {
 	struct address_space *kernel;
 	struct map tasks;     /* by thread_key() */
 	struct map processes; /* by pid */
-	size_t exited;	      /* tasks that wait to be forgotten */
+	size_t exited;	      /* tasks that have exited but are not yet reaped */
+	size_t next_reap;     /* the value of `exited` that pays for the next walk */
+	/* Makes every process_table_reap() walk the table. This is for an owner that holds an fd per
+	 * mapped file, and that limits the rate of its calls itself. */
+	bool reap_promptly;
 	struct mapped_files files;
 	struct space_editor editor;
 };
@@ -82,6 +86,18 @@ static inline struct address_space *process_table_maps(const struct process_tabl
 	return process ? process->maps : NULL;
 }
 
-/* Frees the threads that exited before the time, and the processes, names and files that only they
- * used. A thread outlives its EXIT because samples do. This walks the whole table. */
+/* How long a thread outlives its EXIT. The kernel still takes samples of it on its way out. */
+#define THREAD_LINGER_NS NS_PER_SECOND
+
+/* The `before` of process_table_reap(), for a caller that has applied the records up to `now`. */
+static inline uint64_t process_reap_cutoff(uint64_t now)
+{
+	return now - MIN(now, THREAD_LINGER_NS);
+}
+
+/* Frees the threads that exited before the given time, and the processes and files that only they
+ * used. It does nothing until enough threads have exited to amortise the walk of the table, so it
+ * is cheap enough to call for every record, and an exited thread may stay: check `has_exited`. */
+void process_table_reap(struct process_table *table, uint64_t before);
+/* Like process_table_reap(), but always walks the table. */
 void process_table_forget(struct process_table *table, uint64_t before);

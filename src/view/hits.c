@@ -2,8 +2,6 @@
 
 #include "format/sample.h"
 
-enum { EXITS_BETWEEN_SWEEPS = 4096 };
-
 void hits_init(struct hits *hits)
 {
 	*hits = (struct hits){ 0 };
@@ -53,8 +51,8 @@ bool hits_add(struct hits *hits, const struct record *record, struct reel_error 
 	if (record->type == RECORD_SAMPLE)
 		return !sample_decode(record, &sample) || add_sample(hits, &sample) ||
 		       fail_no_memory(err);
-	if (record->type == RECORD_EXIT && ++hits->exits % EXITS_BETWEEN_SWEEPS == 0)
-		process_table_forget(&hits->table, record->time - MIN(record->time, NS_PER_SECOND));
+	if (record->type == RECORD_EXIT)
+		process_table_reap(&hits->table, process_reap_cutoff(record->time));
 	return process_table_apply(&hits->table, record, err) || err->status == REEL_CORRUPT;
 }
 

@@ -8,7 +8,6 @@ struct hits {
 	struct process_table table;
 	struct intern ids, paths; /* a path stands for a mapping that carried no build-id */
 	bool in_kernel;
-	uint64_t exits;
 };
 
 void hits_init(struct hits *hits);

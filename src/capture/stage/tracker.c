@@ -211,7 +211,7 @@ bool tracker_read(struct tracker *tracker, ring_list *rings, struct reel_error *
 
 void tracker_forget(struct tracker *tracker, uint64_t before)
 {
-	process_table_forget(&tracker->table, before);
+	process_table_reap(&tracker->table, before);
 	if (tracker->history)
 		map_history_forget(tracker->history, before, &tracker->table);
 }
