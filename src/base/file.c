@@ -85,12 +85,19 @@ bool read_number(int dir, const char *path, int64_t *number)
 	return true;
 }
 
+struct fd_path fd_path(int fd)
+{
+	struct fd_path path;
+
+	snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
+	return path;
+}
+
 int open_regular(int dir, const char *path, int flags)
 {
 	const int reading = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
 	SCOPED_CLOSE int place = openat(dir, path, O_PATH | O_CLOEXEC | flags);
 	struct stat status;
-	char by_descriptor[32];
 
 	if (place < 0 || fstat(place, &status) != 0)
 		return -1;
@@ -99,8 +106,7 @@ int open_regular(int dir, const char *path, int flags)
 		return -1;
 	}
 	/* Reopen the very file that was checked. Only without /proc is the path used twice. */
-	snprintf(by_descriptor, sizeof by_descriptor, "/proc/self/fd/%d", place);
-	int fd = open(by_descriptor, reading);
+	int fd = open(fd_path(place).text, reading);
 	return fd < 0 && errno == ENOENT ? openat(dir, path, reading | flags) : fd;
 }
 

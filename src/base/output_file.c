@@ -134,11 +134,8 @@ bool output_file_write(struct output_file *out, const void *bytes, size_t size,
 /* A link cannot replace a name, so the nameless file gets a staging name to be renamed from. */
 static bool link_staging(struct output_file *out)
 {
-	char by_descriptor[32];
-
-	snprintf(by_descriptor, sizeof by_descriptor, "/proc/self/fd/%d", out->fd);
-	return name_staging(out) &&
-	       linkat(AT_FDCWD, by_descriptor, AT_FDCWD, out->staging_path, AT_SYMLINK_FOLLOW) == 0;
+	return name_staging(out) && linkat(AT_FDCWD, fd_path(out->fd).text, AT_FDCWD,
+					   out->staging_path, AT_SYMLINK_FOLLOW) == 0;
 }
 
 bool output_file_commit(struct output_file *out, struct reel_error *err)

@@ -47,7 +47,8 @@ static bool start_tracker(struct flow *flow, const struct target *target, struct
 	flow->history = MAP_HISTORY_EMPTY;
 	process_table_init(&tracker->table,
 			   &(struct mapped_file_hooks){ .removed = unwatch_binary });
-	/* An exited process pins its binaries' fds, and its pid may pass to a non-target process. */
+	/* An exited process pins its binaries' fds, and its pid may pass to a non-target process.
+	 */
 	tracker->table.reap_promptly = true;
 	tracker->skips_strangers =
 		plan->events.items[plan->sideband].is_cpu_wide && target->kind != TARGET_CPUS;

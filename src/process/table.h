@@ -44,8 +44,8 @@ struct process_table {
 	struct map processes; /* by pid */
 	size_t exited;	      /* tasks that have exited but are not yet reaped */
 	size_t next_reap;     /* the value of `exited` that pays for the next walk */
-	/* Makes every process_table_reap() walk the table. This is for an owner that holds an fd per
-	 * mapped file, and that limits the rate of its calls itself. */
+	/* Makes every process_table_reap() walk the table. This is for an owner that holds an fd
+	 * per mapped file, and that limits the rate of its calls itself. */
 	bool reap_promptly;
 	struct mapped_files files;
 	struct space_editor editor;

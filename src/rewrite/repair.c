@@ -2,6 +2,7 @@
 #include <libgen.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "format/event_ids.h"
 #include "format/ext_record.h"
 #include "format/feature_values.h"
@@ -40,7 +41,7 @@ static bool is_same_file(const struct stat *a, const char *path)
 {
 	struct stat b;
 
-	return stat(path, &b) == 0 && a->st_dev == b.st_dev && a->st_ino == b.st_ino;
+	return stat(path, &b) == 0 && same_inode(a, &b);
 }
 
 static bool check_output(const struct repair_options *options, struct reel_error *err)

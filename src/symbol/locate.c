@@ -280,10 +280,8 @@ bool locate_section(const struct binary *binary, const char *name, struct elf_fi
 
 static bool try_beside(struct search *search, int fd, const char *name)
 {
-	char by_descriptor[32];
+	SCOPED_FREE char *path = realpath(fd_path(fd).text, NULL);
 
-	snprintf(by_descriptor, sizeof by_descriptor, "/proc/self/fd/%d", fd);
-	SCOPED_FREE char *path = realpath(by_descriptor, NULL);
 	return path && try_path(search, "%s/%s", dirname(path), name);
 }
 

@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/pipeline.h"
 #include "capture/sink/names.h"
 
@@ -35,9 +36,8 @@ static void remove_oldest(struct archive *archive)
 	struct stat now;
 
 	/* The hook may have moved it away, and something else may have its name by now. */
-	if (lstat(oldest.path, &now) == 0 && now.st_dev == oldest.status.st_dev &&
-	    now.st_ino == oldest.status.st_ino && now.st_size == oldest.status.st_size &&
-	    unlink(oldest.path) != 0)
+	if (lstat(oldest.path, &now) == 0 && same_inode(&now, &oldest.status) &&
+	    now.st_size == oldest.status.st_size && unlink(oldest.path) != 0)
 		notify(&archive->options.record->notices, NOTICE_WARNING, "cannot remove %s: %m",
 		       oldest.path);
 	archive->kept_bytes -= oldest.status.st_size;

@@ -21,7 +21,8 @@ static bool end_round(struct heritage *h, struct reel_error *err)
 		if (record.type == RECORD_EXIT && task_decode(&record, &exit))
 			sleepers_forget(&h->sleepers, exit.tid);
 	}
-	/* No sample is looked up in this table, and a replay skips the threads that await reaping. */
+	/* No sample is looked up in this table, and a replay skips the threads that await reaping.
+	 */
 	process_table_reap(&h->table, UINT64_MAX);
 	h->last_round = h->this_round;
 	h->this_round = settled;

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "capture/records.h"
 #include "stream/write/compressor.h"
 #include "symbol/identity.h"
@@ -54,8 +55,7 @@ bool tape_is_at(const struct tape *tape, const char *path)
 
 	if (lstat(path, &named) != 0)
 		return errno != ENOENT;
-	return fstat(tape->fd, &own) != 0 ||
-	       (own.st_dev == named.st_dev && own.st_ino == named.st_ino);
+	return fstat(tape->fd, &own) != 0 || same_inode(&own, &named);
 }
 
 void tape_free(struct tape *tape)

@@ -133,6 +133,5 @@ bool is_part_of_directory(const char *path, const char *recording)
 	if (!S_ISDIR(directory.st_mode) &&
 	    (strcmp(last_name(recording), "data") != 0 || !stat_parent(recording, &directory)))
 		return false;
-	return stat_parent(path, &parent) && parent.st_dev == directory.st_dev &&
-	       parent.st_ino == directory.st_ino;
+	return stat_parent(path, &parent) && same_inode(&parent, &directory);
 }

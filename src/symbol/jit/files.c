@@ -35,7 +35,7 @@ static bool differs_from_ours(int32_t pid, const char *name)
 	snprintf(their_path, sizeof their_path, "/proc/%d/%s", pid, name);
 	snprintf(our_path, sizeof our_path, "/proc/self/%s", name);
 	return stat(their_path, &theirs) == 0 && stat(our_path, &ours) == 0 &&
-	       (theirs.st_dev != ours.st_dev || theirs.st_ino != ours.st_ino);
+	       !same_inode(&theirs, &ours);
 }
 
 int open_foreign_root(int32_t pid)
@@ -73,10 +73,8 @@ int open_place_under_root(int root, const char *path, int flags)
 int open_under_root(int root, const char *path)
 {
 	SCOPED_CLOSE int place = open_place_under_root(root, path, O_NOFOLLOW);
-	char by_descriptor[32];
 
-	snprintf(by_descriptor, sizeof by_descriptor, "/proc/self/fd/%d", place);
-	return place < 0 ? -1 : open_regular(AT_FDCWD, by_descriptor, 0);
+	return place < 0 ? -1 : open_regular(AT_FDCWD, fd_path(place).text, 0);
 }
 
 struct build_id jit_file_id(const struct build_id *process_id, const char *dump_path)

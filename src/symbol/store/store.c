@@ -81,9 +81,9 @@ static bool has_room(const struct store *store, uint64_t size, struct reel_error
 static bool open_output(const struct store *store, const struct build_id *id, const char *suffix,
 			struct output_file *out, struct reel_error *err)
 {
-	char path[sizeof(struct store_name) + 32];
+	char path[sizeof(struct fd_path) + sizeof(struct store_name)];
 
-	snprintf(path, sizeof path, "/proc/self/fd/%d/%s", store->directory.fd,
+	snprintf(path, sizeof path, "%s/%s", fd_path(store->directory.fd).text,
 		 store_name(id, suffix).text);
 	return output_file_open(out, path, 0600, err) ||
 	       fail_errnum(err, err->errnum, "cannot write in %s", store->directory.path);
