@@ -141,6 +141,42 @@ static void count_removed(void *count, UNUSED struct mapped_file *file)
 	--*(int *)count;
 }
 
+static void run_short_processes(struct process_table *table, int32_t first, int32_t end)
+{
+	for (int32_t pid = first; pid < end; pid++) {
+		task(table, RECORD_FORK, (struct task_record){ pid, 1, pid, 1, pid });
+		task(table, RECORD_EXIT, (struct task_record){ pid, 1, pid, 1, pid });
+	}
+}
+
+TEST(reaping_waits_for_enough_exits_and_never_changes_a_replay)
+{
+	SCOPED_BUFFER before = { 0 };
+	SCOPED_BUFFER after = { 0 };
+	struct process_table table;
+
+	process_table_init(&table, NULL);
+	name(&table, 1, 1, "shell", true);
+	run_short_processes(&table, 2, 1025);
+	process_table_reap(&table, UINT64_MAX);
+	assert_int_equal(table.tasks.count, 1024);
+	process_table_replay(&table, &no_sample_id, &before);
+
+	run_short_processes(&table, 1025, 1026);
+	process_table_reap(&table, 1000);
+	assert_int_equal(table.tasks.count, 27);
+	process_table_reap(&table, UINT64_MAX);
+	assert_int_equal(table.tasks.count, 27);
+
+	table.reap_promptly = true;
+	process_table_reap(&table, UINT64_MAX);
+	assert_int_equal(table.tasks.count, 1);
+	process_table_replay(&table, &no_sample_id, &after);
+	assert_int_equal(before.size, after.size);
+	assert_memory_equal(before.data, after.data, after.size);
+	process_table_free(&table);
+}
+
 TEST(forgetting_frees_the_dead_and_the_files_that_only_they_used)
 {
 	struct process_table table;
@@ -230,6 +266,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_mapping_replaces_what_it_overlaps_and_held_maps_never_change),
 		cmocka_unit_test(a_fork_copies_a_thread_shares_and_an_exec_clears),
+		cmocka_unit_test(reaping_waits_for_enough_exits_and_never_changes_a_replay),
 		cmocka_unit_test(forgetting_frees_the_dead_and_the_files_that_only_they_used),
 		cmocka_unit_test(a_replay_rebuilds_the_living),
 		cmocka_unit_test(many_forks_of_many_mappings_stay_cheap),
