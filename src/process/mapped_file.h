@@ -7,6 +7,8 @@
 #include "base/map.h"
 #include "format/sideband.h"
 
+struct binary;
+
 enum mapped_kind {
 	MAPPED_USER, /* a file, or what the kernel calls //anon, [vdso], [heap]... */
 	MAPPED_KERNEL,
@@ -15,9 +17,12 @@ enum mapped_kind {
 };
 
 struct mapped_file {
-	/* These two are for the layer above, which may fill in an id that the record lacked. */
-	void *attachment;
-	struct build_id build_id;
+	/* These fields belong to the owner of the process table. */
+	struct build_id build_id; /* recorded_id, unless the owner has found one that it lacked */
+	void *attachment;	  /* the analysis's DSO */
+	struct binary *binary;	  /* the recorder's unwind tables, or NULL */
+	bool is_watched;	  /* the recorder has tried to open the file */
+	bool has_hits;		  /* a sample's IP or call chain fell in the file */
 
 	enum mapped_kind kind;
 	uint32_t major, minor;

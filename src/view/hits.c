@@ -21,9 +21,9 @@ static bool add_address(struct hits *hits, const struct address_space *maps, uin
 						?: address_space_find(hits->table.kernel, address);
 	struct mapped_file *file = mapping ? mapping->file : NULL;
 
-	if (!file || file->attachment)
+	if (!file || file->has_hits)
 		return true;
-	file->attachment = hits;
+	file->has_hits = true;
 	hits->in_kernel |= file->kind == MAPPED_KERNEL;
 	if (file->recorded_id.size)
 		return intern_add(&hits->ids, file->recorded_id.bytes, BUILD_ID_MAX_SIZE) !=

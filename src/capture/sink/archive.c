@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/lock.h"
 #include "base/pipeline.h"
 #include "capture/sink/names.h"
 
@@ -112,10 +113,9 @@ static void sync_dir_of(const char *path)
 
 static bool announce(struct archive *archive, struct archive_job *job, struct reel_error *err)
 {
-	pthread_mutex_lock(&archive->lock);
+	GUARD(&archive->lock);
 	bool ok = array_push(&archive->finished,
 			     (struct finished_file){ job->path, job->was_requested });
-	pthread_mutex_unlock(&archive->lock);
 	if (ok)
 		job->path = NULL;
 	return ok || fail_no_memory(err);
@@ -210,15 +210,13 @@ bool archive_submit(struct archive *archive, struct archive_job *job, struct ree
 
 bool archive_take_finished(struct archive *archive, struct finished_file *file)
 {
-	pthread_mutex_lock(&archive->lock);
-	bool found = archive->finished.count;
-	if (found) {
-		*file = archive->finished.items[0];
-		memmove(archive->finished.items, archive->finished.items + 1,
-			--archive->finished.count * sizeof *file);
-	}
-	pthread_mutex_unlock(&archive->lock);
-	return found;
+	GUARD(&archive->lock);
+	if (!archive->finished.count)
+		return false;
+	*file = archive->finished.items[0];
+	memmove(archive->finished.items, archive->finished.items + 1,
+		--archive->finished.count * sizeof *file);
+	return true;
 }
 
 bool archive_check(struct archive *archive, struct reel_error *err)

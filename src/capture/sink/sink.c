@@ -2,6 +2,7 @@
 
 #include <sys/file.h>
 
+#include "base/lock.h"
 #include "base/system.h"
 #include "capture/records.h"
 #include "capture/sink/names.h"
@@ -279,7 +280,7 @@ static void note_progress(struct sink *sink, const struct parcel *parcel)
 {
 	records_for (record, parcel->sideband.data, parcel->sideband.size)
 		sink->newest_sideband = MAX(sink->newest_sideband, sideband_time(&record));
-	pthread_mutex_lock(&sink->lock);
+	GUARD(&sink->lock);
 	tally_add(&sink->progress.tally, &parcel->tally);
 	sink->progress.bytes =
 		sink->holds ? sink->backlog.bytes
@@ -288,7 +289,6 @@ static void note_progress(struct sink *sink, const struct parcel *parcel)
 		sink->progress.settled_time = sink->sideband_a_round_ago;
 		sink->sideband_a_round_ago = sink->newest_sideband;
 	}
-	pthread_mutex_unlock(&sink->lock);
 }
 
 bool sink_take(struct sink *sink, const struct parcel *parcel, struct reel_error *err)
@@ -301,10 +301,8 @@ bool sink_take(struct sink *sink, const struct parcel *parcel, struct reel_error
 
 struct sink_progress sink_progress(struct sink *sink)
 {
-	pthread_mutex_lock(&sink->lock);
-	struct sink_progress progress = sink->progress;
-	pthread_mutex_unlock(&sink->lock);
-	return progress;
+	GUARD(&sink->lock);
+	return sink->progress;
 }
 
 static bool finish_series(struct sink *sink, struct reel_error *err)

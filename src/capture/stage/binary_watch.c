@@ -53,7 +53,7 @@ bool watch_binary(const struct binary_watch *watch, struct mapped_file *file,
 	SCOPED_CLOSE int fd = -1;
 	struct build_id id;
 
-	file->attachment = file; /* seen, but with no binary */
+	file->is_watched = true;
 	if (is_wanted && is_our_vdso(mmap)) {
 		build_id_of_vdso(&file->build_id);
 		fd = watch->binaries ? open_own_vdso() : -1;
@@ -68,7 +68,7 @@ bool watch_binary(const struct binary_watch *watch, struct mapped_file *file,
 			return false;
 		if (fd >= 0)
 			binary_attach(binary, fd);
-		file->attachment = binary;
+		file->binary = binary;
 	}
 	if (has_path && fd >= 0)
 		store_keep(watch->store, fd, &id, mmap->path, binary);
@@ -77,13 +77,6 @@ bool watch_binary(const struct binary_watch *watch, struct mapped_file *file,
 
 void unwatch_binary(UNUSED void *context, struct mapped_file *file)
 {
-	struct binary *binary = watched_binary(file);
-
-	if (binary)
-		binary_detach(binary);
-}
-
-struct binary *watched_binary(const struct mapped_file *file)
-{
-	return file->attachment == file ? NULL : file->attachment;
+	if (file->binary)
+		binary_detach(file->binary);
 }

@@ -12,10 +12,8 @@ struct binary_watch {
 	struct binaries *binaries; /* or NULL */
 };
 
-/* For a file's first executable mapping. Fills in its build-id, and leaves it an attachment. */
+/* Call this for a file's first executable mapping. It sets the file's build_id and binary. */
 bool watch_binary(const struct binary_watch *watch, struct mapped_file *file,
 		  const struct mmap_record *mmap, struct reel_error *err);
-/* A hook for a file that nothing maps any more, so that a long recording holds few descriptors. */
+/* The `removed` hook of a process table. It closes the file's fd, so that fds do not pile up. */
 void unwatch_binary(void *context, struct mapped_file *file);
-/* NULL for code that has no file. */
-struct binary *watched_binary(const struct mapped_file *file);

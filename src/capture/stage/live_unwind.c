@@ -20,7 +20,7 @@ static bool find_region(void *space, uint64_t address, struct code_region *regio
 	if (!mapping || !(mapping->protection & PROT_EXEC))
 		return false;
 	*region = (struct code_region){ mapping->start, mapping->end, mapping->file_offset,
-					watched_binary(mapping->file) };
+					mapping->file->binary };
 	return true;
 }
 

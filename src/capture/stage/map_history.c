@@ -1,6 +1,7 @@
 #include "capture/stage/map_history.h"
 
 #include "base/array.h"
+#include "base/lock.h"
 
 struct era {
 	uint64_t since;
@@ -33,10 +34,10 @@ static bool add_era(struct map *by_pid, int32_t pid, struct era era)
 bool map_history_add(struct map_history *history, int32_t pid, uint64_t since,
 		     struct address_space *space, struct reel_error *err)
 {
-	pthread_mutex_lock(&history->lock);
-	bool ok = add_era(&history->eras_by_pid, pid, (struct era){ since, space });
-	pthread_mutex_unlock(&history->lock);
-	return ok || fail_no_memory(err);
+	GUARD(&history->lock);
+	return add_era(&history->eras_by_pid, pid,
+		       (struct era){ .since = since, .space = space }) ||
+	       fail_no_memory(err);
 }
 
 /* The last era that began by the time, or else the first. */
@@ -54,13 +55,11 @@ static size_t era_at(const era_list *eras, uint64_t time)
 
 struct address_space *map_history_find(struct map_history *history, int32_t pid, uint64_t time)
 {
-	pthread_mutex_lock(&history->lock);
+	GUARD(&history->lock);
 	const era_list *eras = map_pointer(&history->eras_by_pid, (uint32_t)pid);
-	struct address_space *space =
-		eras && eras->count ? address_space_get(eras->items[era_at(eras, time)].space)
-				    : NULL;
-	pthread_mutex_unlock(&history->lock);
-	return space;
+	if (!eras || !eras->count)
+		return NULL;
+	return address_space_get(eras->items[era_at(eras, time)].space);
 }
 
 static void drop_first(era_list *eras, size_t count)
@@ -87,7 +86,7 @@ void map_history_forget(struct map_history *history, uint64_t before,
 {
 	ARRAY(uint64_t) gone = { 0 };
 
-	pthread_mutex_lock(&history->lock);
+	GUARD(&history->lock);
 	map_for (entry, &history->eras_by_pid) {
 		era_list *eras = entry->value.pointer;
 
@@ -101,7 +100,6 @@ void map_history_forget(struct map_history *history, uint64_t before,
 		free_eras(map_pointer(&history->eras_by_pid, *pid));
 		map_remove(&history->eras_by_pid, *pid);
 	}
-	pthread_mutex_unlock(&history->lock);
 	array_free(&gone);
 }
 

@@ -39,7 +39,7 @@ static bool complete_mapping(struct tracker *tracker, const struct record *recor
 		address_space_find(process_table_maps(&tracker->table, mmap.pid), mmap.start);
 	if (!mapping)
 		return true;
-	if (!mapping->file->attachment) {
+	if (!mapping->file->is_watched) {
 		tracker->is_busy = true;
 		if (!watch_binary(&tracker->watch, mapping->file, &mmap, err))
 			return false;
