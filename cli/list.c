@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #include "base/buffer.h"
-#include "capture/event_names.h"
-#include "capture/pmu.h"
+#include "events/names.h"
+#include "events/pmu.h"
 #include "flags.h"
 #include "message.h"
 

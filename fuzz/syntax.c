@@ -4,7 +4,7 @@
 
 #include "../tests/lib/machines.h"
 #include "analysis/time_ranges.h"
-#include "capture/event_spec.h"
+#include "events/spec.h"
 #include "input.h"
 #include "view/report/options.h"
 #include "view/script/fields.h"

@@ -10,7 +10,7 @@
 #endif
 
 #include "base/file.h"
-#include "capture/pmu.h"
+#include "events/pmu.h"
 #include "format/encode.h"
 #include "tracepoint/tracefs.h"
 

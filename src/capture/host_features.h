@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "capture/event_spec.h"
+#include "events/spec.h"
 #include "format/feature.h"
 
 /* Puts the payload of a feature that depends on the machine alone. False, with nothing put, for any

@@ -1,18 +1,9 @@
 /* All that can be asked of a recording. Zero is the default for every field. */
 #pragma once
 
-#include "capture/event_spec.h"
+#include "events/spec.h"
+#include "events/target.h"
 #include "format/event.h"
-
-/* What to record. With none of these, the command; with no command either, the whole machine. */
-struct target_options {
-	int_list pids, tids;
-	const char *user;
-	bool all_cpus;
-	int_list cpus;
-	const char *cgroups;  /* one name for all events, or a comma-separated name for each */
-	char *const *command; /* run in any case, and its end ends the recording */
-};
 
 #define FREQUENCY_MAX UINT64_MAX
 

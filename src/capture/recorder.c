@@ -4,8 +4,8 @@
 
 #include "base/system.h"
 #include "capture/source/attach.h"
-#include "capture/source/kernel.h"
 #include "capture/source/synthesize.h"
+#include "events/syscall.h"
 #include "stream/write/compressor.h"
 
 static bool check_rotation(struct record_options *options, struct reel_error *err)
@@ -105,7 +105,9 @@ static bool prepare(struct recorder *r, struct reel_error *err)
 	struct record_options *options = r->options;
 
 	/* The command is forked before any thread starts, and before any large mapping. */
-	if (!check_rotation(options, err) || !target_resolve(&r->target, options, err) ||
+	if (!check_rotation(options, err) ||
+	    !target_resolve(&r->target, &options->target, options->events.list.count,
+			    &options->notices, err) ||
 	    !plan_make(&r->plan, options, &r->target, err) ||
 	    (options->control && !control_open(&r->control, options->control, err)) ||
 	    (options->target.command && !workload_fork(&r->workload, options->target.command,

@@ -5,7 +5,7 @@
 #include "capture/flow.h"
 #include "capture/recorder.h"
 #include "capture/sink/hooks.h"
-#include "capture/source/workload.h"
+#include "events/workload.h"
 
 /* Anyone may toggle a trigger, and only the loop acts on it. The loop releases it before acting, so
  * a toggle that comes during the action is served afterwards. */

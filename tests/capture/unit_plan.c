@@ -4,7 +4,8 @@
 
 #include "unit.h"
 
-#include "capture/source/open_event.h"
+#include "capture/source/plan.h"
+#include "events/open.h"
 #include "machines.h"
 
 static char root[] = "/tmp/perfreel-plan-XXXXXX";

@@ -1,6 +1,6 @@
 #include "capture/auxtrace/settings.h"
 
-#include "capture/auxtrace/tracer.h"
+#include "events/aux_pmu.h"
 
 /* An ordinary user may lock little memory. */
 #define USUAL_AREA (4 * MIB)

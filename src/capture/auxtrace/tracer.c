@@ -1,90 +1,15 @@
 #include "capture/auxtrace/tracer.h"
 
-#include <inttypes.h>
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
 
-#include "base/file.h"
 #include "base/system.h"
 #include "format/encode.h"
 
-enum { BTS_ENTRY_SIZE = 24, SPE_USUAL_PERIOD = 4096, PT_USUAL_PERIOD_CODE = 3 };
+enum { BTS_ENTRY_SIZE = 24 };
 /* How Intel PT's decoder learns which thread a CPU is running. */
 enum { SWITCHES_OF_TASKS = 2, SWITCHES_OF_CPUS = 3 };
-
-enum tracer tracer_of(const char *pmu_name)
-{
-	if (!pmu_name)
-		return TRACER_NONE;
-	if (strcmp(pmu_name, "intel_pt") == 0)
-		return TRACER_INTEL_PT;
-	if (strcmp(pmu_name, "intel_bts") == 0)
-		return TRACER_INTEL_BTS;
-	return starts_with(pmu_name, "arm_spe_") ? TRACER_ARM_SPE : TRACER_NONE;
-}
-
-/* 0 if the PMU has no such file. */
-static uint64_t pmu_number(const struct pmu *pmu, const char *file, int base)
-{
-	char line[32];
-
-	return read_line(pmu->dir, file, line, sizeof line) ? strtoull(line, NULL, base) : 0;
-}
-
-uint64_t tracer_term_mask(const struct pmu *pmu, const char *term)
-{
-	struct pmu_format format;
-
-	return pmu_find_format(pmu, term, &format) && format.word == 0 ? format.mask : 0;
-}
-
-static void put_term(struct buffer *b, const struct pmu *pmu, const char *term, uint64_t value)
-{
-	struct pmu_format format;
-
-	if (pmu_find_format(pmu, term, &format))
-		put_format(b, "%s=%" PRIu64 ",", term, value);
-}
-
-/* The file is a bitmap of the codes that this CPU has. Takes the usual one, or the next below, or
- * failing that the least. */
-static unsigned period_code(const struct pmu *pmu, const char *file)
-{
-	uint64_t codes = pmu_number(pmu, file, 16);
-	uint64_t low = codes & ((2 << PT_USUAL_PERIOD_CODE) - 1);
-
-	return low ? 63 - __builtin_clzll(low) : codes ? __builtin_ctzll(codes) : 0;
-}
-
-static void put_intel_pt_terms(struct buffer *b, const struct pmu *pmu)
-{
-	put_term(b, pmu, "pt", 1);
-	put_term(b, pmu, "branch", 1);
-	put_term(b, pmu, "tsc", 1);
-	if (pmu_number(pmu, "caps/mtc", 16)) {
-		put_term(b, pmu, "mtc", 1);
-		put_term(b, pmu, "mtc_period", period_code(pmu, "caps/mtc_periods"));
-	}
-	if (pmu_number(pmu, "caps/psb_cyc", 16))
-		put_term(b, pmu, "psb_period", period_code(pmu, "caps/psb_periods"));
-}
-
-void put_default_terms(struct buffer *b, const struct pmu *pmu)
-{
-	if (tracer_of(pmu->name) == TRACER_INTEL_PT)
-		put_intel_pt_terms(b, pmu);
-	/* Without times, what a CPU traced could not be matched to threads. */
-	if (tracer_of(pmu->name) == TRACER_ARM_SPE)
-		put_term(b, pmu, "ts_enable", 1);
-}
-
-uint64_t tracer_usual_period(const struct pmu *pmu)
-{
-	if (tracer_of(pmu->name) != TRACER_ARM_SPE)
-		return 1;
-	return pmu_number(pmu, "caps/min_interval", 10) ?: SPE_USUAL_PERIOD;
-}
 
 uint32_t tracer_unit(enum tracer tracer)
 {
@@ -161,11 +86,11 @@ static void put_intel_pt_facts(struct buffer *b, const struct trace_setup *setup
 	put_u64(b, tracer_term_mask(pmu, "mtc_period"));
 	put_counter_ratio(b);
 	put_u64(b, tracer_term_mask(pmu, "cyc"));
-	put_u64(b, pmu_number(pmu, "max_nonturbo_ratio", 10));
+	put_u64(b, pmu_read_number(pmu, "max_nonturbo_ratio", 10));
 	put_u64(b, setup->filter ? strlen(setup->filter) : 0);
 	if (setup->filter && *setup->filter)
 		put_padded_string(b, setup->filter);
-	put_u64(b, pmu_number(pmu, "caps/event_trace", 16));
+	put_u64(b, pmu_read_number(pmu, "caps/event_trace", 16));
 }
 
 void put_tracer_description(struct buffer *b, const struct trace_setup *setup)

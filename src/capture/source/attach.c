@@ -7,7 +7,7 @@
 #include "base/map.h"
 #include "base/system.h"
 #include "capture/records.h"
-#include "capture/source/kernel.h"
+#include "events/syscall.h"
 #include "format/sideband.h"
 
 /* Between a clone's copying of the events and its FORK record. */

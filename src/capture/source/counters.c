@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 
-#include "capture/source/open_event.h"
+#include "events/open.h"
 
 static struct planned_event *event_of(const struct counters *counters,
 				      const struct counter *counter)

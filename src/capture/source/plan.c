@@ -4,8 +4,8 @@
 #include <time.h>
 
 #include "capture/auxtrace/settings.h"
-#include "capture/auxtrace/tracer.h"
-#include "capture/source/kernel.h"
+#include "events/aux_pmu.h"
+#include "events/syscall.h"
 #include "format/attr.h"
 #include "format/unwound.h"
 
@@ -402,10 +402,4 @@ bool plan_unwinds_live(const struct plan *plan)
 		if (event->unwinds_live)
 			return true;
 	return false;
-}
-
-void plan_free(struct plan *plan)
-{
-	array_free(&plan->events);
-	arena_free(&plan->names);
 }

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <sys/resource.h>
 
-#include "capture/source/kernel.h"
-#include "capture/source/open_event.h"
+#include "events/open.h"
+#include "events/syscall.h"
 
 /* The default: this much over all CPUs, and for each between these two. */
 #define ALL_RINGS (32 * MIB)

@@ -1,4 +1,4 @@
-#include "capture/source/kernel.h"
+#include "events/syscall.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* What adjusts an event: the terms between its slashes, and the modifiers after it. */
 #pragma once
 
-#include "capture/pmu.h"
+#include "events/pmu.h"
 
 /* Applies "period=1000,umask=0x3". The PMU, whose own terms and aliases count too, may be NULL. */
 bool apply_terms(struct event_spec *spec, const char *terms, const struct pmu *pmu,

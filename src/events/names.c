@@ -1,11 +1,11 @@
-#include "capture/event_names.h"
+#include "events/names.h"
 
 #include <ctype.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 
-#include "capture/pmu.h"
+#include "events/pmu.h"
 #include "tracepoint/tracefs.h"
 
 #define HARDWARE(config, name, brief)                                                         \

@@ -1,11 +1,11 @@
-#include "capture/source/open_event.h"
+#include "events/open.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <time.h>
 
-#include "capture/source/kernel.h"
+#include "events/syscall.h"
 
 enum { MAX_PRECISE = 3 };
 

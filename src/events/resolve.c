@@ -1,11 +1,11 @@
-#include "capture/event_resolve.h"
+#include "events/resolve.h"
 
 #include <linux/hw_breakpoint.h>
 
 #include "base/file.h"
-#include "capture/auxtrace/tracer.h"
-#include "capture/event_names.h"
-#include "capture/event_terms.h"
+#include "events/aux_pmu.h"
+#include "events/names.h"
+#include "events/terms.h"
 #include "tracepoint/tracefs.h"
 
 struct resolver {

@@ -1,7 +1,7 @@
 /* One event as it was typed, made into the events that it means on this machine. */
 #pragma once
 
-#include "capture/event_spec.h"
+#include "events/spec.h"
 
 /* NAME[:SUFFIX][/TERMS/][[:]MODIFIERS], or a breakpoint. The texts are in the specs' arena. */
 struct typed_event {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/dir_list.h"
-#include "capture/event_spec.h"
+#include "events/spec.h"
 
 struct pmu {
 	int dir; /* its folder */
@@ -34,6 +34,8 @@ bool pmu_open(struct pmu *pmu, const struct event_sources *sources, const char *
 void pmu_close(struct pmu *pmu);
 
 bool pmu_has(const struct pmu *pmu, const char *file);
+/* Returns the number in one of the PMU's files, or 0 if there is no such file. */
+uint64_t pmu_read_number(const struct pmu *pmu, const char *file, int base);
 bool pmu_is_core(const struct pmu *pmu);
 /* Both are false if the PMU has no such name. An alias's case does not matter. */
 bool pmu_find_format(const struct pmu *pmu, const char *term, struct pmu_format *format);

@@ -1,8 +1,8 @@
-#include "capture/event_terms.h"
+#include "events/terms.h"
 
 #include <ctype.h>
 
-#include "capture/event_names.h"
+#include "events/names.h"
 
 #define MODIFIERS "ukhGHIpPSDWe"
 

@@ -1,4 +1,4 @@
-#include "capture/source/workload.h"
+#include "events/workload.h"
 
 #include <poll.h>
 #include <signal.h>

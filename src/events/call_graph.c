@@ -1,7 +1,7 @@
 /* The values of --call-graph and -j, which are also the values of terms. */
 #include <stdio.h>
 
-#include "capture/event_spec.h"
+#include "events/spec.h"
 #include "format/record.h"
 
 bool parse_stack_size(const char *text, uint32_t *size, struct reel_error *err)

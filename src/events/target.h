@@ -1,7 +1,19 @@
 /* Whom and where to record, checked against this machine. */
 #pragma once
 
-#include "capture/options.h"
+#include <sys/types.h>
+
+#include "base/units.h"
+
+/* What to record. With none of these, the command; with no command either, the whole machine. */
+struct target_options {
+	int_list pids, tids;
+	const char *user;
+	bool all_cpus;
+	int_list cpus;
+	const char *cgroups;  /* one name for all events, or a comma-separated name for each */
+	char *const *command; /* run in any case, and its end ends the recording */
+};
 
 enum target_kind {
 	TARGET_COMMAND,
@@ -24,8 +36,9 @@ struct task_id {
 
 typedef ARRAY(struct task_id) task_list;
 
-bool target_resolve(struct target *target, const struct record_options *options,
-		    struct reel_error *err);
+/* `event_count` is the number of events that the cgroups pair with. */
+bool target_resolve(struct target *target, const struct target_options *asked, size_t event_count,
+		    const struct notices *notices, struct reel_error *err);
 /* The threads that it covers at this moment; those of one process are adjacent. */
 bool target_list_tasks(const struct target *target, task_list *tasks, struct reel_error *err);
 void target_free(struct target *target);

@@ -1,4 +1,4 @@
-#include "capture/source/target.h"
+#include "events/target.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -120,10 +120,9 @@ static bool check_exist(const int_list *ids, const char *noun, struct reel_error
 	return true;
 }
 
-bool target_resolve(struct target *target, const struct record_options *options,
-		    struct reel_error *err)
+bool target_resolve(struct target *target, const struct target_options *asked, size_t event_count,
+		    const struct notices *notices, struct reel_error *err)
 {
-	const struct target_options *asked = &options->target;
 	bool has_tasks = asked->pids.count || asked->tids.count || asked->user;
 	bool has_cpus = asked->all_cpus || asked->cpus.count || asked->cgroups;
 
@@ -138,11 +137,11 @@ bool target_resolve(struct target *target, const struct record_options *options,
 		return advise(err, "choose either the cgroup or the tasks");
 	}
 	if (has_tasks && asked->all_cpus)
-		notify(&options->notices, NOTICE_WARNING, "-p, -t and -u override -a");
+		notify(notices, NOTICE_WARNING, "-p, -t and -u override -a");
 	return resolve_cpus(target, err) && check_exist(&asked->pids, "process", err) &&
 	       check_exist(&asked->tids, "thread", err) &&
 	       (!asked->user || resolve_user(target, err)) &&
-	       (!asked->cgroups || open_cgroups(target, options->events.list.count, err));
+	       (!asked->cgroups || open_cgroups(target, event_count, err));
 }
 
 /* The next entry whose name is a number, or 0. */

@@ -1,12 +1,12 @@
 /* The grammar of -e: lists, groups, and where each event's parts begin and end. */
-#include "capture/event_spec.h"
+#include "events/spec.h"
 
 #include <ctype.h>
 #include <linux/hw_breakpoint.h>
 
 #include "base/buffer.h"
-#include "capture/event_resolve.h"
-#include "capture/event_terms.h"
+#include "events/resolve.h"
+#include "events/terms.h"
 
 #define BLANKS " \t\n"
 #define DELIMITERS BLANKS ",:/{}"

@@ -1,4 +1,4 @@
-#include "capture/pmu.h"
+#include "events/pmu.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -94,6 +94,13 @@ void pmu_close(struct pmu *pmu)
 bool pmu_has(const struct pmu *pmu, const char *file)
 {
 	return faccessat(pmu->dir, file, F_OK, 0) == 0;
+}
+
+uint64_t pmu_read_number(const struct pmu *pmu, const char *file, int base)
+{
+	char line[32];
+
+	return read_line(pmu->dir, file, line, sizeof line) ? strtoull(line, NULL, base) : 0;
 }
 
 bool pmu_is_core(const struct pmu *pmu)

@@ -1,7 +1,7 @@
 /* The events that have a name: the generic ones of every kernel, and this machine's own. */
 #pragma once
 
-#include "capture/event_spec.h"
+#include "events/spec.h"
 
 /* Sets the type and config of "cycles", "cs", "LLC-load-misses" or "r1a8"; false for others. */
 bool find_generic_event(const char *name, struct perf_event_attr *attr);

@@ -1,7 +1,7 @@
 /* Opens one planned event, settling for what this machine and this user allow. */
 #pragma once
 
-#include "capture/source/plan.h"
+#include "events/plan.h"
 
 struct event_place {
 	int32_t tid; /* -1: the whole CPU */

@@ -1,0 +1,17 @@
+/* The PMUs that write to an AUX area, and their default settings. */
+#pragma once
+
+#include "base/buffer.h"
+#include "events/pmu.h"
+
+/* The numbers are those of AUXTRACE_INFO. */
+enum tracer { TRACER_NONE, TRACER_INTEL_PT = 1, TRACER_INTEL_BTS = 2, TRACER_ARM_SPE = 4 };
+
+/* The PMU's name may be NULL. */
+enum tracer tracer_of(const char *pmu_name);
+/* The terms that a tracer has unless the user says otherwise, each followed by a comma. */
+void put_default_terms(struct buffer *b, const struct pmu *pmu);
+/* Its period, unless the user gives one. */
+uint64_t tracer_usual_period(const struct pmu *pmu);
+/* The term's bits of attr.config, or 0. */
+uint64_t tracer_term_mask(const struct pmu *pmu, const char *term);

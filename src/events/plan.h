@@ -1,0 +1,39 @@
+/* The events to open, with their final attrs. A command fills this in from its own options. */
+#pragma once
+
+#include "events/spec.h"
+
+/* Sideband has a ring of its own, so that it wakes us promptly and is never overwritten. */
+enum ring_kind { RING_SIDEBAND, RING_FORWARD, RING_BACKWARD, RING_AUX, RING_KINDS };
+
+struct planned_event {
+	struct event_spec spec;
+	struct perf_event_attr attr; /* as opened; see plan_written_attr */
+	enum ring_kind ring;
+	const int_list *cpus; /* the spec's CPUs narrow these */
+	int cgroup_fd;
+	bool is_cpu_wide; /* else it is opened for each thread */
+	bool unwinds_live, is_off_cpu, is_default;
+	bool is_switched_off; /* by the user, or for good */
+	bool is_settled;      /* it has been opened once, so its attr may no longer change */
+};
+
+static inline bool planned_event_runs_on(const struct planned_event *event, int cpu)
+{
+	return int_list_has(event->cpus, cpu) &&
+	       (!event->spec.cpus.count || int_list_has(&event->spec.cpus, cpu));
+}
+
+struct plan {
+	/* First those that the recording lists, then our own helpers. */
+	ARRAY(struct planned_event) events;
+	size_t listed;
+	size_t sideband; /* the helper that reports tasks and mappings */
+	struct arena names;
+};
+
+static inline void plan_free(struct plan *plan)
+{
+	array_free(&plan->events);
+	arena_free(&plan->names);
+}
