@@ -1,16 +1,16 @@
 """What every view shares: threads and maps over time, inputs, filters, and off-CPU time."""
 
 import os
-import struct
 import subprocess
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
+from perf_abi import CONTEXT_SWITCHES, CPU_CLOCK, CYCLES, Context, Record
+from perfdata import KERNEL_FUNCTION, MS, Recording
+from script_output import samples
 from support import PERFREEL, need_root, peer, perfreel, run, workload
-from timeline import (CLOCK, CONTEXT_DEFERRED, CONTEXT_KERNEL, CONTEXT_USER, CYCLES,
-                      KERNEL_FUNCTION, MS, SWITCHES, Timeline, padded, samples, words)
 
 
 def stacks(*flags):
@@ -18,16 +18,16 @@ def stacks(*flags):
 
 
 def test_each_sample_has_the_name_and_the_maps_of_its_time():
-    made = Timeline()
-    made.name(1, "shell")
+    made = Recording()
+    made.comm(1, "shell")
     made.map("main", "old")
     made.fork(2, parent=1)
     made.sample("main;old")
     made.map("new", over="old")
-    made.name(1, "renamed")
+    made.comm(1, "renamed")
     made.sample("main;old")
     made.sample("main;old", tid=2)
-    made.name(2, "tool", is_exec=True)
+    made.comm(2, "tool", is_exec=True)
     made.exit(2)
     made.sample("main", tid=2)
     made.sample("main", tid=9)
@@ -37,13 +37,12 @@ def test_each_sample_has_the_name_and_the_maps_of_its_time():
 
 
 def test_code_that_the_kernel_made_is_named_within_the_images_range():
-    made = Timeline()
-    made.sideband(1, struct.pack("<iiQQQ", -1, 0, 2**63, 2**63 - 1, 0)
-                  + padded("[kernel.kallsyms]"), misc=1)
-    around = [CONTEXT_KERNEL, KERNEL_FUNCTION - 1, KERNEL_FUNCTION, KERNEL_FUNCTION + 16]
-    made.sample("", chain=around)
-    made.sideband(17, struct.pack("<QIHH", KERNEL_FUNCTION, 16, 1, 1) + padded("in_kernel"))
-    made.sample("", chain=around)
+    made = Recording()
+    made.mmap("[kernel.kallsyms]", 2**63, 2**63 - 1, pid=-1)
+    around = [Context.KERNEL, KERNEL_FUNCTION - 1, KERNEL_FUNCTION, KERNEL_FUNCTION + 16]
+    made.sample(around)
+    made.ksymbol("in_kernel", KERNEL_FUNCTION, unregister=True)
+    made.sample(around)
     made.save()
     image = "([kernel.kallsyms])"
     assert perfreel("script", "-F", "ip,dso").stdout.split()[1::2] == \
@@ -51,32 +50,32 @@ def test_code_that_the_kernel_made_is_named_within_the_images_range():
 
 
 def test_a_group_gives_a_sample_for_each_counter_that_rose():
-    made = Timeline({"cycles": CYCLES, "cpu-clock": CLOCK}, group=True)
+    made = Recording({"cycles": CYCLES, "cpu-clock": CPU_CLOCK}, group=True)
     made.map("main")
     for cycles, clock in ((100, 7), (250, 7), (300, 10)):
-        made.sample("main", before=words(2, cycles, 1, clock, 2))
+        made.sample("main", counters=[cycles, clock])
     made.save()
     assert perfreel("script", "-F", "period,event").stdout.split() == \
         "100 cycles: 7 cpu-clock: 150 cycles: 50 cycles: 3 cpu-clock:".split()
 
 
 def test_deferred_user_frames_join_the_samples_with_their_cookie():
-    made = Timeline(deferred=True)
+    made = Recording(deferred=True)
     for cookie in (41, 42, 42):
-        made.sample("", chain=[CONTEXT_KERNEL, KERNEL_FUNCTION, CONTEXT_DEFERRED, cookie])
+        made.sample([Context.KERNEL, KERNEL_FUNCTION, Context.USER_DEFERRED, cookie])
     made.map("main", "read")
-    made.sideband(22, words(42, 2, *made.chain("main;read")))
-    made.sample("", chain=[CONTEXT_KERNEL, KERNEL_FUNCTION, CONTEXT_DEFERRED, 43])
+    made.sideband(Record.CALLCHAIN_DEFERRED, made.encoder.u64s(42, 2, *made.chain("main;read")))
+    made.sample([Context.KERNEL, KERNEL_FUNCTION, Context.USER_DEFERRED, 43])
     made.save()
     assert stacks() == ["in_kernel", "main;read;in_kernel", "main;read;in_kernel", "in_kernel"]
 
 
 def test_a_branch_stack_of_calls_is_the_user_part_of_the_stack():
-    made = Timeline(branches=True)
+    made = Recording(branches=True)
     made.map("main", "middle", "leaf")
     leaf, middle, main = made.chain("main;middle;leaf")
-    made.sample("", chain=[CONTEXT_KERNEL, KERNEL_FUNCTION, CONTEXT_USER, leaf],
-                after=words(2, middle, leaf, 0, main, middle, 1))
+    made.sample([Context.KERNEL, KERNEL_FUNCTION, Context.USER, leaf],
+                branches=[(middle, leaf, 0), (main, middle, 1)])
     made.save()
     assert stacks() == ["main;middle;leaf;in_kernel"]
     assert perfreel("script", "-F", "brstack").stdout.split() == [
@@ -84,11 +83,11 @@ def test_a_branch_stack_of_calls_is_the_user_part_of_the_stack():
 
 
 def test_short_stacks_are_marked_and_counted_with_their_remedy():
-    made = Timeline()
+    made = Recording()
     made.map("main", "leaf")
-    copy_too_small = [2**64 - 32, 2**64 - 32, CONTEXT_KERNEL]
-    made.sample("", chain=[CONTEXT_USER, *made.chain("leaf"), *copy_too_small])
-    made.sample("", chain=[CONTEXT_KERNEL, *[KERNEL_FUNCTION] * 127])
+    copy_too_small = [Context.HV, Context.HV, Context.KERNEL]
+    made.sample([Context.USER, *made.chain("leaf"), *copy_too_small])
+    made.sample([Context.KERNEL, *[KERNEL_FUNCTION] * 127])
     made.sample("main;leaf")
     made.save()
     assert [stack.split(";")[0] for stack in stacks()] == [
@@ -102,15 +101,15 @@ def test_short_stacks_are_marked_and_counted_with_their_remedy():
 @pytest.fixture
 def varied():
     """Four samples, whose periods are 1, 2, 4 and 8, a second apart."""
-    made = Timeline({"cycles:u": CYCLES, "cpu-clock": CLOCK})
-    made.name(1, "one")
+    made = Recording({"cycles:u": CYCLES, "cpu-clock": CPU_CLOCK})
+    made.comm(1, "one")
     made.map("a", "b")
     made.fork(2, parent=1, pid=1)
     made.fork(3, parent=1)
-    made.name(3, "three")
+    made.comm(3, "three")
     for index, sample in enumerate([
         dict(stack="a;b"), dict(stack="b;a", tid=2, pid=1, cpu=1), dict(stack="a", tid=3, cpu=2),
-        dict(stack="", chain=[CONTEXT_KERNEL, KERNEL_FUNCTION], tid=3, event="cpu-clock"),
+        dict(stack=[Context.KERNEL, KERNEL_FUNCTION], tid=3, event="cpu-clock"),
     ]):
         made.now = (index + 1) * 1000 * MS - 1
         made.sample(**sample, period=1 << index)
@@ -144,8 +143,8 @@ def test_a_mistake_is_explained(varied, arguments, status, advice):
 
 
 def test_several_inputs_are_one_recording_in_order_of_time():
-    for start, events in enumerate([{"cycles": CYCLES}, {"cpu-clock": CLOCK, "cycles": CYCLES}], 1):
-        made = Timeline(events)
+    for start, events in (1, {"cycles": CYCLES}), (2, {"cpu-clock": CPU_CLOCK, "cycles": CYCLES}):
+        made = Recording(events)
         made.now = start * 1000 * MS
         made.map(f"in{start}")
         made.sample(f"in{start}", event="cycles", period=start)
@@ -156,22 +155,22 @@ def test_several_inputs_are_one_recording_in_order_of_time():
 
 
 def test_damage_gives_all_that_can_be_read_and_then_fails():
-    made = Timeline()
+    made = Recording()
     made.map("main")
     made.sample("main")
-    made.sideband(10, b"")
+    made.sideband(Record.MMAP2)
     made.sample("main")
     result = perfreel("script", "-G", "-i", made.save(), status=1)
     assert result.stdout.count("/made/main") == 2 and "offset" in result.stderr
 
 
 def waiting(on_cpu, with_stacks=True):
-    made = Timeline({"on-cpu": on_cpu, "off-cpu": SWITCHES})
+    made = Recording({"on-cpu": on_cpu, "off-cpu": CONTEXT_SWITCHES})
     made.map("main", "lock", "spin")
     made.switch_in()
     for stack, ran, waited in (("main;lock", 2, 600), ("main;spin", 3, 40), ("main;lock", 5, 7)):
         made.now += ran * MS - 1
-        made.sample("main;spin", period=ran * MS if on_cpu == CLOCK else 12345)
+        made.sample("main;spin", period=ran * MS if on_cpu == CPU_CLOCK else 12345)
         if with_stacks:
             made.now -= 1
             made.sample(stack, event="off-cpu")
@@ -179,7 +178,7 @@ def waiting(on_cpu, with_stacks=True):
         made.now += waited * MS
         if waited > 10:
             made.switch_in()
-    made.name(5, "bystander")
+    made.comm(5, "bystander")
     made.save()
 
 
@@ -190,7 +189,7 @@ def milliseconds(*flags):
     return total
 
 
-@pytest.mark.parametrize("on_cpu", [CLOCK, CYCLES])
+@pytest.mark.parametrize("on_cpu", [CPU_CLOCK, CYCLES])
 def test_waits_are_charged_to_the_stack_that_left_the_cpu(on_cpu):
     waiting(on_cpu)
     waits = {"main;lock": 607, "main;spin;[preempted]": 40}
@@ -201,13 +200,13 @@ def test_waits_are_charged_to_the_stack_that_left_the_cpu(on_cpu):
 
 
 def test_without_stacks_waits_are_the_threads_and_the_summary_says_why():
-    waiting(CLOCK, with_stacks=False)
+    waiting(CPU_CLOCK, with_stacks=False)
     assert milliseconds("--time-kind", "off") == {"[blocked]": 607, "[preempted]": 40}
     assert "CAP_PERFMON" in perfreel("report", "--time-kind", "off").stderr
 
 
 def test_a_thread_that_was_waiting_before_the_recording_is_charged_from_its_start():
-    made = Timeline()
+    made = Recording()
     made.fork(2, parent=1)
     made.now += 30 * MS
     made.switch_in(1)
@@ -229,14 +228,14 @@ def test_a_real_programs_wall_time_is_where_it_waited(call_graph):
 
 
 def churn(processes):
-    made = Timeline()
+    made = Recording()
     made.map("main")
     for pid in range(2, processes):
         made.now += 10 * MS
         made.fork(pid, parent=1)
-        made.name(pid, f"job{pid}")
+        made.comm(pid, f"job{pid}")
         made.map("job", pid=pid)
-        made.sample("", tid=pid, chain=[CONTEXT_USER, *made.chain("main;job"), pid << 32])
+        made.sample([*made.chain("main;job"), pid << 32], tid=pid)
         made.exit(pid)
         made.round()
     return made.save()

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from elf import build_id
 from recording import (GETPPID, PERFS, Puppet, info, perf_counts, perf_lines, record, recorder,
                        running, storm, wait_until)
-from stackdata import build_id
 from support import PERFREEL, need, need_root, peer, run, workload
 
 UNUSED_UID = 54321

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from stackdata import PID, Recording, addresses, leaves
+from elf import addresses
+from jitdump import CODE, PID
+from perfdata import Recording
+from script_output import leaves
 from support import need_root, peer, perfreel, workload
 
 NOBODY = 65534
-CODE = 0x7f0000000000
 KINDS = ["link", "fifo", "link to fifo"]
 SPIN = "for (let i = 0; i < 3e8; i++);"
 
@@ -35,9 +37,9 @@ def test_in_place_of_a_jit_file(path, kind):
     header = b"DTiJ\1\0\0\0\x28" + bytes(31)
     load = bytes(4) + b"\x3f" + bytes(27) + CODE.to_bytes(8, "little") + b"\x10" + bytes(15)
     secret = header + load + b"secret\0" if "dump" in path else f"{CODE:x} 10 secret\n".encode()
-    recording = Recording()
-    recording.map("//anon", CODE, 4096)
-    recording.map(f"/tmp/jit-{PID}.dump", 4096, 4096)
+    recording = Recording(monotonic=True, pid=PID)
+    recording.mmap2("//anon", CODE, 4096)
+    recording.mmap2(f"/tmp/jit-{PID}.dump", 4096, 4096)
     recording.sample(CODE)
     plant(path, kind, secret)
     assert leaves(recording.save(), "--symfs", ".", timeout=20) == ["[unknown]"]
@@ -79,7 +81,7 @@ def test_in_place_of_a_containers_map_while_recording(trap, tmp_path, monkeypatc
 def test_in_place_of_an_output(command, kind):
     recording = Recording()
     recording.sample(CODE)
-    recording.save()
+    recording.save("made.data")
     target = plant("out.json", kind)
     result = perfreel(*command, status=None, timeout=20)
     if kind == "link":

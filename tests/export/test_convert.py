@@ -9,16 +9,18 @@ from pathlib import Path
 
 import pytest
 
+from perfdata import Recording
+from recording import perf_record
 from support import need_recording, peer, perfreel, run, workload
-from tracedata import Recording, format_text, perf_record
+from tracing_data import format_text
 
 
 @pytest.fixture
 def made(tmp_path):
     fields = [("char comm[8]", 8, 0), ("int delta", 4, 1), ("unsigned long args[2]", 16, 0)]
-    recording = Recording([("test", format_text("e", 1, fields, '""'))])
+    recording = Recording.of_tracepoints([("test", format_text("e", 1, fields, '""'))])
     for time in range(1, 1001):
-        recording.sample(0, struct.pack("<8si2Q", b'q"\xff', -3, 1, 255), time, cpu=2)
+        recording.trace(0, struct.pack("<8si2Q", b'q"\xff', -3, 1, 255), time, cpu=2)
     return recording.save(tmp_path / "perf.data")
 
 

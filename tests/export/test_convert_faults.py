@@ -11,9 +11,10 @@ from pathlib import Path
 
 import pytest
 
+from perfdata import Recording
 from recording import with_fault
 from support import perfreel
-from tracedata import Recording, format_text
+from tracing_data import format_text
 
 pytestmark = pytest.mark.unsanitized
 
@@ -33,9 +34,9 @@ each_command = pytest.mark.parametrize("command", COMMANDS.values(), ids=COMMAND
 def make_input(samples, cpus=2):
     fields = [("u32 number", 4, 0), ("char name[4]", 4, 0)]
     printed = '"%s", __print_flags(REC->number, "|", { 1, "A" })'
-    recording = Recording([("test", format_text("e", 1, fields, printed))])
+    recording = Recording.of_tracepoints([("test", format_text("e", 1, fields, printed))])
     for number in range(samples):
-        recording.sample(0, struct.pack("<I4s", number, b"abc"), 1 + number, cpu=number % cpus)
+        recording.trace(0, struct.pack("<I4s", number, b"abc"), 1 + number, cpu=number % cpus)
     recording.save("in.data")
     os.mkdir("to")
 

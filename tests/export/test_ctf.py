@@ -12,8 +12,11 @@ from pathlib import Path
 
 import pytest
 
+from perf_abi import Record
+from perfdata import Recording
+from recording import perf_record
 from support import PERFREEL, need, need_recording, need_root, peer, perfreel, run, workload
-from tracedata import Recording, format_text, perf_record
+from tracing_data import format_text
 
 READERS = ["babeltrace2", "babeltrace2-new"]
 COUNTER = [("test", format_text("count", 1, [("u32 number", 4, 0)], '"%u", REC->number'))]
@@ -38,9 +41,9 @@ def counted(folder):
 
 def counter_recording(places, path="in.data", round_every=0):
     """One event for each (time, cpu), numbered in that order."""
-    recording = Recording(COUNTER)
+    recording = Recording.of_tracepoints(COUNTER)
     for number, (when, cpu) in enumerate(places):
-        recording.sample(0, struct.pack("<I", number), when, cpu)
+        recording.trace(0, struct.pack("<I", number), when, cpu)
         if round_every and number % round_every == 0:
             recording.round()
     recording.save(path)
@@ -96,10 +99,10 @@ def test_every_kind_of_field_and_any_name(order, reader):
         ("u64 wide[3]", 24, 0), ("u8 address[4]", 4, 0), ("char name[4]", 4, 0),
         ("__data_loc s16[] _list", 4, 1), ("__rel_loc char[] near", 4, 0), ("u32 rest[]", 0, 0),
     ]
-    recording = Recording([('a"\\', format_text("b", 1, fields, '""'))], order, 4)
+    recording = Recording.of_tracepoints([('a"\\', format_text("b", 1, fields, '""'))], order, 4)
     raw = struct.pack(order + "bBhI3Q4B4s2I2h4sI", -1, 2, -3, 4, 5, 6, 1 << 40, 127, 0, 0, 1,
                       b"\t\xff\xc3\xa9", 4 << 16 | 56, 4 << 16 | 4, -7, 8, b"rel", 9)
-    recording.sample(0, raw, time=1)
+    recording.trace(0, raw, time=1)
     recording.save("in.data")
     convert()
     (line,) = events("out.ctf", reader)
@@ -156,11 +159,11 @@ def test_several_inputs_and_filters():
 
 @pytest.mark.parametrize("reader", READERS)
 def test_lost_events_are_discarded_events_once(reader):
-    recording = Recording(COUNTER)
+    recording = Recording.of_tracepoints(COUNTER)
     recording.lost(3, time=5, cpu=1)
-    recording.sample(0, bytes(4), time=10, cpu=1)
+    recording.trace(0, bytes(4), time=10, cpu=1)
     recording.lost(40, time=20, cpu=1)
-    recording.sample(0, bytes(4), time=30, cpu=1)
+    recording.trace(0, bytes(4), time=30, cpu=1)
     recording.lost_total(543)
     recording.save("in.data")
     convert()
@@ -183,6 +186,11 @@ def test_a_packet_too_small_is_refused_with_the_least_that_would_do():
     assert counted("out.ctf") == expected
 
 
+def wide_recording(size):
+    fields = [(f"u8 data[{size}]", size, 0)]
+    return Recording.of_tracepoints([("test", format_text("wide", 1, fields, '""'))])
+
+
 def check_least_memory(recording, samples):
     recording.save("in.data")
     limit = least_memory()
@@ -195,9 +203,9 @@ def check_least_memory(recording, samples):
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("with_rounds", [False, True], ids=["no-rounds", "false-rounds"])
 def test_the_least_memory_holds_for_a_large_input_in_reverse(with_rounds):
-    recording = Recording([("test", format_text("wide", 1, [("u8 data[300]", 300, 0)], '""'))])
+    recording = wide_recording(300)
     for number in range(150000):
-        recording.sample(0, bytes(300), 10**6 - number, cpu=number % 64, pid=number)
+        recording.trace(0, bytes(300), 10**6 - number, cpu=number % 64, pid=number)
         if with_rounds and number % 100 == 0:
             recording.round()
     check_least_memory(recording, 150000)
@@ -205,19 +213,19 @@ def test_the_least_memory_holds_for_a_large_input_in_reverse(with_rounds):
 
 @pytest.mark.unsanitized
 def test_the_least_memory_holds_for_arrays_that_the_samples_lack():
-    recording = Recording([("test", format_text("wide", 1, [("u8 data[8000]", 8000, 0)], '""'))])
+    recording = wide_recording(8000)
     for number in range(1500):
-        recording.sample(0, b"", 1 + number)
+        recording.trace(0, b"", 1 + number)
     check_least_memory(recording, 1500)
 
 
 @pytest.mark.unsanitized
 def test_the_least_memory_holds_beside_long_aux_payloads():
-    recording = Recording(COUNTER)
+    recording = Recording.of_tracepoints(COUNTER)
     for number, size in enumerate([40 << 20, 8, 1 << 20, 0]):
-        recording.add(71, recording.pack("Q32x", size))
-        recording.parts.append(bytes(size))
-        recording.sample(0, bytes(4), 1 + number)
+        recording.add(Record.AUXTRACE, recording.encoder.pack("Q32x", size))
+        recording.records.append(bytes(size))
+        recording.trace(0, bytes(4), 1 + number)
     check_least_memory(recording, 4)
 
 

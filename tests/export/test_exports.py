@@ -12,11 +12,12 @@ from pathlib import Path
 
 import pytest
 
+from perf_abi import EventType
+from perfdata import KERNEL_FUNCTION, MS, Recording
 from recording import info, record, wait_until
 from scenes import HOSTILE_NAMES, nap, record_names, shop
 from support import PERFREEL, need_recording, peer, perfreel, run, workload
-from timeline import MS, Timeline
-from tracedata import Recording, format_text
+from tracing_data import format_text
 
 
 def folded(*flags):
@@ -102,13 +103,12 @@ def test_folded_never_adds_one_event_to_another():
 
 
 def test_names_that_would_break_a_folded_line_are_escaped():
-    line = Timeline()
-    line.name(1, "t")
+    made = Recording()
+    made.comm(1, "t")
     for name in ("a;b", "a\\x3bb", "step 2", "step 2x"):
-        line.sideband(17, struct.pack("<QIHH16s", 2**64 - 2**20 + line.address(name), 16, 1, 0,
-                                      name.encode()))
-        line.sample(None, chain=[2**64 - 128, 2**64 - 2**20 + line.address(name)])
-    line.save()
+        made.ksymbol(name, KERNEL_FUNCTION + made.address(name))
+        made.sample(KERNEL_FUNCTION + made.address(name))
+    made.save()
     assert set(folded()) == {"t;a\\x3bb", "t;a\\x5cx3bb", "t;step\\x202", "t;step 2x"}
 
 
@@ -181,9 +181,9 @@ def test_the_firefox_profiler_finds_tracks_categories_and_totals():
 @pytest.mark.unsanitized
 def test_the_firefox_profiler_shows_tracepoints_as_markers():
     fields = [("char name[8]", 8, 0), ("int type", 4, 1), ("unsigned long at", 8, 0)]
-    recording = Recording([("test", format_text("e", 1, fields, '""'))])
+    recording = Recording.of_tracepoints([("test", format_text("e", 1, fields, '""'))])
     for time in range(1, 4):
-        recording.sample(0, struct.pack("<8siQ", b'q"\xff', -time, 255), time * MS)
+        recording.trace(0, struct.pack("<8siQ", b'q"\xff', -time, 255), time * MS)
     recording.save("perf.data")
     perfreel("convert", "-o", "out.firefox.json")
     with firefox_profiler("out.firefox.json") as ask:
@@ -193,21 +193,21 @@ def test_the_firefox_profiler_shows_tracepoints_as_markers():
 
 
 def test_a_marker_has_its_stack():
-    line = Timeline({"test:e": (2, 1)})
-    line.name(1, "t")
-    line.map("main", "call")
-    line.sample("main;call")
-    line.save()
+    made = Recording({"test:e": (EventType.TRACEPOINT, 1)})
+    made.comm(1, "t")
+    made.map("main", "call")
+    made.sample("main;call")
+    made.save()
     (thread,) = firefox()["threads"]
     thread["samples"]["stack"] = [data["cause"]["stack"] for data in thread["markers"]["data"]]
     assert firefox_stacks(thread) == ["t;[main];[call]"]
 
 
 def test_jit_code_has_its_own_category():
-    line = Timeline()
-    line.map_file("//anon", line.address("made"), 4096)
-    line.sample("made")
-    line.save()
+    made = Recording()
+    made.mmap("//anon", made.address("made"), 4096)
+    made.sample("made")
+    made.save()
     profile = firefox()
     (category,) = profile["threads"][0]["frameTable"]["category"]
     assert profile["meta"]["categories"][category]["name"] == "JIT"
@@ -235,12 +235,12 @@ def test_inputs_that_overlap_add_up_in_order_of_time():
 
 @pytest.mark.threaded
 def test_a_large_gzip_is_one_member_whatever_the_workers():
-    line = Timeline()
-    line.map("main", *map(str, range(100)))
+    made = Recording()
+    made.map("main", *map(str, range(100)))
     for number in range(60_000):
-        line.now += 1234567
-        line.sample(f"main;{number % 100};{number % 97}", tid=1 + number % 3, pid=1)
-    line.save()
+        made.now += 1234567
+        made.sample(f"main;{number % 100};{number % 97}", tid=1 + number % 3, pid=1)
+    made.save()
     plain = perfreel("convert", "--to", "firefox", "--workers", "1", text=False).stdout
     perfreel("convert", "-o", "out.json.gz", "--workers", "3")
     first_member = zlib.decompressobj(wbits=31)

@@ -5,10 +5,10 @@ import re
 import pytest
 
 from browser import Browser
+from perfdata import MS, Recording
 from recording import wait_until
 from scenes import HOSTILE_NAMES, nap, record_names, shop, spent
 from support import perfreel
-from timeline import MS, Timeline
 
 ROW = 18
 
@@ -178,10 +178,10 @@ def test_a_page_with_no_sample_says_so(browser):
 
 @pytest.mark.unsanitized
 def test_a_stack_thousands_deep_can_be_followed_to_its_end(browser):
-    line = Timeline()
-    line.map("main", "again", "end")
-    line.sample(f"main;{'again;' * 5000}end")
-    page = show(browser, "-i", line.save())
+    made = Recording()
+    made.map("main", "again", "end")
+    made.sample(f"main;{'again;' * 5000}end")
+    page = show(browser, "-i", made.save())
     page.evaluate("for (let i = 0; i < 5002; i++) document.body.dispatchEvent("
                   "new KeyboardEvent('keydown', {key: 'ArrowDown', bubbles: true}))")
     page.settle()

@@ -1,122 +1,249 @@
-"""Builds perf.data by hand, sharing no code with our writer, to test the reader with."""
+"""The builder of made-up recordings, for what no workload does on demand.
 
-import ctypes
-import ctypes.util
-import struct
+A made-up function needs no binary. It is a mapping of its own, /made/NAME, so views show its name
+as the DSO. Real binaries can be mapped too, with map_program().
+"""
 
-MMAP, LOST, COMM, SAMPLE, MMAP2, LOST_SAMPLES = 1, 2, 3, 9, 10, 13
-ATTR, BUILD_ID_RECORD, FINISHED_ROUND, AUXTRACE, FEATURE = 64, 67, 68, 71, 80
-COMPRESSED, COMPRESSED2 = 81, 83
-BUILD_ID, HOSTNAME, ARCH, CMDLINE = 2, 3, 6, 11
-IP_TID_TIME, CALLCHAIN, IDENTIFIER = 0b111, 1 << 5, 1 << 16
-SAMPLE_ID_ALL = 18
+import time as clocks
+from pathlib import Path
 
+import elf
+from perf_abi import (CPU_CLOCK, EVENT_UPDATE_NAME, KSYMBOL_FLAGS_UNREGISTER, KSYMBOL_TYPE_BPF,
+                      REGISTER_COUNTS, SAMPLE_REGS_ABI_64, AttrBit, BranchSample, Context,
+                      EventType, Feature, Misc, ReadFormat, Record, Sample)
+from perf_encoder import BASIC_FIELDS, Encoder, padded
+from tracing_data import format_id, tracing_data
 
-class Builder:
-    """Makes the parts of a recording in one byte order. Event n has the id 100 + n."""
-
-    def __init__(self, order="<", fields=IDENTIFIER | IP_TID_TIME, trailers=True):
-        self.order, self.fields, self.trailers = order, fields, trailers
-
-    def pack(self, layout, *values):
-        return struct.pack(self.order + layout, *values)
-
-    def unpack(self, layout, data):
-        return struct.unpack(self.order + layout, data)
-
-    def bits(self, *fields):
-        """C bit-fields, each given as (first bit, width, value)."""
-        return sum(value << (first if self.order == "<" else 64 - first - width)
-                   for first, width, value in fields)
-
-    def attr(self, config=0, size=128, flags=(), read_format=0, branches=0, registers=0):
-        flags = self.bits((SAMPLE_ID_ALL, 1, self.trailers), *flags)
-        known = self.pack("IIQQQQQ24xQQ8xQ", 1, size, config, 1000, self.fields, read_format,
-                          flags, branches, registers, registers)
-        return known.ljust(size, b"\0")[:size]
-
-    def record(self, kind, body=b"", misc=0):
-        return self.pack("IHH", kind, misc, 8 + len(body)) + body
-
-    def sample(self, time, event=0, rest=b""):
-        return self.record(SAMPLE, self.pack("QQIIQ", 100 + event, 0x1000, 7, 8, time) + rest, 2)
-
-    def samples(self, times):
-        return b"".join(map(self.sample, times))
-
-    def sideband(self, kind, body, time=0, misc=0):
-        trailer = self.pack("IIQQ", 7, 8, time, 100) if self.trailers else b""
-        return self.record(kind, body + bytes(-len(body) % 8) + trailer, misc)
-
-    def comm(self, name, time=0):
-        return self.sideband(COMM, self.pack("II", 7, 8) + name + b"\0", time)
-
-    def mmap2(self, start, path, build_id):
-        body = self.pack("IIQQQB3x20sII", 7, 8, start, 0x1000, 0, len(build_id), build_id, 5, 2)
-        return self.sideband(MMAP2, body + path + b"\0", misc=2 | 1 << 14)
-
-    def build_id(self, build_id, path):
-        return self.record(BUILD_ID_RECORD, self.pack("i24s64s", -1, build_id, path), 2)
-
-    def text(self, text):
-        return self.pack("I64s", 64, text)
-
-    def compressed(self, payload, kind=COMPRESSED):
-        if kind == COMPRESSED2:
-            payload = self.pack("Q", len(payload)) + payload + bytes(-len(payload) % 8)
-        return self.record(kind, payload)
-
-    def magic(self, size):
-        return self.pack("QQ", int.from_bytes(b"PERFILE2", "little"), size)
-
-    def pipe(self, data, attrs=None, features=None):
-        attrs = enumerate(attrs or [self.attr()])
-        opening = [self.record(ATTR, attr + self.pack("Q", 100 + n)) for n, attr in attrs]
-        opening += [self.record(FEATURE, self.pack("Q", bit) + body)
-                    for bit, body in (features or {}).items()]
-        return self.magic(16) + b"".join(opening) + data
-
-    def file(self, data, attrs=None, features=None, word="Q", killed=False):
-        """`word` is the writer's long, of which the feature bitmap is made."""
-        attrs, features = attrs or [self.attr()], dict(sorted((features or {}).items()))
-        ids = b"".join(self.pack("Q", 100 + n) for n in range(len(attrs)))
-        slots = b"".join(attr + self.pack("QQ", 104 + 8 * n, 8) for n, attr in enumerate(attrs))
-        start = 104 + len(ids) + len(slots)
-        table, place = b"", start + len(data) + 16 * len(features)
-        for body in features.values():
-            table += self.pack("QQ", place, len(body))
-            place += len(body)
-        bitmap, width = sum(1 << bit for bit in features), 8 * struct.calcsize(word)
-        header = self.magic(104) + self.pack("5Q16x", len(attrs[0]) + 16, 104 + len(ids),
-                                             len(slots), start, 0 if killed else len(data))
-        header += b"".join(self.pack(word, bitmap >> at & (1 << width) - 1)
-                           for at in range(0, 256, width))
-        tail = b"" if killed else table + b"".join(features.values())
-        return header + ids + slots + data + tail
+MS = 1_000_000
+SECOND = 1000 * MS
+DEFAULT_FIELDS = BASIC_FIELDS | Sample.CPU | Sample.PERIOD | Sample.CALLCHAIN
+KERNEL_TEXT = 0xffffffff81000000
+# Every recording registers the kernel symbol in_kernel at this address.
+KERNEL_FUNCTION = 0xffffffffa0000000
 
 
-class Span(ctypes.Structure):
-    _fields_ = [("bytes", ctypes.c_char_p), ("size", ctypes.c_size_t), ("at", ctypes.c_size_t)]
+class Recording:
+    """Collects records, stamped with `now` unless they are given a time, and saves them.
 
+    events: maps each event's name to its (type, config).
+    fields: the sample_type. The options below add the bits that they need.
+    group: samples read the counters of all events, as with {a,b}:S.
+    branches: samples have a branch stack of calls, as with --call-graph lbr.
+    deferred: the kernel may defer the user part of a callchain.
+    stack_size: samples have all of `arch`'s registers, and this many bytes of stack.
+    registers: samples have only these registers, by perf's numbers.
+    pid: the thread and process of records that name none.
+    """
 
-def zstd(pieces, as_frames=False):
-    """Compresses as perf does, into one flushed stream, or as we do, into checksummed frames."""
-    library = ctypes.CDLL(ctypes.util.find_library("zstd"))
-    library.ZSTD_createCCtx.restype = ctypes.c_void_p
-    context = ctypes.c_void_p(library.ZSTD_createCCtx())
-    checksum_flag, flush, end = 201, 1, 2
-    library.ZSTD_CCtx_setParameter(context, checksum_flag, as_frames)
-    results = []
-    for piece in pieces:
-        room = ctypes.create_string_buffer(len(piece) + 1024)
-        output = Span(ctypes.cast(room, ctypes.c_char_p), len(room))
-        assert library.ZSTD_compressStream2(context, ctypes.byref(output),
-                                            ctypes.byref(Span(piece, len(piece))),
-                                            end if as_frames else flush) == 0
-        results.append(room.raw[:output.at])
-    library.ZSTD_freeCCtx(context)
-    return results
+    def __init__(self, events=None, *, fields=DEFAULT_FIELDS, group=False, branches=False,
+                 deferred=False, arch=None, stack_size=0, registers=(), monotonic=False,
+                 order="<", first_id=1, pid=1, now=SECOND):
+        self.events = events or {"cpu-clock": CPU_CLOCK}
+        self.registers = range(REGISTER_COUNTS[arch]) if stack_size else registers
+        self.stack_size, self.pid, self.now = stack_size, pid, now
+        for field, is_wanted in ((Sample.READ, group), (Sample.BRANCH_STACK, branches),
+                                 (Sample.REGS_USER, self.registers),
+                                 (Sample.STACK_USER, stack_size)):
+            fields |= field if is_wanted else 0
+        self.encoder = Encoder(order, fields, first_id=first_id)
+        self.attrs = [
+            self.encoder.attr(
+                config, kind=kind, period=1, stack_size=stack_size,
+                flags=[(AttrBit.USE_CLOCKID, 1, monotonic), (AttrBit.DEFER_CALLCHAIN, 1, deferred)],
+                read_format=(ReadFormat.ID | ReadFormat.GROUP) * group,
+                branches=BranchSample.CALL_STACK * branches,
+                registers=sum(1 << number for number in self.registers),
+                clockid=clocks.CLOCK_MONOTONIC * monotonic)
+            for kind, config in self.events.values()]
+        self.features, self.records, self.addresses, self.sample_times = {}, [], {}, []
+        if arch:
+            self.features[Feature.ARCH] = self.encoder.string(arch.encode())
+        self.ksymbol("in_kernel", KERNEL_FUNCTION, time=0)
 
+    @classmethod
+    def of_tracepoints(cls, formats, order="<", long_size=8, kernel_strings="", **options):
+        """A recording with one event for each (system, format text). See trace()."""
+        events = {number: (EventType.TRACEPOINT, format_id(text))
+                  for number, (_, text) in enumerate(formats)}
+        made = cls(events, fields=BASIC_FIELDS | Sample.CPU | Sample.PERIOD | Sample.RAW,
+                   order=order, **options)
+        made.features[Feature.TRACING_DATA] = tracing_data(formats, order, long_size,
+                                                           kernel_strings)
+        return made
 
-def pieces_of(data, size):
-    return [data[at:at + size] for at in range(0, len(data), size)]
+    # Feature sections.
+
+    def describe_host(self, hostname="host", release="6.1.0", command="perf record"):
+        string, words = self.encoder.string, command.encode().split()
+        self.features[Feature.HOSTNAME] = string(hostname.encode())
+        self.features[Feature.OSRELEASE] = string(release.encode())
+        self.features[Feature.CMDLINE] = self.encoder.pack("I", len(words)) + b"".join(
+            map(string, words))
+
+    def set_wall_clock(self, wall_time, recorded_time=0):
+        """Says that the wall clock read `wall_time` at `recorded_time`."""
+        self.features[Feature.CLOCK_DATA] = self.encoder.pack(
+            "IIQQ", 1, clocks.CLOCK_MONOTONIC, wall_time, recorded_time)
+
+    # Sideband records.
+
+    def add(self, kind, body=b"", misc=0):
+        self.records.append(self.encoder.record(kind, body, misc))
+
+    def sideband(self, kind, body=b"", tid=None, pid=None, misc=0, time=None, cpu=0):
+        tid = tid or self.pid
+        self.records.append(self.encoder.sideband(kind, body, self.now if time is None else time,
+                                                  misc, pid or tid, tid, cpu))
+
+    def comm(self, tid, name, pid=None, is_exec=False, time=None):
+        self.sideband(Record.COMM, self.encoder.pack("ii", pid or tid, tid) + padded(name), tid,
+                      pid, Misc.COMM_EXEC * is_exec, time)
+
+    def fork(self, tid, parent, pid=None):
+        body = self.encoder.pack("iiiiQ", pid or tid, parent, tid, parent, self.now)
+        self.sideband(Record.FORK, body, parent)
+
+    def exit(self, tid, pid=None):
+        body = self.encoder.pack("iiiiQ", pid or tid, 1, tid, 1, self.now)
+        self.sideband(Record.EXIT, body, tid, pid)
+
+    def switch_out(self, tid=None, pid=None, preempted=False):
+        self.sideband(Record.SWITCH, tid=tid, pid=pid,
+                      misc=Misc.SWITCH_OUT | Misc.SWITCH_OUT_PREEMPT * preempted)
+
+    def switch_in(self, tid=None, pid=None):
+        self.sideband(Record.SWITCH, tid=tid, pid=pid)
+
+    def lost(self, count, time=None, cpu=0):
+        self.sideband(Record.LOST, self.encoder.u64s(self.encoder.first_id, count), time=time,
+                      cpu=cpu)
+
+    def lost_total(self, count, cpu=0):
+        """The total that perf writes at exit, which includes what LOST records reported."""
+        self.sideband(Record.LOST_SAMPLES, self.encoder.u64s(count), time=0, cpu=cpu)
+
+    def ksymbol(self, name, address, size=16, unregister=False, time=None):
+        body = self.encoder.pack("QIHH", address, size, KSYMBOL_TYPE_BPF,
+                                 KSYMBOL_FLAGS_UNREGISTER * unregister)
+        self.sideband(Record.KSYMBOL, body + padded(name), time=time)
+
+    def round(self):
+        self.add(Record.FINISHED_ROUND)
+
+    # Mappings.
+
+    def mmap(self, path, start, size, offset=0, pid=None, time=None):
+        pid = pid or self.pid
+        body = self.encoder.pack("iiQQQ", pid, pid, start, size, offset) + padded(path)
+        self.sideband(Record.MMAP, body, pid, misc=Misc.KERNEL if pid == -1 else Misc.USER,
+                      time=time)
+
+    def mmap2(self, path, start, size, offset=0, build_id="", pid=None, time=None):
+        pid = pid or self.pid
+        self.records.append(self.encoder.mmap2(
+            start, padded(path)[:-1], bytes.fromhex(build_id) or None, size, offset,
+            self.now if time is None else time, pid, pid))
+
+    def address(self, function):
+        return self.addresses.setdefault(function, 0x10000 * (len(self.addresses) + 1))
+
+    def map(self, *functions, pid=None, over=None, time=None):
+        """Maps made-up functions, each at its own address or at that of the function `over`."""
+        for function in functions:
+            self.mmap(f"/made/{function}", self.address(over or function), 4096, pid=pid, time=time)
+
+    def map_program(self, program, bias=0, path=None, with_build_id=True):
+        """Maps a real binary's code as the loader would, at its link-time addresses plus `bias`."""
+        for offset, address, size in elf.code_segments(program):
+            slack = offset % 4096
+            self.mmap2(path or Path(program).resolve(), bias + address - slack, size + slack,
+                       offset - slack, elf.build_id(program) if with_build_id else "")
+
+    def map_kernel(self, build_id, start=KERNEL_TEXT, time=None):
+        self.mmap2("[kernel.kallsyms]_text", start, 0x2000000, start, build_id, pid=-1, time=time)
+
+    # Samples.
+
+    def chain(self, stack):
+        """Turns "root;...;leaf" into addresses in those functions, leaf first."""
+        return [self.address(function) + 8 for function in reversed(stack.split(";"))]
+
+    def sample(self, stack, tid=None, pid=None, period=1, cpu=0, event=None, time=None, **fields):
+        """Adds a sample at `time`, or advances `now` by a nanosecond and adds it then.
+
+        The stack is "root;...;leaf", one address, or a callchain, leaf first. A callchain that
+        starts with no context marker is given one. `fields` are those of encode_fields().
+        """
+        chain = self.chain(stack) if isinstance(stack, str) else stack
+        chain = [chain] if isinstance(chain, int) else chain
+        if chain[0] < Context.MAX:
+            chain = [Context.KERNEL if chain[0] >> 63 else Context.USER, *chain]
+        if time is None:
+            self.now = time = self.now + 1
+        tid = tid or self.pid
+        self.sample_times.append(time)
+        self.records.append(self.encoder.sample(
+            time, 0 if event is None else list(self.events).index(event),
+            self.encode_fields(cpu, period, **{"chain": chain, **fields}), chain[1], pid or tid,
+            tid, Misc.KERNEL if chain[0] == Context.KERNEL else Misc.USER))
+
+    def sample_stack(self, ip, registers, words):
+        """Adds a sample to unwind. `words` are the stack's contents, from the stack pointer up."""
+        self.sample(ip, chain=[], registers=registers, user_stack=words)
+
+    def trace(self, event, payload, time=None, cpu=0, pid=1):
+        """Adds a sample of the event-th tracepoint. `payload` follows the common fields."""
+        common = self.encoder.pack("HBBi", self.events[event][1], 0, 0, pid)
+        self.sample(0x1000, pid, cpu=cpu, event=event, time=time, raw=common + payload)
+
+    def encode_fields(self, cpu, period, chain, counters=(), raw=b"", branches=(), registers=None,
+                      user_stack=(), data_src=0):
+        """Encodes those fields after the time that the sample_type selects.
+
+        counters: a value for each event. branches: (from, to, flags) for each branch.
+        registers: maps perf's register numbers to values; the others are zero.
+        """
+        has, pack, u64s = self.encoder.has, self.encoder.pack, self.encoder.u64s
+        data = pack("I4x", cpu) * has(Sample.CPU) + u64s(period) * has(Sample.PERIOD)
+        if has(Sample.READ):
+            data += u64s(len(counters)) + b"".join(
+                u64s(value, number) for number, value in enumerate(counters, self.encoder.first_id))
+        if has(Sample.CALLCHAIN):
+            data += u64s(len(chain), *chain)
+        if has(Sample.RAW):
+            raw += bytes(-(len(raw) + 4) % 8)
+            data += pack("I", len(raw)) + raw
+        if has(Sample.BRANCH_STACK):
+            data += u64s(len(branches)) + b"".join(u64s(*branch) for branch in branches)
+        if has(Sample.REGS_USER):
+            data += u64s(SAMPLE_REGS_ABI_64, *(registers.get(n, 0) for n in self.registers))
+        if has(Sample.STACK_USER):
+            used = u64s(*user_stack)
+            data += u64s(self.stack_size) + used.ljust(self.stack_size, b"\0") + u64s(len(used))
+        return data + u64s(data_src) * has(Sample.DATA_SRC)
+
+    # Containers.
+
+    def save(self, path="perf.data"):
+        """Writes pipe format."""
+        encoder, features = self.encoder, dict(self.features)
+        header = b"".join(
+            encoder.record(Record.EVENT_UPDATE, encoder.u64s(EVENT_UPDATE_NAME, id) + padded(name))
+            for id, name in enumerate(self.events, encoder.first_id) if isinstance(name, str))
+        if formats := features.pop(Feature.TRACING_DATA, None):
+            header += encoder.record(Record.HEADER_TRACING_DATA,
+                                     encoder.pack("I4x", len(formats))) + formats
+        Path(path).write_bytes(encoder.pipe(header + b"".join(self.records), self.attrs, features))
+        return path
+
+    def save_file(self, path="perf.data"):
+        """Writes file format, with the time span of the samples as the SAMPLE_TIME feature."""
+        encoder, features = self.encoder, dict(self.features)
+        if Feature.TRACING_DATA not in features:
+            features[Feature.EVENT_DESC] = encoder.event_desc(self.attrs,
+                                                              map(str.encode, self.events))
+        if self.sample_times:
+            features[Feature.SAMPLE_TIME] = encoder.u64s(min(self.sample_times),
+                                                         max(self.sample_times))
+        Path(path).write_bytes(encoder.file(b"".join(self.records), self.attrs, features))
+        return path

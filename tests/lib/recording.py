@@ -117,3 +117,8 @@ def with_fault(fault):
     Path("struck").unlink(missing_ok=True)
     library = workload("faults", "-shared", "-fPIC")
     return {**os.environ, "LD_PRELOAD": str(library), "FAULT": fault, "FAULT_LOG": "struck"}
+
+
+def perf_record(output, *arguments):
+    """Records with perf 6.1, which takes a second longer to exit without these flags."""
+    run(peer("perf"), "record", "--no-bpf-event", "-N", "-o", output, *arguments)

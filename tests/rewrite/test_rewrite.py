@@ -14,7 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from perfdata import MMAP2, Builder
+from perf_abi import Feature, Misc, Record
+from perf_encoder import Encoder
 from support import PERFREEL, as_perf_records, need_root, peer, perfreel, run, workload
 
 CALLS = 2000
@@ -112,9 +113,10 @@ def test_a_directory_becomes_one_file_in_order_of_time():
 @pytest.mark.parametrize("command", [["inject"], ["repair"], ["convert", "--to", "json"]])
 def test_no_output_takes_a_place_in_a_directory_that_is_read(command):
     os.mkdir("in")
-    builder = Builder()
-    files = {"data": builder.file(builder.comm(b"x"), features={24: builder.pack("Q", 1)}),
-             "data.0": builder.samples([1, 2])}
+    encoder = Encoder()
+    features = {Feature.DIR_FORMAT: encoder.u64s(1)}
+    files = {"data": encoder.file(encoder.comm(b"x"), features=features),
+             "data.0": encoder.samples([1, 2])}
     for name, content in files.items():
         Path("in", name).write_bytes(content)
     for source in "in", "in/data":
@@ -156,11 +158,11 @@ def test_a_replaced_binary_gets_no_build_id():
 @pytest.mark.parametrize("order", "<>")
 @pytest.mark.parametrize("major, generation", [(254, 0), (259, 0), (0, 0), (8, 77)])
 def test_a_mapping_falsely_flagged_as_having_a_build_id_is_mended(order, major, generation):
-    builder = Builder(order)
-    body = builder.pack("IIQQQIIQQII", 7, 8, 0x1000, 0x1000, 0, major, 1, 1234, generation, 5, 2)
-    Path("flagged").write_bytes(builder.file(
-        builder.sideband(MMAP2, body + b"/a\0", misc=2 | 1 << 14)
-        + builder.mmap2(0x2000, b"/b", bytes(7) + b"\1") + builder.sample(1)))
+    encoder = Encoder(order)
+    body = encoder.pack("IIQQQIIQQII", 7, 8, 0x1000, 0x1000, 0, major, 1, 1234, generation, 5, 2)
+    Path("flagged").write_bytes(encoder.file(
+        encoder.sideband(Record.MMAP2, body + b"/a\0", misc=Misc.USER | Misc.MMAP_BUILD_ID)
+        + encoder.mmap2(0x2000, b"/b", bytes(7) + b"\1") + encoder.sample(1)))
     expected = [f"{major:02x}:01 1234 {generation}]: r-xp /a", "<0000000000000001>]: r-xp /b"]
     assert all(text in perfreel("dump", "-i", "flagged").stdout for text in expected)
     if order == "<":
@@ -279,7 +281,7 @@ def test_repair_keeps_a_cut_file_up_to_the_cut(traced):
     while at + 8 <= len(content):
         kind, _, size = struct.unpack_from("IHH", content, at)
         at += size
-        samples += kind == 9 and at <= len(content)
+        samples += kind == Record.SAMPLE and at <= len(content)
     assert recovered("-i", "cut")[0] == len(script("perf", "repaired")) == samples > 500
 
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from stackdata import stacks
+from script_output import stacks
 from support import ROOT, perfreel
 
 FROZEN = sorted((ROOT / "tests/compat").glob("*/*.data"))

@@ -6,31 +6,31 @@ from pathlib import Path
 
 import pytest
 
-import perfdata as p
-from perfdata import Builder
+from perf_abi import Feature, Record, Sample, Software
+from perf_encoder import Encoder
 from support import peer, perfreel, run
 
-CLOCK, FAULTS, SWITCHES = 0, 2, 3
-EVENT_DESC, SIMPLEPERF_EVENT_ID = 12, 32774
+CLOCK, FAULTS, SWITCHES = Software.CPU_CLOCK, Software.PAGE_FAULTS, Software.CONTEXT_SWITCHES
 INJECTIONS = pytest.mark.parametrize("command", [["inject"], ["inject", "--symbols"]], ids=" ".join)
 REWRITES = pytest.mark.parametrize("command", [["inject"], ["inject", "--symbols"], ["repair"]],
                                    ids=" ".join)
-b = Builder()
-chained = Builder(fields=b.fields | p.CALLCHAIN)
+b = Encoder()
+chained = Encoder(fields=b.fields | Sample.CALLCHAIN)
 EMPTY_CHAIN = bytes(8)
 
 
-def described(config, *events, maker=b):
-    return b.record(p.ATTR, maker.attr(config) + b"".join(b.pack("Q", 100 + n) for n in events))
+def described(config, *events, by=b):
+    return b.record(Record.HEADER_ATTR, by.attr(config) + b.u64s(*(100 + n for n in events)))
 
 
 def descriptions(*ids):
-    entries = (b.attr() + b.pack("I", 1) + b.text(b"") + b.pack("Q", 100 + n) for n in ids)
-    return b.record(p.FEATURE, b.pack("QII", EVENT_DESC, len(ids), 128) + b"".join(entries))
+    entries = (b.attr() + b.pack("I", 1) + b.string(b"") + b.pack("Q", 100 + n) for n in ids)
+    header = b.pack("QII", Feature.EVENT_DESC, len(ids), 128)
+    return b.record(Record.HEADER_FEATURE, header + b"".join(entries))
 
 
 def listed(index, event):
-    return b.record(SIMPLEPERF_EVENT_ID, b.pack("QQQ", 1, index, 100 + event))
+    return b.record(Record.SIMPLEPERF_EVENT_ID, b.pack("QQQ", 1, index, 100 + event))
 
 
 def write_stream(*records):
@@ -68,13 +68,13 @@ HARMLESS = {
         [described(CLOCK), b.sample(10), listed(0, 0), described(FAULTS, 1), b.sample(20, 1)],
         [1, 1]),
     "a description too late to give ids": (
-        [described(CLOCK, 0), described(FAULTS, maker=chained), b.sample(10), b.sample(20, 1),
+        [described(CLOCK, 0), described(FAULTS, by=chained), b.sample(10), b.sample(20, 1),
          descriptions(0, 1)], [1, 0]),
     "a description too early to give ids": (
-        [descriptions(0, 1), described(CLOCK, 0), described(FAULTS, maker=chained), b.sample(10),
+        [descriptions(0, 1), described(CLOCK, 0), described(FAULTS, by=chained), b.sample(10),
          b.sample(20, 1)], [1, 0]),
     "a description too early for a lone event": (
-        [descriptions(0), described(CLOCK, maker=chained), b.comm(b"a"), described(FAULTS, 1),
+        [descriptions(0), described(CLOCK, by=chained), b.comm(b"a"), described(FAULTS, 1),
          b.sample(10), b.sample(20, 1)], [0, 1]),
     "a description that gives a taken id": (
         [described(CLOCK), described(FAULTS, 1), descriptions(1, 1), b.sample(10, 1)], [0, 1]),
@@ -93,7 +93,7 @@ def test_a_rewrite_gives_each_sample_the_event_that_it_had(command, case):
 
 # In each, the sample at 10 is too short for the event that claims it, and the one at 20 is not.
 CLAIMED = [b.sample(10, 1), b.sample(20, 1, EMPTY_CHAIN)]
-CLAIM = [described(FAULTS, 1, maker=chained), b.sample(30, 1, EMPTY_CHAIN)]
+CLAIM = [described(FAULTS, 1, by=chained), b.sample(30, 1, EMPTY_CHAIN)]
 TOO_LATE = {
     "before any event": CLAIMED + CLAIM,
     "taken for the lone event's": [described(CLOCK, 0), *CLAIMED, *CLAIM],
@@ -122,7 +122,7 @@ def test_inject_leaves_an_event_described_too_late_to_repair(command, case):
 
 
 def test_a_sample_that_is_left_out_settles_no_id():
-    write_stream(described(CLOCK, maker=chained), b.sample(10), described(FAULTS, 1), b.sample(20))
+    write_stream(described(CLOCK, by=chained), b.sample(10), described(FAULTS, 1), b.sample(20))
     message = perfreel("repair", "-i", "in", "-o", "out", status=1).stderr
     assert "1 damaged place" in message and counts("out") == [0, 0]
 
@@ -136,7 +136,7 @@ def test_repair_lists_the_ids_of_an_event_that_was_alone():
 
 @pytest.mark.parametrize("late", [[listed(1, 2)], [listed(2, 2), described(SWITCHES, 3)]])
 def test_repair_settles_ids_that_are_listed_out_of_turn(late):
-    write_stream(described(CLOCK, 0), described(FAULTS, 1, maker=chained), b.sample(10),
+    write_stream(described(CLOCK, 0), described(FAULTS, 1, by=chained), b.sample(10),
                  b.sample(20, 2), *late)
     perfreel("repair", "-i", "in", "-o", "out", status=1)
     assert counts("out")[:2] == [1, 0]

@@ -11,14 +11,16 @@ from pathlib import Path
 
 import pytest
 
-import perfdata as p
-from perfdata import Builder, pieces_of, zstd
+from perf_abi import AttrBit, BranchSample, Feature, ReadFormat, Record, Sample
+from perf_encoder import BASIC_FIELDS, Encoder, chunks_of, zstd
 from support import PERFREEL, as_perf_records, need_root, peer, perfreel, run, workload
 
 TIMES = list(range(1, 301))
 ORDERS = pytest.mark.parametrize("order", "<>")
-CONTAINERS = pytest.mark.parametrize("container", [Builder.file, Builder.pipe])
-b = Builder()
+CONTAINERS = pytest.mark.parametrize("container", [Encoder.file, Encoder.pipe])
+USER_ONLY = [(AttrBit.EXCLUDE_KERNEL, 1, 1), (AttrBit.EXCLUDE_HV, 1, 1)]
+b = Encoder()
+HOST_AND_ARCH = {Feature.HOSTNAME: b.string(b"a"), Feature.ARCH: b.string(b"arm")}
 
 
 def read(recording, *command, **options):
@@ -45,11 +47,11 @@ def times(recording, *flags, **options):
 @CONTAINERS
 @pytest.mark.parametrize("attr_size", [64, 72, 96, 128, 144, 400])
 def test_every_attr_size_reads_in_both_orders(order, container, attr_size):
-    w = Builder(order)
-    precise_and_user = [(5, 1, 1), (6, 1, 1), (15, 2, 2)]
+    w = Encoder(order)
+    precise_and_user = [*USER_ONLY, (AttrBit.PRECISE_IP, 2, 2)]
     attrs = [w.attr(0, attr_size), w.attr(2, attr_size, precise_and_user)]
     data = w.samples(TIMES) + w.sample(301, event=1)
-    facts = info(container(w, data, attrs, {p.ARCH: w.text(b"mips")}))
+    facts = info(container(w, data, attrs, {Feature.ARCH: w.string(b"mips")}))
     assert [(event["name"], event["samples"]) for event in facts["events"]] == [
         ("cpu-clock", 300), ("page-faults:upp", 1)]
     assert facts["byte_order"] == ("little" if order == "<" else "big")
@@ -57,16 +59,18 @@ def test_every_attr_size_reads_in_both_orders(order, container, attr_size):
 
 
 def test_a_32_bit_big_endian_bitmap_reads():
-    w = Builder(">")
-    features = {p.HOSTNAME: w.text(b"router"), p.ARCH: w.text(b"mips"), 34: w.pack("I", 32)}
-    facts = info(w.file(w.samples(TIMES), features=features, word="I"))
+    w = Encoder(">")
+    features = {Feature.HOSTNAME: w.string(b"router"), Feature.ARCH: w.string(b"mips"),
+                Feature.CLN_SIZE: w.pack("I", 32)}
+    facts = info(w.file(w.samples(TIMES), features=features, long="I"))
     assert (facts["hostname"], facts["features"]) == ("router", ["HOSTNAME", "ARCH", "CLN_SIZE"])
 
 
 @ORDERS
 def test_every_sample_field_decodes(order):
-    w = Builder(order, fields=(1 << 25) - 1 & ~(1 << 14))
-    attr = w.attr(read_format=0b11111, branches=1 << 17 | 1 << 19, registers=0b101)
+    w = Encoder(order, fields=(Sample.WEIGHT_STRUCT << 1) - 1 - Sample.WEIGHT)
+    attr = w.attr(read_format=sum(ReadFormat), registers=0b101,
+                  branches=BranchSample.HW_INDEX | BranchSample.COUNTERS)
     flags = w.bits((0, 1, 1), (4, 16, 777), (20, 4, 5))
     rest = w.pack("3QII Q", 0xadd, 100, 55, 3, 0, 4242)
     rest += w.pack("9Q", 2, 0x10, 0x20, 0xa1, 100, 0, 0xa2, 101, 9)
@@ -88,11 +92,11 @@ def test_every_sample_field_decodes(order):
 
 
 @ORDERS
-@pytest.mark.parametrize("kind", [p.COMPRESSED, p.COMPRESSED2])
+@pytest.mark.parametrize("kind", [Record.COMPRESSED, Record.COMPRESSED2])
 @pytest.mark.parametrize("as_frames", [False, True])
 def test_records_may_span_compressed_records(order, kind, as_frames):
-    w = Builder(order)
-    payloads = zstd(pieces_of(w.samples(TIMES), 333), as_frames)
+    w = Encoder(order)
+    payloads = zstd(chunks_of(w.samples(TIMES), 333), as_frames)
     recording = w.file(b"".join(w.compressed(payload, kind) for payload in payloads))
     assert times(recording) == TIMES
     assert info(recording)["compression"]["uncompressed_bytes"] == len(w.samples(TIMES))
@@ -100,14 +104,14 @@ def test_records_may_span_compressed_records(order, kind, as_frames):
 
 def test_a_frame_may_span_compressed_records_and_follow_a_skippable_one():
     stream = b"\x50\x2a\x4d\x18\x03\0\0\0abc" + zstd([b.samples(TIMES)], as_frames=True)[0]
-    assert times(b.pipe(b"".join(map(b.compressed, pieces_of(stream, 50))))) == TIMES
+    assert times(b.pipe(b"".join(map(b.compressed, chunks_of(stream, 50))))) == TIMES
 
 
 @CONTAINERS
 @pytest.mark.parametrize("wrap", [bytes, gzip.compress, lzma.compress,
                                   lambda data: zstd([data], as_frames=True)[0]])
 def test_a_wrapped_recording_reads_from_a_path_and_from_stdin(container, wrap):
-    wrapped = b"".join(map(wrap, pieces_of(container(b, b.samples(TIMES)), 5000)))
+    wrapped = b"".join(map(wrap, chunks_of(container(b, b.samples(TIMES)), 5000)))
     assert times(wrapped) == TIMES
     assert times_in(perfreel("dump", input=wrapped, text=False).stdout.decode()) == TIMES
 
@@ -141,33 +145,33 @@ def test_what_a_newer_perf_adds_is_counted_and_harmless(container):
 @CONTAINERS
 def test_a_long_aux_payload_is_stepped_over(container):
     payload = b.samples(TIMES) * 100
-    aux = b.record(p.AUXTRACE, b.pack("Q32x", len(payload))) + payload
+    aux = b.record(Record.AUXTRACE, b.pack("Q32x", len(payload))) + payload
     assert times(container(b, b.sample(1) + aux + b.sample(2))) == [1, 2]
 
 
 @pytest.mark.parametrize("bit, body", [
-    (p.BUILD_ID, b.pack("IHH", 0, 2, 0) + bytes(92)),
-    (p.CMDLINE, b.pack("II", 0xffffffff, 0x7fffffff)),
-    (p.HOSTNAME, b.pack("I4s", 4, b"long")),
-    (12, b.pack("II", 0xffffffff, 0)),
-    (1, b"not tracing data"),
+    (Feature.BUILD_ID, b.pack("IHH", 0, 2, 0) + bytes(92)),
+    (Feature.CMDLINE, b.pack("II", 0xffffffff, 0x7fffffff)),
+    (Feature.HOSTNAME, b.pack("I4s", 4, b"long")),
+    (Feature.EVENT_DESC, b.pack("II", 0xffffffff, 0)),
+    (Feature.TRACING_DATA, b"not tracing data"),
 ])
 def test_a_bad_feature_costs_only_itself(bit, body):
-    result = read(b.file(b.samples(TIMES), features={bit: body, p.ARCH: b.text(b"arm")}),
+    result = read(b.file(b.samples(TIMES), features={bit: body, Feature.ARCH: b.string(b"arm")}),
                   "info", "--json")
     facts = json.loads(result.stdout)
     assert (facts["samples"], facts["arch"]) == (300, "arm") and f"section {bit}" in result.stderr
 
 
 def test_a_feature_outside_the_file_costs_only_itself():
-    recording = bytearray(b.file(b"", features={p.HOSTNAME: b.text(b"a"), p.ARCH: b.text(b"arm")}))
+    recording = bytearray(b.file(b"", features=HOST_AND_ARCH))
     recording[264:272] = b.pack("Q", 1 << 60)
     facts = info(bytes(recording))
     assert (facts["hostname"], facts["arch"], facts["complete"]) == (None, "arm", True)
 
 
 def test_order_respects_rounds_and_keeps_equal_times_in_file_order():
-    end = b.record(p.FINISHED_ROUND)
+    end = b.record(Record.FINISHED_ROUND)
     data = b.samples([10, 30, 20]) + end + b.comm(b"first", 25) + b.samples([15, 25, 50]) + end
     stream = b.pipe(data + b.samples([40, 60]))
     text = perfreel("dump", "--by-time", input=stream, text=False).stdout.decode()
@@ -176,22 +180,22 @@ def test_order_respects_rounds_and_keeps_equal_times_in_file_order():
 
 
 def test_a_late_record_finds_its_place_in_a_file_and_is_warned_of_in_a_live_stream():
-    late = b.pipe(b.sample(20) + b.record(p.FINISHED_ROUND) * 2 + b.sample(10))
+    late = b.pipe(b.sample(20) + b.record(Record.FINISHED_ROUND) * 2 + b.sample(10))
     assert times(late, "--by-time") == [10, 20]
     result = perfreel("dump", "--by-time", input=late, text=False)
     assert times_in(result.stdout.decode()) == [20, 10] and b"too late" in result.stderr
 
 
 def test_an_event_described_late_is_not_given_a_sample_that_it_does_not_fit():
-    chained = Builder(fields=p.IDENTIFIER | p.IP_TID_TIME | 1 << 5)
-    late = b.record(p.ATTR, chained.attr() + b.pack("Q", 105))
+    chained = Encoder(fields=BASIC_FIELDS | Sample.CALLCHAIN)
+    late = b.record(Record.HEADER_ATTR, chained.attr() + b.pack("Q", 105))
     data = b.sample(10) + b.sample(20, event=5) + late
     text = read(b.pipe(data), "script", "-F", "time", "--ns", status=1).stdout
     assert text.split() == ["0.000000010:"]
 
 
 def test_sideband_without_times_stays_beside_its_samples():
-    w = Builder(trailers=False)
+    w = Encoder(sample_id_all=False)
     data = w.sample(10) + w.comm(b"a") + w.sample(40) + w.comm(b"b") + w.samples([20, 30])
     text = read(w.file(data), "dump", "--by-time").stdout
     assert re.findall(r"(?m)^[1-9]\d*(?= )|(?<=COMM: ).", text) == "10 a b 20 30 40".split()
@@ -202,13 +206,13 @@ def test_sideband_without_times_stays_beside_its_samples():
 def test_a_cut_file_gives_everything_before_the_cut(container, cut):
     result = read(container(b, b.samples(TIMES) + b.sample(301))[:-cut], "info", "--json")
     facts = json.loads(result.stdout)
-    is_undetectable = container is Builder.pipe and cut == len(b.sample(1))
+    is_undetectable = container is Encoder.pipe and cut == len(b.sample(1))
     assert (facts["samples"], facts["complete"]) == (300, is_undetectable)
     assert ("cut short" in result.stderr) != is_undetectable
 
 
 def test_a_file_cut_among_its_features_keeps_the_first():
-    recording = b.file(b.samples(TIMES), features={p.HOSTNAME: b.text(b"a"), p.ARCH: b.text(b"b")})
+    recording = b.file(b.samples(TIMES), features=HOST_AND_ARCH)
     for cut in (1, 68):
         facts = info(recording[:-cut])
         assert (facts["hostname"], facts["arch"], facts["complete"]) == ("a", None, False)
@@ -217,29 +221,28 @@ def test_a_file_cut_among_its_features_keeps_the_first():
 
 @pytest.mark.parametrize("leftover", [b"", b.sample(1)[:30], bytes(5000)])
 def test_a_killed_recorders_file_is_unfinished(leftover):
-    recording = b.file(b.samples(TIMES) + leftover, features={p.ARCH: b""}, killed=True)
+    recording = b.file(b.samples(TIMES) + leftover, features={Feature.ARCH: b""}, killed=True)
     result = read(recording, "dump")
     assert times_in(result.stdout) == TIMES and "unfinished" in result.stderr
 
 
 def test_a_file_left_one_step_short_of_sealed_is_whole():
-    last_round = b.pack("IHH", p.FINISHED_ROUND, 0, 500)
-    facts = info(b.file(b.samples(TIMES) + last_round, features={p.ARCH: b.text(b"arm")}))
+    last_round = b.pack("IHH", Record.FINISHED_ROUND, 0, 500)
+    facts = info(b.file(b.samples(TIMES) + last_round, features={Feature.ARCH: b.string(b"arm")}))
     assert (facts["samples"], facts["complete"]) == (300, True)
 
 
 def test_ids_may_be_listed_in_the_events_descriptions_alone():
     attrs = [b.attr(0), b.attr(1)]
-    listed = b"".join(attr + b.pack("I", 1) + b.text(b"e%d" % n) + b.pack("Q", 100 + n)
-                      for n, attr in enumerate(attrs))
-    recording = b"".join([b.magic(16), *(b.record(p.ATTR, attr) for attr in attrs),
-                          b.record(p.FEATURE, b.pack("QII", 12, 2, 128) + listed),
+    event_desc = b.u64s(Feature.EVENT_DESC) + b.event_desc(attrs, [b"e0", b"e1"])
+    recording = b"".join([b.magic(16), *(b.record(Record.HEADER_ATTR, attr) for attr in attrs),
+                          b.record(Record.HEADER_FEATURE, event_desc),
                           b.sample(1, 0), b.sample(2, 1), b.sample(3, 1)])
     assert [(e["name"], e["samples"]) for e in info(recording)["events"]] == [("e0", 1), ("e1", 2)]
 
 
 def test_ids_that_fill_one_attr_record_go_on_in_the_next():
-    full = b.record(p.ATTR, b.attr() + b.pack("8174Q", *range(1000, 9174)))
+    full = b.record(Record.HEADER_ATTR, b.attr() + b.pack("8174Q", *range(1000, 9174)))
     recording = b.magic(16) + full + b.pipe(b.sample(1) + b.sample(2, event=900))[16:]
     assert [event["samples"] for event in info(recording)["events"]] == [2]
 
@@ -247,8 +250,8 @@ def test_ids_that_fill_one_attr_record_go_on_in_the_next():
 @pytest.mark.parametrize("flags", [[], ["-z"]])
 def test_our_own_file_outlives_its_tail(flags):
     data = b.samples(TIMES) + b.sample(301, event=1)
-    read(b.file(data, [b.attr(0), b.attr(2)], {p.ARCH: b.text(b"arm")}), "inject", "-o", "ours",
-         *flags)
+    read(b.file(data, [b.attr(0), b.attr(2)], {Feature.ARCH: b.string(b"arm")}), "inject",
+         "-o", "ours", *flags)
     ours = Path("ours").read_bytes()
     data_end = sum(b.unpack("QQ", ours[40:56]))
     for size in (data_end, len(ours) - 8):
@@ -273,14 +276,14 @@ def test_damage_costs_one_record_and_names_its_offset(container, at, bad):
 
 
 def test_a_sample_that_overruns_itself_is_damage():
-    w = Builder(fields=b.fields | p.CALLCHAIN)
+    w = Encoder(fields=b.fields | Sample.CALLCHAIN)
     data = b"".join(w.sample(time, rest=w.pack("QQ", depth, 0))
                     for time, depth in [(1, 1), (2, 1 << 61), (3, 2), (4, 1)])
     assert times(w.file(data), status=1) == [1, 4]
 
 
 def test_a_later_file_of_a_compressed_rotation_points_to_repair():
-    later = zstd(pieces_of(b.samples(TIMES), 4000))[1]
+    later = zstd(chunks_of(b.samples(TIMES), 4000))[1]
     assert "repair -i" in read(b.file(b.compressed(later)), "info", status=1).stderr
 
 
@@ -321,7 +324,7 @@ def test_a_compression_bomb_is_refused():
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("at", [16, 24, 32, 40, 48, 64, 240, 248, 264])
 def test_a_huge_number_allocates_nothing(at):
-    aux = b.record(p.AUXTRACE, bytes(40))
+    aux = b.record(Record.AUXTRACE, bytes(40))
     recording = bytearray(b.file(aux + b.samples(TIMES)))
     recording[at:at + 8] = b.pack("Q", 900 << 20)
     Path("in.data").write_bytes(recording)
@@ -344,10 +347,10 @@ def test_a_file_that_shrinks_meanwhile_is_cut():
 @pytest.mark.parametrize("as_frames", [False, True])
 def test_a_directory_merges_its_files_by_time(as_frames):
     os.mkdir("dir")
-    Path("dir/data").write_bytes(b.file(b.comm(b"first"), features={24: b.pack("Q", 1)}))
+    Path("dir/data").write_bytes(b.file(b.comm(b"first"), features={Feature.DIR_FORMAT: b.u64s(1)}))
     Path("dir/data.2").touch()
     for number, first in [(0, 1), (1, 2), (10, 3)]:
-        payloads = zstd(pieces_of(b.samples(range(first, 60001, 3)), 100004), as_frames)
+        payloads = zstd(chunks_of(b.samples(range(first, 60001, 3)), 100004), as_frames)
         Path(f"dir/data.{number}").write_bytes(b"".join(map(b.compressed, payloads)))
     assert times("dir", "--by-time") == list(range(1, 60001))
     assert info("dir/data")["format"] == "directory"
@@ -367,8 +370,9 @@ def test_perfs_own_recordings_read_whole_and_in_order(perf, flags):
 
 
 def test_the_two_kinds_of_loss_record_are_not_added():
-    lost = b.sideband(p.LOST, b.pack("QQ", 100, 5)) + b.sideband(p.LOST_SAMPLES, b.pack("Q", 7))
-    mark = b.record(p.FINISHED_ROUND, b"PERFREEL" + b.pack("IIQ", 3, 1, 2))
+    lost = b.sideband(Record.LOST, b.pack("QQ", 100, 5))
+    lost += b.sideband(Record.LOST_SAMPLES, b.pack("Q", 7))
+    mark = b.record(Record.FINISHED_ROUND, b"PERFREEL" + b.pack("IIQ", 3, 1, 2))
     facts = info(b.file(lost + mark))
     assert (facts["lost"], facts["lost_sideband"]) == (7, 2)
 
@@ -382,7 +386,7 @@ def test_build_ids_come_from_everywhere_once():
     listed, mapped, idle = b"\1" * 20, b"\2" * 16, b"\3" * 20
     data = (b.build_id(listed, b"/listed") + b.mmap2(0x1000, b"/hit", mapped) * 2
             + b.mmap2(0x8000, b"/idle", idle) + b.sample(1))
-    recording = b.file(data, features={p.BUILD_ID: b.build_id(listed, b"/listed")})
+    recording = b.file(data, features={Feature.BUILD_ID: b.build_id(listed, b"/listed")})
     assert read(recording, "buildid-list").stdout.split() == [
         listed.hex(), "/listed", mapped.hex(), "/hit", idle.hex(), "/idle"]
     assert read(recording, "buildid-list", "-H").stdout.split() == [mapped.hex(), "/hit"]
@@ -393,7 +397,8 @@ def test_build_ids_come_from_everywhere_once():
                                      "report --header-only"])
 def test_names_stay_text(command):
     name = b'\x1b[2J"\xff'
-    recording = b.file(b.comm(name) + b.mmap2(0, name, b"\1"), features={p.HOSTNAME: b.text(name)})
+    recording = b.file(b.comm(name) + b.mmap2(0, name, b"\1"),
+                       features={Feature.HOSTNAME: b.string(name)})
     text = read(recording, *command.split(), text=False).stdout.decode()
     assert "[2J" in text and "\x1b" not in text
 
@@ -409,11 +414,14 @@ def sized(entry):
 
 
 @pytest.mark.parametrize("bit, table", [
-    (128, sized(b"/app.so\0" + b.pack("IQIQI", 2, 100, 1, 108, 16) + b"work\0" + b.pack("Q", 4))),
-    (132, sized(proto((1, b"/app.so"), (2, 2), (3, 100),
-                      (4, proto((1, 108), (2, 16), (3, b"work"))), (6, proto((1, 4)))))),
-    (192, b.pack("I", 1) + b.text(b"/app.so") + b.pack("IQQ", 2, 100, 4) + b.text(b"")
-     + b.pack("IQI", 1, 108, 16) + b.text(b"work")),
+    (Feature.SIMPLEPERF_FILE,
+     sized(b"/app.so\0" + b.pack("IQIQI", 2, 100, 1, 108, 16) + b"work\0" + b.pack("Q", 4))),
+    (Feature.SIMPLEPERF_FILE2,
+     sized(proto((1, b"/app.so"), (2, 2), (3, 100),
+                 (4, proto((1, 108), (2, 16), (3, b"work"))), (6, proto((1, 4)))))),
+    (Feature.HIPERF_FILES_SYMBOL,
+     b.pack("I", 1) + b.string(b"/app.so") + b.pack("IQQ", 2, 100, 4) + b.string(b"")
+     + b.pack("IQI", 1, 108, 16) + b.string(b"work")),
 ], ids=["simpleperf", "newer simpleperf", "hiperf"])
 def test_symbols_that_came_with_a_recording_name_a_missing_binary(bit, table):
     recording = b.file(b.mmap2(0xff0, b"/app.so", b"\1") + b.sample(1), features={bit: table})
@@ -422,16 +430,16 @@ def test_symbols_that_came_with_a_recording_name_a_missing_binary(bit, table):
 
 
 def test_evlist_shows_groups_and_rates():
-    groups = b.pack("I", 1) + b.text(b"{anon_group}") + b.pack("II", 1, 2)
-    user = [(5, 1, 1), (6, 1, 1)]
-    recording = b.file(b.sample(1), [b.attr(n, flags=user) for n in range(3)], {17: groups})
+    groups = b.pack("I", 1) + b.string(b"{anon_group}") + b.pack("II", 1, 2)
+    attrs = [b.attr(config, flags=USER_ONLY) for config in range(3)]
+    recording = b.file(b.sample(1), attrs, {Feature.GROUP_DESC: groups})
     assert read(recording, "evlist", "-g").stdout.split() == [
         "cpu-clock:u", "{task-clock:u,page-faults:u}"]
     assert read(recording, "evlist", "-F").stdout.startswith("cpu-clock:u: sample_period=1000\n")
 
 
 def test_report_and_script_lead_to_the_same_views():
-    recording = b.file(b.samples(TIMES), features={p.HOSTNAME: b.text(b"box")})
+    recording = b.file(b.samples(TIMES), features={Feature.HOSTNAME: b.string(b"box")})
     dump = read(recording, "dump").stdout
     assert read(recording, "report", "-D").stdout == read(recording, "script", "-D").stdout == dump
     stats = read(recording, "report", "--stats").stdout

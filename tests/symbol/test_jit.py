@@ -3,47 +3,23 @@
 import os
 import random
 import re
-import struct
 from pathlib import Path
 
 import pytest
 
-from stackdata import PID, Recording, leaves, stacks
+from jitdump import CODE, CODE_DEBUG_INFO, PID, JitDump
+from perfdata import Recording
+from script_output import leaves, stacks
 from support import WORKLOADS, need_recording, need_root, peer, perfreel, run
 
-CODE = 0x7f0000000000
 RECORD = ["record", "-o", "perf.data", "-e", "cpu-clock:u", "-F", "1000", "-m", "512"]
 # The symfs keeps a made-up map out of the real /tmp.
 MAP, UNDER_ROOT = Path(f"tmp/perf-{PID}.map"), ["--symfs", "."]
 
 
-class Dump:
-    def __init__(self, order="<", created=0):
-        self.order = order
-        self.parts = [struct.pack(order + "6IQQ", 0x4a695444, 1, 40, 62, 0, PID, created, 0)]
-
-    def add(self, kind, time, body):
-        self.parts.append(struct.pack(self.order + "IIQ", kind, 16 + len(body), time) + body)
-
-    def load(self, time, offset, size, name, index=0):
-        fields = struct.pack(self.order + "II4Q", PID, PID, CODE + offset, CODE + offset, size,
-                             index)
-        self.add(0, time, fields + name.encode() + b"\0" + bytes(size))
-
-    def move(self, time, old, new, size, index):
-        self.add(1, time, struct.pack(self.order + "II5Q", PID, PID, CODE + new, CODE + old,
-                                      CODE + new, size, index))
-
-    def save(self, recording, time=1):
-        path = Path(f"jit-{PID}.dump").resolve()
-        path.write_bytes(b"".join(self.parts))
-        recording.map(path, 0x1000, 0x1000, time=time)
-        return path
-
-
-def with_code(path="//anon", **options):
-    recording = Recording(**options)
-    recording.map(path, CODE, 1 << 30, CODE)
+def with_code(path="//anon", monotonic=True):
+    recording = Recording(arch="x86_64", monotonic=monotonic, pid=PID, now=1)
+    recording.mmap2(path, CODE, 1 << 30, CODE)
     return recording
 
 
@@ -70,16 +46,16 @@ def test_a_map_is_read_as_runtimes_write_it(mapping):
 
 @pytest.mark.parametrize("order", "<>")
 def test_a_reused_address_is_named_by_time_also_in_a_portable_recording(order):
-    recording, dump = with_code(), Dump(order)
+    recording, dump = with_code(), JitDump(order)
     dump.load(100, 0, 0x100, "first", index=1)
-    dump.add(2, 150, bytes(24))
+    dump.add(CODE_DEBUG_INFO, 150, bytes(24))
     dump.load(200, 0x40, 0x20, "second", index=2)
     dump.move(300, 0x40, 0x400, 0x20, index=2)
     dump.load(400, 0, 0x80, "third", index=3)
     dump.parts.append(b"\0\0\0\0\xff")
     file = dump.save(recording)
     sampled(recording, (50, 0x40), (150, 0x40), (250, 0x40), (260, 0x400), (350, 0x400))
-    recording.map("//anon", CODE, 0x1000, CODE, time=390)
+    recording.mmap2("//anon", CODE, 0x1000, CODE, time=390)
     path = sampled(recording, (450, 0x40), (460, 0x400))
     expected = ["[unknown]", "first", "second", "[unknown]", "second", "third", "second"]
     assert leaves(path) == expected
@@ -91,7 +67,7 @@ def test_a_reused_address_is_named_by_time_also_in_a_portable_recording(order):
 
 
 def test_a_recording_on_another_clock_is_related_to_the_dump():
-    recording, dump = with_code(monotonic=False), Dump(created=9000)
+    recording, dump = with_code(monotonic=False), JitDump(created=9000)
     dump.load(9100, 0, 16, "first")
     dump.load(9200, 0, 16, "second")
     dump.save(recording, time=1000)
@@ -99,7 +75,7 @@ def test_a_recording_on_another_clock_is_related_to_the_dump():
 
 
 def test_overlapping_loads_agree_with_a_plain_search():
-    recording, dump, generator = with_code(), Dump(), random.Random(7)
+    recording, dump, generator = with_code(), JitDump(), random.Random(7)
     loads = [(time, generator.randrange(4000), generator.choice([1, 16, 300]))
              for time in range(10, 3000, 10)]
     for time, offset, size in loads:
@@ -113,7 +89,7 @@ def test_overlapping_loads_agree_with_a_plain_search():
 
 @pytest.mark.unsanitized
 def test_200000_functions_make_no_files():
-    recording, dump = with_code(), Dump()
+    recording, dump = with_code(), JitDump()
     for number in range(200000):
         dump.load(10 + number, number % 1000 * 16, 16, f"f{number}")
     dump.save(recording)

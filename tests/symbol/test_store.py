@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from stackdata import Recording, build_id, frames_in, leaves, stacks
+from elf import build_id
+from perfdata import Recording
+from script_output import frames_in, leaves, stacks
 from support import PERFREEL, need_recording, need_root, peer, perfreel, run, workload
 
 RECORD = ["record", "-o", "perf.data", "-e", "cpu-clock:u", "-F", "3000", "-m", "256"]

@@ -13,7 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from stackdata import KERNEL, Recording, addresses, build_id, leaves, stacks
+from elf import addresses, build_id
+from perfdata import KERNEL_TEXT, Recording
+from script_output import leaves, stacks
 from support import WORKLOADS, need, peer, perfreel, run, workload
 
 BIAS = 0x550000000000
@@ -115,7 +117,7 @@ def test_every_stub_is_named_among_thousands_of_relocations():
                               f"void calls(void) {{ {calls} {addresses_taken} }}")
     run("cc", "-shared", "-nostdlib", "-fPIC", "many.c", "-o", "many.so")
     stubs = re.findall(r"(?m)^(\w+) <(f\d+@plt)>:", run("objdump", "-d", "many.so").stdout)
-    recording = Recording(os.uname().machine)
+    recording = Recording(arch=os.uname().machine)
     recording.map_program("many.so", BIAS)
     for address, _ in stubs:
         recording.sample(BIAS + int(address, 16))
@@ -128,7 +130,7 @@ def test_aarch64_plt_stubs_have_names():
     run(peer("clang"), "--target=aarch64-linux-gnu", "-shared", "-nostdlib", "-fPIC",
         "-fuse-ld=lld", "calls.c", "-o", "calls.so")
     plt = re.search(r" \.plt +PROGBITS +(\w+)", run("readelf", "-SW", "calls.so").stdout)
-    recording = Recording("aarch64")
+    recording = Recording(arch="aarch64")
     recording.map_program("calls.so", BIAS)
     for offset in (0, 32, 44, 48):
         recording.sample(BIAS + int(plt[1], 16) + offset)
@@ -204,13 +206,13 @@ def test_another_build_is_never_used_and_is_listed_once():
 def test_a_deleted_file_with_no_id_is_not_taken_for_its_successor():
     program = copy_of("spin")
     assert leaves(samples_in(program, "mid", path=f"{program} (deleted)")) == ["mid"]
-    assert leaves(samples_in(program, "mid", path=f"{program} (deleted)", identified=False)) == [
+    assert leaves(samples_in(program, "mid", path=f"{program} (deleted)", with_build_id=False)) == [
         "[unknown]"]
 
 
 def test_a_rebuilt_file_with_no_id_is_pointed_out():
     program = copy_of("spin")
-    path = samples_in(program, "mid", identified=False)
+    path = samples_in(program, "mid", with_build_id=False)
     assert not perfreel("script", "-i", path).stderr
     os.utime(path, (1000, 1000))
     assert f"{program} is newer than the recording" in perfreel("script", "-i", path).stderr
@@ -258,7 +260,7 @@ def test_split_and_shared_dwarf_give_the_same_frames():
 
 def test_damaged_binaries_do_no_harm():
     original = workload("inlines", "-gz").read_bytes()
-    at, recording = addresses(workload("inlines", "-gz")), Recording(stack_room=64)
+    at, recording = addresses(workload("inlines", "-gz")), Recording(arch="x86_64", stack_size=64)
     generator = random.Random(5)
     for number in range(150):
         damaged, bias = bytearray(original), BIAS + (number << 24)
@@ -267,7 +269,7 @@ def test_damaged_binaries_do_no_harm():
         for _ in range(generator.randrange(1, 40)):
             damaged[start + generator.randrange(size)] = generator.choice([0, 1, 0x7f, 0x80, 0xff])
         Path(f"{number}.elf").write_bytes(damaged)
-        recording.map(Path(f"{number}.elf").resolve(), bias, 1 << 20)
+        recording.mmap2(Path(f"{number}.elf").resolve(), bias, 1 << 20)
         for ip in range(bias + at["_init"], bias + at["_fini"], 401):
             recording.sample_stack(ip, {6: 4096, 7: 4096, 8: ip}, [ip] * 8)
     assert any("main" in stack for stack in stacks(recording.save()))
@@ -311,8 +313,8 @@ def test_debuginfod_needs_a_server():
 
 def kernel_samples(*places, slide=0, identity=KERNEL_ID):
     recording = Recording()
-    recording.map_kernel(identity, KERNEL + slide)
-    recording.map("/lib/modules/9/ext-4.ko.gz", MODULE, 0x1000, identity=MODULE_ID, pid=-1)
+    recording.map_kernel(identity, KERNEL_TEXT + slide)
+    recording.mmap2("/lib/modules/9/ext-4.ko.gz", MODULE, 0x1000, build_id=MODULE_ID, pid=-1)
     for place in places:
         recording.sample(place)
     return recording.save()
@@ -321,19 +323,20 @@ def kernel_samples(*places, slide=0, identity=KERNEL_ID):
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
 def test_kallsyms_names_the_image_modules_and_bpf(ending):
     Path("kallsyms").write_text(KALLSYMS, newline=ending)
-    path = kernel_samples(KERNEL + 0x1004, KERNEL + 0x1040, MODULE + 0x90, 0xffffffffc0300010)
+    path = kernel_samples(KERNEL_TEXT + 0x1004, KERNEL_TEXT + 0x1040, MODULE + 0x90,
+                          0xffffffffc0300010)
     assert leaves(path, "--kallsyms", "kallsyms") == [
         "__x64_sys_read", "vfs_read", "ext4_write", "bpf_prog_6deef7357e7b4530_filter"]
 
 
 def test_a_list_from_another_boot_is_slid_and_its_modules_are_not_trusted():
     Path("kallsyms").write_text(KALLSYMS)
-    path = kernel_samples(KERNEL + 0x601040, MODULE + 0x90, slide=0x600000)
+    path = kernel_samples(KERNEL_TEXT + 0x601040, MODULE + 0x90, slide=0x600000)
     assert leaves(path, "--kallsyms", "kallsyms") == ["vfs_read", "[unknown]"]
 
 
 def test_this_kernel_does_not_name_another():
-    result = perfreel("script", "-i", kernel_samples(KERNEL + 0x1040))
+    result = perfreel("script", "-i", kernel_samples(KERNEL_TEXT + 0x1040))
     assert "[unknown]" in result.stdout
     assert "[kernel.kallsyms]" in result.stderr and "--vmlinux" in result.stderr
 
@@ -341,7 +344,8 @@ def test_this_kernel_does_not_name_another():
 def test_vmlinux_and_module_files_name_the_kernel():
     Path("k.c").write_text("int n; void _text(void) { n++; } void second(void) { n--; }")
     flags = ["gcc", "-O1", "-g", "-nostdlib", "-fno-pie", "-mcmodel=kernel", "k.c", "-o"]
-    run(*flags, "vmlinux", "-static", f"-Wl,-Ttext={KERNEL:#x},-e_text,--build-id=0x{KERNEL_ID}")
+    run(*flags, "vmlinux", "-static",
+        f"-Wl,-Ttext={KERNEL_TEXT:#x},-e_text,--build-id=0x{KERNEL_ID}")
     run(*flags, "module", "-r", f"-Wl,--build-id=0x{MODULE_ID}")
     Path("packed").write_bytes(gzip.compress(Path("module").read_bytes()))
     move("packed", "root/lib/modules/9/ext-4.ko.gz")

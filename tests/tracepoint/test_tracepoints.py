@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from perfdata import Recording
+from recording import perf_record
 from support import need, need_root, peer, perfreel, run
-from tracedata import Recording, format_text, perf_record
+from tracing_data import format_text
 
 EVENTS = Path("/sys/kernel/tracing/events")
 FIELDS = [
@@ -78,9 +80,9 @@ def perf_new(*arguments):
 def printed(print_formats, order="<", long_size=8, raw=None):
     formats = [("test", format_text(f"e{i}", i + 1, FIELDS, text))
                for i, text in enumerate(print_formats)]
-    recording = Recording(formats, order, long_size, '0x85 : "in kernel\\n"\n')
+    recording = Recording.of_tracepoints(formats, order, long_size, '0x85 : "in kernel\\n"\n')
     for index in range(len(formats)):
-        recording.sample(index, values(order) if raw is None else raw, index + 1)
+        recording.trace(index, values(order) if raw is None else raw, index + 1)
     return texts(recording.save("made.data"))
 
 
@@ -111,8 +113,9 @@ def test_fields_outside_the_sample_are_empty(raw):
 
 
 def test_damaged_tracing_data_costs_only_the_fields():
-    recording = Recording([("test", format_text("e", 1, FIELDS, '"x"').replace("size:4", "size"))])
-    recording.sample(0, values("<"), 1)
+    damaged = format_text("e", 1, FIELDS, '"x"').replace("size:4", "size")
+    recording = Recording.of_tracepoints([("test", damaged)])
+    recording.trace(0, values("<"), 1)
     result = perfreel("script", "-i", recording.save("made.data"))
     assert len(result.stdout.splitlines()) == 1
     assert "formats cannot be read" in result.stderr
@@ -142,9 +145,9 @@ def test_this_kernels_formats_print_as_in_perf():
     paths = [path for name in systems.split() for path in sorted(EVENTS.glob(f"{name}/*/format"))]
     need(paths, "tracefs is not mounted")
     formats = [(path.parent.parent.name, path.read_text()) for path in paths]
-    recording, generator = Recording(formats), random.Random(1)
+    recording, generator = Recording.of_tracepoints(formats), random.Random(1)
     for index, (_, text) in enumerate(formats):
-        recording.sample(index, plausible_fields(text, generator), index + 1)
+        recording.trace(index, plausible_fields(text, generator), index + 1)
     recording.save("all.data")
     pairs = zip(paths, texts("all.data"), texts("all.data", perf_new), strict=True)
     assert [pair for pair in pairs if pair[1] != pair[2] and "FAILED TO PARSE" not in pair[2]] == []

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from stackdata import Recording, addresses, frames_in, stacks
+from elf import addresses
+from perfdata import Recording
+from script_output import frames_in, stacks
 from support import WORKLOADS, need, need_recording, peer, perfreel, run, workload
 
 NO_FRAME_POINTERS = "-fomit-frame-pointer"
@@ -29,7 +31,7 @@ def recorded_stacks(program, *arguments, flags=("--no-inline",), **options):
     text = perfreel("script", "-i", "perf.data", "-F", "ip,sym,dso", "--comms", Path(program).name,
                     *flags).stdout
     return [[frame.name for frame in stack] for stack in frames_in(text)
-            if "/ld-linux" not in stack[0].module]
+            if "/ld-linux" not in stack[0].dso]
 
 
 def build(name, toolchain, *flags):
@@ -178,7 +180,7 @@ def test_the_vdso_is_unwound_and_named_with_an_empty_home(toolchain, tmp_path):
     record(build("vdso", toolchain), seconds=0.15)
     text = perfreel("script", "-i", "perf.data", "--comms", "vdso", "-F", "ip,sym,dso",
                     "--no-inline", env={**os.environ, "HOME": str(tmp_path)}).stdout
-    found = [stack for stack in frames_in(text) if stack[-1].module == "[vdso]"]
+    found = [stack for stack in frames_in(text) if stack[-1].dso == "[vdso]"]
     assert len(found) >= 5
     for stack in found:
         assert from_main([frame.name for frame in stack]).startswith("main;poll_clock;")
@@ -326,7 +328,7 @@ def assemble(machine, source):
     run(peer("clang"), f"--target={machine}-linux-gnu", "-nostdlib", "-static", "-fuse-ld=lld",
         "program.s", "-o", "program")
     at = addresses("program")
-    recording = Recording(machine, stack_room=1024)
+    recording = Recording(arch=machine, stack_size=1024)
     recording.map_program("program")
     return recording, at
 
@@ -356,13 +358,13 @@ def test_aarch64_unwinds_on_any_host():
 
 def test_the_link_register_gives_an_aarch64_leafs_caller():
     _, at = assemble("aarch64", AARCH64)
-    recording = Recording("aarch64", registers=[LR])
+    recording = Recording(arch="aarch64", registers=[LR])
     recording.map_program("program")
-    recording.sample(at["leaf"], at["in_outer"], at["in_start"], registers=[at["in_bare"]])
-    recording.sample(at["in_outer"], at["in_start"], registers=[at["in_outer"]])
+    recording.sample([at["leaf"], at["in_outer"], at["in_start"]], registers={LR: at["in_bare"]})
+    recording.sample([at["in_outer"], at["in_start"]], registers={LR: at["in_outer"]})
     perfreel("inject", "--symbols", "-i", recording.save(), "-o", "portable.data")
     expected = [["_start", "outer", "bare", "leaf"], ["_start", "outer"]]
-    assert stacks("made.data") == expected
+    assert stacks("perf.data") == expected
     os.remove("program")
     assert stacks("portable.data") == expected
 
@@ -371,9 +373,9 @@ def test_a_return_to_a_label_is_named_alike_in_a_portable_recording():
     _, at = assemble("x86_64", X86_64.replace("in_start", "label"))
     recording = Recording()
     recording.map_program("program")
-    recording.sample(at["work"], at["label"])
+    recording.sample([at["work"], at["label"]])
     perfreel("inject", "--symbols", "-i", recording.save(), "-o", "portable.data")
-    expected = stacks("made.data")
+    expected = stacks("perf.data")
     os.remove("program")
     assert stacks("portable.data") == expected == [["label", "work"]]
 

@@ -1,14 +1,14 @@
 """The diff command's tables and exit statuses. Its page is in export/test_page.py."""
 
 import os
-import struct
 from pathlib import Path
 
 import pytest
 
-from scenes import FAULTS, nap, shop, spent
+from perf_abi import CPU_CLOCK, PAGE_FAULTS, TASK_CLOCK
+from perfdata import KERNEL_FUNCTION, MS, Recording
+from scenes import nap, shop, spent
 from support import need_recording, perfreel, workload
-from timeline import CONTEXT_KERNEL, KERNEL_FUNCTION, MS, Timeline
 
 
 def rows(*arguments, **options):
@@ -33,14 +33,14 @@ def test_a_slower_program_shows_in_time_though_its_shares_stay():
 @pytest.mark.parametrize("period, count, is_noise", [(1000, 146, True), (1000, 148, False),
                                                      (1, 101, False)])
 def test_noise_is_three_standard_errors_and_counted_events_have_none(period, count, is_noise):
-    events = {"page-faults": FAULTS}
+    events = {"page-faults": PAGE_FAULTS}
     row = rows(spent("a", events, period, f=100), spent("b", events, period, f=count))["[f]"]
     assert row.startswith(f"{100 * period} {count * period} ") and ("~" in row) == is_noise
 
 
 def test_clocks_compare_whatever_their_names_and_rates():
-    old = spent("a", {"cpu-clock:u": (1, 0)}, MS, f=100)
-    new = spent("b", {"task-clock": (1, 1)}, MS // 4, f=400)
+    old = spent("a", {"cpu-clock:u": CPU_CLOCK}, MS, f=100)
+    new = spent("b", {"task-clock": TASK_CLOCK}, MS // 4, f=400)
     assert rows(old, new)["[f]"].startswith("100.00 100.00 +0.00 +0.0% 100")
 
 
@@ -48,19 +48,19 @@ def test_events_that_only_one_side_has_are_named():
     assert "only the old recording has the event page-faults" in \
         perfreel("diff", shop("a"), spent("b", f=1)).stderr
     assert "no event in common" in \
-        perfreel("diff", "b", spent("c", {"page-faults": FAULTS}, f=1), status=1).stderr
+        perfreel("diff", "b", spent("c", {"page-faults": PAGE_FAULTS}, f=1), status=1).stderr
     assert perfreel("diff", "a", "a").stdout.count("# Event") == 2
     assert perfreel("diff", "a", "a", "-C", "clerk").stdout.count("# Event") == 1
 
 
 def test_a_compilers_clones_are_one_function():
     for path, names in (("a", ["f", "g.coldly"]), ("b", ["f.isra.0", "f.part.1.cold", "g"])):
-        line = Timeline()
+        made = Recording()
         for number, name in enumerate(names, 1):
             address = KERNEL_FUNCTION + 16 * number
-            line.sideband(17, struct.pack("<QIHH16s", address, 16, 1, 0, name.encode()))
-            line.sample(None, period=MS, chain=[CONTEXT_KERNEL, address])
-        line.save(path)
+            made.ksymbol(name, address)
+            made.sample(address, period=MS)
+        made.save(path)
     found = rows("a", "b")
     assert set(found) == {"[total]", "f", "g", "g.coldly"} and found["f"].startswith("1.00 2.00")
 

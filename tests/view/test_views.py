@@ -11,8 +11,10 @@ from pathlib import Path
 
 import pytest
 
+from elf import addresses
+from perf_abi import CPU_CLOCK, Context, Sample
+from perfdata import DEFAULT_FIELDS, KERNEL_FUNCTION, Recording
 from support import PERFREEL, WORKLOADS, need_recording, need_root, peer, perfreel, run, workload
-from timeline import CONTEXT_KERNEL, CONTEXT_USER, KERNEL_FUNCTION, Timeline, words
 
 
 @pytest.fixture(scope="module")
@@ -54,15 +56,15 @@ def test_script_shows_other_records_in_perfs_words():
 
 
 def test_kernel_code_has_no_offset_in_a_file():
-    made = Timeline()
-    made.sample(None, chain=[CONTEXT_KERNEL, KERNEL_FUNCTION])
+    made = Recording()
+    made.sample([Context.KERNEL, KERNEL_FUNCTION])
     made.save()
     assert perfreel("script", "-F", "ip,dsoff").stdout.split()[1:] == ["(in_kernel)"]
 
 
 def test_script_shows_where_events_were_lost():
-    made = Timeline()
-    made.sideband(2, words(1, 73))
+    made = Recording()
+    made.lost(73)
     made.save()
     result = perfreel("script", "--show-lost-events")
     assert result.stdout.endswith("1.000000: PERF_RECORD_LOST lost 73\n") and "73" in result.stderr
@@ -70,11 +72,11 @@ def test_script_shows_where_events_were_lost():
 
 
 def test_data_sources_are_spelled_out_in_perfs_words():
-    made, chance = Timeline(more_fields=1 << 15), random.Random(1)
+    made, chance = Recording(fields=DEFAULT_FIELDS | Sample.DATA_SRC), random.Random(1)
     for _ in range(300):
         level = chance.choice([0, *range(1, 7), *range(8, 16)]) << 33 | chance.randrange(5) << 43
-        made.sample("main", after=words(chance.getrandbits(33) & chance.getrandbits(33) | level
-                                        | chance.getrandbits(6) << 37))
+        made.sample("main", data_src=chance.getrandbits(33) & chance.getrandbits(33) | level
+                    | chance.getrandbits(6) << 37)
     # perf pads the words, and cuts them off at about a hundred characters.
     ours, perfs = ([line.removesuffix("10008").rstrip()[:96] for line in text.splitlines()]
                    for text in beside_perf("script", made.save(), "-G -F data_src,ip"))
@@ -100,11 +102,10 @@ def test_totals_equal_perfs(recording, flags):
 @pytest.fixture
 def tree():
     """No two branches weigh the same, so their order is fixed. One function is recursive."""
-    program, made = workload("stacks", "-static"), Timeline()
-    symbols = (line.split() for line in run("nm", program).stdout.splitlines())
-    made.places = {fields[2]: int(fields[0], 16) for fields in symbols if len(fields) == 3}
-    made.name(1, "stacks")
-    made.map_file(program, 0x400000, 0x100000)
+    program, made = workload("stacks", "-static"), Recording()
+    made.addresses = addresses(program)
+    made.comm(1, "stacks")
+    made.mmap(program, 0x400000, 0x100000)
     for stack, period in (("main;run;step_00;leaf", 5000), ("main;run;step_01;step_02;leaf", 2100),
                           ("main;run;step_01;compare", 1300), ("main;run;step_01", 700),
                           ("main;step_03;step_04;step_03;compare", 410), ("step_05;leaf", 330),
@@ -146,9 +147,9 @@ def test_a_call_that_ends_its_function_is_named_for_that_function():
                                       for name in ("dies", "next")))
     run(peer("gcc"), "-shared", "-nostdlib", "ends.s", "-o", "ends.so")
     start = int(re.search(r"(\w+) t next", run("nm", "ends.so").stdout)[1], 16)
-    made = Timeline()
-    made.map_file(Path("ends.so").resolve(), 0x10000, 0x10000)
-    made.sample("", chain=[CONTEXT_USER, 0x10000 + start, 0x10000 + start])
+    made = Recording()
+    made.mmap(Path("ends.so").resolve(), 0x10000, 0x10000)
+    made.sample([Context.USER, 0x10000 + start, 0x10000 + start])
     assert perfreel("script", "-F", "ip,sym,symoff", "-i", made.save()).stdout.split()[1::2] == \
         ["next+0x0", "dies+0x10"]
 
@@ -188,10 +189,10 @@ def test_awkward_names_stay_distinct_visible_and_parseable():
 
 
 def test_no_control_character_reaches_the_terminal():
-    made = Timeline({"\033]0;event\a": (1, 0)})
+    made = Recording({"\033]0;event\a": CPU_CLOCK})
     made.map("\033[2J\x9b")
     for name in ("\033[31m", "#hash", " space", ""):
-        made.name(1, name)
+        made.comm(1, name)
         made.sample("\033[2J\x9b")
     made.save()
     assert len(collapse(perfreel("script").stdout)) == 4
