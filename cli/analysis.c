@@ -23,7 +23,7 @@ static bool add_name(void *field, const char *value, struct reel_error *err)
 	return array_push((name_list *)field, value) || fail_no_memory(err);
 }
 
-#define FIELD(name) offsetof(struct analysis, name)
+#define FIELD(name) offsetof(struct analysis_args, name)
 
 const struct flag analysis_input_flags[] = {
 	{ 'i', "input", "FILE", add_name, FIELD(options.inputs),
@@ -81,18 +81,18 @@ const struct flag analysis_stack_flags[] = {
 };
 
 void analysis_parse_flags(const struct command *command, int argc, char **argv, void *options,
-			  struct analysis *analysis)
+			  struct analysis_args *args)
 {
 	int operands = parse_flags(command, argc, argv, options);
 	struct reel_error err;
 
-	if (operands && !analysis->options.inputs.count) {
+	if (operands && !args->options.inputs.count) {
 		fail(&err, REEL_INVALID, "unexpected argument '%s'", argv[0]);
 		advise(&err, "name a recording with -i");
 		_exit(report_error(&err));
 	}
 	for (int i = 0; i < operands; i++)
-		if (!add_name(&analysis->options.inputs, argv[i], &err))
+		if (!add_name(&args->options.inputs, argv[i], &err))
 			_exit(report_error(&err));
 }
 
@@ -101,31 +101,31 @@ static void show_reading(uint64_t done_bytes, uint64_t total_bytes)
 	show_progress("reading", done_bytes, total_bytes);
 }
 
-bool analysis_open(struct analysis *analysis, struct reel_error *err)
+bool analysis_args_open(struct analysis_args *args, struct reel_error *err)
 {
-	struct profile_options *options = &analysis->options;
+	struct analysis_options *options = &args->options;
 
 	if (!options->inputs.count && !add_name(&options->inputs, input_path(NULL), err))
 		return false;
-	if (!analysis->is_quiet)
-		options->notices = notices_up_to(analysis->verbosity ? NOTICE_DETAIL : NOTICE_INFO);
-	if (!analysis->is_quiet && !analysis->hides_progress)
+	if (!args->is_quiet)
+		options->notices = notices_up_to(args->verbosity ? NOTICE_DETAIL : NOTICE_INFO);
+	if (!args->is_quiet && !args->hides_progress)
 		options->progress = show_reading;
-	return (analysis->profile = profile_open(options, err)) != NULL;
+	return (args->analysis = analysis_open(options, err)) != NULL;
 }
 
-int analysis_finish(struct analysis *analysis, bool ok, struct reel_error *err)
+int analysis_args_finish(struct analysis_args *args, bool ok, struct reel_error *err)
 {
-	struct profile_filters *filters = &analysis->options.filters;
+	struct filter_options *filters = &args->options.filters;
 
 	clear_status();
 	/* Workers block signals. As in `script | head`, a reader that has had enough is no fault.
 	 */
 	if (!ok && err->errnum == EPIPE)
 		raise(SIGPIPE);
-	ok = ok && (!analysis->profile || profile_outcome(analysis->profile, err));
-	profile_free(MOVE(analysis->profile));
-	array_free(&analysis->options.inputs);
+	ok = ok && (!args->analysis || analysis_outcome(args->analysis, err));
+	analysis_free(MOVE(args->analysis));
+	array_free(&args->options.inputs);
 	array_free(&filters->comms);
 	array_free(&filters->events);
 	array_free(&filters->dsos);

@@ -1,16 +1,16 @@
 /* What every view and export shares: its inputs, filters and symbol flags, and its ending. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 #include "flags.h"
 
 /* Zeroed means the defaults. */
-struct analysis {
-	struct profile_options options;
+struct analysis_args {
+	struct analysis_options options;
 	bool force, is_quiet;
 	unsigned verbosity;
 	bool hides_progress; /* as it must while the output goes to the terminal */
-	struct profile *profile;
+	struct analysis *analysis;
 };
 
 extern const struct flag analysis_input_flags[], analysis_reading_flags[], analysis_thread_flags[],
@@ -29,11 +29,11 @@ extern const struct flag analysis_input_flags[], analysis_reading_flags[], analy
 
 /* Like parse_only_flags, but operands after -i are more inputs, so `-i perf.data.*` works. */
 void analysis_parse_flags(const struct command *command, int argc, char **argv, void *options,
-			  struct analysis *analysis);
+			  struct analysis_args *args);
 
 /* Sets analysis->profile. With no -i the input is perf.data, or stdin when that is a pipe. */
-bool analysis_open(struct analysis *analysis, struct reel_error *err);
+bool analysis_args_open(struct analysis_args *args, struct reel_error *err);
 
 /* Call this last, also after a failure. If `ok`, prints the closing summary, and else the error.
  * Frees the profile and the flags' lists, and gives the exit status. */
-int analysis_finish(struct analysis *analysis, bool ok, struct reel_error *err);
+int analysis_args_finish(struct analysis_args *args, bool ok, struct reel_error *err);

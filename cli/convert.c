@@ -27,18 +27,18 @@ struct format {
 
 static bool prepare_json(struct conversion *c, UNUSED struct reel_error *err)
 {
-	json_prepare(&c->analysis.options);
+	json_prepare(&c->args.options);
 	return true;
 }
 
 static bool write_json(struct conversion *c, struct output_file *out, struct reel_error *err)
 {
-	return json_export(c->analysis.profile, out, err);
+	return json_export(c->args.analysis, out, err);
 }
 
 static bool prepare_pprof(struct conversion *c, struct reel_error *err)
 {
-	pprof_prepare(&c->analysis.options);
+	pprof_prepare(&c->args.options);
 	if (!is_stdout_path(c->output) || !isatty(STDOUT_FILENO))
 		return true;
 	fail(err, REEL_INVALID, "a pprof profile is binary, and the output is a terminal");
@@ -47,28 +47,26 @@ static bool prepare_pprof(struct conversion *c, struct reel_error *err)
 
 static bool write_pprof(struct conversion *c, struct output_file *out, struct reel_error *err)
 {
-	return pprof_export(c->analysis.profile, c->analysis.options.time_kind, out, err);
+	return pprof_export(c->args.analysis, c->args.options.time_kind, out, err);
 }
 
 static bool write_firefox(struct conversion *c, struct output_file *out, struct reel_error *err)
 {
-	struct firefox_options options = { c->analysis.options.time_kind,
-					   ends_with(c->output, ".gz") };
+	struct firefox_options options = { c->args.options.time_kind, ends_with(c->output, ".gz") };
 
-	return firefox_export(c->analysis.profile, &options, out, err);
+	return firefox_export(c->args.analysis, &options, out, err);
 }
 
 static bool write_folded(struct conversion *c, struct output_file *out, struct reel_error *err)
 {
-	struct folded_options options = { c->weight == WEIGHT_SAMPLES,
-					  c->analysis.options.notices };
+	struct folded_options options = { c->weight == WEIGHT_SAMPLES, c->args.options.notices };
 
-	return folded_export(c->analysis.profile, &options, out, err);
+	return folded_export(c->args.analysis, &options, out, err);
 }
 
 static bool write_html(struct conversion *c, struct output_file *out, struct reel_error *err)
 {
-	return html_export(c->analysis.profile, out, err);
+	return html_export(c->args.analysis, out, err);
 }
 
 /* An extension belongs to the first format that lists it. */
@@ -136,27 +134,27 @@ static bool identify(const char *path, int fd, struct stat *status)
 	       (S_ISREG(status->st_mode) || S_ISDIR(status->st_mode));
 }
 
-static bool is_input(const struct analysis *analysis, const char *path)
+static bool is_input(const struct analysis_args *args, const char *path)
 {
 	struct stat output, input;
 
 	if (!identify(path, STDOUT_FILENO, &output))
 		return false;
-	array_for (name, &analysis->options.inputs)
+	array_for (name, &args->options.inputs)
 		if (identify(*name, STDIN_FILENO, &input) && input.st_dev == output.st_dev &&
 		    input.st_ino == output.st_ino)
 			return true;
 	return false;
 }
 
-bool refuse_input_as_output(const struct analysis *analysis, const char *output,
+bool refuse_input_as_output(const struct analysis_args *args, const char *output,
 			    struct reel_error *err)
 {
 	bool is_part = false;
 
-	array_for (input, &analysis->options.inputs)
+	array_for (input, &args->options.inputs)
 		is_part |= is_part_of_directory(output, *input);
-	if (!is_part && !is_input(analysis, output))
+	if (!is_part && !is_input(args, output))
 		return true;
 	fail(err, REEL_INVALID, "the output %s is also an input", output);
 	return advise(err, "choose another name for the output");
@@ -176,22 +174,22 @@ static bool write_output(struct conversion *c, const struct format *format, stru
 
 int convert(struct conversion *conversion)
 {
-	struct analysis *analysis = &conversion->analysis;
+	struct analysis_args *args = &conversion->args;
 	struct reel_error err;
 	const struct format *format = choose_format(conversion, &err);
 	bool to_stdout = strcmp(conversion->output, "-") == 0;
 
-	analysis->hides_progress = to_stdout && isatty(STDOUT_FILENO);
+	args->hides_progress = to_stdout && isatty(STDOUT_FILENO);
 	bool ok = format && refuse_foreign_flags(conversion, format, &err) &&
 		  (!format->prepare || format->prepare(conversion, &err)) &&
-		  analysis_open(analysis, &err) &&
-		  refuse_input_as_output(analysis, conversion->output, &err) &&
+		  analysis_args_open(args, &err) &&
+		  refuse_input_as_output(args, conversion->output, &err) &&
 		  write_output(conversion, format, &err);
 
-	if (ok && !analysis->is_quiet && !to_stdout)
+	if (ok && !args->is_quiet && !to_stdout)
 		say("[ perfreel convert: wrote %s (%s, %" PRIu64 " samples) ]", conversion->output,
-		    format->name, profile_totals(analysis->profile)->samples);
-	return analysis_finish(analysis, ok, &err);
+		    format->name, analysis_totals(args->analysis)->samples);
+	return analysis_args_finish(args, ok, &err);
 }
 
 static bool set_weight(void *conversion, const char *value, struct reel_error *err)
@@ -219,7 +217,7 @@ static int run_convert(int argc, char **argv)
 {
 	struct conversion conversion = { .output = "-" };
 
-	analysis_parse_flags(&convert_command, argc, argv, &conversion, &conversion.analysis);
+	analysis_parse_flags(&convert_command, argc, argv, &conversion, &conversion.args);
 	return convert(&conversion);
 }
 
@@ -234,7 +232,7 @@ const struct command convert_command = {
 		(const struct flag_group[]){
 			{ "Output", output_flags },
 			{ "CTF", ctf_flags, offsetof(struct conversion, ctf) },
-			ANALYSIS_FLAG_GROUPS(offsetof(struct conversion, analysis)),
+			ANALYSIS_FLAG_GROUPS(offsetof(struct conversion, args)),
 			{ 0 },
 		},
 	.run = run_convert,

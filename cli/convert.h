@@ -5,7 +5,7 @@
 #include "export/ctf/ctf.h"
 
 struct conversion {
-	struct analysis analysis;
+	struct analysis_args args;
 	const char *format; /* NULL: told by the output's extension */
 	const char *output;
 	enum { WEIGHT_UNSAID, WEIGHT_PERIOD, WEIGHT_SAMPLES } weight;
@@ -17,8 +17,8 @@ extern const struct flag ctf_flags[];
 /* Gives the exit status. */
 int convert(struct conversion *conversion);
 
-/* Call this after analysis_open. */
-bool refuse_input_as_output(const struct analysis *analysis, const char *output,
+/* Call this after analysis_args_open. */
+bool refuse_input_as_output(const struct analysis_args *args, const char *output,
 			    struct reel_error *err);
 
 /* The name of a flag that was given and is for CTF alone, or NULL. */

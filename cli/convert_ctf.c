@@ -44,7 +44,7 @@ bool prepare_ctf(struct conversion *conversion, struct reel_error *err)
 
 	ctf->max_memory = ctf->max_memory ?: CTF_USUAL_MEMORY;
 	ctf->packet_size = ctf->packet_size ?: CTF_USUAL_PACKET_SIZE;
-	return ctf_prepare(ctf, &conversion->analysis.options, err);
+	return ctf_prepare(ctf, &conversion->args.options, err);
 }
 
 static const struct output_dir *_Atomic unfinished;
@@ -73,13 +73,13 @@ bool write_ctf(struct conversion *conversion, struct reel_error *err)
 {
 	SCOPED(output_dir_close) struct output_dir out = OUTPUT_DIR_NONE;
 	const char *path = conversion->output;
-	bool force = conversion->analysis.force;
+	bool force = conversion->args.force;
 
 	if (!ctf_check_destination(path, force, err) || !output_dir_open(&out, path, err))
 		return false;
 	discard_on_signals(&out);
 	/* The second check is for whatever has taken the name in the meantime. */
-	bool written = ctf_export(conversion->analysis.profile, &conversion->ctf, &out, err) &&
+	bool written = ctf_export(conversion->args.analysis, &conversion->ctf, &out, err) &&
 		       ctf_check_destination(path, force, err) && output_dir_commit(&out, err);
 	output_dir_discard(&out);
 	unfinished = NULL;

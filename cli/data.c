@@ -36,13 +36,13 @@ static int run_data(int argc, char **argv)
 
 	if (is_convert || (argc > 1 && *argv[1] == '-'))
 		analysis_parse_flags(&data_command, argc - is_convert, argv + is_convert,
-				     &conversion, &conversion.analysis);
+				     &conversion, &conversion.args);
 	if (is_convert && conversion.format)
 		return convert(&conversion);
 	fail(&err, REEL_INVALID, "%s",
 	     is_convert ? "no output was chosen" : "'data' must be followed by 'convert'");
 	advise(&err, "usage: perfreel data %s", data_command.usage);
-	return analysis_finish(&conversion.analysis, false, &err);
+	return analysis_args_finish(&conversion.args, false, &err);
 }
 
 const struct command data_command = {
@@ -54,7 +54,7 @@ const struct command data_command = {
 		(const struct flag_group[]){
 			{ "Output", output_flags },
 			{ "CTF", ctf_flags, offsetof(struct conversion, ctf) },
-			ANALYSIS_FLAG_GROUPS(offsetof(struct conversion, analysis)),
+			ANALYSIS_FLAG_GROUPS(offsetof(struct conversion, args)),
 			{ 0 },
 		},
 	.run = run_data,

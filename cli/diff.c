@@ -11,8 +11,8 @@
 enum { EXIT_GREW = 3 };
 
 struct options {
-	struct analysis new; /* takes the flags */
-	struct analysis old; /* borrows the filters of the other */
+	struct analysis_args new; /* takes the flags */
+	struct analysis_args old; /* borrows the filters of the other */
 	const char *page;
 	double max_growth;
 	struct view view;
@@ -37,11 +37,12 @@ static const struct flag thread_flags[] = {
 	{ 0 },
 };
 
-static bool open_side(struct options *o, struct analysis *side, const char *path,
+static bool open_side(struct options *o, struct analysis_args *side, const char *path,
 		      struct reel_error *err)
 {
 	return (array_push(&side->options.inputs, path) || fail_no_memory(err)) &&
-	       analysis_open(side, err) && (!o->page || refuse_input_as_output(side, o->page, err));
+	       analysis_args_open(side, err) &&
+	       (!o->page || refuse_input_as_output(side, o->page, err));
 }
 
 static bool open_sides(struct options *o, int count, char **paths, struct reel_error *err)
@@ -95,7 +96,7 @@ static int run_diff(int argc, char **argv)
 	struct diff *diff = NULL;
 	struct reel_error err;
 	bool ok = open_sides(&o, count, argv, &err) &&
-		  (diff = diff_read(o.old.profile, o.new.profile, o.page, &o.new.options.notices,
+		  (diff = diff_read(o.old.analysis, o.new.analysis, o.page, &o.new.options.notices,
 				    &err)) &&
 		  show_diff(&o, diff, &err);
 
@@ -103,13 +104,13 @@ static int run_diff(int argc, char **argv)
 	int verdict = ok ? judge(&o, diff) : EXIT_SUCCESS;
 
 	diff_cleanup(&diff);
-	o.old.options.filters = (struct profile_filters){ 0 };
-	int old_status = analysis_finish(&o.old, ok, &err);
+	o.old.options.filters = (struct filter_options){ 0 };
+	int old_status = analysis_args_finish(&o.old, ok, &err);
 
 	/* A failure has been told by now, and a summary would only hide it. */
 	if (!ok)
-		profile_free(MOVE(o.new.profile));
-	int new_status = analysis_finish(&o.new, true, &err);
+		analysis_free(MOVE(o.new.analysis));
+	int new_status = analysis_args_finish(&o.new, true, &err);
 
 	return old_status ?: new_status ?: verdict;
 }

@@ -3,7 +3,7 @@
 #include "view.h"
 
 struct options {
-	struct analysis analysis;
+	struct analysis_args args;
 	struct report_options report;
 	struct view view;
 };
@@ -82,16 +82,16 @@ static void give_graph_flag_a_value(int argc, char **argv)
 static bool show_report(struct options *o, struct reel_error *err)
 {
 	SCOPED(report_cleanup)
-	struct report *report = report_read(o->analysis.profile, &o->report, err);
+	struct report *report = report_read(o->args.analysis, &o->report, err);
 	struct output_file out;
 
 	if (!report)
 		return false;
 	clear_status();
-	if (!profile_totals(o->analysis.profile)->samples && !o->analysis.is_quiet)
+	if (!analysis_totals(o->args.analysis)->samples && !o->args.is_quiet)
 		warn("there are no samples to show");
-	return view_begin(&o->view, &o->analysis, &out, err) &&
-	       report_write(report, &o->analysis.options.filters, &out, err);
+	return view_begin(&o->view, &o->args, &out, err) &&
+	       report_write(report, &o->args.options.filters, &out, err);
 }
 
 extern const struct command report_command;
@@ -102,14 +102,14 @@ static int run_report(int argc, char **argv)
 	struct reel_error err;
 
 	give_graph_flag_a_value(argc, argv);
-	analysis_parse_flags(&report_command, argc, argv, &o, &o.analysis);
+	analysis_parse_flags(&report_command, argc, argv, &o, &o.args);
 	if (view_is_of_file(&o.view))
-		return view_file(&o.view, &o.analysis);
-	o.analysis.options.source_lines = report_needs_source_lines(&o.report);
-	o.report.no_comments = o.analysis.is_quiet;
-	bool ok = analysis_open(&o.analysis, &err) && show_report(&o, &err);
+		return view_file(&o.view, &o.args);
+	o.args.options.source_lines = report_needs_source_lines(&o.report);
+	o.report.no_comments = o.args.is_quiet;
+	bool ok = analysis_args_open(&o.args, &err) && show_report(&o, &err);
 
-	return view_finish(&o.analysis, ok, &err);
+	return view_finish(&o.args, ok, &err);
 }
 
 const struct command report_command = {
@@ -126,7 +126,7 @@ const struct command report_command = {
 		"A call graph's style is any of graph|fractal|flat|folded|none, a threshold in "
 		"percent, a limit on branches, caller|callee, function|address|srcline and "
 		"percent|period|count, parted by commas.",
-	.groups = (const struct flag_group[]){ ANALYSIS_FLAG_GROUPS(FIELD(analysis)),
+	.groups = (const struct flag_group[]){ ANALYSIS_FLAG_GROUPS(FIELD(args)),
 					       { "Output", flags },
 					       { "The recording itself", view_flags, FIELD(view) },
 					       { 0 } },

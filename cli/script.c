@@ -2,7 +2,7 @@
 #include "view.h"
 
 struct options {
-	struct analysis analysis;
+	struct analysis_args args;
 	struct script_options script;
 	struct view view;
 };
@@ -38,19 +38,18 @@ extern const struct command script_command;
 
 static int run_script(int argc, char **argv)
 {
-	struct options o = { .analysis.hides_progress = isatty(STDOUT_FILENO) };
+	struct options o = { .args.hides_progress = isatty(STDOUT_FILENO) };
 	struct output_file out;
 	struct reel_error err;
 
-	analysis_parse_flags(&script_command, argc, argv, &o, &o.analysis);
+	analysis_parse_flags(&script_command, argc, argv, &o, &o.args);
 	if (view_is_of_file(&o.view))
-		return view_file(&o.view, &o.analysis);
-	o.analysis.options.source_lines = field_choice_named(&o.script.fields) & SHOW_SRCLINE;
-	bool ok = analysis_open(&o.analysis, &err) &&
-		  view_begin(&o.view, &o.analysis, &out, &err) &&
-		  script_write(o.analysis.profile, &o.script, &out, &err);
+		return view_file(&o.view, &o.args);
+	o.args.options.source_lines = field_choice_named(&o.script.fields) & SHOW_SRCLINE;
+	bool ok = analysis_args_open(&o.args, &err) && view_begin(&o.view, &o.args, &out, &err) &&
+		  script_write(o.args.analysis, &o.script, &out, &err);
 
-	return view_finish(&o.analysis, ok, &err);
+	return view_finish(&o.args, ok, &err);
 }
 
 const struct command script_command = {
@@ -63,7 +62,7 @@ const struct command script_command = {
 		"trace, ip, sym, symoff, dso, dsoff, srcline, addr, data_src, weight, iregs, "
 		"uregs, brstack, brstacksym and phys_addr. To choose them for one class of event, "
 		"start with hw:, sw:, trace:, raw: or break:.",
-	.groups = (const struct flag_group[]){ ANALYSIS_FLAG_GROUPS(FIELD(analysis)),
+	.groups = (const struct flag_group[]){ ANALYSIS_FLAG_GROUPS(FIELD(args)),
 					       { "Output", flags },
 					       { "The recording itself", view_flags, FIELD(view) },
 					       { 0 } },

@@ -24,9 +24,9 @@ static int view_one_file(const struct view *view, const char *path)
 	return view->stats ? print_stats(path) : print_dump(path);
 }
 
-int view_file(const struct view *view, struct analysis *analysis)
+int view_file(const struct view *view, struct analysis_args *args)
 {
-	const name_list *inputs = &analysis->options.inputs;
+	const name_list *inputs = &args->options.inputs;
 	struct reel_error err;
 
 	if (!view->no_pager)
@@ -35,10 +35,10 @@ int view_file(const struct view *view, struct analysis *analysis)
 
 	array_for (path, inputs)
 		status = view_one_file(view, *path) ?: status;
-	return view_finish(analysis, true, &err) ?: status;
+	return view_finish(args, true, &err) ?: status;
 }
 
-bool view_begin(const struct view *view, const struct analysis *analysis, struct output_file *out,
+bool view_begin(const struct view *view, const struct analysis_args *args, struct output_file *out,
 		struct reel_error *err)
 {
 	SCOPED_BUFFER header = { 0 };
@@ -49,12 +49,12 @@ bool view_begin(const struct view *view, const struct analysis *analysis, struct
 	*out = (struct output_file){ .fd = STDOUT_FILENO, .is_stream = true, .path = "-" };
 	if (!view->with_header)
 		return true;
-	put_header(&header, profile_reader(analysis->profile), view->full_header);
+	put_header(&header, analysis_reader(args->analysis), view->full_header);
 	return print_buffer(&header, err);
 }
 
-int view_finish(struct analysis *analysis, bool ok, struct reel_error *err)
+int view_finish(struct analysis_args *args, bool ok, struct reel_error *err)
 {
 	pager_finish();
-	return analysis_finish(analysis, ok, err);
+	return analysis_args_finish(args, ok, err);
 }

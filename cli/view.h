@@ -22,10 +22,10 @@ static inline bool view_is_of_file(const struct view *view)
 }
 
 /* Gives the exit status. */
-int view_file(const struct view *view, struct analysis *analysis);
+int view_file(const struct view *view, struct analysis_args *args);
 
 /* Starts the pager and writes the header, if they are wanted. Sets *out, which needs no closing. */
-bool view_begin(const struct view *view, const struct analysis *analysis, struct output_file *out,
+bool view_begin(const struct view *view, const struct analysis_args *args, struct output_file *out,
 		struct reel_error *err);
-/* Waits for the pager, and then is analysis_finish. */
-int view_finish(struct analysis *analysis, bool ok, struct reel_error *err);
+/* Waits for the pager, and then is analysis_args_finish. */
+int view_finish(struct analysis_args *args, bool ok, struct reel_error *err);

@@ -5,7 +5,7 @@
 #include "view/report/report.h"
 #include "view/script/script.h"
 
-static void show_script(const struct profile_options *options, size_t choice,
+static void show_script(const struct analysis_options *options, size_t choice,
 			struct output_file *out)
 {
 	static const char *const fields[] = { "+misc", "+misc,+dsoff", "+addr,+data_src", "+uregs",
@@ -16,25 +16,25 @@ static void show_script(const struct profile_options *options, size_t choice,
 					 .show_switches = true,
 					 .show_namespaces = true };
 	struct reel_error err;
-	SCOPED(profile_cleanup) struct profile *profile = profile_open(options, &err);
+	SCOPED(analysis_cleanup) struct analysis *analysis = analysis_open(options, &err);
 
 	if (!field_choice_parse(&script.fields, fields[choice % ARRAY_SIZE(fields)], &err))
 		abort();
-	if (profile && script_write(profile, &script, out, &err))
-		profile_outcome(profile, &err);
+	if (analysis && script_write(analysis, &script, out, &err))
+		analysis_outcome(analysis, &err);
 }
 
-static void show_report(const struct profile_options *options, size_t choice,
+static void show_report(const struct analysis_options *options, size_t choice,
 			struct output_file *out)
 {
 	struct report_options shown = { .graph.style = choice % GRAPH_NONE,
 					.no_children = choice & 4 };
 	struct reel_error err;
-	SCOPED(profile_cleanup) struct profile *profile = profile_open(options, &err);
+	SCOPED(analysis_cleanup) struct analysis *analysis = analysis_open(options, &err);
 
-	if (!profile || !columns_parse(&shown.sort, "+tid,tgid,cpu,srcline,trace", &err))
+	if (!analysis || !columns_parse(&shown.sort, "+tid,tgid,cpu,srcline,trace", &err))
 		return;
-	SCOPED(report_cleanup) struct report *report = report_read(profile, &shown, &err);
+	SCOPED(report_cleanup) struct report *report = report_read(analysis, &shown, &err);
 
 	if (report)
 		report_write(report, &options->filters, out, &err);
@@ -45,7 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	SCOPED_INPUT input = input_of(data, size);
 	SCOPED_CLOSE int sink = open("/dev/null", O_WRONLY);
 	struct output_file out = { .fd = sink, .is_stream = true, .path = "-" };
-	struct profile_options options = {
+	struct analysis_options options = {
 		.inputs = { (const char *[]){ input.path }, 1 },
 		.symbols = NO_BINARIES,
 		.time_kind = size / 8 % 3,

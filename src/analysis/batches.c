@@ -61,10 +61,10 @@ static void decode(const struct record *record, struct sample *fields)
 		*fields = (struct sample){ .pid = -1, .tid = -1, .cpu = -1 };
 }
 
-static struct profile_sample sample_of(const struct entry *entry, const struct result *result,
-				       const struct stack *stack, struct resolver *resolver)
+static struct resolved_sample sample_of(const struct entry *entry, const struct result *result,
+					const struct stack *stack, struct resolver *resolver)
 {
-	return (struct profile_sample){
+	return (struct resolved_sample){
 		.event = entry->event,
 		.thread = entry->thread,
 		.cpu = result->cpu,
@@ -77,9 +77,9 @@ static struct profile_sample sample_of(const struct entry *entry, const struct r
 	};
 }
 
-static struct profile_record record_of(const struct entry *entry, const struct result *result)
+static struct sideband_event record_of(const struct entry *entry, const struct result *result)
 {
-	return (struct profile_record){ &entry->record, entry->event, entry->thread, result->cpu };
+	return (struct sideband_event){ &entry->record, entry->event, entry->thread, result->cpu };
 }
 
 static bool keep_frames(struct batch *batch, const struct stack *stack, struct result *result)
@@ -96,7 +96,7 @@ static bool keep_frames(struct batch *batch, const struct stack *stack, struct r
 	return true;
 }
 
-static bool wants_stack(const struct profile_sink *sink, const struct profile_event *event)
+static bool wants_stack(const struct profile_sink *sink, const struct stream_event *event)
 {
 	return sink->add || !(sink->no_symbols || (sink->needs_no_frames &&
 						   sink->needs_no_frames(sink->context, event)));
@@ -134,7 +134,7 @@ static bool work_on_sample(const struct batches_options *o, struct resolver *res
 	}
 	result->fate = FATE_SHOWN;
 	if (sink->format) {
-		struct profile_sample sample =
+		struct resolved_sample sample =
 			sample_of(entry, result, has_stack ? &stack : NULL, resolver);
 
 		sample.fields = fields;
@@ -149,7 +149,7 @@ static void work_on_record(const struct batches_options *o, struct batch *batch,
 {
 	const struct entry *entry = &batch->entries[index];
 	struct result *result = &batch->results[index];
-	struct profile_record record = record_of(entry, result);
+	struct sideband_event record = record_of(entry, result);
 
 	result->fate = FATE_SHOWN;
 	if (o->sink->format_record)
@@ -225,7 +225,7 @@ static bool work(void *context, unsigned worker, void *job, struct reel_error *e
 static void count_sample(const struct batches_options *o, const struct entry *entry,
 			 const struct result *result)
 {
-	struct profile_totals *totals = o->totals;
+	struct analysis_totals *totals = o->totals;
 
 	if (likely(result->fate == FATE_SHOWN)) {
 		entry->event->samples++;
@@ -255,7 +255,7 @@ static bool add_sample(struct batches *batches, const struct batch *batch, size_
 		.end = result->end,
 	};
 	const struct stack *stack = numbering_stack(&batches->numbering, &found, result->hash);
-	struct profile_sample sample = sample_of(entry, result, stack, resolver);
+	struct resolved_sample sample = sample_of(entry, result, stack, resolver);
 	struct sample fields;
 
 	sample.thread_id = numbering_thread(&batches->numbering, entry->thread);
@@ -292,7 +292,7 @@ static bool deliver(void *context, void *job, struct reel_error *err)
 			if (!add_sample(batches, batch, i, err))
 				return false;
 		} else if (!entry->is_sample && sink->add_record) {
-			struct profile_record record = record_of(entry, result);
+			struct sideband_event record = record_of(entry, result);
 
 			if (!sink->add_record(sink->context, &record, err))
 				return false;

@@ -13,7 +13,7 @@ struct batches_options {
 	const struct profile_sink *sink;
 	const struct filter *filter;
 	struct symbolizer *naming;
-	struct profile_totals *totals; /* added to on delivery, so read it only when drained */
+	struct analysis_totals *totals; /* added to on delivery, so read it only when drained */
 };
 
 struct batches *batches_start(const struct batches_options *options, struct reel_error *err);

@@ -1,7 +1,7 @@
 /* A record on its way to a worker, tied to the thread and the maps of its time. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 #include "base/pool.h"
 
 /* Its pointers are borrowed: whoever keeps an entry holds them. */
@@ -9,7 +9,7 @@ struct entry {
 	struct record record;
 	struct thread *thread;
 	struct address_space *maps, *kernel;
-	struct profile_event *event;
+	struct stream_event *event;
 	const struct record *deferred; /* the CALLCHAIN_DEFERRED that has its user frames */
 	uint64_t time;
 	uint64_t weight;  /* 0: the record's period */

@@ -51,7 +51,7 @@ static bool is_selected(const struct events *events, const struct event *event)
 }
 
 /* An input may have several events of one name; the nth is the same as another input's nth. */
-static struct profile_event *find_event(struct events *events, const char *name, uint32_t nth)
+static struct stream_event *find_event(struct events *events, const char *name, uint32_t nth)
 {
 	SCOPED_BUFFER key = { 0 };
 
@@ -63,7 +63,7 @@ static struct profile_event *find_event(struct events *events, const char *name,
 
 	if (number != INTERN_NONE)
 		return events->all.items[number];
-	struct profile_event *event = arena_alloc(&events->storage, sizeof *event);
+	struct stream_event *event = arena_alloc(&events->storage, sizeof *event);
 
 	number = event ? intern_add(&events->keys, key.data, key.size) : INTERN_NONE;
 	if (number == INTERN_NONE)
@@ -77,8 +77,7 @@ static bool match_event(struct events *events, const struct event *source, struc
 {
 	union map_value *seen =
 		map_insert(namesakes, hash_bytes(source->name, strlen(source->name)));
-	struct profile_event *event =
-		seen ? find_event(events, source->name, seen->number++) : NULL;
+	struct stream_event *event = seen ? find_event(events, source->name, seen->number++) : NULL;
 
 	if (!event)
 		return false;
@@ -115,7 +114,7 @@ static void assign_time_roles(struct events *events, const struct metadata *meta
 	bool is_wall = events->options->time_kind == TIME_WALL;
 	const struct event *on_cpu = NULL;
 	struct input_event *waits = NULL;
-	struct profile_event *time = &events->time;
+	struct stream_event *time = &events->time;
 	int best_fitness = 0;
 
 	time->name = is_wall ? "wall-time" : off_cpu_name;

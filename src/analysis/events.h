@@ -12,16 +12,16 @@ enum event_role {
 };
 
 struct input_event {
-	struct profile_event *event;
+	struct stream_event *event;
 	enum event_role role;
 };
 
 /* Zeroed, with the first two set, means empty. */
 struct events {
-	const struct profile_options *options;
+	const struct analysis_options *options;
 	const struct filter *filter;
-	ARRAY(struct profile_event *) all;
-	struct profile_event time; /* the only one shown, unless the time kind is TIME_CPU */
+	ARRAY(struct stream_event *) all;
+	struct stream_event time; /* the only one shown, unless the time kind is TIME_CPU */
 	struct intern keys;
 	struct arena storage;
 

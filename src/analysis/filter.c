@@ -27,7 +27,7 @@ static bool add_names(struct intern *set, const name_list *lists, bool are_event
 	return true;
 }
 
-bool filter_init(struct filter *filter, const struct profile_filters *given, struct reel_error *err)
+bool filter_init(struct filter *filter, const struct filter_options *given, struct reel_error *err)
 {
 	*filter = (struct filter){
 		.given = given,

@@ -1,20 +1,19 @@
 /* The filters, ready to be asked. They do not change during reading. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 #include "analysis/time_ranges.h"
 #include "base/intern.h"
 
 struct filter {
-	const struct profile_filters *given;
+	const struct filter_options *given;
 	struct intern comms, events, dsos, symbols;
 	struct time_ranges times;
 	bool looks_at_threads, looks_at_leaves;
 };
 
 /* All but the times, which may need the inputs. */
-bool filter_init(struct filter *filter, const struct profile_filters *given,
-		 struct reel_error *err);
+bool filter_init(struct filter *filter, const struct filter_options *given, struct reel_error *err);
 void filter_free(struct filter *filter);
 
 bool filter_takes_thread(const struct filter *filter, const struct thread *thread);

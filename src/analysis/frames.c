@@ -47,7 +47,7 @@ static bool find_symbol(const struct code_addr *place, struct symbol *symbol)
 	return true;
 }
 
-static void find_source(const struct profile_options *options, const struct code_addr *place,
+static void find_source(const struct analysis_options *options, const struct code_addr *place,
 			struct naming *naming)
 {
 	bool follows_call = place->is_return && naming->symbol.start != place->offset;
@@ -59,7 +59,7 @@ static void find_source(const struct profile_options *options, const struct code
 	naming->count = count && !options->no_inline ? count : 1;
 }
 
-static void symbolize_addr(const struct profile_options *options, const struct code_addr *place,
+static void symbolize_addr(const struct analysis_options *options, const struct code_addr *place,
 			   struct naming *naming)
 {
 	const struct dso *dso = place->dso;
@@ -236,7 +236,7 @@ static const struct frame *new_pseudo_frame(struct frames *frames, const struct 
 	return new_frames(frames, &frames->places[0].storage, &key, &naming);
 }
 
-bool frames_init(struct frames *frames, const struct profile_options *options,
+bool frames_init(struct frames *frames, const struct analysis_options *options,
 		 const struct profile_sink *sink, const struct dso_table *dsos,
 		 struct reel_error *err)
 {

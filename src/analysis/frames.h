@@ -1,8 +1,8 @@
 /* Names each distinct place once. Any thread may call these; they lock, so cache what they give. */
 #pragma once
 
+#include "analysis/analysis.h"
 #include "analysis/dso_table.h"
-#include "analysis/profile.h"
 
 struct code_addr {
 	const struct dso *dso;
@@ -23,14 +23,14 @@ struct shard {
 enum { SHARD_COUNT = 32 };
 
 struct frames {
-	const struct profile_options *options;
+	const struct analysis_options *options;
 	const struct profile_sink *sink;
 	const struct frame *truncated_frames[STACK_END_COUNT], *blocked_frame, *preempted_frame;
 
 	struct shard places[SHARD_COUNT], functions[SHARD_COUNT]; /* locked in this order */
 };
 
-bool frames_init(struct frames *frames, const struct profile_options *options,
+bool frames_init(struct frames *frames, const struct analysis_options *options,
 		 const struct profile_sink *sink, const struct dso_table *dsos,
 		 struct reel_error *err);
 void frames_free(struct frames *frames);

@@ -1,7 +1,7 @@
 /* Looking at the inputs before they are read. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 #include "analysis/time_ranges.h"
 
 /* Sorts them by the time of their first samples, unless one of them can be read only once. */

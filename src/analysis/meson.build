@@ -1,5 +1,6 @@
 sources += files(
   'addr_cache.c',
+  'analysis.c',
   'batches.c',
   'deferred.c',
   'dso_table.c',
@@ -12,7 +13,6 @@ sources += files(
   'offcpu.c',
   'pass.c',
   'presymbolize.c',
-  'profile.c',
   'resolver.c',
   'summary.c',
   'time_ranges.c',

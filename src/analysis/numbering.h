@@ -2,7 +2,7 @@
  * Only the thread that delivers uses this. Zeroed means empty. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 #include "base/intern.h"
 
 struct numbering {

@@ -8,7 +8,7 @@
 /* Zeroed, with the first three set, means empty. */
 struct waits {
 	struct entry_outlet outlet;
-	struct profile_event *event;
+	struct stream_event *event;
 	const struct time_ranges *ranges; /* only the part of a wait within these counts */
 	struct map threads;		  /* by thread_key() */
 	uint64_t switches, with_stack, without_stack;

@@ -49,7 +49,7 @@ static bool tell_of_events(struct pass *p, struct reel_error *err)
 	p->o.naming->arch = arch ? unwind_arch_named(arch) : UNWIND_UNSUPPORTED;
 	p->events_are_stale = false;
 	p->needs_threads = needs_maps(p) || p->o.filter->looks_at_threads ||
-			   p->o.profile->time_kind != TIME_CPU || p->o.events->defers_callchains;
+			   p->o.analysis->time_kind != TIME_CPU || p->o.events->defers_callchains;
 	return !sink->events_changed || sink->events_changed(sink->context, err);
 }
 
@@ -269,7 +269,7 @@ static bool take_switch(struct pass *p, const struct entry *entry, struct reel_e
 {
 	struct task *task = process_table_find(&p->table, entry->thread->pid, entry->thread->tid);
 
-	return p->o.profile->time_kind == TIME_CPU || task->has_exited ||
+	return p->o.analysis->time_kind == TIME_CPU || task->has_exited ||
 	       waits_take_switch(&p->waits, entry, task->start_time ? 0 : p->first_time, err);
 }
 
@@ -387,9 +387,9 @@ static bool flush_and_report_progress(struct pass *p, struct reel_error *err)
 	uint64_t done, total;
 
 	p->bytes_since_flush = 0;
-	if (p->o.profile->progress) {
+	if (p->o.analysis->progress) {
 		reader_progress(p->o.reader, &done, &total);
-		p->o.profile->progress(done, total);
+		p->o.analysis->progress(done, total);
 	}
 	return batches_flush(p->o.batches, err);
 }

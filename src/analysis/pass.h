@@ -18,7 +18,7 @@ struct findings {
 struct pass_options {
 	struct reader *reader;
 	bool is_stream; /* its records may come slowly, so do not sit on them */
-	const struct profile_options *profile;
+	const struct analysis_options *analysis;
 	const struct profile_sink *sink;
 	const struct filter *filter;
 	struct events *events;

@@ -3,27 +3,27 @@
 #include "analysis/deferred.h"
 
 /* Its samples have gone by, so it is named alone: each address both as it is and as a return. */
-static void survey_deferred(const struct profile_sample *sample, const struct record *record)
+static void survey_deferred(const struct resolved_sample *sample, const struct record *record)
 {
 	struct u64_array chain = deferred_chain(record);
 
 	for (size_t i = 0; i < chain.count; i++) {
-		profile_frame_at(sample, u64_at(&chain, i));
-		profile_frame_at(sample, u64_at(&chain, i) - 1);
+		sample_frame_at(sample, u64_at(&chain, i));
+		sample_frame_at(sample, u64_at(&chain, i) - 1);
 	}
 }
 
-static void survey_details(const struct profile_sample *sample, const struct sample *fields)
+static void survey_details(const struct resolved_sample *sample, const struct sample *fields)
 {
 	const struct tracepoint *tracepoint = sample->event->tracepoint;
-	struct kernel_symbolizer symbolizer = profile_kernel_symbolizer(sample);
+	struct kernel_symbolizer symbolizer = sample_kernel_symbolizer(sample);
 	SCOPED_BUFFER text = { 0 };
 
 	if (fields->address)
-		profile_frame_at(sample, fields->address);
+		sample_frame_at(sample, fields->address);
 	for (size_t i = 0; i < branch_count(fields); i++) {
-		profile_frame_at(sample, branch_at(fields, i).from);
-		profile_frame_at(sample, branch_at(fields, i).to);
+		sample_frame_at(sample, branch_at(fields, i).from);
+		sample_frame_at(sample, branch_at(fields, i).to);
 	}
 	if (tracepoint)
 		put_tracepoint_text(&text, tracepoint, fields->raw, fields->raw_size, &symbolizer);
@@ -32,7 +32,7 @@ static void survey_details(const struct profile_sample *sample, const struct sam
 bool survey_record(struct resolver *resolver, const struct entry *entry, struct sample *fields,
 		   struct callers *callers)
 {
-	struct profile_sample sample = { .event = entry->event, .resolver = resolver };
+	struct resolved_sample sample = { .event = entry->event, .resolver = resolver };
 	struct stack stack;
 
 	if (entry->record.type == RECORD_CALLCHAIN_DEFERRED)

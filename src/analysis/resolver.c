@@ -366,7 +366,7 @@ struct callers resolver_callers(const struct resolver *r)
 	return r->callers;
 }
 
-const struct frame *profile_frame_at(const struct profile_sample *sample, uint64_t address)
+const struct frame *sample_frame_at(const struct resolved_sample *sample, uint64_t address)
 {
 	struct resolver *r = sample->resolver;
 	bool is_user = address_space_find(r->cache.entry->maps, address) ||
@@ -386,7 +386,7 @@ static const char *name_kernel_address(void *context, uint64_t address, uint64_t
 	return frame->function->name;
 }
 
-struct kernel_symbolizer profile_kernel_symbolizer(const struct profile_sample *sample)
+struct kernel_symbolizer sample_kernel_symbolizer(const struct resolved_sample *sample)
 {
 	return (struct kernel_symbolizer){ name_kernel_address, &sample->resolver->cache };
 }

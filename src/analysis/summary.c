@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-static void tell_of_truncated_stacks(const struct profile_totals *totals,
+static void tell_of_truncated_stacks(const struct analysis_totals *totals,
 				     const struct notices *notices)
 {
 	uint64_t count = totals->samples - totals->stacks_by_end[STACK_COMPLETE];
@@ -20,7 +20,7 @@ static void tell_of_truncated_stacks(const struct profile_totals *totals,
 }
 
 /* Any program has a few, from the loader and from libc's leaves. */
-static void tell_of_frame_pointers(const struct profile_totals *totals,
+static void tell_of_frame_pointers(const struct analysis_totals *totals,
 				   const struct notices *notices)
 {
 	enum { MIN_COUNT = 50, MIN_PERCENT = 25 };
@@ -48,7 +48,7 @@ static void tell_of_loss(const struct findings *findings, const struct notices *
 		       findings->lost_sideband);
 }
 
-void summary_send(const struct findings *findings, const struct profile_totals *totals,
+void summary_send(const struct findings *findings, const struct analysis_totals *totals,
 		  const struct notices *notices)
 {
 	tell_of_loss(findings, notices);

@@ -3,5 +3,5 @@
 
 #include "analysis/pass.h"
 
-void summary_send(const struct findings *findings, const struct profile_totals *totals,
+void summary_send(const struct findings *findings, const struct analysis_totals *totals,
 		  const struct notices *notices);

@@ -41,7 +41,7 @@ static void folded_free(struct folded *f)
 	array_free(&f->lines);
 }
 
-static bool add_root(struct folded *f, const struct profile_sample *sample)
+static bool add_root(struct folded *f, const struct resolved_sample *sample)
 {
 	SCOPED_BUFFER key = { 0 };
 
@@ -52,7 +52,7 @@ static bool add_root(struct folded *f, const struct profile_sample *sample)
 	return root != INTERN_NONE && array_push(&f->root_by_strand, root);
 }
 
-static bool add_sample(void *context, const struct profile_sample *sample, struct reel_error *err)
+static bool add_sample(void *context, const struct resolved_sample *sample, struct reel_error *err)
 {
 	struct folded *f = context;
 	uint32_t path = named_path_of(&f->named, sample->stack);
@@ -86,16 +86,16 @@ static void put_escaped(struct buffer *b, const char *name, const char *bad_spac
 	put_printable(b, run, at - run);
 }
 
-static size_t count_sampled_events(const struct profile *profile)
+static size_t count_sampled_events(const struct analysis *analysis)
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < profile_event_count(profile); i++)
-		count += profile_event_at(profile, i)->samples != 0;
+	for (size_t i = 0; i < analysis_event_count(analysis); i++)
+		count += analysis_event_at(analysis, i)->samples != 0;
 	return count;
 }
 
-static bool make_words(struct folded *f, const struct profile *profile, bool with_events)
+static bool make_words(struct folded *f, const struct analysis *analysis, bool with_events)
 {
 	struct buffer *b = &f->words;
 
@@ -114,7 +114,7 @@ static bool make_words(struct folded *f, const struct profile *profile, bool wit
 		if (with_events) {
 			put_text(b, ";[");
 			put_escaped(b,
-				    profile_event_at(profile, load_u32(root->bytes, false))->name,
+				    analysis_event_at(analysis, load_u32(root->bytes, false))->name,
 				    NULL);
 			put_u8(b, ']');
 		}
@@ -170,22 +170,22 @@ static bool write_lines(struct folded *f, struct output_file *out, struct reel_e
 	return spool_finish(&spool, err);
 }
 
-bool folded_export(struct profile *profile, const struct folded_options *options,
+bool folded_export(struct analysis *analysis, const struct folded_options *options,
 		   struct output_file *out, struct reel_error *err)
 {
 	SCOPED(folded_free) struct folded f = { .named.labels.match = MATCH_NAME };
 	const struct profile_sink sink = { .context = &f, .add = add_sample };
 
-	if (!profile_read(profile, &sink, err))
+	if (!analysis_read(analysis, &sink, err))
 		return false;
-	size_t events = count_sampled_events(profile);
+	size_t events = count_sampled_events(analysis);
 
 	if (events > 1)
 		notify(&options->notices, NOTICE_WARNING,
 		       "the counts of %zu events do not compare, so each stack names its event "
 		       "after its thread; choose one with --event",
 		       events);
-	if (!make_words(&f, profile, events > 1))
+	if (!make_words(&f, analysis, events > 1))
 		return fail_no_memory(err);
 	array_for (sum, &f.sums.all)
 		if (!make_line(&f, sum, options->counts_samples ? sum->samples : sum->weight))

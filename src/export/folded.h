@@ -1,7 +1,7 @@
 /* Folded stacks, the text that flame graph tools read: "thread;root;...;leaf COUNT". */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 #include "base/output_file.h"
 
 struct folded_options {
@@ -9,5 +9,5 @@ struct folded_options {
 	struct notices notices;
 };
 
-bool folded_export(struct profile *profile, const struct folded_options *options,
+bool folded_export(struct analysis *analysis, const struct folded_options *options,
 		   struct output_file *out, struct reel_error *err);

@@ -8,13 +8,13 @@
 #include "stream/read/reader.h"
 
 struct json {
-	struct profile *profile;
+	struct analysis *analysis;
 	struct output_file *out;
 	bool with_cpu;
 	bool has_samples;
 };
 
-void json_prepare(struct profile_options *options)
+void json_prepare(struct analysis_options *options)
 {
 	/* The schema has one entry for each address. */
 	options->no_inline = true;
@@ -66,15 +66,15 @@ static void put_machine(struct buffer *b, const struct metadata *metadata)
 	}
 }
 
-static void put_opening(struct buffer *b, const struct profile *profile)
+static void put_opening(struct buffer *b, const struct analysis *analysis)
 {
-	const struct metadata *metadata = profile_metadata(profile);
+	const struct metadata *metadata = analysis_metadata(analysis);
 	struct string_iter words = metadata_command_line(metadata);
 	const char *comma = "";
 
 	put_text(b, "{\n\t\"linux-perf-json-version\": 1,\n\t\"headers\": {\n"
 		    "\t\t\"header-version\": 1");
-	put_layout(b, profile_reader(profile));
+	put_layout(b, analysis_reader(analysis));
 	put_machine(b, metadata);
 	put_header_text(b, "perf-version", metadata_string(metadata, FEATURE_VERSION));
 	put_text(b, ",\n\t\t\"cmdline\": [");
@@ -98,7 +98,7 @@ static void label_frame(UNUSED void *context, const struct frame *frame, struct 
 	put_text(out, "\n\t\t\t\t}");
 }
 
-static void put_callchain(struct buffer *b, const struct profile_sample *sample)
+static void put_callchain(struct buffer *b, const struct resolved_sample *sample)
 {
 	put_text(b, ",\n\t\t\t\"callchain\": [");
 	for (uint32_t i = 0; i < sample->stack->depth; i++) {
@@ -137,7 +137,7 @@ static void put_tracepoint_fields(struct buffer *b, const struct tracepoint *tra
 	}
 }
 
-static void format_sample(void *context, const struct profile_sample *sample, struct buffer *out)
+static void format_sample(void *context, const struct resolved_sample *sample, struct buffer *out)
 {
 	const struct json *json = context;
 
@@ -173,16 +173,16 @@ static bool note_events(void *context, UNUSED struct reel_error *err)
 {
 	struct json *json = context;
 
-	for (size_t i = 0; i < profile_event_count(json->profile); i++)
-		if (profile_event_at(json->profile, i)->attr.sample_type & PERF_SAMPLE_CPU)
+	for (size_t i = 0; i < analysis_event_count(json->analysis); i++)
+		if (analysis_event_at(json->analysis, i)->attr.sample_type & PERF_SAMPLE_CPU)
 			json->with_cpu = true;
 	return true;
 }
 
-bool json_export(struct profile *profile, struct output_file *out, struct reel_error *err)
+bool json_export(struct analysis *analysis, struct output_file *out, struct reel_error *err)
 {
 	static const char closing[] = "\n\t]\n}\n";
-	struct json json = { .profile = profile, .out = out };
+	struct json json = { .analysis = analysis, .out = out };
 	const struct profile_sink sink = {
 		.context = &json,
 		.with_sentinel_times = true,
@@ -193,9 +193,9 @@ bool json_export(struct profile *profile, struct output_file *out, struct reel_e
 	};
 	SCOPED_BUFFER opening = { 0 };
 
-	put_opening(&opening, profile);
+	put_opening(&opening, analysis);
 	return buffer_check(&opening, err) &&
 	       output_file_write(out, opening.data, opening.size, err) &&
-	       profile_read(profile, &sink, err) &&
+	       analysis_read(analysis, &sink, err) &&
 	       output_file_write(out, closing, strlen(closing), err);
 }

@@ -35,7 +35,7 @@ struct mapping_facts {
 };
 
 struct pprof {
-	struct profile *profile;
+	struct analysis *analysis;
 	struct strands strands;
 	ARRAY(const struct stack *) stacks;
 	struct sums sums; /* by stack and strand */
@@ -72,12 +72,12 @@ static void pprof_free(struct pprof *p)
 	array_free(&p->by_dso);
 }
 
-void pprof_prepare(struct profile_options *options)
+void pprof_prepare(struct analysis_options *options)
 {
 	options->source_lines = true;
 }
 
-static bool add_sample(void *context, const struct profile_sample *sample, struct reel_error *err)
+static bool add_sample(void *context, const struct resolved_sample *sample, struct reel_error *err)
 {
 	struct pprof *p = context;
 	uint32_t strand = strand_of(&p->strands, sample);
@@ -126,7 +126,7 @@ static uint32_t string_of(struct pprof *p, const char *text)
 }
 
 /* Fleet stores want an identifier, and know time on a CPU as "cpu". */
-static uint32_t name_type(struct pprof *p, const struct profile_event *event, enum time_kind kind)
+static uint32_t name_type(struct pprof *p, const struct stream_event *event, enum time_kind kind)
 {
 	static const char *const times[] = {
 		[TIME_CPU] = "cpu", [TIME_OFF] = "off_cpu", [TIME_WALL] = "wall"
@@ -154,15 +154,15 @@ static void put_type(struct pprof *p, unsigned field, uint32_t name, bool is_tim
 /* The first value of a sample is its count, and then comes the weight of each event. */
 static bool put_types(struct pprof *p, enum time_kind kind)
 {
-	const struct profile_event *shown = NULL;
+	const struct stream_event *shown = NULL;
 	uint32_t shown_name = 0;
 
 	if (string_of(p, "") != 0 || !intern_string(&p->type_names, "samples") ||
-	    !array_extend(&p->column_by_event, profile_event_count(p->profile)))
+	    !array_extend(&p->column_by_event, analysis_event_count(p->analysis)))
 		return false;
 	put_type(p, PROFILE_SAMPLE_TYPE, string_of(p, "samples"), false);
-	for (size_t i = 0; i < profile_event_count(p->profile); i++) {
-		const struct profile_event *event = profile_event_at(p->profile, i);
+	for (size_t i = 0; i < analysis_event_count(p->analysis); i++) {
+		const struct stream_event *event = analysis_event_at(p->analysis, i);
 
 		if (!event->is_selected && !event->samples)
 			continue;
@@ -185,9 +185,9 @@ static bool put_types(struct pprof *p, enum time_kind kind)
 
 static void put_times(struct pprof *p)
 {
-	const struct profile_totals *totals = profile_totals(p->profile);
+	const struct analysis_totals *totals = analysis_totals(p->analysis);
 
-	put_number(&p->spool.text, PROFILE_TIME, wall_clock_at(p->profile, totals->first_time));
+	put_number(&p->spool.text, PROFILE_TIME, wall_clock_at(p->analysis, totals->first_time));
 	put_number(&p->spool.text, PROFILE_DURATION, totals->last_time - totals->first_time);
 }
 
@@ -373,14 +373,14 @@ static bool write_tables(struct pprof *p, struct reel_error *err)
 	return true;
 }
 
-bool pprof_export(struct profile *profile, enum time_kind time_kind, struct output_file *out,
+bool pprof_export(struct analysis *analysis, enum time_kind time_kind, struct output_file *out,
 		  struct reel_error *err)
 {
-	SCOPED(pprof_free) struct pprof p = { .profile = profile, .spool.out = out };
+	SCOPED(pprof_free) struct pprof p = { .analysis = analysis, .spool.out = out };
 	const struct profile_sink sink = { .context = &p, .add = add_sample };
 
-	if (!profile_read(profile, &sink, err) ||
-	    !spool_start_gzip(&p.spool, profile_workers(profile), err))
+	if (!analysis_read(analysis, &sink, err) ||
+	    !spool_start_gzip(&p.spool, analysis_workers(analysis), err))
 		return false;
 	if (!put_types(&p, time_kind) || !make_labels(&p))
 		return fail_no_memory(err);

@@ -2,12 +2,12 @@
  * of their first samples. Zeroed means none. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 #include "base/intern.h"
 
 struct strand {
 	const struct thread *thread;
-	const struct profile_event *event;
+	const struct stream_event *event;
 };
 
 struct strands {
@@ -16,7 +16,7 @@ struct strands {
 };
 
 /* For a sink's `add`. INTERN_NONE when memory runs out. */
-static inline uint32_t strand_of(struct strands *strands, const struct profile_sample *sample)
+static inline uint32_t strand_of(struct strands *strands, const struct resolved_sample *sample)
 {
 	uint64_t key = (uint64_t)sample->event->index << 32 | sample->thread_id;
 	union map_value *after =

@@ -1,6 +1,6 @@
 /* inject --symbols: a recording that needs no binaries. Its records come out in order of time, with
  * stacks unwound, and each run of them follows the names that it uses. */
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 #include "format/encode.h"
 #include "format/ext_record.h"
 #include "format/feature_values.h"
@@ -94,16 +94,16 @@ static void embedder_free(struct embedder *e)
 	buffer_free(&e->run);
 }
 
-static bool embed(struct profile *profile, const struct inject_options *options,
+static bool embed(struct analysis *analysis, const struct inject_options *options,
 		  struct reel_error *err)
 {
-	const struct metadata *metadata = profile_metadata(profile);
+	const struct metadata *metadata = analysis_metadata(analysis);
 	const char *arch = metadata_arch(metadata);
-	struct feed feed = { profile_reader(profile), &options->rewrite };
+	struct feed feed = { analysis_reader(analysis), &options->rewrite };
 	SCOPED(embedder_free)
 	struct embedder e = {
 		.options = options,
-		.binaries = profile_binaries(profile),
+		.binaries = analysis_binaries(analysis),
 		/* Copies that we cannot unwind are kept, for a tool that can. */
 		.unwinds = arch && unwind_arch_named(arch) != UNWIND_UNSUPPORTED,
 		.run.swap = metadata->swap,
@@ -113,17 +113,17 @@ static bool embed(struct profile *profile, const struct inject_options *options,
 	e.copier = feed_open_output(&feed, metadata, err);
 	e.finder = (struct build_id_finder){ metadata, e.copier, options->rewrite.notices };
 	if (!e.copier || !binaries_start_embedding(e.binaries, err) ||
-	    !profile_read(profile, &(struct profile_sink){ &e, .rewrite = take_record }, err) ||
+	    !analysis_read(analysis, &(struct profile_sink){ &e, .rewrite = take_record }, err) ||
 	    !end_run(&e, err))
 		return false;
 	warn_of_missing_build_ids(&e.finder);
-	return finish_injection(e.copier, profile_outcome(profile, err), err);
+	return finish_injection(e.copier, analysis_outcome(analysis, err), err);
 }
 
 bool inject_symbols(const struct inject_options *options, struct reel_error *err)
 {
 	const char *input = options->input;
-	struct profile_options reading = {
+	struct analysis_options reading = {
 		.inputs = { &input, 1 },
 		.symbols = options->symbols,
 		.workers = 1,
@@ -132,7 +132,7 @@ bool inject_symbols(const struct inject_options *options, struct reel_error *err
 		.notices = options->rewrite.notices,
 		.progress = options->rewrite.progress,
 	};
-	SCOPED(profile_cleanup) struct profile *profile = profile_open(&reading, err);
+	SCOPED(analysis_cleanup) struct analysis *analysis = analysis_open(&reading, err);
 
-	return profile && embed(profile, options, err);
+	return analysis && embed(analysis, options, err);
 }

@@ -31,7 +31,7 @@ struct row {
 typedef ARRAY(struct row) row_list;
 
 struct diff {
-	struct profile *profiles[SIDE_COUNT];
+	struct analysis *analyses[SIDE_COUNT];
 	enum side reading;
 	struct labels labels;
 	ARRAY(struct tally) tallies;
@@ -50,7 +50,7 @@ void diff_free(struct diff *diff)
 	free(diff);
 }
 
-static bool add_sample(void *context, const struct profile_sample *sample, struct reel_error *err)
+static bool add_sample(void *context, const struct resolved_sample *sample, struct reel_error *err)
 {
 	struct diff *diff = context;
 	uint32_t label = label_of(&diff->labels, sample->stack->leaf), event = sample->event->index;
@@ -83,29 +83,29 @@ static bool read_side(struct diff *diff, enum side side, struct reel_error *err)
 	diff->reading = side;
 	labels_forget_frames(&diff->labels);
 	map_free(&diff->after_by_key);
-	if (!profile_read(diff->profiles[side], &sink, err))
+	if (!analysis_read(diff->analyses[side], &sink, err))
 		return false;
 	if (diff->page)
-		html_page_end_profile(diff->page, diff->profiles[side]);
+		html_page_end_profile(diff->page, diff->analyses[side]);
 	return true;
 }
 
-typedef bool event_test(const struct profile_event *a, const struct profile_event *b);
+typedef bool event_test(const struct stream_event *a, const struct stream_event *b);
 
-static bool have_one_name(const struct profile_event *a, const struct profile_event *b)
+static bool have_one_name(const struct stream_event *a, const struct stream_event *b)
 {
 	return strcmp(a->name, b->name) == 0;
 }
 
 /* Recorders name an event differently, by its modifiers. A tracepoint's number differs by boot. */
-static bool count_one_thing(const struct profile_event *a, const struct profile_event *b)
+static bool count_one_thing(const struct stream_event *a, const struct stream_event *b)
 {
 	return (a->weighs_time && b->weighs_time) ||
 	       (a->attr.type != PERF_TYPE_TRACEPOINT && a->attr.type == b->attr.type &&
 		a->attr.config == b->attr.config);
 }
 
-static bool is_single(const struct diff *diff, enum side side, const struct profile_event *event)
+static bool is_single(const struct diff *diff, enum side side, const struct stream_event *event)
 {
 	array_for (pair, &diff->pairs)
 		if (pair->sides[side] == event)
@@ -115,13 +115,13 @@ static bool is_single(const struct diff *diff, enum side side, const struct prof
 
 static bool pair_events(struct diff *diff, event_test *belong_together)
 {
-	for (size_t i = 0; i < profile_event_count(diff->profiles[OLD]); i++) {
-		const struct profile_event *old = profile_event_at(diff->profiles[OLD], i);
+	for (size_t i = 0; i < analysis_event_count(diff->analyses[OLD]); i++) {
+		const struct stream_event *old = analysis_event_at(diff->analyses[OLD], i);
 		size_t count =
-			is_single(diff, OLD, old) ? profile_event_count(diff->profiles[NEW]) : 0;
+			is_single(diff, OLD, old) ? analysis_event_count(diff->analyses[NEW]) : 0;
 
 		for (size_t j = 0; j < count; j++) {
-			const struct profile_event *new = profile_event_at(diff->profiles[NEW], j);
+			const struct stream_event *new = analysis_event_at(diff->analyses[NEW], j);
 
 			if (!belong_together(old, new) || !is_single(diff, NEW, new))
 				continue;
@@ -135,8 +135,8 @@ static bool pair_events(struct diff *diff, event_test *belong_together)
 
 static void warn_of_singles(const struct diff *diff, enum side side, const struct notices *notices)
 {
-	for (size_t i = 0; i < profile_event_count(diff->profiles[side]); i++) {
-		const struct profile_event *event = profile_event_at(diff->profiles[side], i);
+	for (size_t i = 0; i < analysis_event_count(diff->analyses[side]); i++) {
+		const struct stream_event *event = analysis_event_at(diff->analyses[side], i);
 
 		if (is_single(diff, side, event))
 			notify(notices, NOTICE_WARNING, "only the %s recording has the event %s",
@@ -155,7 +155,7 @@ static void drop_empty_pairs(struct diff *diff)
 	diff->pairs.count = kept ?: MIN(diff->pairs.count, 1);
 }
 
-struct diff *diff_read(struct profile *old, struct profile *new, bool with_page,
+struct diff *diff_read(struct analysis *old, struct analysis *new, bool with_page,
 		       const struct notices *notices, struct reel_error *err)
 {
 	SCOPED(diff_cleanup) struct diff *diff = NEW(struct diff, err);

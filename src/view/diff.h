@@ -1,14 +1,14 @@
 /* Two profiles, function by function: the change in time or count, and in share. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 #include "base/output_file.h"
 
 struct diff;
 
 /* Reads both profiles, which must outlive the result. Fails if no event of one compares with an
  * event of the other. */
-struct diff *diff_read(struct profile *old, struct profile *new, bool with_page,
+struct diff *diff_read(struct analysis *old, struct analysis *new, bool with_page,
 		       const struct notices *notices, struct reel_error *err);
 void diff_free(struct diff *diff);
 DEFINE_SCOPED(diff_cleanup, struct diff, diff_free)

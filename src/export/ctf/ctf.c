@@ -26,7 +26,7 @@ enum { ENTRY_HEADER_SIZE = 8 };
 #define LOSS UINT32_MAX
 
 struct ctf {
-	struct profile *profile;
+	struct analysis *analysis;
 	const struct ctf_options *options;
 	struct intern classes;
 	ARRAY(struct sample_class) by_event;
@@ -50,7 +50,7 @@ static uint64_t streams_memory(const struct ctf_options *options)
 	return MIN(CTF_STREAMS_MIN_MEMORY + spare / 4, MAX_STREAMS_MEMORY);
 }
 
-bool ctf_prepare(const struct ctf_options *options, struct profile_options *profile,
+bool ctf_prepare(const struct ctf_options *options, struct analysis_options *analysis,
 		 struct reel_error *err)
 {
 	if (options->max_memory < MIN_MEMORY) {
@@ -59,10 +59,10 @@ bool ctf_prepare(const struct ctf_options *options, struct profile_options *prof
 		return advise(err, "the least that would do is --max-memory %zuM",
 			      MIN_MEMORY / MIB);
 	}
-	unsigned workers = profile->workers ?: usable_cpus();
-	profile->workers = MIN(workers, MAX_WORKERS);
-	profile->order_bytes = options->max_memory - FIXED_MEMORY - streams_memory(options);
-	profile->with_off_cpu_event = true;
+	unsigned workers = analysis->workers ?: usable_cpus();
+	analysis->workers = MIN(workers, MAX_WORKERS);
+	analysis->order_bytes = options->max_memory - FIXED_MEMORY - streams_memory(options);
+	analysis->with_off_cpu_event = true;
 	return true;
 }
 
@@ -123,13 +123,13 @@ bool ctf_check_destination(const char *path, bool replace, struct reel_error *er
 static bool declare_classes(void *context, struct reel_error *err)
 {
 	struct ctf *ctf = context;
-	size_t count = profile_event_count(ctf->profile);
+	size_t count = analysis_event_count(ctf->analysis);
 
 	if (!array_extend(&ctf->by_event, count))
 		return fail_no_memory(err);
 	for (size_t i = 0; i < count; i++)
 		if (!sample_class_declare(&ctf->by_event.items[i],
-					  profile_event_at(ctf->profile, i), &ctf->classes, err))
+					  analysis_event_at(ctf->analysis, i), &ctf->classes, err))
 			return false;
 	return !ctf->options->with_sideband ||
 	       sideband_classes_declare(&ctf->sideband, &ctf->classes, err);
@@ -154,7 +154,7 @@ static void end_entry(struct buffer *out, size_t start, int32_t cpu, uint32_t cl
 	store_u64(entry + ENTRY_HEADER_SIZE + 4, time, false);
 }
 
-static void format_sample(void *context, const struct profile_sample *sample, struct buffer *out)
+static void format_sample(void *context, const struct resolved_sample *sample, struct buffer *out)
 {
 	const struct ctf *ctf = context;
 	const struct sample_class *class = &ctf->by_event.items[sample->event->index];
@@ -164,7 +164,7 @@ static void format_sample(void *context, const struct profile_sample *sample, st
 	end_entry(out, start, sample->cpu, class->id, sample->time);
 }
 
-static void format_record(void *context, const struct profile_record *sideband, struct buffer *out)
+static void format_record(void *context, const struct sideband_event *sideband, struct buffer *out)
 {
 	const struct ctf *ctf = context;
 	const struct record *record = sideband->record;
@@ -212,7 +212,7 @@ static bool write_entries(void *context, const void *bytes, size_t size, struct 
 /* A loss at the very end has no LOST record. Only the recording's total tells of it. */
 static bool add_final_loss(struct ctf *ctf, struct reel_error *err)
 {
-	const struct profile_totals *totals = profile_totals(ctf->profile);
+	const struct analysis_totals *totals = analysis_totals(ctf->analysis);
 
 	return totals->lost <= ctf->discarded ||
 	       add_loss(ctf, totals->last_time, totals->lost - ctf->discarded, err);
@@ -227,10 +227,10 @@ static bool make_uuid(uint8_t *uuid, struct reel_error *err)
 	return true;
 }
 
-bool ctf_export(struct profile *profile, const struct ctf_options *options,
+bool ctf_export(struct analysis *analysis, const struct ctf_options *options,
 		const struct output_dir *out, struct reel_error *err)
 {
-	SCOPED(ctf_free) struct ctf ctf = { .profile = profile, .options = options };
+	SCOPED(ctf_free) struct ctf ctf = { .analysis = analysis, .options = options };
 	const struct profile_sink sink = {
 		.context = &ctf,
 		.no_symbols = true,
@@ -243,7 +243,7 @@ bool ctf_export(struct profile *profile, const struct ctf_options *options,
 	struct clock_data clock;
 	SCOPED_BUFFER text = { 0 };
 
-	if (options->time_of_day && !metadata_clock(profile_metadata(profile), &clock)) {
+	if (options->time_of_day && !metadata_clock(analysis_metadata(analysis), &clock)) {
 		fail(err, REEL_UNSUPPORTED,
 		     "--tod needs the recording's clock data, and it has none");
 		return advise(err,
@@ -253,10 +253,10 @@ bool ctf_export(struct profile *profile, const struct ctf_options *options,
 		return false;
 	ctf.streams =
 		ctf_streams_new(out, uuid, options->packet_size, streams_memory(options), err);
-	if (!ctf.streams || !profile_read(profile, &sink, err) || !add_final_loss(&ctf, err) ||
+	if (!ctf.streams || !analysis_read(analysis, &sink, err) || !add_final_loss(&ctf, err) ||
 	    !ctf_streams_finish(ctf.streams, err))
 		return false;
-	put_tsdl_preamble(&text, profile_metadata(profile), uuid,
+	put_tsdl_preamble(&text, analysis_metadata(analysis), uuid,
 			  options->time_of_day ? &clock : NULL);
 	put_tsdl_classes(&text, &ctf.classes);
 	return buffer_check(&text, err) &&

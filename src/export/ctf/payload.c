@@ -136,7 +136,7 @@ static const struct {
 	{ "perf_transaction", PERF_SAMPLE_TRANSACTION },
 };
 
-bool sample_class_declare(struct sample_class *class, const struct profile_event *event,
+bool sample_class_declare(struct sample_class *class, const struct stream_event *event,
 			  struct intern *classes, struct reel_error *err)
 {
 	const struct perf_event_attr *attr = &event->attr;
@@ -178,7 +178,7 @@ static void put_callchain(struct buffer *b, const struct u64_array *callchain)
 }
 
 void put_sample_payload(struct buffer *b, const struct sample_class *class,
-			const struct profile_sample *sample)
+			const struct resolved_sample *sample)
 {
 	const struct sample *fields = sample->fields;
 	const uint64_t plain[ARRAY_SIZE(plain_fields)] = {

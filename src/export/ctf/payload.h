@@ -2,7 +2,7 @@
  * side, as the two must agree. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 #include "export/ctf/tsdl.h"
 
 struct sample_class {
@@ -13,10 +13,10 @@ struct sample_class {
 	size_t field_count;
 };
 
-bool sample_class_declare(struct sample_class *class, const struct profile_event *event,
+bool sample_class_declare(struct sample_class *class, const struct stream_event *event,
 			  struct intern *classes, struct reel_error *err);
 void put_sample_payload(struct buffer *b, const struct sample_class *class,
-			const struct profile_sample *sample);
+			const struct resolved_sample *sample);
 
 /* perf_comm, perf_exit, perf_fork, perf_mmap and perf_mmap2. */
 struct sideband_classes {

@@ -9,14 +9,14 @@
 #include "format/feature_values.h"
 
 struct firefox {
-	struct profile *profile;
+	struct analysis *analysis;
 	struct track_context shared;
 	struct intern names; /* of processes */
 	struct strands strands;
 	ARRAY(uint32_t) track_by_strand;
 	struct intern track_keys;
 	ARRAY(struct track) tracks;
-	const struct profile_event *main_event; /* the first that is no tracepoint */
+	const struct stream_event *main_event; /* the first that is no tracepoint */
 	struct map events_with_schema;
 	struct buffer schemas;
 	ARRAY(row_list) scratch_by_worker;
@@ -46,7 +46,7 @@ static void firefox_free(struct firefox *f)
 	spool_free(&f->spool);
 }
 
-static bool is_marker(const struct profile_event *event)
+static bool is_marker(const struct stream_event *event)
 {
 	return event->attr.type == PERF_TYPE_TRACEPOINT;
 }
@@ -55,8 +55,8 @@ static bool choose_main_event(void *context, UNUSED struct reel_error *err)
 {
 	struct firefox *f = context;
 
-	for (size_t i = 0; !f->main_event && i < profile_event_count(f->profile); i++) {
-		const struct profile_event *event = profile_event_at(f->profile, i);
+	for (size_t i = 0; !f->main_event && i < analysis_event_count(f->analysis); i++) {
+		const struct stream_event *event = analysis_event_at(f->analysis, i);
 
 		if (event->is_selected && !is_marker(event))
 			f->main_event = event;
@@ -74,7 +74,7 @@ static bool name_process(struct firefox *f, const struct thread *thread)
 }
 
 /* A process's main thread may have no samples. */
-static bool add_record(void *context, const struct profile_record *record, struct reel_error *err)
+static bool add_record(void *context, const struct sideband_event *record, struct reel_error *err)
 {
 	uint32_t type = record->record->type;
 
@@ -82,7 +82,7 @@ static bool add_record(void *context, const struct profile_record *record, struc
 	       name_process(context, record->thread) || fail_no_memory(err);
 }
 
-static bool add_schema(struct firefox *f, const struct profile_event *event)
+static bool add_schema(struct firefox *f, const struct stream_event *event)
 {
 	if (map_find(&f->events_with_schema, event->index))
 		return true;
@@ -93,9 +93,9 @@ static bool add_schema(struct firefox *f, const struct profile_event *event)
 }
 
 /* A thread keeps its track when it takes another name. */
-static bool add_strand(struct firefox *f, const struct profile_sample *sample)
+static bool add_strand(struct firefox *f, const struct resolved_sample *sample)
 {
-	const struct profile_event *event = sample->event;
+	const struct stream_event *event = sample->event;
 	bool is_extra = !is_marker(event) && event != f->main_event;
 	const int32_t key[] = { sample->thread->pid, sample->thread->tid,
 				is_extra ? (int32_t)event->index : -1 };
@@ -135,7 +135,7 @@ static bool learn_stack(struct track_context *shared, const struct stack *stack)
 	return array_push(&shared->path_by_stack, path);
 }
 
-static bool add_marker(struct track *track, const struct profile_sample *sample)
+static bool add_marker(struct track *track, const struct resolved_sample *sample)
 {
 	size_t start = track->marker_fields.size;
 
@@ -146,7 +146,7 @@ static bool add_marker(struct track *track, const struct profile_sample *sample)
 	return !track->marker_fields.failed && array_push(&track->markers, marker);
 }
 
-static bool place_sample(struct firefox *f, const struct profile_sample *sample)
+static bool place_sample(struct firefox *f, const struct resolved_sample *sample)
 {
 	uint32_t strand = strand_of(&f->strands, sample), stack = sample->stack->id;
 
@@ -164,14 +164,14 @@ static bool place_sample(struct firefox *f, const struct profile_sample *sample)
 			  (struct track_sample){ sample->time, sample->weight, stack, is_running });
 }
 
-static bool add_sample(void *context, const struct profile_sample *sample, struct reel_error *err)
+static bool add_sample(void *context, const struct resolved_sample *sample, struct reel_error *err)
 {
 	return place_sample(context, sample) || fail_no_memory(err);
 }
 
 static uint64_t sampling_interval(const struct firefox *f)
 {
-	const struct profile_event *event = f->main_event;
+	const struct stream_event *event = f->main_event;
 
 	if (event && event->attr.freq && event->attr.sample_freq)
 		return MAX(NS_PER_SECOND / event->attr.sample_freq, 1);
@@ -197,7 +197,7 @@ static void put_categories(struct buffer *b)
 
 static void put_meta(struct buffer *b, const struct firefox *f)
 {
-	const struct metadata *metadata = profile_metadata(f->profile);
+	const struct metadata *metadata = analysis_metadata(f->analysis);
 	SCOPED_BUFFER command = { 0 };
 
 	put_command_line(&command, metadata);
@@ -213,10 +213,10 @@ static void put_meta(struct buffer *b, const struct firefox *f)
 	put_milliseconds(b, sampling_interval(f));
 	/* The profiler cannot work with a span of no length, as one marker or none would give. */
 	put_text(b, ",\"profilingStartTime\":0,\"profilingEndTime\":");
-	put_milliseconds(b, profile_totals(f->profile)->last_time - f->shared.origin +
+	put_milliseconds(b, analysis_totals(f->analysis)->last_time - f->shared.origin +
 				    sampling_interval(f));
 	put_text(b, ",\"startTime\":");
-	put_milliseconds(b, wall_clock_at(f->profile, f->shared.origin));
+	put_milliseconds(b, wall_clock_at(f->analysis, f->shared.origin));
 	put_text(b, ",\n\"categories\":[");
 	put_categories(b);
 	put_text(b, "],\n\"markerSchema\":[");
@@ -306,7 +306,7 @@ static void free_track_job(UNUSED void *context, void *job)
 static bool write_tracks(struct firefox *f, struct reel_error *err)
 {
 	const struct pipeline_options stages = {
-		.workers = profile_workers(f->profile),
+		.workers = analysis_workers(f->analysis),
 		.context = f,
 		.work = format_track,
 		.deliver = write_track,
@@ -339,10 +339,10 @@ static bool ensure_a_track(struct firefox *f, struct reel_error *err)
 	       fail_no_memory(err);
 }
 
-bool firefox_export(struct profile *profile, const struct firefox_options *options,
+bool firefox_export(struct analysis *analysis, const struct firefox_options *options,
 		    struct output_file *out, struct reel_error *err)
 {
-	SCOPED(firefox_free) struct firefox f = { .profile = profile, .spool.out = out };
+	SCOPED(firefox_free) struct firefox f = { .analysis = analysis, .spool.out = out };
 	const struct profile_sink sink = {
 		.context = &f,
 		.add = add_sample,
@@ -350,10 +350,10 @@ bool firefox_export(struct profile *profile, const struct firefox_options *optio
 		.events_changed = choose_main_event,
 	};
 
-	if (!profile_read(profile, &sink, err) || !ensure_a_track(&f, err) ||
-	    (options->gzip && !spool_start_gzip(&f.spool, profile_workers(profile), err)))
+	if (!analysis_read(analysis, &sink, err) || !ensure_a_track(&f, err) ||
+	    (options->gzip && !spool_start_gzip(&f.spool, analysis_workers(analysis), err)))
 		return false;
-	f.shared.origin = profile_totals(profile)->first_time;
+	f.shared.origin = analysis_totals(analysis)->first_time;
 	f.shared.weighs_time = options->time_kind != TIME_CPU;
 	put_meta(&f.spool.text, &f);
 	if (!put_libraries(&f.spool.text, &f.shared))

@@ -1,7 +1,7 @@
 /* The Firefox Profiler's processed format, version 49, which the site upgrades as it loads. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 #include "base/output_file.h"
 
 struct firefox_options {
@@ -9,5 +9,5 @@ struct firefox_options {
 	bool gzip;
 };
 
-bool firefox_export(struct profile *profile, const struct firefox_options *options,
+bool firefox_export(struct analysis *analysis, const struct firefox_options *options,
 		    struct output_file *out, struct reel_error *err);

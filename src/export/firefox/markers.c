@@ -1,6 +1,6 @@
 #include "export/firefox/markers.h"
 
-void put_marker_type(struct buffer *b, const struct profile_event *event)
+void put_marker_type(struct buffer *b, const struct stream_event *event)
 {
 	/* The profiler has types of its own, none of them with a colon. */
 	if (strchr(event->name, ':'))
@@ -39,7 +39,7 @@ static void put_summary(struct buffer *b, const char *key, const struct tracepoi
 	put_u8(b, '"');
 }
 
-void put_marker_schema(struct buffer *b, const struct profile_event *event)
+void put_marker_schema(struct buffer *b, const struct stream_event *event)
 {
 	const struct tracepoint *tracepoint = event->tracepoint ?: &(const struct tracepoint){ 0 };
 
@@ -59,7 +59,7 @@ void put_marker_schema(struct buffer *b, const struct profile_event *event)
 	put_text(b, "]}");
 }
 
-void put_marker_fields(struct buffer *b, const struct profile_sample *sample)
+void put_marker_fields(struct buffer *b, const struct resolved_sample *sample)
 {
 	const struct tracepoint *tracepoint = sample->event->tracepoint;
 	struct sample decoded;

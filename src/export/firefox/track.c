@@ -19,7 +19,7 @@ struct tables {
 	struct table frames;	/* of struct known_frame */
 	struct table functions; /* of the first struct known_frame in each */
 	struct table resources; /* of struct module */
-	struct table events;	/* of struct profile_event, for markers */
+	struct table events;	/* of struct stream_event, for markers */
 };
 
 static size_t row_of(struct tables *t, struct table *table, uint32_t id, const void *thing)
@@ -148,7 +148,7 @@ static bool number_stacks(struct tables *t, struct track *track)
 	return true;
 }
 
-static uint64_t ns_on_cpu(const struct profile_event *event, const struct track_sample *sample)
+static uint64_t ns_on_cpu(const struct stream_event *event, const struct track_sample *sample)
 {
 	if (!event->weighs_time)
 		return NS_PER_SECOND / event->attr.sample_freq;
@@ -158,7 +158,7 @@ static uint64_t ns_on_cpu(const struct profile_event *event, const struct track_
 static void put_samples(struct buffer *b, const struct track *track,
 			const struct track_context *context)
 {
-	const struct profile_event *event = track->event;
+	const struct stream_event *event = track->event;
 
 	open_table(b, "samples", track->samples.count);
 	PUT_COLUMN(b, "stack", sample, &track->samples, put_decimal(b, sample->stack));
@@ -351,7 +351,7 @@ static void put_strings(const struct tables *t)
 	array_for (row, &t->resources.rows)
 		put_string(t->b, ((const struct dso *)*row)->name);
 	array_for (row, &t->events.rows)
-		put_string(t->b, ((const struct profile_event *)*row)->name);
+		put_string(t->b, ((const struct stream_event *)*row)->name);
 	close_column(t->b);
 }
 

@@ -1,7 +1,7 @@
 /* A row of the profiler's timeline, which its format calls a thread. Each has its own tables. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 #include "export/paths.h"
 
 enum category {
@@ -21,7 +21,7 @@ struct track_sample {
 
 struct track_marker {
 	uint64_t time;
-	const struct profile_event *event;
+	const struct stream_event *event;
 	uint32_t stack;
 	uint32_t fields_size;
 };
@@ -30,7 +30,7 @@ struct track {
 	const struct thread *thread; /* with the last of its names */
 	/* Of its samples. A track holds those of one event, so a thread gets one more track for
 	 * each event after the profile's first. */
-	const struct profile_event *event;
+	const struct stream_event *event;
 	bool is_extra;
 	ARRAY(struct track_sample) samples;
 	ARRAY(struct track_marker) markers;

@@ -115,7 +115,7 @@ static void start_slice(struct html_page *page, uint64_t time)
 	page->slice_width = (page->latest - page->earliest) / SLICES_IN_VIEW + 1;
 }
 
-bool html_page_add(void *context, const struct profile_sample *sample, struct reel_error *err)
+bool html_page_add(void *context, const struct resolved_sample *sample, struct reel_error *err)
 {
 	struct html_page *page = context;
 	uint64_t time = page->is_diff ? 0 : sample->time;
@@ -163,21 +163,21 @@ static void put_member(struct buffer *b, const char *key, const char *text)
 	put_u8(b, ',');
 }
 
-void html_page_end_profile(struct html_page *page, const struct profile *profile)
+void html_page_end_profile(struct html_page *page, const struct analysis *analysis)
 {
-	const struct metadata *metadata = profile_metadata(profile);
-	const struct profile_totals *totals = profile_totals(profile);
+	const struct metadata *metadata = analysis_metadata(analysis);
+	const struct analysis_totals *totals = analysis_totals(analysis);
 	struct buffer *b = &page->sides;
 	SCOPED_BUFFER command = { 0 };
 
 	end_slice(page);
 	put_command_line(&command, metadata);
 	put_text(b, b->size ? ",\n{" : "{");
-	put_member(b, "file", reader_info(profile_reader(profile))->name);
+	put_member(b, "file", reader_info(analysis_reader(analysis))->name);
 	put_member(b, "command", buffer_string(&command));
 	put_member(b, "host", metadata_string(metadata, FEATURE_HOSTNAME));
 	put_format(b, "\"date\":%" PRIu64 ",\"lost\":%" PRIu64 ",\"strands\":[",
-		   wall_clock_at(profile, totals->first_time) / NS_PER_MS, totals->lost);
+		   wall_clock_at(analysis, totals->first_time) / NS_PER_MS, totals->lost);
 	array_for (strand, &page->strands.all) {
 		put_text(b, strand == page->strands.all.items ? "{" : ",\n{");
 		put_member(b, "name", strand->thread->comm);
@@ -194,7 +194,7 @@ static void put_events(struct buffer *b, const struct event_pair *events, size_t
 {
 	put_text(b, "\"events\":[");
 	for (size_t i = 0; i < count; i++) {
-		const struct profile_event *const *sides = events[i].sides;
+		const struct stream_event *const *sides = events[i].sides;
 
 		put_text(b, i ? ",{" : "{");
 		put_member(b, "name", sides[0]->name);
@@ -297,20 +297,20 @@ bool html_page_write(struct html_page *page, const struct event_pair *events, si
 	return spool_finish(&spool, err);
 }
 
-bool html_export(struct profile *profile, struct output_file *out, struct reel_error *err)
+bool html_export(struct analysis *analysis, struct output_file *out, struct reel_error *err)
 {
 	SCOPED(html_page_cleanup) struct html_page *page = html_page_new(false, err);
 	const struct profile_sink sink = { .context = page, .add = html_page_add };
 
-	if (!page || !profile_read(profile, &sink, err))
+	if (!page || !analysis_read(analysis, &sink, err))
 		return false;
 	SCOPED_FREE struct event_pair *events =
-		allocate(profile_event_count(profile) + 1, sizeof *events, err);
+		allocate(analysis_event_count(analysis) + 1, sizeof *events, err);
 	size_t count = 0;
 
-	for (size_t i = 0; events && i < profile_event_count(profile); i++)
-		if (profile_event_at(profile, i)->samples)
-			events[count++].sides[0] = profile_event_at(profile, i);
-	html_page_end_profile(page, profile);
+	for (size_t i = 0; events && i < analysis_event_count(analysis); i++)
+		if (analysis_event_at(analysis, i)->samples)
+			events[count++].sides[0] = analysis_event_at(analysis, i);
+	html_page_end_profile(page, analysis);
 	return events && html_page_write(page, events, count, out, err);
 }

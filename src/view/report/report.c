@@ -11,7 +11,7 @@
 enum { STRETCH_WORK = 4096 }; /* rows and chains */
 
 struct report {
-	struct profile *profile;
+	struct analysis *analysis;
 	const struct report_options *options;
 	struct columns shown, order;
 	bool with_children, with_graphs;
@@ -21,7 +21,7 @@ struct report {
 /* What writing one event's table needs. */
 struct section {
 	const struct report *report;
-	const struct profile_event *event;
+	const struct stream_event *event;
 	struct table table;
 	struct rows rows;
 	struct graph_view view;
@@ -36,24 +36,24 @@ struct stretch {
 	struct buffer text;
 };
 
-static bool any_event_has_stacks(const struct profile *profile)
+static bool any_event_has_stacks(const struct analysis *analysis)
 {
-	for (size_t i = 0; i < profile_event_count(profile); i++)
-		if (profile_event_at(profile, i)->is_selected &&
-		    profile_event_at(profile, i)->has_stacks)
+	for (size_t i = 0; i < analysis_event_count(analysis); i++)
+		if (analysis_event_at(analysis, i)->is_selected &&
+		    analysis_event_at(analysis, i)->has_stacks)
 			return true;
 	return false;
 }
 
-struct report *report_read(struct profile *profile, const struct report_options *options,
+struct report *report_read(struct analysis *analysis, const struct report_options *options,
 			   struct reel_error *err)
 {
 	SCOPED(report_cleanup) struct report *report = NEW(struct report, err);
-	bool has_stacks = any_event_has_stacks(profile);
+	bool has_stacks = any_event_has_stacks(analysis);
 
 	if (!report)
 		return NULL;
-	*report = (struct report){ profile, options, .tally.options = options };
+	*report = (struct report){ analysis, options, .tally.options = options };
 	report_choose_columns(options, has_stacks && !options->no_children, &report->shown,
 			      &report->order);
 	report->with_children = columns_have(&report->shown, COLUMN_CHILDREN);
@@ -66,7 +66,7 @@ struct report *report_read(struct profile *profile, const struct report_options 
 		.add = tally_add,
 	};
 
-	if (!profile_read(profile, &sink, err))
+	if (!analysis_read(analysis, &sink, err))
 		return NULL;
 	tally_finish(&report->tally);
 	return MOVE(report);
@@ -87,7 +87,7 @@ static bool flush(struct buffer *text, struct output_file *out, struct reel_erro
 	return ok;
 }
 
-static void put_heading(struct buffer *text, const struct profile_event *event, bool is_relative)
+static void put_heading(struct buffer *text, const struct stream_event *event, bool is_relative)
 {
 	uint64_t samples = event->samples + (is_relative ? 0 : event->hidden_samples);
 	const char *unit = " KMG";
@@ -199,7 +199,7 @@ static unsigned workers_for(const struct section *s)
 		work += work_of(row);
 	if (work <= STRETCH_WORK)
 		return 0;
-	return MIN(work / STRETCH_WORK + 1, profile_workers(s->report->profile));
+	return MIN(work / STRETCH_WORK + 1, analysis_workers(s->report->analysis));
 }
 
 static bool submit_stretches(const struct rows *rows, struct pipeline *pipeline,
@@ -280,7 +280,7 @@ static const char *only_name(const name_list *lists)
 
 /* With children, rows are of callers too, and those may be in any binary or function. */
 static struct columns put_constant_keys(const struct report *report,
-					const struct profile_filters *filters, struct buffer *text)
+					const struct filter_options *filters, struct buffer *text)
 {
 	const char *names[COLUMN_COUNT] = {
 		[COLUMN_COMM] = only_name(&filters->comms),
@@ -303,7 +303,7 @@ static struct columns put_constant_keys(const struct report *report,
 	return rest;
 }
 
-bool report_write(const struct report *report, const struct profile_filters *filters,
+bool report_write(const struct report *report, const struct filter_options *filters,
 		  struct output_file *out, struct reel_error *err)
 {
 	const struct report_options *options = report->options;
@@ -313,9 +313,9 @@ bool report_write(const struct report *report, const struct profile_filters *fil
 
 	if (!options->no_comments)
 		put_format(&text, "#\n# Total Lost Samples: %" PRIu64 "\n#\n",
-			   profile_totals(report->profile)->lost);
-	for (size_t i = 0; ok && i < profile_event_count(report->profile); i++) {
-		const struct profile_event *event = profile_event_at(report->profile, i);
+			   analysis_totals(report->analysis)->lost);
+	for (size_t i = 0; ok && i < analysis_event_count(report->analysis); i++) {
+		const struct stream_event *event = analysis_event_at(report->analysis, i);
 		uint64_t total = event->weight + (options->is_relative ? 0 : event->hidden_weight);
 		struct section section = {
 			.report = report,

@@ -207,9 +207,9 @@ static bool note_thread(struct tally *tally, const struct thread *thread, const 
 	return true;
 }
 
-static const char *trace_text(struct tally *tally, const struct profile_sample *sample)
+static const char *trace_text(struct tally *tally, const struct resolved_sample *sample)
 {
-	struct kernel_symbolizer symbolizer = profile_kernel_symbolizer(sample);
+	struct kernel_symbolizer symbolizer = sample_kernel_symbolizer(sample);
 
 	tally->trace.size = 0;
 	if (sample->event->tracepoint && sample->fields->raw)
@@ -219,7 +219,7 @@ static const char *trace_text(struct tally *tally, const struct profile_sample *
 	return name_text(tally, buffer_string(&tally->trace));
 }
 
-static uint32_t context_of(struct tally *tally, const struct profile_sample *sample)
+static uint32_t context_of(struct tally *tally, const struct resolved_sample *sample)
 {
 	if (!array_extend(&tally->by_thread, (size_t)sample->thread_id + 1))
 		return INTERN_NONE;
@@ -272,7 +272,7 @@ static bool find_total(struct tally *tally, const struct stack *stack, uint32_t 
 	return !tally->scratch.failed;
 }
 
-bool tally_add(void *context, const struct profile_sample *sample, struct reel_error *err)
+bool tally_add(void *context, const struct resolved_sample *sample, struct reel_error *err)
 {
 	struct tally *tally = context;
 	const struct stack *stack = sample->stack;

@@ -2,7 +2,7 @@
  * only in what the report does not show are one path. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 #include "base/intern.h"
 #include "view/report/options.h"
 
@@ -65,7 +65,7 @@ struct tally {
 
 /* A profile_sink's `add`. It needs the sample's fields for the trace key, and is slower with them.
  */
-bool tally_add(void *tally, const struct profile_sample *sample, struct reel_error *err);
+bool tally_add(void *tally, const struct resolved_sample *sample, struct reel_error *err);
 /* Call this after the last sample, before reading the totals. It sorts them by event. */
 void tally_finish(struct tally *tally);
 void tally_free(struct tally *tally);

@@ -110,7 +110,7 @@ static bool counts_page_faults(const struct perf_event_attr *attr)
 						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
 }
 
-void put_fields_before_stack(struct buffer *out, const struct profile_sample *sample,
+void put_fields_before_stack(struct buffer *out, const struct resolved_sample *sample,
 			     uint32_t fields)
 {
 	const struct perf_event_attr *attr = &sample->event->attr;
@@ -119,7 +119,7 @@ void put_fields_before_stack(struct buffer *out, const struct profile_sample *sa
 	if (fields & SHOW_ADDR)
 		put_format(out, "%16" PRIx64, address);
 	if (fields & SHOW_ADDR && counts_page_faults(attr))
-		put_frame_name(out, real_frame(profile_frame_at(sample, address)), fields);
+		put_frame_name(out, real_frame(sample_frame_at(sample, address)), fields);
 	if (fields & SHOW_DATA_SRC)
 		put_data_source(out, sample->fields->data_source);
 	if (fields & SHOW_WEIGHT)
@@ -160,13 +160,12 @@ static void put_registers(struct buffer *out, const struct registers *registers,
 		}
 }
 
-static void put_branch_end(struct buffer *out, const struct profile_sample *sample,
+static void put_branch_end(struct buffer *out, const struct resolved_sample *sample,
 			   uint64_t address, uint32_t fields)
 {
 	bool is_named = !(fields & SHOW_BRSTACK);
-	const struct frame *frame = is_named || fields & SHOW_DSO
-					    ? real_frame(profile_frame_at(sample, address))
-					    : NULL;
+	const struct frame *frame =
+		is_named || fields & SHOW_DSO ? real_frame(sample_frame_at(sample, address)) : NULL;
 
 	if (is_named)
 		put_symbol(out, frame, true);
@@ -177,7 +176,7 @@ static void put_branch_end(struct buffer *out, const struct profile_sample *samp
 	put_u8(out, '/');
 }
 
-static void put_branches(struct buffer *out, const struct profile_sample *sample, uint32_t fields)
+static void put_branches(struct buffer *out, const struct resolved_sample *sample, uint32_t fields)
 {
 	static const char *const types[16] = { "",	 "COND",      "UNCOND",	  "IND",
 					       "CALL",	 "IND_CALL",  "RET",	  "SYSCALL",
@@ -202,7 +201,7 @@ static void put_branches(struct buffer *out, const struct profile_sample *sample
 	}
 }
 
-void put_fields_after_stack(struct buffer *out, const struct profile_sample *sample,
+void put_fields_after_stack(struct buffer *out, const struct resolved_sample *sample,
 			    uint32_t fields, enum unwind_arch arch)
 {
 	if (fields & SHOW_IREGS)

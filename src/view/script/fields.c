@@ -133,7 +133,7 @@ static uint32_t recorded_fields(const struct perf_event_attr *attr)
 	return recorded;
 }
 
-uint32_t field_choice_for(const struct field_choice *choice, const struct profile_event *event,
+uint32_t field_choice_for(const struct field_choice *choice, const struct stream_event *event,
 			  bool with_stacks)
 {
 	enum event_class class = class_of(&event->attr);
@@ -151,13 +151,13 @@ uint32_t field_choice_for(const struct field_choice *choice, const struct profil
 	return shown & recorded_fields(&event->attr) & (class == CLASS_TRACE ? ~0 : ~SHOW_TRACE);
 }
 
-bool field_choice_check(const struct field_choice *choice, const struct profile *profile,
+bool field_choice_check(const struct field_choice *choice, const struct analysis *analysis,
 			struct reel_error *err)
 {
 	uint32_t asked = 0, recorded = 0;
 
-	for (size_t i = 0; i < profile_event_count(profile); i++) {
-		const struct profile_event *event = profile_event_at(profile, i);
+	for (size_t i = 0; i < analysis_event_count(analysis); i++) {
+		const struct stream_event *event = analysis_event_at(analysis, i);
 
 		if (!event->is_selected)
 			continue;

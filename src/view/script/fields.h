@@ -1,7 +1,7 @@
 /* Which fields `script` shows for each event. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 
 /* Each with the PERF_SAMPLE_* bits of which the event must have one, or 0. */
 #define SCRIPT_FIELDS(X)                                      \
@@ -57,8 +57,8 @@ bool field_choice_parse(struct field_choice *choice, const char *text, struct re
 /* The fields that were asked for by name, for any class of event. */
 uint32_t field_choice_named(const struct field_choice *choice);
 /* The fields to show for this event: those chosen, less those that it did not record. */
-uint32_t field_choice_for(const struct field_choice *choice, const struct profile_event *event,
+uint32_t field_choice_for(const struct field_choice *choice, const struct stream_event *event,
 			  bool with_stacks);
 /* Fails if a field was asked for that none of the selected events recorded. */
-bool field_choice_check(const struct field_choice *choice, const struct profile *profile,
+bool field_choice_check(const struct field_choice *choice, const struct analysis *analysis,
 			struct reel_error *err);

@@ -34,7 +34,7 @@ struct known_start {
 
 struct script {
 	const struct script_options *options;
-	struct profile *profile;
+	struct analysis *analysis;
 	struct output_file *out;
 	ARRAY(struct layout) layouts;
 	uint32_t label_fields; /* those of the first event that shows frames */
@@ -112,7 +112,7 @@ static inline uint8_t *write_fraction(uint8_t *to, uint64_t time, bool in_nanose
 
 /* What starts the line of a sample or of another record, up to the fraction of its time. */
 static void put_start(const struct script *script, const struct layout *layout,
-		      const struct profile_record *of, uint64_t time, struct buffer *out)
+		      const struct sideband_event *of, uint64_t time, struct buffer *out)
 {
 	bool in_nanoseconds = script->options->in_nanoseconds;
 	uint32_t fields = layout->fields;
@@ -141,7 +141,7 @@ static void put_start(const struct script *script, const struct layout *layout,
 }
 
 static inline bool is_start_of(const struct known_start *known, const struct layout *layout,
-			       const struct profile_sample *sample)
+			       const struct resolved_sample *sample)
 {
 	return known->thread == sample->thread && known->layout == layout &&
 	       known->cpu == sample->cpu;
@@ -149,7 +149,7 @@ static inline bool is_start_of(const struct known_start *known, const struct lay
 
 /* Each hash has two places, or two busy threads would at times take turns in one. */
 static inline struct known_start *place_of_start(const struct layout *layout,
-						 const struct profile_sample *sample)
+						 const struct resolved_sample *sample)
 {
 	uint64_t key = (uintptr_t)sample->thread + (uintptr_t)layout + sample->cpu;
 	struct known_start *pair = (struct known_start *)sample->scratch +
@@ -159,7 +159,7 @@ static inline struct known_start *place_of_start(const struct layout *layout,
 }
 
 static inline void put_known_start(const struct script *script, const struct layout *layout,
-				   const struct profile_sample *sample, struct buffer *out)
+				   const struct resolved_sample *sample, struct buffer *out)
 {
 	struct known_start *known = place_of_start(layout, sample);
 	uint64_t second = sample->time / NS_PER_SECOND;
@@ -171,7 +171,7 @@ static inline void put_known_start(const struct script *script, const struct lay
 		out->size = start + known->size;
 		return;
 	}
-	struct profile_record of = { sample->record, sample->event, sample->thread, sample->cpu };
+	struct sideband_event of = { sample->record, sample->event, sample->thread, sample->cpu };
 
 	put_start(script, layout, &of, sample->time, out);
 	if (out->failed || out->size - start > sizeof known->text ||
@@ -214,9 +214,9 @@ static void escape_from(struct buffer *out, size_t start)
 			      raw.size - (raw.data[raw.size - 1] == '\n'));
 }
 
-static void put_trace(struct buffer *out, const struct profile_sample *sample)
+static void put_trace(struct buffer *out, const struct resolved_sample *sample)
 {
-	struct kernel_symbolizer symbolizer = profile_kernel_symbolizer(sample);
+	struct kernel_symbolizer symbolizer = sample_kernel_symbolizer(sample);
 	size_t start = out->size;
 
 	if (!sample->event->tracepoint || !sample->fields->raw)
@@ -291,7 +291,7 @@ static void put_frame_slowly(const struct script *script, const struct layout *l
 }
 
 static void put_stack(const struct script *script, const struct layout *layout,
-		      const struct profile_sample *sample, struct buffer *out)
+		      const struct resolved_sample *sample, struct buffer *out)
 {
 	const struct stack *stack = sample->stack;
 
@@ -304,7 +304,7 @@ static void put_stack(const struct script *script, const struct layout *layout,
 	put_u8(out, '\n');
 }
 
-static void format_sample(void *context, const struct profile_sample *sample, struct buffer *out)
+static void format_sample(void *context, const struct resolved_sample *sample, struct buffer *out)
 {
 	const struct script *script = context;
 	const struct layout *layout = &script->layouts.items[sample->event->index];
@@ -351,7 +351,7 @@ static bool shows_record(const struct script_options *options, uint32_t type)
 	}
 }
 
-static void format_record(void *context, const struct profile_record *record, struct buffer *out)
+static void format_record(void *context, const struct sideband_event *record, struct buffer *out)
 {
 	const struct script *script = context;
 	uint64_t lost;
@@ -369,7 +369,7 @@ static void format_record(void *context, const struct profile_record *record, st
 	if (record->record->type == RECORD_LOST && lost_decode(record->record, &lost))
 		put_format(out, "PERF_RECORD_LOST lost %" PRIu64, lost);
 	else
-		put_record_text(out, profile_metadata(script->profile), record->record);
+		put_record_text(out, analysis_metadata(script->analysis), record->record);
 	put_u8(out, '\n');
 }
 
@@ -378,7 +378,7 @@ static bool write_text(void *context, const void *bytes, size_t size, struct ree
 	return output_file_write(((struct script *)context)->out, bytes, size, err);
 }
 
-static void lay_out(struct script *script, const struct profile_event *event, size_t name_width)
+static void lay_out(struct script *script, const struct stream_event *event, size_t name_width)
 {
 	struct layout *layout = &script->layouts.items[event->index];
 	bool with_stacks = event->has_stacks && !script->options->hide_stacks;
@@ -402,14 +402,14 @@ static void lay_out(struct script *script, const struct profile_event *event, si
 static bool lay_out_events(void *context, struct reel_error *err)
 {
 	struct script *script = context;
-	size_t count = profile_event_count(script->profile), name_width = 0;
+	size_t count = analysis_event_count(script->analysis), name_width = 0;
 
 	if (!array_extend(&script->layouts, count))
 		return fail_no_memory(err);
 	for (size_t i = 0; i < count; i++)
-		name_width = MAX(name_width, strlen(profile_event_at(script->profile, i)->name));
+		name_width = MAX(name_width, strlen(analysis_event_at(script->analysis, i)->name));
 	for (size_t i = 0; i < count; i++) {
-		lay_out(script, profile_event_at(script->profile, i), name_width);
+		lay_out(script, analysis_event_at(script->analysis, i), name_width);
 		if (!buffer_check(&script->layouts.items[i].name, err))
 			return false;
 	}
@@ -418,7 +418,7 @@ static bool lay_out_events(void *context, struct reel_error *err)
 	return true;
 }
 
-static bool needs_no_frames(void *context, const struct profile_event *event)
+static bool needs_no_frames(void *context, const struct stream_event *event)
 {
 	return !(((const struct script *)context)->layouts.items[event->index].fields & SHOW_IP);
 }
@@ -426,7 +426,7 @@ static bool needs_no_frames(void *context, const struct profile_event *event)
 static bool read_profile(struct script *script, struct reel_error *err)
 {
 	const struct script_options *o = script->options;
-	const struct metadata *metadata = profile_metadata(script->profile);
+	const struct metadata *metadata = analysis_metadata(script->analysis);
 	uint32_t named = field_choice_named(&o->fields);
 	bool shows_records = o->show_tasks || o->show_mmaps || o->show_losses || o->show_switches ||
 			     o->show_namespaces;
@@ -438,7 +438,7 @@ static bool read_profile(struct script *script, struct reel_error *err)
 	}
 	script->arch = unwind_arch_named(metadata_arch(metadata) ?: "");
 	/* The marks get their labels before any event is announced. */
-	if (!field_choice_check(&o->fields, script->profile, err) || !lay_out_events(script, err))
+	if (!field_choice_check(&o->fields, script->analysis, err) || !lay_out_events(script, err))
 		return false;
 	struct profile_sink sink = {
 		.context = script,
@@ -454,13 +454,13 @@ static bool read_profile(struct script *script, struct reel_error *err)
 		.events_changed = lay_out_events,
 	};
 
-	return profile_read(script->profile, &sink, err);
+	return analysis_read(script->analysis, &sink, err);
 }
 
-bool script_write(struct profile *profile, const struct script_options *options,
+bool script_write(struct analysis *analysis, const struct script_options *options,
 		  struct output_file *out, struct reel_error *err)
 {
-	struct script script = { options, profile, out };
+	struct script script = { options, analysis, out };
 	bool ok = read_profile(&script, err);
 
 	array_for (layout, &script.layouts)

@@ -13,5 +13,5 @@ struct script_options {
 };
 
 /* Reads the profile, which needs source_lines if the srcline field was named. */
-bool script_write(struct profile *profile, const struct script_options *options,
+bool script_write(struct analysis *analysis, const struct script_options *options,
 		  struct output_file *out, struct reel_error *err);

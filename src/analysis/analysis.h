@@ -11,12 +11,12 @@
 #include "process/table.h"
 #include "tracepoint/tracepoint.h"
 
-struct profile;
+struct analysis;
 
 typedef ARRAY(const char *) name_list;
 
 /* An empty list lets everything through. Each text may hold several names, parted by commas. */
-struct profile_filters {
+struct filter_options {
 	name_list comms, events;
 	name_list dsos, symbols; /* of the sample's leaf */
 	int_list pids, tids, cpus;
@@ -27,9 +27,9 @@ struct profile_filters {
 enum time_kind { TIME_CPU, TIME_OFF, TIME_WALL };
 
 /* All that this points to must outlive the profile. */
-struct profile_options {
+struct analysis_options {
 	name_list inputs; /* at least one; they are read in the order of their first samples */
-	struct profile_filters filters;
+	struct filter_options filters;
 	struct binaries_options symbols; /* its notices are ignored */
 	enum time_kind time_kind;
 	unsigned workers;   /* 0: one for each CPU; 1: no other thread */
@@ -45,7 +45,7 @@ struct profile_options {
 };
 
 /* The events of one name in all inputs. */
-struct profile_event {
+struct stream_event {
 	unsigned index;
 	const char *name;
 	const struct tracepoint *tracepoint; /* NULL if it is none, or has no format */
@@ -61,8 +61,8 @@ struct profile_event {
 enum thread_state { THREAD_RUNNING, THREAD_BLOCKED, THREAD_PREEMPTED };
 
 /* Valid during the call, except `event`, the frames, and in `add` the stack and the thread. */
-struct profile_sample {
-	const struct profile_event *event;
+struct resolved_sample {
+	const struct stream_event *event;
 	const struct thread *thread;
 	uint32_t thread_id; /* in `add`: numbers each distinct pid, tid and name, as stack.h says */
 	int32_t cpu;	    /* -1 if not recorded */
@@ -72,17 +72,17 @@ struct profile_sample {
 	const struct stack *stack;
 	const struct record *record; /* of a wait: its off-cpu sample, or else its switch */
 	const struct sample *fields; /* the record, decoded; in `add`, only with_fields */
-	/* Only in `format`: each frame's run-time address, and what profile_frame_at needs. */
+	/* Only in `format`: each frame's run-time address, and what sample_frame_at needs. */
 	const uint64_t *addresses;
 	struct resolver *resolver;
 	void *scratch; /* see the sink */
 };
 
 /* A record that is no sample. */
-struct profile_record {
+struct sideband_event {
 	const struct record *record;
-	const struct profile_event *event; /* NULL where record->event is */
-	const struct thread *thread;	   /* the trailer's, with this record applied */
+	const struct stream_event *event; /* NULL where record->event is */
+	const struct thread *thread;	  /* the trailer's, with this record applied */
 	int32_t cpu;
 };
 
@@ -98,17 +98,17 @@ struct profile_sink {
 			  */
 
 	/* For totals. It makes the profile keep every distinct stack and thread. */
-	bool (*add)(void *context, const struct profile_sample *sample, struct reel_error *err);
-	bool (*add_record)(void *context, const struct profile_record *record,
+	bool (*add)(void *context, const struct resolved_sample *sample, struct reel_error *err);
+	bool (*add_record)(void *context, const struct sideband_event *record,
 			   struct reel_error *err);
 
 	/* For streams. These two append to `out`, and `write` gets all of it in order. */
-	void (*format)(void *context, const struct profile_sample *sample, struct buffer *out);
-	void (*format_record)(void *context, const struct profile_record *record,
+	void (*format)(void *context, const struct resolved_sample *sample, struct buffer *out);
+	void (*format_record)(void *context, const struct sideband_event *record,
 			      struct buffer *out);
 	bool (*write)(void *context, const void *bytes, size_t size, struct reel_error *err);
 	/* Samples of an event for which this is true reach `format` with no stack, unnamed. */
-	bool (*needs_no_frames)(void *context, const struct profile_event *event);
+	bool (*needs_no_frames)(void *context, const struct stream_event *event);
 	/* Bytes that `format` may keep things in. They are zeroed whenever a thread that it has
 	 * seen may have been freed, and no other call uses them meanwhile. */
 	size_t scratch_size;
@@ -126,30 +126,31 @@ struct profile_sink {
 };
 
 /* Checks the options and opens the first input. */
-struct profile *profile_open(const struct profile_options *options, struct reel_error *err);
+struct analysis *analysis_open(const struct analysis_options *options, struct reel_error *err);
 /* Accepts NULL. */
-void profile_free(struct profile *profile);
-DEFINE_SCOPED(profile_cleanup, struct profile, profile_free)
+void analysis_free(struct analysis *analysis);
+DEFINE_SCOPED(analysis_cleanup, struct analysis, analysis_free)
 
-/* Reads every input, once. Damage is no failure here: see profile_outcome. */
-bool profile_read(struct profile *profile, const struct profile_sink *sink, struct reel_error *err);
+/* Reads every input, once. Damage is no failure here: see analysis_outcome. */
+bool analysis_read(struct analysis *analysis, const struct profile_sink *sink,
+		   struct reel_error *err);
 /* Afterwards: sends the closing summary (lost events, short stacks, missing binaries) as notices,
  * and is false if an input was damaged. All that was readable has reached the sink even so. */
-bool profile_outcome(struct profile *profile, struct reel_error *err);
+bool analysis_outcome(struct analysis *analysis, struct reel_error *err);
 
 /* The first input's. */
-const struct metadata *profile_metadata(const struct profile *profile);
-struct reader *profile_reader(const struct profile *profile);
-struct binaries *profile_binaries(const struct profile *profile);
+const struct metadata *analysis_metadata(const struct analysis *analysis);
+struct reader *analysis_reader(const struct analysis *analysis);
+struct binaries *analysis_binaries(const struct analysis *analysis);
 
 /* How many threads it works with; 0 if it has none but the caller's. */
-unsigned profile_workers(const struct profile *profile);
+unsigned analysis_workers(const struct analysis *analysis);
 
 /* Later inputs may add events. Dummy events are not selected. */
-size_t profile_event_count(const struct profile *profile);
-const struct profile_event *profile_event_at(const struct profile *profile, size_t index);
+size_t analysis_event_count(const struct analysis *analysis);
+const struct stream_event *analysis_event_at(const struct analysis *analysis, size_t index);
 
-struct profile_totals {
+struct analysis_totals {
 	uint64_t samples;		/* that reached the sink */
 	uint64_t first_time, last_time; /* of those */
 	uint64_t lost;
@@ -157,9 +158,9 @@ struct profile_totals {
 	uint64_t stacks_without_callers; /* see resolver_lacks_callers */
 };
 
-const struct profile_totals *profile_totals(const struct profile *profile);
+const struct analysis_totals *analysis_totals(const struct analysis *analysis);
 
 /* In `format`: the innermost frame at another address of the sample's process, or of the kernel. */
-const struct frame *profile_frame_at(const struct profile_sample *sample, uint64_t address);
+const struct frame *sample_frame_at(const struct resolved_sample *sample, uint64_t address);
 /* In `format`, and in `add` with_fields: for put_tracepoint_text. */
-struct kernel_symbolizer profile_kernel_symbolizer(const struct profile_sample *sample);
+struct kernel_symbolizer sample_kernel_symbolizer(const struct resolved_sample *sample);
