@@ -40,6 +40,13 @@ static inline union map_value *map_find(const struct map *map, uint64_t key)
 	return (key ? slot->key != 0 : map->has_zero) ? &slot->value : NULL;
 }
 
+/* Hints that the key will be looked up soon. */
+static inline void map_prefetch(const struct map *map, uint64_t key)
+{
+	if (map->slots)
+		__builtin_prefetch(&map->slots[hash_u64(key) & map->mask]);
+}
+
 static inline void *map_pointer(const struct map *map, uint64_t key)
 {
 	union map_value *value = map_find(map, key);

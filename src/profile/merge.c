@@ -1,0 +1,159 @@
+/* Merging profiles. Each table refers only to those before it, so they are added in that order. */
+#include "profile/fields.h"
+
+/* For each table of `from`, the ids that its entries have in `into`. */
+struct merge {
+	struct profile *into;
+	const struct profile *from;
+	id_list dsos, functions, frames, events, labels, rows, schemas;
+	uint32_t *stacks;
+};
+
+static bool push_id(id_list *ids, uint32_t id)
+{
+	return id != PROFILE_NONE && array_push(ids, id);
+}
+
+static void merge_free(struct merge *m)
+{
+	array_free(&m->dsos);
+	array_free(&m->functions);
+	array_free(&m->frames);
+	array_free(&m->events);
+	array_free(&m->labels);
+	array_free(&m->rows);
+	array_free(&m->schemas);
+	free(m->stacks);
+}
+
+static bool merge_location(struct merge *m, const struct profile_frame *innermost)
+{
+	struct profile_frame frames[MAX_LOCATION_FRAMES];
+	size_t count = innermost->inline_depth + 1;
+
+	for (size_t i = 0; i < count; i++) {
+		frames[i] = innermost[i];
+		frames[i].dso = m->dsos.items[frames[i].dso];
+		if (frames[i].function != PROFILE_NONE)
+			frames[i].function = m->functions.items[frames[i].function];
+	}
+	uint32_t first = profile_add_location(m->into, frames, count);
+
+	for (size_t i = 0; i < count; i++)
+		if (first == PROFILE_NONE || !array_push(&m->frames, first + i))
+			return false;
+	return true;
+}
+
+static bool merge_code(struct merge *m)
+{
+	array_for (dso, &m->from->dsos)
+		if (!push_id(&m->dsos, profile_add_dso(m->into, dso)))
+			return false;
+	array_for (given, &m->from->functions) {
+		struct profile_function function = *given;
+
+		function.dso = m->dsos.items[function.dso];
+		if (!push_id(&m->functions, profile_add_function(m->into, &function)))
+			return false;
+	}
+	while (m->frames.count < m->from->frames.count)
+		if (!merge_location(m, profile_frame(m->from, m->frames.count)))
+			return false;
+	return (m->stacks = stack_table_merge(&m->into->stacks, &m->from->stacks, m->frames.items));
+}
+
+static bool merge_labels(struct merge *m)
+{
+	array_for (event, &m->from->events) {
+		uint32_t id = profile_add_event(m->into, event);
+
+		if (!push_id(&m->events, id))
+			return false;
+		amount_add(&m->into->events.items[id].hidden, event->hidden);
+	}
+	array_for (entry, &m->from->label_sets.entries) {
+		const struct label_set *set = entry->bytes;
+
+		if (!push_id(&m->labels, profile_add_labels(m->into, m->events.items[set->event],
+							    set->labels, set->count)))
+			return false;
+	}
+	return true;
+}
+
+static bool merge_rows(struct merge *m)
+{
+	array_for (given, &m->from->rows) {
+		struct profile_row row = *given;
+
+		row.stack = m->stacks[row.stack];
+		row.leaf = m->frames.items[row.leaf];
+		row.labels = m->labels.items[row.labels];
+		if (!push_id(&m->rows, profile_add_row(m->into, &row)))
+			return false;
+	}
+	return true;
+}
+
+static bool merge_timeline(struct merge *m)
+{
+	size_t count, earlier_fields = m->into->fields.count;
+
+	for (uint32_t id = 0; id < m->from->schemas.entries.count; id++) {
+		const struct profile_field *schema = profile_schema(m->from, id, &count);
+
+		if (!push_id(&m->schemas, profile_add_schema(m->into, schema, count)))
+			return false;
+	}
+	array_for (fields, &m->from->fields)
+		if (profile_add_fields(m->into, m->schemas.items[fields->schema], fields->values,
+				       fields->size) == PROFILE_NONE)
+			return false;
+	array_for (given, &m->from->samples) {
+		struct profile_sample sample = *given;
+
+		sample.row = m->rows.items[sample.row];
+		sample.fields += sample.fields == PROFILE_NONE ? 0 : earlier_fields;
+		if (!array_push(&m->into->samples, sample))
+			return false;
+	}
+	map_for (entry, &m->from->process_names)
+		if (!profile_name_process(m->into, entry->key, entry->value.pointer))
+			return false;
+	return true;
+}
+
+/* Zero means unknown. */
+static uint64_t earlier(uint64_t a, uint64_t b)
+{
+	return a && b ? MIN(a, b) : a | b;
+}
+
+static bool keep_first_string(struct profile *into, const char **own, const char *other)
+{
+	return *own || !other || (*own = profile_string(into, other));
+}
+
+static bool merge_origin(struct profile *into, const struct profile_origin *other)
+{
+	struct profile_origin *own = &into->origin;
+
+	own->wall_time = earlier(own->wall_time, other->wall_time);
+	own->first_time = earlier(own->first_time, other->first_time);
+	own->last_time = MAX(own->last_time, other->last_time);
+	own->lost += other->lost;
+	return keep_first_string(into, &own->input, other->input) &&
+	       keep_first_string(into, &own->command, other->command) &&
+	       keep_first_string(into, &own->host, other->host);
+}
+
+bool profile_merge(struct profile *into, struct profile *from)
+{
+	SCOPED(merge_free) struct merge m = { .into = into, .from = from };
+	bool ok = merge_code(&m) && merge_labels(&m) && merge_rows(&m) && merge_timeline(&m) &&
+		  merge_origin(into, &from->origin);
+
+	profile_free(from);
+	return ok;
+}

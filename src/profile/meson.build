@@ -1,0 +1,7 @@
+sources += files(
+  'fields.c',
+  'labels.c',
+  'merge.c',
+  'profile.c',
+  'stack_table.c',
+)

@@ -1,0 +1,204 @@
+#include "profile/profile.h"
+
+_Static_assert(PROFILE_NONE == INTERN_NONE && PROFILE_NONE == STACK_NONE, "failures pass through");
+
+/* Replaces a string that may be NULL by the profile's copy. */
+static bool own_string(struct profile *profile, const char **string)
+{
+	return !*string || (*string = profile_string(profile, *string));
+}
+
+uint32_t profile_add_dso(struct profile *profile, const struct profile_dso *given)
+{
+	struct profile_dso dso = *given;
+	SCOPED_BUFFER key = { 0 };
+
+	put_u8(&key, dso.kind);
+	put_u8(&key, dso.is_unknown);
+	put_u64(&key, dso.kernel_start);
+	put_bytes(&key, dso.build_id.bytes, sizeof dso.build_id.bytes);
+	put_text(&key, dso.path);
+	uint32_t id =
+		key.failed ? PROFILE_NONE : intern_add(&profile->dso_keys, key.data, key.size);
+
+	if (id == profile->dsos.count &&
+	    !(own_string(profile, &dso.path) && own_string(profile, &dso.name) &&
+	      array_push(&profile->dsos, dso)))
+		return PROFILE_NONE;
+	return id;
+}
+
+uint32_t profile_add_function(struct profile *profile, const struct profile_function *given)
+{
+	struct profile_function function = *given;
+
+	assert(function.dso < profile->dsos.count);
+	if (!own_string(profile, &function.name))
+		return PROFILE_NONE;
+	uint32_t id = intern_add(&profile->function_keys, &function, sizeof function);
+
+	return id != profile->functions.count || array_push(&profile->functions, function)
+		       ? id
+		       : PROFILE_NONE;
+}
+
+/* Another process may map more of a DSO than the first did, and JIT code has no mapping at all. */
+static void widen_to_cover(struct profile_dso *dso, uint64_t offset)
+{
+	uint64_t address = offset + dso->bias;
+
+	if (dso->start == dso->end)
+		dso->start = dso->end = address;
+	if (address < dso->start) {
+		if (dso->kind == CODE_USER && !dso->is_unknown)
+			dso->file_offset = offset;
+		dso->start = address;
+	}
+	if (address >= dso->end)
+		dso->end = address + (address < UINT64_MAX);
+}
+
+uint32_t profile_add_location(struct profile *profile, const struct profile_frame *given,
+			      size_t count)
+{
+	struct profile_frame frames[MAX_LOCATION_FRAMES];
+	size_t first = profile->frames.count;
+
+	assert(count && count <= MAX_LOCATION_FRAMES && given->dso < profile->dsos.count);
+	for (size_t i = 0; i < count; i++) {
+		frames[i] = given[i];
+		frames[i].inline_depth = count - 1 - i;
+		if (!own_string(profile, &frames[i].file))
+			return PROFILE_NONE;
+	}
+	uint32_t location = intern_add(&profile->location_keys, frames, count * sizeof *frames);
+
+	if (location < profile->frame_by_location.count)
+		return profile->frame_by_location.items[location];
+	if (location == INTERN_NONE || first + count >= PROFILE_NONE ||
+	    !array_reserve(&profile->frames, first + count) ||
+	    !array_push(&profile->frame_by_location, first))
+		return PROFILE_NONE;
+	memcpy(profile->frames.items + first, frames, count * sizeof *frames);
+	profile->frames.count += count;
+	widen_to_cover(&profile->dsos.items[given->dso], given->offset);
+	return first;
+}
+
+uint32_t profile_add_event(struct profile *profile, const struct profile_event *given)
+{
+	struct profile_event event = *given;
+
+	if (!own_string(profile, &event.name) || !own_string(profile, &event.unit))
+		return PROFILE_NONE;
+	const uintptr_t key[] = { (uintptr_t)event.name, event.nth };
+	uint32_t id = intern_add(&profile->event_keys, key, sizeof key);
+
+	if (id < profile->events.count) {
+		profile->events.items[id].is_selected |= event.is_selected;
+		profile->events.items[id].has_stacks |= event.has_stacks;
+		return id;
+	}
+	event.total = event.hidden = (struct amount){ 0 };
+	return id != INTERN_NONE && array_push(&profile->events, event) ? id : PROFILE_NONE;
+}
+
+uint32_t profile_add_labels(struct profile *profile, uint32_t event, const struct label *labels,
+			    size_t count)
+{
+	struct label sorted[MAX_LABELS];
+
+	assert(count <= MAX_LABELS && event < profile->events.count);
+	for (size_t i = 0; i < count; i++) {
+		struct label label = labels[i];
+		size_t at = i;
+
+		if (!own_string(profile, &label.key) || !own_string(profile, &label.string))
+			return PROFILE_NONE;
+		for (; at && strcmp(sorted[at - 1].key, label.key) > 0; at--)
+			sorted[at] = sorted[at - 1];
+		sorted[at] = label;
+	}
+	return label_set_intern(&profile->label_sets, event, sorted, count);
+}
+
+/* The stack nearly always implies the leaf, and then it and the labels fit one 64-bit key. Other
+ * pairs of leaf and labels are numbered, downwards so as not to meet the ids of label sets. */
+static bool make_row_key(struct profile *profile, const struct profile_row *row, uint64_t *key)
+{
+	uint32_t rest = row->labels;
+
+	if (unlikely(profile->stacks.nodes.items[row->stack].frame != row->leaf)) {
+		const uint32_t pair[] = { row->leaf, row->labels };
+		uint32_t skid = intern_add(&profile->skid_keys, pair, sizeof pair);
+
+		if (skid == INTERN_NONE)
+			return false;
+		rest = ~skid;
+	}
+	*key = (uint64_t)row->stack << 32 | rest;
+	return true;
+}
+
+uint32_t profile_add_row(struct profile *profile, const struct profile_row *given)
+{
+	uint64_t key;
+
+	assert(!profile->is_frozen && given->stack != STACK_ROOT && given->amount.samples);
+	if (!make_row_key(profile, given, &key))
+		return PROFILE_NONE;
+	union map_value *id = map_find(&profile->row_by_key, key);
+
+	if (id) {
+		amount_add(&profile->rows.items[id->number].amount, given->amount);
+		profile->rows.items[id->number].variance += given->variance;
+	} else if (profile->rows.count < PROFILE_NONE && array_push(&profile->rows, *given) &&
+		   (id = map_insert(&profile->row_by_key, key))) {
+		id->number = profile->rows.count - 1;
+	} else {
+		return PROFILE_NONE;
+	}
+	amount_add(&profile->events.items[profile_labels_of(profile, given)->event].total,
+		   given->amount);
+	amount_add(&profile->total, given->amount);
+	return id->number;
+}
+
+bool profile_name_process(struct profile *profile, int32_t pid, const char *comm)
+{
+	union map_value *name = map_insert(&profile->process_names, (uint32_t)pid);
+
+	return name && (name->pointer = (void *)profile_string(profile, comm));
+}
+
+void profile_freeze(struct profile *profile)
+{
+	intern_free(&profile->dso_keys);
+	intern_free(&profile->function_keys);
+	intern_free(&profile->location_keys);
+	intern_free(&profile->event_keys);
+	intern_free(&profile->skid_keys);
+	array_free(&profile->frame_by_location);
+	map_free(&profile->row_by_key);
+	map_free(&profile->stacks.branches);
+	profile->is_frozen = true;
+}
+
+void profile_free(struct profile *profile)
+{
+	profile_freeze(profile);
+	intern_free(&profile->strings);
+	array_free(&profile->dsos);
+	array_free(&profile->functions);
+	array_free(&profile->frames);
+	stack_table_free(&profile->stacks);
+	array_free(&profile->events);
+	intern_free(&profile->label_sets);
+	array_free(&profile->rows);
+	array_free(&profile->samples);
+	intern_free(&profile->schemas);
+	array_free(&profile->fields);
+	arena_free(&profile->field_values);
+	map_free(&profile->process_names);
+	*profile = (struct profile){ 0 };
+}
