@@ -39,7 +39,7 @@ static bool put_recorded_ids(struct buffer *b, struct options *options, struct r
 {
 	struct input *input = &options->input;
 	SCOPED_SUMMARY summary = { 0 };
-	SCOPED(hits_free) struct hits hits;
+	SCOPED(hits_free) struct dso_hits hits;
 
 	hits_init(&hits);
 	if (!input_open(input, (struct reader_options){ .by_time = options->only_hit }, err))

@@ -7,14 +7,14 @@
 #include "flags.h"
 #include "message.h"
 
-struct options {
+struct list_options {
 	bool names_only, details;
 };
 
 static const struct flag flags[] = {
-	{ 0, "raw-dump", NULL, set_true, offsetof(struct options, names_only),
+	{ 0, "raw-dump", NULL, set_true, offsetof(struct list_options, names_only),
 	  "print only the names, on one line" },
-	{ 0, "details", NULL, set_true, offsetof(struct options, details),
+	{ 0, "details", NULL, set_true, offsetof(struct list_options, details),
 	  "show the terms that a PMU's event stands for" },
 	{ 0 },
 };
@@ -29,15 +29,16 @@ static const struct {
 	[EVENT_TRACEPOINT] = { "tracepoint", "tracepoints", "Tracepoint event" },
 };
 
-struct listing {
-	struct options options;
+struct event_listing {
+	struct list_options options;
 	struct event_sources sources;
 	const char *glob;
 	struct buffer text;
 	size_t count;
 };
 
-static void put_entry(struct listing *l, const char *name, const char *other, const char *label)
+static void put_entry(struct event_listing *l, const char *name, const char *other,
+		      const char *label)
 {
 	size_t start = l->text.size;
 
@@ -51,27 +52,27 @@ static void put_entry(struct listing *l, const char *name, const char *other, co
 	put_format(&l->text, "[%s]\n", label);
 }
 
-static bool is_wanted(const struct listing *l, const char *name)
+static bool is_wanted(const struct event_listing *l, const char *name)
 {
 	return name && fnmatch(l->glob, name, FNM_CASEFOLD) == 0;
 }
 
 static bool list_event(void *context, const struct named_event *event, struct reel_error *err)
 {
-	struct listing *l = context;
+	struct event_listing *l = context;
 	bool is_generic = event->kind < EVENT_PMU;
 
-	if ((!is_wanted(l, event->name) && !is_wanted(l, event->brief)) ||
+	if ((!is_wanted(l, event->name) && !is_wanted(l, event->short_name)) ||
 	    (is_generic && !can_count_event(event)))
 		return true;
-	put_entry(l, event->name, is_generic ? event->brief : NULL, kinds[event->kind].label);
+	put_entry(l, event->name, is_generic ? event->short_name : NULL, kinds[event->kind].label);
 	if (event->terms && l->options.details && !l->options.names_only)
 		put_format(&l->text, "        %s\n", event->terms);
 	return buffer_check(&l->text, err);
 }
 
 /* Shows how to write an event of each PMU that has terms of its own. */
-static bool list_formats(struct listing *l, struct reel_error *err)
+static bool list_formats(struct event_listing *l, struct reel_error *err)
 {
 	SCOPED_DIR_LIST pmus = { 0 };
 
@@ -96,7 +97,7 @@ static bool list_formats(struct listing *l, struct reel_error *err)
 	return true;
 }
 
-static bool list_kind(struct listing *l, enum event_kind kind, struct reel_error *err)
+static bool list_kind(struct event_listing *l, enum event_kind kind, struct reel_error *err)
 {
 	return visit_named_events(kind, &l->sources, list_event, l, err) &&
 	       (kind != EVENT_PMU || l->options.names_only || strcmp(l->glob, "*") != 0 ||
@@ -104,7 +105,7 @@ static bool list_kind(struct listing *l, enum event_kind kind, struct reel_error
 }
 
 /* Unreadable tracepoints do not hide the other events. */
-static bool list_every_kind(struct listing *l, struct reel_error *err)
+static bool list_every_kind(struct event_listing *l, struct reel_error *err)
 {
 	SCOPED_PMU(breakpoints);
 
@@ -119,7 +120,7 @@ static bool list_every_kind(struct listing *l, struct reel_error *err)
 	return true;
 }
 
-static bool list_operand(struct listing *l, const char *operand, struct reel_error *err)
+static bool list_operand(struct event_listing *l, const char *operand, struct reel_error *err)
 {
 	SCOPED_BUFFER glob = { 0 };
 	size_t before = l->count;
@@ -147,7 +148,7 @@ extern const struct command list_command;
 
 static int run_list(int argc, char **argv)
 {
-	struct listing l = { .sources.sysfs = getenv("SYSFS_PATH") };
+	struct event_listing l = { .sources.sysfs = getenv("SYSFS_PATH") };
 	int operands = parse_flags(&list_command, argc, argv, &l.options);
 	struct reel_error err;
 	bool listed = operands || list_operand(&l, "*", &err);

@@ -9,7 +9,7 @@
 #include "record_report.h"
 
 /* A stop signal that is repeated after this long finds us stuck, as behind a stalled reader. */
-#define IMPATIENCE_NS (2 * NS_PER_SECOND)
+#define FORCE_QUIT_NS (2 * NS_PER_SECOND)
 
 extern const struct command record_command;
 
@@ -35,7 +35,7 @@ static void on_signal(int number)
 		return;
 	first_stop_ns = first_stop_ns ?: now;
 	recorder_request_stop(recorder);
-	if (now - first_stop_ns > IMPATIENCE_NS) {
+	if (now - first_stop_ns > FORCE_QUIT_NS) {
 		signal(number, SIG_DFL);
 		raise(number);
 	}

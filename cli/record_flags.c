@@ -7,7 +7,7 @@
 
 enum { MAX_EXTRA_BLOCKS = 64, MAX_DRAIN_THREADS = 4096 };
 
-#define MAX_RING (UINT64_C(4) << 30)
+#define MAX_RING_SIZE (UINT64_C(4) << 30)
 
 static bool add_events(void *field, const char *value, struct reel_error *err)
 {
@@ -28,7 +28,7 @@ static bool add_filter(void *field, const char *value, struct reel_error *err)
 	return event_specs_filter(field, value, err);
 }
 
-static bool exclude_ourselves(void *field, UNUSED const char *value, struct reel_error *err)
+static bool exclude_recorder(void *field, UNUSED const char *value, struct reel_error *err)
 {
 	SCOPED_BUFFER filter = { 0 };
 
@@ -105,7 +105,7 @@ static bool set_ring_size(void *field, const char *value, struct reel_error *err
 		*value && isdigit((uint8_t)value[strlen(value) - 1]) ? sysconf(_SC_PAGESIZE) : 1;
 	uint64_t *bytes = field;
 
-	if (parse_size(value, bytes, err) && *bytes && *bytes <= MAX_RING / unit) {
+	if (parse_size(value, bytes, err) && *bytes && *bytes <= MAX_RING_SIZE / unit) {
 		*bytes *= unit;
 		return true;
 	}
@@ -122,7 +122,7 @@ static bool set_ring_sizes(void *field, const char *value, struct reel_error *er
 
 	if (!first)
 		return fail_no_memory(err);
-	return (*value == ',' || set_ring_size(&options->flow.ring_bytes, first, err)) &&
+	return (*value == ',' || set_ring_size(&options->io.ring_bytes, first, err)) &&
 	       (!*comma || set_ring_size(&options->aux.area_bytes, comma + 1, err));
 }
 
@@ -191,18 +191,18 @@ static bool set_file_count(void *field, const char *value, struct reel_error *er
 
 static bool set_threads(void *field, const char *value, struct reel_error *err)
 {
-	static const char *const layouts[] = {
+	static const char *const specs[] = {
 		[DRAIN_BY_CPU] = "cpu",
 		[DRAIN_BY_CORE] = "core",
 		[DRAIN_BY_PACKAGE] = "package",
 		[DRAIN_BY_NODE] = "numa",
 	};
-	struct flow_options *flow = field;
+	struct record_io_options *io = field;
 
-	for (flow->layout = DRAIN_BY_NODE; flow->layout != DRAIN_BY_COUNT; flow->layout--)
-		if (strcmp(value && *value ? value : "cpu", layouts[flow->layout]) == 0)
+	for (io->thread_spec = DRAIN_BY_NODE; io->thread_spec != DRAIN_BY_COUNT; io->thread_spec--)
+		if (strcmp(value && *value ? value : "cpu", specs[io->thread_spec]) == 0)
 			return true;
-	return set_count(&flow->drain_threads, value, MAX_DRAIN_THREADS, err) ||
+	return set_count(&io->drain_threads, value, MAX_DRAIN_THREADS, err) ||
 	       advise(err, "give a number of threads, or cpu, core, package or numa");
 }
 
@@ -261,7 +261,7 @@ static bool set_keep_last(void *field, const char *value, struct reel_error *err
 #define AT(member) offsetof(struct record_flags, member)
 #define TARGET(member) AT(options.target.member)
 #define SAMPLING(member) AT(options.sampling.member)
-#define FLOW(member) AT(options.flow.member)
+#define IO(member) AT(options.io.member)
 #define ROTATION(member) AT(options.rotation.member)
 
 static const struct flag target_flags[] = {
@@ -282,7 +282,7 @@ static const struct flag event_flags[] = {
 	  "what to sample; see 'perfreel list' (default: cycles, or else cpu-clock)" },
 	{ 0, "filter", "FILTER", add_filter, AT(options.events),
 	  "the kernel's filter for the tracepoints of the last -e" },
-	{ 0, "exclude-perf", NULL, exclude_ourselves, AT(options.events),
+	{ 0, "exclude-perf", NULL, exclude_recorder, AT(options.events),
 	  "filter out those that the recorder's main thread causes" },
 	{ 'F', "freq", "HZ", set_frequency, SAMPLING(frequency),
 	  "samples a second, or 'max' (default: 4000)" },
@@ -335,15 +335,15 @@ static const struct flag sample_flags[] = {
 static const struct flag output_flags[] = {
 	{ 'o', "output", "FILE", set_output, AT(options.output),
 	  "where to write; - is stdout (default: perf.data, or stdout if that is a pipe)" },
-	{ 'z', "compression-level", "[N]", set_level, FLOW(level),
+	{ 'z', "compression-level", "[N]", set_level, IO(level),
 	  "compress with zstd, at level 1 (the default) to 22" },
 	{ 'm', "mmap-pages", "PAGES[,PAGES]", set_ring_sizes, AT(options),
 	  "the ring on each CPU, in pages or as a size such as 64M; after a comma, its AUX area" },
-	{ 0, "mmap-flush", "SIZE", set_size, FLOW(flush_bytes),
+	{ 0, "mmap-flush", "SIZE", set_size, IO(flush_bytes),
 	  "the least worth draining from a ring; all is still written within a second" },
-	{ 0, "aio", "[N]", set_aio, FLOW(extra_blocks),
+	{ 0, "aio", "[N]", set_aio, IO(extra_blocks),
 	  "let N more blocks of 2 MiB wait for a slow disk (default: 1)" },
-	{ 0, "threads", "[SPEC]", set_threads, AT(options.flow),
+	{ 0, "threads", "[SPEC]", set_threads, AT(options.io),
 	  "drain with N threads, or one for each cpu (the default), core, package or numa node" },
 	{ 'B', "no-buildid", NULL, set_true, SAMPLING(no_build_ids), "record no build-ids" },
 	{ 'N', "no-buildid-cache", NULL, set_true, AT(options.no_store),

@@ -86,7 +86,7 @@ static void report_size(const struct record_options *options, const struct recor
 static void report_loss(const struct record_options *options, const struct record_totals *totals)
 {
 	enum call_graph_mode stacks = options->sampling.call_graph.mode;
-	int level = options->flow.level;
+	int level = options->io.level;
 	const char *also = level > 1 ? "a lower -z level, "
 			   : stacks == CALL_GRAPH_DWARF || stacks == CALL_GRAPH_LIVE
 				   ? "a smaller stack copy in --call-graph, "

@@ -7,7 +7,7 @@
 #include "base/buffer.h"
 #include "input.h"
 
-static void take_commands(struct control *control, struct buffer *log)
+static void take_commands(struct control_channel *control, struct buffer *log)
 {
 	control_read(control);
 	for (struct control_command command; control_next(control, &command, NULL);) {
@@ -18,7 +18,7 @@ static void take_commands(struct control *control, struct buffer *log)
 
 static void play(const uint8_t *data, size_t size, size_t step, struct buffer *log)
 {
-	SCOPED(control_close) struct control control = CONTROL_NONE;
+	SCOPED(control_close) struct control_channel control = CONTROL_NONE;
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) != 0)

@@ -38,7 +38,7 @@ static bool set_options(struct reel_recorder *r, const struct reel_recorder_opti
 	*options = (struct record_options){
 		.target.all_cpus = chosen->pid == -1,
 		.sampling = { .frequency = chosen->frequency, .period = chosen->period },
-		.flow.level = chosen->level,
+		.io.level = chosen->level,
 		.output = r->path,
 		.no_store = true, /* a library writes only where it is told to */
 		.command_line = r->command_line,

@@ -38,7 +38,7 @@ static bool adopt_fd(const char *text, int *fd, struct reel_error *err)
 	return advise(err, "open it before perfreel starts, as in 'exec %s<>FIFO'", text);
 }
 
-bool control_open(struct control *control, const char *spec, struct reel_error *err)
+bool control_open(struct control_channel *control, const char *spec, struct reel_error *err)
 {
 	bool is_fifo = starts_with(spec, "fifo:");
 	bool (*connect)(const char *, int *, struct reel_error *) = is_fifo ? open_fifo : adopt_fd;
@@ -56,7 +56,7 @@ bool control_open(struct control *control, const char *spec, struct reel_error *
 	       (!ack || connect(ack, &control->ack_fd, err));
 }
 
-void control_read(struct control *control)
+void control_read(struct control_channel *control)
 {
 	/* One byte is kept back, to end a last line that has no newline. */
 	size_t room = sizeof control->unread - 1;
@@ -77,7 +77,7 @@ void control_read(struct control *control)
 }
 
 /* As in perf, a NUL ends a line too. */
-static bool take_line(struct control *control, char line[CONTROL_MAX_LINE])
+static bool take_line(struct control_channel *control, char line[CONTROL_MAX_LINE])
 {
 	size_t length = 0;
 
@@ -95,7 +95,7 @@ static bool take_line(struct control *control, char line[CONTROL_MAX_LINE])
 	return true;
 }
 
-bool control_next(struct control *control, struct control_command *command,
+bool control_next(struct control_channel *control, struct control_command *command,
 		  const struct notices *notices)
 {
 	static const char blanks[] = " \t\r";
@@ -118,7 +118,7 @@ bool control_next(struct control *control, struct control_command *command,
 	return false;
 }
 
-void control_acknowledge(const struct control *control)
+void control_acknowledge(const struct control_channel *control)
 {
 	static const char ack[] = "ack\n"; /* perf sends the NUL too */
 	struct pollfd room = { .fd = control->ack_fd, .events = POLLOUT };
@@ -128,7 +128,7 @@ void control_acknowledge(const struct control *control)
 		TEMP_FAILURE_RETRY(write(control->ack_fd, ack, sizeof ack));
 }
 
-void control_close(struct control *control)
+void control_close(struct control_channel *control)
 {
 	close_fd(&control->fd);
 	close_fd(&control->ack_fd);

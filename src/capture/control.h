@@ -20,21 +20,21 @@ struct control_command {
 	char argument[CONTROL_MAX_LINE]; /* may be empty */
 };
 
-struct control {
+struct control_channel {
 	int fd, ack_fd; /* fd is -1 once its writers have closed it */
 	char unread[CONTROL_MAX_LINE];
 	size_t unread_size;
 	bool is_in_long_line;
 };
 
-#define CONTROL_NONE ((struct control){ .fd = -1, .ack_fd = -1 })
+#define CONTROL_NONE ((struct control_channel){ .fd = -1, .ack_fd = -1 })
 
 /* fifo:CTL[,ACK] or fd:CTL[,ACK]. */
-bool control_open(struct control *control, const char *spec, struct reel_error *err);
+bool control_open(struct control_channel *control, const char *spec, struct reel_error *err);
 /* Call this only when the descriptor is ready, and control_next has no more. */
-void control_read(struct control *control);
+void control_read(struct control_channel *control);
 /* The next whole command that has been read. An unknown one gets a warning, and no ack. */
-bool control_next(struct control *control, struct control_command *command,
+bool control_next(struct control_channel *control, struct control_command *command,
 		  const struct notices *notices);
-void control_acknowledge(const struct control *control);
-void control_close(struct control *control);
+void control_acknowledge(const struct control_channel *control);
+void control_close(struct control_channel *control);

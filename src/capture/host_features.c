@@ -19,24 +19,24 @@
 enum { LINE_SIZE = 4096 }; /* the most that a sysfs file holds */
 
 /* A u32 count that is filled in as its entries are put. */
-struct tally {
+struct entry_count {
 	size_t at;
 	uint32_t count;
 };
 
-static struct tally put_tally(struct buffer *b)
+static struct entry_count begin_count(struct buffer *b)
 {
-	struct tally tally = { .at = b->size };
+	struct entry_count entries = { .at = b->size };
 
 	put_u32(b, 0);
-	return tally;
+	return entries;
 }
 
-static void count_entry(struct buffer *b, struct tally *tally)
+static void count_entry(struct buffer *b, struct entry_count *entries)
 {
-	tally->count++;
+	entries->count++;
 	if (!b->failed)
-		store_u32(b->data + tally->at, tally->count, b->swap);
+		store_u32(b->data + entries->at, entries->count, b->swap);
 }
 
 static void int_list_free(int_list *list)
@@ -44,7 +44,7 @@ static void int_list_free(int_list *list)
 	array_free(list);
 }
 
-static bool put_known_text(struct buffer *b, const char *text)
+static bool put_nonempty_string(struct buffer *b, const char *text)
 {
 	put_feature_string(b, text);
 	return *text;
@@ -54,9 +54,10 @@ static bool put_kernel_name(struct buffer *b, enum feature feature)
 {
 	struct utsname names;
 
-	return uname(&names) == 0 && put_known_text(b, feature == FEATURE_HOSTNAME ? names.nodename
-						       : feature == FEATURE_ARCH   ? names.machine
-										   : names.release);
+	return uname(&names) == 0 &&
+	       put_nonempty_string(b, feature == FEATURE_HOSTNAME ? names.nodename
+				      : feature == FEATURE_ARCH	  ? names.machine
+								  : names.release);
 }
 
 /* The highest CPU of a list such as "present", plus one, and how many the list has. */
@@ -114,7 +115,7 @@ static bool put_cpu_description(struct buffer *b)
 	char text[1024], value[256];
 
 	return read_line(AT_FDCWD, "/proc/cpuinfo", text, sizeof text) &&
-	       put_known_text(b, find_value(text, "model name", value, sizeof value));
+	       put_nonempty_string(b, find_value(text, "model name", value, sizeof value));
 }
 
 static bool put_cpu_id(struct buffer *b, UNUSED const struct event_sources *sources)
@@ -135,7 +136,7 @@ static bool put_cpu_id(struct buffer *b, UNUSED const struct event_sources *sour
 
 	read_line(dir, "cpu0/regs/identification/midr_el1", text, sizeof text);
 #endif
-	return put_known_text(b, text);
+	return put_nonempty_string(b, text);
 }
 
 static bool put_total_memory(struct buffer *b)
@@ -157,8 +158,8 @@ static bool read_cpu_file(int dir, uint32_t cpu, const char *file, char line[LIN
 }
 
 /* A set of CPUs is described once, by its lowest member; the others need not even be read. */
-static bool is_new_set(int_list *covered, int dir, uint32_t cpu, const char *file,
-		       char line[LINE_SIZE])
+static bool is_new_cpu_set(int_list *covered, int dir, uint32_t cpu, const char *file,
+			   char line[LINE_SIZE])
 {
 	struct reel_error ignored;
 
@@ -167,7 +168,7 @@ static bool is_new_set(int_list *covered, int dir, uint32_t cpu, const char *fil
 }
 
 /* perf finds where the topology's parts end by assuming that each text is padded to 64 bytes. */
-static void put_topology_text(struct buffer *b, const char *text)
+static void put_topology_string(struct buffer *b, const char *text)
 {
 	size_t length = strlen(text), padded = align_up(length + 1, 64);
 
@@ -179,12 +180,12 @@ static void put_topology_text(struct buffer *b, const char *text)
 static bool put_siblings(struct buffer *b, int dir, uint32_t cpus, const char *file)
 {
 	SCOPED(int_list_free) int_list covered = { 0 };
-	struct tally sets = put_tally(b);
+	struct entry_count sets = begin_count(b);
 	char line[LINE_SIZE];
 
 	for (uint32_t cpu = 0; cpu < cpus; cpu++)
-		if (is_new_set(&covered, dir, cpu, file, line)) {
-			put_topology_text(b, line);
+		if (is_new_cpu_set(&covered, dir, cpu, file, line)) {
+			put_topology_string(b, line);
 			count_entry(b, &sets);
 		}
 	return sets.count;
@@ -224,7 +225,7 @@ static bool put_numa_topology(struct buffer *b, const struct event_sources *sour
 {
 	SCOPED_CLOSE int dir = sysfs_open(sources, "devices/system/node");
 	SCOPED_DIR_LIST directory = { 0 };
-	struct tally nodes = put_tally(b);
+	struct entry_count nodes = begin_count(b);
 
 	dir_list_read(&directory, dir, ".");
 	array_for (name, &directory.names) {
@@ -271,7 +272,7 @@ static bool put_caches(struct buffer *b, const struct event_sources *sources)
 
 	count_cpus(dir, "present", &cpus, &ignored);
 	put_u32(b, 1); /* version */
-	struct tally caches = put_tally(b);
+	struct entry_count caches = begin_count(b);
 	for (unsigned index = 0, before = UINT_MAX; before != caches.count; index++) {
 		SCOPED(int_list_free) int_list covered = { 0 };
 		char file[64], sharers[LINE_SIZE];
@@ -279,7 +280,7 @@ static bool put_caches(struct buffer *b, const struct event_sources *sources)
 		before = caches.count;
 		snprintf(file, sizeof file, "cache/index%u/shared_cpu_list", index);
 		for (uint32_t cpu = 0; cpu < cpus; cpu++)
-			if (is_new_set(&covered, dir, cpu, file, sharers)) {
+			if (is_new_cpu_set(&covered, dir, cpu, file, sharers)) {
 				put_cache(b, dir, cpu, index);
 				put_feature_string(b, sharers);
 				count_entry(b, &caches);
@@ -291,7 +292,7 @@ static bool put_caches(struct buffer *b, const struct event_sources *sources)
 static bool put_capabilities(struct buffer *b, const struct pmu *pmu)
 {
 	SCOPED_DIR_LIST caps = { 0 };
-	struct tally tally = put_tally(b);
+	struct entry_count entries = begin_count(b);
 
 	dir_list_read(&caps, pmu->dir, "caps");
 	array_for (name, &caps.names) {
@@ -302,9 +303,9 @@ static bool put_capabilities(struct buffer *b, const struct pmu *pmu)
 			continue;
 		put_feature_string(b, *name);
 		put_feature_string(b, value);
-		count_entry(b, &tally);
+		count_entry(b, &entries);
 	}
-	return tally.count;
+	return entries.count;
 }
 
 static bool put_cpu_capabilities(struct buffer *b, const struct event_sources *sources)
@@ -326,13 +327,13 @@ static bool put_pmu_entry(struct buffer *b, enum feature feature, const struct p
 		return false;
 	put_feature_string(b, pmu->name);
 	return feature != FEATURE_HYBRID_TOPOLOGY ||
-	       (read_line(pmu->dir, "cpus", cpus, sizeof cpus) && put_known_text(b, cpus));
+	       (read_line(pmu->dir, "cpus", cpus, sizeof cpus) && put_nonempty_string(b, cpus));
 }
 
 static bool put_pmus(struct buffer *b, enum feature feature, const struct event_sources *sources)
 {
 	SCOPED_DIR_LIST pmus = { 0 };
-	struct tally tally = put_tally(b);
+	struct entry_count entries = begin_count(b);
 	struct reel_error ignored;
 
 	if (!(feature == FEATURE_HYBRID_TOPOLOGY ? pmu_list_hybrid : pmu_list_all)(&pmus, sources,
@@ -343,11 +344,11 @@ static bool put_pmus(struct buffer *b, enum feature feature, const struct event_
 		SCOPED_PMU(pmu);
 
 		if (pmu_open(&pmu, sources, *name) && put_pmu_entry(b, feature, &pmu))
-			count_entry(b, &tally);
+			count_entry(b, &entries);
 		else if (!b->failed)
 			b->size = start;
 	}
-	return tally.count;
+	return entries.count;
 }
 
 static bool put_payload(struct buffer *b, enum feature feature, const struct event_sources *sources)
@@ -358,7 +359,7 @@ static bool put_payload(struct buffer *b, enum feature feature, const struct eve
 	case FEATURE_ARCH:
 		return put_kernel_name(b, feature);
 	case FEATURE_VERSION:
-		return put_known_text(b, "perfreel " PERFREEL_VERSION);
+		return put_nonempty_string(b, "perfreel " PERFREEL_VERSION);
 	case FEATURE_NRCPUS:
 		return put_cpu_counts(b, sources);
 	case FEATURE_CPUDESC:

@@ -3,37 +3,37 @@
 #include <sys/eventfd.h>
 
 #include "base/system.h"
-#include "capture/recorder_parts.h"
+#include "capture/recorder_internal.h"
 
 /* Half of the second within which all that the kernel produced must be written. */
 #define TICK_NS (500 * NS_PER_MS)
-#define CUTS_PER_SPAN 20
+#define MIN_TICKS_PER_WINDOW 20
 /* Sideband wakes us at its first byte. After that we rest, so that a stream of short processes
  * costs few wakeups; only briefly while new binaries are appearing, which must be caught alive. */
-#define SHORT_REST_NS NS_PER_MS
-#define LONG_REST_NS (50 * NS_PER_MS)
+#define SHORT_BACKOFF_NS NS_PER_MS
+#define LONG_BACKOFF_NS (50 * NS_PER_MS)
 #define NEVER UINT64_MAX
 
 /* The sample rings follow these, and the sideband rings come last. */
-enum { WATCH_WAKE, WATCH_COMMAND, WATCH_TARGET, WATCH_CONTROL, WATCH_RINGS };
+enum { POLLFD_WAKE, POLLFD_COMMAND, POLLFD_TARGET, POLLFD_CONTROL, POLLFD_RINGS };
 
-struct loop {
+struct record_loop {
 	struct recorder *recorder;
 	const struct record_options *options;
-	ARRAY(struct pollfd) watched;
-	size_t first_sideband, watched_at_rest;
-	uint64_t now, tick_ns, next_tick, next_timed_switch, sideband_rests_until;
+	ARRAY(struct pollfd) pollfds;
+	size_t first_sideband, pollfds_in_backoff;
+	uint64_t now, tick_ns, next_tick, next_timed_switch, backoff_until;
 	size_t toggles_done;
 	bool is_switching; /* one at a time, so that a storm of requests cannot stall recording */
 	/* A control command waits for the next switch to start, and then for that switch to end. */
-	enum { OWES_NO_ACK, OWES_ACK_FOR_NEXT, OWES_ACK_FOR_THIS } ack;
+	enum { ACK_NONE, ACK_AFTER_NEXT_SWITCH, ACK_AFTER_THIS_SWITCH } ack;
 	bool is_done;
 };
 
-static bool watch_rings(struct loop *loop, enum ring_kind kind)
+static bool poll_rings(struct record_loop *loop, enum ring_kind kind)
 {
 	array_for (ring, &loop->recorder->rings.of[kind])
-		if (!array_push(&loop->watched, (struct pollfd){ ring->fd, POLLIN }))
+		if (!array_push(&loop->pollfds, (struct pollfd){ ring->fd, POLLIN }))
 			return false;
 	return true;
 }
@@ -42,44 +42,45 @@ static bool watch_rings(struct loop *loop, enum ring_kind kind)
  * the largest records would leave them mostly empty. */
 static bool rings_fill_slowly(const struct recorder *r)
 {
-	uint64_t samples = plan_sample_rate(&r->plan) / (NS_PER_SECOND / LONG_REST_NS) + 1;
+	uint64_t samples = plan_sample_rate(&r->plan) / (NS_PER_SECOND / LONG_BACKOFF_NS) + 1;
 
 	array_for (ring, &r->rings.of[RING_FORWARD])
 		if (samples > ring->size / 4 / RECORD_MAX_SIZE)
 			return false;
-	return !r->flow.aux;
+	return !r->pipeline.aux;
 }
 
-static bool set_up(struct loop *loop, struct reel_error *err)
+static bool init_loop(struct record_loop *loop, struct reel_error *err)
 {
 	struct recorder *r = loop->recorder;
 	const struct rotation_options *rotation = &loop->options->rotation;
 
-	if (!array_extend(&loop->watched, WATCH_RINGS) || !watch_rings(loop, RING_FORWARD))
+	if (!array_extend(&loop->pollfds, POLLFD_RINGS) || !poll_rings(loop, RING_FORWARD))
 		return fail_no_memory(err);
-	if (r->flow.aux &&
-	    !array_push(&loop->watched, (struct pollfd){ aux_wake_fd(r->flow.aux), POLLIN }))
+	if (r->pipeline.aux &&
+	    !array_push(&loop->pollfds, (struct pollfd){ aux_wake_fd(r->pipeline.aux), POLLIN }))
 		return fail_no_memory(err);
-	loop->first_sideband = loop->watched.count;
-	loop->watched_at_rest = rings_fill_slowly(r) ? WATCH_RINGS : loop->first_sideband;
-	if (!watch_rings(loop, RING_SIDEBAND))
+	loop->first_sideband = loop->pollfds.count;
+	loop->pollfds_in_backoff = rings_fill_slowly(r) ? POLLFD_RINGS : loop->first_sideband;
+	if (!poll_rings(loop, RING_SIDEBAND))
 		return fail_no_memory(err);
-	loop->watched.items[WATCH_WAKE] = (struct pollfd){ r->wake_fd, POLLIN };
-	loop->watched.items[WATCH_COMMAND] = (struct pollfd){ r->workload.exit_fd, POLLIN };
+	loop->pollfds.items[POLLFD_WAKE] = (struct pollfd){ r->wake_fd, POLLIN };
+	loop->pollfds.items[POLLFD_COMMAND] = (struct pollfd){ r->workload.exit_fd, POLLIN };
 	/* Polling it takes its ring's wakeup, so any readiness here must lead to a pass. */
-	loop->watched.items[WATCH_TARGET] = (struct pollfd){
+	loop->pollfds.items[POLLFD_TARGET] = (struct pollfd){
 		r->target.kind == TARGET_TASKS ? counters_next_alive(&r->counters) : -1, POLLIN
 	};
-	loop->is_done = r->target.kind == TARGET_TASKS && loop->watched.items[WATCH_TARGET].fd < 0;
+	loop->is_done = r->target.kind == TARGET_TASKS && loop->pollfds.items[POLLFD_TARGET].fd < 0;
 
 	loop->now = clock_ns(CLOCK_MONOTONIC);
-	loop->tick_ns = MAX(MIN((rotation->keep_ns ?: NEVER) / CUTS_PER_SPAN, TICK_NS), NS_PER_MS);
+	loop->tick_ns =
+		MAX(MIN((rotation->keep_ns ?: NEVER) / MIN_TICKS_PER_WINDOW, TICK_NS), NS_PER_MS);
 	loop->next_tick = loop->now;
 	loop->next_timed_switch = rotation->ns ? r->started_ns + rotation->ns : NEVER;
 	return true;
 }
 
-static uint64_t next_toggle(const struct loop *loop)
+static uint64_t next_toggle(const struct record_loop *loop)
 {
 	const time_list *toggles = &loop->options->toggles;
 
@@ -88,67 +89,68 @@ static uint64_t next_toggle(const struct loop *loop)
 	return loop->recorder->started_ns + toggles->items[loop->toggles_done];
 }
 
-static void wait_for_work(struct loop *loop)
+static void wait_for_work(struct record_loop *loop)
 {
-	bool rests = loop->sideband_rests_until != 0;
+	bool in_backoff = loop->backoff_until != 0;
 	uint64_t until = MIN(MIN(loop->next_tick, loop->next_timed_switch), next_toggle(loop));
 
-	until = rests ? MIN(until, loop->sideband_rests_until) : until;
+	until = in_backoff ? MIN(until, loop->backoff_until) : until;
 	uint64_t now = clock_ns(CLOCK_MONOTONIC), wait = until > now ? until - now : 0;
 	struct timespec timeout = { wait / NS_PER_SECOND, wait % NS_PER_SECOND };
 
-	loop->watched.items[WATCH_CONTROL] =
+	loop->pollfds.items[POLLFD_CONTROL] =
 		(struct pollfd){ loop->ack ? -1 : loop->recorder->control.fd, POLLIN };
-	array_for (entry, &loop->watched)
+	array_for (entry, &loop->pollfds)
 		entry->revents = 0;
-	ppoll(loop->watched.items, rests ? loop->watched_at_rest : loop->watched.count, &timeout,
-	      NULL);
+	ppoll(loop->pollfds.items, in_backoff ? loop->pollfds_in_backoff : loop->pollfds.count,
+	      &timeout, NULL);
 	loop->now = clock_ns(CLOCK_MONOTONIC);
 }
 
-static bool any_ready(const struct loop *loop, size_t first, size_t end)
+static bool any_ready(const struct record_loop *loop, size_t first, size_t end)
 {
-	while (first < end && !loop->watched.items[first].revents)
+	while (first < end && !loop->pollfds.items[first].revents)
 		first++;
 	return first < end;
 }
 
-static bool is_ready(const struct loop *loop, size_t index)
+static bool is_ready(const struct record_loop *loop, size_t index)
 {
-	return loop->watched.items[index].revents;
+	return loop->pollfds.items[index].revents;
 }
 
-static void switch_events(struct loop *loop, const char *name, bool on)
+static void set_events_enabled(struct record_loop *loop, const char *name, bool on)
 {
 	const struct record_observer *observer = &loop->options->observer;
 	clockid_t clock = loop->options->sampling.clock;
 	uint64_t before = clock_ns(clock);
 
-	if (!counters_switch(&loop->recorder->counters, name, on)) {
+	if (!counters_set_enabled(&loop->recorder->counters, name, on)) {
 		notify(&loop->options->notices, NOTICE_WARNING, "there is no event '%s' to %s",
 		       name, on ? "enable" : "disable");
 		return;
 	}
 	if (!name)
-		recorder_mark_waits(loop->recorder, on ? before : clock_ns(clock), on);
+		recorder_mark_offcpu_boundary(loop->recorder, on ? before : clock_ns(clock), on);
 	if (observer->switched)
 		observer->switched(observer->context, name, on);
 }
 
-static void list_events(const struct loop *loop, const char *flag)
+static void list_events(const struct record_loop *loop, const char *flag)
 {
 	const struct record_observer *observer = &loop->options->observer;
-	const struct layout *layout = &loop->recorder->flow.layout;
+	const struct record_layout *layout = &loop->recorder->pipeline.layout;
 
 	for (size_t i = 0; observer->list_event && i < layout->count; i++)
 		observer->list_event(observer->context, &layout->written[i], flag);
 }
 
-static void obey(struct loop *loop, const struct control_command *command)
+static void run_command(struct record_loop *loop, const struct control_command *command)
 {
 	struct recorder *r = loop->recorder;
-	bool can_switch = command->verb == CONTROL_SWITCH ? rotation_is_on(&loop->options->rotation)
-							  : sink_holds(r->flow.sink);
+	bool can_switch = command->verb == CONTROL_SWITCH
+				  ? rotation_is_on(&loop->options->rotation)
+				  : sink_is_flight_recorder(r->pipeline.sink);
 
 	bool takes_snapshot =
 		command->verb == CONTROL_SNAPSHOT && loop->options->aux.takes_snapshots;
@@ -158,14 +160,14 @@ static void obey(struct loop *loop, const struct control_command *command)
 	switch (command->verb) {
 	case CONTROL_ENABLE:
 	case CONTROL_DISABLE:
-		switch_events(loop, *command->argument ? command->argument : NULL,
-			      command->verb == CONTROL_ENABLE);
+		set_events_enabled(loop, *command->argument ? command->argument : NULL,
+				   command->verb == CONTROL_ENABLE);
 		break;
 	case CONTROL_SNAPSHOT:
 	case CONTROL_SWITCH:
 		if (can_switch) {
 			r->switch_file = true;
-			loop->ack = OWES_ACK_FOR_NEXT;
+			loop->ack = ACK_AFTER_NEXT_SWITCH;
 			return;
 		}
 		if (takes_snapshot)
@@ -187,26 +189,26 @@ static void obey(struct loop *loop, const struct control_command *command)
 	control_acknowledge(&r->control);
 }
 
-static void serve_control(struct loop *loop)
+static void handle_control(struct record_loop *loop)
 {
-	struct control *control = &loop->recorder->control;
+	struct control_channel *control = &loop->recorder->control;
 	struct control_command command;
 
-	if (is_ready(loop, WATCH_CONTROL))
+	if (is_ready(loop, POLLFD_CONTROL))
 		control_read(control);
 	/* Acks must come in the order of their commands, so later ones wait behind a switch. */
 	while (!loop->ack && !loop->recorder->stop &&
 	       control_next(control, &command, &loop->options->notices))
-		obey(loop, &command);
+		run_command(loop, &command);
 }
 
-static void collect_finished_files(struct loop *loop)
+static void collect_finished_files(struct record_loop *loop)
 {
 	const struct record_observer *observer = &loop->options->observer;
 	struct recorder *r = loop->recorder;
-	struct archive *archive = sink_archive(r->flow.sink);
+	struct file_finalizer *finalizer = sink_finalizer(r->pipeline.sink);
 
-	for (struct finished_file file; archive && archive_take_finished(archive, &file);) {
+	for (struct finished_file file; finalizer && finalizer_take_finished(finalizer, &file);) {
 		if (file.path && observer->file_finished)
 			observer->file_finished(observer->context, file.path);
 		if (file.path && loop->options->rotation.hook)
@@ -214,17 +216,17 @@ static void collect_finished_files(struct loop *loop)
 		else
 			free(file.path);
 		loop->is_switching &= !file.was_requested;
-		if (file.was_requested && loop->ack == OWES_ACK_FOR_THIS) {
+		if (file.was_requested && loop->ack == ACK_AFTER_THIS_SWITCH) {
 			control_acknowledge(&r->control);
-			loop->ack = OWES_NO_ACK;
+			loop->ack = ACK_NONE;
 		}
 	}
 }
 
-static void serve_clock(struct loop *loop)
+static void handle_timers(struct record_loop *loop)
 {
 	while (loop->now >= next_toggle(loop))
-		switch_events(loop, NULL, loop->toggles_done++ % 2 == 0);
+		set_events_enabled(loop, NULL, loop->toggles_done++ % 2 == 0);
 	if (loop->now >= loop->next_timed_switch) {
 		uint64_t period = loop->options->rotation.ns;
 
@@ -234,49 +236,48 @@ static void serve_clock(struct loop *loop)
 	}
 }
 
-static bool serve_sideband(struct loop *loop, struct reel_error *err)
+static bool handle_sideband(struct record_loop *loop, struct reel_error *err)
 {
 	struct recorder *r = loop->recorder;
-	struct tracker *tracker = &r->flow.tracker;
+	struct sideband_tracker *tracker = &r->pipeline.tracker;
 	size_t before = tracker->ready.size;
 
-	if (loop->sideband_rests_until
-		    ? loop->now >= loop->sideband_rests_until
-		    : any_ready(loop, loop->first_sideband, loop->watched.count)) {
-		if (!flow_read_sideband(&r->flow, err))
+	if (loop->backoff_until ? loop->now >= loop->backoff_until
+				: any_ready(loop, loop->first_sideband, loop->pollfds.count)) {
+		if (!record_pipeline_read_sideband(&r->pipeline, err))
 			return false;
 		bool is_quiet = tracker->ready.size == before && !tracker->waiting.size;
 
-		loop->sideband_rests_until =
-			is_quiet ? 0
-				 : loop->now + (tracker->is_busy ? SHORT_REST_NS : LONG_REST_NS);
+		loop->backoff_until = is_quiet ? 0
+					       : loop->now + (tracker->is_busy ? SHORT_BACKOFF_NS
+									       : LONG_BACKOFF_NS);
 		tracker->is_busy = false;
 	}
 	return true;
 }
 
-static bool take_switch(struct loop *loop)
+static bool begin_switch(struct record_loop *loop)
 {
 	struct recorder *r = loop->recorder;
 
-	if (r->flow.tracker.saw_switch_event)
+	if (r->pipeline.tracker.saw_switch_event)
 		r->switch_file = true;
-	r->flow.tracker.saw_switch_event = false;
+	r->pipeline.tracker.saw_switch_event = false;
 	if (loop->is_switching || !atomic_exchange(&r->switch_file, false))
 		return false;
 	if (loop->ack)
-		loop->ack = OWES_ACK_FOR_THIS;
+		loop->ack = ACK_AFTER_THIS_SWITCH;
 	return loop->is_switching = true;
 }
 
-static void tick(struct loop *loop)
+static void tick(struct record_loop *loop)
 {
 	const struct record_observer *observer = &loop->options->observer;
 	struct recorder *r = loop->recorder;
 
 	loop->next_tick = loop->now + loop->tick_ns;
-	flow_tidy(&r->flow);
-	hooks_tend(&r->hooks);
+	record_pipeline_reap(&r->pipeline);
+	hooks_poll(&r->hooks);
 	if (observer->progress) {
 		struct record_totals so_far = recorder_totals(r);
 
@@ -284,73 +285,75 @@ static void tick(struct loop *loop)
 	}
 }
 
-static bool serve_rings(struct loop *loop, struct reel_error *err)
+static bool handle_rings(struct record_loop *loop, struct reel_error *err)
 {
-	struct flow *flow = &loop->recorder->flow;
+	struct record_pipeline *pipeline = &loop->recorder->pipeline;
 	bool is_tick = loop->now >= loop->next_tick;
-	bool has_data =
-		is_ready(loop, WATCH_TARGET) || any_ready(loop, WATCH_RINGS, loop->first_sideband);
+	bool has_data = is_ready(loop, POLLFD_TARGET) ||
+			any_ready(loop, POLLFD_RINGS, loop->first_sideband);
 
 	loop->recorder->wakeups += has_data;
-	if (!drain_put(flow->drain, &loop->recorder->wait_edges, err))
+	if (!drain_put(pipeline->drain, &loop->recorder->offcpu_boundaries, err))
 		return false;
-	loop->recorder->wait_edges.size = 0;
-	if ((is_tick || has_data) && !flow_pass(flow, is_tick ? ROUND_IS_DUE : ROUND_GOES_ON, err))
+	loop->recorder->offcpu_boundaries.size = 0;
+	if ((is_tick || has_data) &&
+	    !record_pipeline_pass(pipeline, is_tick ? ROUND_IS_DUE : ROUND_CONTINUES, err))
 		return false;
 	if (is_tick)
 		tick(loop);
 	/* Taken first, so that a snapshot asked for with this switch cannot come after it. */
-	bool switches = take_switch(loop);
+	bool switches = begin_switch(loop);
 
-	if (atomic_exchange(&loop->recorder->snapshot, false) && !flow_snapshot(flow, err))
+	if (atomic_exchange(&loop->recorder->snapshot, false) &&
+	    !record_pipeline_snapshot(pipeline, err))
 		return false;
-	return !switches || flow_pass(flow, ROUND_ENDS_FILE, err);
+	return !switches || record_pipeline_pass(pipeline, ROUND_ENDS_FILE, err);
 }
 
-static bool has_target_ended(struct loop *loop)
+static bool has_target_ended(struct record_loop *loop)
 {
 	struct recorder *r = loop->recorder;
-	struct pollfd *target = &loop->watched.items[WATCH_TARGET];
+	struct pollfd *target = &loop->pollfds.items[POLLFD_TARGET];
 
 	if (target->revents & POLLHUP && (target->fd = counters_next_alive(&r->counters)) < 0)
 		return true;
-	return (is_ready(loop, WATCH_COMMAND) || r->workload.exit_fd < 0) &&
+	return (is_ready(loop, POLLFD_COMMAND) || r->workload.exit_fd < 0) &&
 	       workload_has_ended(&r->workload);
 }
 
-static bool turn(struct loop *loop, struct reel_error *err)
+static bool run_iteration(struct record_loop *loop, struct reel_error *err)
 {
 	struct recorder *r = loop->recorder;
 	eventfd_t wakes;
 
 	wait_for_work(loop);
-	if (is_ready(loop, WATCH_WAKE))
+	if (is_ready(loop, POLLFD_WAKE))
 		eventfd_read(r->wake_fd, &wakes);
 	collect_finished_files(loop);
-	if (!serve_sideband(loop, err))
+	if (!handle_sideband(loop, err))
 		return false;
-	serve_clock(loop);
-	serve_control(loop);
+	handle_timers(loop);
+	handle_control(loop);
 	loop->is_done = r->stop || has_target_ended(loop);
-	return serve_rings(loop, err) && flow_check(&r->flow, err);
+	return handle_rings(loop, err) && record_pipeline_check(&r->pipeline, err);
 }
 
 bool recorder_run(struct recorder *r, struct reel_error *err)
 {
-	struct loop loop = { .recorder = r, .options = r->options };
-	bool ok = set_up(&loop, err);
+	struct record_loop loop = { .recorder = r, .options = r->options };
+	bool ok = init_loop(&loop, err);
 
 	while (ok && !loop.is_done)
-		ok = turn(&loop, err);
+		ok = run_iteration(&loop, err);
 	counters_stop(&r->counters);
 	r->ended_ns = clock_ns(CLOCK_MONOTONIC);
-	ok = flow_finish(&r->flow, ok, err);
+	ok = record_pipeline_finish(&r->pipeline, ok, err);
 	collect_finished_files(&loop);
 	/* The last file serves a switch that was still waiting. */
 	if (ok && loop.ack)
 		control_acknowledge(&r->control);
 	workload_end(&r->workload, &r->options->notices);
 	hooks_finish(&r->hooks);
-	array_free(&loop.watched);
+	array_free(&loop.pollfds);
 	return ok;
 }

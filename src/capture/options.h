@@ -23,12 +23,18 @@ struct sampling_options {
 	bool no_bpf_events, no_build_ids;
 };
 
-enum drain_layout { DRAIN_BY_COUNT, DRAIN_BY_CPU, DRAIN_BY_CORE, DRAIN_BY_PACKAGE, DRAIN_BY_NODE };
+enum drain_thread_spec {
+	DRAIN_BY_COUNT,
+	DRAIN_BY_CPU,
+	DRAIN_BY_CORE,
+	DRAIN_BY_PACKAGE,
+	DRAIN_BY_NODE
+};
 
-struct flow_options {
+struct record_io_options {
 	uint64_t ring_bytes;  /* for each CPU */
 	uint64_t flush_bytes; /* the least that is worth draining from a ring */
-	enum drain_layout layout;
+	enum drain_thread_spec thread_spec;
 	unsigned drain_threads;
 	unsigned extra_blocks; /* more that may wait for the writer */
 	int level;	       /* zstd's; 0: no compression */
@@ -86,7 +92,7 @@ struct record_options {
 	struct event_sources sources;
 	struct target_options target;
 	struct sampling_options sampling;
-	struct flow_options flow;
+	struct record_io_options io;
 	struct aux_options aux;
 	struct rotation_options rotation;
 	const char *output; /* "-" is stdout */

@@ -1,4 +1,4 @@
-#include "capture/recorder_parts.h"
+#include "capture/recorder_internal.h"
 
 #include <sys/eventfd.h>
 
@@ -14,7 +14,7 @@ static bool check_rotation(struct record_options *options, struct reel_error *er
 
 	rotation->on_request |= options->switch_events.list.count || rotation->keep_ns;
 	if (rotation->keep_ns)
-		options->flow.level = options->flow.level ?: MIN_LEVEL;
+		options->io.level = options->io.level ?: MIN_LEVEL;
 	if (rotation->keep_ns && rotation->bytes) {
 		fail(err, REEL_INVALID,
 		     "--keep-last writes nothing between dumps, so it cannot switch by size");
@@ -32,24 +32,24 @@ static bool check_rotation(struct record_options *options, struct reel_error *er
 static bool open_events(struct recorder *r, struct reel_error *err)
 {
 	bool attaches = r->target.kind == TARGET_TASKS;
-	bool holds_binaries = !r->options->no_store || plan_unwinds_live(&r->plan);
+	bool keeps_binaries_open = !r->options->no_store || plan_unwinds_live(&r->plan);
 
 	/* After the fork, so that the command keeps the limit that it was given. */
-	raise_descriptor_limit(holds_binaries ? UINT64_MAX
-					      : (r->plan.events.count + RING_KINDS) *
-							r->target.online.count);
-	r->counters = (struct counters){ &r->plan, &r->rings, &r->options->notices };
-	if ((attaches && !attach_economize(&r->plan, &r->target, err)) ||
-	    !ring_set_open(&r->rings, &r->plan, &r->target, &r->options->flow, err) ||
+	raise_fd_limit(keeps_binaries_open
+			       ? UINT64_MAX
+			       : (r->plan.events.count + RING_KINDS) * r->target.online.count);
+	r->counters = (struct counter_set){ &r->plan, &r->rings, &r->options->notices };
+	if ((attaches && !attach_limit_fds(&r->plan, &r->target, err)) ||
+	    !ring_set_open(&r->rings, &r->plan, &r->target, &r->options->io, err) ||
 	    !counters_open(&r->counters, -1, err))
 		return false;
 	if (attaches)
-		return attach(&r->counters, &r->rings, &r->target, err);
+		return attach_to_threads(&r->counters, &r->rings, &r->target, err);
 	return r->target.kind != TARGET_COMMAND ||
 	       counters_open(&r->counters, r->workload.pid, err);
 }
 
-static bool samples_kernel(const struct plan *plan)
+static bool samples_kernel(const struct event_plan *plan)
 {
 	array_for (event, &plan->events)
 		if (event->ring != RING_SIDEBAND && !event->attr.exclude_kernel)
@@ -58,10 +58,10 @@ static bool samples_kernel(const struct plan *plan)
 }
 
 /* Sideband is on already, so whatever changes while /proc is read is reported too. */
-static bool describe_present_state(struct recorder *r, struct reel_error *err)
+static bool synthesize_initial_state(struct recorder *r, struct reel_error *err)
 {
 	const struct perf_event_attr *sideband = &r->plan.events.items[r->plan.sideband].attr;
-	struct store *store = r->flow.tracker.watch.store;
+	struct store *store = r->pipeline.tracker.watch.store;
 	SCOPED_BUFFER records = { 0 };
 	task_list tasks = { 0 };
 
@@ -73,16 +73,16 @@ static bool describe_present_state(struct recorder *r, struct reel_error *err)
 		       "kernel functions will have no names, because /proc/kallsyms hides their "
 		       "addresses; record as root, with the sysctl kernel.kptr_restrict below 2");
 	if (r->target.kind == TARGET_COMMAND)
-		put_waiting_command(&records, r->workload.pid, sideband);
+		put_workload_comm(&records, r->workload.pid, sideband);
 	bool ok = target_list_tasks(&r->target, &tasks, err);
 
 	put_running_tasks(&records, &tasks, sideband);
 	put_empty_record(&records, RECORD_FINISHED_INIT);
 	array_free(&tasks);
-	return ok && tracker_seed(&r->flow.tracker, &records, err);
+	return ok && tracker_add_synthesized(&r->pipeline.tracker, &records, err);
 }
 
-static void describe_plan(const struct recorder *r)
+static void log_plan(const struct recorder *r)
 {
 	const struct notices *notices = &r->options->notices;
 
@@ -118,9 +118,10 @@ static bool prepare(struct recorder *r, struct reel_error *err)
 		return fail_errno(err, "cannot start recording");
 	if (!open_events(r, err))
 		return false;
-	describe_plan(r);
-	return flow_open(&r->flow, options, &r->target, &r->rings, &r->counters, r->wake_fd, err) &&
-	       describe_present_state(r, err);
+	log_plan(r);
+	return record_pipeline_open(&r->pipeline, options, &r->target, &r->rings, &r->counters,
+				    r->wake_fd, err) &&
+	       synthesize_initial_state(r, err);
 }
 
 struct recorder *recorder_open(struct record_options *options, struct reel_error *err)
@@ -143,33 +144,34 @@ struct recorder *recorder_open(struct record_options *options, struct reel_error
 /* The table also has the leader of a thread given by -t, and threads that inherited nothing. */
 static bool has_events(const struct recorder *r, const struct task *task)
 {
-	const struct target_options *asked = r->target.options;
+	const struct target_options *requested = r->target.options;
 	const struct thread *thread = task->thread;
 
 	if (task->start_time)
 		return r->plan.events.items[0].attr.inherit;
-	return thread->tid != thread->pid || !asked->tids.count ||
-	       int_list_has(&asked->tids, thread->tid) || int_list_has(&asked->pids, thread->pid);
+	return thread->tid != thread->pid || !requested->tids.count ||
+	       int_list_has(&requested->tids, thread->tid) ||
+	       int_list_has(&requested->pids, thread->pid);
 }
 
 /* A thread that sleeps through the whole recording never switches, and one that is asleep when the
  * events go off never wakes. Its own records after the given time come later, and so prevail. */
-void recorder_mark_waits(struct recorder *r, uint64_t time, bool is_watching)
+void recorder_mark_offcpu_boundary(struct recorder *r, uint64_t time, bool events_enabled)
 {
-	struct sample_id sample_id = layout_sample_id(&r->flow.layout, 0);
+	struct sample_id sample_id = record_layout_sample_id(&r->pipeline.layout, 0);
 
 	if (!r->options->sampling.off_cpu || r->target.kind == TARGET_CPUS ||
-	    r->is_watching == is_watching)
+	    r->events_enabled == events_enabled)
 		return;
-	r->is_watching = is_watching;
+	r->events_enabled = events_enabled;
 	sample_id.time = time;
-	map_for (entry, &r->flow.tracker.table.tasks) {
+	map_for (entry, &r->pipeline.tracker.table.tasks) {
 		const struct task *task = entry->value.pointer;
 
 		sample_id.pid = task->thread->pid;
 		sample_id.tid = task->thread->tid;
 		if (!task->has_exited && has_events(r, task))
-			put_wait_edge(&r->wait_edges, &sample_id, is_watching);
+			put_offcpu_boundary(&r->offcpu_boundaries, &sample_id, events_enabled);
 	}
 }
 
@@ -181,12 +183,12 @@ bool recorder_start(struct recorder *r, struct reel_error *err)
 	counters_start(&r->counters, options->starts_disabled);
 	/* A command has no past to tell of. */
 	if (r->target.kind == TARGET_TASKS)
-		recorder_mark_waits(r, before, !options->starts_disabled);
-	r->is_watching = !options->starts_disabled;
+		recorder_mark_offcpu_boundary(r, before, !options->starts_disabled);
+	r->events_enabled = !options->starts_disabled;
 	r->started_ns = clock_ns(CLOCK_MONOTONIC);
 	/* An earlier recording is set aside only once the command is known to run. */
 	return (!r->workload.pid || workload_release(&r->workload, err)) &&
-	       sink_publish(r->flow.sink, err);
+	       sink_publish(r->pipeline.sink, err);
 }
 
 void recorder_close(struct recorder *r)
@@ -195,17 +197,17 @@ void recorder_close(struct recorder *r)
 		return;
 	workload_end(&r->workload, &r->options->notices);
 	counters_close(&r->counters);
-	flow_close(&r->flow);
+	record_pipeline_close(&r->pipeline);
 	ring_set_close(&r->rings);
 	control_close(&r->control);
 	plan_free(&r->plan);
 	target_free(&r->target);
-	buffer_free(&r->wait_edges);
+	buffer_free(&r->offcpu_boundaries);
 	close_fd(&r->wake_fd);
 	free(r);
 }
 
-static void toggle(struct recorder *r, trigger *which)
+static void fire(struct recorder *r, trigger *which)
 {
 	int errnum = errno;
 
@@ -216,16 +218,16 @@ static void toggle(struct recorder *r, trigger *which)
 
 void recorder_request_stop(struct recorder *r)
 {
-	toggle(r, &r->stop);
+	fire(r, &r->stop);
 }
 
 void recorder_request_switch(struct recorder *r)
 {
 	/* In this order, so that the snapshot lands in the file that the switch ends. */
 	if (r->options->aux.takes_snapshots)
-		toggle(r, &r->snapshot);
+		fire(r, &r->snapshot);
 	if (r->options->rotation.on_request)
-		toggle(r, &r->switch_file);
+		fire(r, &r->switch_file);
 }
 
 struct record_totals recorder_totals(struct recorder *r)
@@ -235,7 +237,7 @@ struct record_totals recorder_totals(struct recorder *r)
 		.wakeups = r->wakeups,
 	};
 
-	flow_totals(&r->flow, &totals);
+	record_pipeline_totals(&r->pipeline, &totals);
 	return totals;
 }
 

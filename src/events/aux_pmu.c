@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-enum { SPE_USUAL_PERIOD = 4096, PT_USUAL_PERIOD_CODE = 3 };
+enum { SPE_DEFAULT_PERIOD = 4096, PT_DEFAULT_PERIOD_CODE = 3 };
 
 enum tracer tracer_of(const char *pmu_name)
 {
@@ -35,7 +35,7 @@ static void put_term(struct buffer *b, const struct pmu *pmu, const char *term, 
 static unsigned period_code(const struct pmu *pmu, const char *file)
 {
 	uint64_t codes = pmu_read_number(pmu, file, 16);
-	uint64_t low = codes & ((2 << PT_USUAL_PERIOD_CODE) - 1);
+	uint64_t low = codes & ((2 << PT_DEFAULT_PERIOD_CODE) - 1);
 
 	return low ? 63 - __builtin_clzll(low) : codes ? __builtin_ctzll(codes) : 0;
 }
@@ -53,7 +53,7 @@ static void put_intel_pt_terms(struct buffer *b, const struct pmu *pmu)
 		put_term(b, pmu, "psb_period", period_code(pmu, "caps/psb_periods"));
 }
 
-void put_default_terms(struct buffer *b, const struct pmu *pmu)
+void put_tracer_default_terms(struct buffer *b, const struct pmu *pmu)
 {
 	if (tracer_of(pmu->name) == TRACER_INTEL_PT)
 		put_intel_pt_terms(b, pmu);
@@ -62,9 +62,9 @@ void put_default_terms(struct buffer *b, const struct pmu *pmu)
 		put_term(b, pmu, "ts_enable", 1);
 }
 
-uint64_t tracer_usual_period(const struct pmu *pmu)
+uint64_t tracer_default_period(const struct pmu *pmu)
 {
 	if (tracer_of(pmu->name) != TRACER_ARM_SPE)
 		return 1;
-	return pmu_read_number(pmu, "caps/min_interval", 10) ?: SPE_USUAL_PERIOD;
+	return pmu_read_number(pmu, "caps/min_interval", 10) ?: SPE_DEFAULT_PERIOD;
 }

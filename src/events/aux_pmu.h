@@ -10,8 +10,8 @@ enum tracer { TRACER_NONE, TRACER_INTEL_PT = 1, TRACER_INTEL_BTS = 2, TRACER_ARM
 /* The PMU's name may be NULL. */
 enum tracer tracer_of(const char *pmu_name);
 /* The terms that a tracer has unless the user says otherwise, each followed by a comma. */
-void put_default_terms(struct buffer *b, const struct pmu *pmu);
+void put_tracer_default_terms(struct buffer *b, const struct pmu *pmu);
 /* Its period, unless the user gives one. */
-uint64_t tracer_usual_period(const struct pmu *pmu);
+uint64_t tracer_default_period(const struct pmu *pmu);
 /* The term's bits of attr.config, or 0. */
 uint64_t tracer_term_mask(const struct pmu *pmu, const char *term);

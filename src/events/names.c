@@ -8,13 +8,13 @@
 #include "events/pmu.h"
 #include "tracepoint/tracefs.h"
 
-#define HARDWARE(config, name, brief)                                                         \
-	{                                                                                     \
-		EVENT_HARDWARE, name, brief, NULL, PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config \
+#define HARDWARE(config, name, short_name)                                                         \
+	{                                                                                          \
+		EVENT_HARDWARE, name, short_name, NULL, PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config \
 	}
-#define SOFTWARE(config, name, brief)                                                         \
-	{                                                                                     \
-		EVENT_SOFTWARE, name, brief, NULL, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config \
+#define SOFTWARE(config, name, short_name)                                                         \
+	{                                                                                          \
+		EVENT_SOFTWARE, name, short_name, NULL, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config \
 	}
 
 static const struct named_event generic_events[] = {
@@ -43,9 +43,9 @@ static const struct named_event generic_events[] = {
 };
 
 /* The parts of a cache event's name, in the kernel's order. The usual spelling is first. */
-typedef const char *const spellings[6];
+typedef const char *const name_aliases[6];
 
-static spellings caches[] = {
+static name_aliases caches[] = {
 	{ "L1-dcache", "l1-d", "l1d", "L1-data" },
 	{ "L1-icache", "l1-i", "l1i", "L1-instruction" },
 	{ "LLC", "L2" },
@@ -54,12 +54,12 @@ static spellings caches[] = {
 	{ "branch", "branches", "bpu", "btb", "bpc" },
 	{ "node" },
 };
-static spellings operations[] = {
+static name_aliases operations[] = {
 	{ "load", "loads", "read" },
 	{ "store", "stores", "write" },
 	{ "prefetch", "prefetches", "speculative-read", "speculative-load" },
 };
-static spellings results[] = {
+static name_aliases results[] = {
 	{ "refs", "Reference", "ops", "access" },
 	{ "misses", "miss" },
 };
@@ -79,13 +79,13 @@ static uint64_t cache_config(unsigned cache, unsigned operation, unsigned result
 }
 
 /* Steps over one part of the name and its dash, and gives the part's number; or -1. */
-static int take_spelling(const char **name, spellings *choices, size_t count)
+static int parse_name_part(const char **name, name_aliases *choices, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		for (const char *const *spelling = choices[i]; *spelling; spelling++) {
-			size_t length = strlen(*spelling);
+		for (const char *const *alias = choices[i]; *alias; alias++) {
+			size_t length = strlen(*alias);
 
-			if (strncasecmp(*name, *spelling, length) != 0)
+			if (strncasecmp(*name, *alias, length) != 0)
 				continue;
 			const char *end = *name + length;
 			if (!*end || (*end == '-' && end[1])) {
@@ -98,12 +98,12 @@ static int take_spelling(const char **name, spellings *choices, size_t count)
 
 static bool find_cache_event(const char *name, struct perf_event_attr *attr)
 {
-	int cache = take_spelling(&name, caches, ARRAY_SIZE(caches));
-	int operation = take_spelling(&name, operations, ARRAY_SIZE(operations));
-	int result = take_spelling(&name, results, ARRAY_SIZE(results));
+	int cache = parse_name_part(&name, caches, ARRAY_SIZE(caches));
+	int operation = parse_name_part(&name, operations, ARRAY_SIZE(operations));
+	int result = parse_name_part(&name, results, ARRAY_SIZE(results));
 
 	if (operation < 0)
-		operation = take_spelling(&name, operations, ARRAY_SIZE(operations));
+		operation = parse_name_part(&name, operations, ARRAY_SIZE(operations));
 	if (cache < 0 || *name || !cache_has_operation(cache, MAX(operation, 0)))
 		return false;
 	attr->type = PERF_TYPE_HW_CACHE;
@@ -132,7 +132,7 @@ bool find_generic_event(const char *name, struct perf_event_attr *attr)
 		const struct named_event *event = &generic_events[i];
 
 		if (strcasecmp(name, event->name) == 0 ||
-		    (event->brief && strcasecmp(name, event->brief) == 0)) {
+		    (event->short_name && strcasecmp(name, event->short_name) == 0)) {
 			attr->type = event->type;
 			attr->config = event->config;
 			return true;
@@ -141,12 +141,12 @@ bool find_generic_event(const char *name, struct perf_event_attr *attr)
 	return find_cache_event(name, attr) || find_raw_event(name, attr);
 }
 
-struct visit {
+struct event_walk {
 	event_visitor *visit;
 	void *context;
 };
 
-static bool visit_cache_events(const struct visit *v, struct reel_error *err)
+static bool visit_cache_events(const struct event_walk *v, struct reel_error *err)
 {
 	for (unsigned i = 0; i < ARRAY_SIZE(caches) * ARRAY_SIZE(operations) * 2; i++) {
 		unsigned cache = i / 2 / ARRAY_SIZE(operations);
@@ -167,7 +167,7 @@ static bool visit_cache_events(const struct visit *v, struct reel_error *err)
 	return true;
 }
 
-static bool visit_aliases(const struct visit *v, const struct pmu *pmu, struct reel_error *err)
+static bool visit_aliases(const struct event_walk *v, const struct pmu *pmu, struct reel_error *err)
 {
 	SCOPED_DIR_LIST aliases = { 0 };
 
@@ -185,7 +185,7 @@ static bool visit_aliases(const struct visit *v, const struct pmu *pmu, struct r
 	return true;
 }
 
-static bool visit_pmu_events(const struct visit *v, const struct event_sources *sources,
+static bool visit_pmu_events(const struct event_walk *v, const struct event_sources *sources,
 			     struct reel_error *err)
 {
 	SCOPED_DIR_LIST pmus = { 0 };
@@ -204,11 +204,11 @@ static bool visit_pmu_events(const struct visit *v, const struct event_sources *
 static bool visit_tracepoint(void *context, const struct tracefs_event *tracepoint,
 			     struct reel_error *err)
 {
-	const struct visit *v = context;
+	const struct event_walk *v = context;
 	struct named_event event = {
 		.kind = EVENT_TRACEPOINT,
 		.name = tracepoint->name,
-		.brief = strchr(tracepoint->name, ':') + 1,
+		.short_name = strchr(tracepoint->name, ':') + 1,
 		.type = PERF_TYPE_TRACEPOINT,
 		.config = tracepoint->id,
 	};
@@ -219,7 +219,7 @@ static bool visit_tracepoint(void *context, const struct tracefs_event *tracepoi
 bool visit_named_events(enum event_kind kind, const struct event_sources *sources,
 			event_visitor *visit, void *context, struct reel_error *err)
 {
-	struct visit v = { visit, context };
+	struct event_walk v = { visit, context };
 
 	if (kind == EVENT_CACHE)
 		return visit_cache_events(&v, err);
@@ -252,17 +252,17 @@ bool can_count_event(const struct named_event *event)
 	return fd >= 0 || (event->kind == EVENT_SOFTWARE && errno != ENOENT);
 }
 
-static bool offer_event(void *context, const struct named_event *event,
-			UNUSED struct reel_error *err)
+static bool suggest_event(void *context, const struct named_event *event,
+			  UNUSED struct reel_error *err)
 {
 	struct suggestion *nearest = context;
-	struct suggestion brief = { .word = nearest->word };
+	struct suggestion short_name = { .word = nearest->word };
 
 	suggest(nearest, event->name);
-	if (event->brief)
-		suggest(&brief, event->brief);
-	if (*brief.best && (!*nearest->best || brief.distance < nearest->distance)) {
-		*nearest = brief;
+	if (event->short_name)
+		suggest(&short_name, event->short_name);
+	if (*short_name.best && (!*nearest->best || short_name.distance < nearest->distance)) {
+		*nearest = short_name;
 		/* A tracepoint cannot be named without its system. */
 		if (event->kind == EVENT_TRACEPOINT)
 			snprintf(nearest->best, sizeof nearest->best, "%s", event->name);
@@ -277,7 +277,7 @@ bool fail_unknown_event(const char *name, const struct event_sources *sources,
 
 	for (enum event_kind kind = 0; kind <= EVENT_TRACEPOINT; kind++)
 		if (strlen(name) < sizeof nearest.best)
-			visit_named_events(kind, sources, offer_event, &nearest, err);
+			visit_named_events(kind, sources, suggest_event, &nearest, err);
 	if (strpbrk(name, "*?["))
 		fail(err, REEL_INVALID, "no event matches '%s'", name);
 	else

@@ -11,9 +11,9 @@ enum event_kind { EVENT_HARDWARE, EVENT_SOFTWARE, EVENT_CACHE, EVENT_PMU, EVENT_
 /* Its texts last only for the visit. */
 struct named_event {
 	enum event_kind kind;
-	const char *name;  /* "cpu-cycles", "msr/tsc/", "sched:sched_switch" */
-	const char *brief; /* "cycles", "tsc", "sched_switch"; or NULL */
-	const char *terms; /* what a PMU's event stands for, or NULL */
+	const char *name;	/* "cpu-cycles", "msr/tsc/", "sched:sched_switch" */
+	const char *short_name; /* "cycles", "tsc", "sched_switch"; or NULL */
+	const char *terms;	/* what a PMU's event stands for, or NULL */
 	uint32_t type;
 	uint64_t config; /* 0 for a PMU's event */
 };

@@ -7,14 +7,14 @@
 
 #include "events/syscall.h"
 
-enum { MAX_PRECISE = 3 };
+enum { MAX_PRECISE_IP = 3 };
 
-static bool is_refusal(int errnum)
+static bool is_permission_error(int errnum)
 {
 	return errnum == EACCES || errnum == EPERM;
 }
 
-static bool is_absence(int errnum)
+static bool is_unsupported_error(int errnum)
 {
 	return errnum == ENOENT || errnum == ENODEV || errnum == ENXIO || errnum == EOPNOTSUPP;
 }
@@ -26,7 +26,7 @@ static bool is_cycles(const struct perf_event_attr *attr)
 	       (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES;
 }
 
-static void rename_event(struct plan *plan, struct planned_event *event, const char *name,
+static void rename_event(struct event_plan *plan, struct planned_event *event, const char *name,
 			 const char *modifier)
 {
 	bool has_modifiers = ends_with(name, "/") ||
@@ -39,11 +39,11 @@ static void rename_event(struct plan *plan, struct planned_event *event, const c
 	event->spec.name = arena_strdup(&plan->names, text) ?: name;
 }
 
-static bool narrow_to_user_mode(struct plan *plan, struct planned_event *event)
+static bool fall_back_to_user_mode(struct event_plan *plan, struct planned_event *event)
 {
 	struct perf_event_attr *attr = &event->attr;
 
-	if (event->spec.levels_given || attr->exclude_kernel || may_sample_kernel())
+	if (event->spec.privilege_given || attr->exclude_kernel || may_sample_kernel())
 		return false;
 	attr->exclude_kernel = attr->exclude_hv = true;
 	attr->exclude_callchain_kernel = !!(attr->sample_type & PERF_SAMPLE_CALLCHAIN);
@@ -51,8 +51,8 @@ static bool narrow_to_user_mode(struct plan *plan, struct planned_event *event)
 	return true;
 }
 
-static bool replace_cycles(struct plan *plan, struct planned_event *event,
-			   const struct notices *notices)
+static bool fall_back_to_cpu_clock(struct event_plan *plan, struct planned_event *event,
+				   const struct notices *notices)
 {
 	struct perf_event_attr *attr = &event->attr;
 
@@ -62,8 +62,8 @@ static bool replace_cycles(struct plan *plan, struct planned_event *event,
 	       "this machine cannot sample %s; using cpu-clock", event->spec.name);
 	attr->type = PERF_TYPE_SOFTWARE;
 	attr->config = PERF_COUNT_SW_CPU_CLOCK;
-	attr->precise_ip = event->spec.most_precise = false;
-	attr->exclude_guest &= event->spec.side_given;
+	attr->precise_ip = event->spec.precise_max = false;
+	attr->exclude_guest &= event->spec.guest_host_given;
 	rename_event(plan, event, "cpu-clock",
 		     attr->exclude_kernel ? "u"
 		     : attr->exclude_user ? "k"
@@ -72,7 +72,7 @@ static bool replace_cycles(struct plan *plan, struct planned_event *event,
 }
 
 /* An older kernel says only EINVAL, so give up what we can do without, the newest first. */
-static bool drop_optional_feature(struct plan *plan, struct planned_event *event)
+static bool drop_optional_feature(struct event_plan *plan, struct planned_event *event)
 {
 	struct perf_event_attr *attr = &event->attr;
 
@@ -91,7 +91,7 @@ static bool drop_optional_feature(struct plan *plan, struct planned_event *event
 	return true;
 }
 
-static bool leave_weak_group(struct plan *plan, size_t index)
+static bool leave_weak_group(struct event_plan *plan, size_t index)
 {
 	struct planned_event *event = &plan->events.items[index];
 	const struct planned_event *leader = &plan->events.items[event->spec.leader];
@@ -107,63 +107,68 @@ static bool leave_weak_group(struct plan *plan, size_t index)
 /* Some PMUs cannot count in a guest, and insist on being told not to. */
 static bool exclude_guests(struct planned_event *event)
 {
-	if (event->attr.exclude_guest || event->spec.side_given)
+	if (event->attr.exclude_guest || event->spec.guest_host_given)
 		return false;
 	event->attr.exclude_guest = true;
 	return true;
 }
 
 /* False when there is nothing left to try. */
-static bool relax(struct plan *plan, size_t index, int errnum, const struct notices *notices)
+static bool apply_fallback(struct event_plan *plan, size_t index, int errnum,
+			   const struct notices *notices)
 {
 	struct planned_event *event = &plan->events.items[index];
 
-	if (is_refusal(errnum))
-		return narrow_to_user_mode(plan, event);
+	if (is_permission_error(errnum))
+		return fall_back_to_user_mode(plan, event);
 	if (errnum == EINVAL)
 		return leave_weak_group(plan, index) || drop_optional_feature(plan, event);
 	return (errnum == EOPNOTSUPP && exclude_guests(event)) ||
-	       (is_absence(errnum) && replace_cycles(plan, event, notices));
+	       (is_unsupported_error(errnum) && fall_back_to_cpu_clock(plan, event, notices));
 }
 
-static int open_as_planned(const struct planned_event *event, bool leads, struct event_place place)
+static int open_as_planned(const struct planned_event *event, bool is_leader,
+			   struct event_location where)
 {
 	bool in_cgroup = event->cgroup_fd >= 0;
 
-	return perf_event_open(&event->attr, in_cgroup ? event->cgroup_fd : place.tid, place.cpu,
-			       leads ? -1 : place.leader_fd, in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+	return perf_event_open(&event->attr, in_cgroup ? event->cgroup_fd : where.tid, where.cpu,
+			       is_leader ? -1 : where.leader_fd,
+			       in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
 }
 
 /* Each level is tried with each relaxation, so that precision is never lost to another cause. */
-static int open_most_precise(struct planned_event *event, bool leads, struct event_place place)
+static int open_precise_max(struct planned_event *event, bool is_leader,
+			    struct event_location where)
 {
-	for (event->attr.precise_ip = MAX_PRECISE;; event->attr.precise_ip--) {
-		int fd = open_as_planned(event, leads, place);
+	for (event->attr.precise_ip = MAX_PRECISE_IP;; event->attr.precise_ip--) {
+		int fd = open_as_planned(event, is_leader, where);
 
-		if (fd >= 0 || !event->attr.precise_ip || (errno != EINVAL && !is_absence(errno)))
+		if (fd >= 0 || !event->attr.precise_ip ||
+		    (errno != EINVAL && !is_unsupported_error(errno)))
 			return fd;
 	}
 }
 
-bool open_event(struct plan *plan, size_t index, struct event_place place,
+bool open_event(struct event_plan *plan, size_t index, struct event_location where,
 		const struct notices *notices, int *fd, struct reel_error *err)
 {
 	struct planned_event *event = &plan->events.items[index];
 
 	for (;;) {
-		bool leads = event->spec.leader == index; /* it may have just left its group */
-		bool seeks_precision = event->spec.most_precise && !event->is_settled;
+		bool is_leader = event->spec.leader == index; /* it may have just left its group */
+		bool probes_precision = event->spec.precise_max && !event->was_opened;
 
-		*fd = seeks_precision ? open_most_precise(event, leads, place)
-				      : open_as_planned(event, leads, place);
+		*fd = probes_precision ? open_precise_max(event, is_leader, where)
+				       : open_as_planned(event, is_leader, where);
 		int errnum = errno;
 
-		event->is_settled |= *fd >= 0;
+		event->was_opened |= *fd >= 0;
 		if (*fd >= 0 || errnum == ESRCH)
 			return true;
-		if (event->is_settled || !relax(plan, index, errnum, notices)) {
+		if (event->was_opened || !apply_fallback(plan, index, errnum, notices)) {
 			errno = errnum;
-			return fail_open(err, event, place.tid);
+			return fail_open(err, event, where.tid);
 		}
 	}
 }
@@ -235,7 +240,7 @@ bool fail_open(struct reel_error *err, const struct planned_event *event, int32_
 		fail_errno(err, "cannot start recording");
 	else
 		fail_errno(err, "cannot open the event %s", event->spec.name);
-	if (is_refusal(err->errnum))
+	if (is_permission_error(err->errnum))
 		return advise_on_privilege(err, event, tid);
 	switch (err->errnum) {
 	case EMFILE:

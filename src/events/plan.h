@@ -14,8 +14,8 @@ struct planned_event {
 	int cgroup_fd;
 	bool is_cpu_wide; /* else it is opened for each thread */
 	bool unwinds_live, is_off_cpu, is_default;
-	bool is_switched_off; /* by the user, or for good */
-	bool is_settled;      /* it has been opened once, so its attr may no longer change */
+	bool is_disabled; /* by the user, or for good */
+	bool was_opened;  /* it has been opened once, so its attr may no longer change */
 };
 
 static inline bool planned_event_runs_on(const struct planned_event *event, int cpu)
@@ -24,7 +24,7 @@ static inline bool planned_event_runs_on(const struct planned_event *event, int 
 	       (!event->spec.cpus.count || int_list_has(&event->spec.cpus, cpu));
 }
 
-struct plan {
+struct event_plan {
 	/* First those that the recording lists, then our own helpers. */
 	ARRAY(struct planned_event) events;
 	size_t listed;
@@ -32,7 +32,7 @@ struct plan {
 	struct arena names;
 };
 
-static inline void plan_free(struct plan *plan)
+static inline void plan_free(struct event_plan *plan)
 {
 	array_free(&plan->events);
 	arena_free(&plan->names);

@@ -154,8 +154,8 @@ static bool is_instance_of(const char *family, const char *name)
 	return !suffix[strspn(suffix, "0123456789")];
 }
 
-bool pmu_name_matches(const char *typed, const char *name)
+bool pmu_name_matches(const char *parsed, const char *name)
 {
-	return is_instance_of(typed, name) ||
-	       (starts_with(name, "uncore_") && is_instance_of(typed, name + strlen("uncore_")));
+	return is_instance_of(parsed, name) ||
+	       (starts_with(name, "uncore_") && is_instance_of(parsed, name + strlen("uncore_")));
 }

@@ -42,4 +42,4 @@ bool pmu_find_format(const struct pmu *pmu, const char *term, struct pmu_format 
 bool pmu_find_alias(const struct pmu *pmu, const char *alias, char *terms, size_t size);
 
 /* Whether a name as typed means this PMU: "imc" and "uncore_imc*" both mean uncore_imc_0. */
-bool pmu_name_matches(const char *typed, const char *name);
+bool pmu_name_matches(const char *parsed, const char *name);

@@ -8,22 +8,23 @@
 #include "events/terms.h"
 #include "tracepoint/tracefs.h"
 
-struct resolver {
+struct event_resolver {
 	struct event_specs *specs;
 	const struct event_sources *sources;
-	struct typed_event typed;
+	struct parsed_event parsed;
 	size_t first; /* index of the first event that this one makes */
 };
 
-static bool found_any(const struct resolver *r)
+static bool found_any(const struct event_resolver *r)
 {
 	return r->specs->list.count > r->first;
 }
 
-static struct event_spec *add_spec(struct resolver *r, const char *name, struct reel_error *err)
+static struct event_spec *add_spec(struct event_resolver *r, const char *name,
+				   struct reel_error *err)
 {
 	struct event_spec spec = {
-		.name = arena_strdup(&r->specs->texts, name),
+		.name = arena_strdup(&r->specs->strings, name),
 		.leader = r->specs->list.count,
 	};
 
@@ -33,11 +34,12 @@ static struct event_spec *add_spec(struct resolver *r, const char *name, struct 
 	return NULL;
 }
 
-static bool adjust(struct resolver *r, struct event_spec *spec, const struct pmu *pmu,
-		   struct reel_error *err)
+static bool apply_terms_and_modifiers(struct event_resolver *r, struct event_spec *spec,
+				      const struct pmu *pmu, struct reel_error *err)
 {
-	return (!r->typed.terms || apply_terms(spec, r->typed.terms, pmu, &r->specs->texts, err)) &&
-	       apply_modifiers(spec, r->typed.modifiers, err);
+	return (!r->parsed.terms ||
+		apply_terms(spec, r->parsed.terms, pmu, &r->specs->strings, err)) &&
+	       apply_modifiers(spec, r->parsed.modifiers, err);
 }
 
 static bool read_cpus(struct event_spec *spec, const struct pmu *pmu, struct reel_error *err)
@@ -52,8 +54,8 @@ static bool read_cpus(struct event_spec *spec, const struct pmu *pmu, struct ree
 }
 
 /* On a hybrid CPU, the top of a generic event's config says which kind of core is meant. */
-static bool aim_at_core(const struct resolver *r, struct event_spec *spec, const struct pmu *pmu,
-			struct reel_error *err)
+static bool set_extended_type(const struct event_resolver *r, struct event_spec *spec,
+			      const struct pmu *pmu, struct reel_error *err)
 {
 	SCOPED_DIR_LIST cores = { 0 };
 
@@ -66,8 +68,8 @@ static bool aim_at_core(const struct resolver *r, struct event_spec *spec, const
 	return true;
 }
 
-static struct event_spec *add_on_pmu(struct resolver *r, const struct pmu *pmu, const char *name,
-				     struct reel_error *err)
+static struct event_spec *add_on_pmu(struct event_resolver *r, const struct pmu *pmu,
+				     const char *name, struct reel_error *err)
 {
 	struct event_spec *spec = add_spec(r, name, err);
 
@@ -75,25 +77,25 @@ static struct event_spec *add_on_pmu(struct resolver *r, const struct pmu *pmu, 
 		return NULL;
 	spec->attr.type = pmu->type;
 	spec->filters_addresses = pmu_has(pmu, "nr_addr_filters");
-	spec->pmu = arena_strdup(&r->specs->texts, pmu->name);
+	spec->pmu = arena_strdup(&r->specs->strings, pmu->name);
 	if (!spec->pmu)
 		fail_no_memory(err);
 	return spec->pmu ? spec : NULL;
 }
 
 /* PMU/[EVENT,]TERMS/MODIFIERS: the name of one of several events that were typed as one. */
-static const char *name_on_pmu(struct buffer *name, const struct resolver *r, const char *pmu,
+static const char *name_on_pmu(struct buffer *name, const struct event_resolver *r, const char *pmu,
 			       const char *event)
 {
-	const char *terms = r->typed.terms ? r->typed.terms : "";
+	const char *terms = r->parsed.terms ? r->parsed.terms : "";
 
 	put_format(name, "%s/%s%s%s/%s", pmu, event, *event && *terms ? "," : "", terms,
-		   r->typed.modifiers);
+		   r->parsed.modifiers);
 	return buffer_string(name);
 }
 
-static bool add_hybrid(struct resolver *r, const struct perf_event_attr *generic, const char *core,
-		       struct reel_error *err)
+static bool add_hybrid(struct event_resolver *r, const struct perf_event_attr *generic,
+		       const char *core, struct reel_error *err)
 {
 	SCOPED_BUFFER name = { 0 };
 	SCOPED_PMU(pmu);
@@ -101,15 +103,16 @@ static bool add_hybrid(struct resolver *r, const struct perf_event_attr *generic
 	if (!pmu_open(&pmu, r->sources, core))
 		return true;
 	struct event_spec *spec =
-		add_on_pmu(r, &pmu, name_on_pmu(&name, r, core, r->typed.name), err);
+		add_on_pmu(r, &pmu, name_on_pmu(&name, r, core, r->parsed.name), err);
 	if (!spec)
 		return false;
 	spec->attr.type = generic->type == PERF_TYPE_RAW ? pmu.type : generic->type;
 	spec->attr.config = generic->config;
-	return adjust(r, spec, NULL, err) && aim_at_core(r, spec, &pmu, err);
+	return apply_terms_and_modifiers(r, spec, NULL, err) &&
+	       set_extended_type(r, spec, &pmu, err);
 }
 
-static bool add_generic(struct resolver *r, const struct perf_event_attr *generic,
+static bool add_generic(struct event_resolver *r, const struct perf_event_attr *generic,
 			struct reel_error *err)
 {
 	SCOPED_DIR_LIST cores = { 0 };
@@ -121,31 +124,32 @@ static bool add_generic(struct resolver *r, const struct perf_event_attr *generi
 			return false;
 	if (found_any(r))
 		return true;
-	struct event_spec *spec = add_spec(r, r->typed.text, err);
+	struct event_spec *spec = add_spec(r, r->parsed.text, err);
 	if (!spec)
 		return false;
 	spec->attr = *generic;
-	return adjust(r, spec, NULL, err);
+	return apply_terms_and_modifiers(r, spec, NULL, err);
 }
 
 /* The alias is "" where the terms say it all. */
-static bool add_pmu_event(struct resolver *r, const struct pmu *pmu, const char *alias,
+static bool add_pmu_event(struct event_resolver *r, const struct pmu *pmu, const char *alias,
 			  const char *name, struct reel_error *err)
 {
 	struct event_spec *spec = add_on_pmu(r, pmu, name, err);
 	SCOPED_BUFFER terms = { 0 };
 
-	put_default_terms(&terms, pmu);
-	put_format(&terms, "%s,%s", alias, r->typed.terms ? r->typed.terms : "");
+	put_tracer_default_terms(&terms, pmu);
+	put_format(&terms, "%s,%s", alias, r->parsed.terms ? r->parsed.terms : "");
 	return spec && buffer_check(&terms, err) &&
-	       apply_terms(spec, buffer_string(&terms), pmu, &r->specs->texts, err) &&
-	       apply_modifiers(spec, r->typed.modifiers, err) && aim_at_core(r, spec, pmu, err);
+	       apply_terms(spec, buffer_string(&terms), pmu, &r->specs->strings, err) &&
+	       apply_modifiers(spec, r->parsed.modifiers, err) &&
+	       set_extended_type(r, spec, pmu, err);
 }
 
 /* Adds an event for each PMU that the name means, or else that has an event of this name. */
-static bool add_on_each_pmu(struct resolver *r, bool as_alias, struct reel_error *err)
+static bool add_on_each_pmu(struct event_resolver *r, bool as_alias, struct reel_error *err)
 {
-	const char *alias = as_alias ? r->typed.name : "";
+	const char *alias = as_alias ? r->parsed.name : "";
 	SCOPED_DIR_LIST pmus = { 0 };
 	size_t kept = 0;
 
@@ -157,14 +161,14 @@ static bool add_on_each_pmu(struct resolver *r, bool as_alias, struct reel_error
 
 		if (as_alias ? pmu_open(&pmu, r->sources, *name) &&
 				       pmu_find_alias(&pmu, alias, terms, sizeof terms)
-			     : pmu_name_matches(r->typed.name, *name))
+			     : pmu_name_matches(r->parsed.name, *name))
 			pmus.names.items[kept++] = *name;
 	}
 	pmus.names.count = kept;
 	array_for (name, &pmus.names) {
 		SCOPED_BUFFER label = { 0 };
 		SCOPED_PMU(pmu);
-		const char *text = kept > 1 ? name_on_pmu(&label, r, *name, alias) : r->typed.text;
+		const char *text = kept > 1 ? name_on_pmu(&label, r, *name, alias) : r->parsed.text;
 
 		if (pmu_open(&pmu, r->sources, *name) && !add_pmu_event(r, &pmu, alias, text, err))
 			return false;
@@ -173,23 +177,23 @@ static bool add_on_each_pmu(struct resolver *r, bool as_alias, struct reel_error
 }
 
 /* A generic event, PMU/TERMS/, or an event of any PMU. It may find nothing. */
-static bool add_named(struct resolver *r, struct reel_error *err)
+static bool add_named(struct event_resolver *r, struct reel_error *err)
 {
 	struct perf_event_attr generic = { 0 };
 	SCOPED_PMU(pmu);
 
-	if (r->typed.terms && pmu_open(&pmu, r->sources, r->typed.name))
-		return add_pmu_event(r, &pmu, "", r->typed.text, err);
-	if (find_generic_event(r->typed.name, &generic))
+	if (r->parsed.terms && pmu_open(&pmu, r->sources, r->parsed.name))
+		return add_pmu_event(r, &pmu, "", r->parsed.text, err);
+	if (find_generic_event(r->parsed.name, &generic))
 		return add_generic(r, &generic, err);
-	if (r->typed.terms && !add_on_each_pmu(r, false, err))
+	if (r->parsed.terms && !add_on_each_pmu(r, false, err))
 		return false;
 	return found_any(r) || add_on_each_pmu(r, true, err);
 }
 
 static bool add_tracepoint(void *context, const struct tracefs_event *event, struct reel_error *err)
 {
-	struct resolver *r = context;
+	struct event_resolver *r = context;
 	struct event_spec *spec = add_spec(r, event->name, err);
 
 	if (!spec)
@@ -197,21 +201,21 @@ static bool add_tracepoint(void *context, const struct tracefs_event *event, str
 	spec->tracepoint = spec->name;
 	spec->attr.type = PERF_TYPE_TRACEPOINT;
 	spec->attr.config = event->id;
-	return adjust(r, spec, NULL, err);
+	return apply_terms_and_modifiers(r, spec, NULL, err);
 }
 
-static bool add_tracepoints(struct resolver *r, struct reel_error *err)
+static bool add_tracepoints(struct event_resolver *r, struct reel_error *err)
 {
 	SCOPED_CLOSE int tracefs = tracefs_open(r->sources->tracefs, err);
 
 	return tracefs >= 0 &&
-	       tracefs_find(tracefs, r->typed.name, r->typed.suffix, add_tracepoint, r, err);
+	       tracefs_find(tracefs, r->parsed.name, r->parsed.suffix, add_tracepoint, r, err);
 }
 
-static bool add_breakpoint(struct resolver *r, struct reel_error *err)
+static bool add_breakpoint(struct event_resolver *r, struct reel_error *err)
 {
-	struct event_spec *spec = add_spec(r, r->typed.text, err);
-	uint32_t access = r->typed.access ? r->typed.access : HW_BREAKPOINT_RW;
+	struct event_spec *spec = add_spec(r, r->parsed.text, err);
+	uint32_t access = r->parsed.access ? r->parsed.access : HW_BREAKPOINT_RW;
 #ifdef __aarch64__
 	const uint64_t instruction_length = HW_BREAKPOINT_LEN_4;
 #else
@@ -223,43 +227,43 @@ static bool add_breakpoint(struct resolver *r, struct reel_error *err)
 	spec->attr.type = PERF_TYPE_BREAKPOINT;
 	spec->attr.sample_period = 1;
 	spec->attr.bp_type = access;
-	spec->attr.bp_addr = r->typed.address;
-	spec->attr.bp_len = r->typed.length		? r->typed.length
+	spec->attr.bp_addr = r->parsed.address;
+	spec->attr.bp_len = r->parsed.length		? r->parsed.length
 			    : access == HW_BREAKPOINT_X ? instruction_length
 							: HW_BREAKPOINT_LEN_4;
-	return adjust(r, spec, NULL, err);
+	return apply_terms_and_modifiers(r, spec, NULL, err);
 }
 
-static bool fail_unknown_name(const struct resolver *r, struct reel_error *err)
+static bool fail_unknown_name(const struct event_resolver *r, struct reel_error *err)
 {
-	struct suggestion nearest = { .word = r->typed.name };
+	struct suggestion nearest = { .word = r->parsed.name };
 	SCOPED_DIR_LIST pmus = { 0 };
 
-	if (r->typed.terms && pmu_list_all(&pmus, r->sources, err))
+	if (r->parsed.terms && pmu_list_all(&pmus, r->sources, err))
 		array_for (name, &pmus.names)
 			suggest(&nearest, *name);
-	if (r->typed.terms && strcmp(r->typed.name, "cpu") == 0) {
+	if (r->parsed.terms && strcmp(r->parsed.name, "cpu") == 0) {
 		fail(err, REEL_INVALID, "this machine has no PMU 'cpu'");
 		return advise(err, "'perfreel list pmu' shows the ones that it has; most virtual "
 				   "machines have no hardware counters");
 	}
 	if (!*nearest.best)
-		return fail_unknown_event(r->typed.name, r->sources, err);
-	fail(err, REEL_INVALID, "unknown PMU '%s'", r->typed.name);
+		return fail_unknown_event(r->parsed.name, r->sources, err);
+	fail(err, REEL_INVALID, "unknown PMU '%s'", r->parsed.name);
 	return advise(err, "did you mean '%s'? 'perfreel list pmu' shows them all", nearest.best);
 }
 
 /* NAME:SUFFIX is an event with modifiers, or a tracepoint. Only this machine can say which. */
-static bool add_with_suffix(struct resolver *r, struct reel_error *err)
+static bool add_with_suffix(struct event_resolver *r, struct reel_error *err)
 {
-	const struct typed_event *typed = &r->typed;
-	bool ends_at_suffix = !typed->terms && !*typed->modifiers;
-	struct resolver modified = *r;
+	const struct parsed_event *parsed = &r->parsed;
+	bool ends_at_suffix = !parsed->terms && !*parsed->modifiers;
+	struct event_resolver modified = *r;
 	struct perf_event_attr generic;
 	SCOPED_BUFFER name = { 0 };
 
-	modified.typed.modifiers = typed->suffix;
-	if (ends_at_suffix && are_modifiers(typed->suffix)) {
+	modified.parsed.modifiers = parsed->suffix;
+	if (ends_at_suffix && are_modifiers(parsed->suffix)) {
 		if (!add_named(&modified, err))
 			return false;
 		return found_any(r) || (add_tracepoints(r, err) && found_any(r)) ||
@@ -268,20 +272,20 @@ static bool add_with_suffix(struct resolver *r, struct reel_error *err)
 	bool searched = add_tracepoints(r, err);
 	if (found_any(r))
 		return searched;
-	if (ends_at_suffix && find_generic_event(typed->name, &generic))
+	if (ends_at_suffix && find_generic_event(parsed->name, &generic))
 		return add_named(&modified, err); /* which says what is wrong with them */
-	put_format(&name, "%s:%s", typed->name, typed->suffix);
+	put_format(&name, "%s:%s", parsed->name, parsed->suffix);
 	return searched && fail_unknown_event(buffer_string(&name), r->sources, err);
 }
 
-bool resolve_event(struct event_specs *specs, const struct typed_event *typed,
+bool resolve_event(struct event_specs *specs, const struct parsed_event *parsed,
 		   const struct event_sources *sources, struct reel_error *err)
 {
-	struct resolver r = { specs, sources, *typed, specs->list.count };
+	struct event_resolver r = { specs, sources, *parsed, specs->list.count };
 
-	if (typed->is_breakpoint)
+	if (parsed->is_breakpoint)
 		return add_breakpoint(&r, err);
-	if (typed->suffix)
+	if (parsed->suffix)
 		return add_with_suffix(&r, err);
 	return add_named(&r, err) && (found_any(&r) || fail_unknown_name(&r, err));
 }

@@ -4,7 +4,7 @@
 #include "events/spec.h"
 
 /* NAME[:SUFFIX][/TERMS/][[:]MODIFIERS], or a breakpoint. The texts are in the specs' arena. */
-struct typed_event {
+struct parsed_event {
 	const char *text; /* all of it */
 	const char *name;
 	const char *suffix; /* a tracepoint's own name, or modifiers; or NULL */
@@ -16,5 +16,5 @@ struct typed_event {
 };
 
 /* Appends at least one event, each its own leader. After a failure, some may have been added. */
-bool resolve_event(struct event_specs *specs, const struct typed_event *typed,
+bool resolve_event(struct event_specs *specs, const struct parsed_event *parsed,
 		   const struct event_sources *sources, struct reel_error *err);

@@ -8,17 +8,17 @@
 #include "events/resolve.h"
 #include "events/terms.h"
 
-#define BLANKS " \t\n"
-#define DELIMITERS BLANKS ",:/{}"
+#define WHITESPACE " \t\n"
+#define DELIMITERS WHITESPACE ",:/{}"
 
-struct parser {
+struct event_parser {
 	const char *text, *at;
 	struct event_specs *specs;
 	const struct event_sources *sources;
 	struct reel_error *err;
 };
 
-static bool fail_syntax(const struct parser *p, const char *expected)
+static bool fail_syntax(const struct event_parser *p, const char *expected)
 {
 	if (*p->at)
 		fail(p->err, REEL_INVALID, "in events '%.200s': expected %s at '%.200s'", p->text,
@@ -30,7 +30,7 @@ static bool fail_syntax(const struct parser *p, const char *expected)
 			      "{cycles,instructions}");
 }
 
-static bool accept(struct parser *p, char wanted)
+static bool accept(struct event_parser *p, char wanted)
 {
 	bool found = *p->at == wanted;
 
@@ -38,19 +38,19 @@ static bool accept(struct parser *p, char wanted)
 	return found;
 }
 
-static void skip_blanks(struct parser *p)
+static void skip_whitespace(struct event_parser *p)
 {
-	p->at += strspn(p->at, BLANKS);
+	p->at += strspn(p->at, WHITESPACE);
 }
 
-static bool copy_since(struct parser *p, const char *start, const char **copy)
+static bool copy_since(struct event_parser *p, const char *start, const char **copy)
 {
-	*copy = arena_copy(&p->specs->texts, start, p->at - start);
+	*copy = arena_copy(&p->specs->strings, start, p->at - start);
 	return *copy || fail_no_memory(p->err);
 }
 
 /* It may be empty. */
-static bool take_word(struct parser *p, const char **word)
+static bool take_word(struct event_parser *p, const char **word)
 {
 	const char *start = p->at;
 
@@ -58,7 +58,7 @@ static bool take_word(struct parser *p, const char **word)
 	return copy_since(p, start, word);
 }
 
-static bool take_number(struct parser *p, uint64_t min, uint64_t max, uint64_t *number)
+static bool take_number(struct event_parser *p, uint64_t min, uint64_t max, uint64_t *number)
 {
 	const char *word;
 
@@ -71,21 +71,21 @@ static bool take_number(struct parser *p, uint64_t min, uint64_t max, uint64_t *
 }
 
 /* ADDRESS[/LENGTH][:ACCESS] */
-static bool parse_breakpoint(struct parser *p, struct typed_event *typed)
+static bool parse_breakpoint(struct event_parser *p, struct parsed_event *parsed)
 {
-	typed->is_breakpoint = true;
-	if (!take_number(p, 0, UINT64_MAX, &typed->address))
+	parsed->is_breakpoint = true;
+	if (!take_number(p, 0, UINT64_MAX, &parsed->address))
 		return false;
 	if (*p->at == '/' && isdigit((uint8_t)p->at[1]) && accept(p, '/') &&
-	    !take_number(p, 1, UINT32_MAX, &typed->length))
+	    !take_number(p, 1, UINT32_MAX, &parsed->length))
 		return false;
 	if (*p->at != ':' || !strspn(p->at + 1, "rwx"))
 		return true;
 	for (p->at++; strspn(p->at, "rwx"); p->at++)
-		typed->access |= *p->at == 'r'	 ? HW_BREAKPOINT_R
-				 : *p->at == 'w' ? HW_BREAKPOINT_W
-						 : HW_BREAKPOINT_X;
-	if ((typed->access & HW_BREAKPOINT_X) && typed->access != HW_BREAKPOINT_X) {
+		parsed->access |= *p->at == 'r'	  ? HW_BREAKPOINT_R
+				  : *p->at == 'w' ? HW_BREAKPOINT_W
+						  : HW_BREAKPOINT_X;
+	if ((parsed->access & HW_BREAKPOINT_X) && parsed->access != HW_BREAKPOINT_X) {
 		fail(p->err, REEL_INVALID, "in events '%s': x cannot be combined with r or w",
 		     p->text);
 		return advise(p->err, "set two breakpoints");
@@ -93,7 +93,7 @@ static bool parse_breakpoint(struct parser *p, struct typed_event *typed)
 	return true;
 }
 
-static bool parse_terms(struct parser *p, const char **terms)
+static bool parse_terms(struct event_parser *p, const char **terms)
 {
 	const char *start = p->at;
 
@@ -102,23 +102,23 @@ static bool parse_terms(struct parser *p, const char **terms)
 	return copy_since(p, start, terms) && (accept(p, '/') || fail_syntax(p, "a closing '/'"));
 }
 
-static bool parse_event(struct parser *p)
+static bool parse_event(struct event_parser *p)
 {
-	struct typed_event typed = { 0 };
+	struct parsed_event parsed = { 0 };
 	const char *start = p->at;
 
-	if (!take_word(p, &typed.name))
+	if (!take_word(p, &parsed.name))
 		return false;
-	if (!*typed.name)
+	if (!*parsed.name)
 		return fail_syntax(p, "an event");
-	if (accept(p, ':') && !(strcmp(typed.name, "mem") == 0 ? parse_breakpoint(p, &typed)
-							       : take_word(p, &typed.suffix)))
+	if (accept(p, ':') && !(strcmp(parsed.name, "mem") == 0 ? parse_breakpoint(p, &parsed)
+								: take_word(p, &parsed.suffix)))
 		return false;
-	if (accept(p, '/') && !parse_terms(p, &typed.terms))
+	if (accept(p, '/') && !parse_terms(p, &parsed.terms))
 		return false;
 	accept(p, ':');
-	return take_word(p, &typed.modifiers) && copy_since(p, start, &typed.text) &&
-	       resolve_event(p->specs, &typed, p->sources, p->err);
+	return take_word(p, &parsed.modifiers) && copy_since(p, start, &parsed.text) &&
+	       resolve_event(p->specs, &parsed, p->sources, p->err);
 }
 
 /* The PMU of an event that can share a group with no other PMU's, or NULL. */
@@ -166,7 +166,8 @@ static bool share_cpus(struct event_spec *members, size_t count, struct reel_err
 }
 
 /* The kernel keeps a group on one PMU, so on a hybrid CPU {cycles,instructions} makes two. */
-static bool form_groups(struct parser *p, size_t first, const char *name, const char *modifiers)
+static bool form_groups(struct event_parser *p, size_t first, const char *name,
+			const char *modifiers)
 {
 	struct event_spec *list = p->specs->list.items;
 
@@ -186,18 +187,18 @@ static bool form_groups(struct parser *p, size_t first, const char *name, const 
 	return true;
 }
 
-static bool parse_list(struct parser *p, bool (*parse_item)(struct parser *p))
+static bool parse_list(struct event_parser *p, bool (*parse_item)(struct event_parser *p))
 {
 	do {
-		skip_blanks(p);
+		skip_whitespace(p);
 		if (!parse_item(p))
 			return false;
-		skip_blanks(p);
+		skip_whitespace(p);
 	} while (accept(p, ','));
 	return true;
 }
 
-static bool parse_group_or_event(struct parser *p)
+static bool parse_group_or_event(struct event_parser *p)
 {
 	size_t first = p->specs->list.count;
 	const char *name, *modifiers = "";
@@ -213,7 +214,7 @@ static bool parse_group_or_event(struct parser *p)
 	return form_groups(p, first, name, modifiers);
 }
 
-static void cut_specs(struct event_specs *specs, size_t count)
+static void truncate_specs(struct event_specs *specs, size_t count)
 {
 	while (specs->list.count > count) {
 		struct event_spec *spec = &specs->list.items[--specs->list.count];
@@ -225,18 +226,18 @@ static void cut_specs(struct event_specs *specs, size_t count)
 bool event_specs_add(struct event_specs *specs, const char *text,
 		     const struct event_sources *sources, struct reel_error *err)
 {
-	struct parser p = { text, text, specs, sources, err };
+	struct event_parser p = { text, text, specs, sources, err };
 	size_t first = specs->list.count;
 
 	if (parse_list(&p, parse_group_or_event) && (!*p.at || fail_syntax(&p, "','"))) {
 		specs->last_added = first;
 		return true;
 	}
-	cut_specs(specs, first);
+	truncate_specs(specs, first);
 	return false;
 }
 
-static bool add_filter(struct event_spec *spec, const char *filter, struct arena *texts,
+static bool add_filter(struct event_spec *spec, const char *filter, struct arena *strings,
 		       struct reel_error *err)
 {
 	SCOPED_BUFFER joined = { 0 };
@@ -247,7 +248,7 @@ static bool add_filter(struct event_spec *spec, const char *filter, struct arena
 		put_format(&joined, "%s,%s", spec->filter, filter);
 	else
 		put_format(&joined, "(%s) && (%s)", spec->filter, filter);
-	spec->filter = arena_strdup(texts, buffer_string(&joined));
+	spec->filter = arena_strdup(strings, buffer_string(&joined));
 	return (spec->filter && !joined.failed) || fail_no_memory(err);
 }
 
@@ -260,7 +261,7 @@ bool event_specs_filter(struct event_specs *specs, const char *filter, struct re
 
 		if (spec->attr.type != PERF_TYPE_TRACEPOINT && !spec->filters_addresses)
 			continue;
-		if (!add_filter(spec, filter, &specs->texts, err))
+		if (!add_filter(spec, filter, &specs->strings, err))
 			return false;
 		applied = true;
 	}
@@ -272,8 +273,8 @@ bool event_specs_filter(struct event_specs *specs, const char *filter, struct re
 
 void event_specs_free(struct event_specs *specs)
 {
-	cut_specs(specs, 0);
+	truncate_specs(specs, 0);
 	array_free(&specs->list);
-	arena_free(&specs->texts);
+	arena_free(&specs->strings);
 	specs->last_added = 0;
 }

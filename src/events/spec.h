@@ -40,17 +40,17 @@ struct event_spec {
 	enum choice time, inherit, overwrite, branches;
 	bool filters_addresses; /* its PMU takes address filters */
 	bool cpus_given;	/* by the term cpu= */
-	bool side_given;	/* G or H */
-	bool levels_given;	/* u, k or h: privilege may not narrow it */
-	bool most_precise;	/* P */
-	bool reads_group;	/* S */
+	bool guest_host_given;	/* G or H */
+	bool privilege_given;	/* u, k or h: privilege may not narrow it */
+	bool precise_max;	/* P */
+	bool sample_read;	/* S */
 	bool weak_group;	/* W */
 };
 
 struct event_specs {
 	ARRAY(struct event_spec) list;
 	size_t last_added; /* index of the first event of the newest -e */
-	struct arena texts;
+	struct arena strings;
 };
 
 /* Where the kernel describes its events. A test can make both up. */

@@ -44,12 +44,12 @@ bool may_sample_kernel(void)
 	return may_open(attr, 0, -1);
 }
 
-bool may_watch_cpu(int cpu)
+bool may_monitor_cpu(int cpu)
 {
 	return may_open(dummy_attr(), -1, cpu);
 }
 
-bool may_watch_thread(int32_t tid)
+bool may_monitor_thread(int32_t tid)
 {
 	return may_open(dummy_attr(), tid, -1);
 }
@@ -63,7 +63,7 @@ int64_t perf_sysctl(const char *name, int64_t fallback)
 	return fallback;
 }
 
-uint64_t raise_descriptor_limit(uint64_t wanted)
+uint64_t raise_fd_limit(uint64_t wanted)
 {
 	struct rlimit limit = { 0 };
 

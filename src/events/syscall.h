@@ -11,10 +11,10 @@ int perf_event_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int 
 /* An event that counts nothing, and that any user may open. */
 struct perf_event_attr dummy_attr(void);
 bool may_sample_kernel(void);
-bool may_watch_cpu(int cpu);
-bool may_watch_thread(int32_t tid);
+bool may_monitor_cpu(int cpu);
+bool may_monitor_thread(int32_t tid);
 /* kernel.perf_event_NAME, or the fallback if it cannot be read. */
 int64_t perf_sysctl(const char *name, int64_t fallback);
 /* Raises the soft limit to the hard one, unless this many leave half of it to the rest of the
  * process. Gives the limit. */
-uint64_t raise_descriptor_limit(uint64_t wanted);
+uint64_t raise_fd_limit(uint64_t wanted);

@@ -13,16 +13,16 @@
 
 DEFINE_SCOPED(close_dir, DIR, closedir)
 
-static bool resolve_cpus(struct target *target, struct reel_error *err)
+static bool resolve_cpus(struct event_target *target, struct reel_error *err)
 {
-	const int_list *asked = &target->options->cpus;
+	const int_list *requested = &target->options->cpus;
 	char online[4096];
 
 	if (!read_line(AT_FDCWD, "/sys/devices/system/cpu/online", online, sizeof online))
 		snprintf(online, sizeof online, "0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
 	if (!parse_int_list(online, &target->online, err))
 		return false;
-	array_for (cpu, asked->count ? asked : &target->online) {
+	array_for (cpu, requested->count ? requested : &target->online) {
 		if (!int_list_has(&target->online, *cpu)) {
 			fail(err, REEL_INVALID, "CPU %d is not online", *cpu);
 			return advise(err, "choose among %s", online);
@@ -33,7 +33,7 @@ static bool resolve_cpus(struct target *target, struct reel_error *err)
 	return true;
 }
 
-static bool resolve_user(struct target *target, struct reel_error *err)
+static bool resolve_user(struct event_target *target, struct reel_error *err)
 {
 	const char *name = target->options->user;
 	struct passwd entry, *found = NULL;
@@ -69,7 +69,7 @@ static bool find_cgroup_root(char root[PATH_MAX])
 	return *root;
 }
 
-static bool open_cgroups(struct target *target, size_t event_count, struct reel_error *err)
+static bool open_cgroups(struct event_target *target, size_t event_count, struct reel_error *err)
 {
 	const char *names = target->options->cgroups;
 	char root[PATH_MAX], path[2 * PATH_MAX];
@@ -99,7 +99,7 @@ static bool open_cgroups(struct target *target, size_t event_count, struct reel_
 }
 
 /* 0 if there is no such thread. */
-static int32_t process_of(int32_t tid)
+static int32_t tgid_of(int32_t tid)
 {
 	char path[32], status[512];
 
@@ -112,7 +112,7 @@ static int32_t process_of(int32_t tid)
 static bool check_exist(const int_list *ids, const char *noun, struct reel_error *err)
 {
 	array_for (id, ids) {
-		if (process_of(*id))
+		if (tgid_of(*id))
 			continue;
 		fail_errnum(err, ESRCH, "cannot record %s %d", noun, *id);
 		return advise(err, "it may have ended; 'ps -eL' lists what is running");
@@ -120,32 +120,32 @@ static bool check_exist(const int_list *ids, const char *noun, struct reel_error
 	return true;
 }
 
-bool target_resolve(struct target *target, const struct target_options *asked, size_t event_count,
-		    const struct notices *notices, struct reel_error *err)
+bool target_resolve(struct event_target *target, const struct target_options *requested,
+		    size_t event_count, const struct notices *notices, struct reel_error *err)
 {
-	bool has_tasks = asked->pids.count || asked->tids.count || asked->user;
-	bool has_cpus = asked->all_cpus || asked->cpus.count || asked->cgroups;
+	bool has_tasks = requested->pids.count || requested->tids.count || requested->user;
+	bool has_cpus = requested->all_cpus || requested->cpus.count || requested->cgroups;
 
-	*target = (struct target){
-		.options = asked,
-		.kind = has_tasks		      ? TARGET_TASKS
-			: has_cpus || !asked->command ? TARGET_CPUS
-						      : TARGET_COMMAND,
+	*target = (struct event_target){
+		.options = requested,
+		.kind = has_tasks			  ? TARGET_TASKS
+			: has_cpus || !requested->command ? TARGET_CPUS
+							  : TARGET_COMMAND,
 	};
-	if (has_tasks && asked->cgroups) {
+	if (has_tasks && requested->cgroups) {
 		fail(err, REEL_INVALID, "a cgroup cannot be combined with -p, -t or -u");
 		return advise(err, "choose either the cgroup or the tasks");
 	}
-	if (has_tasks && asked->all_cpus)
+	if (has_tasks && requested->all_cpus)
 		notify(notices, NOTICE_WARNING, "-p, -t and -u override -a");
-	return resolve_cpus(target, err) && check_exist(&asked->pids, "process", err) &&
-	       check_exist(&asked->tids, "thread", err) &&
-	       (!asked->user || resolve_user(target, err)) &&
-	       (!asked->cgroups || open_cgroups(target, event_count, err));
+	return resolve_cpus(target, err) && check_exist(&requested->pids, "process", err) &&
+	       check_exist(&requested->tids, "thread", err) &&
+	       (!requested->user || resolve_user(target, err)) &&
+	       (!requested->cgroups || open_cgroups(target, event_count, err));
 }
 
 /* The next entry whose name is a number, or 0. */
-static int32_t next_number(DIR *directory)
+static int32_t next_pid(DIR *directory)
 {
 	for (struct dirent *entry; directory && (entry = readdir(directory));)
 		if (isdigit((uint8_t)entry->d_name[0]))
@@ -159,7 +159,7 @@ static bool add_process(task_list *tasks, int32_t pid, struct reel_error *err)
 
 	snprintf(path, sizeof path, "/proc/%d/task", pid);
 	SCOPED(close_dir) DIR *threads = opendir(path);
-	for (int32_t tid; (tid = next_number(threads));)
+	for (int32_t tid; (tid = next_pid(threads));)
 		if (!array_push(tasks, (struct task_id){ pid, tid }))
 			return fail_no_memory(err);
 	return true;
@@ -174,46 +174,47 @@ static bool belongs_to(int32_t pid, uid_t uid)
 	return pid != getpid() && stat(path, &status) == 0 && status.st_uid == uid;
 }
 
-static bool add_all_processes(const struct target *target, task_list *tasks, struct reel_error *err)
+static bool add_all_processes(const struct event_target *target, task_list *tasks,
+			      struct reel_error *err)
 {
 	SCOPED(close_dir) DIR *processes = opendir("/proc");
 
 	if (!processes)
 		return fail_errno(err, "cannot list /proc");
-	for (int32_t pid; (pid = next_number(processes));)
+	for (int32_t pid; (pid = next_pid(processes));)
 		if ((!target->options->user || belongs_to(pid, target->uid)) &&
 		    !add_process(tasks, pid, err))
 			return false;
 	return true;
 }
 
-bool target_list_tasks(const struct target *target, task_list *tasks, struct reel_error *err)
+bool target_list_tasks(const struct event_target *target, task_list *tasks, struct reel_error *err)
 {
-	const struct target_options *asked = target->options;
+	const struct target_options *requested = target->options;
 
 	tasks->count = 0;
-	array_for (pid, &asked->pids)
-		if (!add_process(tasks, process_of(*pid), err))
+	array_for (pid, &requested->pids)
+		if (!add_process(tasks, tgid_of(*pid), err))
 			return false;
-	array_for (pid, &target->heirs)
-		if (!asked->user && !add_process(tasks, *pid, err))
+	array_for (pid, &target->descendants)
+		if (!requested->user && !add_process(tasks, *pid, err))
 			return false;
-	array_for (tid, &asked->tids) {
-		struct task_id task = { process_of(*tid), *tid };
+	array_for (tid, &requested->tids) {
+		struct task_id task = { tgid_of(*tid), *tid };
 
 		if (task.pid && !array_push(tasks, task))
 			return fail_no_memory(err);
 	}
-	return !(asked->user || target->kind == TARGET_CPUS) ||
+	return !(requested->user || target->kind == TARGET_CPUS) ||
 	       add_all_processes(target, tasks, err);
 }
 
-void target_free(struct target *target)
+void target_free(struct event_target *target)
 {
 	array_for (fd, &target->cgroup_fds)
 		close_fd(fd);
 	array_free(&target->cgroup_fds);
-	array_free(&target->heirs);
+	array_free(&target->descendants);
 	array_free(&target->cpus);
 	array_free(&target->online);
 }

@@ -21,13 +21,13 @@ enum target_kind {
 	TARGET_CPUS,  /* whatever runs there, perhaps within a cgroup */
 };
 
-struct target {
+struct event_target {
 	const struct target_options *options;
 	enum target_kind kind;
 	uid_t uid;
 	int_list online, cpus; /* every CPU, and those to sample on */
 	int_list cgroup_fds;   /* by event; -1 for none */
-	int_list heirs;	       /* processes that it started, with the events, while we attached */
+	int_list descendants;  /* processes that it started, with the events, while we attached */
 };
 
 struct task_id {
@@ -37,13 +37,13 @@ struct task_id {
 typedef ARRAY(struct task_id) task_list;
 
 /* `event_count` is the number of events that the cgroups pair with. */
-bool target_resolve(struct target *target, const struct target_options *asked, size_t event_count,
-		    const struct notices *notices, struct reel_error *err);
+bool target_resolve(struct event_target *target, const struct target_options *requested,
+		    size_t event_count, const struct notices *notices, struct reel_error *err);
 /* The threads that it covers at this moment; those of one process are adjacent. */
-bool target_list_tasks(const struct target *target, task_list *tasks, struct reel_error *err);
-void target_free(struct target *target);
+bool target_list_tasks(const struct event_target *target, task_list *tasks, struct reel_error *err);
+void target_free(struct event_target *target);
 
-static inline int target_cgroup(const struct target *target, size_t event)
+static inline int target_cgroup(const struct event_target *target, size_t event)
 {
 	const int_list *fds = &target->cgroup_fds;
 

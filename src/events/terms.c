@@ -9,26 +9,26 @@
 enum { CONFIG_WORDS = 3 };
 
 /* One event while its terms are applied. */
-struct target {
+struct term_context {
 	struct event_spec *spec;
 	const struct pmu *pmu;
-	struct arena *texts;
+	struct arena *strings;
 	bool in_alias;
 	ARRAY(const char *) parameters; /* the terms that an alias leaves to the user */
 };
 
-struct term {
+struct event_term {
 	const char *name;
 	const char *value; /* NULL: none was given */
 };
 
-static bool need_value(const struct term *term, struct reel_error *err)
+static bool need_value(const struct event_term *term, struct reel_error *err)
 {
 	return (term->value && *term->value) ||
 	       fail(err, REEL_INVALID, "term '%s' needs a value", term->name);
 }
 
-static bool term_number(const struct term *term, uint64_t min, uint64_t max, uint64_t *number,
+static bool term_number(const struct event_term *term, uint64_t min, uint64_t max, uint64_t *number,
 			struct reel_error *err)
 {
 	if (!need_value(term, err))
@@ -40,7 +40,7 @@ static bool term_number(const struct term *term, uint64_t min, uint64_t max, uin
 }
 
 static bool set_bits(struct perf_event_attr *attr, struct pmu_format format,
-		     const struct term *term, struct reel_error *err)
+		     const struct event_term *term, struct reel_error *err)
 {
 	__u64 *const words[CONFIG_WORDS] = { &attr->config, &attr->config1, &attr->config2 };
 	uint64_t value = 1, largest = UINT64_MAX >> (64 - __builtin_popcountll(format.mask));
@@ -57,7 +57,8 @@ static bool set_bits(struct perf_event_attr *attr, struct pmu_format format,
 	return true;
 }
 
-static bool set_config(struct target *t, const struct term *term, struct reel_error *err)
+static bool set_config(struct term_context *t, const struct event_term *term,
+		       struct reel_error *err)
 {
 	char digit = term->name[strlen("config")];
 	struct pmu_format whole = { digit ? digit - '0' : 0, UINT64_MAX };
@@ -65,13 +66,13 @@ static bool set_config(struct target *t, const struct term *term, struct reel_er
 	return need_value(term, err) && set_bits(&t->spec->attr, whole, term, err);
 }
 
-static bool set_name(struct target *t, const struct term *term, struct reel_error *err)
+static bool set_name(struct term_context *t, const struct event_term *term, struct reel_error *err)
 {
 	t->spec->name = term->value;
 	return need_value(term, err);
 }
 
-static bool set_rate(struct target *t, const struct term *term, struct reel_error *err)
+static bool set_rate(struct term_context *t, const struct event_term *term, struct reel_error *err)
 {
 	uint64_t rate;
 
@@ -82,7 +83,8 @@ static bool set_rate(struct target *t, const struct term *term, struct reel_erro
 	return true;
 }
 
-static bool set_branch_type(struct target *t, const struct term *term, struct reel_error *err)
+static bool set_branch_type(struct term_context *t, const struct event_term *term,
+			    struct reel_error *err)
 {
 	uint64_t type = 0;
 
@@ -94,7 +96,8 @@ static bool set_branch_type(struct target *t, const struct term *term, struct re
 	return true;
 }
 
-static bool set_call_graph(struct target *t, const struct term *term, struct reel_error *err)
+static bool set_call_graph(struct term_context *t, const struct event_term *term,
+			   struct reel_error *err)
 {
 	struct call_graph given, *call_graph = &t->spec->call_graph;
 
@@ -106,13 +109,15 @@ static bool set_call_graph(struct target *t, const struct term *term, struct ree
 	return true;
 }
 
-static bool set_stack_size(struct target *t, const struct term *term, struct reel_error *err)
+static bool set_stack_size(struct term_context *t, const struct event_term *term,
+			   struct reel_error *err)
 {
 	return need_value(term, err) &&
 	       parse_stack_size(term->value, &t->spec->call_graph.stack_size, err);
 }
 
-static bool set_max_stack(struct target *t, const struct term *term, struct reel_error *err)
+static bool set_max_stack(struct term_context *t, const struct event_term *term,
+			  struct reel_error *err)
 {
 	uint64_t depth;
 
@@ -122,7 +127,8 @@ static bool set_max_stack(struct target *t, const struct term *term, struct reel
 	return true;
 }
 
-static bool set_choice(struct target *t, const struct term *term, struct reel_error *err)
+static bool set_choice(struct term_context *t, const struct event_term *term,
+		       struct reel_error *err)
 {
 	enum choice *choice = ends_with(term->name, "time")	 ? &t->spec->time
 			      : ends_with(term->name, "inherit") ? &t->spec->inherit
@@ -135,7 +141,7 @@ static bool set_choice(struct target *t, const struct term *term, struct reel_er
 	return true;
 }
 
-static bool set_cpus(struct target *t, const struct term *term, struct reel_error *err)
+static bool set_cpus(struct term_context *t, const struct event_term *term, struct reel_error *err)
 {
 	if (!t->spec->cpus_given)
 		t->spec->cpus.count = 0;
@@ -143,14 +149,16 @@ static bool set_cpus(struct target *t, const struct term *term, struct reel_erro
 	return need_value(term, err) && parse_int_list(term->value, &t->spec->cpus, err);
 }
 
-static bool refuse(UNUSED struct target *t, const struct term *term, struct reel_error *err)
+static bool reject_unsupported(UNUSED struct term_context *t, const struct event_term *term,
+			       struct reel_error *err)
 {
 	return fail(err, REEL_INVALID, "perfreel does not support perf's term '%s'", term->name);
 }
 
 static const struct {
 	const char *name;
-	bool (*apply)(struct target *t, const struct term *term, struct reel_error *err);
+	bool (*apply)(struct term_context *t, const struct event_term *term,
+		      struct reel_error *err);
 } generic_terms[] = {
 	{ "config", set_config },
 	{ "config1", set_config },
@@ -170,23 +178,24 @@ static const struct {
 	{ "overwrite", set_choice },
 	{ "no-overwrite", set_choice },
 	{ "cpu", set_cpus },
-	{ "nr", refuse },
-	{ "percore", refuse },
-	{ "metric-id", refuse },
-	{ "aux-output", refuse },
-	{ "aux-action", refuse },
-	{ "aux-sample-size", refuse },
-	{ "ratio-to-prev", refuse },
+	{ "nr", reject_unsupported },
+	{ "percore", reject_unsupported },
+	{ "metric-id", reject_unsupported },
+	{ "aux-output", reject_unsupported },
+	{ "aux-action", reject_unsupported },
+	{ "aux-sample-size", reject_unsupported },
+	{ "ratio-to-prev", reject_unsupported },
 };
 
-static bool fail_unknown_term(const struct target *t, const char *name, struct reel_error *err)
+static bool fail_unknown_term(const struct term_context *t, const char *name,
+			      struct reel_error *err)
 {
 	struct suggestion nearest = { .word = name };
 	SCOPED_DIR_LIST formats = { 0 };
 	SCOPED_DIR_LIST aliases = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(generic_terms); i++)
-		if (generic_terms[i].apply != refuse)
+		if (generic_terms[i].apply != reject_unsupported)
 			suggest(&nearest, generic_terms[i].name);
 	if (t->pmu) {
 		dir_list_read(&formats, t->pmu->dir, "format");
@@ -206,8 +215,8 @@ static bool fail_unknown_term(const struct target *t, const char *name, struct r
 	return advise(err, "terms include period, freq, name, call-graph, stack-size and time");
 }
 
-static bool apply_format(struct target *t, struct pmu_format format, const struct term *term,
-			 struct reel_error *err)
+static bool apply_format(struct term_context *t, struct pmu_format format,
+			 const struct event_term *term, struct reel_error *err)
 {
 	if (t->in_alias && term->value && strcmp(term->value, "?") == 0)
 		return array_push(&t->parameters, term->name) || fail_no_memory(err);
@@ -215,7 +224,7 @@ static bool apply_format(struct target *t, struct pmu_format format, const struc
 }
 
 /* As in cpu_core/cycles/ or cpu/r1a8/. */
-static bool apply_generic_event(const struct target *t, const char *name)
+static bool apply_generic_event(const struct term_context *t, const char *name)
 {
 	struct perf_event_attr *attr = &t->spec->attr, generic = { 0 };
 
@@ -232,7 +241,8 @@ static bool apply_generic_event(const struct target *t, const char *name)
 	return true;
 }
 
-static bool apply_term(struct target *t, const struct term *term, struct reel_error *err)
+static bool apply_term(struct term_context *t, const struct event_term *term,
+		       struct reel_error *err)
 {
 	struct pmu_format format;
 
@@ -255,7 +265,7 @@ static char *trimmed(char *text)
 }
 
 /* Cuts the next term out of the text. A value in single quotes may hold any character. */
-static struct term take_term(char **text)
+static struct event_term take_term(char **text)
 {
 	char *start = *text, *end = start;
 
@@ -270,25 +280,25 @@ static struct term take_term(char **text)
 		value[length - 1] = 0;
 		value++;
 	}
-	return (struct term){ name, value };
+	return (struct event_term){ name, value };
 }
 
-typedef ARRAY(struct term) term_list;
+typedef ARRAY(struct event_term) term_list;
 
 static void term_list_free(term_list *terms)
 {
 	array_free(terms);
 }
 
-static bool split_terms(term_list *terms, const char *text, struct arena *texts,
+static bool split_terms(term_list *terms, const char *text, struct arena *strings,
 			struct reel_error *err)
 {
-	char *rest = arena_strdup(texts, text);
+	char *rest = arena_strdup(strings, text);
 
 	if (!rest)
 		return fail_no_memory(err);
 	while (rest) {
-		struct term term = take_term(&rest);
+		struct event_term term = take_term(&rest);
 
 		if ((*term.name || term.value) && !array_push(terms, term))
 			return fail_no_memory(err);
@@ -297,7 +307,8 @@ static bool split_terms(term_list *terms, const char *text, struct arena *texts,
 }
 
 /* An alias is written bare, or as the value of `event`. */
-static bool find_alias(const struct target *t, const struct term *term, char *terms, size_t size)
+static bool find_alias(const struct term_context *t, const struct event_term *term, char *terms,
+		       size_t size)
 {
 	struct pmu_format format;
 
@@ -311,7 +322,7 @@ static bool find_alias(const struct target *t, const struct term *term, char *te
 }
 
 /* Applies the aliases among the terms and takes them out, so that the user's own terms win. */
-static bool expand_aliases(struct target *t, term_list *terms, struct reel_error *err)
+static bool expand_aliases(struct term_context *t, term_list *terms, struct reel_error *err)
 {
 	SCOPED(term_list_free) term_list implied = { 0 };
 	size_t kept = 0;
@@ -321,7 +332,7 @@ static bool expand_aliases(struct target *t, term_list *terms, struct reel_error
 
 		if (!find_alias(t, term, text, sizeof text))
 			terms->items[kept++] = *term;
-		else if (!split_terms(&implied, text, t->texts, err))
+		else if (!split_terms(&implied, text, t->strings, err))
 			return false;
 	}
 	terms->count = kept;
@@ -333,7 +344,8 @@ static bool expand_aliases(struct target *t, term_list *terms, struct reel_error
 	return true;
 }
 
-static bool check_parameters(const struct target *t, const term_list *terms, struct reel_error *err)
+static bool check_parameters(const struct term_context *t, const term_list *terms,
+			     struct reel_error *err)
 {
 	array_for (parameter, &t->parameters) {
 		bool given = false;
@@ -348,18 +360,18 @@ static bool check_parameters(const struct target *t, const term_list *terms, str
 	return true;
 }
 
-static void target_free(struct target *t)
+static void term_context_free(struct term_context *t)
 {
 	array_free(&t->parameters);
 }
 
 bool apply_terms(struct event_spec *spec, const char *terms, const struct pmu *pmu,
-		 struct arena *texts, struct reel_error *err)
+		 struct arena *strings, struct reel_error *err)
 {
-	SCOPED(target_free) struct target t = { spec, pmu, texts };
+	SCOPED(term_context_free) struct term_context t = { spec, pmu, strings };
 	SCOPED(term_list_free) term_list list = { 0 };
 
-	if (!split_terms(&list, terms, texts, err) || !expand_aliases(&t, &list, err))
+	if (!split_terms(&list, terms, strings, err) || !expand_aliases(&t, &list, err))
 		return false;
 	array_for (term, &list)
 		if (!apply_term(&t, term, err))
@@ -373,17 +385,17 @@ bool are_modifiers(const char *letters)
 }
 
 /* To name any of u, k and h is to exclude the others; and so for G and H. */
-static void apply_levels(struct event_spec *spec, const char *letters)
+static void apply_excludes(struct event_spec *spec, const char *letters)
 {
 	struct perf_event_attr *attr = &spec->attr;
 
-	if (strpbrk(letters, "ukh") && !spec->levels_given) {
+	if (strpbrk(letters, "ukh") && !spec->privilege_given) {
 		attr->exclude_user = attr->exclude_kernel = attr->exclude_hv = true;
-		spec->levels_given = true;
+		spec->privilege_given = true;
 	}
-	if (strpbrk(letters, "GH") && !spec->side_given) {
+	if (strpbrk(letters, "GH") && !spec->guest_host_given) {
 		attr->exclude_guest = attr->exclude_host = true;
-		spec->side_given = true;
+		spec->guest_host_given = true;
 	}
 	attr->exclude_user &= !strchr(letters, 'u');
 	attr->exclude_kernel &= !strchr(letters, 'k');
@@ -408,13 +420,13 @@ bool apply_modifiers(struct event_spec *spec, const char *letters, struct reel_e
 		fail(err, REEL_INVALID, "the most precision is ppp");
 		return advise(err, "P asks for as much as this CPU has");
 	}
-	apply_levels(spec, letters);
+	apply_excludes(spec, letters);
 	attr->precise_ip = precision;
 	attr->exclude_idle |= !!strchr(letters, 'I');
 	attr->pinned |= !!strchr(letters, 'D');
 	attr->exclusive |= !!strchr(letters, 'e');
-	spec->most_precise |= !!strchr(letters, 'P');
-	spec->reads_group |= !!strchr(letters, 'S');
+	spec->precise_max |= !!strchr(letters, 'P');
+	spec->sample_read |= !!strchr(letters, 'S');
 	spec->weak_group |= !!strchr(letters, 'W');
 	return true;
 }

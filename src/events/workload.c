@@ -8,15 +8,15 @@
 
 #include "base/system.h"
 
-#define PATIENCE_NS (10 * NS_PER_SECOND)
+#define SIGTERM_TIMEOUT_NS (10 * NS_PER_SECOND)
 
-static _Noreturn void run_child(int gate, char *const *command, bool stdout_to_stderr)
+static _Noreturn void run_child(int go_fd, char *const *command, bool stdout_to_stderr)
 {
 	sigset_t none;
 	char go;
 
 	/* End of file means that the recorder gave up, or died. */
-	if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) != 1)
+	if (TEMP_FAILURE_RETRY(read(go_fd, &go, 1)) != 1)
 		_exit(1);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
@@ -24,27 +24,27 @@ static _Noreturn void run_child(int gate, char *const *command, bool stdout_to_s
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	execvp(command[0], command);
 	int errnum = errno;
-	send(gate, &errnum, sizeof errnum, MSG_NOSIGNAL);
+	send(go_fd, &errnum, sizeof errnum, MSG_NOSIGNAL);
 	_exit(127);
 }
 
 bool workload_fork(struct workload *workload, char *const *command, bool stdout_to_stderr,
 		   struct reel_error *err)
 {
-	int gate[2];
+	int go_fd[2];
 
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) != 0)
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, go_fd) != 0)
 		return fail_errno(err, "cannot start '%s'", command[0]);
-	SCOPED_CLOSE int childs_end = gate[1];
+	SCOPED_CLOSE int child_fd = go_fd[1];
 	workload->name = command[0];
-	workload->gate = gate[0];
+	workload->go_fd = go_fd[0];
 
 	pid_t pid = fork();
 	if (pid < 0)
 		return fail_errno(err, "cannot start '%s'", command[0]);
 	if (pid == 0) {
-		close(workload->gate);
-		run_child(childs_end, command, stdout_to_stderr);
+		close(workload->go_fd);
+		run_child(child_fd, command, stdout_to_stderr);
 	}
 	workload->pid = pid;
 	workload->exit_fd = syscall(SYS_pidfd_open, pid, 0);
@@ -53,12 +53,12 @@ bool workload_fork(struct workload *workload, char *const *command, bool stdout_
 
 bool workload_release(struct workload *workload, struct reel_error *err)
 {
-	SCOPED_CLOSE int gate = move_fd(&workload->gate);
+	SCOPED_CLOSE int go_fd = move_fd(&workload->go_fd);
 	int errnum;
 
-	if (send(gate, "", 1, MSG_NOSIGNAL) != 1)
+	if (send(go_fd, "", 1, MSG_NOSIGNAL) != 1)
 		return fail_errno(err, "cannot start '%s'", workload->name);
-	if (TEMP_FAILURE_RETRY(read(gate, &errnum, sizeof errnum)) != sizeof errnum)
+	if (TEMP_FAILURE_RETRY(read(go_fd, &errnum, sizeof errnum)) != sizeof errnum)
 		return true;
 	fail_errnum(err, errnum, "cannot run '%s'", workload->name);
 	if (errnum == ENOENT)
@@ -88,9 +88,9 @@ bool workload_has_ended(struct workload *workload)
 
 void workload_end(struct workload *workload, const struct notices *notices)
 {
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + SIGTERM_TIMEOUT_NS;
 
-	close_fd(&workload->gate);
+	close_fd(&workload->go_fd);
 	if (workload->pid)
 		kill(workload->pid, SIGTERM);
 	while (!reap(workload, NULL) && clock_ns(CLOCK_MONOTONIC) < deadline)

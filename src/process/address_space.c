@@ -4,13 +4,13 @@
 
 struct mapping_node {
 	struct mapping mapping;
-	struct mapping_node *lower, *higher;
+	struct mapping_node *left, *right;
 	atomic_uint refcount;
 	uint32_t priority;
 };
 
-struct edit {
-	struct space_editor *editor;
+struct treap_edit {
+	struct address_space_editor *editor;
 	bool failed; /* for lack of memory; mappings were dropped, and nothing leaked */
 };
 
@@ -19,31 +19,31 @@ static bool is_shared(atomic_uint *refcount)
 	return atomic_load_explicit(refcount, memory_order_acquire) > 1;
 }
 
-static bool was_last_holder(atomic_uint *refcount)
+static bool put_is_last(atomic_uint *refcount)
 {
 	return atomic_fetch_sub_explicit(refcount, 1, memory_order_acq_rel) == 1;
 }
 
-static struct mapping_node *hold_node(struct mapping_node *node)
+static struct mapping_node *node_get(struct mapping_node *node)
 {
 	if (node)
 		atomic_fetch_add_explicit(&node->refcount, 1, memory_order_relaxed);
 	return node;
 }
 
-static void release_node(struct mapping_node *node)
+static void node_put(struct mapping_node *node)
 {
-	while (node && was_last_holder(&node->refcount)) {
-		struct mapping_node *higher = node->higher;
+	while (node && put_is_last(&node->refcount)) {
+		struct mapping_node *right = node->right;
 
-		release_node(node->lower);
+		node_put(node->left);
 		atomic_fetch_sub_explicit(&node->mapping.file->mappings, 1, memory_order_release);
 		free(node);
-		node = higher;
+		node = right;
 	}
 }
 
-static struct mapping_node *new_node(struct edit *edit, const struct mapping *mapping)
+static struct mapping_node *new_node(struct treap_edit *edit, const struct mapping *mapping)
 {
 	struct mapping_node *node = malloc(sizeof *node);
 
@@ -59,7 +59,7 @@ static struct mapping_node *new_node(struct edit *edit, const struct mapping *ma
 	return node;
 }
 
-static struct mapping_node *unshare_node(struct edit *edit, struct mapping_node *node)
+static struct mapping_node *unshare_node(struct treap_edit *edit, struct mapping_node *node)
 {
 	if (!node || !is_shared(&node->refcount))
 		return node;
@@ -67,45 +67,45 @@ static struct mapping_node *unshare_node(struct edit *edit, struct mapping_node 
 
 	if (copy) {
 		copy->priority = node->priority;
-		copy->lower = hold_node(node->lower);
-		copy->higher = hold_node(node->higher);
+		copy->left = node_get(node->left);
+		copy->right = node_get(node->right);
 	}
-	release_node(node);
+	node_put(node);
 	return copy;
 }
 
 /* Every address in `lower` is below every address in `higher`. */
-static struct mapping_node *join(struct edit *edit, struct mapping_node *lower,
-				 struct mapping_node *higher)
+static struct mapping_node *join(struct treap_edit *edit, struct mapping_node *left,
+				 struct mapping_node *right)
 {
-	if (!lower || !higher)
-		return lower ?: higher;
-	if (lower->priority > higher->priority) {
-		lower = unshare_node(edit, lower);
-		if (lower)
-			lower->higher = join(edit, lower->higher, higher);
-		return lower ?: higher;
+	if (!left || !right)
+		return left ?: right;
+	if (left->priority > right->priority) {
+		left = unshare_node(edit, left);
+		if (left)
+			left->right = join(edit, left->right, right);
+		return left ?: right;
 	}
-	higher = unshare_node(edit, higher);
-	if (higher)
-		higher->lower = join(edit, lower, higher->lower);
-	return higher ?: lower;
+	right = unshare_node(edit, right);
+	if (right)
+		right->left = join(edit, left, right->left);
+	return right ?: left;
 }
 
 /* Parts the tree at the address, cutting in two a mapping that spans it. */
-static void split(struct edit *edit, struct mapping_node *node, uint64_t address,
-		  struct mapping_node **lower, struct mapping_node **higher)
+static void split(struct treap_edit *edit, struct mapping_node *node, uint64_t address,
+		  struct mapping_node **left, struct mapping_node **right)
 {
 	struct mapping rest = { 0 };
-	struct mapping_node **all_higher = higher;
+	struct mapping_node **right_root = right;
 
 	while ((node = unshare_node(edit, node))) {
 		struct mapping *mapping = &node->mapping;
 
 		if (mapping->start >= address) {
-			*higher = node;
-			higher = &node->lower;
-			node = node->lower;
+			*right = node;
+			right = &node->left;
+			node = node->left;
 			continue;
 		}
 		if (mapping->end > address) {
@@ -113,42 +113,42 @@ static void split(struct edit *edit, struct mapping_node *node, uint64_t address
 			rest.file_offset += address - rest.start;
 			rest.start = mapping->end = address;
 		}
-		*lower = node;
-		lower = &node->higher;
-		node = node->higher;
+		*left = node;
+		left = &node->right;
+		node = node->right;
 	}
-	*lower = *higher = NULL;
+	*left = *right = NULL;
 	if (rest.file)
-		*all_higher = join(edit, new_node(edit, &rest), *all_higher);
+		*right_root = join(edit, new_node(edit, &rest), *right_root);
 }
 
-static bool map_in_layer(struct space_editor *editor, struct mapping_node **layer,
+static bool map_in_layer(struct address_space_editor *editor, struct mapping_node **layer,
 			 const struct mapping *mapping)
 {
-	struct edit edit = { editor };
-	struct mapping_node *lower, *covered, *higher;
+	struct treap_edit edit = { editor };
+	struct mapping_node *left, *covered, *right;
 
 	if (mapping->start >= mapping->end)
 		return true;
-	split(&edit, *layer, mapping->start, &lower, &higher);
-	split(&edit, higher, mapping->end, &covered, &higher);
-	release_node(covered);
+	split(&edit, *layer, mapping->start, &left, &right);
+	split(&edit, right, mapping->end, &covered, &right);
+	node_put(covered);
 	if (mapping->file)
-		lower = join(&edit, lower, new_node(&edit, mapping));
-	*layer = join(&edit, lower, higher);
+		left = join(&edit, left, new_node(&edit, mapping));
+	*layer = join(&edit, left, right);
 	return !edit.failed;
 }
 
 void address_space_put(struct address_space *space)
 {
-	if (!space || !was_last_holder(&space->refcount))
+	if (!space || !put_is_last(&space->refcount))
 		return;
-	release_node(space->top);
-	release_node(space->beneath);
+	node_put(space->top);
+	node_put(space->fallback);
 	free(space);
 }
 
-static bool begin_edit(struct space_editor *editor, struct address_space **space)
+static bool begin_edit(struct address_space_editor *editor, struct address_space **space)
 {
 	struct address_space *old = *space;
 
@@ -159,8 +159,8 @@ static bool begin_edit(struct space_editor *editor, struct address_space **space
 			return false;
 		*copy = (struct address_space){
 			.refcount = 1,
-			.top = old ? hold_node(old->top) : NULL,
-			.beneath = old ? hold_node(old->beneath) : NULL,
+			.top = old ? node_get(old->top) : NULL,
+			.fallback = old ? node_get(old->fallback) : NULL,
 		};
 		address_space_put(old);
 		*space = copy;
@@ -169,22 +169,22 @@ static bool begin_edit(struct space_editor *editor, struct address_space **space
 	return true;
 }
 
-bool address_space_map(struct space_editor *editor, struct address_space **space,
+bool address_space_map(struct address_space_editor *editor, struct address_space **space,
 		       const struct mapping *mapping)
 {
 	return begin_edit(editor, space) && map_in_layer(editor, &(*space)->top, mapping);
 }
 
-bool address_space_map_beneath(struct space_editor *editor, struct address_space **space,
-			       const struct mapping *mapping)
+bool address_space_map_fallback(struct address_space_editor *editor, struct address_space **space,
+				const struct mapping *mapping)
 {
-	return begin_edit(editor, space) && map_in_layer(editor, &(*space)->beneath, mapping);
+	return begin_edit(editor, space) && map_in_layer(editor, &(*space)->fallback, mapping);
 }
 
 static const struct mapping *find_in_layer(const struct mapping_node *node, uint64_t address)
 {
 	while (node && (address < node->mapping.start || address >= node->mapping.end))
-		node = address < node->mapping.start ? node->lower : node->higher;
+		node = address < node->mapping.start ? node->left : node->right;
 	return node ? &node->mapping : NULL;
 }
 
@@ -192,7 +192,7 @@ const struct mapping *address_space_find(const struct address_space *space, uint
 {
 	if (!space)
 		return NULL;
-	return find_in_layer(space->top, address) ?: find_in_layer(space->beneath, address);
+	return find_in_layer(space->top, address) ?: find_in_layer(space->fallback, address);
 }
 
 void address_space_gap(const struct address_space *space, uint64_t address, uint64_t *start,
@@ -201,17 +201,17 @@ void address_space_gap(const struct address_space *space, uint64_t address, uint
 	for (const struct mapping_node *node = space->top; node;)
 		if (address < node->mapping.start) {
 			*end = MIN(*end, node->mapping.start);
-			node = node->lower;
+			node = node->left;
 		} else {
 			*start = MAX(*start, node->mapping.end);
-			node = node->higher;
+			node = node->right;
 		}
 }
 
 void mappings_visit(const struct mapping_node *layer, mapping_visitor *visit, void *context)
 {
-	for (; layer; layer = layer->higher) {
-		mappings_visit(layer->lower, visit, context);
+	for (; layer; layer = layer->right) {
+		mappings_visit(layer->left, visit, context);
 		visit(context, &layer->mapping);
 	}
 }

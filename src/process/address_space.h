@@ -17,7 +17,7 @@ struct address_space {
 	atomic_uint refcount;
 	uint64_t serial; /* never 0; within a table, equal serials mean equal mappings */
 	struct mapping_node *top;
-	struct mapping_node *beneath; /* shows where `top` has nothing: the kernel's image */
+	struct mapping_node *fallback; /* shows where `top` has nothing: the kernel's image */
 };
 
 static inline struct address_space *address_space_get(struct address_space *space)
@@ -41,14 +41,14 @@ typedef void mapping_visitor(void *context, const struct mapping *mapping);
 void mappings_visit(const struct mapping_node *layer, mapping_visitor *visit, void *context);
 
 /* What the edits of one table's spaces share. */
-struct space_editor {
+struct address_space_editor {
 	uint64_t last_serial;
 	uint64_t random; /* balances the trees; a file must not be able to guess it */
 };
 
 /* Each replaces *space, which the caller holds, and is false when memory runs out. A new mapping
  * replaces what it overlaps; one with no file leaves a gap. */
-bool address_space_map(struct space_editor *editor, struct address_space **space,
+bool address_space_map(struct address_space_editor *editor, struct address_space **space,
 		       const struct mapping *mapping);
-bool address_space_map_beneath(struct space_editor *editor, struct address_space **space,
-			       const struct mapping *mapping);
+bool address_space_map_fallback(struct address_space_editor *editor, struct address_space **space,
+				const struct mapping *mapping);

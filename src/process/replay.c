@@ -1,13 +1,13 @@
 #include "process/replay.h"
 
-struct replay {
+struct replay_state {
 	struct sample_id sample_id;
 	struct buffer *out;
 };
 
 static void put_mapping(void *context, const struct mapping *mapping)
 {
-	struct replay *replay = context;
+	struct replay_state *replay = context;
 	const struct mapped_file *file = mapping->file;
 	struct mmap_record mmap = {
 		.pid = replay->sample_id.pid,
@@ -39,15 +39,15 @@ static void put_mapping(void *context, const struct mapping *mapping)
 		put_mmap_record(replay->out, &mmap, &replay->sample_id);
 }
 
-static void put_task(struct replay *replay, const struct task *task)
+static void put_task(struct replay_state *replay, const struct task *task)
 {
 	const struct thread *thread = task->thread;
-	bool leads = thread->tid == thread->pid;
+	bool is_leader = thread->tid == thread->pid;
 	struct task_record fork = {
 		.pid = thread->pid,
 		.tid = thread->tid,
-		.parent_pid = leads ? task->parent_pid : thread->pid,
-		.parent_tid = leads ? task->parent_tid : thread->pid,
+		.parent_pid = is_leader ? task->parent_pid : thread->pid,
+		.parent_tid = is_leader ? task->parent_tid : thread->pid,
 		.time = replay->sample_id.time,
 	};
 	struct comm_record comm = { .pid = thread->pid, .tid = thread->tid, .name = thread->comm };
@@ -70,7 +70,7 @@ static bool is_alive(const struct process *process)
 }
 
 /* The leader comes first, even if it has exited: perf hangs the maps on it. */
-static void put_process(struct replay *replay, const struct process *process,
+static void put_process(struct replay_state *replay, const struct process *process,
 			const struct task *leader)
 {
 	replay->sample_id.pid = process->pid;
@@ -87,12 +87,12 @@ static void put_process(struct replay *replay, const struct process *process,
 void process_table_replay(const struct process_table *table, const struct sample_id *sample_id,
 			  struct buffer *out)
 {
-	struct replay replay = { *sample_id, out };
+	struct replay_state replay = { *sample_id, out };
 
 	replay.sample_id.pid = -1;
 	replay.sample_id.tid = 0;
 	if (table->kernel) {
-		mappings_visit(table->kernel->beneath, put_mapping, &replay);
+		mappings_visit(table->kernel->fallback, put_mapping, &replay);
 		mappings_visit(table->kernel->top, put_mapping, &replay);
 	}
 	map_for (entry, &table->processes) {

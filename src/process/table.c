@@ -111,7 +111,7 @@ struct task *process_table_get(struct process_table *table, int32_t pid, int32_t
 }
 
 /* After an exec, or when a pid is used again, this task is the only one left. */
-static void leave_alone(struct process_table *table, struct task *survivor)
+static void de_thread(struct process_table *table, struct task *survivor)
 {
 	for (struct task *task = survivor->process->tasks, *next; task; task = next) {
 		next = task->next;
@@ -129,7 +129,7 @@ static bool apply_comm(struct process_table *table, const struct comm_record *co
 	if (!task || !rename_task(task, comm->name, err))
 		return false;
 	if (comm->is_exec) {
-		leave_alone(table, task);
+		de_thread(table, task);
 		address_space_put(MOVE(task->process->maps));
 	}
 	return true;
@@ -151,7 +151,7 @@ static bool apply_fork(struct process_table *table, const struct task_record *fo
 	set_exited(table, child, false, 0);
 	if (fork->pid != fork->tid || fork->pid == fork->parent_pid || is_synthesized)
 		return true;
-	leave_alone(table, child);
+	de_thread(table, child);
 	address_space_put(child->process->maps);
 	child->process->maps = address_space_get(process_table_maps(table, fork->parent_pid));
 	return true;
@@ -206,7 +206,7 @@ static bool apply_mmap(struct process_table *table, enum mapped_kind kind,
 	/* A recorder that may not see kernel addresses writes an empty range. */
 	if (!mmap->length)
 		mapping.end = UINT64_MAX;
-	return address_space_map_beneath(&table->editor, space, &mapping) || fail_no_memory(err);
+	return address_space_map_fallback(&table->editor, space, &mapping) || fail_no_memory(err);
 }
 
 static bool apply_ksymbol(struct process_table *table, const struct ksymbol_record *ksymbol,
@@ -226,7 +226,7 @@ static bool apply_ksymbol(struct process_table *table, const struct ksymbol_reco
 	return address_space_map(&table->editor, &table->kernel, &gap) || fail_no_memory(err);
 }
 
-static bool is_of_guest(const struct record *record)
+static bool is_guest_record(const struct record *record)
 {
 	unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 
@@ -258,7 +258,7 @@ bool process_table_apply(struct process_table *table, const struct record *recor
 	case RECORD_MMAP:
 	case RECORD_MMAP2:
 		if (mmap_decode(record, &mmap))
-			return is_of_guest(record) ||
+			return is_guest_record(record) ||
 			       apply_mmap(table, kind_of_mmap(&mmap, record->misc), &mmap,
 					  record->time, err);
 		break;

@@ -48,7 +48,7 @@ struct process_table {
 	 * per mapped file, and that limits the rate of its calls itself. */
 	bool reap_promptly;
 	struct mapped_files files;
-	struct space_editor editor;
+	struct address_space_editor editor;
 };
 
 static inline uint64_t thread_key(int32_t pid, int32_t tid)

@@ -2,20 +2,20 @@
 
 #include "format/sample.h"
 
-void hits_init(struct hits *hits)
+void hits_init(struct dso_hits *hits)
 {
-	*hits = (struct hits){ 0 };
+	*hits = (struct dso_hits){ 0 };
 	process_table_init(&hits->table, NULL);
 }
 
-void hits_free(struct hits *hits)
+void hits_free(struct dso_hits *hits)
 {
 	process_table_free(&hits->table);
 	intern_free(&hits->ids);
 	intern_free(&hits->paths);
 }
 
-static bool add_address(struct hits *hits, const struct address_space *maps, uint64_t address)
+static bool add_address(struct dso_hits *hits, const struct address_space *maps, uint64_t address)
 {
 	const struct mapping *mapping = address_space_find(maps, address)
 						?: address_space_find(hits->table.kernel, address);
@@ -31,7 +31,7 @@ static bool add_address(struct hits *hits, const struct address_space *maps, uin
 	return intern_string(&hits->paths, file->path);
 }
 
-static bool add_sample(struct hits *hits, const struct sample *sample)
+static bool add_sample(struct dso_hits *hits, const struct sample *sample)
 {
 	const struct address_space *maps = process_table_maps(&hits->table, sample->pid);
 	bool ok = add_address(hits, maps, sample->ip);
@@ -44,7 +44,7 @@ static bool add_sample(struct hits *hits, const struct sample *sample)
 	return ok;
 }
 
-bool hits_add(struct hits *hits, const struct record *record, struct reel_error *err)
+bool hits_add(struct dso_hits *hits, const struct record *record, struct reel_error *err)
 {
 	struct sample sample;
 
@@ -63,7 +63,7 @@ static bool is_kernel_image(const struct build_id_record *entry)
 	       (*entry->path == '/' || starts_with(entry->path, "[kernel.kallsyms]"));
 }
 
-bool hits_include(const struct hits *hits, const struct build_id_record *entry)
+bool hits_include(const struct dso_hits *hits, const struct build_id_record *entry)
 {
 	return intern_find(&hits->ids, entry->build_id.bytes, BUILD_ID_MAX_SIZE) != INTERN_NONE ||
 	       intern_find(&hits->paths, entry->path, strlen(entry->path)) != INTERN_NONE ||

@@ -11,8 +11,8 @@
 static char root[] = "/tmp/perfreel-plan-XXXXXX";
 static int all_cpus[] = { 0, 1, 2, 3, 4, 5 };
 static struct record_options options;
-static struct target target;
-static struct plan plan;
+static struct event_target target;
+static struct event_plan plan;
 static struct reel_error err;
 
 /* Gives the errno with which the made-up kernel refuses an attr, or 0. */
@@ -50,7 +50,8 @@ static struct planned_event *make(const char *sysfs, const char *events,
 	plan_free(&plan);
 	event_specs_free(&options.events);
 	options = (struct record_options){ .sources = { sysfs, "tracing" }, .sampling = sampling };
-	target = (struct target){ &options.target, TARGET_COMMAND, .online = cpus, .cpus = cpus };
+	target = (struct event_target){ &options.target, TARGET_COMMAND, .online = cpus,
+					.cpus = cpus };
 	require_ok(!events || event_specs_add(&options.events, events, &options.sources, &err),
 		   err);
 	require_ok(plan_make(&plan, &options, &target, &err), err);
@@ -62,7 +63,7 @@ static bool opens(size_t event, int (*kernel)(const struct perf_event_attr *))
 	SCOPED_CLOSE int fd = -1;
 
 	judge = kernel;
-	return open_event(&plan, event, (struct event_place){ 1, 0, -1 }, NULL, &fd, &err);
+	return open_event(&plan, event, (struct event_location){ 1, 0, -1 }, NULL, &fd, &err);
 }
 
 TEST(the_default_is_cycles_on_each_kind_of_core)

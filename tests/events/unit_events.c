@@ -74,12 +74,12 @@ TEST(modifiers_exclude_what_they_do_not_name)
 {
 	const struct event_spec *e = parse("plain", "cycles, cs:ukH,cycles:kppIDe,r8:GPSW", 4);
 
-	assert_true(!e[0].levels_given && !e[0].attr.exclude_kernel && !e[0].attr.exclude_guest);
-	assert_true(e[1].levels_given && !e[1].attr.exclude_user && !e[1].attr.exclude_kernel);
+	assert_true(!e[0].privilege_given && !e[0].attr.exclude_kernel && !e[0].attr.exclude_guest);
+	assert_true(e[1].privilege_given && !e[1].attr.exclude_user && !e[1].attr.exclude_kernel);
 	assert_true(e[1].attr.exclude_hv && e[1].attr.exclude_guest && !e[1].attr.exclude_host);
 	assert_true(e[2].attr.exclude_user && e[2].attr.precise_ip == 2 && e[2].attr.exclude_idle);
 	assert_true(e[2].attr.pinned && e[2].attr.exclusive);
-	assert_true(e[3].attr.exclude_host && e[3].most_precise && e[3].reads_group);
+	assert_true(e[3].attr.exclude_host && e[3].precise_max && e[3].sample_read);
 	assert_true(e[3].weak_group);
 	assert_string_equal(e[1].name, "cs:ukH");
 }
@@ -129,7 +129,7 @@ TEST(a_pmus_formats_place_each_value)
 		8);
 
 	assert_event(&e[0], "cpu/event=0x1c0,umask=2,edge/", 4, 0x1000402c0);
-	assert_true(e[1].attr.config == 0x1cd && e[1].attr.config1 == 30 && e[1].most_precise);
+	assert_true(e[1].attr.config == 0x1cd && e[1].attr.config1 == 30 && e[1].precise_max);
 	assert_event(&e[2], "MEM-LOADS:u", 4, 0x1cd);
 	assert_true(e[2].attr.config1 == 3 && e[2].attr.exclude_kernel);
 	assert_event(&e[3], "cpu/r1a8/", 4, 0x1a8);
@@ -174,7 +174,7 @@ TEST(a_group_never_spans_two_kinds_of_core)
 	assert_string_equal(e[2].name, "cpu_core/instructions/");
 	assert_string_equal(e[3].name, "cpu_atom/cycles/");
 	assert_true(e[1].leader == 0 && e[2].leader == 0 && e[3].leader == 3 && e[4].leader == 3);
-	assert_true(e[1].cpus.count == 4 && e[3].group && e[4].reads_group);
+	assert_true(e[1].cpus.count == 4 && e[3].group && e[4].sample_read);
 }
 
 TEST(breakpoints_take_an_address_a_length_and_an_access)

@@ -47,20 +47,20 @@ void aux_area_drain(struct aux_area *area, uint64_t reference, struct buffer *ou
 	__atomic_store_n(&area->header->aux_tail, area->position, __ATOMIC_RELEASE);
 }
 
-static size_t witness_size(const struct aux_area *area)
+static size_t wrap_check_size(const struct aux_area *area)
 {
-	return MIN(sizeof area->witness, area->size);
+	return MIN(sizeof area->wrap_check, area->size);
 }
 
 /* At first the witness is the zeros at the area's end. The part of it that the head has moved over
  * has changed in any case, and says nothing. */
-static bool witness_has_changed(const struct aux_area *area, uint64_t advance)
+static bool has_wrapped(const struct aux_area *area, uint64_t advance)
 {
-	size_t size = MIN(witness_size(area), area->size - advance);
-	uint8_t now[AUX_WITNESS_SIZE];
+	size_t size = MIN(wrap_check_size(area), area->size - advance);
+	uint8_t now[AUX_WRAP_CHECK_SIZE];
 
 	copy_before(area, area->position, size, now);
-	return memcmp(now, area->witness + witness_size(area) - size, size) != 0;
+	return memcmp(now, area->wrap_check + wrap_check_size(area) - size, size) != 0;
 }
 
 /* Some drivers count every byte in the head. Others keep only its place in the area. */
@@ -70,7 +70,7 @@ static uint64_t written_since_last(const struct aux_area *area, uint64_t head)
 
 	if (head > area->size && head >= area->last_head)
 		return head - area->last_head;
-	return advance + (witness_has_changed(area, advance) ? area->size : 0);
+	return advance + (has_wrapped(area, advance) ? area->size : 0);
 }
 
 void aux_area_snapshot(struct aux_area *area, uint64_t max, uint64_t reference, struct buffer *out)
@@ -79,6 +79,6 @@ void aux_area_snapshot(struct aux_area *area, uint64_t max, uint64_t reference, 
 
 	area->last_head = head;
 	area->position += written;
-	copy_before(area, area->position, witness_size(area), area->witness);
+	copy_before(area, area->position, wrap_check_size(area), area->wrap_check);
 	put_trace(area, MIN(written, MIN(max, area->size)), reference, out);
 }

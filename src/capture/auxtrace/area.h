@@ -6,7 +6,7 @@
 
 #include "base/buffer.h"
 
-enum { AUX_WITNESS_SIZE = 16384 };
+enum { AUX_WRAP_CHECK_SIZE = 16384 };
 
 /* Set the first group of members, and leave the rest zero. */
 struct aux_area {
@@ -20,7 +20,7 @@ struct aux_area {
 	uint64_t position; /* how much had been written at the last reading */
 	uint64_t last_head;
 	/* What lay just before that head. If it changes, the writer has gone all the way round. */
-	uint8_t witness[AUX_WITNESS_SIZE];
+	uint8_t wrap_check[AUX_WRAP_CHECK_SIZE];
 };
 
 /* Each puts one AUXTRACE record and its payload, or nothing if there is no new trace. The reference

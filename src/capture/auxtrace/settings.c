@@ -3,10 +3,10 @@
 #include "events/aux_pmu.h"
 
 /* An ordinary user may lock little memory. */
-#define USUAL_AREA (4 * MIB)
-#define UNPRIVILEGED_AREA (128 * KIB)
-#define UNPRIVILEGED_RING (128 * KIB)
-#define MAX_AREA (2048 * MIB)
+#define DEFAULT_AREA_SIZE (4 * MIB)
+#define UNPRIVILEGED_AREA_SIZE (128 * KIB)
+#define UNPRIVILEGED_RING_SIZE (128 * KIB)
+#define MAX_AREA_SIZE (2048 * MIB)
 
 static const int_list any_cpu = { (int *)(const int[]){ -1 }, 1 };
 
@@ -41,8 +41,9 @@ static bool find_tracer(const struct event_specs *events, enum tracer *found,
 	return true;
 }
 
-static bool check_combination(const struct record_options *options, const struct target *target,
-			      enum tracer tracer, struct reel_error *err)
+static bool check_combination(const struct record_options *options,
+			      const struct event_target *target, enum tracer tracer,
+			      struct reel_error *err)
 {
 	if (!options->aux.takes_snapshots &&
 	    (options->rotation.keep_ns || options->sampling.overwrite)) {
@@ -62,15 +63,15 @@ static bool check_combination(const struct record_options *options, const struct
 	return true;
 }
 
-static bool settle_sizes(struct record_options *options, struct reel_error *err)
+static bool resolve_sizes(struct record_options *options, struct reel_error *err)
 {
 	struct aux_options *aux = &options->aux;
 	bool is_privileged = geteuid() == 0;
-	uint64_t wanted = aux->area_bytes ?: aux->snapshot_bytes ?: is_privileged ? USUAL_AREA : UNPRIVILEGED_AREA;
+	uint64_t wanted = aux->area_bytes ?: aux->snapshot_bytes ?: is_privileged ? DEFAULT_AREA_SIZE : UNPRIVILEGED_AREA_SIZE;
 
-	if (wanted > MAX_AREA)
+	if (wanted > MAX_AREA_SIZE)
 		return fail(err, REEL_INVALID, "an AUX area can be at most %s",
-			    describe_size(MAX_AREA).text);
+			    describe_size(MAX_AREA_SIZE).text);
 	for (aux->area_bytes = sysconf(_SC_PAGESIZE); aux->area_bytes < wanted;)
 		aux->area_bytes *= 2;
 	if (aux->snapshot_bytes > aux->area_bytes) {
@@ -80,12 +81,12 @@ static bool settle_sizes(struct record_options *options, struct reel_error *err)
 	}
 	aux->snapshot_bytes = aux->snapshot_bytes ?: aux->area_bytes;
 	if (!is_privileged)
-		options->flow.ring_bytes = options->flow.ring_bytes ?: UNPRIVILEGED_RING;
+		options->io.ring_bytes = options->io.ring_bytes ?: UNPRIVILEGED_RING_SIZE;
 	return true;
 }
 
-bool aux_settle_options(struct record_options *options, const struct target *target,
-			struct reel_error *err)
+bool aux_resolve_options(struct record_options *options, const struct event_target *target,
+			 struct reel_error *err)
 {
 	enum tracer tracer;
 
@@ -103,7 +104,7 @@ bool aux_settle_options(struct record_options *options, const struct target *tar
 	options->sampling.switch_events = true;
 	/* It adds events of its own, so even a lone event's records must say whose they are. */
 	options->sampling.fields |= SIDEBAND_FIELDS | PERF_SAMPLE_IDENTIFIER;
-	return check_combination(options, target, tracer, err) && settle_sizes(options, err);
+	return check_combination(options, target, tracer, err) && resolve_sizes(options, err);
 }
 
 /* No sample has these. They tell perf what the samples that it decodes can have. */
@@ -131,7 +132,7 @@ bool aux_plan_event(struct planned_event *event, const struct record_options *op
 		attr->sample_period = attr->sample_period ?: options->sampling.period;
 		attr->sample_type |= arm_spe_fields(&pmu, attr);
 	}
-	attr->sample_period = attr->sample_period ?: tracer_usual_period(&pmu);
+	attr->sample_period = attr->sample_period ?: tracer_default_period(&pmu);
 	if (!options->aux.takes_snapshots)
 		attr->aux_watermark = options->aux.area_bytes / 4;
 	/* Its trace has no times, so a thread's must stay in one piece, whichever CPU it runs on.
@@ -140,6 +141,6 @@ bool aux_plan_event(struct planned_event *event, const struct record_options *op
 		event->cpus = &any_cpu;
 		attr->inherit = false;
 	}
-	event->is_switched_off = options->starts_disabled;
+	event->is_disabled = options->starts_disabled;
 	return true;
 }

@@ -9,9 +9,9 @@
 
 enum { BTS_ENTRY_SIZE = 24 };
 /* How Intel PT's decoder learns which thread a CPU is running. */
-enum { SWITCHES_OF_TASKS = 2, SWITCHES_OF_CPUS = 3 };
+enum { PT_PER_THREAD_SWITCHES = 2, PT_CPU_WIDE_SWITCHES = 3 };
 
-uint32_t tracer_unit(enum tracer tracer)
+uint32_t tracer_entry_size(enum tracer tracer)
 {
 	return tracer == TRACER_INTEL_BTS ? BTS_ENTRY_SIZE : 1;
 }
@@ -26,7 +26,7 @@ uint64_t tracer_reference(UNUSED enum tracer tracer)
 }
 
 /* The kernel changes these under a sequence lock. */
-static struct perf_event_mmap_page read_clock_facts(const struct perf_event_mmap_page *header)
+static struct perf_event_mmap_page read_mmap_page(const struct perf_event_mmap_page *header)
 {
 	for (;;) {
 		uint32_t sequence = __atomic_load_n(&header->lock, __ATOMIC_ACQUIRE);
@@ -61,7 +61,7 @@ static void put_intel_clock(struct buffer *b, const struct perf_event_mmap_page 
 }
 
 /* Of the time stamp counter to the crystal clock, which MTC packets count. */
-static void put_counter_ratio(struct buffer *b)
+static void put_tsc_ctc_ratio(struct buffer *b)
 {
 	unsigned numerator = 0, denominator = 0;
 #ifdef __x86_64__
@@ -73,18 +73,18 @@ static void put_counter_ratio(struct buffer *b)
 	put_u64(b, denominator);
 }
 
-static void put_intel_pt_facts(struct buffer *b, const struct trace_setup *setup)
+static void put_intel_pt_info(struct buffer *b, const struct auxtrace_setup *setup)
 {
 	const struct pmu *pmu = setup->pmu;
 
 	put_u64(b, tracer_term_mask(pmu, "tsc"));
 	put_u64(b, tracer_term_mask(pmu, "noretcomp"));
-	put_u64(b, setup->is_cpu_wide ? SWITCHES_OF_CPUS : SWITCHES_OF_TASKS);
+	put_u64(b, setup->is_cpu_wide ? PT_CPU_WIDE_SWITCHES : PT_PER_THREAD_SWITCHES);
 	put_u64(b, setup->takes_snapshots);
 	put_u64(b, true); /* an area for each CPU */
 	put_u64(b, tracer_term_mask(pmu, "mtc"));
 	put_u64(b, tracer_term_mask(pmu, "mtc_period"));
-	put_counter_ratio(b);
+	put_tsc_ctc_ratio(b);
 	put_u64(b, tracer_term_mask(pmu, "cyc"));
 	put_u64(b, pmu_read_number(pmu, "max_nonturbo_ratio", 10));
 	put_u64(b, setup->filter ? strlen(setup->filter) : 0);
@@ -93,9 +93,9 @@ static void put_intel_pt_facts(struct buffer *b, const struct trace_setup *setup
 	put_u64(b, pmu_read_number(pmu, "caps/event_trace", 16));
 }
 
-void put_tracer_description(struct buffer *b, const struct trace_setup *setup)
+void put_auxtrace_info(struct buffer *b, const struct auxtrace_setup *setup)
 {
-	struct perf_event_mmap_page clock = read_clock_facts(setup->header);
+	struct perf_event_mmap_page clock = read_mmap_page(setup->header);
 	enum tracer tracer = tracer_of(setup->pmu->name);
 
 	if (clock.cap_user_time_zero)
@@ -106,7 +106,7 @@ void put_tracer_description(struct buffer *b, const struct trace_setup *setup)
 	put_u64(b, setup->pmu->type);
 	if (tracer == TRACER_INTEL_PT) {
 		put_intel_clock(b, &clock);
-		put_intel_pt_facts(b, setup);
+		put_intel_pt_info(b, setup);
 	} else if (tracer == TRACER_INTEL_BTS) {
 		put_intel_clock(b, &clock);
 		put_u64(b, setup->takes_snapshots);

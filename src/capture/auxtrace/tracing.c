@@ -15,7 +15,7 @@
 
 enum { IDS_PER_INDEX = 2000 };
 
-struct channel {
+struct aux_channel {
 	struct ring ring;
 	struct aux_area area;
 	ARRAY(const struct counter *) writers;
@@ -24,9 +24,9 @@ struct channel {
 
 struct aux_tracing {
 	const struct record_options *options;
-	const struct plan *plan;
+	const struct event_plan *plan;
 	enum tracer tracer;
-	ARRAY(struct channel) channels;
+	ARRAY(struct aux_channel) channels;
 	struct buffer description;
 	int epoll_fd;
 	uint64_t gaps;
@@ -47,7 +47,7 @@ static bool fail_to_map(const struct aux_options *options, struct reel_error *er
 	return err->errnum == ENOMEM ? advise(err, "ask for less with -m ,SIZE") : false;
 }
 
-static bool map_channel(struct aux_tracing *aux, struct channel *channel, int counter_fd,
+static bool map_channel(struct aux_tracing *aux, struct aux_channel *channel, int counter_fd,
 			struct reel_error *err)
 {
 	const struct aux_options *options = &aux->options->aux;
@@ -74,8 +74,8 @@ static bool map_channel(struct aux_tracing *aux, struct channel *channel, int co
 	       fail_errno(err, "cannot watch an AUX area");
 }
 
-static struct channel *add_channel(struct aux_tracing *aux, const struct counter *owner,
-				   struct reel_error *err)
+static struct aux_channel *add_channel(struct aux_tracing *aux, const struct counter *owner,
+				       struct reel_error *err)
 {
 	size_t index = aux->channels.count;
 
@@ -83,10 +83,10 @@ static struct channel *add_channel(struct aux_tracing *aux, const struct counter
 		fail_no_memory(err);
 		return NULL;
 	}
-	struct channel *channel = &aux->channels.items[index];
+	struct aux_channel *channel = &aux->channels.items[index];
 
 	channel->ring.fd = -1;
-	channel->area.unit = tracer_unit(aux->tracer);
+	channel->area.unit = tracer_entry_size(aux->tracer);
 	channel->area.index = index;
 	channel->area.tid = owner->tid;
 	channel->area.cpu = owner->cpu;
@@ -96,7 +96,7 @@ static struct channel *add_channel(struct aux_tracing *aux, const struct counter
 static bool connect_counter(struct aux_tracing *aux, const struct counter *counter,
 			    struct reel_error *err)
 {
-	struct channel *shared = NULL;
+	struct aux_channel *shared = NULL;
 
 	array_for (channel, &aux->channels)
 		if (counter->cpu >= 0 && channel->area.cpu == counter->cpu)
@@ -104,20 +104,20 @@ static bool connect_counter(struct aux_tracing *aux, const struct counter *count
 	if (shared && ioctl(counter->fd, PERF_EVENT_IOC_SET_OUTPUT, shared->ring.fd) != 0)
 		return fail_errno(err, "cannot connect the event %s to its AUX area",
 				  event_of(aux, counter)->spec.name);
-	struct channel *channel = shared ?: add_channel(aux, counter, err);
+	struct aux_channel *channel = shared ?: add_channel(aux, counter, err);
 
 	return channel && (array_push(&channel->writers, counter) || fail_no_memory(err));
 }
 
 static bool describe(struct aux_tracing *aux, struct reel_error *err)
 {
-	const struct channel *first = aux->channels.items;
+	const struct aux_channel *first = aux->channels.items;
 	SCOPED_PMU(pmu);
 
 	if (!aux->channels.count)
 		return fail(err, REEL_UNSUPPORTED, "there is no thread or CPU to trace");
 	const struct planned_event *event = event_of(aux, first->writers.items[0]);
-	struct trace_setup setup = {
+	struct auxtrace_setup setup = {
 		.pmu = &pmu,
 		.header = first->ring.header,
 		.filter = event->spec.filter,
@@ -127,11 +127,11 @@ static bool describe(struct aux_tracing *aux, struct reel_error *err)
 
 	if (!pmu_open(&pmu, &aux->options->sources, event->spec.pmu))
 		return fail_errno(err, "cannot read the PMU %s", event->spec.pmu);
-	put_tracer_description(&aux->description, &setup);
+	put_auxtrace_info(&aux->description, &setup);
 	return buffer_check(&aux->description, err);
 }
 
-static bool connect_all(struct aux_tracing *aux, const struct counters *counters,
+static bool connect_all(struct aux_tracing *aux, const struct counter_set *counters,
 			struct reel_error *err)
 {
 	if ((aux->epoll_fd = epoll_create1(EPOLL_CLOEXEC)) < 0)
@@ -146,8 +146,8 @@ static bool connect_all(struct aux_tracing *aux, const struct counters *counters
 	return describe(aux, err);
 }
 
-struct aux_tracing *aux_open(const struct counters *counters, const struct record_options *options,
-			     struct reel_error *err)
+struct aux_tracing *aux_open(const struct counter_set *counters,
+			     const struct record_options *options, struct reel_error *err)
 {
 	struct aux_tracing *aux = NEW(struct aux_tracing, err);
 
@@ -178,7 +178,7 @@ void aux_close(struct aux_tracing *aux)
 }
 
 /* Which area, CPU and thread each id belongs to. */
-static void put_id_index(struct buffer *b, const struct channel *channel)
+static void put_id_index(struct buffer *b, const struct aux_channel *channel)
 {
 	for (size_t first = 0; first < channel->writers.count; first += IDS_PER_INDEX) {
 		size_t count = MIN(channel->writers.count - first, IDS_PER_INDEX);
@@ -197,7 +197,8 @@ static void put_id_index(struct buffer *b, const struct channel *channel)
 	}
 }
 
-void put_aux_opening(struct buffer *b, const struct aux_tracing *aux, const struct layout *layout)
+void put_aux_preamble(struct buffer *b, const struct aux_tracing *aux,
+		      const struct record_layout *layout)
 {
 	/* perf stops at an id that the file does not list. */
 	if (!layout->merges_ids)
@@ -212,10 +213,11 @@ int aux_wake_fd(const struct aux_tracing *aux)
 }
 
 /* What the user has switched off stays off. */
-static void switch_writers(const struct aux_tracing *aux, const struct channel *channel, bool on)
+static void enable_writers(const struct aux_tracing *aux, const struct aux_channel *channel,
+			   bool on)
 {
 	array_for (writer, &channel->writers)
-		if (!event_of(aux, *writer)->is_switched_off)
+		if (!event_of(aux, *writer)->is_disabled)
 			ioctl((*writer)->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
 			      0);
 }
@@ -231,14 +233,15 @@ static unsigned count_truncations(const uint8_t *records, size_t size)
 	return count;
 }
 
-static bool hand_on(struct buffer *trace, struct trace_outlet outlet, struct reel_error *err)
+static bool submit(struct buffer *trace, struct aux_trace_sink trace_sink, struct reel_error *err)
 {
 	return buffer_check(trace, err) &&
-	       (!trace->size || outlet.take(outlet.context, trace, err));
+	       (!trace->size || trace_sink.take(trace_sink.context, trace, err));
 }
 
-static bool drain_channel(struct aux_tracing *aux, struct channel *channel, struct buffer *records,
-			  struct trace_outlet outlet, struct reel_error *err)
+static bool drain_channel(struct aux_tracing *aux, struct aux_channel *channel,
+			  struct buffer *records, struct aux_trace_sink trace_sink,
+			  struct reel_error *err)
 {
 	size_t before = records->size;
 	SCOPED_BUFFER trace = { 0 };
@@ -254,13 +257,13 @@ static bool drain_channel(struct aux_tracing *aux, struct channel *channel, stru
 	 * reach us before it has done so; hence also after any trace, and once more at the next
 	 * pass. */
 	if (truncations || trace.size || channel->was_truncated)
-		switch_writers(aux, channel, true);
+		enable_writers(aux, channel, true);
 	channel->was_truncated = truncations;
 	aux->gaps += truncations;
-	return hand_on(&trace, outlet, err);
+	return submit(&trace, trace_sink, err);
 }
 
-bool aux_drain(struct aux_tracing *aux, struct buffer *records, struct trace_outlet outlet,
+bool aux_drain(struct aux_tracing *aux, struct buffer *records, struct aux_trace_sink trace_sink,
 	       struct reel_error *err)
 {
 	struct epoll_event ready[64];
@@ -268,30 +271,30 @@ bool aux_drain(struct aux_tracing *aux, struct buffer *records, struct trace_out
 	while (epoll_wait(aux->epoll_fd, ready, ARRAY_SIZE(ready), 0) == ARRAY_SIZE(ready))
 		continue;
 	array_for (channel, &aux->channels)
-		if (!drain_channel(aux, channel, records, outlet, err))
+		if (!drain_channel(aux, channel, records, trace_sink, err))
 			return false;
 	return true;
 }
 
-bool aux_snapshot(struct aux_tracing *aux, struct trace_outlet outlet, struct reel_error *err)
+bool aux_snapshot(struct aux_tracing *aux, struct aux_trace_sink trace_sink, struct reel_error *err)
 {
 	bool ok = true;
 
 	/* All stop first, so that the snapshot is of one moment on every CPU. */
 	array_for (channel, &aux->channels)
-		switch_writers(aux, channel, false);
+		enable_writers(aux, channel, false);
 	array_for (channel, &aux->channels) {
 		SCOPED_BUFFER trace = { 0 };
 
 		aux_area_snapshot(&channel->area, aux->options->aux.snapshot_bytes,
 				  tracer_reference(aux->tracer), &trace);
-		switch_writers(aux, channel, true);
-		ok = ok && hand_on(&trace, outlet, err);
+		enable_writers(aux, channel, true);
+		ok = ok && submit(&trace, trace_sink, err);
 	}
 	return ok;
 }
 
-void aux_tell_of_gaps(const struct aux_tracing *aux)
+void aux_warn_of_gaps(const struct aux_tracing *aux)
 {
 	if (aux->gaps)
 		notify(&aux->options->notices, NOTICE_WARNING,

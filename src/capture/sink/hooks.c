@@ -11,13 +11,13 @@
 #define DEFAULT_TIMEOUT_NS (600 * NS_PER_SECOND)
 #define DEFAULT_TIMEOUT_AT_EXIT_NS (10 * NS_PER_SECOND)
 
-enum { MAX_WAITING = 256 };
+enum { MAX_QUEUED = 256 };
 
-#define complain(hooks, format, ...)                                                          \
+#define warn_about_hook(hooks, format, ...)                                                   \
 	notify(&(hooks)->options->notices, NOTICE_WARNING, "the --on-switch command " format, \
 	       __VA_ARGS__)
 
-static char *take_first_waiting(struct hooks *hooks)
+static char *take_first_waiting(struct switch_hooks *hooks)
 {
 	char *path = hooks->waiting.items[0];
 
@@ -47,19 +47,19 @@ static int spawn(pid_t *pid, const char *command, const char *path)
 	return errnum;
 }
 
-static void start_next(struct hooks *hooks, struct hook_run *run)
+static void start_next(struct switch_hooks *hooks, struct hook_run *run)
 {
 	SCOPED_FREE char *path = take_first_waiting(hooks);
 	pid_t pid = 0;
 
 	errno = spawn(&pid, hooks->options->rotation.hook, path);
 	if (errno)
-		complain(hooks, "could not be started for %s: %m", path);
+		warn_about_hook(hooks, "could not be started for %s: %m", path);
 	else
 		*run = (struct hook_run){ pid, MOVE(path), clock_ns(CLOCK_MONOTONIC) };
 }
 
-static void vacate(struct hook_run *run)
+static void free_slot(struct hook_run *run)
 {
 	free(run->path);
 	*run = (struct hook_run){ 0 };
@@ -70,34 +70,35 @@ static double seconds_running(const struct hook_run *run)
 	return (double)(clock_ns(CLOCK_MONOTONIC) - run->started_ns) / NS_PER_SECOND;
 }
 
-static void end_run(struct hooks *hooks, struct hook_run *run)
+static void kill_run(struct switch_hooks *hooks, struct hook_run *run)
 {
-	complain(hooks,
-		 "for %s was still running after %.0f s, and was killed; see --on-switch-timeout",
-		 run->path, seconds_running(run));
+	warn_about_hook(
+		hooks,
+		"for %s was still running after %.0f s, and was killed; see --on-switch-timeout",
+		run->path, seconds_running(run));
 	kill(-run->pid, SIGKILL);
 	run->is_killed = true;
 }
 
-static void check_run(struct hooks *hooks, struct hook_run *run)
+static void check_run(struct switch_hooks *hooks, struct hook_run *run)
 {
 	uint64_t timeout = hooks->options->rotation.hook_timeout_ns ?: DEFAULT_TIMEOUT_NS;
 	int status = 0;
 
 	if (waitpid(run->pid, &status, WNOHANG) != 0) {
 		if (WIFSIGNALED(status) && !run->is_killed)
-			complain(hooks, "for %s failed: signal %d ended it", run->path,
-				 WTERMSIG(status));
+			warn_about_hook(hooks, "for %s failed: signal %d ended it", run->path,
+					WTERMSIG(status));
 		else if (WIFEXITED(status) && WEXITSTATUS(status))
-			complain(hooks, "for %s failed with exit status %d", run->path,
-				 WEXITSTATUS(status));
-		vacate(run);
+			warn_about_hook(hooks, "for %s failed with exit status %d", run->path,
+					WEXITSTATUS(status));
+		free_slot(run);
 	} else if (!run->is_killed && clock_ns(CLOCK_MONOTONIC) - run->started_ns > timeout) {
-		end_run(hooks, run);
+		kill_run(hooks, run);
 	}
 }
 
-bool hooks_tend(struct hooks *hooks)
+bool hooks_poll(struct switch_hooks *hooks)
 {
 	bool any_running = false;
 
@@ -112,43 +113,43 @@ bool hooks_tend(struct hooks *hooks)
 	return any_running;
 }
 
-static void skip_first_waiting(struct hooks *hooks)
+static void skip_first_waiting(struct switch_hooks *hooks)
 {
 	SCOPED_FREE char *path = take_first_waiting(hooks);
 
-	complain(hooks, "was not run for %s: earlier ones took too long", path);
+	warn_about_hook(hooks, "was not run for %s: earlier ones took too long", path);
 }
 
-void hooks_add(struct hooks *hooks, char *path)
+void hooks_add(struct switch_hooks *hooks, char *path)
 {
-	if (hooks->waiting.count == MAX_WAITING)
+	if (hooks->waiting.count == MAX_QUEUED)
 		skip_first_waiting(hooks);
 	if (!array_push(&hooks->waiting, path)) {
-		complain(hooks, "was not run for %s: out of memory", path);
+		warn_about_hook(hooks, "was not run for %s: out of memory", path);
 		free(path);
 	}
-	hooks_tend(hooks);
+	hooks_poll(hooks);
 	if (hooks->waiting.count == 1)
-		complain(hooks, "is still running for %d earlier files, so %s must wait",
-			 MAX_RUNNING_HOOKS, hooks->waiting.items[0]);
+		warn_about_hook(hooks, "is still running for %d earlier files, so %s must wait",
+				MAX_RUNNING_HOOKS, hooks->waiting.items[0]);
 }
 
-void hooks_finish(struct hooks *hooks)
+void hooks_finish(struct switch_hooks *hooks)
 {
-	uint64_t patience = hooks->options->rotation.hook_timeout_ns ?: DEFAULT_TIMEOUT_AT_EXIT_NS;
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + patience;
+	uint64_t timeout = hooks->options->rotation.hook_timeout_ns ?: DEFAULT_TIMEOUT_AT_EXIT_NS;
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + timeout;
 
-	while (hooks_tend(hooks) && clock_ns(CLOCK_MONOTONIC) < deadline)
+	while (hooks_poll(hooks) && clock_ns(CLOCK_MONOTONIC) < deadline)
 		poll(NULL, 0, 5);
 	while (hooks->waiting.count)
 		skip_first_waiting(hooks);
 	for (struct hook_run *run = hooks->running; run < hooks->running + MAX_RUNNING_HOOKS;
 	     run++) {
 		if (run->pid && !run->is_killed)
-			end_run(hooks, run);
+			kill_run(hooks, run);
 		if (run->pid)
 			TEMP_FAILURE_RETRY(waitpid(run->pid, NULL, 0));
-		vacate(run);
+		free_slot(run);
 	}
 	array_free(&hooks->waiting);
 }

@@ -13,15 +13,15 @@ struct hook_run {
 };
 
 /* Set the options, and leave the rest zero. */
-struct hooks {
+struct switch_hooks {
 	const struct record_options *options;
 	struct hook_run running[MAX_RUNNING_HOOKS];
 	ARRAY(char *) waiting;
 };
 
 /* Takes the path. */
-void hooks_add(struct hooks *hooks, char *path);
+void hooks_add(struct switch_hooks *hooks, char *path);
 /* Reaps, starts and times out commands. True while any is running. */
-bool hooks_tend(struct hooks *hooks);
+bool hooks_poll(struct switch_hooks *hooks);
 /* Gives the commands a last while, then ends them, and names the files that they did not get to. */
-void hooks_finish(struct hooks *hooks);
+void hooks_finish(struct switch_hooks *hooks);

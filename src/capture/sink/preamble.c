@@ -6,11 +6,11 @@
 #include "format/event_names.h"
 
 /* What one FEATURE record holds. */
-#define MAX_IN_BAND (RECORD_MAX_PADDED_SIZE - 16)
+#define MAX_FEATURE_RECORD_PAYLOAD (RECORD_MAX_PADDED_SIZE - 16)
 
 enum { CLOCK_DATA_VERSION = 1 };
 
-static struct buffer *add_feature(struct preamble *preamble, enum feature feature)
+static struct buffer *add_feature(struct file_preamble *preamble, enum feature feature)
 {
 	preamble->has_feature[feature] = true;
 	return &preamble->features[feature];
@@ -22,14 +22,15 @@ static void put_command_line(struct buffer *b, char *const *words)
 	size_t count = 0;
 
 	for (size_t size = 4; words && words[count]; count++)
-		if ((size += 4 + align_up(strlen(words[count]) + 1, 8)) > MAX_IN_BAND)
+		if ((size += 4 + align_up(strlen(words[count]) + 1, 8)) >
+		    MAX_FEATURE_RECORD_PAYLOAD)
 			break;
 	put_u32(b, count);
 	for (size_t i = 0; i < count; i++)
 		put_feature_string(b, words[i]);
 }
 
-static void put_event_descriptions(struct buffer *b, const struct layout *layout)
+static void put_event_descriptions(struct buffer *b, const struct record_layout *layout)
 {
 	put_u32(b, layout->count);
 	put_u32(b, PERF_ATTR_SIZE_VER7);
@@ -43,7 +44,7 @@ static void put_event_descriptions(struct buffer *b, const struct layout *layout
 	}
 }
 
-static void add_groups(struct preamble *preamble, const struct plan *plan)
+static void add_groups(struct file_preamble *preamble, const struct event_plan *plan)
 {
 	const struct planned_event *events = plan->events.items;
 	SCOPED_BUFFER groups = { 0 };
@@ -68,7 +69,7 @@ static void add_groups(struct preamble *preamble, const struct plan *plan)
 	b->failed |= groups.failed;
 }
 
-static void add_clock(struct preamble *preamble, clockid_t clock)
+static void add_clock(struct file_preamble *preamble, clockid_t clock)
 {
 	struct buffer *reference = add_feature(preamble, FEATURE_CLOCK_DATA);
 	struct timespec resolution = { 0 };
@@ -81,7 +82,7 @@ static void add_clock(struct preamble *preamble, clockid_t clock)
 	put_u64(reference, clock_ns(clock));
 }
 
-bool preamble_make(struct preamble *preamble, const struct layout *layout,
+bool preamble_make(struct file_preamble *preamble, const struct record_layout *layout,
 		   const struct record_options *options, struct reel_error *err)
 {
 	preamble->layout = layout;
@@ -91,13 +92,13 @@ bool preamble_make(struct preamble *preamble, const struct layout *layout,
 	put_command_line(add_feature(preamble, FEATURE_CMDLINE), options->command_line);
 	put_event_descriptions(add_feature(preamble, FEATURE_EVENT_DESC), layout);
 	if (layout->aux)
-		put_aux_opening(&preamble->records, layout->aux, layout);
+		put_aux_preamble(&preamble->records, layout->aux, layout);
 	add_groups(preamble, layout->plan);
 	if (options->sampling.has_clock)
 		add_clock(preamble, options->sampling.clock);
 	for (size_t i = 0; i < layout->count; i++) {
 		/* In pipe format, `perf script` takes names from these alone. */
-		put_name_update(&preamble->records, layout_sample_id(layout, i).id,
+		put_name_update(&preamble->records, record_layout_sample_id(layout, i).id,
 				layout->written[i].name);
 		preamble->has_feature[FEATURE_BRANCH_STACK] |=
 			layout->written[i].attr.branch_sample_type != 0;
@@ -115,7 +116,7 @@ bool preamble_make(struct preamble *preamble, const struct layout *layout,
 	return buffer_check(&preamble->records, err);
 }
 
-static bool write_feature(const struct preamble *preamble, struct container *container,
+static bool write_feature(const struct file_preamble *preamble, struct container *container,
 			  enum feature feature, struct reel_error *err)
 {
 	const struct buffer *bytes = &preamble->features[feature];
@@ -124,10 +125,10 @@ static bool write_feature(const struct preamble *preamble, struct container *con
 	       container_add_feature(container, feature, bytes->data, bytes->size, err);
 }
 
-bool preamble_write(const struct preamble *preamble, struct container *container,
+bool preamble_write(const struct file_preamble *preamble, struct container *container,
 		    enum container_kind kind, struct reel_error *err)
 {
-	const struct layout *layout = preamble->layout;
+	const struct record_layout *layout = preamble->layout;
 
 	for (const struct event *event = layout->written; event < layout->written + layout->count;
 	     event++)
@@ -135,7 +136,8 @@ bool preamble_write(const struct preamble *preamble, struct container *container
 					 event->ids.items, event->ids.count, err))
 			return false;
 	for (unsigned feature = FEATURE_HOSTNAME; feature < FEATURE_COUNT; feature++)
-		if ((kind != CONTAINER_PIPE || preamble->features[feature].size <= MAX_IN_BAND) &&
+		if ((kind != CONTAINER_PIPE ||
+		     preamble->features[feature].size <= MAX_FEATURE_RECORD_PAYLOAD) &&
 		    !write_feature(preamble, container, feature, err))
 			return false;
 	if (layout->aux)
@@ -146,7 +148,7 @@ bool preamble_write(const struct preamble *preamble, struct container *container
 	       container_append(container, preamble->records.data, preamble->records.size, err);
 }
 
-void preamble_free(struct preamble *preamble)
+void preamble_free(struct file_preamble *preamble)
 {
 	for (unsigned feature = 0; feature < FEATURE_COUNT; feature++)
 		buffer_free(&preamble->features[feature]);

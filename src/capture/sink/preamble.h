@@ -1,18 +1,18 @@
 /* The metadata with which every file of a recording starts. */
 #pragma once
 
-#include "capture/stage/layout.h"
+#include "capture/stage/record_layout.h"
 #include "stream/write/container.h"
 
-struct preamble {
-	const struct layout *layout;
+struct file_preamble {
+	const struct record_layout *layout;
 	bool has_feature[FEATURE_COUNT];
 	struct buffer features[FEATURE_COUNT];
 	struct buffer records; /* the first of the data */
 };
 
-bool preamble_make(struct preamble *preamble, const struct layout *layout,
+bool preamble_make(struct file_preamble *preamble, const struct record_layout *layout,
 		   const struct record_options *options, struct reel_error *err);
-bool preamble_write(const struct preamble *preamble, struct container *container,
+bool preamble_write(const struct file_preamble *preamble, struct container *container,
 		    enum container_kind kind, struct reel_error *err);
-void preamble_free(struct preamble *preamble);
+void preamble_free(struct file_preamble *preamble);

@@ -13,46 +13,46 @@
 /* Between a clone's copying of the events and its FORK record. */
 #define CLONE_NS NS_PER_MS
 
-enum { MAX_SCANS = 50, SPARE_DESCRIPTORS = 256, MAX_LINEAGE = 1 << 16 };
+enum { MAX_SCANS = 50, SPARE_FDS = 256, MAX_ANCESTORS = 1 << 16 };
 
-struct span {
+struct time_window {
 	uint64_t start, end;
 };
 
-struct thread_state {
-	struct span opening; /* of its own events; zero if it has none */
-	struct span birth;   /* within which its FORK appeared; zero if none has */
-	int32_t creator;
+struct attach_thread {
+	struct time_window open_window; /* of its own events; zero if it has none */
+	struct time_window fork_window; /* within which its FORK appeared; zero if none has */
+	int32_t parent;
 };
 
-struct attacher {
-	struct counters *counters;
+struct attach_state {
+	struct counter_set *counters;
 	struct ring_set *rings;
-	struct target *target;
+	struct event_target *target;
 	int_list new_processes;
-	size_t refusals;
+	size_t denied;
 	struct map threads; /* by tid */
 	struct arena states;
 	struct buffer records;
-	uint64_t last_look, clone_ns;
+	uint64_t last_read_ns, clone_ns;
 };
 
-static struct thread_state *state_of(struct attacher *a, int32_t tid, struct reel_error *err)
+static struct attach_thread *state_of(struct attach_state *a, int32_t tid, struct reel_error *err)
 {
 	union map_value *slot = map_insert(&a->threads, (uint32_t)tid);
 
 	if (slot && !slot->pointer)
-		slot->pointer = arena_alloc(&a->states, sizeof(struct thread_state));
+		slot->pointer = arena_alloc(&a->states, sizeof(struct attach_thread));
 	if (!slot || !slot->pointer)
 		fail_no_memory(err);
 	return slot ? slot->pointer : NULL;
 }
 
-static bool look_for_births(struct attacher *a, struct reel_error *err)
+static bool read_forks(struct attach_state *a, struct reel_error *err)
 {
-	struct span window = { .start = a->last_look };
+	struct time_window window = { .start = a->last_read_ns };
 
-	a->last_look = clock_ns(CLOCK_MONOTONIC);
+	a->last_read_ns = clock_ns(CLOCK_MONOTONIC);
 	a->records.size = 0;
 	array_for (ring, &a->rings->of[RING_SIDEBAND])
 		ring_read_all(ring, &a->records);
@@ -63,91 +63,92 @@ static bool look_for_births(struct attacher *a, struct reel_error *err)
 
 		if (record.type != RECORD_FORK || !task_decode(&record, &fork))
 			continue;
-		struct thread_state *thread = state_of(a, fork.tid, err);
+		struct attach_thread *thread = state_of(a, fork.tid, err);
 		if (!thread)
 			return false;
-		thread->birth = window;
-		thread->creator = fork.parent_tid;
+		thread->fork_window = window;
+		thread->parent = fork.parent_tid;
 		if (fork.pid == fork.tid && !array_push(&a->new_processes, fork.pid))
 			return fail_no_memory(err);
 	}
 	return buffer_check(&a->records, err);
 }
 
-enum coverage { COVERED, UNCOVERED, IN_DOUBT };
+enum coverage { COVERED, UNCOVERED, MAYBE_COVERED };
 
 /* Follows creators up to the first that has events of its own, and sets *root to it. */
-static enum coverage coverage_of(const struct attacher *a, int32_t tid, int32_t *root)
+static enum coverage coverage_of(const struct attach_state *a, int32_t tid, int32_t *root)
 {
-	const struct thread_state *thread = map_pointer(&a->threads, (uint32_t)tid);
+	const struct attach_thread *thread = map_pointer(&a->threads, (uint32_t)tid);
 
-	if (thread && thread->opening.end)
+	if (thread && thread->open_window.end)
 		return COVERED;
-	for (int depth = 0; thread && thread->birth.end && depth < MAX_LINEAGE; depth++) {
-		struct span birth = thread->birth;
+	for (int depth = 0; thread && thread->fork_window.end && depth < MAX_ANCESTORS; depth++) {
+		struct time_window fork_window = thread->fork_window;
 
-		*root = thread->creator;
+		*root = thread->parent;
 		thread = map_pointer(&a->threads, (uint32_t)*root);
-		if (!thread || !thread->opening.end)
+		if (!thread || !thread->open_window.end)
 			continue;
-		if (birth.end <= thread->opening.start)
+		if (fork_window.end <= thread->open_window.start)
 			return UNCOVERED;
-		return birth.start >= thread->opening.end + a->clone_ns ? COVERED : IN_DOUBT;
+		return fork_window.start >= thread->open_window.end + a->clone_ns ? COVERED
+										  : MAYBE_COVERED;
 	}
 	return UNCOVERED;
 }
 
 /* A program that holds secrets, such as ssh-agent, shuts out its own user. */
-static bool is_own_but_private(const struct target *target, int32_t tid)
+static bool is_own_but_undumpable(const struct event_target *target, int32_t tid)
 {
-	return target->options->user && target->uid == geteuid() && !may_watch_thread(tid);
+	return target->options->user && target->uid == geteuid() && !may_monitor_thread(tid);
 }
 
-static bool open_thread(struct attacher *a, int32_t tid, struct reel_error *err)
+static bool open_thread(struct attach_state *a, int32_t tid, struct reel_error *err)
 {
-	struct thread_state *thread = state_of(a, tid, err);
+	struct attach_thread *thread = state_of(a, tid, err);
 
-	if (thread && thread->opening.end)
+	if (thread && thread->open_window.end)
 		counters_close_thread(a->counters, tid);
-	if (!thread || !look_for_births(a, err))
+	if (!thread || !read_forks(a, err))
 		return false;
-	thread->opening.start = clock_ns(CLOCK_MONOTONIC);
+	thread->open_window.start = clock_ns(CLOCK_MONOTONIC);
 	bool ok = counters_open(a->counters, tid, err);
-	thread->opening.end = clock_ns(CLOCK_MONOTONIC);
-	if (ok || err->errnum != EACCES || !is_own_but_private(a->target, tid))
+	thread->open_window.end = clock_ns(CLOCK_MONOTONIC);
+	if (ok || err->errnum != EACCES || !is_own_but_undumpable(a->target, tid))
 		return ok;
 	counters_close_thread(a->counters, tid);
-	a->refusals++;
+	a->denied++;
 	return true;
 }
 
 /* Lets the clones in progress finish, looking often so that each birth is timed closely. */
-static bool settle(struct attacher *a, struct reel_error *err)
+static bool wait_for_clones(struct attach_state *a, struct reel_error *err)
 {
-	for (uint64_t until = clock_ns(CLOCK_MONOTONIC) + a->clone_ns; a->last_look < until;)
-		if (!look_for_births(a, err))
+	for (uint64_t until = clock_ns(CLOCK_MONOTONIC) + a->clone_ns; a->last_read_ns < until;)
+		if (!read_forks(a, err))
 			return false;
 	return true;
 }
 
-static bool cover(struct attacher *a, const task_list *tasks, bool may_reopen, bool *changed,
-		  struct reel_error *err)
+static bool open_uncovered_threads(struct attach_state *a, const task_list *tasks, bool may_reopen,
+				   bool *changed, struct reel_error *err)
 {
 	array_for (task, tasks) {
 		int32_t root = 0;
 		enum coverage coverage = coverage_of(a, task->tid, &root);
 
-		if (coverage == COVERED || (coverage == IN_DOUBT && !may_reopen))
+		if (coverage == COVERED || (coverage == MAYBE_COVERED && !may_reopen))
 			continue;
 		*changed = true;
-		if ((coverage == IN_DOUBT && !open_thread(a, root, err)) ||
+		if ((coverage == MAYBE_COVERED && !open_thread(a, root, err)) ||
 		    !open_thread(a, task->tid, err))
 			return false;
 	}
 	return true;
 }
 
-static bool attach_until_stable(struct attacher *a, task_list *tasks, struct reel_error *err)
+static bool attach_until_stable(struct attach_state *a, task_list *tasks, struct reel_error *err)
 {
 	bool inherits = a->counters->plan->events.items[0].attr.inherit, changed = true;
 
@@ -155,8 +156,9 @@ static bool attach_until_stable(struct attacher *a, task_list *tasks, struct ree
 		changed = false;
 		/* A busy creator is always within a generous margin of its next clone. */
 		a->clone_ns = CLONE_NS / (1 + scan);
-		if (!settle(a, err) || !target_list_tasks(a->target, tasks, err) ||
-		    !settle(a, err) || !cover(a, tasks, scan < MAX_SCANS, &changed, err))
+		if (!wait_for_clones(a, err) || !target_list_tasks(a->target, tasks, err) ||
+		    !wait_for_clones(a, err) ||
+		    !open_uncovered_threads(a, tasks, scan < MAX_SCANS, &changed, err))
 			return false;
 		changed &= inherits;
 		if (scan == MAX_SCANS)
@@ -168,28 +170,29 @@ static bool attach_until_stable(struct attacher *a, task_list *tasks, struct ree
 }
 
 /* Their first sideband has been consumed here, so they too must be described from /proc. */
-static bool adopt_heirs(struct attacher *a, struct reel_error *err)
+static bool list_descendants(struct attach_state *a, struct reel_error *err)
 {
 	array_for (pid, &a->new_processes) {
 		int32_t root;
 
 		if (coverage_of(a, *pid, &root) != UNCOVERED &&
-		    !array_push(&a->target->heirs, *pid))
+		    !array_push(&a->target->descendants, *pid))
 			return fail_no_memory(err);
 	}
 	return true;
 }
 
-bool attach(struct counters *counters, struct ring_set *rings, struct target *target,
-	    struct reel_error *err)
+bool attach_to_threads(struct counter_set *counters, struct ring_set *rings,
+		       struct event_target *target, struct reel_error *err)
 {
-	struct attacher a = { counters, rings, target, .last_look = clock_ns(CLOCK_MONOTONIC) };
+	struct attach_state a = { counters, rings, target,
+				  .last_read_ns = clock_ns(CLOCK_MONOTONIC) };
 	task_list tasks = { 0 };
-	bool ok = attach_until_stable(&a, &tasks, err) && adopt_heirs(&a, err);
+	bool ok = attach_until_stable(&a, &tasks, err) && list_descendants(&a, err);
 
-	if (ok && a.refusals)
+	if (ok && a.denied)
 		notify(counters->notices, NOTICE_WARNING,
-		       "leaving out %zu of your threads, which only root may record", a.refusals);
+		       "leaving out %zu of your threads, which only root may record", a.denied);
 	array_free(&tasks);
 	array_free(&a.new_processes);
 	map_free(&a.threads);
@@ -201,7 +204,8 @@ bool attach(struct counters *counters, struct ring_set *rings, struct target *ta
 	return advise(err, "the target has no running thread; 'ps -eL' lists what is running");
 }
 
-bool attach_economize(struct plan *plan, const struct target *target, struct reel_error *err)
+bool attach_limit_fds(struct event_plan *plan, const struct event_target *target,
+		      struct reel_error *err)
 {
 	struct planned_event *sideband = &plan->events.items[plan->sideband];
 	task_list tasks = { 0 };
@@ -209,8 +213,8 @@ bool attach_economize(struct plan *plan, const struct target *target, struct ree
 	uint64_t needed = tasks.count * plan->events.count * target->online.count;
 
 	array_free(&tasks);
-	if (needed + SPARE_DESCRIPTORS > raise_descriptor_limit(needed) &&
-	    may_watch_cpu(target->online.items[0])) {
+	if (needed + SPARE_FDS > raise_fd_limit(needed) &&
+	    may_monitor_cpu(target->online.items[0])) {
 		sideband->is_cpu_wide = true;
 		sideband->attr.inherit = false;
 	}

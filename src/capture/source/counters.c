@@ -5,14 +5,14 @@
 
 #include "events/open.h"
 
-static struct planned_event *event_of(const struct counters *counters,
+static struct planned_event *event_of(const struct counter_set *counters,
 				      const struct counter *counter)
 {
 	return &counters->plan->events.items[counter->event];
 }
 
 /* Among the counters from `first` on, which are all of one thread. */
-static int find_fd(const struct counters *counters, size_t first, size_t event, int cpu)
+static int find_fd(const struct counter_set *counters, size_t first, size_t event, int cpu)
 {
 	for (size_t i = counters->list.count; i-- > first;)
 		if (counters->list.items[i].event == event && counters->list.items[i].cpu == cpu)
@@ -20,7 +20,7 @@ static int find_fd(const struct counters *counters, size_t first, size_t event, 
 	return -1;
 }
 
-static bool connect_counter(const struct counters *counters, struct counter *counter,
+static bool connect_counter(const struct counter_set *counters, struct counter *counter,
 			    struct reel_error *err)
 {
 	const struct planned_event *event = event_of(counters, counter);
@@ -41,7 +41,7 @@ static bool connect_counter(const struct counters *counters, struct counter *cou
 	return true;
 }
 
-static bool open_on_each_cpu(struct counters *counters, size_t index, int32_t tid, size_t first,
+static bool open_on_each_cpu(struct counter_set *counters, size_t index, int32_t tid, size_t first,
 			     struct reel_error *err)
 {
 	const struct planned_event *event = &counters->plan->events.items[index];
@@ -49,7 +49,7 @@ static bool open_on_each_cpu(struct counters *counters, size_t index, int32_t ti
 	if (event->is_cpu_wide != (tid < 0))
 		return true;
 	array_for (cpu, event->cpus) {
-		struct event_place place = { tid, *cpu, -1 };
+		struct event_location place = { tid, *cpu, -1 };
 		struct counter counter = { .event = index, .tid = tid, .cpu = *cpu };
 
 		if (!planned_event_runs_on(event, *cpu))
@@ -69,7 +69,7 @@ static bool open_on_each_cpu(struct counters *counters, size_t index, int32_t ti
 	return true;
 }
 
-bool counters_open(struct counters *counters, int32_t tid, struct reel_error *err)
+bool counters_open(struct counter_set *counters, int32_t tid, struct reel_error *err)
 {
 	size_t first = counters->list.count, sideband = counters->plan->sideband;
 
@@ -82,7 +82,7 @@ bool counters_open(struct counters *counters, int32_t tid, struct reel_error *er
 	return true;
 }
 
-void counters_close_thread(struct counters *counters, int32_t tid)
+void counters_close_thread(struct counter_set *counters, int32_t tid)
 {
 	size_t kept = 0;
 
@@ -95,19 +95,19 @@ void counters_close_thread(struct counters *counters, int32_t tid)
 	counters->list.count = kept;
 }
 
-void counters_close(struct counters *counters)
+void counters_close(struct counter_set *counters)
 {
 	array_for (counter, &counters->list)
 		close(counter->fd);
 	array_free(&counters->list);
 }
 
-static void switch_counter(const struct counter *counter, bool on)
+static void enable_counter(const struct counter *counter, bool on)
 {
 	ioctl(counter->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-void counters_start(const struct counters *counters, bool starts_disabled)
+void counters_start(const struct counter_set *counters, bool starts_disabled)
 {
 	/* A thread that is being born during the first sweep can copy the old state. */
 	for (int sweep = 0; sweep < 2 && !starts_disabled; sweep++) {
@@ -115,12 +115,12 @@ void counters_start(const struct counters *counters, bool starts_disabled)
 			const struct perf_event_attr *attr = &event_of(counters, counter)->attr;
 
 			if (attr->disabled && !attr->enable_on_exec && (!sweep || attr->inherit))
-				switch_counter(counter, true);
+				enable_counter(counter, true);
 		}
 	}
 }
 
-bool counters_switch(const struct counters *counters, const char *name, bool on)
+bool counters_set_enabled(const struct counter_set *counters, const char *name, bool on)
 {
 	bool found = false;
 
@@ -128,22 +128,22 @@ bool counters_switch(const struct counters *counters, const char *name, bool on)
 		if (counter->event == counters->plan->sideband ||
 		    (name && strcmp(name, event_of(counters, counter)->spec.name) != 0))
 			continue;
-		switch_counter(counter, on);
-		event_of(counters, counter)->is_switched_off = !on;
+		enable_counter(counter, on);
+		event_of(counters, counter)->is_disabled = !on;
 		found = true;
 	}
 	return found;
 }
 
-void counters_stop(const struct counters *counters)
+void counters_stop(const struct counter_set *counters)
 {
-	counters_switch(counters, NULL, false);
+	counters_set_enabled(counters, NULL, false);
 	array_for (counter, &counters->list)
 		if (counter->event == counters->plan->sideband)
-			switch_counter(counter, false);
+			enable_counter(counter, false);
 }
 
-int counters_next_alive(struct counters *counters)
+int counters_next_alive(struct counter_set *counters)
 {
 	for (; counters->first_alive < counters->list.count; counters->first_alive++) {
 		const struct counter *counter = &counters->list.items[counters->first_alive];
@@ -167,7 +167,7 @@ static uint64_t read_lost(const struct counter *counter)
 	return 0;
 }
 
-void counters_read_lost(const struct counters *counters, uint64_t *lost)
+void counters_read_lost(const struct counter_set *counters, uint64_t *lost)
 {
 	array_for (counter, &counters->list)
 		if (event_of(counters, counter)->attr.read_format & PERF_FORMAT_LOST)

@@ -11,24 +11,24 @@
 
 #define DEFAULT_EVENT "cycles:P"
 
-enum { DEFAULT_FREQUENCY = 4000, DEFAULT_STACK_COPY = 8192 };
+enum { DEFAULT_FREQUENCY = 4000, DEFAULT_STACK_DUMP_SIZE = 8192 };
 
 /* Every register that unwinding can use, in perf's numbering. */
 #if defined(__x86_64__)
-#define UNWINDING_REGISTERS UINT64_C(0xff0fff)
+#define UNWIND_REGS_MASK UINT64_C(0xff0fff)
 #define LINK_REGISTER 0
 #elif defined(__aarch64__)
-#define UNWINDING_REGISTERS ((UINT64_C(1) << 33) - 1)
+#define UNWIND_REGS_MASK ((UINT64_C(1) << 33) - 1)
 #define LINK_REGISTER (UINT64_C(1) << 30)
 #else
 #error "perfreel records on x86-64 and aarch64"
 #endif
 
-struct planner {
-	struct plan *plan;
+struct record_planner {
+	struct event_plan *plan;
 	const struct record_options *options;
 	const struct sampling_options *sampling;
-	const struct target *target;
+	const struct event_target *target;
 	uint64_t frequency;
 };
 
@@ -37,7 +37,8 @@ static bool chosen(enum choice choice, bool otherwise)
 	return choice ? choice == CHOICE_YES : otherwise;
 }
 
-static bool limit_frequency(const struct planner *p, uint64_t *frequency, struct reel_error *err)
+static bool limit_frequency(const struct record_planner *p, uint64_t *frequency,
+			    struct reel_error *err)
 {
 	uint64_t highest = perf_sysctl("max_sample_rate", INT64_MAX);
 
@@ -60,7 +61,8 @@ static bool limit_frequency(const struct planner *p, uint64_t *frequency, struct
 }
 
 /* The event's own term wins, then the flag, then the default for its kind. */
-static bool set_rate(const struct planner *p, struct perf_event_attr *attr, struct reel_error *err)
+static bool set_rate(const struct record_planner *p, struct perf_event_attr *attr,
+		     struct reel_error *err)
 {
 	bool counts_each = attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_BREAKPOINT;
 	uint64_t rate = attr->sample_period;
@@ -77,7 +79,7 @@ static bool set_rate(const struct planner *p, struct perf_event_attr *attr, stru
 	return true;
 }
 
-static void set_call_graph(const struct planner *p, struct planned_event *event)
+static void set_call_graph(const struct record_planner *p, struct planned_event *event)
 {
 	struct call_graph own = event->spec.call_graph, all = p->sampling->call_graph;
 	enum call_graph_mode mode = own.mode ?: all.mode;
@@ -98,8 +100,8 @@ static void set_call_graph(const struct planner *p, struct planned_event *event)
 					   PERF_SAMPLE_BRANCH_NO_CYCLES;
 	} else if (mode != CALL_GRAPH_FP && !attr->exclude_callchain_user) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		attr->sample_regs_user = UNWINDING_REGISTERS;
-		attr->sample_stack_user = own.stack_size ?: all.stack_size ?: DEFAULT_STACK_COPY;
+		attr->sample_regs_user = UNWIND_REGS_MASK;
+		attr->sample_stack_user = own.stack_size ?: all.stack_size ?: DEFAULT_STACK_DUMP_SIZE;
 		attr->exclude_callchain_user = true;
 		event->unwinds_live = mode == CALL_GRAPH_LIVE;
 	} else if (LINK_REGISTER != 0 && !attr->exclude_callchain_user) {
@@ -109,7 +111,7 @@ static void set_call_graph(const struct planner *p, struct planned_event *event)
 	}
 }
 
-static void set_fields(const struct planner *p, struct planned_event *event)
+static void set_fields(const struct record_planner *p, struct planned_event *event)
 {
 	struct perf_event_attr *attr = &event->attr;
 
@@ -128,39 +130,39 @@ static void set_fields(const struct planner *p, struct planned_event *event)
 		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
 }
 
-static void set_levels(const struct planner *p, struct planned_event *event)
+static void set_privilege_levels(const struct record_planner *p, struct planned_event *event)
 {
 	if (event->is_off_cpu || !(p->sampling->only_user || p->sampling->only_kernel))
 		return;
 	event->attr.exclude_kernel = p->sampling->only_user;
 	event->attr.exclude_user = p->sampling->only_kernel;
-	event->spec.levels_given = true;
+	event->spec.privilege_given = true;
 }
 
 /* With :S the leader alone samples, and each of its samples reads the whole group. */
-static void set_group_reading(struct plan *plan, size_t index)
+static void set_sample_read(struct event_plan *plan, size_t index)
 {
 	struct planned_event *event = &plan->events.items[index];
 	struct planned_event *leader = &plan->events.items[event->spec.leader];
 
-	if (!event->spec.reads_group)
+	if (!event->spec.sample_read)
 		return;
 	event->attr.sample_type |= PERF_SAMPLE_READ;
 	if (event == leader)
 		return;
 	leader->attr.read_format |= PERF_FORMAT_GROUP;
 	event->attr.read_format |= PERF_FORMAT_GROUP;
-	if (leader->spec.reads_group) {
+	if (leader->spec.sample_read) {
 		event->attr.sample_type = leader->attr.sample_type | event->attr.sample_type;
 		event->attr.sample_period = event->attr.freq = 0;
 	}
 }
 
 /* What all events share, helpers too. Gives NULL when memory runs out. */
-static struct planned_event *add_event(const struct planner *p, const struct event_spec *spec,
-				       enum ring_kind ring)
+static struct planned_event *add_event(const struct record_planner *p,
+				       const struct event_spec *spec, enum ring_kind ring)
 {
-	const struct target_options *asked = p->target->options;
+	const struct target_options *requested = p->target->options;
 	size_t index = p->plan->events.count;
 	struct planned_event event = {
 		.spec = *spec,
@@ -181,7 +183,7 @@ static struct planned_event *add_event(const struct planner *p, const struct eve
 	attr->clockid = p->sampling->clock;
 	attr->write_backward = ring == RING_BACKWARD;
 	attr->inherit = !event.is_cpu_wide &&
-			chosen(spec->inherit, chosen(p->sampling->inherit, !asked->tids.count));
+			chosen(spec->inherit, chosen(p->sampling->inherit, !requested->tids.count));
 	/* A group's members follow its leader. */
 	attr->disabled = event.spec.leader == index;
 	attr->enable_on_exec = attr->disabled && p->target->kind == TARGET_COMMAND &&
@@ -189,8 +191,8 @@ static struct planned_event *add_event(const struct planner *p, const struct eve
 	return array_push(&p->plan->events, event) ? &p->plan->events.items[index] : NULL;
 }
 
-static bool add_listed(const struct planner *p, const struct event_spec *spec, bool is_off_cpu,
-		       struct reel_error *err)
+static bool add_listed(const struct record_planner *p, const struct event_spec *spec,
+		       bool is_off_cpu, struct reel_error *err)
 {
 	size_t index = p->plan->events.count;
 	bool overwrites = chosen(spec->overwrite, p->sampling->overwrite);
@@ -203,7 +205,7 @@ static bool add_listed(const struct planner *p, const struct event_spec *spec, b
 		return fail_no_memory(err);
 	event->is_off_cpu = is_off_cpu;
 	event->cgroup_fd = target_cgroup(p->target, is_off_cpu ? 0 : index);
-	set_levels(p, event);
+	set_privilege_levels(p, event);
 	if (ring == RING_AUX) {
 		set_fields(p, event);
 		return aux_plan_event(event, p->options, err);
@@ -212,7 +214,7 @@ static bool add_listed(const struct planner *p, const struct event_spec *spec, b
 		return false;
 	set_call_graph(p, event);
 	set_fields(p, event);
-	set_group_reading(p->plan, index);
+	set_sample_read(p->plan, index);
 	if (!(event->attr.sample_type & PERF_SAMPLE_TIME) &&
 	    (event->unwinds_live || p->sampling->off_cpu)) {
 		fail(err, REEL_INVALID, "%s needs the time of each sample",
@@ -230,10 +232,10 @@ static bool add_listed(const struct planner *p, const struct event_spec *spec, b
 
 static struct event_spec dummy_spec(const char *name)
 {
-	return (struct event_spec){ .name = name, .attr = dummy_attr(), .levels_given = true };
+	return (struct event_spec){ .name = name, .attr = dummy_attr(), .privilege_given = true };
 }
 
-static bool add_sideband(const struct planner *p)
+static bool add_sideband(const struct record_planner *p)
 {
 	struct event_spec spec = dummy_spec("sideband");
 	bool wants_data_maps = false;
@@ -263,7 +265,7 @@ static bool add_sideband(const struct planner *p)
 }
 
 /* These are many, so they share the first event's ring, and pass for its records. */
-static bool add_context_switches(const struct planner *p)
+static bool add_context_switches(const struct record_planner *p)
 {
 	struct event_spec spec = dummy_spec("context switches");
 	struct planned_event first = p->plan->events.items[0];
@@ -280,7 +282,7 @@ static bool add_context_switches(const struct planner *p)
 	return true;
 }
 
-static bool add_switch_trigger(const struct planner *p, const struct event_spec *spec)
+static bool add_switch_trigger(const struct record_planner *p, const struct event_spec *spec)
 {
 	struct planned_event *event = add_event(p, spec, RING_SIDEBAND);
 
@@ -291,7 +293,7 @@ static bool add_switch_trigger(const struct planner *p, const struct event_spec 
 	return true;
 }
 
-static bool add_helpers(const struct planner *p)
+static bool add_helpers(const struct record_planner *p)
 {
 	if (!add_sideband(p) ||
 	    ((p->sampling->switch_events || p->sampling->off_cpu) && !add_context_switches(p)))
@@ -319,12 +321,12 @@ static bool prepare_off_cpu(struct record_options *options, struct reel_error *e
 	return true;
 }
 
-bool plan_make(struct plan *plan, struct record_options *options, const struct target *target,
-	       struct reel_error *err)
+bool plan_make(struct event_plan *plan, struct record_options *options,
+	       const struct event_target *target, struct reel_error *err)
 {
 	const struct sampling_options *sampling = &options->sampling;
-	struct planner p = { plan, options, sampling, target,
-			     sampling->frequency ?: DEFAULT_FREQUENCY };
+	struct record_planner p = { plan, options, sampling, target,
+				    sampling->frequency ?: DEFAULT_FREQUENCY };
 	bool is_default = !options->events.list.count;
 
 	if (sampling->frequency && sampling->period)
@@ -336,22 +338,22 @@ bool plan_make(struct plan *plan, struct record_options *options, const struct t
 	    (is_default &&
 	     !event_specs_add(&options->events, DEFAULT_EVENT, &options->sources, err)))
 		return false;
-	if (!aux_settle_options(options, target, err))
+	if (!aux_resolve_options(options, target, err))
 		return false;
-	size_t asked = options->events.list.count;
+	size_t requested = options->events.list.count;
 	if (sampling->off_cpu && !prepare_off_cpu(options, err))
 		return false;
 
 	plan->listed = options->events.list.count;
 	for (size_t i = 0; i < plan->listed; i++) {
-		if (!add_listed(&p, &options->events.list.items[i], i >= asked, err))
+		if (!add_listed(&p, &options->events.list.items[i], i >= requested, err))
 			return false;
 		plan->events.items[i].is_default = is_default;
 	}
 	return add_helpers(&p) || fail_no_memory(err);
 }
 
-struct perf_event_attr plan_written_attr(const struct plan *plan, size_t event)
+struct perf_event_attr plan_written_attr(const struct event_plan *plan, size_t event)
 {
 	const struct perf_event_attr *sideband = &plan->events.items[plan->sideband].attr;
 	struct perf_event_attr attr = plan->events.items[event].attr;
@@ -372,7 +374,7 @@ struct perf_event_attr plan_written_attr(const struct plan *plan, size_t event)
 	return attr;
 }
 
-uint64_t plan_sample_rate(const struct plan *plan)
+uint64_t plan_sample_rate(const struct event_plan *plan)
 {
 	uint64_t rate = 0;
 
@@ -388,7 +390,7 @@ uint64_t plan_sample_rate(const struct plan *plan)
 	return rate;
 }
 
-bool plan_uses_ring(const struct plan *plan, enum ring_kind kind)
+bool plan_uses_ring(const struct event_plan *plan, enum ring_kind kind)
 {
 	array_for (event, &plan->events)
 		if (event->ring == kind)
@@ -396,7 +398,7 @@ bool plan_uses_ring(const struct plan *plan, enum ring_kind kind)
 	return false;
 }
 
-bool plan_unwinds_live(const struct plan *plan)
+bool plan_unwinds_live(const struct event_plan *plan)
 {
 	array_for (event, &plan->events)
 		if (event->unwinds_live)

@@ -9,12 +9,12 @@
 
 #define OFF_CPU_EVENT "off-cpu"
 
-bool plan_make(struct plan *plan, struct record_options *options, const struct target *target,
-	       struct reel_error *err);
+bool plan_make(struct event_plan *plan, struct record_options *options,
+	       const struct event_target *target, struct reel_error *err);
 /* The attr that describes a listed event's records as they reach the file. */
-struct perf_event_attr plan_written_attr(const struct plan *plan, size_t event);
+struct perf_event_attr plan_written_attr(const struct event_plan *plan, size_t event);
 /* The samples a second that one CPU may put in its forward ring; UINT32_MAX or more if no frequency
  * holds them back. */
-uint64_t plan_sample_rate(const struct plan *plan);
-bool plan_uses_ring(const struct plan *plan, enum ring_kind kind);
-bool plan_unwinds_live(const struct plan *plan);
+uint64_t plan_sample_rate(const struct event_plan *plan);
+bool plan_uses_ring(const struct event_plan *plan, enum ring_kind kind);
+bool plan_unwinds_live(const struct event_plan *plan);

@@ -56,7 +56,7 @@ static size_t whole_records(const struct ring *ring, uint64_t position, size_t r
 
 size_t ring_read(struct ring *ring, uint8_t *to, size_t room)
 {
-	size_t size = ring->goal - ring->tail;
+	size_t size = ring->pass_head - ring->tail;
 
 	if (size > room)
 		size = whole_records(ring, ring->tail, room);
@@ -69,8 +69,8 @@ size_t ring_read(struct ring *ring, uint8_t *to, size_t room)
 
 void ring_read_all(struct ring *ring, struct buffer *into)
 {
-	ring->goal = ring_head(ring);
-	size_t size = ring->goal - ring->tail;
+	ring->pass_head = ring_head(ring);
+	size_t size = ring->pass_head - ring->tail;
 	uint8_t *to = size ? buffer_extend(into, size) : NULL;
 
 	if (to)

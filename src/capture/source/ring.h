@@ -9,10 +9,10 @@ struct ring {
 	int fd, cpu;
 	struct perf_event_mmap_page *header;
 	const uint8_t *data;
-	uint64_t size; /* a power of two */
-	uint64_t tail; /* read up to here; in a backward ring, the head at the last dump */
-	uint64_t goal; /* the head, when the present pass began */
-	bool was_full; /* at some time, a record may have found no room */
+	uint64_t size;	    /* a power of two */
+	uint64_t tail;	    /* read up to here; in a backward ring, the head at the last dump */
+	uint64_t pass_head; /* the head, when the present pass began */
+	bool was_full;	    /* at some time, a record may have found no room */
 };
 
 /* Takes the descriptor, even on failure. Sets errno. */

@@ -7,20 +7,20 @@
 #include "events/syscall.h"
 
 /* The default: this much over all CPUs, and for each between these two. */
-#define ALL_RINGS (32 * MIB)
-#define MAX_RING (16 * MIB)
-#define MIN_RING (2 * MIB)
+#define DEFAULT_TOTAL_SIZE (32 * MIB)
+#define MAX_DEFAULT_RING_SIZE (16 * MIB)
+#define MIN_DEFAULT_RING_SIZE (2 * MIB)
 /* Whatever the CPU count, the default takes no more than this part of the machine's memory. */
-#define SHARE_OF_MEMORY 64
-#define SIDEBAND_RING (512 * KIB)
+#define MEMORY_DIVISOR 64
+#define SIDEBAND_RING_SIZE (512 * KIB)
 /* Drained this often, a ring's bytes are still in the cache. */
-#define WAKE_BYTES (512 * KIB)
+#define WAKEUP_WATERMARK (512 * KIB)
 
-struct sizes {
+struct ring_sizes {
 	uint64_t samples, sideband, flush;
 };
 
-static uint64_t power_of_two_below(uint64_t value)
+static uint64_t round_down_pow2(uint64_t value)
 {
 	return UINT64_C(1) << (63 - __builtin_clzll(value | 1));
 }
@@ -28,20 +28,21 @@ static uint64_t power_of_two_below(uint64_t value)
 static uint64_t default_size(size_t ring_count, size_t page)
 {
 	uint64_t affordable =
-		(uint64_t)sysconf(_SC_PHYS_PAGES) * page / SHARE_OF_MEMORY / ring_count;
-	uint64_t wanted = MIN(MAX(ALL_RINGS / ring_count, MIN_RING), MAX_RING);
+		(uint64_t)sysconf(_SC_PHYS_PAGES) * page / MEMORY_DIVISOR / ring_count;
+	uint64_t wanted = MIN(MAX(DEFAULT_TOTAL_SIZE / ring_count, MIN_DEFAULT_RING_SIZE),
+			      MAX_DEFAULT_RING_SIZE);
 
-	return power_of_two_below(MAX(MIN(wanted, affordable), WAKE_BYTES));
+	return round_down_pow2(MAX(MIN(wanted, affordable), WAKEUP_WATERMARK));
 }
 
-static uint32_t wake_bytes(enum ring_kind kind, const struct sizes *sizes)
+static uint32_t wakeup_watermark(enum ring_kind kind, const struct ring_sizes *sizes)
 {
-	uint64_t usual = MIN(sizes->samples / 4, WAKE_BYTES);
+	uint64_t usual = MIN(sizes->samples / 4, WAKEUP_WATERMARK);
 
 	return kind == RING_SIDEBAND ? 1 : MIN(MAX(usual, sizes->flush), sizes->samples / 2);
 }
 
-static bool is_used(const struct plan *plan, enum ring_kind kind, int cpu)
+static bool is_used(const struct event_plan *plan, enum ring_kind kind, int cpu)
 {
 	array_for (event, &plan->events)
 		if (event->ring == kind && planned_event_runs_on(event, cpu))
@@ -49,8 +50,8 @@ static bool is_used(const struct plan *plan, enum ring_kind kind, int cpu)
 	return false;
 }
 
-static bool add_ring(struct ring_set *rings, const struct plan *plan, enum ring_kind kind, int cpu,
-		     const struct sizes *sizes, struct reel_error *err)
+static bool add_ring(struct ring_set *rings, const struct event_plan *plan, enum ring_kind kind,
+		     int cpu, const struct ring_sizes *sizes, struct reel_error *err)
 {
 	struct planned_event owner = { .attr = dummy_attr() };
 	ring_list *list = &rings->of[kind];
@@ -60,7 +61,7 @@ static bool add_ring(struct ring_set *rings, const struct plan *plan, enum ring_
 	owner.attr.clockid = plan->events.items[0].attr.clockid;
 	owner.attr.write_backward = kind == RING_BACKWARD;
 	owner.attr.watermark = true;
-	owner.attr.wakeup_watermark = wake_bytes(kind, sizes);
+	owner.attr.wakeup_watermark = wakeup_watermark(kind, sizes);
 	if (!array_push(list, (struct ring){ .fd = -1, .cpu = cpu }))
 		return fail_no_memory(err);
 	int fd = perf_event_open(&owner.attr, getpid(), cpu, -1, 0);
@@ -76,8 +77,9 @@ static bool add_ring(struct ring_set *rings, const struct plan *plan, enum ring_
 	return false;
 }
 
-static bool add_rings(struct ring_set *rings, const struct plan *plan, const struct target *target,
-		      const struct sizes *sizes, struct reel_error *err)
+static bool add_rings(struct ring_set *rings, const struct event_plan *plan,
+		      const struct event_target *target, const struct ring_sizes *sizes,
+		      struct reel_error *err)
 {
 	/* An AUX area brings its own ring. */
 	for (enum ring_kind kind = 0; kind < RING_AUX; kind++)
@@ -89,7 +91,7 @@ static bool add_rings(struct ring_set *rings, const struct plan *plan, const str
 	return true;
 }
 
-static bool shrink(struct sizes *sizes, bool samples_are_fixed, size_t page)
+static bool shrink(struct ring_sizes *sizes, bool samples_are_fixed, size_t page)
 {
 	bool sideband_first = samples_are_fixed || sizes->sideband > sizes->samples / 4;
 	uint64_t *size =
@@ -115,17 +117,17 @@ static bool advise_on_size(struct reel_error *err)
 		describe_size(limit.rlim_cur).text, perf_sysctl("mlock_kb", 0));
 }
 
-bool ring_set_open(struct ring_set *rings, const struct plan *plan, const struct target *target,
-		   const struct flow_options *flow, struct reel_error *err)
+bool ring_set_open(struct ring_set *rings, const struct event_plan *plan,
+		   const struct event_target *target, const struct record_io_options *io,
+		   struct reel_error *err)
 {
 	size_t page = sysconf(_SC_PAGESIZE);
 	size_t kinds = plan_uses_ring(plan, RING_FORWARD) + plan_uses_ring(plan, RING_BACKWARD);
-	struct sizes sizes = {
-		.samples = flow->ring_bytes
-				   ? power_of_two_below(MAX(flow->ring_bytes, page) * 2 - 1)
-				   : default_size(MAX(target->cpus.count * kinds, 1), page),
-		.sideband = MAX(SIDEBAND_RING, page),
-		.flush = flow->flush_bytes,
+	struct ring_sizes sizes = {
+		.samples = io->ring_bytes ? round_down_pow2(MAX(io->ring_bytes, page) * 2 - 1)
+					  : default_size(MAX(target->cpus.count * kinds, 1), page),
+		.sideband = MAX(SIDEBAND_RING_SIZE, page),
+		.flush = io->flush_bytes,
 	};
 
 	/* What the user has locked in other processes counts too, so only trying can tell. */
@@ -133,7 +135,7 @@ bool ring_set_open(struct ring_set *rings, const struct plan *plan, const struct
 		ring_set_close(rings);
 		if (err->status != REEL_NO_MEMORY)
 			return false;
-		if (!shrink(&sizes, flow->ring_bytes, page))
+		if (!shrink(&sizes, io->ring_bytes, page))
 			return advise_on_size(err);
 	}
 	return true;

@@ -16,7 +16,8 @@ struct ring_set {
 
 /* With no size asked for, the rings are as large as our memory target and the limit on locked
  * memory allow. */
-bool ring_set_open(struct ring_set *rings, const struct plan *plan, const struct target *target,
-		   const struct flow_options *flow, struct reel_error *err);
+bool ring_set_open(struct ring_set *rings, const struct event_plan *plan,
+		   const struct event_target *target, const struct record_io_options *io,
+		   struct reel_error *err);
 const struct ring *ring_set_find(const struct ring_set *rings, enum ring_kind kind, int cpu);
 void ring_set_close(struct ring_set *rings);

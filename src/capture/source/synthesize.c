@@ -166,20 +166,20 @@ static void put_switch(struct buffer *out, uint16_t misc, const struct sample_id
 	record_end(out, start);
 }
 
-void put_wait_edge(struct buffer *out, const struct sample_id *sample_id, bool watch_begins)
+void put_offcpu_boundary(struct buffer *out, const struct sample_id *sample_id, bool is_start)
 {
 	char state = status_of(sample_id->pid, sample_id->tid).state;
 
 	if (!state || strchr("ZX", state))
 		return;
-	if (watch_begins)
+	if (is_start)
 		put_switch(out, PERF_RECORD_MISC_SWITCH_OUT, sample_id);
 	/* For a thread that runs, a wait of no length tells that it has not been blocked so far. */
-	if (!watch_begins || state == 'R')
+	if (!is_start || state == 'R')
 		put_switch(out, 0, sample_id);
 }
 
-void put_waiting_command(struct buffer *out, int32_t pid, const struct perf_event_attr *sideband)
+void put_workload_comm(struct buffer *out, int32_t pid, const struct perf_event_attr *sideband)
 {
 	struct sample_id sample_id = { sideband, pid, pid };
 

@@ -9,8 +9,8 @@
 void put_running_tasks(struct buffer *out, const task_list *tasks,
 		       const struct perf_event_attr *sideband);
 /* Switches that start or end the wait of the trailer's thread, where watching it starts or ends. */
-void put_wait_edge(struct buffer *out, const struct sample_id *sample_id, bool watch_begins);
+void put_offcpu_boundary(struct buffer *out, const struct sample_id *sample_id, bool is_start);
 /* A name for the command, for the samples taken before its exec. */
-void put_waiting_command(struct buffer *out, int32_t pid, const struct perf_event_attr *sideband);
+void put_workload_comm(struct buffer *out, int32_t pid, const struct perf_event_attr *sideband);
 /* The kernel's image and modules. False if this user may not see their addresses. */
 bool put_kernel_maps(struct buffer *out, const struct perf_event_attr *sideband);

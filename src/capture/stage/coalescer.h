@@ -2,20 +2,20 @@
  * leave the workers plain, and are joined and compressed here, in order. */
 #pragma once
 
-#include "capture/stage/parcel.h"
+#include "capture/stage/record_chunk.h"
 #include "stream/write/compressor.h"
 
 /* Set the compressor's level and the size, and leave the rest zero. */
-struct coalescer {
+struct chunk_coalescer {
 	struct compressor compressor;
-	size_t enough_bytes;
+	size_t min_bytes;
 	struct buffer plain;
-	struct parcel joined;
+	struct record_chunk joined;
 	bool is_complete;
 };
 
 /* Sets *ready to the joined parcel when that is large enough or due, else to NULL. It lasts until
  * the next call. */
-bool coalesce(struct coalescer *coalescer, const struct parcel *parcel, const struct parcel **ready,
-	      struct reel_error *err);
-void coalescer_free(struct coalescer *coalescer);
+bool coalesce(struct chunk_coalescer *coalescer, const struct record_chunk *chunk,
+	      const struct record_chunk **ready, struct reel_error *err);
+void coalescer_free(struct chunk_coalescer *coalescer);

@@ -4,10 +4,10 @@
 
 #include "base/system.h"
 #include "capture/records.h"
-#include "capture/stage/drain_layout.h"
+#include "capture/stage/drain_threads.h"
 
 /* The first drainer is the caller's thread. */
-struct drainer {
+struct drain_thread {
 	struct drain *drain;
 	ARRAY(struct ring *) rings;
 	struct block *block;
@@ -25,44 +25,44 @@ struct drain {
 	pthread_cond_t pass_begun, pass_done;
 	uint64_t pass;
 	unsigned still_draining;
-	bool pass_is_whole, ending;
+	bool pass_is_full, ending;
 
 	unsigned count;
-	struct drainer drainers[];
+	struct drain_thread drainers[];
 };
 
-static bool hand_on(struct drainer *drainer, struct parcel flags, struct reel_error *err)
+static bool submit(struct drain_thread *drainer, struct record_chunk flags, struct reel_error *err)
 {
 	if (!drainer->block && !flags.end)
 		return true;
-	struct parcel *parcel = NEW(struct parcel, err);
+	struct record_chunk *chunk = NEW(struct record_chunk, err);
 
-	if (!parcel)
+	if (!chunk)
 		return false;
-	*parcel = flags;
-	parcel->records = MOVE(drainer->block);
-	return pipeline_submit(drainer->drain->options.pipeline, parcel, err);
+	*chunk = flags;
+	chunk->records = MOVE(drainer->block);
+	return pipeline_submit(drainer->drain->options.pipeline, chunk, err);
 }
 
 /* The open block, with room for any one record. */
-static struct block *block_with_room(struct drainer *drainer, struct reel_error *err)
+static struct block *block_with_room(struct drain_thread *drainer, struct reel_error *err)
 {
 	if (drainer->block && drainer->block->capacity - drainer->block->size < RECORD_MAX_SIZE &&
-	    !hand_on(drainer, (struct parcel){ 0 }, err))
+	    !submit(drainer, (struct record_chunk){ 0 }, err))
 		return NULL;
 	return drainer->block = drainer->block ?: pool_take(drainer->drain->pool, err);
 }
 
-static bool drain_own_rings(struct drainer *drainer, bool whole, struct reel_error *err)
+static bool drain_own_rings(struct drain_thread *drainer, bool whole, struct reel_error *err)
 {
-	uint64_t flush_bytes = whole ? 0 : drainer->drain->options.flow->flush_bytes;
+	uint64_t flush_bytes = whole ? 0 : drainer->drain->options.io->flush_bytes;
 
 	array_for (entry, &drainer->rings) {
 		struct ring *ring = *entry;
 
-		if (ring->goal - ring->tail < MIN(flush_bytes, ring->size / 4))
+		if (ring->pass_head - ring->tail < MIN(flush_bytes, ring->size / 4))
 			continue;
-		while (ring->tail != ring->goal) {
+		while (ring->tail != ring->pass_head) {
 			struct block *block = block_with_room(drainer, err);
 
 			if (!block)
@@ -75,7 +75,7 @@ static bool drain_own_rings(struct drainer *drainer, bool whole, struct reel_err
 }
 
 /* Near its rings, a drainer reads them from a shared cache and from local memory. */
-static void move_to_own_cpus(const struct drainer *drainer)
+static void pin_to_ring_cpus(const struct drain_thread *drainer)
 {
 	cpu_set_t allowed, own;
 
@@ -90,18 +90,18 @@ static void move_to_own_cpus(const struct drainer *drainer)
 
 static void *run_drainer(void *argument)
 {
-	struct drainer *self = argument;
+	struct drain_thread *self = argument;
 	struct drain *drain = self->drain;
 
-	if (drain->options.flow->layout != DRAIN_BY_COUNT)
-		move_to_own_cpus(self);
+	if (drain->options.io->thread_spec != DRAIN_BY_COUNT)
+		pin_to_ring_cpus(self);
 	pthread_mutex_lock(&drain->lock);
 	for (uint64_t done = 0; !drain->ending;) {
 		if (done == drain->pass) {
 			pthread_cond_wait(&drain->pass_begun, &drain->lock);
 			continue;
 		}
-		bool whole = drain->pass_is_whole;
+		bool whole = drain->pass_is_full;
 
 		pthread_mutex_unlock(&drain->lock);
 		self->ok = drain_own_rings(self, whole, &self->err);
@@ -114,7 +114,7 @@ static void *run_drainer(void *argument)
 	return NULL;
 }
 
-static bool share_rings(struct drain *drain, const unsigned *thread_of, struct reel_error *err)
+static bool assign_rings(struct drain *drain, const unsigned *thread_of, struct reel_error *err)
 {
 	const int_list *cpus = &drain->options.target->online;
 	size_t at = 0;
@@ -132,7 +132,7 @@ struct drain *drain_start(const struct drain_options *options, struct reel_error
 {
 	const int_list *cpus = &options->target->online;
 	SCOPED_FREE unsigned *thread_of = allocate(cpus->count, sizeof *thread_of, err);
-	unsigned count = thread_of ? assign_drain_threads(options->flow, cpus, thread_of) : 0;
+	unsigned count = thread_of ? assign_drain_threads(options->io, cpus, thread_of) : 0;
 	struct drain *drain =
 		count ? allocate(1, sizeof *drain + count * sizeof *drain->drainers, err) : NULL;
 
@@ -147,9 +147,9 @@ struct drain *drain_start(const struct drain_options *options, struct reel_error
 		.pass_done = PTHREAD_COND_INITIALIZER,
 		.count = count,
 	};
-	bool ok = drain->pool && share_rings(drain, thread_of, err);
+	bool ok = drain->pool && assign_rings(drain, thread_of, err);
 	for (unsigned i = 0; ok && i < count; i++) {
-		struct drainer *drainer = &drain->drainers[i];
+		struct drain_thread *drainer = &drain->drainers[i];
 
 		drainer->drain = drain;
 		if (i > 0)
@@ -171,7 +171,7 @@ void drain_free(struct drain *drain)
 	pthread_cond_broadcast(&drain->pass_begun);
 	pthread_mutex_unlock(&drain->lock);
 	for (unsigned i = 0; i < drain->count; i++) {
-		struct drainer *drainer = &drain->drainers[i];
+		struct drain_thread *drainer = &drain->drainers[i];
 
 		if (drainer->has_thread)
 			pthread_join(drainer->thread, NULL);
@@ -182,16 +182,16 @@ void drain_free(struct drain *drain)
 	free(drain);
 }
 
-uint64_t drain_aim(struct drain *drain)
+uint64_t drain_snapshot_heads(struct drain *drain)
 {
-	uint64_t goals = 0;
+	uint64_t heads = 0;
 
 	array_for (ring, &drain->options.rings->of[RING_FORWARD])
-		goals += ring->goal = ring_head(ring);
-	return goals - drain->round_start;
+		heads += ring->pass_head = ring_head(ring);
+	return heads - drain->round_start;
 }
 
-bool drain_is_worth_a_round(const struct drain *drain, uint64_t bytes)
+bool drain_can_fill_round(const struct drain *drain, uint64_t bytes)
 {
 	return bytes >= drain->count * drain->options.block_size / 2;
 }
@@ -200,7 +200,7 @@ bool drain_pass(struct drain *drain, bool whole, struct reel_error *err)
 {
 	pthread_mutex_lock(&drain->lock);
 	drain->pass++;
-	drain->pass_is_whole = whole;
+	drain->pass_is_full = whole;
 	drain->still_draining = drain->count - 1;
 	pthread_cond_broadcast(&drain->pass_begun);
 	pthread_mutex_unlock(&drain->lock);
@@ -232,14 +232,14 @@ bool drain_put(struct drain *drain, const struct buffer *records, struct reel_er
 	return true;
 }
 
-bool drain_end_round(struct drain *drain, const struct buffer *marker, struct parcel flags,
+bool drain_end_round(struct drain *drain, const struct buffer *marker, struct record_chunk flags,
 		     struct reel_error *err)
 {
 	drain->round_start = 0;
 	array_for (ring, &drain->options.rings->of[RING_FORWARD])
 		drain->round_start += ring->tail;
 	for (unsigned i = 1; i < drain->count; i++)
-		if (!hand_on(&drain->drainers[i], (struct parcel){ 0 }, err))
+		if (!submit(&drain->drainers[i], (struct record_chunk){ 0 }, err))
 			return false;
-	return drain_put(drain, marker, err) && hand_on(&drain->drainers[0], flags, err);
+	return drain_put(drain, marker, err) && submit(&drain->drainers[0], flags, err);
 }

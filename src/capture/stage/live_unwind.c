@@ -6,9 +6,9 @@
 #include "format/unwound.h"
 
 #if defined(__x86_64__)
-#define THIS_MACHINE UNWIND_X86
+#define HOST_ARCH UNWIND_X86
 #else
-#define THIS_MACHINE UNWIND_AARCH64
+#define HOST_ARCH UNWIND_AARCH64
 #endif
 
 enum { MAX_FRAMES = 2048 };
@@ -29,7 +29,7 @@ enum stack_end unwind_live(struct buffer *out, const struct record *record,
 			   struct map_history *history)
 {
 	struct unwind_request request = {
-		.arch = THIS_MACHINE,
+		.arch = HOST_ARCH,
 		.abi = sample->user_registers.abi,
 		.register_mask = sample->user_registers.mask,
 		.registers = sample->user_registers.values.bytes,

@@ -8,7 +8,7 @@
 
 struct map_history {
 	pthread_mutex_t lock;
-	struct map eras_by_pid;
+	struct map versions_by_pid;
 };
 
 #define MAP_HISTORY_EMPTY ((struct map_history){ .lock = PTHREAD_MUTEX_INITIALIZER })
@@ -18,6 +18,6 @@ bool map_history_add(struct map_history *history, int32_t pid, uint64_t since,
 /* The caller releases it. */
 struct address_space *map_history_find(struct map_history *history, int32_t pid, uint64_t time);
 /* Drops what was replaced before the time, and the processes that the table has forgotten. */
-void map_history_forget(struct map_history *history, uint64_t before,
-			const struct process_table *table);
+void map_history_prune(struct map_history *history, uint64_t before,
+		       const struct process_table *table);
 void map_history_free(struct map_history *history);

@@ -2,25 +2,25 @@
 
 #include "capture/records.h"
 #include "capture/stage/live_unwind.h"
-#include "capture/stage/sleepers.h"
+#include "capture/stage/offcpu_tracker.h"
 #include "stream/write/compressor.h"
 
-struct workbench {
+struct packer_worker {
 	struct compressor compressor;
 	struct unwinder *unwinder;
 	struct buffer rewritten;
 };
 
-struct packer {
+struct chunk_packer {
 	struct packer_options options;
 	bool edits_records;
-	struct workbench benches[];
+	struct packer_worker locals[];
 };
 
-struct packer *packer_new(const struct packer_options *options, struct reel_error *err)
+struct chunk_packer *packer_new(const struct packer_options *options, struct reel_error *err)
 {
-	struct packer *p = allocate(1, sizeof *p + options->workers * sizeof *p->benches, err);
-	const struct layout *layout = options->layout;
+	struct chunk_packer *p = allocate(1, sizeof *p + options->workers * sizeof *p->locals, err);
+	const struct record_layout *layout = options->layout;
 
 	if (!p)
 		return NULL;
@@ -29,8 +29,8 @@ struct packer *packer_new(const struct packer_options *options, struct reel_erro
 	for (size_t i = 0; i < layout->count; i++)
 		p->edits_records |= layout->opened[i].attr.sample_stack_user != 0;
 	for (unsigned i = 0; i < options->workers; i++) {
-		p->benches[i].compressor.level = options->level;
-		if (options->history && !(p->benches[i].unwinder = unwinder_new(err))) {
+		p->locals[i].compressor.level = options->level;
+		if (options->history && !(p->locals[i].unwinder = unwinder_new(err))) {
 			packer_free(p);
 			return NULL;
 		}
@@ -38,17 +38,17 @@ struct packer *packer_new(const struct packer_options *options, struct reel_erro
 	return p;
 }
 
-void packer_free(struct packer *p)
+void packer_free(struct chunk_packer *p)
 {
 	for (unsigned i = 0; p && i < p->options.workers; i++) {
-		compressor_free(&p->benches[i].compressor);
-		unwinder_free(p->benches[i].unwinder);
-		buffer_free(&p->benches[i].rewritten);
+		compressor_free(&p->locals[i].compressor);
+		unwinder_free(p->locals[i].unwinder);
+		buffer_free(&p->locals[i].rewritten);
 	}
 	free(p);
 }
 
-static void count_records(const struct block *block, size_t time_offset, struct tally *tally)
+static void count_records(const struct block *block, size_t time_offset, struct chunk_stats *stats)
 {
 	uint64_t samples = 0, first = UINT64_MAX, last = 0, lost;
 
@@ -64,42 +64,42 @@ static void count_records(const struct block *block, size_t time_offset, struct 
 		} else if (type == RECORD_LOST || type == RECORD_LOST_SAMPLES) {
 			struct record record = record_at(block->data + at);
 
-			tally->lost += lost_decode(&record, &lost) ? lost : 0;
+			stats->lost += lost_decode(&record, &lost) ? lost : 0;
 		} else {
-			tally->throttles += type == RECORD_THROTTLE;
+			stats->throttles += type == RECORD_THROTTLE;
 		}
 	}
-	tally->samples = samples;
+	stats->samples = samples;
 	if (samples && time_offset) {
-		tally->first_time = first;
-		tally->last_time = last;
+		stats->first_time = first;
+		stats->last_time = last;
 	}
 }
 
-static void merge_id(const struct layout *layout, const struct record *record)
+static void merge_id(const struct record_layout *layout, const struct record *record)
 {
-	uint8_t *id = layout_id_field(layout, record);
+	uint8_t *id = record_layout_id_field(layout, record);
 
 	if (id)
-		store_u64(id, layout_sample_id(layout, record->event->index).id, false);
+		store_u64(id, record_layout_sample_id(layout, record->event->index).id, false);
 }
 
 /* Edits in place; with live unwinding, also puts every record into bench->rewritten. */
-static void edit_record(const struct packer *p, struct workbench *bench, struct record *record,
-			struct tally *tally)
+static void edit_record(const struct chunk_packer *p, struct packer_worker *local,
+			struct record *record, struct chunk_stats *stats)
 {
-	const struct layout *layout = p->options.layout;
+	const struct record_layout *layout = p->options.layout;
 	struct sample sample;
 
-	record->event = layout_event_of(layout, record);
+	record->event = record_layout_event_of(layout, record);
 	if (layout->merges_ids)
 		merge_id(layout, record);
 	bool has_stack = record->type == RECORD_SAMPLE && record->event->attr.sample_stack_user &&
 			 sample_decode(record, &sample);
 
 	if (has_stack && layout->plan->events.items[record->event->index].unwinds_live) {
-		tally->truncated_stacks +=
-			unwind_live(&bench->rewritten, record, &sample, bench->unwinder,
+		stats->truncated_stacks +=
+			unwind_live(&local->rewritten, record, &sample, local->unwinder,
 				    p->options.history) != STACK_COMPLETE;
 		return;
 	}
@@ -107,54 +107,54 @@ static void edit_record(const struct packer *p, struct workbench *bench, struct 
 	if (has_stack && sample.stack_size < sample.stack_capacity)
 		memset((uint8_t *)sample.stack + sample.stack_size, 0,
 		       sample.stack_capacity - sample.stack_size);
-	if (bench->unwinder)
-		put_bytes(&bench->rewritten, record->bytes, record->size);
+	if (local->unwinder)
+		put_bytes(&local->rewritten, record->bytes, record->size);
 }
 
-static bool summarize_sleepers(const struct layout *layout, struct cursor records,
-			       struct buffer *out, struct reel_error *err)
+static bool summarize_offcpu(const struct record_layout *layout, struct cursor records,
+			     struct buffer *out, struct reel_error *err)
 {
-	SCOPED(sleepers_free) struct sleepers sleepers = { 0 };
+	SCOPED(offcpu_tracker_free) struct offcpu_tracker offcpu = { 0 };
 
-	if (!sleepers_note(&sleepers, layout, records.data, records.size, err))
+	if (!offcpu_tracker_update(&offcpu, layout, records.data, records.size, err))
 		return false;
-	sleepers_put_all(&sleepers, out);
+	offcpu_tracker_put_all(&offcpu, out);
 	return buffer_check(out, err);
 }
 
-bool packer_pack(struct packer *p, unsigned worker, struct parcel *parcel, struct reel_error *err)
+bool packer_pack(struct chunk_packer *p, unsigned worker, struct record_chunk *chunk,
+		 struct reel_error *err)
 {
-	const struct layout *layout = p->options.layout;
-	struct workbench *bench = &p->benches[worker];
-	const struct block *block = parcel->records;
-	bool is_rewritten = !block || bench->unwinder;
+	const struct record_layout *layout = p->options.layout;
+	struct packer_worker *local = &p->locals[worker];
+	const struct block *block = chunk->records;
+	bool is_rewritten = !block || local->unwinder;
 
-	bench->rewritten.size = 0;
+	local->rewritten.size = 0;
 	if (block) {
-		count_records(block, layout->time_offset, &parcel->tally);
+		count_records(block, layout->time_offset, &chunk->stats);
 		records_for (record, block->data, p->edits_records ? block->size : 0)
-			edit_record(p, bench, &record, &parcel->tally);
+			edit_record(p, local, &record, &chunk->stats);
 	} else {
-		put_sideband(&bench->rewritten, layout, parcel->sideband.data,
-			     parcel->sideband.size);
+		put_sideband(&local->rewritten, layout, chunk->sideband.data, chunk->sideband.size);
 	}
 	struct cursor written =
-		is_rewritten ? cursor_over(bench->rewritten.data, bench->rewritten.size, false)
-			     : parcel_bytes(parcel);
+		is_rewritten ? cursor_over(local->rewritten.data, local->rewritten.size, false)
+			     : record_chunk_bytes(chunk);
 
-	if (!buffer_check(&bench->rewritten, err) ||
-	    (p->options.notes_sleepers &&
-	     !summarize_sleepers(layout, written, &parcel->sleepers, err)))
+	if (!buffer_check(&local->rewritten, err) ||
+	    (p->options.tracks_offcpu &&
+	     !summarize_offcpu(layout, written, &chunk->offcpu_records, err)))
 		return false;
 	if (p->options.level &&
-	    !compress_records(&bench->compressor, written.data, written.size, &parcel->packed, err))
+	    !compress_records(&local->compressor, written.data, written.size, &chunk->packed, err))
 		return false;
 	if (!p->options.level && is_rewritten)
-		put_bytes(&parcel->packed, written.data, written.size);
+		put_bytes(&chunk->packed, written.data, written.size);
 	/* Spent, so it need not wait for the disk. */
-	if (parcel->packed.size)
-		block_put(MOVE(parcel->records));
-	parcel->tally.original_bytes = written.size;
-	parcel->tally.packed_bytes = parcel_bytes(parcel).size;
-	return buffer_check(&parcel->packed, err);
+	if (chunk->packed.size)
+		block_put(MOVE(chunk->records));
+	chunk->stats.original_bytes = written.size;
+	chunk->stats.packed_bytes = record_chunk_bytes(chunk).size;
+	return buffer_check(&chunk->packed, err);
 }

@@ -1,22 +1,22 @@
 /* The workers' part: counts a parcel's records, gives them their written layout, and compresses. */
 #pragma once
 
-#include "capture/stage/layout.h"
 #include "capture/stage/map_history.h"
-#include "capture/stage/parcel.h"
+#include "capture/stage/record_chunk.h"
+#include "capture/stage/record_layout.h"
 
-struct packer;
+struct chunk_packer;
 
 struct packer_options {
-	const struct layout *layout;
+	const struct record_layout *layout;
 	struct map_history *history; /* for live unwinding, or NULL */
 	unsigned workers;
 	int level;
-	bool notes_sleepers;
+	bool tracks_offcpu;
 };
 
-struct packer *packer_new(const struct packer_options *options, struct reel_error *err);
-bool packer_pack(struct packer *packer, unsigned worker, struct parcel *parcel,
+struct chunk_packer *packer_new(const struct packer_options *options, struct reel_error *err);
+bool packer_pack(struct chunk_packer *packer, unsigned worker, struct record_chunk *chunk,
 		 struct reel_error *err);
 /* Accepts NULL. */
-void packer_free(struct packer *packer);
+void packer_free(struct chunk_packer *packer);

@@ -3,9 +3,9 @@
 #include <sys/mman.h>
 
 #include "capture/records.h"
-#include "capture/stage/layout.h"
+#include "capture/stage/record_layout.h"
 
-enum { BURST_SHARE = 16, UNMAPPABLE_ADDRESS = 0xfff };
+enum { BURST_DIVISOR = 16, UNMAPPABLE_ADDRESS = 0xfff };
 
 struct timed_record {
 	uint64_t time;
@@ -26,7 +26,7 @@ static void store_build_id(const struct record *record, const struct build_id *i
 }
 
 /* The kernel is not always asked for build-ids, and has none for a file outside the page cache. */
-static bool complete_mapping(struct tracker *tracker, const struct record *record,
+static bool fill_in_build_id(struct sideband_tracker *tracker, const struct record *record,
 			     struct reel_error *err)
 {
 	struct mmap_record mmap;
@@ -55,16 +55,16 @@ static int32_t pid_in(const struct record *record, size_t field)
 	return load_u32(record->bytes + RECORD_HEADER_SIZE + field * sizeof(int32_t), false);
 }
 
-static bool is_about_a_task(const struct record *record)
+static bool is_task_record(const struct record *record)
 {
 	return record->type == RECORD_MMAP2 || record->type == RECORD_COMM ||
 	       record->type == RECORD_FORK || record->type == RECORD_EXIT ||
 	       record->type == RECORD_NAMESPACES;
 }
 
-static bool is_stranger(const struct tracker *tracker, const struct record *record)
+static bool is_untracked(const struct sideband_tracker *tracker, const struct record *record)
 {
-	return is_about_a_task(record) &&
+	return is_task_record(record) &&
 	       !map_find(&tracker->table.processes,
 			 (uint32_t)pid_in(record, record->type == RECORD_FORK));
 }
@@ -80,7 +80,8 @@ static bool has_ended(const struct process *process)
 
 /* Where a process's JIT files are being kept, puts a made-up mapping of its map under their id. As
  * a mapping, it is replayed in each new file, and its id is listed like any other. */
-static void watch_jit(struct tracker *tracker, const struct record *record, struct buffer *made_up)
+static void watch_jit(struct sideband_tracker *tracker, const struct record *record,
+		      struct buffer *synthesized)
 {
 	struct mmap_record mmap;
 
@@ -97,11 +98,12 @@ static void watch_jit(struct tracker *tracker, const struct record *record, stru
 	mmap.path = path.text;
 	mmap.start = UNMAPPABLE_ADDRESS;
 	mmap.length = 1;
-	put_mmap_record(made_up, &mmap,
+	put_mmap_record(synthesized, &mmap,
 			&(struct sample_id){ &attr, mmap.pid, mmap.tid, .time = record->time });
 }
 
-static bool apply_record(struct tracker *tracker, struct record record, struct reel_error *err)
+static bool apply_record(struct sideband_tracker *tracker, struct record record,
+			 struct reel_error *err)
 {
 	put_bytes(&tracker->ready, record.bytes, record.size);
 	if (!buffer_check(&tracker->ready, err))
@@ -110,28 +112,30 @@ static bool apply_record(struct tracker *tracker, struct record record, struct r
 	record.time = sideband_time(&record);
 
 	if (!process_table_apply(&tracker->table, &record, err) ||
-	    (record.type == RECORD_MMAP2 && !complete_mapping(tracker, &record, err)))
+	    (record.type == RECORD_MMAP2 && !fill_in_build_id(tracker, &record, err)))
 		return false;
-	if (!tracker->history || !is_about_a_task(&record))
+	if (!tracker->history || !is_task_record(&record))
 		return true;
 	int32_t pid = pid_in(&record, 0);
 	return map_history_add(tracker->history, pid, record.time,
 			       process_table_maps(&tracker->table, pid), err);
 }
 
-static bool accept_record(struct tracker *tracker, struct record record, struct reel_error *err)
+static bool accept_record(struct sideband_tracker *tracker, struct record record,
+			  struct reel_error *err)
 {
-	SCOPED_BUFFER made_up = { 0 };
+	SCOPED_BUFFER synthesized = { 0 };
 
 	record.time = sideband_time(&record);
 	if (!apply_record(tracker, record, err))
 		return false;
-	watch_jit(tracker, &record, &made_up);
-	return buffer_check(&made_up, err) &&
-	       (!made_up.size || apply_record(tracker, record_at(made_up.data), err));
+	watch_jit(tracker, &record, &synthesized);
+	return buffer_check(&synthesized, err) &&
+	       (!synthesized.size || apply_record(tracker, record_at(synthesized.data), err));
 }
 
-bool tracker_seed(struct tracker *tracker, const struct buffer *records, struct reel_error *err)
+bool tracker_add_synthesized(struct sideband_tracker *tracker, const struct buffer *records,
+			     struct reel_error *err)
 {
 	if (!buffer_check(records, err))
 		return false;
@@ -141,7 +145,8 @@ bool tracker_seed(struct tracker *tracker, const struct buffer *records, struct 
 	return true;
 }
 
-static bool handle(struct tracker *tracker, const struct record *record, struct reel_error *err)
+static bool handle(struct sideband_tracker *tracker, const struct record *record,
+		   struct reel_error *err)
 {
 	uint64_t lost;
 
@@ -150,7 +155,7 @@ static bool handle(struct tracker *tracker, const struct record *record, struct 
 	else if (record->type == RECORD_LOST && lost_decode(record, &lost))
 		tracker->lost += lost;
 	else if (record->type != RECORD_THROTTLE && record->type != RECORD_UNTHROTTLE &&
-		 !(tracker->skips_strangers && is_stranger(tracker, record)))
+		 !(tracker->skips_untracked && is_untracked(tracker, record)))
 		return accept_record(tracker, *record, err);
 	return true;
 }
@@ -164,15 +169,15 @@ static int compare_timed(const void *left, const void *right)
 
 /* The first `certain` bytes were read in an earlier sweep than the rest, so whatever led to them
  * has been read too. Records newer than all of those must wait. */
-static bool handle_in_order(struct tracker *tracker, const struct buffer *records, size_t certain,
-			    timed_list *order, struct reel_error *err)
+static bool handle_in_order(struct sideband_tracker *tracker, const struct buffer *records,
+			    size_t first_sweep_size, timed_list *order, struct reel_error *err)
 {
 	uint64_t safe_time = 0;
 
 	records_for (record, records->data, records->size) {
 		struct timed_record entry = { sideband_time(&record), record.offset };
 
-		if (entry.offset < certain)
+		if (entry.offset < first_sweep_size)
 			safe_time = MAX(safe_time, entry.time);
 		if (!array_push(order, entry))
 			return fail_no_memory(err);
@@ -189,34 +194,34 @@ static bool handle_in_order(struct tracker *tracker, const struct buffer *record
 	return buffer_check(&tracker->waiting, err);
 }
 
-bool tracker_read(struct tracker *tracker, ring_list *rings, struct reel_error *err)
+bool tracker_read(struct sideband_tracker *tracker, ring_list *rings, struct reel_error *err)
 {
 	SCOPED_BUFFER records = tracker->waiting;
 	timed_list order = { 0 };
 
 	tracker->waiting = (struct buffer){ 0 };
 	array_for (ring, rings) {
-		tracker->is_busy |= ring_head(ring) - ring->tail > ring->size / BURST_SHARE;
+		tracker->is_busy |= ring_head(ring) - ring->tail > ring->size / BURST_DIVISOR;
 		ring_read_all(ring, &records);
 	}
-	size_t certain = records.size;
+	size_t first_sweep_size = records.size;
 	array_for (ring, rings)
 		ring_read_all(ring, &records);
 
 	bool ok = buffer_check(&records, err) &&
-		  handle_in_order(tracker, &records, certain, &order, err);
+		  handle_in_order(tracker, &records, first_sweep_size, &order, err);
 	array_free(&order);
 	return ok;
 }
 
-void tracker_forget(struct tracker *tracker, uint64_t before)
+void tracker_reap(struct sideband_tracker *tracker, uint64_t before)
 {
 	process_table_reap(&tracker->table, before);
 	if (tracker->history)
-		map_history_forget(tracker->history, before, &tracker->table);
+		map_history_prune(tracker->history, before, &tracker->table);
 }
 
-void tracker_free(struct tracker *tracker)
+void tracker_free(struct sideband_tracker *tracker)
 {
 	jit_watch_free(&tracker->jit);
 	process_table_free(&tracker->table);

@@ -7,13 +7,13 @@
 #include "capture/stage/map_history.h"
 #include "symbol/jit/watch.h"
 
-struct tracker {
+struct sideband_tracker {
 	struct binary_watch watch;
 	struct jit_watch jit;
 	struct map_history *history; /* or NULL */
 	/* Sideband covers whole CPUs but the target does not: keep only known tasks and their
 	 * heirs. */
-	bool skips_strangers;
+	bool skips_untracked;
 	struct process_table table;
 	struct buffer waiting; /* read, but newer than some that may still be unread */
 	struct buffer ready;   /* for the file, in order */
@@ -25,9 +25,10 @@ struct tracker {
 };
 
 /* Takes records that were synthesized. */
-bool tracker_seed(struct tracker *tracker, const struct buffer *records, struct reel_error *err);
+bool tracker_add_synthesized(struct sideband_tracker *tracker, const struct buffer *records,
+			     struct reel_error *err);
 /* Afterwards it has everything that the samples in the rings before the call depend on. */
-bool tracker_read(struct tracker *tracker, ring_list *rings, struct reel_error *err);
+bool tracker_read(struct sideband_tracker *tracker, ring_list *rings, struct reel_error *err);
 /* No sample from before the time is still on its way. */
-void tracker_forget(struct tracker *tracker, uint64_t before);
-void tracker_free(struct tracker *tracker);
+void tracker_reap(struct sideband_tracker *tracker, uint64_t before);
+void tracker_free(struct sideband_tracker *tracker);

@@ -1,25 +1,25 @@
 /* Finishes rotated files and dumps on a thread of its own: seals, syncs, names and prunes them. */
 #pragma once
 
-#include "capture/sink/backlog.h"
-#include "capture/sink/tape.h"
+#include "capture/sink/data_file.h"
+#include "capture/sink/flight_buffer.h"
 
-struct archive;
+struct file_finalizer;
 
-struct archive_options {
+struct finalizer_options {
 	const struct record_options *record;
-	const struct tape_options *tape;
+	const struct data_file_options *file_options;
 	uint64_t headroom; /* to leave under the size cap, for the file in progress */
 	int wake_fd;	   /* an eventfd, written when a file is finished or has failed */
 };
 
 /* A file to finish: either one that has been written, or a dump that is still in memory. */
-struct archive_job {
-	struct tape *tape;
+struct finalizer_job {
+	struct data_file *data_file;
 	char *path; /* where the tape is now; NULL if someone has taken it away */
 
 	struct buffer state_sideband, state_records;
-	held_list parcels;
+	flight_chunk_list chunks;
 
 	uint64_t wall_ns; /* of its end */
 	bool was_requested, is_last;
@@ -30,15 +30,17 @@ struct finished_file {
 	bool was_requested;
 };
 
-struct archive *archive_start(const struct archive_options *options, struct reel_error *err);
+struct file_finalizer *finalizer_start(const struct finalizer_options *options,
+				       struct reel_error *err);
 /* Takes the job, even on failure. */
-bool archive_submit(struct archive *archive, struct archive_job *job, struct reel_error *err);
-void archive_job_free(struct archive_job *job);
+bool finalizer_submit(struct file_finalizer *finalizer, struct finalizer_job *job,
+		      struct reel_error *err);
+void finalizer_job_free(struct finalizer_job *job);
 /* The next file that has its final name; false if there is none. */
-bool archive_take_finished(struct archive *archive, struct finished_file *file);
-bool archive_check(struct archive *archive, struct reel_error *err);
+bool finalizer_take_finished(struct file_finalizer *finalizer, struct finished_file *file);
+bool finalizer_check(struct file_finalizer *finalizer, struct reel_error *err);
 /* Waits for every job. Adds up what the finished files hold. */
-bool archive_drain(struct archive *archive, struct tally *tally, uint64_t *bytes,
-		   struct reel_error *err);
+bool finalizer_drain(struct file_finalizer *finalizer, struct chunk_stats *stats, uint64_t *bytes,
+		     struct reel_error *err);
 /* Accepts NULL. */
-void archive_free(struct archive *archive);
+void finalizer_free(struct file_finalizer *finalizer);

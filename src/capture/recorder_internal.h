@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/control.h"
-#include "capture/flow.h"
+#include "capture/record_pipeline.h"
 #include "capture/recorder.h"
 #include "capture/sink/hooks.h"
 #include "events/workload.h"
@@ -13,22 +13,22 @@ typedef atomic_bool trigger;
 
 struct recorder {
 	struct record_options *options;
-	struct target target;
-	struct plan plan;
+	struct event_target target;
+	struct event_plan plan;
 	struct ring_set rings;
-	struct counters counters;
+	struct counter_set counters;
 	struct workload workload;
-	struct flow flow;
-	struct control control;
-	struct hooks hooks;
+	struct record_pipeline pipeline;
+	struct control_channel control;
+	struct switch_hooks hooks;
 
 	int wake_fd; /* an eventfd */
 	trigger stop, switch_file, snapshot;
 	uint64_t started_ns, ended_ns, wakeups;
 
-	bool is_watching;
-	struct buffer wait_edges; /* for the next pass */
+	bool events_enabled;
+	struct buffer offcpu_boundaries; /* for the next pass */
 };
 
 /* For off-CPU time, when all events have just gone on or off, at this time of their clock. */
-void recorder_mark_waits(struct recorder *r, uint64_t time, bool is_watching);
+void recorder_mark_offcpu_boundary(struct recorder *r, uint64_t time, bool events_enabled);

@@ -6,8 +6,8 @@
 #include "format/encode.h"
 #include "format/event.h"
 
-struct layout {
-	const struct plan *plan;
+struct record_layout {
+	const struct event_plan *plan;
 	const struct aux_tracing *aux; /* or NULL */
 	size_t count;		       /* of listed events */
 	struct event *opened;	       /* only their attrs and indexes are set */
@@ -19,18 +19,20 @@ struct layout {
 	size_t time_offset; /* in every sample; 0 if some have no time */
 };
 
-bool layout_make(struct layout *layout, const struct counters *counters, struct reel_error *err);
-void layout_free(struct layout *layout);
+bool record_layout_init(struct record_layout *layout, const struct counter_set *counters,
+			struct reel_error *err);
+void record_layout_free(struct record_layout *layout);
 
 /* Where the record keeps its id, or NULL. */
-uint8_t *layout_id_field(const struct layout *layout, const struct record *record);
+uint8_t *record_layout_id_field(const struct record_layout *layout, const struct record *record);
 /* The opened event of a record from a sample ring. */
-const struct event *layout_event_of(const struct layout *layout, const struct record *record);
+const struct event *record_layout_event_of(const struct record_layout *layout,
+					   const struct record *record);
 /* A trailer for a record of our own making, with time 0. */
-struct sample_id layout_sample_id(const struct layout *layout, size_t event);
+struct sample_id record_layout_sample_id(const struct record_layout *layout, size_t event);
 
 /* Sideband moves through the recorder with the trailer of a sideband ring. */
 uint64_t sideband_time(const struct record *record);
 /* Puts such records as the first event's. */
-void put_sideband(struct buffer *out, const struct layout *layout, const uint8_t *records,
+void put_sideband(struct buffer *out, const struct record_layout *layout, const uint8_t *records,
 		  size_t size);

@@ -5,5 +5,5 @@
 
 /* Fills in, for each of the CPUs, the number of its thread, and gives how many threads there are.
  */
-unsigned assign_drain_threads(const struct flow_options *flow, const int_list *cpus,
+unsigned assign_drain_threads(const struct record_io_options *io, const int_list *cpus,
 			      unsigned *thread_of);

@@ -1,12 +1,12 @@
-#include "capture/stage/layout.h"
+#include "capture/stage/record_layout.h"
 
 #include "capture/records.h"
 
 /* The EVENT_DESC feature lists every id, and pipe format needs it to fit one record. */
 enum { MAX_LISTED_IDS = 4096 };
-enum { SIDEBAND_TRAILER_SIZE = 24 };
+enum { SIDEBAND_SAMPLE_ID_SIZE = 24 };
 
-static bool collect_ids(struct layout *layout, const struct counters *counters)
+static bool collect_ids(struct record_layout *layout, const struct counter_set *counters)
 {
 	array_for (counter, &counters->list) {
 		size_t event = counter->event < layout->count ? counter->event : 0;
@@ -21,9 +21,10 @@ static bool collect_ids(struct layout *layout, const struct counters *counters)
 	return true;
 }
 
-bool layout_make(struct layout *layout, const struct counters *counters, struct reel_error *err)
+bool record_layout_init(struct record_layout *layout, const struct counter_set *counters,
+			struct reel_error *err)
 {
-	const struct plan *plan = counters->plan;
+	const struct event_plan *plan = counters->plan;
 	uint64_t in_all = UINT64_MAX, in_any = 0;
 
 	layout->plan = plan;
@@ -56,7 +57,7 @@ bool layout_make(struct layout *layout, const struct counters *counters, struct 
 	return true;
 }
 
-void layout_free(struct layout *layout)
+void record_layout_free(struct record_layout *layout)
 {
 	for (size_t i = 0; i < layout->count; i++)
 		array_free(&layout->written[i].ids);
@@ -65,7 +66,7 @@ void layout_free(struct layout *layout)
 	map_free(&layout->event_of_id);
 }
 
-uint8_t *layout_id_field(const struct layout *layout, const struct record *record)
+uint8_t *record_layout_id_field(const struct record_layout *layout, const struct record *record)
 {
 	if (!(layout->opened[0].attr.sample_type & PERF_SAMPLE_IDENTIFIER) ||
 	    record->type >= RECORD_FIRST_USER_TYPE)
@@ -74,15 +75,16 @@ uint8_t *layout_id_field(const struct layout *layout, const struct record *recor
 	       (record->type == RECORD_SAMPLE ? RECORD_HEADER_SIZE : record->size - 8);
 }
 
-const struct event *layout_event_of(const struct layout *layout, const struct record *record)
+const struct event *record_layout_event_of(const struct record_layout *layout,
+					   const struct record *record)
 {
-	const uint8_t *id = layout_id_field(layout, record);
+	const uint8_t *id = record_layout_id_field(layout, record);
 	union map_value *event = id ? map_find(&layout->event_of_id, load_u64(id, false)) : NULL;
 
 	return &layout->opened[event ? event->number : 0];
 }
 
-struct sample_id layout_sample_id(const struct layout *layout, size_t event)
+struct sample_id record_layout_sample_id(const struct record_layout *layout, size_t event)
 {
 	const struct event *written = &layout->written[event];
 
@@ -96,13 +98,13 @@ uint64_t sideband_time(const struct record *record)
 {
 	if (record->type >= RECORD_FIRST_USER_TYPE)
 		return 0;
-	return load_u64(record->bytes + record->size - SIDEBAND_TRAILER_SIZE + 8, false);
+	return load_u64(record->bytes + record->size - SIDEBAND_SAMPLE_ID_SIZE + 8, false);
 }
 
-void put_sideband(struct buffer *out, const struct layout *layout, const uint8_t *records,
+void put_sideband(struct buffer *out, const struct record_layout *layout, const uint8_t *records,
 		  size_t size)
 {
-	struct sample_id sample_id = layout_sample_id(layout, 0);
+	struct sample_id sample_id = record_layout_sample_id(layout, 0);
 
 	records_for (record, records, size) {
 		if (record.type >= RECORD_FIRST_USER_TYPE) {
@@ -111,7 +113,7 @@ void put_sideband(struct buffer *out, const struct layout *layout, const uint8_t
 		}
 		struct cursor body = record_body(&record);
 		size_t start = record_begin(out, record.type, record.misc);
-		size_t kept = cursor_left(&body) - SIDEBAND_TRAILER_SIZE;
+		size_t kept = cursor_left(&body) - SIDEBAND_SAMPLE_ID_SIZE;
 
 		put_bytes(out, take_bytes(&body, kept), kept);
 		sample_id.pid = take_u32(&body);

@@ -1,4 +1,4 @@
-#include "capture/stage/drain_layout.h"
+#include "capture/stage/drain_threads.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -6,12 +6,12 @@
 #include "base/file.h"
 
 /* The lowest CPU that shares this one's core, package or node; itself if sysfs does not say. */
-static int first_of_group(enum drain_layout layout, int cpu)
+static int first_of_group(enum drain_thread_spec spec, int cpu)
 {
 	int64_t first = cpu;
 	char path[96];
 
-	if (layout == DRAIN_BY_NODE) {
+	if (spec == DRAIN_BY_NODE) {
 		for (int node = 0; node < 1024; node++) {
 			snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/node%d/cpulist",
 				 cpu, node);
@@ -21,25 +21,25 @@ static int first_of_group(enum drain_layout layout, int cpu)
 		return 0;
 	}
 	snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/topology/%s_siblings_list", cpu,
-		 layout == DRAIN_BY_CORE ? "thread" : "core");
-	if (layout != DRAIN_BY_CPU)
+		 spec == DRAIN_BY_CORE ? "thread" : "core");
+	if (spec != DRAIN_BY_CPU)
 		read_number(AT_FDCWD, path, &first);
 	return first;
 }
 
-unsigned assign_drain_threads(const struct flow_options *flow, const int_list *cpus,
+unsigned assign_drain_threads(const struct record_io_options *io, const int_list *cpus,
 			      unsigned *thread_of)
 {
 	unsigned threads = 0;
 
-	if (flow->layout == DRAIN_BY_COUNT) {
-		threads = MIN(MAX(flow->drain_threads, 1), cpus->count);
+	if (io->thread_spec == DRAIN_BY_COUNT) {
+		threads = MIN(MAX(io->drain_threads, 1), cpus->count);
 		for (size_t i = 0; i < cpus->count; i++)
 			thread_of[i] = i * threads / cpus->count;
 		return threads;
 	}
 	for (size_t i = 0; i < cpus->count; i++) {
-		int first = first_of_group(flow->layout, cpus->items[i]);
+		int first = first_of_group(io->thread_spec, cpus->items[i]);
 		size_t peer = 0;
 
 		while (peer < i && cpus->items[peer] != first)

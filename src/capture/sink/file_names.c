@@ -1,4 +1,4 @@
-#include "capture/sink/names.h"
+#include "capture/sink/file_names.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -12,7 +12,7 @@
 #define UNFINISHED "-unfinished"
 
 static char *next_name(const char *output, const char *infix, uint64_t wall_ns,
-		       struct stamps *stamps)
+		       struct name_timestamps *timestamps)
 {
 	time_t seconds = wall_ns / NS_PER_SECOND;
 	struct tm civil = { 0 };
@@ -20,20 +20,20 @@ static char *next_name(const char *output, const char *infix, uint64_t wall_ns,
 
 	localtime_r(&seconds, &civil);
 	uint64_t now = wall_ns / (10 * NS_PER_MS) + civil.tm_gmtoff * 100;
-	stamps->last = MAX(now, stamps->last + 1);
-	seconds = stamps->last / 100;
+	timestamps->last = MAX(now, timestamps->last + 1);
+	seconds = timestamps->last / 100;
 	strftime(date, sizeof date, "%Y%m%d%H%M%S", gmtime_r(&seconds, &civil));
-	return asprintf(&name, "%s%s.%s%02u", output, infix, date, (unsigned)(stamps->last % 100)) <
-			       0
+	return asprintf(&name, "%s%s.%s%02u", output, infix, date,
+			(unsigned)(timestamps->last % 100)) < 0
 		       ? NULL
 		       : name;
 }
 
-static char *free_name(const char *output, const char *infix, uint64_t wall_ns,
-		       struct stamps *stamps, struct reel_error *err)
+static char *unused_name(const char *output, const char *infix, uint64_t wall_ns,
+			 struct name_timestamps *timestamps, struct reel_error *err)
 {
 	for (struct stat status;;) {
-		SCOPED_FREE char *name = next_name(output, infix, wall_ns, stamps);
+		SCOPED_FREE char *name = next_name(output, infix, wall_ns, timestamps);
 
 		if (!name) {
 			fail_no_memory(err);
@@ -55,13 +55,14 @@ static bool fail_rename(struct reel_error *err, const char *from, const char *to
 	return advise(err, "choose an output in a folder that you may change, with -o");
 }
 
-static char *rename_stamped(const char *from, const char *output, const char *infix,
-			    uint64_t wall_ns, struct stamps *stamps, struct reel_error *err)
+static char *rename_with_timestamp(const char *from, const char *output, const char *infix,
+				   uint64_t wall_ns, struct name_timestamps *timestamps,
+				   struct reel_error *err)
 {
 	for (;;) {
-		SCOPED_FREE char *name = free_name(output, infix, wall_ns, stamps, err);
+		SCOPED_FREE char *name = unused_name(output, infix, wall_ns, timestamps, err);
 
-		/* Not every filesystem has the flag; there, the look that free_name took must do.
+		/* Not every filesystem has the flag; there, the look that unused_name took must do.
 		 */
 		if (!name || renameat2(AT_FDCWD, from, AT_FDCWD, name, RENAME_NOREPLACE) == 0 ||
 		    (errno == EINVAL && rename(from, name) == 0))
@@ -73,21 +74,22 @@ static char *rename_stamped(const char *from, const char *output, const char *in
 	}
 }
 
-char *rename_finished(const char *from, const char *output, uint64_t wall_ns, struct stamps *stamps,
-		      struct reel_error *err)
+char *rename_finished(const char *from, const char *output, uint64_t wall_ns,
+		      struct name_timestamps *timestamps, struct reel_error *err)
 {
-	return rename_stamped(from, output, "", wall_ns, stamps, err);
+	return rename_with_timestamp(from, output, "", wall_ns, timestamps, err);
 }
 
 char *rename_unfinished(const char *from, const char *output, struct reel_error *err)
 {
-	return rename_stamped(from, output, UNFINISHED, clock_ns(CLOCK_REALTIME),
-			      &(struct stamps){ 0 }, err);
+	return rename_with_timestamp(from, output, UNFINISHED, clock_ns(CLOCK_REALTIME),
+				     &(struct name_timestamps){ 0 }, err);
 }
 
 char *name_unfinished(const char *output, struct reel_error *err)
 {
-	return free_name(output, UNFINISHED, clock_ns(CLOCK_REALTIME), &(struct stamps){ 0 }, err);
+	return unused_name(output, UNFINISHED, clock_ns(CLOCK_REALTIME),
+			   &(struct name_timestamps){ 0 }, err);
 }
 
 bool check_output_is_free(const char *output, struct reel_error *err)
@@ -108,8 +110,8 @@ static bool is_sealed(const char *path)
 	return read(fd, header, sizeof header) == sizeof header && header[1] == FILE_HEADER_SIZE;
 }
 
-bool set_aside_output(const char *output, bool rotates, const struct notices *notices, int *removed,
-		      struct reel_error *err)
+bool back_up_output(const char *output, bool rotates, const struct notices *notices, int *removed,
+		    struct reel_error *err)
 {
 	SCOPED_FREE char *name = NULL;
 	struct stat status;

@@ -4,13 +4,13 @@
 #include "base/buffer.h"
 #include "base/pool.h"
 
-struct tally {
+struct chunk_stats {
 	uint64_t samples, lost, throttles, truncated_stacks;
 	uint64_t original_bytes, packed_bytes, aux_bytes;
 	uint64_t first_time, last_time; /* 0 before any sample */
 };
 
-static inline void tally_add(struct tally *sum, const struct tally *more)
+static inline void chunk_stats_add(struct chunk_stats *sum, const struct chunk_stats *more)
 {
 	sum->samples += more->samples;
 	sum->lost += more->lost;
@@ -26,14 +26,14 @@ static inline void tally_add(struct tally *sum, const struct tally *more)
 
 /* Whether a round ends, and why. Those after ROUND_IS_DUE are due too. */
 enum round_end {
-	ROUND_GOES_ON,
+	ROUND_CONTINUES,
 	ROUND_IS_FULL,
 	ROUND_IS_DUE, /* it must reach the disk now */
 	ROUND_ENDS_FILE,
 	ROUND_IS_LAST, /* the sink is about to be finished, which ends its file */
 };
 
-struct parcel {
+struct record_chunk {
 	/* It holds one of these two. Sideband always precedes the samples that need it. */
 	struct block *records;
 	struct buffer sideband;
@@ -42,30 +42,31 @@ struct parcel {
 	uint64_t clock_time; /* at a round's end, if we can read the events' clock */
 
 	/* A worker fills in the rest. */
-	struct buffer packed;	/* empty if the records go to the file as they are */
-	struct buffer sleepers; /* the records that tell which threads are blocked at its end */
-	struct tally tally;
+	struct buffer packed; /* empty if the records go to the file as they are */
+	struct buffer
+		offcpu_records; /* the records that tell which threads are blocked at its end */
+	struct chunk_stats stats;
 };
 
 /* Then `packed` is one AUXTRACE record with its payload, and no worker has anything to do. */
-static inline bool parcel_is_aux(const struct parcel *parcel)
+static inline bool record_chunk_is_aux(const struct record_chunk *chunk)
 {
-	return parcel->tally.aux_bytes;
+	return chunk->stats.aux_bytes;
 }
 
 /* The bytes for the file. */
-static inline struct cursor parcel_bytes(const struct parcel *parcel)
+static inline struct cursor record_chunk_bytes(const struct record_chunk *chunk)
 {
-	if (parcel->records && !parcel->packed.size)
-		return cursor_over(parcel->records->data, parcel->records->size, false);
-	return cursor_over(parcel->packed.data, parcel->packed.size, false);
+	if (chunk->records && !chunk->packed.size)
+		return cursor_over(chunk->records->data, chunk->records->size, false);
+	return cursor_over(chunk->packed.data, chunk->packed.size, false);
 }
 
-static inline void parcel_free(struct parcel *parcel)
+static inline void record_chunk_free(struct record_chunk *chunk)
 {
-	block_put(parcel->records);
-	buffer_free(&parcel->sideband);
-	buffer_free(&parcel->packed);
-	buffer_free(&parcel->sleepers);
-	free(parcel);
+	block_put(chunk->records);
+	buffer_free(&chunk->sideband);
+	buffer_free(&chunk->packed);
+	buffer_free(&chunk->offcpu_records);
+	free(chunk);
 }

@@ -1,0 +1,353 @@
+#include "capture/record_pipeline.h"
+
+#include "base/system.h"
+#include "format/ext_record.h"
+
+#define MAX_BLOCK_SIZE (2 * MIB)
+#define MIN_BLOCK_SIZE (128 * KIB)
+
+enum { CPUS_PER_WORKER = 4, MAX_WORKERS = 16, QUEUED_BLOCKS = 4, BLOCKS_PER_FILE = 4 };
+
+static bool pack_chunk(void *context, unsigned worker, void *chunk, struct reel_error *err)
+{
+	return record_chunk_is_aux(chunk) ||
+	       packer_pack(((struct record_pipeline *)context)->packer, worker, chunk, err);
+}
+
+static bool deliver_chunk(void *context, void *chunk, struct reel_error *err)
+{
+	struct record_pipeline *pipeline = context;
+	const struct record_chunk *ready = chunk;
+
+	if (pipeline->coalescer.compressor.level && !record_chunk_is_aux(chunk) &&
+	    !coalesce(&pipeline->coalescer, chunk, &ready, err))
+		return false;
+	return !ready || sink_write(pipeline->sink, ready, err);
+}
+
+static void release_chunk(UNUSED void *context, void *chunk)
+{
+	record_chunk_free(chunk);
+}
+
+static unsigned worker_count(bool has_heavy_work)
+{
+	unsigned cpus = usable_cpus();
+
+	return has_heavy_work ? MIN(MAX(cpus / CPUS_PER_WORKER, MIN(cpus, 2)), MAX_WORKERS) : 1;
+}
+
+static bool start_tracker(struct record_pipeline *pipeline, const struct event_target *target,
+			  struct reel_error *err)
+{
+	const struct record_options *options = pipeline->options;
+	const struct event_plan *plan = pipeline->layout.plan;
+	struct sideband_tracker *tracker = &pipeline->tracker;
+	struct binary_watch *watch = &tracker->watch;
+
+	pipeline->history = MAP_HISTORY_EMPTY;
+	process_table_init(&tracker->table,
+			   &(struct mapped_file_hooks){ .removed = unwatch_binary });
+	/* An exited process pins its binaries' fds, and its pid may pass to a non-target process.
+	 */
+	tracker->table.reap_promptly = true;
+	tracker->skips_untracked =
+		plan->events.items[plan->sideband].is_cpu_wide && target->kind != TARGET_CPUS;
+	watch->wants_build_ids = !options->sampling.no_build_ids;
+	if (watch->wants_build_ids && !options->no_store &&
+	    !(watch->store = store_start(&options->notices, err)))
+		return false;
+	tracker->jit.store = watch->store;
+	if (!plan_unwinds_live(plan))
+		return true;
+	tracker->history = &pipeline->history;
+	watch->binaries =
+		binaries_new(&(struct binaries_options){ .notices = options->notices }, err);
+	return watch->binaries;
+}
+
+static bool start_threads(struct record_pipeline *pipeline, const struct event_target *target,
+			  struct reel_error *err)
+{
+	const struct record_options *options = pipeline->options;
+	uint64_t file_limit = sink_file_limit(pipeline->sink) ?: UINT64_MAX;
+	/* Files are cut between blocks. */
+	size_t block_size = MAX(MIN(file_limit / BLOCKS_PER_FILE, MAX_BLOCK_SIZE), MIN_BLOCK_SIZE);
+	struct packer_options packing = {
+		.layout = &pipeline->layout,
+		.history = pipeline->tracker.history,
+		.workers = worker_count(options->io.level || pipeline->tracker.history),
+		.level = pipeline->tracker.history ? 0 : options->io.level,
+		.tracks_offcpu = options->sampling.off_cpu && rotation_is_on(&options->rotation),
+	};
+	struct pipeline_options stages = {
+		.workers = packing.workers,
+		.depth = packing.workers + QUEUED_BLOCKS + options->io.extra_blocks,
+		.context = pipeline,
+		.work = pack_chunk,
+		.deliver = deliver_chunk,
+		.release = release_chunk,
+	};
+
+	if (pipeline->tracker.history)
+		pipeline->coalescer =
+			(struct chunk_coalescer){ { .level = options->io.level }, block_size / 2 };
+	if (!(pipeline->packer = packer_new(&packing, err)) ||
+	    !(pipeline->stages = pipeline_start(&stages, err)))
+		return false;
+	struct drain_options draining = {
+		.rings = pipeline->rings,
+		.target = target,
+		.io = &options->io,
+		.pipeline = pipeline->stages,
+		.block_size = block_size,
+	};
+	return (pipeline->drain = drain_start(&draining, err));
+}
+
+bool record_pipeline_open(struct record_pipeline *pipeline, const struct record_options *options,
+			  const struct event_target *target, struct ring_set *rings,
+			  const struct counter_set *counters, int wake_fd, struct reel_error *err)
+{
+	*pipeline = (struct record_pipeline){ .options = options,
+					      .rings = rings,
+					      .counters = counters };
+	if (plan_uses_ring(counters->plan, RING_AUX) &&
+	    !(pipeline->layout.aux = pipeline->aux = aux_open(counters, options, err)))
+		return false;
+	return record_layout_init(&pipeline->layout, counters, err) &&
+	       (pipeline->sink = sink_open(options, &pipeline->layout, wake_fd, err)) &&
+	       start_tracker(pipeline, target, err) && start_threads(pipeline, target, err);
+}
+
+void record_pipeline_close(struct record_pipeline *pipeline)
+{
+	pipeline_free(pipeline->stages);
+	drain_free(pipeline->drain);
+	packer_free(pipeline->packer);
+	coalescer_free(&pipeline->coalescer);
+	sink_free(pipeline->sink);
+	map_history_free(&pipeline->history);
+	tracker_free(&pipeline->tracker);
+	store_finish(pipeline->tracker.watch.store);
+	binaries_free(pipeline->tracker.watch.binaries);
+	record_layout_free(&pipeline->layout);
+	aux_close(pipeline->aux);
+}
+
+bool record_pipeline_read_sideband(struct record_pipeline *pipeline, struct reel_error *err)
+{
+	return tracker_read(&pipeline->tracker, &pipeline->rings->of[RING_SIDEBAND], err);
+}
+
+static bool send_sideband(struct record_pipeline *pipeline, struct reel_error *err)
+{
+	if (!pipeline->tracker.ready.size)
+		return true;
+	struct record_chunk *chunk = NEW(struct record_chunk, err);
+
+	if (!chunk)
+		return false;
+	chunk->sideband = pipeline->tracker.ready;
+	pipeline->tracker.ready = (struct buffer){ 0 };
+	return pipeline_submit(pipeline->stages, chunk, err);
+}
+
+static bool send_trace(void *context, struct buffer *trace, struct reel_error *err)
+{
+	struct record_chunk *chunk = NEW(struct record_chunk, err);
+
+	if (!chunk)
+		return false;
+	chunk->packed = *trace;
+	chunk->stats.aux_bytes = trace->size;
+	*trace = (struct buffer){ 0 };
+	return pipeline_submit(((struct record_pipeline *)context)->stages, chunk, err);
+}
+
+static bool drain_aux(struct record_pipeline *pipeline, struct reel_error *err)
+{
+	SCOPED_BUFFER records = { 0 };
+
+	return !pipeline->aux || (aux_drain(pipeline->aux, &records,
+					    (struct aux_trace_sink){ send_trace, pipeline }, err) &&
+				  drain_put(pipeline->drain, &records, err));
+}
+
+static bool dump_backward_rings(struct record_pipeline *pipeline, struct reel_error *err)
+{
+	SCOPED_BUFFER records = { 0 };
+
+	array_for (ring, &pipeline->rings->of[RING_BACKWARD]) {
+		records.size = 0;
+		ring_read_backward(ring, &records);
+		if (!record_pipeline_read_sideband(pipeline, err) ||
+		    !send_sideband(pipeline, err) || !drain_put(pipeline->drain, &records, err))
+			return false;
+	}
+	return true;
+}
+
+/* A mark ends a round as well as a bare FINISHED_ROUND does, but a round can have only one. */
+static void put_round_marker(struct record_pipeline *pipeline, struct buffer *marker,
+			     uint64_t clock_time)
+{
+	uint64_t newly_lost = pipeline->tracker.lost - pipeline->lost_sideband_written;
+
+	if (!newly_lost && !clock_time) {
+		put_empty_record(marker, RECORD_FINISHED_ROUND);
+		return;
+	}
+	size_t start = ext_record_begin(marker, newly_lost ? EXT_LOST_SIDEBAND : EXT_CLOCK, 1);
+
+	put_u64(marker, newly_lost ?: clock_time);
+	record_end(marker, start);
+	pipeline->lost_sideband_written += newly_lost;
+}
+
+static bool end_round(struct record_pipeline *pipeline, enum round_end end, uint64_t clock_time,
+		      struct reel_error *err)
+{
+	SCOPED_BUFFER marker = { 0 };
+
+	/* Overwrite rings give old samples late, so no round before them is truly finished. */
+	if (end >= ROUND_ENDS_FILE || !pipeline->rings->of[RING_BACKWARD].count)
+		put_round_marker(pipeline, &marker, clock_time);
+	return drain_end_round(pipeline->drain, &marker,
+			       (struct record_chunk){ .end = end, .clock_time = clock_time }, err);
+}
+
+/* Blocked time passes with no record to show for it, so then the rounds say what time it is. */
+static uint64_t read_clock(const struct record_pipeline *pipeline)
+{
+	const struct sampling_options *sampling = &pipeline->options->sampling;
+
+	return sampling->off_cpu && sampling->has_clock ? clock_ns(sampling->clock) : 0;
+}
+
+bool record_pipeline_pass(struct record_pipeline *pipeline, enum round_end end,
+			  struct reel_error *err)
+{
+	uint64_t clock_time = read_clock(pipeline);
+
+	if (!drain_aux(pipeline, err))
+		return false;
+	/* Aiming first means that the sideband read next covers every sample of the pass. */
+	uint64_t round_bytes = drain_snapshot_heads(pipeline->drain);
+
+	/* A file may end only where it has the switches that its trace needs: at a round's end. */
+	if (pipeline->aux || drain_can_fill_round(pipeline->drain, round_bytes))
+		end = MAX(end, ROUND_IS_FULL);
+	if (!record_pipeline_read_sideband(pipeline, err))
+		return false;
+	if (end == ROUND_ENDS_FILE)
+		jit_watch_flush(&pipeline->tracker.jit);
+	/* Writing is also how we learn that a stream's reader has gone. */
+	if (round_bytes || pipeline->aux || pipeline->tracker.ready.size || clock_time ||
+	    end >= ROUND_ENDS_FILE || sink_is_stream(pipeline->sink))
+		pipeline->pending_rounds = 2;
+	if (!pipeline->pending_rounds)
+		return true;
+	pipeline->pending_rounds -= end != ROUND_CONTINUES;
+	return send_sideband(pipeline, err) &&
+	       drain_pass(pipeline->drain, end != ROUND_CONTINUES, err) &&
+	       (end < ROUND_ENDS_FILE || dump_backward_rings(pipeline, err)) &&
+	       (end == ROUND_CONTINUES || end_round(pipeline, end, clock_time, err));
+}
+
+static bool snapshot_aux(struct record_pipeline *pipeline, struct reel_error *err)
+{
+	return aux_snapshot(pipeline->aux, (struct aux_trace_sink){ send_trace, pipeline }, err);
+}
+
+bool record_pipeline_snapshot(struct record_pipeline *pipeline, struct reel_error *err)
+{
+	return snapshot_aux(pipeline, err) && record_pipeline_pass(pipeline, ROUND_IS_DUE, err);
+}
+
+bool record_pipeline_check(struct record_pipeline *pipeline, struct reel_error *err)
+{
+	struct file_finalizer *finalizer = sink_finalizer(pipeline->sink);
+
+	return pipeline_check(pipeline->stages, err) &&
+	       (!finalizer || finalizer_check(finalizer, err));
+}
+
+void record_pipeline_reap(struct record_pipeline *pipeline)
+{
+	uint64_t settled = sink_progress(pipeline->sink).settled_time;
+
+	/* It walks the whole table, so not too often. */
+	if (settled - pipeline->reaped_time < 2 * NS_PER_SECOND)
+		return;
+	pipeline->reaped_time = settled;
+	tracker_reap(&pipeline->tracker, settled);
+}
+
+/* The kernel writes LOST only when a later record fits, so the last loss is in its totals alone.
+ * Leaves each listed event's total in `lost`, and clears *is_known if the kernel keeps none. */
+static bool account_for_loss(struct record_pipeline *pipeline, uint64_t *lost, bool *is_known,
+			     struct reel_error *err)
+{
+	const struct event_plan *plan = pipeline->layout.plan;
+	uint64_t reported = sink_progress(pipeline->sink).stats.lost, total = 0, sideband = 0;
+	struct sample_id sample_id = record_layout_sample_id(&pipeline->layout, 0);
+	SCOPED_BUFFER record = { 0 };
+
+	counters_read_lost(pipeline->counters, lost);
+	for (size_t i = 0; i < plan->events.count; i++) {
+		bool is_sideband = plan->events.items[i].ring == RING_SIDEBAND;
+
+		*(is_sideband ? &sideband : &total) += lost[i];
+		if (i >= plan->listed && !is_sideband)
+			lost[0] += lost[i];
+	}
+	pipeline->tracker.lost = MAX(pipeline->tracker.lost, sideband);
+	*is_known = total >= reported;
+	if (total > reported)
+		put_lost_record(&record, RECORD_LOST, total - reported, &sample_id);
+	return drain_put(pipeline->drain, &record, err);
+}
+
+static bool flush_remaining(struct record_pipeline *pipeline, uint64_t *lost, bool *is_known,
+			    struct reel_error *err)
+{
+	if ((pipeline->options->aux.snapshots_at_exit && !snapshot_aux(pipeline, err)) ||
+	    !record_pipeline_pass(pipeline, ROUND_IS_LAST, err))
+		return false;
+	if (pipeline->aux)
+		aux_warn_of_gaps(pipeline->aux);
+	return pipeline_drain(pipeline->stages, err) &&
+	       account_for_loss(pipeline, lost, is_known, err) &&
+	       end_round(pipeline, ROUND_IS_LAST, 0, err) && pipeline_drain(pipeline->stages, err);
+}
+
+bool record_pipeline_finish(struct record_pipeline *pipeline, bool ok, struct reel_error *err)
+{
+	struct reel_error later;
+	SCOPED_FREE uint64_t *lost =
+		allocate(pipeline->layout.plan->events.count, sizeof *lost, ok ? err : &later);
+	bool is_known = false;
+
+	ok = ok && lost && flush_remaining(pipeline, lost, &is_known, err);
+	pipeline_drain(pipeline->stages, &later);
+	return sink_finish(pipeline->sink, is_known ? lost : NULL, ok ? err : &later) && ok;
+}
+
+void record_pipeline_totals(struct record_pipeline *pipeline, struct record_totals *totals)
+{
+	struct sink_progress progress = sink_progress(pipeline->sink);
+
+	totals->samples = progress.stats.samples;
+	totals->written_bytes = progress.bytes;
+	totals->original_bytes = progress.stats.original_bytes;
+	totals->compressed_bytes = pipeline->options->io.level ? progress.stats.packed_bytes : 0;
+	totals->lost = progress.stats.lost;
+	totals->lost_sideband = pipeline->tracker.lost;
+	totals->throttles = progress.stats.throttles;
+	totals->truncated_stacks = progress.stats.truncated_stacks;
+	totals->ring_bytes = pipeline->rings->sample_ring_size;
+	totals->rings_were_full = pipeline->aux;
+	array_for (ring, &pipeline->rings->of[RING_FORWARD])
+		totals->rings_were_full |= ring->was_full;
+}

@@ -1,0 +1,48 @@
+/* The path of the data: from the rings, through the workers, to the sink. */
+#pragma once
+
+#include "capture/auxtrace/tracing.h"
+#include "capture/sink/sink.h"
+#include "capture/stage/coalescer.h"
+#include "capture/stage/drain.h"
+#include "capture/stage/packer.h"
+#include "capture/stage/tracker.h"
+
+struct record_pipeline {
+	const struct record_options *options;
+	struct ring_set *rings;
+	const struct counter_set *counters;
+	struct aux_tracing *aux; /* or NULL */
+	struct record_layout layout;
+	struct map_history history;
+	struct sideband_tracker tracker;
+	struct chunk_packer *packer;
+	struct chunk_coalescer coalescer; /* in use if its compressor has a level */
+	struct record_sink *sink;
+	struct pipeline *stages;
+	struct drain *drain;
+	unsigned pending_rounds;	/* a reader releases records only two markers later */
+	uint64_t lost_sideband_written; /* how much of the tracker's count the file has been told */
+	uint64_t reaped_time;
+};
+
+bool record_pipeline_open(struct record_pipeline *pipeline, const struct record_options *options,
+			  const struct event_target *target, struct ring_set *rings,
+			  const struct counter_set *counters, int wake_fd, struct reel_error *err);
+/* Accepts a zeroed flow. */
+void record_pipeline_close(struct record_pipeline *pipeline);
+
+bool record_pipeline_read_sideband(struct record_pipeline *pipeline, struct reel_error *err);
+/* A round that may go on still ends if there is enough to fill its blocks. */
+bool record_pipeline_pass(struct record_pipeline *pipeline, enum round_end end,
+			  struct reel_error *err);
+/* Of the AUX areas. */
+bool record_pipeline_snapshot(struct record_pipeline *pipeline, struct reel_error *err);
+/* False once writing has failed. */
+bool record_pipeline_check(struct record_pipeline *pipeline, struct reel_error *err);
+/* Frees what is known of processes whose samples have all been written. */
+void record_pipeline_reap(struct record_pipeline *pipeline);
+/* With the events stopped: writes what is left, accounts for all loss, and finishes the output. If
+ * the recording has failed, it only finishes the output, and keeps the error. */
+bool record_pipeline_finish(struct record_pipeline *pipeline, bool ok, struct reel_error *err);
+void record_pipeline_totals(struct record_pipeline *pipeline, struct record_totals *totals);

@@ -1,0 +1,44 @@
+/* One output of a recording: a file, or a stream. */
+#pragma once
+
+#include "base/output_file.h"
+#include "capture/sink/preamble.h"
+#include "capture/stage/record_chunk.h"
+
+struct data_file_options {
+	const struct file_preamble *preamble;
+	int level;
+	bool lists_build_ids;
+	bool sync;
+	struct notices notices;
+};
+
+struct data_file {
+	const struct data_file_options *options;
+	struct output_file output;
+	int fd; /* outlives the file's own, which naming closes */
+	struct container *container;
+	struct chunk_stats stats;
+	bool has_failed;
+};
+
+/* Writes the preamble. A file has no name until data_file_publish, so nothing is replaced before
+ * then.
+ */
+struct data_file *data_file_open(const struct data_file_options *options, const char *path,
+				 struct reel_error *err);
+bool data_file_publish(struct data_file *file, struct reel_error *err);
+/* False once someone has moved or removed the file. */
+bool data_file_is_at(const struct data_file *file, const char *path);
+/* Accepts NULL. */
+void data_file_free(struct data_file *file);
+DEFINE_SCOPED(free_data_file, struct data_file, data_file_free)
+
+bool data_file_write(struct data_file *file, const struct record_chunk *chunk,
+		     struct reel_error *err);
+/* The state with which a later file starts: sideband, and then records in their written layout. */
+bool data_file_write_state(struct data_file *file, const struct buffer *sideband,
+			   const struct buffer *records, struct reel_error *err);
+/* `lost` has each listed event's total, or is NULL if only the tape's own sum is known. This seals
+ * what it can even after a failed write. */
+bool data_file_finish(struct data_file *file, const uint64_t *lost, struct reel_error *err);

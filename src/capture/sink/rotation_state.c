@@ -1,0 +1,78 @@
+#include "capture/sink/rotation_state.h"
+
+#include "capture/records.h"
+#include "process/replay.h"
+
+void rotation_state_init(struct rotation_state *state, const struct record_layout *layout)
+{
+	*state = (struct rotation_state){ .layout = layout };
+	process_table_init(&state->table, NULL);
+}
+
+static bool end_round(struct rotation_state *state, struct reel_error *err)
+{
+	struct buffer settled = state->last_round;
+	struct task_record exit;
+
+	records_for (record, settled.data, settled.size) {
+		record.time = sideband_time(&record);
+		if (!process_table_apply(&state->table, &record, err))
+			return false;
+		if (record.type == RECORD_EXIT && task_decode(&record, &exit))
+			offcpu_tracker_remove(&state->offcpu, exit.tid);
+	}
+	/* No sample is looked up in this table, and a replay skips the threads that await reaping.
+	 */
+	process_table_reap(&state->table, UINT64_MAX);
+	state->last_round = state->this_round;
+	state->this_round = settled;
+	state->this_round.size = 0;
+	state->round_end_time = state->newest_time;
+	return true;
+}
+
+bool rotation_state_update(struct rotation_state *state, const struct record_chunk *chunk,
+			   struct reel_error *err)
+{
+	state->has_history = true;
+	state->newest_time = MAX(state->newest_time, chunk->clock_time ?: chunk->stats.last_time);
+	put_bytes(&state->this_round, chunk->sideband.data, chunk->sideband.size);
+	return buffer_check(&state->this_round, err) &&
+	       offcpu_tracker_update(&state->offcpu, state->layout, chunk->offcpu_records.data,
+				     chunk->offcpu_records.size, err) &&
+	       (!chunk->end || end_round(state, err));
+}
+
+/* Only what names later samples: an EXIT, say, would be counted twice. */
+static void repeat_sideband(const struct buffer *sideband, struct buffer *out)
+{
+	records_for (record, sideband->data, sideband->size)
+		if (record.type == RECORD_MMAP || record.type == RECORD_MMAP2 ||
+		    record.type == RECORD_COMM || record.type == RECORD_FORK ||
+		    record.type == RECORD_KSYMBOL)
+			put_bytes(out, record.bytes, record.size);
+}
+
+void rotation_state_synthesize(const struct rotation_state *state, struct buffer *sideband,
+			       struct buffer *records)
+{
+	const struct event_plan *plan = state->layout->plan;
+
+	if (!state->has_history)
+		return;
+	process_table_replay(&state->table,
+			     &(struct sample_id){ &plan->events.items[plan->sideband].attr },
+			     sideband);
+	repeat_sideband(&state->last_round, sideband);
+	repeat_sideband(&state->this_round, sideband);
+	put_empty_record(sideband, RECORD_FINISHED_INIT);
+	offcpu_tracker_put_blocked(&state->offcpu, state->round_end_time, records);
+}
+
+void rotation_state_free(struct rotation_state *state)
+{
+	process_table_free(&state->table);
+	buffer_free(&state->last_round);
+	buffer_free(&state->this_round);
+	offcpu_tracker_free(&state->offcpu);
+}

@@ -1,0 +1,125 @@
+#include "capture/stage/offcpu_tracker.h"
+
+#include "capture/records.h"
+#include "format/sample.h"
+
+struct saved_record {
+	uint64_t time;
+	size_t time_offset;
+	struct buffer bytes;
+};
+
+struct offcpu_thread {
+	struct saved_record stack, last_switch;
+};
+
+static struct offcpu_thread *find_or_add_thread(struct offcpu_tracker *offcpu, int32_t tid)
+{
+	union map_value *slot = map_insert(&offcpu->by_tid, (uint32_t)tid);
+
+	if (slot && !slot->pointer)
+		slot->pointer = calloc(1, sizeof(struct offcpu_thread));
+	return slot ? slot->pointer : NULL;
+}
+
+static bool save_if_newer(struct saved_record *kept, const struct record *record,
+			  size_t time_offset)
+{
+	uint64_t time = load_u64(record->bytes + time_offset, false);
+
+	if (time < kept->time)
+		return true;
+	kept->time = time;
+	kept->time_offset = time_offset;
+	kept->bytes.size = 0;
+	put_bytes(&kept->bytes, record->bytes, record->size);
+	return !kept->bytes.failed;
+}
+
+bool offcpu_tracker_update(struct offcpu_tracker *offcpu, const struct record_layout *layout,
+			   const uint8_t *records, size_t size, struct reel_error *err)
+{
+	/* In a sample and in a trailer alike, the thread comes just before the time. */
+	size_t time_from_end = sample_id_size(&layout->written[0].attr) - 8;
+
+	records_for (record, records, layout->time_offset ? size : 0) {
+		bool is_switch =
+			record.type == RECORD_SWITCH || record.type == RECORD_SWITCH_CPU_WIDE;
+		bool is_stack =
+			record.type == RECORD_SAMPLE &&
+			layout->plan->events.items[record_layout_event_of(layout, &record)->index]
+				.is_off_cpu;
+
+		if (!is_switch && !is_stack)
+			continue;
+		size_t time_offset = is_switch ? record.size - time_from_end : layout->time_offset;
+		int32_t tid = load_u32(record.bytes + time_offset - sizeof tid, false);
+		if (tid <= 0) /* idle, or past its exit */
+			continue;
+		struct offcpu_thread *thread = find_or_add_thread(offcpu, tid);
+		if (!thread || !save_if_newer(is_switch ? &thread->last_switch : &thread->stack,
+					      &record, time_offset))
+			return fail_no_memory(err);
+	}
+	return true;
+}
+
+static void free_thread(struct offcpu_thread *thread)
+{
+	if (!thread)
+		return;
+	buffer_free(&thread->stack.bytes);
+	buffer_free(&thread->last_switch.bytes);
+	free(thread);
+}
+
+void offcpu_tracker_remove(struct offcpu_tracker *offcpu, int32_t tid)
+{
+	free_thread(map_pointer(&offcpu->by_tid, (uint32_t)tid));
+	map_remove(&offcpu->by_tid, (uint32_t)tid);
+}
+
+static void put_saved(struct buffer *out, const struct saved_record *kept, uint64_t earliest)
+{
+	put_bytes(out, kept->bytes.data, kept->bytes.size);
+	if (kept->bytes.size && !out->failed)
+		store_u64(out->data + out->size - kept->bytes.size + kept->time_offset,
+			  MAX(kept->time, earliest), false);
+}
+
+static bool is_blocked(const struct offcpu_thread *thread)
+{
+	return thread->last_switch.bytes.size &&
+	       record_at(thread->last_switch.bytes.data).misc & PERF_RECORD_MISC_SWITCH_OUT;
+}
+
+static void put_threads(const struct offcpu_tracker *offcpu, bool only_blocked, uint64_t time,
+			struct buffer *out)
+{
+	map_for (entry, &offcpu->by_tid) {
+		const struct offcpu_thread *thread = entry->value.pointer;
+
+		if (!thread || (only_blocked && !is_blocked(thread)))
+			continue;
+		put_saved(out, &thread->stack, time);
+		put_saved(out, &thread->last_switch, time);
+	}
+}
+
+void offcpu_tracker_put_all(const struct offcpu_tracker *offcpu, struct buffer *out)
+{
+	put_threads(offcpu, false, 0, out);
+}
+
+void offcpu_tracker_put_blocked(const struct offcpu_tracker *offcpu, uint64_t time,
+				struct buffer *out)
+{
+	put_threads(offcpu, true, time, out);
+}
+
+void offcpu_tracker_free(struct offcpu_tracker *offcpu)
+{
+	map_for (entry, &offcpu->by_tid)
+		free_thread(entry->value.pointer);
+	map_free(&offcpu->by_tid);
+}
