@@ -24,7 +24,8 @@ static void parse_events(const char *text, const char *machine)
 
 	snprintf(sysfs, sizeof sysfs, "%s/%s", root, machine);
 	snprintf(tracefs, sizeof tracefs, "%s/tracing", root);
-	if (!event_specs_add(&specs, text, &(struct event_sources){ sysfs, tracefs }, &err)) {
+	if (!event_specs_add(&specs, text,
+			     &(struct event_sources){ .sysfs = sysfs, .tracefs = tracefs }, &err)) {
 		assert(err.status == REEL_INVALID && *err.message && !specs.list.count);
 		return;
 	}
@@ -42,7 +43,8 @@ static void parse_view_options(const char *text)
 	struct time_ranges times = { 0 };
 	struct reel_error err;
 
-	if (time_ranges_parse(&times, text, (struct time_range){ 1000, UINT64_MAX / 2 }, &err))
+	if (time_ranges_parse(&times, text,
+			      (struct time_range){ .first = 1000, .last = UINT64_MAX / 2 }, &err))
 		array_for (range, &times.list)
 			assert(range->first <= range->last);
 	array_free(&times.list);

@@ -406,7 +406,7 @@ bool put_specs_tracing_data(struct buffer *b, const struct event_specs *specs,
 		return false;
 	array_for (spec, &specs->list)
 		if (spec->attr.type == PERF_TYPE_TRACEPOINT)
-			events[count++] =
-				(struct tracefs_event){ spec->attr.config, spec->tracepoint };
+			events[count++] = (struct tracefs_event){ .id = spec->attr.config,
+								  .name = spec->tracepoint };
 	return !count || put_tracing_data(b, events, count, sources->tracefs, err);
 }

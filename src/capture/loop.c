@@ -33,7 +33,8 @@ struct record_loop {
 static bool poll_rings(struct record_loop *loop, enum ring_kind kind)
 {
 	array_for (ring, &loop->recorder->rings.of[kind])
-		if (!array_push(&loop->pollfds, (struct pollfd){ ring->fd, POLLIN }))
+		if (!array_push(&loop->pollfds,
+				(struct pollfd){ .fd = ring->fd, .events = POLLIN }))
 			return false;
 	return true;
 }
@@ -58,17 +59,20 @@ static bool init_loop(struct record_loop *loop, struct reel_error *err)
 	if (!array_extend(&loop->pollfds, POLLFD_RINGS) || !poll_rings(loop, RING_FORWARD))
 		return fail_no_memory(err);
 	if (r->pipeline.aux &&
-	    !array_push(&loop->pollfds, (struct pollfd){ aux_wake_fd(r->pipeline.aux), POLLIN }))
+	    !array_push(&loop->pollfds,
+			(struct pollfd){ .fd = aux_wake_fd(r->pipeline.aux), .events = POLLIN }))
 		return fail_no_memory(err);
 	loop->first_sideband = loop->pollfds.count;
 	loop->pollfds_in_backoff = rings_fill_slowly(r) ? POLLFD_RINGS : loop->first_sideband;
 	if (!poll_rings(loop, RING_SIDEBAND))
 		return fail_no_memory(err);
-	loop->pollfds.items[POLLFD_WAKE] = (struct pollfd){ r->wake_fd, POLLIN };
-	loop->pollfds.items[POLLFD_COMMAND] = (struct pollfd){ r->workload.exit_fd, POLLIN };
+	loop->pollfds.items[POLLFD_WAKE] = (struct pollfd){ .fd = r->wake_fd, .events = POLLIN };
+	loop->pollfds.items[POLLFD_COMMAND] =
+		(struct pollfd){ .fd = r->workload.exit_fd, .events = POLLIN };
 	/* Polling it takes its ring's wakeup, so any readiness here must lead to a pass. */
 	loop->pollfds.items[POLLFD_TARGET] = (struct pollfd){
-		r->target.kind == TARGET_TASKS ? counters_next_alive(&r->counters) : -1, POLLIN
+		.fd = r->target.kind == TARGET_TASKS ? counters_next_alive(&r->counters) : -1,
+		.events = POLLIN,
 	};
 	loop->is_done = r->target.kind == TARGET_TASKS && loop->pollfds.items[POLLFD_TARGET].fd < 0;
 
@@ -96,10 +100,12 @@ static void wait_for_work(struct record_loop *loop)
 
 	until = in_backoff ? MIN(until, loop->backoff_until) : until;
 	uint64_t now = clock_ns(CLOCK_MONOTONIC), wait = until > now ? until - now : 0;
-	struct timespec timeout = { wait / NS_PER_SECOND, wait % NS_PER_SECOND };
+	struct timespec timeout = { .tv_sec = wait / NS_PER_SECOND,
+				    .tv_nsec = wait % NS_PER_SECOND };
 
 	loop->pollfds.items[POLLFD_CONTROL] =
-		(struct pollfd){ loop->ack ? -1 : loop->recorder->control.fd, POLLIN };
+		(struct pollfd){ .fd = loop->ack ? -1 : loop->recorder->control.fd,
+				 .events = POLLIN };
 	array_for (entry, &loop->pollfds)
 		entry->revents = 0;
 	ppoll(loop->pollfds.items, in_backoff ? loop->pollfds_in_backoff : loop->pollfds.count,

@@ -91,7 +91,8 @@ static bool start_threads(struct record_pipeline *pipeline, const struct event_t
 
 	if (pipeline->tracker.history)
 		pipeline->coalescer =
-			(struct chunk_coalescer){ { .level = options->io.level }, block_size / 2 };
+			(struct chunk_coalescer){ .compressor = { .level = options->io.level },
+						  .min_bytes = block_size / 2 };
 	if (!(pipeline->packer = packer_new(&packing, err)) ||
 	    !(pipeline->stages = pipeline_start(&stages, err)))
 		return false;
@@ -169,9 +170,11 @@ static bool drain_aux(struct record_pipeline *pipeline, struct reel_error *err)
 {
 	SCOPED_BUFFER records = { 0 };
 
-	return !pipeline->aux || (aux_drain(pipeline->aux, &records,
-					    (struct aux_trace_sink){ send_trace, pipeline }, err) &&
-				  drain_put(pipeline->drain, &records, err));
+	return !pipeline->aux ||
+	       (aux_drain(pipeline->aux, &records,
+			  (struct aux_trace_sink){ .take = send_trace, .context = pipeline },
+			  err) &&
+		drain_put(pipeline->drain, &records, err));
 }
 
 static bool dump_backward_rings(struct record_pipeline *pipeline, struct reel_error *err)
@@ -257,7 +260,9 @@ bool record_pipeline_pass(struct record_pipeline *pipeline, enum round_end end,
 
 static bool snapshot_aux(struct record_pipeline *pipeline, struct reel_error *err)
 {
-	return aux_snapshot(pipeline->aux, (struct aux_trace_sink){ send_trace, pipeline }, err);
+	return aux_snapshot(pipeline->aux,
+			    (struct aux_trace_sink){ .take = send_trace, .context = pipeline },
+			    err);
 }
 
 bool record_pipeline_snapshot(struct record_pipeline *pipeline, struct reel_error *err)

@@ -38,7 +38,9 @@ static bool open_events(struct recorder *r, struct reel_error *err)
 	raise_fd_limit(keeps_binaries_open
 			       ? UINT64_MAX
 			       : (r->plan.events.count + RING_KINDS) * r->target.online.count);
-	r->counters = (struct counter_set){ &r->plan, &r->rings, &r->options->notices };
+	r->counters = (struct counter_set){ .plan = &r->plan,
+					    .rings = &r->rings,
+					    .notices = &r->options->notices };
 	if ((attaches && !attach_limit_fds(&r->plan, &r->target, err)) ||
 	    !ring_set_open(&r->rings, &r->plan, &r->target, &r->options->io, err) ||
 	    !counters_open(&r->counters, -1, err))

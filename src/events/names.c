@@ -175,7 +175,13 @@ static bool visit_aliases(const struct event_walk *v, const struct pmu *pmu, str
 		return false;
 	array_for (alias, &aliases.names) {
 		char name[PATH_MAX], terms[1024];
-		struct named_event event = { EVENT_PMU, name, *alias, terms, pmu->type };
+		struct named_event event = {
+			.kind = EVENT_PMU,
+			.name = name,
+			.short_name = *alias,
+			.terms = terms,
+			.type = pmu->type,
+		};
 
 		snprintf(name, sizeof name, "%s/%s/", pmu->name, *alias);
 		if (pmu_find_alias(pmu, *alias, terms, sizeof terms) &&
@@ -219,7 +225,7 @@ static bool visit_tracepoint(void *context, const struct tracefs_event *tracepoi
 bool visit_named_events(enum event_kind kind, const struct event_sources *sources,
 			event_visitor *visit, void *context, struct reel_error *err)
 {
-	struct event_walk v = { visit, context };
+	struct event_walk v = { .visit = visit, .context = context };
 
 	if (kind == EVENT_CACHE)
 		return visit_cache_events(&v, err);

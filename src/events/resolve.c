@@ -281,7 +281,12 @@ static bool add_with_suffix(struct event_resolver *r, struct reel_error *err)
 bool resolve_event(struct event_specs *specs, const struct parsed_event *parsed,
 		   const struct event_sources *sources, struct reel_error *err)
 {
-	struct event_resolver r = { specs, sources, *parsed, specs->list.count };
+	struct event_resolver r = {
+		.specs = specs,
+		.sources = sources,
+		.parsed = *parsed,
+		.first = specs->list.count,
+	};
 
 	if (parsed->is_breakpoint)
 		return add_breakpoint(&r, err);

@@ -226,7 +226,9 @@ static void truncate_specs(struct event_specs *specs, size_t count)
 bool event_specs_add(struct event_specs *specs, const char *text,
 		     const struct event_sources *sources, struct reel_error *err)
 {
-	struct event_parser p = { text, text, specs, sources, err };
+	struct event_parser p = {
+		.text = text, .at = text, .specs = specs, .sources = sources, .err = err
+	};
 	size_t first = specs->list.count;
 
 	if (parse_list(&p, parse_group_or_event) && (!*p.at || fail_syntax(&p, "','"))) {

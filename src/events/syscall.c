@@ -70,6 +70,6 @@ uint64_t raise_fd_limit(uint64_t wanted)
 	getrlimit(RLIMIT_NOFILE, &limit);
 	if (wanted <= limit.rlim_cur / 2)
 		return limit.rlim_cur;
-	struct rlimit highest = { limit.rlim_max, limit.rlim_max };
+	struct rlimit highest = { .rlim_cur = limit.rlim_max, .rlim_max = limit.rlim_max };
 	return setrlimit(RLIMIT_NOFILE, &highest) == 0 ? limit.rlim_max : limit.rlim_cur;
 }

@@ -160,7 +160,7 @@ static bool add_process(task_list *tasks, int32_t pid, struct reel_error *err)
 	snprintf(path, sizeof path, "/proc/%d/task", pid);
 	SCOPED(close_dir) DIR *threads = opendir(path);
 	for (int32_t tid; (tid = next_pid(threads));)
-		if (!array_push(tasks, (struct task_id){ pid, tid }))
+		if (!array_push(tasks, (struct task_id){ .pid = pid, .tid = tid }))
 			return fail_no_memory(err);
 	return true;
 }
@@ -200,7 +200,7 @@ bool target_list_tasks(const struct event_target *target, task_list *tasks, stru
 		if (!requested->user && !add_process(tasks, *pid, err))
 			return false;
 	array_for (tid, &requested->tids) {
-		struct task_id task = { tgid_of(*tid), *tid };
+		struct task_id task = { .pid = tgid_of(*tid), .tid = *tid };
 
 		if (task.pid && !array_push(tasks, task))
 			return fail_no_memory(err);

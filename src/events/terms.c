@@ -61,7 +61,7 @@ static bool set_config(struct term_context *t, const struct event_term *term,
 		       struct reel_error *err)
 {
 	char digit = term->name[strlen("config")];
-	struct pmu_format whole = { digit ? digit - '0' : 0, UINT64_MAX };
+	struct pmu_format whole = { .word = digit ? digit - '0' : 0, .mask = UINT64_MAX };
 
 	return need_value(term, err) && set_bits(&t->spec->attr, whole, term, err);
 }
@@ -280,7 +280,7 @@ static struct event_term take_term(char **text)
 		value[length - 1] = 0;
 		value++;
 	}
-	return (struct event_term){ name, value };
+	return (struct event_term){ .name = name, .value = value };
 }
 
 typedef ARRAY(struct event_term) term_list;
@@ -368,7 +368,8 @@ static void term_context_free(struct term_context *t)
 bool apply_terms(struct event_spec *spec, const char *terms, const struct pmu *pmu,
 		 struct arena *strings, struct reel_error *err)
 {
-	SCOPED(term_context_free) struct term_context t = { spec, pmu, strings };
+	SCOPED(term_context_free)
+	struct term_context t = { .spec = spec, .pmu = pmu, .strings = strings };
 	SCOPED(term_list_free) term_list list = { 0 };
 
 	if (!split_terms(&list, terms, strings, err) || !expand_aliases(&t, &list, err))

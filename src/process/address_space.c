@@ -125,7 +125,7 @@ static void split(struct treap_edit *edit, struct mapping_node *node, uint64_t a
 static bool map_in_layer(struct address_space_editor *editor, struct mapping_node **layer,
 			 const struct mapping *mapping)
 {
-	struct treap_edit edit = { editor };
+	struct treap_edit edit = { .editor = editor };
 	struct mapping_node *left, *covered, *right;
 
 	if (mapping->start >= mapping->end)

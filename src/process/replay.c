@@ -87,7 +87,7 @@ static void put_process(struct replay_state *replay, const struct process *proce
 void process_table_replay(const struct process_table *table, const struct sample_id *sample_id,
 			  struct buffer *out)
 {
-	struct replay_state replay = { *sample_id, out };
+	struct replay_state replay = { .sample_id = *sample_id, .out = out };
 
 	replay.sample_id.pid = -1;
 	replay.sample_id.tid = 0;

@@ -219,7 +219,7 @@ static bool apply_ksymbol(struct process_table *table, const struct ksymbol_reco
 		.flags = ksymbol->kind,
 		.path = ksymbol->name,
 	};
-	struct mapping gap = { mmap.start, end_of_range(mmap.start, mmap.length) };
+	struct mapping gap = { .start = mmap.start, .end = end_of_range(mmap.start, mmap.length) };
 
 	if (!ksymbol->removed)
 		return apply_mmap(table, MAPPED_KSYMBOL, &mmap, time, err);

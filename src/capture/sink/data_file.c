@@ -74,7 +74,12 @@ static bool make_build_id_entry(const struct mmap_record *mmap, struct build_id_
 {
 	char module[80];
 
-	*entry = (struct build_id_record){ -1, PERF_RECORD_MISC_USER, mmap->build_id, mmap->path };
+	*entry = (struct build_id_record){
+		.pid = -1,
+		.cpumode = PERF_RECORD_MISC_USER,
+		.build_id = mmap->build_id,
+		.path = mmap->path,
+	};
 	if (mmap->pid != -1)
 		return mmap->build_id.size && mmap->protection & PROT_EXEC;
 	entry->cpumode = PERF_RECORD_MISC_KERNEL;

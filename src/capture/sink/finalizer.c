@@ -24,7 +24,7 @@ struct file_finalizer {
 	struct pipeline *pipeline;
 	struct name_timestamps timestamps;
 	ARRAY(struct retained_file)
-		kept; /* oldest first; filled only if there is a cap to prune to */
+	kept; /* oldest first; filled only if there is a cap to prune to */
 	uint64_t kept_bytes, written_bytes;
 	struct chunk_stats written;
 
@@ -118,8 +118,9 @@ static bool queue_finished(struct file_finalizer *finalizer, struct finalizer_jo
 			   struct reel_error *err)
 {
 	GUARD(&finalizer->lock);
-	bool ok = array_push(&finalizer->finished,
-			     (struct finished_file){ job->path, job->was_requested });
+	bool ok = array_push(
+		&finalizer->finished,
+		(struct finished_file){ .path = job->path, .was_requested = job->was_requested });
 	if (ok)
 		job->path = NULL;
 	return ok || fail_no_memory(err);

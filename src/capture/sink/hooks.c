@@ -56,7 +56,9 @@ static void start_next(struct switch_hooks *hooks, struct hook_run *run)
 	if (errno)
 		warn_about_hook(hooks, "could not be started for %s: %m", path);
 	else
-		*run = (struct hook_run){ pid, MOVE(path), clock_ns(CLOCK_MONOTONIC) };
+		*run = (struct hook_run){ .pid = pid,
+					  .path = MOVE(path),
+					  .started_ns = clock_ns(CLOCK_MONOTONIC) };
 }
 
 static void free_slot(struct hook_run *run)

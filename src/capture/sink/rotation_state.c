@@ -60,9 +60,9 @@ void rotation_state_synthesize(const struct rotation_state *state, struct buffer
 
 	if (!state->has_history)
 		return;
-	process_table_replay(&state->table,
-			     &(struct sample_id){ &plan->events.items[plan->sideband].attr },
-			     sideband);
+	process_table_replay(
+		&state->table,
+		&(struct sample_id){ .attr = &plan->events.items[plan->sideband].attr }, sideband);
 	repeat_sideband(&state->last_round, sideband);
 	repeat_sideband(&state->this_round, sideband);
 	put_empty_record(sideband, RECORD_FINISHED_INIT);

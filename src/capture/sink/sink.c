@@ -67,8 +67,12 @@ static bool start_finalizer(struct record_sink *sink, int wake_fd, struct reel_e
 				       rotation->max_bytes / MIN_FILES_UNDER_CAP);
 
 	/* A file ends with the block that takes it past its limit. */
-	struct finalizer_options options = { sink->options, &sink->file_options,
-					     sink->file_limit * 3 / 2, wake_fd };
+	struct finalizer_options options = {
+		.record = sink->options,
+		.file_options = &sink->file_options,
+		.headroom = sink->file_limit * 3 / 2,
+		.wake_fd = wake_fd,
+	};
 	return (sink->finalizer = finalizer_start(&options, err));
 }
 

@@ -185,8 +185,12 @@ static bool list_descendants(struct attach_state *a, struct reel_error *err)
 bool attach_to_threads(struct counter_set *counters, struct ring_set *rings,
 		       struct event_target *target, struct reel_error *err)
 {
-	struct attach_state a = { counters, rings, target,
-				  .last_read_ns = clock_ns(CLOCK_MONOTONIC) };
+	struct attach_state a = {
+		.counters = counters,
+		.rings = rings,
+		.target = target,
+		.last_read_ns = clock_ns(CLOCK_MONOTONIC),
+	};
 	task_list tasks = { 0 };
 	bool ok = attach_until_stable(&a, &tasks, err) && list_descendants(&a, err);
 

@@ -49,7 +49,7 @@ static bool open_on_each_cpu(struct counter_set *counters, size_t index, int32_t
 	if (event->is_cpu_wide != (tid < 0))
 		return true;
 	array_for (cpu, event->cpus) {
-		struct event_location place = { tid, *cpu, -1 };
+		struct event_location place = { .tid = tid, .cpu = *cpu, .leader_fd = -1 };
 		struct counter counter = { .event = index, .tid = tid, .cpu = *cpu };
 
 		if (!planned_event_runs_on(event, *cpu))

@@ -325,8 +325,13 @@ bool plan_make(struct event_plan *plan, struct record_options *options,
 	       const struct event_target *target, struct reel_error *err)
 {
 	const struct sampling_options *sampling = &options->sampling;
-	struct record_planner p = { plan, options, sampling, target,
-				    sampling->frequency ?: DEFAULT_FREQUENCY };
+	struct record_planner p = {
+		.plan = plan,
+		.options = options,
+		.sampling = sampling,
+		.target = target,
+		.frequency = sampling->frequency ?: DEFAULT_FREQUENCY,
+	};
 	bool is_default = !options->events.list.count;
 
 	if (sampling->frequency && sampling->period)

@@ -54,7 +54,8 @@ static struct task_status status_of(int32_t pid, int32_t tid)
 		read_line(AT_FDCWD, path, line, sizeof line) ? strrchr(line, ')') : NULL;
 	if (!name_end || strlen(name_end) <= 4)
 		return (struct task_status){ 0 };
-	return (struct task_status){ name_end[2], strtol(name_end + 4, NULL, 10) };
+	return (struct task_status){ .state = name_end[2],
+				     .parent = strtol(name_end + 4, NULL, 10) };
 }
 
 static void put_namespaces(struct buffer *out, const struct sample_id *sample_id)
@@ -89,8 +90,11 @@ static void put_thread(struct buffer *out, const struct sample_id *sample_id)
 
 	name[15] = 0; /* as the kernel's own records have it */
 	/* The flag tells perf not to copy the parent's maps, which are not this process's. */
-	put_task_record(out, RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC,
-			&(struct task_record){ pid, parent, tid, parent }, sample_id);
+	put_task_record(
+		out, RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC,
+		&(struct task_record){
+			.pid = pid, .parent_pid = parent, .tid = tid, .parent_tid = parent },
+		sample_id);
 	put_comm_record(out, &(struct comm_record){ .pid = pid, .tid = tid, .name = name },
 			sample_id);
 	if (sample_id->attr->namespaces)
@@ -121,7 +125,7 @@ static bool parse_mapping(char *line, struct mmap_record *mmap)
 static bool put_mappings(struct buffer *out, struct task_id task,
 			 const struct perf_event_attr *attr)
 {
-	struct sample_id sample_id = { attr, task.pid, task.pid };
+	struct sample_id sample_id = { .attr = attr, .pid = task.pid, .tid = task.pid };
 	SCOPED_BUFFER storage = { 0 };
 	char path[48];
 
@@ -150,10 +154,12 @@ void put_running_tasks(struct buffer *out, const task_list *tasks,
 		if (task->pid != pid) {
 			pid = task->pid;
 			has_maps = false;
-			put_thread(out, &(struct sample_id){ sideband, pid, pid });
+			put_thread(out,
+				   &(struct sample_id){ .attr = sideband, .pid = pid, .tid = pid });
 		}
 		if (task->tid != pid)
-			put_thread(out, &(struct sample_id){ sideband, pid, task->tid });
+			put_thread(out, &(struct sample_id){
+						.attr = sideband, .pid = pid, .tid = task->tid });
 		has_maps = has_maps || put_mappings(out, *task, sideband);
 	}
 }
@@ -181,7 +187,7 @@ void put_offcpu_boundary(struct buffer *out, const struct sample_id *sample_id, 
 
 void put_workload_comm(struct buffer *out, int32_t pid, const struct perf_event_attr *sideband)
 {
-	struct sample_id sample_id = { sideband, pid, pid };
+	struct sample_id sample_id = { .attr = sideband, .pid = pid, .tid = pid };
 
 	put_comm_record(out, &(struct comm_record){ .pid = pid, .tid = pid, .name = "perf-exec" },
 			&sample_id);
@@ -256,7 +262,7 @@ static void put_modules(struct buffer *out, struct mmap_record *image,
 
 bool put_kernel_maps(struct buffer *out, const struct perf_event_attr *sideband)
 {
-	struct sample_id sample_id = { sideband };
+	struct sample_id sample_id = { .attr = sideband };
 	struct mmap_record image = { .pid = -1, .length = kernel_size() };
 	SCOPED_BUFFER modules = { 0 };
 

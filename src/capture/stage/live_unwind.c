@@ -19,8 +19,12 @@ static bool find_region(void *space, uint64_t address, struct code_region *regio
 
 	if (!mapping || !(mapping->protection & PROT_EXEC))
 		return false;
-	*region = (struct code_region){ mapping->start, mapping->end, mapping->file_offset,
-					mapping->file->binary };
+	*region = (struct code_region){
+		.start = mapping->start,
+		.end = mapping->end,
+		.file_offset = mapping->file_offset,
+		.binary = mapping->file->binary,
+	};
 	return true;
 }
 
@@ -48,7 +52,9 @@ enum stack_end unwind_live(struct buffer *out, const struct record *record,
 		count = unwind(unwinder, &request, addresses, MAX_FRAMES, &end);
 		address_space_put(request.context);
 	}
-	put_unwound_sample(out, record, sample, (struct callers){ addresses, count, end },
-			   STACK_TOO_DEEP);
+	put_unwound_sample(
+		out, record, sample,
+		(struct callers){ .addresses = addresses, .count = count, .short_reason = end },
+		STACK_TOO_DEEP);
 	return end;
 }

@@ -36,8 +36,9 @@ bool record_layout_init(struct record_layout *layout, const struct counter_set *
 		const struct planned_event *event = &plan->events.items[i];
 
 		layout->opened[i] = (struct event){ .attr = event->attr, .index = i };
-		layout->written[i] =
-			(struct event){ plan_written_attr(plan, i), i, event->spec.name };
+		layout->written[i] = (struct event){ .attr = plan_written_attr(plan, i),
+						     .index = i,
+						     .name = event->spec.name };
 		in_all &= event->attr.sample_type;
 		in_any |= event->attr.sample_type;
 	}

@@ -98,8 +98,10 @@ static void watch_jit(struct sideband_tracker *tracker, const struct record *rec
 	mmap.path = path.text;
 	mmap.start = UNMAPPABLE_ADDRESS;
 	mmap.length = 1;
-	put_mmap_record(synthesized, &mmap,
-			&(struct sample_id){ &attr, mmap.pid, mmap.tid, .time = record->time });
+	put_mmap_record(
+		synthesized, &mmap,
+		&(struct sample_id){
+			.attr = &attr, .pid = mmap.pid, .tid = mmap.tid, .time = record->time });
 }
 
 static bool apply_record(struct sideband_tracker *tracker, struct record record,
@@ -175,7 +177,8 @@ static bool handle_in_order(struct sideband_tracker *tracker, const struct buffe
 	uint64_t safe_time = 0;
 
 	records_for (record, records->data, records->size) {
-		struct timed_record entry = { sideband_time(&record), record.offset };
+		struct timed_record entry = { .time = sideband_time(&record),
+					      .offset = record.offset };
 
 		if (entry.offset < first_sweep_size)
 			safe_time = MAX(safe_time, entry.time);
