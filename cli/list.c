@@ -71,7 +71,7 @@ static bool list_event(void *context, const struct named_event *event, struct re
 	return buffer_check(&l->text, err);
 }
 
-/* Shows how to write an event of each PMU that has terms of its own. */
+/* Lists the raw event syntax of each PMU that has format terms. */
 static bool list_formats(struct event_listing *l, struct reel_error *err)
 {
 	SCOPED_DIR_LIST pmus = { 0 };

@@ -8,7 +8,8 @@
 #include "message.h"
 #include "record_report.h"
 
-/* A stop signal that is repeated after this long finds us stuck, as behind a stalled reader. */
+/* If a stop signal is repeated after this long, the recorder is stuck (for example on a stalled
+ * pipe), and the signal takes its default action. */
 #define FORCE_QUIT_NS (2 * NS_PER_SECOND)
 
 extern const struct command record_command;
@@ -22,8 +23,8 @@ static bool is_stop_signal(int number)
 	return number == SIGINT || number == SIGTERM || number == SIGHUP;
 }
 
-/* For SIGPIPE and SIGXFSZ it does nothing, so the write fails. Unlike ignoring a signal, a handler
- * is not passed on to the commands that we run. */
+/* The handler does nothing for SIGPIPE and SIGXFSZ, so the write fails with an errno. Unlike
+ * SIG_IGN, a handler is not inherited by the commands that we run. */
 static void on_signal(int number)
 {
 	struct recorder *recorder = signalled_recorder;
@@ -47,7 +48,7 @@ static void catch_signals(void)
 
 	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++) {
 		sigaction(handled_signals[i], NULL, &before);
-		/* That is what nohup asks for. */
+		/* An ignored SIGHUP stays ignored, so that nohup works. */
 		if (handled_signals[i] != SIGHUP || before.sa_handler != SIG_IGN)
 			sigaction(handled_signals[i], &action, NULL);
 	}
@@ -92,8 +93,8 @@ static int record(struct record_flags *flags)
 	const char *output = flags->options.output;
 	struct reel_error err;
 
-	/* A signal that comes while the events are being opened waits until it can be served. But
-	 * opening a FIFO waits for a reader, who may never come. */
+	/* Signals are blocked until the recorder exists to handle them. Stop signals are the
+	 * exception when the output is a FIFO, because opening one can block for ever. */
 	mask_signals(SIG_BLOCK, is_stdout_path(output) || !is_stream_path(output));
 	struct recorder *recorder = recorder_open(&flags->options, &err);
 	if (!recorder)
@@ -123,7 +124,7 @@ static int run_record(int argc, char **argv)
 	SCOPED(record_flags_free) struct record_flags flags = record_flags_default();
 	struct record_options *options = &flags.options;
 	struct reel_error err;
-	/* Parsing reorders argv. */
+	/* The command line is copied because parsing reorders argv. */
 	SCOPED_FREE char **command_line = allocate(argc + 2, sizeof *command_line, &err);
 
 	if (!command_line)

@@ -98,7 +98,7 @@ static bool set_clock(void *field, const char *value, struct reel_error *err)
 	return advise(err, "give monotonic, monotonic_raw, realtime, boottime or tai");
 }
 
-/* A bare number counts pages. */
+/* A number without a unit is a count of pages. */
 static bool set_ring_size(void *field, const char *value, struct reel_error *err)
 {
 	uint64_t unit =
@@ -113,7 +113,7 @@ static bool set_ring_size(void *field, const char *value, struct reel_error *err
 	return advise(err, "give a number of pages, or a size up to 4G, such as 1024 or 4M");
 }
 
-/* "DATA", "DATA,AUX" or ",AUX". */
+/* Parses "DATA", "DATA,AUX" or ",AUX". */
 static bool set_ring_sizes(void *field, const char *value, struct reel_error *err)
 {
 	struct record_options *options = field;

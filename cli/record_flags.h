@@ -17,6 +17,7 @@ struct record_flags {
 extern const struct flag_group record_flag_groups[];
 
 struct record_flags record_flags_default(void);
-/* After parsing: carries into the options what could not go there directly. */
+/* Call this after parsing. It copies into `options` the flags that are not stored there
+ * directly. */
 void record_flags_apply(struct record_flags *flags);
 void record_flags_free(struct record_flags *flags);

@@ -8,14 +8,14 @@
 
 #define QUIET_START_NS (400 * NS_PER_MS)
 
-/* Scripts look for these lines, so they are perf's to the letter. */
+/* Scripts match these lines, so they are identical to perf's. */
 #define say_as_perf(format, ...) say("[ perf record: " format " ]", __VA_ARGS__)
 
 static void show_totals(UNUSED void *context, const struct record_totals *so_far)
 {
 	uint64_t seconds = so_far->elapsed_ns / NS_PER_SECOND;
 
-	/* The line would stand in front of the first words that the command prints. */
+	/* An early status line would be mixed with the command's first output. */
 	if (so_far->elapsed_ns < QUIET_START_NS)
 		return;
 	show_status("recording %" PRIu64 ":%02u:%02u  %" PRIu64 " samples  %s  %" PRIu64 " lost",
@@ -118,7 +118,7 @@ void report_recording(const struct record_flags *flags, const struct record_tota
 		     " times, and does not count what that cost; "
 		     "take fewer samples (-F, -c)",
 		     totals->throttles);
-	/* A few are usual, in a program's first instants. */
+	/* A few truncated stacks are normal while a program starts. */
 	if (!flags->is_quiet && totals->truncated_stacks > totals->samples / 50 + 10)
 		warn("%" PRIu64 " of %" PRIu64 " stacks stop short; 'perfreel report' says why",
 		     totals->truncated_stacks, totals->samples);

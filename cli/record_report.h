@@ -1,4 +1,4 @@
-/* What `record` tells the user while it runs, and when it ends. */
+/* The progress messages and the final summary of `record`. */
 #pragma once
 
 #include "record_flags.h"

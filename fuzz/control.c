@@ -1,4 +1,5 @@
-/* Any bytes on the control channel give the same commands, however the reads cut them up. */
+/* Checks that the control channel parses the same commands however its input is split into
+ * reads. */
 #include "capture/control.h"
 
 #include <assert.h>

@@ -1,5 +1,4 @@
-/* Everything that a user types and we parse: events, call graphs, sizes, times, lists and columns.
- */
+/* Fuzzes the parsers of flag values: events, call graphs, sizes, times, lists and columns. */
 #include <assert.h>
 
 #include "../tests/lib/machines.h"

@@ -105,7 +105,8 @@ int open_regular(int dir, const char *path, int flags)
 		errno = EINVAL;
 		return -1;
 	}
-	/* Reopen the very file that was checked. Only without /proc is the path used twice. */
+	/* Reopen the inode that was checked. The path is resolved again only if /proc is not
+	 * mounted. */
 	int fd = open(fd_path(place).text, reading);
 	return fd < 0 && errno == ENOENT ? openat(dir, path, reading | flags) : fd;
 }

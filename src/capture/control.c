@@ -18,7 +18,8 @@ static bool open_fifo(const char *path, int *fd, struct reel_error *err)
 {
 	struct stat status;
 
-	/* Holding both ends, we never wait for the other party, and outlive each writer. */
+	/* O_RDWR makes open() return without a peer, and prevents end of file when a writer
+	 * closes. */
 	if (stat(path, &status) == 0 && !S_ISFIFO(status.st_mode))
 		fail(err, REEL_INVALID, "%s is not a FIFO", path);
 	else if ((*fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC)) < 0)
@@ -58,7 +59,7 @@ bool control_open(struct control_channel *control, const char *spec, struct reel
 
 void control_read(struct control_channel *control)
 {
-	/* One byte is kept back, to end a last line that has no newline. */
+	/* One byte is reserved, to terminate a last line that has no newline. */
 	size_t room = sizeof control->unread - 1;
 
 	if (control->unread_size == room) {

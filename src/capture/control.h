@@ -29,11 +29,11 @@ struct control_channel {
 
 #define CONTROL_NONE ((struct control_channel){ .fd = -1, .ack_fd = -1 })
 
-/* fifo:CTL[,ACK] or fd:CTL[,ACK]. */
+/* `spec` is fifo:CTL[,ACK] or fd:CTL[,ACK]. */
 bool control_open(struct control_channel *control, const char *spec, struct reel_error *err);
-/* Call this only when the descriptor is ready, and control_next has no more. */
+/* Call this only when the fd is readable and control_next() has returned false. */
 void control_read(struct control_channel *control);
-/* The next whole command that has been read. An unknown one gets a warning, and no ack. */
+/* Takes the next complete command from the buffer. An unknown command gets a warning and no ack. */
 bool control_next(struct control_channel *control, struct control_command *command,
 		  const struct notices *notices);
 void control_acknowledge(const struct control_channel *control);

@@ -16,9 +16,9 @@
 
 #define CPU_DIR "devices/system/cpu"
 
-enum { LINE_SIZE = 4096 }; /* the most that a sysfs file holds */
+enum { LINE_SIZE = 4096 }; /* the maximum size of a sysfs file */
 
-/* A u32 count that is filled in as its entries are put. */
+/* A u32 count in a buffer, updated as entries are appended after it. */
 struct entry_count {
 	size_t at;
 	uint32_t count;
@@ -60,7 +60,7 @@ static bool put_kernel_name(struct buffer *b, enum feature feature)
 								  : names.release);
 }
 
-/* The highest CPU of a list such as "present", plus one, and how many the list has. */
+/* Reads a CPU list such as "present". *span is its highest CPU plus one, and *count its length. */
 static bool count_cpus(int dir, const char *list, uint32_t *span, uint32_t *count)
 {
 	char line[LINE_SIZE];
@@ -74,7 +74,7 @@ static bool count_cpus(int dir, const char *list, uint32_t *span, uint32_t *coun
 	return known;
 }
 
-/* Every feature with an entry for each CPU must have this many. */
+/* Returns nr_cpus_available, the number of entries that every per-CPU feature must have. */
 static uint32_t available_cpus(int dir)
 {
 	uint32_t present, online, ignored;
@@ -95,7 +95,7 @@ static bool put_cpu_counts(struct buffer *b, const struct event_sources *sources
 	return true;
 }
 
-/* The value on the line "KEY : VALUE" of the text, with runs of blanks made single; or "". */
+/* Returns the value of the line "KEY : VALUE", with runs of spaces collapsed, or "". */
 static const char *find_value(const char *text, const char *key, char *value, size_t size)
 {
 	const char *at = strstr(text, key);
@@ -109,7 +109,7 @@ static const char *find_value(const char *text, const char *key, char *value, si
 	return value;
 }
 
-/* One short read has the kernel describe only the first CPU. */
+/* The read is short, so that the kernel formats only the first CPU's entry. */
 static bool put_cpu_description(struct buffer *b)
 {
 	char text[1024], value[256];
@@ -157,7 +157,8 @@ static bool read_cpu_file(int dir, uint32_t cpu, const char *file, char line[LIN
 	return read_line(dir, path, line, LINE_SIZE);
 }
 
-/* A set of CPUs is described once, by its lowest member; the others need not even be read. */
+/* Each CPU set is described once, by its lowest member, so the other members' files are not
+ * read. */
 static bool is_new_cpu_set(int_list *covered, int dir, uint32_t cpu, const char *file,
 			   char line[LINE_SIZE])
 {
@@ -167,7 +168,7 @@ static bool is_new_cpu_set(int_list *covered, int dir, uint32_t cpu, const char 
 	       parse_int_list(line, covered, &ignored);
 }
 
-/* perf finds where the topology's parts end by assuming that each text is padded to 64 bytes. */
+/* perf computes the size of each topology section by assuming strings padded to 64 bytes. */
 static void put_topology_string(struct buffer *b, const char *text)
 {
 	size_t length = strlen(text), padded = align_up(length + 1, 64);
@@ -191,7 +192,7 @@ static bool put_siblings(struct buffer *b, int dir, uint32_t cpus, const char *f
 	return sets.count;
 }
 
-/* An offline CPU has none, and gets -1. */
+/* Reads one of a CPU's topology ids. Returns -1 for an offline CPU, which has none. */
 static uint32_t cpu_number(int dir, uint32_t cpu, const char *file)
 {
 	char line[LINE_SIZE];
@@ -211,8 +212,8 @@ static bool put_cpu_topology(struct buffer *b, const struct event_sources *sourc
 		uint32_t socket = cpu_number(dir, cpu, "topology/physical_package_id");
 
 		put_u32(b, cpu_number(dir, cpu, "topology/core_id"));
-		/* Some hypervisors number sockets sparsely. At one above the CPU count perf gives
-		 * up on all later features, and so on compressed records. */
+		/* Some hypervisors number sockets sparsely. If a socket id exceeds the CPU count,
+		 * perf ignores all later features, and so cannot read compressed records. */
 		put_u32(b, socket <= cpus ? socket : UINT32_MAX);
 	}
 	put_siblings(b, dir, cpus, "topology/die_cpus_list");
@@ -315,7 +316,8 @@ static bool put_cpu_capabilities(struct buffer *b, const struct event_sources *s
 	return pmu_open(&pmu, sources, "cpu") && put_capabilities(b, &pmu);
 }
 
-/* One PMU's entry in PMU_MAPPINGS, HYBRID_TOPOLOGY or PMU_CAPS; false if it has none. */
+/* Appends a PMU's entry of PMU_MAPPINGS, HYBRID_TOPOLOGY or PMU_CAPS. Returns false if it has
+ * none. */
 static bool put_pmu_entry(struct buffer *b, enum feature feature, const struct pmu *pmu)
 {
 	char cpus[LINE_SIZE];

@@ -1,20 +1,21 @@
-/* The record loop: waits on the rings, the triggers and the clock, and acts on each. */
+/* The record loop: polls the rings, the triggers and the timers, and handles each. */
 #include <poll.h>
 #include <sys/eventfd.h>
 
 #include "base/system.h"
 #include "capture/recorder_internal.h"
 
-/* Half of the second within which all that the kernel produced must be written. */
+/* Every record must be written within a second, so the loop ticks twice a second. */
 #define TICK_NS (500 * NS_PER_MS)
 #define MIN_TICKS_PER_WINDOW 20
-/* Sideband wakes us at its first byte. After that we rest, so that a stream of short processes
- * costs few wakeups; only briefly while new binaries are appearing, which must be caught alive. */
+/* The first byte of sideband wakes the loop. It then backs off, so that a stream of short-lived
+ * processes costs few wakeups. The backoff is short while new binaries appear, because they must be
+ * opened before their processes exit. */
 #define SHORT_BACKOFF_NS NS_PER_MS
 #define LONG_BACKOFF_NS (50 * NS_PER_MS)
 #define NEVER UINT64_MAX
 
-/* The sample rings follow these, and the sideband rings come last. */
+/* In `pollfds`, the sample rings follow these entries, and the sideband rings come last. */
 enum { POLLFD_WAKE, POLLFD_COMMAND, POLLFD_TARGET, POLLFD_CONTROL, POLLFD_RINGS };
 
 struct record_loop {
@@ -24,7 +25,8 @@ struct record_loop {
 	size_t first_sideband, pollfds_in_backoff;
 	uint64_t now, tick_ns, next_tick, next_timed_switch, backoff_until;
 	size_t toggles_done;
-	bool is_switching; /* one at a time, so that a storm of requests cannot stall recording */
+	/* Only one switch runs at a time, so that a storm of requests cannot stall recording. */
+	bool is_switching;
 	/* A control command waits for the next switch to start, and then for that switch to end. */
 	enum { ACK_NONE, ACK_AFTER_NEXT_SWITCH, ACK_AFTER_THIS_SWITCH } ack;
 	bool is_done;
@@ -39,8 +41,8 @@ static bool poll_rings(struct record_loop *loop, enum ring_kind kind)
 	return true;
 }
 
-/* Each task that exits wakes whoever polls its ring. So rings go unwatched during a rest if even
- * the largest records would leave them mostly empty. */
+/* Every task that exits wakes the poller of its ring. So the sample rings are not polled during a
+ * backoff, provided that even maximum-size records would leave them mostly empty. */
 static bool rings_fill_slowly(const struct recorder *r)
 {
 	uint64_t samples = plan_sample_rate(&r->plan) / (NS_PER_SECOND / LONG_BACKOFF_NS) + 1;
@@ -69,7 +71,7 @@ static bool init_loop(struct record_loop *loop, struct reel_error *err)
 	loop->pollfds.items[POLLFD_WAKE] = (struct pollfd){ .fd = r->wake_fd, .events = POLLIN };
 	loop->pollfds.items[POLLFD_COMMAND] =
 		(struct pollfd){ .fd = r->workload.exit_fd, .events = POLLIN };
-	/* Polling it takes its ring's wakeup, so any readiness here must lead to a pass. */
+	/* Polling this fd consumes its ring's wakeup, so any event on it must cause a pass. */
 	loop->pollfds.items[POLLFD_TARGET] = (struct pollfd){
 		.fd = r->target.kind == TARGET_TASKS ? counters_next_alive(&r->counters) : -1,
 		.events = POLLIN,
@@ -202,7 +204,7 @@ static void handle_control(struct record_loop *loop)
 
 	if (is_ready(loop, POLLFD_CONTROL))
 		control_read(control);
-	/* Acks must come in the order of their commands, so later ones wait behind a switch. */
+	/* Acks must be sent in command order, so later commands wait for a pending switch. */
 	while (!loop->ack && !loop->recorder->stop &&
 	       control_next(control, &command, &loop->options->notices))
 		run_command(loop, &command);
@@ -307,7 +309,7 @@ static bool handle_rings(struct record_loop *loop, struct reel_error *err)
 		return false;
 	if (is_tick)
 		tick(loop);
-	/* Taken first, so that a snapshot asked for with this switch cannot come after it. */
+	/* Read the switch trigger first, so that a snapshot requested with it cannot follow it. */
 	bool switches = begin_switch(loop);
 
 	if (atomic_exchange(&loop->recorder->snapshot, false) &&
@@ -355,7 +357,7 @@ bool recorder_run(struct recorder *r, struct reel_error *err)
 	r->ended_ns = clock_ns(CLOCK_MONOTONIC);
 	ok = record_pipeline_finish(&r->pipeline, ok, err);
 	collect_finished_files(&loop);
-	/* The last file serves a switch that was still waiting. */
+	/* Finishing the last file satisfies a switch that was still pending. */
 	if (ok && loop.ack)
 		control_acknowledge(&r->control);
 	workload_end(&r->workload, &r->options->notices);

@@ -1,4 +1,4 @@
-/* All that can be asked of a recording. Zero is the default for every field. */
+/* The options of a recording. Zero is the default for every field. */
 #pragma once
 
 #include "events/spec.h"
@@ -14,7 +14,7 @@ struct sampling_options {
 	bool only_kernel_callchains, only_user_callchains;
 	bool only_kernel, only_user;
 	uint64_t branch_type; /* PERF_SAMPLE_BRANCH_* */
-	uint64_t fields;      /* more PERF_SAMPLE_* */
+	uint64_t fields;      /* additional PERF_SAMPLE_* bits */
 	bool omits_time;
 	bool has_clock;
 	clockid_t clock;
@@ -33,29 +33,30 @@ enum drain_thread_spec {
 
 struct record_io_options {
 	uint64_t ring_bytes;  /* for each CPU */
-	uint64_t flush_bytes; /* the least that is worth draining from a ring */
+	uint64_t flush_bytes; /* a ring that holds less is not drained until the round ends */
 	enum drain_thread_spec thread_spec;
 	unsigned drain_threads;
-	unsigned extra_blocks; /* more that may wait for the writer */
-	int level;	       /* zstd's; 0: no compression */
+	unsigned extra_blocks; /* additional blocks that may queue for the writer */
+	int level;	       /* the zstd level, or 0 for no compression */
 };
 
-/* For an event that traces to an AUX area. */
+/* Options for an event that traces to an AUX area. */
 struct aux_options {
 	uint64_t area_bytes; /* for each CPU */
 	bool takes_snapshots, snapshots_at_exit;
 	uint64_t snapshot_bytes;
 };
 
-/* When one file ends and the next begins, and what becomes of the finished ones. */
+/* When to switch output files, and what to do with the finished ones. */
 struct rotation_options {
 	bool on_request; /* a signal, a control command or an event */
 	uint64_t bytes, ns;
-	uint64_t keep_ns, keep_bytes; /* write only on request, and only this much of the past */
+	/* Flight recorder: buffer this much, and write only on request. */
+	uint64_t keep_ns, keep_bytes;
 	bool timestamp_name;
 	unsigned max_files;
 	uint64_t max_bytes;
-	const char *hook; /* shell text, run for each finished file */
+	const char *hook; /* a shell command, run for each finished file */
 	uint64_t hook_timeout_ns;
 };
 
@@ -74,19 +75,19 @@ struct record_totals {
 	bool rings_were_full;
 };
 
-/* Calls from recorder_run's thread. Any may be NULL. */
+/* Callbacks that run on the thread of recorder_run(). Any may be NULL. */
 struct record_observer {
 	void (*progress)(void *context, const struct record_totals *so_far);
 	void (*file_finished)(void *context, const char *path);
 	void (*switched)(void *context, const char *event /* NULL: all */, bool is_enabled);
-	/* For the control command evlist, with its flag or "". */
+	/* Implements the control command evlist. `flag` is the command's argument, or "". */
 	void (*list_event)(void *context, const struct event *event, const char *flag);
 	void *context;
 };
 
 typedef ARRAY(uint64_t) time_list;
 
-/* What these point to must outlive the recorder. */
+/* Everything that these fields point to must outlive the recorder. */
 struct record_options {
 	struct event_specs events, switch_events; /* the recorder adds its defaults */
 	struct event_sources sources;
@@ -98,7 +99,8 @@ struct record_options {
 	const char *output; /* "-" is stdout */
 	bool no_store;
 	bool starts_disabled;
-	time_list toggles;   /* times after the start, in ns, at which events go on, off, on... */
+	/* Ns after the start at which events are alternately enabled and disabled. */
+	time_list toggles;
 	const char *control; /* fifo:CTL[,ACK] or fd:CTL[,ACK] */
 	char *const *command_line;
 	struct record_observer observer;

@@ -71,7 +71,7 @@ static bool start_threads(struct record_pipeline *pipeline, const struct event_t
 {
 	const struct record_options *options = pipeline->options;
 	uint64_t file_limit = sink_file_limit(pipeline->sink) ?: UINT64_MAX;
-	/* Files are cut between blocks. */
+	/* Files are switched only between blocks, so a small size limit needs small blocks. */
 	size_t block_size = MAX(MIN(file_limit / BLOCKS_PER_FILE, MAX_BLOCK_SIZE), MIN_BLOCK_SIZE);
 	struct packer_options packing = {
 		.layout = &pipeline->layout,
@@ -191,7 +191,7 @@ static bool dump_backward_rings(struct record_pipeline *pipeline, struct reel_er
 	return true;
 }
 
-/* A mark ends a round as well as a bare FINISHED_ROUND does, but a round can have only one. */
+/* An extension record is a FINISHED_ROUND with a payload, so a round can have only one. */
 static void put_round_marker(struct record_pipeline *pipeline, struct buffer *marker,
 			     uint64_t clock_time)
 {
@@ -213,14 +213,15 @@ static bool end_round(struct record_pipeline *pipeline, enum round_end end, uint
 {
 	SCOPED_BUFFER marker = { 0 };
 
-	/* Overwrite rings give old samples late, so no round before them is truly finished. */
+	/* Overwrite rings deliver old samples late, so FINISHED_ROUND is valid only after a
+	 * dump. */
 	if (end >= ROUND_ENDS_FILE || !pipeline->rings->of[RING_BACKWARD].count)
 		put_round_marker(pipeline, &marker, clock_time);
 	return drain_end_round(pipeline->drain, &marker,
 			       (struct record_chunk){ .end = end, .clock_time = clock_time }, err);
 }
 
-/* Blocked time passes with no record to show for it, so then the rounds say what time it is. */
+/* A blocked thread produces no records, so with --off-cpu each round records the current time. */
 static uint64_t read_clock(const struct record_pipeline *pipeline)
 {
 	const struct sampling_options *sampling = &pipeline->options->sampling;
@@ -235,17 +236,19 @@ bool record_pipeline_pass(struct record_pipeline *pipeline, enum round_end end,
 
 	if (!drain_aux(pipeline, err))
 		return false;
-	/* Aiming first means that the sideband read next covers every sample of the pass. */
+	/* Snapshot the heads first, so that the sideband read next covers every sample of the
+	 * pass. */
 	uint64_t round_bytes = drain_snapshot_heads(pipeline->drain);
 
-	/* A file may end only where it has the switches that its trace needs: at a round's end. */
+	/* With AUX tracing every pass ends a round, because a file may end only where it has all
+	 * the context switches that its trace data needs. */
 	if (pipeline->aux || drain_can_fill_round(pipeline->drain, round_bytes))
 		end = MAX(end, ROUND_IS_FULL);
 	if (!record_pipeline_read_sideband(pipeline, err))
 		return false;
 	if (end == ROUND_ENDS_FILE)
 		jit_watch_flush(&pipeline->tracker.jit);
-	/* Writing is also how we learn that a stream's reader has gone. */
+	/* A stream is written even when idle, to detect that its reader has exited. */
 	if (round_bytes || pipeline->aux || pipeline->tracker.ready.size || clock_time ||
 	    end >= ROUND_ENDS_FILE || sink_is_stream(pipeline->sink))
 		pipeline->pending_rounds = 2;
@@ -282,15 +285,16 @@ void record_pipeline_reap(struct record_pipeline *pipeline)
 {
 	uint64_t settled = sink_progress(pipeline->sink).settled_time;
 
-	/* It walks the whole table, so not too often. */
+	/* Reaping walks the whole process table, so it is rate-limited. */
 	if (settled - pipeline->reaped_time < 2 * NS_PER_SECOND)
 		return;
 	pipeline->reaped_time = settled;
 	tracker_reap(&pipeline->tracker, settled);
 }
 
-/* The kernel writes LOST only when a later record fits, so the last loss is in its totals alone.
- * Leaves each listed event's total in `lost`, and clears *is_known if the kernel keeps none. */
+/* The kernel writes a LOST record only when a later record fits, so the final loss appears only in
+ * the PERF_FORMAT_LOST totals. This stores each listed event's total in `lost`, and clears
+ * *is_known if the kernel provides no totals. */
 static bool account_for_loss(struct record_pipeline *pipeline, uint64_t *lost, bool *is_known,
 			     struct reel_error *err)
 {

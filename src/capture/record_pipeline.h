@@ -1,4 +1,4 @@
-/* The path of the data: from the rings, through the workers, to the sink. */
+/* The recorder's data path: from the rings, through the worker threads, to the sink. */
 #pragma once
 
 #include "capture/auxtrace/tracing.h"
@@ -21,28 +21,30 @@ struct record_pipeline {
 	struct record_sink *sink;
 	struct pipeline *stages;
 	struct drain *drain;
-	unsigned pending_rounds;	/* a reader releases records only two markers later */
-	uint64_t lost_sideband_written; /* how much of the tracker's count the file has been told */
+	/* FINISHED_ROUNDs still to write: a reader releases a record only after two. */
+	unsigned pending_rounds;
+	uint64_t lost_sideband_written; /* how much of tracker.lost has been written to the file */
 	uint64_t reaped_time;
 };
 
 bool record_pipeline_open(struct record_pipeline *pipeline, const struct record_options *options,
 			  const struct event_target *target, struct ring_set *rings,
 			  const struct counter_set *counters, int wake_fd, struct reel_error *err);
-/* Accepts a zeroed flow. */
+/* Accepts a zeroed pipeline. */
 void record_pipeline_close(struct record_pipeline *pipeline);
 
 bool record_pipeline_read_sideband(struct record_pipeline *pipeline, struct reel_error *err);
-/* A round that may go on still ends if there is enough to fill its blocks. */
+/* Drains the rings once. Even with ROUND_CONTINUES, the round ends if its blocks are full
+ * enough. */
 bool record_pipeline_pass(struct record_pipeline *pipeline, enum round_end end,
 			  struct reel_error *err);
-/* Of the AUX areas. */
+/* Takes a snapshot of the AUX areas. */
 bool record_pipeline_snapshot(struct record_pipeline *pipeline, struct reel_error *err);
-/* False once writing has failed. */
+/* Returns false once writing has failed. */
 bool record_pipeline_check(struct record_pipeline *pipeline, struct reel_error *err);
-/* Frees what is known of processes whose samples have all been written. */
+/* Frees the state of exited processes whose samples have all been written. */
 void record_pipeline_reap(struct record_pipeline *pipeline);
-/* With the events stopped: writes what is left, accounts for all loss, and finishes the output. If
- * the recording has failed, it only finishes the output, and keeps the error. */
+/* Call this with the events disabled. It writes the remaining records, accounts for all loss, and
+ * finishes the output. If `ok` is false, it only finishes the output, and leaves `err` as it is. */
 bool record_pipeline_finish(struct record_pipeline *pipeline, bool ok, struct reel_error *err);
 void record_pipeline_totals(struct record_pipeline *pipeline, struct record_totals *totals);

@@ -34,7 +34,7 @@ static bool open_events(struct recorder *r, struct reel_error *err)
 	bool attaches = r->target.kind == TARGET_TASKS;
 	bool keeps_binaries_open = !r->options->no_store || plan_unwinds_live(&r->plan);
 
-	/* After the fork, so that the command keeps the limit that it was given. */
+	/* This follows the fork, so that the command keeps its original RLIMIT_NOFILE. */
 	raise_fd_limit(keeps_binaries_open
 			       ? UINT64_MAX
 			       : (r->plan.events.count + RING_KINDS) * r->target.online.count);
@@ -59,7 +59,7 @@ static bool samples_kernel(const struct event_plan *plan)
 	return false;
 }
 
-/* Sideband is on already, so whatever changes while /proc is read is reported too. */
+/* Sideband is already enabled, so changes that happen while /proc is read are reported too. */
 static bool synthesize_initial_state(struct recorder *r, struct reel_error *err)
 {
 	const struct perf_event_attr *sideband = &r->plan.events.items[r->plan.sideband].attr;
@@ -143,7 +143,8 @@ struct recorder *recorder_open(struct record_options *options, struct reel_error
 	return NULL;
 }
 
-/* The table also has the leader of a thread given by -t, and threads that inherited nothing. */
+/* Returns whether the events are open on a task. The table also has the leader of a thread given by
+ * -t, and threads that inherited nothing. */
 static bool has_events(const struct recorder *r, const struct task *task)
 {
 	const struct target_options *requested = r->target.options;
@@ -157,7 +158,8 @@ static bool has_events(const struct recorder *r, const struct task *task)
 }
 
 /* A thread that sleeps through the whole recording never switches, and one that is asleep when the
- * events go off never wakes. Its own records after the given time come later, and so prevail. */
+ * events are disabled has no wakeup recorded. So switch records are synthesized at `time`. The
+ * thread's real records after that time sort later, and override them. */
 void recorder_mark_offcpu_boundary(struct recorder *r, uint64_t time, bool events_enabled)
 {
 	struct sample_id sample_id = record_layout_sample_id(&r->pipeline.layout, 0);
@@ -183,12 +185,12 @@ bool recorder_start(struct recorder *r, struct reel_error *err)
 	uint64_t before = clock_ns(options->sampling.clock);
 
 	counters_start(&r->counters, options->starts_disabled);
-	/* A command has no past to tell of. */
+	/* A launched command has no wait in progress, so only attached tasks need this. */
 	if (r->target.kind == TARGET_TASKS)
 		recorder_mark_offcpu_boundary(r, before, !options->starts_disabled);
 	r->events_enabled = !options->starts_disabled;
 	r->started_ns = clock_ns(CLOCK_MONOTONIC);
-	/* An earlier recording is set aside only once the command is known to run. */
+	/* An earlier recording is renamed only after the command's exec has succeeded. */
 	return (!r->workload.pid || workload_release(&r->workload, err)) &&
 	       sink_publish(r->pipeline.sink, err);
 }
@@ -225,7 +227,7 @@ void recorder_request_stop(struct recorder *r)
 
 void recorder_request_switch(struct recorder *r)
 {
-	/* In this order, so that the snapshot lands in the file that the switch ends. */
+	/* The snapshot is requested first, so that it lands in the file that the switch ends. */
 	if (r->options->aux.takes_snapshots)
 		fire(r, &r->snapshot);
 	if (r->options->rotation.on_request)
@@ -245,6 +247,6 @@ struct record_totals recorder_totals(struct recorder *r)
 
 int recorder_command_status(const struct recorder *r)
 {
-	/* Ctrl-C reaches the command as well, and then it did not end by itself. */
+	/* Ctrl-C also signals the command, so after a stop its exit status is not reported. */
 	return r->stop ? -1 : r->workload.status;
 }

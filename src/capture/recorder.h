@@ -5,8 +5,8 @@
 
 struct recorder;
 
-/* Checks everything that can be checked, and opens the events. No command has run yet, and no file
- * has been touched. The options must outlive the recorder. */
+/* Validates the options and opens the events, without running the command or touching any file. The
+ * options must outlive the recorder. */
 struct recorder *recorder_open(struct record_options *options, struct reel_error *err);
 /* On return, events are being recorded and the command is running. */
 bool recorder_start(struct recorder *recorder, struct reel_error *err);
@@ -17,12 +17,12 @@ bool recorder_run(struct recorder *recorder, struct reel_error *err);
 /* Ends a command that is still running. Accepts NULL. */
 void recorder_close(struct recorder *recorder);
 
-/* These two may be called from any thread, or from a signal handler. */
+/* These two are thread-safe and async-signal-safe. */
 void recorder_request_stop(struct recorder *recorder);
-/* What SIGUSR2 means: an AUX snapshot, then a switch of file or a dump, as the options allow. */
+/* Implements SIGUSR2: an AUX snapshot, then a file switch or a dump, as the options allow. */
 void recorder_request_switch(struct recorder *recorder);
 
-/* After recorder_run. */
+/* Call this after recorder_run(). */
 struct record_totals recorder_totals(struct recorder *recorder);
-/* As a shell gives it; -1 unless the command ended by itself. */
+/* Returns the exit status as a shell would give it, or -1 unless the command ended by itself. */
 int recorder_command_status(const struct recorder *recorder);

@@ -1,4 +1,4 @@
-/* The parts of a recorder, shared by its setting up and its loop. */
+/* The recorder's state, shared by recorder.c (setup) and loop.c. */
 #pragma once
 
 #include "capture/control.h"
@@ -7,8 +7,8 @@
 #include "capture/sink/hooks.h"
 #include "events/workload.h"
 
-/* Anyone may toggle a trigger, and only the loop acts on it. The loop releases it before acting, so
- * a toggle that comes during the action is served afterwards. */
+/* Any thread may set a trigger, and only the loop acts on it. The loop clears it before acting, so
+ * a request that arrives during the action is handled afterwards. */
 typedef atomic_bool trigger;
 
 struct recorder {
@@ -27,8 +27,9 @@ struct recorder {
 	uint64_t started_ns, ended_ns, wakeups;
 
 	bool events_enabled;
-	struct buffer offcpu_boundaries; /* for the next pass */
+	struct buffer offcpu_boundaries; /* synthesized switch records for the next pass */
 };
 
-/* For off-CPU time, when all events have just gone on or off, at this time of their clock. */
+/* With --off-cpu, synthesizes the switch records that open or close each thread's wait. Call it
+ * when all events have just been enabled or disabled, with the time on the events' clock. */
 void recorder_mark_offcpu_boundary(struct recorder *r, uint64_t time, bool events_enabled);

@@ -1,9 +1,9 @@
-/* Walks a run of records that the kernel or we made. */
+/* Iterates over a buffer of trusted records, which the kernel or the recorder produced. */
 #pragma once
 
 #include "format/record.h"
 
-/* The record at this offset of the run, or one of size 0 at its end. */
+/* Returns the record at `offset`, or a record of size 0 at the end of the buffer. */
 static inline struct record record_in(const uint8_t *run, size_t run_size, size_t offset)
 {
 	struct record record = offset < run_size ? record_at(run + offset) : (struct record){ 0 };
@@ -16,7 +16,7 @@ static inline struct record record_in(const uint8_t *run, size_t run_size, size_
 	for (struct record(name) = record_in(run, run_size, 0); (name).size; \
 	     (name) = record_in(run, run_size, (name).offset + (name).size))
 
-/* The same bytes, for a caller that owns the run. */
+/* Returns the record's bytes as writable. The caller must own the buffer. */
 static inline uint8_t *record_editable(const struct record *record)
 {
 	return (uint8_t *)record->bytes;

@@ -30,8 +30,8 @@ static void put_term(struct buffer *b, const struct pmu *pmu, const char *term, 
 		put_format(b, "%s=%" PRIu64 ",", term, value);
 }
 
-/* The file is a bitmap of the codes that this CPU has. Takes the usual one, or the next below, or
- * failing that the least. */
+/* The file is a bitmap of the period codes that the CPU supports. Returns the highest one up to the
+ * default, or failing that the lowest. */
 static unsigned period_code(const struct pmu *pmu, const char *file)
 {
 	uint64_t codes = pmu_read_number(pmu, file, 16);
@@ -57,7 +57,7 @@ void put_tracer_default_terms(struct buffer *b, const struct pmu *pmu)
 {
 	if (tracer_of(pmu->name) == TRACER_INTEL_PT)
 		put_intel_pt_terms(b, pmu);
-	/* Without times, what a CPU traced could not be matched to threads. */
+	/* Without timestamps, a CPU's trace could not be matched to threads. */
 	if (tracer_of(pmu->name) == TRACER_ARM_SPE)
 		put_term(b, pmu, "ts_enable", 1);
 }

@@ -1,4 +1,4 @@
-/* The values of --call-graph and -j, which are also the values of terms. */
+/* Parses the values of --call-graph and -j, which event terms also use. */
 #include <stdio.h>
 
 #include "events/spec.h"
@@ -53,7 +53,7 @@ bool parse_call_graph(const char *text, struct call_graph *call_graph, struct re
 	return true;
 }
 
-/* By bit of branch_sample_type. The system's header may lack the last few. */
+/* Indexed by bit of branch_sample_type. The system's header may lack the last few. */
 static const char *const branch_names[] = {
 	"u",	    "k",	 "hv",	      "any",	  "any_call", "any_ret", "ind_call",
 	"abort_tx", "in_tx",	 "no_tx",     "cond",	  "stack",    "ind_jmp", "call",

@@ -42,7 +42,7 @@ static const struct named_event generic_events[] = {
 	SOFTWARE(TASK_CLOCK, "task-clock", NULL),
 };
 
-/* The parts of a cache event's name, in the kernel's order. The usual spelling is first. */
+/* The parts of a cache event's name, in the kernel's order. The canonical name comes first. */
 typedef const char *const name_aliases[6];
 
 static name_aliases caches[] = {
@@ -64,7 +64,8 @@ static name_aliases results[] = {
 	{ "misses", "miss" },
 };
 
-/* Nothing stores to the instruction side, and only its first cache prefetches. */
+/* The instruction cache, iTLB and branch predictor have no stores, and only the first
+ * prefetches. */
 static bool cache_has_operation(unsigned cache, unsigned operation)
 {
 	if (cache == PERF_COUNT_HW_CACHE_L1I)
@@ -78,7 +79,7 @@ static uint64_t cache_config(unsigned cache, unsigned operation, unsigned result
 	return cache | operation << 8 | result << 16;
 }
 
-/* Steps over one part of the name and its dash, and gives the part's number; or -1. */
+/* Consumes one part of the name and its dash. Returns the part's index in `choices`, or -1. */
 static int parse_name_part(const char **name, name_aliases *choices, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
@@ -254,7 +255,7 @@ bool can_count_event(const struct named_event *event)
 	};
 	SCOPED_CLOSE int fd = syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 
-	/* Where the kernel will not say, software events are a safe guess. */
+	/* If the probe is not permitted, assume that software events are available. */
 	return fd >= 0 || (event->kind == EVENT_SOFTWARE && errno != ENOENT);
 }
 
@@ -269,7 +270,7 @@ static bool suggest_event(void *context, const struct named_event *event,
 		suggest(&short_name, event->short_name);
 	if (*short_name.best && (!*nearest->best || short_name.distance < nearest->distance)) {
 		*nearest = short_name;
-		/* A tracepoint cannot be named without its system. */
+		/* A tracepoint's name needs its subsystem. */
 		if (event->kind == EVENT_TRACEPOINT)
 			snprintf(nearest->best, sizeof nearest->best, "%s", event->name);
 	}

@@ -21,7 +21,7 @@ static bool is_unsupported_error(int errnum)
 
 static bool is_cycles(const struct perf_event_attr *attr)
 {
-	/* On a hybrid CPU the upper half names the PMU. */
+	/* On a hybrid CPU, the upper 32 bits of config are the PMU's type. */
 	return attr->type == PERF_TYPE_HARDWARE &&
 	       (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES;
 }
@@ -71,7 +71,7 @@ static bool fall_back_to_cpu_clock(struct event_plan *plan, struct planned_event
 	return true;
 }
 
-/* An older kernel says only EINVAL, so give up what we can do without, the newest first. */
+/* An older kernel reports only EINVAL, so drop one optional feature at a time, newest first. */
 static bool drop_optional_feature(struct event_plan *plan, struct planned_event *event)
 {
 	struct perf_event_attr *attr = &event->attr;
@@ -104,7 +104,7 @@ static bool leave_weak_group(struct event_plan *plan, size_t index)
 	return true;
 }
 
-/* Some PMUs cannot count in a guest, and insist on being told not to. */
+/* Some PMUs cannot count in a guest, and require exclude_guest. */
 static bool exclude_guests(struct planned_event *event)
 {
 	if (event->attr.exclude_guest || event->spec.guest_host_given)
@@ -113,7 +113,7 @@ static bool exclude_guests(struct planned_event *event)
 	return true;
 }
 
-/* False when there is nothing left to try. */
+/* Changes the attr to work around `errnum`. Returns false when there is no fallback left. */
 static bool apply_fallback(struct event_plan *plan, size_t index, int errnum,
 			   const struct notices *notices)
 {
@@ -137,7 +137,8 @@ static int open_as_planned(const struct planned_event *event, bool is_leader,
 			       in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
 }
 
-/* Each level is tried with each relaxation, so that precision is never lost to another cause. */
+/* Every precise_ip level is retried after each fallback, so an unrelated error costs no
+ * precision. */
 static int open_precise_max(struct planned_event *event, bool is_leader,
 			    struct event_location where)
 {

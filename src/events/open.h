@@ -1,4 +1,4 @@
-/* Opens one planned event, settling for what this machine and this user allow. */
+/* Opens one planned event, falling back to what the kernel and the user's privilege allow. */
 #pragma once
 
 #include "events/plan.h"
@@ -9,9 +9,9 @@ struct event_location {
 	int leader_fd;
 };
 
-/* Until an event is settled, a refusal changes its attr and it is tried again. *fd is -1 if the
- * thread has ended, which is no failure. */
+/* Until the event has been opened once, an error makes this adjust its attr and retry. If the
+ * thread has exited, it succeeds with *fd set to -1. */
 bool open_event(struct event_plan *plan, size_t index, struct event_location where,
 		const struct notices *notices, int *fd, struct reel_error *err);
-/* Turns the errno of a failed perf_event_open into its likely cause and remedy. */
+/* Turns the errno of a failed perf_event_open() into an error with its likely cause and remedy. */
 bool fail_open(struct reel_error *err, const struct planned_event *event, int32_t tid);

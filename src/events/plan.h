@@ -3,18 +3,18 @@
 
 #include "events/spec.h"
 
-/* Sideband has a ring of its own, so that it wakes us promptly and is never overwritten. */
+/* Sideband has its own ring, so that it wakes the reader promptly and is never overwritten. */
 enum ring_kind { RING_SIDEBAND, RING_FORWARD, RING_BACKWARD, RING_AUX, RING_KINDS };
 
 struct planned_event {
 	struct event_spec spec;
-	struct perf_event_attr attr; /* as opened; see plan_written_attr */
+	struct perf_event_attr attr; /* as passed to perf_event_open() */
 	enum ring_kind ring;
-	const int_list *cpus; /* the spec's CPUs narrow these */
+	const int_list *cpus; /* further restricted by spec.cpus */
 	int cgroup_fd;
 	bool is_cpu_wide; /* else it is opened for each thread */
 	bool unwinds_live, is_off_cpu, is_default;
-	bool is_disabled; /* by the user, or for good */
+	bool is_disabled; /* by the user, or because recording has ended */
 	bool was_opened;  /* it has been opened once, so its attr may no longer change */
 };
 
@@ -25,10 +25,10 @@ static inline bool planned_event_runs_on(const struct planned_event *event, int 
 }
 
 struct event_plan {
-	/* First those that the recording lists, then our own helpers. */
+	/* The events that the output lists come first, followed by internal helper events. */
 	ARRAY(struct planned_event) events;
 	size_t listed;
-	size_t sideband; /* the helper that reports tasks and mappings */
+	size_t sideband; /* index of the helper event that reports tasks and mappings */
 	struct arena names;
 };
 

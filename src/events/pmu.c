@@ -48,7 +48,7 @@ bool pmu_list_hybrid(struct dir_list *pmus, const struct event_sources *sources,
 		snprintf(path, sizeof path, "%s/cpus", *name);
 		if (!read_line(dir, path, cpus, sizeof cpus) || !*cpus)
 			continue;
-		/* Intel's big cores lead, as they do in perf. */
+		/* cpu_core comes first, as it does in perf. */
 		size_t at = strcmp(*name, "cpu_core") == 0 ? 0 : kept;
 		const char *core = *name;
 		memmove(pmus->names.items + at + 1, pmus->names.items + at,
@@ -108,7 +108,7 @@ bool pmu_is_core(const struct pmu *pmu)
 	return strcmp(pmu->name, "cpu") == 0 || pmu_has(pmu, "cpus");
 }
 
-/* A format reads like "config1:0-7,32". */
+/* A format file looks like "config1:0-7,32". */
 bool pmu_find_format(const struct pmu *pmu, const char *term, struct pmu_format *format)
 {
 	char path[PATH_MAX], line[256];

@@ -12,7 +12,7 @@ struct event_resolver {
 	struct event_specs *specs;
 	const struct event_sources *sources;
 	struct parsed_event parsed;
-	size_t first; /* index of the first event that this one makes */
+	size_t first; /* index of the first spec that this event adds */
 };
 
 static bool found_any(const struct event_resolver *r)
@@ -53,7 +53,7 @@ static bool read_cpus(struct event_spec *spec, const struct pmu *pmu, struct ree
 	       (!text.size || parse_int_list(buffer_string(&text), &spec->cpus, err));
 }
 
-/* On a hybrid CPU, the top of a generic event's config says which kind of core is meant. */
+/* On a hybrid CPU, the upper 32 bits of a generic event's config select the core PMU. */
 static bool set_extended_type(const struct event_resolver *r, struct event_spec *spec,
 			      const struct pmu *pmu, struct reel_error *err)
 {
@@ -83,7 +83,7 @@ static struct event_spec *add_on_pmu(struct event_resolver *r, const struct pmu 
 	return spec->pmu ? spec : NULL;
 }
 
-/* PMU/[EVENT,]TERMS/MODIFIERS: the name of one of several events that were typed as one. */
+/* Formats PMU/[EVENT,]TERMS/MODIFIERS, the name of an event that was expanded to several PMUs. */
 static const char *name_on_pmu(struct buffer *name, const struct event_resolver *r, const char *pmu,
 			       const char *event)
 {
@@ -131,7 +131,7 @@ static bool add_generic(struct event_resolver *r, const struct perf_event_attr *
 	return apply_terms_and_modifiers(r, spec, NULL, err);
 }
 
-/* The alias is "" where the terms say it all. */
+/* `alias` is "" if the terms alone define the event. */
 static bool add_pmu_event(struct event_resolver *r, const struct pmu *pmu, const char *alias,
 			  const char *name, struct reel_error *err)
 {
@@ -146,7 +146,7 @@ static bool add_pmu_event(struct event_resolver *r, const struct pmu *pmu, const
 	       set_extended_type(r, spec, pmu, err);
 }
 
-/* Adds an event for each PMU that the name means, or else that has an event of this name. */
+/* Adds an event on each PMU that matches the name or, with `as_alias`, that has it as an alias. */
 static bool add_on_each_pmu(struct event_resolver *r, bool as_alias, struct reel_error *err)
 {
 	const char *alias = as_alias ? r->parsed.name : "";
@@ -176,7 +176,7 @@ static bool add_on_each_pmu(struct event_resolver *r, bool as_alias, struct reel
 	return true;
 }
 
-/* A generic event, PMU/TERMS/, or an event of any PMU. It may find nothing. */
+/* Resolves a generic event, PMU/TERMS/ or a PMU alias. It succeeds even if nothing matches. */
 static bool add_named(struct event_resolver *r, struct reel_error *err)
 {
 	struct perf_event_attr generic = { 0 };
@@ -253,7 +253,7 @@ static bool fail_unknown_name(const struct event_resolver *r, struct reel_error 
 	return advise(err, "did you mean '%s'? 'perfreel list pmu' shows them all", nearest.best);
 }
 
-/* NAME:SUFFIX is an event with modifiers, or a tracepoint. Only this machine can say which. */
+/* NAME:SUFFIX is either an event with modifiers or a tracepoint, depending on what the host has. */
 static bool add_with_suffix(struct event_resolver *r, struct reel_error *err)
 {
 	const struct parsed_event *parsed = &r->parsed;
@@ -273,7 +273,7 @@ static bool add_with_suffix(struct event_resolver *r, struct reel_error *err)
 	if (found_any(r))
 		return searched;
 	if (ends_at_suffix && find_generic_event(parsed->name, &generic))
-		return add_named(&modified, err); /* which says what is wrong with them */
+		return add_named(&modified, err); /* reports the invalid modifier */
 	put_format(&name, "%s:%s", parsed->name, parsed->suffix);
 	return searched && fail_unknown_event(buffer_string(&name), r->sources, err);
 }

@@ -1,11 +1,11 @@
-/* One event as it was typed, made into the events that it means on this machine. */
+/* Resolves one parsed event into event specs, using this machine's PMUs and tracepoints. */
 #pragma once
 
 #include "events/spec.h"
 
-/* NAME[:SUFFIX][/TERMS/][[:]MODIFIERS], or a breakpoint. The texts are in the specs' arena. */
+/* NAME[:SUFFIX][/TERMS/][[:]MODIFIERS], or a breakpoint. The strings are in the specs' arena. */
 struct parsed_event {
-	const char *text; /* all of it */
+	const char *text; /* the whole event, as written */
 	const char *name;
 	const char *suffix; /* a tracepoint's own name, or modifiers; or NULL */
 	const char *terms;  /* or NULL */

@@ -1,4 +1,4 @@
-/* The grammar of -e: lists, groups, and where each event's parts begin and end. */
+/* The parser of -e: it splits lists and groups into events, and each event into its parts. */
 #include "events/spec.h"
 
 #include <ctype.h>
@@ -49,7 +49,7 @@ static bool copy_since(struct event_parser *p, const char *start, const char **c
 	return *copy || fail_no_memory(p->err);
 }
 
-/* It may be empty. */
+/* Consumes the text up to the next delimiter. The word may be empty. */
 static bool take_word(struct event_parser *p, const char **word)
 {
 	const char *start = p->at;
@@ -121,13 +121,13 @@ static bool parse_event(struct event_parser *p)
 	       resolve_event(p->specs, &parsed, p->sources, p->err);
 }
 
-/* The PMU of an event that can share a group with no other PMU's, or NULL. */
+/* Returns the PMU of an event that cannot share a group with another PMU's events, or NULL. */
 static const char *bound_pmu(const struct event_spec *spec)
 {
 	return spec->cpus.count ? spec->pmu : NULL;
 }
 
-/* Gathers at `leader` the events that can be with it, in order, and gives the index after them. */
+/* Moves the events that can join `leader`'s group next to it, in order. Returns the group's end. */
 static size_t gather_members(struct event_specs *specs, size_t leader)
 {
 	struct event_spec *list = specs->list.items;
@@ -146,7 +146,7 @@ static size_t gather_members(struct event_specs *specs, size_t leader)
 	return end;
 }
 
-/* A group is opened as one, so all of it goes where its most confined member can count. */
+/* A group is opened as a unit, so every member gets the smallest CPU list among the members. */
 static bool share_cpus(struct event_spec *members, size_t count, struct reel_error *err)
 {
 	const struct event_spec *narrowest = NULL;
@@ -178,7 +178,7 @@ static bool form_groups(struct event_parser *p, size_t first, const char *name,
 			list[i].leader = leader;
 			if (!apply_modifiers(&list[i], modifiers, p->err))
 				return false;
-			if (i > leader) /* only a leader may be either */
+			if (i > leader) /* only a leader may be pinned or exclusive */
 				list[i].attr.pinned = list[i].attr.exclusive = false;
 		}
 		if (!share_cpus(list + leader, end - leader, p->err))

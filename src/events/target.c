@@ -51,7 +51,7 @@ static bool resolve_user(struct event_target *target, struct reel_error *err)
 	return true;
 }
 
-/* The perf_event controller is in its own version 1 hierarchy if it has one, else in version 2. */
+/* The perf_event controller is in a cgroup v1 hierarchy if one has it, and otherwise in v2. */
 static bool find_cgroup_root(char root[PATH_MAX])
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
@@ -98,7 +98,7 @@ static bool open_cgroups(struct event_target *target, size_t event_count, struct
 	return advise(err, "each cgroup pairs with one event: -e cpu-clock,cpu-clock -G one,two");
 }
 
-/* 0 if there is no such thread. */
+/* Returns the thread's pid, or 0 if there is no such thread. */
 static int32_t tgid_of(int32_t tid)
 {
 	char path[32], status[512];
@@ -144,7 +144,7 @@ bool target_resolve(struct event_target *target, const struct target_options *re
 	       (!requested->cgroups || open_cgroups(target, event_count, err));
 }
 
-/* The next entry whose name is a number, or 0. */
+/* Returns the next directory entry whose name is a number, or 0 at the end. */
 static int32_t next_pid(DIR *directory)
 {
 	for (struct dirent *entry; directory && (entry = readdir(directory));)

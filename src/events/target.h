@@ -1,24 +1,24 @@
-/* Whom and where to record, checked against this machine. */
+/* The target: the tasks, CPUs or cgroups to monitor, validated against this machine. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "base/units.h"
 
-/* What to record. With none of these, the command; with no command either, the whole machine. */
+/* With no tasks, CPUs or cgroups, the target is the command, or without one the whole machine. */
 struct target_options {
 	int_list pids, tids;
 	const char *user;
 	bool all_cpus;
 	int_list cpus;
 	const char *cgroups;  /* one name for all events, or a comma-separated name for each */
-	char *const *command; /* run in any case, and its end ends the recording */
+	char *const *command; /* runs with any target; its exit ends the recording */
 };
 
 enum target_kind {
 	TARGET_COMMAND,
 	TARGET_TASKS, /* threads that exist already */
-	TARGET_CPUS,  /* whatever runs there, perhaps within a cgroup */
+	TARGET_CPUS,  /* CPU-wide, optionally restricted to cgroups */
 };
 
 struct event_target {
@@ -27,7 +27,7 @@ struct event_target {
 	uid_t uid;
 	int_list online, cpus; /* every CPU, and those to sample on */
 	int_list cgroup_fds;   /* by event; -1 for none */
-	int_list descendants;  /* processes that it started, with the events, while we attached */
+	int_list descendants;  /* processes that inherited the events while we attached */
 };
 
 struct task_id {
@@ -39,7 +39,7 @@ typedef ARRAY(struct task_id) task_list;
 /* `event_count` is the number of events that the cgroups pair with. */
 bool target_resolve(struct event_target *target, const struct target_options *requested,
 		    size_t event_count, const struct notices *notices, struct reel_error *err);
-/* The threads that it covers at this moment; those of one process are adjacent. */
+/* Lists the threads that the target covers now. The threads of one process are adjacent. */
 bool target_list_tasks(const struct event_target *target, task_list *tasks, struct reel_error *err);
 void target_free(struct event_target *target);
 

@@ -8,13 +8,13 @@
 
 enum { CONFIG_WORDS = 3 };
 
-/* One event while its terms are applied. */
+/* The state of applying terms to one event. */
 struct term_context {
 	struct event_spec *spec;
 	const struct pmu *pmu;
 	struct arena *strings;
 	bool in_alias;
-	ARRAY(const char *) parameters; /* the terms that an alias leaves to the user */
+	ARRAY(const char *) parameters; /* the terms that an alias requires the user to give */
 };
 
 struct event_term {
@@ -223,7 +223,7 @@ static bool apply_format(struct term_context *t, struct pmu_format format,
 	return set_bits(&t->spec->attr, format, term, err);
 }
 
-/* As in cpu_core/cycles/ or cpu/r1a8/. */
+/* Handles a generic or raw event inside a PMU's slashes, as in cpu_core/cycles/ or cpu/r1a8/. */
 static bool apply_generic_event(const struct term_context *t, const char *name)
 {
 	struct perf_event_attr *attr = &t->spec->attr, generic = { 0 };
@@ -264,7 +264,7 @@ static char *trimmed(char *text)
 	return text;
 }
 
-/* Cuts the next term out of the text. A value in single quotes may hold any character. */
+/* Splits the next term off the string. A value in single quotes may contain any character. */
 static struct event_term take_term(char **text)
 {
 	char *start = *text, *end = start;
@@ -306,7 +306,7 @@ static bool split_terms(term_list *terms, const char *text, struct arena *string
 	return true;
 }
 
-/* An alias is written bare, or as the value of `event`. */
+/* An alias is written either as a term without a value, or as the value of `event`. */
 static bool find_alias(const struct term_context *t, const struct event_term *term, char *terms,
 		       size_t size)
 {
@@ -321,7 +321,8 @@ static bool find_alias(const struct term_context *t, const struct event_term *te
 	       pmu_find_alias(t->pmu, term->name, terms, size);
 }
 
-/* Applies the aliases among the terms and takes them out, so that the user's own terms win. */
+/* Applies the aliases and removes them from the list, so that the user's own terms override
+ * them. */
 static bool expand_aliases(struct term_context *t, term_list *terms, struct reel_error *err)
 {
 	SCOPED(term_list_free) term_list implied = { 0 };
@@ -385,7 +386,7 @@ bool are_modifiers(const char *letters)
 	return !letters[strspn(letters, MODIFIERS)];
 }
 
-/* To name any of u, k and h is to exclude the others; and so for G and H. */
+/* Giving any of u, k and h excludes the others. G and H work the same way. */
 static void apply_excludes(struct event_spec *spec, const char *letters)
 {
 	struct perf_event_attr *attr = &spec->attr;

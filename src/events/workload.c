@@ -15,7 +15,7 @@ static _Noreturn void run_child(int go_fd, char *const *command, bool stdout_to_
 	sigset_t none;
 	char go;
 
-	/* End of file means that the recorder gave up, or died. */
+	/* End of file means that the parent failed or died. */
 	if (TEMP_FAILURE_RETRY(read(go_fd, &go, 1)) != 1)
 		_exit(1);
 	sigemptyset(&none);

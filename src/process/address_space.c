@@ -1,5 +1,6 @@
-/* Each layer is a treap ordered by address. A node with one holder is edited in place, and any
- * other is copied first. Functions that take and give nodes pass the hold along with them. */
+/* Each layer is a persistent treap ordered by address. A node with one reference is edited in
+ * place, and a shared node is copied first. Functions that take or return nodes transfer the
+ * references. */
 #include "process/address_space.h"
 
 struct mapping_node {
@@ -11,7 +12,7 @@ struct mapping_node {
 
 struct treap_edit {
 	struct address_space_editor *editor;
-	bool failed; /* for lack of memory; mappings were dropped, and nothing leaked */
+	bool failed; /* out of memory: mappings were dropped, but nothing leaked */
 };
 
 static bool is_shared(atomic_uint *refcount)
@@ -74,7 +75,7 @@ static struct mapping_node *unshare_node(struct treap_edit *edit, struct mapping
 	return copy;
 }
 
-/* Every address in `lower` is below every address in `higher`. */
+/* Joins two treaps. Every address in `left` must be below every address in `right`. */
 static struct mapping_node *join(struct treap_edit *edit, struct mapping_node *left,
 				 struct mapping_node *right)
 {
@@ -92,7 +93,7 @@ static struct mapping_node *join(struct treap_edit *edit, struct mapping_node *l
 	return right ?: left;
 }
 
-/* Parts the tree at the address, cutting in two a mapping that spans it. */
+/* Splits the treap at the address. A mapping that spans the address is split in two. */
 static void split(struct treap_edit *edit, struct mapping_node *node, uint64_t address,
 		  struct mapping_node **left, struct mapping_node **right)
 {

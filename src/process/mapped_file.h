@@ -1,4 +1,5 @@
-/* What a mapping maps. All mappings of one file, in every process, share one of these. */
+/* The object behind a mapping. All mappings of one file, in every process, share one
+ * mapped_file. */
 #pragma once
 
 #include <stdatomic.h>
@@ -13,7 +14,7 @@ enum mapped_kind {
 	MAPPED_USER, /* a file, or what the kernel calls //anon, [vdso], [heap]... */
 	MAPPED_KERNEL,
 	MAPPED_MODULE,
-	MAPPED_KSYMBOL, /* BPF or other code that the kernel made; the path is its name */
+	MAPPED_KSYMBOL, /* BPF or other kernel-generated code; the path is its name */
 };
 
 struct mapped_file {
@@ -33,23 +34,23 @@ struct mapped_file {
 	char path[];
 };
 
-/* Either may be NULL. Both run on the thread that changes the set. */
+/* Either callback may be NULL. Both run on the thread that modifies the set. */
 struct mapped_file_hooks {
-	/* A file is mapped for the first time; no other thread can see it yet. */
+	/* Called when a file is first mapped, before any other thread can see it. */
 	bool (*added)(void *context, struct mapped_file *file, const struct mmap_record *mmap,
 		      struct reel_error *err);
-	/* It is about to be freed. Also follows a failed `added`. */
+	/* Called before a file is freed, and also after `added` has failed. */
 	void (*removed)(void *context, struct mapped_file *file);
 	void *context;
 };
 
-/* Zeroed means empty. */
+/* A zeroed set is empty. */
 struct mapped_files {
 	struct map by_hash;
 	struct mapped_file_hooks hooks;
 };
 
-/* The file that the record maps, added if new. */
+/* Returns the file that the record maps, and adds it if it is new. */
 struct mapped_file *mapped_files_get(struct mapped_files *files, enum mapped_kind kind,
 				     const struct mmap_record *mmap, struct reel_error *err);
 /* Frees the files that nothing maps any more. */

@@ -69,7 +69,7 @@ static bool is_alive(const struct process *process)
 	return task;
 }
 
-/* The leader comes first, even if it has exited: perf hangs the maps on it. */
+/* The leader comes first even if it has exited, because perf attaches the maps to it. */
 static void put_process(struct replay_state *replay, const struct process *process,
 			const struct task *leader)
 {

@@ -12,7 +12,7 @@ void thread_put(struct thread *thread)
 		free(thread);
 }
 
-/* With no name, the thread gets the one that perf would give it. */
+/* If `name` is NULL, the thread gets perf's default comm. */
 static struct thread *new_thread(int32_t pid, int32_t tid, const char *name, struct reel_error *err)
 {
 	char number[16];
@@ -110,7 +110,7 @@ struct task *process_table_get(struct process_table *table, int32_t pid, int32_t
 	return NULL;
 }
 
-/* After an exec, or when a pid is used again, this task is the only one left. */
+/* Removes the process's other threads, after an exec or when a pid is reused. */
 static void de_thread(struct process_table *table, struct task *survivor)
 {
 	for (struct task *task = survivor->process->tasks, *next; task; task = next) {
@@ -135,7 +135,7 @@ static bool apply_comm(struct process_table *table, const struct comm_record *co
 	return true;
 }
 
-/* A FORK that stands for a thread found running says nothing about its maps. */
+/* A synthesized FORK describes a thread that was already running, so it leaves the maps alone. */
 static bool apply_fork(struct process_table *table, const struct task_record *fork,
 		       bool is_synthesized, struct reel_error *err)
 {
@@ -203,7 +203,7 @@ static bool apply_mmap(struct process_table *table, enum mapped_kind kind,
 		return false;
 	if (kind != MAPPED_KERNEL)
 		return address_space_map(&table->editor, space, &mapping) || fail_no_memory(err);
-	/* A recorder that may not see kernel addresses writes an empty range. */
+	/* A recorder that cannot see kernel addresses writes an empty range. */
 	if (!mmap->length)
 		mapping.end = UINT64_MAX;
 	return address_space_map_fallback(&table->editor, space, &mapping) || fail_no_memory(err);

@@ -1,14 +1,15 @@
-/* The threads, names and address maps of a machine, kept up to date by applying its sideband in
- * order of time. One thread uses a table; what it hands out may be held and read by any other. */
+/* A machine's threads, comms and address spaces, maintained by applying sideband in time order. The
+ * table is not thread-safe, but any thread may hold references to its threads and address
+ * spaces. */
 #pragma once
 
 #include "process/address_space.h"
 
-/* A thread under one name. It never changes: a new name makes a new one. */
+/* A thread with one comm. It is immutable: a COMM record creates a new struct thread. */
 struct thread {
 	atomic_uint refcount;
 	int32_t pid, tid;
-	bool is_named; /* else the name is ":TID", as in perf */
+	bool is_named; /* if false, the comm is ":TID", as in perf */
 	char comm[];
 };
 
@@ -27,15 +28,15 @@ struct process {
 	struct task *tasks; /* never empty */
 };
 
-/* The table's entry for a thread. Read it at once; hold `thread` and `process->maps` to keep them.
- */
+/* The table's entry for a thread. It is valid only until the table next changes, so take references
+ * to `thread` and `process->maps` to keep them. */
 struct task {
 	struct thread *thread;
 	struct process *process;
 	int32_t parent_pid, parent_tid;
 	bool has_exited;
-	uint64_t start_time, exit_time; /* the first is 0 for a thread that was found running */
-	struct task *next, **link;	/* among its process's tasks */
+	uint64_t start_time, exit_time; /* start_time is 0 if the FORK was synthesized */
+	struct task *next, **link;	/* the list of the process's tasks */
 };
 
 struct process_table {
@@ -43,7 +44,7 @@ struct process_table {
 	struct map tasks;     /* by thread_key() */
 	struct map processes; /* by pid */
 	size_t exited;	      /* tasks that have exited but are not yet reaped */
-	size_t next_reap;     /* the value of `exited` that pays for the next walk */
+	size_t next_reap;     /* the value of `exited` that triggers the next walk */
 	/* Makes every process_table_reap() walk the table. This is for an owner that holds an fd
 	 * per mapped file, and that limits the rate of its calls itself. */
 	bool reap_promptly;
@@ -58,26 +59,26 @@ static inline uint64_t thread_key(int32_t pid, int32_t tid)
 
 /* `hooks` may be NULL. */
 void process_table_init(struct process_table *table, const struct mapped_file_hooks *hooks);
-/* Release held address spaces first. Accepts a zeroed table. */
+/* Put all references to its address spaces first. Accepts a zeroed table. */
 void process_table_free(struct process_table *table);
 
-/* Applies a COMM, FORK, EXIT, MMAP, MMAP2 or KSYMBOL, at record->time, and ignores any other
- * record. One that cannot be decoded is REEL_CORRUPT, and changes nothing. */
+/* Applies a COMM, FORK, EXIT, MMAP, MMAP2 or KSYMBOL at record->time, and ignores any other record.
+ * A record that cannot be decoded fails with REEL_CORRUPT, and changes nothing. */
 bool process_table_apply(struct process_table *table, const struct record *record,
 			 struct reel_error *err);
 
-/* NULL if the table does not know the thread. */
+/* Returns NULL if the thread is not in the table. */
 static inline struct task *process_table_find(const struct process_table *table, int32_t pid,
 					      int32_t tid)
 {
 	return map_pointer(&table->tasks, thread_key(pid, tid));
 }
 
-/* The same, but adds a thread that no record has told of. */
+/* Like process_table_find(), but adds the thread if it is missing. */
 struct task *process_table_get(struct process_table *table, int32_t pid, int32_t tid,
 			       struct reel_error *err);
 
-/* The process's present maps. */
+/* Returns the process's current address space, without taking a reference. */
 static inline struct address_space *process_table_maps(const struct process_table *table,
 						       int32_t pid)
 {

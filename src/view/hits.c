@@ -56,7 +56,7 @@ bool hits_add(struct dso_hits *hits, const struct record *record, struct reel_er
 	return process_table_apply(&hits->table, record, err) || err->status == REEL_CORRUPT;
 }
 
-/* perf names it for the vmlinux that it found, if it found one. */
+/* perf lists the kernel under the path of the vmlinux that it found, if any. */
 static bool is_kernel_image(const struct build_id_record *entry)
 {
 	return entry->cpumode == PERF_RECORD_MISC_KERNEL && !strstr(entry->path, ".ko") &&

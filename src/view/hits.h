@@ -1,4 +1,4 @@
-/* Which binaries the samples of a recording fell in, or passed through on their way there. */
+/* Finds the DSOs that samples hit, by IP or call chain, for `buildid-list --with-hits`. */
 #pragma once
 
 #include "base/intern.h"
@@ -6,7 +6,7 @@
 
 struct dso_hits {
 	struct process_table table;
-	struct intern ids, paths; /* a path stands for a mapping that carried no build-id */
+	struct intern ids, paths; /* `paths` is for mappings without a build-id */
 	bool in_kernel;
 };
 

@@ -15,7 +15,7 @@ static void copy_before(const struct aux_area *area, uint64_t end, size_t size, 
 	memcpy(to + before_end, area->data, size - before_end);
 }
 
-/* The bytes that end at the area's position. */
+/* Appends an AUXTRACE record for the `size` bytes that end at area->position. */
 static void put_trace(const struct aux_area *area, uint64_t size, uint64_t reference,
 		      struct buffer *out)
 {
@@ -52,8 +52,8 @@ static size_t wrap_check_size(const struct aux_area *area)
 	return MIN(sizeof area->wrap_check, area->size);
 }
 
-/* At first the witness is the zeros at the area's end. The part of it that the head has moved over
- * has changed in any case, and says nothing. */
+/* Compares the saved bytes, initially the zeros at the area's end, with the area. The bytes that
+ * the head has advanced over differ in any case, so they are skipped. */
 static bool has_wrapped(const struct aux_area *area, uint64_t advance)
 {
 	size_t size = MIN(wrap_check_size(area), area->size - advance);
@@ -63,7 +63,7 @@ static bool has_wrapped(const struct aux_area *area, uint64_t advance)
 	return memcmp(now, area->wrap_check + wrap_check_size(area) - size, size) != 0;
 }
 
-/* Some drivers count every byte in the head. Others keep only its place in the area. */
+/* Some drivers keep aux_head as a running byte count, and others as an offset in the area. */
 static uint64_t written_since_last(const struct aux_area *area, uint64_t head)
 {
 	uint64_t advance = (head - area->last_head) & (area->size - 1);

@@ -1,5 +1,5 @@
-/* An AUX area: the ring into which the hardware writes its trace. This knows the protocol alone,
- * so any memory will do in place of the kernel's. */
+/* An AUX area: the ring into which the hardware writes its trace. This file implements only the
+ * head and tail protocol, so tests can use ordinary memory. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -8,26 +8,27 @@
 
 enum { AUX_WRAP_CHECK_SIZE = 16384 };
 
-/* Set the first group of members, and leave the rest zero. */
+/* The caller sets the fields from `header` to `cpu`, and zeroes the rest. */
 struct aux_area {
 	struct perf_event_mmap_page *header; /* for aux_head and aux_tail */
 	const uint8_t *data;
 	uint64_t size; /* a power of two */
-	uint32_t unit; /* the trace is entries of this many bytes */
+	uint32_t unit; /* the size of one trace entry */
 	uint32_t index;
 	int32_t tid, cpu;
 
-	uint64_t position; /* how much had been written at the last reading */
+	uint64_t position; /* total bytes written, as of the last read */
 	uint64_t last_head;
-	/* What lay just before that head. If it changes, the writer has gone all the way round. */
+	/* A copy of the bytes just before last_head. If they change, the writer has wrapped
+	 * around. */
 	uint8_t wrap_check[AUX_WRAP_CHECK_SIZE];
 };
 
-/* Each puts one AUXTRACE record and its payload, or nothing if there is no new trace. The reference
- * is the time, on the trace's own clock. */
+/* These append one AUXTRACE record and its payload, or nothing if there is no new trace data.
+ * `reference` is the current time on the trace's own clock. */
 
-/* For an area that is mapped writable, and so waits for us: takes all that it holds. */
+/* Consumes everything in an area that is mapped writable, which the kernel never overwrites. */
 void aux_area_drain(struct aux_area *area, uint64_t reference, struct buffer *out);
-/* For one that is mapped read-only, and so overwrites: takes the newest bytes, up to `most`, that
- * no earlier snapshot has seen. The writer must have been stopped. */
+/* Copies up to `max` of the newest bytes that no earlier snapshot has seen, from an area that is
+ * mapped read-only (overwrite mode). The tracing event must be disabled. */
 void aux_area_snapshot(struct aux_area *area, uint64_t max, uint64_t reference, struct buffer *out);

@@ -2,7 +2,7 @@
 
 #include "events/aux_pmu.h"
 
-/* An ordinary user may lock little memory. */
+/* The unprivileged defaults are small, to fit the limit on locked memory. */
 #define DEFAULT_AREA_SIZE (4 * MIB)
 #define UNPRIVILEGED_AREA_SIZE (128 * KIB)
 #define UNPRIVILEGED_RING_SIZE (128 * KIB)
@@ -15,7 +15,8 @@ static bool is_unsupported_tracer(const char *pmu)
 	return pmu && (strcmp(pmu, "cs_etm") == 0 || starts_with(pmu, "hisi_ptt"));
 }
 
-/* A file has one AUXTRACE_INFO. Only Arm SPE comes as several PMUs, for different CPUs. */
+/* A file has only one AUXTRACE_INFO, so only one kind of tracer is allowed. Arm SPE may have
+ * several PMUs, for different CPUs. */
 static bool find_tracer(const struct event_specs *events, enum tracer *found,
 			struct reel_error *err)
 {
@@ -100,14 +101,15 @@ bool aux_resolve_options(struct record_options *options, const struct event_targ
 	}
 	if (!tracer)
 		return true;
-	/* From these a decoder learns which thread a CPU ran, and when. */
+	/* The decoder uses context switches to tell which thread ran on a CPU, and when. */
 	options->sampling.switch_events = true;
-	/* It adds events of its own, so even a lone event's records must say whose they are. */
+	/* The decoder synthesizes more events, so even a single event's records need an
+	 * identifier. */
 	options->sampling.fields |= SIDEBAND_FIELDS | PERF_SAMPLE_IDENTIFIER;
 	return check_combination(options, target, tracer, err) && resolve_sizes(options, err);
 }
 
-/* No sample has these. They tell perf what the samples that it decodes can have. */
+/* No recorded sample has these fields. They tell perf what the samples that it decodes may have. */
 static uint64_t arm_spe_fields(const struct pmu *pmu, const struct perf_event_attr *attr)
 {
 	bool has_physical = attr->config & tracer_term_mask(pmu, "pa_enable");
@@ -135,8 +137,8 @@ bool aux_plan_event(struct planned_event *event, const struct record_options *op
 	attr->sample_period = attr->sample_period ?: tracer_default_period(&pmu);
 	if (!options->aux.takes_snapshots)
 		attr->aux_watermark = options->aux.area_bytes / 4;
-	/* Its trace has no times, so a thread's must stay in one piece, whichever CPU it runs on.
-	 */
+	/* BTS has no timestamps, so it needs one area per thread, whichever CPU the thread runs
+	 * on. */
 	if (tracer == TRACER_INTEL_BTS) {
 		event->cpus = &any_cpu;
 		attr->inherit = false;

@@ -1,11 +1,11 @@
-/* What tracing to an AUX area demands of a recording's options and of its plan. */
+/* The constraints that AUX area tracing puts on a recording's options and event plan. */
 #pragma once
 
 #include "capture/source/plan.h"
 
-/* Checks the options, settles the sizes, and asks for the records that decoders need. */
+/* Validates the options, resolves the sizes, and enables the records that decoders need. */
 bool aux_resolve_options(struct record_options *options, const struct event_target *target,
 			 struct reel_error *err);
-/* For an event whose ring is RING_AUX. It takes no samples, so the flags for those pass it by. */
+/* Sets up an event whose ring is RING_AUX. It takes no samples, so sampling flags do not apply. */
 bool aux_plan_event(struct planned_event *event, const struct record_options *options,
 		    struct reel_error *err);

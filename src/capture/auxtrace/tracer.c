@@ -8,7 +8,7 @@
 #include "format/encode.h"
 
 enum { BTS_ENTRY_SIZE = 24 };
-/* How Intel PT's decoder learns which thread a CPU is running. */
+/* These values of have_sched_switch tell perf's Intel PT decoder which switch records to use. */
 enum { PT_PER_THREAD_SWITCHES = 2, PT_CPU_WIDE_SWITCHES = 3 };
 
 uint32_t tracer_entry_size(enum tracer tracer)
@@ -25,7 +25,7 @@ uint64_t tracer_reference(UNUSED enum tracer tracer)
 	return clock_ns(CLOCK_MONOTONIC_RAW);
 }
 
-/* The kernel changes these under a sequence lock. */
+/* The kernel updates the page's clock fields under a seqlock. */
 static struct perf_event_mmap_page read_mmap_page(const struct perf_event_mmap_page *header)
 {
 	for (;;) {
@@ -60,7 +60,7 @@ static void put_intel_clock(struct buffer *b, const struct perf_event_mmap_page 
 	put_u64(b, clock->cap_user_time_zero && clock->time_mult);
 }
 
-/* Of the time stamp counter to the crystal clock, which MTC packets count. */
+/* Appends the ratio of the TSC to the crystal clock (CTC), which MTC packets count. */
 static void put_tsc_ctc_ratio(struct buffer *b)
 {
 	unsigned numerator = 0, denominator = 0;
@@ -81,7 +81,7 @@ static void put_intel_pt_info(struct buffer *b, const struct auxtrace_setup *set
 	put_u64(b, tracer_term_mask(pmu, "noretcomp"));
 	put_u64(b, setup->is_cpu_wide ? PT_CPU_WIDE_SWITCHES : PT_PER_THREAD_SWITCHES);
 	put_u64(b, setup->takes_snapshots);
-	put_u64(b, true); /* an area for each CPU */
+	put_u64(b, true); /* per-CPU mmaps */
 	put_u64(b, tracer_term_mask(pmu, "mtc"));
 	put_u64(b, tracer_term_mask(pmu, "mtc_period"));
 	put_tsc_ctc_ratio(b);
@@ -111,8 +111,8 @@ void put_auxtrace_info(struct buffer *b, const struct auxtrace_setup *setup)
 		put_intel_clock(b, &clock);
 		put_u64(b, setup->takes_snapshots);
 	} else {
-		/* The first of Arm SPE's two forms, which every perf reads. */
-		put_u64(b, true); /* an area for each CPU */
+		/* This is version 1 of Arm SPE's AUXTRACE_INFO, which every perf reads. */
+		put_u64(b, true); /* per-CPU mmaps */
 	}
 	record_end(b, start);
 }

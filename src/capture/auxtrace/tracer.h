@@ -3,17 +3,17 @@
 
 #include "events/aux_pmu.h"
 
-/* The size of an entry of its trace, or 1. */
+/* Returns the size of a trace entry, or 1 if the trace is a byte stream. */
 uint32_t tracer_entry_size(enum tracer tracer);
-/* Now, on the clock of AUXTRACE records. */
+/* Returns the current time for the `reference` field of an AUXTRACE record. */
 uint64_t tracer_reference(enum tracer tracer);
 
 struct auxtrace_setup {
 	const struct pmu *pmu;
-	const struct perf_event_mmap_page *header; /* of any of its rings */
+	const struct perf_event_mmap_page *header; /* of any one of the tracer's rings */
 	const char *filter;			   /* or NULL */
 	bool takes_snapshots, is_cpu_wide;
 };
 
-/* TIME_CONV, if the kernel tells how the CPU's counter maps to its clock, and AUXTRACE_INFO. */
+/* Appends TIME_CONV, if the kernel provides the conversion factors, and then AUXTRACE_INFO. */
 void put_auxtrace_info(struct buffer *b, const struct auxtrace_setup *setup);

@@ -10,7 +10,7 @@
 #include "capture/auxtrace/tracer.h"
 #include "capture/records.h"
 
-/* It gets only AUX and ITRACE_START records. */
+/* The data ring of a tracing event receives only AUX and ITRACE_START records. */
 #define RING_SIZE (64 * KIB)
 
 enum { IDS_PER_INDEX = 2000 };
@@ -60,7 +60,7 @@ static bool map_channel(struct aux_tracing *aux, struct aux_channel *channel, in
 
 	header->aux_offset = page + channel->ring.size;
 	header->aux_size = channel->area.size = options->area_bytes;
-	/* The kernel overwrites an area whose tail we cannot move. */
+	/* Mapping the area read-only selects overwrite mode. */
 	void *data = mmap(NULL, header->aux_size,
 			  PROT_READ | (options->takes_snapshots ? 0 : PROT_WRITE), MAP_SHARED, fd,
 			  header->aux_offset);
@@ -68,7 +68,8 @@ static bool map_channel(struct aux_tracing *aux, struct aux_channel *channel, in
 		return fail_to_map(options, err);
 	channel->area.data = data;
 
-	/* By edges, because an event whose thread has ended stays hung up while others write. */
+	/* Edge-triggered, because an event whose thread has exited reports POLLHUP for ever, while
+	 * other events still write to its area. */
 	struct epoll_event interest = { .events = EPOLLIN | EPOLLET };
 	return epoll_ctl(aux->epoll_fd, EPOLL_CTL_ADD, fd, &interest) == 0 ||
 	       fail_errno(err, "cannot watch an AUX area");
@@ -177,7 +178,7 @@ void aux_close(struct aux_tracing *aux)
 	free(aux);
 }
 
-/* Which area, CPU and thread each id belongs to. */
+/* Appends ID_INDEX records, which map each id to its area, CPU and thread. */
 static void put_id_index(struct buffer *b, const struct aux_channel *channel)
 {
 	for (size_t first = 0; first < channel->writers.count; first += IDS_PER_INDEX) {
@@ -200,7 +201,7 @@ static void put_id_index(struct buffer *b, const struct aux_channel *channel)
 void put_aux_preamble(struct buffer *b, const struct aux_tracing *aux,
 		      const struct record_layout *layout)
 {
-	/* perf stops at an id that the file does not list. */
+	/* perf fails on an id that the file does not list. */
 	if (!layout->merges_ids)
 		array_for (channel, &aux->channels)
 			put_id_index(b, channel);
@@ -212,7 +213,7 @@ int aux_wake_fd(const struct aux_tracing *aux)
 	return aux->epoll_fd;
 }
 
-/* What the user has switched off stays off. */
+/* An event that the user has disabled stays disabled. */
 static void enable_writers(const struct aux_tracing *aux, const struct aux_channel *channel,
 			   bool on)
 {
@@ -253,9 +254,9 @@ static bool drain_channel(struct aux_tracing *aux, struct aux_channel *channel,
 
 	if (!aux->options->aux.takes_snapshots)
 		aux_area_drain(&channel->area, tracer_reference(aux->tracer), &trace);
-	/* The kernel stops an event whose area is full. Its record of that may be lost, or may
-	 * reach us before it has done so; hence also after any trace, and once more at the next
-	 * pass. */
+	/* The kernel disables an event whose area is full. The AUX record that reports this may be
+	 * lost, or may arrive before the event is disabled. So the events are also re-enabled after
+	 * any trace data, and again on the next pass. */
 	if (truncations || trace.size || channel->was_truncated)
 		enable_writers(aux, channel, true);
 	channel->was_truncated = truncations;
@@ -280,7 +281,7 @@ bool aux_snapshot(struct aux_tracing *aux, struct aux_trace_sink trace_sink, str
 {
 	bool ok = true;
 
-	/* All stop first, so that the snapshot is of one moment on every CPU. */
+	/* Disable every event first, so that the snapshot shows the same moment on all CPUs. */
 	array_for (channel, &aux->channels)
 		enable_writers(aux, channel, false);
 	array_for (channel, &aux->channels) {

@@ -1,14 +1,14 @@
-/* The AUX areas of a recording: one for each CPU, or for each thread where the trace has no times.
+/* The AUX areas of a recording: one per CPU, or one per thread if the trace has no timestamps.
  *
- * The kernel maps an area only on a tracing event itself, behind a ring of that event's own. So
- * these are not among the recording's other rings, and the loop's thread drains both. */
+ * The kernel maps an AUX area only on the tracing event's own fd, after a data ring of that event.
+ * So these rings are not in the ring_set, and the record loop's thread drains both. */
 #pragma once
 
 #include "capture/stage/record_layout.h"
 
 struct aux_tracing;
 
-/* Takes one AUXTRACE record with its payload, and may take the buffer's memory too. */
+/* take() receives one AUXTRACE record with its payload, and may take ownership of the buffer. */
 struct aux_trace_sink {
 	bool (*take)(void *context, struct buffer *trace, struct reel_error *err);
 	void *context;
@@ -20,12 +20,12 @@ struct aux_tracing *aux_open(const struct counter_set *counters,
 /* Accepts NULL. */
 void aux_close(struct aux_tracing *aux);
 
-/* The records that must precede the trace in each file. */
+/* Appends the records that must precede the trace data in each file. */
 void put_aux_preamble(struct buffer *b, const struct aux_tracing *aux,
 		      const struct record_layout *layout);
-/* Readable when it is time to drain. */
+/* Returns an fd that becomes readable when an area needs draining. */
 int aux_wake_fd(const struct aux_tracing *aux);
-/* Appends the rings' records, and with full tracing hands on what the areas hold. */
+/* Appends the data rings' records. Unless in snapshot mode, also submits the areas' trace data. */
 bool aux_drain(struct aux_tracing *aux, struct buffer *records, struct aux_trace_sink trace_sink,
 	       struct reel_error *err);
 bool aux_snapshot(struct aux_tracing *aux, struct aux_trace_sink trace_sink,

@@ -15,7 +15,7 @@
 
 static bool open_container(struct data_file *file, const char *path, struct reel_error *err)
 {
-	/* Recordings hold stack memory and command lines. */
+	/* The file is private because recordings hold stack memory and command lines. */
 	if (!output_file_open(&file->output, path, 0600, err))
 		return false;
 	file->fd = fcntl(file->output.fd, F_DUPFD_CLOEXEC, 3);
@@ -69,7 +69,7 @@ void data_file_free(struct data_file *file)
 	free(file);
 }
 
-/* False if the mapping has no build-id to list. */
+/* Returns false if the mapping has no build-id to list. */
 static bool make_build_id_entry(const struct mmap_record *mmap, struct build_id_record *entry)
 {
 	char module[80];
@@ -106,7 +106,9 @@ static bool add_build_ids(struct data_file *file, const struct buffer *sideband,
 	return true;
 }
 
-/* A block can be larger than a small disk. Compressed ones are small, and cannot be counted. */
+/* After a full disk, writes the chunk in small pieces, since a block can be larger than a small
+ * disk. This is not done for compressed chunks, which are small and whose samples cannot be
+ * counted. */
 static void write_what_fits(struct data_file *file, const struct record_chunk *chunk)
 {
 	struct cursor bytes = record_chunk_bytes(chunk);
@@ -166,7 +168,7 @@ bool data_file_write_state(struct data_file *file, const struct buffer *sideband
 	       container_append(file->container, out->data, out->size, err);
 }
 
-/* `perf report` takes its total from these, which repeat what the LOST records have said. */
+/* `perf report` takes its loss total from LOST_SAMPLES records, so these repeat the LOST counts. */
 static bool write_loss_totals(struct data_file *file, const uint64_t *lost, struct reel_error *err)
 {
 	const struct record_layout *layout = file->options->preamble->layout;

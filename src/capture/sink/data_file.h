@@ -1,4 +1,4 @@
-/* One output of a recording: a file, or a stream. */
+/* One perf.data that is being written, to a file or a stream. */
 #pragma once
 
 #include "base/output_file.h"
@@ -16,19 +16,18 @@ struct data_file_options {
 struct data_file {
 	const struct data_file_options *options;
 	struct output_file output;
-	int fd; /* outlives the file's own, which naming closes */
+	int fd; /* a dup of output.fd, which output_file_commit() closes */
 	struct container *container;
 	struct chunk_stats stats;
 	bool has_failed;
 };
 
-/* Writes the preamble. A file has no name until data_file_publish, so nothing is replaced before
- * then.
- */
+/* Opens the output and writes the preamble. A file is not linked at `path` until
+ * data_file_publish(), so nothing is replaced before then. */
 struct data_file *data_file_open(const struct data_file_options *options, const char *path,
 				 struct reel_error *err);
 bool data_file_publish(struct data_file *file, struct reel_error *err);
-/* False once someone has moved or removed the file. */
+/* Returns false once another process has moved or removed the file. */
 bool data_file_is_at(const struct data_file *file, const char *path);
 /* Accepts NULL. */
 void data_file_free(struct data_file *file);
@@ -36,9 +35,9 @@ DEFINE_SCOPED(free_data_file, struct data_file, data_file_free)
 
 bool data_file_write(struct data_file *file, const struct record_chunk *chunk,
 		     struct reel_error *err);
-/* The state with which a later file starts: sideband, and then records in their written layout. */
+/* Writes the state that starts a rotated file: sideband, then `records` in the written layout. */
 bool data_file_write_state(struct data_file *file, const struct buffer *sideband,
 			   const struct buffer *records, struct reel_error *err);
-/* `lost` has each listed event's total, or is NULL if only the tape's own sum is known. This seals
- * what it can even after a failed write. */
+/* Seals as much as possible, even after a failed write. `lost` has each listed event's total, or is
+ * NULL if only this file's own sum is known. */
 bool data_file_finish(struct data_file *file, const uint64_t *lost, struct reel_error *err);

@@ -62,8 +62,8 @@ static char *rename_with_timestamp(const char *from, const char *output, const c
 	for (;;) {
 		SCOPED_FREE char *name = unused_name(output, infix, wall_ns, timestamps, err);
 
-		/* Not every filesystem has the flag; there, the look that unused_name took must do.
-		 */
+		/* Some filesystems lack RENAME_NOREPLACE. There, the check in unused_name() has to
+		 * suffice. */
 		if (!name || renameat2(AT_FDCWD, from, AT_FDCWD, name, RENAME_NOREPLACE) == 0 ||
 		    (errno == EINVAL && rename(from, name) == 0))
 			return MOVE(name);
@@ -130,7 +130,7 @@ bool back_up_output(const char *output, bool rotates, const struct notices *noti
 		return fail_no_memory(err);
 	}
 	*removed = open(name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-	/* On ext4, a rename that replaces a file first writes the renamed one out. */
+	/* Unlink first: on ext4, a rename that replaces a file flushes the renamed file to disk. */
 	unlink(name);
 	return rename(output, name) == 0 || fail_rename(err, output, name);
 }

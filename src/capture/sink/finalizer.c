@@ -11,7 +11,8 @@
 #include "base/pipeline.h"
 #include "capture/sink/file_names.h"
 
-/* Files that may wait for the disk before recording does. A size cap leaves room for only one. */
+/* The number of files that may queue for fsync before recording blocks. With a size cap, only one
+ * may. */
 enum { MAX_QUEUED = 16 };
 
 struct retained_file {
@@ -37,7 +38,8 @@ static void remove_oldest(struct file_finalizer *finalizer)
 	struct retained_file oldest = finalizer->kept.items[0];
 	struct stat now;
 
-	/* The hook may have moved it away, and something else may have its name by now. */
+	/* The --on-switch command may have moved the file, and another file may have its name by
+	 * now. */
 	if (lstat(oldest.path, &now) == 0 && same_inode(&now, &oldest.status) &&
 	    now.st_size == oldest.status.st_size && unlink(oldest.path) != 0)
 		notify(&finalizer->options.record->notices, NOTICE_WARNING, "cannot remove %s: %m",
@@ -48,7 +50,7 @@ static void remove_oldest(struct file_finalizer *finalizer)
 		--finalizer->kept.count * sizeof oldest);
 }
 
-/* The newest file always stays. */
+/* Removes the oldest files until the caps are met. The newest file is always kept. */
 static void prune(struct file_finalizer *finalizer, uint64_t bytes_to_come)
 {
 	const struct rotation_options *caps = &finalizer->options.record->rotation;
@@ -70,7 +72,7 @@ static bool keep_and_prune(struct file_finalizer *finalizer, const struct finali
 {
 	const struct rotation_options *caps = &finalizer->options.record->rotation;
 
-	/* What a failed write left of a file is not worth a whole one. */
+	/* A file cut short by a write error must not cause a complete one to be pruned. */
 	if ((!caps->max_files && !caps->max_bytes) || job->data_file->has_failed)
 		return true;
 	struct retained_file file = { .path = strdup(job->path) };
@@ -103,7 +105,7 @@ static bool write_dump(struct file_finalizer *finalizer, struct finalizer_job *j
 	return true;
 }
 
-/* A rename lasts through a power cut only once its folder is synced. */
+/* A rename survives a power failure only once its directory is synced. */
 static void sync_dir_of(const char *path)
 {
 	SCOPED_FREE char *copy = strdup(path);
@@ -166,12 +168,12 @@ static bool finish_file(void *context, void *job_pointer, struct reel_error *err
 {
 	struct finalizer_job *job = job_pointer;
 
-	/* Syncing takes a while, and the next file grows meanwhile. */
+	/* Prune first, because the next file keeps growing while this one is synced. */
 	prune(context, size_of_job(job) + headroom_after(context, job));
 	bool is_written = job->data_file || write_dump(context, job, err);
 	struct reel_error later;
 
-	/* A dump that met a full disk is still worth sealing. */
+	/* A dump that was cut short by a full disk is still sealed. */
 	return job->data_file && seal_and_rename(context, job, is_written ? err : &later) &&
 	       is_written;
 }

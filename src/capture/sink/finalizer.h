@@ -1,4 +1,4 @@
-/* Finishes rotated files and dumps on a thread of its own: seals, syncs, names and prunes them. */
+/* A thread that finalizes rotated files and dumps: it seals, syncs, renames and prunes them. */
 #pragma once
 
 #include "capture/sink/data_file.h"
@@ -9,37 +9,37 @@ struct file_finalizer;
 struct finalizer_options {
 	const struct record_options *record;
 	const struct data_file_options *file_options;
-	uint64_t headroom; /* to leave under the size cap, for the file in progress */
+	uint64_t headroom; /* bytes to leave free under the size cap, for the file in progress */
 	int wake_fd;	   /* an eventfd, written when a file is finished or has failed */
 };
 
-/* A file to finish: either one that has been written, or a dump that is still in memory. */
+/* A file to finalize: either one that has been written, or a dump that is still in memory. */
 struct finalizer_job {
 	struct data_file *data_file;
-	char *path; /* where the tape is now; NULL if someone has taken it away */
+	char *path; /* the file's current path, or NULL if another process has moved it */
 
 	struct buffer state_sideband, state_records;
 	flight_chunk_list chunks;
 
-	uint64_t wall_ns; /* of its end */
+	uint64_t wall_ns; /* the time at which the file ended */
 	bool was_requested, is_last;
 };
 
 struct finished_file {
-	char *path; /* the taker frees it; NULL if the file was taken away unfinished */
+	char *path; /* the caller frees it; NULL if the file was moved before it was finished */
 	bool was_requested;
 };
 
 struct file_finalizer *finalizer_start(const struct finalizer_options *options,
 				       struct reel_error *err);
-/* Takes the job, even on failure. */
+/* Takes ownership of the job, even on failure. */
 bool finalizer_submit(struct file_finalizer *finalizer, struct finalizer_job *job,
 		      struct reel_error *err);
 void finalizer_job_free(struct finalizer_job *job);
-/* The next file that has its final name; false if there is none. */
+/* Dequeues the next file that has its final name. Returns false if there is none. */
 bool finalizer_take_finished(struct file_finalizer *finalizer, struct finished_file *file);
 bool finalizer_check(struct file_finalizer *finalizer, struct reel_error *err);
-/* Waits for every job. Adds up what the finished files hold. */
+/* Waits for every job, and returns the totals of the finished files. */
 bool finalizer_drain(struct file_finalizer *finalizer, struct chunk_stats *stats, uint64_t *bytes,
 		     struct reel_error *err);
 /* Accepts NULL. */

@@ -71,7 +71,7 @@ static bool evict_oldest(struct flight_buffer *flight_buffer, struct reel_error 
 bool flight_buffer_trim(struct flight_buffer *flight_buffer, struct reel_error *err)
 {
 	while (flight_buffer->oldest != flight_buffer->newest && flight_buffer->oldest) {
-		/* All that a parcel holds is older than its arrival. */
+		/* Every record in a chunk is older than the chunk's arrival time. */
 		uint64_t age =
 			flight_buffer->newest->arrival_ns - flight_buffer->oldest->arrival_ns;
 

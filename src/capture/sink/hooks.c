@@ -26,7 +26,7 @@ static char *take_first_waiting(struct switch_hooks *hooks)
 	return path;
 }
 
-/* In a process group of its own, so that a timeout ends all of it, and Ctrl-C none of it. */
+/* The command gets its own process group, so that a timeout kills all of it and Ctrl-C does not. */
 static int spawn(pid_t *pid, const char *command, const char *path)
 {
 	const char *argv[] = { "sh", "-c", command, "sh", path, NULL };

@@ -1,4 +1,4 @@
-/* Runs the user's command for each finished file, a few at a time, without ever waiting for one. */
+/* Runs the --on-switch command for each finished file, a few at a time and without blocking. */
 #pragma once
 
 #include "capture/options.h"
@@ -12,16 +12,16 @@ struct hook_run {
 	bool is_killed;
 };
 
-/* Set the options, and leave the rest zero. */
+/* The caller sets `options` and zeroes the rest. */
 struct switch_hooks {
 	const struct record_options *options;
 	struct hook_run running[MAX_RUNNING_HOOKS];
 	ARRAY(char *) waiting;
 };
 
-/* Takes the path. */
+/* Queues a run of the command, and takes ownership of `path`. */
 void hooks_add(struct switch_hooks *hooks, char *path);
-/* Reaps, starts and times out commands. True while any is running. */
+/* Reaps, starts and times out commands. Returns true while any is running. */
 bool hooks_poll(struct switch_hooks *hooks);
-/* Gives the commands a last while, then ends them, and names the files that they did not get to. */
+/* Waits for the commands up to a timeout, kills the rest, and warns of files that were skipped. */
 void hooks_finish(struct switch_hooks *hooks);

@@ -5,7 +5,7 @@
 #include "capture/host_features.h"
 #include "format/event_names.h"
 
-/* What one FEATURE record holds. */
+/* The maximum payload of one in-band FEATURE record. */
 #define MAX_FEATURE_RECORD_PAYLOAD (RECORD_MAX_PADDED_SIZE - 16)
 
 enum { CLOCK_DATA_VERSION = 1 };
@@ -16,7 +16,7 @@ static struct buffer *add_feature(struct file_preamble *preamble, enum feature f
 	return &preamble->features[feature];
 }
 
-/* As many words as fit one record. */
+/* Appends as many arguments as fit in one record. */
 static void put_command_line(struct buffer *b, char *const *words)
 {
 	size_t count = 0;
@@ -97,7 +97,8 @@ bool preamble_make(struct file_preamble *preamble, const struct record_layout *l
 	if (options->sampling.has_clock)
 		add_clock(preamble, options->sampling.clock);
 	for (size_t i = 0; i < layout->count; i++) {
-		/* In pipe format, `perf script` takes names from these alone. */
+		/* In pipe format, `perf script` takes event names only from EVENT_UPDATE
+		 * records. */
 		put_name_update(&preamble->records, record_layout_sample_id(layout, i).id,
 				layout->written[i].name);
 		preamble->has_feature[FEATURE_BRANCH_STACK] |=
@@ -142,8 +143,8 @@ bool preamble_write(const struct file_preamble *preamble, struct container *cont
 			return false;
 	if (layout->aux)
 		container_expect_aux(container);
-	/* Last, because some readers take the first record of another type for the end of features.
-	 */
+	/* TRACING_DATA comes last, because some readers stop reading features at the first record
+	 * of another type. */
 	return write_feature(preamble, container, FEATURE_TRACING_DATA, err) &&
 	       container_append(container, preamble->records.data, preamble->records.size, err);
 }

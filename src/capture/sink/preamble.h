@@ -8,7 +8,7 @@ struct file_preamble {
 	const struct record_layout *layout;
 	bool has_feature[FEATURE_COUNT];
 	struct buffer features[FEATURE_COUNT];
-	struct buffer records; /* the first of the data */
+	struct buffer records; /* the first records of the data section */
 };
 
 bool preamble_make(struct file_preamble *preamble, const struct record_layout *layout,

@@ -43,7 +43,7 @@ bool rotation_state_update(struct rotation_state *state, const struct record_chu
 	       (!chunk->end || end_round(state, err));
 }
 
-/* Only what names later samples: an EXIT, say, would be counted twice. */
+/* Repeats only the records needed to symbolize later samples. An EXIT would be counted twice. */
 static void repeat_sideband(const struct buffer *sideband, struct buffer *out)
 {
 	records_for (record, sideband->data, sideband->size)

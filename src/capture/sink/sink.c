@@ -8,16 +8,16 @@
 #include "capture/sink/file_names.h"
 
 #define DEFAULT_FLIGHT_BYTES (256 * MIB)
-/* Between dumps of overwrite rings, only sideband is held. */
+/* Between dumps of overwrite rings, only sideband is buffered. */
 #define SIDEBAND_FLIGHT_BYTES (32 * MIB)
-/* Under a size cap, no file takes more than this part of it, so that pruning leaves some. */
+/* Under a size cap, a file is limited to 1/N of the cap, so that pruning leaves several files. */
 #define MIN_FILES_UNDER_CAP 4
 
 struct record_sink {
 	const struct record_options *options;
 	struct file_preamble preamble;
 	struct data_file_options file_options;
-	struct data_file *data_file; /* NULL when parcels go to the backlog */
+	struct data_file *data_file; /* NULL when chunks go to the flight buffer */
 	struct file_finalizer *finalizer;
 	struct rotation_state rotation_state;
 	struct flight_buffer flight_buffer;
@@ -52,7 +52,7 @@ static bool start_finalizer(struct record_sink *sink, int wake_fd, struct reel_e
 		     "a stream cannot be split into files, or given a timestamp");
 		return advise(err, "name a file with -o");
 	}
-	/* The longest of its names, which is best found wanting before there is a dump to lose. */
+	/* Check now that the longest file name is valid, rather than lose a dump to it later. */
 	SCOPED_FREE char *name = name_unfinished(output, err);
 
 	if (!name)
@@ -66,7 +66,8 @@ static bool start_finalizer(struct record_sink *sink, int wake_fd, struct reel_e
 		sink->file_limit = MIN(sink->file_limit ?: UINT64_MAX,
 				       rotation->max_bytes / MIN_FILES_UNDER_CAP);
 
-	/* A file ends with the block that takes it past its limit. */
+	/* The headroom exceeds the limit, because a file ends with the block that passes the
+	 * limit. */
 	struct finalizer_options options = {
 		.record = sink->options,
 		.file_options = &sink->file_options,
@@ -98,7 +99,7 @@ static bool prepare(struct record_sink *sink, const struct record_layout *layout
 	    (sink->file_options.sync && !start_finalizer(sink, wake_fd, err)) ||
 	    !open_data_file(sink, err))
 		return false;
-	/* It has shown that a dump can be written, which is best known now. */
+	/* A flight recorder opens the file only to check early that a dump can be written. */
 	if (sink->is_flight_recorder)
 		data_file_free(MOVE(sink->data_file));
 	return true;
@@ -143,7 +144,8 @@ bool sink_publish(struct record_sink *sink, struct reel_error *err)
 	if (!back_up_output(options->output, sink->finalizer, &options->notices, &sink->removed_fd,
 			    err))
 		return false;
-	/* The rings are filling already, and must not wait for a large file to be freed. */
+	/* Freeing a large file takes seconds, and the rings are already filling, so use a
+	 * thread. */
 	if (sink->removed_fd >= 0 &&
 	    !(sink->has_remover =
 		      thread_start(&sink->remover, "reel-remove", close_removed, sink, err)))
@@ -190,8 +192,8 @@ static bool prepare_dump(struct record_sink *sink, struct finalizer_job *job,
 			 struct reel_error *err)
 {
 	rotation_state_synthesize(&sink->rotation_state, &job->state_sideband, &job->state_records);
-	/* Overwrite rings give only what is new since the last dump, and so does the backlog then.
-	 */
+	/* An overwrite ring's dump has only new records, so the flight buffer is cleared to
+	 * match. */
 	return flight_buffer_get_chunks(&sink->flight_buffer, &job->chunks, err) &&
 	       (sink->options->rotation.keep_ns || flight_buffer_clear(&sink->flight_buffer, err));
 }
@@ -205,7 +207,7 @@ static bool detach_data_file(struct record_sink *sink, struct finalizer_job *job
 	job->data_file = MOVE(sink->data_file);
 	if (data_file_is_at(job->data_file, options->output))
 		return (job->path = rename_unfinished(options->output, options->output, err));
-	/* Whatever has taken its name is not ours to replace. */
+	/* Another file may have taken the output's name, and it must not be overwritten. */
 	return job->is_last ||
 	       back_up_output(options->output, true, &options->notices, &removed, err);
 }
@@ -245,7 +247,8 @@ static bool write_chunk(struct record_sink *sink, const struct record_chunk *chu
 	if (!data_file_write(sink->data_file, chunk, err) ||
 	    (sink->rotates && !rotation_state_update(&sink->rotation_state, chunk, err)))
 		return false;
-	/* Opening state alone may pass the limit, and a file with no sample would help nobody. */
+	/* The initial state alone may exceed the limit, so a file must have data before it can
+	 * end. */
 	bool may_end = chunk->stats.samples || (chunk->end && sink->data_file->stats.aux_bytes);
 	bool is_full = sink->file_limit && may_end &&
 		       container_size(sink->data_file->container) >= sink->file_limit;
@@ -275,7 +278,7 @@ static bool buffer_chunk(struct record_sink *sink, const struct record_chunk *ch
 			 struct reel_error *err)
 {
 	bool keeps_last = sink->options->rotation.keep_ns;
-	/* The contents of overwrite rings come all at once, and must not push each other out. */
+	/* The chunks of an overwrite ring's dump arrive together, and must not evict each other. */
 	bool may_trim = keeps_last || chunk->sideband.size;
 
 	if (!flight_buffer_add(&sink->flight_buffer, chunk, err) ||
@@ -327,7 +330,7 @@ static bool finish_series(struct record_sink *sink, struct reel_error *err)
 	ok = finalizer_drain(sink->finalizer, &in_files, &sink->progress.bytes,
 			     ok ? err : &later) &&
 	     ok;
-	/* Loss is told in full, even where the dumps do not cover it. */
+	/* All loss is reported, including loss outside the dumps' time spans. */
 	in_files.lost = total->lost;
 	*total = in_files;
 	return ok;

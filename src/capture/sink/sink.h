@@ -1,4 +1,4 @@
-/* Where parcels end up: one output, a series of files, or memory until a dump is asked for. */
+/* The destination of record chunks: one output, a series of files, or the flight buffer. */
 #pragma once
 
 #include "capture/sink/finalizer.h"
@@ -8,7 +8,7 @@ struct record_sink;
 struct sink_progress {
 	struct chunk_stats stats;
 	uint64_t bytes;
-	uint64_t settled_time; /* no sample from before it is still on its way */
+	uint64_t settled_time; /* every sample before this time has reached the sink */
 };
 
 /* Prepares the output, but replaces nothing until sink_publish. */
@@ -20,16 +20,16 @@ bool sink_publish(struct record_sink *sink, struct reel_error *err);
 void sink_free(struct record_sink *sink);
 
 bool sink_is_stream(const struct record_sink *sink);
-/* Whether it writes nothing until a dump is asked for. */
+/* Returns whether the sink buffers chunks in memory until a dump is requested. */
 bool sink_is_flight_recorder(const struct record_sink *sink);
-/* The size at which it starts a new file by itself, or 0. */
+/* Returns the file size that triggers a switch, or 0. */
 uint64_t sink_file_limit(const struct record_sink *sink);
-/* NULL unless files get timestamped names. */
+/* Returns NULL unless files get timestamped names. */
 struct file_finalizer *sink_finalizer(const struct record_sink *sink);
 
-/* From one thread at a time, in order. */
+/* Not thread-safe. Chunks must be passed in order. */
 bool sink_write(struct record_sink *sink, const struct record_chunk *chunk, struct reel_error *err);
-/* From any thread. After sink_finish it counts what the files hold, and until then what arrived. */
+/* Thread-safe. It counts what has arrived so far, or after sink_finish() what the files contain. */
 struct sink_progress sink_progress(struct record_sink *sink);
-/* After the last parcel, or a failure. `lost` is each listed event's total, or NULL if unknown. */
+/* Call this after the last chunk or a failure. `lost` is each listed event's total, or NULL. */
 bool sink_finish(struct record_sink *sink, const uint64_t *lost, struct reel_error *err);

@@ -1,7 +1,8 @@
-/* A thread born before its creator's events were opened needs its own. One born afterwards has
- * inherited them, and its own would sample it twice. One born meanwhile has some of them, and
- * nothing tells which: then the creator's events are closed, which takes them from its heirs too,
- * and both start afresh. FORK records tell the three cases apart. */
+/* Attaching races with clone(). A thread created before its parent's events were opened needs its
+ * own events. A thread created afterwards has inherited them, and opening more would sample it
+ * twice. A thread created in between has inherited an unknown subset. In that case the parent's
+ * events are closed, which also removes the inherited copies, and both threads are opened again.
+ * The times of the FORK records tell the three cases apart. */
 #include "capture/source/attach.h"
 
 #include "base/map.h"
@@ -10,7 +11,7 @@
 #include "events/syscall.h"
 #include "format/sideband.h"
 
-/* Between a clone's copying of the events and its FORK record. */
+/* The time allowed between clone() copying the events and the kernel writing the FORK record. */
 #define CLONE_NS NS_PER_MS
 
 enum { MAX_SCANS = 50, SPARE_FDS = 256, MAX_ANCESTORS = 1 << 16 };
@@ -20,8 +21,8 @@ struct time_window {
 };
 
 struct attach_thread {
-	struct time_window open_window; /* of its own events; zero if it has none */
-	struct time_window fork_window; /* within which its FORK appeared; zero if none has */
+	struct time_window open_window; /* when its own events were opened, or zero */
+	struct time_window fork_window; /* when its FORK appeared, or zero */
 	int32_t parent;
 };
 
@@ -76,7 +77,7 @@ static bool read_forks(struct attach_state *a, struct reel_error *err)
 
 enum coverage { COVERED, UNCOVERED, MAYBE_COVERED };
 
-/* Follows creators up to the first that has events of its own, and sets *root to it. */
+/* Walks up to the nearest ancestor that has its own events, and sets *root to that ancestor. */
 static enum coverage coverage_of(const struct attach_state *a, int32_t tid, int32_t *root)
 {
 	const struct attach_thread *thread = map_pointer(&a->threads, (uint32_t)tid);
@@ -98,7 +99,7 @@ static enum coverage coverage_of(const struct attach_state *a, int32_t tid, int3
 	return UNCOVERED;
 }
 
-/* A program that holds secrets, such as ssh-agent, shuts out its own user. */
+/* A non-dumpable process, such as ssh-agent, cannot be monitored even by its own user. */
 static bool is_own_but_undumpable(const struct event_target *target, int32_t tid)
 {
 	return target->options->user && target->uid == geteuid() && !may_monitor_thread(tid);
@@ -122,7 +123,7 @@ static bool open_thread(struct attach_state *a, int32_t tid, struct reel_error *
 	return true;
 }
 
-/* Lets the clones in progress finish, looking often so that each birth is timed closely. */
+/* Waits for clones in progress. It polls the rings continuously, to time each FORK precisely. */
 static bool wait_for_clones(struct attach_state *a, struct reel_error *err)
 {
 	for (uint64_t until = clock_ns(CLOCK_MONOTONIC) + a->clone_ns; a->last_read_ns < until;)
@@ -154,7 +155,7 @@ static bool attach_until_stable(struct attach_state *a, task_list *tasks, struct
 
 	for (int scan = 0; changed && scan < 2 * MAX_SCANS; scan++) {
 		changed = false;
-		/* A busy creator is always within a generous margin of its next clone. */
+		/* The margin shrinks, or a parent that clones often would never get outside it. */
 		a->clone_ns = CLONE_NS / (1 + scan);
 		if (!wait_for_clones(a, err) || !target_list_tasks(a->target, tasks, err) ||
 		    !wait_for_clones(a, err) ||
@@ -169,7 +170,8 @@ static bool attach_until_stable(struct attach_state *a, task_list *tasks, struct
 	return true;
 }
 
-/* Their first sideband has been consumed here, so they too must be described from /proc. */
+/* Attaching consumed these processes' first sideband, so they too must be synthesized from
+ * /proc. */
 static bool list_descendants(struct attach_state *a, struct reel_error *err)
 {
 	array_for (pid, &a->new_processes) {

@@ -11,7 +11,7 @@ static struct planned_event *event_of(const struct counter_set *counters,
 	return &counters->plan->events.items[counter->event];
 }
 
-/* Among the counters from `first` on, which are all of one thread. */
+/* Searches the counters from index `first` on, which all belong to one thread. */
 static int find_fd(const struct counter_set *counters, size_t first, size_t event, int cpu)
 {
 	for (size_t i = counters->list.count; i-- > first;)
@@ -73,7 +73,8 @@ bool counters_open(struct counter_set *counters, int32_t tid, struct reel_error 
 {
 	size_t first = counters->list.count, sideband = counters->plan->sideband;
 
-	/* Sideband goes first, so that a thread which inherits anything has its birth reported. */
+	/* Sideband is opened first, so that any thread that inherits an event has its FORK
+	 * reported. */
 	if (!open_on_each_cpu(counters, sideband, tid, first, err))
 		return false;
 	for (size_t index = 0; index < counters->plan->events.count; index++)
@@ -109,7 +110,7 @@ static void enable_counter(const struct counter *counter, bool on)
 
 void counters_start(const struct counter_set *counters, bool starts_disabled)
 {
-	/* A thread that is being born during the first sweep can copy the old state. */
+	/* A thread cloned during the first sweep can inherit the disabled state, so sweep twice. */
 	for (int sweep = 0; sweep < 2 && !starts_disabled; sweep++) {
 		array_for (counter, &counters->list) {
 			const struct perf_event_attr *attr = &event_of(counters, counter)->attr;
@@ -155,7 +156,7 @@ int counters_next_alive(struct counter_set *counters)
 	return -1;
 }
 
-/* Both layouts end with a value, an id and a loss for each event. */
+/* With or without PERF_FORMAT_GROUP, the data ends with a (value, id, lost) triple per event. */
 static uint64_t read_lost(const struct counter *counter)
 {
 	uint64_t words[1024];

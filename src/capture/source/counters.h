@@ -1,11 +1,11 @@
-/* The open descriptors of a plan: one for each event, CPU and thread. */
+/* The perf_event fds of an event plan: one per event, CPU and thread. */
 #pragma once
 
 #include "capture/source/ring_set.h"
 
 struct counter {
 	int fd;
-	uint32_t event; /* in the plan */
+	uint32_t event; /* index in the plan */
 	int32_t tid;
 	int cpu;
 	uint64_t id;
@@ -16,23 +16,26 @@ struct counter_set {
 	const struct ring_set *rings;
 	const struct notices *notices;
 	ARRAY(struct counter) list;
-	size_t first_alive; /* the threads of those before it have all ended */
+	size_t first_alive; /* the threads of all earlier counters have exited */
 };
 
-/* Opens the events that follow threads, or with tid -1 those that cover whole CPUs. */
+/* Opens the per-thread events on `tid`, or the CPU-wide events if `tid` is -1. */
 bool counters_open(struct counter_set *counters, int32_t tid, struct reel_error *err);
-/* Threads that inherited these lose them too. */
+/* Closing a thread's events also removes the copies that other threads inherited. */
 void counters_close_thread(struct counter_set *counters, int32_t tid);
 void counters_close(struct counter_set *counters);
 
-/* Turns on what waits neither for an exec nor for a command. */
+/* Enables the events, except those that wait for an exec or for the control command `enable`. */
 void counters_start(const struct counter_set *counters, bool starts_disabled);
-/* Switches the event of this name, or with NULL all, but never sideband. False if there is none. */
+/* Enables or disables the named event, or all events if `name` is NULL, but never sideband. Returns
+ * false if no event matches. */
 bool counters_set_enabled(const struct counter_set *counters, const char *name, bool on);
-/* Switches off sideband too. */
+/* Disables all events, including sideband. */
 void counters_stop(const struct counter_set *counters);
 
-/* A descriptor that hangs up when a recorded thread and its heirs have ended; -1 once all have. */
+/* Returns an fd that reports POLLHUP when a target thread and its descendants have exited, or -1
+ * once all have. */
 int counters_next_alive(struct counter_set *counters);
-/* Adds what the kernel says it dropped to `lost`, by planned event. Before 6.0 it does not say. */
+/* Adds each planned event's PERF_FORMAT_LOST count to `lost`. Linux before 6.0 has no such
+ * count. */
 void counters_read_lost(const struct counter_set *counters, uint64_t *lost);

@@ -60,7 +60,7 @@ static bool limit_frequency(const struct record_planner *p, uint64_t *frequency,
 	return true;
 }
 
-/* The event's own term wins, then the flag, then the default for its kind. */
+/* The event's own term takes precedence, then the flag, then the default for the event's type. */
 static bool set_rate(const struct record_planner *p, struct perf_event_attr *attr,
 		     struct reel_error *err)
 {
@@ -85,7 +85,7 @@ static void set_call_graph(const struct record_planner *p, struct planned_event 
 	enum call_graph_mode mode = own.mode ?: all.mode;
 	struct perf_event_attr *attr = &event->attr;
 
-	/* Blocked time is of little use without stacks, and a software event has no LBR. */
+	/* Off-CPU time is of little use without stacks, and a software event has no LBR. */
 	if (event->is_off_cpu && mode != CALL_GRAPH_DWARF && mode != CALL_GRAPH_LIVE)
 		mode = CALL_GRAPH_FP;
 	if (mode <= CALL_GRAPH_NONE)
@@ -105,7 +105,8 @@ static void set_call_graph(const struct record_planner *p, struct planned_event 
 		attr->exclude_callchain_user = true;
 		event->unwinds_live = mode == CALL_GRAPH_LIVE;
 	} else if (LINK_REGISTER != 0 && !attr->exclude_callchain_user) {
-		/* It holds a leaf's caller, which frame pointers skip. */
+		/* The link register holds a leaf function's caller, which the frame pointer chain
+		 * skips. */
 		attr->sample_type |= PERF_SAMPLE_REGS_USER;
 		attr->sample_regs_user |= LINK_REGISTER;
 	}
@@ -158,7 +159,8 @@ static void set_sample_read(struct event_plan *plan, size_t index)
 	}
 }
 
-/* What all events share, helpers too. Gives NULL when memory runs out. */
+/* Adds an event with the settings common to listed and helper events. Returns NULL if out of
+ * memory. */
 static struct planned_event *add_event(const struct record_planner *p,
 				       const struct event_spec *spec, enum ring_kind ring)
 {
@@ -184,7 +186,7 @@ static struct planned_event *add_event(const struct record_planner *p,
 	attr->write_backward = ring == RING_BACKWARD;
 	attr->inherit = !event.is_cpu_wide &&
 			chosen(spec->inherit, chosen(p->sampling->inherit, !requested->tids.count));
-	/* A group's members follow its leader. */
+	/* Only a group's leader starts disabled; its members are scheduled with it. */
 	attr->disabled = event.spec.leader == index;
 	attr->enable_on_exec = attr->disabled && p->target->kind == TARGET_COMMAND &&
 			       !event.is_cpu_wide && !p->options->starts_disabled;
@@ -241,7 +243,7 @@ static bool add_sideband(const struct record_planner *p)
 	bool wants_data_maps = false;
 
 	array_for (listed, &p->plan->events)
-		/* Stock perf's unwinders look for data mappings. */
+		/* perf's DWARF unwinders need the data mappings. */
 		wants_data_maps |= listed->attr.sample_type & PERF_SAMPLE_ADDR ||
 				   (listed->attr.sample_stack_user && !listed->unwinds_live);
 	p->plan->sideband = p->plan->events.count;
@@ -250,21 +252,23 @@ static bool add_sideband(const struct record_planner *p)
 		return false;
 	struct perf_event_attr *attr = &event->attr;
 
-	/* A task maps its code on any CPU, and whether or not it is being sampled. */
+	/* Mappings are tracked on every CPU, and also while sampling is disabled. */
 	event->cpus = &p->target->online;
 	attr->disabled = attr->enable_on_exec = p->target->kind == TARGET_COMMAND;
 	attr->sample_type = SIDEBAND_FIELDS;
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = true;
 	attr->mmap_data = wants_data_maps;
-	/* Asking for these spoils the mappings of an older recording of the same task, and crashes
-	 * perf 6.1; see mmap_has_false_flag. Only our own command can have no such recording. */
+	/* Setting build_id corrupts the MMAP2 records of an earlier perf session on the same task,
+	 * which crashes perf 6.1; see mmap_has_false_flag(). Only a command that we launch cannot
+	 * have such a session. */
 	attr->build_id = !p->sampling->no_build_ids && p->target->kind == TARGET_COMMAND;
 	attr->namespaces = p->sampling->namespaces;
 	attr->ksymbol = attr->bpf_event = !p->sampling->no_bpf_events;
 	return true;
 }
 
-/* These are many, so they share the first event's ring, and pass for its records. */
+/* Switch records are frequent, so they use the first event's ring and are written as its
+ * records. */
 static bool add_context_switches(const struct record_planner *p)
 {
 	struct event_spec spec = dummy_spec("context switches");
@@ -306,7 +310,8 @@ static bool add_helpers(const struct record_planner *p)
 
 static bool prepare_off_cpu(struct record_options *options, struct reel_error *err)
 {
-	/* We must be able to tell the time ourselves, for waits that no record begins or ends. */
+	/* The recorder must be able to read the events' clock, to time waits that have no switch
+	 * record. */
 	if (!options->sampling.has_clock)
 		options->sampling.clock = CLOCK_MONOTONIC;
 	options->sampling.has_clock = true;
@@ -367,7 +372,8 @@ struct perf_event_attr plan_written_attr(const struct event_plan *plan, size_t e
 		attr_drop_stack_copy(&attr);
 	if (event > 0)
 		return attr;
-	/* The helpers are not listed, so the first event answers for their records. */
+	/* The file does not list the helper events, so the first event's attr declares their
+	 * records. */
 	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = true;
 	attr.mmap_data = sideband->mmap_data;
 	attr.build_id = sideband->build_id;
@@ -385,7 +391,8 @@ uint64_t plan_sample_rate(const struct event_plan *plan)
 
 	array_for (event, &plan->events) {
 		const struct perf_event_attr *attr = &event->attr;
-		/* Other events come in bursts, which are over before the period has adapted. */
+		/* Other events come in bursts that end before the kernel has adjusted the
+		 * period. */
 		bool is_steady = is_clock_event(attr) || attr->type == PERF_TYPE_HARDWARE;
 
 		if (event->ring == RING_FORWARD)

@@ -1,20 +1,20 @@
-/* Turns the events and flags that were asked for into attrs for the kernel. */
+/* Builds the recorder's event plan: the attrs for the requested events and flags. */
 #pragma once
 
 #include "capture/options.h"
 #include "events/plan.h"
 
-/* Whatever the sampled events' layouts are, records in a sideband ring end with these. */
+/* The sample_id fields of every record in a sideband ring, whatever the sampled events use. */
 #define SIDEBAND_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
 
 #define OFF_CPU_EVENT "off-cpu"
 
 bool plan_make(struct event_plan *plan, struct record_options *options,
 	       const struct event_target *target, struct reel_error *err);
-/* The attr that describes a listed event's records as they reach the file. */
+/* Returns the attr that describes a listed event's records as they are written to the file. */
 struct perf_event_attr plan_written_attr(const struct event_plan *plan, size_t event);
-/* The samples a second that one CPU may put in its forward ring; UINT32_MAX or more if no frequency
- * holds them back. */
+/* Returns the samples per second that one CPU may write to its forward ring, or at least UINT32_MAX
+ * if no frequency bounds the rate. */
 uint64_t plan_sample_rate(const struct event_plan *plan);
 bool plan_uses_ring(const struct event_plan *plan, enum ring_kind kind);
 bool plan_unwinds_live(const struct event_plan *plan);

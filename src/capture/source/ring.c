@@ -8,7 +8,7 @@
 bool ring_map(struct ring *ring, int fd, uint64_t size, bool is_backward)
 {
 	size_t page = sysconf(_SC_PAGESIZE);
-	/* The kernel overwrites a ring whose tail we cannot move. */
+	/* Mapping the ring read-only selects overwrite mode. */
 	uint8_t *pages = mmap(NULL, page + size, PROT_READ | (is_backward ? 0 : PROT_WRITE),
 			      MAP_SHARED, fd, 0);
 
@@ -44,7 +44,7 @@ static size_t record_size_at(const struct ring *ring, uint64_t position)
 	return record_at(ring->data + (position & (ring->size - 1))).size;
 }
 
-/* The size of the whole records that fit in `room` bytes from the position. */
+/* Returns the size of the complete records that fit in `room` bytes from `position`. */
 static size_t whole_records(const struct ring *ring, uint64_t position, size_t room)
 {
 	size_t size = 0, next;
@@ -82,7 +82,7 @@ void ring_read_backward(struct ring *ring, struct buffer *into)
 {
 	ioctl(ring->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, 1);
 	uint64_t head = ring_head(ring);
-	/* A record begun just before the pause may still be eating into the oldest ones. */
+	/* A record begun just before the pause may still be overwriting the oldest data. */
 	size_t intact = ring->size - MIN(ring->size / 8, (size_t)RECORD_MAX_SIZE + 1);
 	size_t size = whole_records(ring, head, MIN(ring->tail - head, intact));
 	uint8_t *to = buffer_extend(into, size);
@@ -90,7 +90,7 @@ void ring_read_backward(struct ring *ring, struct buffer *into)
 	for (size_t done = 0, next; to && done < size; done += next) {
 		next = record_size_at(ring, head + done);
 		if (next < RECORD_HEADER_SIZE || next > size - done) {
-			/* Overwritten after all: keep only the newer records. */
+			/* This record was overwritten, so keep only the newer ones. */
 			memmove(to, to + size - done, done);
 			into->size -= size - done;
 			break;

@@ -6,14 +6,14 @@
 #include "events/open.h"
 #include "events/syscall.h"
 
-/* The default: this much over all CPUs, and for each between these two. */
+/* By default this total is divided among the CPUs, and each ring is clamped to the next two. */
 #define DEFAULT_TOTAL_SIZE (32 * MIB)
 #define MAX_DEFAULT_RING_SIZE (16 * MIB)
 #define MIN_DEFAULT_RING_SIZE (2 * MIB)
-/* Whatever the CPU count, the default takes no more than this part of the machine's memory. */
+/* The default rings take at most 1/N of physical memory, whatever the CPU count. */
 #define MEMORY_DIVISOR 64
 #define SIDEBAND_RING_SIZE (512 * KIB)
-/* Drained this often, a ring's bytes are still in the cache. */
+/* When a ring is drained at this watermark, its data is still in the CPU cache. */
 #define WAKEUP_WATERMARK (512 * KIB)
 
 struct ring_sizes {
@@ -71,7 +71,7 @@ static bool add_ring(struct ring_set *rings, const struct event_plan *plan, enum
 		     kind == RING_SIDEBAND ? sizes->sideband : sizes->samples,
 		     kind == RING_BACKWARD))
 		return true;
-	/* Told apart from a refused event, because a smaller ring may do. */
+	/* REEL_NO_MEMORY tells the caller that a smaller ring may work. */
 	error_set(err, REEL_NO_MEMORY, errno, REEL_NO_OFFSET,
 		  "cannot map a ring of %s for each CPU", describe_size(sizes->samples).text);
 	return false;
@@ -81,7 +81,7 @@ static bool add_rings(struct ring_set *rings, const struct event_plan *plan,
 		      const struct event_target *target, const struct ring_sizes *sizes,
 		      struct reel_error *err)
 {
-	/* An AUX area brings its own ring. */
+	/* An AUX area's data ring is mapped by auxtrace/tracing.c. */
 	for (enum ring_kind kind = 0; kind < RING_AUX; kind++)
 		array_for (cpu, &target->online)
 			if (is_used(plan, kind, *cpu) &&
@@ -130,7 +130,8 @@ bool ring_set_open(struct ring_set *rings, const struct event_plan *plan,
 		.flush = io->flush_bytes,
 	};
 
-	/* What the user has locked in other processes counts too, so only trying can tell. */
+	/* The user's other processes count against the locked-memory limit, so find the size by
+	 * trial. */
 	while (!add_rings(rings, plan, target, &sizes, err)) {
 		ring_set_close(rings);
 		if (err->status != REEL_NO_MEMORY)

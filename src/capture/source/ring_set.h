@@ -1,7 +1,8 @@
-/* A recording's rings: for each kind in use, one on each CPU.
+/* A recording's rings: one per CPU for each kind in use.
  *
- * Each belongs to an idle event on our own process, and the real events are redirected into it. So
- * a ring outlives the threads that fill it, and never reports a hang-up. */
+ * Each ring belongs to a dummy event on our own process, and the real events are redirected to it
+ * with PERF_EVENT_IOC_SET_OUTPUT. So a ring outlives the threads that fill it, and never reports
+ * POLLHUP. */
 #pragma once
 
 #include "capture/source/plan.h"
@@ -14,7 +15,7 @@ struct ring_set {
 	uint64_t sample_ring_size;
 };
 
-/* With no size asked for, the rings are as large as our memory target and the limit on locked
+/* Unless a size was requested, the rings are as large as the default budget and the limit on locked
  * memory allow. */
 bool ring_set_open(struct ring_set *rings, const struct event_plan *plan,
 		   const struct event_target *target, const struct record_io_options *io,

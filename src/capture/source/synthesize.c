@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 
-/* More than any ordinary kernel's code; used when its true size is hidden. */
+/* The size assumed when /proc/iomem hides the real one. It exceeds any ordinary kernel's text. */
 #define ASSUMED_KERNEL_SIZE (64 * MIB)
 
 static const char *const namespace_names[] = {
@@ -17,7 +17,7 @@ static const char *const namespace_names[] = {
 	[CGROUP_NS_INDEX] = "cgroup",
 };
 
-/* Cuts the next line off the text, or gives NULL. */
+/* Splits off and returns the next line, or NULL at the end. */
 static char *next_line(char **text)
 {
 	return *text && **text ? strsep(text, "\n") : NULL;
@@ -30,7 +30,7 @@ static char *read_text(const char *path, struct buffer *storage)
 									     : NULL;
 }
 
-/* Takes a number, and the one character that ends it. */
+/* Parses a number, and skips the delimiter after it. */
 static uint64_t take_field(char **text, int base)
 {
 	uint64_t value = strtoull(*text, text, base);
@@ -49,7 +49,7 @@ static struct task_status status_of(int32_t pid, int32_t tid)
 	char path[48], line[512];
 
 	snprintf(path, sizeof path, "/proc/%d/task/%d/stat", pid, tid);
-	/* The name in brackets may hold anything. The state follows it, and then the parent. */
+	/* The comm in parentheses may contain any character. The state and the ppid follow it. */
 	const char *name_end =
 		read_line(AT_FDCWD, path, line, sizeof line) ? strrchr(line, ')') : NULL;
 	if (!name_end || strlen(name_end) <= 4)
@@ -88,8 +88,8 @@ static void put_thread(struct buffer *out, const struct sample_id *sample_id)
 		return;
 	int32_t parent = tid == pid ? status_of(pid, tid).parent : pid;
 
-	name[15] = 0; /* as the kernel's own records have it */
-	/* The flag tells perf not to copy the parent's maps, which are not this process's. */
+	name[15] = 0; /* TASK_COMM_LEN, as in the kernel's records */
+	/* FORK_EXEC tells perf not to copy the parent's maps into this process. */
 	put_task_record(
 		out, RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC,
 		&(struct task_record){
@@ -101,7 +101,7 @@ static void put_thread(struct buffer *out, const struct sample_id *sample_id)
 		put_namespaces(out, sample_id);
 }
 
-/* START-END rwxp OFFSET MAJOR:MINOR INODE PATH */
+/* Parses a line of /proc/PID/maps: START-END rwxp OFFSET MAJOR:MINOR INODE PATH. */
 static bool parse_mapping(char *line, struct mmap_record *mmap)
 {
 	mmap->start = take_field(&line, 16);
@@ -121,7 +121,7 @@ static bool parse_mapping(char *line, struct mmap_record *mmap)
 	return strlen(line) < 8 * KIB;
 }
 
-/* Through a given thread, because a leader that has exited shows no maps. */
+/* Reads the maps through the given thread, because a zombie leader's maps file is empty. */
 static bool put_mappings(struct buffer *out, struct task_id task,
 			 const struct perf_event_attr *attr)
 {
@@ -149,8 +149,8 @@ void put_running_tasks(struct buffer *out, const task_list *tasks,
 	bool has_maps = false;
 
 	array_for (task, tasks) {
-		/* Readers hang a process's maps on its leader, so that comes even if not asked for.
-		 */
+		/* Readers attach a process's maps to its leader, so the leader is always
+		 * synthesized. */
 		if (task->pid != pid) {
 			pid = task->pid;
 			has_maps = false;
@@ -180,7 +180,7 @@ void put_offcpu_boundary(struct buffer *out, const struct sample_id *sample_id, 
 		return;
 	if (is_start)
 		put_switch(out, PERF_RECORD_MISC_SWITCH_OUT, sample_id);
-	/* For a thread that runs, a wait of no length tells that it has not been blocked so far. */
+	/* For a running thread, a zero-length wait shows that it has not been blocked so far. */
 	if (!is_start || state == 'R')
 		put_switch(out, 0, sample_id);
 }
@@ -195,7 +195,7 @@ void put_workload_comm(struct buffer *out, int32_t pid, const struct perf_event_
 		put_namespaces(out, &sample_id);
 }
 
-/* Listing all of kallsyms takes the kernel tens of milliseconds, but these come early. */
+/* Reading all of kallsyms takes tens of milliseconds, but _text and _stext come early in it. */
 static uint64_t kernel_start(const char **path)
 {
 	FILE *symbols = fopen("/proc/kallsyms", "re");
@@ -237,7 +237,8 @@ static uint64_t kernel_size(void)
 	return start ? end - start : ASSUMED_KERNEL_SIZE;
 }
 
-/* NAME SIZE USES USERS STATE ADDRESS. Shortens the image if a module starts within it. */
+/* Parses /proc/modules: NAME SIZE USES USERS STATE ADDRESS. If a module starts inside the kernel
+ * image's range, that range is shortened. */
 static void put_modules(struct buffer *out, struct mmap_record *image,
 			const struct sample_id *sample_id)
 {

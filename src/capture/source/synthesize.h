@@ -1,16 +1,16 @@
-/* The kernel reports only changes, so what exists already is read from /proc and put as the same
- * records, with time 0. */
+/* The kernel reports only changes, so the initial state is read from /proc and synthesized as
+ * records with time 0. */
 #pragma once
 
 #include "capture/source/plan.h"
 #include "format/encode.h"
 
-/* Each record has a sideband ring's trailer. A task that ends meanwhile is passed over. */
+/* The records have a sideband ring's sample_id. A task that exits meanwhile is skipped. */
 void put_running_tasks(struct buffer *out, const task_list *tasks,
 		       const struct perf_event_attr *sideband);
-/* Switches that start or end the wait of the trailer's thread, where watching it starts or ends. */
+/* Appends the switch records that open (`is_start`) or close the wait of sample_id's thread. */
 void put_offcpu_boundary(struct buffer *out, const struct sample_id *sample_id, bool is_start);
-/* A name for the command, for the samples taken before its exec. */
+/* Appends a COMM for the command, for the samples taken before its exec. */
 void put_workload_comm(struct buffer *out, int32_t pid, const struct perf_event_attr *sideband);
-/* The kernel's image and modules. False if this user may not see their addresses. */
+/* Appends the maps of the kernel and its modules. Returns false if their addresses are hidden. */
 bool put_kernel_maps(struct buffer *out, const struct perf_event_attr *sideband);

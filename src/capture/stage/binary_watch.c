@@ -9,7 +9,7 @@
 #include "symbol/identity.h"
 #include "symbol/jit/jit.h"
 
-/* A path may lead to another file by now, so what it opens must match the kernel's record. */
+/* The path may lead to another file by now, so the opened file is checked against the MMAP2. */
 static int open_if_same(const char *path, const struct mmap_record *mmap, struct build_id *id)
 {
 	SCOPED_CLOSE int fd = open_regular(AT_FDCWD, path, 0);
@@ -25,7 +25,8 @@ static int open_if_same(const char *path, const struct mmap_record *mmap, struct
 static int open_mapped(const struct mmap_record *mmap, struct build_id *id)
 {
 	char under_root[PATH_MAX + 32], by_address[80], executable[32];
-	/* The middle two reach deleted files; the last serves once the process has ended. */
+	/* map_files and exe reach deleted files. The plain path works after the process has
+	 * exited. */
 	const char *paths[] = { under_root, by_address, executable, mmap->path };
 	int fd = -1;
 
@@ -38,7 +39,7 @@ static int open_mapped(const struct mmap_record *mmap, struct build_id *id)
 	return fd;
 }
 
-/* A 32-bit process has a vdso of its own, and only such a process maps it this low. */
+/* A 32-bit process has a different vDSO, and only such a process maps it below 4 GiB. */
 static bool is_our_vdso(const struct mmap_record *mmap)
 {
 	return strcmp(mmap->path, "[vdso]") == 0 && mmap->start > UINT32_MAX;

@@ -1,5 +1,5 @@
-/* Opens each mapped binary while its process still lives: for its build-id, for the store, and for
- * live unwinding. */
+/* Opens each mapped binary while its process is alive, to read its build-id, copy it to the store,
+ * and load its CFI for live unwinding. */
 #pragma once
 
 #include "process/mapped_file.h"

@@ -1,11 +1,11 @@
-/* Live unwinding shrinks a block some forty times, to a size that compresses poorly. So its parcels
- * leave the workers plain, and are joined and compressed here, in order. */
+/* Live unwinding shrinks a block about 40 times, to a size that compresses poorly. So the workers
+ * leave such chunks uncompressed, and this stage concatenates them in order and compresses them. */
 #pragma once
 
 #include "capture/stage/record_chunk.h"
 #include "stream/write/compressor.h"
 
-/* Set the compressor's level and the size, and leave the rest zero. */
+/* The caller sets compressor.level and min_bytes, and zeroes the rest. */
 struct chunk_coalescer {
 	struct compressor compressor;
 	size_t min_bytes;
@@ -14,8 +14,8 @@ struct chunk_coalescer {
 	bool is_complete;
 };
 
-/* Sets *ready to the joined parcel when that is large enough or due, else to NULL. It lasts until
- * the next call. */
+/* Sets *ready to the combined chunk once it is large enough or due, and otherwise to NULL. That
+ * chunk is valid until the next call. */
 bool coalesce(struct chunk_coalescer *coalescer, const struct record_chunk *chunk,
 	      const struct record_chunk **ready, struct reel_error *err);
 void coalescer_free(struct chunk_coalescer *coalescer);

@@ -6,7 +6,7 @@
 #include "capture/records.h"
 #include "capture/stage/drain_threads.h"
 
-/* The first drainer is the caller's thread. */
+/* Drain thread 0 runs on the caller's thread. */
 struct drain_thread {
 	struct drain *drain;
 	ARRAY(struct ring *) rings;
@@ -44,7 +44,7 @@ static bool submit(struct drain_thread *drainer, struct record_chunk flags, stru
 	return pipeline_submit(drainer->drain->options.pipeline, chunk, err);
 }
 
-/* The open block, with room for any one record. */
+/* Returns the current block, or a new one if it lacks room for a maximum-size record. */
 static struct block *block_with_room(struct drain_thread *drainer, struct reel_error *err)
 {
 	if (drainer->block && drainer->block->capacity - drainer->block->size < RECORD_MAX_SIZE &&
@@ -74,7 +74,7 @@ static bool drain_own_rings(struct drain_thread *drainer, bool whole, struct ree
 	return true;
 }
 
-/* Near its rings, a drainer reads them from a shared cache and from local memory. */
+/* On its rings' CPUs, a drain thread reads them from a shared cache and from local memory. */
 static void pin_to_ring_cpus(const struct drain_thread *drainer)
 {
 	cpu_set_t allowed, own;
@@ -140,7 +140,7 @@ struct drain *drain_start(const struct drain_options *options, struct reel_error
 		return NULL;
 	*drain = (struct drain){
 		.options = *options,
-		/* The pipeline's depth bounds how many blocks are out. */
+		/* The pipeline's depth bounds the number of blocks in use. */
 		.pool = pool_new(options->block_size, 0, err),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.pass_begun = PTHREAD_COND_INITIALIZER,

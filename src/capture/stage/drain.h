@@ -1,8 +1,8 @@
-/* Copies the sample rings into blocks, and hands those to the workers.
+/* Copies the sample rings into blocks, and submits those to the workers.
  *
- * Draining goes in passes. Blocks stay open from pass to pass, so that they fill and compress well.
- * A round ends with a pass that skips no ring and hands on every block, and only then is it true to
- * write FINISHED_ROUND. */
+ * Draining proceeds in passes. Blocks stay open between passes, so that they fill and compress
+ * well. A round ends with a pass that reads every ring and submits every block. Only then is it
+ * valid to write FINISHED_ROUND. */
 #pragma once
 
 #include "base/pipeline.h"
@@ -23,14 +23,14 @@ struct drain *drain_start(const struct drain_options *options, struct reel_error
 /* Free the pipeline first. Accepts NULL. */
 void drain_free(struct drain *drain);
 
-/* Fixes how far this pass will read each ring. Gives the bytes that the round would then have. */
+/* Saves each ring's head as the limit of this pass. Returns the round's size up to those heads. */
 uint64_t drain_snapshot_heads(struct drain *drain);
-/* Whether a round of this many bytes fills its blocks well enough. */
+/* Returns whether a round of this size would fill its blocks at least half. */
 bool drain_can_fill_round(const struct drain *drain, uint64_t bytes);
-/* Reads up to the aim. A `whole` pass ignores the flush size, as the last of a round must. */
+/* Reads up to the saved heads. A `whole` pass, which must end each round, ignores --mmap-flush. */
 bool drain_pass(struct drain *drain, bool whole, struct reel_error *err);
-/* Adds whole records from elsewhere to the round. */
+/* Adds complete records from another source to the round. */
 bool drain_put(struct drain *drain, const struct buffer *records, struct reel_error *err);
-/* Hands on every block, last of all the marker, in a parcel with these flags. */
+/* Submits every block. The last chunk ends with `marker`, and takes its fields from `flags`. */
 bool drain_end_round(struct drain *drain, const struct buffer *marker, struct record_chunk flags,
 		     struct reel_error *err);

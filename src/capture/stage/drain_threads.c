@@ -5,7 +5,8 @@
 
 #include "base/file.h"
 
-/* The lowest CPU that shares this one's core, package or node; itself if sysfs does not say. */
+/* Returns the lowest CPU in this CPU's core, package or NUMA node. If sysfs lacks the data, each
+ * CPU is its own core or package, and all are in one node. */
 static int first_of_group(enum drain_thread_spec spec, int cpu)
 {
 	int64_t first = cpu;

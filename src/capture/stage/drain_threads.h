@@ -1,9 +1,8 @@
-/* Shares the CPUs' rings out among drain threads. */
+/* Assigns the CPUs' rings to drain threads, as --threads specifies. */
 #pragma once
 
 #include "capture/options.h"
 
-/* Fills in, for each of the CPUs, the number of its thread, and gives how many threads there are.
- */
+/* Stores each CPU's thread index in `thread_of`, and returns the number of threads. */
 unsigned assign_drain_threads(const struct record_io_options *io, const int_list *cpus,
 			      unsigned *thread_of);

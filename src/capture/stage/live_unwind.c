@@ -46,7 +46,7 @@ enum stack_end unwind_live(struct buffer *out, const struct record *record,
 	enum stack_end end = STACK_COMPLETE;
 	size_t count = 0;
 
-	/* A kernel thread has no user part. */
+	/* A kernel thread has no user stack. */
 	if (request.abi != PERF_SAMPLE_REGS_ABI_NONE) {
 		request.context = map_history_find(history, sample->pid, sample->time);
 		count = unwind(unwinder, &request, addresses, MAX_FRAMES, &end);

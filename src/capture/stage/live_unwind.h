@@ -1,4 +1,4 @@
-/* Replaces a sample's registers and stack copy with the callers that they lead to. */
+/* Replaces a sample's user registers and stack dump with the unwound call chain. */
 #pragma once
 
 #include "base/buffer.h"
@@ -6,7 +6,7 @@
 #include "format/sample.h"
 #include "unwind/unwind.h"
 
-/* Puts the sample in its written layout, and gives why its stack ends where it does. */
+/* Appends the sample in its written layout, and returns the reason that unwinding stopped. */
 enum stack_end unwind_live(struct buffer *out, const struct record *record,
 			   const struct sample *sample, struct unwinder *unwinder,
 			   struct map_history *history);

@@ -40,7 +40,7 @@ bool map_history_add(struct map_history *history, int32_t pid, uint64_t since,
 	       fail_no_memory(err);
 }
 
-/* The last era that began by the time, or else the first. */
+/* Returns the index of the last version that began at or before `time`, or 0. */
 static size_t version_at(const version_list *versions, uint64_t time)
 {
 	size_t low = 0, high = versions->count;
@@ -91,7 +91,7 @@ void map_history_prune(struct map_history *history, uint64_t before,
 	map_for (entry, &history->versions_by_pid) {
 		version_list *versions = entry->value.pointer;
 
-		/* Out of memory, a process merely stays until the next time. */
+		/* If the push fails, the process is only kept until the next call. */
 		if (!versions || !map_find(&table->processes, entry->key))
 			(void)array_push(&gone, entry->key);
 		else

@@ -1,5 +1,5 @@
 /* Each process's recent address spaces, so that workers can unwind samples in any order. One thread
- * adds to it, and any may look. */
+ * adds versions, and any thread may look them up. */
 #pragma once
 
 #include <pthread.h>
@@ -15,9 +15,9 @@ struct map_history {
 
 bool map_history_add(struct map_history *history, int32_t pid, uint64_t since,
 		     struct address_space *space, struct reel_error *err);
-/* The caller releases it. */
+/* Returns a new reference, which the caller puts, or NULL. */
 struct address_space *map_history_find(struct map_history *history, int32_t pid, uint64_t time);
-/* Drops what was replaced before the time, and the processes that the table has forgotten. */
+/* Drops the versions replaced before the given time, and the processes no longer in `table`. */
 void map_history_prune(struct map_history *history, uint64_t before,
 		       const struct process_table *table);
 void map_history_free(struct map_history *history);

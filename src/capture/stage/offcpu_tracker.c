@@ -39,7 +39,7 @@ static bool save_if_newer(struct saved_record *kept, const struct record *record
 bool offcpu_tracker_update(struct offcpu_tracker *offcpu, const struct record_layout *layout,
 			   const uint8_t *records, size_t size, struct reel_error *err)
 {
-	/* In a sample and in a trailer alike, the thread comes just before the time. */
+	/* In both a sample and a sample_id, the tid immediately precedes the time. */
 	size_t time_from_end = sample_id_size(&layout->written[0].attr) - 8;
 
 	records_for (record, records, layout->time_offset ? size : 0) {
@@ -54,7 +54,7 @@ bool offcpu_tracker_update(struct offcpu_tracker *offcpu, const struct record_la
 			continue;
 		size_t time_offset = is_switch ? record.size - time_from_end : layout->time_offset;
 		int32_t tid = load_u32(record.bytes + time_offset - sizeof tid, false);
-		if (tid <= 0) /* idle, or past its exit */
+		if (tid <= 0) /* the idle task, or a thread that has exited */
 			continue;
 		struct offcpu_thread *thread = find_or_add_thread(offcpu, tid);
 		if (!thread || !save_if_newer(is_switch ? &thread->last_switch : &thread->stack,

@@ -84,7 +84,7 @@ static void merge_id(const struct record_layout *layout, const struct record *re
 		store_u64(id, record_layout_sample_id(layout, record->event->index).id, false);
 }
 
-/* Edits in place; with live unwinding, also puts every record into bench->rewritten. */
+/* Edits the record in place. With live unwinding, also appends it to local->rewritten. */
 static void edit_record(const struct chunk_packer *p, struct packer_worker *local,
 			struct record *record, struct chunk_stats *stats)
 {
@@ -103,7 +103,7 @@ static void edit_record(const struct chunk_packer *p, struct packer_worker *loca
 				    p->options.history) != STACK_COMPLETE;
 		return;
 	}
-	/* Past the copy lies whatever the ring held before, which would only compress badly. */
+	/* Zero the stale ring data after the stack dump, which would compress badly. */
 	if (has_stack && sample.stack_size < sample.stack_capacity)
 		memset((uint8_t *)sample.stack + sample.stack_size, 0,
 		       sample.stack_capacity - sample.stack_size);
@@ -151,7 +151,7 @@ bool packer_pack(struct chunk_packer *p, unsigned worker, struct record_chunk *c
 		return false;
 	if (!p->options.level && is_rewritten)
 		put_bytes(&chunk->packed, written.data, written.size);
-	/* Spent, so it need not wait for the disk. */
+	/* Return the block to the pool now, rather than after the write. */
 	if (chunk->packed.size)
 		block_put(MOVE(chunk->records));
 	chunk->stats.original_bytes = written.size;

@@ -1,4 +1,5 @@
-/* The workers' part: counts a parcel's records, gives them their written layout, and compresses. */
+/* The workers' stage: counts a chunk's records, converts them to the written layout, and compresses
+ * them. */
 #pragma once
 
 #include "capture/stage/map_history.h"

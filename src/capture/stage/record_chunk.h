@@ -1,4 +1,4 @@
-/* What moves from the rings, through the workers, to the writer. */
+/* A chunk of records: the job that passes from the rings, through the workers, to the sink. */
 #pragma once
 
 #include "base/buffer.h"
@@ -19,12 +19,12 @@ static inline void chunk_stats_add(struct chunk_stats *sum, const struct chunk_s
 	sum->original_bytes += more->original_bytes;
 	sum->packed_bytes += more->packed_bytes;
 	sum->aux_bytes += more->aux_bytes;
-	/* Less one, 0 is the largest of all. */
+	/* Subtracting 1 wraps 0 (no sample) to UINT64_MAX, so that MIN ignores it. */
 	sum->first_time = MIN(sum->first_time - 1, more->first_time - 1) + 1;
 	sum->last_time = MAX(sum->last_time, more->last_time);
 }
 
-/* Whether a round ends, and why. Those after ROUND_IS_DUE are due too. */
+/* Whether a round ends, and why. The values after ROUND_IS_DUE also imply an immediate write. */
 enum round_end {
 	ROUND_CONTINUES,
 	ROUND_IS_FULL,
@@ -34,7 +34,8 @@ enum round_end {
 };
 
 struct record_chunk {
-	/* It holds one of these two. Sideband always precedes the samples that need it. */
+	/* A chunk has either `records` or `sideband`. Sideband precedes the samples that need
+	 * it. */
 	struct block *records;
 	struct buffer sideband;
 
@@ -42,19 +43,18 @@ struct record_chunk {
 	uint64_t clock_time; /* at a round's end, if we can read the events' clock */
 
 	/* A worker fills in the rest. */
-	struct buffer packed; /* empty if the records go to the file as they are */
-	struct buffer
-		offcpu_records; /* the records that tell which threads are blocked at its end */
+	struct buffer packed;	      /* empty if the records go to the file as they are */
+	struct buffer offcpu_records; /* the offcpu_tracker's state at the chunk's end */
 	struct chunk_stats stats;
 };
 
-/* Then `packed` is one AUXTRACE record with its payload, and no worker has anything to do. */
+/* In an AUX chunk, `packed` is one AUXTRACE record with its payload, and workers leave it alone. */
 static inline bool record_chunk_is_aux(const struct record_chunk *chunk)
 {
 	return chunk->stats.aux_bytes;
 }
 
-/* The bytes for the file. */
+/* Returns the bytes to write to the file. */
 static inline struct cursor record_chunk_bytes(const struct record_chunk *chunk)
 {
 	if (chunk->records && !chunk->packed.size)

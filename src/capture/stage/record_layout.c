@@ -45,7 +45,7 @@ bool record_layout_init(struct record_layout *layout, const struct counter_set *
 	if (!collect_ids(layout, counters))
 		return fail_no_memory(err);
 
-	/* Readers follow a group's running totals by id, so those ids must stay apart. */
+	/* Readers track a :S group's counter values by id, so those ids must not be merged. */
 	layout->merges_ids =
 		layout->event_of_id.count > MAX_LISTED_IDS && !(in_any & PERF_SAMPLE_READ);
 	for (size_t i = 0; layout->merges_ids && i < layout->count; i++)

@@ -1,4 +1,5 @@
-/* How a plan's records look as the kernel writes them, and as the file will hold them. */
+/* The layout of an event plan's records, both as the kernel writes them and as the file stores
+ * them. */
 #pragma once
 
 #include "base/map.h"
@@ -9,30 +10,31 @@
 struct record_layout {
 	const struct event_plan *plan;
 	const struct aux_tracing *aux; /* or NULL */
-	size_t count;		       /* of listed events */
+	size_t count;		       /* the number of listed events */
 	struct event *opened;	       /* only their attrs and indexes are set */
 	struct event *written;	       /* with names and ids too */
 	struct map event_of_id;
-	/* There are more ids than the file can list, so each event's records must take its first.
-	 */
+	/* The file cannot list every id, so each record's id is replaced by its event's first
+	 * id. */
 	bool merges_ids;
-	size_t time_offset; /* in every sample; 0 if some have no time */
+	/* The time's offset in every sample, or 0 if some samples have no time. */
+	size_t time_offset;
 };
 
 bool record_layout_init(struct record_layout *layout, const struct counter_set *counters,
 			struct reel_error *err);
 void record_layout_free(struct record_layout *layout);
 
-/* Where the record keeps its id, or NULL. */
+/* Returns the address of the record's PERF_SAMPLE_IDENTIFIER, or NULL. */
 uint8_t *record_layout_id_field(const struct record_layout *layout, const struct record *record);
-/* The opened event of a record from a sample ring. */
+/* Returns the event, as opened, of a record from a sample ring. */
 const struct event *record_layout_event_of(const struct record_layout *layout,
 					   const struct record *record);
-/* A trailer for a record of our own making, with time 0. */
+/* Returns a sample_id, with time 0, for a synthesized record of the event. */
 struct sample_id record_layout_sample_id(const struct record_layout *layout, size_t event);
 
-/* Sideband moves through the recorder with the trailer of a sideband ring. */
+/* Returns the time of a sideband record. Inside the recorder, its sample_id has SIDEBAND_FIELDS. */
 uint64_t sideband_time(const struct record *record);
-/* Puts such records as the first event's. */
+/* Appends sideband records, converting their sample_id to the first event's layout. */
 void put_sideband(struct buffer *out, const struct record_layout *layout, const uint8_t *records,
 		  size_t size);

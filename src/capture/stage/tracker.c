@@ -49,7 +49,8 @@ static bool fill_in_build_id(struct sideband_tracker *tracker, const struct reco
 	return true;
 }
 
-/* Every record about a task starts with its process, and a FORK goes on with the parent. */
+/* Every task record starts with its pid (field 0). In a FORK, the parent's pid (field 1)
+ * follows. */
 static int32_t pid_in(const struct record *record, size_t field)
 {
 	return load_u32(record->bytes + RECORD_HEADER_SIZE + field * sizeof(int32_t), false);
@@ -78,8 +79,8 @@ static bool has_ended(const struct process *process)
 	return !task;
 }
 
-/* Where a process's JIT files are being kept, puts a made-up mapping of its map under their id. As
- * a mapping, it is replayed in each new file, and its id is listed like any other. */
+/* If a process's JIT files are copied to the store, synthesizes an MMAP2 of its perf map with their
+ * id. Like any mapping, it is then replayed in each rotated file, and its build-id is listed. */
 static void watch_jit(struct sideband_tracker *tracker, const struct record *record,
 		      struct buffer *synthesized)
 {
@@ -169,8 +170,8 @@ static int compare_timed(const void *left, const void *right)
 	return COMPARE(a->time, b->time) ?: COMPARE(a->offset, b->offset);
 }
 
-/* The first `certain` bytes were read in an earlier sweep than the rest, so whatever led to them
- * has been read too. Records newer than all of those must wait. */
+/* The first `first_sweep_size` bytes were read in an earlier sweep of the rings than the rest, so
+ * every record that they depend on has been read too. Records newer than all of them must wait. */
 static bool handle_in_order(struct sideband_tracker *tracker, const struct buffer *records,
 			    size_t first_sweep_size, timed_list *order, struct reel_error *err)
 {

@@ -1,5 +1,5 @@
-/* Follows sideband as it arrives: puts it in order of time, keeps the table of live processes, and
- * completes each mapping with its build-id. */
+/* Processes sideband as it arrives: sorts it by time, maintains the process table, and fills in
+ * each mapping's build-id. */
 #pragma once
 
 #include "capture/source/ring_set.h"
@@ -11,24 +11,26 @@ struct sideband_tracker {
 	struct binary_watch watch;
 	struct jit_watch jit;
 	struct map_history *history; /* or NULL */
-	/* Sideband covers whole CPUs but the target does not: keep only known tasks and their
-	 * heirs. */
+	/* Set when sideband is CPU-wide but the target is not. Only known tasks and their
+	 * descendants are kept. */
 	bool skips_untracked;
 	struct process_table table;
-	struct buffer waiting; /* read, but newer than some that may still be unread */
-	struct buffer ready;   /* for the file, in order */
+	struct buffer waiting; /* read, but newer than records that may still be unread */
+	struct buffer ready;   /* sorted, and ready to write */
 	uint64_t lost;
 
-	/* Set here, and cleared by whoever acts on them. */
+	/* The tracker sets these, and the record loop clears them. */
 	bool saw_switch_event;
 	bool is_busy; /* a new binary, or a burst: more is likely to follow */
 };
 
-/* Takes records that were synthesized. */
+/* Applies records that were synthesized from /proc. */
 bool tracker_add_synthesized(struct sideband_tracker *tracker, const struct buffer *records,
 			     struct reel_error *err);
-/* Afterwards it has everything that the samples in the rings before the call depend on. */
+/* Reads the sideband rings. On return, the tracker has all the sideband needed by the samples that
+ * were in the sample rings before the call. */
 bool tracker_read(struct sideband_tracker *tracker, ring_list *rings, struct reel_error *err);
-/* No sample from before the time is still on its way. */
+/* Frees exited processes and old maps. Every sample before the given time must have been
+ * written. */
 void tracker_reap(struct sideband_tracker *tracker, uint64_t before);
 void tracker_free(struct sideband_tracker *tracker);
