@@ -32,7 +32,7 @@ bool set_text(void *field, const char *value, UNUSED struct reel_error *err)
 /* Later, a descriptor that we were not given could be one of our own files. */
 bool set_output(void *field, const char *value, struct reel_error *err)
 {
-	return check_named_descriptor(value, err) && set_text(field, value, err);
+	return check_fd_path(value, err) && set_text(field, value, err);
 }
 
 bool add_text(void *field, const char *value, struct reel_error *err)

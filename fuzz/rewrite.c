@@ -41,7 +41,7 @@ static struct reading read_whole(const char *path)
 		found.digest += hash_event(record->event);
 	}
 	found.is_valid = reader_outcome(reader, &err);
-	found.has_late_claims = reader_metadata(reader)->late_claims;
+	found.has_late_claims = reader_metadata(reader)->late_id_count;
 	reader_close(reader);
 	return found;
 }

@@ -116,7 +116,7 @@ static bool take_record(struct reel_writer *w, struct record *record, const void
 		return false;
 	if (!w->source)
 		return record->type < RECORD_FIRST_USER_TYPE ||
-		       metadata_absorb(&w->own, record, err);
+		       metadata_add_record(&w->own, record, err);
 	record->is_metadata = record->type == RECORD_ATTR || record->type == RECORD_FEATURE ||
 			      record->type == RECORD_TRACING_DATA ||
 			      record->type == RECORD_BUILD_ID;

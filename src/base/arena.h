@@ -1,4 +1,4 @@
-/* Many allocations that never move and are freed together; zeroed means empty. */
+/* An arena allocator: allocations never move and are freed together. A zeroed arena is empty. */
 #pragma once
 
 #include "base/common.h"
@@ -9,9 +9,9 @@ struct arena {
 	size_t left;
 };
 
-/* Each gives NULL when memory runs out. Results are aligned to 8 bytes. */
+/* These return NULL when out of memory. Results are aligned to 8 bytes. */
 void *arena_alloc(struct arena *arena, size_t size); /* zeroed */
-/* A NUL follows the copy, so this also makes C strings. */
+/* Adds a NUL after the copy, so this also makes C strings. */
 void *arena_copy(struct arena *arena, const void *bytes, size_t size);
 char *arena_strdup(struct arena *arena, const char *text);
 

@@ -1,4 +1,4 @@
-/* Typed arrays that grow; zeroed means empty. */
+/* Typed dynamic arrays. A zeroed array is empty. */
 #pragma once
 
 #include "base/common.h"
@@ -9,7 +9,7 @@
 		size_t count, capacity; \
 	}
 
-/* These three are false when memory runs out, and leave the array as it was. */
+/* These three return false when out of memory, and leave the array unchanged. */
 #define array_reserve(array, wanted)              \
 	(likely((wanted) <= (array)->capacity) || \
 	 array_grow(&(array)->items, &(array)->capacity, wanted, sizeof *(array)->items))

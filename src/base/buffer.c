@@ -15,7 +15,7 @@ bool buffer_grow(struct buffer *b, size_t extra)
 	uint8_t *data = b->failed || extra > PTRDIFF_MAX ? NULL : realloc(b->data, capacity);
 
 	if (!data) {
-		/* With no room left, every later put comes here and fails too. */
+		/* With no capacity left, every later put calls this function and fails too. */
 		b->capacity = b->size;
 		b->failed = true;
 		return false;
@@ -80,7 +80,7 @@ size_t utf8_length(const char *text, size_t size)
 	return code < smallest[length] || code > 0x10ffff || surrogate ? 0 : length;
 }
 
-/* C0, DEL or C1: terminals act on all three. */
+/* Matches C0, DEL and C1, all of which terminals interpret. */
 static bool is_control(const uint8_t *character)
 {
 	return *character < 0x20 || *character == 0x7f ||

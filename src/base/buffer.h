@@ -1,5 +1,6 @@
-/* Bytes that grow, in either byte order; zeroed means empty. A failed allocation marks the buffer
- * failed and later puts do nothing, so an encoder puts its fields and then checks once. */
+/* A growable byte buffer that writes either byte order. A zeroed buffer is empty. A failed
+ * allocation sets `failed` and makes later puts do nothing, so an encoder checks once at the
+ * end. */
 #pragma once
 
 #include "base/cursor.h"
@@ -16,7 +17,7 @@ struct buffer {
 void buffer_free(struct buffer *b);
 bool buffer_grow(struct buffer *b, size_t extra);
 
-/* Room for size more bytes, or NULL. The caller adds what it used to b->size. */
+/* Reserves `size` more bytes and returns them, or NULL. The caller adds what it used to b->size. */
 static inline uint8_t *buffer_room(struct buffer *b, size_t size)
 {
 	if (unlikely(size >= b->capacity - b->size) && !buffer_grow(b, size))
@@ -24,7 +25,7 @@ static inline uint8_t *buffer_room(struct buffer *b, size_t size)
 	return b->data + b->size;
 }
 
-/* Adds size unset bytes and gives their place, or NULL. */
+/* Appends `size` uninitialized bytes and returns them, or NULL. */
 static inline uint8_t *buffer_extend(struct buffer *b, size_t size)
 {
 	uint8_t *room = buffer_room(b, size);
@@ -39,7 +40,7 @@ static inline bool buffer_check(const struct buffer *b, struct reel_error *err)
 	return !b->failed || fail_no_memory(err);
 }
 
-/* The contents as a C string, valid until the next put. */
+/* Returns the contents as a C string, which is valid until the next put. */
 const char *buffer_string(struct buffer *b);
 
 static inline void put_bytes(struct buffer *b, const void *bytes, size_t size)
@@ -73,7 +74,7 @@ static inline void put_u64(struct buffer *b, uint64_t value)
 	put_bytes(b, &value, sizeof value);
 }
 
-/* Without the NUL. */
+/* Appends a string without its NUL. */
 static inline void put_text(struct buffer *b, const char *text)
 {
 	put_bytes(b, text, strlen(text));
@@ -81,7 +82,7 @@ static inline void put_text(struct buffer *b, const char *text)
 
 void put_repeated(struct buffer *b, uint8_t byte, size_t count);
 PRINTF(2, 3) void put_format(struct buffer *b, const char *format, ...);
-/* Text fit for a terminal: control characters and invalid UTF-8 become \xNN. */
+/* Appends a string escaped for a terminal: control characters and invalid UTF-8 become \xNN. */
 void put_printable(struct buffer *b, const char *text, size_t size);
 /* A quoted JSON string. A byte of invalid UTF-8 becomes the text \xNN, so names stay distinct. */
 void put_json_string(struct buffer *b, const char *text, size_t size);
@@ -91,5 +92,5 @@ static inline void put_json_text(struct buffer *b, const char *text)
 	put_json_string(b, text, strlen(text));
 }
 
-/* The length of the valid UTF-8 character that starts the text, or 0. size is at least 1. */
+/* Returns the length of the first character, or 0 if it is invalid UTF-8. `size` must not be 0. */
 size_t utf8_length(const char *text, size_t size);

@@ -1,4 +1,4 @@
-/* The id that a linker gives one build of a binary. */
+/* The GNU build-id, which identifies one build of a binary. */
 #pragma once
 
 #include "base/common.h"

@@ -27,7 +27,7 @@
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_SECOND UINT64_C(1000000000)
 
-/* Calls release(&variable) when the variable leaves its scope. */
+/* Calls release(&variable) when the variable goes out of scope. */
 #define SCOPED(release) __attribute__((cleanup(release)))
 #define SCOPED_FREE SCOPED(free_pointee)
 #define SCOPED_CLOSE SCOPED(close_fd)
@@ -40,7 +40,7 @@
 			release(*handle);              \
 	}
 
-/* Hands a scoped pointer on, leaving NULL behind. */
+/* Transfers ownership: returns the pointer and sets the variable to NULL. */
 #define MOVE(pointer)                               \
 	({                                          \
 		typeof(pointer) moved_ = (pointer); \
@@ -60,7 +60,7 @@ static inline void close_fd(int *fd)
 	*fd = -1;
 }
 
-/* Hands a scoped descriptor on, leaving -1 behind. */
+/* Transfers ownership: returns the fd and sets the variable to -1. */
 static inline int move_fd(int *fd)
 {
 	int moved = *fd;
@@ -69,7 +69,7 @@ static inline int move_fd(int *fd)
 	return moved;
 }
 
-/* The step is a power of two. */
+/* `step` must be a power of two. */
 static inline uint64_t align_up(uint64_t value, uint64_t step)
 {
 	return (value + step - 1) & ~(step - 1);

@@ -1,12 +1,12 @@
-/* Reads untrusted bytes in either byte order. A read past the end gives zero and marks the cursor
- * failed for good, so a decoder takes its fields and then checks once. */
+/* A bounds-checked reader of untrusted bytes in either byte order. A read past the end returns zero
+ * and sets `failed`, which is sticky, so a decoder checks once at the end. */
 #pragma once
 
 #include "base/common.h"
 
 struct cursor {
 	const uint8_t *data;
-	size_t size, at; /* at <= size; it stays put after a failure */
+	size_t size, at; /* at <= size; it does not advance after a failure */
 	bool swap, failed;
 };
 
@@ -37,7 +37,7 @@ static inline size_t cursor_left(const struct cursor *c)
 	return c->size - c->at;
 }
 
-/* A view of the next bytes, or NULL. */
+/* Consumes `size` bytes and returns a pointer to them, or NULL. */
 static inline const uint8_t *take_bytes(struct cursor *c, uint64_t size)
 {
 	c->failed |= size > cursor_left(c);
@@ -47,7 +47,7 @@ static inline const uint8_t *take_bytes(struct cursor *c, uint64_t size)
 	return c->data + c->at - size;
 }
 
-/* A view of count elements, or NULL. The count may come straight from the file. */
+/* Like take_bytes, for `count` elements. It checks for overflow, so the count may be untrusted. */
 static inline const uint8_t *take_array(struct cursor *c, uint64_t count, size_t element_size)
 {
 	uint64_t size;
@@ -56,7 +56,7 @@ static inline const uint8_t *take_array(struct cursor *c, uint64_t count, size_t
 	return take_bytes(c, size);
 }
 
-/* A cursor over the next bytes alone. */
+/* Consumes `size` bytes and returns a cursor limited to them. */
 static inline struct cursor take_part(struct cursor *c, uint64_t size)
 {
 	struct cursor part = cursor_over(take_bytes(c, size), size, c->swap);
@@ -92,7 +92,7 @@ static inline uint64_t take_u64(struct cursor *c)
 	return at ? load_u64(at, c->swap) : 0;
 }
 
-/* NUL-terminated text, and "" on failure. */
+/* Consumes a NUL-terminated string. Returns "" on failure. */
 static inline const char *take_string(struct cursor *c)
 {
 	const uint8_t *end = cursor_left(c) ? memchr(c->data + c->at, 0, cursor_left(c)) : NULL;

@@ -1,21 +1,21 @@
-/* Numbers to text, for output that is too hot for printf. */
+/* Integer formatting for output that is too hot for printf. */
 #pragma once
 
 #include <endian.h>
 
 #include "base/buffer.h"
 
-/* What write_decimal and write_hex may scribble on, however short the number. */
+/* The most bytes that write_decimal and write_hex may overwrite, even for a short number. */
 enum { DIGITS_ROOM = 24 };
 
-/* Stores the last `count` of eight characters, which are held first character highest. */
+/* Stores the last `count` of eight characters, packed with the first in the highest byte. */
 static inline uint8_t *write_last_of_eight(uint8_t *to, uint64_t characters, unsigned count)
 {
 	store_u64(to, htobe64(characters << (8 * (8 - count))), false);
 	return to + count;
 }
 
-/* The decimal digits of a value below 10^8, one a byte. All lanes are divided at once. */
+/* Returns the decimal digits of a value below 10^8, one per byte, by SWAR division. */
 static inline uint64_t spread_decimal(uint32_t value)
 {
 	uint64_t fours = (uint64_t)(value / 10000) << 32 | value % 10000;
@@ -26,7 +26,7 @@ static inline uint64_t spread_decimal(uint32_t value)
 	return tens << 8 | (twos - tens * 10);
 }
 
-/* The last `count` (1 to 8) digits of a value below 10^8, with leading zeros. */
+/* Writes the last `count` (1 to 8) digits of a value below 10^8, with leading zeros. */
 static inline uint8_t *write_decimal_digits(uint8_t *to, uint32_t value, unsigned count)
 {
 	return write_last_of_eight(to, spread_decimal(value) | 0x3030303030303030, count);
@@ -40,7 +40,7 @@ static inline uint8_t *write_short_decimal(uint8_t *to, uint32_t value)
 				   8 - __builtin_clzll(digits | 1) / 8);
 }
 
-/* Each write_* gives the end of the number. */
+/* Each write_* function returns a pointer past the number. */
 static inline uint8_t *write_decimal(uint8_t *to, uint64_t value)
 {
 	const uint64_t eight = 100000000;
@@ -75,7 +75,7 @@ static inline unsigned hex_length(uint64_t value)
 	return 16 - __builtin_clzll(value | 1) / 4;
 }
 
-/* The last `count` (1 to 16) digits, with leading zeros. */
+/* Writes the last `count` (1 to 16) digits, with leading zeros. */
 static inline uint8_t *write_hex_digits(uint8_t *to, uint64_t value, unsigned count)
 {
 	if (count > 8)
@@ -83,7 +83,7 @@ static inline uint8_t *write_hex_digits(uint8_t *to, uint64_t value, unsigned co
 	return write_last_of_eight(to, spread_hex(value), MIN(count, 8));
 }
 
-/* Lower case, without 0x. */
+/* Writes lower-case digits, without 0x. */
 static inline uint8_t *write_hex(uint8_t *to, uint64_t value)
 {
 	return write_hex_digits(to, value, hex_length(value));

@@ -22,7 +22,7 @@ bool dir_list_read(struct dir_list *directory, int dir, const char *path)
 	for (const struct dirent *entry; (entry = readdir(stream));) {
 		if (*entry->d_name == '.')
 			continue;
-		const char *name = arena_strdup(&directory->texts, entry->d_name);
+		const char *name = arena_strdup(&directory->strings, entry->d_name);
 		if (!name || !array_push(&directory->names, name)) {
 			errno = ENOMEM;
 			return false;
@@ -35,5 +35,5 @@ bool dir_list_read(struct dir_list *directory, int dir, const char *path)
 void dir_list_free(struct dir_list *directory)
 {
 	array_free(&directory->names);
-	arena_free(&directory->texts);
+	arena_free(&directory->strings);
 }

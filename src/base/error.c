@@ -6,18 +6,19 @@
 void error_set(struct reel_error *err, enum reel_status status, int errnum, uint64_t offset,
 	       const char *format, ...)
 {
-	/* Formatted apart from err, whose old message may be among the values. */
-	char text[sizeof err->message], words[128], cause[sizeof words + 2] = "";
+	/* The text is formatted separately, because an argument may point to err's old message. */
+	char text[sizeof err->message], errno_text[128], cause[sizeof errno_text + 2] = "";
 	va_list values;
 
 	va_start(values, format);
 	vsnprintf(text, sizeof text, format, values);
 	va_end(values);
 	if (errnum)
-		snprintf(cause, sizeof cause, ": %s", strerror_r(errnum, words, sizeof words));
+		snprintf(cause, sizeof cause, ": %s",
+			 strerror_r(errnum, errno_text, sizeof errno_text));
 
 	*err = (struct reel_error){ .status = status, .errnum = errnum, .offset = offset };
-	/* A long path must not push the cause out. */
+	/* Truncate the text if needed, so that a long path cannot push out the cause. */
 	snprintf(err->message, sizeof err->message, "%.*s%s",
 		 (int)(sizeof err->message - 1 - strlen(cause)), text, cause);
 }

@@ -1,4 +1,4 @@
-/* Fast hashes for tables in memory. Never store one: they may change. */
+/* Fast hashes for in-memory tables. Never write one to a file: the functions may change. */
 #pragma once
 
 #include "base/cursor.h"

@@ -4,7 +4,7 @@
 
 struct intern_slot {
 	uint32_t hash;
-	uint32_t number_after; /* the entry's number plus one; 0 when free */
+	uint32_t index_plus_one; /* the entry's index plus one; 0 if the slot is free */
 };
 
 static struct intern_slot *probe(const struct intern *table, uint32_t hash, const void *bytes,
@@ -13,11 +13,11 @@ static struct intern_slot *probe(const struct intern *table, uint32_t hash, cons
 	for (size_t at = hash & table->mask;; at = (at + 1) & table->mask) {
 		struct intern_slot *slot = &table->slots[at];
 
-		if (!slot->number_after)
+		if (!slot->index_plus_one)
 			return slot;
 		if (slot->hash != hash)
 			continue;
-		const struct interned *entry = &table->entries.items[slot->number_after - 1];
+		const struct interned *entry = &table->entries.items[slot->index_plus_one - 1];
 		if (entry->size == size && (size == 0 || memcmp(entry->bytes, bytes, size) == 0))
 			return slot;
 	}
@@ -31,10 +31,10 @@ static bool grow(struct intern *table)
 	if (!slots)
 		return false;
 	for (size_t old = 0; table->slots && old <= table->mask; old++) {
-		if (!table->slots[old].number_after)
+		if (!table->slots[old].index_plus_one)
 			continue;
 		size_t at = table->slots[old].hash & mask;
-		while (slots[at].number_after)
+		while (slots[at].index_plus_one)
 			at = (at + 1) & mask;
 		slots[at] = table->slots[old];
 	}
@@ -51,21 +51,23 @@ uint32_t intern_add(struct intern *table, const void *bytes, size_t size)
 	uint32_t hash = hash_bytes(bytes, size);
 	struct intern_slot *slot = probe(table, hash, bytes, size);
 
-	if (!slot->number_after) {
-		struct interned entry = { arena_copy(&table->storage, bytes, size), size };
+	if (!slot->index_plus_one) {
+		struct interned entry = { .bytes = arena_copy(&table->storage, bytes, size),
+					  .size = size };
 
 		if (!entry.bytes || !array_push(&table->entries, entry))
 			return INTERN_NONE;
-		*slot = (struct intern_slot){ hash, table->entries.count };
+		*slot = (struct intern_slot){ .hash = hash,
+					      .index_plus_one = table->entries.count };
 	}
-	return slot->number_after - 1;
+	return slot->index_plus_one - 1;
 }
 
 uint32_t intern_find(const struct intern *table, const void *bytes, size_t size)
 {
 	if (!table->slots)
 		return INTERN_NONE;
-	return probe(table, hash_bytes(bytes, size), bytes, size)->number_after - 1;
+	return probe(table, hash_bytes(bytes, size), bytes, size)->index_plus_one - 1;
 }
 
 void intern_free(struct intern *table)

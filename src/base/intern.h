@@ -1,5 +1,5 @@
-/* Numbers distinct byte strings 0, 1, 2... in order of arrival; zeroed means empty. With an ARRAY
- * beside it, this is a map from any key. */
+/* Interns byte strings, numbering them 0, 1, 2... in insertion order. A zeroed table is empty.
+ * Together with an ARRAY indexed by that number, it serves as a map from any key. */
 #pragma once
 
 #include "base/arena.h"
@@ -19,7 +19,7 @@ struct intern {
 	struct arena storage;
 };
 
-/* The number of these bytes, which are added if new; INTERN_NONE when memory runs out. */
+/* Returns the string's number, adding the string if it is new, or INTERN_NONE if out of memory. */
 uint32_t intern_add(struct intern *table, const void *bytes, size_t size);
 uint32_t intern_find(const struct intern *table, const void *bytes, size_t size);
 void intern_free(struct intern *table);
@@ -29,7 +29,7 @@ static inline const void *intern_bytes(const struct intern *table, uint32_t numb
 	return table->entries.items[number].bytes;
 }
 
-/* The table's one copy of the text, so that equal texts are equal pointers; or NULL. */
+/* Returns the table's copy of the string, or NULL. Equal strings get equal pointers. */
 static inline const char *intern_string(struct intern *table, const char *text)
 {
 	uint32_t number = intern_add(table, text, strlen(text));

@@ -39,7 +39,8 @@ void map_remove(struct map *map, uint64_t key)
 		map->has_zero = false;
 		return;
 	}
-	/* Pull later entries of the run back, so that no probe meets a gap before its key. */
+	/* Backward-shift deletion: move later entries up, so that no probe stops early at the
+	 * hole. */
 	size_t hole = map_probe(map, key) - map->slots;
 	for (size_t at = (hole + 1) & map->mask; map->slots[at].key; at = (at + 1) & map->mask) {
 		size_t home = hash_u64(map->slots[at].key) & map->mask;

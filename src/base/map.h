@@ -1,4 +1,4 @@
-/* A hash map from any 64-bit key to a number or a pointer; zeroed means empty. */
+/* An open-addressing hash map from a 64-bit key to a number or a pointer. A zeroed map is empty. */
 #pragma once
 
 #include "base/hash.h"
@@ -14,13 +14,13 @@ struct map_entry {
 };
 
 struct map {
-	/* Key 0 marks a free slot, so the real key 0 lives in one more slot at the end. */
+	/* Key 0 marks a free slot, so the real key 0 has an extra slot at the end. */
 	struct map_entry *slots;
 	size_t mask, count;
 	bool has_zero;
 };
 
-/* The slot that holds the key, or the free one where it would go. */
+/* Returns the slot that holds the key, or the free slot where it would go. */
 static inline struct map_entry *map_probe(const struct map *map, uint64_t key)
 {
 	if (unlikely(key == 0))
@@ -31,7 +31,7 @@ static inline struct map_entry *map_probe(const struct map *map, uint64_t key)
 	return &map->slots[at];
 }
 
-/* The key's value, or NULL. It moves at the next insert or removal. */
+/* Returns the key's value, or NULL. The next insertion or removal invalidates the pointer. */
 static inline union map_value *map_find(const struct map *map, uint64_t key)
 {
 	if (!map->count)
@@ -54,12 +54,12 @@ static inline void *map_pointer(const struct map *map, uint64_t key)
 	return value ? value->pointer : NULL;
 }
 
-/* The key's value, zeroed if the key is new; NULL when memory runs out. */
+/* Returns the key's value, which is zeroed if the key is new, or NULL if out of memory. */
 union map_value *map_insert(struct map *map, uint64_t key);
 void map_remove(struct map *map, uint64_t key);
 void map_free(struct map *map);
 
-/* The entry after `previous`, in no order. NULL starts and ends the walk. */
+/* Returns the entry after `previous`, in no defined order. NULL starts and ends the iteration. */
 struct map_entry *map_next(const struct map *map, struct map_entry *previous);
 #define map_for(entry, map)                                             \
 	for (struct map_entry * (entry) = map_next(map, NULL); (entry); \

@@ -36,7 +36,7 @@ bool output_dir_append(const struct output_dir *out, const char *name, const voi
 	       fail_write(err, out->path);
 }
 
-/* Uses no memory but the stack's. False if it found no file to delete. */
+/* Does not allocate, so a signal handler may call it. Returns false if it deleted nothing. */
 static bool delete_files(const char *path)
 {
 	SCOPED_CLOSE int dir = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -56,11 +56,11 @@ static bool delete_files(const char *path)
 
 bool output_dir_commit(struct output_dir *out, struct reel_error *err)
 {
-	/* After an exchange the old folder has the staging name, and is discarded as ours would be.
-	 */
+	/* After an exchange the old directory has the staging name, so output_dir_discard deletes
+	 * it. */
 	if (renameat2(AT_FDCWD, out->staging_path, AT_FDCWD, out->path, RENAME_EXCHANGE) == 0)
 		return true;
-	/* Some filesystems cannot exchange, but all can replace a folder that is empty. */
+	/* Some filesystems lack RENAME_EXCHANGE, but all can rename over an empty directory. */
 	if (errno == EINVAL)
 		delete_files(out->path);
 	return rename(out->staging_path, out->path) == 0 || fail_write(err, out->path);

@@ -1,4 +1,4 @@
-/* A folder of files that takes its name only once it is whole. Until then it is a hidden one. */
+/* An output directory that appears atomically. It is written under a hidden name, then renamed. */
 #pragma once
 
 #include "base/error.h"
@@ -12,12 +12,12 @@ struct output_dir {
 #define OUTPUT_DIR_NONE ((struct output_dir){ .dir = -1 })
 
 bool output_dir_open(struct output_dir *out, const char *path, struct reel_error *err);
-/* Creates the file if need be. No descriptor stays open, so there may be any number of files. */
+/* Creates the file if needed. No fd stays open, so the number of files is unlimited. */
 bool output_dir_append(const struct output_dir *out, const char *name, const void *bytes,
 		       size_t size, struct reel_error *err);
-/* A folder that has the name is replaced, and its files are deleted. */
+/* Replaces any existing directory of that name, and deletes its files. */
 bool output_dir_commit(struct output_dir *out, struct reel_error *err);
-/* Deletes what was not committed. A signal handler may call this. */
+/* Deletes uncommitted output. Async-signal-safe. */
 void output_dir_discard(const struct output_dir *out);
-/* Discards, and frees. */
+/* Deletes uncommitted output, and frees the struct's resources. */
 void output_dir_close(struct output_dir *out);

@@ -19,14 +19,14 @@ bool fail_write(struct reel_error *err, const char *path)
 	case EFBIG:
 		return advise(err, "raise the limit on file size (ulimit -f)");
 	case EPIPE:
-		return advise(err, "the program that was reading has ended; see its messages");
+		return advise(err, "the program reading the output has exited; check its messages");
 	default:
 		return advise(err, "choose another output with -o");
 	}
 }
 
-/* In a shared folder such as /tmp, anyone can plant a link or a FIFO under the name we will use. */
-static bool is_planted(const char *path)
+/* In a shared directory such as /tmp, another user can create a symlink or a FIFO at our path. */
+static bool is_foreign_file(const char *path)
 {
 	struct stat status;
 
@@ -34,8 +34,8 @@ static bool is_planted(const char *path)
 	       status.st_uid != geteuid() && status.st_uid != 0;
 }
 
-/* The descriptor that the path is a name for, or -1. Such a name must never be replaced. */
-static int descriptor_named(const char *path)
+/* Returns the fd that the path refers to, or -1. Such a path must never be replaced. */
+static int fd_from_path(const char *path)
 {
 	static const char *const directories[] = { "/dev/fd/", "/proc/self/fd/" };
 
@@ -57,36 +57,35 @@ static int descriptor_named(const char *path)
 	return -1;
 }
 
-bool check_named_descriptor(const char *path, struct reel_error *err)
+bool check_fd_path(const char *path, struct reel_error *err)
 {
-	int fd = descriptor_named(path);
+	int fd = fd_from_path(path);
 
 	return fd < 0 || fcntl(fd, F_GETFD) >= 0 || fail_write(err, path);
 }
 
 bool is_stdout_path(const char *path)
 {
-	return descriptor_named(path) == STDOUT_FILENO;
+	return fd_from_path(path) == STDOUT_FILENO;
 }
 
 bool is_stream_path(const char *path)
 {
 	struct stat status;
 
-	return descriptor_named(path) >= 0 ||
-	       (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
+	return fd_from_path(path) >= 0 || (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
 }
 
 bool open_if_stream(const char *path, int *fd, struct reel_error *err)
 {
-	int named = descriptor_named(path);
+	int named = fd_from_path(path);
 
 	*fd = -1;
 	if (named >= 0) {
 		*fd = fcntl(named, F_DUPFD_CLOEXEC, 3);
 	} else if (!is_stream_path(path)) {
 		return true;
-	} else if (is_planted(path)) {
+	} else if (is_foreign_file(path)) {
 		fail(err, REEL_INVALID, "%s is another user's link, FIFO or device", path);
 		return advise(err, "remove it, or choose another output with -o");
 	} else {
@@ -95,7 +94,7 @@ bool open_if_stream(const char *path, int *fd, struct reel_error *err)
 	return *fd >= 0 || fail_write(err, path);
 }
 
-static bool name_staging(struct output_file *out)
+static bool make_staging_path(struct output_file *out)
 {
 	SCOPED_FREE char *directory = strdup(out->path);
 
@@ -117,10 +116,10 @@ bool output_file_open(struct output_file *out, const char *path, mode_t mode,
 	if (!open_if_stream(path, &out->fd, err))
 		return false;
 	out->is_stream = out->fd >= 0;
-	/* A nameless file gets its name through /proc. */
+	/* An O_TMPFILE file can be linked only through /proc. */
 	if (out->fd < 0 && access("/proc/self/fd", F_OK) == 0)
 		out->fd = open(dirname(directory), O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
-	if (out->fd < 0 && name_staging(out))
+	if (out->fd < 0 && make_staging_path(out))
 		out->fd = open(out->staging_path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
 	return out->fd >= 0 || fail_write(err, path);
 }
@@ -131,18 +130,18 @@ bool output_file_write(struct output_file *out, const void *bytes, size_t size,
 	return write_all(out->fd, bytes, size) || fail_write(err, out->path);
 }
 
-/* A link cannot replace a name, so the nameless file gets a staging name to be renamed from. */
+/* linkat cannot replace a file, so link the O_TMPFILE file at a staging path and rename that. */
 static bool link_staging(struct output_file *out)
 {
-	return name_staging(out) && linkat(AT_FDCWD, fd_path(out->fd).text, AT_FDCWD,
-					   out->staging_path, AT_SYMLINK_FOLLOW) == 0;
+	return make_staging_path(out) && linkat(AT_FDCWD, fd_path(out->fd).text, AT_FDCWD,
+						out->staging_path, AT_SYMLINK_FOLLOW) == 0;
 }
 
 bool output_file_commit(struct output_file *out, struct reel_error *err)
 {
 	if (out->is_stream)
 		return true;
-	/* Network filesystems report a failed write as late as close. */
+	/* Network filesystems may not report a failed write until close. */
 	if ((!out->staging_path && !link_staging(out)) || close(move_fd(&out->fd)) != 0 ||
 	    rename(out->staging_path, out->path) != 0)
 		return fail_write(err, out->path);

@@ -1,12 +1,12 @@
 #include "base/pool.h"
 
-#include <pthread.h>
+#include "base/lock.h"
 
 struct pool {
 	pthread_mutex_t lock;
 	pthread_cond_t released;
-	struct block *idle; /* a stack: the last one released is the warmest in cache */
-	size_t block_capacity, limit, out;
+	struct block *idle; /* LIFO, because the last block freed is the warmest in cache */
+	size_t block_capacity, limit, in_use;
 };
 
 struct pool *pool_new(size_t block_capacity, size_t limit, struct reel_error *err)
@@ -47,16 +47,15 @@ struct block *block_new(size_t capacity, struct reel_error *err)
 
 struct block *pool_take(struct pool *pool, struct reel_error *err)
 {
-	pthread_mutex_lock(&pool->lock);
-	while (pool->out == pool->limit)
+	GUARD(&pool->lock);
+	while (pool->in_use == pool->limit)
 		pthread_cond_wait(&pool->released, &pool->lock);
 	struct block *block = pool->idle ?: block_new(pool->block_capacity, err);
 	if (block) {
 		pool->idle = block->next;
-		pool->out++;
+		pool->in_use++;
 		*block = (struct block){ .pool = pool, .refcount = 1, .capacity = block->capacity };
 	}
-	pthread_mutex_unlock(&pool->lock);
 	return block;
 }
 
@@ -69,10 +68,9 @@ void block_put(struct block *block)
 		free(block);
 		return;
 	}
-	pthread_mutex_lock(&pool->lock);
+	GUARD(&pool->lock);
 	block->next = pool->idle;
 	pool->idle = block;
-	pool->out--;
+	pool->in_use--;
 	pthread_cond_signal(&pool->released);
-	pthread_mutex_unlock(&pool->lock);
 }

@@ -1,5 +1,5 @@
-/* Blocks, the unit in which data moves, and the pool that recycles and bounds them. Any thread may
- * take, hold and release a block. */
+/* Reference-counted data blocks, and a pool that recycles them and bounds their number. All
+ * functions are thread-safe. */
 #pragma once
 
 #include <stdatomic.h>
@@ -10,21 +10,21 @@ struct pool;
 
 struct block {
 	struct pool *pool;
-	struct block *next; /* for whoever holds the block */
+	struct block *next; /* a list link, for use by the block's owner */
 	atomic_uint refcount;
 	size_t size, capacity;
 	_Alignas(8) uint8_t data[];
 };
 
-/* With `limit` blocks out, pool_take waits for a release; 0 is no limit. A block is allocated when
- * first needed. */
+/* While `limit` blocks are in use, pool_take waits for one; 0 means no limit. Blocks are allocated
+ * on demand. */
 struct pool *pool_new(size_t block_capacity, size_t limit, struct reel_error *err);
-/* Every block must have been released. */
+/* No block may still be in use. */
 void pool_free(struct pool *pool);
 
-/* An empty block, held once. */
+/* Returns an empty block with one reference. */
 struct block *pool_take(struct pool *pool, struct reel_error *err);
-/* The same, of any capacity and from no pool. */
+/* Like pool_take, but allocates a block of any capacity outside any pool. */
 struct block *block_new(size_t capacity, struct reel_error *err);
 
 static inline struct block *block_get(struct block *block)
@@ -33,5 +33,5 @@ static inline struct block *block_get(struct block *block)
 	return block;
 }
 
-/* Accepts NULL. */
+/* Drops a reference. Accepts NULL. */
 void block_put(struct block *block);

@@ -7,7 +7,7 @@
 
 #define MAX_RANGE (1 << 16)
 
-struct unit {
+struct unit_suffix {
 	const char *name;
 	uint64_t factor;
 };
@@ -30,8 +30,9 @@ bool parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *number
 		    text, min, max);
 }
 
-/* Digits, perhaps a fraction, then one of the units. Free of the locale, unlike strtod. */
-static bool parse_quantity(const char *text, const struct unit *units,
+/* Parses digits, an optional fraction and one of the units. Unlike strtod, it ignores the
+ * locale. */
+static bool parse_quantity(const char *text, const struct unit_suffix *units,
 			   int (*compare)(const char *, const char *), uint64_t *result)
 {
 	__uint128_t value = 0;
@@ -60,7 +61,7 @@ static bool parse_quantity(const char *text, const struct unit *units,
 
 bool parse_size(const char *text, uint64_t *bytes, struct reel_error *err)
 {
-	static const struct unit units[] = {
+	static const struct unit_suffix units[] = {
 		{ "", 1 },	     { "B", 1 },	   { "K", KIB },
 		{ "KB", KIB },	     { "KiB", KIB },	   { "M", MIB },
 		{ "MB", MIB },	     { "MiB", MIB },	   { "G", MIB * KIB },
@@ -76,7 +77,7 @@ bool parse_size(const char *text, uint64_t *bytes, struct reel_error *err)
 
 bool parse_duration(const char *text, uint64_t *ns, struct reel_error *err)
 {
-	static const struct unit units[] = {
+	static const struct unit_suffix units[] = {
 		{ "ns", 1 },
 		{ "us", 1000 },
 		{ "ms", NS_PER_MS },
@@ -89,7 +90,7 @@ bool parse_duration(const char *text, uint64_t *ns, struct reel_error *err)
 
 	if (parse_quantity(text, units, strcmp, ns))
 		return true;
-	fail(err, REEL_INVALID, "'%s' is not a time", text);
+	fail(err, REEL_INVALID, "'%s' is not a duration", text);
 	return advise(err, "give a number and ms, s, m, h or d, such as 30s");
 }
 
@@ -98,7 +99,7 @@ static int compare_ints(const void *a, const void *b)
 	return COMPARE(*(const int *)a, *(const int *)b);
 }
 
-/* -1 if no int starts here. */
+/* Returns -1 if the text does not start with a valid int. */
 static long take_int(const char **text)
 {
 	char *end;
@@ -123,7 +124,8 @@ bool parse_int_list(const char *text, int_list *list, struct reel_error *err)
 		}
 		if (first < 0 || last < first || last - first >= MAX_RANGE || (*at && *at != ',')) {
 			fail(err, REEL_INVALID, "'%s' is not a list of numbers", text);
-			return advise(err, "give numbers and ranges with commas, such as 0-3,8");
+			return advise(err,
+				      "give comma-separated numbers and ranges, such as 0-3,8");
 		}
 		for (; first <= last; first++)
 			if (!array_push(list, first))
@@ -159,7 +161,7 @@ struct size_text describe_size(uint64_t bytes)
 void suggest(struct suggestion *s, const char *candidate)
 {
 	size_t length = strlen(candidate), word_length = strlen(s->word);
-	size_t row[sizeof s->best]; /* of the edit distance table */
+	size_t row[sizeof s->best]; /* one row of the edit distance table */
 
 	if (length >= sizeof s->best)
 		return;

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <linux/hw_breakpoint.h>
 
-/* The bytes in each field. Those that follow are all u64. */
+/* The size of each perf_event_attr field, in bytes. All later fields are u64. */
 static const uint8_t field_sizes[] = {
 	4, 4, 8, 8, 8, 8, 8, 4, 4, 8, 8, 8, 8, 4, 4, 8, 4, 2, 2, 4, 4,
 };
@@ -21,7 +21,8 @@ static void swap_fields(uint8_t *bytes, size_t size)
 	}
 }
 
-/* Every flag is one bit wide but precise_ip, whose two bits keep their order. */
+/* Reverses the order of the bit-fields. All are one bit wide except precise_ip, whose two bits keep
+ * their order. */
 static uint64_t convert_flags(uint64_t flags, bool from_big_endian)
 {
 	uint64_t converted = 0;
@@ -108,7 +109,7 @@ static void put_modifiers(struct buffer *b, const struct perf_event_attr *attr)
 		put_text(b, attr->exclude_hv ? "" : "h");
 	}
 	put_repeated(b, 'p', attr->precise_ip);
-	/* Leaving guests out was long the default, so it is not worth an H. */
+	/* exclude_guest was perf's default for a long time, so it does not add an H. */
 	put_text(b, attr->exclude_host ? "G" : "");
 	if (b->size == colon + 1)
 		b->size = colon;
@@ -117,7 +118,7 @@ static void put_modifiers(struct buffer *b, const struct perf_event_attr *attr)
 void put_attr_name(struct buffer *b, const struct perf_event_attr *attr)
 {
 	uint64_t config = attr->config;
-	uint32_t generic = config; /* the upper half names a PMU of a hybrid CPU */
+	uint32_t generic = config; /* the upper half is the PMU type on hybrid CPUs */
 
 	switch (attr->type) {
 	case PERF_TYPE_HARDWARE:

@@ -38,7 +38,7 @@ bool build_id_set_add_mapping(struct build_id_set *set, const struct record *mma
 		.pid = -1,
 		.cpumode = mmap2->misc & PERF_RECORD_MISC_CPUMODE_MASK,
 		.build_id = mmap.build_id,
-		/* Its mapping is named for a symbol as well. */
+		/* The kernel's mmap path has a symbol appended, such as _text. */
 		.path = starts_with(mmap.path, KERNEL_NAME) ? KERNEL_NAME : mmap.path,
 	};
 	return build_id_set_add(set, &entry, err);

@@ -1,5 +1,5 @@
-/* Build-ids with their paths, in order of arrival and without repeats; zeroed means empty. The
- * array macros work on it. */
+/* A set of build-ids with their paths, in insertion order. A zeroed set is empty. The array macros
+ * work on it. */
 #pragma once
 
 #include "base/error.h"
@@ -12,7 +12,7 @@ struct build_id_set {
 	struct intern seen;
 };
 
-/* Copies the path. */
+/* Copies the entry's path. */
 bool build_id_set_add(struct build_id_set *set, const struct build_id_record *entry,
 		      struct reel_error *err);
 /* Adds the build-id that an MMAP2 carries, if it has one. */

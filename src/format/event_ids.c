@@ -9,12 +9,13 @@ const struct event *metadata_event_of(const struct metadata *metadata, uint64_t 
 	return map_pointer(&metadata->events_by_id, id);
 }
 
-/* An event that is merely described again reads its samples as before. */
-static bool is_late_claim(const struct metadata *m, const struct event *event, uint64_t id,
-			  const struct event *owner)
+/* Returns whether giving the id to the event changes how earlier samples would decode. It does not
+ * if the same attr is merely described again. */
+static bool is_late_id(const struct metadata *m, const struct event *event, uint64_t id,
+		       const struct event *owner)
 {
 	if (owner)
-		return m->is_past_opening &&
+		return m->has_data_started &&
 		       memcmp(&owner->attr, &event->attr, sizeof event->attr) != 0;
 	return m->events.count > 1 && (m->has_untracked_samples || map_find(&m->unlisted_ids, id));
 }
@@ -22,21 +23,22 @@ static bool is_late_claim(const struct metadata *m, const struct event *event, u
 static bool add_id(struct metadata *m, struct event *event, uint64_t id, struct reel_error *err)
 {
 	if (m->id_count == MAX_IDS)
-		return fail(err, REEL_UNSUPPORTED, "it has more than the limit of %d event ids",
-			    MAX_IDS);
+		return fail(err, REEL_UNSUPPORTED,
+			    "the number of event ids exceeds the limit of %d", MAX_IDS);
 	union map_value *owner = map_insert(&m->events_by_id, id);
 
 	if (owner && owner->pointer == event)
 		return true;
 	if (!owner || !array_push(&event->ids, id))
 		return fail_no_memory(err);
-	m->late_claims += is_late_claim(m, event, id, owner->pointer);
+	m->late_id_count += is_late_id(m, event, id, owner->pointer);
 	m->id_count++;
 	owner->pointer = event;
 	return true;
 }
 
-static bool offer_id(struct metadata *m, struct event *event, uint64_t id, struct reel_error *err)
+static bool add_id_if_unowned(struct metadata *m, struct event *event, uint64_t id,
+			      struct reel_error *err)
 {
 	return map_pointer(&m->events_by_id, id) || add_id(m, event, id, err);
 }
@@ -50,11 +52,11 @@ bool metadata_add_ids(struct metadata *m, struct event *event, struct cursor ids
 	return true;
 }
 
-bool metadata_offer_ids(struct metadata *m, struct event *event, struct cursor ids,
-			struct reel_error *err)
+bool metadata_add_unowned_ids(struct metadata *m, struct event *event, struct cursor ids,
+			      struct reel_error *err)
 {
 	while (cursor_left(&ids) >= sizeof(uint64_t))
-		if (!offer_id(m, event, take_u64(&ids), err))
+		if (!add_id_if_unowned(m, event, take_u64(&ids), err))
 			return false;
 	return true;
 }
@@ -63,17 +65,17 @@ bool prepare_ids_for_event(struct metadata *m, struct reel_error *err)
 {
 	size_t listed = m->id_count;
 
-	m->late_claims += m->has_untracked_samples;
+	m->late_id_count += m->has_untracked_samples;
 	if (m->events.count != 1)
 		return true;
 	map_for (unlisted, &m->unlisted_ids)
-		if (!offer_id(m, m->events.items[0], unlisted->key, err))
+		if (!add_id_if_unowned(m, m->events.items[0], unlisted->key, err))
 			return false;
-	m->late_claims += m->id_count - listed;
+	m->late_id_count += m->id_count - listed;
 	return true;
 }
 
-void note_if_unlisted(struct metadata *m, const struct record *sample)
+void track_unlisted_id(struct metadata *m, const struct record *sample)
 {
 	if (!m->events.count) {
 		m->has_untracked_samples = true;

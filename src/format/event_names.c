@@ -20,7 +20,8 @@ static bool set_name(struct metadata *m, struct event *event, const char *name, 
 	return copy;
 }
 
-static bool offer_name(struct metadata *m, struct event *event, const char *name, size_t length)
+static bool set_name_if_unnamed(struct metadata *m, struct event *event, const char *name,
+				size_t length)
 {
 	return !event || event->is_named || set_name(m, event, name, length);
 }
@@ -30,7 +31,7 @@ static struct event *event_at(const struct metadata *m, size_t index)
 	return index < m->events.count ? m->events.items[index] : NULL;
 }
 
-/* The name in the next entry of EVENT_DESC, and its ids. */
+/* Consumes the next EVENT_DESC entry. Returns its name, and sets *ids. */
 static const char *take_description(struct cursor *c, uint32_t attr_size, struct cursor *ids)
 {
 	take_bytes(c, attr_size);
@@ -59,7 +60,7 @@ bool add_described_ids(struct metadata *m, struct cursor c, struct reel_error *e
 		struct event *event = m->events.items[index];
 
 		take_description(&c, attr_size, &ids);
-		if (!event->ids.count && !metadata_offer_ids(m, event, ids, err))
+		if (!event->ids.count && !metadata_add_unowned_ids(m, event, ids, err))
 			return false;
 	}
 	return true;
@@ -76,7 +77,7 @@ static bool name_from_descriptions(struct metadata *m)
 		uint64_t id = take_u64(&ids);
 		struct event *event = id ? map_pointer(&m->events_by_id, id) : NULL;
 
-		if (!offer_name(m, event ?: event_at(m, index), name, strlen(name)))
+		if (!set_name_if_unnamed(m, event ?: event_at(m, index), name, strlen(name)))
 			return false;
 	}
 	return true;
@@ -90,11 +91,10 @@ static bool is_generic(const struct event *event)
 	       type == PERF_TYPE_HW_CACHE;
 }
 
-/* simpleperf lists "name,type,config", a line for each event. The generic ones keep perf's names.
- */
+/* simpleperf lists one "name,type,config" line per event. Generic events keep perf's names. */
 static bool name_from_simpleperf(struct metadata *m)
 {
-	const char *line = metadata_simpleperf_fact(m, "event_type_info");
+	const char *line = metadata_simpleperf_meta_info(m, "event_type_info");
 
 	for (size_t index = 0; line && *line && index < m->events.count; index++) {
 		const char *end = strchrnul(line, '\n'), *comma = memrchr(line, ',', end - line);
@@ -102,7 +102,8 @@ static bool name_from_simpleperf(struct metadata *m)
 		comma = comma ? memrchr(line, ',', comma - line) : NULL;
 		struct event *event = m->events.items[index];
 
-		if (comma && !is_generic(event) && !offer_name(m, event, line, comma - line))
+		if (comma && !is_generic(event) &&
+		    !set_name_if_unnamed(m, event, line, comma - line))
 			return false;
 		line = end + (*end != 0);
 	}
@@ -123,7 +124,7 @@ static void name_by_config(struct metadata *m, const struct map *names, bool tra
 	}
 }
 
-static bool has_nameless_tracepoint(const struct metadata *m)
+static bool has_unnamed_tracepoint(const struct metadata *m)
 {
 	array_for (event, &m->events)
 		if (!(*event)->is_named && (*event)->attr.type == PERF_TYPE_TRACEPOINT)
@@ -134,10 +135,10 @@ static bool has_nameless_tracepoint(const struct metadata *m)
 static bool name_tracepoints(struct metadata *m)
 {
 	SCOPED(map_free) struct map names = { 0 };
-	struct tracepoint_walk walk = tracepoint_walk_start(m->features[FEATURE_TRACING_DATA]);
+	struct tracepoint_iter iter = tracepoint_iter_start(m->features[FEATURE_TRACING_DATA]);
 	SCOPED_BUFFER name = { 0 };
 
-	for (uint64_t id; tracepoint_walk_next(&walk, &id, &name); name.size = 0) {
+	for (uint64_t id; tracepoint_iter_next(&iter, &id, &name); name.size = 0) {
 		union map_value *slot = map_insert(&names, id);
 
 		if (!slot || name.failed ||
@@ -148,7 +149,7 @@ static bool name_tracepoints(struct metadata *m)
 	return true;
 }
 
-static void join_groups(struct metadata *m)
+static void assign_groups(struct metadata *m)
 {
 	struct cursor c = m->features[FEATURE_GROUP_DESC];
 	size_t next = 0;
@@ -175,16 +176,16 @@ bool feature_names_events(unsigned feature)
 bool name_events(struct metadata *m, struct reel_error *err)
 {
 	m->names_are_stale = false;
-	join_groups(m);
+	assign_groups(m);
 	if (!name_from_descriptions(m) || !name_from_simpleperf(m) ||
-	    (has_nameless_tracepoint(m) && !name_tracepoints(m)))
+	    (has_unnamed_tracepoint(m) && !name_tracepoints(m)))
 		return fail_no_memory(err);
-	/* A config alone tells events apart only among tracepoints, or where there is just one. */
+	/* A config identifies an event only among tracepoints, or if there is a single event. */
 	name_by_config(m, &m->names_by_config, m->events.count > 1);
 	return true;
 }
 
-bool note_event_type(struct metadata *m, struct cursor entry, struct reel_error *err)
+bool add_event_type_name(struct metadata *m, struct cursor entry, struct reel_error *err)
 {
 	uint64_t config = take_u64(&entry);
 	size_t room = cursor_left(&entry);

@@ -1,19 +1,20 @@
-/* Our own additions. Each is the payload of a FINISHED_ROUND record, which stock perf skips:
- * "PERFREEL", u32 kind, u32 version, then the body. To perf a mark still ends a round, so one may
- * stand only where a round does end, before the first timed record, or after the last. */
+/* Extension records: perfreel's additions to the format. Each is the payload of a FINISHED_ROUND
+ * record, which stock perf skips: "PERFREEL", u32 kind, u32 version, then the body. perf still
+ * treats it as the end of a round, so it may appear only at a real round boundary, before the first
+ * timestamped record, or after the last. */
 #pragma once
 
 #include "base/buffer.h"
 #include "format/record.h"
 
 enum ext_record_kind {
-	/* These two frame a pipe-format stream, so that one with no END is known to be unfinished.
-	 * The writer adds them and the reader takes them out. They have no body. */
+	/* These two enclose a pipe-format stream, so a stream without END is known to be
+	 * unfinished. The writer adds them and the reader removes them. They have no body. */
 	EXT_BEGIN = 1,
 	EXT_END = 2,
-	EXT_LOST_SIDEBAND = 3, /* u64: how many more sideband records were lost */
-	EXT_CLOCK = 4,	       /* u64: the recording has reached this time, on its events' clock */
-	EXT_NAMES = 8,	       /* a page of the journal of names in symbol/embedded/writer.h */
+	EXT_LOST_SIDEBAND = 3, /* u64: sideband records lost since the last such record */
+	EXT_CLOCK = 4,	       /* u64: the time that the recording has reached, on its clock */
+	EXT_NAMES = 8,	       /* a page of embedded symbols; see symbol/embedded/writer.h */
 };
 
 struct ext_record {
@@ -21,7 +22,7 @@ struct ext_record {
 	struct cursor body;
 };
 
-/* False for any other record. */
+/* Returns false if the record is not an extension record. */
 bool ext_record_decode(const struct record *record, struct ext_record *ext);
-/* Put the body next, and then call record_end with the result. */
+/* Append the body next, then pass the result to record_end. */
 size_t ext_record_begin(struct buffer *b, enum ext_record_kind kind, uint32_t version);

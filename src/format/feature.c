@@ -20,8 +20,8 @@ const char *take_feature_string(struct cursor *c)
 	return text;
 }
 
-/* How each feature starts. 4 and 8 are integers of so many bytes, s is a text, b is a u32 length
- * and its bytes, and brackets repeat what they hold as often as a leading u32 says. */
+/* The layout of the start of each feature. 4 and 8 are integers of that many bytes, s is a string,
+ * b is a u32 length and that many bytes, and brackets are a u32 count and that many repeats. */
 static const char *const layouts[] = {
 	[FEATURE_HOSTNAME] = "s",
 	[FEATURE_OSRELEASE] = "s",
@@ -83,10 +83,10 @@ static bool has_layout(struct cursor bytes, const char *layout)
 
 bool feature_is_valid(unsigned feature, struct cursor bytes)
 {
-	/* perf leaves a feature empty when it finds nothing to say. */
+	/* perf writes an empty feature when it has no data for it. */
 	if (!bytes.size || feature >= ARRAY_SIZE(layouts) || !layouts[feature])
 		return true;
-	/* hiperf's command line is one text. */
+	/* hiperf's command line is a single string. */
 	return has_layout(bytes, layouts[feature]) ||
 	       (feature == FEATURE_CMDLINE && has_layout(bytes, "s"));
 }

@@ -1,4 +1,4 @@
-/* Features: the sections that describe a recording and its machine. */
+/* Feature sections (perf's HEADER_*), which describe a recording and its machine. */
 #pragma once
 
 #include "base/cursor.h"
@@ -62,9 +62,9 @@ enum feature {
 
 enum { FEATURE_COUNT = 256 };
 
-/* NULL for an unknown feature. */
+/* Returns NULL for an unknown feature. */
 const char *feature_name(unsigned feature);
-/* A u32 length and that many bytes, which hold a NUL-terminated text; "" on failure. */
+/* Consumes a u32 length and that many bytes, which hold a C string. Returns "" on failure. */
 const char *take_feature_string(struct cursor *c);
-/* Whether the counts and lengths in a feature stay inside it. True for unknown layouts. */
+/* Returns whether the counts and lengths in a feature are in bounds; true for unknown layouts. */
 bool feature_is_valid(unsigned feature, struct cursor bytes);

@@ -4,8 +4,8 @@
 
 enum { MAX_PMUS = 4096 };
 
-/* A killed perf has written no features. But it asks for all of a machine's registers along with a
- * copy of the stack, and these two sets are like no other machine's. */
+/* A killed perf has written no features. But with stack dumps it requests every register of the
+ * architecture, and these two register masks are unique to theirs. */
 static const char *arch_by_registers(const struct metadata *metadata)
 {
 	const uint64_t x86_64 = 0xff0fff, aarch64 = 0x1ffffffff, sve_granule = UINT64_C(1) << 46;
@@ -47,7 +47,7 @@ bool metadata_lost_tracing_data(const struct metadata *metadata)
 {
 	struct cursor bytes;
 
-	/* One that names its kernel was finished, and perhaps far from here. */
+	/* A recording with OSRELEASE was finished, possibly on another machine. */
 	if (metadata_feature(metadata, FEATURE_TRACING_DATA, &bytes) ||
 	    metadata_string(metadata, FEATURE_OSRELEASE))
 		return false;
@@ -63,7 +63,7 @@ bool metadata_cpus(const struct metadata *metadata, uint32_t *available, uint32_
 
 	*available = take_u32(&c);
 	*online = take_u32(&c);
-	/* hiperf says that none is available. */
+	/* hiperf reports 0 available CPUs. */
 	*available = MAX(*available, *online);
 	return !c.failed;
 }
@@ -99,7 +99,7 @@ const char *metadata_pmu_name(const struct metadata *metadata, uint32_t type)
 	return NULL;
 }
 
-const char *metadata_simpleperf_fact(const struct metadata *metadata, const char *key)
+const char *metadata_simpleperf_meta_info(const struct metadata *metadata, const char *key)
 {
 	struct cursor c = metadata->features[FEATURE_SIMPLEPERF_META_INFO];
 
@@ -112,26 +112,26 @@ const char *metadata_simpleperf_fact(const struct metadata *metadata, const char
 	return NULL;
 }
 
-const char *next_string(struct string_iter *walk)
+const char *next_string(struct string_iter *iter)
 {
-	if (!walk->left)
+	if (!iter->left)
 		return NULL;
-	walk->left--;
-	const char *text = take_feature_string(&walk->rest);
-	return walk->rest.failed ? NULL : text;
+	iter->left--;
+	const char *text = take_feature_string(&iter->rest);
+	return iter->rest.failed ? NULL : text;
 }
 
 struct string_iter metadata_command_line(const struct metadata *metadata)
 {
 	struct cursor whole = metadata->features[FEATURE_CMDLINE];
-	struct string_iter words = { whole };
+	struct string_iter words = { .rest = whole };
 
 	words.left = take_u32(&words.rest);
 	struct string_iter probe = words;
 	while (next_string(&probe))
 		continue;
-	/* hiperf writes one text in place of a list. */
-	return probe.rest.failed ? (struct string_iter){ whole, 1 } : words;
+	/* hiperf writes a single string instead of a list. */
+	return probe.rest.failed ? (struct string_iter){ .rest = whole, .left = 1 } : words;
 }
 
 void put_command_line(struct buffer *b, const struct metadata *metadata)
@@ -163,6 +163,6 @@ bool metadata_compression(const struct metadata *metadata, struct compression *c
 	compression->kind = take_u32(&c);
 	compression->level = take_u32(&c);
 	compression->ratio = take_u32(&c);
-	compression->largest_content = take_u32(&c);
+	compression->max_content_size = take_u32(&c);
 	return !c.failed;
 }

@@ -35,19 +35,19 @@ struct event_layout event_layout_of(const struct perf_event_attr *attr)
 	return layout;
 }
 
-bool sample_is_whole(const struct record *record)
+bool sample_is_decodable(const struct record *record)
 {
 	struct sample sample;
 
 	return sample_decode(record, &sample);
 }
 
-/* The size of a sideband record without its trailer, at least; 0 if the record lacks some of it. */
+/* Returns the minimum size of a sideband record without its sample_id, or 0 if it is too short. */
 static size_t size_before_sample_id(const struct record *record)
 {
 	static const struct {
 		uint8_t fixed_size;
-		bool ends_in_text;
+		bool ends_with_string;
 	} bodies[] = {
 		[RECORD_MMAP] = { 32, true },	 [RECORD_MMAP2] = { 64, true },
 		[RECORD_COMM] = { 8, true },	 [RECORD_FORK] = { 16 },
@@ -60,7 +60,7 @@ static size_t size_before_sample_id(const struct record *record)
 
 	if (record->type < ARRAY_SIZE(bodies)) {
 		take_bytes(&c, bodies[record->type].fixed_size);
-		if (bodies[record->type].ends_in_text)
+		if (bodies[record->type].ends_with_string)
 			take_string(&c);
 	}
 	return c.failed ? 0 : RECORD_HEADER_SIZE + c.at;
@@ -80,13 +80,14 @@ bool identify_sideband(const struct metadata *metadata, struct record *record)
 		const struct event *owner =
 			metadata_event_of(metadata, load_u64(end - id_back, record->swap));
 
-		/* Where all trailers look alike, an unknown id need not cost a mapping its time. */
+		/* If all events share one sample_id layout, the time is readable even for an
+		 * unknown id. */
 		if (!owner && metadata->layouts_differ)
 			return true;
 		event = owner ?: event;
 	}
 	record->event = event;
-	/* Some writers leave the trailer off the records that they make up. */
+	/* Some writers omit the sample_id from the records that they synthesize. */
 	if (event->layout.time_from_end && event->layout.sample_id_size <= room)
 		record->time = load_u64(end - event->layout.time_from_end, record->swap);
 	if (record->time == UINT64_MAX)

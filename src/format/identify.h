@@ -1,5 +1,5 @@
-/* Matching a kernel record to its event, and finding its time. Every record passes through here, so
- * the path of samples is inline. */
+/* Matches a kernel record to its event, and extracts its time. Every record passes through here, so
+ * the path for samples is inline. */
 #pragma once
 
 #include "format/metadata.h"
@@ -7,7 +7,7 @@
 
 struct event_layout event_layout_of(const struct perf_event_attr *attr);
 bool identify_sideband(const struct metadata *metadata, struct record *record);
-bool sample_is_whole(const struct record *record);
+bool sample_is_decodable(const struct record *record);
 
 static ALWAYS_INLINE bool identify_sample(const struct metadata *metadata, struct record *record)
 {
@@ -32,8 +32,8 @@ static ALWAYS_INLINE bool identify_sample(const struct metadata *metadata, struc
 	return true;
 }
 
-/* Sets the event and the time of a kernel record, where they start as NULL and 0. False if the
- * record is too short for its type. */
+/* Sets the event and the time of a kernel record, which must start as NULL and 0. Returns false if
+ * the record is too short for its type. */
 static ALWAYS_INLINE bool identify_record(const struct metadata *metadata, struct record *record)
 {
 	if (likely(record->type == RECORD_SAMPLE))
@@ -41,7 +41,7 @@ static ALWAYS_INLINE bool identify_record(const struct metadata *metadata, struc
 	return identify_sideband(metadata, record);
 }
 
-/* Whether sample_decode would succeed, for a sample that has been identified. */
+/* Returns whether sample_decode would succeed. The sample must have been identified. */
 static inline bool sample_fits(const struct record *record)
 {
 	const uint64_t simple = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
@@ -55,5 +55,5 @@ static inline bool sample_fits(const struct record *record)
 		return left >= 8 && load_u64(rest, record->swap) < left / 8;
 	if (others == PERF_SAMPLE_RAW)
 		return left >= 4 && load_u32(rest, record->swap) <= left - 4;
-	return !others || sample_is_whole(record);
+	return !others || sample_is_decodable(record);
 }

@@ -1,16 +1,16 @@
-/* Adds up what a recording says was lost; zeroed means nothing. */
+/* Totals the losses that a recording reports. A zeroed struct means no loss. */
 #pragma once
 
 #include "format/ext_record.h"
 #include "format/sideband.h"
 
 struct loss {
-	uint64_t in_rings;  /* by LOST records, written as it happened */
-	uint64_t in_events; /* by LOST_SAMPLES records, most often written at exit */
-	uint64_t sideband;  /* by our own marks */
+	uint64_t in_rings;  /* from LOST records, written when a ring overflows */
+	uint64_t in_events; /* from LOST_SAMPLES records, usually written at exit */
+	uint64_t sideband;  /* from our extension records */
 };
 
-/* Ignores records that tell of no loss. */
+/* Ignores records that do not report a loss. */
 static inline void loss_add(struct loss *loss, const struct record *record)
 {
 	const uint16_t dropped_by_filter = 1 << 15;
@@ -26,7 +26,7 @@ static inline void loss_add(struct loss *loss, const struct record *record)
 		loss->sideband += take_u64(&ext.body);
 }
 
-/* The two kinds of record describe the same losses, and either may miss some. */
+/* LOST and LOST_SAMPLES records count the same losses, and either kind may miss some. */
 static inline uint64_t lost_samples(const struct loss *loss)
 {
 	return MAX(loss->in_rings, loss->in_events);

@@ -6,7 +6,7 @@
 #include "format/identify.h"
 #include "format/tracing_data.h"
 
-/* What Google's perf 3.3 added to a feature's number to make a record type of it. */
+/* Google's perf 3.3 sent each feature as a record whose type is the feature's number plus 66. */
 enum { VENDOR_FEATURE_BASE = RECORD_VENDOR_BASE + 66 };
 
 #define MAX_REPLACED_BYTES (64 * MIB)
@@ -34,7 +34,8 @@ struct event *metadata_add_event(struct metadata *m, const uint8_t *attr, size_t
 	SCOPED_BUFFER name = { 0 };
 
 	if (m->events.count == MAX_EVENTS) {
-		fail(err, REEL_UNSUPPORTED, "it has more than the limit of %d events", MAX_EVENTS);
+		fail(err, REEL_UNSUPPORTED, "the number of events exceeds the limit of %d",
+		     MAX_EVENTS);
 		return NULL;
 	}
 	if (!prepare_ids_for_event(m, err))
@@ -49,18 +50,18 @@ struct event *metadata_add_event(struct metadata *m, const uint8_t *attr, size_t
 	put_attr_name(&name, &event.attr);
 	event.name = arena_strdup(&m->storage, buffer_string(&name));
 
-	struct event *kept = arena_copy(&m->storage, &event, sizeof event);
-	if (!event.stored_attr || !event.name || !kept || !array_push(&m->events, kept)) {
+	struct event *stored = arena_copy(&m->storage, &event, sizeof event);
+	if (!event.stored_attr || !event.name || !stored || !array_push(&m->events, stored)) {
 		fail_no_memory(err);
 		return NULL;
 	}
 	m->names_are_stale = true;
 	m->layouts_differ |=
 		memcmp(&event.layout, &m->events.items[0]->layout, sizeof event.layout) != 0;
-	return kept;
+	return stored;
 }
 
-/* False at the end of the feature, and, with the cursor failed, at a bad entry. */
+/* Returns false at the end of the feature, or at a bad entry, which also fails the cursor. */
 static bool take_build_id_entry(struct cursor *c, bool has_pid, struct build_id_record *entry)
 {
 	if (!cursor_left(c))
@@ -73,14 +74,13 @@ static bool take_build_id_entry(struct cursor *c, bool has_pid, struct build_id_
 	return !c->failed;
 }
 
-void metadata_warn_of_feature(struct metadata *m, unsigned feature)
+void metadata_warn_bad_feature(struct metadata *m, unsigned feature)
 {
 	if (m->bad_features[feature])
 		return;
 	m->bad_features[feature] = true;
-	notify(&m->notices, NOTICE_WARNING,
-	       "feature section %u (%s) is damaged; reading on without what it says", feature,
-	       feature_name(feature) ?: "unknown");
+	notify(&m->notices, NOTICE_WARNING, "feature section %u (%s) is damaged and was ignored",
+	       feature, feature_name(feature) ?: "unknown");
 }
 
 static bool add_build_id_feature(struct metadata *m, struct cursor c, struct reel_error *err)
@@ -89,59 +89,62 @@ static bool add_build_id_feature(struct metadata *m, struct cursor c, struct ree
 	struct cursor probe = c;
 	bool has_pid = true;
 
-	/* Where entries have no pid, taking one costs the kernel's name its first four bytes. */
+	/* If entries have no pid field, parsing one eats the first four bytes of the kernel's
+	 * name. */
 	while (has_pid && take_build_id_entry(&probe, true, &entry))
 		has_pid = strcmp(entry.path, "nel.kallsyms]") != 0;
 	while (take_build_id_entry(&c, has_pid, &entry))
 		if (!build_id_set_add(&m->build_ids, &entry, err))
 			return false;
 	if (c.failed)
-		metadata_warn_of_feature(m, FEATURE_BUILD_ID);
+		metadata_warn_bad_feature(m, FEATURE_BUILD_ID);
 	return true;
 }
 
 bool metadata_add_feature(struct metadata *m, unsigned feature, struct cursor bytes,
 			  struct reel_error *err)
 {
-	struct cursor *kept = &m->features[feature];
+	struct cursor *stored = &m->features[feature];
 	size_t size = cursor_left(&bytes);
 	const uint8_t *data = take_bytes(&bytes, size);
 
 	bytes = cursor_over(data, size, m->swap);
-	if (kept->data && (!size || (kept->size == size && memcmp(kept->data, data, size) == 0)))
+	if (stored->data &&
+	    (!size || (stored->size == size && memcmp(stored->data, data, size) == 0)))
 		return true;
 	/* A replaced feature stays in memory, since its bytes must not move. */
-	if (kept->data && (m->replaced_size += size) > MAX_REPLACED_BYTES)
+	if (stored->data && (m->replaced_size += size) > MAX_REPLACED_BYTES)
 		return true;
 	if (!feature_is_valid(feature, bytes) ||
 	    (feature == FEATURE_EVENT_DESC && !event_descriptions_are_valid(bytes)) ||
-	    (feature == FEATURE_TRACING_DATA && size && !tracing_data_starts(data, size))) {
-		metadata_warn_of_feature(m, feature);
+	    (feature == FEATURE_TRACING_DATA && size && !has_tracing_data_magic(data, size))) {
+		metadata_warn_bad_feature(m, feature);
 		return true;
 	}
 	bytes.data = arena_copy(&m->storage, data, size);
 	if (!bytes.data)
 		return fail_no_memory(err);
-	*kept = bytes;
+	*stored = bytes;
 	m->names_are_stale |= feature_names_events(feature);
-	if (feature == FEATURE_EVENT_DESC && !m->is_past_opening)
+	if (feature == FEATURE_EVENT_DESC && !m->has_data_started)
 		return add_described_ids(m, bytes, err);
 	return feature != FEATURE_BUILD_ID || add_build_id_feature(m, bytes, err);
 }
 
-/* When an event's ids fill one ATTR record, the rest come in another with the same attr. */
+/* Returns the event that this ATTR record continues, or NULL. When an event's ids fill one record,
+ * the rest follow in another with the same attr. */
 static struct event *event_continued_by(const struct metadata *m, const uint8_t *attr, size_t size)
 {
 	struct event *last = m->events.count ? m->events.items[m->events.count - 1] : NULL;
 	size_t full = (RECORD_MAX_PADDED_SIZE - RECORD_HEADER_SIZE - size) / sizeof(uint64_t);
 
-	if (m->is_past_opening || !last || !last->ids.count || last->ids.count % full ||
+	if (m->has_data_started || !last || !last->ids.count || last->ids.count % full ||
 	    last->stored_attr_size != size)
 		return NULL;
 	return memcmp(last->stored_attr, attr, size) == 0 ? last : NULL;
 }
 
-static bool absorb_attr(struct metadata *m, struct record *record, struct reel_error *err)
+static bool parse_attr(struct metadata *m, struct record *record, struct reel_error *err)
 {
 	struct cursor c = record_body(record), peek = c;
 
@@ -150,7 +153,7 @@ static bool absorb_attr(struct metadata *m, struct record *record, struct reel_e
 	const uint8_t *attr = take_bytes(&c, size);
 
 	if (!attr || size < PERF_ATTR_SIZE_VER0 || size > MAX_ATTR_SIZE)
-		return fail_corrupt(err, record->offset, "an ATTR record holds no whole attr");
+		return fail_corrupt(err, record->offset, "an ATTR record has an incomplete attr");
 	record->is_metadata = true;
 
 	struct event *event =
@@ -158,7 +161,7 @@ static bool absorb_attr(struct metadata *m, struct record *record, struct reel_e
 	return event && metadata_add_ids(m, event, c, err);
 }
 
-static bool absorb_feature(struct metadata *m, struct record *record, struct reel_error *err)
+static bool parse_feature(struct metadata *m, struct record *record, struct reel_error *err)
 {
 	struct cursor c = record_body(record);
 	uint64_t feature = take_u64(&c);
@@ -166,27 +169,26 @@ static bool absorb_feature(struct metadata *m, struct record *record, struct ree
 	if (c.failed || feature == 0 || feature >= FEATURE_COUNT)
 		return true;
 	record->is_metadata = true;
-	/* perf ends the list with an empty one, numbered one past the last that it knows. */
+	/* perf ends the list with an empty feature, numbered one past the last that it knows. */
 	if (!cursor_left(&c) && feature != FEATURE_BRANCH_STACK && feature != FEATURE_STAT)
 		return true;
 	return metadata_add_feature(m, feature, c, err);
 }
 
-static bool absorb_tracing_data(struct metadata *m, struct record *record, struct reel_error *err)
+static bool parse_tracing_data(struct metadata *m, struct record *record, struct reel_error *err)
 {
 	struct cursor c = record_body(record);
 	uint32_t size = take_u32(&c);
 
 	record->is_metadata = record->type == RECORD_TRACING_DATA;
-	/* simpleperf keeps it inside the record. */
+	/* simpleperf stores the data inside the record instead of after it. */
 	c = record->payload_size
 		    ? cursor_over(record->bytes + record->size, record->payload_size, m->swap)
 		    : take_part(&c, MIN(size, cursor_left(&c)));
 	return !c.size || metadata_add_feature(m, FEATURE_TRACING_DATA, c, err);
 }
 
-static bool absorb_event_ids(struct metadata *m, const struct record *record,
-			     struct reel_error *err)
+static bool parse_event_ids(struct metadata *m, const struct record *record, struct reel_error *err)
 {
 	struct cursor c = record_body(record);
 
@@ -195,15 +197,15 @@ static bool absorb_event_ids(struct metadata *m, const struct record *record,
 
 		if (index >= m->events.count)
 			return fail_corrupt(err, record->offset,
-					    "an id is given to an unknown event");
-		if (!metadata_offer_ids(m, m->events.items[index], take_part(&c, 8), err))
+					    "an EVENT_ID record refers to an unknown event");
+		if (!metadata_add_unowned_ids(m, m->events.items[index], take_part(&c, 8), err))
 			return false;
 	}
 	return true;
 }
 
-/* Of the records that can be too long for one piece, only tracing data is metadata. */
-static bool absorb_split_record(struct metadata *m, struct reel_error *err)
+/* Of the records that simpleperf may split, only tracing data is metadata. */
+static bool parse_split_record(struct metadata *m, struct reel_error *err)
 {
 	SCOPED_BUFFER joined = m->split_record;
 
@@ -214,38 +216,38 @@ static bool absorb_split_record(struct metadata *m, struct reel_error *err)
 	uint32_t type = load_u32(joined.data, m->swap);
 
 	return (type != RECORD_TRACING_DATA && type != RECORD_SIMPLEPERF_TRACING_DATA) ||
-	       absorb_tracing_data(m, &whole, err);
+	       parse_tracing_data(m, &whole, err);
 }
 
-bool metadata_absorb(struct metadata *m, struct record *record, struct reel_error *err)
+bool metadata_add_record(struct metadata *m, struct record *record, struct reel_error *err)
 {
 	struct cursor body = record_body(record);
 	struct build_id_record entry;
 
 	switch (record->type) {
 	case RECORD_ATTR:
-		return absorb_attr(m, record, err);
+		return parse_attr(m, record, err);
 	case RECORD_FEATURE:
-		return absorb_feature(m, record, err);
+		return parse_feature(m, record, err);
 	case RECORD_TRACING_DATA:
 	case RECORD_SIMPLEPERF_TRACING_DATA:
-		return absorb_tracing_data(m, record, err);
+		return parse_tracing_data(m, record, err);
 	case RECORD_BUILD_ID:
 		record->is_metadata = build_id_decode(record, &entry);
 		return !record->is_metadata || build_id_set_add(&m->build_ids, &entry, err);
 	case RECORD_EVENT_TYPE:
-		return note_event_type(m, body, err);
+		return add_event_type_name(m, body, err);
 	case RECORD_EVENT_UPDATE:
 		record->is_metadata = is_own_name_update(record);
 		return name_event_from_update(m, body, err);
 	case RECORD_SIMPLEPERF_EVENT_ID:
-		return absorb_event_ids(m, record, err);
+		return parse_event_ids(m, record, err);
 	case RECORD_SIMPLEPERF_SPLIT:
 		if (m->split_record.size < MAX_SECTION_SIZE)
 			put_bytes(&m->split_record, body.data, body.size);
 		return true;
 	case RECORD_SIMPLEPERF_SPLIT_END:
-		return absorb_split_record(m, err);
+		return parse_split_record(m, err);
 	case VENDOR_FEATURE_BASE + FEATURE_HOSTNAME... VENDOR_FEATURE_BASE + FEATURE_NUMA_TOPOLOGY:
 		return metadata_add_feature(m, record->type - VENDOR_FEATURE_BASE, body, err);
 	default:

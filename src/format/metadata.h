@@ -1,5 +1,5 @@
-/* What a recording says about itself: its events, features and build-ids. format/feature_values.h
- * reads the features that have structure, and format/event_ids.h keeps the ids. */
+/* A recording's metadata: its events, features and build-ids. format/feature_values.h decodes the
+ * structured features, and format/event_ids.h maps ids to events. */
 #pragma once
 
 #include "base/buffer.h"
@@ -16,42 +16,42 @@ enum {
 	MAX_SECTION_SIZE = 1 << 30,
 };
 
-/* Zeroed means empty. */
+/* A zeroed struct is empty. */
 struct metadata {
 	bool swap;
 	ARRAY(struct event *) events;
 	struct build_id_set build_ids; /* from the feature and from records */
-	struct notices notices;	       /* told of sections that make no sense */
-	/* Set by whoever reads a stream, once its data has begun. From then on an event gets no
-	 * more ids from ATTR or EVENT_DESC, since a rewrite could not pass them on. */
-	bool is_past_opening;
-	uint64_t late_claims;
+	struct notices notices;	       /* receives warnings about malformed sections */
+	/* The reader sets this at the first data record. From then on, ATTR and EVENT_DESC add no
+	 * ids to an existing event, because a rewrite could not preserve them. */
+	bool has_data_started;
+	uint64_t late_id_count;
 
-	struct cursor features[FEATURE_COUNT]; /* data is NULL where absent */
+	struct cursor features[FEATURE_COUNT]; /* data is NULL if the feature is absent */
 	bool bad_features[FEATURE_COUNT];
 	struct map events_by_id;
-	struct map unlisted_ids;    /* that samples carried while no event had them */
-	bool has_untracked_samples; /* whose ids are missing from those */
+	struct map unlisted_ids;    /* ids that samples used before any event declared them */
+	bool has_untracked_samples; /* some such ids are missing from unlisted_ids */
 	size_t id_count, replaced_size;
 	bool layouts_differ, names_are_stale;
-	struct map names_by_config; /* as old versions of perf gave them */
-	struct buffer split_record; /* the pieces so far of one that simpleperf cut up */
+	struct map names_by_config; /* from EVENT_TYPE, which old perf versions wrote */
+	struct buffer split_record; /* the fragments so far of a simpleperf SPLIT record */
 	struct arena storage;
 };
 
-/* False if the recording lacks it. Tracing data is here however it travelled. */
+/* Returns false if the feature is absent. Tracing data is here even if it came as a record. */
 bool metadata_feature(const struct metadata *metadata, enum feature feature, struct cursor *bytes);
-/* HOSTNAME, OSRELEASE, VERSION, ARCH, CPUDESC or CPUID; NULL if absent. */
+/* Returns HOSTNAME, OSRELEASE, VERSION, ARCH, CPUDESC or CPUID, or NULL if it is absent. */
 const char *metadata_string(const struct metadata *metadata, enum feature feature);
 
-/* These fail only for want of memory or past a limit. They copy what they are given, which is in
- * the recording's byte order. */
+/* These fail only when out of memory or over a limit. They copy their input, which is in the
+ * recording's byte order. */
 struct event *metadata_add_event(struct metadata *metadata, const uint8_t *attr, size_t size,
 				 struct reel_error *err);
-/* A malformed one is left out, with a warning. */
+/* A malformed feature is ignored, with a warning. */
 bool metadata_add_feature(struct metadata *metadata, unsigned feature, struct cursor bytes,
 			  struct reel_error *err);
-void metadata_warn_of_feature(struct metadata *metadata, unsigned feature);
-/* Takes in whatever a record of a user type says, and sets its is_metadata. */
-bool metadata_absorb(struct metadata *metadata, struct record *record, struct reel_error *err);
+void metadata_warn_bad_feature(struct metadata *metadata, unsigned feature);
+/* Adds any metadata that a user-type record carries, and sets record->is_metadata. */
+bool metadata_add_record(struct metadata *metadata, struct record *record, struct reel_error *err);
 void metadata_free(struct metadata *metadata);

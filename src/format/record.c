@@ -20,14 +20,14 @@ const char *record_type_name(uint32_t type)
 struct record_type_text describe_record_type(uint32_t type)
 {
 	const char *name = record_type_name(type);
-	struct record_type_text words;
+	struct record_type_text result;
 
 	if (name)
-		snprintf(words.text, sizeof words.text, "%s", name);
+		snprintf(result.text, sizeof result.text, "%s", name);
 	else if (type - RECORD_VENDOR_BASE <= RECORD_COMPRESSED)
-		snprintf(words.text, sizeof words.text, "VENDOR_%" PRIu32,
+		snprintf(result.text, sizeof result.text, "VENDOR_%" PRIu32,
 			 type - RECORD_VENDOR_BASE);
 	else
-		snprintf(words.text, sizeof words.text, "UNKNOWN_%" PRIu32, type);
-	return words;
+		snprintf(result.text, sizeof result.text, "UNKNOWN_%" PRIu32, type);
+	return result;
 }

@@ -1,11 +1,12 @@
-/* One record, as a view into the bytes that hold it. */
+/* One perf.data record, as a view of its bytes. */
 #pragma once
 
 #include <linux/perf_event.h>
 
 #include "base/cursor.h"
 
-/* perf's names, without the prefix. The system's header may be older than the files we read. */
+/* perf's names, without the PERF_RECORD_ prefix. They are defined here because the system's header
+ * may be older than the files we read. */
 #define RECORD_TYPES(X)           \
 	X(MMAP, 1)                \
 	X(LOST, 2)                \
@@ -53,7 +54,7 @@
 	X(SCHEDSTAT_CPU, 85)      \
 	X(SCHEDSTAT_DOMAIN, 86)
 
-/* Android's. The upper half of their size is in misc. */
+/* Android simpleperf's types. They store the upper 16 bits of their size in misc. */
 #define SIMPLEPERF_RECORD_TYPES(X)            \
 	X(SIMPLEPERF_KERNEL_SYMBOL, 32769)    \
 	X(SIMPLEPERF_DSO, 32770)              \
@@ -77,8 +78,8 @@ enum {
 	RECORD_HEADER_SIZE = 8,
 	RECORD_MAX_SIZE = 65535,
 	RECORD_MAX_PADDED_SIZE = 65528,
-	/* Google's perf 3.3 sent features as types 69 and up, which now mean other things. The
-	 * reader adds this to their record.type, so that nobody mistakes them. */
+	/* Google's perf 3.3 sent features as types 69 and up, which perf has since reused. The
+	 * reader adds this to their record.type to keep the two apart. */
 	RECORD_VENDOR_BASE = 0x7fff0000,
 };
 
@@ -86,21 +87,21 @@ struct block;
 struct event;
 
 struct record {
-	const uint8_t *bytes; /* from the header on, in the writer's byte order; may be unaligned */
+	const uint8_t *bytes; /* header included; in the writer's byte order; may be unaligned */
 	uint32_t size;
 	uint32_t type;
 	uint16_t misc;
 	bool swap;
-	bool is_metadata;   /* all that it says is now in the metadata, so a rewrite can drop it */
-	bool is_compressed; /* it came out of a compressed record */
+	bool is_metadata;	   /* fully captured in the metadata, so a rewrite can drop it */
+	bool is_compressed;	   /* it was inside a compressed record */
 	const struct event *event; /* NULL for user types, and for an unknown id */
 	uint64_t time;		   /* 0 when it has none */
-	uint64_t offset;	   /* in the input: its own, or its compressed record's */
+	uint64_t offset;	   /* file offset of the record, or of its compressed record */
 	uint64_t payload_size;	   /* AUXTRACE and TRACING_DATA: the bytes at bytes + size */
-	struct block *block;	   /* hold it to keep the bytes */
+	struct block *block;	   /* take a reference to keep the bytes */
 };
 
-/* A record that the kernel or we made: native order, and known to be whole. */
+/* Wraps a trusted record from the kernel or from us: in native byte order, and complete. */
 static inline struct record record_at(const uint8_t *bytes)
 {
 	return (struct record){
@@ -111,8 +112,8 @@ static inline struct record record_at(const uint8_t *bytes)
 	};
 }
 
-/* No clock gets this far. `perf record --off-cpu` gives such times to the totals that it adds at
- * the end, so that they sort last. */
+/* `perf record --off-cpu` gives the totals that it appends at exit a time beyond any real clock, so
+ * that they sort last. */
 static inline bool time_is_sentinel(uint64_t time)
 {
 	return time > INT64_MAX;
@@ -124,11 +125,11 @@ static inline struct cursor record_body(const struct record *record)
 			   record->swap);
 }
 
-/* perf's name without the prefix, or NULL for an unknown type. */
+/* Returns perf's name without the prefix, or NULL for an unknown type. */
 const char *record_type_name(uint32_t type);
 
 struct record_type_text {
 	char text[32];
 };
-/* The name, or else "UNKNOWN_200" or "VENDOR_69". */
+/* Returns the name, or for an unknown type a string such as "UNKNOWN_200" or "VENDOR_69". */
 struct record_type_text describe_record_type(uint32_t type);

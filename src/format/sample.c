@@ -4,7 +4,7 @@
 
 #define BRANCH_HAS_COUNTERS (UINT64_C(1) << 19)
 
-/* The fields that follow the stack. Few recordings have any. */
+/* The fields that follow the user stack dump. Few recordings have any. */
 #define LATE_FIELDS                                                                 \
 	(PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION | \
 	 PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP |       \
@@ -14,7 +14,11 @@ static inline struct u64_array take_words(struct cursor *c, uint64_t count, size
 {
 	const uint8_t *bytes = take_array(c, count, 8 * words_each);
 
-	return (struct u64_array){ bytes, bytes ? count * words_each : 0, c->swap };
+	return (struct u64_array){
+		.bytes = bytes,
+		.count = bytes ? count * words_each : 0,
+		.swap = c->swap,
+	};
 }
 
 static inline uint64_t take_u64_if(struct cursor *c, uint64_t present)
@@ -53,7 +57,11 @@ static inline struct u64_array take_counters(struct cursor *c, uint64_t format)
 
 	take_array(c, time_words(format), 8);
 	take_array(c, count, 8 * counter_words(format));
-	return (struct u64_array){ c->data + start, c->failed ? 0 : (c->at - start) / 8, c->swap };
+	return (struct u64_array){
+		.bytes = c->data + start,
+		.count = c->failed ? 0 : (c->at - start) / 8,
+		.swap = c->swap,
+	};
 }
 
 struct u64_array take_read_values(struct cursor *c, const struct perf_event_attr *attr)
@@ -122,7 +130,11 @@ static inline struct registers take_registers(struct cursor *c, uint64_t mask)
 
 	if (abi == PERF_SAMPLE_REGS_ABI_NONE)
 		return (struct registers){ 0 };
-	return (struct registers){ abi, mask, take_words(c, __builtin_popcountll(mask), 1) };
+	return (struct registers){
+		.abi = abi,
+		.mask = mask,
+		.values = take_words(c, __builtin_popcountll(mask), 1),
+	};
 }
 
 static inline void take_stack(struct cursor *c, struct sample *sample)
@@ -155,8 +167,8 @@ static inline void take_late_fields(struct cursor *c, const struct perf_event_at
 	}
 }
 
-/* In pieces that become vector stores. Given the whole, GCC picks `rep stos`, which alone takes
- * longer than the rest of decoding. */
+/* Clears the sample in pieces that compile to vector stores. For a single memset, GCC emits `rep
+ * stos`, which takes longer than the rest of decoding. */
 static inline void clear_sample(struct sample *sample)
 {
 	enum { PIECE = 64 };

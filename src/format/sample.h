@@ -1,9 +1,9 @@
-/* The fields of a sample, and the trailer that ends other kernel records. */
+/* Decodes the fields of a sample, and the sample_id that ends other kernel records. */
 #pragma once
 
 #include "format/event.h"
 
-/* A run of u64 in the writer's byte order. */
+/* An array of u64 in the writer's byte order. */
 struct u64_array {
 	const uint8_t *bytes;
 	uint64_t count;
@@ -34,14 +34,14 @@ struct sample {
 	struct u64_array branch_counters;
 	struct registers user_registers, interrupt_registers;
 	const uint8_t *stack;
-	uint64_t stack_size, stack_capacity; /* the valid bytes, and the room they were given */
+	uint64_t stack_size, stack_capacity; /* dyn_size and size: valid and reserved bytes */
 	uint64_t weight, data_source, transaction, physical_address, cgroup;
 	uint64_t data_page_size, code_page_size;
 	const uint8_t *aux;
 	uint64_t aux_size;
 };
 
-/* Both need only record->event->attr, and are false if the record is too short for it. */
+/* Both decoders need only record->event->attr, and return false if the record is too short. */
 bool sample_decode(const struct record *record, struct sample *sample);
 /* Fills pid, tid, time, id, stream_id and cpu from a kernel record that is not a sample. */
 bool sample_id_decode(const struct record *record, struct sample *sample);
@@ -52,9 +52,9 @@ struct read_value {
 	uint64_t value, id, lost, time_enabled, time_running;
 };
 
-/* Takes the read values that the attr describes. */
+/* Consumes the read values that the attr's read_format describes. */
 struct u64_array take_read_values(struct cursor *c, const struct perf_event_attr *attr);
-/* One for a lone event, one per member for a group. */
+/* Returns 1 for a single event, or the number of members for a group. */
 size_t read_value_count(const struct perf_event_attr *attr, const struct u64_array *values);
 struct read_value read_value_at(const struct perf_event_attr *attr, const struct u64_array *values,
 				size_t index);
@@ -73,7 +73,7 @@ static inline size_t branch_count(const struct sample *sample)
 
 struct branch branch_at(const struct sample *sample, size_t index);
 
-/* False if the sample lacks that register, which is a PERF_REG_* number. */
+/* `number` is a PERF_REG_* value. Returns false if the sample lacks that register. */
 static inline bool register_value(const struct registers *registers, unsigned number,
 				  uint64_t *value)
 {

@@ -13,7 +13,7 @@ static struct build_id build_id_from(const uint8_t *bytes, size_t size)
 	return id;
 }
 
-/* A size, three zeros, the id, and zeros to the end. */
+/* A build-id field is a size, three zero bytes, the id, and zero padding. */
 static bool can_be_build_id(const uint8_t *identity)
 {
 	static const uint8_t zeros[BUILD_ID_MAX_SIZE];
@@ -30,7 +30,7 @@ static bool can_be_inode(const uint8_t *identity, bool swap)
 	       load_u64(identity + 16, swap) <= UINT32_MAX;
 }
 
-bool mmap_has_false_flag(const struct record *record)
+bool mmap_has_stale_build_id_flag(const struct record *record)
 {
 	if (record->type != RECORD_MMAP2 || !(record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) ||
 	    record->size < MMAP2_IDENTITY_OFFSET + BUILD_ID_FIELD_SIZE)
@@ -40,7 +40,7 @@ bool mmap_has_false_flag(const struct record *record)
 	return !can_be_build_id(identity) && can_be_inode(identity, record->swap);
 }
 
-void mmap_clear_false_flag(const struct record *record, uint8_t *bytes)
+void mmap_clear_stale_build_id_flag(const struct record *record, uint8_t *bytes)
 {
 	store_u16(bytes + 4, record->misc & ~PERF_RECORD_MISC_MMAP_BUILD_ID, record->swap);
 }
@@ -48,7 +48,8 @@ void mmap_clear_false_flag(const struct record *record, uint8_t *bytes)
 static void take_file_identity(struct cursor *c, const struct record *record,
 			       struct mmap_record *mmap)
 {
-	if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID && !mmap_has_false_flag(record)) {
+	if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID &&
+	    !mmap_has_stale_build_id_flag(record)) {
 		uint8_t size = take_u8(c);
 
 		take_bytes(c, 3);

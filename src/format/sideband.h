@@ -1,11 +1,12 @@
-/* The records that describe what samples refer to. Texts point into the record. A decoder is false
- * if the record is too short, or a text in it has no end. */
+/* Decodes sideband records, which describe the processes and code that samples refer to. Strings
+ * point into the record. A decoder returns false if the record is too short, or if a string in it
+ * is unterminated. */
 #pragma once
 
 #include "base/build_id.h"
 #include "format/record.h"
 
-/* Of the 24 bytes in an MMAP2 that hold a device and an inode, or a build-id. */
+/* The offset of the 24 bytes in an MMAP2 that hold either a device and inode, or a build-id. */
 enum { MMAP2_IDENTITY_OFFSET = 40 };
 
 /* MMAP or MMAP2. */
@@ -14,8 +15,8 @@ struct mmap_record {
 	uint64_t start, length, file_offset;
 	uint32_t major, minor;
 	uint64_t inode, generation;
-	struct build_id build_id;   /* in place of the four above, if its size is not 0 */
-	uint32_t protection, flags; /* for MMAP, made from misc */
+	struct build_id build_id;   /* replaces the four fields above if its size is not 0 */
+	uint32_t protection, flags; /* for MMAP, derived from misc */
 	const char *path;
 };
 
@@ -48,16 +49,17 @@ struct build_id_record {
 };
 
 bool mmap_decode(const struct record *record, struct mmap_record *mmap);
-/* Once one event has been given a mapping's build-id, the kernel leaves that flag on for the others
- * that watch the task, though they get its device and inode. True for such a record. */
-bool mmap_has_false_flag(const struct record *record);
-/* `bytes` are the record's, or a copy of them. */
-void mmap_clear_false_flag(const struct record *record, uint8_t *bytes);
+/* Works around a kernel bug. After one event is given a mapping's build-id, the kernel leaves
+ * MISC_MMAP_BUILD_ID set for the task's other events, although they get the device and inode.
+ * Returns true for such a record. */
+bool mmap_has_stale_build_id_flag(const struct record *record);
+/* `bytes` points to the record or to a copy of it. */
+void mmap_clear_stale_build_id_flag(const struct record *record, uint8_t *bytes);
 bool comm_decode(const struct record *record, struct comm_record *comm);
 bool task_decode(const struct record *record, struct task_record *task);
 bool ksymbol_decode(const struct record *record, struct ksymbol_record *ksymbol);
 bool build_id_decode(const struct record *record, struct build_id_record *entry);
-/* The same, from an entry's body. The oldest recordings have no pid in it. */
+/* Decodes the body of a BUILD_ID feature entry. The oldest recordings have no pid field. */
 bool build_id_take(struct cursor *c, uint16_t misc, bool has_pid, struct build_id_record *entry);
 /* LOST or LOST_SAMPLES. */
 bool lost_decode(const struct record *record, uint64_t *count);

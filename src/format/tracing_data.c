@@ -2,12 +2,12 @@
 
 static const char magic[10] = { 0x17, 0x08, 0x44, 't', 'r', 'a', 'c', 'i', 'n', 'g' };
 
-bool tracing_data_starts(const uint8_t *bytes, size_t size)
+bool has_tracing_data_magic(const uint8_t *bytes, size_t size)
 {
 	return size >= sizeof magic && memcmp(bytes, magic, sizeof magic) == 0;
 }
 
-struct tracepoint_walk tracepoint_walk_start(struct cursor c)
+struct tracepoint_iter tracepoint_iter_start(struct cursor c)
 {
 	take_bytes(&c, sizeof magic);
 	take_string(&c); /* version */
@@ -18,10 +18,15 @@ struct tracepoint_walk tracepoint_walk_start(struct cursor c)
 		take_bytes(&c, take_u64(&c));
 	}
 	uint32_t ftrace_formats = take_u32(&c);
-	return (struct tracepoint_walk){ c, "ftrace", ftrace_formats, UINT32_MAX };
+	return (struct tracepoint_iter){
+		.rest = c,
+		.system = "ftrace",
+		.formats_left = ftrace_formats,
+		.systems_left = UINT32_MAX,
+	};
 }
 
-/* What follows the label on the next line of a format. */
+/* Consumes the next line of a format, which must start with the label, and returns the rest. */
 static struct cursor take_line(struct cursor *format, const char *label)
 {
 	const uint8_t *found = take_bytes(format, strlen(label));
@@ -36,25 +41,25 @@ static struct cursor take_line(struct cursor *format, const char *label)
 	return line;
 }
 
-static bool find_next_format(struct tracepoint_walk *walk)
+static bool find_next_format(struct tracepoint_iter *iter)
 {
-	while (!walk->formats_left) {
-		if (walk->systems_left == UINT32_MAX)
-			walk->systems_left = take_u32(&walk->rest);
-		if (!walk->systems_left || walk->rest.failed)
+	while (!iter->formats_left) {
+		if (iter->systems_left == UINT32_MAX)
+			iter->systems_left = take_u32(&iter->rest);
+		if (!iter->systems_left || iter->rest.failed)
 			return false;
-		walk->systems_left--;
-		walk->system = take_string(&walk->rest);
-		walk->formats_left = take_u32(&walk->rest);
+		iter->systems_left--;
+		iter->system = take_string(&iter->rest);
+		iter->formats_left = take_u32(&iter->rest);
 	}
-	walk->formats_left--;
-	return !walk->rest.failed;
+	iter->formats_left--;
+	return !iter->rest.failed;
 }
 
-bool tracepoint_walk_next(struct tracepoint_walk *walk, uint64_t *id, struct buffer *name)
+bool tracepoint_iter_next(struct tracepoint_iter *iter, uint64_t *id, struct buffer *name)
 {
-	while (find_next_format(walk)) {
-		struct cursor format = take_part(&walk->rest, take_u64(&walk->rest));
+	while (find_next_format(iter)) {
+		struct cursor format = take_part(&iter->rest, take_u64(&iter->rest));
 		struct cursor event = take_line(&format, "name: ");
 		struct cursor digits = take_line(&format, "ID: ");
 
@@ -62,7 +67,7 @@ bool tracepoint_walk_next(struct tracepoint_walk *walk, uint64_t *id, struct buf
 			continue;
 		for (*id = 0; cursor_left(&digits);)
 			*id = *id * 10 + (take_u8(&digits) - '0');
-		put_format(name, "%.255s:", walk->system);
+		put_format(name, "%.255s:", iter->system);
 		put_bytes(name, event.data, event.size);
 		return true;
 	}

@@ -1,17 +1,17 @@
-/* Just enough of tracing data to name the tracepoints in it. */
+/* A minimal parser of tracing data, which only lists the tracepoints in it. */
 #pragma once
 
 #include "base/buffer.h"
 
-bool tracing_data_starts(const uint8_t *bytes, size_t size);
+bool has_tracing_data_magic(const uint8_t *bytes, size_t size);
 
-struct tracepoint_walk {
+struct tracepoint_iter {
 	struct cursor rest;
 	const char *system;
 	uint32_t formats_left, systems_left;
 };
 
-/* The cursor is over the whole of the tracing data. */
-struct tracepoint_walk tracepoint_walk_start(struct cursor c);
-/* Gives the next tracepoint's id and puts its "system:name". False at the end. */
-bool tracepoint_walk_next(struct tracepoint_walk *walk, uint64_t *id, struct buffer *name);
+/* The cursor must cover all of the tracing data. */
+struct tracepoint_iter tracepoint_iter_start(struct cursor c);
+/* Gets the next tracepoint's id, and appends "system:name" to `name`. Returns false at the end. */
+bool tracepoint_iter_next(struct tracepoint_iter *iter, uint64_t *id, struct buffer *name);

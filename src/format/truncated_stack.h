@@ -1,8 +1,10 @@
-/* Says, inside a callchain, why the stack stopped short. perf discards a chain that holds a context
- * marker it does not know, but passes over known ones that no frame follows. So the chain ends with
- * PERF_CONTEXT_HV and then two more markers, which are the reason's digits in base three.
- * The reasons, 1 to 8, are the unwinder's `enum stack_end`; 0 is a chain with no such ending. */
+/* Encodes in a callchain why the stack was truncated. perf discards a chain with an unknown context
+ * marker, but skips known markers that no frame follows. So the chain ends with PERF_CONTEXT_HV and
+ * two more markers, which are the reason's digits in base three. Reasons 1 to 8 are the unwinder's
+ * `enum stack_end`; 0 means that the chain has no such suffix. */
 #pragma once
+
+#include <assert.h>
 
 #include "format/sample.h"
 
@@ -13,6 +15,7 @@ static const uint64_t truncated_stack_digits[] = { PERF_CONTEXT_HV, PERF_CONTEXT
 
 static inline void truncated_stack_encode(unsigned reason, uint64_t words[TRUNCATED_STACK_WORDS])
 {
+	assert(reason < 3 * 3);
 	words[0] = PERF_CONTEXT_HV;
 	words[1] = truncated_stack_digits[reason / 3];
 	words[2] = truncated_stack_digits[reason % 3];

@@ -1,11 +1,13 @@
 #include "format/unwound.h"
 
+#include <assert.h>
+
 #include "format/encode.h"
 #include "format/truncated_stack.h"
 
 enum { MARKER_WORDS = 2 + TRUNCATED_STACK_WORDS };
 
-void attr_drop_stack_copy(struct perf_event_attr *attr)
+void attr_drop_stack_dump(struct perf_event_attr *attr)
 {
 	if (!attr_copies_stack(attr))
 		return;
@@ -15,7 +17,7 @@ void attr_drop_stack_copy(struct perf_event_attr *attr)
 	attr->exclude_callchain_user = false;
 }
 
-/* Where the registers start, which the stack follows: after the last field before them. */
+/* Returns where the user registers start. The stack dump follows them. */
 static const uint8_t *start_of_registers(const struct perf_event_attr *attr,
 					 const struct sample *sample)
 {
@@ -45,8 +47,8 @@ static void put_callers(struct buffer *b, struct callers callers)
 		put_u64(b, PERF_CONTEXT_USER);
 	for (size_t i = 0; i < callers.count; i++)
 		put_u64(b, callers.addresses[i]);
-	truncated_stack_encode(callers.short_reason, ending);
-	for (size_t i = 0; callers.short_reason && i < TRUNCATED_STACK_WORDS; i++)
+	truncated_stack_encode(callers.truncation_reason, ending);
+	for (size_t i = 0; callers.truncation_reason && i < TRUNCATED_STACK_WORDS; i++)
 		put_u64(b, ending[i]);
 }
 
@@ -62,9 +64,10 @@ void put_unwound_sample(struct buffer *b, const struct record *record, const str
 			 (sample->stack_capacity ? sample->stack_capacity + 8 : 0);
 	size_t room = (UINT16_MAX - 7 + dropped - record->size) / 8;
 
+	assert(attr_copies_stack(&record->event->attr));
 	if (callers.count + MARKER_WORDS > room) {
 		callers.count = room - MIN(room, MARKER_WORDS);
-		callers.short_reason = callers.count ? too_deep_reason : 0;
+		callers.truncation_reason = callers.count ? too_deep_reason : 0;
 	}
 	size_t start = record_begin(b, RECORD_SAMPLE, record->misc);
 	put_bytes(b, body, chain->bytes - body);

@@ -211,7 +211,7 @@ static bool open_output(struct repairer *r, size_t first, struct reel_error *err
 	struct joint j = { options->inputs[first], reader_metadata(r->feed.reader), true };
 
 	r->joined.swap = j.metadata->swap;
-	r->joined.is_past_opening = true; /* its ids are those that the readers have settled on */
+	r->joined.has_data_started = true; /* its ids are those that the readers have settled on */
 	if (!join_metadata(r, &j, err))
 		return false;
 	for (size_t i = first + 1; i < options->input_count; i++)
@@ -284,7 +284,7 @@ static bool copy_records(struct repairer *r, const char *path, struct reel_error
 	j.events = 0;
 	if (!join_events(r, &j, err))
 		return false;
-	r->has_late_claims |= j.metadata->late_claims;
+	r->has_late_claims |= j.metadata->late_id_count;
 	if (is_joining)
 		notify(r->notices, NOTICE_INFO, "%s: %" PRIu64 " samples", path,
 		       r->recovery->samples - samples_before);

@@ -166,7 +166,7 @@ static bool name_if_selected(void *context, const struct tracefs_event *event,
 
 	if (!name || name->pointer)
 		return true;
-	name->pointer = arena_strdup(&selection->found.texts, event->name);
+	name->pointer = arena_strdup(&selection->found.strings, event->name);
 	return (name->pointer && array_push(&selection->found.names, name->pointer)) ||
 	       fail_no_memory(err);
 }

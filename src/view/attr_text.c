@@ -6,7 +6,7 @@
 #include "format/feature_values.h"
 #include "view/fields.h"
 
-/* Lists of names, with a space after each. They are indexed by value, or by bit. */
+/* Each name in these lists is followed by a space. They are indexed by value or by bit number. */
 static const char type_names[] = "HARDWARE SOFTWARE TRACEPOINT HW_CACHE RAW BREAKPOINT ";
 static const char hardware_names[] =
 	"CPU_CYCLES INSTRUCTIONS CACHE_REFERENCES CACHE_MISSES BRANCH_INSTRUCTIONS BRANCH_MISSES "
@@ -30,22 +30,22 @@ static const char flag_names[] =
 	"aux_output cgroup text_poke build_id inherit_thread remove_on_exec sigtrap "
 	"defer_callchain defer_output ";
 
-struct name {
+struct list_item {
 	int length; /* 0 past the end of the list */
 	const char *text;
 };
 
-static struct name name_at(const char *list, uint64_t index)
+static struct list_item name_at(const char *list, uint64_t index)
 {
 	for (; index && *list; index--)
 		list = strchr(list, ' ') + 1;
-	return (struct name){ strcspn(list, " "), list };
+	return (struct list_item){ .length = strcspn(list, " "), .text = list };
 }
 
 static void put_bit_names(struct buffer *b, const char *list, uint64_t bits)
 {
 	for (const char *bar = ""; bits; bits &= bits - 1, bar = "|") {
-		struct name name = name_at(list, __builtin_ctzll(bits));
+		struct list_item name = name_at(list, __builtin_ctzll(bits));
 
 		if (name.length)
 			put_format(b, "%s%.*s", bar, name.length, name.text);
@@ -59,24 +59,24 @@ void put_sample_type(struct buffer *b, uint64_t sample_type)
 	put_bit_names(b, sample_bits, sample_type);
 }
 
-struct listing {
+struct attr_printer {
 	struct buffer *b;
 	const char *equals;
 };
 
-static void put_number(struct listing l, const char *name, uint64_t value)
+static void put_number(struct attr_printer l, const char *name, uint64_t value)
 {
 	if (value)
 		put_format(l.b, ", %s%s%" PRIu64, name, l.equals, value);
 }
 
-static void put_mask(struct listing l, const char *name, uint64_t value)
+static void put_mask(struct attr_printer l, const char *name, uint64_t value)
 {
 	if (value)
 		put_format(l.b, ", %s%s%#" PRIx64, name, l.equals, value);
 }
 
-static void put_bits(struct listing l, const char *name, const char *list, uint64_t bits)
+static void put_bits(struct attr_printer l, const char *name, const char *list, uint64_t bits)
 {
 	if (!bits)
 		return;
@@ -86,21 +86,21 @@ static void put_bits(struct listing l, const char *name, const char *list, uint6
 
 static void put_constant(struct buffer *b, const char *prefix, const char *list, uint64_t value)
 {
-	struct name name = name_at(list, value);
+	struct list_item name = name_at(list, value);
 
 	if (name.length)
 		put_format(b, " (%s%.*s)", prefix, name.length, name.text);
 }
 
-static void put_remark(struct buffer *b, const char *text)
+static void put_parenthesized(struct buffer *b, const char *text)
 {
 	put_text(b, " (");
 	put_name(b, text);
 	put_u8(b, ')');
 }
 
-static void put_identity(struct listing l, const struct metadata *metadata,
-			 const struct event *event)
+static void put_type_and_config(struct attr_printer l, const struct metadata *metadata,
+				const struct event *event)
 {
 	const struct perf_event_attr *attr = &event->attr;
 	const char *pmu =
@@ -109,7 +109,7 @@ static void put_identity(struct listing l, const struct metadata *metadata,
 	put_format(l.b, "type%s%" PRIu32, l.equals, attr->type);
 	put_constant(l.b, "PERF_TYPE_", type_names, attr->type);
 	if (pmu)
-		put_remark(l.b, pmu);
+		put_parenthesized(l.b, pmu);
 	put_number(l, "size", attr->size);
 	put_format(l.b, ", config%s%#" PRIx64, l.equals, (uint64_t)attr->config);
 	if (attr->type == PERF_TYPE_HARDWARE)
@@ -117,15 +117,15 @@ static void put_identity(struct listing l, const struct metadata *metadata,
 	else if (attr->type == PERF_TYPE_SOFTWARE)
 		put_constant(l.b, "PERF_COUNT_SW_", software_names, attr->config);
 	else if (attr->type == PERF_TYPE_TRACEPOINT && event->is_named)
-		put_remark(l.b, event->name);
+		put_parenthesized(l.b, event->name);
 }
 
-static void put_flags(struct listing l, const struct perf_event_attr *attr)
+static void put_flags(struct attr_printer l, const struct perf_event_attr *attr)
 {
 	uint64_t flags = load_u64((const uint8_t *)attr + ATTR_FLAGS_OFFSET, false);
 
 	for (unsigned index = 0; flags; index++) {
-		struct name name = name_at(flag_names, index);
+		struct list_item name = name_at(flag_names, index);
 		unsigned width = index == ATTR_PRECISE_IP_BIT ? 2 : 1;
 		unsigned value = bit_field(flags, 0, width, false);
 
@@ -137,8 +137,8 @@ static void put_flags(struct listing l, const struct perf_event_attr *attr)
 	}
 }
 
-/* Those past the end of our struct are shown by their offset. */
-static void put_newer_fields(struct listing l, const struct event *event, bool swap)
+/* Fields past the end of our perf_event_attr that have no known name are shown by offset. */
+static void put_newer_fields(struct attr_printer l, const struct event *event, bool swap)
 {
 	enum { CONFIG3_OFFSET = 128, CONFIG4_OFFSET = 136 };
 
@@ -156,9 +156,9 @@ void put_attr_fields(struct buffer *b, const struct metadata *metadata, const st
 		     const char *equals)
 {
 	const struct perf_event_attr *attr = &event->attr;
-	struct listing l = { b, equals };
+	struct attr_printer l = { .b = b, .equals = equals };
 
-	put_identity(l, metadata, event);
+	put_type_and_config(l, metadata, event);
 	put_number(l, "{ sample_period, sample_freq }", attr->sample_period);
 	put_bits(l, "sample_type", sample_bits, attr->sample_type);
 	put_bits(l, "read_format", read_bits, attr->read_format);

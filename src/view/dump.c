@@ -155,7 +155,7 @@ static void put_sample_details(struct buffer *b, const struct event *event,
 	put_u8(b, '\n');
 }
 
-/* A u64 count, and a line for each entry. */
+/* Consumes a u64 count and that many entries, and appends a line for each. */
 static void put_entries(struct buffer *b, struct cursor c, size_t entry_size, const char *pattern)
 {
 	for (uint64_t left = take_u64(&c); left && cursor_left(&c) >= entry_size; left--) {
@@ -196,8 +196,8 @@ static void put_lists(struct buffer *b, const struct record *record)
 	}
 }
 
-/* "[CPU] TIME OFFSET [SIZE]: " */
-static void put_place(struct buffer *b, const struct record *record, int32_t cpu)
+/* Appends "[CPU] TIME OFFSET [SIZE]: ". */
+static void put_record_prefix(struct buffer *b, const struct record *record, int32_t cpu)
 {
 	if (cpu >= 0) {
 		put_decimal(b, cpu);
@@ -219,7 +219,7 @@ void put_dump(struct buffer *b, const struct metadata *metadata, const struct re
 	bool is_decoded =
 		is_sample ? sample_decode(record, &sample) : sample_id_decode(record, &sample);
 
-	put_place(b, record, is_decoded ? sample.cpu : -1);
+	put_record_prefix(b, record, is_decoded ? sample.cpu : -1);
 	if (is_sample && is_decoded) {
 		put_sample_text(b, record, &sample);
 		put_u8(b, '\n');

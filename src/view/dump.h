@@ -1,4 +1,4 @@
-/* A record with its place and all of its fields, in the layout of `perf report -D`. */
+/* Formats a record with its offset and all of its fields, in the layout of `perf report -D`. */
 #pragma once
 
 #include "format/metadata.h"

@@ -5,7 +5,7 @@
 #include "base/digits.h"
 #include "format/feature.h"
 
-static void put_rest_as_text(struct buffer *b, struct cursor *c)
+static void put_rest_as_string(struct buffer *b, struct cursor *c)
 {
 	size_t size = cursor_left(c);
 	const char *text = (const char *)take_bytes(c, size);
@@ -30,7 +30,7 @@ static void put_field(struct buffer *b, char kind, struct cursor *c)
 	case 'X':
 		return put_format(b, "%#" PRIx64, take_u64(c));
 	case 's':
-		return put_rest_as_text(b, c);
+		return put_rest_as_string(b, c);
 	case 't':
 		return put_name(b, take_feature_string(c));
 	default:

@@ -64,16 +64,16 @@ static void put_cpu_topology(struct buffer *b, const struct metadata *metadata, 
 	put_each(b, "# sibling sockets : %t\n", &c);
 	put_each(b, "# sibling threads : %t\n", &c);
 	metadata_cpus(metadata, &cpus, &online);
-	struct cursor places = take_part(&c, 8 * (uint64_t)cpus);
+	struct cursor core_ids = take_part(&c, 8 * (uint64_t)cpus);
 
 	put_each(b, "# sibling dies    : %t\n", &c);
 	struct cursor dies = take_part(&c, 4 * (uint64_t)cpus);
 
-	for (uint32_t cpu = 0; cursor_left(&places); cpu++) {
+	for (uint32_t cpu = 0; cursor_left(&core_ids); cpu++) {
 		put_format(b, "# CPU %" PRIu32, cpu);
-		put_fields(b, ": Core ID %d", &places);
+		put_fields(b, ": Core ID %d", &core_ids);
 		put_fields(b, dies.failed ? "" : ", Die ID %d", &dies);
-		put_fields(b, ", Socket ID %d\n", &places);
+		put_fields(b, ", Socket ID %d\n", &core_ids);
 	}
 }
 
@@ -219,15 +219,15 @@ static void put_pmu_capabilities(struct buffer *b, struct cursor c)
 	for (uint32_t left = take_u32(&c); left; left--) {
 		struct cursor capabilities = c;
 
-		/* The PMU's name comes last. */
-		for (uint64_t texts = 2 * (uint64_t)take_u32(&c); texts; texts--)
+		/* The PMU's name follows its capabilities. */
+		for (uint64_t strings = 2 * (uint64_t)take_u32(&c); strings; strings--)
 			take_feature_string(&c);
 		put_fields(b, "# %t pmu capabilities: ", &c);
 		put_list_line(b, "%t=%t", &capabilities);
 	}
 }
 
-static void put_simpleperf_facts(struct buffer *b, struct cursor c)
+static void put_simpleperf_meta_info(struct buffer *b, struct cursor c)
 {
 	while (cursor_left(&c) && !c.failed) {
 		put_text(b, "# simpleperf ");
@@ -298,7 +298,7 @@ static void put_feature(struct buffer *b, const struct metadata *metadata, unsig
 	case FEATURE_PMU_CAPS:
 		return put_pmu_capabilities(b, c);
 	case FEATURE_SIMPLEPERF_META_INFO:
-		return put_simpleperf_facts(b, c);
+		return put_simpleperf_meta_info(b, c);
 	default:
 		if (patterns[feature])
 			return put_fields(b, patterns[feature], &c);
@@ -307,7 +307,7 @@ static void put_feature(struct buffer *b, const struct metadata *metadata, unsig
 	}
 }
 
-static bool is_long(unsigned feature)
+static bool needs_show_info(unsigned feature)
 {
 	return feature == FEATURE_CPU_TOPOLOGY || feature == FEATURE_NUMA_TOPOLOGY ||
 	       feature == FEATURE_CACHE || feature == FEATURE_MEM_TOPOLOGY ||
@@ -327,26 +327,26 @@ static void put_missing_features(struct buffer *b, const struct metadata *metada
 
 void put_header(struct buffer *b, const struct reader *reader, bool in_full)
 {
-	const struct reader_info *facts = reader_info(reader);
+	const struct reader_info *info = reader_info(reader);
 	const struct metadata *metadata = reader_metadata(reader);
 	struct cursor bytes;
 
 	put_text(b, "# ========\n");
-	if (facts->modified) {
+	if (info->modified) {
 		put_text(b, "# captured on    : ");
-		put_date(b, false, facts->modified);
+		put_date(b, false, info->modified);
 		put_u8(b, '\n');
 	}
 	put_format(b,
 		   "# header version : 1\n# data offset    : %" PRIu64 "\n"
 		   "# data size      : %" PRIu64 "\n# feat offset    : %" PRIu64 "\n",
-		   facts->data_offset, facts->data_size, facts->data_offset + facts->data_size);
+		   info->data_offset, info->data_size, info->data_offset + info->data_size);
 	for (unsigned feature = 0; feature < FEATURE_COUNT; feature++) {
 		if (feature == FEATURE_EVENT_DESC)
 			put_events(b, metadata);
 		if (!metadata_feature(metadata, feature, &bytes))
 			continue;
-		if (is_long(feature) && !in_full)
+		if (needs_show_info(feature) && !in_full)
 			put_format(b, "# %s info available, use -I to display\n",
 				   feature_name(feature));
 		else

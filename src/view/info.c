@@ -18,11 +18,11 @@ static const char *byte_order(const struct metadata *metadata)
 	return metadata->swap == (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__) ? "little" : "big";
 }
 
-/* "perf 6.1", "simpleperf 1.build.7820434", "perfreel 0.1.0"; nothing if the file does not say. */
+/* Appends the tool that wrote the file, if known: "perf 6.1", "simpleperf 1.build.7820434". */
 static void put_writer(struct buffer *b, const struct metadata *metadata)
 {
 	const char *version = metadata_string(metadata, FEATURE_VERSION);
-	const char *simpleperf = metadata_simpleperf_fact(metadata, "simpleperf_version");
+	const char *simpleperf = metadata_simpleperf_meta_info(metadata, "simpleperf_version");
 	struct cursor unused;
 
 	if (simpleperf)
@@ -57,29 +57,29 @@ static void put_line(struct buffer *b, const char *label, const char *text)
 
 static void put_container_lines(struct buffer *b, const struct reader *reader)
 {
-	const struct reader_info *facts = reader_info(reader);
+	const struct reader_info *info = reader_info(reader);
 	const struct metadata *metadata = reader_metadata(reader);
 	struct compression compression;
 
-	put_line(b, "recording", facts->name);
+	put_line(b, "recording", info->name);
 	put_label(b, "format");
-	put_format(b, "%s, %s-endian", format_names[facts->format], byte_order(metadata));
-	if (facts->wrapping)
-		put_format(b, ", inside %s", facts->wrapping);
+	put_format(b, "%s, %s-endian", format_names[info->format], byte_order(metadata));
+	if (info->wrapper_format)
+		put_format(b, ", inside %s", info->wrapper_format);
 	put_u8(b, '\n');
 	put_line(b, "state",
-		 facts->is_complete	 ? "complete"
-		 : facts->damaged_places ? "damaged"
-					 : "unfinished or cut");
-	if (!facts->compressed_size)
+		 info->is_complete	? "complete"
+		 : info->damaged_places ? "damaged"
+					: "unfinished or cut");
+	if (!info->compressed_size)
 		return;
 	put_label(b, "compression");
 	put_text(b, "zstd");
 	if (metadata_compression(metadata, &compression))
 		put_format(b, " level %" PRId32, (int32_t)compression.level);
-	put_format(b, ", %s to %s (%.1f times)\n", describe_size(facts->uncompressed_size).text,
-		   describe_size(facts->compressed_size).text,
-		   (double)facts->uncompressed_size / facts->compressed_size);
+	put_format(b, ", %s to %s (%.1f times)\n", describe_size(info->uncompressed_size).text,
+		   describe_size(info->compressed_size).text,
+		   (double)info->uncompressed_size / info->compressed_size);
 }
 
 static void put_machine_lines(struct buffer *b, const struct metadata *metadata)
@@ -177,7 +177,7 @@ static void put_number_member(struct buffer *b, const char *key, bool is_known, 
 		put_text(b, "null");
 }
 
-/* Starts an element of a list or an object, which has just been opened or has others already. */
+/* Starts an array element or an object member, with a comma unless it is the first. */
 static void put_comma(struct buffer *b, const char *space)
 {
 	if (b->size && b->data[b->size - 1] != '[' && b->data[b->size - 1] != '{')
@@ -187,13 +187,13 @@ static void put_comma(struct buffer *b, const char *space)
 
 static void put_compression_member(struct buffer *b, const struct reader *reader)
 {
-	const struct reader_info *facts = reader_info(reader);
+	const struct reader_info *info = reader_info(reader);
 	struct compression compression;
 	bool is_declared =
 		metadata_compression(reader_metadata(reader), &compression) && compression.kind;
 
 	put_key(b, "compression");
-	if (!is_declared && !facts->compressed_size) {
+	if (!is_declared && !info->compressed_size) {
 		put_text(b, "null");
 		return;
 	}
@@ -203,7 +203,7 @@ static void put_compression_member(struct buffer *b, const struct reader *reader
 	else
 		put_text(b, "null");
 	put_format(b, ", \"compressed_bytes\": %" PRIu64 ", \"uncompressed_bytes\": %" PRIu64 "}",
-		   facts->compressed_size, facts->uncompressed_size);
+		   info->compressed_size, info->uncompressed_size);
 }
 
 static void put_machine_members(struct buffer *b, const struct metadata *metadata)
@@ -295,16 +295,16 @@ static void put_list_members(struct buffer *b, const struct metadata *metadata,
 
 void put_info_json(struct buffer *b, const struct reader *reader, const struct summary *summary)
 {
-	const struct reader_info *facts = reader_info(reader);
+	const struct reader_info *info = reader_info(reader);
 	const struct metadata *metadata = reader_metadata(reader);
 
-	put_format(b, "{\n  \"format\": \"%s\"", format_names[facts->format]);
+	put_format(b, "{\n  \"format\": \"%s\"", format_names[info->format]);
 	put_text_member(b, "byte_order", byte_order(metadata));
-	put_text_member(b, "wrapper", facts->wrapping);
+	put_text_member(b, "wrapper", info->wrapper_format);
 	put_compression_member(b, reader);
 	put_key(b, "complete");
-	put_text(b, facts->is_complete ? "true" : "false");
-	put_number_member(b, "damaged_places", true, facts->damaged_places);
+	put_text(b, info->is_complete ? "true" : "false");
+	put_number_member(b, "damaged_places", true, info->damaged_places);
 	put_number_member(b, "samples", true, summary->samples);
 	put_number_member(b, "lost", true, lost_samples(&summary->loss));
 	put_number_member(b, "lost_sideband", true, summary->loss.sideband);

@@ -1,4 +1,4 @@
-/* What a recording is, for people and for programs. The reader has been read to its end. */
+/* The output of `info`, as text and as JSON. The reader must have been read to its end. */
 #pragma once
 
 #include "view/summary.h"

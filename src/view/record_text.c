@@ -9,7 +9,7 @@
 #include "view/attr_text.h"
 #include "view/fields.h"
 
-/* Most bodies are a row of numbers, which put_fields can show. */
+/* Most record bodies are a sequence of numbers, which a put_fields pattern can describe. */
 static const char *const patterns[] = {
 	[RECORD_LOST] = ": id:%U: lost:%U",
 	[RECORD_THROTTLE] = " time: %U id: %U stream_id: %U",
@@ -227,7 +227,7 @@ static void put_feature_record(struct buffer *b, struct cursor *c)
 	put_format(b, " %" PRIu64 " (%s) size: %zu", feature, name ?: "unknown", cursor_left(c));
 }
 
-static void put_mark(struct buffer *b, const struct record *record)
+static void put_ext_record(struct buffer *b, const struct record *record)
 {
 	struct ext_record ext;
 
@@ -267,7 +267,7 @@ static void put_body(struct buffer *b, const struct metadata *metadata, const st
 	case RECORD_FEATURE:
 		return put_feature_record(b, &body);
 	case RECORD_FINISHED_ROUND:
-		return put_mark(b, record);
+		return put_ext_record(b, record);
 	default:
 		return put_fields(b, pattern_of(record->type) ?: "", &body);
 	}

@@ -1,11 +1,11 @@
-/* One record as a line in perf's words: "PERF_RECORD_COMM exec: sleep:42/42". */
+/* Formats a record as one line, as perf does: "PERF_RECORD_COMM exec: sleep:42/42". */
 #pragma once
 
 #include "format/metadata.h"
 #include "format/sample.h"
 
-/* Without a newline. Names and paths are made printable. */
+/* Appends no newline. Names and paths are escaped for a terminal. */
 void put_record_text(struct buffer *b, const struct metadata *metadata,
 		     const struct record *record);
-/* The same, for a sample that has been decoded. */
+/* Like put_record_text, for a sample that is already decoded. */
 void put_sample_text(struct buffer *b, const struct record *record, const struct sample *sample);

@@ -27,7 +27,8 @@ static int compare_types(const void *a, const void *b)
 static bool add_type(struct summary *summary, uint32_t type, uint64_t count)
 {
 	summary->records += count;
-	return !count || array_push(&summary->types, (struct type_count){ type, count });
+	return !count ||
+	       array_push(&summary->types, (struct type_count){ .type = type, .count = count });
 }
 
 static bool add_build_ids(struct summary *summary, const struct build_id_set *more,

@@ -1,4 +1,4 @@
-/* What one pass over a recording can count; zeroed means empty. */
+/* Record, sample and loss counts from one pass over a recording. A zeroed summary is empty. */
 #pragma once
 
 #include "format/loss.h"
@@ -16,16 +16,16 @@ struct type_count {
 
 struct summary {
 	uint64_t samples;
-	uint64_t first_time, last_time; /* of the samples; last_time is 0 if none has a time */
+	uint64_t first_time, last_time; /* sample times; last_time is 0 if there are none */
 	ARRAY(struct event_summary) events;
 	struct loss loss;
 	struct map other_records;	/* counts by type */
 	struct build_id_set mapped_ids; /* from MMAP2 */
 
-	/* Made by summary_finish. */
+	/* The rest is filled in by summary_finish. */
 	uint64_t records;
-	ARRAY(struct type_count) types; /* in order of type */
-	struct build_id_set build_ids;	/* from everywhere */
+	ARRAY(struct type_count) types; /* sorted by type */
+	struct build_id_set build_ids;	/* from the header and from MMAP2 */
 };
 
 #define SCOPED_SUMMARY SCOPED(summary_free) struct summary
@@ -46,17 +46,17 @@ static inline bool summary_add(struct summary *summary, const struct record *rec
 	summary->events.items[record->event->index].samples++;
 	if (unlikely(time_is_sentinel(record->time)))
 		return true;
-	/* 0, which means none, wraps round to the latest time of all. */
+	/* A time of 0 means "none". Subtracting 1 wraps it, so that it compares as the latest. */
 	if (unlikely(record->time - 1 < summary->first_time - 1))
 		summary->first_time = record->time;
 	summary->last_time = MAX(summary->last_time, record->time);
 	return true;
 }
 
-/* After this there is an entry for every event. */
+/* Computes the totals. Afterwards `events` has an entry for every event. */
 bool summary_finish(struct summary *summary, const struct metadata *metadata,
 		    struct reel_error *err);
 void summary_free(struct summary *summary);
 
-/* The counts, as `perf report --stats` lays them out. */
+/* Appends the counts in the layout of `perf report --stats`. */
 void put_stats(struct buffer *b, const struct summary *summary, const struct metadata *metadata);

@@ -259,8 +259,8 @@ static bool add_sideband(const struct record_planner *p)
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = true;
 	attr->mmap_data = wants_data_maps;
 	/* Setting build_id corrupts the MMAP2 records of an earlier perf session on the same task,
-	 * which crashes perf 6.1; see mmap_has_false_flag(). Only a command that we launch cannot
-	 * have such a session. */
+	 * which crashes perf 6.1; see mmap_has_stale_build_id_flag(). Only a command that we launch
+	 * cannot have such a session. */
 	attr->build_id = !p->sampling->no_build_ids && p->target->kind == TARGET_COMMAND;
 	attr->namespaces = p->sampling->namespaces;
 	attr->ksymbol = attr->bpf_event = !p->sampling->no_bpf_events;
@@ -369,7 +369,7 @@ struct perf_event_attr plan_written_attr(const struct event_plan *plan, size_t e
 	struct perf_event_attr attr = plan->events.items[event].attr;
 
 	if (plan->events.items[event].unwinds_live)
-		attr_drop_stack_copy(&attr);
+		attr_drop_stack_dump(&attr);
 	if (event > 0)
 		return attr;
 	/* The file does not list the helper events, so the first event's attr declares their

@@ -52,9 +52,10 @@ enum stack_end unwind_live(struct buffer *out, const struct record *record,
 		count = unwind(unwinder, &request, addresses, MAX_FRAMES, &end);
 		address_space_put(request.context);
 	}
-	put_unwound_sample(
-		out, record, sample,
-		(struct callers){ .addresses = addresses, .count = count, .short_reason = end },
-		STACK_TOO_DEEP);
+	put_unwound_sample(out, record, sample,
+			   (struct callers){ .addresses = addresses,
+					     .count = count,
+					     .truncation_reason = end },
+			   STACK_TOO_DEEP);
 	return end;
 }

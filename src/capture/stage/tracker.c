@@ -31,8 +31,8 @@ static bool fill_in_build_id(struct sideband_tracker *tracker, const struct reco
 {
 	struct mmap_record mmap;
 
-	if (mmap_has_false_flag(record))
-		mmap_clear_false_flag(record, record_editable(record));
+	if (mmap_has_stale_build_id_flag(record))
+		mmap_clear_stale_build_id_flag(record, record_editable(record));
 	if (!mmap_decode(record, &mmap) || !(mmap.protection & PROT_EXEC))
 		return true;
 	const struct mapping *mapping =

@@ -158,7 +158,7 @@ static bool load_event_types(struct loader *l, struct reel_error *err)
 	if (!load(l, l->event_types, &copy, &entries, err))
 		return false;
 	while (cursor_left(&entries) >= EVENT_TYPE_SIZE)
-		if (!note_event_type(l->metadata, take_part(&entries, EVENT_TYPE_SIZE), err))
+		if (!add_event_type_name(l->metadata, take_part(&entries, EVENT_TYPE_SIZE), err))
 			return false;
 	return true;
 }
@@ -213,7 +213,7 @@ static bool load_features(struct loader *l, struct cursor table, struct reel_err
 		    (!bytes.failed && !metadata_add_feature(l->metadata, feature, bytes, err)))
 			return false;
 		if (bytes.failed && !l->faults->is_cut)
-			metadata_warn_of_feature(l->metadata, feature);
+			metadata_warn_bad_feature(l->metadata, feature);
 	}
 	return true;
 }
@@ -232,7 +232,7 @@ static bool absorb_preamble_record(struct loader *l, const struct record_span *s
 	bool is_wanted = record.type == RECORD_FEATURE || record.type == RECORD_TRACING_DATA ||
 			 (record.type == RECORD_ATTR && !l->has_valid_attrs);
 
-	return !is_wanted || metadata_absorb(l->metadata, &record, err) ||
+	return !is_wanted || metadata_add_record(l->metadata, &record, err) ||
 	       err->status == REEL_CORRUPT;
 }
 

@@ -65,7 +65,7 @@ static bool inflate_at_once(const struct byte_source *source, size_t max_size, s
 {
 	size_t stored_size = source->stored_size, used;
 
-	if (!source->wrapping || strcmp(source->wrapping, "gzip") != 0 ||
+	if (!source->wrapper_format || strcmp(source->wrapper_format, "gzip") != 0 ||
 	    source->stored_size < MIN_GZIP_SIZE || source->stored_size > max_size)
 		return false;
 	SCOPED_FREE uint8_t *stored = malloc(stored_size);
@@ -96,7 +96,7 @@ static bool fail_too_large(const struct input_file *file, size_t max_size, struc
 
 	fail(err, REEL_UNSUPPORTED, "%.300s is larger than the limit of %" PRIu64 " %s%s",
 	     input_file_name(file), (uint64_t)(in_mib ? max_size / MIB : max_size),
-	     in_mib ? "MiB" : "bytes", file->source->wrapping ? " when decompressed" : "");
+	     in_mib ? "MiB" : "bytes", file->source->wrapper_format ? " when decompressed" : "");
 	return advise(err, "split it into smaller files, and pass them all");
 }
 
@@ -109,7 +109,7 @@ static bool check_complete(const struct byte_source *source, struct reel_error *
 	if (!source->faults.is_cut)
 		return true;
 	fail_corrupt(err, source->stored_done, "%.300s: the %s stream is truncated",
-		     source->faults.name, source->wrapping);
+		     source->faults.name, source->wrapper_format);
 	return advise(err, "if it is a copy, copy it again");
 }
 

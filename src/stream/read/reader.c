@@ -108,17 +108,17 @@ static bool note_ext_record(struct reader *r, const struct record *record)
 
 static bool absorb(struct reader *r, struct record *record)
 {
-	uint64_t late_claims = r->metadata.late_claims;
+	uint64_t late_id_count = r->metadata.late_id_count;
 	struct reel_error err;
 
-	if (!metadata_absorb(&r->metadata, record, &err)) {
+	if (!metadata_add_record(&r->metadata, record, &err)) {
 		if (err.status == REEL_CORRUPT)
 			note_damage(&r->faults, record->offset, "%s", err.message);
 		else
 			note_stop(&r->faults, &err);
 		return false;
 	}
-	if (r->metadata.late_claims > late_claims)
+	if (r->metadata.late_id_count > late_id_count)
 		note_damage(&r->faults, record->offset,
 			    "an event is described too late for the samples before it");
 	if (!r->metadata.names_are_stale || !r->namings_left)
@@ -165,7 +165,7 @@ static ALWAYS_INLINE bool accept_record(struct reader *r, struct record *record)
 	else if (unlikely(!sample_fits(record)))
 		return reject_short_record(r, record);
 	if (unlikely(sample_may_be_unlisted(&r->metadata, record)))
-		note_if_unlisted(&r->metadata, record);
+		track_unlisted_id(&r->metadata, record);
 	return true;
 }
 
@@ -344,7 +344,7 @@ static bool read_opening(struct reader *r, struct reel_error *err)
 		*err = r->faults.first;
 		return false;
 	}
-	r->metadata.is_past_opening = true;
+	r->metadata.has_data_started = true;
 	r->namings_left = MAX_LATE_NAMINGS;
 	return name_events(&r->metadata, err);
 }
@@ -379,9 +379,9 @@ static bool start_reading(struct reader *r, struct reel_error *err)
 	r->facts = (struct reader_info){
 		.name = r->location->name,
 		.format = r->location->directory ? FORMAT_DIRECTORY
-			  : header.is_pipe	? FORMAT_PIPE
-						: FORMAT_FILE,
-		.wrapping = r->source->wrapping,
+			  : header.is_pipe	 ? FORMAT_PIPE
+						 : FORMAT_FILE,
+		.wrapper_format = r->source->wrapper_format,
 		.modified = r->source->modified,
 		.data_offset = header.is_pipe ? 0 : header.data.start,
 		.data_size = header.is_pipe ? 0 : header.data.end - header.data.start,

@@ -31,7 +31,7 @@ enum reader_format { FORMAT_FILE, FORMAT_PIPE, FORMAT_DIRECTORY };
 struct reader_info {
 	const char *name; /* for messages: the path, or "standard input" */
 	enum reader_format format;
-	const char *wrapping;		 /* "gzip", "xz" or "zstd" around the whole file, or NULL */
+	const char *wrapper_format;	 /* "gzip", "xz" or "zstd" around the whole file, or NULL */
 	time_t modified;		 /* 0 unless it is a file */
 	uint64_t data_offset, data_size; /* in file format */
 	uint64_t compressed_size,

@@ -45,7 +45,7 @@ static size_t read_wrapped(struct byte_source *s, void *into, size_t room, uint6
 			s->has_ended = true;
 			if (err.status == REEL_CORRUPT)
 				note_damage(&s->faults, offset + size,
-					    "its %s layer is broken (%s)", s->wrapping,
+					    "its %s layer is broken (%s)", s->wrapper_format,
 					    err.message);
 			else
 				note_stop(&s->faults, &err);
@@ -138,8 +138,8 @@ struct byte_source *source_open(int fd, const char *name, struct reel_error *err
 	if (!s->stored_size && fcntl(fd, F_GETPIPE_SZ) < PIPE_SIZE)
 		fcntl(fd, F_SETPIPE_SZ, PIPE_SIZE);
 	read_head(s, MIN_HEAD);
-	s->wrapping = wrapper_name(s->head, s->head_size);
-	if (!s->wrapping || unwrap(s, err))
+	s->wrapper_format = wrapper_name(s->head, s->head_size);
+	if (!s->wrapper_format || unwrap(s, err))
 		return s;
 	source_close(s);
 	return NULL;

@@ -12,8 +12,8 @@
 
 struct byte_source {
 	int fd;
-	uint64_t size;	      /* as it was when opened; UNKNOWN_SIZE if it must be read in order */
-	const char *wrapping; /* "gzip", "xz", "zstd" or NULL */
+	uint64_t size; /* as it was when opened; UNKNOWN_SIZE if it must be read in order */
+	const char *wrapper_format;	   /* "gzip", "xz", "zstd" or NULL */
 	uint64_t stored_done, stored_size; /* for progress; the size is 0 when unknown */
 	time_t modified;		   /* 0 unless it is a file */
 	uint8_t *head; /* a copy of the first bytes: at least 16, unless the input is shorter */

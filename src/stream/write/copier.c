@@ -76,7 +76,7 @@ static void put_event_attr(const struct copier *c, struct buffer *b, const struc
 
 	if (c->drops_stack_copies && attr_copies_stack(&attr)) {
 		known = MIN(sizeof attr, event->stored_attr_size);
-		attr_drop_stack_copy(&attr);
+		attr_drop_stack_dump(&attr);
 		put_attr(b, &attr);
 		b->size = MIN(b->size, start + known);
 	}
@@ -261,7 +261,7 @@ static NOINLINE bool add_mended_mapping(struct copier *c, const struct record *r
 	put_bytes(&copy, record->bytes, record->size);
 	if (!buffer_check(&copy, err))
 		return false;
-	mmap_clear_false_flag(record, copy.data);
+	mmap_clear_stale_build_id_flag(record, copy.data);
 	mended.bytes = copy.data;
 	return writer_add_record(c->writer, &mended, err);
 }
@@ -275,7 +275,7 @@ bool copier_add_record(struct copier *c, const struct record *record, struct ree
 	/* The caller may have left out the record that brought an event. */
 	if (unlikely(c->events < c->metadata->events.count) && !pass_metadata(c, err))
 		return false;
-	if (unlikely(record->type == RECORD_MMAP2) && mmap_has_false_flag(record))
+	if (unlikely(record->type == RECORD_MMAP2) && mmap_has_stale_build_id_flag(record))
 		return add_mended_mapping(c, record, err);
 	return writer_add_record(c->writer, record, err);
 }

@@ -1,9 +1,9 @@
-/* Right-aligned numbers, and names made safe for a terminal, at the speed that `script` needs. */
+/* Fast right-aligned numbers, and a fast test for strings that need no escaping, for `script`. */
 #pragma once
 
 #include "base/digits.h"
 
-/* What a write_* here may scribble on, for widths up to 16. */
+/* The most bytes that a write_* function here may overwrite, for widths up to 16. */
 enum { COLUMN_ROOM = 16 + DIGITS_ROOM };
 
 static inline uint8_t *write_padding(uint8_t *to, unsigned width, unsigned length)
@@ -31,7 +31,7 @@ static inline uint8_t *write_right_signed(uint8_t *to, int32_t value, unsigned w
 	return write_signed(write_padding(to, width, write_signed(to, value) - to), value);
 }
 
-/* As %16x. */
+/* Writes the address like printf's %16x. */
 static inline uint8_t *write_address(uint8_t *to, uint64_t address)
 {
 	unsigned length = hex_length(address);
@@ -46,7 +46,7 @@ static inline bool is_plain_word(uint64_t bytes)
 	return !((bytes | (bytes - each * ' ') | (bytes + each)) & each * 0x80);
 }
 
-/* Whether it is all printable ASCII. */
+/* Returns whether every byte is printable ASCII. */
 static inline bool is_plain(const uint8_t *text, size_t size)
 {
 	size_t at = 0;

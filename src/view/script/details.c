@@ -20,7 +20,7 @@ static void put_symbol(struct buffer *out, const struct frame *frame, bool with_
 	}
 }
 
-static void put_module(struct buffer *out, const struct frame *frame, uint32_t fields)
+static void put_dso(struct buffer *out, const struct frame *frame, uint32_t fields)
 {
 	put_text(out, " (");
 	put_name(out, frame->dso->path);
@@ -40,7 +40,7 @@ void put_frame_name(struct buffer *out, const struct frame *frame, uint32_t fiel
 	if (frame->inline_depth) {
 		put_text(out, " (inlined)");
 	} else if (fields & SHOW_DSO) {
-		put_module(out, frame, fields);
+		put_dso(out, frame, fields);
 	}
 }
 
@@ -63,8 +63,7 @@ void put_source_line(struct buffer *out, const struct frame *frame, bool full_pa
 
 static const char *misc_flags(const struct record *record)
 {
-	bool is_set =
-		record->misc & PERF_RECORD_MISC_MMAP_DATA; /* one bit has all three meanings */
+	bool is_set = record->misc & PERF_RECORD_MISC_MMAP_DATA; /* also COMM_EXEC and SWITCH_OUT */
 
 	switch (is_set ? record->type : 0) {
 	case RECORD_MMAP:
@@ -163,16 +162,17 @@ static void put_registers(struct buffer *out, const struct registers *registers,
 static void put_branch_end(struct buffer *out, const struct resolved_sample *sample,
 			   uint64_t address, uint32_t fields)
 {
-	bool is_named = !(fields & SHOW_BRSTACK);
-	const struct frame *frame =
-		is_named || fields & SHOW_DSO ? real_frame(sample_frame_at(sample, address)) : NULL;
+	bool with_symbol = !(fields & SHOW_BRSTACK);
+	const struct frame *frame = with_symbol || fields & SHOW_DSO
+					    ? real_frame(sample_frame_at(sample, address))
+					    : NULL;
 
-	if (is_named)
+	if (with_symbol)
 		put_symbol(out, frame, true);
 	else
 		put_0x_hex(out, address);
 	if (fields & SHOW_DSO)
-		put_module(out, frame, fields);
+		put_dso(out, frame, fields);
 	put_u8(out, '/');
 }
 

@@ -1,12 +1,12 @@
-/* The fields that `script` shows less often, where speed matters less. */
+/* Formats the less common fields of `script`, which are not on its hot path. */
 #pragma once
 
 #include "format/feature_values.h"
 #include "view/script/fields.h"
 
-/* " name+0x10 (/path)", as far as the fields go. */
+/* Appends " name+0x10 (/path)", or the parts of it that `fields` selects. */
 void put_frame_name(struct buffer *out, const struct frame *frame, uint32_t fields);
-/* "\n  file.c:12" */
+/* Appends "\n  file.c:12". */
 void put_source_line(struct buffer *out, const struct frame *frame, bool full_path);
 void put_misc(struct buffer *out, const struct record *record);
 void put_time_of_day(struct buffer *out, const struct clock_data *clock, uint64_t time,

@@ -11,9 +11,11 @@ static const struct {
 #undef X
 };
 
+_Static_assert(ARRAY_SIZE(fields) <= 32, "a set of fields is a uint32_t");
+
 static const char *const class_names[CLASS_COUNT] = { "hw", "sw", "trace", "raw", "break" };
 
-static const char *const absent_fields[] = {
+static const char *const unsupported_fields[] = {
 	"flags",	 "bpf-output",	"brstackinsn",	  "brstackinsnlen",
 	"brstackdisasm", "brstackoff",	"callindent",	  "insn",
 	"disasm",	 "insnlen",	"synth",	  "metric",
@@ -24,7 +26,7 @@ static const char *const absent_fields[] = {
 
 enum {
 	HEAD_FIELDS = SHOW_COMM | SHOW_TID | SHOW_CPU | SHOW_TIME | SHOW_EVENT,
-	PLACE_FIELDS = SHOW_IP | SHOW_SYM | SHOW_SYMOFF | SHOW_DSO,
+	LOCATION_FIELDS = SHOW_IP | SHOW_SYM | SHOW_SYMOFF | SHOW_DSO,
 	MEMORY_FIELDS = SHOW_ADDR | SHOW_DATA_SRC | SHOW_WEIGHT | SHOW_PHYS_ADDR,
 };
 
@@ -38,14 +40,14 @@ static bool find_field(const char *name, uint32_t *field, struct reel_error *err
 			return true;
 		suggest(&nearest, fields[bit].name);
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(absent_fields); i++)
-		if (strcmp(name, absent_fields[i]) == 0)
+	for (size_t i = 0; i < ARRAY_SIZE(unsupported_fields); i++)
+		if (strcmp(name, unsupported_fields[i]) == 0)
 			return fail(err, REEL_INVALID, "perf's field '%s' is not supported", name);
-	fail(err, REEL_INVALID, "there is no field '%s'", name);
+	fail(err, REEL_INVALID, "unknown field '%s'", name);
 	return *nearest.best ? advise(err, "did you mean '%s'?", nearest.best) : false;
 }
 
-/* Takes a leading "CLASS:", and gives the classes meant, one bit each. */
+/* Consumes a leading "CLASS:", and sets one bit in *classes for each event class it selects. */
 static bool take_classes(const char **text, unsigned *classes, struct reel_error *err)
 {
 	size_t length = strcspn(*text, ":");
@@ -60,7 +62,8 @@ static bool take_classes(const char **text, unsigned *classes, struct reel_error
 			*text += length + 1;
 			return true;
 		}
-	return fail(err, REEL_INVALID, "'%.*s' is not hw, sw, trace, raw or break", (int)length,
+	return fail(err, REEL_INVALID,
+		    "invalid event type '%.*s': expected hw, sw, trace, raw or break", (int)length,
 		    *text);
 }
 
@@ -83,7 +86,7 @@ bool field_choice_parse(struct field_choice *choice, const char *text, struct re
 	}
 	if (listed && (added || removed))
 		return fail(err, REEL_INVALID,
-			    "give a list of fields, or changes with + and -; not both");
+			    "cannot mix a plain list of fields with +FIELD or -FIELD");
 	for (unsigned class = 0; class < CLASS_COUNT; class ++) {
 		typeof(*choice->by_class) *own = &choice->by_class[class];
 
@@ -137,10 +140,10 @@ uint32_t field_choice_for(const struct field_choice *choice, const struct stream
 			  bool with_stacks)
 {
 	enum event_class class = class_of(&event->attr);
-	uint32_t shown = HEAD_FIELDS | PLACE_FIELDS | SHOW_PERIOD;
+	uint32_t shown = HEAD_FIELDS | LOCATION_FIELDS | SHOW_PERIOD;
 
 	if (class == CLASS_TRACE)
-		shown = HEAD_FIELDS | SHOW_TRACE | (with_stacks ? PLACE_FIELDS : 0);
+		shown = HEAD_FIELDS | SHOW_TRACE | (with_stacks ? LOCATION_FIELDS : 0);
 	if (class == CLASS_RAW)
 		shown |= MEMORY_FIELDS;
 	if (choice->by_class[class].replaces_defaults)
@@ -154,19 +157,19 @@ uint32_t field_choice_for(const struct field_choice *choice, const struct stream
 bool field_choice_check(const struct field_choice *choice, const struct analysis *analysis,
 			struct reel_error *err)
 {
-	uint32_t asked = 0, recorded = 0;
+	uint32_t requested = 0, recorded = 0;
 
 	for (size_t i = 0; i < analysis_event_count(analysis); i++) {
 		const struct stream_event *event = analysis_event_at(analysis, i);
 
 		if (!event->is_selected)
 			continue;
-		asked |= choice->by_class[class_of(&event->attr)].added;
+		requested |= choice->by_class[class_of(&event->attr)].added;
 		recorded |= recorded_fields(&event->attr);
 	}
-	if (!(asked & ~recorded))
+	if (!(requested & ~recorded))
 		return true;
-	unsigned bit = __builtin_ctz(asked & ~recorded);
+	unsigned bit = __builtin_ctz(requested & ~recorded);
 
 	fail(err, REEL_INVALID, "-F: no event of the recording has the field '%s'",
 	     fields[bit].name);

@@ -1,9 +1,9 @@
-/* Which fields `script` shows for each event. */
+/* Selects the fields that `script` shows for each event (-F). */
 #pragma once
 
 #include "analysis/analysis.h"
 
-/* Each with the PERF_SAMPLE_* bits of which the event must have one, or 0. */
+/* The last column is the PERF_SAMPLE_* bits of which the event needs at least one, or 0. */
 #define SCRIPT_FIELDS(X)                                      \
 	X(COMM, "comm", 0)                                    \
 	X(TID, "tid", PERF_SAMPLE_TID)                        \
@@ -44,7 +44,7 @@ enum script_field {
 
 enum event_class { CLASS_HW, CLASS_SW, CLASS_TRACE, CLASS_RAW, CLASS_BREAK, CLASS_COUNT };
 
-/* What -F asked for; zeroed means the defaults. */
+/* The fields that -F selected. A zeroed struct selects the defaults. */
 struct field_choice {
 	struct {
 		bool replaces_defaults;
@@ -52,13 +52,13 @@ struct field_choice {
 	} by_class[CLASS_COUNT];
 };
 
-/* Takes one -F: "comm,ip", "+pid,-period" or "trace:comm,trace". */
+/* Parses one -F argument: "comm,ip", "+pid,-period" or "trace:comm,trace". */
 bool field_choice_parse(struct field_choice *choice, const char *text, struct reel_error *err);
-/* The fields that were asked for by name, for any class of event. */
+/* Returns the fields that were requested explicitly, for any event class. */
 uint32_t field_choice_named(const struct field_choice *choice);
-/* The fields to show for this event: those chosen, less those that it did not record. */
+/* Returns the fields to show for the event: the selected ones that it recorded. */
 uint32_t field_choice_for(const struct field_choice *choice, const struct stream_event *event,
 			  bool with_stacks);
-/* Fails if a field was asked for that none of the selected events recorded. */
+/* Fails if a requested field was recorded by none of the selected events. */
 bool field_choice_check(const struct field_choice *choice, const struct analysis *analysis,
 			struct reel_error *err);
