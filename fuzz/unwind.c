@@ -6,7 +6,7 @@
 
 static void evaluate(const struct value_rule *rule, const uint8_t *data, size_t size)
 {
-	const struct arch arch = { .word_size = size & 1 ? 4 : 8 };
+	const struct arch_info arch = { .word_size = size & 1 ? 4 : 8 };
 	struct frame_state state = { &arch, .known = 0xffff, .stack = data, .stack_size = size };
 	uint64_t cfa = size / 2, value;
 
@@ -16,7 +16,7 @@ static void evaluate(const struct value_rule *rule, const uint8_t *data, size_t 
 	evaluate_expression(rule, &state, &cfa, &value);
 }
 
-static void try_table(struct frame_table *table, const uint8_t *data, size_t size)
+static void try_table(struct fde_table *table, const uint8_t *data, size_t size)
 {
 	struct frame_rule rule;
 
@@ -34,7 +34,7 @@ static void try_table(struct frame_table *table, const uint8_t *data, size_t siz
 				evaluate(&rule.changed[i], data, size);
 		}
 	}
-	frame_table_free(table);
+	fde_table_free(table);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -51,8 +51,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.sections = { sections, ARRAY_SIZE(sections) },
 	};
 
-	try_table(frame_table_of_eh_frame(&elf), data, size);
-	try_table(frame_table_of_debug_frame(&elf), data, size);
+	try_table(fde_table_from_eh_frame(&elf), data, size);
+	try_table(fde_table_from_debug_frame(&elf), data, size);
 	evaluate(&(struct value_rule){ RULE_EXPRESSION, .expression_size = size,
 				       .expression = data },
 		 data, size);

@@ -36,9 +36,9 @@ struct binaries *binaries_new(const struct binaries_options *options, struct ree
 
 static void binary_free(struct binary *binary)
 {
-	source_free(binary->source);
-	frame_table_free(binary->eh_frame);
-	frame_table_free(binary->debug_frame);
+	dwarf_index_free(binary->source);
+	fde_table_free(binary->eh_frame);
+	fde_table_free(binary->debug_frame);
 	symbol_table_free(&binary->symbols);
 	symbol_table_free(&binary->outlying_symbols);
 	elf_free(&binary->layout);
@@ -56,8 +56,8 @@ void binaries_free(struct binaries *binaries)
 			binary_free(*binary);
 	map_for (entry, &binaries->jits)
 		jit_free(entry->value.pointer);
-	journal_free(binaries->journal);
-	answers_free(binaries->answers);
+	embedded_writer_free(binaries->journal);
+	embedded_symtab_free(binaries->answers);
 	foreign_free(&binaries->foreign);
 	array_free(&binaries->list);
 	map_free(&binaries->jits);
@@ -235,12 +235,12 @@ bool binary_translate(struct binary *binary, uint64_t offset, uint64_t *address)
 
 uint64_t binary_address(struct binary *binary, uint64_t offset)
 {
-	struct question question = { binary, .offset = offset };
-	struct symbol_answer answer;
+	struct sym_key key = { binary, .offset = offset };
+	struct sym_result answer;
 
 	if (is_kernel_code(binary))
 		return offset;
-	return answers_find_symbol(binary->owner->answers, &question, &answer) ||
+	return embedded_find_symbol(binary->owner->answers, &key, &answer) ||
 			       binary_translate(binary, offset, &answer.address)
 		       ? answer.address
 		       : offset;
@@ -256,11 +256,11 @@ static bool find_symbol(struct binary *binary, struct symbol_table *table, uint6
 
 bool binary_returns_by_link(struct binary *binary, uint64_t offset)
 {
-	struct question question = { binary, .offset = offset };
-	struct symbol_answer answer;
+	struct sym_key key = { binary, .offset = offset };
+	struct sym_result answer;
 	struct frame_rule rule;
 
-	if (answers_find_symbol(binary->owner->answers, &question, &answer))
+	if (embedded_find_symbol(binary->owner->answers, &key, &answer))
 		return answer.returns_by_link;
 	return !is_kernel_code(binary) && binary_layout(binary) &&
 	       binary->layout.machine == EM_AARCH64 && binary_frame_rule(binary, offset, &rule) &&
@@ -268,11 +268,11 @@ bool binary_returns_by_link(struct binary *binary, uint64_t offset)
 }
 
 /* False if the binary is missing. */
-static bool look_up_symbol(struct binary *binary, uint64_t offset, struct symbol_answer *answer)
+static bool look_up_symbol(struct binary *binary, uint64_t offset, struct sym_result *answer)
 {
 	uint64_t address;
 
-	*answer = (struct symbol_answer){ .address = offset };
+	*answer = (struct sym_result){ .address = offset };
 	if (!binary_translate(binary, offset, &address))
 		return !binary->fault || find_foreign_symbol(binary, offset, &answer->symbol);
 	if (!is_kernel_code(binary))
@@ -289,15 +289,15 @@ static bool look_up_symbol(struct binary *binary, uint64_t offset, struct symbol
 
 bool binary_symbol(struct binary *binary, uint64_t offset, struct symbol *symbol)
 {
-	struct question question = { binary, .offset = offset };
-	struct symbol_answer answer;
+	struct sym_key key = { binary, .offset = offset };
+	struct sym_result answer;
 
-	if (!answers_find_symbol(binary->owner->answers, &question, &answer) &&
+	if (!embedded_find_symbol(binary->owner->answers, &key, &answer) &&
 	    !look_up_symbol(binary, offset, &answer))
 		return false;
 	if (binary->owner->journal) {
 		answer.returns_by_link = binary_returns_by_link(binary, offset);
-		journal_add_symbol(binary->owner->journal, &question, &answer);
+		embedded_writer_add_symbol(binary->owner->journal, &key, &answer);
 	}
 	if (answer.symbol.name)
 		*symbol = answer.symbol;
@@ -313,8 +313,8 @@ static void load_source(struct binary *binary)
 	    !locate_section(binary, ".debug_info", &debug))
 		return;
 	bool has_supplement = locate_supplement(binary, &debug, &supplement);
-	binary->source = source_of_debug_file(&debug, has_supplement ? &supplement : NULL,
-					      binary->owner->options.mangled);
+	binary->source = dwarf_index_new(&debug, has_supplement ? &supplement : NULL,
+					 binary->owner->options.mangled);
 }
 
 static size_t look_up_source(struct binary *binary, uint64_t offset, bool with_lines,
@@ -328,17 +328,17 @@ static size_t look_up_source(struct binary *binary, uint64_t offset, bool with_l
 	if (!binary->source)
 		return 0;
 	GUARD(&binary->lock);
-	return source_find(binary->source, address, with_lines, frames);
+	return dwarf_index_find(binary->source, address, with_lines, frames);
 }
 
 size_t binary_source(struct binary *binary, uint64_t offset, bool with_lines,
 		     struct source_frame frames[SOURCE_MAX_FRAMES])
 {
-	struct question question = { binary, .offset = offset };
+	struct sym_key key = { binary, .offset = offset };
 	size_t count;
 
-	if (!answers_find_source(binary->owner->answers, &question, with_lines, frames, &count))
+	if (!embedded_find_source(binary->owner->answers, &key, with_lines, frames, &count))
 		count = look_up_source(binary, offset, with_lines, frames);
-	journal_add_source(binary->owner->journal, &question, frames, count);
+	embedded_writer_add_source(binary->owner->journal, &key, frames, count);
 	return count;
 }

@@ -11,7 +11,7 @@ static void load_eh_frame(struct binary *binary)
 	SCOPED_FOUND image;
 
 	if (locate_image(binary, &image) == BINARY_FOUND)
-		binary->eh_frame = frame_table_of_eh_frame(&image);
+		binary->eh_frame = fde_table_from_eh_frame(&image);
 }
 
 static void load_debug_frame(struct binary *binary)
@@ -19,7 +19,7 @@ static void load_debug_frame(struct binary *binary)
 	SCOPED_FOUND debug;
 
 	if (locate_section(binary, ".debug_frame", &debug))
-		binary->debug_frame = frame_table_of_debug_frame(&debug);
+		binary->debug_frame = fde_table_from_debug_frame(&debug);
 }
 
 static bool rule_at_address(struct binary *binary, uint64_t address, struct frame_rule *rule)

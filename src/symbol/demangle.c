@@ -5,9 +5,9 @@
 /* libiberty keeps its work on the stack, in proportion to the name. */
 enum { MAX_MANGLED_NAME = 4 * KIB };
 
-static void put_piece(const char *piece, size_t size, void *b)
+static void put_piece(const char *batch, size_t size, void *b)
 {
-	put_bytes(b, piece, size);
+	put_bytes(b, batch, size);
 }
 
 static bool try_demangling(struct buffer *b, const char *name)

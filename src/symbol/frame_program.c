@@ -6,34 +6,35 @@
 
 enum { MAX_REMEMBERED = 16, DW_CFA_AARCH64_negate_ra_state_with_pc = 0x2c };
 
-struct row {
+struct cfi_row {
 	struct value_rule cfa, registers[RULE_REGISTERS];
 	uint64_t cfa_offset; /* outlasts an expression, as hand-written assembly expects */
 };
 
-struct interpreter {
-	const struct frame_entry *entry;
+struct cfi_interpreter {
+	const struct fde *entry;
 	struct cursor code;
 	uint64_t address; /* where the row starts to apply */
-	struct row row, initial;
+	struct cfi_row row, initial;
 	size_t remembered_count;
-	struct row remembered[MAX_REMEMBERED];
+	struct cfi_row remembered[MAX_REMEMBERED];
 };
 
 /* Vector and special registers have rules too, but no frame is found through them. */
-static void set_rule(struct interpreter *in, uint64_t target, struct value_rule rule)
+static void set_rule(struct cfi_interpreter *in, uint64_t target, struct value_rule rule)
 {
 	if (target < RULE_REGISTERS)
 		in->row.registers[target] = rule;
 }
 
-static void set_scaled(struct interpreter *in, uint64_t target, enum rule_kind kind, uint64_t count)
+static void set_scaled(struct cfi_interpreter *in, uint64_t target, enum rule_kind kind,
+		       uint64_t count)
 {
 	set_rule(in, target,
-		 (struct value_rule){ .kind = kind, .offset = count * in->entry->data_factor });
+		 (struct value_rule){ .kind = kind, .offset = count * in->entry->data_alignment });
 }
 
-static void restore(struct interpreter *in, uint64_t target)
+static void restore(struct cfi_interpreter *in, uint64_t target)
 {
 	if (target < RULE_REGISTERS)
 		in->row.registers[target] = in->initial.registers[target];
@@ -57,7 +58,7 @@ static struct value_rule take_expression_rule(struct cursor *c, enum rule_kind k
 				    .expression = take_bytes(c, size) };
 }
 
-static void set_cfa_offset(struct interpreter *in, uint64_t offset)
+static void set_cfa_offset(struct cfi_interpreter *in, uint64_t offset)
 {
 	in->row.cfa_offset = offset;
 	if (in->row.cfa.kind == RULE_REGISTER)
@@ -66,7 +67,7 @@ static void set_cfa_offset(struct interpreter *in, uint64_t offset)
 
 /* Each of these three is false for an operation that is not of its group. */
 
-static bool change_cfa(struct interpreter *in, uint8_t operation)
+static bool change_cfa(struct cfi_interpreter *in, uint8_t operation)
 {
 	struct value_rule *cfa = &in->row.cfa;
 	struct cursor *c = &in->code;
@@ -78,7 +79,7 @@ static bool change_cfa(struct interpreter *in, uint8_t operation)
 		return true;
 	case DW_CFA_def_cfa_sf:
 		*cfa = take_register_rule(c, 0);
-		set_cfa_offset(in, take_sleb(c) * in->entry->data_factor);
+		set_cfa_offset(in, take_sleb(c) * in->entry->data_alignment);
 		return true;
 	case DW_CFA_def_cfa_register:
 		*cfa = take_register_rule(c, in->row.cfa_offset);
@@ -87,7 +88,7 @@ static bool change_cfa(struct interpreter *in, uint8_t operation)
 		set_cfa_offset(in, take_uleb(c));
 		return true;
 	case DW_CFA_def_cfa_offset_sf:
-		set_cfa_offset(in, take_sleb(c) * in->entry->data_factor);
+		set_cfa_offset(in, take_sleb(c) * in->entry->data_alignment);
 		return true;
 	case DW_CFA_def_cfa_expression:
 		*cfa = take_expression_rule(c, RULE_EXPRESSION);
@@ -97,7 +98,7 @@ static bool change_cfa(struct interpreter *in, uint8_t operation)
 	}
 }
 
-static bool change_register(struct interpreter *in, uint8_t operation)
+static bool change_register(struct cfi_interpreter *in, uint8_t operation)
 {
 	struct cursor *c = &in->code;
 	uint64_t target = take_uleb(c);
@@ -141,23 +142,23 @@ static bool change_register(struct interpreter *in, uint8_t operation)
 	}
 }
 
-static bool change_row(struct interpreter *in, uint8_t operation)
+static bool change_row(struct cfi_interpreter *in, uint8_t operation)
 {
-	const struct frame_entry *entry = in->entry;
+	const struct fde *entry = in->entry;
 	struct cursor *c = &in->code;
 
 	switch (operation) {
 	case DW_CFA_set_loc:
-		in->address = take_encoded(entry->table, c, entry->pointer_encoding);
+		in->address = take_eh_pointer(entry->table, c, entry->pointer_encoding);
 		return true;
 	case DW_CFA_advance_loc1:
-		in->address += take_u8(c) * entry->code_factor;
+		in->address += take_u8(c) * entry->code_alignment;
 		return true;
 	case DW_CFA_advance_loc2:
-		in->address += take_u16(c) * entry->code_factor;
+		in->address += take_u16(c) * entry->code_alignment;
 		return true;
 	case DW_CFA_advance_loc4:
-		in->address += take_u32(c) * entry->code_factor;
+		in->address += take_u32(c) * entry->code_alignment;
 		return true;
 	case DW_CFA_remember_state:
 		c->failed |= in->remembered_count == MAX_REMEMBERED;
@@ -182,7 +183,7 @@ static bool change_row(struct interpreter *in, uint8_t operation)
 	}
 }
 
-static bool run(struct interpreter *in, struct cursor code, uint64_t address)
+static bool run(struct cfi_interpreter *in, struct cursor code, uint64_t address)
 {
 	in->code = code;
 	in->address = in->entry->start;
@@ -190,7 +191,7 @@ static bool run(struct interpreter *in, struct cursor code, uint64_t address)
 		uint8_t operation = take_u8(&in->code), operand = operation & 0x3f;
 
 		if ((operation & 0xc0) == DW_CFA_advance_loc)
-			in->address += operand * in->entry->code_factor;
+			in->address += operand * in->entry->code_alignment;
 		else if ((operation & 0xc0) == DW_CFA_offset)
 			set_scaled(in, operand, RULE_AT_CFA, take_uleb(&in->code));
 		else if ((operation & 0xc0) == DW_CFA_restore)
@@ -202,16 +203,16 @@ static bool run(struct interpreter *in, struct cursor code, uint64_t address)
 	return !in->code.failed;
 }
 
-bool frame_entry_rule(const struct frame_entry *entry, uint64_t address, struct frame_rule *rule)
+bool frame_entry_rule(const struct fde *entry, uint64_t address, struct frame_rule *rule)
 {
-	struct interpreter in; /* the remembered rows are too large to clear each time */
+	struct cfi_interpreter in; /* the remembered rows are too large to clear each time */
 
-	memset(&in, 0, offsetof(struct interpreter, remembered));
+	memset(&in, 0, offsetof(struct cfi_interpreter, remembered));
 	in.entry = entry;
-	if (!run(&in, entry->shared_program, UINT64_MAX))
+	if (!run(&in, entry->initial_instructions, UINT64_MAX))
 		return false;
 	in.initial = in.row;
-	if (!run(&in, entry->program, address))
+	if (!run(&in, entry->instructions, address))
 		return false;
 
 	*rule = (struct frame_rule){ .cfa = in.row.cfa,

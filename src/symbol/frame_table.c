@@ -5,7 +5,7 @@
 #include "base/leb128.h"
 #include "symbol/elf/compressed.h"
 
-static uint64_t take_encoded_number(struct cursor *c, uint8_t encoding, bool is_64)
+static uint64_t take_eh_value(struct cursor *c, uint8_t encoding, bool is_64)
 {
 	switch (encoding & 0x0f) {
 	case DW_EH_PE_absptr:
@@ -31,10 +31,10 @@ static uint64_t take_encoded_number(struct cursor *c, uint8_t encoding, bool is_
 	}
 }
 
-uint64_t take_encoded(const struct frame_table *table, struct cursor *c, uint8_t encoding)
+uint64_t take_eh_pointer(const struct fde_table *table, struct cursor *c, uint8_t encoding)
 {
 	uint64_t base = (encoding & 0x70) == DW_EH_PE_pcrel ? table->address + c->at : 0;
-	uint64_t pointer = base + take_encoded_number(c, encoding, table->is_64);
+	uint64_t pointer = base + take_eh_value(c, encoding, table->is_64);
 
 	/* No compiler for these machines uses another base for code. */
 	c->failed |= (encoding & 0xf0) > DW_EH_PE_pcrel;
@@ -42,13 +42,13 @@ uint64_t take_encoded(const struct frame_table *table, struct cursor *c, uint8_t
 }
 
 /* What both kinds of entry start with. */
-struct entry_head {
+struct cfi_header {
 	struct cursor body; /* over the table's bytes, up to the entry's end */
-	bool is_shared;
-	uint64_t shared_at;
+	bool is_cie;
+	uint64_t cie_offset;
 };
 
-static bool read_head(const struct frame_table *table, uint64_t at, struct entry_head *head)
+static bool read_header(const struct fde_table *table, uint64_t at, struct cfi_header *head)
 {
 	struct cursor c = cursor_over(table->bytes.data, table->bytes.size, table->bytes.swap);
 
@@ -63,73 +63,73 @@ static bool read_head(const struct frame_table *table, uint64_t at, struct entry
 
 	uint64_t id_at = c.at, id = take_word(&c, is_long && table->is_debug_frame);
 	head->body = c;
-	head->is_shared = id == (!table->is_debug_frame ? 0 : is_long ? UINT64_MAX : UINT32_MAX);
-	head->shared_at = table->is_debug_frame ? id : id_at - id;
+	head->is_cie = id == (!table->is_debug_frame ? 0 : is_long ? UINT64_MAX : UINT32_MAX);
+	head->cie_offset = table->is_debug_frame ? id : id_at - id;
 	return true;
 }
 
-static void read_augmentation(struct frame_entry *entry, const char *letters, struct cursor extras)
+static void read_augmentation(struct fde *entry, const char *augmentation, struct cursor data)
 {
-	for (; *letters; letters++) {
-		if (*letters == 'R')
-			entry->pointer_encoding = take_u8(&extras);
-		else if (*letters == 'S')
+	for (; *augmentation; augmentation++) {
+		if (*augmentation == 'R')
+			entry->pointer_encoding = take_u8(&data);
+		else if (*augmentation == 'S')
 			entry->is_signal = true;
-		else if (*letters == 'L') /* how exception tables are found */
-			take_u8(&extras);
-		else if (*letters == 'P') /* the routine that reads them */
-			take_encoded_number(&extras, take_u8(&extras), entry->table->is_64);
+		else if (*augmentation == 'L') /* how exception tables are found */
+			take_u8(&data);
+		else if (*augmentation == 'P') /* the routine that reads them */
+			take_eh_value(&data, take_u8(&data), entry->table->is_64);
 	}
 }
 
-static bool read_shared(const struct frame_table *table, uint64_t at, struct frame_entry *entry)
+static bool read_cie(const struct fde_table *table, uint64_t at, struct fde *entry)
 {
-	struct entry_head head;
+	struct cfi_header head;
 
-	if (!read_head(table, at, &head) || !head.is_shared)
+	if (!read_header(table, at, &head) || !head.is_cie)
 		return false;
 	struct cursor c = head.body;
 	uint8_t version = take_u8(&c);
-	const char *letters = take_string(&c);
+	const char *augmentation = take_string(&c);
 
-	*entry = (struct frame_entry){ .table = table, .has_extras = letters[0] == 'z' };
+	*entry = (struct fde){ .table = table, .has_augmentation_data = augmentation[0] == 'z' };
 	take_bytes(&c, version >= 4 ? 2 : 0); /* the sizes of an address and of a segment */
-	entry->code_factor = take_uleb(&c);
-	entry->data_factor = take_sleb(&c);
+	entry->code_alignment = take_uleb(&c);
+	entry->data_alignment = take_sleb(&c);
 	entry->return_register = version == 1 ? take_u8(&c) : take_uleb(&c);
-	read_augmentation(entry, letters, take_part(&c, entry->has_extras ? take_uleb(&c) : 0));
-	entry->shared_program = c;
+	read_augmentation(entry, augmentation,
+			  take_part(&c, entry->has_augmentation_data ? take_uleb(&c) : 0));
+	entry->initial_instructions = c;
 	return !c.failed && entry->return_register < RULE_REGISTERS;
 }
 
 /* The entry already holds the shared part. */
-static bool read_function(struct cursor c, struct frame_entry *entry)
+static bool read_fde(struct cursor c, struct fde *entry)
 {
-	entry->start = take_encoded(entry->table, &c, entry->pointer_encoding);
-	entry->end = entry->start +
-		     take_encoded_number(&c, entry->pointer_encoding, entry->table->is_64);
-	take_bytes(&c, entry->has_extras ? take_uleb(&c) : 0);
-	entry->program = c;
+	entry->start = take_eh_pointer(entry->table, &c, entry->pointer_encoding);
+	entry->end = entry->start + take_eh_value(&c, entry->pointer_encoding, entry->table->is_64);
+	take_bytes(&c, entry->has_augmentation_data ? take_uleb(&c) : 0);
+	entry->instructions = c;
 	return !c.failed;
 }
 
 /* .eh_frame_hdr would be such an index, but static programs and .debug_frame have none. */
-static bool index_functions(struct frame_table *table)
+static bool index_fdes(struct fde_table *table)
 {
-	uint64_t shared_at = UINT64_MAX;
-	struct frame_entry entry;
-	struct entry_head head;
-	bool has_shared = false;
+	uint64_t cie_offset = UINT64_MAX;
+	struct fde entry;
+	struct cfi_header head;
+	bool has_cie = false;
 
-	for (uint64_t at = 0; read_head(table, at, &head); at = head.body.size) {
-		if (head.is_shared || head.body.failed)
+	for (uint64_t at = 0; read_header(table, at, &head); at = head.body.size) {
+		if (head.is_cie || head.body.failed)
 			continue;
-		if (head.shared_at != shared_at) {
-			shared_at = head.shared_at;
-			has_shared = read_shared(table, shared_at, &entry);
+		if (head.cie_offset != cie_offset) {
+			cie_offset = head.cie_offset;
+			has_cie = read_cie(table, cie_offset, &entry);
 		}
 		/* A function that the linker discarded is left at address 0. */
-		if (has_shared && read_function(head.body, &entry) && entry.start &&
+		if (has_cie && read_fde(head.body, &entry) && entry.start &&
 		    !ranges_add(&table->functions, entry.start, entry.end, at))
 			return false;
 	}
@@ -137,19 +137,19 @@ static bool index_functions(struct frame_table *table)
 	return true;
 }
 
-static struct frame_table *table_of(const struct elf_file *elf, const struct elf_section *section,
-				    bool is_debug_frame)
+static struct fde_table *table_of(const struct elf_file *elf, const struct elf_section *section,
+				  bool is_debug_frame)
 {
-	SCOPED(frame_table_release) struct frame_table *table = malloc(sizeof *table);
+	SCOPED(fde_table_cleanup) struct fde_table *table = malloc(sizeof *table);
 
 	if (!table)
 		return NULL;
-	*table = (struct frame_table){ .bytes.swap = elf->swap,
-				       .address = section->address,
-				       .is_64 = elf->is_64,
-				       .is_debug_frame = is_debug_frame };
-	return elf_read_section(elf, section, &table->bytes) && index_functions(table) ? MOVE(table)
-										       : NULL;
+	*table = (struct fde_table){ .bytes.swap = elf->swap,
+				     .address = section->address,
+				     .is_64 = elf->is_64,
+				     .is_debug_frame = is_debug_frame };
+	return elf_read_section(elf, section, &table->bytes) && index_fdes(table) ? MOVE(table)
+										  : NULL;
 }
 
 /* In a file with no section headers, .eh_frame_hdr says where .eh_frame starts. */
@@ -162,11 +162,11 @@ static bool find_by_segments(const struct elf_file *elf, struct elf_section *sec
 		if (segment->type != PT_GNU_EH_FRAME ||
 		    !elf_read_bytes(elf, segment->offset, MIN(segment->size, 12), &header))
 			continue;
-		struct frame_table base = { .address = segment->address, .is_64 = elf->is_64 };
+		struct fde_table base = { .address = segment->address, .is_64 = elf->is_64 };
 		struct cursor c = elf_cursor(elf, &header);
 		const uint8_t *encodings = take_bytes(&c, 4);
 
-		section->address = encodings ? take_encoded(&base, &c, encodings[1]) : 0;
+		section->address = encodings ? take_eh_pointer(&base, &c, encodings[1]) : 0;
 	}
 	array_for (segment, &elf->segments) {
 		uint64_t distance = section->address - segment->address;
@@ -179,7 +179,7 @@ static bool find_by_segments(const struct elf_file *elf, struct elf_section *sec
 	return section->size;
 }
 
-struct frame_table *frame_table_of_eh_frame(const struct elf_file *elf)
+struct fde_table *fde_table_from_eh_frame(const struct elf_file *elf)
 {
 	const struct elf_section *section = elf_section_named(elf, ".eh_frame");
 	struct elf_section found;
@@ -189,14 +189,14 @@ struct frame_table *frame_table_of_eh_frame(const struct elf_file *elf)
 	return find_by_segments(elf, &found) ? table_of(elf, &found, false) : NULL;
 }
 
-struct frame_table *frame_table_of_debug_frame(const struct elf_file *elf)
+struct fde_table *fde_table_from_debug_frame(const struct elf_file *elf)
 {
 	const struct elf_section *section = elf_section_named(elf, ".debug_frame");
 
 	return section ? table_of(elf, section, true) : NULL;
 }
 
-void frame_table_free(struct frame_table *table)
+void fde_table_free(struct fde_table *table)
 {
 	if (!table)
 		return;
@@ -205,13 +205,13 @@ void frame_table_free(struct frame_table *table)
 	free(table);
 }
 
-bool frame_table_rule(const struct frame_table *table, uint64_t address, struct frame_rule *rule)
+bool frame_table_rule(const struct fde_table *table, uint64_t address, struct frame_rule *rule)
 {
 	const struct range *function = table ? ranges_find(&table->functions, address) : NULL;
-	struct frame_entry entry;
-	struct entry_head head;
+	struct fde entry;
+	struct cfi_header head;
 
-	return function && read_head(table, function->item, &head) &&
-	       read_shared(table, head.shared_at, &entry) && read_function(head.body, &entry) &&
+	return function && read_header(table, function->item, &head) &&
+	       read_cie(table, head.cie_offset, &entry) && read_fde(head.body, &entry) &&
 	       frame_entry_rule(&entry, address, rule);
 }

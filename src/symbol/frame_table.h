@@ -6,7 +6,7 @@
 #include "symbol/code.h"
 #include "symbol/ranges.h"
 
-struct frame_table {
+struct fde_table {
 	struct buffer bytes;
 	uint64_t address; /* of those bytes, for relative pointers */
 	bool is_64, is_debug_frame;
@@ -14,25 +14,25 @@ struct frame_table {
 };
 
 /* Each gives NULL if the file has none. */
-struct frame_table *frame_table_of_eh_frame(const struct elf_file *elf);
-struct frame_table *frame_table_of_debug_frame(const struct elf_file *elf);
+struct fde_table *fde_table_from_eh_frame(const struct elf_file *elf);
+struct fde_table *fde_table_from_debug_frame(const struct elf_file *elf);
 /* These two accept NULL. */
-void frame_table_free(struct frame_table *table);
-bool frame_table_rule(const struct frame_table *table, uint64_t address, struct frame_rule *rule);
+void fde_table_free(struct fde_table *table);
+bool frame_table_rule(const struct fde_table *table, uint64_t address, struct frame_rule *rule);
 
-DEFINE_SCOPED(frame_table_release, struct frame_table, frame_table_free)
+DEFINE_SCOPED(fde_table_cleanup, struct fde_table, fde_table_free)
 
 /* A function's entry (FDE) joined with the part that it shares with others (CIE). */
-struct frame_entry {
-	const struct frame_table *table;
+struct fde {
+	const struct fde_table *table;
 	uint64_t start, end;
-	uint64_t code_factor, data_factor, return_register;
+	uint64_t code_alignment, data_alignment, return_register;
 	uint8_t pointer_encoding;
-	bool is_signal, has_extras;
-	struct cursor shared_program, program;
+	bool is_signal, has_augmentation_data;
+	struct cursor initial_instructions, instructions;
 };
 
 /* The cursor is over the table's bytes. */
-uint64_t take_encoded(const struct frame_table *table, struct cursor *c, uint8_t encoding);
+uint64_t take_eh_pointer(const struct fde_table *table, struct cursor *c, uint8_t encoding);
 /* Runs the entry's programs as far as the address. */
-bool frame_entry_rule(const struct frame_entry *entry, uint64_t address, struct frame_rule *rule);
+bool frame_entry_rule(const struct fde *entry, uint64_t address, struct frame_rule *rule);

@@ -16,7 +16,7 @@
 #define DELETED " (deleted)"
 #define DEBUG_DIR "/usr/lib/debug"
 
-struct search {
+struct file_search {
 	const struct binary *binary;
 	const char *root;    /* --symfs, or "" */
 	struct build_id id;  /* that the file must have, if there is one */
@@ -25,18 +25,18 @@ struct search {
 	enum binary_fault fault; /* the most telling reason so far */
 };
 
-static struct search search_for(const struct binary *binary, const char *section,
-				struct elf_file *found)
+static struct file_search search_for(const struct binary *binary, const char *section,
+				     struct elf_file *found)
 {
 	const char *symfs = binary->owner->options.symfs;
 
 	*found = NOT_FOUND;
-	return (struct search){ .binary = binary,
-				.root = symfs ? symfs : "",
-				.id = binary->id,
-				.section = section,
-				.found = found,
-				.fault = BINARY_ABSENT };
+	return (struct file_search){ .binary = binary,
+				     .root = symfs ? symfs : "",
+				     .id = binary->id,
+				     .section = section,
+				     .found = found,
+				     .fault = BINARY_ABSENT };
 }
 
 void found_close(struct elf_file *found)
@@ -45,7 +45,7 @@ void found_close(struct elf_file *found)
 	elf_free(found);
 }
 
-static bool reject(struct search *search, enum binary_fault fault)
+static bool reject(struct file_search *search, enum binary_fault fault)
 {
 	if (search->fault == BINARY_ABSENT)
 		search->fault = fault;
@@ -54,7 +54,7 @@ static bool reject(struct search *search, enum binary_fault fault)
 }
 
 /* Takes the descriptor, which may be -1. */
-static bool try_fd(struct search *search, int fd)
+static bool try_fd(struct file_search *search, int fd)
 {
 	struct build_id id;
 
@@ -75,12 +75,14 @@ static bool try_fd(struct search *search, int fd)
 static int unpacked(int fd)
 {
 	SCOPED_CLOSE int packed_fd = fd;
-	SCOPED_BUFFER packed = { 0 };
+	SCOPED_BUFFER compressed = { 0 };
 
-	return read_rest(packed_fd, &packed) ? unpack_to_file(packed.data, packed.size) : -1;
+	return read_rest(packed_fd, &compressed)
+		       ? decompress_to_memfd(compressed.data, compressed.size)
+		       : -1;
 }
 
-PRINTF(2, 3) static bool try_path(struct search *search, const char *format, ...)
+PRINTF(2, 3) static bool try_path(struct file_search *search, const char *format, ...)
 {
 	char path[PATH_MAX];
 	va_list values;
@@ -114,17 +116,17 @@ int open_in_perf_cache(const struct binaries *binaries, const struct build_id *i
 	return open_regular(AT_FDCWD, path, 0);
 }
 
-static bool try_perf_cache(struct search *search, const char *name)
+static bool try_perf_cache(struct file_search *search, const char *name)
 {
 	return try_fd(search, open_in_perf_cache(search->binary->owner, &search->id, name));
 }
 
-static bool try_store(struct search *search)
+static bool try_store(struct file_search *search)
 {
 	return !*search->root && try_fd(search, store_open_entry(&search->id, STORE_BINARY));
 }
 
-static bool try_debug_dir(struct search *search, const char *suffix)
+static bool try_debug_dir(struct file_search *search, const char *suffix)
 {
 	struct build_id_text hex = describe_build_id(&search->id);
 
@@ -132,7 +134,7 @@ static bool try_debug_dir(struct search *search, const char *suffix)
 					   search->root, hex.text, hex.text + 2, suffix);
 }
 
-static bool try_debuginfod(struct search *search, enum debuginfod_kind kind)
+static bool try_debuginfod(struct file_search *search, enum debuginfod_kind kind)
 {
 	struct binaries *owner = search->binary->owner;
 
@@ -146,7 +148,7 @@ static int path_length(const char *path)
 	return strlen(path) - (ends_with(path, DELETED) ? strlen(DELETED) : 0);
 }
 
-static bool try_recorded_path(struct search *search)
+static bool try_recorded_path(struct file_search *search)
 {
 	const char *path = search->binary->path;
 
@@ -162,7 +164,7 @@ static bool try_recorded_path(struct search *search)
 	       try_path(search, "%s%.*s", search->root, path_length(slash), slash);
 }
 
-static bool try_vmlinux(struct search *search)
+static bool try_vmlinux(struct file_search *search)
 {
 	static const char *const places[][2] = {
 		{ DEBUG_DIR "/boot/vmlinux-", "" },
@@ -181,7 +183,7 @@ static bool try_vmlinux(struct search *search)
 	return false;
 }
 
-static bool try_original(struct search *search)
+static bool try_original(struct file_search *search)
 {
 	const struct binary *binary = search->binary;
 
@@ -198,7 +200,7 @@ static bool try_original(struct search *search)
 	}
 }
 
-static bool try_images(struct search *search)
+static bool try_images(struct file_search *search)
 {
 	return try_original(search) || try_store(search) ||
 	       try_perf_cache(search, search->binary->kind == BINARY_VDSO ? "vdso" : "elf") ||
@@ -207,7 +209,7 @@ static bool try_images(struct search *search)
 
 enum binary_fault locate_image(const struct binary *binary, struct elf_file *found)
 {
-	struct search search = search_for(binary, NULL, found);
+	struct file_search search = search_for(binary, NULL, found);
 
 	return try_images(&search) || try_debuginfod(&search, DEBUGINFOD_EXECUTABLE) ? BINARY_FOUND
 										     : search.fault;
@@ -234,12 +236,12 @@ static bool read_link(const struct elf_file *elf, const char *name, struct buffe
 	return section && section->size < 2 * PATH_MAX && elf_read_section(elf, section, link);
 }
 
-static bool try_debug_link(struct search *search)
+static bool try_debug_link(struct file_search *search)
 {
 	static const char *const places[][2] = { { "", "" }, { "", "/.debug" }, { DEBUG_DIR, "" } };
 	const char *path = search->binary->path, *slash = strrchr(path, '/');
 	SCOPED_FOUND image;
-	struct search for_image = search_for(search->binary, NULL, &image);
+	struct file_search for_image = search_for(search->binary, NULL, &image);
 	SCOPED_BUFFER link = { 0 };
 
 	if (!slash || !try_images(&for_image) || !read_link(&image, ".gnu_debuglink", &link))
@@ -260,7 +262,7 @@ static bool try_debug_link(struct search *search)
 	return false;
 }
 
-static bool try_debug_tree(struct search *search, const char *suffix)
+static bool try_debug_tree(struct file_search *search, const char *suffix)
 {
 	const char *path = search->binary->path;
 
@@ -271,14 +273,14 @@ static bool try_debug_tree(struct search *search, const char *suffix)
 
 bool locate_section(const struct binary *binary, const char *name, struct elf_file *found)
 {
-	struct search search = search_for(binary, name, found);
+	struct file_search search = search_for(binary, name, found);
 
 	return try_images(&search) || try_debug_dir(&search, ".debug") || try_debug_link(&search) ||
 	       try_debug_tree(&search, ".debug") || try_debug_tree(&search, "") ||
 	       try_perf_cache(&search, "debug") || try_debuginfod(&search, DEBUGINFOD_DEBUG_FILE);
 }
 
-static bool try_beside(struct search *search, int fd, const char *name)
+static bool try_beside(struct file_search *search, int fd, const char *name)
 {
 	SCOPED_FREE char *path = realpath(fd_path(fd).text, NULL);
 
@@ -288,7 +290,7 @@ static bool try_beside(struct search *search, int fd, const char *name)
 bool locate_supplement(const struct binary *binary, const struct elf_file *debug,
 		       struct elf_file *found)
 {
-	struct search search = search_for(binary, NULL, found);
+	struct file_search search = search_for(binary, NULL, found);
 	SCOPED_BUFFER link = { 0 };
 
 	if (!read_link(debug, ".gnu_debugaltlink", &link))

@@ -1,6 +1,6 @@
 #include "symbol/ranges.h"
 
-enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS, WORTH_RADIX_SORT = 1024 };
+enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS, MIN_RADIX_SORT = 1024 };
 
 static int compare_ranges(const void *left, const void *right)
 {
@@ -33,35 +33,35 @@ static void sort_by_digit(const struct range *from, struct range *to, size_t cou
  * without memory all do. */
 static void sort_by_start(range_list *ranges)
 {
-	SCOPED_FREE struct range *spare = malloc(ranges->count * sizeof *spare);
+	SCOPED_FREE struct range *scratch = malloc(ranges->count * sizeof *scratch);
 	struct range *sorted = ranges->items;
 	uint64_t varying = 0;
 
 	array_for (range, ranges)
 		varying |= range->start ^ ranges->items[0].start;
-	while (spare && varying) {
+	while (scratch && varying) {
 		unsigned shift = __builtin_ctzll(varying);
-		struct range *to = sorted == spare ? ranges->items : spare;
+		struct range *to = sorted == scratch ? ranges->items : scratch;
 
 		sort_by_digit(sorted, to, ranges->count, shift);
 		sorted = to;
 		varying &= ~((uint64_t)(DIGITS - 1) << shift);
 	}
-	if (sorted == spare)
-		memcpy(ranges->items, spare, ranges->count * sizeof *spare);
+	if (sorted == scratch)
+		memcpy(ranges->items, scratch, ranges->count * sizeof *scratch);
 }
 
 void ranges_sort(range_list *ranges)
 {
-	uint64_t reach = 0;
+	uint64_t max_end = 0;
 
-	if (ranges->count >= WORTH_RADIX_SORT && !is_sorted(ranges))
+	if (ranges->count >= MIN_RADIX_SORT && !is_sorted(ranges))
 		sort_by_start(ranges);
 	if (!is_sorted(ranges))
 		array_sort(ranges, compare_ranges);
 	array_for (range, ranges) {
-		reach = MAX(reach, range->end);
-		range->reach = reach;
+		max_end = MAX(max_end, range->end);
+		range->max_end = max_end;
 	}
 }
 
@@ -77,7 +77,7 @@ const struct range *ranges_find(const range_list *ranges, uint64_t address)
 		else
 			high = middle;
 	}
-	while (low-- > 0 && ranges->items[low].reach > address)
+	while (low-- > 0 && ranges->items[low].max_end > address)
 		if (ranges->items[low].end > address)
 			return &ranges->items[low];
 	return NULL;

@@ -5,8 +5,8 @@
 
 struct range {
 	uint64_t start, end;
-	uint64_t reach; /* the highest end up to here, which bounds a search backwards */
-	size_t item;	/* the owner's; of ranges with one start, the highest is the innermost */
+	uint64_t max_end; /* the highest end up to here, which bounds a search backwards */
+	size_t item;	  /* the owner's; of ranges with one start, the highest is the innermost */
 };
 
 typedef ARRAY(struct range) range_list;

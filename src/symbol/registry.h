@@ -21,24 +21,24 @@ struct shared_kallsyms {
 };
 
 /* Symbols from the recording, by the path of their binary. */
-struct foreign {
+struct foreign_symtabs {
 	struct intern paths;
-	ARRAY(struct foreign_table) tables;
+	ARRAY(struct foreign_symtab) tables;
 	struct arena names;
 };
 
 struct binaries {
 	struct binaries_options options;
 	char release[128];
-	struct journal *journal;
-	struct answers *_Atomic answers; /* from the recording, which come first */
-	pthread_mutex_t lock;		 /* for what follows; it may be taken under a binary's */
+	struct embedded_symtab_writer *journal;
+	struct embedded_symtab *_Atomic answers; /* from the recording, which come first */
+	pthread_mutex_t lock; /* for what follows; it may be taken under a binary's */
 	struct intern keys;
 	ARRAY(struct binary *) list; /* by the number of its key */
 	struct map jits;	     /* by pid */
 	struct binary *kernel;
 	struct shared_kallsyms kallsyms;
-	struct foreign foreign;
+	struct foreign_symtabs foreign;
 };
 
 /* Journals store these numbers. */
@@ -77,8 +77,8 @@ struct binary {
 
 	struct symbol_table symbols;
 	struct symbol_table outlying_symbols; /* BPF and the like, beyond the kernel's image */
-	struct source *source;
-	struct frame_table *eh_frame, *debug_frame;
+	struct dwarf_index *source;
+	struct fde_table *eh_frame, *debug_frame;
 };
 
 /* Calls `load` under the binary's lock, unless that was done before. The caller holds no lock. */
@@ -88,7 +88,7 @@ bool binary_translate(struct binary *binary, uint64_t offset, uint64_t *address)
 
 /* carried.c */
 bool find_foreign_symbol(const struct binary *binary, uint64_t offset, struct symbol *symbol);
-void foreign_free(struct foreign *foreign);
+void foreign_free(struct foreign_symtabs *foreign);
 
 /* jit.c */
 void jit_free(struct jit *jit);

@@ -11,7 +11,7 @@ bool symbol_table_add(struct symbol_table *table, uint64_t start, uint64_t end,
 
 bool symbol_table_own(struct symbol_table *table, struct buffer *text)
 {
-	if (!array_push(&table->texts, *text))
+	if (!array_push(&table->strings, *text))
 		return false;
 	*text = (struct buffer){ 0 };
 	return true;
@@ -25,16 +25,16 @@ void symbol_table_finish(struct symbol_table *table)
 
 	ranges_sort(&table->ranges);
 	for (size_t i = 0; i + 1 < table->ranges.count; i++)
-		if (table->symbols.items[ranges[i].item].is_open)
+		if (table->symbols.items[ranges[i].item].has_no_size)
 			ranges[i].end = MIN(ranges[i].end, ranges[i + 1].start);
 	ranges_sort(&table->ranges);
 }
 
 void symbol_table_free(struct symbol_table *table)
 {
-	array_for (text, &table->texts)
+	array_for (text, &table->strings)
 		buffer_free(text);
-	array_free(&table->texts);
+	array_free(&table->strings);
 	array_free(&table->ranges);
 	array_free(&table->symbols);
 	arena_free(&table->names);
@@ -66,8 +66,8 @@ static bool is_better(const struct raw_symbol *a, const struct raw_symbol *b)
 {
 	size_t a_underscores = strspn(a->name, "_"), b_underscores = strspn(b->name, "_");
 
-	if (a->merit != b->merit)
-		return a->merit > b->merit;
+	if (a->rank != b->rank)
+		return a->rank > b->rank;
 	if (a_underscores != b_underscores)
 		return a_underscores < b_underscores;
 	return a->name_size > b->name_size;
@@ -91,7 +91,7 @@ bool symbol_table_find(struct symbol_table *table, uint64_t address, bool mangle
 			*symbol = (struct symbol){ .name = alias->name,
 						   .start = range->start,
 						   .size = range->end - range->start,
-						   .has_no_size = alias->is_open };
+						   .has_no_size = alias->has_no_size };
 		}
 	}
 	return best;

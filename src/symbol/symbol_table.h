@@ -12,16 +12,16 @@ enum { SYMBOL_GLOBAL = 1, SYMBOL_NOT_WEAK = 2, SYMBOL_TYPED = 4 };
 struct raw_symbol {
 	const char *name; /* needs no NUL, and must last as long as the table */
 	uint32_t name_size;
-	uint8_t merit;
-	bool is_open;	  /* its size is unknown, so it ends where the next symbol starts */
-	bool is_indirect; /* its code chooses the function that the name stands for */
+	uint8_t rank;
+	bool has_no_size; /* its size is unknown, so it ends where the next symbol starts */
+	bool is_ifunc;	  /* its code chooses the function that the name stands for */
 	bool is_final;	  /* the name is now the one to show */
 };
 
 struct symbol_table {
 	range_list ranges;
 	ARRAY(struct raw_symbol) symbols;
-	ARRAY(struct buffer) texts;
+	ARRAY(struct buffer) strings;
 	struct arena names;
 };
 

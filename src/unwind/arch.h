@@ -3,7 +3,7 @@
 
 #include "symbol/code.h"
 
-struct arch {
+struct arch_info {
 	uint16_t elf_machine;
 	uint8_t word_size;
 	uint8_t sp, fp, pc, return_register;
@@ -12,14 +12,14 @@ struct arch {
 };
 
 struct frame_state {
-	const struct arch *arch;
+	const struct arch_info *arch;
 	uint64_t registers[RULE_REGISTERS + 1];
 	uint64_t known; /* a bit for each register */
 	/* The copy of the stack, and the address of its first byte. */
 	const uint8_t *stack;
 	uint64_t stack_start, stack_size;
 	bool swap;
-	bool left_the_copy; /* a read that was needed fell outside it */
+	bool read_outside_copy; /* a read that was needed fell outside it */
 };
 
 static inline bool state_register(const struct frame_state *state, uint64_t number, uint64_t *value)
@@ -42,7 +42,7 @@ static inline bool state_read(struct frame_state *state, uint64_t address, uint6
 	unsigned size = state->arch->word_size;
 
 	if (unlikely(at > state->stack_size || state->stack_size - at < size)) {
-		state->left_the_copy = true;
+		state->read_outside_copy = true;
 		return false;
 	}
 	*value = size == 8 ? load_u64(state->stack + at, state->swap)

@@ -6,27 +6,27 @@
 
 enum { MAX_DEPTH = 32, MAX_STEPS = 1000 };
 
-struct evaluation {
+struct dwarf_expr {
 	struct frame_state *state;
 	struct cursor code; /* any failure marks it */
 	size_t depth;
 	uint64_t stack[MAX_DEPTH];
 };
 
-static void push(struct evaluation *e, uint64_t value)
+static void push(struct dwarf_expr *e, uint64_t value)
 {
 	e->code.failed |= e->depth == MAX_DEPTH;
 	if (!e->code.failed)
 		e->stack[e->depth++] = value;
 }
 
-static uint64_t peek(struct evaluation *e, size_t below_top)
+static uint64_t peek(struct dwarf_expr *e, size_t below_top)
 {
 	e->code.failed |= below_top >= e->depth;
 	return e->code.failed ? 0 : e->stack[e->depth - 1 - below_top];
 }
 
-static uint64_t pop(struct evaluation *e)
+static uint64_t pop(struct dwarf_expr *e)
 {
 	uint64_t value = peek(e, 0);
 
@@ -34,7 +34,7 @@ static uint64_t pop(struct evaluation *e)
 	return value;
 }
 
-static uint64_t register_plus_offset(struct evaluation *e, uint64_t number)
+static uint64_t register_plus_offset(struct dwarf_expr *e, uint64_t number)
 {
 	uint64_t value = 0;
 
@@ -42,7 +42,7 @@ static uint64_t register_plus_offset(struct evaluation *e, uint64_t number)
 	return value + take_sleb(&e->code);
 }
 
-static uint64_t dereference(struct evaluation *e, uint64_t address)
+static uint64_t dereference(struct dwarf_expr *e, uint64_t address)
 {
 	uint64_t value = 0;
 
@@ -50,7 +50,7 @@ static uint64_t dereference(struct evaluation *e, uint64_t address)
 	return value;
 }
 
-static uint64_t combine(struct evaluation *e, uint8_t operation)
+static uint64_t combine(struct dwarf_expr *e, uint8_t operation)
 {
 	uint64_t b = pop(e), a = pop(e);
 
@@ -92,7 +92,7 @@ static uint64_t combine(struct evaluation *e, uint8_t operation)
 }
 
 /* For the operations that leave one new value. */
-static uint64_t compute(struct evaluation *e, uint8_t operation)
+static uint64_t compute(struct dwarf_expr *e, uint8_t operation)
 {
 	struct cursor *c = &e->code;
 
@@ -141,7 +141,7 @@ static uint64_t compute(struct evaluation *e, uint8_t operation)
 	}
 }
 
-static void jump_if(struct evaluation *e, bool condition)
+static void jump_if(struct dwarf_expr *e, bool condition)
 {
 	int16_t distance = take_u16(&e->code);
 	size_t target = e->code.at + (condition ? distance : 0);
@@ -151,7 +151,7 @@ static void jump_if(struct evaluation *e, bool condition)
 		e->code.at = target;
 }
 
-static void step(struct evaluation *e)
+static void step(struct dwarf_expr *e)
 {
 	uint8_t operation = take_u8(&e->code);
 
@@ -172,7 +172,7 @@ static void step(struct evaluation *e)
 bool evaluate_expression(const struct value_rule *rule, struct frame_state *state,
 			 const uint64_t *cfa, uint64_t *result)
 {
-	struct evaluation e = {
+	struct dwarf_expr e = {
 		.state = state,
 		.code = cursor_over(rule->expression, rule->expression_size, state->swap),
 	};

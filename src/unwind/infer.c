@@ -7,7 +7,7 @@ enum {
 	AARCH64_SIGNAL_REGISTERS = 312,
 };
 
-static void start_rule(struct frame_rule *rule, const struct arch *arch, unsigned base,
+static void start_rule(struct frame_rule *rule, const struct arch_info *arch, unsigned base,
 		       uint64_t offset)
 {
 	*rule = (struct frame_rule){
@@ -24,14 +24,14 @@ static void add_saved(struct frame_rule *rule, unsigned target, int64_t offset)
 }
 
 /* The register points at the caller's frame pointer, and the return address follows that. */
-static void frame_record_rule(const struct arch *arch, unsigned base, struct frame_rule *rule)
+static void frame_record_rule(const struct arch_info *arch, unsigned base, struct frame_rule *rule)
 {
 	start_rule(rule, arch, base, 2 * arch->word_size);
 	add_saved(rule, arch->fp, -2 * arch->word_size);
 	add_saved(rule, arch->return_register, -arch->word_size);
 }
 
-void frame_pointer_rule(const struct arch *arch, struct frame_rule *rule)
+void frame_pointer_rule(const struct arch_info *arch, struct frame_rule *rule)
 {
 	frame_record_rule(arch, arch->fp, rule);
 	/* On aarch64 the record may lie anywhere in its frame. */
@@ -41,7 +41,7 @@ void frame_pointer_rule(const struct arch *arch, struct frame_rule *rule)
 }
 
 /* As things stand at a function's first instruction. */
-static void entry_rule(const struct arch *arch, struct frame_rule *rule)
+static void entry_rule(const struct arch_info *arch, struct frame_rule *rule)
 {
 	bool has_link_register = arch->elf_machine == EM_AARCH64;
 
@@ -50,7 +50,7 @@ static void entry_rule(const struct arch *arch, struct frame_rule *rule)
 		add_saved(rule, arch->return_register, -arch->word_size);
 }
 
-static bool code_is(const struct site *site, uint64_t offset, const char *bytes, size_t size)
+static bool code_is(const struct unwind_site *site, uint64_t offset, const char *bytes, size_t size)
 {
 	SCOPED_BUFFER code = { 0 };
 
@@ -59,7 +59,7 @@ static bool code_is(const struct site *site, uint64_t offset, const char *bytes,
 }
 
 /* A trampoline is two instructions: one loads the number of rt_sigreturn, and one calls it. */
-static bool is_trampoline(const struct site *site, const char *bytes, size_t size,
+static bool is_trampoline(const struct unwind_site *site, const char *bytes, size_t size,
 			  size_t first_size)
 {
 	if (!site->is_interrupted)
@@ -68,11 +68,11 @@ static bool is_trampoline(const struct site *site, const char *bytes, size_t siz
 	       code_is(site, site->offset - first_size, bytes, size);
 }
 
-bool infer_signal_rule(const struct site *site, struct frame_rule *rule)
+bool infer_signal_rule(const struct unwind_site *site, struct frame_rule *rule)
 {
 	static const uint8_t x86_64_order[] = { 8, 9, 10, 11, 12, 13, 14, 15, 5,
 						4, 6, 3,  1,  0,  2,  7,  16 };
-	const struct arch *arch = site->arch;
+	const struct arch_info *arch = site->arch;
 
 	start_rule(rule, arch, arch->sp, 0);
 	if (arch->elf_machine == EM_X86_64 &&
@@ -175,7 +175,7 @@ static enum frame_shape aarch64_shape(const struct buffer *code, size_t at, bool
 	return sets_fp ? SHAPE_RECORD_AT_FP : SHAPE_UNKNOWN;
 }
 
-static enum frame_shape shape_at(const struct site *site)
+static enum frame_shape shape_at(const struct unwind_site *site)
 {
 	SCOPED_BUFFER code = { 0 };
 	struct symbol function;
@@ -190,9 +190,9 @@ static enum frame_shape shape_at(const struct site *site)
 		&code, at, site->is_interrupted);
 }
 
-bool infer_rule(const struct site *site, struct frame_rule *rule)
+bool infer_rule(const struct unwind_site *site, struct frame_rule *rule)
 {
-	const struct arch *arch = site->arch;
+	const struct arch_info *arch = site->arch;
 
 	if (binary_starts_near(site->binary, site->offset)) {
 		start_rule(rule, arch, arch->sp, 0);
@@ -229,7 +229,7 @@ static size_t x86_indirect_call_size(uint8_t modrm, uint8_t sib)
 	return 2 + has_sib + (mode == 1 ? 1 : mode == 2 || is_absolute ? 4 : 0);
 }
 
-bool site_ends_call(const struct site *site)
+bool site_ends_call(const struct unwind_site *site)
 {
 	enum { MAX_CALL = 7 };
 	SCOPED_BUFFER code = { 0 };

@@ -20,20 +20,20 @@ enum {
 		UNUSED_REGISTER, UNUSED_REGISTER
 
 /* clang-format off */
-static const struct arch x86_64 = {
+static const struct arch_info x86_64 = {
 	.elf_machine = EM_X86_64, .word_size = 8, .sp = 7, .fp = 6, .pc = 16, .return_register = 16,
 	.sampled_count = 24,
 	.sampled = { 0, 3, 2, 1, 4, 5, 6, 7, 16, X86_FLAGS_AND_SEGMENTS,
 		     8, 9, 10, 11, 12, 13, 14, 15 },
 };
 
-static const struct arch x86_32 = {
+static const struct arch_info x86_32 = {
 	.elf_machine = EM_386, .word_size = 4, .sp = 4, .fp = 5, .pc = 8, .return_register = 8,
 	.sampled_count = 9,
 	.sampled = { 0, 3, 1, 2, 6, 7, 5, 4, 8 },
 };
 
-static const struct arch aarch64 = {
+static const struct arch_info aarch64 = {
 	.elf_machine = EM_AARCH64, .word_size = 8, .sp = 31, .fp = 29, .pc = 32, .return_register = 30,
 	.sampled_count = 33,
 	.sampled = { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
@@ -41,26 +41,26 @@ static const struct arch aarch64 = {
 };
 /* clang-format on */
 
-enum answer { NOT_ASKED, YES, NO };
+enum embedded_entry { NOT_ASKED, YES, NO };
 
 /* All that is known of one site. The key is the binary and offset, so processes share it. */
-struct slot {
+struct rule_slot {
 	const struct binary *binary;
 	uint64_t offset;
 	const struct frame_rule *rule; /* NULL if there is none */
 	uint16_t elf_machine;
 	bool is_interrupted, is_missing, is_outermost;
-	bool only_pushes;  /* each value that the rule restores is a whole word on the stack */
+	bool is_all_saved; /* each value that the rule restores is a whole word on the stack */
 	uint8_t ends_call; /* enum answer */
 };
 
 struct unwinder {
 	/* A large program has only some hundreds of distinct rules, so they stay near the CPU. */
 	struct intern rules;
-	struct slot slots[CACHE_SLOTS];
+	struct rule_slot slots[CACHE_SLOTS];
 };
 
-struct walk {
+struct stack_walk {
 	struct unwinder *unwinder;
 	const struct unwind_request *request;
 	struct frame_state state;
@@ -91,7 +91,8 @@ void unwinder_free(struct unwinder *unwinder)
 	free(unwinder);
 }
 
-static const struct frame_rule *keep_rule(struct unwinder *unwinder, const struct frame_rule *rule)
+static const struct frame_rule *intern_rule(struct unwinder *unwinder,
+					    const struct frame_rule *rule)
 {
 	size_t size = offsetof(struct frame_rule, changed) + rule->count * sizeof *rule->changed;
 	uint32_t number = intern_add(&unwinder->rules, rule, size);
@@ -99,7 +100,7 @@ static const struct frame_rule *keep_rule(struct unwinder *unwinder, const struc
 	return number == INTERN_NONE ? NULL : intern_bytes(&unwinder->rules, number);
 }
 
-static bool find_rule(const struct site *site, struct frame_rule *rule)
+static bool find_rule(const struct unwind_site *site, struct frame_rule *rule)
 {
 	struct frame_rule signal_rule;
 
@@ -116,7 +117,7 @@ static bool find_rule(const struct site *site, struct frame_rule *rule)
 	return true;
 }
 
-static bool only_pushes(const struct frame_rule *rule, const struct arch *arch)
+static bool is_all_saved(const struct frame_rule *rule, const struct arch_info *arch)
 {
 	for (size_t i = 0; i < rule->count; i++)
 		if (rule->changed[i].kind != RULE_AT_CFA || rule->changed[i].target == arch->sp)
@@ -124,12 +125,13 @@ static bool only_pushes(const struct frame_rule *rule, const struct arch *arch)
 	return arch->word_size == sizeof(uint64_t);
 }
 
-static void fill_slot(struct unwinder *unwinder, struct slot *slot, const struct site *site)
+static void fill_slot(struct unwinder *unwinder, struct rule_slot *slot,
+		      const struct unwind_site *site)
 {
 	const struct elf_file *layout = site->binary ? binary_layout(site->binary) : NULL;
 	struct frame_rule rule;
 
-	*slot = (struct slot){
+	*slot = (struct rule_slot){
 		.binary = site->binary,
 		.offset = site->offset,
 		.elf_machine = site->arch->elf_machine,
@@ -141,14 +143,14 @@ static void fill_slot(struct unwinder *unwinder, struct slot *slot, const struct
 		return;
 	const struct value_rule *caller = rule_for(&rule, rule.return_register);
 	slot->is_outermost = caller && caller->kind == RULE_UNDEFINED;
-	slot->only_pushes = only_pushes(&rule, site->arch);
-	slot->rule = keep_rule(unwinder, &rule);
+	slot->is_all_saved = is_all_saved(&rule, site->arch);
+	slot->rule = intern_rule(unwinder, &rule);
 }
 
-static struct slot *find_slot(struct unwinder *unwinder, const struct site *site)
+static struct rule_slot *find_slot(struct unwinder *unwinder, const struct unwind_site *site)
 {
 	uint64_t hash = hash_pair((uintptr_t)site->binary + site->is_interrupted, site->offset);
-	struct slot *slot = &unwinder->slots[hash % CACHE_SLOTS];
+	struct rule_slot *slot = &unwinder->slots[hash % CACHE_SLOTS];
 
 	if (unlikely(slot->offset != site->offset || slot->binary != site->binary ||
 		     slot->is_interrupted != site->is_interrupted ||
@@ -158,7 +160,7 @@ static struct slot *find_slot(struct unwinder *unwinder, const struct site *site
 }
 
 /* An inferred rule may have read any number at all. A return address follows a call. */
-static bool is_plausible(struct slot *slot, const struct site *site)
+static bool is_plausible(struct rule_slot *slot, const struct unwind_site *site)
 {
 	if (!site->binary || slot->is_missing || (slot->rule && slot->rule->is_signal))
 		return true;
@@ -167,7 +169,7 @@ static bool is_plausible(struct slot *slot, const struct site *site)
 	return slot->ends_call == YES;
 }
 
-static bool find_region(struct walk *walk, uint64_t address)
+static bool find_region(struct stack_walk *walk, uint64_t address)
 {
 	struct code_region *region = &walk->region;
 
@@ -179,7 +181,7 @@ static bool find_region(struct walk *walk, uint64_t address)
 }
 
 /* The signature lies above the address, whose width the kernel's build decides. */
-static uint64_t strip_signature(struct walk *walk, uint64_t address)
+static uint64_t strip_signature(struct stack_walk *walk, uint64_t address)
 {
 	static const uint8_t widths[] = { 52, 48, 47, 42, 39 };
 
@@ -194,7 +196,7 @@ static uint64_t strip_signature(struct walk *walk, uint64_t address)
 
 static bool find_cfa(struct frame_state *state, const struct frame_rule *rule, uint64_t *cfa)
 {
-	const struct arch *arch = state->arch;
+	const struct arch_info *arch = state->arch;
 
 	if (unlikely(rule->cfa.kind != RULE_REGISTER))
 		return evaluate_expression(&rule->cfa, state, NULL, cfa);
@@ -214,7 +216,7 @@ static bool find_cfa(struct frame_state *state, const struct frame_rule *rule, u
 	return true;
 }
 
-static bool read_saved(struct walk *walk, unsigned target, uint64_t address, uint64_t *value)
+static bool read_saved(struct stack_walk *walk, unsigned target, uint64_t address, uint64_t *value)
 {
 	/* In an epilogue the rule outlives the save: the register is already restored. */
 	if (unlikely(address < walk->floor) && walk->floor == walk->state.stack_start &&
@@ -223,7 +225,7 @@ static bool read_saved(struct walk *walk, unsigned target, uint64_t address, uin
 	return state_read(&walk->state, address, value);
 }
 
-static bool find_value(struct walk *walk, const struct value_rule *rule, uint64_t cfa,
+static bool find_value(struct stack_walk *walk, const struct value_rule *rule, uint64_t cfa,
 		       uint64_t *value)
 {
 	if (likely(rule->kind == RULE_AT_CFA))
@@ -246,7 +248,7 @@ static bool find_value(struct walk *walk, const struct value_rule *rule, uint64_
 
 /* The usual case, where no value depends on another. False if one lies outside this frame's part of
  * the copy; those before it have then been restored, which does no harm. */
-static bool pop_registers(struct walk *walk, const struct frame_rule *rule, uint64_t cfa)
+static bool pop_registers(struct stack_walk *walk, const struct frame_rule *rule, uint64_t cfa)
 {
 	struct frame_state *state = &walk->state;
 	uint64_t lowest = walk->floor - state->stack_start;
@@ -264,7 +266,7 @@ static bool pop_registers(struct walk *walk, const struct frame_rule *rule, uint
 	return true;
 }
 
-static void restore_registers(struct walk *walk, const struct frame_rule *rule, uint64_t cfa)
+static void restore_registers(struct stack_walk *walk, const struct frame_rule *rule, uint64_t cfa)
 {
 	struct frame_state *state = &walk->state;
 	uint64_t values[RULE_REGISTERS], lost = 0;
@@ -282,7 +284,7 @@ static void restore_registers(struct walk *walk, const struct frame_rule *rule, 
 }
 
 /* The stack grows down, so each caller's frame is higher; only a leaf may have none of its own. */
-static bool is_above(const struct walk *walk, const struct frame_rule *rule, uint64_t cfa)
+static bool is_above(const struct stack_walk *walk, const struct frame_rule *rule, uint64_t cfa)
 {
 	if (rule->is_inferred && (cfa - walk->floor > MAX_FRAME || cfa % 4))
 		return false;
@@ -290,17 +292,17 @@ static bool is_above(const struct walk *walk, const struct frame_rule *rule, uin
 }
 
 /* Turns the state into the caller's. */
-static bool step(struct walk *walk, const struct slot *slot)
+static bool step(struct stack_walk *walk, const struct rule_slot *slot)
 {
 	const struct frame_rule *rule = slot->rule;
 	struct frame_state *state = &walk->state;
-	const struct arch *arch = state->arch;
+	const struct arch_info *arch = state->arch;
 	uint64_t cfa, pc;
 
-	state->left_the_copy = false;
+	state->read_outside_copy = false;
 	if (!find_cfa(state, rule, &cfa) || !is_above(walk, rule, cfa))
 		return false;
-	if (unlikely(!slot->only_pushes || !pop_registers(walk, rule, cfa)))
+	if (unlikely(!slot->is_all_saved || !pop_registers(walk, rule, cfa)))
 		restore_registers(walk, rule, cfa);
 	if (!state_register(state, rule->return_register, &pc))
 		return false;
@@ -316,9 +318,9 @@ static bool step(struct walk *walk, const struct slot *slot)
 	return true;
 }
 
-static enum stack_end reason_for_failed_step(const struct walk *walk)
+static enum stack_end reason_for_failed_step(const struct stack_walk *walk)
 {
-	if (!walk->state.left_the_copy)
+	if (!walk->state.read_outside_copy)
 		return STACK_NO_UNWIND_DATA;
 	if (walk->changed_stacks)
 		return STACK_OTHER_STACK;
@@ -327,7 +329,7 @@ static enum stack_end reason_for_failed_step(const struct walk *walk)
 									     : STACK_COPY_CUT;
 }
 
-static enum stack_end reason_for_unmapped(const struct walk *walk, uint64_t pc)
+static enum stack_end reason_for_unmapped(const struct stack_walk *walk, uint64_t pc)
 {
 	if (walk->needs_check)
 		return STACK_NO_UNWIND_DATA;
@@ -337,9 +339,10 @@ static enum stack_end reason_for_unmapped(const struct walk *walk, uint64_t pc)
 								      : STACK_UNMAPPED_CODE;
 }
 
-static enum stack_end walk_frames(struct walk *walk, uint64_t *addresses, size_t max, size_t *count)
+static enum stack_end walk_frames(struct stack_walk *walk, uint64_t *addresses, size_t max,
+				  size_t *count)
 {
-	const struct arch *arch = walk->state.arch;
+	const struct arch_info *arch = walk->state.arch;
 
 	for (;;) {
 		uint64_t pc = walk->state.registers[arch->pc];
@@ -351,11 +354,12 @@ static enum stack_end walk_frames(struct walk *walk, uint64_t *addresses, size_t
 			return reason_for_unmapped(walk, pc);
 		}
 		const struct code_region *region = &walk->region;
-		struct site site = { arch, region->binary,
-				     region->binary ? address - region->start + region->file_offset
+		struct unwind_site site = { arch, region->binary,
+					    region->binary
+						    ? address - region->start + region->file_offset
 						    : 0,
-				     walk->is_interrupted };
-		struct slot *slot = find_slot(walk->unwinder, &site);
+					    walk->is_interrupted };
+		struct rule_slot *slot = find_slot(walk->unwinder, &site);
 
 		if (unlikely(walk->needs_check) && !is_plausible(slot, &site))
 			return STACK_NO_UNWIND_DATA;
@@ -373,7 +377,7 @@ static enum stack_end walk_frames(struct walk *walk, uint64_t *addresses, size_t
 	}
 }
 
-static const struct arch *machine_of(const struct unwind_request *request)
+static const struct arch_info *machine_of(const struct unwind_request *request)
 {
 	bool is_64 = request->abi == PERF_SAMPLE_REGS_ABI_64;
 
@@ -384,7 +388,7 @@ static const struct arch *machine_of(const struct unwind_request *request)
 
 static bool load_registers(struct frame_state *state, const struct unwind_request *request)
 {
-	const struct arch *arch = state->arch;
+	const struct arch_info *arch = state->arch;
 	const uint8_t *value = request->registers;
 	uint64_t pc;
 
@@ -404,7 +408,7 @@ static bool load_registers(struct frame_state *state, const struct unwind_reques
 size_t unwind(struct unwinder *unwinder, const struct unwind_request *request, uint64_t *addresses,
 	      size_t max, enum stack_end *end)
 {
-	struct walk walk = {
+	struct stack_walk walk = {
 		.unwinder = unwinder,
 		.request = request,
 		.state = { .arch = machine_of(request),

@@ -41,7 +41,7 @@ static bool move_unpacked(struct debug_image *image, const struct elf_file *file
 	uint64_t size = uncompressed_size(file, section);
 
 	if (align_up(size, 8) > image->size - *free_at ||
-	    !unpack_section(file, section, image->view + *free_at, size))
+	    !decompress_section(file, section, image->view + *free_at, size))
 		return false;
 	section->offset = *free_at;
 	section->size = size;

@@ -14,25 +14,25 @@ enum { MAX_NESTING = 512 };
 #define NO_SCOPE SIZE_MAX
 
 /* A function, or one place where a function was inlined. */
-struct scope {
+struct dwarf_scope {
 	Dwarf_Die die;
 	size_t caller; /* the scope that it was inlined into, or NO_SCOPE */
 	const char *name;
 };
 
-struct unit {
+struct dwarf_unit {
 	Dwarf_Die die; /* has the line table, also when the rest is split off into a .dwo file */
 	bool is_indexed;
-	ARRAY(struct scope) scopes; /* each after its caller */
+	ARRAY(struct dwarf_scope) scopes; /* each after its caller */
 	range_list ranges;
 };
 
-struct source {
+struct dwarf_index {
 	struct debug_image image, supplement;
 	bool mangled;
-	ARRAY(struct unit) units;
+	ARRAY(struct dwarf_unit) units;
 	range_list unit_ranges;
-	struct intern texts;
+	struct intern strings;
 };
 
 /* False if the entry has no code. The linker leaves discarded functions at address 0. */
@@ -47,7 +47,7 @@ static bool add_ranges(range_list *ranges, Dwarf_Die *die, size_t item)
 	return ranges->count > count;
 }
 
-static bool index_units(struct source *source)
+static bool index_units(struct dwarf_index *source)
 {
 	Dwarf_Die die;
 
@@ -56,18 +56,19 @@ static bool index_units(struct source *source)
 		if (!array_reserve(&source->units, source->units.count + 1))
 			return false;
 		if (die.addr && add_ranges(&source->unit_ranges, &die, source->units.count))
-			source->units.items[source->units.count++] = (struct unit){ .die = die };
+			source->units.items[source->units.count++] =
+				(struct dwarf_unit){ .die = die };
 	}
 	ranges_sort(&source->unit_ranges);
 	return true;
 }
 
-DEFINE_SCOPED(source_release, struct source, source_free)
+DEFINE_SCOPED(dwarf_index_cleanup, struct dwarf_index, dwarf_index_free)
 
-struct source *source_of_debug_file(const struct elf_file *debug, const struct elf_file *supplement,
+struct dwarf_index *dwarf_index_new(const struct elf_file *debug, const struct elf_file *supplement,
 				    bool mangled)
 {
-	SCOPED(source_release) struct source *source = calloc(1, sizeof *source);
+	SCOPED(dwarf_index_cleanup) struct dwarf_index *source = calloc(1, sizeof *source);
 
 	if (!source || !debug_image_open(&source->image, debug))
 		return NULL;
@@ -77,7 +78,7 @@ struct source *source_of_debug_file(const struct elf_file *debug, const struct e
 	return index_units(source) ? MOVE(source) : NULL;
 }
 
-void source_free(struct source *source)
+void dwarf_index_free(struct dwarf_index *source)
 {
 	if (!source)
 		return;
@@ -87,19 +88,20 @@ void source_free(struct source *source)
 	}
 	array_free(&source->units);
 	array_free(&source->unit_ranges);
-	intern_free(&source->texts);
+	intern_free(&source->strings);
 	debug_image_close(&source->image);
 	debug_image_close(&source->supplement);
 	free(source);
 }
 
-static bool may_hold_code(int tag)
+static bool may_contain_code(int tag)
 {
 	return tag != DW_TAG_enumeration_type && tag != DW_TAG_subroutine_type &&
 	       tag != DW_TAG_array_type && tag != DW_TAG_call_site && tag != DW_TAG_GNU_call_site;
 }
 
-static void index_children(struct unit *unit, Dwarf_Die *parent, size_t caller, unsigned depth)
+static void index_children(struct dwarf_unit *unit, Dwarf_Die *parent, size_t caller,
+			   unsigned depth)
 {
 	Dwarf_Die die;
 
@@ -116,15 +118,15 @@ static void index_children(struct unit *unit, Dwarf_Die *parent, size_t caller, 
 		    add_ranges(&unit->ranges, &die, unit->scopes.count)) {
 			inner = unit->scopes.count++;
 			unit->scopes.items[inner] =
-				(struct scope){ .die = die,
-						.caller = is_inlined ? caller : NO_SCOPE };
+				(struct dwarf_scope){ .die = die,
+						      .caller = is_inlined ? caller : NO_SCOPE };
 		}
-		if (may_hold_code(tag))
+		if (may_contain_code(tag))
 			index_children(unit, &die, inner, depth + 1);
 	} while (dwarf_siblingof(&die, &die) == 0);
 }
 
-static const char *text_of(Dwarf_Die *die, unsigned name)
+static const char *string_attribute(Dwarf_Die *die, unsigned name)
 {
 	Dwarf_Attribute attribute;
 
@@ -132,9 +134,10 @@ static const char *text_of(Dwarf_Die *die, unsigned name)
 }
 
 /* A path in a unit may be relative to where the compiler ran. */
-static const char *full_path(struct source *source, struct unit *unit, const char *path)
+static const char *full_path(struct dwarf_index *source, struct dwarf_unit *unit, const char *path)
 {
-	const char *directory = path && path[0] != '/' ? text_of(&unit->die, DW_AT_comp_dir) : NULL;
+	const char *directory =
+		path && path[0] != '/' ? string_attribute(&unit->die, DW_AT_comp_dir) : NULL;
 	SCOPED_BUFFER full = { 0 };
 
 	if (!path)
@@ -143,21 +146,21 @@ static const char *full_path(struct source *source, struct unit *unit, const cha
 	if (directory && directory[0] == '/')
 		put_format(&full, "%s/", directory);
 	put_text(&full, path);
-	return intern_string(&source->texts, buffer_string(&full));
+	return intern_string(&source->strings, buffer_string(&full));
 }
 
 /* libdw opens the file that a split unit names, even if it is a FIFO. */
-static bool has_split_file(struct source *source, struct unit *unit)
+static bool has_split_file(struct dwarf_index *source, struct dwarf_unit *unit)
 {
-	const char *name = text_of(&unit->die, DW_AT_dwo_name);
-	const char *path =
-		full_path(source, unit, name ? name : text_of(&unit->die, DW_AT_GNU_dwo_name));
+	const char *name = string_attribute(&unit->die, DW_AT_dwo_name);
+	const char *path = full_path(
+		source, unit, name ? name : string_attribute(&unit->die, DW_AT_GNU_dwo_name));
 	struct stat status;
 
 	return path && stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-static void index_unit(struct source *source, struct unit *unit)
+static void index_unit(struct dwarf_index *source, struct dwarf_unit *unit)
 {
 	Dwarf_Die split = { 0 };
 
@@ -168,25 +171,26 @@ static void index_unit(struct source *source, struct unit *unit)
 	unit->is_indexed = true;
 }
 
-static const char *name_of(struct source *source, struct scope *scope)
+static const char *name_of(struct dwarf_index *source, struct dwarf_scope *scope)
 {
 	static const unsigned best_first[] = { DW_AT_linkage_name, DW_AT_MIPS_linkage_name,
 					       DW_AT_name };
 	SCOPED_BUFFER shown = { 0 };
 
 	for (size_t i = 0; !scope->name && i < ARRAY_SIZE(best_first); i++) {
-		const char *name = text_of(&scope->die, best_first[i]);
+		const char *name = string_attribute(&scope->die, best_first[i]);
 
 		if (name && !source->mangled) {
 			put_demangled(&shown, name, strlen(name));
 			name = buffer_string(&shown);
 		}
-		scope->name = name ? intern_string(&source->texts, name) : NULL;
+		scope->name = name ? intern_string(&source->strings, name) : NULL;
 	}
 	return scope->name;
 }
 
-static struct source_frame line_at(struct source *source, struct unit *unit, uint64_t address)
+static struct source_frame line_at(struct dwarf_index *source, struct dwarf_unit *unit,
+				   uint64_t address)
 {
 	Dwarf_Line *line = dwarf_getsrc_die(&unit->die, address);
 	int number;
@@ -199,7 +203,7 @@ static struct source_frame line_at(struct source *source, struct unit *unit, uin
 	};
 }
 
-static struct source_frame line_of_call(struct source *source, struct unit *unit,
+static struct source_frame line_of_call(struct dwarf_index *source, struct dwarf_unit *unit,
 					Dwarf_Die *inlined)
 {
 	Dwarf_Attribute attribute;
@@ -216,22 +220,22 @@ static struct source_frame line_of_call(struct source *source, struct unit *unit
 	};
 }
 
-size_t source_find(struct source *source, uint64_t address, bool with_lines,
-		   struct source_frame frames[SOURCE_MAX_FRAMES])
+size_t dwarf_index_find(struct dwarf_index *source, uint64_t address, bool with_lines,
+			struct source_frame frames[SOURCE_MAX_FRAMES])
 {
 	const struct range *range = ranges_find(&source->unit_ranges, address);
 	size_t count = 0;
 
 	if (!range)
 		return 0;
-	struct unit *unit = &source->units.items[range->item];
+	struct dwarf_unit *unit = &source->units.items[range->item];
 	if (!unit->is_indexed)
 		index_unit(source, unit);
 	frames[0] = with_lines ? line_at(source, unit, address) : (struct source_frame){ 0 };
 	range = ranges_find(&unit->ranges, address);
 	if (!range)
 		return 1;
-	for (struct scope *scope = &unit->scopes.items[range->item];;
+	for (struct dwarf_scope *scope = &unit->scopes.items[range->item];;
 	     scope = &unit->scopes.items[scope->caller]) {
 		frames[count].function = name_of(source, scope);
 		if (scope->caller == NO_SCOPE)

@@ -11,31 +11,33 @@
 enum {
 	METHOD_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older C libraries lack */
 	/* zlib cannot do better, and no real section comes near it with any method. */
-	BEST_RATIO = 1032,
+	MAX_RATIO = 1032,
 	CHUNK = 64 * KIB,
 	XZ_MEMORY = 256 * MIB,
 };
 
-struct packing {
+struct compression_header {
 	uint32_t method;
 	uint64_t size;
 };
 
-static struct packing take_packing(struct cursor *c, const struct elf_file *elf,
-				   const struct elf_section *section)
+static struct compression_header take_compression_header(struct cursor *c,
+							 const struct elf_file *elf,
+							 const struct elf_section *section)
 {
-	struct packing packing = { .method = take_u32(c) };
+	struct compression_header header = { .method = take_u32(c) };
 
 	if (section->flags & SHF_COMPRESSED) {
 		take_bytes(c, elf->is_64 ? 4 : 0);
-		packing.size = take_word(c, elf->is_64);
+		header.size = take_word(c, elf->is_64);
 		take_word(c, elf->is_64); /* alignment */
 	} else {
 		/* The older form: "ZLIB", and a big-endian size. */
 		c->swap = BYTE_ORDER != BIG_ENDIAN;
-		packing = (struct packing){ .method = ELFCOMPRESS_ZLIB, .size = take_u64(c) };
+		header = (struct compression_header){ .method = ELFCOMPRESS_ZLIB,
+						      .size = take_u64(c) };
 	}
-	return packing;
+	return header;
 }
 
 uint64_t uncompressed_size(const struct elf_file *elf, const struct elf_section *section)
@@ -46,31 +48,31 @@ uint64_t uncompressed_size(const struct elf_file *elf, const struct elf_section 
 	    !elf_read_bytes(elf, section->offset, MIN(section->size, sizeof(Elf64_Chdr)), &header))
 		return 0;
 	struct cursor c = elf_cursor(elf, &header);
-	uint64_t size = take_packing(&c, elf, section).size;
-	return !c.failed && size / BEST_RATIO <= section->size ? size : 0;
+	uint64_t size = take_compression_header(&c, elf, section).size;
+	return !c.failed && size / MAX_RATIO <= section->size ? size : 0;
 }
 
 /* Every worker may be waiting for this, and zlib is slower. */
-static bool inflate_whole(struct cursor packed, uint8_t *into, size_t size)
+static bool inflate_whole(struct cursor compressed, uint8_t *into, size_t size)
 {
 	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-	bool ok = inflater && libdeflate_zlib_decompress(inflater, packed.data + packed.at,
-							 cursor_left(&packed), into, size,
+	bool ok = inflater && libdeflate_zlib_decompress(inflater, compressed.data + compressed.at,
+							 cursor_left(&compressed), into, size,
 							 NULL) == LIBDEFLATE_SUCCESS;
 
 	libdeflate_free_decompressor(inflater);
 	return ok;
 }
 
-bool unpack_section(const struct elf_file *elf, const struct elf_section *section, uint8_t *into,
-		    size_t size)
+bool decompress_section(const struct elf_file *elf, const struct elf_section *section,
+			uint8_t *into, size_t size)
 {
-	SCOPED_BUFFER packed = { 0 };
+	SCOPED_BUFFER compressed = { 0 };
 
-	if (!elf_read_bytes(elf, section->offset, section->size, &packed))
+	if (!elf_read_bytes(elf, section->offset, section->size, &compressed))
 		return false;
-	struct cursor c = elf_cursor(elf, &packed);
-	uint32_t method = take_packing(&c, elf, section).method;
+	struct cursor c = elf_cursor(elf, &compressed);
+	uint32_t method = take_compression_header(&c, elf, section).method;
 	if (method == METHOD_ZSTD)
 		return ZSTD_decompress(into, size, c.data + c.at, cursor_left(&c)) == size;
 	return method == ELFCOMPRESS_ZLIB && inflate_whole(c, into, size);
@@ -87,7 +89,7 @@ bool elf_read_section(const struct elf_file *elf, const struct elf_section *sect
 	if (!buffer_extend(into, size))
 		return false;
 	into->data[size] = 0;
-	return unpack_section(elf, section, into->data, size);
+	return decompress_section(elf, section, into->data, size);
 }
 
 /* Each of these three unpacks at most `room` bytes to the file. */
@@ -141,7 +143,7 @@ static bool unpack_zstd(const uint8_t *bytes, size_t size, int fd, uint64_t room
 	return !wanted;
 }
 
-int unpack_to_file(const uint8_t *bytes, size_t size)
+int decompress_to_memfd(const uint8_t *bytes, size_t size)
 {
 	SCOPED_CLOSE int fd = memfd_create("unpacked", MFD_CLOEXEC);
 	SCOPED_FREE uint8_t *chunk = malloc(CHUNK);
@@ -152,5 +154,5 @@ int unpack_to_file(const uint8_t *bytes, size_t size)
 	typeof(unpack_xz) *unpack = bytes[0] == 0xfd   ? unpack_xz
 				    : bytes[0] == 0x1f ? unpack_gzip
 						       : unpack_zstd;
-	return unpack(bytes, size, fd, (uint64_t)size * BEST_RATIO, chunk) ? move_fd(&fd) : -1;
+	return unpack(bytes, size, fd, (uint64_t)size * MAX_RATIO, chunk) ? move_fd(&fd) : -1;
 }

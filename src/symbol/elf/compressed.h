@@ -5,12 +5,12 @@
 
 /* The size of a compressed section once unpacked; 0 if its header is not credible. */
 uint64_t uncompressed_size(const struct elf_file *elf, const struct elf_section *section);
-bool unpack_section(const struct elf_file *elf, const struct elf_section *section, uint8_t *into,
-		    size_t size);
+bool decompress_section(const struct elf_file *elf, const struct elf_section *section,
+			uint8_t *into, size_t size);
 
 /* Replaces the buffer's contents with the section's, unpacked. A NUL follows them. */
 bool elf_read_section(const struct elf_file *elf, const struct elf_section *section,
 		      struct buffer *into);
 
 /* A nameless file with the contents of these xz, gzip or zstd bytes, or -1. */
-int unpack_to_file(const uint8_t *bytes, size_t size);
+int decompress_to_memfd(const uint8_t *bytes, size_t size);

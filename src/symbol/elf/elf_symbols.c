@@ -68,21 +68,21 @@ static bool is_wanted(const struct elf_file *elf, const struct elf_symbol *symbo
 static bool add_symbol(struct symbol_table *table, const struct elf_file *elf,
 		       const struct elf_symbol *symbol, const struct elf_section *section)
 {
-	bool marks_thumb = elf->machine == EM_ARM && symbol->type == STT_FUNC;
-	uint64_t start = marks_thumb ? symbol->value & ~UINT64_C(1) : symbol->value;
+	bool has_thumb_bit = elf->machine == EM_ARM && symbol->type == STT_FUNC;
+	uint64_t start = has_thumb_bit ? symbol->value & ~UINT64_C(1) : symbol->value;
 	struct raw_symbol raw = {
 		.name = symbol->name,
 		.name_size = strlen(symbol->name),
-		.merit = (symbol->type != STT_NOTYPE ? SYMBOL_TYPED : 0) |
-			 (symbol->binding != STB_WEAK ? SYMBOL_NOT_WEAK : 0) |
-			 (symbol->binding == STB_GLOBAL ? SYMBOL_GLOBAL : 0),
-		.is_open = !symbol->size,
-		.is_indirect = symbol->type == STT_GNU_IFUNC,
+		.rank = (symbol->type != STT_NOTYPE ? SYMBOL_TYPED : 0) |
+			(symbol->binding != STB_WEAK ? SYMBOL_NOT_WEAK : 0) |
+			(symbol->binding == STB_GLOBAL ? SYMBOL_GLOBAL : 0),
+		.has_no_size = !symbol->size,
+		.is_ifunc = symbol->type == STT_GNU_IFUNC,
 	};
 
 	return symbol_table_add(
-		table, start, raw.is_open ? section->address + section->size : start + symbol->size,
-		raw);
+		table, start,
+		raw.has_no_size ? section->address + section->size : start + symbol->size, raw);
 }
 
 void add_elf_symbols(struct symbol_table *table, const struct elf_file *elf, uint32_t type)
@@ -90,7 +90,7 @@ void add_elf_symbols(struct symbol_table *table, const struct elf_file *elf, uin
 	SCOPED(elf_symbols_free) struct elf_symbols symbols;
 
 	if (!elf_symbols_read(&symbols, elf, type) ||
-	    !array_reserve(&table->texts, table->texts.count + 1))
+	    !array_reserve(&table->strings, table->strings.count + 1))
 		return;
 	for (size_t i = 0; i < symbols.count; i++) {
 		struct elf_symbol symbol = elf_symbol_at(&symbols, i);
@@ -107,12 +107,12 @@ void add_elf_symbols(struct symbol_table *table, const struct elf_file *elf, uin
 void add_mini_debug_symbols(struct symbol_table *table, const struct elf_file *elf)
 {
 	const struct elf_section *section = elf_section_named(elf, ".gnu_debugdata");
-	SCOPED_BUFFER packed = { 0 };
+	SCOPED_BUFFER compressed = { 0 };
 	SCOPED_ELF inner = { 0 };
 
-	if (!section || !elf_read_section(elf, section, &packed))
+	if (!section || !elf_read_section(elf, section, &compressed))
 		return;
-	SCOPED_CLOSE int fd = unpack_to_file(packed.data, packed.size);
+	SCOPED_CLOSE int fd = decompress_to_memfd(compressed.data, compressed.size);
 	if (elf_read(&inner, fd) && elf_read_sections(&inner))
 		add_elf_symbols(table, &inner, SHT_SYMTAB);
 }

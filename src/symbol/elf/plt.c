@@ -5,20 +5,20 @@
 #include "symbol/elf/elf_symbols.h"
 
 enum { MAX_X86_STUB = 16, MAX_AARCH64_STUB = 24 };
-enum { PIECE_SIZE = 2048 * sizeof(Elf64_Rela) };
+enum { RELA_BATCH_SIZE = 2048 * sizeof(Elf64_Rela) };
 
-struct stub {
+struct plt_stub {
 	uint64_t start, end, slot;
-	const struct stub *twin; /* another that leads to the same indirect function */
+	const struct plt_stub *next_alias; /* another that leads to the same indirect function */
 };
 
-struct stubs {
-	ARRAY(struct stub) list;
+struct plt_stubs {
+	ARRAY(struct plt_stub) list;
 	struct map by_slot;	/* to an index in the list */
 	struct map by_resolver; /* to a stub that leads to that indirect function */
 };
 
-static void stubs_free(struct stubs *stubs)
+static void stubs_free(struct plt_stubs *stubs)
 {
 	array_free(&stubs->list);
 	map_free(&stubs->by_slot);
@@ -61,7 +61,7 @@ static uint64_t aarch64_slot(struct cursor c, uint64_t base)
 	return page + (int64_t)pages * 4096 + (ldr >> 10 & 0xfff) * 8;
 }
 
-static bool find_stubs(struct stubs *stubs, const struct elf_file *elf,
+static bool find_stubs(struct plt_stubs *stubs, const struct elf_file *elf,
 		       const struct elf_section *section)
 {
 	bool is_x86 = elf->machine == EM_X86_64;
@@ -72,7 +72,7 @@ static bool find_stubs(struct stubs *stubs, const struct elf_file *elf,
 		return false;
 	struct cursor c = cursor_over(code.data, code.size, BYTE_ORDER == BIG_ENDIAN);
 	for (; !c.failed; take_bytes(&c, is_x86 ? 8 : 4)) {
-		struct stub stub = {
+		struct plt_stub stub = {
 			.start = section->address + c.at,
 			.end = section->address + MIN(c.at + longest, c.size),
 			.slot = (is_x86 ? x86_64_slot : aarch64_slot)(c, section->address),
@@ -88,7 +88,8 @@ static bool find_stubs(struct stubs *stubs, const struct elf_file *elf,
 	return true;
 }
 
-static void name_stub(struct symbol_table *table, const struct stub *stub, struct raw_symbol target)
+static void add_stub_symbol(struct symbol_table *table, const struct plt_stub *stub,
+			    struct raw_symbol target)
 {
 	const char *version = memchr(target.name, '@', target.name_size);
 	size_t size = version ? (size_t)(version - target.name) : target.name_size;
@@ -101,12 +102,12 @@ static void name_stub(struct symbol_table *table, const struct stub *stub, struc
 			 (struct raw_symbol){ name, strlen(name), SYMBOL_TYPED });
 }
 
-static void name_by_relocations(struct symbol_table *table, struct stubs *stubs,
-				const struct elf_symbols *symbols, struct cursor c)
+static void match_relocations(struct symbol_table *table, struct plt_stubs *stubs,
+			      const struct elf_symbols *symbols, struct cursor c)
 {
 	while (cursor_left(&c) >= sizeof(Elf64_Rela)) {
 		const union map_value *index = map_find(&stubs->by_slot, take_u64(&c));
-		struct stub *stub = index ? &stubs->list.items[index->number] : NULL;
+		struct plt_stub *stub = index ? &stubs->list.items[index->number] : NULL;
 		uint64_t symbol = ELF64_R_SYM(take_u64(&c)), addend = take_u64(&c);
 		union map_value *indirect;
 
@@ -117,44 +118,44 @@ static void name_by_relocations(struct symbol_table *table, struct stubs *stubs,
 		if (symbol) {
 			const char *name = elf_symbol_at(symbols, symbol).name;
 
-			name_stub(table, stub, (struct raw_symbol){ name, strlen(name) });
+			add_stub_symbol(table, stub, (struct raw_symbol){ name, strlen(name) });
 		} else if ((indirect = map_insert(&stubs->by_resolver, addend))) {
-			stub->twin = indirect->pointer;
+			stub->next_alias = indirect->pointer;
 			indirect->pointer = stub;
 		}
 	}
 }
 
 /* From the end, since linkers put the relative ones first, of which there may be millions. */
-static void name_by_section(struct symbol_table *table, struct stubs *stubs,
-			    const struct elf_symbols *symbols, const struct elf_section *section)
+static void match_rela_section(struct symbol_table *table, struct plt_stubs *stubs,
+			       const struct elf_symbols *symbols, const struct elf_section *section)
 {
-	SCOPED_BUFFER piece = { 0 };
+	SCOPED_BUFFER batch = { 0 };
 
 	for (uint64_t end = section->size, start; end && stubs->by_slot.count; end = start) {
-		start = (end - 1) / PIECE_SIZE * PIECE_SIZE;
-		if (!elf_read_bytes(symbols->elf, section->offset + start, end - start, &piece))
+		start = (end - 1) / RELA_BATCH_SIZE * RELA_BATCH_SIZE;
+		if (!elf_read_bytes(symbols->elf, section->offset + start, end - start, &batch))
 			return;
-		name_by_relocations(table, stubs, symbols, elf_cursor(symbols->elf, &piece));
+		match_relocations(table, stubs, symbols, elf_cursor(symbols->elf, &batch));
 	}
 }
 
 /* Every alias of the indirect function names the stub, and the table chooses among them as ever. */
-static void name_by_resolvers(struct symbol_table *table, const struct stubs *stubs, size_t count)
+static void match_ifuncs(struct symbol_table *table, const struct plt_stubs *stubs, size_t count)
 {
 	for (size_t i = 0; stubs->by_resolver.count && i < count; i++) {
 		struct range range = table->ranges.items[i];
 		struct raw_symbol symbol = table->symbols.items[range.item];
-		const struct stub *stub = map_pointer(&stubs->by_resolver, range.start);
+		const struct plt_stub *stub = map_pointer(&stubs->by_resolver, range.start);
 
-		for (; stub && symbol.is_indirect; stub = stub->twin)
-			name_stub(table, stub, symbol);
+		for (; stub && symbol.is_ifunc; stub = stub->next_alias)
+			add_stub_symbol(table, stub, symbol);
 	}
 }
 
 void add_plt_symbols(struct symbol_table *table, const struct elf_file *elf)
 {
-	SCOPED(stubs_free) struct stubs stubs = { 0 };
+	SCOPED(stubs_free) struct plt_stubs stubs = { 0 };
 	SCOPED(elf_symbols_free) struct elf_symbols symbols = { 0 };
 	size_t count = table->ranges.count;
 
@@ -177,7 +178,7 @@ void add_plt_symbols(struct symbol_table *table, const struct elf_file *elf)
 		const struct elf_section *section = &elf->sections.items[i];
 
 		if (section->type == SHT_RELA && (section->flags & SHF_ALLOC))
-			name_by_section(table, &stubs, &symbols, section);
+			match_rela_section(table, &stubs, &symbols, section);
 	}
-	name_by_resolvers(table, &stubs, count);
+	match_ifuncs(table, &stubs, count);
 }

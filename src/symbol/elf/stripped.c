@@ -7,7 +7,8 @@
 
 enum { MAX_THUNK = 64 };
 
-static void add_named(struct symbol_table *table, uint64_t start, uint64_t end, const char *name)
+static void add_synthetic(struct symbol_table *table, uint64_t start, uint64_t end,
+			  const char *name)
 {
 	const char *copy = arena_strdup(&table->names, name);
 
@@ -37,8 +38,8 @@ static bool jumps_to(const struct elf_file *elf, const struct range *thunk, uint
 }
 
 /* With many compilers an exported function is only a jump to a local one, which takes its name. */
-static void name_helper(struct symbol_table *table, size_t exported_count,
-			const struct elf_file *elf, const struct range *function)
+static void add_vdso_helper(struct symbol_table *table, size_t exported_count,
+			    const struct elf_file *elf, const struct range *function)
 {
 	char name[32];
 
@@ -56,17 +57,17 @@ static void name_helper(struct symbol_table *table, size_t exported_count,
 	}
 	snprintf(name, sizeof name, "__vdso_0x%" PRIx64, function->start);
 	if (table->ranges.count == count)
-		add_named(table, function->start, function->end, name);
+		add_synthetic(table, function->start, function->end, name);
 }
 
 void add_vdso_helpers(struct symbol_table *table, const struct elf_file *elf)
 {
-	SCOPED(frame_table_release) struct frame_table *frames = frame_table_of_eh_frame(elf);
+	SCOPED(fde_table_cleanup) struct fde_table *frames = fde_table_from_eh_frame(elf);
 	size_t exported_count = table->ranges.count;
 
 	if (frames)
 		array_for (function, &frames->functions)
-			name_helper(table, exported_count, elf, function);
+			add_vdso_helper(table, exported_count, elf, function);
 }
 
 /* They have no unwind entry, and a library's first page fault is in one. */
@@ -74,8 +75,8 @@ void add_init_and_fini(struct symbol_table *table, const struct elf_file *elf)
 {
 	array_for (section, &elf->sections)
 		if (elf_section_is(section, ".init") || elf_section_is(section, ".fini"))
-			add_named(table, section->address, section->address + section->size,
-				  section->name[1] == 'i' ? "_init" : "_fini");
+			add_synthetic(table, section->address, section->address + section->size,
+				      section->name[1] == 'i' ? "_init" : "_fini");
 }
 
 void add_signal_trampoline(struct symbol_table *table, const struct elf_file *elf)
@@ -86,12 +87,12 @@ void add_signal_trampoline(struct symbol_table *table, const struct elf_file *el
 	/* Only a C library has one. */
 	if (!symbol_table_address_of(table, "sigaction", &address))
 		return;
-	SCOPED(frame_table_release) struct frame_table *frames = frame_table_of_eh_frame(elf);
+	SCOPED(fde_table_cleanup) struct fde_table *frames = fde_table_from_eh_frame(elf);
 	if (!frames)
 		return;
 	/* Its entry starts one byte early, for unwinders that look up a return address less one. */
 	array_for (function, &frames->functions)
 		if (function->end - function->start < MAX_THUNK &&
 		    frame_table_rule(frames, function->start, &rule) && rule.is_signal)
-			add_named(table, function->start + 1, function->end, "__restore_rt");
+			add_synthetic(table, function->start + 1, function->end, "__restore_rt");
 }

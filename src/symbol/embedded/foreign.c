@@ -6,7 +6,7 @@
 
 #define MAX_KERNEL_FUNCTION (64 * KIB)
 
-struct foreign_table {
+struct foreign_symtab {
 	struct symbol_table symbols;
 	bool is_finished;
 };
@@ -14,11 +14,11 @@ struct foreign_table {
 bool binaries_add_foreign_symbol(struct binaries *binaries, struct cursor path, struct cursor name,
 				 uint64_t start, uint64_t size)
 {
-	struct foreign *foreign = &binaries->foreign;
+	struct foreign_symtabs *foreign = &binaries->foreign;
 	/* hiperf gives the kernel's symbols no sizes, but it has one for every place that was hit.
 	 */
-	bool is_open = !size && path.size && path.data[0] == '[';
-	uint64_t end = start + (is_open ? MAX_KERNEL_FUNCTION : MAX(size, 1));
+	bool has_no_size = !size && path.size && path.data[0] == '[';
+	uint64_t end = start + (has_no_size ? MAX_KERNEL_FUNCTION : MAX(size, 1));
 
 	if (!path.size || path.size > PATH_MAX || end < start)
 		return true;
@@ -29,7 +29,7 @@ bool binaries_add_foreign_symbol(struct binaries *binaries, struct cursor path, 
 	struct raw_symbol symbol = {
 		.name = arena_copy(&foreign->names, name.data, name.size),
 		.name_size = name.size,
-		.is_open = is_open,
+		.has_no_size = has_no_size,
 	};
 	return symbol.name &&
 	       symbol_table_add(&foreign->tables.items[number].symbols, start, end, symbol);
@@ -55,7 +55,7 @@ bool find_foreign_symbol(const struct binary *binary, uint64_t offset, struct sy
 	if (number == INTERN_NONE)
 		return false;
 	GUARD(&binaries->lock);
-	struct foreign_table *table = &binaries->foreign.tables.items[number];
+	struct foreign_symtab *table = &binaries->foreign.tables.items[number];
 	bool mangled = binaries->options.mangled;
 
 	if (!table->is_finished)
@@ -70,7 +70,7 @@ bool find_foreign_symbol(const struct binary *binary, uint64_t offset, struct sy
 	return true;
 }
 
-void foreign_free(struct foreign *foreign)
+void foreign_free(struct foreign_symtabs *foreign)
 {
 	array_for (table, &foreign->tables)
 		symbol_table_free(&table->symbols);

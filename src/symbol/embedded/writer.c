@@ -3,11 +3,11 @@
 #include "base/leb128.h"
 #include "symbol/registry.h"
 
-enum { MAX_PAGE = 60 * KIB, MAX_TEXT = MAX_PAGE - 16, JIT_SUBJECT = 0xff };
+enum { MAX_PAGE = 60 * KIB, MAX_STRING = MAX_PAGE - 16, JIT_REF = 0xff };
 
-struct journal {
+struct embedded_symtab_writer {
 	pthread_mutex_t lock;
-	struct intern texts, subjects, questions;
+	struct intern strings, dso_refs, keys;
 	ARRAY(struct symbol) last_symbols; /* by question */
 	struct buffer entry;		   /* being made */
 	ARRAY(struct buffer) pages;
@@ -15,21 +15,21 @@ struct journal {
 	bool failed;
 };
 
-void put_binary_subject(struct buffer *b, const struct binary *binary, const struct build_id *id)
+void put_binary_ref(struct buffer *b, const struct binary *binary, const struct build_id *id)
 {
 	put_u8(b, binary->kind);
 	put_bytes(b, id->bytes, sizeof id->bytes);
 	put_uleb(b, binary->anchor);
-	put_bytes(b, binary->path, strnlen(binary->path, MAX_TEXT / 2));
+	put_bytes(b, binary->path, strnlen(binary->path, MAX_STRING / 2));
 }
 
-void put_jit_subject(struct buffer *b, int32_t pid)
+void put_jit_ref(struct buffer *b, int32_t pid)
 {
-	put_u8(b, JIT_SUBJECT);
+	put_u8(b, JIT_REF);
 	put_uleb(b, (uint32_t)pid);
 }
 
-static void end_entry(struct journal *j)
+static void end_entry(struct embedded_symtab_writer *j)
 {
 	size_t count = j->pages.count;
 
@@ -41,8 +41,8 @@ static void end_entry(struct journal *j)
 	j->entry.size = 0;
 }
 
-static void add_bytes_entry(struct journal *j, enum journal_entry kind, const void *bytes,
-			    size_t size)
+static void add_bytes_entry(struct embedded_symtab_writer *j, enum embedded_tag kind,
+			    const void *bytes, size_t size)
 {
 	put_u8(&j->entry, kind);
 	put_uleb(&j->entry, size);
@@ -50,8 +50,8 @@ static void add_bytes_entry(struct journal *j, enum journal_entry kind, const vo
 	end_entry(j);
 }
 
-static void add_numbers_entry(struct journal *j, enum journal_entry kind, const uint64_t *numbers,
-			      size_t count)
+static void add_numbers_entry(struct embedded_symtab_writer *j, enum embedded_tag kind,
+			      const uint64_t *numbers, size_t count)
 {
 	put_u8(&j->entry, kind);
 	for (size_t i = 0; i < count; i++)
@@ -61,14 +61,15 @@ static void add_numbers_entry(struct journal *j, enum journal_entry kind, const 
 
 bool binaries_start_embedding(struct binaries *binaries, struct reel_error *err)
 {
-	struct journal *j = binaries->journal = NEW(struct journal, err);
+	struct embedded_symtab_writer *j = binaries->journal =
+		NEW(struct embedded_symtab_writer, err);
 
 	if (j)
 		pthread_mutex_init(&j->lock, NULL);
 	return j;
 }
 
-void journal_free(struct journal *j)
+void embedded_writer_free(struct embedded_symtab_writer *j)
 {
 	if (!j)
 		return;
@@ -77,16 +78,16 @@ void journal_free(struct journal *j)
 	array_free(&j->pages);
 	array_free(&j->last_symbols);
 	buffer_free(&j->entry);
-	intern_free(&j->texts);
-	intern_free(&j->subjects);
-	intern_free(&j->questions);
+	intern_free(&j->strings);
+	intern_free(&j->dso_refs);
+	intern_free(&j->keys);
 	pthread_mutex_destroy(&j->lock);
 	free(j);
 }
 
 bool binaries_take_embedded_page(struct binaries *binaries, struct buffer *into)
 {
-	struct journal *j = binaries->journal;
+	struct embedded_symtab_writer *j = binaries->journal;
 	GUARD(&j->lock);
 
 	into->failed |= j->failed;
@@ -101,8 +102,8 @@ bool binaries_take_embedded_page(struct binaries *binaries, struct buffer *into)
 }
 
 /* Gives the number of these bytes, counted from 1, and whether they are new. */
-static uint32_t number_of(struct journal *j, struct intern *table, const void *bytes, size_t size,
-			  bool *is_new)
+static uint32_t number_of(struct embedded_symtab_writer *j, struct intern *table, const void *bytes,
+			  size_t size, bool *is_new)
 {
 	size_t count = table->entries.count;
 	uint32_t number = intern_add(table, bytes, size);
@@ -112,44 +113,44 @@ static uint32_t number_of(struct journal *j, struct intern *table, const void *b
 	return number + 1;
 }
 
-static uint32_t text_number(struct journal *j, const char *text)
+static uint32_t string_index(struct embedded_symtab_writer *j, const char *text)
 {
 	bool is_new;
 
 	if (!text)
 		return 0;
-	size_t size = strnlen(text, MAX_TEXT);
-	uint32_t number = number_of(j, &j->texts, text, size, &is_new);
+	size_t size = strnlen(text, MAX_STRING);
+	uint32_t number = number_of(j, &j->strings, text, size, &is_new);
 	if (is_new)
-		add_bytes_entry(j, ENTRY_TEXT, text, size);
+		add_bytes_entry(j, ENTRY_STRING, text, size);
 	return number;
 }
 
-static uint32_t subject_number(struct journal *j, const struct question *question)
+static uint32_t dso_ref_index(struct embedded_symtab_writer *j, const struct sym_key *key)
 {
-	const struct binary *binary = question->binary;
-	SCOPED_BUFFER subject = { 0 };
+	const struct binary *binary = key->binary;
+	SCOPED_BUFFER dso_ref = { 0 };
 	bool is_new;
 
 	if (binary)
-		put_binary_subject(&subject, binary, &binary->recorded_id);
+		put_binary_ref(&dso_ref, binary, &binary->recorded_id);
 	else
-		put_jit_subject(&subject, question->pid);
-	uint32_t number = number_of(j, &j->subjects, subject.data, subject.size, &is_new);
+		put_jit_ref(&dso_ref, key->pid);
+	uint32_t number = number_of(j, &j->dso_refs, dso_ref.data, dso_ref.size, &is_new);
 	if (is_new)
-		add_bytes_entry(j, ENTRY_SUBJECT, subject.data, subject.size);
+		add_bytes_entry(j, ENTRY_DSO_REF, dso_ref.data, dso_ref.size);
 	/* The recording may yet be given the build-id that it lacks. */
 	if (is_new && binary && !binary->recorded_id.size && (binary->loaded & PART_LAYOUT)) {
-		subject.size = 0;
-		put_binary_subject(&subject, binary, &binary->id);
-		add_bytes_entry(j, ENTRY_ALIAS, subject.data, subject.size);
+		dso_ref.size = 0;
+		put_binary_ref(&dso_ref, binary, &binary->id);
+		add_bytes_entry(j, ENTRY_ALIAS, dso_ref.data, dso_ref.size);
 	}
-	j->failed |= subject.failed;
+	j->failed |= dso_ref.failed;
 	return number;
 }
 
-void journal_add_symbol(struct journal *j, const struct question *question,
-			const struct symbol_answer *answer)
+void embedded_writer_add_symbol(struct embedded_symtab_writer *j, const struct sym_key *key,
+				const struct sym_result *answer)
 {
 	const struct symbol *symbol = &answer->symbol;
 	bool is_new;
@@ -157,8 +158,8 @@ void journal_add_symbol(struct journal *j, const struct question *question,
 	if (!j)
 		return;
 	GUARD(&j->lock);
-	struct question_key key = { question->offset, subject_number(j, question), ENTRY_SYMBOL };
-	uint32_t number = number_of(j, &j->questions, &key, sizeof key, &is_new);
+	struct embedded_key id = { key->offset, dso_ref_index(j, key), ENTRY_SYMBOL };
+	uint32_t number = number_of(j, &j->keys, &id, sizeof id, &is_new);
 	j->failed |= !array_extend(&j->last_symbols, number);
 	if (j->failed)
 		return;
@@ -169,12 +170,12 @@ void journal_add_symbol(struct journal *j, const struct question *question,
 	*last = *symbol;
 
 	const uint64_t fields[] = {
-		key.subject,
-		key.offset,
-		is_new ? 0 : question->time,
-		answer->address - key.offset,
-		text_number(j, symbol->name),
-		symbol->name ? key.offset - symbol->start : 0,
+		id.dso_ref,
+		id.offset,
+		is_new ? 0 : key->time,
+		answer->address - id.offset,
+		string_index(j, symbol->name),
+		symbol->name ? id.offset - symbol->start : 0,
 		symbol->size,
 		answer->returns_by_link * FLAG_RETURNS_BY_LINK |
 			symbol->has_no_size * FLAG_HAS_NO_SIZE,
@@ -182,23 +183,23 @@ void journal_add_symbol(struct journal *j, const struct question *question,
 	add_numbers_entry(j, ENTRY_SYMBOL, fields, ARRAY_SIZE(fields));
 }
 
-void journal_add_source(struct journal *j, const struct question *question,
-			const struct source_frame *frames, size_t count)
+void embedded_writer_add_source(struct embedded_symtab_writer *j, const struct sym_key *key,
+				const struct source_frame *frames, size_t count)
 {
 	bool is_new;
 
 	if (!j)
 		return;
 	GUARD(&j->lock);
-	struct question_key key = { question->offset, subject_number(j, question), ENTRY_SOURCE };
-	number_of(j, &j->questions, &key, sizeof key, &is_new);
+	struct embedded_key id = { key->offset, dso_ref_index(j, key), ENTRY_SOURCE };
+	number_of(j, &j->keys, &id, sizeof id, &is_new);
 	if (!is_new)
 		return;
 
-	uint64_t fields[3 + 3 * SOURCE_MAX_FRAMES] = { key.subject, key.offset, count };
+	uint64_t fields[3 + 3 * SOURCE_MAX_FRAMES] = { id.dso_ref, id.offset, count };
 	for (size_t i = 0; i < count; i++) {
-		fields[3 + 3 * i] = text_number(j, frames[i].function);
-		fields[4 + 3 * i] = text_number(j, frames[i].file);
+		fields[3 + 3 * i] = string_index(j, frames[i].function);
+		fields[4 + 3 * i] = string_index(j, frames[i].file);
 		fields[5 + 3 * i] = frames[i].line;
 	}
 	add_numbers_entry(j, ENTRY_SOURCE, fields, 3 + 3 * count);

@@ -8,10 +8,10 @@
 
 #include "symbol/embedded/embedded.h"
 
-enum journal_entry {
+enum embedded_tag {
 	ENTRY_PADDING = 0,
-	ENTRY_TEXT = 1,	   /* size, bytes */
-	ENTRY_SUBJECT = 2, /* size, bytes */
+	ENTRY_STRING = 1,  /* size, bytes */
+	ENTRY_DSO_REF = 2, /* size, bytes */
 	ENTRY_ALIAS = 3,   /* size, bytes: another way to know the last subject */
 	/* subject, offset, time from which it holds, address - offset, name, offset - start, size,
 	 * flags */
@@ -21,17 +21,17 @@ enum journal_entry {
 
 enum { FLAG_RETURNS_BY_LINK = 1, FLAG_HAS_NO_SIZE = 2 };
 
-void put_binary_subject(struct buffer *b, const struct binary *binary, const struct build_id *id);
-void put_jit_subject(struct buffer *b, int32_t pid);
+void put_binary_ref(struct buffer *b, const struct binary *binary, const struct build_id *id);
+void put_jit_ref(struct buffer *b, int32_t pid);
 
 /* A place in a binary or, without one, an address of a process at a time. */
-struct question {
+struct sym_key {
 	const struct binary *binary;
 	int32_t pid;
 	uint64_t offset, time;
 };
 
-struct symbol_answer {
+struct sym_result {
 	struct symbol symbol; /* no name: there is none */
 	uint64_t address;
 	bool returns_by_link;
@@ -39,25 +39,25 @@ struct symbol_answer {
 
 /* Both kinds take turns between threads by themselves, and all these accept NULL for either. */
 
-struct journal;
+struct embedded_symtab_writer;
 
-void journal_free(struct journal *journal);
-void journal_add_symbol(struct journal *journal, const struct question *question,
-			const struct symbol_answer *answer);
-void journal_add_source(struct journal *journal, const struct question *question,
-			const struct source_frame *frames, size_t count);
+void embedded_writer_free(struct embedded_symtab_writer *journal);
+void embedded_writer_add_symbol(struct embedded_symtab_writer *journal, const struct sym_key *key,
+				const struct sym_result *answer);
+void embedded_writer_add_source(struct embedded_symtab_writer *journal, const struct sym_key *key,
+				const struct source_frame *frames, size_t count);
 
-struct answers;
+struct embedded_symtab;
 
-void answers_free(struct answers *answers);
+void embedded_symtab_free(struct embedded_symtab *answers);
 /* Each is false if the journal was never asked this. */
-bool answers_find_symbol(struct answers *answers, const struct question *question,
-			 struct symbol_answer *answer);
-bool answers_find_source(struct answers *answers, const struct question *question, bool with_lines,
-			 struct source_frame *frames, size_t *count);
+bool embedded_find_symbol(struct embedded_symtab *answers, const struct sym_key *key,
+			  struct sym_result *answer);
+bool embedded_find_source(struct embedded_symtab *answers, const struct sym_key *key,
+			  bool with_lines, struct source_frame *frames, size_t *count);
 
 /* Tells a question from all others of one journal. It has no padding. */
-struct question_key {
+struct embedded_key {
 	uint64_t offset;
-	uint32_t subject, entry;
+	uint32_t dso_ref, entry;
 };

@@ -50,7 +50,7 @@ static size_t leaf_of(const struct jit_code *code, uint64_t address)
 }
 
 /* The first pass counts each node's members, and the second places them, last first. */
-static void enrol(struct jit_code *code, size_t node, size_t function)
+static void add_to_node(struct jit_code *code, size_t node, size_t function)
 {
 	if (code->members.count)
 		code->members.items[--code->firsts.items[node]] = function;
@@ -58,7 +58,7 @@ static void enrol(struct jit_code *code, size_t node, size_t function)
 		code->firsts.items[node]++;
 }
 
-static void enrol_all(struct jit_code *code)
+static void add_to_nodes(struct jit_code *code)
 {
 	for (size_t i = code->functions.count; i-- > 0;) {
 		const struct symbol *symbol = &code->functions.items[i].symbol;
@@ -67,9 +67,9 @@ static void enrol_all(struct jit_code *code)
 
 		for (; low < high; low /= 2, high /= 2) {
 			if (low % 2)
-				enrol(code, low++, i);
+				add_to_node(code, low++, i);
 			if (high % 2)
-				enrol(code, --high, i);
+				add_to_node(code, --high, i);
 		}
 	}
 }
@@ -81,13 +81,13 @@ void jit_code_index(struct jit_code *code)
 	array_sort(&code->functions, compare_functions);
 	if (!collect_bounds(code) || !array_extend(&code->firsts, 2 * code->bounds.count + 1))
 		return;
-	enrol_all(code);
+	add_to_nodes(code);
 	array_for (first, &code->firsts) {
 		total += *first;
 		*first = total;
 	}
 	if (array_extend(&code->members, total))
-		enrol_all(code);
+		add_to_nodes(code);
 }
 
 /* One more than the index of the node's last function by that time; 0 if there is none. */

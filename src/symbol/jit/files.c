@@ -38,7 +38,7 @@ static bool differs_from_ours(int32_t pid, const char *name)
 	       !same_inode(&theirs, &ours);
 }
 
-int open_foreign_root(int32_t pid)
+int open_container_root(int32_t pid)
 {
 	char path[64];
 
@@ -49,7 +49,7 @@ int open_foreign_root(int32_t pid)
 	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-int32_t inner_pid(int32_t pid)
+int32_t namespace_pid(int32_t pid)
 {
 	SCOPED_BUFFER status = { 0 };
 	char path[64];
@@ -63,16 +63,16 @@ int32_t inner_pid(int32_t pid)
 	return strtol(memrchr(line, '\t', 1 + strcspn(line + 1, "\n")), NULL, 10);
 }
 
-int open_place_under_root(int root, const char *path, int flags)
+int open_path_in_root(int root, const char *path, int flags)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC | flags, .resolve = RESOLVE_IN_ROOT };
 
 	return syscall(SYS_openat2, root, path, &how, sizeof how);
 }
 
-int open_under_root(int root, const char *path)
+int open_regular_in_root(int root, const char *path)
 {
-	SCOPED_CLOSE int place = open_place_under_root(root, path, O_NOFOLLOW);
+	SCOPED_CLOSE int place = open_path_in_root(root, path, O_NOFOLLOW);
 
 	return place < 0 ? -1 : open_regular(AT_FDCWD, fd_path(place).text, 0);
 }

@@ -12,12 +12,12 @@ struct jit_map_path jit_map_path(int32_t pid);
 bool pid_of_jit_map(const char *path, int32_t *pid);
 
 /* The root folder of a live process that does not share our pids, mounts and root; or -1. */
-int open_foreign_root(int32_t pid);
-int32_t inner_pid(int32_t pid);
+int open_container_root(int32_t pid);
+int32_t namespace_pid(int32_t pid);
 /* An O_PATH descriptor, or -1. No link can lead out of that root. */
-int open_place_under_root(int root, const char *path, int flags);
+int open_path_in_root(int root, const char *path, int flags);
 /* The same, for reading a regular file that is not itself a link. */
-int open_under_root(int root, const char *path);
+int open_regular_in_root(int root, const char *path);
 
 /* The store's key for one file of a process whose files go by this id. A NULL path is the map. */
 struct build_id jit_file_id(const struct build_id *process_id, const char *dump_path);

@@ -16,7 +16,7 @@ enum {
 };
 
 /* Either file may be gigabytes long, and is mostly of no interest. */
-struct window {
+struct file_window {
 	int fd;
 	uint64_t start;
 	size_t size;
@@ -24,9 +24,9 @@ struct window {
 	uint8_t bytes[WINDOW_SIZE];
 };
 
-static struct window *window_new(int fd)
+static struct file_window *window_new(int fd)
 {
-	struct window *window = fd < 0 ? NULL : calloc(1, sizeof *window);
+	struct file_window *window = fd < 0 ? NULL : calloc(1, sizeof *window);
 
 	if (window)
 		window->fd = fd;
@@ -34,7 +34,7 @@ static struct window *window_new(int fd)
 }
 
 /* MAX_ENTRY bytes from the offset, or as many as the file has. Offsets only rise. */
-static struct cursor window_at(struct window *window, uint64_t offset, bool swap)
+static struct cursor window_at(struct file_window *window, uint64_t offset, bool swap)
 {
 	if (!window->has_end && offset + MAX_ENTRY > window->start + window->size) {
 		ssize_t got =
@@ -61,7 +61,7 @@ static bool add_map_line(struct jit_code *code, struct cursor line)
 
 void read_jit_map(struct jit_code *code, int fd)
 {
-	SCOPED_FREE struct window *window = window_new(fd);
+	SCOPED_FREE struct file_window *window = window_new(fd);
 
 	for (uint64_t at = 0; window;) {
 		struct cursor c = window_at(window, at, false);
@@ -134,7 +134,7 @@ static size_t add_record(struct jitdump *dump, struct cursor c)
 
 void read_jitdump(struct jit_code *code, int fd, uint64_t announced)
 {
-	SCOPED_FREE struct window *window = window_new(fd);
+	SCOPED_FREE struct file_window *window = window_new(fd);
 	struct jitdump dump = { .code = code, .announced = announced };
 
 	if (!window)

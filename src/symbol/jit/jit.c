@@ -113,13 +113,13 @@ static int open_file(const struct jit *jit, const char *dump_path)
 {
 	const char *symfs = jit->owner->options.symfs;
 	struct build_id id = jit_file_id(&jit->copy_id, dump_path);
-	SCOPED_CLOSE int root = symfs ? -1 : open_foreign_root(jit->pid);
+	SCOPED_CLOSE int root = symfs ? -1 : open_container_root(jit->pid);
 	char path[PATH_MAX];
 	int fd = -1;
 
 	if (root >= 0)
-		fd = open_under_root(root, dump_path ? dump_path
-						     : jit_map_path(inner_pid(jit->pid)).text);
+		fd = open_regular_in_root(
+			root, dump_path ? dump_path : jit_map_path(namespace_pid(jit->pid)).text);
 	if (fd < 0 && !symfs)
 		fd = store_open_entry(&id, STORE_JIT);
 	if (fd >= 0)
@@ -166,14 +166,12 @@ static bool look_up(struct jit *jit, uint64_t address, uint64_t time, struct sym
 bool jit_symbol(struct jit *jit, uint64_t address, uint64_t time, struct symbol *symbol)
 {
 	/* Samples may have no time. */
-	struct question question = { .pid = jit->pid,
-				     .offset = address,
-				     .time = time ?: UINT64_MAX };
-	struct symbol_answer answer = { .address = address };
+	struct sym_key key = { .pid = jit->pid, .offset = address, .time = time ?: UINT64_MAX };
+	struct sym_result answer = { .address = address };
 
-	if (!answers_find_symbol(jit->owner->answers, &question, &answer))
-		look_up(jit, address, question.time, &answer.symbol);
-	journal_add_symbol(jit->owner->journal, &question, &answer);
+	if (!embedded_find_symbol(jit->owner->answers, &key, &answer))
+		look_up(jit, address, key.time, &answer.symbol);
+	embedded_writer_add_symbol(jit->owner->journal, &key, &answer);
 	if (answer.symbol.name)
 		*symbol = answer.symbol;
 	return answer.symbol.name;

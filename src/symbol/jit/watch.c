@@ -13,7 +13,7 @@ struct open_dump {
 	char *path;
 };
 
-struct watched {
+struct jit_process {
 	struct build_id id; /* random */
 	struct jit_map_path map_path;
 	/* Some runtimes make their map only as they exit, so its folder is held too. */
@@ -22,26 +22,26 @@ struct watched {
 	struct open_dump dumps[MAX_DUMPS];
 };
 
-static struct watched *start_watching(int root, int32_t pid)
+static struct jit_process *start_watching(int root, int32_t pid)
 {
-	struct watched *process = calloc(1, sizeof *process);
+	struct jit_process *process = calloc(1, sizeof *process);
 	struct build_id id = { .size = sizeof id.bytes };
 
 	if (!process || getrandom(id.bytes, id.size, GRND_NONBLOCK) != id.size) {
 		free(process);
 		return NULL;
 	}
-	*process = (struct watched){
+	*process = (struct jit_process){
 		.id = id,
-		.map_path = jit_map_path(inner_pid(pid)),
-		.directory = open_place_under_root(root, "/tmp", O_DIRECTORY),
+		.map_path = jit_map_path(namespace_pid(pid)),
+		.directory = open_path_in_root(root, "/tmp", O_DIRECTORY),
 		.map = -1,
 	};
 	return process;
 }
 
 /* The newest file of that name; one that has been removed is still better than none. */
-static void reopen_map(struct watched *process)
+static void reopen_map(struct jit_process *process)
 {
 	int fd = open_regular(process->directory, strrchr(process->map_path.text, '/') + 1,
 			      O_NOFOLLOW);
@@ -52,12 +52,12 @@ static void reopen_map(struct watched *process)
 	}
 }
 
-static void open_dump(struct watched *process, int root, const char *path)
+static void open_dump(struct jit_process *process, int root, const char *path)
 {
 	for (size_t i = 0; i < process->dump_count; i++)
 		if (strcmp(process->dumps[i].path, path) == 0)
 			return;
-	SCOPED_CLOSE int fd = open_under_root(root, path);
+	SCOPED_CLOSE int fd = open_regular_in_root(root, path);
 	SCOPED_FREE char *copy = strdup(path);
 	if (fd >= 0 && copy && process->dump_count < MAX_DUMPS)
 		process->dumps[process->dump_count++] =
@@ -75,11 +75,12 @@ bool jit_watch_mapping(struct jit_watch *watch, int32_t pid, const char *path, s
 	union map_value *entry = map_insert(&watch->processes, (uint32_t)pid);
 	if (!entry)
 		return false;
-	SCOPED_CLOSE int root = is_new || (is_dump && entry->pointer) ? open_foreign_root(pid) : -1;
+	SCOPED_CLOSE int root =
+		is_new || (is_dump && entry->pointer) ? open_container_root(pid) : -1;
 	if (is_new && root >= 0)
 		entry->pointer = start_watching(root, pid);
 
-	struct watched *process = entry->pointer;
+	struct jit_process *process = entry->pointer;
 	if (!process)
 		return false;
 	if (process->map < 0)
@@ -90,7 +91,7 @@ bool jit_watch_mapping(struct jit_watch *watch, int32_t pid, const char *path, s
 	return is_new;
 }
 
-static void keep_files(struct store *store, struct watched *process)
+static void copy_jit_files(struct store *store, struct jit_process *process)
 {
 	reopen_map(process);
 	if (process->map >= 0)
@@ -103,11 +104,11 @@ static void keep_files(struct store *store, struct watched *process)
 	}
 }
 
-static void stop_watching(struct store *store, struct watched *process)
+static void stop_watching(struct store *store, struct jit_process *process)
 {
 	if (!process)
 		return;
-	keep_files(store, process);
+	copy_jit_files(store, process);
 	for (size_t i = 0; i < process->dump_count; i++) {
 		close_fd(&process->dumps[i].fd);
 		free(process->dumps[i].path);
@@ -127,7 +128,7 @@ void jit_watch_flush(struct jit_watch *watch)
 {
 	map_for (entry, &watch->processes)
 		if (entry->value.pointer)
-			keep_files(watch->store, entry->value.pointer);
+			copy_jit_files(watch->store, entry->value.pointer);
 }
 
 void jit_watch_free(struct jit_watch *watch)

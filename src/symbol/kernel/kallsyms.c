@@ -84,7 +84,7 @@ void add_kallsyms(struct symbol_table *table, const struct buffer *text, const c
 	for (struct kallsyms_line line; take_kallsyms_line(&c, &line);) {
 		struct raw_symbol symbol = { .name = line.name.text,
 					     .name_size = line.name.size,
-					     .is_open = true };
+					     .has_no_size = true };
 
 		if (is_wanted(&line, module, module_size) &&
 		    !symbol_table_add(table, line.address, furthest_end(&line), symbol))

@@ -147,7 +147,7 @@ static const struct buffer *stored_list(struct binary *binary)
 	    !read_list(store_open_entry(&binary->id, STORE_KALLSYMS), &text) ||
 	    !symbol_table_own(table, &text))
 		return NULL;
-	return &table->texts.items[table->texts.count - 1];
+	return &table->strings.items[table->strings.count - 1];
 }
 
 static bool load_from_elf(struct binary *binary)

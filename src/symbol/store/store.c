@@ -20,7 +20,7 @@
 enum {
 	MAX_WAITING = 4096,
 	/* The recording may be on the same disk, and matters more. */
-	SPACE_TO_LEAVE = 64 * MIB,
+	MIN_FREE_SPACE = 64 * MIB,
 };
 
 /* After store_start, only the copying thread touches any of this but the pipeline. */
@@ -32,11 +32,11 @@ struct store {
 	bool has_warned;
 };
 
-struct job {
-	bool (*run)(struct store *store, const struct job *job, struct reel_error *err);
+struct store_job {
+	bool (*run)(struct store *store, const struct store_job *job, struct reel_error *err);
 	enum store_kind kind;
 	int fd;
-	struct binary *holder;
+	struct binary *attached;
 	struct build_id id;
 	char origin[];
 };
@@ -52,8 +52,8 @@ static bool prune(struct store *store, struct reel_error *err)
 
 /* Whether the entry is there with at least this size, which then counts as a use. A stripped file
  * has the build-id of its original, and must give way to that. */
-static bool refresh(const struct store *store, const struct build_id *id, enum store_kind kind,
-		    uint64_t size)
+static bool touch_entry(const struct store *store, const struct build_id *id, enum store_kind kind,
+			uint64_t size)
 {
 	struct store_name name = store_name(id, store_kind_name(kind));
 	struct stat status;
@@ -71,7 +71,7 @@ static bool has_room(const struct store *store, uint64_t size, struct reel_error
 		return fail(err, REEL_UNSUPPORTED, "it is larger than PERFREEL_CACHE_SIZE, %s",
 			    describe_size(store->cap).text);
 	if (fstatvfs(store->directory.fd, &disk) == 0 && disk.f_blocks &&
-	    (uint64_t)disk.f_bavail * disk.f_frsize < size + SPACE_TO_LEAVE)
+	    (uint64_t)disk.f_bavail * disk.f_frsize < size + MIN_FREE_SPACE)
 		return fail(err, REEL_SYSTEM, "the disk of %s is nearly full",
 			    store->directory.path);
 	return true;
@@ -115,7 +115,7 @@ static bool copy_contents(int from, int to, off_t size)
 }
 
 /* `cp new old` writes into the very file that is being copied. */
-static bool is_faithful(const struct job *job, const struct stat *before, int copy)
+static bool copy_is_valid(const struct store_job *job, const struct stat *before, int copy)
 {
 	struct build_id id;
 	struct stat after;
@@ -126,36 +126,36 @@ static bool is_faithful(const struct job *job, const struct stat *before, int co
 	       build_id_equal(&id, &job->id);
 }
 
-static bool keep_file(struct store *store, const struct job *job, struct reel_error *err)
+static bool copy_file(struct store *store, const struct store_job *job, struct reel_error *err)
 {
 	SCOPED(output_file_close) struct output_file out = OUTPUT_FILE_NONE;
 	struct stat status;
 
 	if (fstat(job->fd, &status) != 0)
 		return fail_errno(err, "cannot read it");
-	if (refresh(store, &job->id, job->kind, status.st_size))
+	if (touch_entry(store, &job->id, job->kind, status.st_size))
 		return true;
 	if (!has_room(store, status.st_size, err) ||
 	    !open_output(store, &job->id, store_kind_name(job->kind), &out, err))
 		return false;
 	if (!copy_contents(job->fd, out.fd, status.st_size))
 		return fail_errno(err, "cannot copy it to %s", store->directory.path);
-	if (job->kind == STORE_BINARY && !is_faithful(job, &status, out.fd))
+	if (job->kind == STORE_BINARY && !copy_is_valid(job, &status, out.fd))
 		return fail(err, REEL_SYSTEM, "it was overwritten before it could be copied");
 	return commit_entry(store, &job->id, job->origin, &out, status.st_size, err);
 }
 
 /* Keeps the lines of the image, or of one module. Each has an entry of its own, under its own
  * build-id, as modules come and go, and move apart from the image. */
-static bool keep_lines(struct store *store, const struct build_id *id,
-		       const struct loaded_module *module, struct buffer *kallsyms,
-		       struct reel_error *err)
+static bool copy_kallsyms(struct store *store, const struct build_id *id,
+			  const struct loaded_module *module, struct buffer *kallsyms,
+			  struct reel_error *err)
 {
 	SCOPED(output_file_close) struct output_file out = OUTPUT_FILE_NONE;
 	SCOPED_BUFFER lines = { 0 };
 	char origin[sizeof module->name + 2];
 
-	if (refresh(store, id, STORE_KALLSYMS, 1))
+	if (touch_entry(store, id, STORE_KALLSYMS, 1))
 		return true;
 	if (!kallsyms->size && !read_file(AT_FDCWD, "/proc/kallsyms", kallsyms))
 		return true;
@@ -186,7 +186,8 @@ static bool kernel_shows_addresses(void)
 	return false;
 }
 
-static bool keep_kernel(struct store *store, UNUSED const struct job *job, struct reel_error *err)
+static bool copy_kernel_symbols(struct store *store, UNUSED const struct store_job *job,
+				struct reel_error *err)
 {
 	SCOPED_BUFFER kallsyms = { 0 };
 	SCOPED_BUFFER modules = { 0 };
@@ -195,13 +196,13 @@ static bool keep_kernel(struct store *store, UNUSED const struct job *job, struc
 
 	if (!kernel_shows_addresses())
 		return true;
-	if (build_id_of_kernel(&id) && !keep_lines(store, &id, &module, &kallsyms, err))
+	if (build_id_of_kernel(&id) && !copy_kallsyms(store, &id, &module, &kallsyms, err))
 		return false;
 	read_file(AT_FDCWD, "/proc/modules", &modules);
 	for (struct cursor c = cursor_over(modules.data, modules.size, false);
 	     take_loaded_module(&c, &module);)
 		if (module.start && build_id_of_module(module.name, &id) &&
-		    !keep_lines(store, &id, &module, &kallsyms, err))
+		    !copy_kallsyms(store, &id, &module, &kallsyms, err))
 			return false;
 	return true;
 }
@@ -219,19 +220,19 @@ static void warn_once(struct store *store, const char *what, const struct reel_e
 static bool deliver(void *context, void *item, struct reel_error *err)
 {
 	struct store *store = context;
-	const struct job *job = item;
+	const struct store_job *job = item;
 
 	if ((store->directory.fd < 0 && !store_dir_open(&store->directory, true, err)) ||
 	    !job->run(store, job, err))
 		warn_once(store, job->origin, err);
-	else if (job->holder)
-		binary_detach(job->holder);
+	else if (job->attached)
+		binary_detach(job->attached);
 	return true;
 }
 
 static void release(UNUSED void *context, void *item)
 {
-	struct job *job = item;
+	struct store_job *job = item;
 
 	close_fd(&job->fd);
 	free(job);
@@ -269,10 +270,10 @@ void store_finish(struct store *store)
 }
 
 /* Takes the job's descriptor. */
-static void submit(struct store *store, const struct job *wanted, const char *origin)
+static void submit(struct store *store, const struct store_job *wanted, const char *origin)
 {
 	size_t origin_size = strlen(origin) + 1;
-	struct job *job = malloc(sizeof *job + origin_size);
+	struct store_job *job = malloc(sizeof *job + origin_size);
 	struct reel_error err;
 
 	if (!job) {
@@ -284,25 +285,26 @@ static void submit(struct store *store, const struct job *wanted, const char *or
 	pipeline_submit(store->pipeline, job, &err);
 }
 
-static void submit_file(struct store *store, struct job job, int fd, const char *origin)
+static void submit_file(struct store *store, struct store_job job, int fd, const char *origin)
 {
 	if (!store || !job.id.size)
 		return;
-	job.run = keep_file;
+	job.run = copy_file;
 	job.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	submit(store, &job, origin);
 }
 
 void store_keep(struct store *store, int fd, const struct build_id *id, const char *path,
-		struct binary *holder)
+		struct binary *attached)
 {
-	submit_file(store, (struct job){ .kind = STORE_BINARY, .id = *id, .holder = holder }, fd,
+	submit_file(store,
+		    (struct store_job){ .kind = STORE_BINARY, .id = *id, .attached = attached }, fd,
 		    path);
 }
 
 void store_keep_jit(struct store *store, int fd, const struct build_id *id, const char *path)
 {
-	submit_file(store, (struct job){ .kind = STORE_JIT, .id = *id }, fd, path);
+	submit_file(store, (struct store_job){ .kind = STORE_JIT, .id = *id }, fd, path);
 }
 
 void store_keep_vdso(struct store *store)
@@ -317,6 +319,6 @@ void store_keep_vdso(struct store *store)
 void store_keep_kernel(struct store *store)
 {
 	if (store)
-		submit(store, &(struct job){ .run = keep_kernel, .fd = -1 },
+		submit(store, &(struct store_job){ .run = copy_kernel_symbols, .fd = -1 },
 		       "the kernel's symbols");
 }

@@ -18,7 +18,7 @@ void store_finish(struct store *store);
  * is NULL, is detached once there is a copy, as an open file keeps its filesystem from being
  * unmounted; it must outlive the store. */
 void store_keep(struct store *store, int fd, const struct build_id *id, const char *path,
-		struct binary *holder);
+		struct binary *attached);
 /* The same for a file of JIT names, which may have grown since it was last kept. */
 void store_keep_jit(struct store *store, int fd, const struct build_id *id, const char *path);
 void store_keep_vdso(struct store *store);

@@ -12,7 +12,7 @@
 #define DEFAULT_CAP (UINT64_C(2048) * MIB)
 
 /* Whether the path, or the nearest folder above it that exists, is ours or root's. */
-static bool is_own_place(const char *path)
+static bool is_trusted_path(const char *path)
 {
 	char existing[PATH_MAX];
 	struct stat status;
@@ -34,16 +34,16 @@ static bool find_cache(char *path, size_t size)
 {
 	const char *cache = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
 	struct passwd entry, *user = NULL;
-	char texts[4 * KIB];
+	char strings[4 * KIB];
 
 	path[0] = 0;
 	if (cache && cache[0] == '/')
 		snprintf(path, size, "%s", cache);
 	else if (home && home[0] == '/')
 		snprintf(path, size, "%s/.cache", home);
-	if (path[0] && is_own_place(path))
+	if (path[0] && is_trusted_path(path))
 		return true;
-	getpwuid_r(geteuid(), &entry, texts, sizeof texts, &user);
+	getpwuid_r(geteuid(), &entry, strings, sizeof strings, &user);
 	if (user)
 		snprintf(path, size, "%s/.cache", user->pw_dir);
 	return user;
@@ -164,13 +164,13 @@ static bool add_entry(const struct store_dir *directory, const char *name,
 			return true;
 	entry.size = status.st_size;
 	entry.used = status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec;
-	entry.id = arena_copy(&listing->texts, name, id_size);
+	entry.id = arena_copy(&listing->strings, name, id_size);
 	if (!entry.id)
 		return false;
 	if (!read_line(directory->fd, name_with_suffix(&entry, STORE_ORIGIN).text, origin,
 		       sizeof origin))
 		origin[0] = 0;
-	entry.origin = arena_strdup(&listing->texts, origin);
+	entry.origin = arena_strdup(&listing->strings, origin);
 	listing->size += entry.size;
 	return entry.origin && array_push(&listing->entries, entry);
 }
@@ -199,7 +199,7 @@ bool store_list(const struct store_dir *directory, struct store_listing *listing
 void store_listing_free(struct store_listing *listing)
 {
 	array_free(&listing->entries);
-	arena_free(&listing->texts);
+	arena_free(&listing->strings);
 }
 
 bool store_cap(uint64_t *bytes, struct reel_error *err)

@@ -52,7 +52,7 @@ struct store_entry {
 struct store_listing {
 	ARRAY(struct store_entry) entries; /* the most recently used first */
 	uint64_t size;
-	struct arena texts;
+	struct arena strings;
 };
 
 #define SCOPED_STORE_LISTING SCOPED(store_listing_free) struct store_listing
