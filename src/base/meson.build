@@ -2,6 +2,7 @@ sources += files(
   'arena.c',
   'array.c',
   'buffer.c',
+  'decompress.c',
   'dir_list.c',
   'error.c',
   'file.c',

@@ -15,7 +15,6 @@ sources += files(
   'read/spill.c',
   'read/unpacker.c',
   'read/window.c',
-  'read/wrapper.c',
   'write/appender.c',
   'write/catalog.c',
   'write/compressor.c',

@@ -77,9 +77,7 @@ static int unpacked(int fd)
 	SCOPED_CLOSE int packed_fd = fd;
 	SCOPED_BUFFER compressed = { 0 };
 
-	return read_rest(packed_fd, &compressed)
-		       ? decompress_to_memfd(compressed.data, compressed.size)
-		       : -1;
+	return read_rest(packed_fd, &compressed) ? decompress_to_memfd(&compressed) : -1;
 }
 
 PRINTF(2, 3) static bool try_path(struct file_search *search, const char *format, ...)

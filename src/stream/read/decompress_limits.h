@@ -3,12 +3,9 @@
  * a record's time alone costs a byte. */
 #pragma once
 
-#include "base/error.h"
+#include "base/decompress.h"
 
 enum {
-	/* The most history that a decoder keeps: what zstd's highest level needs, and twice xz's.
-	 */
-	MAX_WINDOW_LOG = 27,
 	MAX_BYTES_PER_BYTE = 8192,
 	MAX_UNREADABLE_PER_BYTE = 64,
 	MAX_RECORDS_PER_BYTE = 16,

@@ -1,8 +1,8 @@
 #include "stream/read/file_magic.h"
 
 #include "base/buffer.h"
+#include "base/decompress.h"
 #include "stream/read/plausible.h"
-#include "stream/read/wrapper.h"
 
 #define MAGIC(at, text) at, sizeof(text) - 1, text
 #define EXTRACT "extract the recording from it first"
@@ -84,7 +84,7 @@ bool fail_not_a_recording(const char *name, const uint8_t *head, size_t size,
 	for (const struct impostor *i = impostors; i < impostors + ARRAY_SIZE(impostors); i++)
 		if (size >= i->offset + i->size && memcmp(head + i->offset, i->magic, i->size) == 0)
 			return fail_as(name, i->what, i->advice, err);
-	if (wrapper_name(head, size))
+	if (compression_name(head, size))
 		return fail_as(name, "compressed twice over", "decompress it once first", err);
 	if (!is_text(head, size))
 		return fail_as(name, "binary data of some other kind",

@@ -4,9 +4,9 @@
 #include <poll.h>
 #include <sys/stat.h>
 
+#include "base/decompress.h"
 #include "base/file.h"
 #include "stream/read/decompress_limits.h"
-#include "stream/read/wrapper.h"
 
 enum { MIN_HEAD = 16, HEAD_READ_SIZE = 512, PIPE_SIZE = 1 << 20 };
 #define CHUNK_SIZE (128 * KIB)
@@ -39,7 +39,7 @@ static size_t read_wrapped(struct byte_source *s, void *into, size_t room, uint6
 	while (!s->has_ended) {
 		size_t size = room;
 
-		if (!wrapper_decode(s->wrapper, &s->wrapped_rest, into, &size, &err) ||
+		if (!decompressor_run(s->wrapper, &s->wrapped_rest, into, &size, &err) ||
 		    !check_decompress_limits(s->stored_done,
 					     (struct decompressed){ .bytes = offset }, &err)) {
 			s->has_ended = true;
@@ -57,7 +57,7 @@ static size_t read_wrapped(struct byte_source *s, void *into, size_t room, uint6
 		size = read_stored(s, s->wrapped, CHUNK_SIZE, s->stored_done);
 		s->wrapped_rest = cursor_over(s->wrapped, size, false);
 		s->has_ended = !size;
-		s->faults.is_cut |= !size && !wrapper_is_whole(s->wrapper);
+		s->faults.is_cut |= !size && !decompressor_at_end(s->wrapper);
 	}
 	return 0;
 }
@@ -101,7 +101,7 @@ struct cursor source_peek(struct byte_source *s, size_t size)
 static bool unwrap(struct byte_source *s, struct reel_error *err)
 {
 	s->wrapped = allocate(CHUNK_SIZE, 1, err);
-	s->wrapper = s->wrapped ? wrapper_new(s->head, s->head_size, err) : NULL;
+	s->wrapper = s->wrapped ? decompressor_new(s->head, s->head_size, err) : NULL;
 	if (!s->wrapper)
 		return false;
 	s->wrapped_rest =
@@ -138,7 +138,7 @@ struct byte_source *source_open(int fd, const char *name, struct reel_error *err
 	if (!s->stored_size && fcntl(fd, F_GETPIPE_SZ) < PIPE_SIZE)
 		fcntl(fd, F_SETPIPE_SZ, PIPE_SIZE);
 	read_head(s, MIN_HEAD);
-	s->wrapper_format = wrapper_name(s->head, s->head_size);
+	s->wrapper_format = compression_name(s->head, s->head_size);
 	if (!s->wrapper_format || unwrap(s, err))
 		return s;
 	source_close(s);
@@ -150,7 +150,7 @@ void source_close(struct byte_source *s)
 	if (!s)
 		return;
 	close(s->fd);
-	wrapper_free(s->wrapper);
+	decompressor_free(s->wrapper);
 	free(s->wrapped);
 	free(s->head);
 	free(s);
@@ -173,7 +173,7 @@ bool source_make_seekable(struct byte_source *s, struct reel_error *err)
 		}
 	}
 	close(s->fd);
-	wrapper_free(MOVE(s->wrapper));
+	decompressor_free(MOVE(s->wrapper));
 	s->fd = move_fd(&copy);
 	s->base = 0;
 	s->size = s->stored_size = size;

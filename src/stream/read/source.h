@@ -22,7 +22,7 @@ struct byte_source {
 
 	uint64_t base; /* where the descriptor stood when we got it */
 	bool has_ended;
-	struct wrapper *wrapper;
+	struct decompressor *wrapper;
 	uint8_t *wrapped; /* read, and not yet decoded as far as `wrapped_rest` */
 	struct cursor wrapped_rest;
 };

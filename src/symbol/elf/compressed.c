@@ -1,19 +1,16 @@
 #include "symbol/elf/compressed.h"
 
 #include <libdeflate.h>
-#include <lzma.h>
 #include <sys/mman.h>
-#include <zlib.h>
 #include <zstd.h>
 
+#include "base/decompress.h"
 #include "base/file.h"
 
 enum {
 	METHOD_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older C libraries lack */
 	/* zlib cannot do better, and no real section comes near it with any method. */
 	MAX_RATIO = 1032,
-	CHUNK = 64 * KIB,
-	XZ_MEMORY = 256 * MIB,
 };
 
 struct compression_header {
@@ -92,67 +89,15 @@ bool elf_read_section(const struct elf_file *elf, const struct elf_section *sect
 	return decompress_section(elf, section, into->data, size);
 }
 
-/* Each of these three unpacks at most `room` bytes to the file. */
-
-static bool unpack_xz(const uint8_t *bytes, size_t size, int fd, uint64_t room, uint8_t *chunk)
+int decompress_to_memfd(const struct buffer *compressed)
 {
-	SCOPED(lzma_end) lzma_stream stream = { .next_in = bytes, .avail_in = size };
-	lzma_ret status = lzma_stream_decoder(&stream, XZ_MEMORY, 0);
+	SCOPED_BUFFER plain = { 0 };
+	struct reel_error err;
 
-	while (status == LZMA_OK && stream.total_out < room) {
-		stream.next_out = chunk;
-		stream.avail_out = CHUNK;
-		status = lzma_code(&stream, LZMA_FINISH);
-		if (!write_all(fd, chunk, CHUNK - stream.avail_out))
-			return false;
-	}
-	return status == LZMA_STREAM_END;
-}
-
-static bool unpack_gzip(const uint8_t *bytes, size_t size, int fd, uint64_t room, uint8_t *chunk)
-{
-	z_stream stream = { .next_in = (Bytef *)bytes, .avail_in = size };
-	int status = inflateInit2(&stream, MAX_WBITS + 16);
-
-	while (status == Z_OK && stream.total_out < room) {
-		stream.next_out = chunk;
-		stream.avail_out = CHUNK;
-		status = inflate(&stream, Z_NO_FLUSH);
-		if (!write_all(fd, chunk, CHUNK - stream.avail_out))
-			status = Z_ERRNO;
-	}
-	inflateEnd(&stream);
-	return status == Z_STREAM_END;
-}
-
-static bool unpack_zstd(const uint8_t *bytes, size_t size, int fd, uint64_t room, uint8_t *chunk)
-{
-	ZSTD_DCtx *context = ZSTD_createDCtx();
-	ZSTD_inBuffer in = { .src = bytes, .size = size };
-	size_t wanted = 1;
-
-	for (uint64_t done = 0; context && wanted && done < room; done += CHUNK) {
-		ZSTD_outBuffer out = { .dst = chunk, .size = CHUNK };
-		size_t status = ZSTD_decompressStream(context, &out, &in);
-
-		if (ZSTD_isError(status) || !write_all(fd, chunk, out.pos))
-			break;
-		wanted = status;
-	}
-	ZSTD_freeDCtx(context);
-	return !wanted;
-}
-
-int decompress_to_memfd(const uint8_t *bytes, size_t size)
-{
-	SCOPED_CLOSE int fd = memfd_create("unpacked", MFD_CLOEXEC);
-	SCOPED_FREE uint8_t *chunk = malloc(CHUNK);
-
-	if (fd < 0 || !chunk || !size)
+	if (!compressed->size ||
+	    !decompress_all(cursor_over(compressed->data, compressed->size, false),
+			    compressed->size * MAX_RATIO, &plain, &err))
 		return -1;
-	/* The first byte of their magic numbers tells them apart. */
-	typeof(unpack_xz) *unpack = bytes[0] == 0xfd   ? unpack_xz
-				    : bytes[0] == 0x1f ? unpack_gzip
-						       : unpack_zstd;
-	return unpack(bytes, size, fd, (uint64_t)size * MAX_RATIO, chunk) ? move_fd(&fd) : -1;
+	SCOPED_CLOSE int fd = memfd_create("decompressed", MFD_CLOEXEC);
+	return fd >= 0 && write_all(fd, plain.data, plain.size) ? move_fd(&fd) : -1;
 }

@@ -13,4 +13,4 @@ bool elf_read_section(const struct elf_file *elf, const struct elf_section *sect
 		      struct buffer *into);
 
 /* A nameless file with the contents of these xz, gzip or zstd bytes, or -1. */
-int decompress_to_memfd(const uint8_t *bytes, size_t size);
+int decompress_to_memfd(const struct buffer *compressed);

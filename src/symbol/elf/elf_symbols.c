@@ -112,7 +112,7 @@ void add_mini_debug_symbols(struct symbol_table *table, const struct elf_file *e
 
 	if (!section || !elf_read_section(elf, section, &compressed))
 		return;
-	SCOPED_CLOSE int fd = decompress_to_memfd(compressed.data, compressed.size);
+	SCOPED_CLOSE int fd = decompress_to_memfd(&compressed);
 	if (elf_read(&inner, fd) && elf_read_sections(&inner))
 		add_elf_symbols(table, &inner, SHT_SYMTAB);
 }
