@@ -1,8 +1,7 @@
 #include "format/build_id_set.h"
 
 #include "base/buffer.h"
-
-#define KERNEL_NAME "[kernel.kallsyms]"
+#include "base/kernel_names.h"
 
 bool build_id_set_add(struct build_id_set *set, const struct build_id_record *entry,
 		      struct reel_error *err)
@@ -39,7 +38,7 @@ bool build_id_set_add_mapping(struct build_id_set *set, const struct record *mma
 		.cpumode = mmap2->misc & PERF_RECORD_MISC_CPUMODE_MASK,
 		.build_id = mmap.build_id,
 		/* The kernel's mmap path has a symbol appended, such as _text. */
-		.path = starts_with(mmap.path, KERNEL_NAME) ? KERNEL_NAME : mmap.path,
+		.path = mmap_path_is_kernel_image(mmap.path) ? KERNEL_DSO_NAME : mmap.path,
 	};
 	return build_id_set_add(set, &entry, err);
 }

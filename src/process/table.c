@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/kernel_names.h"
 #include "base/system.h"
 
 enum { MIN_EXITS_PER_REAP = 1024 };
@@ -175,7 +176,7 @@ static enum mapped_kind kind_of_mmap(const struct mmap_record *mmap, uint16_t mi
 {
 	if ((misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_KERNEL && mmap->pid != -1)
 		return MAPPED_USER;
-	return starts_with(mmap->path, "[kernel.kallsyms") ? MAPPED_KERNEL : MAPPED_MODULE;
+	return mmap_path_is_kernel_image(mmap->path) ? MAPPED_KERNEL : MAPPED_MODULE;
 }
 
 static bool apply_mmap(struct process_table *table, enum mapped_kind kind,

@@ -9,9 +9,8 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
+#include "base/kernel_names.h"
 #include "symbol/identity.h"
-
-#define KERNEL_NAME "[kernel.kallsyms]"
 
 /* A recording that does not say, such as a killed perf's, is taken to be this machine's. */
 static bool is_like_ours(const struct metadata *metadata, enum feature feature)
@@ -34,18 +33,6 @@ static bool was_replaced(int fd, const struct mmap_record *mmap)
 	       !file_is_inode(fd, mmap->inode, mmap->generation);
 }
 
-/* The path is "[ext4]", or a file such as "/lib/modules/.../snd-timer.ko.xz". */
-static bool build_id_of_module_at(const char *path, struct build_id *id)
-{
-	const char *base = *path == '[' ? path + 1 : basename(path);
-	char name[NAME_MAX];
-
-	snprintf(name, sizeof name, "%.*s", (int)strcspn(base, "]./"), base);
-	for (char *dash = name; (dash = strchr(dash, '-'));)
-		*dash = '_';
-	return build_id_of_module(name, id);
-}
-
 static bool look_up(const struct build_id_finder *f, const struct mmap_record *mmap,
 		    struct build_id_record *entry)
 {
@@ -62,9 +49,10 @@ static bool look_up(const struct build_id_finder *f, const struct mmap_record *m
 		return false;
 	if (is_vdso)
 		return build_id_of_vdso(&entry->build_id);
-	return strcmp(entry->path, KERNEL_NAME) == 0
+	return strcmp(entry->path, KERNEL_DSO_NAME) == 0
 		       ? build_id_of_kernel(&entry->build_id)
-		       : build_id_of_module_at(entry->path, &entry->build_id);
+		       : build_id_of_module(kernel_module_name_of(entry->path).text,
+					    &entry->build_id);
 }
 
 static bool is_binary(const struct mmap_record *mmap, uint16_t cpumode)
@@ -102,7 +90,7 @@ bool find_build_id(struct build_id_finder *f, const struct record *record, struc
 		.pid = -1,
 		.cpumode = cpumode,
 		.build_id = mmap.build_id,
-		.path = starts_with(mmap.path, KERNEL_NAME) ? KERNEL_NAME : mmap.path,
+		.path = mmap_path_is_kernel_image(mmap.path) ? KERNEL_DSO_NAME : mmap.path,
 	};
 	if (!intern_string(&f->paths, entry.path))
 		return fail_no_memory(err);

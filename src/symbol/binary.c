@@ -112,7 +112,7 @@ struct binary *binaries_kernel(struct binaries *binaries, const struct kernel_ma
 			       struct reel_error *err)
 {
 	GUARD(&binaries->lock);
-	bool is_image = starts_with(mapping->path, "[kernel.kallsyms");
+	bool is_image = mmap_path_is_kernel_image(mapping->path);
 	struct binary *binary =
 		intern_binary(binaries,
 			      (struct binary){

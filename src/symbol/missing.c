@@ -1,4 +1,5 @@
 /* The list of binaries that were needed and not found. */
+#include "base/kernel_names.h"
 #include "symbol/embedded/foreign.h"
 #include "symbol/registry.h"
 
@@ -29,7 +30,7 @@ bool binaries_missing(struct binaries *binaries, missing_list *list, struct reel
 		if (!is_missing(binary))
 			continue;
 		struct missing_binary missing = {
-			.path = binary->kind == BINARY_KERNEL ? KERNEL_PATH : binary->path,
+			.path = binary->kind == BINARY_KERNEL ? KERNEL_DSO_NAME : binary->path,
 			.build_id = binary->recorded_id,
 			.fault = binary->fault,
 		};
@@ -79,7 +80,7 @@ void binaries_warn_of_missing(struct binaries *binaries)
 	binaries_missing(binaries, &list, &err);
 	array_for (missing, &list) {
 		warn_of(notices, missing);
-		has_kernel |= strcmp(missing->path, KERNEL_PATH) == 0;
+		has_kernel |= strcmp(missing->path, KERNEL_DSO_NAME) == 0;
 	}
 	if (list.count)
 		notify(notices, NOTICE_WARNING,

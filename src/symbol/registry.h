@@ -5,13 +5,12 @@
 #include <stdatomic.h>
 
 #include "base/intern.h"
+#include "base/kernel_names.h"
 #include "base/lock.h"
 #include "base/map.h"
 #include "symbol/elf/elf_file.h"
 #include "symbol/jit/jit.h"
 #include "symbol/symbol_table.h"
-
-#define KERNEL_PATH "[kernel.kallsyms]"
 
 /* The whole of a kernel's list, which the image and the modules share. */
 struct shared_kallsyms {

@@ -1,5 +1,6 @@
 #include "view/hits.h"
 
+#include "base/kernel_names.h"
 #include "format/sample.h"
 
 void hits_init(struct dso_hits *hits)
@@ -56,16 +57,10 @@ bool hits_add(struct dso_hits *hits, const struct record *record, struct reel_er
 	return process_table_apply(&hits->table, record, err) || err->status == REEL_CORRUPT;
 }
 
-/* perf lists the kernel under the path of the vmlinux that it found, if any. */
-static bool is_kernel_image(const struct build_id_record *entry)
-{
-	return entry->cpumode == PERF_RECORD_MISC_KERNEL && !strstr(entry->path, ".ko") &&
-	       (*entry->path == '/' || starts_with(entry->path, "[kernel.kallsyms]"));
-}
-
 bool hits_include(const struct dso_hits *hits, const struct build_id_record *entry)
 {
 	return intern_find(&hits->ids, entry->build_id.bytes, BUILD_ID_MAX_SIZE) != INTERN_NONE ||
 	       intern_find(&hits->paths, entry->path, strlen(entry->path)) != INTERN_NONE ||
-	       (hits->in_kernel && is_kernel_image(entry));
+	       (hits->in_kernel && entry->cpumode == PERF_RECORD_MISC_KERNEL &&
+		build_id_path_is_kernel_image(entry->path));
 }

@@ -6,11 +6,11 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/kernel_names.h"
 #include "capture/records.h"
 #include "stream/write/compressor.h"
 #include "symbol/identity.h"
 
-#define KERNEL_PATH "[kernel.kallsyms]"
 #define PARTIAL_WRITE_SIZE (8 * KIB)
 
 static bool open_container(struct data_file *file, const char *path, struct reel_error *err)
@@ -83,8 +83,8 @@ static bool make_build_id_entry(const struct mmap_record *mmap, struct build_id_
 	if (mmap->pid != -1)
 		return mmap->build_id.size && mmap->protection & PROT_EXEC;
 	entry->cpumode = PERF_RECORD_MISC_KERNEL;
-	if (starts_with(mmap->path, KERNEL_PATH)) {
-		entry->path = KERNEL_PATH;
+	if (mmap_path_is_kernel_image(mmap->path)) {
+		entry->path = KERNEL_DSO_NAME;
 		return build_id_of_kernel(&entry->build_id);
 	}
 	snprintf(module, sizeof module, "%.*s", (int)strlen(mmap->path) - 2, mmap->path + 1);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/kernel_names.h"
 
 /* The size assumed when /proc/iomem hides the real one. It exceeds any ordinary kernel's text. */
 #define ASSUMED_KERNEL_SIZE (64 * MIB)
@@ -211,7 +212,7 @@ static uint64_t kernel_start(const char **path)
 		if (!is_text && !ends_with(line, " _stext\n"))
 			continue;
 		start = strtoull(line, NULL, 16);
-		*path = is_text ? "[kernel.kallsyms]_text" : "[kernel.kallsyms]_stext";
+		*path = is_text ? KERNEL_DSO_NAME "_text" : KERNEL_DSO_NAME "_stext";
 		if (is_text || !start)
 			break;
 	}

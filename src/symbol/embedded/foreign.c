@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "base/kernel_names.h"
 #include "symbol/registry.h"
 
 #define MAX_KERNEL_FUNCTION (64 * KIB)
@@ -37,7 +38,7 @@ bool binaries_add_foreign_symbol(struct binaries *binaries, struct cursor path, 
 
 static uint32_t table_number(const struct binary *binary)
 {
-	const char *path = binary->kind == BINARY_KERNEL ? KERNEL_PATH : binary->path;
+	const char *path = binary->kind == BINARY_KERNEL ? KERNEL_DSO_NAME : binary->path;
 
 	return intern_find(&binary->owner->foreign.paths, path, strlen(path));
 }

@@ -215,23 +215,6 @@ void load_outlying_symbols(struct binary *kernel)
 	symbol_table_finish(&kernel->outlying_symbols);
 }
 
-struct module_name {
-	char text[NAME_MAX];
-};
-
-/* "/lib/modules/.../snd-hda.ko.xz" and "[snd_hda]" are both snd_hda. */
-static struct module_name name_of_module(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-	const char *start = slash ? slash + 1 : path + (path[0] == '[');
-	struct module_name name;
-
-	snprintf(name.text, sizeof name.text, "%.*s", (int)strcspn(start, ".]"), start);
-	for (char *dash = name.text; (dash = strchr(dash, '-'));)
-		*dash = '_';
-	return name;
-}
-
 static uint64_t running_module_start(const char *name)
 {
 	SCOPED_BUFFER text = { 0 };
@@ -247,7 +230,7 @@ static uint64_t running_module_start(const char *name)
 
 static bool load_module_from_list(struct binary *module, const struct binary *kernel)
 {
-	struct module_name name = name_of_module(module->path);
+	struct kernel_module_name name = kernel_module_name_of(module->path);
 	const struct buffer *text = stored_list(module);
 	const struct shared_kallsyms *whole = text ? NULL : whole_list(module->owner);
 	uint64_t listed_start = module->anchor;
