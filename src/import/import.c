@@ -1,0 +1,41 @@
+#include "import/import.h"
+
+#include "import/importer.h"
+
+enum import_format import_detect(struct input_file *file)
+{
+	if (input_file_is_recording(file))
+		return IMPORT_NONE;
+	struct cursor head = input_file_peek(file, MAX_PEEK_SIZE);
+
+	if (pprof_detect(head))
+		return IMPORT_PPROF;
+	return folded_detect(head, head.size < MAX_PEEK_SIZE) ? IMPORT_FOLDED : IMPORT_NONE;
+}
+
+const char *import_format_name(enum import_format format)
+{
+	assert(format != IMPORT_NONE);
+	return format == IMPORT_PPROF ? "a pprof profile" : "folded stacks";
+}
+
+bool import_profile(struct input_file *file, enum import_format format, struct profile *into,
+		    const struct notices *notices, struct reel_error *err)
+{
+	SCOPED_BUFFER bytes = { 0 };
+
+	assert(format != IMPORT_NONE);
+	if (!input_file_read_all(file, MAX_IMPORT_SIZE, &bytes, err))
+		return false;
+	const struct import_job job = {
+		.name = input_file_name(file),
+		.bytes = cursor_over(bytes.data, bytes.size, false),
+		.into = into,
+		.notices = notices,
+		.err = err,
+	};
+
+	if (!into->origin.input && !(into->origin.input = profile_string(into, job.name)))
+		return fail_no_memory(err);
+	return format == IMPORT_PPROF ? pprof_import(&job) : folded_import(&job);
+}
