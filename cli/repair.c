@@ -56,7 +56,7 @@ static int run_repair(int argc, char **argv)
 		.repair.rewrite = { .notices = notices_up_to(NOTICE_INFO),
 				    .progress = show_repairing },
 	};
-	struct recovery found = { 0 };
+	struct repair_result found = { 0 };
 	struct reel_error err;
 
 	parse_flags(&repair_command, argc, argv, &o);

@@ -47,7 +47,8 @@ static struct reading read_whole(const char *path)
 }
 
 /* Where an event was described too late, `repair` settles in a file whose the samples are. */
-static void check_output(const char *input, const char *output, const struct recovery *recovery)
+static void check_output(const char *input, const char *output,
+			 const struct repair_result *recovery)
 {
 	struct reading given = read_whole(input), kept = read_whole(output);
 
@@ -71,7 +72,7 @@ static void try_inject(const char *input, struct rewrite_options rewrite, bool w
 static void try_repair(const char *input, struct rewrite_options rewrite)
 {
 	struct repair_options options = { rewrite, (const char *[]){ input }, 1 };
-	struct recovery recovery;
+	struct repair_result recovery;
 	struct reel_error err;
 
 	repair(&options, &recovery, &err);

@@ -12,8 +12,8 @@
 #include "base/kernel_names.h"
 #include "symbol/identity.h"
 
-/* A recording that does not say, such as a killed perf's, is taken to be this machine's. */
-static bool is_like_ours(const struct metadata *metadata, enum feature feature)
+/* A recording without the feature, such as one from a killed perf, is assumed to be local. */
+static bool matches_this_machine(const struct metadata *metadata, enum feature feature)
 {
 	const char *theirs = metadata_string(metadata, feature);
 	struct utsname ours;
@@ -23,7 +23,7 @@ static bool is_like_ours(const struct metadata *metadata, enum feature feature)
 		strcmp(theirs, feature == FEATURE_ARCH ? ours.machine : ours.release) == 0);
 }
 
-/* A newer build's id would make its symbols look right. */
+/* Storing the build-id of a replaced file would make the wrong symbols look valid. */
 static bool was_replaced(int fd, const struct mmap_record *mmap)
 {
 	struct stat status;
@@ -33,19 +33,19 @@ static bool was_replaced(int fd, const struct mmap_record *mmap)
 	       !file_is_inode(fd, mmap->inode, mmap->generation);
 }
 
-static bool look_up(const struct build_id_finder *f, const struct mmap_record *mmap,
-		    struct build_id_record *entry)
+static bool look_up_build_id(const struct build_id_finder *f, const struct mmap_record *mmap,
+			     struct build_id_record *entry)
 {
 	bool is_vdso = strcmp(entry->path, "[vdso]") == 0;
 
-	if (!is_like_ours(f->metadata, FEATURE_ARCH))
+	if (!matches_this_machine(f->metadata, FEATURE_ARCH))
 		return false;
 	if (entry->cpumode == PERF_RECORD_MISC_USER && !is_vdso) {
 		SCOPED_CLOSE int fd = open_regular(AT_FDCWD, entry->path, 0);
 
 		return fd >= 0 && !was_replaced(fd, mmap) && build_id_of_file(fd, &entry->build_id);
 	}
-	if (!is_like_ours(f->metadata, FEATURE_OSRELEASE))
+	if (!matches_this_machine(f->metadata, FEATURE_OSRELEASE))
 		return false;
 	if (is_vdso)
 		return build_id_of_vdso(&entry->build_id);
@@ -61,12 +61,12 @@ static bool is_binary(const struct mmap_record *mmap, uint16_t cpumode)
 		return *mmap->path == '/' || *mmap->path == '[';
 	if (cpumode != PERF_RECORD_MISC_USER || !(mmap->protection & PROT_EXEC))
 		return false;
-	/* Below 4 GiB lies the vdso of a 32-bit process, which is not the one that we have. */
+	/* A vdso below 4 GiB belongs to a 32-bit process, and differs from ours. */
 	return strcmp(mmap->path, "[vdso]") == 0 ? mmap->start > UINT32_MAX
 						 : mmap->path[0] == '/' && mmap->path[1] != '/';
 }
 
-static bool note_listed_paths(struct build_id_finder *f, struct reel_error *err)
+static bool add_listed_paths(struct build_id_finder *f, struct reel_error *err)
 {
 	for (; f->listed < f->metadata->build_ids.count; f->listed++)
 		if (!intern_string(&f->paths, f->metadata->build_ids.items[f->listed].path))
@@ -82,7 +82,7 @@ bool find_build_id(struct build_id_finder *f, const struct record *record, struc
 	if (!mmap_decode(record, &mmap) || !is_binary(&mmap, cpumode) ||
 	    strlen(mmap.path) >= PATH_MAX)
 		return true;
-	if (!note_listed_paths(f, err))
+	if (!add_listed_paths(f, err))
 		return false;
 
 	size_t known = f->paths.entries.count;
@@ -96,7 +96,7 @@ bool find_build_id(struct build_id_finder *f, const struct record *record, struc
 		return fail_no_memory(err);
 	if (f->paths.entries.count == known)
 		return true;
-	if (entry.build_id.size || look_up(f, &mmap, &entry))
+	if (entry.build_id.size || look_up_build_id(f, &mmap, &entry))
 		return copier_add_build_id(f->copier, &entry, err);
 	f->missing++;
 	notify(&f->notices, NOTICE_DETAIL, "no build-id for %s", entry.path);
@@ -107,8 +107,9 @@ void warn_of_missing_build_ids(const struct build_id_finder *f)
 {
 	if (f->missing)
 		notify(&f->notices, NOTICE_WARNING,
-		       "no build-id for %zu of the binaries: they have none, or are not on this "
-		       "machine as they were recorded; -v names them",
+		       "no build-id for %zu of the binaries: they have none, or are missing or "
+		       "changed "
+		       "on this machine; -v lists them",
 		       f->missing);
 }
 

@@ -5,7 +5,7 @@
 
 #include "stream/read/location.h"
 
-static void warn_of_kcore(const char *path, const struct notices *notices)
+static void warn_about_kcore(const char *path, const struct notices *notices)
 {
 	char directory[PATH_MAX];
 
@@ -20,10 +20,10 @@ bool feed_open(struct feed *feed, const char *path, struct reader_options readin
 	       const struct rewrite_options *options, struct reel_error *err)
 {
 	reading.notices = options->notices;
-	*feed = (struct feed){ reader_open(path, &reading, err), options };
+	*feed = (struct feed){ .reader = reader_open(path, &reading, err), .options = options };
 	if (!feed->reader || reader_info(feed->reader)->format != FORMAT_DIRECTORY)
 		return feed->reader;
-	warn_of_kcore(path, &options->notices);
+	warn_about_kcore(path, &options->notices);
 	feed_close(feed);
 	feed->was_merged = reading.by_time = true;
 	feed->reader = reader_open(path, &reading, err);
@@ -35,7 +35,8 @@ void feed_close(struct feed *feed)
 	reader_close(MOVE(feed->reader));
 }
 
-/* A pipe that perf 6.1 could read, or what a killed perf left, with no features at all. */
+/* Matches a pipe that perf 6.1 could read, or the output of a killed perf, which has no
+ * features. */
 static bool may_suit_old_perf(const struct feed *feed, const struct metadata *metadata)
 {
 	struct cursor bytes;
@@ -59,9 +60,9 @@ struct copier *feed_open_output(const struct feed *feed, const struct metadata *
 	const struct reader_info *input = reader_info(feed->reader);
 
 	if (input->format == FORMAT_DIRECTORY && is_part_of_directory(copying.path, input->name)) {
-		fail(err, REEL_INVALID, "the output %s would spoil the directory that is the input",
+		fail(err, REEL_INVALID, "the output %s would overwrite part of the input directory",
 		     copying.path);
-		advise(err, "choose a name outside it with -o");
+		advise(err, "choose a path outside it with -o");
 		return NULL;
 	}
 	return copier_open(&copying, err);
@@ -90,6 +91,6 @@ const struct record *feed_tick(struct feed *feed)
 	reader_progress(feed->reader, &done, &total);
 	if (feed->options->progress)
 		feed->options->progress(done, total);
-	/* A directory has no rounds, and without them a reader must sort the whole file. */
+	/* A directory has no rounds. Without them, readers would have to sort the whole output. */
 	return feed->was_merged ? feed_round(feed) : NULL;
 }

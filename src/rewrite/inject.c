@@ -6,8 +6,11 @@ static bool copy_records(struct feed *feed, struct copier *copier,
 			 const struct inject_options *options, struct reel_error *err)
 {
 	SCOPED(build_id_finder_free)
-	struct build_id_finder finder = { reader_metadata(feed->reader), copier,
-					  options->rewrite.notices };
+	struct build_id_finder finder = {
+		.metadata = reader_metadata(feed->reader),
+		.copier = copier,
+		.notices = options->rewrite.notices,
+	};
 
 	for (const struct record *record; (record = feed_next(feed));) {
 		bool is_mapping = record->type == RECORD_MMAP || record->type == RECORD_MMAP2;
@@ -25,7 +28,7 @@ static bool copy_records(struct feed *feed, struct copier *copier,
 	return true;
 }
 
-/* A file without the damaged part would pass for whole, and might even replace the input. */
+/* A file without the damaged part would look complete, and might even replace the input. */
 bool finish_injection(struct copier *copier, bool was_valid, struct reel_error *err)
 {
 	struct reel_error ignored;
@@ -35,7 +38,8 @@ bool finish_injection(struct copier *copier, bool was_valid, struct reel_error *
 	if (copier_is_stream(copier))
 		copier_finish(copier, &ignored);
 	else if (err->status == REEL_CORRUPT)
-		advise(err, "nothing was written; 'perfreel repair' keeps all that is readable");
+		advise(err, "nothing was written; 'perfreel repair' recovers everything that is "
+			    "readable");
 	return false;
 }
 

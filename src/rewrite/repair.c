@@ -9,28 +9,28 @@
 #include "rewrite/feed.h"
 #include "tracepoint/tracefs.h"
 
-struct repairer {
+struct repair_state {
 	const struct repair_options *options;
 	const struct notices *notices;
-	struct recovery *recovery;
-	struct metadata joined; /* of all the inputs */
+	struct repair_result *recovery;
+	struct metadata joined; /* merged from all the inputs */
 	struct feed feed;
 	struct copier *copier;
-	bool has_new_ids;     /* a later input brought some */
-	bool has_late_claims; /* some input had: see format/event_ids.h */
-	bool is_first_input, owes_round;
-	struct reel_error damage; /* the latest */
+	bool has_new_ids;  /* a later input added ids */
+	bool has_late_ids; /* in any input; see format/event_ids.h */
+	bool is_first_input, has_pending_round;
+	struct reel_error damage; /* the most recent error */
 };
 
-/* How much of one input's metadata has been joined. */
-struct joint {
+/* Tracks how much of one input's metadata has been merged. */
+struct input_progress {
 	const char *path;
 	const struct metadata *metadata;
 	bool is_first;
 	size_t events, build_ids;
 };
 
-static void repairer_free(struct repairer *r)
+static void repair_state_free(struct repair_state *r)
 {
 	copier_free(r->copier);
 	feed_close(&r->feed);
@@ -59,7 +59,8 @@ static bool check_output(const struct repair_options *options, struct reel_error
 		if (strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &input) : stat(path, &input))
 			continue;
 		if (is_same_file(&input, output) || is_same_file(&input, parent)) {
-			fail(err, REEL_INVALID, "repair never changes its input, and %s is one",
+			fail(err, REEL_INVALID,
+			     "repair never modifies its input, but the output would change %s",
 			     path);
 			return advise(err, "choose another output with -o");
 		}
@@ -67,14 +68,16 @@ static bool check_output(const struct repair_options *options, struct reel_error
 	return true;
 }
 
-static bool fail_unlike(const struct joint *j, const char *what, struct reel_error *err)
+static bool fail_mismatch(const struct input_progress *input, const char *what,
+			  struct reel_error *err)
 {
-	fail(err, REEL_UNSUPPORTED, "%s differs from the inputs before it in its %s", j->path,
+	fail(err, REEL_UNSUPPORTED, "%s differs from the inputs before it in its %s", input->path,
 	     what);
-	return advise(err, "only pieces of one recording can be joined; repair it alone");
+	return advise(err,
+		      "only parts of one recording can be joined; repair this file separately");
 }
 
-/* When and whether an event was switched on is no matter to those who read its records. */
+/* When and whether an event was enabled does not affect how its records are read. */
 static bool is_same_event(struct perf_event_attr a, struct perf_event_attr b)
 {
 	a.disabled = b.disabled;
@@ -82,25 +85,25 @@ static bool is_same_event(struct perf_event_attr a, struct perf_event_attr b)
 	return memcmp(&a, &b, sizeof a) == 0;
 }
 
-static bool join_ids(struct repairer *r, const struct joint *j, const struct event *event,
-		     struct reel_error *err)
+static bool join_ids(struct repair_state *r, const struct input_progress *input,
+		     const struct event *event, struct reel_error *err)
 {
 	struct event *joined = r->joined.events.items[event->index];
 
 	array_for (id, &event->ids) {
 		const struct event *owner = map_pointer(&r->joined.events_by_id, *id);
 
-		if (map_pointer(&j->metadata->events_by_id, *id) != event)
+		if (map_pointer(&input->metadata->events_by_id, *id) != event)
 			continue;
-		if (owner && owner != joined && !j->is_first)
-			return fail_unlike(j, "event ids", err);
+		if (owner && owner != joined && !input->is_first)
+			return fail_mismatch(input, "event ids", err);
 		if (!metadata_add_ids(&r->joined, joined, cursor_over(id, sizeof *id, false), err))
 			return false;
 	}
 	return true;
 }
 
-static bool join_name(struct repairer *r, const struct event *event, struct reel_error *err)
+static bool join_name(struct repair_state *r, const struct event *event, struct reel_error *err)
 {
 	struct event *joined = r->joined.events.items[event->index];
 
@@ -114,31 +117,33 @@ static bool join_name(struct repairer *r, const struct event *event, struct reel
 	return true;
 }
 
-static bool join_events(struct repairer *r, struct joint *j, struct reel_error *err)
+static bool join_events(struct repair_state *r, struct input_progress *input,
+			struct reel_error *err)
 {
-	for (; j->events < j->metadata->events.count; j->events++) {
-		const struct event *event = j->metadata->events.items[j->events];
+	for (; input->events < input->metadata->events.count; input->events++) {
+		const struct event *event = input->metadata->events.items[input->events];
 
 		if (event->index == r->joined.events.count &&
 		    !metadata_add_event(&r->joined, event->stored_attr, event->stored_attr_size,
 					err))
 			return false;
 		if (!is_same_event(event->attr, r->joined.events.items[event->index]->attr))
-			return fail_unlike(j, "events", err);
-		if (!join_ids(r, j, event, err) || !join_name(r, event, err))
+			return fail_mismatch(input, "events", err);
+		if (!join_ids(r, input, event, err) || !join_name(r, event, err))
 			return false;
 	}
 	return true;
 }
 
-/* The first input that has a feature gives it. */
-static bool join_features(struct repairer *r, const struct joint *j, struct reel_error *err)
+/* Each feature comes from the first input that has it. */
+static bool join_features(struct repair_state *r, const struct input_progress *input,
+			  struct reel_error *err)
 {
 	for (unsigned feature = 0; feature < FEATURE_COUNT; feature++) {
 		struct cursor bytes, known;
-		bool is_remade = feature == FEATURE_SAMPLE_TIME || feature == FEATURE_BUILD_ID;
+		bool is_regenerated = feature == FEATURE_SAMPLE_TIME || feature == FEATURE_BUILD_ID;
 
-		if (!is_remade && metadata_feature(j->metadata, feature, &bytes) &&
+		if (!is_regenerated && metadata_feature(input->metadata, feature, &bytes) &&
 		    !metadata_feature(&r->joined, feature, &known) &&
 		    !metadata_add_feature(&r->joined, feature, bytes, err))
 			return false;
@@ -146,19 +151,20 @@ static bool join_features(struct repairer *r, const struct joint *j, struct reel
 	return true;
 }
 
-static bool join_metadata(struct repairer *r, struct joint *j, struct reel_error *err)
+static bool join_metadata(struct repair_state *r, struct input_progress *input,
+			  struct reel_error *err)
 {
-	if (j->metadata->swap != r->joined.swap)
-		return fail_unlike(j, "byte order", err);
-	for (; j->build_ids < j->metadata->build_ids.count; j->build_ids++)
+	if (input->metadata->swap != r->joined.swap)
+		return fail_mismatch(input, "byte order", err);
+	for (; input->build_ids < input->metadata->build_ids.count; input->build_ids++)
 		if (!build_id_set_add(&r->joined.build_ids,
-				      &j->metadata->build_ids.items[j->build_ids], err))
+				      &input->metadata->build_ids.items[input->build_ids], err))
 			return false;
-	return join_events(r, j, err) && join_features(r, j, err);
+	return join_events(r, input, err) && join_features(r, input, err);
 }
 
-/* The output starts with the ids of every input, so the later ones are opened twice. */
-static bool preview_input(struct repairer *r, const char *path, struct reel_error *err)
+/* The output starts with the ids of all inputs, so every input after the first is opened twice. */
+static bool preview_input(struct repair_state *r, const char *path, struct reel_error *err)
 {
 	struct stat status;
 
@@ -169,17 +175,17 @@ static bool preview_input(struct repairer *r, const char *path, struct reel_erro
 	struct reader *reader = reader_open(path, &(struct reader_options){ 0 }, err);
 	if (!reader)
 		return err->status == REEL_CORRUPT;
-	struct joint j = { path, reader_metadata(reader) };
+	struct input_progress input = { .path = path, .metadata = reader_metadata(reader) };
 	size_t known_ids = r->joined.id_count;
-	bool joined = join_metadata(r, &j, err);
+	bool joined = join_metadata(r, &input, err);
 
 	r->has_new_ids |= r->joined.id_count > known_ids;
 	reader_close(reader);
 	return joined;
 }
 
-/* perf writes tracing data last, and cannot open a recording of tracepoints without it. */
-static bool supply_tracing_data(struct repairer *r, struct reel_error *err)
+/* perf writes tracing data last, and cannot open a tracepoint recording without it. */
+static bool supply_tracing_data(struct repair_state *r, struct reel_error *err)
 {
 	SCOPED_FREE struct tracefs_event *wanted =
 		allocate(r->joined.events.count, sizeof *wanted, err);
@@ -205,26 +211,30 @@ static bool supply_tracing_data(struct repairer *r, struct reel_error *err)
 				    cursor_over(data.data, data.size, data.swap), err);
 }
 
-static bool open_output(struct repairer *r, size_t first, struct reel_error *err)
+static bool open_output(struct repair_state *r, size_t first, struct reel_error *err)
 {
 	const struct repair_options *options = r->options;
-	struct joint j = { options->inputs[first], reader_metadata(r->feed.reader), true };
+	struct input_progress input = {
+		.path = options->inputs[first],
+		.metadata = reader_metadata(r->feed.reader),
+		.is_first = true,
+	};
 
-	r->joined.swap = j.metadata->swap;
-	r->joined.has_data_started = true; /* its ids are those that the readers have settled on */
-	if (!join_metadata(r, &j, err))
+	r->joined.swap = input.metadata->swap;
+	r->joined.has_data_started = true; /* the readers have already decided the ids */
+	if (!join_metadata(r, &input, err))
 		return false;
 	for (size_t i = first + 1; i < options->input_count; i++)
 		if (!preview_input(r, options->inputs[i], err))
 			return false;
-	/* It lists ids too, so the copier must make a new one. */
+	/* EVENT_DESC lists ids too, so the copier must regenerate it. */
 	if (r->has_new_ids)
 		r->joined.features[FEATURE_EVENT_DESC] = (struct cursor){ 0 };
 	return (!metadata_lost_tracing_data(&r->joined) || supply_tracing_data(r, err)) &&
 	       (r->copier = feed_open_output(&r->feed, &r->joined, err));
 }
 
-static void count_sample(struct recovery *recovery, uint64_t time)
+static void count_sample(struct repair_result *recovery, uint64_t time)
 {
 	recovery->samples++;
 	if (!time || time_is_sentinel(time))
@@ -233,8 +243,8 @@ static void count_sample(struct recovery *recovery, uint64_t time)
 	recovery->last_time = MAX(recovery->last_time, time);
 }
 
-/* What a failing disk still gives is worth as much as what damage leaves. */
-static bool note_damage(struct repairer *r, const struct reel_error *err)
+/* Treats an I/O error like damage: whatever was readable is still worth recovering. */
+static bool continue_after_damage(struct repair_state *r, const struct reel_error *err)
 {
 	if (r->damage.status != REEL_OK)
 		notify(r->notices, NOTICE_WARNING, "%s", r->damage.message);
@@ -242,31 +252,35 @@ static bool note_damage(struct repairer *r, const struct reel_error *err)
 	return err->status != REEL_NO_MEMORY;
 }
 
-/* A file's last rounds say that nothing older will follow, which the next file may belie. So a
- * round is passed on only once its own file has gone on. */
-static bool join_record(struct repairer *r, const struct record *record, struct reel_error *err)
+/* A file's last rounds promise that nothing older follows, which the next file may break. So a
+ * round is copied only when a later record of the same file arrives. */
+static bool join_record(struct repair_state *r, const struct record *record, struct reel_error *err)
 {
 	struct ext_record ext;
 
 	if (record->type == RECORD_FINISHED_ROUND && !ext_record_decode(record, &ext)) {
-		r->owes_round = true;
+		r->has_pending_round = true;
 		return true;
 	}
-	/* perf complains of each repeat, and ignores it. */
+	/* perf warns about each duplicate, and ignores it. */
 	if (!r->is_first_input &&
 	    (record->type == RECORD_THREAD_MAP || record->type == RECORD_CPU_MAP))
 		return true;
-	if (r->owes_round && record->time && record->type != RECORD_LOST_SAMPLES) {
-		r->owes_round = false;
+	if (r->has_pending_round && record->time && record->type != RECORD_LOST_SAMPLES) {
+		r->has_pending_round = false;
 		if (!copier_add_record(r->copier, feed_round(&r->feed), err))
 			return false;
 	}
 	return copier_add_record(r->copier, record, err);
 }
 
-static bool copy_records(struct repairer *r, const char *path, struct reel_error *err)
+static bool copy_records(struct repair_state *r, const char *path, struct reel_error *err)
 {
-	struct joint j = { path, reader_metadata(r->feed.reader), r->is_first_input };
+	struct input_progress input = {
+		.path = path,
+		.metadata = reader_metadata(r->feed.reader),
+		.is_first = r->is_first_input,
+	};
 	uint64_t samples_before = r->recovery->samples;
 	bool is_joining = r->options->input_count > 1;
 
@@ -274,25 +288,25 @@ static bool copy_records(struct repairer *r, const char *path, struct reel_error
 		if (record->type == RECORD_SAMPLE)
 			count_sample(r->recovery, record->time);
 		r->recovery->records += !record->is_metadata;
-		if (record->is_metadata && !join_metadata(r, &j, err))
+		if (record->is_metadata && !join_metadata(r, &input, err))
 			return false;
 		if (!(is_joining ? join_record(r, record, err)
 				 : copier_add_record(r->copier, record, err)))
 			return false;
 	}
-	/* Events that were joined already may have got more ids since. */
-	j.events = 0;
-	if (!join_events(r, &j, err))
+	/* Events that were already merged may have gained ids since. */
+	input.events = 0;
+	if (!join_events(r, &input, err))
 		return false;
-	r->has_late_claims |= j.metadata->late_id_count;
+	r->has_late_ids |= input.metadata->late_id_count;
 	if (is_joining)
 		notify(r->notices, NOTICE_INFO, "%s: %" PRIu64 " samples", path,
 		       r->recovery->samples - samples_before);
-	return reader_outcome(r->feed.reader, err) || note_damage(r, err);
+	return reader_outcome(r->feed.reader, err) || continue_after_damage(r, err);
 }
 
-/* One useless piece, such as the empty file that a kill may leave, does not cost the others. */
-static bool copy_input(struct repairer *r, size_t index, struct reel_error *err)
+/* An unusable input, such as the empty file that a kill may leave, does not stop the others. */
+static bool copy_input(struct repair_state *r, size_t index, struct reel_error *err)
 {
 	const char *path = r->options->inputs[index];
 	struct reader_options joining = {
@@ -302,15 +316,15 @@ static bool copy_input(struct repairer *r, size_t index, struct reel_error *err)
 	struct feed next;
 
 	if (!feed_open(&next, path, joining, &r->options->rewrite, err))
-		return err->status == REEL_CORRUPT && note_damage(r, err);
+		return err->status == REEL_CORRUPT && continue_after_damage(r, err);
 	feed_close(&r->feed);
 	r->feed = next;
 	r->is_first_input = !r->copier;
-	r->owes_round = false;
+	r->has_pending_round = false;
 	return (r->copier || open_output(r, index, err)) && copy_records(r, path, err);
 }
 
-static bool add_sample_times(struct repairer *r, struct reel_error *err)
+static bool add_sample_times(struct repair_state *r, struct reel_error *err)
 {
 	uint8_t times[2 * sizeof(uint64_t)];
 
@@ -322,7 +336,7 @@ static bool add_sample_times(struct repairer *r, struct reel_error *err)
 				    cursor_over(times, sizeof times, r->joined.swap), err);
 }
 
-static bool write_output(struct repairer *r, struct reel_error *err)
+static bool write_output(struct repair_state *r, struct reel_error *err)
 {
 	for (size_t i = 0; i < r->options->input_count; i++)
 		if (!copy_input(r, i, err))
@@ -335,14 +349,23 @@ static bool write_output(struct repairer *r, struct reel_error *err)
 	return r->recovery->was_written;
 }
 
-/* Only the finished file lists the events ahead of all their samples. Reading it tells which of
- * those do not fit the event that claimed them late. */
-static bool sift_output(const struct repairer *first, struct reel_error *err)
+/* Only the finished file lists the events before all of their samples. Repairing it again drops the
+ * samples that do not fit the event that was declared after them. */
+static bool repair_output_again(const struct repair_state *first, struct reel_error *err)
 {
 	const struct rewrite_options *rewrite = &first->options->rewrite;
-	struct repair_options options = { *rewrite, (const char *[]){ rewrite->output }, 1 };
-	struct recovery kept = { 0 };
-	SCOPED(repairer_free) struct repairer r = { &options, &options.rewrite.notices, &kept };
+	struct repair_options options = {
+		.rewrite = *rewrite,
+		.inputs = (const char *[]){ rewrite->output },
+		.input_count = 1,
+	};
+	struct repair_result kept = { 0 };
+	SCOPED(repair_state_free)
+	struct repair_state r = {
+		.options = &options,
+		.notices = &options.rewrite.notices,
+		.recovery = &kept,
+	};
 
 	options.rewrite.notices = (struct notices){ 0 };
 	if (!write_output(&r, err))
@@ -356,14 +379,20 @@ static bool sift_output(const struct repairer *first, struct reel_error *err)
 	return true;
 }
 
-bool repair(const struct repair_options *options, struct recovery *recovery, struct reel_error *err)
+bool repair(const struct repair_options *options, struct repair_result *recovery,
+	    struct reel_error *err)
 {
-	SCOPED(repairer_free) struct repairer r = { options, &options->rewrite.notices, recovery };
+	SCOPED(repair_state_free)
+	struct repair_state r = {
+		.options = options,
+		.notices = &options->rewrite.notices,
+		.recovery = recovery,
+	};
 
-	*recovery = (struct recovery){ 0 };
+	*recovery = (struct repair_result){ 0 };
 	if (!check_output(options, err) || !write_output(&r, err))
 		return false;
-	if (r.has_late_claims && !copier_is_stream(r.copier) && !sift_output(&r, err))
+	if (r.has_late_ids && !copier_is_stream(r.copier) && !repair_output_again(&r, err))
 		return false;
 	*err = r.damage;
 	return r.damage.status == REEL_OK;

@@ -1,13 +1,14 @@
-/* Making one recording from others. Both keep the input's byte order, and every record. */
+/* inject and repair, which write a new recording from others. Both keep the input's byte order and
+ * all of its records. */
 #pragma once
 
 #include "symbol/binary.h"
 
 struct rewrite_options {
 	const char *output; /* "-" and other streams get pipe format */
-	int level;	    /* of zstd; 0: plain */
+	int level;	    /* the zstd level; 0 for no compression */
 	struct notices notices;
-	/* May be NULL. Input bytes; `total` is 0 when unknown. */
+	/* May be NULL. The counts are input bytes; `total` is 0 if it is unknown. */
 	void (*progress)(uint64_t done, uint64_t total);
 };
 
@@ -18,9 +19,11 @@ struct inject_options {
 	struct binaries_options symbols; /* for inject_symbols */
 };
 
-/* A damaged input fails: a file is then not written, and a stream gets what was readable. */
+/* Fails if the input is damaged. A file is then not written, and a stream gets what was
+ * readable. */
 bool inject(const struct inject_options *options, struct reel_error *err);
-/* The same, but with stacks unwound and the names in use embedded, so that it needs no binaries. */
+/* Like inject, but also unwinds stacks and embeds the symbols used, so that no binaries are
+ * needed. */
 bool inject_symbols(const struct inject_options *options, struct reel_error *err);
 
 struct repair_options {
@@ -29,12 +32,12 @@ struct repair_options {
 	size_t input_count;
 };
 
-struct recovery {
-	bool was_written; /* even if repair failed: then an input was damaged */
+struct repair_result {
+	bool was_written; /* may be true after a failure, if an input was damaged */
 	uint64_t records, samples;
-	uint64_t first_time, last_time; /* of the samples; 0 if they have none */
+	uint64_t first_time, last_time; /* sample times; 0 if there are none */
 };
 
-/* Joins what is readable of the inputs, which must have the same events. */
-bool repair(const struct repair_options *options, struct recovery *recovery,
+/* Joins the readable parts of the inputs, which must have the same events. */
+bool repair(const struct repair_options *options, struct repair_result *recovery,
 	    struct reel_error *err);

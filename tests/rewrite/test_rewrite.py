@@ -321,7 +321,7 @@ def test_repair_joins_runs_of_the_same_events_and_no_others(traced):
 
 def test_repair_refuses_to_change_its_input(traced):
     os.link(traced, "alias")
-    assert "never changes" in perfreel("repair", "-i", traced, "-o", "alias", status=2).stderr
+    assert "never modifies" in perfreel("repair", "-i", traced, "-o", "alias", status=2).stderr
     assert "-o" in perfreel("repair", "-i", traced, status=2).stderr
 
 

@@ -120,7 +120,7 @@ def test_a_wrapped_recording_reads_from_a_path_and_from_stdin(container, wrap):
 def test_a_cut_wrapper_gives_what_it_held(container):
     result = read(gzip.compress(container(b, b.samples(TIMES)))[:-200], "dump")
     found = times_in(result.stdout)
-    assert 100 < len(found) < 300 and found == TIMES[:len(found)] and "cut" in result.stderr
+    assert 100 < len(found) < 300 and found == TIMES[:len(found)] and "is truncated" in result.stderr
 
 
 def test_a_broken_wrapper_is_damage():
@@ -208,7 +208,7 @@ def test_a_cut_file_gives_everything_before_the_cut(container, cut):
     facts = json.loads(result.stdout)
     is_undetectable = container is Encoder.pipe and cut == len(b.sample(1))
     assert (facts["samples"], facts["complete"]) == (300, is_undetectable)
-    assert ("cut short" in result.stderr) != is_undetectable
+    assert ("is truncated" in result.stderr) != is_undetectable
 
 
 def test_a_file_cut_among_its_features_keeps_the_first():
@@ -216,7 +216,7 @@ def test_a_file_cut_among_its_features_keeps_the_first():
     for cut in (1, 68):
         facts = info(recording[:-cut])
         assert (facts["hostname"], facts["arch"], facts["complete"]) == ("a", None, False)
-    assert "cut short" in read(recording[:-150], "evlist").stderr
+    assert "is truncated" in read(recording[:-150], "evlist").stderr
 
 
 @pytest.mark.parametrize("leftover", [b"", b.sample(1)[:30], bytes(5000)])
@@ -339,7 +339,7 @@ def test_a_file_that_shrinks_meanwhile_is_cut():
         first = dump.stdout.readline()
         os.truncate("in.data", 1000000)
         found = times_in(first + dump.stdout.read())
-        assert "cut short" in dump.stderr.read() and dump.wait() == 0
+        assert "is truncated" in dump.stderr.read() and dump.wait() == 0
     assert found == list(range(1, (1000000 - 256) // 40 + 1))
 
 

@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/system.h"
-#include "stream/write/catalog.h"
+#include "stream/write/file_sections.h"
 
 #define UNFINISHED "-unfinished"
 

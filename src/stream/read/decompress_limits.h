@@ -1,6 +1,6 @@
-/* A few bytes of compressed input can stand for hours of work. These limits refuse such input, and
- * lie above anything real: idle threads with the largest stack dumps shrink some thousandfold, and
- * a record's time alone costs a byte. */
+/* Limits against decompression bombs, where a few bytes of input cause hours of work. They are
+ * above anything real: idle threads with the largest stack dumps compress a few thousandfold, and a
+ * record's timestamp alone costs a byte. */
 #pragma once
 
 #include "base/decompress.h"
@@ -11,20 +11,21 @@ enum {
 	MAX_RECORDS_PER_BYTE = 16,
 };
 
-#define FREE_BYTES (256 * MIB)
-#define FREE_RECORDS (32 * MIB)
+#define BASE_BYTE_LIMIT (256 * MIB)
+#define BASE_RECORD_LIMIT (32 * MIB)
 
-/* What some compressed bytes have turned into so far. Leave zero what is not known. */
-struct decompressed {
+/* What the compressed input has produced so far. Leave unknown fields zero. */
+struct decompressed_totals {
 	uint64_t bytes, unreadable_bytes, records;
 };
 
-static inline bool check_decompress_limits(uint64_t compressed, struct decompressed output,
+static inline bool check_decompress_limits(uint64_t compressed, struct decompressed_totals output,
 					   struct reel_error *err)
 {
-	return (output.bytes <= FREE_BYTES + MAX_BYTES_PER_BYTE * compressed &&
-		output.unreadable_bytes <= FREE_BYTES + MAX_UNREADABLE_PER_BYTE * compressed &&
-		output.records <= FREE_RECORDS + MAX_RECORDS_PER_BYTE * compressed) ||
+	return (output.bytes <= BASE_BYTE_LIMIT + MAX_BYTES_PER_BYTE * compressed &&
+		output.unreadable_bytes <= BASE_BYTE_LIMIT + MAX_UNREADABLE_PER_BYTE * compressed &&
+		output.records <= BASE_RECORD_LIMIT + MAX_RECORDS_PER_BYTE * compressed) ||
 	       fail(err, REEL_UNSUPPORTED,
-		    "it unpacks to far more than any recording of its size, and is past the limit");
+		    "the data decompresses to far more than any recording of its size, past the "
+		    "limit");
 }

@@ -1,4 +1,4 @@
-/* The start of a recording and, in file format, all that it points to but the records. */
+/* Parses a recording's header and, in file format, the attr and feature sections. */
 #pragma once
 
 #include "format/metadata.h"
@@ -6,8 +6,8 @@
 
 struct file_header {
 	bool is_pipe;
-	bool is_unfinished; /* its writer never said where the data ends */
-	bool has_siblings;  /* it belongs in a directory */
+	bool is_unfinished;  /* the writer never stored the data size */
+	bool has_data_files; /* it is the `data` file of a directory recording */
 	struct data_range data;
 };
 
@@ -15,7 +15,8 @@ bool has_perf_magic(const struct byte_source *source);
 /* Explains why the source does not start with a perf.data header. Always returns false. */
 bool fail_no_header(struct byte_source *source, struct reel_error *err);
 
-/* Fills the metadata as far as the header leads. What is missing or broken is noted in `faults`;
- * it fails only when there is no way to the records. */
+/* Fills the metadata from the header and its sections. Missing or damaged sections are reported to
+ * `errors`. Fails only if the records cannot be located. */
 bool file_header_read(struct byte_source *source, struct file_header *header,
-		      struct metadata *metadata, struct faults *faults, struct reel_error *err);
+		      struct metadata *metadata, struct read_errors *errors,
+		      struct reel_error *err);

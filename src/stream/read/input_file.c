@@ -16,7 +16,7 @@ enum {
 _Static_assert(MAX_PEEK_SIZE <= MAX_HEAD_SIZE, "peeked bytes are kept in the source's head");
 
 struct input_file {
-	struct location location;
+	struct input_location location;
 	struct byte_source *source;
 };
 
@@ -24,7 +24,7 @@ struct input_file *input_file_open(const char *path, struct reel_error *err)
 {
 	struct input_file *file = NEW(struct input_file, err);
 
-	if (file && (file->source = location_open(&file->location, path, err)))
+	if (file && (file->source = input_location_open(&file->location, path, err)))
 		return file;
 	input_file_close(file);
 	return NULL;
@@ -35,7 +35,7 @@ void input_file_close(struct input_file *file)
 	if (!file)
 		return;
 	source_close(file->source);
-	location_free(&file->location);
+	input_location_free(&file->location);
 	free(file);
 }
 
@@ -102,14 +102,14 @@ static bool fail_too_large(const struct input_file *file, size_t max_size, struc
 
 static bool check_complete(const struct byte_source *source, struct reel_error *err)
 {
-	if (source->faults.has_stopped || source->faults.damaged_places) {
-		*err = source->faults.first;
+	if (source->errors.is_fatal || source->errors.damaged_places) {
+		*err = source->errors.first;
 		return false;
 	}
-	if (!source->faults.is_cut)
+	if (!source->errors.is_truncated)
 		return true;
 	fail_corrupt(err, source->stored_done, "%.300s: the %s stream is truncated",
-		     source->faults.name, source->wrapper_format);
+		     source->errors.name, source->wrapper_format);
 	return advise(err, "if it is a copy, copy it again");
 }
 
@@ -146,7 +146,7 @@ struct byte_source *input_file_source(struct input_file *file)
 	return file->source;
 }
 
-struct location *input_file_location(struct input_file *file)
+struct input_location *input_file_location(struct input_file *file)
 {
 	return &file->location;
 }

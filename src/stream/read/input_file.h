@@ -36,4 +36,4 @@ bool input_file_fail_unknown(struct input_file *file, struct reel_error *err);
 
 /* These are for the reader. The file owns both results. */
 struct byte_source *input_file_source(struct input_file *file);
-struct location *input_file_location(struct input_file *file);
+struct input_location *input_file_location(struct input_file *file);

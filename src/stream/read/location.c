@@ -8,7 +8,7 @@
 #include "base/dir_list.h"
 #include "base/file.h"
 
-static char *join(struct location *l, const char *directory, const char *name)
+static char *join_path(struct input_location *l, const char *directory, const char *name)
 {
 	SCOPED_BUFFER path = { 0 };
 
@@ -22,16 +22,15 @@ static bool fail_open(const char *path, struct reel_error *err)
 
 	fail_errno(err, "cannot open %s", path);
 	if (errnum == ENOENT)
-		advise(err, "name the recording with -i, or make one with 'perfreel record'");
+		advise(err, "specify the recording with -i, or make one with 'perfreel record'");
 	else if (errnum == EACCES)
-		advise(err,
-		       "only its owner may read a recording: change that with chown, or use sudo");
+		advise(err, "a recording is readable only by its owner: use chown or sudo");
 	return false;
 }
 
-static struct byte_source *open_in_dir(struct location *l, struct reel_error *err)
+static struct byte_source *open_in_dir(struct input_location *l, struct reel_error *err)
 {
-	const char *path = join(l, l->name, "data");
+	const char *path = join_path(l, l->name, "data");
 	int fd = path ? open_regular(AT_FDCWD, path, 0) : -1;
 
 	l->directory = l->name;
@@ -43,14 +42,15 @@ static struct byte_source *open_in_dir(struct location *l, struct reel_error *er
 		fail(err, REEL_CORRUPT,
 		     "%.300s is not a perf.data recording: it is a directory with no 'data' file",
 		     l->name);
-		advise(err, "name a recording inside it");
+		advise(err, "specify a recording inside it");
 	} else {
 		fail_open(path, err);
 	}
 	return NULL;
 }
 
-struct byte_source *location_open(struct location *l, const char *path, struct reel_error *err)
+struct byte_source *input_location_open(struct input_location *l, const char *path,
+					struct reel_error *err)
 {
 	bool is_stdin = strcmp(path, "-") == 0;
 	SCOPED_CLOSE int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)
@@ -69,14 +69,14 @@ struct byte_source *location_open(struct location *l, const char *path, struct r
 				       : source_open(move_fd(&fd), l->name, err);
 }
 
-static bool is_sibling(const char *name)
+static bool is_data_file_name(const char *name)
 {
 	const char *number = name + strlen("data.");
 
 	return starts_with(name, "data.") && *number && !number[strspn(number, "0123456789")];
 }
 
-bool location_find_siblings(struct location *l, struct reel_error *err)
+bool input_location_find_data_files(struct input_location *l, struct reel_error *err)
 {
 	if (!l->directory && strcmp(l->name, "data") == 0)
 		l->directory = ".";
@@ -91,24 +91,24 @@ bool location_find_siblings(struct location *l, struct reel_error *err)
 	if (!dir_list_read(&directory, AT_FDCWD, l->directory))
 		return fail_open(l->directory, err);
 	array_for (name, &directory.names) {
-		if (!is_sibling(*name))
+		if (!is_data_file_name(*name))
 			continue;
-		char *path = join(l, l->directory, *name);
+		char *path = join_path(l, l->directory, *name);
 
-		if (!path || !array_push(&l->siblings, path))
+		if (!path || !array_push(&l->data_files, path))
 			return fail_no_memory(err);
-		l->siblings_size += stat(path, &status) == 0 ? status.st_size : 0;
+		l->data_files_size += stat(path, &status) == 0 ? status.st_size : 0;
 	}
 	return true;
 }
 
-void location_free(struct location *l)
+void input_location_free(struct input_location *l)
 {
-	array_free(&l->siblings);
+	array_free(&l->data_files);
 	arena_free(&l->storage);
 }
 
-static const char *last_name(const char *path)
+static const char *base_name(const char *path)
 {
 	const char *slash = strrchr(path, '/');
 
@@ -119,19 +119,20 @@ static bool stat_parent(const char *path, struct stat *status)
 {
 	char parent[PATH_MAX];
 
-	snprintf(parent, sizeof parent, "%.*s.", (int)(last_name(path) - path), path);
+	snprintf(parent, sizeof parent, "%.*s.", (int)(base_name(path) - path), path);
 	return stat(parent, status) == 0;
 }
 
 bool is_part_of_directory(const char *path, const char *recording)
 {
-	const char *name = last_name(path);
+	const char *name = base_name(path);
 	struct stat directory, parent;
 
-	if ((strcmp(name, "data") != 0 && !is_sibling(name)) || stat(recording, &directory) != 0)
+	if ((strcmp(name, "data") != 0 && !is_data_file_name(name)) ||
+	    stat(recording, &directory) != 0)
 		return false;
 	if (!S_ISDIR(directory.st_mode) &&
-	    (strcmp(last_name(recording), "data") != 0 || !stat_parent(recording, &directory)))
+	    (strcmp(base_name(recording), "data") != 0 || !stat_parent(recording, &directory)))
 		return false;
 	return stat_parent(path, &parent) && same_inode(&parent, &directory);
 }

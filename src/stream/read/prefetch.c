@@ -6,8 +6,8 @@
 
 enum { BATCH_COUNT = 3, BATCH_LENGTH = 256 };
 
-/* Spans may be tiny, and waking a thread for each would cost more than it gains. */
-struct batch {
+/* Spans are passed in batches, because they may be too small to be worth a wakeup each. */
+struct span_batch {
 	struct record_span spans[BATCH_LENGTH];
 	size_t count, taken;
 	bool is_last;
@@ -18,12 +18,12 @@ struct prefetch {
 	pthread_t thread;
 	atomic_bool is_stopping;
 	sem_t empty_batches, full_batches;
-	struct batch batches[BATCH_COUNT];
-	struct batch *current; /* the taker's */
+	struct span_batch batches[BATCH_COUNT];
+	struct span_batch *current; /* the batch that the consumer is reading */
 	size_t batches_taken;
 };
 
-static void fill_batch(struct scanner *scanner, struct batch *batch)
+static void fill_batch(struct scanner *scanner, struct span_batch *batch)
 {
 	batch->count = batch->taken = 0;
 	for (size_t size = 0; size < READ_BLOCK_SIZE && batch->count < BATCH_LENGTH;) {
@@ -52,7 +52,7 @@ static void *scan(void *argument)
 
 static void free_prefetch(struct prefetch *p)
 {
-	for (struct batch *batch = p->batches; batch < p->batches + BATCH_COUNT; batch++)
+	for (struct span_batch *batch = p->batches; batch < p->batches + BATCH_COUNT; batch++)
 		while (batch->taken < batch->count)
 			block_put(batch->spans[batch->taken++].block);
 	sem_destroy(&p->empty_batches);

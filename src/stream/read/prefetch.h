@@ -1,11 +1,11 @@
-/* Runs a scanner on a thread of its own, a little ahead of whoever takes its spans. */
+/* Runs a scanner on its own thread, slightly ahead of the consumer of its spans. */
 #pragma once
 
 #include "stream/read/scanner.h"
 
 struct prefetch;
 
-/* The scanner belongs to the thread until prefetch_stop. Its source must never block for long. */
+/* The thread owns the scanner until prefetch_stop. The scanner's source must not block for long. */
 struct prefetch *prefetch_start(struct scanner *scanner, struct reel_error *err);
 bool prefetch_next(struct prefetch *prefetch, struct record_span *span);
 /* Accepts NULL. */

@@ -14,66 +14,67 @@
 #include "stream/read/sorter.h"
 
 #define DEFAULT_ORDER_BYTES (128 * MIB)
-/* How far opening looks for metadata, when no data record comes. */
-#define MAX_OPENING (32 * MIB)
-/* Naming walks all events, so a stream that keeps asking for it is made to wait for its end. */
+/* How far reader_open looks for metadata if it finds no data record. */
+#define MAX_INITIAL_SIZE (32 * MIB)
+/* name_events visits every event, so after this many calls it is deferred to the end of the
+ * input. */
 #define MAX_LATE_NAMINGS 64
 #define MIN_ROUND (512 * KIB)
-#define SIZE_WORTH_THREADS MIB
-#define MAX_UNPACKING_WORKERS 8U
+#define MIN_SIZE_FOR_THREADS MIB
+#define MAX_DECOMPRESS_WORKERS 8U
 
 struct reader {
-	/* What is left of the current span's plain records. */
+	/* The unread part of the current span's plain records. */
 	const uint8_t *at, *end;
 	struct record record;
 	struct record_span span;
 	struct sorter *sorter;
 	uint64_t round_size, record_count;
-	bool is_releasing, is_input_over, has_ended;
+	bool is_flushing, is_input_over, has_ended;
 
-	/* The records that opening has read, to be given first. */
-	ARRAY(struct record) opening;
-	size_t opening_given;
+	/* The records that reader_open consumed, which reader_next returns first. */
+	ARRAY(struct record) initial_records;
+	size_t initial_returned;
 
 	struct metadata metadata;
 	struct reader_options options;
-	struct reader_info facts;
-	struct faults faults;
+	struct reader_info info;
+	struct read_errors errors;
 	struct input_file *file;
-	struct location *location;  /* owned by the file */
-	struct byte_source *source; /* likewise */
+	struct input_location *location; /* owned by the file */
+	struct byte_source *source;	 /* likewise */
 	struct scanner scanner;
 	struct prefetch *prefetch; /* runs the scanner, if there is one */
-	uint64_t decompressed;	   /* counted until that is worth threads */
+	uint64_t decompressed;	   /* counted only up to MIN_SIZE_FOR_THREADS */
 	bool is_unfinished;
 	unsigned namings_left;
 };
 
-static void warn_of_ending(const struct reader *r)
+static void emit_final_warnings(const struct reader *r)
 {
 	const struct notices *notices = &r->options.notices;
-	const char *name = r->facts.name;
+	const char *name = r->info.name;
 	uint64_t late = r->sorter ? sorter_late_count(r->sorter) : 0;
 
-	if (r->is_unfinished && !r->faults.has_stopped)
+	if (r->is_unfinished && !r->errors.is_fatal)
 		notify(notices, NOTICE_WARNING,
 		       "%s is unfinished: its recorder was killed or is still running; "
 		       "everything written so far was read",
 		       name);
-	else if (r->faults.is_cut)
+	else if (r->errors.is_truncated)
 		notify(notices, NOTICE_WARNING,
-		       "%s is cut short (truncated); everything before the cut was read", name);
-	if (r->faults.trailing_text)
+		       "%s is truncated; everything up to that point was read", name);
+	if (r->errors.trailing_text)
 		notify(notices, NOTICE_WARNING,
 		       "%s ends with %" PRIu64 " bytes of text, likely its recorder's messages",
-		       name, r->faults.trailing_text);
-	if (r->facts.stray_samples)
+		       name, r->errors.trailing_text);
+	if (r->info.unknown_id_samples)
 		notify(notices, NOTICE_WARNING,
 		       "%s has %" PRIu64 " samples of events that it does not describe", name,
-		       r->facts.stray_samples);
+		       r->info.unknown_id_samples);
 	if (late)
 		notify(notices, NOTICE_WARNING,
-		       "%" PRIu64 " records of %s came too late to be put in time order", late,
+		       "%" PRIu64 " records of %s arrived too late to be sorted by time", late,
 		       name);
 }
 
@@ -84,72 +85,73 @@ void reader_stop(struct reader *r)
 	if (r->has_ended)
 		return;
 	if (r->metadata.names_are_stale && !name_events(&r->metadata, &err))
-		note_stop(&r->faults, &err);
+		report_fatal(&r->errors, &err);
 	prefetch_stop(MOVE(r->prefetch));
-	faults_merge(&r->faults, &r->scanner.faults);
-	r->facts.damaged_places = r->faults.damaged_places;
-	r->facts.is_complete = !r->is_unfinished && !r->faults.is_cut && !r->faults.has_stopped &&
-			       !r->faults.damaged_places;
+	read_errors_merge(&r->errors, &r->scanner.errors);
+	r->info.damaged_places = r->errors.damaged_places;
+	r->info.is_complete = !r->is_unfinished && !r->errors.is_truncated && !r->errors.is_fatal &&
+			      !r->errors.damaged_places;
 	r->has_ended = true;
-	warn_of_ending(r);
+	emit_final_warnings(r);
 }
 
-/* False for the two marks that frame our own streams, which are for the reader alone. */
-static bool note_ext_record(struct reader *r, const struct record *record)
+/* Returns false for EXT_BEGIN and EXT_END, which are not passed to the caller. */
+static bool accept_ext_record(struct reader *r, const struct record *record)
 {
 	struct ext_record ext;
 
 	if (!ext_record_decode(record, &ext) || (ext.kind != EXT_BEGIN && ext.kind != EXT_END))
 		return true;
-	if (r->facts.format == FORMAT_PIPE)
+	if (r->info.format == FORMAT_PIPE)
 		r->is_unfinished = ext.kind == EXT_BEGIN;
 	return false;
 }
 
-static bool absorb(struct reader *r, struct record *record)
+static bool accept_metadata_record(struct reader *r, struct record *record)
 {
 	uint64_t late_id_count = r->metadata.late_id_count;
 	struct reel_error err;
 
 	if (!metadata_add_record(&r->metadata, record, &err)) {
 		if (err.status == REEL_CORRUPT)
-			note_damage(&r->faults, record->offset, "%s", err.message);
+			report_damage(&r->errors, record->offset, "%s", err.message);
 		else
-			note_stop(&r->faults, &err);
+			report_fatal(&r->errors, &err);
 		return false;
 	}
 	if (r->metadata.late_id_count > late_id_count)
-		note_damage(&r->faults, record->offset,
-			    "an event is described too late for the samples before it");
+		report_damage(&r->errors, record->offset,
+			      "an event is described too late for the samples before it");
 	if (!r->metadata.names_are_stale || !r->namings_left)
 		return true;
 	r->namings_left--;
-	return name_events(&r->metadata, &err) || note_stop(&r->faults, &err);
+	return name_events(&r->metadata, &err) || report_fatal(&r->errors, &err);
 }
 
-/* The rest of accept_record. */
+/* The slow path of accept_record. */
 static NOINLINE bool accept_user_record(struct reader *r, struct record *record)
 {
 	if (record->type == RECORD_FINISHED_ROUND)
-		return note_ext_record(r, record);
+		return accept_ext_record(r, record);
 	if (record->type != RECORD_COMPRESSED && record->type != RECORD_COMPRESSED2)
-		return absorb(r, record);
+		return accept_metadata_record(r, record);
 	if (record->is_compressed) {
-		note_damage(&r->faults, record->offset, "a compressed record holds another");
+		report_damage(&r->errors, record->offset,
+			      "a compressed record is nested in another");
 		return false;
 	}
-	r->facts.compressed_size += record->size;
+	r->info.compressed_size += record->size;
 	return r->options.with_compressed;
 }
 
 static NOINLINE bool reject_short_record(struct reader *r, const struct record *record)
 {
-	note_damage(&r->faults, record->offset, "the fields of a %s record do not fit in it",
-		    describe_record_type(record->type).text);
+	report_damage(&r->errors, record->offset, "the fields of a %s record do not fit in it",
+		      describe_record_type(record->type).text);
 	return false;
 }
 
-/* Learns what the record has to say. False if it is not to be given. */
+/* Identifies the record and collects its metadata. Returns false if the caller is not to see it. */
 static ALWAYS_INLINE bool accept_record(struct reader *r, struct record *record)
 {
 	record->event = NULL;
@@ -161,7 +163,7 @@ static ALWAYS_INLINE bool accept_record(struct reader *r, struct record *record)
 	if (unlikely(record->type != RECORD_SAMPLE))
 		return true;
 	if (unlikely(!record->event))
-		r->facts.stray_samples++;
+		r->info.unknown_id_samples++;
 	else if (unlikely(!sample_fits(record)))
 		return reject_short_record(r, record);
 	if (unlikely(sample_may_be_unlisted(&r->metadata, record)))
@@ -169,8 +171,8 @@ static ALWAYS_INLINE bool accept_record(struct reader *r, struct record *record)
 	return true;
 }
 
-/* Only decompressing is slow enough to gain by them. A pipe is read on demand, since a thread that
- * waits for it could not be stopped. Reading works without them, so a failure is no error. */
+/* Only decompression is slow enough to benefit from threads. A pipe is read on demand, because a
+ * thread blocked on it could not be stopped. Threads are optional, so a failure is ignored. */
 static void start_threads(struct reader *r)
 {
 	unsigned cpus = usable_cpus();
@@ -178,7 +180,7 @@ static void start_threads(struct reader *r)
 
 	if (cpus == 1 || !r->source->stored_size)
 		return;
-	r->scanner.workers = MIN(cpus, MAX_UNPACKING_WORKERS);
+	r->scanner.workers = MIN(cpus, MAX_DECOMPRESS_WORKERS);
 	r->scanner.lookahead_memory = MIN(r->options.order_bytes / 8, r->scanner.workers * 2 * MIB);
 	r->prefetch = prefetch_start(&r->scanner, &ignored);
 }
@@ -190,34 +192,35 @@ static NOINLINE bool next_span(struct reader *r)
 
 	block_put(MOVE(span->block));
 	if (!check_decompress_limits(r->scanner.stored_done,
-				     (struct decompressed){ .records = r->record_count }, &err))
-		return note_stop(&r->faults, &err);
-	if ((span->is_compressed || r->source->wrapper) && r->decompressed < SIZE_WORTH_THREADS &&
-	    (r->decompressed += span->size) >= SIZE_WORTH_THREADS)
+				     (struct decompressed_totals){ .records = r->record_count },
+				     &err))
+		return report_fatal(&r->errors, &err);
+	if ((span->is_compressed || r->source->wrapper) && r->decompressed < MIN_SIZE_FOR_THREADS &&
+	    (r->decompressed += span->size) >= MIN_SIZE_FOR_THREADS)
 		start_threads(r);
-	if (r->faults.has_stopped ||
+	if (r->errors.is_fatal ||
 	    !(r->prefetch ? prefetch_next(r->prefetch, span) : scanner_next(&r->scanner, span)))
 		return false;
-	r->faults.name = span->file_name;
-	r->facts.uncompressed_size += span->is_compressed ? span->size : 0;
+	r->errors.name = span->file_name;
+	r->info.uncompressed_size += span->is_compressed ? span->size : 0;
 	r->round_size += span->size;
 	r->end = span->bytes + span->size;
-	r->at = span->lone_type ? r->end : span->bytes;
+	r->at = span->single_type ? r->end : span->bytes;
 	r->record = (struct record){
 		.bytes = span->bytes,
-		.size = span->lone_size,
-		.type = span->lone_type,
+		.size = span->single_size,
+		.type = span->single_type,
 		.misc = load_u16(span->bytes + 4, r->metadata.swap),
 		.swap = r->metadata.swap,
 		.is_compressed = span->is_compressed,
 		.offset = span->offset,
-		.payload_size = span->lone_type ? span->size - span->lone_size : 0,
+		.payload_size = span->single_type ? span->size - span->single_size : 0,
 		.block = span->block,
 	};
 	return true;
 }
 
-/* The next record of the input that is to be given. */
+/* Returns the next accepted record, in file order. */
 static ALWAYS_INLINE const struct record *read_record(struct reader *r)
 {
 	struct record *record = &r->record;
@@ -232,7 +235,7 @@ static ALWAYS_INLINE const struct record *read_record(struct reader *r)
 			r->at += record->size;
 		} else if (!next_span(r)) {
 			return NULL;
-		} else if (!r->span.lone_type) {
+		} else if (!r->span.single_type) {
 			continue;
 		}
 		r->record_count++;
@@ -241,34 +244,34 @@ static ALWAYS_INLINE const struct record *read_record(struct reader *r)
 	}
 }
 
-static void free_opening(struct reader *r)
+static void free_initial_records(struct reader *r)
 {
-	array_for (record, &r->opening)
+	array_for (record, &r->initial_records)
 		block_put(record->block);
-	array_free(&r->opening);
+	array_free(&r->initial_records);
 }
 
 static ALWAYS_INLINE const struct record *next_in_file_order(struct reader *r)
 {
-	if (unlikely(r->opening.items)) {
-		if (r->opening_given < r->opening.count)
-			return &r->opening.items[r->opening_given++];
-		free_opening(r);
+	if (unlikely(r->initial_records.items)) {
+		if (r->initial_returned < r->initial_records.count)
+			return &r->initial_records.items[r->initial_returned++];
+		free_initial_records(r);
 	}
 	return read_record(r);
 }
 
-/* A directory's files each cover the whole time, so its rounds mean nothing. Elsewhere, short
- * rounds are taken together, unless the input is live: that is faster, and forgives the record that
- * a stalled CPU hands in a few rounds late. */
-static bool takes_round(const struct reader *r)
+/* Each file of a directory covers the whole time span, so its rounds are meaningless. Otherwise
+ * short rounds are merged, unless the input is live. That is faster, and it tolerates a record that
+ * a stalled CPU delivers a few rounds late. */
+static bool should_end_round(const struct reader *r)
 {
-	return !r->location->siblings.count &&
+	return !r->location->data_files.count &&
 	       (r->round_size >= MIN_ROUND || !r->source->stored_size);
 }
 
-/* Queues records until there is one to give at once, or others fall due. False on failure. */
-static NOINLINE bool fill_sorter(struct reader *r, const struct record **at_once,
+/* Queues records until one bypasses the sorter, or a round ends. Returns false on failure. */
+static NOINLINE bool fill_sorter(struct reader *r, const struct record **unsorted,
 				 struct reel_error *err)
 {
 	const struct record *record;
@@ -277,15 +280,15 @@ static NOINLINE bool fill_sorter(struct reader *r, const struct record **at_once
 	       (likely(record->time) || sorter_wants_untimed(r->sorter, record)))
 		if (unlikely(!sorter_add(r->sorter, record, err)))
 			return false;
-	*at_once = record;
+	*unsorted = record;
 	if (record && record->type != RECORD_FINISHED_ROUND)
 		return true;
-	if (record && !takes_round(r)) {
+	if (record && !should_end_round(r)) {
 		sorter_skip_round(r->sorter, record);
 		return true;
 	}
 	r->round_size = 0;
-	r->is_releasing = true;
+	r->is_flushing = true;
 	r->is_input_over = !record;
 	if (record)
 		sorter_end_round(r->sorter);
@@ -299,17 +302,17 @@ static NOINLINE const struct record *next_by_time(struct reader *r)
 	const struct record *record = NULL;
 	struct reel_error err;
 
-	while (!record && (r->is_releasing || !r->is_input_over)) {
+	while (!record && (r->is_flushing || !r->is_input_over)) {
 		bool ok;
 
-		if (likely(r->is_releasing)) {
+		if (likely(r->is_flushing)) {
 			ok = sorter_next(r->sorter, &record, &err);
-			r->is_releasing = record;
+			r->is_flushing = record;
 		} else {
 			ok = fill_sorter(r, &record, &err);
 		}
 		if (unlikely(!ok)) {
-			note_stop(&r->faults, &err);
+			report_fatal(&r->errors, &err);
 			return NULL;
 		}
 	}
@@ -327,21 +330,21 @@ const struct record *reader_next(struct reader *r)
 	return record;
 }
 
-/* Reads up to the first data record, so that the metadata in band before it is known. */
-static bool read_opening(struct reader *r, struct reel_error *err)
+/* Reads up to the first data record, to collect the in-band metadata that precedes it. */
+static bool read_initial_records(struct reader *r, struct reel_error *err)
 {
 	const struct record *record;
 
-	for (uint64_t size = 0; size < MAX_OPENING && (record = read_record(r));) {
-		if (!array_push(&r->opening, *record))
+	for (uint64_t size = 0; size < MAX_INITIAL_SIZE && (record = read_record(r));) {
+		if (!array_push(&r->initial_records, *record))
 			return fail_no_memory(err);
 		block_get(record->block);
 		if (record->type < RECORD_FIRST_USER_TYPE || record->type == RECORD_AUXTRACE)
 			break;
 		size += sizeof *record + record->size;
 	}
-	if (r->faults.has_stopped) {
-		*err = r->faults.first;
+	if (r->errors.is_fatal) {
+		*err = r->errors.first;
 		return false;
 	}
 	r->metadata.has_data_started = true;
@@ -349,19 +352,19 @@ static bool read_opening(struct reader *r, struct reel_error *err)
 	return name_events(&r->metadata, err);
 }
 
-static bool find_siblings(struct reader *r, const struct file_header *header,
-			  struct reel_error *err)
+static bool find_data_files(struct reader *r, const struct file_header *header,
+			    struct reel_error *err)
 {
-	if (!header->has_siblings && !r->location->directory)
+	if (!header->has_data_files && !r->location->directory)
 		return true;
-	if (!location_find_siblings(r->location, err))
+	if (!input_location_find_data_files(r->location, err))
 		return false;
-	if (header->has_siblings && !r->location->siblings.count) {
+	if (header->has_data_files && !r->location->data_files.count) {
 		notify(&r->options.notices, NOTICE_WARNING,
-		       "%s belongs with files named data.0, data.1..., which hold its samples and "
+		       "%s is part of a directory recording whose samples, in data.0, data.1..., "
 		       "are missing",
-		       r->source->faults.name);
-		r->faults.is_cut = true;
+		       r->source->errors.name);
+		r->errors.is_truncated = true;
 	}
 	return true;
 }
@@ -371,12 +374,12 @@ static bool start_reading(struct reader *r, struct reel_error *err)
 	struct reader *previous = r->options.follows;
 	struct file_header header;
 
-	r->faults.name = r->source->faults.name;
-	if (!file_header_read(r->source, &header, &r->metadata, &r->faults, err) ||
-	    !find_siblings(r, &header, err))
+	r->errors.name = r->source->errors.name;
+	if (!file_header_read(r->source, &header, &r->metadata, &r->errors, err) ||
+	    !find_data_files(r, &header, err))
 		return false;
 	r->is_unfinished = header.is_unfinished;
-	r->facts = (struct reader_info){
+	r->info = (struct reader_info){
 		.name = r->location->name,
 		.format = r->location->directory ? FORMAT_DIRECTORY
 			  : header.is_pipe	 ? FORMAT_PIPE
@@ -388,18 +391,18 @@ static bool start_reading(struct reader *r, struct reel_error *err)
 	};
 	r->scanner = (struct scanner){
 		.source = r->source,
-		.siblings = &r->location->siblings,
+		.data_files = &r->location->data_files,
 		.swap = r->metadata.swap,
 		.drops_aux = r->options.drops_aux,
 		.leaves_stream_open = r->options.is_followed,
 	};
 	if (previous && previous->metadata.swap == r->metadata.swap &&
 	    previous->scanner.stage == SCAN_DONE)
-		r->scanner.unpacker = MOVE(previous->scanner.unpacker);
+		r->scanner.decompressor = MOVE(previous->scanner.decompressor);
 	if (r->options.by_time &&
 	    !(r->sorter = sorter_new(&r->metadata, r->options.order_bytes, err)))
 		return false;
-	return scanner_start(&r->scanner, header.data, err) && read_opening(r, err);
+	return scanner_start(&r->scanner, header.data, err) && read_initial_records(r, err);
 }
 
 struct reader *reader_open_file(struct input_file *file, const struct reader_options *options,
@@ -435,7 +438,7 @@ void reader_close(struct reader *r)
 {
 	if (!r)
 		return;
-	free_opening(r);
+	free_initial_records(r);
 	block_put(r->span.block);
 	prefetch_stop(r->prefetch);
 	sorter_free(r->sorter);
@@ -447,17 +450,18 @@ void reader_close(struct reader *r)
 
 bool reader_outcome(const struct reader *r, struct reel_error *err)
 {
-	uint64_t places = r->faults.damaged_places;
+	uint64_t places = r->errors.damaged_places;
 
-	if (!places && !r->faults.has_stopped)
+	if (!places && !r->errors.is_fatal)
 		return true;
-	*err = r->faults.first;
-	/* The advice for a stream without its start does not fit one that unpacked later on. */
-	if (r->faults.has_stopped || (*err->advice && !r->facts.uncompressed_size))
+	*err = r->errors.first;
+	/* Keep the advice about a zstd stream that lacks its start only if nothing was
+	 * decompressed. */
+	if (r->errors.is_fatal || (*err->advice && !r->info.uncompressed_size))
 		return false;
 	return advise(err,
 		      "%" PRIu64 " damaged place%s skipped and the rest was read; "
-		      "'perfreel repair' writes a sound copy",
+		      "'perfreel repair' writes a valid copy",
 		      places, places == 1 ? " was" : "s were");
 }
 
@@ -468,11 +472,11 @@ const struct metadata *reader_metadata(const struct reader *r)
 
 const struct reader_info *reader_info(const struct reader *r)
 {
-	return &r->facts;
+	return &r->info;
 }
 
 void reader_progress(const struct reader *r, uint64_t *done, uint64_t *total)
 {
 	*done = r->scanner.stored_done;
-	*total = r->source->stored_size ? r->source->stored_size + r->location->siblings_size : 0;
+	*total = r->source->stored_size ? r->source->stored_size + r->location->data_files_size : 0;
 }

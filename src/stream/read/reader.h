@@ -1,4 +1,4 @@
-/* The one read loop: file, pipe and directory format, plain or compressed, in either byte order. */
+/* Reads perf.data in file, pipe or directory format, plain or compressed, in either byte order. */
 #pragma once
 
 #include <time.h>
@@ -10,60 +10,59 @@
 struct reader;
 
 struct reader_options {
-	bool by_time; /* else in file order */
-	/* The most memory that ordering may hold before it spills to a temporary file. 0: default.
-	 */
+	bool by_time; /* otherwise records come in file order */
+	/* The memory that sorting may use before it spills to a temporary file; 0 is the
+	 * default. */
 	uint64_t order_bytes;
 	struct notices notices;
-	bool drops_aux; /* may leave out AUXTRACE records, whose payloads can be of any size */
-	bool with_compressed; /* also give each compressed record, before what it holds */
+	bool drops_aux;	      /* the reader may skip AUXTRACE records, which can be of any size */
+	bool with_compressed; /* also return each compressed record, before its contents */
 
-	/* `perf record -z --switch-output` runs one zstd stream through all of its files. Read each
-	 * but the last with is_followed, and to its end; then pass it as `follows` to the next, and
-	 * close it. Blocks that were held from it must be released first. */
+	/* `perf record -z --switch-output` continues one zstd stream across its files. Open each
+	 * file but the last with is_followed and read it to its end. Then pass it as `follows` when
+	 * opening the next, and close it. Drop all references to its blocks first. */
 	bool is_followed;
 	struct reader *follows;
 };
 
 enum reader_format { FORMAT_FILE, FORMAT_PIPE, FORMAT_DIRECTORY };
 
-/* What reading has shown so far. */
+/* What the reader has learned about its input so far. */
 struct reader_info {
 	const char *name; /* for messages: the path, or "standard input" */
 	enum reader_format format;
 	const char *wrapper_format;	 /* "gzip", "xz" or "zstd" around the whole file, or NULL */
-	time_t modified;		 /* 0 unless it is a file */
-	uint64_t data_offset, data_size; /* in file format */
-	uint64_t compressed_size,
-		uncompressed_size; /* of the compressed records, and of what they held */
+	time_t modified;		 /* the mtime; 0 unless it is a regular file */
+	uint64_t data_offset, data_size; /* file format only */
+	uint64_t compressed_size, uncompressed_size; /* totals of the compressed records */
 
-	/* These are final only at the end. */
-	bool is_complete;	 /* its writer finished it, and all of it could be read */
-	uint64_t damaged_places; /* stepped over */
-	uint64_t stray_samples;	 /* whose id no event has */
+	/* These are final only after the last record. */
+	bool is_complete;	     /* the writer finished it, and all of it was readable */
+	uint64_t damaged_places;     /* damaged regions that were skipped */
+	uint64_t unknown_id_samples; /* samples whose id belongs to no event */
 };
 
-/* "-" is stdin. On return, the metadata holds all that precedes the first data record. */
+/* "-" is stdin. On return, the metadata has everything that precedes the first data record. */
 struct reader *reader_open(const char *path, const struct reader_options *options,
 			   struct reel_error *err);
 /* Like reader_open. Takes ownership of the file, even on failure. */
 struct reader *reader_open_file(struct input_file *file, const struct reader_options *options,
 				struct reel_error *err);
-/* Accepts NULL. Release held blocks first. */
+/* Accepts NULL. Drop all references to the reader's blocks first. */
 void reader_close(struct reader *reader);
 
-/* The next record, or NULL at the end. It is valid until the next call; its bytes last as long as
- * its block is held. Compressed records come unpacked. Damage is stepped over where possible,
- * so a sample that has an event always decodes. */
+/* Returns the next record, or NULL at the end. The record is valid until the next call; a reference
+ * to its block keeps its bytes longer. Compressed records are decompressed. Damage is skipped where
+ * possible, so a sample that has an event always decodes. */
 const struct record *reader_next(struct reader *reader);
-/* Makes this the end, and warns of what is known by now. */
+/* Ends reading early, and emits the warnings collected so far. */
 void reader_stop(struct reader *reader);
-/* After the end: false if the input was damaged or could not be read. An unfinished or cut
- * recording is no failure, and has given a warning. */
+/* Call after the end. Returns false if the input was damaged or unreadable. An unfinished or
+ * truncated recording only causes a warning. */
 bool reader_outcome(const struct reader *reader, struct reel_error *err);
 
-/* In pipe format it grows during reader_next. Events and feature bytes never move. */
+/* In pipe format, reader_next adds to the metadata. Events and feature bytes never move. */
 const struct metadata *reader_metadata(const struct reader *reader);
 const struct reader_info *reader_info(const struct reader *reader);
-/* Input bytes; *total is 0 when unknown. */
+/* Gets the progress in input bytes. *total is 0 if it is unknown. */
 void reader_progress(const struct reader *reader, uint64_t *done, uint64_t *total);

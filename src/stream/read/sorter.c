@@ -3,40 +3,41 @@
 #include "format/identify.h"
 #include "stream/read/spill.h"
 
-/* One hold on a block, shared by the runs in it. */
-struct lease {
+/* One reference to a block, shared by all the runs in that block. */
+struct block_ref {
 	struct block *block;
 	size_t runs;
 };
 
-struct run {
-	struct record first; /* of those that are left */
+struct sorted_run {
+	struct record first; /* the first remaining record */
 	const uint8_t *end;
-	struct lease *lease;
-	struct spill *spill; /* in place of the two above */
-	unsigned level;	     /* of a spill: how many times its records have been rewritten */
+	struct block_ref *block_ref;
+	struct spill *spill; /* replaces `end` and `block_ref` if the run is on disk */
+	unsigned level;	     /* how many times its records have been spilled */
 };
 
-struct head {
-	uint64_t key;	   /* the first record's time, or the time that stands in for it */
-	uint64_t sequence; /* equal keys keep the order of the input */
-	struct run *run;
+struct run_head {
+	uint64_t key;	   /* the first record's time, or a substitute if it has none */
+	uint64_t sequence; /* breaks ties in input order */
+	struct sorted_run *run;
 };
 
-/* A run, its head in an array that doubles, and malloc's own word. */
-#define RUN_COST (sizeof(struct run) + 2 * sizeof(struct head) + 16)
+/* The memory of one run: its struct, its head in an array that doubles, and malloc's overhead. */
+#define RUN_COST (sizeof(struct sorted_run) + 2 * sizeof(struct run_head) + 16)
 
 struct sorter {
 	const struct metadata *metadata;
-	ARRAY(struct head) heads; /* a heap as far as `heaped`, and then in order of arrival */
-	size_t heaped;
-	struct run *open;	 /* the newest run, while records may still join it */
-	const uint8_t *open_end; /* where such a record would start */
-	struct lease *leases[2]; /* the newest of plain, and of packed, records */
+	ARRAY(struct run_head) heads; /* a heap up to `heap_size`, then in arrival order */
+	size_t heap_size;
+	struct sorted_run *open;	 /* the newest run, while it can still grow */
+	const uint8_t *open_end;	 /* where its next record would start */
+	struct block_ref *block_refs[2]; /* the newest, for plain and for decompressed records */
 	uint64_t next_sequence;
 
-	uint64_t last_added, newest, newest_of_last_round, due, last_given, late_count;
-	bool has_given_top; /* it stays in the heap until the next call, which keeps its bytes */
+	uint64_t last_added, newest, newest_of_last_round, due, last_returned, late_count;
+	bool has_returned_top; /* the top is popped at the next call, so that its bytes stay valid
+				*/
 
 	uint64_t memory_limit, memory, spill_count;
 	struct pool *spill_pool;
@@ -56,22 +57,22 @@ struct sorter *sorter_new(const struct metadata *metadata, uint64_t memory_limit
 	return s;
 }
 
-static void end_lease(struct sorter *s, struct lease *lease)
+static void free_block_ref(struct sorter *s, struct block_ref *block_ref)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(s->leases); i++)
-		if (s->leases[i] == lease)
-			s->leases[i] = NULL;
-	s->memory -= lease->block->capacity;
-	block_put(lease->block);
-	free(lease);
+	for (size_t i = 0; i < ARRAY_SIZE(s->block_refs); i++)
+		if (s->block_refs[i] == block_ref)
+			s->block_refs[i] = NULL;
+	s->memory -= block_ref->block->capacity;
+	block_put(block_ref->block);
+	free(block_ref);
 }
 
-static void free_run(struct sorter *s, struct run *run)
+static void free_run(struct sorter *s, struct sorted_run *run)
 {
-	if (run->lease) {
+	if (run->block_ref) {
 		s->memory -= RUN_COST;
-		if (--run->lease->runs == 0)
-			end_lease(s, run->lease);
+		if (--run->block_ref->runs == 0)
+			free_block_ref(s, run->block_ref);
 	} else {
 		s->spill_count--;
 		spill_free(run->spill);
@@ -90,12 +91,12 @@ void sorter_free(struct sorter *s)
 	free(s);
 }
 
-static inline bool precedes(const struct head *a, const struct head *b)
+static inline bool precedes(const struct run_head *a, const struct run_head *b)
 {
 	return a->key < b->key || (a->key == b->key && a->sequence < b->sequence);
 }
 
-static inline void sift_down(struct head *heap, size_t count, size_t at, struct head moving)
+static inline void sift_down(struct run_head *heap, size_t count, size_t at, struct run_head moving)
 {
 	for (size_t child; (child = 2 * at + 1) < count; at = child) {
 		child += child + 1 < count && precedes(&heap[child + 1], &heap[child]);
@@ -106,9 +107,9 @@ static inline void sift_down(struct head *heap, size_t count, size_t at, struct 
 	heap[at] = moving;
 }
 
-static void sift_up(struct head *heap, size_t at)
+static void sift_up(struct run_head *heap, size_t at)
 {
-	struct head moving = heap[at];
+	struct run_head moving = heap[at];
 
 	for (; at && precedes(&moving, &heap[(at - 1) / 2]); at = (at - 1) / 2)
 		heap[at] = heap[(at - 1) / 2];
@@ -125,11 +126,11 @@ static void close_open_run(struct sorter *s)
 static void heap_new_runs(struct sorter *s)
 {
 	close_open_run(s);
-	while (s->heaped < s->heads.count)
-		sift_up(s->heads.items, s->heaped++);
+	while (s->heap_size < s->heads.count)
+		sift_up(s->heads.items, s->heap_size++);
 }
 
-/* Records are decoded again as they come up, which is cheaper than remembering them. */
+/* Records are decoded again when they reach the top, which is cheaper than storing the result. */
 static ALWAYS_INLINE void decode_first(const struct sorter *s, struct record *record)
 {
 	record->type = load_u32(record->bytes, record->swap);
@@ -139,7 +140,7 @@ static ALWAYS_INLINE void decode_first(const struct sorter *s, struct record *re
 	record->time = 0;
 	bool fits = identify_record(s->metadata, record);
 
-	/* An event that was described while the sample waited may have claimed its id. */
+	/* An event declared while the sample was queued may now own its id. */
 	if (record->type == RECORD_SAMPLE && record->event &&
 	    unlikely(!fits || !sample_fits(record)))
 		record->event = NULL;
@@ -155,7 +156,8 @@ static ALWAYS_INLINE void step_to_next(struct record *record)
 	record->bytes = next;
 }
 
-static bool load_first(struct sorter *s, struct run *run, uint64_t *key, struct reel_error *err)
+static bool load_first(struct sorter *s, struct sorted_run *run, uint64_t *key,
+		       struct reel_error *err)
 {
 	if (!spill_next(run->spill, &run->first, key, err))
 		return false;
@@ -163,20 +165,20 @@ static bool load_first(struct sorter *s, struct run *run, uint64_t *key, struct 
 	return true;
 }
 
-/* Drops the first record of the heap that starts at `base` and runs to the end of the heads. */
+/* Removes the first record of the heap that spans from heads[base] to the end of the array. */
 static ALWAYS_INLINE bool pop(struct sorter *s, size_t base, struct reel_error *err)
 {
-	struct head *heap = s->heads.items + base, top = heap[0];
-	struct run *run = top.run;
+	struct run_head *heap = s->heads.items + base, top = heap[0];
+	struct sorted_run *run = top.run;
 	struct record *first = &run->first;
 
-	if (likely(run->lease && first->bytes + first->size < run->end)) {
+	if (likely(run->block_ref && first->bytes + first->size < run->end)) {
 		step_to_next(first);
 		decode_first(s, first);
 		top.key = first->time ?: top.key;
-	} else if (run->lease || spill_is_empty(run->spill)) {
+	} else if (run->block_ref || spill_is_empty(run->spill)) {
 		free_run(s, run);
-		s->heaped = --s->heads.count;
+		s->heap_size = --s->heads.count;
 		top = s->heads.items[s->heads.count];
 	} else if (!load_first(s, run, &top.key, err)) {
 		return false;
@@ -185,15 +187,15 @@ static ALWAYS_INLINE bool pop(struct sorter *s, size_t base, struct reel_error *
 	return true;
 }
 
-/* Moves the runs from this sequence number on to the end of the heads, as a heap of their own, and
- * gives its start. */
-static size_t set_apart(struct sorter *s, uint64_t sequence)
+/* Moves the runs with at least this sequence number to the end of the heads, as a separate heap,
+ * and returns its start. */
+static size_t split_heap(struct sorter *s, uint64_t sequence)
 {
-	struct head *heads = s->heads.items;
+	struct run_head *heads = s->heads.items;
 	size_t base = 0;
 
 	for (size_t i = 0; i < s->heads.count; i++) {
-		struct head head = heads[i];
+		struct run_head head = heads[i];
 
 		if (head.sequence < sequence) {
 			heads[i] = heads[base];
@@ -207,37 +209,37 @@ static size_t set_apart(struct sorter *s, uint64_t sequence)
 
 DEFINE_SCOPED(free_spill, struct spill, spill_free)
 
-/* Merges the runs from this sequence number on into one in a temporary file. */
+/* Merges the runs with at least this sequence number into one run in a temporary file. */
 static bool spill_runs(struct sorter *s, uint64_t sequence, unsigned level, struct reel_error *err)
 {
 	SCOPED(free_spill) struct spill *spill = spill_new(s->spill_pool, err);
-	SCOPED_FREE struct run *run = spill ? NEW(struct run, err) : NULL;
+	SCOPED_FREE struct sorted_run *run = spill ? NEW(struct sorted_run, err) : NULL;
 
 	if (!run)
 		return false;
-	for (size_t base = set_apart(s, sequence); s->heads.count > base;) {
-		const struct head *top = &s->heads.items[base];
+	for (size_t base = split_heap(s, sequence); s->heads.count > base;) {
+		const struct run_head *top = &s->heads.items[base];
 
 		if (!spill_add(spill, &top->run->first, top->key, err) || !pop(s, base, err))
 			return false;
 	}
-	s->heaped = 0;
+	s->heap_size = 0;
 	if (!spill_finish(spill, err))
 		return false;
-	*run = (struct run){ .first.swap = s->metadata->swap,
-			     .spill = MOVE(spill),
-			     .level = level };
+	*run = (struct sorted_run){ .first.swap = s->metadata->swap,
+				    .spill = MOVE(spill),
+				    .level = level };
 	s->spill_count++;
-	struct head *head = &s->heads.items[s->heads.count++];
+	struct run_head *head = &s->heads.items[s->heads.count++];
 
-	*head = (struct head){ 0, sequence, MOVE(run) };
+	*head = (struct run_head){ .sequence = sequence, .run = MOVE(run) };
 	if (!load_first(s, head->run, &head->key, err))
 		return false;
 	heap_new_runs(s);
 	return true;
 }
 
-/* How many runs are spills of this level (level 0: in memory), and the first one's number. */
+/* Counts the runs of a spill level (0 is in memory), and gets their lowest sequence number. */
 static size_t count_runs(const struct sorter *s, unsigned level, uint64_t *sequence)
 {
 	size_t count = 0;
@@ -252,8 +254,8 @@ static size_t count_runs(const struct sorter *s, unsigned level, uint64_t *seque
 	return count;
 }
 
-/* Each spill needs a block to be read back, so whenever there are too many of one level, they merge
- * into one of the next. */
+/* Reading a spill back takes one block, so when a level has too many spills, they are merged into
+ * one of the next level. */
 static bool spill_memory(struct sorter *s, struct reel_error *err)
 {
 	size_t fan_in = MIN(MAX(s->memory_limit / 6 / READ_BLOCK_SIZE, 4), 64);
@@ -271,25 +273,25 @@ static bool is_over_limit(const struct sorter *s, size_t extra)
 	       MAX(s->memory_limit, 2 * READ_BLOCK_SIZE);
 }
 
-static struct lease *lease_block(struct sorter *s, const struct record *record,
-				 struct reel_error *err)
+static struct block_ref *get_block_ref(struct sorter *s, const struct record *record,
+				       struct reel_error *err)
 {
-	struct lease **lease = &s->leases[record->is_compressed];
+	struct block_ref **block_ref = &s->block_refs[record->is_compressed];
 
-	if (*lease && (*lease)->block == record->block)
-		return *lease;
-	if ((*lease = NEW(struct lease, err))) {
-		(*lease)->block = block_get(record->block);
+	if (*block_ref && (*block_ref)->block == record->block)
+		return *block_ref;
+	if ((*block_ref = NEW(struct block_ref, err))) {
+		(*block_ref)->block = block_get(record->block);
 		s->memory += record->block->capacity;
 	}
-	return *lease;
+	return *block_ref;
 }
 
-/* Records without a time stay between their neighbours. Where time steps back, a new ring's records
- * have begun, and the untimed ones just before belong with those. */
+/* Records without a time stay between their neighbors. Where time goes backwards, another ring's
+ * records have started, and the untimed records just before belong to that ring. */
 static void pull_back_untimed_runs(struct sorter *s, uint64_t time)
 {
-	for (size_t i = s->heads.count; i > s->heaped && !s->heads.items[i - 1].run->first.time;
+	for (size_t i = s->heads.count; i > s->heap_size && !s->heads.items[i - 1].run->first.time;
 	     i--)
 		s->heads.items[i - 1].key = MIN(s->heads.items[i - 1].key, time);
 }
@@ -297,32 +299,39 @@ static void pull_back_untimed_runs(struct sorter *s, uint64_t time)
 static NOINLINE bool start_run(struct sorter *s, const struct record *record,
 			       struct reel_error *err)
 {
-	const struct lease *lease = s->leases[record->is_compressed];
-	bool is_new_block = !lease || lease->block != record->block;
+	const struct block_ref *block_ref = s->block_refs[record->is_compressed];
+	bool is_new_block = !block_ref || block_ref->block != record->block;
 
 	close_open_run(s);
 	if (record->time) {
 		pull_back_untimed_runs(s, record->time);
 		s->last_added = record->time;
 	}
-	/* A block that is too large by itself must not be spilled one run at a time. */
+	/* If one block alone exceeds the limit, do not spill it one run at a time. */
 	if (is_over_limit(s, is_new_block ? record->block->capacity : 0) &&
 	    (is_new_block || s->memory > record->block->capacity + READ_BLOCK_SIZE) &&
 	    !spill_memory(s, err))
 		return false;
 
-	SCOPED_FREE struct run *run = malloc(sizeof *run);
+	SCOPED_FREE struct sorted_run *run = malloc(sizeof *run);
 	if (!run || !array_reserve(&s->heads, s->heads.count + 1))
 		return fail_no_memory(err);
-	*run = (struct run){ *record, record->bytes + record->size, lease_block(s, record, err) };
-	if (!run->lease)
+	*run = (struct sorted_run){
+		.first = *record,
+		.end = record->bytes + record->size,
+		.block_ref = get_block_ref(s, record, err),
+	};
+	if (!run->block_ref)
 		return false;
-	run->lease->runs++;
+	run->block_ref->runs++;
 	s->memory += RUN_COST;
 	s->open = run;
 	s->open_end = run->end;
-	s->heads.items[s->heads.count++] =
-		(struct head){ s->last_added, s->next_sequence++, MOVE(run) };
+	s->heads.items[s->heads.count++] = (struct run_head){
+		.key = s->last_added,
+		.sequence = s->next_sequence++,
+		.run = MOVE(run),
+	};
 	return true;
 }
 
@@ -337,7 +346,7 @@ bool sorter_wants_untimed(const struct sorter *s, const struct record *record)
 
 bool sorter_add(struct sorter *s, const struct record *record, struct reel_error *err)
 {
-	struct run *run = s->open;
+	struct sorted_run *run = s->open;
 
 	if (unlikely(record->bytes != s->open_end ||
 		     (record->is_compressed && record->offset != run->first.offset)))
@@ -372,14 +381,14 @@ void sorter_end_input(struct sorter *s)
 bool sorter_next(struct sorter *s, const struct record **record, struct reel_error *err)
 {
 	*record = NULL;
-	if (likely(s->has_given_top) && !pop(s, 0, err))
+	if (likely(s->has_returned_top) && !pop(s, 0, err))
 		return false;
-	const struct head *top = s->heads.items;
+	const struct run_head *top = s->heads.items;
 
-	s->has_given_top = s->heads.count && top->key <= s->due;
-	if (likely(s->has_given_top)) {
-		s->late_count += top->key < s->last_given;
-		s->last_given = MAX(s->last_given, top->key);
+	s->has_returned_top = s->heads.count && top->key <= s->due;
+	if (likely(s->has_returned_top)) {
+		s->late_count += top->key < s->last_returned;
+		s->last_returned = MAX(s->last_returned, top->key);
 		*record = &top->run->first;
 	}
 	return true;

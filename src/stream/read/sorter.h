@@ -1,6 +1,6 @@
-/* Puts kernel records in time order. Input is a few sorted runs, one from each ring in each round,
- * so this merges runs where they lie, and neither sorts nor copies records. Past its memory limit
- * it merges what it holds into a temporary file, which becomes one more run. */
+/* Sorts kernel records by time. The input is a few sorted runs, one per ring per round, so this is
+ * a k-way merge in place that copies no records. Above its memory limit, it merges its runs into a
+ * temporary file, which becomes one more run. */
 #pragma once
 
 #include "format/metadata.h"
@@ -9,21 +9,21 @@ struct sorter;
 
 struct sorter *sorter_new(const struct metadata *metadata, uint64_t memory_limit,
 			  struct reel_error *err);
-/* Accepts NULL. Release held blocks first. */
+/* Accepts NULL. Drop all references to its blocks first. */
 void sorter_free(struct sorter *sorter);
 
-/* Whether a record with no time should still wait its turn, because its event gives none a time.
- * Other such records take effect at once. */
+/* Returns whether a record without a time must still be queued, because its event has no timestamps
+ * at all. Other untimed records bypass the sorter. */
 bool sorter_wants_untimed(const struct sorter *sorter, const struct record *record);
 bool sorter_add(struct sorter *sorter, const struct record *record, struct reel_error *err);
-/* A FINISHED_ROUND that is not taken as one. Telling of it keeps the run around it in one piece. */
+/* Reports a FINISHED_ROUND that is being ignored, so that it does not split the run around it. */
 void sorter_skip_round(struct sorter *sorter, const struct record *record);
-/* A round has ended, so nothing still to come is older than the round before it. */
+/* Ends a round. No later record can be older than the newest record of the previous round. */
 void sorter_end_round(struct sorter *sorter);
 void sorter_end_input(struct sorter *sorter);
 
-/* Gives the next record that is due, valid until the next call, or NULL. After either end, call it
- * until NULL before adding more. */
+/* Gets the next record that is due, which is valid until the next call, or NULL. After
+ * sorter_end_round or sorter_end_input, call it until it gives NULL before adding more records. */
 bool sorter_next(struct sorter *sorter, const struct record **record, struct reel_error *err);
-/* How many records came too late for their place. */
+/* Returns the number of records that arrived too late to be sorted. */
 uint64_t sorter_late_count(const struct sorter *sorter);

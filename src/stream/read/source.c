@@ -26,8 +26,8 @@ static size_t read_stored(struct byte_source *s, void *into, size_t size, uint64
 		if (errno == EAGAIN) {
 			poll(&(struct pollfd){ .fd = s->fd, .events = POLLIN }, 1, -1);
 		} else if (errno != EINTR) {
-			error_set(&err, REEL_SYSTEM, errno, offset, "cannot read it");
-			return note_stop(&s->faults, &err);
+			error_set(&err, REEL_SYSTEM, errno, offset, "read failed");
+			return report_fatal(&s->errors, &err);
 		}
 	}
 }
@@ -41,14 +41,15 @@ static size_t read_wrapped(struct byte_source *s, void *into, size_t room, uint6
 
 		if (!decompressor_run(s->wrapper, &s->wrapped_rest, into, &size, &err) ||
 		    !check_decompress_limits(s->stored_done,
-					     (struct decompressed){ .bytes = offset }, &err)) {
+					     (struct decompressed_totals){ .bytes = offset },
+					     &err)) {
 			s->has_ended = true;
 			if (err.status == REEL_CORRUPT)
-				note_damage(&s->faults, offset + size,
-					    "its %s layer is broken (%s)", s->wrapper_format,
-					    err.message);
+				report_damage(&s->errors, offset + size,
+					      "its %s stream is corrupt (%s)", s->wrapper_format,
+					      err.message);
 			else
-				note_stop(&s->faults, &err);
+				report_fatal(&s->errors, &err);
 		}
 		if (size)
 			return size;
@@ -57,7 +58,7 @@ static size_t read_wrapped(struct byte_source *s, void *into, size_t room, uint6
 		size = read_stored(s, s->wrapped, CHUNK_SIZE, s->stored_done);
 		s->wrapped_rest = cursor_over(s->wrapped, size, false);
 		s->has_ended = !size;
-		s->faults.is_cut |= !size && !decompressor_at_end(s->wrapper);
+		s->errors.is_truncated |= !size && !decompressor_at_end(s->wrapper);
 	}
 	return 0;
 }
@@ -122,7 +123,7 @@ struct byte_source *source_open(int fd, const char *name, struct reel_error *err
 		close(fd);
 		return NULL;
 	}
-	*s = (struct byte_source){ .fd = fd, .size = UNKNOWN_SIZE, .faults.name = name };
+	*s = (struct byte_source){ .fd = fd, .size = UNKNOWN_SIZE, .errors.name = name };
 	if (!(s->head = malloc(MAX_HEAD_SIZE))) {
 		fail_no_memory(err);
 		source_close(s);
@@ -134,7 +135,7 @@ struct byte_source *source_open(int fd, const char *name, struct reel_error *err
 		s->modified = status.st_mtime;
 		s->size = s->stored_size = status.st_size - base;
 	}
-	/* A roomier pipe means fewer wakeups, and a recorder that stalls less often. */
+	/* A larger pipe buffer means fewer wakeups, and fewer stalls for the recorder. */
 	if (!s->stored_size && fcntl(fd, F_GETPIPE_SZ) < PIPE_SIZE)
 		fcntl(fd, F_SETPIPE_SZ, PIPE_SIZE);
 	read_head(s, MIN_HEAD);
@@ -168,8 +169,8 @@ bool source_make_seekable(struct byte_source *s, struct reel_error *err)
 		return false;
 	for (size_t got; (got = source_read(s, chunk, CHUNK_SIZE, size)); size += got) {
 		if (!write_all(copy, chunk, got)) {
-			fail_errno(err, "cannot copy %s to a temporary file", s->faults.name);
-			return advise(err, "set TMPDIR to a folder with more free space");
+			fail_errno(err, "cannot copy %s to a temporary file", s->errors.name);
+			return advise(err, "set TMPDIR to a directory with more free space");
 		}
 	}
 	close(s->fd);

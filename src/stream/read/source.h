@@ -1,43 +1,43 @@
-/* The bytes of one file or pipe, with any gzip, xz or zstd around them taken off. They are read,
- * never mapped, so a file that shrinks meanwhile is merely cut. */
+/* Reads the bytes of one file or pipe, removing any gzip, xz or zstd wrapper. It never uses mmap,
+ * so a file that shrinks during reading only looks truncated. */
 #pragma once
 
 #include <time.h>
 
 #include "base/cursor.h"
-#include "stream/read/faults.h"
+#include "stream/read/read_errors.h"
 
 #define UNKNOWN_SIZE UINT64_MAX
 #define MAX_HEAD_SIZE (64 * KIB)
 
 struct byte_source {
 	int fd;
-	uint64_t size; /* as it was when opened; UNKNOWN_SIZE if it must be read in order */
-	const char *wrapper_format;	   /* "gzip", "xz", "zstd" or NULL */
-	uint64_t stored_done, stored_size; /* for progress; the size is 0 when unknown */
-	time_t modified;		   /* 0 unless it is a file */
+	uint64_t size;		    /* at open time; UNKNOWN_SIZE if the input is not seekable */
+	const char *wrapper_format; /* "gzip", "xz", "zstd" or NULL */
+	uint64_t stored_done, stored_size; /* before decompression; the size is 0 if unknown */
+	time_t modified;		   /* the mtime; 0 unless it is a regular file */
 	uint8_t *head; /* a copy of the first bytes: at least 16, unless the input is shorter */
 	size_t head_size;
-	struct faults faults; /* a source that fails says so here, and ends */
+	struct read_errors errors; /* a failed read is reported here, and ends the input */
 
-	uint64_t base; /* where the descriptor stood when we got it */
+	uint64_t base; /* the fd's offset when the source was opened */
 	bool has_ended;
 	struct decompressor *wrapper;
-	uint8_t *wrapped; /* read, and not yet decoded as far as `wrapped_rest` */
+	uint8_t *wrapped; /* compressed input; `wrapped_rest` is the part not yet decoded */
 	struct cursor wrapped_rest;
 };
 
-/* Takes the descriptor, even on failure. The name must outlast the source. */
+/* Takes ownership of the fd, even on failure. The name must outlive the source. */
 struct byte_source *source_open(int fd, const char *name, struct reel_error *err);
 /* Accepts NULL. */
 void source_close(struct byte_source *source);
 
-/* Up to size bytes, as many as are ready; 0 at the end. With no known size, each read must start
- * where the last one ended. */
+/* Reads up to `size` bytes, and returns 0 at the end. If the source's size is unknown, each read
+ * must start where the last one ended. */
 size_t source_read(struct byte_source *source, void *into, size_t size, uint64_t offset);
-/* False if fewer bytes are there. */
+/* Returns false after a short read. */
 bool source_read_all(struct byte_source *source, void *into, size_t size, uint64_t offset);
-/* Gives the source a size, if need be by copying it to a temporary file. */
+/* Makes the source seekable and its size known, if necessary by copying it to a temporary file. */
 bool source_make_seekable(struct byte_source *source, struct reel_error *err);
 /* Returns the first `size` bytes, or fewer at the end of the input or past MAX_HEAD_SIZE. They stay
  * in `head`, so a pipe can still be read from its start. Call it before any read. */

@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 
-/* Before each record: u64 key; u64 offset; u32 size, is_compressed. */
-enum { LABEL_SIZE = 24 };
+/* Each record is preceded by: u64 key, u64 offset, u32 size, u32 is_compressed. */
+enum { PREFIX_SIZE = 24 };
 
 struct spill *spill_new(struct pool *pool, struct reel_error *err)
 {
@@ -30,8 +30,8 @@ static bool flush(struct spill *spill, struct reel_error *err)
 	if (!buffer_check(&spill->unwritten, err))
 		return false;
 	if (!write_all(spill->fd, spill->unwritten.data, spill->unwritten.size)) {
-		fail_errno(err, "cannot write the temporary file that puts records in time order");
-		return advise(err, "set TMPDIR to a folder with more free space");
+		fail_errno(err, "cannot write the temporary file for sorting records by time");
+		return advise(err, "set TMPDIR to a directory with more free space");
 	}
 	spill->size += spill->unwritten.size;
 	spill->unwritten.size = 0;
@@ -59,15 +59,15 @@ bool spill_finish(struct spill *spill, struct reel_error *err)
 	return ok;
 }
 
-static bool have(struct spill *spill, size_t size, struct reel_error *err)
+static bool fill_window(struct spill *spill, size_t size, struct reel_error *err)
 {
 	while (window_left(&spill->window) < size) {
 		size_t room = 1;
-		uint8_t *place = window_room(&spill->window, &room, err);
+		uint8_t *space = window_room(&spill->window, &room, err);
 
-		if (!place)
+		if (!space)
 			return false;
-		ssize_t got = TEMP_FAILURE_RETRY(pread(spill->fd, place, room, spill->read_size));
+		ssize_t got = TEMP_FAILURE_RETRY(pread(spill->fd, space, room, spill->read_size));
 		if (got <= 0)
 			return fail_errnum(err, got ? errno : EIO, "cannot read a temporary file");
 		spill->window.block->size += got;
@@ -78,16 +78,16 @@ static bool have(struct spill *spill, size_t size, struct reel_error *err)
 
 bool spill_next(struct spill *spill, struct record *record, uint64_t *key, struct reel_error *err)
 {
-	if (!have(spill, LABEL_SIZE, err))
+	if (!fill_window(spill, PREFIX_SIZE, err))
 		return false;
-	struct cursor label = cursor_over(window_bytes(&spill->window), LABEL_SIZE, false);
+	struct cursor prefix = cursor_over(window_bytes(&spill->window), PREFIX_SIZE, false);
 
-	*key = take_u64(&label);
-	record->offset = take_u64(&label);
-	uint32_t size = take_u32(&label);
-	record->is_compressed = take_u32(&label);
-	spill->window.at += LABEL_SIZE;
-	if (!have(spill, size, err))
+	*key = take_u64(&prefix);
+	record->offset = take_u64(&prefix);
+	uint32_t size = take_u32(&prefix);
+	record->is_compressed = take_u32(&prefix);
+	spill->window.at += PREFIX_SIZE;
+	if (!fill_window(spill, size, err))
 		return false;
 	record->bytes = window_bytes(&spill->window);
 	record->block = spill->window.block;

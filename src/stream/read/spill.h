@@ -1,4 +1,4 @@
-/* Records parked in a temporary file: written once, then read back in the same order. */
+/* A sorted run of records in a temporary file: written once, then read back in the same order. */
 #pragma once
 
 #include "base/buffer.h"
@@ -9,15 +9,15 @@ struct spill {
 	int fd;
 	struct buffer unwritten;
 	uint64_t size, read_size;
-	struct window window;
+	struct read_window window;
 };
 
-/* The pool gives the blocks that records are read back into. */
+/* Records are read back into blocks from the pool. */
 struct spill *spill_new(struct pool *pool, struct reel_error *err);
 /* Accepts NULL. */
 void spill_free(struct spill *spill);
 
-/* `key` is the time that the record is ordered by. */
+/* `key` is the time by which the record is sorted. */
 bool spill_add(struct spill *spill, const struct record *record, uint64_t key,
 	       struct reel_error *err);
 bool spill_finish(struct spill *spill, struct reel_error *err);

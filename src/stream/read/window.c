@@ -1,9 +1,9 @@
 #include "stream/read/window.h"
 
-static bool move_to_new_block(struct window *window, size_t room, struct reel_error *err)
+static bool move_to_new_block(struct read_window *window, size_t room, struct reel_error *err)
 {
 	size_t left = window_left(window);
-	/* Doubling keeps the copying linear while a long record arrives. */
+	/* Doubling keeps the total copying linear while a long record arrives. */
 	size_t capacity = left + MAX(room, left);
 	struct block *block = capacity <= READ_BLOCK_SIZE ? pool_take(window->pool, err)
 							  : block_new(capacity, err);
@@ -19,7 +19,7 @@ static bool move_to_new_block(struct window *window, size_t room, struct reel_er
 	return true;
 }
 
-uint8_t *window_room(struct window *window, size_t *size, struct reel_error *err)
+uint8_t *window_room(struct read_window *window, size_t *size, struct reel_error *err)
 {
 	if ((!window->block || window->block->capacity - window->block->size < *size) &&
 	    !move_to_new_block(window, *size, err))
@@ -28,7 +28,7 @@ uint8_t *window_room(struct window *window, size_t *size, struct reel_error *err
 	return window->block->data + window->block->size;
 }
 
-void window_clear(struct window *window)
+void window_clear(struct read_window *window)
 {
 	block_put(MOVE(window->block));
 	window->at = 0;

@@ -6,10 +6,10 @@
 #include "base/file.h"
 #include "base/output_file.h"
 
-/* Fewer calls, at the price of this much unused disk after a kill. */
+/* Reserving ahead saves system calls, but leaves this much disk space unused after a kill. */
 #define RESERVE_AHEAD MIB
 
-bool append(struct appender *out, const void *bytes, size_t size, struct reel_error *err)
+bool appender_append(struct appender *out, const void *bytes, size_t size, struct reel_error *err)
 {
 	if (out->is_broken)
 		return fail(err, REEL_SYSTEM, "cannot write to %s after a failed write", out->name);
@@ -23,8 +23,8 @@ bool append(struct appender *out, const void *bytes, size_t size, struct reel_er
 	return false;
 }
 
-bool overwrite(struct appender *out, const void *bytes, size_t size, uint64_t offset,
-	       struct reel_error *err)
+bool appender_overwrite(struct appender *out, const void *bytes, size_t size, uint64_t offset,
+			struct reel_error *err)
 {
 	return write_all_at(out->fd, bytes, size, offset) || fail_write(err, out->name);
 }
@@ -33,7 +33,7 @@ static bool reserve_up_to(struct appender *out, uint64_t end)
 {
 	struct rlimit limit;
 
-	/* Most filesystems reserve past this limit, though they will not write there. */
+	/* Most filesystems let fallocate exceed this limit, although writes there then fail. */
 	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && end > limit.rlim_cur) {
 		errno = EFBIG;
 		return false;
@@ -46,7 +46,7 @@ static bool reserve_up_to(struct appender *out, uint64_t end)
 	return true;
 }
 
-bool reserve_space(struct appender *out, size_t size, struct reel_error *err)
+bool appender_reserve(struct appender *out, size_t size, struct reel_error *err)
 {
 	uint64_t end = out->size + size;
 
@@ -54,7 +54,7 @@ bool reserve_space(struct appender *out, size_t size, struct reel_error *err)
 	       reserve_up_to(out, end) || fail_write(err, out->name);
 }
 
-bool release_space(struct appender *out, struct reel_error *err)
+bool appender_unreserve(struct appender *out, struct reel_error *err)
 {
 	return out->reserved_end <= out->size || ftruncate(out->fd, out->size) == 0 ||
 	       fail_write(err, out->name);

@@ -5,8 +5,8 @@
 #include "format/record.h"
 
 #define MAX_FRAME (RECORD_MAX_SIZE - RECORD_HEADER_SIZE)
-/* An overflow means compressing again, so leave room for the ratio to drift. */
-#define AIMED_FRAME (MAX_FRAME * 7 / 8)
+/* An overflow means compressing again, so leave a margin for changes in the ratio. */
+#define TARGET_FRAME (MAX_FRAME * 7 / 8)
 
 static size_t size_of(const uint8_t *record, bool swap)
 {
@@ -20,16 +20,16 @@ static bool belongs_in_frame(const uint8_t *record, bool swap)
 	return type < RECORD_FIRST_USER_TYPE || type == RECORD_FINISHED_ROUND;
 }
 
-/* The records for the next frame. Equal shares of what is left compress better than full frames
- * and a scrap. */
-static size_t next_share(const uint8_t *records, size_t size, size_t aim, bool swap)
+/* Returns the input size for the next frame. Splitting the rest equally compresses better than full
+ * frames and a small remainder. */
+static size_t next_frame_input(const uint8_t *records, size_t size, size_t target_size, bool swap)
 {
-	size_t wanted = size / ((size + aim - 1) / aim), taken = 0;
+	size_t wanted = size / ((size + target_size - 1) / target_size), taken = 0;
 
 	while (taken < wanted && belongs_in_frame(records + taken, swap)) {
 		size_t next = size_of(records + taken, swap);
 
-		if (taken && taken + next > aim)
+		if (taken && taken + next > target_size)
 			break;
 		taken += next;
 	}
@@ -43,15 +43,15 @@ static bool start(struct compressor *c, struct reel_error *err)
 		return fail_no_memory(err);
 	ZSTD_CCtx_setParameter(c->zstd, ZSTD_c_compressionLevel, c->level);
 	ZSTD_CCtx_setParameter(c->zstd, ZSTD_c_checksumFlag, 1);
-	c->aim = 256 * KIB;
+	c->target_size = 256 * KIB;
 	return true;
 }
 
-/* Sets *fits, and puts nothing if the frame is too large for a record. */
+/* Sets *fits. Appends nothing if the frame is too large for a record. */
 static bool put_frame(struct compressor *c, const uint8_t *records, size_t size, struct buffer *out,
 		      bool *fits, struct reel_error *err)
 {
-	/* Letting a frame overflow tells us by how much, so that the next try lands. */
+	/* Let the frame overflow: its size tells us how much input the next attempt should take. */
 	size_t room = ZSTD_compressBound(size);
 	uint8_t *record = buffer_room(out, RECORD_HEADER_SIZE + room);
 
@@ -62,9 +62,9 @@ static bool put_frame(struct compressor *c, const uint8_t *records, size_t size,
 		return fail(err, REEL_NO_MEMORY, "cannot compress: %s", ZSTD_getErrorName(frame));
 
 	*fits = frame <= MAX_FRAME;
-	/* A small input says little about the ratio of a large one. */
-	if (!*fits || size > c->aim / 4)
-		c->aim = MIN((uint64_t)size * AIMED_FRAME / frame, MAX_FRAME_CONTENT);
+	/* A small input is a poor predictor of the ratio of a large one. */
+	if (!*fits || size > c->target_size / 4)
+		c->target_size = MIN((uint64_t)size * TARGET_FRAME / frame, MAX_FRAME_CONTENT);
 	if (*fits) {
 		store_u32(record, RECORD_COMPRESSED, out->swap);
 		store_u16(record + 4, 0, out->swap);
@@ -81,7 +81,7 @@ bool compress_records(struct compressor *c, const uint8_t *records, size_t size,
 		return false;
 	while (size) {
 		size_t first = size_of(records, out->swap);
-		size_t taken = next_share(records, size, c->aim, out->swap);
+		size_t taken = next_frame_input(records, size, c->target_size, out->swap);
 		bool fits = false;
 
 		if (taken && !put_frame(c, records, taken, out, &fits, err))

@@ -1,23 +1,23 @@
-/* Packs records into COMPRESSED records, each one whole, independent, checksummed zstd frame of
- * whole records. So any of them decodes alone, and damage to one costs no other. */
+/* Compresses records into COMPRESSED records. Each is one independent, checksummed zstd frame of
+ * complete records, so it can be decoded alone, and damage to it affects no other. */
 #pragma once
 
 #include "base/buffer.h"
 
-/* The most that one frame holds, as the COMPRESSED feature tells readers. */
+/* The maximum decompressed size of a frame, which the COMPRESSED feature declares to readers. */
 #define MAX_FRAME_CONTENT (2 * MIB)
 
 enum { MIN_LEVEL = 1, MAX_LEVEL = 22 };
 
-/* One for each thread. Set the level, and leave the rest zero. */
+/* Not thread-safe. The caller sets `level`, and zeroes the rest. */
 struct compressor {
 	int level;
 	struct ZSTD_CCtx_s *zstd;
-	size_t aim; /* the input that should just fill a record, going by the last frames */
+	size_t target_size; /* the input size expected to fill a record, from recent frames */
 };
 
-/* The records are in the buffer's byte order. Those that perf must find outside a frame, and any
- * that is too large for one, are put as they are. */
+/* The records are in the buffer's byte order. Those that perf requires outside a frame, and those
+ * too large for one, are appended uncompressed. */
 bool compress_records(struct compressor *compressor, const uint8_t *records, size_t size,
 		      struct buffer *out, struct reel_error *err);
 void compressor_free(struct compressor *compressor);

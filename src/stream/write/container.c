@@ -1,30 +1,32 @@
 #include "stream/write/container.h"
 
+#include <assert.h>
+
 #include "base/intern.h"
 #include "base/output_file.h"
 #include "base/units.h"
 #include "format/encode.h"
 #include "format/ext_record.h"
 #include "stream/write/appender.h"
-#include "stream/write/catalog.h"
 #include "stream/write/compressor.h"
+#include "stream/write/file_sections.h"
 
 enum {
 	PIPE_HEADER_SIZE = 16,
-	/* Of a record, after its header and perhaps one more word. */
+	/* The largest record body, and the largest feature, which follows a u64 in its record. */
 	MAX_BODY = RECORD_MAX_PADDED_SIZE - RECORD_HEADER_SIZE,
 	MAX_FEATURE = MAX_BODY - 8,
 	COMPRESSION_ZSTD = 1,
-	/* Covers sealing's own records, and features that come at the very end. */
+	/* Space for the records that sealing writes, and for features added at the very end. */
 	SEAL_MARGIN = 8192,
 };
 
 struct container {
 	struct container_options options;
 	struct appender out;
-	struct catalog catalog;
-	struct buffer pending; /* goes out before the next records */
-	uint64_t data_start;   /* 0 while the opening metadata is still being gathered */
+	struct file_sections sections;
+	struct buffer pending; /* written before the next records */
+	uint64_t data_start;   /* 0 until the initial metadata is complete */
 	struct intern build_ids_seen;
 	char name[];
 };
@@ -39,25 +41,25 @@ static uint64_t pending_end(const struct container *c)
 	return c->out.size + c->pending.size;
 }
 
-/* Whether metadata added now travels as records. Inside a sealed file's data it would count twice.
- */
+/* Returns whether metadata added now is written as records. Inside the data of a sealed file,
+ * readers would see it twice. */
 static bool is_in_band(const struct container *c)
 {
 	return c->options.kind == CONTAINER_PIPE || !c->data_start;
 }
 
-static struct section *open_feature(struct container *c, enum feature feature)
+static struct file_section *open_feature(struct container *c, enum feature feature)
 {
-	struct section *section = &c->catalog.features[feature];
+	struct file_section *section = &c->sections.features[feature];
 
 	section->is_present = true;
 	section->bytes.swap = c->options.swap;
 	return section;
 }
 
-/* A record that the file header can overwrite, so that the opening metadata survives behind it. A
- * file that later loses its tail is then still readable. */
-static void put_header_room(struct buffer *b)
+/* Appends a placeholder record for the file header to overwrite, so that the initial metadata after
+ * it survives. The file then stays readable if it loses its tail. */
+static void put_header_placeholder(struct buffer *b)
 {
 	size_t start = record_begin(b, RECORD_FEATURE, 0);
 
@@ -82,7 +84,7 @@ struct container *container_open(const struct container_options *options, struct
 	c->pending = new_buffer(c);
 	put_file_magic(&c->pending, PIPE_HEADER_SIZE);
 	if (options->kind != CONTAINER_PIPE)
-		put_header_room(&c->pending);
+		put_header_placeholder(&c->pending);
 	return c;
 }
 
@@ -90,7 +92,7 @@ void container_free(struct container *c)
 {
 	if (!c)
 		return;
-	catalog_free(&c->catalog);
+	file_sections_free(&c->sections);
 	buffer_free(&c->pending);
 	intern_free(&c->build_ids_seen);
 	free(c);
@@ -101,7 +103,7 @@ size_t container_ids_per_record(size_t attr_size)
 	return (MAX_BODY - attr_size) / sizeof(uint64_t);
 }
 
-static void put_attr_records(struct container *c, struct catalog_event *event)
+static void put_attr_records(struct container *c, struct attr_section *event)
 {
 	const struct buffer *ids = &event->ids.bytes;
 	size_t max = container_ids_per_record(event->attr.size) * sizeof(uint64_t), done = 0;
@@ -127,7 +129,8 @@ static void put_attr_records(struct container *c, struct catalog_event *event)
 bool container_replace_ids(struct container *c, size_t index, const uint64_t *ids, size_t id_count,
 			   struct reel_error *err)
 {
-	struct section *listed = &c->catalog.events.items[index].ids;
+	assert(index < c->sections.events.count);
+	struct file_section *listed = &c->sections.events.items[index].ids;
 
 	listed->offset = listed->bytes.size = 0;
 	for (size_t i = 0; i < id_count; i++)
@@ -142,14 +145,14 @@ bool container_add_event(struct container *c, const void *attr, size_t attr_size
 		return fail(err, REEL_UNSUPPORTED, "cannot write an attr of %zu bytes", attr_size);
 	if (c->options.kind == CONTAINER_LIVE && c->data_start)
 		return fail(err, REEL_INVALID, "events must be added before the first record");
-	if (!array_push(&c->catalog.events, (struct catalog_event){ .ids.bytes = new_buffer(c) }))
+	if (!array_push(&c->sections.events, (struct attr_section){ .ids.bytes = new_buffer(c) }))
 		return fail_no_memory(err);
-	struct catalog_event *event = &c->catalog.events.items[c->catalog.events.count - 1];
+	struct attr_section *event = &c->sections.events.items[c->sections.events.count - 1];
 
 	put_bytes(&event->attr, attr, attr_size);
 	put_repeated(&event->attr, 0, -attr_size % 8);
 	if (!buffer_check(&event->attr, err) ||
-	    !container_replace_ids(c, c->catalog.events.count - 1, ids, id_count, err))
+	    !container_replace_ids(c, c->sections.events.count - 1, ids, id_count, err))
 		return false;
 	store_u32(event->attr.data + offsetof(struct perf_event_attr, size), event->attr.size,
 		  c->options.swap);
@@ -158,7 +161,7 @@ bool container_add_event(struct container *c, const void *attr, size_t attr_size
 	return buffer_check(&c->pending, err);
 }
 
-/* The offset of the payload. */
+/* Returns the file offset of the payload. */
 static uint64_t put_tracing_data_record(struct container *c, const struct buffer *payload)
 {
 	size_t start = record_begin(&c->pending, RECORD_TRACING_DATA, 0);
@@ -182,7 +185,8 @@ static uint64_t put_feature_record(struct container *c, enum feature feature,
 	size_t size = c->pending.size - start;
 
 	record_end(&c->pending, start);
-	/* perf would take padding after an older, shorter topology for the parts added since. */
+	/* perf would parse padding after an old, short topology as the fields that were added
+	 * later. */
 	if (feature == FEATURE_CPU_TOPOLOGY && c->options.kind == CONTAINER_PIPE &&
 	    !c->pending.failed) {
 		store_u16(c->pending.data + start + 6, size, c->options.swap);
@@ -193,7 +197,7 @@ static uint64_t put_feature_record(struct container *c, enum feature feature,
 
 static void announce_feature(struct container *c, enum feature feature)
 {
-	struct section *section = &c->catalog.features[feature];
+	struct file_section *section = &c->sections.features[feature];
 
 	/* perf stops at a FEATURE record whose number it does not know. */
 	if (feature == FEATURE_TRACING_DATA)
@@ -213,7 +217,7 @@ bool container_add_feature(struct container *c, enum feature feature, const void
 	    feature == FEATURE_AUXTRACE || feature == FEATURE_COMPRESSED ||
 	    feature == FEATURE_DIR_FORMAT)
 		return true;
-	struct section *section = open_feature(c, feature);
+	struct file_section *section = open_feature(c, feature);
 
 	section->offset = section->bytes.size = 0;
 	put_bytes(&section->bytes, bytes, size);
@@ -224,12 +228,12 @@ bool container_add_feature(struct container *c, enum feature feature, const void
 
 static void put_build_ids(struct container *c)
 {
-	const struct buffer *all = &c->catalog.features[FEATURE_BUILD_ID].bytes;
+	const struct buffer *all = &c->sections.features[FEATURE_BUILD_ID].bytes;
 
 	put_bytes(&c->pending, all->data, all->size);
 }
 
-/* Ends the opening metadata. */
+/* Ends the initial metadata. */
 static void start_data(struct container *c)
 {
 	if (c->data_start)
@@ -253,7 +257,7 @@ static void start_data(struct container *c)
 
 void container_set_ratio(struct container *c, uint32_t ratio)
 {
-	struct section *settings = &c->catalog.features[FEATURE_COMPRESSED];
+	struct file_section *settings = &c->sections.features[FEATURE_COMPRESSED];
 
 	if (!settings->bytes.size || settings->bytes.failed)
 		return;
@@ -284,7 +288,7 @@ bool container_add_build_id(struct container *c, const struct build_id_record *e
 static bool flush_pending(struct container *c, struct reel_error *err)
 {
 	if (!buffer_check(&c->pending, err) ||
-	    (c->pending.size && !append(&c->out, c->pending.data, c->pending.size, err)))
+	    (c->pending.size && !appender_append(&c->out, c->pending.data, c->pending.size, err)))
 		return false;
 	c->pending.size = 0;
 	return true;
@@ -293,13 +297,14 @@ static bool flush_pending(struct container *c, struct reel_error *err)
 bool container_append(struct container *c, const void *records, size_t size, struct reel_error *err)
 {
 	start_data(c);
-	/* Stop while there is still room to seal. */
+	/* Fail while there is still enough disk space to seal the file. */
 	if (c->options.kind == CONTAINER_LIVE &&
-	    !reserve_space(&c->out,
-			   c->pending.size + size + catalog_tail_size(&c->catalog) + SEAL_MARGIN,
-			   err))
+	    !appender_reserve(&c->out,
+			      c->pending.size + size + file_sections_tail_size(&c->sections) +
+				      SEAL_MARGIN,
+			      err))
 		return false;
-	return flush_pending(c, err) && (size == 0 || append(&c->out, records, size, err));
+	return flush_pending(c, err) && (size == 0 || appender_append(&c->out, records, size, err));
 }
 
 bool container_append_aux(struct container *c, const void *record, size_t size,
@@ -308,7 +313,7 @@ bool container_append_aux(struct container *c, const void *record, size_t size,
 	if (!container_append(c, record, size, err))
 		return false;
 	container_expect_aux(c);
-	struct buffer *index = &c->catalog.features[FEATURE_AUXTRACE].bytes;
+	struct buffer *index = &c->sections.features[FEATURE_AUXTRACE].bytes;
 
 	put_u64(index, c->out.size - size);
 	put_u64(index, load_u16((const uint8_t *)record + 6, c->options.swap));
@@ -330,32 +335,32 @@ static bool sync_if_asked(struct container *c, struct reel_error *err)
 	return !c->options.sync || fdatasync(c->out.fd) == 0 || fail_write(err, c->name);
 }
 
-/* Writes what is pending and the tail behind it, and only then the header that points to them. */
+/* Writes the pending bytes and the tail first, and then the header that points to them. */
 static bool write_tail_and_header(struct container *c, struct reel_error *err)
 {
 	SCOPED_BUFFER header = new_buffer(c);
 
-	catalog_put_tail(&c->catalog, c->data_start, pending_end(c), &c->pending, &header);
+	file_sections_put_tail(&c->sections, c->data_start, pending_end(c), &c->pending, &header);
 	return buffer_check(&header, err) && flush_pending(c, err) && sync_if_asked(c, err) &&
-	       overwrite(&c->out, header.data, header.size, 0, err);
+	       appender_overwrite(&c->out, header.data, header.size, 0, err);
 }
 
-/* Until the header changes, the tail hides from pipe-format readers as the payload of a record. So
- * the file is whole for stock perf before and after each write. */
+/* Converts a live file to file format. Until the header is replaced, pipe-format readers skip the
+ * tail as the payload of a record, so stock perf can read the file after each write. */
 static bool seal(struct container *c, struct reel_error *err)
 {
-	struct section *build_ids = &c->catalog.features[FEATURE_BUILD_ID];
+	struct file_section *build_ids = &c->sections.features[FEATURE_BUILD_ID];
 	size_t padding = record_begin(&c->pending, RECORD_FINISHED_ROUND, 0);
 	size_t page = sysconf(_SC_PAGESIZE);
 
-	/* perf maps a file from its data on, and wants the last record to fit whole. */
+	/* perf mmaps a file from its data section on, and needs the last record to fit entirely. */
 	put_repeated(&c->pending, 0, MIN(page - MIN(pending_end(c), page), MAX_BODY));
 	record_end(&c->pending, padding);
 	put_empty_record(&c->pending, RECORD_FINISHED_ROUND);
 	build_ids->offset = pending_end(c);
 	put_build_ids(c);
 
-	size_t tail_size = catalog_tail_size(&c->catalog);
+	size_t tail_size = file_sections_tail_size(&c->sections);
 	if (tail_size > MAX_BODY)
 		return write_tail_and_header(c, err);
 
@@ -367,7 +372,7 @@ static bool seal(struct container *c, struct reel_error *err)
 	put_u16(&c->pending, RECORD_HEADER_SIZE + tail_size);
 	store_u16(bare_size, RECORD_HEADER_SIZE, c->options.swap);
 	return write_tail_and_header(c, err) &&
-	       overwrite(&c->out, bare_size, sizeof bare_size, size_field, err);
+	       appender_overwrite(&c->out, bare_size, sizeof bare_size, size_field, err);
 }
 
 bool container_finish(struct container *c, struct reel_error *err)
@@ -378,12 +383,12 @@ bool container_finish(struct container *c, struct reel_error *err)
 		record_end(&c->pending, ext_record_begin(&c->pending, EXT_END, 1));
 		return flush_pending(c, err);
 	case CONTAINER_FILE:
-		/* perf takes a data section of no bytes for its recorder's death. */
+		/* perf takes an empty data section to mean that the recorder died. */
 		if (pending_end(c) == c->data_start)
 			put_empty_record(&c->pending, RECORD_FINISHED_ROUND);
 		return write_tail_and_header(c, err) && sync_if_asked(c, err);
 	default:
-		return seal(c, err) && release_space(&c->out, err) && sync_if_asked(c, err);
+		return seal(c, err) && appender_unreserve(&c->out, err) && sync_if_asked(c, err);
 	}
 }
 

@@ -1,4 +1,4 @@
-/* Lays metadata and finished runs of records out as perf.data. One thread uses it at a time. */
+/* Lays out metadata and batches of encoded records as perf.data. Not thread-safe. */
 #pragma once
 
 #include "base/error.h"
@@ -8,52 +8,52 @@
 struct container;
 
 enum container_kind {
-	CONTAINER_PIPE, /* pipe format, to any descriptor */
-	CONTAINER_FILE, /* file format, unreadable until finished: for output that is staged */
-	/* Pipe format, sealed in place into file format when finished. Readable at every moment. */
+	CONTAINER_PIPE, /* pipe format, to any fd */
+	CONTAINER_FILE, /* file format, unreadable until finished; for staged output */
+	/* Pipe format, converted in place to file format ("sealed") at the end. Always readable. */
 	CONTAINER_LIVE,
 };
 
 struct container_options {
 	enum container_kind kind;
-	int fd;		  /* stays the caller's; an empty regular file unless the kind is PIPE */
+	int fd;		  /* not owned; an empty regular file unless the kind is PIPE */
 	const char *name; /* for messages */
 	bool swap;
-	int level;		/* of the compressed records that it will get; 0: there are none */
-	bool sync;		/* finishing waits for the disk */
-	struct notices notices; /* told what pipe format cannot hold */
+	int level;		/* the zstd level of its compressed records; 0 if there are none */
+	bool sync;		/* call fdatasync when finishing */
+	struct notices notices; /* receives warnings about what pipe format cannot store */
 };
 
 struct container *container_open(const struct container_options *options, struct reel_error *err);
 /* Accepts NULL. */
 void container_free(struct container *container);
 
-/* Metadata may come at any time, except that a LIVE file's events precede its records. Pipe format
- * readers see it only from there on. */
+/* Metadata may be added at any time, except that a LIVE file's events must precede its records. In
+ * pipe format, readers see it only from that point on. */
 bool container_add_event(struct container *container, const void *attr, size_t attr_size,
 			 const uint64_t *ids, size_t id_count, struct reel_error *err);
-/* Only a FILE can take back the ids that an event came with. */
+/* Replaces an event's ids. This works only for CONTAINER_FILE. */
 bool container_replace_ids(struct container *container, size_t index, const uint64_t *ids,
 			   size_t id_count, struct reel_error *err);
-/* A repeat replaces the earlier one. The container makes BUILD_ID, AUXTRACE and COMPRESSED itself,
- * and DIR_FORMAT is never true of it, so those four are ignored. */
+/* Adding a feature again replaces it. Four features are ignored: BUILD_ID, AUXTRACE and COMPRESSED,
+ * which the container generates, and DIR_FORMAT, which never applies. */
 bool container_add_feature(struct container *container, enum feature feature, const void *bytes,
 			   size_t size, struct reel_error *err);
-/* A repeat is ignored. */
+/* A duplicate is ignored. */
 bool container_add_build_id(struct container *container, const struct build_id_record *entry,
 			    struct reel_error *err);
 
-/* With more ids than this, pipe format must repeat an event. */
+/* Returns how many ids fit in an ATTR record. With more, pipe format repeats the event. */
 size_t container_ids_per_record(size_t attr_size);
-/* Gives the file an AUX index even if no AUX data comes, as perf expects beside AUXTRACE_INFO. */
+/* Adds an AUX index even if no AUX data follows, because perf expects one with AUXTRACE_INFO. */
 void container_expect_aux(struct container *container);
-/* For the COMPRESSED feature of a file: original size to compressed. */
+/* Sets the ratio in a file's COMPRESSED feature: the original size over the compressed size. */
 void container_set_ratio(struct container *container, uint32_t ratio);
 
-/* Whole records. If the write fails, a file is cut back to its last whole record. */
+/* Appends complete records. If the write fails, a file is truncated to its last complete record. */
 bool container_append(struct container *container, const void *records, size_t size,
 		      struct reel_error *err);
-/* One AUXTRACE record with its payload, which the file's index will list. */
+/* Appends one AUXTRACE record with its payload, and adds it to the AUX index. */
 bool container_append_aux(struct container *container, const void *record, size_t size,
 			  struct reel_error *err);
 /* Ends the stream, or seals the file. A LIVE file can be sealed even after a failed append. */

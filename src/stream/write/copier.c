@@ -17,9 +17,9 @@ struct copier {
 	struct writer *writer;
 	int level;
 	bool shortens_attrs, drops_stack_copies, has_records;
-	bool owes_descriptions;
-	size_t opening_events, opening_ids; /* known when the records began */
-	/* What has been passed on. A feature's bytes move when it is replaced. */
+	bool needs_event_desc;
+	size_t initial_events, initial_ids; /* the counts at the first record */
+	/* What has been copied so far. A replaced feature is recognized by its new address. */
 	size_t events, build_ids;
 	const uint8_t *features[FEATURE_COUNT];
 };
@@ -31,8 +31,8 @@ struct copier *copier_open(const struct copier_options *options, struct reel_err
 	if (!c || !output_file_open(&c->out, options->path, 0600, err))
 		return NULL;
 	if (isatty(c->out.fd)) {
-		fail(err, REEL_INVALID, "a recording is not written to a terminal");
-		advise(err, "name a file with -o, or pipe the output to another command");
+		fail(err, REEL_INVALID, "refusing to write a recording to a terminal");
+		advise(err, "specify a file with -o, or pipe the output to another command");
 		return NULL;
 	}
 	struct writer_options writing = {
@@ -68,7 +68,7 @@ bool copier_is_stream(const struct copier *c)
 	return c->out.is_stream;
 }
 
-/* As it was stored, with any fields that are newer than ours. */
+/* Appends the attr as it was stored, including any fields newer than ours. */
 static void put_event_attr(const struct copier *c, struct buffer *b, const struct event *event)
 {
 	struct perf_event_attr attr = event->attr;
@@ -83,8 +83,8 @@ static void put_event_attr(const struct copier *c, struct buffer *b, const struc
 	put_bytes(b, event->stored_attr + known, event->stored_attr_size - known);
 }
 
-/* A stream has the ids in its ATTR records, and too little room to repeat them. */
-static bool write_event_names(struct copier *c, struct reel_error *err)
+/* For a stream, the ids are omitted: its ATTR records have them, and they might not fit. */
+static bool write_event_desc(struct copier *c, struct reel_error *err)
 {
 	SCOPED_BUFFER b = { .swap = c->metadata->swap };
 	uint32_t attr_size = 0;
@@ -108,7 +108,7 @@ static bool write_event_names(struct copier *c, struct reel_error *err)
 	       writer_add_feature(c->writer, FEATURE_EVENT_DESC, b.data, b.size, err);
 }
 
-/* Old recordings and pipes keep names in places that a file of today lacks. */
+/* Old recordings and pipes store event names in places that a current file does not have. */
 static bool keep_event_names(struct copier *c, struct reel_error *err)
 {
 	bool any_named = false;
@@ -117,11 +117,11 @@ static bool keep_event_names(struct copier *c, struct reel_error *err)
 
 	array_for (event, &c->metadata->events)
 		any_named |= (*event)->is_named;
-	return !any_named || are_listed || write_event_names(c, err);
+	return !any_named || are_listed || write_event_desc(c, err);
 }
 
-/* hiperf's is one text in place of a list. perf reads no feature past it, which is fatal in a pipe
- * and hides the feature that says how to decompress. */
+/* hiperf's command line is a single string instead of a list. perf reads no feature after that,
+ * which is fatal in a pipe and hides the COMPRESSED feature. */
 static bool write_command_line(struct copier *c, struct reel_error *err)
 {
 	struct string_iter words = metadata_command_line(c->metadata);
@@ -133,7 +133,7 @@ static bool write_command_line(struct copier *c, struct reel_error *err)
 	       writer_add_feature(c->writer, FEATURE_CMDLINE, b.data, b.size, err);
 }
 
-/* A reader gives such an event the ids that EVENT_DESC lists in its place. */
+/* A reader assigns to such an event the ids that EVENT_DESC lists at its index. */
 static bool has_event_without_ids(const struct metadata *m)
 {
 	array_for (event, &m->events)
@@ -142,22 +142,22 @@ static bool has_event_without_ids(const struct metadata *m)
 	return false;
 }
 
-/* EVENT_DESC repeats the attrs and ids, so it is made anew wherever it might belie them. */
-static bool pass_descriptions(struct copier *c, struct cursor stored, struct reel_error *err)
+/* EVENT_DESC repeats the attrs and ids, so it is regenerated whenever it could contradict them. */
+static bool copy_event_desc(struct copier *c, struct cursor stored, struct reel_error *err)
 {
 	bool outgrows_record = stored.size > RECORD_MAX_PADDED_SIZE - 2 * RECORD_HEADER_SIZE;
 
 	if (c->has_records && (c->drops_stack_copies || !c->out.is_stream)) {
-		c->owes_descriptions = true;
+		c->needs_event_desc = true;
 		return true;
 	}
 	if (!c->has_records && (c->drops_stack_copies || has_event_without_ids(c->metadata) ||
 				(c->out.is_stream && outgrows_record)))
-		return write_event_names(c, err);
+		return write_event_desc(c, err);
 	return writer_add_feature(c->writer, FEATURE_EVENT_DESC, stored.data, stored.size, err);
 }
 
-static bool pass_feature(struct copier *c, enum feature feature, struct reel_error *err)
+static bool copy_feature(struct copier *c, enum feature feature, struct reel_error *err)
 {
 	struct cursor bytes;
 
@@ -169,7 +169,7 @@ static bool pass_feature(struct copier *c, enum feature feature, struct reel_err
 	if (feature == FEATURE_CMDLINE && bytes.size && (c->out.is_stream || c->level))
 		return write_command_line(c, err);
 	if (feature == FEATURE_EVENT_DESC)
-		return pass_descriptions(c, bytes, err);
+		return copy_event_desc(c, bytes, err);
 	return writer_add_feature(c->writer, feature, bytes.data, bytes.size, err);
 }
 
@@ -182,7 +182,7 @@ static size_t attr_size_to_write(const struct copier *c, const struct event *eve
 	return MIN(align_up(size, 8), event->stored_attr_size);
 }
 
-static bool pass_metadata(struct copier *c, struct reel_error *err)
+static bool copy_metadata(struct copier *c, struct reel_error *err)
 {
 	const struct metadata *m = c->metadata;
 
@@ -197,7 +197,7 @@ static bool pass_metadata(struct copier *c, struct reel_error *err)
 			return false;
 	}
 	for (unsigned feature = 0; feature < FEATURE_COUNT; feature++)
-		if (!pass_feature(c, feature, err))
+		if (!copy_feature(c, feature, err))
 			return false;
 	for (; c->build_ids < m->build_ids.count; c->build_ids++)
 		if (!writer_add_build_id(c->writer, &m->build_ids.items[c->build_ids], err))
@@ -217,7 +217,11 @@ static bool repeat_names(struct copier *c, struct reel_error *err)
 			continue;
 		put_name_update(&b, event->ids.count ? event->ids.items[0] : 0, event->name);
 
-		struct record update = { b.data, b.size, RECORD_EVENT_UPDATE };
+		struct record update = {
+			.bytes = b.data,
+			.size = b.size,
+			.type = RECORD_EVENT_UPDATE,
+		};
 		if (!buffer_check(&b, err) || !writer_add_record(c->writer, &update, err))
 			return false;
 	}
@@ -226,16 +230,17 @@ static bool repeat_names(struct copier *c, struct reel_error *err)
 
 static bool start_records(struct copier *c, struct reel_error *err)
 {
-	if (!pass_metadata(c, err))
+	if (!copy_metadata(c, err))
 		return false;
 	c->has_records = true;
-	c->opening_events = c->events;
-	c->opening_ids = c->metadata->id_count;
+	c->initial_events = c->events;
+	c->initial_ids = c->metadata->id_count;
 	return !c->out.is_stream || (keep_event_names(c, err) && repeat_names(c, err));
 }
 
-/* A file must announce in its header what a stream shows by its records alone. */
-static bool announce(struct copier *c, const struct record *record, struct reel_error *err)
+/* A file must declare in its feature sections what a stream shows only by its records. */
+static bool add_implied_features(struct copier *c, const struct record *record,
+				 struct reel_error *err)
 {
 	if (record->type == RECORD_AUXTRACE_INFO)
 		return writer_expect_aux(c->writer, err);
@@ -245,25 +250,25 @@ static bool announce(struct copier *c, const struct record *record, struct reel_
 
 static bool add_user_record(struct copier *c, const struct record *record, struct reel_error *err)
 {
-	/* Under its stored type, perf would take a vendor's feature for something else. */
+	/* Drop vendor feature records too: perf would misread their stored type. */
 	if (record->is_metadata || record->type != load_u32(record->bytes, c->metadata->swap))
-		return !c->has_records || pass_metadata(c, err);
-	return (c->has_records || start_records(c, err)) && announce(c, record, err) &&
+		return !c->has_records || copy_metadata(c, err);
+	return (c->has_records || start_records(c, err)) && add_implied_features(c, record, err) &&
 	       writer_add_record(c->writer, record, err);
 }
 
-static NOINLINE bool add_mended_mapping(struct copier *c, const struct record *record,
-					struct reel_error *err)
+static NOINLINE bool add_fixed_mmap(struct copier *c, const struct record *record,
+				    struct reel_error *err)
 {
 	SCOPED_BUFFER copy = { 0 };
-	struct record mended = *record;
+	struct record fixed = *record;
 
 	put_bytes(&copy, record->bytes, record->size);
 	if (!buffer_check(&copy, err))
 		return false;
 	mmap_clear_stale_build_id_flag(record, copy.data);
-	mended.bytes = copy.data;
-	return writer_add_record(c->writer, &mended, err);
+	fixed.bytes = copy.data;
+	return writer_add_record(c->writer, &fixed, err);
 }
 
 bool copier_add_record(struct copier *c, const struct record *record, struct reel_error *err)
@@ -272,11 +277,11 @@ bool copier_add_record(struct copier *c, const struct record *record, struct ree
 		return add_user_record(c, record, err);
 	if (unlikely(!c->has_records) && !start_records(c, err))
 		return false;
-	/* The caller may have left out the record that brought an event. */
-	if (unlikely(c->events < c->metadata->events.count) && !pass_metadata(c, err))
+	/* The caller may have dropped the record that declared an event. */
+	if (unlikely(c->events < c->metadata->events.count) && !copy_metadata(c, err))
 		return false;
 	if (unlikely(record->type == RECORD_MMAP2) && mmap_has_stale_build_id_flag(record))
-		return add_mended_mapping(c, record, err);
+		return add_fixed_mmap(c, record, err);
 	return writer_add_record(c->writer, record, err);
 }
 
@@ -286,24 +291,24 @@ bool copier_add_build_id(struct copier *c, const struct build_id_record *entry,
 	return writer_add_build_id(c->writer, entry, err);
 }
 
-/* perf tells the word size of a foreign file's feature bitmap by the HOSTNAME bit. */
-static bool mark_foreign_bitmap(struct copier *c, struct reel_error *err)
+/* perf uses the HOSTNAME bit to find the word size of a byte-swapped feature bitmap. */
+static bool add_hostname_if_swapped(struct copier *c, struct reel_error *err)
 {
-	SCOPED_BUFFER nameless = { .swap = true };
+	SCOPED_BUFFER hostname = { .swap = true };
 
 	if (!c->metadata->swap || c->features[FEATURE_HOSTNAME])
 		return true;
-	put_feature_string(&nameless, "");
-	return buffer_check(&nameless, err) &&
-	       writer_add_feature(c->writer, FEATURE_HOSTNAME, nameless.data, nameless.size, err);
+	put_feature_string(&hostname, "");
+	return buffer_check(&hostname, err) &&
+	       writer_add_feature(c->writer, FEATURE_HOSTNAME, hostname.data, hostname.size, err);
 }
 
-/* A file's tables are read before its records, so they must hold all that came late. */
+/* A file's tables are read before its records, so they must list the events and ids added late. */
 static bool list_late_events(struct copier *c, struct reel_error *err)
 {
-	if (c->events == c->opening_events && c->metadata->id_count == c->opening_ids)
+	if (c->events == c->initial_events && c->metadata->id_count == c->initial_ids)
 		return true;
-	c->owes_descriptions |= c->features[FEATURE_EVENT_DESC] != NULL;
+	c->needs_event_desc |= c->features[FEATURE_EVENT_DESC] != NULL;
 	array_for (each, &c->metadata->events) {
 		const struct event *event = *each;
 
@@ -316,12 +321,12 @@ static bool list_late_events(struct copier *c, struct reel_error *err)
 
 bool copier_finish(struct copier *c, struct reel_error *err)
 {
-	if (!(c->has_records ? pass_metadata(c, err) : start_records(c, err)))
+	if (!(c->has_records ? copy_metadata(c, err) : start_records(c, err)))
 		return false;
-	if (!c->out.is_stream &&
-	    !(list_late_events(c, err) && keep_event_names(c, err) && mark_foreign_bitmap(c, err)))
+	if (!c->out.is_stream && !(list_late_events(c, err) && keep_event_names(c, err) &&
+				   add_hostname_if_swapped(c, err)))
 		return false;
-	if (c->owes_descriptions && !write_event_names(c, err))
+	if (c->needs_event_desc && !write_event_desc(c, err))
 		return false;
 	return writer_finish(c->writer, err) && output_file_commit(&c->out, err);
 }

@@ -13,10 +13,10 @@ struct writer {
 	struct pipeline *pipeline;
 	struct block *filling;
 	uint64_t original_size, compressed_size;
-	struct compressor compressors[]; /* by worker */
+	struct compressor compressors[]; /* one per worker */
 };
 
-struct job {
+struct write_job {
 	struct block *records;
 	struct buffer compressed;
 };
@@ -24,7 +24,7 @@ struct job {
 static bool compress_job(void *context, unsigned worker, void *job_pointer, struct reel_error *err)
 {
 	struct writer *w = context;
-	struct job *job = job_pointer;
+	struct write_job *job = job_pointer;
 
 	return compress_records(&w->compressors[worker], job->records->data, job->records->size,
 				&job->compressed, err);
@@ -33,7 +33,7 @@ static bool compress_job(void *context, unsigned worker, void *job_pointer, stru
 static bool write_job(void *context, void *job_pointer, struct reel_error *err)
 {
 	struct writer *w = context;
-	struct job *job = job_pointer;
+	struct write_job *job = job_pointer;
 
 	if (!job->compressed.size)
 		return container_append(w->container, job->records->data, job->records->size, err);
@@ -44,7 +44,7 @@ static bool write_job(void *context, void *job_pointer, struct reel_error *err)
 
 static void release_job(UNUSED void *context, void *job_pointer)
 {
-	struct job *job = job_pointer;
+	struct write_job *job = job_pointer;
 
 	block_put(job->records);
 	buffer_free(&job->compressed);
@@ -95,16 +95,19 @@ static bool submit_block(struct writer *w, struct reel_error *err)
 {
 	if (!w->filling)
 		return true;
-	struct job *job = NEW(struct job, err);
+	struct write_job *job = NEW(struct write_job, err);
 
 	if (!job)
 		return false;
-	*job = (struct job){ MOVE(w->filling), { .swap = w->options.container.swap } };
+	*job = (struct write_job){
+		.records = MOVE(w->filling),
+		.compressed.swap = w->options.container.swap,
+	};
 	return pipeline_submit(w->pipeline, job, err);
 }
 
-/* After this, the container is the caller's thread's to use. */
-static bool settle(struct writer *w, struct reel_error *err)
+/* Writes out all queued records. Afterwards the calling thread may use the container. */
+static bool flush_records(struct writer *w, struct reel_error *err)
 {
 	return submit_block(w, err) && pipeline_drain(w->pipeline, err);
 }
@@ -112,42 +115,44 @@ static bool settle(struct writer *w, struct reel_error *err)
 bool writer_add_event(struct writer *w, const void *attr, size_t attr_size, const uint64_t *ids,
 		      size_t id_count, struct reel_error *err)
 {
-	return settle(w, err) &&
+	return flush_records(w, err) &&
 	       container_add_event(w->container, attr, attr_size, ids, id_count, err);
 }
 
 bool writer_replace_ids(struct writer *w, size_t index, const uint64_t *ids, size_t id_count,
 			struct reel_error *err)
 {
-	return settle(w, err) && container_replace_ids(w->container, index, ids, id_count, err);
+	return flush_records(w, err) &&
+	       container_replace_ids(w->container, index, ids, id_count, err);
 }
 
 bool writer_add_feature(struct writer *w, enum feature feature, const void *bytes, size_t size,
 			struct reel_error *err)
 {
-	return settle(w, err) && container_add_feature(w->container, feature, bytes, size, err);
+	return flush_records(w, err) &&
+	       container_add_feature(w->container, feature, bytes, size, err);
 }
 
 bool writer_add_build_id(struct writer *w, const struct build_id_record *entry,
 			 struct reel_error *err)
 {
-	return settle(w, err) && container_add_build_id(w->container, entry, err);
+	return flush_records(w, err) && container_add_build_id(w->container, entry, err);
 }
 
 bool writer_expect_aux(struct writer *w, struct reel_error *err)
 {
-	if (!settle(w, err))
+	if (!flush_records(w, err))
 		return false;
 	container_expect_aux(w->container);
 	return true;
 }
 
-/* For a record that is longer than its header's size says, and so cannot sit in a block. */
+/* Handles a record that is longer than its header's size, and so cannot go in a block. */
 static bool add_long_record(struct writer *w, const struct record *record, struct reel_error *err)
 {
 	size_t size = record->size + record->payload_size;
 
-	if (!settle(w, err))
+	if (!flush_records(w, err))
 		return false;
 	if (record->type == RECORD_AUXTRACE)
 		return container_append_aux(w->container, record->bytes, size, err);
@@ -168,7 +173,7 @@ bool writer_add_record(struct writer *w, const struct record *record, struct ree
 
 bool writer_finish(struct writer *w, struct reel_error *err)
 {
-	if (!settle(w, err))
+	if (!flush_records(w, err))
 		return false;
 	if (w->compressed_size)
 		container_set_ratio(w->container, w->original_size / w->compressed_size);

@@ -1,9 +1,9 @@
-#include "stream/read/plausible.h"
+#include "stream/read/resync.h"
 
 #include "format/ext_record.h"
 
-/* Chance gives one likely header in some millions of places, and never this many in a row. */
-enum { CONVINCING_RECORDS = 4 };
+/* Random data has one likely header in a few million offsets, and never this many in a row. */
+enum { RECORDS_TO_RESYNC = 4 };
 
 bool header_is_likely(struct record_header header)
 {
@@ -12,14 +12,14 @@ bool header_is_likely(struct record_header header)
 		return false;
 	if (header.type == RECORD_AUXTRACE)
 		return header.size == AUXTRACE_SIZE;
-	/* Old versions of perf left the misc of their own types unset. */
+	/* Old versions of perf left misc uninitialized in user-type records. */
 	if (header.type >= RECORD_FIRST_USER_TYPE)
 		return !header.misc || header.type <= RECORD_BUILD_ID;
 	return !(header.misc & MISC_UNUSED_BITS) &&
 	       (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) <= PERF_RECORD_MISC_GUEST_USER;
 }
 
-/* Some records are convincing alone. */
+/* Returns whether the record is distinctive enough to be accepted alone. */
 static bool has_signature(struct record_header header, const uint8_t *bytes, size_t size, bool swap)
 {
 	struct record record = {
@@ -35,26 +35,26 @@ static bool has_signature(struct record_header header, const uint8_t *bytes, siz
 		starts_zstd_frame(bytes + RECORD_HEADER_SIZE, record.size - RECORD_HEADER_SIZE));
 }
 
-enum verdict records_start_at(const uint8_t *bytes, size_t size, struct search_terms terms)
+enum resync_result records_start_at(const uint8_t *bytes, size_t size, struct resync_params params)
 {
 	unsigned count = 0;
 
 	for (; size >= RECORD_HEADER_SIZE; count++) {
-		struct record_header header = header_at(bytes, terms.swap);
+		struct record_header header = header_at(bytes, params.swap);
 
 		if (!header_is_likely(header) &&
 		    !(count && header.type < 256 && !header.misc && header_is_possible(header)))
-			return VERDICT_NO;
-		if (count + 1 == CONVINCING_RECORDS ||
-		    has_signature(header, bytes, size, terms.swap))
-			return VERDICT_YES;
+			return RESYNC_NOT_FOUND;
+		if (count + 1 == RECORDS_TO_RESYNC ||
+		    has_signature(header, bytes, size, params.swap))
+			return RESYNC_FOUND;
 		if (header.size > size)
 			break;
 		bytes += header.size;
 		size -= header.size;
 	}
-	if (!terms.is_last)
-		return VERDICT_NEEDS_MORE;
-	/* Meeting the end exactly is worth one more record. */
-	return count + !size >= 2U + terms.is_wary ? VERDICT_YES : VERDICT_NO;
+	if (!params.is_last)
+		return RESYNC_NEEDS_MORE;
+	/* Ending exactly at the end of the input counts as one more record. */
+	return count + !size >= 2U + params.may_be_truncated ? RESYNC_FOUND : RESYNC_NOT_FOUND;
 }

@@ -1,5 +1,6 @@
-/* Telling record headers from other bytes. The format has no checksums and no sync marks, so damage
- * shows only as a header that no writer would make, and ends where several likely ones chain up. */
+/* Heuristics that tell record headers from other bytes. The format has no checksums or sync
+ * markers, so damage starts at a header that no writer would produce, and ends where several likely
+ * headers follow each other. */
 #pragma once
 
 #include "format/record.h"
@@ -21,7 +22,7 @@ static inline bool is_simpleperf_type(uint32_t type)
 	return type - RECORD_SIMPLEPERF_KERNEL_SYMBOL < 32;
 }
 
-/* A quick first test. */
+/* A fast prefilter for the search. */
 static inline bool type_may_be_known(uint32_t type)
 {
 	return type - 1 < UINT8_MAX || is_simpleperf_type(type);
@@ -34,15 +35,18 @@ static inline bool is_text_byte(uint8_t byte)
 
 static inline struct record_header header_at(const uint8_t *bytes, bool swap)
 {
-	struct record_header header = { load_u32(bytes, swap), load_u16(bytes + 6, swap),
-					load_u16(bytes + 4, swap) };
+	struct record_header header = {
+		.type = load_u32(bytes, swap),
+		.size = load_u16(bytes + 6, swap),
+		.misc = load_u16(bytes + 4, swap),
+	};
 
 	if (unlikely(is_simpleperf_type(header.type)))
 		header.size |= (uint32_t)header.misc << 16;
 	return header;
 }
 
-/* Whether some writer, perhaps a future one, might have made it. */
+/* Returns whether some writer, perhaps a future one, could have produced the header. */
 static inline bool header_is_possible(struct record_header header)
 {
 	return header.size >= RECORD_HEADER_SIZE && header.type &&
@@ -59,16 +63,16 @@ static inline bool starts_checksummed_frame(const uint8_t *bytes, size_t size)
 	return starts_zstd_frame(bytes, size) && bytes[4] & 4;
 }
 
-/* A known type, in the shape that its writers give it. */
+/* Returns whether the header has a known type, with a size and misc that suit it. */
 bool header_is_likely(struct record_header header);
 
-enum verdict { VERDICT_NO, VERDICT_YES, VERDICT_NEEDS_MORE };
+enum resync_result { RESYNC_NOT_FOUND, RESYNC_FOUND, RESYNC_NEEDS_MORE };
 
-/* What a search for records knows of the bytes. */
-struct search_terms {
+/* What the search knows about its input. */
+struct resync_params {
 	bool swap;
-	bool is_last; /* no more bytes will come */
-	bool is_wary; /* they may well be the inside of one record that was cut off */
+	bool is_last;	       /* no more bytes will come */
+	bool may_be_truncated; /* the bytes may be the inside of one truncated record */
 };
 
-enum verdict records_start_at(const uint8_t *bytes, size_t size, struct search_terms terms);
+enum resync_result records_start_at(const uint8_t *bytes, size_t size, struct resync_params params);

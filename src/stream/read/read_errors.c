@@ -1,0 +1,41 @@
+#include "stream/read/read_errors.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void report_damage(struct read_errors *errors, uint64_t offset, const char *format, ...)
+{
+	char what[256];
+	va_list values;
+
+	/* Keep the lowest offset. With lookahead, later damage may be found first. */
+	if ((errors->damaged_places++ && offset >= errors->first.offset) || errors->is_fatal)
+		return;
+	va_start(values, format);
+	vsnprintf(what, sizeof what, format, values);
+	va_end(values);
+	fail_corrupt(&errors->first, offset, "%.200s is damaged: %s", errors->name, what);
+}
+
+bool report_fatal(struct read_errors *errors, const struct reel_error *err)
+{
+	if (!errors->is_fatal) {
+		errors->first = *err;
+		error_prefix(&errors->first, "%s", errors->name);
+	}
+	errors->is_fatal = true;
+	return false;
+}
+
+void read_errors_merge(struct read_errors *errors, const struct read_errors *others)
+{
+	bool is_earlier = others->damaged_places &&
+			  (!errors->damaged_places || others->first.offset < errors->first.offset);
+
+	if (!errors->is_fatal && (others->is_fatal || is_earlier))
+		errors->first = others->first;
+	errors->is_truncated |= others->is_truncated;
+	errors->is_fatal |= others->is_fatal;
+	errors->damaged_places += others->damaged_places;
+	errors->trailing_text += others->trailing_text;
+}
