@@ -5,6 +5,7 @@
 #include "symbol/jit/code.h"
 #include "symbol/jit/jit.h"
 #include "symbol/kernel/kallsyms.h"
+#include "unwind/unwind.h"
 
 static void try_as_jit_file(int fd)
 {
@@ -12,7 +13,7 @@ static void try_as_jit_file(int fd)
 	struct symbol symbol;
 
 	read_jit_map(&code, fd);
-	read_jitdump(&code, fd, 1);
+	read_jitdump(&code, fd);
 	jit_code_index(&code);
 	array_for (function, &code.functions)
 		if (!jit_code_find(&code, function->symbol.start, function->time, &symbol))
@@ -38,20 +39,24 @@ static void try_as_kallsyms(const uint8_t *data, size_t size)
 static void try_as_page(const uint8_t *data, size_t size)
 {
 	struct reel_error err;
-	struct binaries *binaries =
-		binaries_new(&(struct binaries_options){ .symfs = "/proc" }, &err);
+	struct symbol_cache *cache =
+		symbol_cache_new(&(struct symbol_options){ .symfs = "/proc" }, &err);
+	struct binaries *binaries = binaries_open(cache, NULL, 0, &err);
+	struct jit_table *jits = jit_table_new(binaries, false, &err);
 	SCOPED_BUFFER page = { 0 };
 	struct symbol symbol;
 
 	binaries_start_embedding(binaries, &err);
 	binaries_read_embedded_page(binaries, cursor_over(data, size, false), &err);
 	for (uint64_t address = 0; address < 8; address++)
-		jit_symbol(binaries_jit(binaries, 1, &err), address, address, &symbol);
+		jit_symbol(jit_table_get(jits, 1, &err), address, address, &symbol);
 	for (; binaries_take_embedded_page(binaries, &page); page.size = 0)
 		if (!binaries_read_embedded_page(binaries, cursor_over(page.data, page.size, false),
 						 &err))
 			abort();
+	jit_table_free(jits);
 	binaries_free(binaries);
+	symbol_cache_free(cache);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -2,7 +2,7 @@
 #include <linux/perf_event.h>
 
 #include "input.h"
-#include "symbol/code.h"
+#include "unwind/cfi.h"
 #include "unwind/unwind.h"
 
 enum { PLACES = 64, MAX_FRAMES = 32 };
@@ -16,7 +16,7 @@ static bool find_region(void *binary, UNUSED uint64_t address, struct code_regio
 /* Every register and every word of the stack holds the offset. */
 static void unwind_from(struct unwinder *unwinder, struct binary *binary, uint64_t offset)
 {
-	const struct elf_file *layout = binary_layout(binary);
+	const struct elf_file *layout = object_file_layout(binary_object_file(binary));
 	uint64_t words[RULE_REGISTERS], addresses[MAX_FRAMES];
 	enum stack_end end;
 
@@ -40,14 +40,15 @@ static void look_all_over(int fd, size_t size)
 {
 	struct source_frame frames[SOURCE_MAX_FRAMES];
 	struct reel_error err;
-	struct binaries *binaries =
-		binaries_new(&(struct binaries_options){ .symfs = "/proc" }, &err);
+	struct symbol_cache *cache =
+		symbol_cache_new(&(struct symbol_options){ .symfs = "/proc" }, &err);
+	struct binaries *binaries = binaries_open(cache, NULL, 0, &err);
 	struct binary *binary = binaries_file(binaries, "[vdso32]", &(struct build_id){ 0 }, &err);
 	struct unwinder *unwinder = unwinder_new(&err);
 	struct symbol symbol;
 
 	binary_attach(binary, fd);
-	for (size_t offset = 0; binary_layout(binary) && offset < size;
+	for (size_t offset = 0; object_file_layout(binary_object_file(binary)) && offset < size;
 	     offset += size / PLACES + 1) {
 		binary_symbol(binary, offset, &symbol);
 		binary_source(binary, offset, true, frames);
@@ -55,6 +56,7 @@ static void look_all_over(int fd, size_t size)
 	}
 	unwinder_free(unwinder);
 	binaries_free(binaries);
+	symbol_cache_free(cache);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

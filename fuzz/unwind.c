@@ -26,8 +26,8 @@ static void try_table(struct fde_table *table, const uint8_t *data, size_t size)
 		uint64_t length = function->end - function->start;
 
 		for (unsigned half = 0; half <= 2; half++) {
-			if (!frame_table_rule(table, function->start + (length - 1) / 2 * half,
-					      &rule))
+			if (!cfi_rule_in_table(table, function->start + (length - 1) / 2 * half,
+					       &rule))
 				continue;
 			evaluate(&rule.cfa, data, size);
 			for (size_t i = 0; i < rule.count; i++)

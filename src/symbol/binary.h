@@ -1,107 +1,89 @@
-/* The binaries of a recording, and the names of places in them. Any thread may call any of these.
+/* A registry of the binaries of one machine, and the symbolization of offsets in them. Thread-safe.
  *
- * Nothing is opened until it is needed, and a file whose build-id differs from the recorded one is
- * never used. A binary that cannot be read has no names, and joins the list of missing ones. Texts
- * live as long as the registry. A lookup searches and may lock, so cache what it gives. */
+ * No file is opened until it is needed, and one whose build-id differs from the recorded one is
+ * never used. A binary that cannot be read has no symbols, and symbol_cache_warn_of_missing()
+ * reports it. Returned strings live at least as long as the registry. */
 #pragma once
 
 #include <time.h>
 
 #include "base/array.h"
 #include "base/build_id.h"
-#include "base/error.h"
+#include "symbol/cache.h"
 
 struct binaries;
 struct binary;
 
-/* The paths must outlive the registry. */
-struct binaries_options {
-	const char *symfs;    /* stands for / */
-	const char *vmlinux;  /* the kernel's image */
-	const char *kallsyms; /* a copy of the recorded kernel's /proc/kallsyms */
-	bool debuginfod;      /* ask the servers in DEBUGINFOD_URLS for what is not here */
-	bool mangled;	      /* leave C++ and Rust names as the linker has them */
-	struct notices notices;
-
-	/* What the recording says of itself. */
-	const char *release; /* its kernel's, or NULL: the test where there is no build-id */
-	time_t finished;     /* or 0 */
-	bool is_monotonic;   /* it is on CLOCK_MONOTONIC, as a jitdump is */
-};
-
-struct binaries *binaries_new(const struct binaries_options *options, struct reel_error *err);
+/* `release` is that of the recorded kernel, or NULL; it identifies a kernel that has no build-id.
+ * `finished` is when the recording ended, or 0; a newer file with no build-id gets a warning. */
+struct binaries *binaries_open(struct symbol_cache *cache, const char *release, time_t finished,
+			       struct reel_error *err);
 /* Accepts NULL. */
 void binaries_free(struct binaries *binaries);
 
-/* A mapped file or "[vdso]"; the same arguments give the same binary. The id's size is 0 if the
- * recording has none. An offset in it is one in the file: address - start + pgoff. */
+/* Returns the binary for a mapped file or "[vdso]"; equal arguments give the same binary. The id's
+ * size is 0 if the recording has none. Offsets in it are file offsets: address - start + pgoff. */
 struct binary *binaries_file(struct binaries *binaries, const char *path, const struct build_id *id,
 			     struct reel_error *err);
 
-/* A mapping of the kernel, as its MMAP record has it. */
+/* A kernel mapping, as in its MMAP record. */
 struct kernel_mapping {
 	const char *path; /* "[kernel.kallsyms]_text", "/lib/modules/.../ext4.ko" or "[ext4]" */
 	struct build_id build_id;
 	uint64_t start, end, file_offset;
 };
 
-/* The kernel's image, or a module, which must be added after the image. An offset in either is the
- * address itself. The image also names kernel code that no mapping covers. */
+/* Returns the binary for the kernel image or a module. Offsets in either are run-time addresses.
+ * A module, like "[vdso]", belongs to the image that was added last, so add the image first. The
+ * image also symbolizes kernel code that no mapping covers. */
 struct binary *binaries_kernel(struct binaries *binaries, const struct kernel_mapping *mapping,
 			       struct reel_error *err);
 
-/* Reads the binary from this descriptor, which is duplicated, wherever its path may lead. Call it
- * before the first lookup; it does nothing if the binary has one already. */
+/* Reads the binary from a duplicate of this fd instead of from its path. Call it before the first
+ * lookup. It does nothing if the binary already has an fd. */
 void binary_attach(struct binary *binary, int fd);
-/* Closes that descriptor. Whatever has not been read by then comes from the path or the store. */
+/* Closes that fd. Tables that are not yet loaded will come from the path or the store. */
 void binary_detach(struct binary *binary);
 
+/* Returns the file behind the binary (symbol/elf/object_file.h), which lives as long as the cache.
+ * This counts as a lookup, so a missing file is reported. */
+struct object_file *binary_object_file(struct binary *binary);
+
 struct symbol {
-	const char *name; /* demangled; the same pointer for every place in one symbol */
-	uint64_t start;	  /* as an offset: `offset - start` is the distance into the symbol */
+	const char *name; /* demangled; the pointer is the same for every offset in one symbol */
+	uint64_t start;	  /* an offset, so `offset - start` is the distance into the symbol */
 	uint64_t size;
-	bool has_no_size; /* it states no size, so it is taken to reach the next symbol */
+	bool has_no_size; /* the file gives no size, so it is taken to extend to the next symbol */
 };
 
 bool binary_symbol(struct binary *binary, uint64_t offset, struct symbol *symbol);
-/* The address that the linker gave this offset; the offset itself if the file is missing. */
+/* Returns the ELF virtual address of the offset, or the offset itself if the file is missing. */
 uint64_t binary_address(struct binary *binary, uint64_t offset);
 
-/* On aarch64: whether the return address is in the link register there, and in no frame record. */
-bool binary_returns_by_link(struct binary *binary, uint64_t offset);
-
-/* One level of the source at a place. */
+/* One level of the inline stack at an address. */
 struct source_frame {
 	const char *function; /* demangled, or NULL */
-	const char *file;     /* with its folder; NULL if unknown or not asked for */
+	const char *file;     /* with its directory; NULL if unknown or not requested */
 	uint32_t line;
 };
 
 enum { SOURCE_MAX_FRAMES = 128 };
 
-/* Fills in the inlined functions at the offset, innermost first, and last the function that holds
- * them all, and gives their count: 1 where nothing is inlined, 0 without debug information. Each
- * line lies in its frame's function. Lines cost more, as they need another table. */
+/* Fills in the functions inlined at the offset, innermost first, and then the function that
+ * contains them. Returns the count: 1 if nothing is inlined, and 0 without debug information. Each
+ * line is in its own frame's function. Lines cost more, because they need the line table. */
 size_t binary_source(struct binary *binary, uint64_t offset, bool with_lines,
 		     struct source_frame frames[SOURCE_MAX_FRAMES]);
 
-enum binary_fault {
-	BINARY_FOUND,
-	BINARY_ABSENT,
-	BINARY_DIFFERENT,  /* what is here is another build, or another kernel */
-	BINARY_UNREADABLE, /* no permission, or not ELF */
-	BINARY_HIDDEN,	   /* the kernel shows its addresses as zeros */
+/* A registry with a symbol cache and a JIT table of its own. */
+struct binaries_options {
+	const char *symfs, *vmlinux, *kallsyms;
+	bool debuginfod, mangled;
+	struct notices notices;
+	const char *release;
+	time_t finished;
+	bool is_monotonic;
 };
 
-struct missing_binary {
-	const char *path;
-	struct build_id build_id;
-	enum binary_fault fault;
-};
-
-typedef ARRAY(struct missing_binary) missing_list;
-
-/* The binaries that a lookup needed in vain, sorted by path. */
-bool binaries_missing(struct binaries *binaries, missing_list *list, struct reel_error *err);
-/* Sends a warning for each of those, and then one with the remedies. */
+struct binaries *binaries_new(const struct binaries_options *options, struct reel_error *err);
 void binaries_warn_of_missing(struct binaries *binaries);

@@ -30,6 +30,31 @@ bool file_is_inode(int fd, uint64_t inode, uint64_t generation)
 		(uint32_t)present == generation);
 }
 
+static bool stamp_from_status(bool ok, const struct stat *status, struct file_stamp *stamp)
+{
+	*stamp = !ok ? (struct file_stamp){ 0 }
+		     : (struct file_stamp){ .device = status->st_dev,
+					    .inode = status->st_ino,
+					    .size = status->st_size,
+					    .mtime = status->st_mtim.tv_sec,
+					    .mtime_ns = status->st_mtim.tv_nsec };
+	return ok;
+}
+
+bool file_stamp_of_fd(int fd, struct file_stamp *stamp)
+{
+	struct stat status;
+
+	return stamp_from_status(fstat(fd, &status) == 0, &status, stamp);
+}
+
+bool file_stamp_of_path(const char *path, struct file_stamp *stamp)
+{
+	struct stat status;
+
+	return stamp_from_status(stat(path, &status) == 0, &status, stamp);
+}
+
 static bool build_id_in_notes_file(const char *path, struct build_id *id)
 {
 	SCOPED_BUFFER notes = { 0 };

@@ -53,12 +53,19 @@ static void sort_by_start(range_list *ranges)
 
 void ranges_sort(range_list *ranges)
 {
+	if (!is_sorted(ranges)) {
+		if (ranges->count >= MIN_RADIX_SORT)
+			sort_by_start(ranges);
+		if (!is_sorted(ranges))
+			array_sort(ranges, compare_ranges);
+	}
+	ranges_update_ends(ranges);
+}
+
+void ranges_update_ends(range_list *ranges)
+{
 	uint64_t max_end = 0;
 
-	if (ranges->count >= MIN_RADIX_SORT && !is_sorted(ranges))
-		sort_by_start(ranges);
-	if (!is_sorted(ranges))
-		array_sort(ranges, compare_ranges);
 	array_for (range, ranges) {
 		max_end = MAX(max_end, range->end);
 		range->max_end = max_end;

@@ -18,5 +18,7 @@ static inline bool ranges_add(range_list *ranges, uint64_t start, uint64_t end, 
 
 /* Call this after any change, and before a search. */
 void ranges_sort(range_list *ranges);
+/* Call this instead if only ends have changed since the last sort. */
+void ranges_update_ends(range_list *ranges);
 /* Of those that hold the address, the one that starts last; or NULL. */
 const struct range *ranges_find(const range_list *ranges, uint64_t address);

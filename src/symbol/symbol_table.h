@@ -1,4 +1,4 @@
-/* Symbols by address; zeroed means empty. Only those that are asked for are demangled. */
+/* Symbols by address; zeroed means empty. A name is demangled when it is first looked up. */
 #pragma once
 
 #include "base/arena.h"
@@ -6,16 +6,15 @@
 #include "symbol/binary.h"
 #include "symbol/ranges.h"
 
-/* What makes one alias better than another, least first. */
+/* The bits of raw_symbol.rank. Among aliases, the higher rank wins. */
 enum { SYMBOL_GLOBAL = 1, SYMBOL_NOT_WEAK = 2, SYMBOL_TYPED = 4 };
 
 struct raw_symbol {
-	const char *name; /* needs no NUL, and must last as long as the table */
+	const char *name; /* needs no NUL, and must live as long as the table */
 	uint32_t name_size;
 	uint8_t rank;
-	bool has_no_size; /* its size is unknown, so it ends where the next symbol starts */
-	bool is_ifunc;	  /* its code chooses the function that the name stands for */
-	bool is_final;	  /* the name is now the one to show */
+	bool has_no_size; /* it ends where the next symbol starts */
+	bool is_ifunc;
 };
 
 struct symbol_table {
@@ -23,19 +22,25 @@ struct symbol_table {
 	ARRAY(struct raw_symbol) symbols;
 	ARRAY(struct buffer) strings;
 	struct arena names;
+	/* Lookups publish demangled names here: by symbol index, and in a list for freeing. */
+	struct display_name *_Atomic *display_names;
+	struct display_name *_Atomic newest_name;
 };
 
-/* For an open symbol, `end` is the furthest that it may reach. */
+/* For a symbol with no size, `end` is the highest end that it may get. */
 bool symbol_table_add(struct symbol_table *table, uint64_t start, uint64_t end,
 		      struct raw_symbol symbol);
-/* Takes the buffer that names point into, and leaves it empty. */
+/* Takes ownership of a buffer that names point into, and leaves it empty. */
 bool symbol_table_own(struct symbol_table *table, struct buffer *text);
 /* Call this once, between the last addition and the first search. */
 void symbol_table_finish(struct symbol_table *table);
 void symbol_table_free(struct symbol_table *table);
+/* Frees a table that was allocated with calloc(), together with its contents. */
+void symbol_table_delete(void *table);
 
-/* This changes the table, so threads must take turns. The symbol's start is an address. */
+/* Lock-free. The symbol's start is an address. `mangled` must be the same in every call for one
+ * table. Accepts a NULL table. */
 bool symbol_table_find(struct symbol_table *table, uint64_t address, bool mangled,
 		       struct symbol *symbol);
-/* A slow search, for one name. */
+/* A linear search for one raw name. */
 bool symbol_table_address_of(const struct symbol_table *table, const char *name, uint64_t *address);

@@ -1,7 +1,7 @@
 /* The registers of a machine, by DWARF's numbers, and one frame's view of them and of the stack. */
 #pragma once
 
-#include "symbol/code.h"
+#include "unwind/cfi.h"
 
 struct arch_info {
 	uint16_t elf_machine;

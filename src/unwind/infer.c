@@ -2,6 +2,8 @@
 
 enum {
 	MAX_FUNCTION = 64 * KIB,
+	/* The _start routine of every C library is shorter than this. */
+	MAX_START_ROUTINE = 96,
 	/* Where the kernel saves the general registers, from the handler's first stack pointer. */
 	X86_64_SIGNAL_REGISTERS = 40,
 	AARCH64_SIGNAL_REGISTERS = 312,
@@ -54,7 +56,7 @@ static bool code_is(const struct unwind_site *site, uint64_t offset, const char 
 {
 	SCOPED_BUFFER code = { 0 };
 
-	return binary_read(site->binary, offset, size, &code) &&
+	return object_file_read(site->file, offset, size, &code) &&
 	       memcmp(code.data, bytes, size) == 0;
 }
 
@@ -180,21 +182,36 @@ static enum frame_shape shape_at(const struct unwind_site *site)
 	SCOPED_BUFFER code = { 0 };
 	struct symbol function;
 
-	if (site->arch->word_size != 8 || !binary_symbol(site->binary, site->offset, &function))
+	if (site->arch->word_size != 8 || !object_file_symbol(site->file, site->offset, &function))
 		return SHAPE_RECORD_AT_FP;
 	uint64_t at = site->offset - function.start;
 	if (at >= MAX_FUNCTION ||
-	    !binary_read(site->binary, function.start, MIN(function.size, MAX_FUNCTION), &code))
+	    !object_file_read(site->file, function.start, MIN(function.size, MAX_FUNCTION), &code))
 		return SHAPE_UNKNOWN;
 	return (site->arch->elf_machine == EM_AARCH64 ? aarch64_shape : x86_64_shape)(
 		&code, at, site->is_interrupted);
+}
+
+/* Whether the site is in the program's entry routine, and that has no CFI. */
+static bool is_in_start_routine(const struct unwind_site *site)
+{
+	uint64_t entry = object_file_layout(site->file)->entry, address;
+	struct frame_rule rule;
+	struct symbol symbol;
+
+	if (!entry || !object_file_address(site->file, site->offset, &address) ||
+	    address - entry >= MAX_START_ROUTINE || cfi_rule_at_address(site->file, entry, &rule))
+		return false;
+	/* The site may be in a function that merely follows the entry routine. */
+	return !object_file_symbol(site->file, site->offset, &symbol) ||
+	       strstr(symbol.name, "_start");
 }
 
 bool infer_rule(const struct unwind_site *site, struct frame_rule *rule)
 {
 	const struct arch_info *arch = site->arch;
 
-	if (binary_starts_near(site->binary, site->offset)) {
+	if (is_in_start_routine(site)) {
 		start_rule(rule, arch, arch->sp, 0);
 		rule->changed[rule->count++] = (struct value_rule){
 			.kind = RULE_UNDEFINED,
@@ -234,7 +251,7 @@ bool site_ends_call(const struct unwind_site *site)
 	enum { MAX_CALL = 7 };
 	SCOPED_BUFFER code = { 0 };
 
-	if (!binary_read(site->binary, site->offset + 1 - MAX_CALL, MAX_CALL, &code))
+	if (!object_file_read(site->file, site->offset + 1 - MAX_CALL, MAX_CALL, &code))
 		return false;
 	const uint8_t *end = code.data + code.size;
 	if (site->arch->elf_machine == EM_AARCH64)

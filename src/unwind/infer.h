@@ -8,7 +8,7 @@
 /* A place in a binary, as an unwinder looks it up. */
 struct unwind_site {
 	const struct arch_info *arch;
-	struct binary *binary;
+	struct object_file *file; /* NULL for JIT code */
 	uint64_t offset;
 	bool is_interrupted; /* the offset is the next instruction's; else, a call's last byte */
 };

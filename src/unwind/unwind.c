@@ -21,23 +21,15 @@ enum {
 
 /* clang-format off */
 static const struct arch_info x86_64 = {
-	.elf_machine = EM_X86_64, .word_size = 8, .sp = 7, .fp = 6, .pc = 16, .return_register = 16,
-	.sampled_count = 24,
-	.sampled = { 0, 3, 2, 1, 4, 5, 6, 7, 16, X86_FLAGS_AND_SEGMENTS,
-		     8, 9, 10, 11, 12, 13, 14, 15 },
+	.elf_machine = EM_X86_64, .word_size = 8, .sp = 7, .fp = 6, .pc = 16, .return_register = 16, .sampled_count = 24, .sampled = { 0, 3, 2, 1, 4, 5, 6, 7, 16, X86_FLAGS_AND_SEGMENTS, 8, 9, 10, 11, 12, 13, 14, 15 },
 };
 
 static const struct arch_info x86_32 = {
-	.elf_machine = EM_386, .word_size = 4, .sp = 4, .fp = 5, .pc = 8, .return_register = 8,
-	.sampled_count = 9,
-	.sampled = { 0, 3, 1, 2, 6, 7, 5, 4, 8 },
+	.elf_machine = EM_386, .word_size = 4, .sp = 4, .fp = 5, .pc = 8, .return_register = 8, .sampled_count = 9, .sampled = { 0, 3, 1, 2, 6, 7, 5, 4, 8 },
 };
 
 static const struct arch_info aarch64 = {
-	.elf_machine = EM_AARCH64, .word_size = 8, .sp = 31, .fp = 29, .pc = 32, .return_register = 30,
-	.sampled_count = 33,
-	.sampled = { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
-		     17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32 },
+	.elf_machine = EM_AARCH64, .word_size = 8, .sp = 31, .fp = 29, .pc = 32, .return_register = 30, .sampled_count = 33, .sampled = { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32 },
 };
 /* clang-format on */
 
@@ -45,7 +37,7 @@ enum embedded_entry { NOT_ASKED, YES, NO };
 
 /* All that is known of one site. The key is the binary and offset, so processes share it. */
 struct rule_slot {
-	const struct binary *binary;
+	const struct object_file *file;
 	uint64_t offset;
 	const struct frame_rule *rule; /* NULL if there is none */
 	uint16_t elf_machine;
@@ -65,6 +57,7 @@ struct stack_walk {
 	const struct unwind_request *request;
 	struct frame_state state;
 	struct code_region region; /* of the last frame, and most often of the next */
+	struct object_file *file;  /* the region's, or NULL for JIT code */
 	bool is_interrupted;	   /* the pc is the next instruction's, and no return address */
 	bool needs_check;	   /* the pc came from an inferred rule */
 	bool changed_stacks;
@@ -104,11 +97,11 @@ static bool find_rule(const struct unwind_site *site, struct frame_rule *rule)
 {
 	struct frame_rule signal_rule;
 
-	if (!site->binary) {
+	if (!site->file) {
 		frame_pointer_rule(site->arch, rule);
 		return true;
 	}
-	if (!binary_frame_rule(site->binary, site->offset, rule))
+	if (!cfi_rule_at_offset(site->file, site->offset, rule))
 		return infer_signal_rule(site, rule) || infer_rule(site, rule);
 	/* Where the aarch64 vdso describes its trampoline at all, it gives two registers of 33. */
 	if (rule->is_signal && !rule_for(rule, site->arch->pc) &&
@@ -128,16 +121,15 @@ static bool is_all_saved(const struct frame_rule *rule, const struct arch_info *
 static void fill_slot(struct unwinder *unwinder, struct rule_slot *slot,
 		      const struct unwind_site *site)
 {
-	const struct elf_file *layout = site->binary ? binary_layout(site->binary) : NULL;
+	const struct elf_file *layout = site->file ? object_file_layout(site->file) : NULL;
 	struct frame_rule rule;
 
 	*slot = (struct rule_slot){
-		.binary = site->binary,
+		.file = site->file,
 		.offset = site->offset,
 		.elf_machine = site->arch->elf_machine,
 		.is_interrupted = site->is_interrupted,
-		.is_missing =
-			site->binary && (!layout || layout->machine != site->arch->elf_machine),
+		.is_missing = site->file && (!layout || layout->machine != site->arch->elf_machine),
 	};
 	if (slot->is_missing || !find_rule(site, &rule))
 		return;
@@ -149,10 +141,10 @@ static void fill_slot(struct unwinder *unwinder, struct rule_slot *slot,
 
 static struct rule_slot *find_slot(struct unwinder *unwinder, const struct unwind_site *site)
 {
-	uint64_t hash = hash_pair((uintptr_t)site->binary + site->is_interrupted, site->offset);
+	uint64_t hash = hash_pair((uintptr_t)site->file + site->is_interrupted, site->offset);
 	struct rule_slot *slot = &unwinder->slots[hash % CACHE_SLOTS];
 
-	if (unlikely(slot->offset != site->offset || slot->binary != site->binary ||
+	if (unlikely(slot->offset != site->offset || slot->file != site->file ||
 		     slot->is_interrupted != site->is_interrupted ||
 		     slot->elf_machine != site->arch->elf_machine))
 		fill_slot(unwinder, slot, site);
@@ -162,7 +154,7 @@ static struct rule_slot *find_slot(struct unwinder *unwinder, const struct unwin
 /* An inferred rule may have read any number at all. A return address follows a call. */
 static bool is_plausible(struct rule_slot *slot, const struct unwind_site *site)
 {
-	if (!site->binary || slot->is_missing || (slot->rule && slot->rule->is_signal))
+	if (!site->file || slot->is_missing || (slot->rule && slot->rule->is_signal))
 		return true;
 	if (slot->ends_call == NOT_ASKED)
 		slot->ends_call = site_ends_call(site) ? YES : NO;
@@ -173,9 +165,12 @@ static bool find_region(struct stack_walk *walk, uint64_t address)
 {
 	struct code_region *region = &walk->region;
 
-	if (address - region->start < region->end - region->start ||
-	    walk->request->find_region(walk->request->context, address, region))
+	if (likely(address - region->start < region->end - region->start))
 		return true;
+	if (walk->request->find_region(walk->request->context, address, region)) {
+		walk->file = region->binary ? binary_object_file(region->binary) : NULL;
+		return true;
+	}
 	*region = (struct code_region){ 0 };
 	return false;
 }
@@ -354,11 +349,12 @@ static enum stack_end walk_frames(struct stack_walk *walk, uint64_t *addresses, 
 			return reason_for_unmapped(walk, pc);
 		}
 		const struct code_region *region = &walk->region;
-		struct unwind_site site = { arch, region->binary,
-					    region->binary
-						    ? address - region->start + region->file_offset
-						    : 0,
-					    walk->is_interrupted };
+		struct unwind_site site = {
+			.arch = arch,
+			.file = walk->file,
+			.offset = walk->file ? address - region->start + region->file_offset : 0,
+			.is_interrupted = walk->is_interrupted,
+		};
 		struct rule_slot *slot = find_slot(walk->unwinder, &site);
 
 		if (unlikely(walk->needs_check) && !is_plausible(slot, &site))

@@ -46,15 +46,28 @@ struct unwind_request {
 	void *context;
 };
 
-/* A cache of rules, for one thread at a time and the binaries of one registry. */
+/* Caches unwind rules. Not thread-safe. The rules are keyed by objects of the symbol cache, so one
+ * unwinder serves any number of registries of one cache, and survives their being freed. */
 struct unwinder;
 
 struct unwinder *unwinder_new(struct reel_error *err);
 /* Accepts NULL. */
 void unwinder_free(struct unwinder *unwinder);
 
+/* No cached rule refers to a registry, so nothing has to be dropped after one is freed. */
+static inline void unwinder_forget(UNUSED struct unwinder *unwinder)
+{
+}
+
 /* Fills in up to `most` addresses, innermost first, and gives their count. Each lies inside the
  * instruction that its frame was running, so it is named as it is: as in perf, a caller's is the
  * return address less one. */
 size_t unwind(struct unwinder *unwinder, const struct unwind_request *request, uint64_t *addresses,
 	      size_t max, enum stack_end *end);
+
+/* On aarch64: whether the return address at this offset is still in the link register, and so in
+ * no frame record. Thread-safe. */
+bool binary_returns_by_link(struct binary *binary, uint64_t offset);
+/* Starts the embedded symbol table (symbol/embedded/embedded.h), which also stores the results of
+ * binary_returns_by_link(). Call it before the first lookup. */
+bool binaries_start_embedding(struct binaries *binaries, struct reel_error *err);

@@ -18,20 +18,54 @@ static bool is_wanted(const struct elf_section *section)
 	return false;
 }
 
+/* The view has the file's layout, followed by room for the decompressed sections. Only the pages
+ * that are read into take memory. */
 static bool map_view(struct debug_image *image, const struct elf_file *file)
 {
-	const int access = PROT_READ | PROT_WRITE, private = MAP_PRIVATE | MAP_NORESERVE;
 	size_t size = align_up(file->size, getpagesize());
 
 	array_for (section, &file->sections)
 		if (is_wanted(section) && (section->flags & SHF_COMPRESSED))
 			size += align_up(uncompressed_size(file, section), 8);
-	void *view = mmap(NULL, size, access, private | MAP_ANONYMOUS, -1, 0);
+	void *view = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_NORESERVE | MAP_ANONYMOUS, -1, 0);
 	if (view == MAP_FAILED)
 		return false;
 	image->view = view;
 	image->size = size;
-	return mmap(view, file->size, access, private | MAP_FIXED, file->fd, 0) != MAP_FAILED;
+	return true;
+}
+
+static bool copy_to_view(struct debug_image *image, const struct elf_file *file, uint64_t offset,
+			 uint64_t size)
+{
+	return offset <= file->size && elf_pread(file, offset, size, image->view + offset);
+}
+
+static size_t section_header_size(const struct elf_file *file)
+{
+	return file->is_64 ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
+}
+
+/* Copies the headers, the section names, and the wanted sections that are not compressed. */
+static bool copy_contents(struct debug_image *image, const struct elf_file *file)
+{
+	uint64_t budget = file->size; /* only sections that overlap can exceed it */
+
+	for (size_t i = 1; i < file->sections.count; i++) {
+		const struct elf_section *section = &file->sections.items[i];
+
+		if (i != file->names_section &&
+		    (!is_wanted(section) || (section->flags & SHF_COMPRESSED)))
+			continue;
+		if (section->size > budget ||
+		    !copy_to_view(image, file, section->offset, section->size))
+			return false;
+		budget -= section->size;
+	}
+	return copy_to_view(image, file, 0, sizeof(Elf64_Ehdr)) &&
+	       copy_to_view(image, file, file->sections_offset,
+			    file->sections.count * section_header_size(file));
 }
 
 /* Unpacks the section at *free_at in the view, and makes `section` say so. */
@@ -56,8 +90,7 @@ static void store_header(struct debug_image *image, const struct elf_file *file,
 {
 	const uint64_t words[] = { section->flags, section->address, section->offset,
 				   section->size };
-	size_t entry_size = file->is_64 ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
-	uint8_t *header = image->view + file->sections_offset + index * entry_size;
+	uint8_t *header = image->view + file->sections_offset + index * section_header_size(file);
 
 	store_u32(header + 4, section->type, file->swap);
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
@@ -89,8 +122,8 @@ bool debug_image_open(struct debug_image *image, const struct elf_file *file)
 {
 	*image = (struct debug_image){ 0 };
 	/* libelf notes each section's place as it opens the view, so none may move afterwards. */
-	return map_view(image, file) && prepare_sections(image, file) &&
-	       elf_version(EV_CURRENT) != EV_NONE &&
+	return map_view(image, file) && copy_contents(image, file) &&
+	       prepare_sections(image, file) && elf_version(EV_CURRENT) != EV_NONE &&
 	       (image->elf = elf_memory((char *)image->view, image->size)) &&
 	       (image->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL));
 }

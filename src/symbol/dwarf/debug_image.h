@@ -1,6 +1,7 @@
-/* A debug file, opened with libdw. libdw would unpack every section, large ones that we never read
- * among them, and before version 0.189 cannot unpack zstd. So it is given a private view of the
- * file in which the wanted sections are already unpacked, and the others are absent. */
+/* Opens a debug file with libdw, through a copy in anonymous memory that holds only the sections
+ * we use, already decompressed. Given the file itself, libdw would map it, and so raise SIGBUS if
+ * it were truncated; would decompress large sections that we never read; and before version 0.189
+ * could not decompress zstd. */
 #pragma once
 
 #include <elfutils/libdw.h>

@@ -1,24 +1,44 @@
 #include "symbol/elf/elf_file.h"
 
-#include <sys/stat.h>
-
 enum { MAX_NOTES = 64 * KIB };
+
+static bool is_in_file(const struct elf_file *elf, uint64_t offset, uint64_t size)
+{
+	return offset <= elf->size && size <= elf->size - offset;
+}
+
+bool elf_pread(const struct elf_file *elf, uint64_t offset, uint64_t size, uint8_t *into)
+{
+	if (!is_in_file(elf, offset, size))
+		return false;
+	for (uint64_t done = 0; done < size;) {
+		ssize_t got =
+			TEMP_FAILURE_RETRY(pread(elf->fd, into + done, size - done, offset + done));
+
+		if (got <= 0)
+			return false;
+		done += got;
+	}
+	return true;
+}
 
 bool elf_read_bytes(const struct elf_file *elf, uint64_t offset, uint64_t size, struct buffer *into)
 {
 	into->size = 0;
-	if (offset > elf->size || size > elf->size - offset || !buffer_room(into, size))
+	if (!is_in_file(elf, offset, size) || !buffer_room(into, size) ||
+	    !elf_pread(elf, offset, size, into->data))
 		return false;
-	while (into->size < size) {
-		ssize_t got = TEMP_FAILURE_RETRY(pread(elf->fd, into->data + into->size,
-						       size - into->size, offset + into->size));
-
-		if (got <= 0)
-			return false;
-		into->size += got;
-	}
+	into->size = size;
 	into->data[size] = 0;
 	return true;
+}
+
+bool elf_has_changed(const struct elf_file *elf)
+{
+	struct file_stamp now;
+
+	file_stamp_of_fd(elf->fd, &now);
+	return elf->is_immutable ? now.size != elf->size : !file_stamp_equal(&now, &elf->stamp);
 }
 
 static struct elf_segment take_segment(struct cursor *c, bool is_64)
@@ -54,10 +74,10 @@ static bool read_segments(struct elf_file *elf, uint64_t offset, size_t count)
 bool elf_read(struct elf_file *elf, int fd)
 {
 	SCOPED_BUFFER header = { 0 };
-	struct stat status = { 0 };
 
-	fstat(fd, &status);
-	*elf = (struct elf_file){ .fd = fd, .size = status.st_size, .modified = status.st_mtime };
+	*elf = (struct elf_file){ .fd = fd };
+	file_stamp_of_fd(fd, &elf->stamp);
+	elf->size = elf->stamp.size;
 	if (!elf_read_bytes(elf, 0, sizeof(Elf64_Ehdr), &header) ||
 	    memcmp(header.data, ELFMAG, SELFMAG) != 0)
 		return false;
@@ -112,12 +132,13 @@ bool elf_read_sections(struct elf_file *elf)
 	struct cursor c = elf_cursor(elf, &table);
 	struct elf_section zero = take_section(&c, elf->is_64, &elf->section_names);
 	uint32_t count = elf->section_count ? elf->section_count : zero.size;
-	uint32_t names_at = elf->names_section == SHN_XINDEX ? zero.link : elf->names_section;
+	if (elf->names_section == SHN_XINDEX)
+		elf->names_section = zero.link;
 	if (!elf_read_bytes(elf, elf->sections_offset, count * entry_size, &table))
 		return false;
 
 	c = elf_cursor(elf, &table);
-	take_array(&c, names_at, entry_size);
+	take_array(&c, elf->names_section, entry_size);
 	struct elf_section names = take_section(&c, elf->is_64, &elf->section_names);
 	if (c.failed || !elf_read_bytes(elf, names.offset, names.size, &elf->section_names) ||
 	    !array_reserve(&elf->sections, count))
@@ -128,11 +149,16 @@ bool elf_read_sections(struct elf_file *elf)
 	return true;
 }
 
+void elf_free_sections(struct elf_file *elf)
+{
+	array_free(&elf->sections);
+	buffer_free(&elf->section_names);
+}
+
 void elf_free(struct elf_file *elf)
 {
 	array_free(&elf->segments);
-	array_free(&elf->sections);
-	buffer_free(&elf->section_names);
+	elf_free_sections(elf);
 }
 
 bool elf_section_is(const struct elf_section *section, const char *name)

@@ -3,11 +3,11 @@
 #pragma once
 
 #include <elf.h>
-#include <time.h>
 
 #include "base/array.h"
 #include "base/buffer.h"
 #include "base/build_id.h"
+#include "symbol/identity.h"
 
 struct elf_segment {
 	uint32_t type, flags;
@@ -23,7 +23,8 @@ struct elf_section {
 struct elf_file {
 	int fd; /* borrowed */
 	uint64_t size;
-	time_t modified;
+	struct file_stamp stamp; /* when it was opened */
+	bool is_immutable;	 /* it is a store entry, whose mtime changes at each use */
 	bool is_64, swap;
 	uint16_t type, machine;
 	uint64_t entry;
@@ -39,8 +40,13 @@ struct elf_file {
 /* Reads the header and the segments. Free the result even after a failure. */
 bool elf_read(struct elf_file *elf, int fd);
 bool elf_read_sections(struct elf_file *elf);
+void elf_free_sections(struct elf_file *elf);
 void elf_free(struct elf_file *elf);
+/* Whether the file has been written to or truncated since elf_read(). */
+bool elf_has_changed(const struct elf_file *elf);
 
+/* Reads exactly these bytes of the file. */
+bool elf_pread(const struct elf_file *elf, uint64_t offset, uint64_t size, uint8_t *into);
 /* Replaces the buffer's contents with these bytes of the file. A NUL follows them. */
 bool elf_read_bytes(const struct elf_file *elf, uint64_t offset, uint64_t size,
 		    struct buffer *into);

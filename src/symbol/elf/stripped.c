@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "symbol/elf/elf_symbols.h"
-#include "symbol/frame_table.h"
+#include "symbol/elf/fde_table.h"
 
 enum { MAX_THUNK = 64 };
 
@@ -81,7 +81,7 @@ void add_init_and_fini(struct symbol_table *table, const struct elf_file *elf)
 
 void add_signal_trampoline(struct symbol_table *table, const struct elf_file *elf)
 {
-	struct frame_rule rule;
+	struct fde fde;
 	uint64_t address;
 
 	/* Only a C library has one. */
@@ -93,6 +93,6 @@ void add_signal_trampoline(struct symbol_table *table, const struct elf_file *el
 	/* Its entry starts one byte early, for unwinders that look up a return address less one. */
 	array_for (function, &frames->functions)
 		if (function->end - function->start < MAX_THUNK &&
-		    frame_table_rule(frames, function->start, &rule) && rule.is_signal)
+		    fde_table_find(frames, function->start, &fde) && fde.is_signal)
 			add_synthetic(table, function->start + 1, function->end, "__restore_rt");
 }

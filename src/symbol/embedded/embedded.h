@@ -1,5 +1,6 @@
-/* Names that travel in a recording. One registry keeps a journal of the answers that it gives, and
- * another, on a machine with none of the binaries, gives the same answers from that journal. */
+/* The symbol table that `inject --symbols` embeds in a recording. One registry writes down the
+ * result of each lookup. Another, on a machine with none of the binaries, reads those results and
+ * returns them for the same lookups. Thread-safe. */
 #pragma once
 
 #include "base/buffer.h"
@@ -7,12 +8,19 @@
 
 enum { EMBEDDED_SYMTAB_VERSION = 1 };
 
-/* Call it before the first lookup. */
-bool binaries_start_embedding(struct binaries *binaries, struct reel_error *err);
-/* Moves the oldest page, which fits a record, to the end of the buffer; false if there is none.
- * A journal that ran out of memory fails the buffer. */
+/* See binary_returns_by_link() in unwind/unwind.h. Its result is stored with each symbol. */
+typedef bool returns_by_link_test(struct binary *binary, uint64_t offset);
+
+/* Starts writing down results. Call it before the first lookup. */
+bool embedded_writer_start(struct binaries *binaries, returns_by_link_test *returns_by_link,
+			   struct reel_error *err);
+/* Moves the oldest page, which fits in a record, to the end of the buffer. Returns false if there
+ * is none. If the writer ran out of memory, the buffer is marked failed. */
 bool binaries_take_embedded_page(struct binaries *binaries, struct buffer *into);
 
-/* Pages must come in order. Zeros may follow one. A damaged one is REEL_CORRUPT. */
+/* A registry must get one input's pages in order, and all of them before another input's. Zeros
+ * may follow a page. A corrupt page fails with REEL_CORRUPT. */
 bool binaries_read_embedded_page(struct binaries *binaries, struct cursor page,
 				 struct reel_error *err);
+/* Gives the stored result of binary_returns_by_link(). Returns false if there is none. */
+bool embedded_returns_by_link(struct binary *binary, uint64_t offset, bool *returns_by_link);

@@ -1,4 +1,5 @@
-#include "symbol/embedded/writer.h"
+#include "symbol/elf/object_file.h"
+#include "symbol/embedded/format.h"
 
 #include "base/leb128.h"
 #include "symbol/registry.h"
@@ -6,7 +7,8 @@
 enum { MAX_PAGE = 60 * KIB, MAX_STRING = MAX_PAGE - 16, JIT_REF = 0xff };
 
 struct embedded_symtab_writer {
-	pthread_mutex_t lock;
+	returns_by_link_test *returns_by_link;
+	pthread_mutex_t lock; /* guards what follows */
 	struct intern strings, dso_refs, keys;
 	ARRAY(struct symbol) last_symbols; /* by question */
 	struct buffer entry;		   /* being made */
@@ -15,7 +17,7 @@ struct embedded_symtab_writer {
 	bool failed;
 };
 
-void put_binary_ref(struct buffer *b, const struct binary *binary, const struct build_id *id)
+static void put_binary_ref(struct buffer *b, const struct binary *binary, const struct build_id *id)
 {
 	put_u8(b, binary->kind);
 	put_bytes(b, id->bytes, sizeof id->bytes);
@@ -23,78 +25,83 @@ void put_binary_ref(struct buffer *b, const struct binary *binary, const struct 
 	put_bytes(b, binary->path, strnlen(binary->path, MAX_STRING / 2));
 }
 
-void put_jit_ref(struct buffer *b, int32_t pid)
+void put_dso_ref(struct buffer *b, const struct sym_key *key)
 {
-	put_u8(b, JIT_REF);
-	put_uleb(b, (uint32_t)pid);
+	if (key->binary) {
+		put_binary_ref(b, key->binary, &key->binary->recorded_id);
+	} else {
+		put_u8(b, JIT_REF);
+		put_uleb(b, (uint32_t)key->pid);
+	}
 }
 
-static void end_entry(struct embedded_symtab_writer *j)
+static void end_entry(struct embedded_symtab_writer *w)
 {
-	size_t count = j->pages.count;
+	size_t count = w->pages.count;
 
-	if (count == j->pages_taken || j->pages.items[count - 1].size + j->entry.size > MAX_PAGE)
+	if (count == w->pages_taken || w->pages.items[count - 1].size + w->entry.size > MAX_PAGE)
 		count++;
-	j->failed |= j->entry.failed || !array_extend(&j->pages, count);
-	if (!j->failed)
-		put_bytes(&j->pages.items[count - 1], j->entry.data, j->entry.size);
-	j->entry.size = 0;
+	w->failed |= w->entry.failed || !array_extend(&w->pages, count);
+	if (!w->failed)
+		put_bytes(&w->pages.items[count - 1], w->entry.data, w->entry.size);
+	w->entry.size = 0;
 }
 
-static void add_bytes_entry(struct embedded_symtab_writer *j, enum embedded_tag kind,
+static void add_bytes_entry(struct embedded_symtab_writer *w, enum embedded_tag kind,
 			    const void *bytes, size_t size)
 {
-	put_u8(&j->entry, kind);
-	put_uleb(&j->entry, size);
-	put_bytes(&j->entry, bytes, size);
-	end_entry(j);
+	put_u8(&w->entry, kind);
+	put_uleb(&w->entry, size);
+	put_bytes(&w->entry, bytes, size);
+	end_entry(w);
 }
 
-static void add_numbers_entry(struct embedded_symtab_writer *j, enum embedded_tag kind,
+static void add_numbers_entry(struct embedded_symtab_writer *w, enum embedded_tag kind,
 			      const uint64_t *numbers, size_t count)
 {
-	put_u8(&j->entry, kind);
+	put_u8(&w->entry, kind);
 	for (size_t i = 0; i < count; i++)
-		put_uleb(&j->entry, numbers[i]);
-	end_entry(j);
+		put_uleb(&w->entry, numbers[i]);
+	end_entry(w);
 }
 
-bool binaries_start_embedding(struct binaries *binaries, struct reel_error *err)
+bool embedded_writer_start(struct binaries *binaries, returns_by_link_test *returns_by_link,
+			   struct reel_error *err)
 {
-	struct embedded_symtab_writer *j = binaries->journal =
-		NEW(struct embedded_symtab_writer, err);
-
-	if (j)
-		pthread_mutex_init(&j->lock, NULL);
-	return j;
+	binaries->writer = NEW(struct embedded_symtab_writer, err);
+	if (binaries->writer)
+		*binaries->writer =
+			(struct embedded_symtab_writer){ .returns_by_link = returns_by_link,
+							 .lock = PTHREAD_MUTEX_INITIALIZER };
+	return binaries->writer;
 }
 
-void embedded_writer_free(struct embedded_symtab_writer *j)
+void embedded_writer_free(struct embedded_symtab_writer *w)
 {
-	if (!j)
+	if (!w)
 		return;
-	array_for (page, &j->pages)
+	array_for (page, &w->pages)
 		buffer_free(page);
-	array_free(&j->pages);
-	array_free(&j->last_symbols);
-	buffer_free(&j->entry);
-	intern_free(&j->strings);
-	intern_free(&j->dso_refs);
-	intern_free(&j->keys);
-	pthread_mutex_destroy(&j->lock);
-	free(j);
+	array_free(&w->pages);
+	array_free(&w->last_symbols);
+	buffer_free(&w->entry);
+	intern_free(&w->strings);
+	intern_free(&w->dso_refs);
+	intern_free(&w->keys);
+	pthread_mutex_destroy(&w->lock);
+	free(w);
 }
 
 bool binaries_take_embedded_page(struct binaries *binaries, struct buffer *into)
 {
-	struct embedded_symtab_writer *j = binaries->journal;
-	GUARD(&j->lock);
+	struct embedded_symtab_writer *w = binaries->writer;
+	GUARD(&w->lock);
 
-	into->failed |= j->failed;
-	if (j->pages_taken == j->pages.count)
+	into->failed |= w->failed;
+	if (w->pages_taken == w->pages.count)
 		return false;
-	put_uleb(into, j->pages_taken);
-	struct buffer *page = &j->pages.items[j->pages_taken++];
+	put_uleb(into, w->pages_taken);
+	struct buffer *page = &w->pages.items[w->pages_taken++];
 	put_bytes(into, page->data, page->size);
 	into->failed |= page->failed;
 	buffer_free(page);
@@ -102,69 +109,69 @@ bool binaries_take_embedded_page(struct binaries *binaries, struct buffer *into)
 }
 
 /* Gives the number of these bytes, counted from 1, and whether they are new. */
-static uint32_t number_of(struct embedded_symtab_writer *j, struct intern *table, const void *bytes,
+static uint32_t number_of(struct embedded_symtab_writer *w, struct intern *table, const void *bytes,
 			  size_t size, bool *is_new)
 {
 	size_t count = table->entries.count;
 	uint32_t number = intern_add(table, bytes, size);
 
-	j->failed |= number == INTERN_NONE;
+	w->failed |= number == INTERN_NONE;
 	*is_new = table->entries.count > count;
 	return number + 1;
 }
 
-static uint32_t string_index(struct embedded_symtab_writer *j, const char *text)
+static uint32_t string_index(struct embedded_symtab_writer *w, const char *text)
 {
 	bool is_new;
 
 	if (!text)
 		return 0;
 	size_t size = strnlen(text, MAX_STRING);
-	uint32_t number = number_of(j, &j->strings, text, size, &is_new);
+	uint32_t number = number_of(w, &w->strings, text, size, &is_new);
 	if (is_new)
-		add_bytes_entry(j, ENTRY_STRING, text, size);
+		add_bytes_entry(w, ENTRY_STRING, text, size);
 	return number;
 }
 
-static uint32_t dso_ref_index(struct embedded_symtab_writer *j, const struct sym_key *key)
+static uint32_t dso_ref_index(struct embedded_symtab_writer *w, const struct sym_key *key)
 {
 	const struct binary *binary = key->binary;
 	SCOPED_BUFFER dso_ref = { 0 };
+	struct build_id found_id;
 	bool is_new;
 
-	if (binary)
-		put_binary_ref(&dso_ref, binary, &binary->recorded_id);
-	else
-		put_jit_ref(&dso_ref, key->pid);
-	uint32_t number = number_of(j, &j->dso_refs, dso_ref.data, dso_ref.size, &is_new);
+	put_dso_ref(&dso_ref, key);
+	uint32_t number = number_of(w, &w->dso_refs, dso_ref.data, dso_ref.size, &is_new);
 	if (is_new)
-		add_bytes_entry(j, ENTRY_DSO_REF, dso_ref.data, dso_ref.size);
+		add_bytes_entry(w, ENTRY_DSO_REF, dso_ref.data, dso_ref.size);
 	/* The recording may yet be given the build-id that it lacks. */
-	if (is_new && binary && !binary->recorded_id.size && (binary->loaded & PART_LAYOUT)) {
+	if (is_new && binary && !binary->recorded_id.size &&
+	    object_file_found_id(binary->file, &found_id)) {
 		dso_ref.size = 0;
-		put_binary_ref(&dso_ref, binary, &binary->id);
-		add_bytes_entry(j, ENTRY_ALIAS, dso_ref.data, dso_ref.size);
+		put_binary_ref(&dso_ref, binary, &found_id);
+		add_bytes_entry(w, ENTRY_ALIAS, dso_ref.data, dso_ref.size);
 	}
-	j->failed |= dso_ref.failed;
+	w->failed |= dso_ref.failed;
 	return number;
 }
 
-void embedded_writer_add_symbol(struct embedded_symtab_writer *j, const struct sym_key *key,
-				const struct sym_result *answer)
+void embedded_writer_add_symbol(struct embedded_symtab_writer *w, const struct sym_key *key,
+				const struct sym_result *result)
 {
-	const struct symbol *symbol = &answer->symbol;
+	const struct symbol *symbol = &result->symbol;
+	bool returns_by_link = key->binary && w->returns_by_link(key->binary, key->offset);
 	bool is_new;
 
-	if (!j)
+	GUARD(&w->lock);
+	struct embedded_key id = { .offset = key->offset,
+				   .dso_ref = dso_ref_index(w, key),
+				   .tag = ENTRY_SYMBOL };
+	uint32_t number = number_of(w, &w->keys, &id, sizeof id, &is_new);
+	w->failed |= !array_extend(&w->last_symbols, number);
+	if (w->failed)
 		return;
-	GUARD(&j->lock);
-	struct embedded_key id = { key->offset, dso_ref_index(j, key), ENTRY_SYMBOL };
-	uint32_t number = number_of(j, &j->keys, &id, sizeof id, &is_new);
-	j->failed |= !array_extend(&j->last_symbols, number);
-	if (j->failed)
-		return;
-	/* JIT code is asked about each time, and the answer may change. */
-	struct symbol *last = &j->last_symbols.items[number - 1];
+	/* JIT code is asked about each time, and the result may change. */
+	struct symbol *last = &w->last_symbols.items[number - 1];
 	if (!is_new && last->name == symbol->name && last->start == symbol->start)
 		return;
 	*last = *symbol;
@@ -173,34 +180,35 @@ void embedded_writer_add_symbol(struct embedded_symtab_writer *j, const struct s
 		id.dso_ref,
 		id.offset,
 		is_new ? 0 : key->time,
-		answer->address - id.offset,
-		string_index(j, symbol->name),
+		result->address - id.offset,
+		string_index(w, symbol->name),
 		symbol->name ? id.offset - symbol->start : 0,
 		symbol->size,
-		answer->returns_by_link * FLAG_RETURNS_BY_LINK |
-			symbol->has_no_size * FLAG_HAS_NO_SIZE,
+		returns_by_link * FLAG_RETURNS_BY_LINK | symbol->has_no_size * FLAG_HAS_NO_SIZE,
 	};
-	add_numbers_entry(j, ENTRY_SYMBOL, fields, ARRAY_SIZE(fields));
+	add_numbers_entry(w, ENTRY_SYMBOL, fields, ARRAY_SIZE(fields));
 }
 
-void embedded_writer_add_source(struct embedded_symtab_writer *j, const struct sym_key *key,
-				const struct source_frame *frames, size_t count)
+void embedded_writer_add_source(struct embedded_symtab_writer *w, const struct sym_key *key,
+				const struct sym_result *result)
 {
+	const struct source_frame *frames = result->frames;
+	size_t count = result->frame_count;
 	bool is_new;
 
-	if (!j)
-		return;
-	GUARD(&j->lock);
-	struct embedded_key id = { key->offset, dso_ref_index(j, key), ENTRY_SOURCE };
-	number_of(j, &j->keys, &id, sizeof id, &is_new);
+	GUARD(&w->lock);
+	struct embedded_key id = { .offset = key->offset,
+				   .dso_ref = dso_ref_index(w, key),
+				   .tag = ENTRY_SOURCE };
+	number_of(w, &w->keys, &id, sizeof id, &is_new);
 	if (!is_new)
 		return;
 
 	uint64_t fields[3 + 3 * SOURCE_MAX_FRAMES] = { id.dso_ref, id.offset, count };
 	for (size_t i = 0; i < count; i++) {
-		fields[3 + 3 * i] = string_index(j, frames[i].function);
-		fields[4 + 3 * i] = string_index(j, frames[i].file);
+		fields[3 + 3 * i] = string_index(w, frames[i].function);
+		fields[4 + 3 * i] = string_index(w, frames[i].file);
 		fields[5 + 3 * i] = frames[i].line;
 	}
-	add_numbers_entry(j, ENTRY_SOURCE, fields, 3 + 3 * count);
+	add_numbers_entry(w, ENTRY_SOURCE, fields, 3 + 3 * count);
 }

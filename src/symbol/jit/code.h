@@ -13,6 +13,7 @@ struct jit_function {
 struct jit_code {
 	ARRAY(struct jit_function) functions;
 	struct arena names;
+	uint64_t created; /* when a jitdump was created, on the runtime's clock */
 	/* The index: a segment tree over the gaps between neighbouring bounds. Node n lists, in
 	 * time order, the functions members[firsts[n]] to members[firsts[n + 1] - 1]. */
 	ARRAY(uint64_t) bounds;
@@ -31,6 +32,5 @@ void jit_code_free(struct jit_code *code);
 
 /* Both take what they can understand, as a runtime may be killed in the middle of an entry. */
 void read_jit_map(struct jit_code *code, int fd);
-/* `announced` is the time of the file's MMAP record, for relating the runtime's clock to the
- * recording's; 0 if they are the same. */
-void read_jitdump(struct jit_code *code, int fd, uint64_t announced);
+/* The times stay on the runtime's clock. */
+void read_jitdump(struct jit_code *code, int fd);

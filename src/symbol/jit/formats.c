@@ -75,20 +75,16 @@ void read_jit_map(struct jit_code *code, int fd)
 
 struct jitdump {
 	struct jit_code *code;
-	bool swap, is_timed;
-	uint64_t created, announced;
-	uint64_t clock_offset; /* the recording's clock less the runtime's */
-	struct map names;      /* by the runtime's index */
+	bool swap, is_timed, has_seen_code;
+	struct map names; /* by code_index */
 };
 
-/* The file is announced as it is made, so that moment is known on both clocks. Some runtimes give
- * the time of day in the header; theirs is taken from the first record instead. */
-static void relate_clocks(struct jitdump *dump, uint64_t first_time)
+/* Some runtimes put the time of day in the header. The first record's time replaces that. */
+static void check_creation_time(struct jitdump *dump, uint64_t first_time)
 {
-	bool header_is_valid = first_time - dump->created < 60 * NS_PER_SECOND;
-
-	dump->clock_offset = dump->announced - (header_is_valid ? dump->created : first_time);
-	dump->announced = 0;
+	if (first_time - dump->code->created >= 60 * NS_PER_SECOND)
+		dump->code->created = first_time;
+	dump->has_seen_code = true;
 }
 
 static bool add_load(struct jitdump *dump, struct cursor *c, uint64_t time)
@@ -124,18 +120,18 @@ static size_t add_record(struct jitdump *dump, struct cursor c)
 	/* Some runtimes leave other records without a time. */
 	if (kind != JITDUMP_LOAD && kind != JITDUMP_MOVE)
 		return size;
-	if (dump->announced)
-		relate_clocks(dump, time);
-	time = dump->is_timed ? time + dump->clock_offset : 0;
+	if (!dump->has_seen_code)
+		check_creation_time(dump, time);
+	time = dump->is_timed ? time : 0;
 	c.size = MIN(c.size, size);
 	take_bytes(&c, 16); /* pid, tid, and an address that runtimes set equal to the next */
 	return (kind == JITDUMP_LOAD ? add_load : add_move)(dump, &c, time) ? size : 0;
 }
 
-void read_jitdump(struct jit_code *code, int fd, uint64_t announced)
+void read_jitdump(struct jit_code *code, int fd)
 {
 	SCOPED_FREE struct file_window *window = window_new(fd);
-	struct jitdump dump = { .code = code, .announced = announced };
+	struct jitdump dump = { .code = code };
 
 	if (!window)
 		return;
@@ -145,7 +141,7 @@ void read_jitdump(struct jit_code *code, int fd, uint64_t announced)
 	take_u32(&c); /* version */
 	uint64_t at = take_u32(&c);
 	take_bytes(&c, 12); /* machine, padding, pid */
-	dump.created = take_u64(&c);
+	code->created = take_u64(&c);
 	dump.is_timed = !(take_u64(&c) & JITDUMP_COUNTS_CYCLES);
 	if (c.failed || (magic != JITDUMP_MAGIC && !dump.swap) || at < JITDUMP_HEADER_SIZE)
 		return;

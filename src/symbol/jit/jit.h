@@ -1,26 +1,41 @@
-/* Names of code that a runtime made: perf-PID.map and jitdump. Any thread may call these. */
+/* Symbolizes JIT code from perf-PID.map and jitdump files. Thread-safe. */
 #pragma once
 
 #include "symbol/binary.h"
 
-struct jit;
-
-/* Whether code in a mapping of this path comes from a runtime: //anon, a memfd, the heap... */
+/* Whether code in a mapping of this path is JIT code: //anon, a memfd, the heap and the like. */
 bool path_holds_jit_code(const char *path);
-/* Whether a mapping of this path is a runtime's announcement of its jit-PID.dump. */
+/* Whether the path is a jit-PID.dump, which a runtime maps in order to announce it. */
 bool path_is_jitdump(const char *path);
 
-/* The code of the process with this pid in the recording. The same pid gives the same handle. */
-struct jit *binaries_jit(struct binaries *binaries, int32_t pid, struct reel_error *err);
+/* The JIT state of the processes in one input. The cache owns the parsed files, so symbols stay
+ * valid after the table is freed. */
+struct jit_table;
+/* The JIT state of one process. It lives as long as its table. */
+struct jit;
+
+/* `is_monotonic` says that the input's times are on CLOCK_MONOTONIC, as a jitdump's are. The
+ * registry must outlive all lookups. */
+struct jit_table *jit_table_new(struct binaries *binaries, bool is_monotonic,
+				struct reel_error *err);
+/* Accepts NULL. */
+void jit_table_free(struct jit_table *table);
+
+/* The same pid gives the same handle. */
+struct jit *jit_table_get(struct jit_table *table, int32_t pid, struct reel_error *err);
+/* Call this for each BUILD_ID record. One for /tmp/perf-PID.map says that the process ran in a
+ * container, and gives the id under which its files are in the store. */
+bool jit_table_note_copy(struct jit_table *table, const char *path, const struct build_id *id,
+			 struct reel_error *err);
 
 /* Call this for each mapping of a jitdump, in time order, with the time of its MMAP record. */
 bool jit_announce_dump(struct jit *jit, const char *path, uint64_t time, struct reel_error *err);
 
-/* Call this for each BUILD_ID record. One for /tmp/perf-PID.map says that the process lived in a
- * container, and under what id its files are in the store. */
+/* Finds the function that was at the address at that time. Lock-free once the files are read.
+ * Addresses are reused, so cache by symbol->name and not by address. The start is an address. */
+bool jit_symbol(struct jit *jit, uint64_t address, uint64_t time, struct symbol *symbol);
+
+/* These use the JIT table of a registry from binaries_new(). */
+struct jit *binaries_jit(struct binaries *binaries, int32_t pid, struct reel_error *err);
 bool binaries_note_jit_copy(struct binaries *binaries, const char *path, const struct build_id *id,
 			    struct reel_error *err);
-
-/* The function at the address at that time, whichever mapping holds it. Addresses are reused, so
- * cache by symbol->name and not by address. The symbol's start is an address. */
-bool jit_symbol(struct jit *jit, uint64_t address, uint64_t time, struct symbol *symbol);

@@ -46,6 +46,15 @@ bool take_kallsyms_line(struct cursor *c, struct kallsyms_line *line)
 	return false;
 }
 
+bool kallsyms_has_addresses(struct cursor c)
+{
+	/* Some kernels start with per-CPU variables, whose addresses count from 0. */
+	for (struct kallsyms_line line; take_kallsyms_line(&c, &line);)
+		if (line.address)
+			return true;
+	return false;
+}
+
 bool kallsyms_address_of(const struct buffer *text, const char *name, uint64_t *address)
 {
 	struct cursor c = cursor_over(text->data, text->size, false);

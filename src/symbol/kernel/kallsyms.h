@@ -14,6 +14,8 @@ struct kallsyms_line {
 
 /* Takes the next line that can be understood; false at the end. */
 bool take_kallsyms_line(struct cursor *c, struct kallsyms_line *line);
+/* Whether any address is nonzero. kernel.kptr_restrict shows all of them as zero. */
+bool kallsyms_has_addresses(struct cursor c);
 /* False if the symbol is not there. A kernel that hides its addresses gives 0. */
 bool kallsyms_address_of(const struct buffer *text, const char *name, uint64_t *address);
 

@@ -1,218 +1,230 @@
-/* Where the names of the kernel and its modules come from. The kernel moves at each boot, but as
- * one piece, and so does a module; so any list of the same build serves, once it has been slid. */
+/* Chooses where the symbols of the kernel and its modules come from. KASLR moves the image at each
+ * boot, but as one piece, and so does loading a module. Any table of the same build therefore
+ * serves, once the slide has been subtracted from the address. */
+#include "symbol/kernel/kernel.h"
+
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <sys/utsname.h>
 
 #include "base/file.h"
-#include "symbol/elf/elf_symbols.h"
-#include "symbol/identity.h"
+#include "base/kernel_names.h"
 #include "symbol/kernel/kallsyms.h"
-#include "symbol/locate.h"
+#include "symbol/kernel/shared_lists.h"
+#include "symbol/provider.h"
+#include "symbol/registry.h"
 #include "symbol/store/store_dir.h"
 
-/* "[kernel.kallsyms]_text" says where _text was. */
-static const char *anchor_name(const struct binary *kernel)
+enum kernel_part { PART_TABLE = 1, PART_DYNAMIC_TABLE = 2 };
+
+struct kernel_symbols {
+	struct kernel_spec spec;
+	struct symbol_cache *cache;
+	const char *path;
+	struct build_id id;
+	bool is_image;
+	struct lazy_parts parts;
+
+	/* PART_TABLE */
+	struct symbol_table *table;
+	enum binary_fault fault;
+	uint64_t slide;	 /* a run-time address minus the same address in the table */
+	bool is_vmlinux; /* the table is from a vmlinux, whose DWARF has the same slide */
+
+	struct symbol_table *dynamic_table; /* BPF programs and other code outside the image */
+	char release[];
+};
+
+static void *new_kernel_symbols(const void *context)
 {
-	const char *bracket = strchr(kernel->path, ']');
+	const struct kernel_spec *spec = context;
+	const struct file_spec *file = object_file_spec(spec->file);
+	size_t release_size = spec->release ? strlen(spec->release) + 1 : 0;
+	struct kernel_symbols *symbols = calloc(1, sizeof *symbols + release_size);
+
+	if (!symbols)
+		return NULL;
+	*symbols = (struct kernel_symbols){ .spec = *spec,
+					    .cache = file->cache,
+					    .path = file->path,
+					    .id = file->id,
+					    .is_image = file->kind == BINARY_KERNEL,
+					    .parts = LAZY_PARTS_INIT };
+	if (spec->release)
+		symbols->spec.release = memcpy(symbols->release, spec->release, release_size);
+	return symbols;
+}
+
+struct kernel_symbols *kernel_symbols_get(const struct kernel_spec *spec)
+{
+	static const struct shared_type type = { .load = new_kernel_symbols, .free = free };
+	SCOPED_BUFFER key = { 0 };
+
+	put_u64(&key, (uintptr_t)spec->file);
+	put_u64(&key, (uintptr_t)spec->image);
+	put_u64(&key, spec->anchor);
+	put_u64(&key, spec->end);
+	put_key_string(&key, spec->release);
+	return shared_get(object_file_spec(spec->file)->cache, &type, &key, spec);
+}
+
+/* The mapping "[kernel.kallsyms]_text" gives the address of _text. */
+static const char *anchor_name(const struct kernel_symbols *image)
+{
+	const char *bracket = strchr(image->path, ']');
 
 	return bracket && bracket[1] ? bracket + 1 : "_text";
 }
 
-static bool has_our_release(const struct binaries *binaries)
+static bool is_running_release(const char *release)
 {
 	struct utsname system;
 
-	return uname(&system) == 0 && strcmp(binaries->release, system.release) == 0;
+	return release && uname(&system) == 0 && strcmp(release, system.release) == 0;
 }
 
-static bool is_running(const struct binary *kernel)
+static bool is_running(const struct kernel_symbols *image)
 {
 	struct build_id id;
 
-	if (kernel->recorded_id.size && build_id_of_kernel(&id))
-		return build_id_equal(&id, &kernel->recorded_id);
-	return has_our_release(kernel->owner);
+	if (image->id.size && build_id_of_kernel(&id))
+		return build_id_equal(&id, &image->id);
+	return is_running_release(image->spec.release);
 }
 
-static const struct binary *kernel_of(struct binaries *binaries)
+bool kernel_may_be_running(const struct kernel_symbols *image, const char *release)
 {
-	GUARD(&binaries->lock);
-
-	return binaries->kernel;
+	if (image && image->id.size)
+		return is_running(image);
+	return !release || is_running_release(release);
 }
 
-bool kernel_may_be_running(struct binaries *binaries)
+/* A perf that was killed records neither a build-id nor a release. */
+static bool is_unidentified(const struct kernel_symbols *image)
 {
-	const struct binary *kernel = kernel_of(binaries);
-
-	if (kernel && kernel->recorded_id.size)
-		return is_running(kernel);
-	return !binaries->options.release || has_our_release(binaries);
+	return !image->id.size && !image->spec.release;
 }
 
-/* Takes the descriptor. False if it holds no list, or one whose addresses are hidden. */
-static bool read_list(int fd, struct buffer *text)
-{
-	SCOPED_CLOSE int owned = fd;
-	struct kallsyms_line line;
-
-	text->size = 0;
-	if (owned < 0 || !read_rest(owned, text))
-		return false;
-	for (struct cursor c = cursor_over(text->data, text->size, false);
-	     take_kallsyms_line(&c, &line);)
-		if (line.address)
-			return true;
-	return false;
-}
-
-/* As a killed perf leaves it: with neither a build-id nor a release. */
-static bool is_anonymous(const struct binary *kernel)
-{
-	return !kernel->recorded_id.size && !kernel->owner->options.release;
-}
-
-static bool is_listed_at(const struct buffer *text, const char *name, uint64_t address)
+static bool is_listed_at(const struct buffer *list, const char *name, uint64_t address)
 {
 	uint64_t listed;
 
-	return kallsyms_address_of(text, name, &listed) && listed == address;
+	return kallsyms_address_of(list, name, &listed) && listed == address;
 }
 
-/* An anonymous kernel is taken for the running one if it starts and ends where that does. */
-static bool read_running_list(const struct binary *kernel, struct buffer *text)
+/* Returns /proc/kallsyms if the image is the running kernel. An unidentified image counts as that
+ * if it starts and ends at the same addresses. */
+static const struct buffer *running_list(const struct kernel_symbols *image)
 {
-	if (!is_running(kernel) && !is_anonymous(kernel))
-		return false;
-	if (!read_list(open("/proc/kallsyms", O_RDONLY | O_CLOEXEC), text))
-		return false;
-	return !is_anonymous(kernel) || (is_listed_at(text, anchor_name(kernel), kernel->anchor) &&
-					 (is_listed_at(text, "_etext", kernel->end) ||
-					  is_listed_at(text, "_edata", kernel->end)));
+	if (!image || image->cache->options.kallsyms ||
+	    (!is_running(image) && !is_unidentified(image)))
+		return NULL;
+	const struct buffer *list = shared_kallsyms(image->cache, KALLSYMS_PROC, NULL);
+	if (!list || !is_unidentified(image))
+		return list;
+	return is_listed_at(list, anchor_name(image), image->spec.anchor) &&
+			       (is_listed_at(list, "_etext", image->spec.end) ||
+				is_listed_at(list, "_edata", image->spec.end))
+		       ? list
+		       : NULL;
 }
 
-/* The list of the whole kernel, or NULL. It is read once. */
-static const struct shared_kallsyms *whole_list(struct binaries *binaries)
+/* Returns a list of the image together with its modules, or NULL. The image may be NULL. */
+static const struct buffer *full_list(struct symbol_cache *cache,
+				      const struct kernel_symbols *image)
 {
-	GUARD(&binaries->lock);
-	struct shared_kallsyms *list = &binaries->kallsyms;
-	const struct binary *kernel = binaries->kernel;
-	const char *given = binaries->options.kallsyms;
-
-	if (!list->is_read) {
-		list->is_read = true;
-		if (given) {
-			read_list(open(given, O_RDONLY | O_CLOEXEC), &list->text);
-		} else if (kernel) {
-			list->is_running = read_running_list(kernel, &list->text);
-			if (!list->is_running &&
-			    !read_list(
-				    open_in_perf_cache(binaries, &kernel->recorded_id, "kallsyms"),
-				    &list->text))
-				buffer_free(&list->text);
-		}
-	}
-	return list->text.size ? list : NULL;
+	if (cache->options.kallsyms)
+		return shared_kallsyms(cache, KALLSYMS_OPTION, NULL);
+	if (!image)
+		return NULL;
+	return running_list(image) ?: shared_kallsyms(cache, KALLSYMS_PERF_CACHE, &image->id);
 }
 
-/* How far the recorded kernel lay from the listed one. An anchor of 0 was hidden from the recorder.
- */
-static uint64_t slide_of_list(const struct binary *kernel, const struct buffer *text)
+/* An anchor of 0 means that kptr_restrict hid it from the recorder. */
+static uint64_t slide_of_list(const struct kernel_symbols *image, const struct buffer *list)
 {
 	uint64_t listed;
 
-	return kernel->anchor && kallsyms_address_of(text, anchor_name(kernel), &listed)
-		       ? kernel->anchor - listed
+	return image->spec.anchor && kallsyms_address_of(list, anchor_name(image), &listed)
+		       ? image->spec.anchor - listed
 		       : 0;
 }
 
-/* The whole list, if its addresses are those of the recording. */
-static const struct buffer *list_of_same_boot(struct binaries *binaries,
-					      const struct binary *kernel)
+/* Returns the full list only if its addresses are those of the recording. */
+static const struct buffer *list_of_same_boot(struct symbol_cache *cache,
+					      const struct kernel_symbols *image)
 {
-	const struct shared_kallsyms *list = whole_list(binaries);
+	const struct buffer *list = full_list(cache, image);
 
-	return list && (!kernel || !slide_of_list(kernel, &list->text)) ? &list->text : NULL;
+	return list && (!image || !slide_of_list(image, list)) ? list : NULL;
 }
 
-/* The store's copy of the list of this binary alone, which the table then owns; or NULL. */
-static const struct buffer *stored_list(struct binary *binary)
+static const struct buffer *stored_list(const struct kernel_symbols *symbols)
 {
-	struct symbol_table *table = &binary->symbols;
-	SCOPED_BUFFER text = { 0 };
-
-	if (binary->owner->options.kallsyms ||
-	    !read_list(store_open_entry(&binary->id, STORE_KALLSYMS), &text) ||
-	    !symbol_table_own(table, &text))
-		return NULL;
-	return &table->strings.items[table->strings.count - 1];
+	return symbols->cache->options.kallsyms
+		       ? NULL
+		       : shared_kallsyms(symbols->cache, KALLSYMS_STORE, &symbols->id);
 }
 
-static bool load_from_elf(struct binary *binary)
+static bool load_from_elf(struct kernel_symbols *symbols)
 {
-	SCOPED_FOUND elf;
+	struct symbol_table *table = object_file_symbol_table(symbols->spec.file);
 
-	if (!locate_section(binary, ".symtab", &elf))
-		return false;
-	add_elf_symbols(&binary->symbols, &elf, SHT_SYMTAB);
-	return binary->symbols.ranges.count;
+	symbols->table = table && table->ranges.count ? table : NULL;
+	return symbols->table;
 }
 
-static bool load_from_vmlinux(struct binary *kernel)
+static bool load_from_vmlinux(struct kernel_symbols *image)
 {
-	const struct binaries_options *options = &kernel->owner->options;
+	const struct symbol_options *options = &image->cache->options;
 	uint64_t linked;
 
 	if (options->kallsyms && !options->vmlinux)
 		return false;
-	if (!load_from_elf(kernel)) {
+	if (!load_from_elf(image)) {
 		if (options->vmlinux)
-			notify(&options->notices, NOTICE_WARNING,
-			       "%s is not used: it is not the recorded kernel's image with symbols",
-			       options->vmlinux);
+			symbol_warn_wrong_vmlinux(&image->cache->warnings, options->vmlinux);
 		return false;
 	}
-	if (kernel->anchor &&
-	    symbol_table_address_of(&kernel->symbols, anchor_name(kernel), &linked))
-		kernel->slide = kernel->anchor - linked;
-	kernel->has_elf_symbols = true;
+	if (image->spec.anchor &&
+	    symbol_table_address_of(image->table, anchor_name(image), &linked))
+		image->slide = image->spec.anchor - linked;
+	image->is_vmlinux = true;
 	return true;
 }
 
-static bool load_from_list(struct binary *kernel)
+static bool load_image_from_list(struct kernel_symbols *image)
 {
-	/* The store is the quicker, as /proc formats its list anew for each reader. But without an
-	 * anchor a list cannot be slid, and only this boot's may be right. */
-	const struct buffer *text = kernel->anchor ? stored_list(kernel) : NULL;
-	const struct shared_kallsyms *whole = text ? NULL : whole_list(kernel->owner);
+	/* The store is faster, because the kernel formats /proc/kallsyms for each reader. But the
+	 * slide is unknown without an anchor, and then only this boot's list can be right. */
+	const struct buffer *list = image->spec.anchor ? stored_list(image) : NULL;
 
-	if (!text && !whole)
+	list = list ?: full_list(image->cache, image);
+	if (!list)
 		return false;
-	text = text ? text : &whole->text;
-	add_kallsyms(&kernel->symbols, text, KALLSYMS_IMAGE);
-	kernel->slide = slide_of_list(kernel, text);
-	return kernel->symbols.ranges.count;
+	image->table = shared_kallsyms_table(image->cache, list, KALLSYMS_IMAGE);
+	image->slide = slide_of_list(image, list);
+	return image->table;
 }
 
-void load_kernel_symbols(struct binary *kernel)
+static void load_image(void *object)
 {
-	if (!load_from_vmlinux(kernel) && !load_from_list(kernel))
-		kernel->fault = kernel->owner->options.kallsyms ? BINARY_UNREADABLE
-				: is_running(kernel)		? BINARY_HIDDEN
-				: is_anonymous(kernel)		? BINARY_ABSENT
-								: BINARY_DIFFERENT;
-	symbol_table_finish(&kernel->symbols);
+	struct kernel_symbols *image = object;
+
+	if (!load_from_vmlinux(image) && !load_image_from_list(image))
+		image->fault = image->cache->options.kallsyms ? BINARY_UNREADABLE
+			       : is_running(image)	      ? BINARY_HIDDEN
+			       : is_unidentified(image)	      ? BINARY_ABSENT
+							      : BINARY_DIFFERENT;
 }
 
-void load_outlying_symbols(struct binary *kernel)
+static void load_dynamic_table(void *object)
 {
-	const struct buffer *text = list_of_same_boot(kernel->owner, kernel);
+	struct kernel_symbols *image = object;
+	const struct buffer *list = list_of_same_boot(image->cache, image);
 
-	if (text)
-		add_kallsyms(&kernel->outlying_symbols, text, KALLSYMS_ALL_BUT_IMAGE);
-	symbol_table_finish(&kernel->outlying_symbols);
+	if (list)
+		image->dynamic_table =
+			shared_kallsyms_table(image->cache, list, KALLSYMS_ALL_BUT_IMAGE);
 }
 
 static uint64_t running_module_start(const char *name)
@@ -228,40 +240,75 @@ static uint64_t running_module_start(const char *name)
 	return 0;
 }
 
-static bool load_module_from_list(struct binary *module, const struct binary *kernel)
+static bool load_module_from_list(struct kernel_symbols *module)
 {
 	struct kernel_module_name name = kernel_module_name_of(module->path);
-	const struct buffer *text = stored_list(module);
-	const struct shared_kallsyms *whole = text ? NULL : whole_list(module->owner);
-	uint64_t listed_start = module->anchor;
+	const struct buffer *list = stored_list(module);
+	uint64_t listed_start = module->spec.anchor;
 	struct build_id id;
 
-	if (text) {
-		kallsyms_address_of(text, STORED_MODULE_START, &listed_start);
-	} else if (whole && whole->is_running) {
+	if (list) {
+		kallsyms_address_of(list, STORED_MODULE_START, &listed_start);
+	} else if ((list = running_list(module->spec.image))) {
 		listed_start = running_module_start(name.text);
 		if (!listed_start || (module->id.size && build_id_of_module(name.text, &id) &&
 				      !build_id_equal(&id, &module->id)))
 			return false;
-		text = &whole->text;
-	} else if (!(text = list_of_same_boot(module->owner, kernel))) {
+	} else if (!(list = list_of_same_boot(module->cache, module->spec.image))) {
 		return false;
 	}
-	add_kallsyms(&module->symbols, text, name.text);
-	module->slide = module->anchor - listed_start;
-	return module->symbols.ranges.count;
+	module->table = shared_kallsyms_table(module->cache, list, name.text);
+	module->slide = module->spec.anchor - listed_start;
+	return module->table;
 }
 
-void load_module_symbols(struct binary *module)
+static void load_module(void *object)
 {
-	if (!load_module_from_list(module, kernel_of(module->owner))) {
-		/* A path alone does not show that a file is the one that was loaded. */
-		bool is_sure = module->id.size || kernel_may_be_running(module->owner) ||
-			       module->owner->options.symfs;
+	struct kernel_symbols *module = object;
 
-		module->slide = module->anchor;
-		if (!is_sure || !load_from_elf(module))
-			module->fault = BINARY_ABSENT;
-	}
-	symbol_table_finish(&module->symbols);
+	if (load_module_from_list(module))
+		return;
+	/* A path alone does not show that a file is the one that was loaded. */
+	bool trusts_file = module->id.size || module->cache->options.symfs ||
+			   kernel_may_be_running(module->spec.image, module->spec.release);
+
+	module->slide = module->spec.anchor;
+	if (!trusts_file || !load_from_elf(module))
+		module->fault = BINARY_ABSENT;
 }
+
+enum binary_fault kernel_symbols_fault(struct kernel_symbols *symbols)
+{
+	lazy_load(&symbols->parts, PART_TABLE, symbols->is_image ? load_image : load_module,
+		  symbols);
+	return symbols->fault;
+}
+
+static void find_symbol(struct kernel_symbols *symbols, uint64_t address, struct symbol *symbol)
+{
+	bool mangled = symbols->cache->options.mangled;
+
+	if (symbol_table_find(symbols->table, address - symbols->slide, mangled, symbol)) {
+		symbol->start += symbols->slide;
+	} else if (symbols->is_image) {
+		lazy_load(&symbols->parts, PART_DYNAMIC_TABLE, load_dynamic_table, symbols);
+		symbol_table_find(symbols->dynamic_table, address, mangled, symbol);
+	}
+}
+
+static bool lookup(const struct sym_key *key, struct sym_result *result)
+{
+	struct kernel_symbols *symbols = key->binary ? key->binary->kernel : NULL;
+
+	if (!symbols || !binary_is_found(key->binary))
+		return false;
+	if (key->query == QUERY_SYMBOL)
+		find_symbol(symbols, key->offset, &result->symbol);
+	else if (sym_key_wants_frames(key) && symbols->is_vmlinux)
+		result->frame_count =
+			object_file_source(symbols->spec.file, key->offset - symbols->slide,
+					   key->query == QUERY_LINES, result->frames);
+	return true;
+}
+
+const struct symbol_provider kallsyms_provider = { .name = "kallsyms", .lookup = lookup };

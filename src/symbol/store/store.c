@@ -174,16 +174,9 @@ static bool copy_kallsyms(struct store *store, const struct build_id *id,
 static bool kernel_shows_addresses(void)
 {
 	char start[4 * KIB];
-	struct kallsyms_line line;
 
-	if (!read_line(AT_FDCWD, "/proc/kallsyms", start, sizeof start))
-		return false;
-	/* Some kernels start with per-CPU variables, whose addresses count from 0. */
-	for (struct cursor c = cursor_over(start, strlen(start), false);
-	     take_kallsyms_line(&c, &line);)
-		if (line.address)
-			return true;
-	return false;
+	return read_line(AT_FDCWD, "/proc/kallsyms", start, sizeof start) &&
+	       kallsyms_has_addresses(cursor_over(start, strlen(start), false));
 }
 
 static bool copy_kernel_symbols(struct store *store, UNUSED const struct store_job *job,

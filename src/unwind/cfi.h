@@ -1,8 +1,7 @@
-/* What an unwinder needs to know of a binary's code. Any thread may call these. */
+/* Interprets DWARF call frame information (CFI). Thread-safe. */
 #pragma once
 
-#include "symbol/binary.h"
-#include "symbol/elf/elf_file.h"
+#include "symbol/elf/object_file.h"
 
 /* DWARF's numbers for the general registers of the supported machines are below this. */
 enum { RULE_REGISTERS = 33 };
@@ -50,11 +49,8 @@ static inline const struct value_rule *rule_for(const struct frame_rule *rule, u
 	return NULL;
 }
 
-/* The header and segments, or NULL if the binary is missing. */
-const struct elf_file *binary_layout(struct binary *binary);
-/* From .eh_frame, or else from .debug_frame. */
-bool binary_frame_rule(struct binary *binary, uint64_t offset, struct frame_rule *rule);
-/* Replaces the buffer's contents with these bytes of the file. */
-bool binary_read(struct binary *binary, uint64_t offset, uint64_t size, struct buffer *into);
-/* Whether the offset lies in the code that a program starts with, where that has no rule. */
-bool binary_starts_near(struct binary *binary, uint64_t offset);
+/* Runs the instructions of the FDE that covers the virtual address. Accepts a NULL table. */
+bool cfi_rule_in_table(const struct fde_table *table, uint64_t address, struct frame_rule *rule);
+/* The same, from the file's .eh_frame or else its .debug_frame. */
+bool cfi_rule_at_address(struct object_file *file, uint64_t address, struct frame_rule *rule);
+bool cfi_rule_at_offset(struct object_file *file, uint64_t offset, struct frame_rule *rule);

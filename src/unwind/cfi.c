@@ -1,8 +1,8 @@
-/* The little programs that say how a function's frame changes from instruction to instruction. */
+#include "unwind/cfi.h"
+
 #include <dwarf.h>
 
 #include "base/leb128.h"
-#include "symbol/frame_table.h"
 
 enum { MAX_REMEMBERED = 16, DW_CFA_AARCH64_negate_ra_state_with_pc = 0x2c };
 
@@ -203,7 +203,7 @@ static bool run(struct cfi_interpreter *in, struct cursor code, uint64_t address
 	return !in->code.failed;
 }
 
-bool frame_entry_rule(const struct fde *entry, uint64_t address, struct frame_rule *rule)
+static bool rule_in_fde(const struct fde *entry, uint64_t address, struct frame_rule *rule)
 {
 	struct cfi_interpreter in; /* the remembered rows are too large to clear each time */
 
@@ -224,4 +224,26 @@ bool frame_entry_rule(const struct fde *entry, uint64_t address, struct frame_ru
 			rule->changed[rule->count++] = in.row.registers[target];
 	}
 	return rule->cfa.kind != RULE_SAME;
+}
+
+bool cfi_rule_in_table(const struct fde_table *table, uint64_t address, struct frame_rule *rule)
+{
+	struct fde fde;
+
+	return fde_table_find(table, address, &fde) && fde.return_register < RULE_REGISTERS &&
+	       rule_in_fde(&fde, address, rule);
+}
+
+bool cfi_rule_at_address(struct object_file *file, uint64_t address, struct frame_rule *rule)
+{
+	return cfi_rule_in_table(object_file_eh_frame(file), address, rule) ||
+	       cfi_rule_in_table(object_file_debug_frame(file), address, rule);
+}
+
+bool cfi_rule_at_offset(struct object_file *file, uint64_t offset, struct frame_rule *rule)
+{
+	uint64_t address;
+
+	return object_file_address(file, offset, &address) &&
+	       cfi_rule_at_address(file, address, rule);
 }

@@ -1,4 +1,4 @@
-#include "symbol/locate.h"
+#include "symbol/elf/locate.h"
 
 #include <fcntl.h>
 #include <libgen.h>
@@ -11,29 +11,35 @@
 #include "symbol/debuginfod.h"
 #include "symbol/elf/compressed.h"
 #include "symbol/identity.h"
+#include "symbol/shared.h"
 #include "symbol/store/store_dir.h"
 
 #define DELETED " (deleted)"
 #define DEBUG_DIR "/usr/lib/debug"
 
 struct file_search {
-	const struct binary *binary;
-	const char *root;    /* --symfs, or "" */
-	struct build_id id;  /* that the file must have, if there is one */
-	const char *section; /* that it must have, or NULL */
+	const struct file_locator *locator;
+	const struct file_spec *spec;
+	const struct symbol_options *options;
+	const char *root;		  /* --symfs, or "" */
+	struct build_id id;		  /* that the file must have, unless its size is 0 */
+	const char *section;		  /* that the file must have, or NULL */
+	const struct file_stamp *earlier; /* the version that the file must match, or NULL */
 	struct elf_file *found;
-	enum binary_fault fault; /* the most telling reason so far */
+	enum binary_fault fault; /* the most informative reason so far */
 };
 
-static struct file_search search_for(const struct binary *binary, const char *section,
+static struct file_search search_for(const struct file_locator *locator, const char *section,
 				     struct elf_file *found)
 {
-	const char *symfs = binary->owner->options.symfs;
+	const struct symbol_options *options = &locator->spec->cache->options;
 
 	*found = NOT_FOUND;
-	return (struct file_search){ .binary = binary,
-				     .root = symfs ? symfs : "",
-				     .id = binary->id,
+	return (struct file_search){ .locator = locator,
+				     .spec = locator->spec,
+				     .options = options,
+				     .root = options->symfs ?: "",
+				     .id = locator->id,
 				     .section = section,
 				     .found = found,
 				     .fault = BINARY_ABSENT };
@@ -53,7 +59,17 @@ static bool reject(struct file_search *search, enum binary_fault fault)
 	return false;
 }
 
-/* Takes the descriptor, which may be -1. */
+/* Tables are loaded lazily, so the file may have been replaced since it was first opened. One that
+ * is truncated or half copied still has its build-id, and only the size shows the difference. */
+static bool matches_earlier_version(const struct file_search *search)
+{
+	const struct file_stamp *earlier = search->earlier, *now = &search->found->stamp;
+
+	return !earlier ||
+	       (search->id.size ? now->size == earlier->size : file_stamp_equal(now, earlier));
+}
+
+/* Takes ownership of the fd, which may be -1. */
 static bool try_fd(struct file_search *search, int fd)
 {
 	struct build_id id;
@@ -63,7 +79,8 @@ static bool try_fd(struct file_search *search, int fd)
 	if (!elf_read(search->found, fd))
 		return reject(search, BINARY_UNREADABLE);
 	elf_build_id(search->found, &id);
-	if (search->id.size && !build_id_equal(&id, &search->id))
+	if ((search->id.size && !build_id_equal(&id, &search->id)) ||
+	    !matches_earlier_version(search))
 		return reject(search, BINARY_DIFFERENT);
 	elf_read_sections(search->found);
 	if (search->section && !elf_section_named(search->found, search->section))
@@ -72,12 +89,12 @@ static bool try_fd(struct file_search *search, int fd)
 }
 
 /* Distributions compress their modules. Takes the descriptor. */
-static int unpacked(int fd)
+static int decompress_module(int fd)
 {
-	SCOPED_CLOSE int packed_fd = fd;
+	SCOPED_CLOSE int compressed_fd = fd;
 	SCOPED_BUFFER compressed = { 0 };
 
-	return read_rest(packed_fd, &compressed) ? decompress_to_memfd(&compressed) : -1;
+	return read_rest(compressed_fd, &compressed) ? decompress_to_memfd(&compressed) : -1;
 }
 
 PRINTF(2, 3) static bool try_path(struct file_search *search, const char *format, ...)
@@ -94,16 +111,19 @@ PRINTF(2, 3) static bool try_path(struct file_search *search, const char *format
 	int fd = open_regular(AT_FDCWD, path, 0);
 	if (fd < 0 && errno != ENOENT && errno != ENOTDIR && errno != EINVAL)
 		return reject(search, BINARY_UNREADABLE);
-	if (fd >= 0 && search->binary->kind == BINARY_MODULE &&
+	if (fd >= 0 && search->spec->kind == BINARY_MODULE &&
 	    (ends_with(path, ".xz") || ends_with(path, ".gz") || ends_with(path, ".zst")))
-		fd = unpacked(fd);
-	return try_fd(search, fd);
+		return try_fd(search, decompress_module(fd));
+	if (!try_fd(search, fd))
+		return false;
+	symbol_warn_if_changed(&search->spec->cache->warnings, path, &search->found->stamp);
+	return true;
 }
 
-int open_in_perf_cache(const struct binaries *binaries, const struct build_id *id, const char *name)
+int open_in_perf_cache(const struct symbol_options *options, const struct build_id *id,
+		       const char *name)
 {
-	const char *home =
-		binaries->options.symfs ? binaries->options.symfs : secure_getenv("HOME");
+	const char *home = options->symfs ?: secure_getenv("HOME");
 	struct build_id_text hex = describe_build_id(id);
 	char path[PATH_MAX];
 
@@ -116,12 +136,15 @@ int open_in_perf_cache(const struct binaries *binaries, const struct build_id *i
 
 static bool try_perf_cache(struct file_search *search, const char *name)
 {
-	return try_fd(search, open_in_perf_cache(search->binary->owner, &search->id, name));
+	return try_fd(search, open_in_perf_cache(search->options, &search->id, name));
 }
 
 static bool try_store(struct file_search *search)
 {
-	return !*search->root && try_fd(search, store_open_entry(&search->id, STORE_BINARY));
+	if (*search->root || !try_fd(search, store_open_entry(&search->id, STORE_BINARY)))
+		return false;
+	search->found->is_immutable = true;
+	return true;
 }
 
 static bool try_debug_dir(struct file_search *search, const char *suffix)
@@ -134,9 +157,7 @@ static bool try_debug_dir(struct file_search *search, const char *suffix)
 
 static bool try_debuginfod(struct file_search *search, enum debuginfod_kind kind)
 {
-	struct binaries *owner = search->binary->owner;
-
-	return owner->options.debuginfod && search->id.size &&
+	return search->options->debuginfod && search->id.size &&
 	       try_fd(search, debuginfod_fetch(&search->id, kind));
 }
 
@@ -148,7 +169,7 @@ static int path_length(const char *path)
 
 static bool try_recorded_path(struct file_search *search)
 {
-	const char *path = search->binary->path;
+	const char *path = search->spec->path;
 
 	/* What replaced a deleted file is the same build only if its id says so. */
 	if (path[0] == '[' || (ends_with(path, DELETED) && !search->id.size))
@@ -170,8 +191,8 @@ static bool try_vmlinux(struct file_search *search)
 		{ "/lib/modules/", "/build/vmlinux" },
 		{ "/boot/vmlinux-", "" },
 	};
-	const char *given = search->binary->owner->options.vmlinux;
-	const char *release = search->binary->owner->options.release;
+	const char *given = search->options->vmlinux;
+	const char *release = search->spec->release;
 
 	if (given)
 		return try_path(search, "%s", given);
@@ -183,14 +204,13 @@ static bool try_vmlinux(struct file_search *search)
 
 static bool try_original(struct file_search *search)
 {
-	const struct binary *binary = search->binary;
+	int attached = search->locator->fd;
 
-	if (binary->fd >= 0 && try_fd(search, fcntl(binary->fd, F_DUPFD_CLOEXEC, 0)))
+	if (attached >= 0 && try_fd(search, fcntl(attached, F_DUPFD_CLOEXEC, 0)))
 		return true;
-	switch (binary->kind) {
+	switch (search->spec->kind) {
 	case BINARY_VDSO:
-		return (search->id.size || kernel_may_be_running(binary->owner)) &&
-		       try_fd(search, open_own_vdso());
+		return search->spec->may_be_own_vdso && try_fd(search, open_own_vdso());
 	case BINARY_KERNEL:
 		return try_vmlinux(search);
 	default:
@@ -200,14 +220,18 @@ static bool try_original(struct file_search *search)
 
 static bool try_images(struct file_search *search)
 {
-	return try_original(search) || try_store(search) ||
-	       try_perf_cache(search, search->binary->kind == BINARY_VDSO ? "vdso" : "elf") ||
+	search->earlier = search->locator->first_found;
+	bool is_original = try_original(search);
+
+	search->earlier = NULL;
+	return is_original || try_store(search) ||
+	       try_perf_cache(search, search->spec->kind == BINARY_VDSO ? "vdso" : "elf") ||
 	       try_debug_dir(search, "");
 }
 
-enum binary_fault locate_image(const struct binary *binary, struct elf_file *found)
+enum binary_fault locate_image(const struct file_locator *locator, struct elf_file *found)
 {
-	struct file_search search = search_for(binary, NULL, found);
+	struct file_search search = search_for(locator, NULL, found);
 
 	return try_images(&search) || try_debuginfod(&search, DEBUGINFOD_EXECUTABLE) ? BINARY_FOUND
 										     : search.fault;
@@ -237,9 +261,9 @@ static bool read_link(const struct elf_file *elf, const char *name, struct buffe
 static bool try_debug_link(struct file_search *search)
 {
 	static const char *const places[][2] = { { "", "" }, { "", "/.debug" }, { DEBUG_DIR, "" } };
-	const char *path = search->binary->path, *slash = strrchr(path, '/');
+	const char *path = search->spec->path, *slash = strrchr(path, '/');
 	SCOPED_FOUND image;
-	struct file_search for_image = search_for(search->binary, NULL, &image);
+	struct file_search for_image = search_for(search->locator, NULL, &image);
 	SCOPED_BUFFER link = { 0 };
 
 	if (!slash || !try_images(&for_image) || !read_link(&image, ".gnu_debuglink", &link))
@@ -262,16 +286,16 @@ static bool try_debug_link(struct file_search *search)
 
 static bool try_debug_tree(struct file_search *search, const char *suffix)
 {
-	const char *path = search->binary->path;
+	const char *path = search->spec->path;
 
 	return search->id.size && path[0] == '/' &&
 	       try_path(search, "%s" DEBUG_DIR "%.*s%s", search->root, path_length(path), path,
 			suffix);
 }
 
-bool locate_section(const struct binary *binary, const char *name, struct elf_file *found)
+bool locate_section(const struct file_locator *locator, const char *name, struct elf_file *found)
 {
-	struct file_search search = search_for(binary, name, found);
+	struct file_search search = search_for(locator, name, found);
 
 	return try_images(&search) || try_debug_dir(&search, ".debug") || try_debug_link(&search) ||
 	       try_debug_tree(&search, ".debug") || try_debug_tree(&search, "") ||
@@ -285,10 +309,10 @@ static bool try_beside(struct file_search *search, int fd, const char *name)
 	return path && try_path(search, "%s/%s", dirname(path), name);
 }
 
-bool locate_supplement(const struct binary *binary, const struct elf_file *debug,
+bool locate_supplement(const struct file_locator *locator, const struct elf_file *debug,
 		       struct elf_file *found)
 {
-	struct file_search search = search_for(binary, NULL, found);
+	struct file_search search = search_for(locator, NULL, found);
 	SCOPED_BUFFER link = { 0 };
 
 	if (!read_link(debug, ".gnu_debugaltlink", &link))

@@ -1,4 +1,4 @@
-#include "symbol/frame_table.h"
+#include "symbol/elf/fde_table.h"
 
 #include <dwarf.h>
 
@@ -100,7 +100,7 @@ static bool read_cie(const struct fde_table *table, uint64_t at, struct fde *ent
 	read_augmentation(entry, augmentation,
 			  take_part(&c, entry->has_augmentation_data ? take_uleb(&c) : 0));
 	entry->initial_instructions = c;
-	return !c.failed && entry->return_register < RULE_REGISTERS;
+	return !c.failed;
 }
 
 /* The entry already holds the shared part. */
@@ -205,13 +205,11 @@ void fde_table_free(struct fde_table *table)
 	free(table);
 }
 
-bool frame_table_rule(const struct fde_table *table, uint64_t address, struct frame_rule *rule)
+bool fde_table_find(const struct fde_table *table, uint64_t address, struct fde *fde)
 {
 	const struct range *function = table ? ranges_find(&table->functions, address) : NULL;
-	struct fde entry;
 	struct cfi_header head;
 
 	return function && read_header(table, function->item, &head) &&
-	       read_cie(table, head.cie_offset, &entry) && read_fde(head.body, &entry) &&
-	       frame_entry_rule(&entry, address, rule);
+	       read_cie(table, head.cie_offset, fde) && read_fde(head.body, fde);
 }

@@ -1,0 +1,313 @@
+/* libdw's own search walks a whole unit for every address, and needs .debug_aranges, which clang
+ * omits. Here the units are indexed once, and a unit's functions when it is first hit. */
+#include "symbol/dwarf/index.h"
+#include "base/lock.h"
+
+#include <dwarf.h>
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+#include "base/intern.h"
+#include "symbol/demangle.h"
+#include "symbol/dwarf/debug_image.h"
+#include "symbol/ranges.h"
+
+enum { MAX_NESTING = 512 };
+#define NO_SCOPE UINT32_MAX
+
+/* libdw is not thread-safe, so whatever may make it parse runs under dwarf_index.lock. Each atomic
+ * flag below publishes the fields after it, which are immutable from then on. */
+
+/* A subprogram or an inlined subroutine. */
+struct dwarf_scope {
+	Dwarf_Die die;
+	uint32_t caller; /* the scope that it was inlined into, or NO_SCOPE */
+	atomic_bool is_resolved;
+	bool has_call_site;
+	uint32_t call_file, call_line;
+	const char *name;
+};
+
+struct dwarf_unit {
+	Dwarf_Die die; /* has the line table, even if the rest is split off into a .dwo file */
+
+	atomic_bool is_indexed;
+	ARRAY(struct dwarf_scope) scopes; /* each comes after its caller */
+	range_list ranges;
+
+	atomic_bool has_read_lines;
+	Dwarf_Lines *lines;
+	size_t line_count;
+	ARRAY(const char *) paths; /* by DWARF file number */
+};
+
+struct dwarf_index {
+	struct debug_image image, supplement;
+	bool mangled;
+	ARRAY(struct dwarf_unit) units;
+	range_list unit_ranges;
+	pthread_mutex_t lock;
+	struct intern strings;
+};
+
+/* False if the entry has no code. The linker leaves discarded functions at address 0. */
+static bool add_ranges(range_list *ranges, Dwarf_Die *die, size_t item)
+{
+	size_t count = ranges->count;
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+		if (start && start < end && !ranges_add(ranges, start, end, item))
+			break;
+	return ranges->count > count;
+}
+
+static bool index_units(struct dwarf_index *index)
+{
+	Dwarf_Die die;
+
+	for (Dwarf_CU *unit = NULL;
+	     dwarf_get_units(index->image.dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
+		if (!array_reserve(&index->units, index->units.count + 1))
+			return false;
+		if (die.addr && add_ranges(&index->unit_ranges, &die, index->units.count))
+			index->units.items[index->units.count++] =
+				(struct dwarf_unit){ .die = die };
+	}
+	ranges_sort(&index->unit_ranges);
+	return true;
+}
+
+DEFINE_SCOPED(dwarf_index_cleanup, struct dwarf_index, dwarf_index_free)
+
+struct dwarf_index *dwarf_index_new(const struct elf_file *debug, const struct elf_file *supplement,
+				    bool mangled)
+{
+	SCOPED(dwarf_index_cleanup) struct dwarf_index *index = calloc(1, sizeof *index);
+
+	if (!index || !debug_image_open(&index->image, debug))
+		return NULL;
+	index->mangled = mangled;
+	/* Most critical sections are shorter than a trip through the kernel, so spin first. */
+	index->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+	if (supplement && debug_image_open(&index->supplement, supplement))
+		dwarf_setalt(index->image.dwarf, index->supplement.dwarf);
+	return index_units(index) ? MOVE(index) : NULL;
+}
+
+void dwarf_index_free(struct dwarf_index *index)
+{
+	if (!index)
+		return;
+	array_for (unit, &index->units) {
+		array_free(&unit->scopes);
+		array_free(&unit->ranges);
+		array_free(&unit->paths);
+	}
+	array_free(&index->units);
+	array_free(&index->unit_ranges);
+	intern_free(&index->strings);
+	debug_image_close(&index->image);
+	debug_image_close(&index->supplement);
+	free(index);
+}
+
+static bool may_contain_code(int tag)
+{
+	return tag != DW_TAG_enumeration_type && tag != DW_TAG_subroutine_type &&
+	       tag != DW_TAG_array_type && tag != DW_TAG_call_site && tag != DW_TAG_GNU_call_site;
+}
+
+static void index_children(struct dwarf_unit *unit, Dwarf_Die *parent, uint32_t caller,
+			   unsigned depth)
+{
+	Dwarf_Die die;
+
+	if (depth == MAX_NESTING || dwarf_child(parent, &die) != 0)
+		return;
+	do {
+		int tag = dwarf_tag(&die);
+		bool is_inlined = tag == DW_TAG_inlined_subroutine;
+		uint32_t inner = caller;
+
+		if (unit->scopes.count == NO_SCOPE ||
+		    !array_reserve(&unit->scopes, unit->scopes.count + 1))
+			return;
+		if ((is_inlined || tag == DW_TAG_subprogram) &&
+		    add_ranges(&unit->ranges, &die, unit->scopes.count)) {
+			inner = unit->scopes.count++;
+			unit->scopes.items[inner] =
+				(struct dwarf_scope){ .die = die,
+						      .caller = is_inlined ? caller : NO_SCOPE };
+		}
+		if (may_contain_code(tag))
+			index_children(unit, &die, inner, depth + 1);
+	} while (dwarf_siblingof(&die, &die) == 0);
+}
+
+static const char *string_attribute(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+/* A path in a unit may be relative to where the compiler ran. */
+static const char *full_path(struct dwarf_index *index, struct dwarf_unit *unit, const char *path)
+{
+	const char *directory =
+		path && path[0] != '/' ? string_attribute(&unit->die, DW_AT_comp_dir) : NULL;
+	SCOPED_BUFFER full = { 0 };
+
+	if (!path)
+		return NULL;
+	/* A reproducible build gives a relative folder, with which its paths already start. */
+	if (directory && directory[0] == '/')
+		put_format(&full, "%s/", directory);
+	put_text(&full, path);
+	return intern_string(&index->strings, buffer_string(&full));
+}
+
+/* libdw opens the file that a split unit names, even if it is a FIFO. */
+static bool has_split_file(struct dwarf_index *index, struct dwarf_unit *unit)
+{
+	const char *name = string_attribute(&unit->die, DW_AT_dwo_name);
+	const char *path = full_path(
+		index, unit, name ? name : string_attribute(&unit->die, DW_AT_GNU_dwo_name));
+	struct stat status;
+
+	return path && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+static void index_unit(struct dwarf_index *index, struct dwarf_unit *unit)
+{
+	GUARD(&index->lock);
+	Dwarf_Die split = { 0 };
+
+	if (unit->is_indexed)
+		return;
+	if (has_split_file(index, unit))
+		dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+	index_children(unit, split.addr ? &split : &unit->die, NO_SCOPE, 0);
+	ranges_sort(&unit->ranges);
+	unit->is_indexed = true;
+}
+
+static void read_line_table(struct dwarf_index *index, struct dwarf_unit *unit)
+{
+	GUARD(&index->lock);
+	Dwarf_Files *files;
+	size_t count;
+
+	if (unit->has_read_lines)
+		return;
+	if (dwarf_getsrclines(&unit->die, &unit->lines, &unit->line_count) != 0)
+		unit->line_count = 0;
+	if (dwarf_getsrcfiles(&unit->die, &files, &count) == 0 && array_extend(&unit->paths, count))
+		for (size_t i = 0; i < count; i++)
+			unit->paths.items[i] =
+				full_path(index, unit, dwarf_filesrc(files, i, NULL, NULL));
+	unit->has_read_lines = true;
+}
+
+static const char *function_name(struct dwarf_index *index, Dwarf_Die *die)
+{
+	const char *name = string_attribute(die, DW_AT_linkage_name);
+	SCOPED_BUFFER demangled = { 0 };
+
+	name = name ?: string_attribute(die, DW_AT_MIPS_linkage_name);
+	name = name ?: string_attribute(die, DW_AT_name);
+	if (name && !index->mangled) {
+		put_demangled(&demangled, name, strlen(name));
+		name = buffer_string(&demangled);
+	}
+	return name ? intern_string(&index->strings, name) : NULL;
+}
+
+static bool number_attribute(Dwarf_Die *die, unsigned name, Dwarf_Word *number)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formudata(dwarf_attr(die, name, &attribute), number) == 0;
+}
+
+static void resolve_scope(struct dwarf_index *index, struct dwarf_scope *scope)
+{
+	GUARD(&index->lock);
+	Dwarf_Word file = 0, line = 0;
+
+	if (scope->is_resolved)
+		return;
+	scope->name = function_name(index, &scope->die);
+	scope->has_call_site = scope->caller != NO_SCOPE &&
+			       number_attribute(&scope->die, DW_AT_call_file, &file) &&
+			       number_attribute(&scope->die, DW_AT_call_line, &line);
+	scope->call_file = MIN(file, UINT32_MAX);
+	scope->call_line = line;
+	scope->is_resolved = true;
+}
+
+static struct source_frame frame_at_line(const struct dwarf_unit *unit, size_t file, uint32_t line)
+{
+	return (struct source_frame){ .file = file < unit->paths.count ? unit->paths.items[file]
+								       : NULL,
+				      .line = line };
+}
+
+/* The libdw accessors used here only read the parsed table, so they need no lock. */
+static struct source_frame line_at(const struct dwarf_unit *unit, uint64_t address)
+{
+	size_t low = 0, high = unit->line_count, file;
+	Dwarf_Files *files;
+	bool ends_sequence;
+	int number;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		Dwarf_Addr start = 0;
+
+		dwarf_lineaddr(dwarf_onesrcline(unit->lines, middle), &start);
+		if (start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	Dwarf_Line *line = low ? dwarf_onesrcline(unit->lines, low - 1) : NULL;
+	if (!line || dwarf_lineendsequence(line, &ends_sequence) != 0 || ends_sequence ||
+	    dwarf_lineno(line, &number) != 0)
+		return (struct source_frame){ 0 };
+	return frame_at_line(unit, dwarf_line_file(line, &files, &file) == 0 ? file : SIZE_MAX,
+			     number);
+}
+
+size_t dwarf_index_find(struct dwarf_index *index, uint64_t address, bool with_lines,
+			struct source_frame frames[SOURCE_MAX_FRAMES])
+{
+	const struct range *range = ranges_find(&index->unit_ranges, address);
+	size_t count = 0;
+
+	if (!range)
+		return 0;
+	struct dwarf_unit *unit = &index->units.items[range->item];
+	if (!unit->is_indexed)
+		index_unit(index, unit);
+	if (with_lines && !unit->has_read_lines)
+		read_line_table(index, unit);
+	frames[0] = with_lines ? line_at(unit, address) : (struct source_frame){ 0 };
+	range = ranges_find(&unit->ranges, address);
+	if (!range)
+		return 1;
+	for (struct dwarf_scope *scope = &unit->scopes.items[range->item];;
+	     scope = &unit->scopes.items[scope->caller]) {
+		if (!scope->is_resolved)
+			resolve_scope(index, scope);
+		frames[count].function = scope->name;
+		if (scope->caller == NO_SCOPE)
+			return count + 1;
+		/* Past the limit the last slot is overwritten, so it ends up with the outermost. */
+		count = MIN(count + 1, SOURCE_MAX_FRAMES - 1);
+		frames[count] = with_lines && scope->has_call_site && unit->paths.count
+					? frame_at_line(unit, scope->call_file, scope->call_line)
+					: (struct source_frame){ 0 };
+	}
+}
