@@ -61,8 +61,9 @@ static bool start_tracker(struct record_pipeline *pipeline, const struct event_t
 	if (!plan_unwinds_live(plan))
 		return true;
 	tracker->history = &pipeline->history;
-	watch->binaries =
-		binaries_new(&(struct binaries_options){ .notices = options->notices }, err);
+	watch->symbols =
+		symbol_cache_new(&(struct symbol_options){ .notices = options->notices }, err);
+	watch->binaries = watch->symbols ? binaries_open(watch->symbols, NULL, 0, err) : NULL;
 	return watch->binaries;
 }
 
@@ -132,6 +133,7 @@ void record_pipeline_close(struct record_pipeline *pipeline)
 	tracker_free(&pipeline->tracker);
 	store_finish(pipeline->tracker.watch.store);
 	binaries_free(pipeline->tracker.watch.binaries);
+	symbol_cache_free(pipeline->tracker.watch.symbols);
 	record_layout_free(&pipeline->layout);
 	aux_close(pipeline->aux);
 }

@@ -8,8 +8,9 @@
 
 struct binary_watch {
 	bool wants_build_ids;
-	struct store *store;	   /* or NULL */
-	struct binaries *binaries; /* or NULL */
+	struct store *store;	      /* or NULL */
+	struct binaries *binaries;    /* or NULL */
+	struct symbol_cache *symbols; /* that of the registry above */
 };
 
 /* Call this for a file's first executable mapping. It sets the file's build_id and binary. */
