@@ -5,6 +5,7 @@
 
 #define MAX_BLOCK_SIZE (2 * MIB)
 #define MIN_BLOCK_SIZE (128 * KIB)
+_Static_assert(MIN_BLOCK_SIZE >= RECORD_MAX_SIZE, "an empty block must fit any record");
 
 enum { CPUS_PER_WORKER = 4, MAX_WORKERS = 16, QUEUED_BLOCKS = 4, BLOCKS_PER_FILE = 4 };
 

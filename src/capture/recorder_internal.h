@@ -10,6 +10,7 @@
 /* Any thread may set a trigger, and only the loop acts on it. The loop clears it before acting, so
  * a request that arrives during the action is handled afterwards. */
 typedef atomic_bool trigger;
+_Static_assert(ATOMIC_BOOL_LOCK_FREE == 2, "signal handlers set triggers");
 
 struct recorder {
 	struct record_options *options;

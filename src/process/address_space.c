@@ -22,7 +22,10 @@ static bool is_shared(atomic_uint *refcount)
 
 static bool put_is_last(atomic_uint *refcount)
 {
-	return atomic_fetch_sub_explicit(refcount, 1, memory_order_acq_rel) == 1;
+	unsigned before = atomic_fetch_sub_explicit(refcount, 1, memory_order_acq_rel);
+
+	assert(before);
+	return before == 1;
 }
 
 static struct mapping_node *node_get(struct mapping_node *node)

@@ -19,6 +19,7 @@ static void copy_before(const struct aux_area *area, uint64_t end, size_t size, 
 static void put_trace(const struct aux_area *area, uint64_t size, uint64_t reference,
 		      struct buffer *out)
 {
+	assert(__builtin_popcountll(area->size) == 1 && area->unit && size <= area->size);
 	size -= size % area->unit;
 	if (!size)
 		return;

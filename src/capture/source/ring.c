@@ -7,6 +7,7 @@
 
 bool ring_map(struct ring *ring, int fd, uint64_t size, bool is_backward)
 {
+	assert(__builtin_popcountll(size) == 1);
 	size_t page = sysconf(_SC_PAGESIZE);
 	/* Mapping the ring read-only selects overwrite mode. */
 	uint8_t *pages = mmap(NULL, page + size, PROT_READ | (is_backward ? 0 : PROT_WRITE),

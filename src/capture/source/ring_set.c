@@ -82,6 +82,7 @@ static bool add_rings(struct ring_set *rings, const struct event_plan *plan,
 		      struct reel_error *err)
 {
 	/* An AUX area's data ring is mapped by auxtrace/tracing.c. */
+	_Static_assert(RING_AUX == RING_KINDS - 1, "this loop skips only RING_AUX");
 	for (enum ring_kind kind = 0; kind < RING_AUX; kind++)
 		array_for (cpu, &target->online)
 			if (is_used(plan, kind, *cpu) &&

@@ -235,6 +235,7 @@ bool drain_put(struct drain *drain, const struct buffer *records, struct reel_er
 bool drain_end_round(struct drain *drain, const struct buffer *marker, struct record_chunk flags,
 		     struct reel_error *err)
 {
+	assert(flags.end != ROUND_CONTINUES);
 	drain->round_start = 0;
 	array_for (ring, &drain->options.rings->of[RING_FORWARD])
 		drain->round_start += ring->tail;

@@ -130,6 +130,7 @@ bool packer_pack(struct chunk_packer *p, unsigned worker, struct record_chunk *c
 	const struct block *block = chunk->records;
 	bool is_rewritten = !block || local->unwinder;
 
+	assert(worker < p->options.workers && !(block && chunk->sideband.size));
 	local->rewritten.size = 0;
 	if (block) {
 		count_records(block, layout->time_offset, &chunk->stats);

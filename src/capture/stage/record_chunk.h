@@ -33,6 +33,10 @@ enum round_end {
 	ROUND_IS_LAST, /* the sink is about to be finished, which ends its file */
 };
 
+_Static_assert(!ROUND_CONTINUES && ROUND_IS_FULL < ROUND_IS_DUE && ROUND_IS_DUE < ROUND_ENDS_FILE &&
+		       ROUND_ENDS_FILE < ROUND_IS_LAST,
+	       "round_end values are compared by urgency");
+
 struct record_chunk {
 	/* A chunk has either `records` or `sideband`. Sideband precedes the samples that need
 	 * it. */
