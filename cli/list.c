@@ -15,7 +15,7 @@ static const struct flag flags[] = {
 	{ 0, "raw-dump", NULL, set_true, offsetof(struct list_options, names_only),
 	  "print only the names, on one line" },
 	{ 0, "details", NULL, set_true, offsetof(struct list_options, details),
-	  "show the terms that a PMU's event stands for" },
+	  "show the terms that a PMU alias expands to" },
 	{ 0 },
 };
 
@@ -168,8 +168,8 @@ const struct command list_command = {
 	.summary = "show the events that this machine can record",
 	.usage = "[FLAGS] [hw|sw|cache|pmu|tracepoint|GLOB]...",
 	.description =
-		"Shows the events that 'record -e' takes on this machine: all of them, those "
-		"of one kind, or those whose name holds a word or matches a glob, such as "
+		"Shows the events that 'record -e' takes on this machine: all of them, those of "
+		"one kind, or those whose name contains a word or matches a glob, such as "
 		"'sched:*'. Hardware events appear only if the kernel can count them.",
 	.groups = (const struct flag_group[]){ { "Flags", flags }, { 0 } },
 	.absent = "-d --desc --no-desc -v --long-desc -j --json -o --output --deprecated --unit "

@@ -81,7 +81,7 @@ static bool choose_output(struct record_options *options, struct reel_error *err
 	}
 	options->output = options->output ?: "perf.data";
 	if (!*options->output)
-		return fail(err, REEL_INVALID, "-o needs a file's name, or - for stdout");
+		return fail(err, REEL_INVALID, "-o needs a file name, or - for stdout");
 	if (!is_stdout_path(options->output) || !isatty(STDOUT_FILENO))
 		return true;
 	fail(err, REEL_INVALID, "a recording is binary, and stdout is a terminal");

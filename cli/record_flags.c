@@ -143,7 +143,7 @@ static bool add_toggle(time_list *toggles, const char *text, struct reel_error *
 	if (!parse_number(text, 0, INT32_MAX, &ms, err))
 		return false;
 	if (toggles->count && ms * NS_PER_MS <= toggles->items[toggles->count - 1])
-		return fail(err, REEL_INVALID, "the times must rise, as in 10-20,30-40");
+		return fail(err, REEL_INVALID, "the times must increase, as in 10-20,30-40");
 	return array_push(toggles, ms * NS_PER_MS) || fail_no_memory(err);
 }
 
@@ -208,7 +208,7 @@ static bool set_threads(void *field, const char *value, struct reel_error *err)
 
 static bool require_nonzero(uint64_t amount, const char *text, struct reel_error *err)
 {
-	return amount || fail(err, REEL_INVALID, "'%s' must be more than zero", text);
+	return amount || fail(err, REEL_INVALID, "'%s' must be greater than zero", text);
 }
 
 static bool set_nonzero_size(void *field, const char *value, struct reel_error *err)
@@ -268,12 +268,14 @@ static const struct flag target_flags[] = {
 	{ 'p', "pid", "PIDS", add_int_list, TARGET(pids), "record these running processes" },
 	{ 't', "tid", "TIDS", add_int_list, TARGET(tids), "record these running threads" },
 	{ 'u', "uid", "USER", set_text, TARGET(user), "record this user's processes" },
-	{ 'a', "all-cpus", NULL, set_true, TARGET(all_cpus), "record all that runs on every CPU" },
+	{ 'a', "all-cpus", NULL, set_true, TARGET(all_cpus), "record system-wide, on all CPUs" },
 	{ 'C', "cpu", "CPUS", add_int_list, TARGET(cpus), "record these CPUs, such as 0-3,8" },
 	{ 'G', "cgroup", "NAMES", set_text, TARGET(cgroups),
 	  "record a cgroup: one name for all events, or one for each" },
-	{ 'i', "no-inherit", NULL, set_true, AT(no_inherit), "leave out new threads and children" },
-	{ 0, "inherit", NULL, set_true, AT(inherit), "follow them even with -t" },
+	{ 'i', "no-inherit", NULL, set_true, AT(no_inherit),
+	  "do not record new threads and child processes" },
+	{ 0, "inherit", NULL, set_true, AT(inherit),
+	  "record new threads and child processes, even with -t" },
 	{ 0 },
 };
 
@@ -281,11 +283,11 @@ static const struct flag event_flags[] = {
 	{ 'e', "event", "EVENTS", add_events, AT(options),
 	  "what to sample; see 'perfreel list' (default: cycles, or else cpu-clock)" },
 	{ 0, "filter", "FILTER", add_filter, AT(options.events),
-	  "the kernel's filter for the tracepoints of the last -e" },
+	  "a kernel filter for the tracepoints of the last -e" },
 	{ 0, "exclude-perf", NULL, exclude_recorder, AT(options.events),
-	  "filter out those that the recorder's main thread causes" },
+	  "filter out tracepoint events of the recorder's main thread" },
 	{ 'F', "freq", "HZ", set_frequency, SAMPLING(frequency),
-	  "samples a second, or 'max' (default: 4000)" },
+	  "samples per second, or 'max' (default: 4000)" },
 	{ 0, "strict-freq", NULL, set_true, SAMPLING(strict_frequency),
 	  "fail, rather than lower a frequency that is too high" },
 	{ 'c', "count", "N", set_positive, SAMPLING(period), "take a sample every N events" },
@@ -298,7 +300,7 @@ static const struct flag event_flags[] = {
 	{ 0, "switch-events", NULL, set_true, SAMPLING(switch_events), "record context switches" },
 	{ 0, "namespaces", NULL, set_true, SAMPLING(namespaces), "record tasks' namespaces" },
 	{ 0, "no-bpf-event", NULL, set_true, SAMPLING(no_bpf_events),
-	  "leave out the loading of BPF programs" },
+	  "do not record BPF program loads" },
 	{ 0 },
 };
 
@@ -309,15 +311,15 @@ static const struct flag sample_flags[] = {
 	  "record stacks by fp[,DEPTH], dwarf[,BYTES] (copy the stack, unwind later), live[,BYTES] "
 	  "(unwind the copy now, and store only the callers) or lbr" },
 	{ 0, "kernel-callchains", NULL, set_true, SAMPLING(only_kernel_callchains),
-	  "keep only the kernel's part of stacks" },
+	  "record only the kernel part of stacks" },
 	{ 0, "user-callchains", NULL, set_true, SAMPLING(only_user_callchains),
-	  "keep only the user part of stacks" },
+	  "record only the user part of stacks" },
 	{ 'b', "branch-any", NULL, set_branch_filter, SAMPLING(branch_type),
 	  "record the last branches taken" },
 	{ 'j', "branch-filter", "KINDS", set_branch_filter, SAMPLING(branch_type),
 	  "record these kinds of branch, such as any_call,u" },
 	{ 'd', "data", NULL, set_true, AT(address), "record data addresses" },
-	{ 'T', "timestamp", NULL, set_true, AT(time), "record times (the default)" },
+	{ 'T', "timestamp", NULL, set_true, AT(time), "record timestamps (the default)" },
 	{ 'P', "period", NULL, set_true, AT(period), "record each sample's period" },
 	{ 'R', "raw-samples", NULL, set_true, AT(raw), "record raw event data" },
 	{ 'W', "weight", NULL, set_true, AT(weight), "record weights, such as load latency" },
@@ -328,7 +330,7 @@ static const struct flag sample_flags[] = {
 	{ 0, "data-page-size", NULL, set_true, AT(data_page_size), "record the data's page size" },
 	{ 0, "code-page-size", NULL, set_true, AT(code_page_size), "record the code's page size" },
 	{ 'k', "clockid", "CLOCK", set_clock, AT(options.sampling),
-	  "take times from this clock, such as monotonic" },
+	  "take timestamps from this clock, such as monotonic" },
 	{ 0 },
 };
 
@@ -338,22 +340,24 @@ static const struct flag output_flags[] = {
 	{ 'z', "compression-level", "[N]", set_level, IO(level),
 	  "compress with zstd, at level 1 (the default) to 22" },
 	{ 'm', "mmap-pages", "PAGES[,PAGES]", set_ring_sizes, AT(options),
-	  "the ring on each CPU, in pages or as a size such as 64M; after a comma, its AUX area" },
+	  "size of each CPU's ring buffer, in pages or as a size such as 64M; after a comma, the "
+	  "size of its AUX area" },
 	{ 0, "mmap-flush", "SIZE", set_size, IO(flush_bytes),
-	  "the least worth draining from a ring; all is still written within a second" },
+	  "minimum amount to read from a ring buffer; all data is still written within a second" },
 	{ 0, "aio", "[N]", set_aio, IO(extra_blocks),
-	  "let N more blocks of 2 MiB wait for a slow disk (default: 1)" },
+	  "let N more blocks of 2 MiB queue for a slow disk (default: 1)" },
 	{ 0, "threads", "[SPEC]", set_threads, AT(options.io),
 	  "drain with N threads, or one for each cpu (the default), core, package or numa node" },
 	{ 'B', "no-buildid", NULL, set_true, SAMPLING(no_build_ids), "record no build-ids" },
 	{ 'N', "no-buildid-cache", NULL, set_true, AT(options.no_store),
 	  "keep no copies of the binaries; see 'perfreel cache'" },
-	{ 0, "buildid-all", NULL, accept_always, 0, "list every mapped binary (always so)" },
-	{ 0, "buildid-mmap", NULL, accept_always, 0, "put build-ids in mappings (always so)" },
+	{ 0, "buildid-all", NULL, accept_always, 0, "list every mapped binary (always on)" },
+	{ 0, "buildid-mmap", NULL, accept_always, 0, "put build-ids in MMAP2 records (always on)" },
 	{ 0, "timestamp-boundary", NULL, accept_always, 0,
-	  "note the first and last times (always so)" },
-	{ 'q', "quiet", NULL, set_true, AT(is_quiet), "say nothing but errors and loss" },
-	{ 'v', "verbose", NULL, count_up, AT(verbosity), "say what is opened" },
+	  "record the first and last sample times (always on)" },
+	{ 'q', "quiet", NULL, set_true, AT(is_quiet), "print only errors and lost events" },
+	{ 'v', "verbose", NULL, count_up, AT(verbosity),
+	  "print the events and ring buffers that are opened" },
 	{ 0, "dry-run", NULL, set_true, AT(is_dry_run), "check the flags, and exit" },
 	{ 0 },
 };
@@ -365,7 +369,7 @@ static const struct flag always_on_flags[] = {
 	{ 0, "switch-output-event", "EVENTS", add_switch_events, AT(options),
 	  "start a new file, or dump, when this event fires" },
 	{ 'S', "snapshot", "[OPTS]", set_snapshots, AT(options.aux),
-	  "keep an AUX trace only on SIGUSR2: [e][SIZE], where e adds a snapshot at exit" },
+	  "save the AUX trace only on SIGUSR2: [e][SIZE], where e adds a snapshot at exit" },
 	{ 0, "switch-max-files", "N", set_file_count, ROTATION(max_files),
 	  "keep only the newest N files" },
 	{ 0, "switch-max-size", "SIZE", set_nonzero_size, ROTATION(max_bytes),
@@ -375,14 +379,15 @@ static const struct flag always_on_flags[] = {
 	{ 0, "on-switch", "COMMAND", set_text, ROTATION(hook),
 	  "run this in the shell for each finished file, whose path is $1" },
 	{ 0, "on-switch-timeout", "TIME", set_nonzero_duration, ROTATION(hook_timeout_ns),
-	  "kill such a command after this long (default: 10m, and 10s once recording ends)" },
+	  "kill an --on-switch command after this long (default: 10m, and 10s once recording "
+	  "ends)" },
 	{ 0, "keep-last", "TIME[,SIZE]", set_keep_last, AT(options.rotation),
-	  "hold the last TIME in memory, compressed and under SIZE (default: 256M); write it on "
+	  "keep the last TIME in memory, compressed and under SIZE (default: 256M); write it on "
 	  "SIGUSR2 and at exit" },
 	{ 0, "overwrite", NULL, set_true, SAMPLING(overwrite),
-	  "let the rings overwrite themselves, and read them only at a switch and at exit" },
+	  "use overwrite ring buffers, which are read only at a switch and at exit" },
 	{ 0, "tail-synthesize", NULL, accept_always, 0,
-	  "give such files their threads and maps (always so)" },
+	  "synthesize threads and maps for --overwrite files (always on)" },
 	{ 0, "control", "CHANNEL", set_text, AT(options.control),
 	  "take commands from fifo:CTL[,ACK] or fd:CTL[,ACK]" },
 	{ 0 },

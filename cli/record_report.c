@@ -96,17 +96,16 @@ static void report_loss(const struct record_options *options, const struct recor
 
 	if (totals->lost && !totals->rings_were_full)
 		warn("lost %" PRIu64
-		     " events (%.2f%%), which the kernel dropped though the rings had "
-		     "room; try fewer samples (-F, -c)",
+		     " events (%.2f%%), which the kernel dropped although the rings were not full; "
+		     "try fewer samples (-F, -c)",
 		     totals->lost, percent);
 	else if (totals->lost)
-		warn("lost %" PRIu64
-		     " events (%.2f%%) because the rings were full; try a larger ring "
-		     "(-m %" PRIu64 "K), %sor fewer samples (-F, -c)",
+		warn("lost %" PRIu64 " events (%.2f%%) because the rings were full; "
+		     "try a larger ring (-m %" PRIu64 "K), %sor fewer samples (-F, -c)",
 		     totals->lost, percent, totals->ring_bytes * 4 / KIB, also);
 	if (totals->lost_sideband)
 		warn("lost %" PRIu64
-		     " records of tasks and mappings, so some samples may have no names; "
+		     " records of tasks and mappings, so some samples may not be symbolized; "
 		     "try --aio for a slow disk, or raise 'ulimit -l'",
 		     totals->lost_sideband);
 }
@@ -115,12 +114,13 @@ void report_recording(const struct record_flags *flags, const struct record_tota
 {
 	if (!flags->is_quiet && totals->throttles)
 		warn("the kernel throttled sampling %" PRIu64
-		     " times, and does not count what that cost; "
+		     " times, and does not count the samples that it skipped; "
 		     "take fewer samples (-F, -c)",
 		     totals->throttles);
 	/* A few truncated stacks are normal while a program starts. */
 	if (!flags->is_quiet && totals->truncated_stacks > totals->samples / 50 + 10)
-		warn("%" PRIu64 " of %" PRIu64 " stacks stop short; 'perfreel report' says why",
+		warn("%" PRIu64 " of %" PRIu64
+		     " stacks are truncated; 'perfreel report' gives the reasons",
 		     totals->truncated_stacks, totals->samples);
 	report_loss(&flags->options, totals);
 	if (!flags->is_quiet)

@@ -123,7 +123,7 @@ int open_scratch(struct reel_error *err)
 		unlink(path);
 	} else {
 		fail_errno(err, "cannot create a temporary file in %s", directory);
-		advise(err, "set TMPDIR to a writable folder with free space");
+		advise(err, "set TMPDIR to a writable directory with free space");
 	}
 	return fd;
 }

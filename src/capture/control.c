@@ -14,6 +14,8 @@ static const char *const verbs[] = {
 	[CONTROL_SWITCH] = "switch",
 };
 
+_Static_assert(ARRAY_SIZE(verbs) == CONTROL_SWITCH + 1, "every verb needs a name");
+
 static bool open_fifo(const char *path, int *fd, struct reel_error *err)
 {
 	struct stat status;
@@ -35,7 +37,7 @@ static bool adopt_fd(const char *text, int *fd, struct reel_error *err)
 		return false;
 	if ((*fd = fcntl(number, F_DUPFD_CLOEXEC, 3)) >= 0)
 		return true;
-	fail_errno(err, "cannot use descriptor %s for control", text);
+	fail_errno(err, "cannot use fd %s for control", text);
 	return advise(err, "open it before perfreel starts, as in 'exec %s<>FIFO'", text);
 }
 

@@ -72,7 +72,7 @@ static bool synthesize_initial_state(struct recorder *r, struct reel_error *err)
 		store_keep_kernel(store);
 	else if (samples_kernel(&r->plan))
 		notify(&r->options->notices, NOTICE_WARNING,
-		       "kernel functions will have no names, because /proc/kallsyms hides their "
+		       "kernel functions cannot be symbolized, because /proc/kallsyms hides their "
 		       "addresses; record as root, with the sysctl kernel.kptr_restrict below 2");
 	if (r->target.kind == TARGET_COMMAND)
 		put_workload_comm(&records, r->workload.pid, sideband);
@@ -97,7 +97,7 @@ static void log_plan(const struct recorder *r)
 		       event->attr.freq ? "frequency" : "period", event->attr.sample_period,
 		       event->attr.sample_type);
 	}
-	notify(notices, NOTICE_DETAIL, "%zu descriptors, and a ring of %s on each of %zu CPUs",
+	notify(notices, NOTICE_DETAIL, "%zu file descriptors, and a ring of %s on each of %zu CPUs",
 	       r->counters.list.count, describe_size(r->rings.sample_ring_size).text,
 	       r->target.cpus.count);
 }

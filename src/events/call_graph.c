@@ -38,7 +38,7 @@ bool parse_call_graph(const char *text, struct call_graph *call_graph, struct re
 		if (strncmp(text, modes[i].name, length) == 0 && !modes[i].name[length])
 			call_graph->mode = modes[i].mode;
 	if (!call_graph->mode) {
-		fail(err, REEL_INVALID, "'%.*s' is not a kind of call graph", length, text);
+		fail(err, REEL_INVALID, "'%.*s' is not a call graph mode", length, text);
 		return advise(err, "choose fp[,DEPTH], dwarf[,SIZE], live[,SIZE] or lbr");
 	}
 	if (!limit)

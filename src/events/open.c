@@ -228,9 +228,8 @@ static bool advise_on_support(struct reel_error *err, const struct perf_event_at
 		return advise(err,
 			      "a breakpoint's address must be aligned to its length, and x86 has "
 			      "no read-only ones");
-	return advise(err,
-		      "the kernel rejects its settings: it may count but not sample, need -a, or "
-		      "not fit in its group");
+	return advise(err, "the kernel rejects its attr: the event may support only counting, need "
+			   "-a, or not fit in its group");
 }
 
 bool fail_open(struct reel_error *err, const struct planned_event *event, int32_t tid)
@@ -247,11 +246,10 @@ bool fail_open(struct reel_error *err, const struct planned_event *event, int32_
 	case EMFILE:
 	case ENFILE:
 		getrlimit(RLIMIT_NOFILE, &limit);
-		return advise(
-			err,
-			"each event takes a descriptor for each thread and CPU: raise 'ulimit -n' "
-			"above %ju, or narrow the recording with -C or -t",
-			(uintmax_t)limit.rlim_cur);
+		return advise(err,
+			      "each event needs one file descriptor per thread and CPU: raise "
+			      "'ulimit -n' above %ju, or narrow the recording with -C or -t",
+			      (uintmax_t)limit.rlim_cur);
 	case ENOSYS:
 		return advise(err,
 			      "this kernel or sandbox has no perf events (CONFIG_PERF_EVENTS)");

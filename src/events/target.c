@@ -85,7 +85,7 @@ static bool open_cgroups(struct event_target *target, size_t event_count, struct
 		SCOPED_CLOSE int fd = length ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 		if (length && fd < 0) {
 			fail_errno(err, "cannot open the cgroup %s", path);
-			return advise(err, "name a folder under %s; see /proc/PID/cgroup", root);
+			return advise(err, "name a directory under %s; see /proc/PID/cgroup", root);
 		}
 		if (!array_push(&target->cgroup_fds, fd))
 			return fail_no_memory(err);

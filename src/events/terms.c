@@ -419,8 +419,8 @@ bool apply_modifiers(struct event_spec *spec, const char *letters, struct reel_e
 	for (const char *letter = letters; *letter; letter++)
 		precision += *letter == 'p';
 	if (precision > 3) {
-		fail(err, REEL_INVALID, "the most precision is ppp");
-		return advise(err, "P asks for as much as this CPU has");
+		fail(err, REEL_INVALID, "the maximum precision is ppp");
+		return advise(err, "P selects the highest precision that this CPU supports");
 	}
 	apply_excludes(spec, letters);
 	attr->precise_ip = precision;

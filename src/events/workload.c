@@ -64,7 +64,7 @@ bool workload_release(struct workload *workload, struct reel_error *err)
 	if (errnum == ENOENT)
 		return advise(
 			err,
-			"check the name and PATH; a program in this folder needs ./ before it");
+			"check the name and PATH; a program in this directory needs ./ before it");
 	return advise(err, "check that it is a program, and that you may execute it");
 }
 

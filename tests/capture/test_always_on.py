@@ -187,7 +187,8 @@ def test_rotation_outlives_the_moving_of_its_file():
 
 def test_overwrite_rings_warn_that_they_reach_no_size():
     need_recording()
-    assert "no size" in record("--overwrite", "--switch-output=1M", "true").stderr
+    said = record("--overwrite", "--switch-output=1M", "true").stderr
+    assert "the size limit is never reached" in said
 
 
 def test_the_hook_gets_each_path_as_an_argument():
@@ -329,11 +330,11 @@ def test_a_thread_that_was_asleep_all_along_is_charged():
 
 @pytest.mark.parametrize("flags, words", [
     (["--switch-output=5"], "signal,100M,1h"),
-    (["--switch-output=0s"], "more than zero"),
+    (["--switch-output=0s"], "greater than zero"),
     (["--switch-output", "-o", "-"], "stream"),
     (["--switch-max-files", "3"], "--switch-output"),
     (["--keep-last", "5"], "30s"),
-    (["--keep-last", "5s", "--overwrite"], "--keep-last alone"),
+    (["--keep-last", "5s", "--overwrite"], "--keep-last without --overwrite"),
     (["--keep-last", "5s", "-o", "x" * 240], "too long"),
     (["--off-cpu", "--no-timestamp"], "needs the time"),
     (["--call-graph", "live", "-e", "cpu-clock/time=0/"], "needs the time"),

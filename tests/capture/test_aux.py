@@ -202,8 +202,8 @@ def test_perf_understands_each_tracer(program, event, attr, described, piece, de
     ("-e intel_pt// -e intel_bts//", "together"),
     ("-e intel_bts// -C 0", "threads, not CPUs"),
     ("-e intel_pt// -S1M -m ,64K", "larger than the AUX area"),
-    ("-e cpu-clock -S", "no event traces"),
-    ("-e cpu-clock -m 8,8", "no event traces"),
+    ("-e cpu-clock -S", "no event uses an AUX area"),
+    ("-e cpu-clock -m 8,8", "no event uses an AUX area"),
 ])
 def test_what_cannot_work_is_refused_by_name(flags, words):
     assert words in perfreel("record", "-o", "out", *flags.split(), "true", status=2).stderr

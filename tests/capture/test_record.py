@@ -270,7 +270,7 @@ def test_build_ids_and_the_store_can_be_left_out(monkeypatch, tmp_path):
     (["--mmap-flush=1X", "true"], 2, "64M"),
     (["--threads=many", "true"], 2, "numa"),
     (["--call-graph", "dwarf,99999", "true"], 2, "65528"),
-    (["-F", "10", "-c", "10", "true"], 2, "exclude each other"),
+    (["-F", "10", "-c", "10", "true"], 2, "are mutually exclusive"),
     (["-F", "999999999", "--strict-freq", "true"], 2, "perf_event_max_sample_rate"),
     (["-C", "4000", "true"], 2, "not online"),
     (["-u", "no-such-user", "true"], 2, "no user"),

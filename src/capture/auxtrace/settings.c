@@ -54,7 +54,8 @@ static bool check_combination(const struct record_options *options,
 	}
 	if (tracer == TRACER_INTEL_PT && options->sampling.has_clock) {
 		fail(err, REEL_INVALID, "Intel PT cannot be combined with -k");
-		return advise(err, "its times can be matched only to the kernel's own clock");
+		return advise(err,
+			      "its timestamps can be converted only to the default perf clock");
 	}
 	if (tracer == TRACER_INTEL_BTS &&
 	    (target->kind == TARGET_CPUS || target->options->cpus.count)) {
@@ -94,7 +95,7 @@ bool aux_resolve_options(struct record_options *options, const struct event_targ
 	if (!find_tracer(&options->events, &tracer, err))
 		return false;
 	if (!tracer && (options->aux.takes_snapshots || options->aux.area_bytes)) {
-		fail(err, REEL_INVALID, "%s is for AUX area tracing, and no event traces",
+		fail(err, REEL_INVALID, "%s is for AUX area tracing, but no event uses an AUX area",
 		     options->aux.takes_snapshots ? "-S" : "the second size of -m");
 		return advise(err, "add -e intel_pt//, intel_bts// or arm_spe//%s",
 			      options->aux.takes_snapshots ? "; for samples, use --keep-last" : "");

@@ -300,7 +300,6 @@ void aux_warn_of_gaps(const struct aux_tracing *aux)
 	if (aux->gaps)
 		notify(&aux->options->notices, NOTICE_WARNING,
 		       "the AUX trace has %" PRIu64
-		       " gaps, where its area of %s was full; raise that "
-		       "with -m ,SIZE",
+		       " gaps, where its area of %s was full; enlarge the area with -m ,SIZE",
 		       aux->gaps, describe_size(aux->options->aux.area_bytes).text);
 }

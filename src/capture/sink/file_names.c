@@ -43,7 +43,7 @@ static char *unused_name(const char *output, const char *infix, uint64_t wall_ns
 			continue;
 		if (errno != ENAMETOOLONG)
 			return MOVE(name);
-		fail(err, REEL_INVALID, "the output's name is too long to take a timestamp");
+		fail(err, REEL_INVALID, "the output's name is too long to add a timestamp to");
 		advise(err, "give a shorter one with -o");
 		return NULL;
 	}
@@ -52,7 +52,7 @@ static char *unused_name(const char *output, const char *infix, uint64_t wall_ns
 static bool fail_rename(struct reel_error *err, const char *from, const char *to)
 {
 	fail_errno(err, "cannot rename %s to %s", from, to);
-	return advise(err, "choose an output in a folder that you may change, with -o");
+	return advise(err, "choose an output in a writable directory, with -o");
 }
 
 static char *rename_with_timestamp(const char *from, const char *output, const char *infix,

@@ -119,7 +119,7 @@ static void skip_first_waiting(struct switch_hooks *hooks)
 {
 	SCOPED_FREE char *path = take_first_waiting(hooks);
 
-	warn_about_hook(hooks, "was not run for %s: earlier ones took too long", path);
+	warn_about_hook(hooks, "was not run for %s: earlier runs took too long", path);
 }
 
 void hooks_add(struct switch_hooks *hooks, char *path)

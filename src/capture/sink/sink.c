@@ -59,9 +59,8 @@ static bool start_finalizer(struct record_sink *sink, int wake_fd, struct reel_e
 		return false;
 	if (sink->is_flight_recorder && rotation->bytes)
 		notify(&sink->options->notices, NOTICE_WARNING,
-		       "overwrite rings write nothing between switches, so no size is ever "
-		       "reached; "
-		       "switch by signal, time or event");
+		       "overwrite rings write nothing between switches, so the size limit is never "
+		       "reached; switch by signal, time or event");
 	if (!sink->is_flight_recorder && rotation->max_bytes)
 		sink->file_limit = MIN(sink->file_limit ?: UINT64_MAX,
 				       rotation->max_bytes / MIN_FILES_UNDER_CAP);

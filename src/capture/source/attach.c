@@ -164,8 +164,8 @@ static bool attach_until_stable(struct attach_state *a, task_list *tasks, struct
 		changed &= inherits;
 		if (scan == MAX_SCANS)
 			notify(a->counters->notices, NOTICE_WARNING,
-			       "threads kept starting while we attached; one may be recorded in "
-			       "part");
+			       "the target kept creating threads during the attach, so one may be "
+			       "only partly recorded");
 	}
 	return true;
 }

@@ -226,8 +226,9 @@ static bool add_listed(const struct record_planner *p, const struct event_spec *
 	if (overwrites && (event->unwinds_live || p->options->rotation.keep_ns)) {
 		fail(err, REEL_INVALID, "overwrite cannot be combined with %s",
 		     event->unwinds_live ? "live unwinding" : "--keep-last");
-		return advise(err,
-			      "--keep-last alone holds the recent past, and works with every flag");
+		return advise(
+			err,
+			"use --keep-last without --overwrite to keep only the most recent events");
 	}
 	return true;
 }
@@ -321,8 +322,8 @@ static bool prepare_off_cpu(struct record_options *options, struct reel_error *e
 				       &options->sources, err);
 	notify(&options->notices, NOTICE_WARNING,
 	       "off-CPU time will be per thread, without stacks: a thread blocks inside the "
-	       "kernel, "
-	       "and sampling there needs root, CAP_PERFMON or kernel.perf_event_paranoid=1");
+	       "kernel, and sampling there needs root, CAP_PERFMON or "
+	       "kernel.perf_event_paranoid=1");
 	return true;
 }
 
@@ -341,9 +342,10 @@ bool plan_make(struct event_plan *plan, struct record_options *options,
 
 	if (sampling->frequency && sampling->period)
 		return fail(err, REEL_INVALID,
-			    "a frequency (-F) and a period (-c) exclude each other");
+			    "a frequency (-F) and a period (-c) are mutually exclusive");
 	if (sampling->only_user && sampling->only_kernel)
-		return fail(err, REEL_INVALID, "--all-user and --all-kernel exclude each other");
+		return fail(err, REEL_INVALID,
+			    "--all-user and --all-kernel are mutually exclusive");
 	if ((!sampling->period && !limit_frequency(&p, &p.frequency, err)) ||
 	    (is_default &&
 	     !event_specs_add(&options->events, DEFAULT_EVENT, &options->sources, err)))
