@@ -1,0 +1,53 @@
+"""tools/check-layers, on made-up source trees."""
+
+from pathlib import Path
+
+import pytest
+
+from support import ROOT, run
+
+pytestmark = pytest.mark.unsanitized
+
+VALID = {
+    "include/perfreel.h": "#include <stdint.h>\n",
+    "src/base/map.h": "#include <perfreel.h>\n",
+    "src/format/record.h": '#include "base/map.h"\n/*\n#include "capture/ring.h"\n*/\n',
+    "src/events/spec.h": '#include "format/record.h"\n',
+    "src/capture/ring.h": '#include "events/spec.h"\n#include "base/map.h"\n',
+    "cli/flags.h": '#include "capture/ring.h"\n',
+    "cli/main.c": '#include "flags.h"\n',
+    "examples/count.c": "#include <perfreel.h>\n",
+}
+
+
+def problems(files, status=1):
+    for name, text in (VALID | files).items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    return run(ROOT / "tools/check-layers", ".", status=status).stderr.splitlines()
+
+
+def test_includes_that_go_down_pass():
+    assert problems({}, status=0) == []
+
+
+@pytest.mark.parametrize("source, layer, include, header", [
+    ("src/events/open.c", "events", '"capture/ring.h"', "src/capture/ring.h"),
+    ("src/base/deep/a.c", "base", "<format/record.h>", "src/format/record.h"),
+    ("src/base/a.c", "base", '"../format/record.h"', "src/format/record.h"),
+    ("src/profile/a.c", "profile", '"format/record.h"', "src/format/record.h"),
+    ("src/analysis/a.c", "analysis", '"events/spec.h"', "src/events/spec.h"),
+    ("src/api/a.c", "api", '"../../cli/flags.h"', "cli/flags.h"),
+    ("src/view/a.c", "view", '"cli/flags.h"', "cli/flags.h"),
+    ("examples/a.c", "examples", '"base/map.h"', "src/base/map.h"),
+    ("include/extra.h", "include", '"base/map.h"', "src/base/map.h"),
+])
+def test_an_include_of_a_higher_or_unrelated_layer_fails(source, layer, include, header):
+    [problem] = problems({source: f"/* two\n * lines */\n#include {include}\n"})
+    assert problem.startswith(f"{source}:3: {layer} may not include {header}; ")
+
+
+def test_a_directory_without_a_layer_fails():
+    assert problems({"src/fleet/push.c": ""}) == [
+        "src/fleet/push.c: 'fleet' has no layer; add it to LAYERS in tools/check-layers"
+    ]
