@@ -5,8 +5,8 @@
 /* The EVENT_DESC feature lists every id, and pipe format needs it to fit one record. */
 enum { MAX_LISTED_IDS = 4096 };
 enum { SIDEBAND_SAMPLE_ID_SIZE = 24 };
-_Static_assert(SIDEBAND_FIELDS == (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU),
-	       "sideband_time() and put_sideband() decode exactly these fields");
+_Static_assert(SIDEBAND_SAMPLE_ID_SIZE == 8 * __builtin_popcount(SIDEBAND_FIELDS),
+	       "sideband_time() and put_sideband() must decode every field of SIDEBAND_FIELDS");
 
 static bool collect_ids(struct record_layout *layout, const struct counter_set *counters)
 {
