@@ -6,17 +6,17 @@
 #include "view/fields.h"
 #include "view/hits.h"
 
-struct options {
+struct buildid_list_options {
 	struct input input;
 	bool only_hit, of_kernel;
 };
 
 static const struct flag flags[] = {
-	{ 'H', "with-hits", NULL, set_true, offsetof(struct options, only_hit),
-	  "only the binaries that a sample or its call chain fell in" },
-	{ 'k', "kernel", NULL, set_true, offsetof(struct options, of_kernel),
+	{ 'H', "with-hits", NULL, set_true, offsetof(struct buildid_list_options, only_hit),
+	  "show only the binaries that a sample or its call chain hit" },
+	{ 'k', "kernel", NULL, set_true, offsetof(struct buildid_list_options, of_kernel),
 	  "show the running kernel's build-id instead" },
-	{ 'v', "verbose", NULL, accept_always, 0, "say all that there is to say (always so)" },
+	{ 'v', "verbose", NULL, accept_always, 0, "accepted for compatibility; has no effect" },
 	{ 0 },
 };
 
@@ -35,7 +35,8 @@ static bool lists_path(const struct summary *summary, const char *path)
 	return false;
 }
 
-static bool put_recorded_ids(struct buffer *b, struct options *options, struct reel_error *err)
+static bool put_recorded_ids(struct buffer *b, struct buildid_list_options *options,
+			     struct reel_error *err)
 {
 	struct input *input = &options->input;
 	SCOPED_SUMMARY summary = { 0 };
@@ -70,14 +71,14 @@ static bool build_id_of_path(const char *path, struct build_id *id)
 	return fd >= 0 && build_id_of_file(fd, id);
 }
 
-static bool list_build_ids(struct options *options, struct reel_error *err)
+static bool list_build_ids(struct buildid_list_options *options, struct reel_error *err)
 {
 	SCOPED_BUFFER text = { 0 };
 	struct build_id id;
 
 	if (options->of_kernel && !build_id_of_kernel(&id))
 		return fail(err, REEL_UNSUPPORTED,
-			    "/sys/kernel/notes gives no build-id for this kernel");
+			    "/sys/kernel/notes has no build-id for this kernel");
 	if (options->of_kernel || build_id_of_path(options->input.path, &id))
 		put_format(&text, "%s\n", describe_build_id(&id).text);
 	else if (!put_recorded_ids(&text, options, err))
@@ -89,7 +90,7 @@ extern const struct command buildid_list_command;
 
 static int run_buildid_list(int argc, char **argv)
 {
-	struct options options = { 0 };
+	struct buildid_list_options options = { 0 };
 	struct reel_error err;
 
 	input_parse_flags(&buildid_list_command, argc, argv, &options, &options.input);
@@ -100,10 +101,10 @@ const struct command buildid_list_command = {
 	.name = "buildid-list",
 	.summary = "show the build-ids of the binaries in a recording",
 	.usage = "[FLAGS] [FILE]",
-	.description = "Shows every build-id that a recording holds, in its header or in its "
-		       "records, with the binary's path. Given an ELF file, shows that file's.",
+	.description = "Shows every build-id in a recording's header or records, with the binary's "
+		       "path. Given an ELF file, shows that file's build-id.",
 	.groups = (const struct flag_group[]){ { "Input", input_flags,
-						 offsetof(struct options, input) },
+						 offsetof(struct buildid_list_options, input) },
 					       { "Output", flags },
 					       { 0 } },
 	.absent = "-m --kernel-maps",

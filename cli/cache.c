@@ -63,8 +63,8 @@ static bool prune(const struct store_dir *directory, struct store_listing *listi
 	return true;
 }
 
-/* Lists the store, or with a size prunes it. */
-static bool act(uint64_t size, uint64_t cap, struct reel_error *err)
+/* Lists the store, or prunes it if a size is given. */
+static bool list_or_prune(uint64_t size, uint64_t cap, struct reel_error *err)
 {
 	SCOPED_STORE_DIR directory = { .fd = -1 };
 	SCOPED_STORE_LISTING listing = { 0 };
@@ -87,11 +87,11 @@ static bool choose_size(const char *action, uint64_t cap, uint64_t *size, struct
 		return true;
 	}
 	if (!is_clear && strcmp(action, "list") != 0) {
-		fail(err, REEL_INVALID, "cache has no action '%s'", action);
+		fail(err, REEL_INVALID, "unknown cache action '%s'", action);
 		return advise(err, "the actions are list, prune and clear");
 	}
 	if (*size != NO_SIZE)
-		return fail(err, REEL_INVALID, "--max-size goes with `perfreel cache prune`");
+		return fail(err, REEL_INVALID, "--max-size applies only to `perfreel cache prune`");
 	*size = is_clear ? 0 : NO_SIZE;
 	return true;
 }
@@ -108,7 +108,7 @@ static int run_cache(int argc, char **argv)
 	bool ok = (count <= 1 || fail(&err, REEL_INVALID, "cache takes one action")) &&
 		  store_cap(&cap, &err) &&
 		  choose_size(count ? argv[0] : "list", cap, &options.size, &err) &&
-		  act(options.size, cap, &err);
+		  list_or_prune(options.size, cap, &err);
 	return ok ? EXIT_SUCCESS : report_error(&err);
 }
 
@@ -116,15 +116,16 @@ const struct command cache_command = {
 	.name = "cache",
 	.summary = "list and prune the copies of recorded binaries",
 	.usage = "[list | prune [--max-size SIZE] | clear]",
-	.description = "record keeps a copy of each binary that it sees mapped, so that names and "
-		       "unwinding\n"
-		       "survive a rebuild. The copies are in $XDG_CACHE_HOME/perfreel or "
-		       "~/.cache/perfreel.\n"
-		       "Past the cap, which PERFREEL_CACHE_SIZE sets, the least recently used are "
-		       "removed.\n"
-		       "\n"
-		       "list shows each copy's build-id, size, last use and origin. clear removes "
-		       "them all.",
+	.description =
+		"record keeps a copy of each binary that it sees mapped, so that symbols and "
+		"unwinding\n"
+		"survive a rebuild. The copies are in $XDG_CACHE_HOME/perfreel or "
+		"~/.cache/perfreel.\n"
+		"Above the cap, which PERFREEL_CACHE_SIZE sets, the least recently used are "
+		"removed.\n"
+		"\n"
+		"list shows each copy's build-id, size, last use and origin. clear removes "
+		"them all.",
 	.groups = (const struct flag_group[]){ { "Flags", cache_flags, 0 }, { 0 } },
 	.run = run_cache,
 };

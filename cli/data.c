@@ -1,4 +1,4 @@
-/* perf's spelling of `convert`. */
+/* perfreel data convert: perf's name for `convert`. */
 #include "convert.h"
 
 static bool set_export(struct conversion *c, const char *format, const char *path,
@@ -40,14 +40,14 @@ static int run_data(int argc, char **argv)
 	if (is_convert && conversion.format)
 		return convert(&conversion);
 	fail(&err, REEL_INVALID, "%s",
-	     is_convert ? "no output was chosen" : "'data' must be followed by 'convert'");
+	     is_convert ? "no output was specified" : "'data' must be followed by 'convert'");
 	advise(&err, "usage: perfreel data %s", data_command.usage);
 	return analysis_args_finish(&conversion.args, false, &err);
 }
 
 const struct command data_command = {
 	.name = "data",
-	.summary = "convert to CTF or JSON, in perf's words",
+	.summary = "convert to CTF or JSON, with perf's syntax",
 	.usage = "convert --to-ctf DIR|--to-json FILE [-i IN]... [FLAGS]",
 	.description = "The same as 'perfreel convert --to ctf' and 'perfreel convert --to json'.",
 	.groups =

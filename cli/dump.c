@@ -6,20 +6,20 @@
 
 #define PRINT_SIZE (128 * KIB)
 
-struct options {
+struct dump_options {
 	struct input input;
 	bool by_time, with_hex;
 };
 
 static const struct flag flags[] = {
-	{ 0, "by-time", NULL, set_true, offsetof(struct options, by_time),
-	  "in time order, not in the file's" },
-	{ 'x', "hex", NULL, set_true, offsetof(struct options, with_hex),
+	{ 0, "by-time", NULL, set_true, offsetof(struct dump_options, by_time),
+	  "sort the records by time instead of using file order" },
+	{ 'x', "hex", NULL, set_true, offsetof(struct dump_options, with_hex),
 	  "also show every record's bytes" },
 	{ 0 },
 };
 
-static bool dump_records(struct options *options, struct reel_error *err)
+static bool dump_records(struct dump_options *options, struct reel_error *err)
 {
 	struct reader_options reading = { .by_time = options->by_time, .with_compressed = true };
 	struct input *input = &options->input;
@@ -30,7 +30,7 @@ static bool dump_records(struct options *options, struct reel_error *err)
 		return false;
 	const struct metadata *metadata = reader_metadata(input->reader);
 
-	/* Someone may be watching a slow stream. */
+	/* On a terminal, print each record at once, because the input may be a slow stream. */
 	size_t print_size = isatty(STDOUT_FILENO) ? 1 : PRINT_SIZE;
 
 	for (const struct record *record; (record = input_next(input));) {
@@ -45,7 +45,7 @@ static bool dump_records(struct options *options, struct reel_error *err)
 	return print_buffer(&text, err);
 }
 
-static int dump(struct options *options)
+static int dump(struct dump_options *options)
 {
 	struct reel_error err;
 
@@ -54,7 +54,7 @@ static int dump(struct options *options)
 
 int print_dump(const char *path)
 {
-	return dump(&(struct options){ .input.path = path });
+	return dump(&(struct dump_options){ .input.path = path });
 }
 
 int print_stats(const char *path)
@@ -63,7 +63,7 @@ int print_stats(const char *path)
 	SCOPED_SUMMARY summary = { 0 };
 	SCOPED_BUFFER text = { 0 };
 	struct reel_error err;
-	bool ok = input_summarise(&input, &summary, &err);
+	bool ok = input_summarize(&input, &summary, &err);
 
 	if (ok)
 		put_stats(&text, &summary, reader_metadata(input.reader));
@@ -86,7 +86,7 @@ extern const struct command dump_command;
 
 static int run_dump(int argc, char **argv)
 {
-	struct options options = { 0 };
+	struct dump_options options = { 0 };
 
 	input_parse_flags(&dump_command, argc, argv, &options, &options.input);
 	return dump(&options);
@@ -100,7 +100,7 @@ const struct command dump_command = {
 		       "PERF_RECORD_TYPE fields'. The records inside a compressed one follow it, "
 		       "and share its offset. The counts of 'report --stats' come last.",
 	.groups = (const struct flag_group[]){ { "Input", input_flags,
-						 offsetof(struct options, input) },
+						 offsetof(struct dump_options, input) },
 					       { "Output", flags },
 					       { 0 } },
 	.run = run_dump,

@@ -1,5 +1,5 @@
-/* The views of a recording as a file, which flags of `report` and `script` also lead to. Each takes
- * the path, or NULL for the default, and gives the exit status. */
+/* Raw views of a recording, which `report` and `script` also offer through flags. Each takes the
+ * path, or NULL for the default, and returns the exit status. */
 #pragma once
 
 #include <stdbool.h>

@@ -7,19 +7,19 @@
 #include "view/fields.h"
 #include "view/header.h"
 
-struct options {
+struct evlist_options {
 	struct input input;
 	bool with_attr, with_rate, with_fields, as_groups;
 };
 
 static const struct flag flags[] = {
-	{ 'v', "verbose", NULL, set_true, offsetof(struct options, with_attr),
+	{ 'v', "verbose", NULL, set_true, offsetof(struct evlist_options, with_attr),
 	  "show each event's attr" },
-	{ 'F', "freq", NULL, set_true, offsetof(struct options, with_rate),
+	{ 'F', "freq", NULL, set_true, offsetof(struct evlist_options, with_rate),
 	  "show each event's frequency or period" },
-	{ 0, "trace-fields", NULL, set_true, offsetof(struct options, with_fields),
+	{ 0, "trace-fields", NULL, set_true, offsetof(struct evlist_options, with_fields),
 	  "show the fields of tracepoints" },
-	{ 'g', "group", NULL, set_true, offsetof(struct options, as_groups),
+	{ 'g', "group", NULL, set_true, offsetof(struct evlist_options, as_groups),
 	  "show a group as one line" },
 	{ 0 },
 };
@@ -33,8 +33,8 @@ static void put_trace_fields(struct buffer *b, const struct tracepoint *tracepoi
 	}
 }
 
-static void put_event(struct buffer *b, const struct options *options, const struct event *event,
-		      const struct tracepoints *tracepoints)
+static void put_event(struct buffer *b, const struct evlist_options *options,
+		      const struct event *event, const struct tracepoints *tracepoints)
 {
 	const struct metadata *metadata = reader_metadata(options->input.reader);
 	const struct perf_event_attr *attr = &event->attr;
@@ -58,7 +58,7 @@ static void put_event(struct buffer *b, const struct options *options, const str
 	put_u8(b, '\n');
 }
 
-static bool list_events(struct options *options, struct reel_error *err)
+static bool list_events(struct evlist_options *options, struct reel_error *err)
 {
 	SCOPED(tracepoints_cleanup) struct tracepoints *tracepoints = NULL;
 	struct notices notices = notices_up_to(NOTICE_WARNING);
@@ -67,7 +67,8 @@ static bool list_events(struct options *options, struct reel_error *err)
 	if (options->as_groups &&
 	    (options->with_attr || options->with_rate || options->with_fields))
 		return fail(err, REEL_INVALID,
-			    "-g shows only names, so it goes with no other detail");
+			    "-g shows only names, and cannot be combined with -v, -F or "
+			    "--trace-fields");
 	if (!input_read_metadata(&options->input, err))
 		return false;
 	const struct metadata *metadata = reader_metadata(options->input.reader);
@@ -91,7 +92,7 @@ extern const struct command evlist_command;
 
 static int run_evlist(int argc, char **argv)
 {
-	struct options options = { 0 };
+	struct evlist_options options = { 0 };
 	struct reel_error err;
 
 	input_parse_flags(&evlist_command, argc, argv, &options, &options.input);
@@ -103,7 +104,7 @@ const struct command evlist_command = {
 	.summary = "show the events of a recording",
 	.usage = "[FLAGS] [FILE]",
 	.groups = (const struct flag_group[]){ { "Input", input_flags,
-						 offsetof(struct options, input) },
+						 offsetof(struct evlist_options, input) },
 					       { "Output", flags },
 					       { 0 } },
 	.run = run_evlist,

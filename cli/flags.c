@@ -29,7 +29,7 @@ bool set_text(void *field, const char *value, UNUSED struct reel_error *err)
 	return true;
 }
 
-/* Later, a descriptor that we were not given could be one of our own files. */
+/* Check /dev/fd/N now: later, an fd that we did not inherit could be one of our own files. */
 bool set_output(void *field, const char *value, struct reel_error *err)
 {
 	return check_fd_path(value, err) && set_text(field, value, err);
@@ -87,8 +87,8 @@ bool set_level(void *field, const char *value, struct reel_error *err)
 	uint64_t level = MIN_LEVEL;
 
 	if (value && !parse_number(value, MIN_LEVEL, MAX_LEVEL, &level, err))
-		return advise(err, "levels run from %d, the fastest, to %d, the smallest",
-			      MIN_LEVEL, MAX_LEVEL);
+		return advise(err, "levels range from %d (fastest) to %d (smallest)", MIN_LEVEL,
+			      MAX_LEVEL);
 	*(int *)field = level;
 	return true;
 }
@@ -103,13 +103,13 @@ bool accept_always(UNUSED void *field, UNUSED const char *value, UNUSED struct r
 	return true;
 }
 
-struct parser {
+struct flag_parser {
 	const struct command *command;
 	char *options;
-	char **next; /* the first word not yet read */
+	char **next; /* the next unread argument */
 };
 
-struct match {
+struct flag_match {
 	const struct flag *flag;
 	void *field;
 	bool negated;
@@ -120,12 +120,12 @@ struct match {
 	     (group)++)                                                                       \
 		for (const struct flag *(each) = (group)->flags; (each)->set; (each)++)
 
-static bool is_switch(const struct flag *flag)
+static bool is_boolean(const struct flag *flag)
 {
 	return flag->set == set_true || flag->set == set_false;
 }
 
-static bool is_absent(const struct command *command, const char *spelling)
+static bool is_unsupported(const struct command *command, const char *spelling)
 {
 	size_t length = strlen(spelling);
 
@@ -144,7 +144,7 @@ static bool fail_unknown(const struct command *command, const char *spelling,
 {
 	struct suggestion nearest = { .word = spelling + 2 };
 
-	if (is_absent(command, spelling))
+	if (is_unsupported(command, spelling))
 		return fail(err, REEL_INVALID, "perf's %s is not supported by perfreel %s",
 			    spelling, command->name);
 	fail(err, REEL_INVALID, "unknown flag %s", spelling);
@@ -160,15 +160,18 @@ static bool are_opposites(const char *name, const char *other)
 	       (starts_with(other, "no-") && strcmp(other + 3, name) == 0);
 }
 
-/* The exact name, else a switch's opposite, else the one name that starts so. */
-static bool find_long(const struct parser *p, const char *spelling, struct match *found,
+/* Matches the exact name, or else the negation of a boolean flag, or else a unique prefix. */
+static bool find_long(const struct flag_parser *p, const char *spelling, struct flag_match *found,
 		      struct reel_error *err)
 {
 	const char *name = spelling + 2;
-	struct match opposite = { 0 }, longer[2] = { 0 };
+	struct flag_match opposite = { 0 }, longer[2] = { 0 };
 
 	FOR_EACH_FLAG (group, flag, p->command) {
-		struct match match = { flag, p->options + group->offset + flag->offset };
+		struct flag_match match = {
+			.flag = flag,
+			.field = p->options + group->offset + flag->offset,
+		};
 
 		if (!flag->name)
 			continue;
@@ -176,22 +179,26 @@ static bool find_long(const struct parser *p, const char *spelling, struct match
 			*found = match;
 			return true;
 		}
-		if (is_switch(flag) && are_opposites(flag->name, name))
-			opposite = (struct match){ flag, match.field, .negated = true };
+		if (is_boolean(flag) && are_opposites(flag->name, name))
+			opposite = (struct flag_match){
+				.flag = flag,
+				.field = match.field,
+				.negated = true,
+			};
 		else if (starts_with(flag->name, name))
 			longer[longer[0].flag != NULL] = match;
 	}
 	*found = opposite.flag ? opposite : longer[0];
-	if (!found->flag || is_absent(p->command, spelling))
+	if (!found->flag || is_unsupported(p->command, spelling))
 		return fail_unknown(p->command, spelling, err);
 	if (!opposite.flag && longer[1].flag)
-		return fail(err, REEL_INVALID, "%s could be --%s or --%s", spelling,
-			    longer[0].flag->name, longer[1].flag->name);
+		return fail(err, REEL_INVALID, "%s is ambiguous: it could be --%s or --%s",
+			    spelling, longer[0].flag->name, longer[1].flag->name);
 	return true;
 }
 
-static bool apply(struct parser *p, struct match match, const char *spelling, const char *value,
-		  struct reel_error *err)
+static bool apply(struct flag_parser *p, struct flag_match match, const char *spelling,
+		  const char *value, struct reel_error *err)
 {
 	const struct flag *flag = match.flag;
 
@@ -218,11 +225,11 @@ static _Noreturn void exit_with_help(const struct command *command)
 	exit(0);
 }
 
-static bool parse_long(struct parser *p, const char *word, struct reel_error *err)
+static bool parse_long(struct flag_parser *p, const char *word, struct reel_error *err)
 {
 	const char *equals = strchr(word, '=');
 	char spelling[64];
-	struct match match;
+	struct flag_match match;
 
 	if (strcmp(word, "--help") == 0)
 		exit_with_help(p->command);
@@ -231,16 +238,18 @@ static bool parse_long(struct parser *p, const char *word, struct reel_error *er
 	       apply(p, match, spelling, equals ? equals + 1 : NULL, err);
 }
 
-static bool parse_letters(struct parser *p, const char *letters, struct reel_error *err)
+static bool parse_letters(struct flag_parser *p, const char *letters, struct reel_error *err)
 {
 	for (; *letters; letters++) {
 		const char spelling[] = { '-', *letters, 0 };
-		struct match match = { 0 };
+		struct flag_match match = { 0 };
 
 		FOR_EACH_FLAG (group, flag, p->command)
 			if (flag->letter == *letters)
-				match = (struct match){ flag,
-							p->options + group->offset + flag->offset };
+				match = (struct flag_match){
+					.flag = flag,
+					.field = p->options + group->offset + flag->offset,
+				};
 		if (!match.flag && *letters == 'h')
 			exit_with_help(p->command);
 		if (!match.flag)
@@ -255,7 +264,7 @@ static bool parse_letters(struct parser *p, const char *letters, struct reel_err
 
 int parse_flags(const struct command *command, int argc, char **argv, void *options)
 {
-	struct parser p = { command, options, argv + 1 };
+	struct flag_parser p = { .command = command, .options = options, .next = argv + 1 };
 	struct reel_error err;
 	bool in_flags = true;
 	int operands = 0;
@@ -272,7 +281,7 @@ int parse_flags(const struct command *command, int argc, char **argv, void *opti
 					    : parse_letters(&p, word + 1, &err))) {
 			if (!*err.advice)
 				advise(&err, "see 'perfreel %s --help'", command->name);
-			/* Options may own memory by now; a leak check has nothing to add. */
+			/* _exit skips the leak checker, since the options may own memory by now. */
 			_exit(report_error(&err));
 		}
 	}

@@ -1,4 +1,4 @@
-/* Flags in perf's style. A command's tables are the one source of its parsing and its help. */
+/* perf-style flag parsing. A command's flag tables drive both its parsing and its help. */
 #pragma once
 
 #include "base/array.h"
@@ -6,27 +6,28 @@
 
 typedef ARRAY(const char *) string_list;
 
-/* Stores a flag's value, which is NULL when there is none, into its field. */
+/* Stores a flag's value into its field. The value is NULL if none was given. */
 typedef bool flag_setter(void *field, const char *value, struct reel_error *err);
 
 struct flag {
 	char letter;	  /* or 0 */
 	const char *name; /* or NULL */
-	/* NULL: takes none. "FILE": required. "[N]": optional, so attached (-z3, --level=3). */
+	/* NULL if it takes no value. "FILE" is required. "[N]" is optional, and must be attached:
+	 * -z3, --level=3. */
 	const char *value;
 	flag_setter *set;
 	size_t offset; /* of the field in its group's struct */
 	const char *help;
 };
 
-/* Flags that fill one struct, which lies at `offset` in the command's options. */
+/* Flags that fill one struct, which is at `offset` in the command's options. */
 struct flag_group {
-	const char *title;	  /* NULL: it goes on under the one before */
+	const char *title;	  /* NULL continues the previous group's section */
 	const struct flag *flags; /* ends with { 0 } */
 	size_t offset;
 };
 
-/* For bool fields. With these two, --NAME also gives --no-NAME, and the other way round. */
+/* These set a bool. A flag that uses one also gets its negation: --NAME and --no-NAME. */
 flag_setter set_true, set_false;
 flag_setter set_text;	   /* const char * */
 flag_setter set_output;	   /* const char *: a path to write to */
@@ -37,29 +38,29 @@ flag_setter set_u64;	   /* uint64_t */
 flag_setter set_size;	   /* uint64_t bytes */
 flag_setter set_duration;  /* uint64_t nanoseconds */
 flag_setter set_percent;   /* double */
-flag_setter set_level;	   /* int: of zstd; 1 if no value is given */
+flag_setter set_level;	   /* int: a zstd level; 1 if no value is given */
 flag_setter add_int_list;  /* int_list */
-flag_setter accept_always; /* for a flag that asks for what we do anyway */
+flag_setter accept_always; /* for a flag that requests the default behavior */
 
 struct command {
 	const char *name;
 	const char *summary;		 /* one line */
-	const char *usage;		 /* after the name */
+	const char *usage;		 /* what follows the command's name */
 	const char *description;	 /* paragraphs for the help, or NULL */
 	const struct flag_group *groups; /* ends with { 0 } */
-	/* perf's flags that we lack, refused by name: "-r --realtime --kcore". */
+	/* perf's flags that are unsupported, and rejected by name: "-r --realtime --kcore". */
 	const char *absent;
-	/* The first operand ends the flags, as a command to run must. */
+	/* Flag parsing stops at the first operand, as it must before a workload's command line. */
 	bool operand_ends_flags;
-	/* argv[0] is the command's name. Gives the exit status. */
+	/* argv[0] is the command's name. Returns the exit status. */
 	int (*run)(int argc, char **argv);
 };
 
-/* Fills the options, and leaves only the operands in argv, ended by NULL. Gives their count.
- * Exits after --help or wrong usage. */
+/* Fills the options, and leaves only the operands in argv, NULL-terminated. Returns their count.
+ * Exits after --help or a usage error. */
 int parse_flags(const struct command *command, int argc, char **argv, void *options);
-/* The same, for a command that takes no operands. */
+/* Like parse_flags, for a command that takes no operands. */
 void parse_only_flags(const struct command *command, int argc, char **argv, void *options);
 
-/* The value of -i, or for NULL its default: stdin when that is a pipe, else perf.data. */
+/* Returns `given`, or if it is NULL the default input: stdin if that is a pipe, else perf.data. */
 const char *input_path(const char *given);

@@ -4,7 +4,7 @@
 
 enum { HELP_COLUMN = 30, LINE_WIDTH = 100 };
 
-/* Starts at `column`, and indents later lines to it. */
+/* Prints from `column` on, and indents later lines to it. */
 static void print_wrapped(const char *text, int column)
 {
 	for (int at = column; *text;) {

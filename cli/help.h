@@ -1,4 +1,4 @@
-/* Help, made from the commands' own tables. */
+/* Prints help, generated from the commands' flag tables. */
 #pragma once
 
 #include "flags.h"

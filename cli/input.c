@@ -9,7 +9,8 @@
 const struct flag input_flags[] = {
 	{ 'i', "input", "FILE", set_text, offsetof(struct input, path),
 	  "the recording, or - for stdin (default: perf.data, or stdin if that is a pipe)" },
-	{ 'f', "force", NULL, accept_always, 0, "read it whoever owns it (always so)" },
+	{ 'f', "force", NULL, accept_always, 0,
+	  "accepted for compatibility; file ownership is not checked" },
 	{ 0 },
 };
 
@@ -20,7 +21,7 @@ void input_parse_flags(const struct command *command, int argc, char **argv, voi
 	struct reel_error err;
 
 	if (operands + !!input->path > 1) {
-		fail(&err, REEL_INVALID, "'%s' reads one recording, so '%s' is one too many",
+		fail(&err, REEL_INVALID, "'%s' reads only one recording: unexpected '%s'",
 		     command->name, argv[operands - 1]);
 		exit(report_error(&err));
 	}
@@ -42,7 +43,7 @@ void input_show_progress(struct input *input)
 	show_progress("reading", done, total);
 }
 
-bool input_summarise(struct input *input, struct summary *summary, struct reel_error *err)
+bool input_summarize(struct input *input, struct summary *summary, struct reel_error *err)
 {
 	if (!input_open(input, (struct reader_options){ .with_compressed = true }, err))
 		return false;

@@ -62,8 +62,9 @@ static int run(int argc, char **argv)
 	return EXIT_SUCCESS;
 }
 
-/* Otherwise the first file that we open would take a closed stream's number, and its messages.
- * These fail as a closed descriptor does, and the commands that we run do not get them. */
+/* Opens /dev/null on closed standard fds. Otherwise a file that we open could get one of their
+ * numbers, and receive messages. The mode makes I/O fail with EBADF, as on a closed fd, and
+ * O_CLOEXEC keeps them closed for workloads. */
 static void fill_closed_streams(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

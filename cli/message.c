@@ -16,7 +16,7 @@
 
 static atomic_bool status_on_screen;
 
-/* One write, so that lines from several threads and processes do not mix. */
+/* Uses a single write, so that lines from several threads or processes do not interleave. */
 static void emit(const char *prefix, const char *text, bool is_status)
 {
 	SCOPED_BUFFER line = { 0 };
@@ -82,7 +82,7 @@ struct notices notices_up_to(enum notice_level level)
 {
 	static enum notice_level levels[] = { NOTICE_WARNING, NOTICE_INFO, NOTICE_DETAIL };
 
-	return (struct notices){ print_notice, &levels[level] };
+	return (struct notices){ .receive = print_notice, .context = &levels[level] };
 }
 
 bool status_is_shown(void)
@@ -92,7 +92,7 @@ bool status_is_shown(void)
 	return isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
-/* Then the line belongs to someone else, such as the shell's prompt. */
+/* In the background, the terminal's last line belongs to another program, such as the shell. */
 static bool is_in_background(void)
 {
 	pid_t foreground = tcgetpgrp(STDERR_FILENO);

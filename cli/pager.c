@@ -26,7 +26,7 @@ void pager_finish(void)
 	wait_for_pager();
 }
 
-/* If we went first, the shell and the pager would both be reading the terminal. */
+/* Wait for the pager before dying, or it and the shell would both read the terminal. */
 static void finish_and_die(int signal_number)
 {
 	close(STDOUT_FILENO);
@@ -45,15 +45,14 @@ static const char *choose_pager(void)
 
 static bool spawn_pager(const char *command, int input)
 {
-	/* 127 is a pager that is not installed, which must not cost the text. */
+	/* Exit status 127 means that the pager is not installed; cat then shows the text. */
 	char *argv[] = {
 		"sh", "-c", "eval \"$1\"; [ $? != 127 ] || exec cat", "sh", (char *)command, NULL
 	};
 	posix_spawn_file_actions_t actions;
 	pid_t pid;
 
-	/* Quit if it fits one screen, leave the text there afterwards, and do not fold long lines.
-	 */
+	/* Make less quit if the text fits one screen, keep it on exit, and not wrap long lines. */
 	setenv("LESS", "FRSX", false);
 	if (posix_spawn_file_actions_init(&actions) != 0)
 		return false;

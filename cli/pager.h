@@ -1,8 +1,8 @@
 /* A pager for long text on a terminal. */
 #pragma once
 
-/* If stdout is a terminal, sends it through $PERF_PAGER, $PAGER or less from now on. Where none of
- * them can be started, or the choice is empty or "cat", stdout stays as it is. */
+/* If stdout is a terminal, redirects it to $PERF_PAGER, $PAGER or less. stdout is unchanged if the
+ * pager cannot be started, or if the variable is empty or "cat". */
 void pager_start(void);
-/* Waits until the user has left the pager, if there is one. */
+/* Waits for the pager to exit, if there is one. */
 void pager_finish(void);

@@ -1,4 +1,5 @@
-/* What the targets share: the entry point, and the fuzzer's bytes as a file. */
+/* Shared by the fuzz targets: the entry point, and a way to present the fuzzer's bytes as a
+ * file. */
 #pragma once
 
 #include <stdio.h>
@@ -30,5 +31,5 @@ static inline struct input input_of(const uint8_t *data, size_t size)
 	return input;
 }
 
-/* Reading this machine's binaries would take all of the time. */
+/* Loading this machine's binaries would dominate the run time. */
 #define NO_BINARIES ((struct binaries_options){ .symfs = "/dev/null", .kallsyms = "/dev/null" })

@@ -1,5 +1,4 @@
-/* Any bytes as a recording: read in both orders and from a pipe, and shown in every way that looks
- * at them. */
+/* Fuzzes the reader: in file order, in time order and from a pipe, with every raw view. */
 #include <assert.h>
 #include <fcntl.h>
 
@@ -10,7 +9,7 @@
 #include "view/header.h"
 #include "view/info.h"
 
-/* A few bytes of zstd can stand for more records than a run has time for. */
+/* A few bytes of zstd can expand to more records than a run has time for. */
 enum { MAX_RECORDS = 20000 };
 
 static void check_record(const struct record *record)
@@ -29,7 +28,7 @@ static bool put_symbol(void *text, const struct foreign_symbol *symbol)
 	return true;
 }
 
-/* Gives the number of records. */
+/* Returns the number of records. */
 static uint64_t read_and_show(const char *path, struct reader_options options)
 {
 	SCOPED_SUMMARY summary = { 0 };
@@ -65,7 +64,7 @@ static uint64_t read_and_show(const char *path, struct reader_options options)
 	return count;
 }
 
-/* Only a pipe's short rounds are taken one by one. */
+/* The reader handles short rounds one by one only for a pipe. */
 static void read_from_pipe(const uint8_t *data, size_t size)
 {
 	int ends[2];

@@ -1,5 +1,5 @@
-/* Any bytes as a recording, through `inject` and `repair`. What they write must read as whole, with
- * every sample that the input gives, and each of the same event. */
+/* Fuzzes `inject` and `repair`. Their output must be valid, and must have every sample of the
+ * input, each with the same event. */
 #include "rewrite/rewrite.h"
 
 #include <assert.h>
@@ -18,8 +18,8 @@ static void clean_up(void)
 
 struct reading {
 	uint64_t samples;
-	uint64_t digest; /* of the samples' events, in any order */
-	bool is_valid, has_late_claims;
+	uint64_t digest; /* an order-independent hash of the samples' events */
+	bool is_valid, has_late_ids;
 };
 
 static uint64_t hash_event(const struct event *event)
@@ -27,7 +27,7 @@ static uint64_t hash_event(const struct event *event)
 	return event ? hash_u64(hash_u64(event->attr.config + 1) + event->attr.type) : 0;
 }
 
-static struct reading read_whole(const char *path)
+static struct reading read_recording(const char *path)
 {
 	struct reel_error err;
 	struct reader *reader = reader_open(path, &(struct reader_options){ 0 }, &err);
@@ -41,28 +41,32 @@ static struct reading read_whole(const char *path)
 		found.digest += hash_event(record->event);
 	}
 	found.is_valid = reader_outcome(reader, &err);
-	found.has_late_claims = reader_metadata(reader)->late_id_count;
+	found.has_late_ids = reader_metadata(reader)->late_id_count;
 	reader_close(reader);
 	return found;
 }
 
-/* Where an event was described too late, `repair` settles in a file whose the samples are. */
+/* If an event was declared too late, `repair` to a file may reassign or drop its samples. */
 static void check_output(const char *input, const char *output,
 			 const struct repair_result *recovery)
 {
-	struct reading given = read_whole(input), kept = read_whole(output);
+	struct reading given = read_recording(input), kept = read_recording(output);
 
-	if (recovery && given.has_late_claims && output == file) {
+	if (recovery && given.has_late_ids && output == file) {
 		assert(kept.is_valid && kept.samples == recovery->samples);
 		return;
 	}
-	assert(kept.is_valid || (recovery && given.has_late_claims));
+	assert(kept.is_valid || (recovery && given.has_late_ids));
 	assert(kept.samples == given.samples && kept.digest == given.digest);
 }
 
 static void try_inject(const char *input, struct rewrite_options rewrite, bool with_symbols)
 {
-	struct inject_options options = { rewrite, input, .symbols = NO_BINARIES };
+	struct inject_options options = {
+		.rewrite = rewrite,
+		.input = input,
+		.symbols = NO_BINARIES,
+	};
 	struct reel_error err;
 
 	if ((with_symbols ? inject_symbols : inject)(&options, &err))
@@ -71,7 +75,11 @@ static void try_inject(const char *input, struct rewrite_options rewrite, bool w
 
 static void try_repair(const char *input, struct rewrite_options rewrite)
 {
-	struct repair_options options = { rewrite, (const char *[]){ input }, 1 };
+	struct repair_options options = {
+		.rewrite = rewrite,
+		.inputs = (const char *[]){ input },
+		.input_count = 1,
+	};
 	struct repair_result recovery;
 	struct reel_error err;
 
@@ -92,8 +100,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		abort();
 	snprintf(file, sizeof file, "%s/output", directory);
 
-	try_inject(input.path, (struct rewrite_options){ to_stream ? injected.path : file, level },
+	try_inject(input.path,
+		   (struct rewrite_options){ .output = to_stream ? injected.path : file,
+					     .level = level },
 		   with_symbols);
-	try_repair(input.path, (struct rewrite_options){ to_stream ? repaired.path : file, level });
+	try_repair(input.path, (struct rewrite_options){ .output = to_stream ? repaired.path : file,
+							 .level = level });
 	return 0;
 }

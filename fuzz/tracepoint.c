@@ -1,7 +1,6 @@
-/* Tracing data, and samples printed through it. An input's last bytes serve as the sample.
- *
- * Mutations seldom keep the lengths of tracing data right, so an input that does not start like
- * tracing data is taken as the text of one format, and is wrapped. */
+/* Fuzzes the tracing data parser and the printing of samples. The input's last bytes are the
+ * sample. Mutations rarely keep the length fields valid, so an input without the tracing data magic
+ * is treated as the text of one format, and is wrapped in tracing data. */
 #include <endian.h>
 
 #include "input.h"
@@ -17,7 +16,7 @@ static void put_wrapped(struct buffer *b, const uint8_t *format, size_t size)
 	put_bytes(b, start, sizeof start);
 	put_u8(b, b->swap != (BYTE_ORDER == BIG_ENDIAN));
 	put_u8(b, size & 2 ? 4 : 8);
-	/* The page size, and two nameless and empty headers. */
+	/* The page size, and two empty headers with empty names. */
 	put_repeated(b, 0, 4 + 2 * (1 + 8));
 	put_u32(b, 1);
 	put_u64(b, size);

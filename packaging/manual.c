@@ -1,4 +1,4 @@
-/* A program for the build: writes the man pages and the bash completion from the flag tables. */
+/* A build tool that generates the man pages and the bash completion from the flag tables. */
 #include <ctype.h>
 #include <limits.h>
 #include <stdio.h>
@@ -16,7 +16,7 @@ static const struct command *const commands[] = {
 #undef COMMAND
 };
 
-/* Escapes what roff would act on, or turn into typography that cannot be pasted into a shell. */
+/* Escapes what roff would interpret, or turn into characters that cannot be pasted into a shell. */
 static void print_roff(const char *text)
 {
 	for (bool at_start = true; *text; at_start = *text++ == '\n') {
@@ -99,9 +99,9 @@ static void print_main_page(void)
 		putchar('\n');
 	}
 	puts(".SH EXIT STATUS\n"
-	     ".TP\n0\nDone; also for an unfinished or cut recording, with a warning.\n"
-	     ".TP\n1\nFailed, or the input is damaged.\n"
-	     ".TP\n2\nWrong usage.\n"
+	     ".TP\n0\nSuccess; also for an unfinished or truncated recording, with a warning.\n"
+	     ".TP\n1\nFailure, or the input is damaged.\n"
+	     ".TP\n2\nUsage error.\n"
 	     ".PP\nWhen the command that it ran ends by itself, record exits with that status.\n"
 	     ".SH SEE ALSO\n.BR perf (1),\n.BR perf_event_open (2)");
 }
@@ -157,7 +157,7 @@ static void print_completion(void)
 	     "complete -o default -F _perfreel perfreel");
 }
 
-/* With a folder, the pages go there; with nothing, the completion goes to stdout. */
+/* With a directory argument, writes the man pages there. Without one, prints the completion. */
 int main(int argc, char **argv)
 {
 	if (argc < 2)

@@ -47,7 +47,7 @@ struct c_type c_common_type(struct c_type a, struct c_type b)
 	b = b.size < 4 ? C_INT : b;
 	if (a.size != b.size)
 		return a.size > b.size ? a : b;
-	return (struct c_type){ a.size, a.is_signed && b.is_signed };
+	return (struct c_type){ .size = a.size, .is_signed = a.is_signed && b.is_signed };
 }
 
 static bool is_word(const char *word, size_t length, const char *wanted)
@@ -69,20 +69,20 @@ static bool look_up(const char *word, size_t length, uint8_t long_size, struct c
 	return false;
 }
 
-bool c_type_named(const char *name, size_t length, uint8_t long_size, struct c_type *type)
+bool c_type_parse(const char *name, size_t length, uint8_t long_size, struct c_type *type)
 {
 	bool known = false, says_signed = false, says_unsigned = false;
 	struct c_type found = C_INT;
 	unsigned longs = 0;
 
 	if (memchr(name, '*', length)) {
-		*type = (struct c_type){ long_size, false };
+		*type = (struct c_type){ .size = long_size };
 		return true;
 	}
 	for (size_t at = 0, size; at < length; at += size + 1) {
 		const char *word = name + at;
 
-		for (size = 0; at + size < length && is_name_character(word[size]);)
+		for (size = 0; at + size < length && is_identifier_char(word[size]);)
 			size++;
 		longs += is_word(word, size, "long");
 		says_signed |= is_word(word, size, "signed");

@@ -1,21 +1,21 @@
-/* The integer types of the kernel's C, as far as tracepoint formats need them. */
+/* The integer types of kernel C, to the extent that tracepoint formats need them. */
 #pragma once
 
 #include "base/common.h"
 
-/* Every value is held in 64 bits, extended as its type demands. */
+/* Every value is held in 64 bits, sign- or zero-extended according to its type. */
 struct c_type {
 	uint8_t size;
 	bool is_signed;
 };
 
-/* What the recorded kernel was built for. */
+/* The ABI of the recorded kernel. */
 struct kernel_abi {
 	uint8_t long_size;
 	bool swap;
 };
 
-#define C_INT ((struct c_type){ 4, true })
+#define C_INT ((struct c_type){ .size = 4, .is_signed = true })
 
 static inline uint64_t c_convert(uint64_t value, struct c_type type)
 {
@@ -27,12 +27,13 @@ static inline uint64_t c_convert(uint64_t value, struct c_type type)
 			      : value << unused >> unused;
 }
 
-/* The type in which an operator works on these two. */
+/* Applies C's usual arithmetic conversions. */
 struct c_type c_common_type(struct c_type a, struct c_type b);
-/* Reads a name such as "const unsigned long" or "struct page *". False if its size is not known. */
-bool c_type_named(const char *name, size_t length, uint8_t long_size, struct c_type *type);
+/* Parses a type name such as "const unsigned long" or "struct page *". Returns false if the type's
+ * size is unknown. */
+bool c_type_parse(const char *name, size_t length, uint8_t long_size, struct c_type *type);
 
-static inline bool is_name_character(char character)
+static inline bool is_identifier_char(char character)
 {
 	return character == '_' || (character >= '0' && character <= '9') ||
 	       ((character | 0x20) >= 'a' && (character | 0x20) <= 'z');

@@ -1,5 +1,5 @@
-/* The arguments of a print format, as typed trees with their constant parts already computed.
- * Arithmetic follows C, as it does in the kernel. */
+/* The arguments of a print format, as typed expression trees with their constants folded.
+ * Arithmetic follows C's rules, as it does in the kernel. */
 #pragma once
 
 #include "base/arena.h"
@@ -7,8 +7,8 @@
 #include "tracepoint/field.h"
 #include "tracepoint/token.h"
 
-enum operation {
-	/* Numbers. */
+enum expression_op {
+	/* These yield numbers. */
 	OP_CONSTANT,
 	OP_NUMBER_FIELD,
 	OP_ELEMENT, /* of the field */
@@ -35,9 +35,9 @@ enum operation {
 	OP_BIT_OR,
 	OP_AND,
 	OP_OR,
-	/* Whatever its last two operands are. */
-	OP_CHOICE,
-	/* Text. */
+	/* The ?: operator, which yields a number or a string. */
+	OP_CONDITIONAL,
+	/* These yield strings. */
 	OP_LITERAL,
 	OP_BYTES_FIELD,
 	OP_FLAGS,      /* value, separator */
@@ -56,10 +56,10 @@ struct value_name {
 };
 
 struct expression {
-	enum operation operation;
+	enum expression_op operation;
 	struct c_type type;
-	/* It rests on a name that only the kernel knows, which counts as 0. */
-	bool is_guess;
+	/* The value depends on an identifier that only the kernel knows, which is taken as 0. */
+	bool is_unresolved;
 	uint8_t height;
 	const struct expression *operands[3];
 	union {
@@ -74,7 +74,7 @@ struct expression {
 };
 
 struct expression_parser {
-	struct token token; /* the next one */
+	struct c_token token; /* the next token */
 	const struct field *fields;
 	size_t field_count;
 	struct kernel_abi abi;
@@ -83,35 +83,35 @@ struct expression_parser {
 	bool out_of_memory;
 };
 
-/* Steps over the next token, if it is this one. */
-bool parser_accept(struct expression_parser *parser, const char *text);
-/* NULL for what is not understood, or is larger than any kernel's. */
+/* Consumes the next token if it matches the text. */
+bool expression_parser_accept(struct expression_parser *parser, const char *text);
+/* Returns NULL if the expression is unsupported, or larger than any real kernel's. */
 const struct expression *expression_parse(struct expression_parser *parser);
 
-/* What an expression is computed from. */
-struct evaluation {
+/* The sample that an expression is evaluated on. */
+struct eval_context {
 	const uint8_t *raw;
 	size_t raw_size;
 	struct kernel_abi abi;
 	const struct map *kernel_strings; /* by address */
 };
 
-uint64_t expression_compute(const struct expression *expression, const struct evaluation *on);
+uint64_t expression_evaluate(const struct expression *expression, const struct eval_context *ctx);
 
 static inline uint64_t expression_number(const struct expression *expression,
-					 const struct evaluation *on)
+					 const struct eval_context *ctx)
 {
 	if (likely(expression->operation == OP_NUMBER_FIELD))
-		return field_number(&expression->field, on->raw, on->raw_size);
-	return expression_compute(expression, on);
+		return field_number(&expression->field, ctx->raw, ctx->raw_size);
+	return expression_evaluate(expression, ctx);
 }
 
-/* What it points to, if the sample holds that; else nothing. */
+/* Returns the bytes that the expression points to, or none if they are not in the sample. */
 struct field_bytes expression_bytes(const struct expression *expression,
-				    const struct evaluation *on);
-/* What %s shows for it. */
-void put_expression_text(struct buffer *b, const struct expression *expression,
-			 const struct evaluation *on);
-/* The set bits of an array of longs, as "0-3,8" or as groups of hex digits. */
+				    const struct eval_context *ctx);
+/* Appends what %s prints for the expression. */
+void put_expression_string(struct buffer *b, const struct expression *expression,
+			   const struct eval_context *ctx);
+/* These append the set bits of an array of longs, as "0-3,8" or as groups of hex digits. */
 void put_bit_list(struct buffer *b, struct field_bytes longs, struct kernel_abi abi);
 void put_bit_mask(struct buffer *b, struct field_bytes longs, struct kernel_abi abi);

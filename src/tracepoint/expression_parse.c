@@ -1,21 +1,21 @@
 #include "tracepoint/expression.h"
 
-/* These bound the stack, and the time that a sample takes. */
-enum { MAX_NESTING = 200, GREATEST_HEIGHT = 100, MAX_PARTS = 8192 };
+/* These limit the stack depth, and the time that printing a sample takes. */
+enum { MAX_NESTING = 200, MAX_HEIGHT = 100, MAX_NODES = 8192 };
 
-/* Expressions are passed by value, so that one which folds into a constant is never stored. */
-static bool parse_choice(struct expression_parser *p, struct expression *result);
+/* Expressions are passed by value, so that one that folds to a constant is never allocated. */
+static bool parse_conditional(struct expression_parser *p, struct expression *result);
 static bool parse_unary(struct expression_parser *p, struct expression *result);
 
-static struct token take_token(struct expression_parser *p)
+static struct c_token take_token(struct expression_parser *p)
 {
-	struct token taken = p->token;
+	struct c_token taken = p->token;
 
 	p->token = token_after(taken);
 	return taken;
 }
 
-bool parser_accept(struct expression_parser *parser, const char *text)
+bool expression_parser_accept(struct expression_parser *parser, const char *text)
 {
 	if (!token_is(parser->token, text))
 		return false;
@@ -25,7 +25,7 @@ bool parser_accept(struct expression_parser *parser, const char *text)
 
 static void *store(struct expression_parser *p, const void *bytes, size_t size)
 {
-	if (++p->size > MAX_PARTS)
+	if (++p->size > MAX_NODES)
 		return NULL;
 	void *copy = arena_copy(p->arena, bytes, size);
 	p->out_of_memory |= !copy;
@@ -34,41 +34,44 @@ static void *store(struct expression_parser *p, const void *bytes, size_t size)
 
 static struct expression constant(uint64_t value, struct c_type type)
 {
-	return (struct expression){ OP_CONSTANT, type, .constant = c_convert(value, type) };
+	return (struct expression){ .operation = OP_CONSTANT,
+				    .type = type,
+				    .constant = c_convert(value, type) };
 }
 
 static struct c_type unsigned_long(const struct expression_parser *p)
 {
-	return (struct c_type){ p->abi.long_size, false };
+	return (struct c_type){ .size = p->abi.long_size };
 }
 
-/* Gives `node` its operands, and puts it in *result, which may be one of them. */
+/* Attaches the operands to `node`, and stores it in *result, which may alias an operand. */
 static bool combine(struct expression_parser *p, struct expression *result, struct expression node,
 		    const struct expression *operands, size_t count)
 {
-	bool folds = node.operation >= OP_CAST && node.operation <= OP_CHOICE;
+	bool folds = node.operation >= OP_CAST && node.operation <= OP_CONDITIONAL;
 
 	for (size_t i = 0; i < count; i++) {
 		node.operands[i] = &operands[i];
-		node.is_guess |= operands[i].is_guess;
+		node.is_unresolved |= operands[i].is_unresolved;
 		node.height = MAX(node.height, operands[i].height + 1);
 		folds &= operands[i].operation == OP_CONSTANT;
 	}
 	if (folds) {
-		*result = constant(expression_compute(&node, &(struct evaluation){ 0 }), node.type);
-		result->is_guess = node.is_guess;
+		*result = constant(expression_evaluate(&node, &(struct eval_context){ 0 }),
+				   node.type);
+		result->is_unresolved = node.is_unresolved;
 		return true;
 	}
 	for (size_t i = 0; i < count; i++)
 		if (!(node.operands[i] = store(p, &operands[i], sizeof *operands)))
 			return false;
 	*result = node;
-	return node.height <= GREATEST_HEIGHT;
+	return node.height <= MAX_HEIGHT;
 }
 
 static bool parse_integer(struct expression_parser *p, struct expression *result)
 {
-	struct token token = take_token(p);
+	struct c_token token = take_token(p);
 	struct c_type type = C_INT;
 	unsigned longs = 0;
 	char *suffix;
@@ -103,7 +106,7 @@ static bool parse_quoted(struct expression_parser *p, struct expression *result)
 	while (p->token.kind == TOKEN_STRING)
 		put_unquoted(&text, take_token(p));
 	const char *contents = buffer_string(&text);
-	*result = (struct expression){ OP_LITERAL, unsigned_long(p) };
+	*result = (struct expression){ .operation = OP_LITERAL, .type = unsigned_long(p) };
 	result->literal.size = strlen(contents);
 	result->literal.data = store(p, contents, result->literal.size);
 	p->out_of_memory |= text.failed;
@@ -112,14 +115,14 @@ static bool parse_quoted(struct expression_parser *p, struct expression *result)
 
 static struct c_type type_of_field(const struct field *field)
 {
-	return (struct c_type){ field->number_size, field->is_signed };
+	return (struct c_type){ .size = field->number_size, .is_signed = field->is_signed };
 }
 
 static bool parse_field_name(struct expression_parser *p, struct expression *result)
 {
-	struct token name = take_token(p);
-	/* To the kernel, the common fields are members of one called ent. */
-	bool is_common = token_is(name, "ent") && parser_accept(p, ".");
+	struct c_token name = take_token(p);
+	/* In the kernel's C, the common fields are members of a struct named ent. */
+	bool is_common = token_is(name, "ent") && expression_parser_accept(p, ".");
 	const char *prefix = is_common ? "common_" : "";
 
 	if (is_common)
@@ -128,17 +131,20 @@ static bool parse_field_name(struct expression_parser *p, struct expression *res
 		if (!starts_with(field->name, prefix) ||
 		    !token_is(name, field->name + strlen(prefix)))
 			continue;
-		*result = field->kind == FIELD_NUMBER
-				  ? (struct expression){ OP_NUMBER_FIELD, type_of_field(field) }
-				  : (struct expression){ OP_BYTES_FIELD, unsigned_long(p) };
-		result->field = *field;
+		bool is_number = field->kind == FIELD_NUMBER;
+
+		*result = (struct expression){
+			.operation = is_number ? OP_NUMBER_FIELD : OP_BYTES_FIELD,
+			.type = is_number ? type_of_field(field) : unsigned_long(p),
+			.field = *field,
+		};
 		return true;
 	}
 	return false;
 }
 
-/* Whether the parenthesis that comes next holds only names and stars; if so, gives its end. */
-static bool find_type_end(const struct expression_parser *p, struct token *end, unsigned *words)
+/* Returns whether a parenthesis with only names and stars is next. If so, *end is its ")". */
+static bool find_type_end(const struct expression_parser *p, struct c_token *end, unsigned *words)
 {
 	bool after_star = false;
 
@@ -154,16 +160,16 @@ static bool find_type_end(const struct expression_parser *p, struct token *end, 
 	return *words && token_is(*end, ")");
 }
 
-static bool type_up_to(const struct expression_parser *p, struct token end, struct c_type *type)
+static bool type_up_to(const struct expression_parser *p, struct c_token end, struct c_type *type)
 {
-	return c_type_named(p->token.text, end.text - p->token.text, p->abi.long_size, type);
+	return c_type_parse(p->token.text, end.text - p->token.text, p->abi.long_size, type);
 }
 
 static bool parse_sizeof(struct expression_parser *p, struct expression *result)
 {
 	struct expression operand;
 	struct c_type type;
-	struct token end;
+	struct c_token end;
 	unsigned words;
 
 	if (find_type_end(p, &end, &words)) {
@@ -177,26 +183,27 @@ static bool parse_sizeof(struct expression_parser *p, struct expression *result)
 		return false;
 	bool is_array = operand.operation == OP_BYTES_FIELD && operand.field.place == FIELD_FIXED;
 	*result = constant(is_array ? operand.field.size : operand.type.size, unsigned_long(p));
-	return !operand.is_guess;
+	return !operand.is_unresolved;
 }
 
-/* The `, { value, "name" }` that follow. Entries whose value is not known are left out. */
+/* Parses the `, { value, "name" }` entries that follow. Entries of unknown value are dropped. */
 static bool parse_names(struct expression_parser *p, struct expression *node)
 {
 	SCOPED_BUFFER names = { 0 };
 
-	while (parser_accept(p, ",") && parser_accept(p, "{")) {
+	while (expression_parser_accept(p, ",") && expression_parser_accept(p, "{")) {
 		struct expression value, name;
 
-		if (parser_accept(p, "}"))
+		if (expression_parser_accept(p, "}"))
 			continue;
-		if (!parse_choice(p, &value) || !parser_accept(p, ",") || !parse_choice(p, &name) ||
-		    !parser_accept(p, "}"))
+		if (!parse_conditional(p, &value) || !expression_parser_accept(p, ",") ||
+		    !parse_conditional(p, &name) || !expression_parser_accept(p, "}"))
 			return false;
-		if (value.operation != OP_CONSTANT || value.is_guess ||
+		if (value.operation != OP_CONSTANT || value.is_unresolved ||
 		    name.operation != OP_LITERAL)
 			continue;
-		put_bytes(&names, &(struct value_name){ value.constant, name.literal },
+		put_bytes(&names,
+			  &(struct value_name){ .value = value.constant, .name = name.literal },
 			  sizeof(struct value_name));
 	}
 	node->names.count = names.size / sizeof(struct value_name);
@@ -208,7 +215,8 @@ static bool parse_names(struct expression_parser *p, struct expression *node)
 static bool parse_arguments(struct expression_parser *p, struct expression *arguments, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		if ((i && !parser_accept(p, ",")) || !parse_choice(p, &arguments[i]))
+		if ((i && !expression_parser_accept(p, ",")) ||
+		    !parse_conditional(p, &arguments[i]))
 			return false;
 	return true;
 }
@@ -218,17 +226,19 @@ static bool parse_dynamic_array(struct expression_parser *p, struct expression *
 {
 	struct expression operands[3];
 
-	if (!parse_field_name(p, &operands[0]) || !parser_accept(p, ",") ||
-	    !parse_choice(p, &operands[2]))
+	if (!parse_field_name(p, &operands[0]) || !expression_parser_accept(p, ",") ||
+	    !parse_conditional(p, &operands[2]))
 		return false;
 	operands[1] = constant(INT32_MAX, C_INT);
-	return combine(p, result, (struct expression){ OP_ARRAY, unsigned_long(p) }, operands, 3);
+	return combine(p, result,
+		       (struct expression){ .operation = OP_ARRAY, .type = unsigned_long(p) },
+		       operands, 3);
 }
 
-static const struct helper {
+static const struct print_helper {
 	const char *name;
-	enum operation operation;
-	unsigned arguments; /* 0: the name of a field */
+	enum expression_op operation;
+	unsigned arguments; /* 0 if it takes a field name */
 } helpers[] = {
 	{ "__get_str", OP_BYTES_FIELD },
 	{ "__get_rel_str", OP_BYTES_FIELD },
@@ -252,10 +262,11 @@ static const struct helper {
 	{ "__builtin_expect", OP_CAST, 2 },
 };
 
-static bool parse_helper(struct expression_parser *p, const struct helper *helper,
+static bool parse_helper(struct expression_parser *p, const struct print_helper *helper,
 			 struct expression *result)
 {
-	struct expression node = { helper->operation, unsigned_long(p) }, arguments[3];
+	struct expression node = { .operation = helper->operation, .type = unsigned_long(p) };
+	struct expression arguments[3];
 	bool has_names = node.operation == OP_FLAGS || node.operation == OP_SYMBOLIC;
 
 	if (helper->arguments)
@@ -269,19 +280,19 @@ static bool parse_helper(struct expression_parser *p, const struct helper *helpe
 	return true;
 }
 
-static bool parse_call(struct expression_parser *p, struct token name, struct expression *result)
+static bool parse_call(struct expression_parser *p, struct c_token name, struct expression *result)
 {
 	if (token_is(name, "__print_dynamic_array"))
 		return parse_dynamic_array(p, result);
-	for (const struct helper *helper = helpers; helper < helpers + ARRAY_SIZE(helpers);
+	for (const struct print_helper *helper = helpers; helper < helpers + ARRAY_SIZE(helpers);
 	     helper++)
 		if (token_is(name, helper->name))
 			return parse_helper(p, helper, result);
 	return false;
 }
 
-/* Kernels before 4.1 left these enumerators in their formats by name. */
-static struct expression named_constant(const struct expression_parser *p, struct token name)
+/* Kernels before 4.1 left these enumerators unresolved in their formats. */
+static struct expression named_constant(const struct expression_parser *p, struct c_token name)
 {
 	static const char *const softirqs[] = {
 		"HI_SOFTIRQ",	   "TIMER_SOFTIRQ",	   "NET_TX_SOFTIRQ",  "NET_RX_SOFTIRQ",
@@ -294,7 +305,11 @@ static struct expression named_constant(const struct expression_parser *p, struc
 			return constant(i, C_INT);
 	if (token_is(name, "true") || token_is(name, "false"))
 		return constant(token_is(name, "true"), C_INT);
-	return (struct expression){ OP_CONSTANT, unsigned_long(p), .is_guess = true };
+	return (struct expression){
+		.operation = OP_CONSTANT,
+		.type = unsigned_long(p),
+		.is_unresolved = true,
+	};
 }
 
 static bool parse_primary(struct expression_parser *p, struct expression *result)
@@ -303,15 +318,15 @@ static bool parse_primary(struct expression_parser *p, struct expression *result
 		return parse_integer(p, result);
 	if (p->token.kind == TOKEN_STRING || p->token.kind == TOKEN_CHARACTER)
 		return parse_quoted(p, result);
-	if (parser_accept(p, "("))
-		return parse_choice(p, result) && parser_accept(p, ")");
+	if (expression_parser_accept(p, "("))
+		return parse_conditional(p, result) && expression_parser_accept(p, ")");
 	if (p->token.kind != TOKEN_NAME)
 		return false;
-	struct token name = take_token(p);
+	struct c_token name = take_token(p);
 	if (token_is(name, "sizeof"))
 		return parse_sizeof(p, result);
-	if (parser_accept(p, "("))
-		return parse_call(p, name, result) && parser_accept(p, ")");
+	if (expression_parser_accept(p, "("))
+		return parse_call(p, name, result) && expression_parser_accept(p, ")");
 	*result = named_constant(p, name);
 	return true;
 }
@@ -320,8 +335,8 @@ static bool parse_index(struct expression_parser *p, struct expression *array)
 {
 	struct expression index;
 
-	if (array->operation != OP_BYTES_FIELD || !parse_choice(p, &index) ||
-	    !parser_accept(p, "]"))
+	if (array->operation != OP_BYTES_FIELD || !parse_conditional(p, &index) ||
+	    !expression_parser_accept(p, "]"))
 		return false;
 	struct field *field = &array->field;
 	array->type = type_of_field(field);
@@ -340,30 +355,30 @@ static bool parse_postfix(struct expression_parser *p, struct expression *result
 {
 	if (!parse_primary(p, result))
 		return false;
-	/* Before an arrow, the unknown name is REC. */
-	if (result->operation == OP_CONSTANT && result->is_guess && parser_accept(p, "->") &&
-	    !parse_field_name(p, result))
+	/* An unknown identifier before "->" is REC. */
+	if (result->operation == OP_CONSTANT && result->is_unresolved &&
+	    expression_parser_accept(p, "->") && !parse_field_name(p, result))
 		return false;
-	return !parser_accept(p, "[") || parse_index(p, result);
+	return !expression_parser_accept(p, "[") || parse_index(p, result);
 }
 
-/* Without the kernel's typedefs, `(name)` is a cast only if an operand must follow it. */
-static bool starts_cast(const struct expression_parser *p, struct token *end)
+/* The kernel's typedefs are unknown, so `(name)` is a cast only if an operand must follow it. */
+static bool starts_cast(const struct expression_parser *p, struct c_token *end)
 {
 	struct c_type type;
 	unsigned words;
 
 	if (!find_type_end(p, end, &words))
 		return false;
-	struct token next = token_after(*end);
+	struct c_token next = token_after(*end);
 	return words > 1 || type_up_to(p, *end, &type) || memcmp(end->text - 2, "_t", 2) == 0 ||
-	       (next.kind != TOKEN_SIGN && next.kind != TOKEN_END) || token_is(next, "(") ||
+	       (next.kind != TOKEN_PUNCTUATOR && next.kind != TOKEN_END) || token_is(next, "(") ||
 	       token_is(next, "~") || token_is(next, "!");
 }
 
-static bool parse_cast(struct expression_parser *p, struct token end, struct expression *result)
+static bool parse_cast(struct expression_parser *p, struct c_token end, struct expression *result)
 {
-	struct expression node = { OP_CAST };
+	struct expression node = { .operation = OP_CAST };
 	bool known = type_up_to(p, end, &node.type);
 
 	p->token = token_after(end);
@@ -371,7 +386,7 @@ static bool parse_cast(struct expression_parser *p, struct token end, struct exp
 		return false;
 	if (!known || result->operation >= OP_LITERAL)
 		return true;
-	/* Most casts change no bit. They are dropped, which keeps a field on the fast path. */
+	/* Most casts change no bits. Dropping them keeps a field on the fast path. */
 	if (node.type.size == 8 && result->operation == OP_NUMBER_FIELD) {
 		result->type = node.type;
 		return true;
@@ -381,12 +396,12 @@ static bool parse_cast(struct expression_parser *p, struct token end, struct exp
 
 static bool parse_prefixed(struct expression_parser *p, struct expression *result)
 {
-	struct expression node = { OP_CAST };
-	struct token end;
+	struct expression node = { .operation = OP_CAST };
+	struct c_token end;
 
 	if (starts_cast(p, &end))
 		return parse_cast(p, end, result);
-	if (parser_accept(p, "&")) {
+	if (expression_parser_accept(p, "&")) {
 		if (!parse_unary(p, result))
 			return false;
 		bool is_field =
@@ -394,13 +409,13 @@ static bool parse_prefixed(struct expression_parser *p, struct expression *resul
 		result->operation = OP_BYTES_FIELD;
 		return is_field;
 	}
-	if (parser_accept(p, "-"))
+	if (expression_parser_accept(p, "-"))
 		node.operation = OP_NEGATE;
-	else if (parser_accept(p, "~"))
+	else if (expression_parser_accept(p, "~"))
 		node.operation = OP_COMPLEMENT;
-	else if (parser_accept(p, "!"))
+	else if (expression_parser_accept(p, "!"))
 		node.operation = OP_NOT;
-	else if (!parser_accept(p, "+"))
+	else if (!expression_parser_accept(p, "+"))
 		return parse_postfix(p, result);
 	if (!parse_unary(p, result))
 		return false;
@@ -417,8 +432,8 @@ static bool parse_unary(struct expression_parser *p, struct expression *result)
 }
 
 static const struct binary_operator {
-	const char *sign;
-	enum operation operation;
+	const char *spelling;
+	enum expression_op operation;
 	unsigned precedence;
 } binary_operators[] = {
 	{ "*", OP_MULTIPLY, 10 },
@@ -441,16 +456,16 @@ static const struct binary_operator {
 	{ "||", OP_OR, 1 },
 };
 
-static const struct binary_operator *binary_operator_at(struct token token)
+static const struct binary_operator *binary_operator_at(struct c_token token)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(binary_operators); i++)
-		if (*token.text == *binary_operators[i].sign &&
-		    token_is(token, binary_operators[i].sign))
+		if (*token.text == *binary_operators[i].spelling &&
+		    token_is(token, binary_operators[i].spelling))
 			return &binary_operators[i];
 	return NULL;
 }
 
-static struct c_type result_type(enum operation operation, const struct expression *operands)
+static struct c_type result_type(enum expression_op operation, const struct expression *operands)
 {
 	if (operation == OP_SHIFT_LEFT || operation == OP_SHIFT_RIGHT)
 		return c_common_type(operands[0].type, C_INT);
@@ -473,27 +488,32 @@ static bool parse_binary(struct expression_parser *p, unsigned min, struct expre
 		if (!parse_binary(p, next->precedence + 1, &operands[1]))
 			return false;
 		p->depth--;
-		struct expression node = { next->operation,
-					   result_type(next->operation, operands) };
+		struct expression node = {
+			.operation = next->operation,
+			.type = result_type(next->operation, operands),
+		};
 		if (!combine(p, result, node, operands, 2))
 			return false;
 	}
 	return true;
 }
 
-static bool parse_choice(struct expression_parser *p, struct expression *result)
+static bool parse_conditional(struct expression_parser *p, struct expression *result)
 {
 	if (!parse_binary(p, 1, result))
 		return false;
-	if (!parser_accept(p, "?"))
+	if (!expression_parser_accept(p, "?"))
 		return true;
 	struct expression operands[3] = { *result };
 	p->depth++;
-	if (!parse_choice(p, &operands[1]) || !parser_accept(p, ":") ||
-	    !parse_choice(p, &operands[2]))
+	if (!parse_conditional(p, &operands[1]) || !expression_parser_accept(p, ":") ||
+	    !parse_conditional(p, &operands[2]))
 		return false;
 	p->depth--;
-	struct expression node = { OP_CHOICE, c_common_type(operands[1].type, operands[2].type) };
+	struct expression node = {
+		.operation = OP_CONDITIONAL,
+		.type = c_common_type(operands[1].type, operands[2].type),
+	};
 	return combine(p, result, node, operands, 3);
 }
 
@@ -501,5 +521,5 @@ const struct expression *expression_parse(struct expression_parser *parser)
 {
 	struct expression result;
 
-	return parse_choice(parser, &result) ? store(parser, &result, sizeof result) : NULL;
+	return parse_conditional(parser, &result) ? store(parser, &result, sizeof result) : NULL;
 }

@@ -2,7 +2,7 @@
 
 #include "base/digits.h"
 
-/* A sample's raw bytes lie within one record. */
+/* A sample's raw data is inside one record, which bounds offsets and sizes. */
 enum { MAX_EXTENT = 65535 };
 
 static bool read_property(const char *properties, const char *key, uint32_t *value)
@@ -23,8 +23,8 @@ static bool is_number_size(unsigned long size)
 	return size == 1 || size == 2 || size == 4 || size == 8;
 }
 
-/* "const char *name[4]", taken apart. */
-struct declaration {
+/* The parts of a declaration such as "const char *name[4]". */
+struct field_declaration {
 	const char *type;
 	size_t type_length;
 	const char *name;
@@ -32,11 +32,11 @@ struct declaration {
 	unsigned long count; /* 0 unless the brackets hold a plain number */
 };
 
-static bool split_declaration(char *text, struct declaration *parts)
+static bool split_declaration(char *text, struct field_declaration *parts)
 {
 	char *end = text + strlen(text);
 
-	*parts = (struct declaration){ .type = text + strspn(text, " ") };
+	*parts = (struct field_declaration){ .type = text + strspn(text, " ") };
 	while (end > text && end[-1] == ' ')
 		end--;
 	while (end > text && end[-1] == ']') {
@@ -50,7 +50,7 @@ static bool split_declaration(char *text, struct declaration *parts)
 		end = open;
 	}
 	char *name = end;
-	while (name > text && is_name_character(name[-1]))
+	while (name > text && is_identifier_char(name[-1]))
 		name--;
 	if (name == end)
 		return false;
@@ -60,12 +60,12 @@ static bool split_declaration(char *text, struct declaration *parts)
 	return true;
 }
 
-static bool type_has(const struct declaration *parts, const char *word)
+static bool type_has(const struct field_declaration *parts, const char *word)
 {
 	return memmem(parts->type, parts->type_length, word, strlen(word));
 }
 
-static enum field_place place_of(const struct declaration *parts, uint32_t size)
+static enum field_place place_of(const struct field_declaration *parts, uint32_t size)
 {
 	if (size == 4 && type_has(parts, "__data_loc"))
 		return FIELD_DATA_LOC;
@@ -74,7 +74,7 @@ static enum field_place place_of(const struct declaration *parts, uint32_t size)
 	return size ? FIELD_FIXED : FIELD_TAIL;
 }
 
-static uint8_t element_size(const struct field *field, const struct declaration *parts,
+static uint8_t element_size(const struct field *field, const struct field_declaration *parts,
 			    uint8_t long_size)
 {
 	uint32_t total = field->place == FIELD_FIXED ? field->size : 0;
@@ -82,7 +82,7 @@ static uint8_t element_size(const struct field *field, const struct declaration 
 
 	if (parts->count && total % parts->count == 0 && is_number_size(total / parts->count))
 		return total / parts->count;
-	if (c_type_named(parts->type, parts->type_length, long_size, &type) &&
+	if (c_type_parse(parts->type, parts->type_length, long_size, &type) &&
 	    total % type.size == 0)
 		return type.size;
 	return type_has(parts, "cpumask_t") ? long_size : 1;
@@ -91,7 +91,7 @@ static uint8_t element_size(const struct field *field, const struct declaration 
 bool field_parse(struct field *field, char *line, struct kernel_abi abi)
 {
 	char *properties = strchr(line, ';');
-	struct declaration parts;
+	struct field_declaration parts;
 	uint32_t is_signed = 0;
 
 	*field = (struct field){ .swap = abi.swap };
@@ -133,8 +133,8 @@ struct field_bytes field_bytes(const struct field *field, const uint8_t *raw, si
 		start = raw_size;
 	}
 	if (start >= raw_size)
-		return (struct field_bytes){ nothing, 0 };
-	return (struct field_bytes){ raw + start, MIN(size, raw_size - start) };
+		return (struct field_bytes){ .data = nothing };
+	return (struct field_bytes){ .data = raw + start, .size = MIN(size, raw_size - start) };
 }
 
 struct field_bytes field_text(const struct field *field, const uint8_t *raw, size_t raw_size)

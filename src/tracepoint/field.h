@@ -1,5 +1,5 @@
-/* A field of a tracepoint, and its value in a sample's raw bytes. Those bytes are untrusted: a
- * field that lies outside them is zero, or empty. */
+/* A tracepoint field, and access to its value in a sample's raw data. That data is untrusted: a
+ * field outside it reads as zero or as empty. */
 #pragma once
 
 #include "base/buffer.h"
@@ -8,14 +8,14 @@
 enum field_kind {
 	FIELD_NUMBER,
 	FIELD_TEXT,
-	FIELD_ARRAY, /* of numbers; whatever has no other kind is an array of bytes */
+	FIELD_ARRAY, /* of numbers; any other type is treated as an array of bytes */
 };
 
 enum field_place {
 	FIELD_FIXED,	/* size bytes at offset */
 	FIELD_TAIL,	/* from offset to the sample's end */
-	FIELD_DATA_LOC, /* offset holds a length, and a place counted from the sample's start */
-	FIELD_REL_LOC,	/* the same, counted from the end of this field */
+	FIELD_DATA_LOC, /* __data_loc: a length, and an offset from the sample's start */
+	FIELD_REL_LOC,	/* __rel_loc: a length, and an offset from this field's end */
 };
 
 struct field {
@@ -25,7 +25,7 @@ struct field {
 	enum field_place place;
 	uint8_t number_size; /* 1, 2, 4 or 8: of the number, or of each element */
 	bool is_signed;
-	bool is_address; /* a pointer or an unsigned long: best shown in hex */
+	bool is_address; /* a pointer or an unsigned long, which is shown in hex */
 	bool swap;
 };
 
@@ -34,10 +34,11 @@ struct field_bytes {
 	size_t size;
 };
 
-/* Reads what follows "field:" in a line of a format. The name stays in the line, which is cut. */
+/* Parses what follows "field:" in a format line. It modifies the line; field->name points into
+ * it. */
 bool field_parse(struct field *field, char *line, struct kernel_abi abi);
 
-/* One number of the field, sign-extended if the field is signed. */
+/* Loads one number of the field, and sign-extends it if the field is signed. */
 static inline uint64_t field_load(const struct field *field, const uint8_t *at)
 {
 	switch (field->number_size) {
@@ -56,7 +57,7 @@ static inline uint64_t field_load(const struct field *field, const uint8_t *at)
 	}
 }
 
-/* For FIELD_NUMBER. */
+/* Returns the value of a FIELD_NUMBER. */
 static inline uint64_t field_number(const struct field *field, const uint8_t *raw, size_t raw_size)
 {
 	if (unlikely((uint64_t)field->offset + field->number_size > raw_size))
@@ -64,12 +65,12 @@ static inline uint64_t field_number(const struct field *field, const uint8_t *ra
 	return field_load(field, raw + field->offset);
 }
 
-/* The field's contents, wherever they lie. data is never NULL. */
+/* Returns the field's contents, following __data_loc and __rel_loc. `data` is never NULL. */
 struct field_bytes field_bytes(const struct field *field, const uint8_t *raw, size_t raw_size);
-/* The same, up to the first NUL. */
+/* Like field_bytes, but stops at the first NUL. */
 struct field_bytes field_text(const struct field *field, const uint8_t *raw, size_t raw_size);
 
-/* Any field as plain text: 42, 0xffff8880, bash, [1, 2, 3]. */
+/* Appends any field as plain text: 42, 0xffff8880, bash, [1, 2, 3]. */
 void put_field_value(struct buffer *b, const struct field *field, const uint8_t *raw,
 		     size_t raw_size);
 void put_field_as_json_string(struct buffer *b, const struct field *field, const uint8_t *raw,

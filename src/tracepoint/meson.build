@@ -1,12 +1,12 @@
 sources += files(
   'c_type.c',
-  'expression_compute.c',
+  'expression_evaluate.c',
   'expression_parse.c',
   'field.c',
   'pointee.c',
   'print.c',
   'print_format.c',
   'token.c',
-  'tracepoint.c',
   'tracefs.c',
+  'tracepoint.c',
 )

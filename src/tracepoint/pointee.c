@@ -3,7 +3,7 @@
 #include "base/digits.h"
 #include "tracepoint/expression.h"
 
-/* Linux's, whatever machine reads the recording. */
+/* These are Linux's values, regardless of the machine that reads the recording. */
 enum { FAMILY_INET = 2, FAMILY_INET6 = 10, SOCKADDR_IN6_SIZE = 28, MAX_DUMP = 64 };
 
 static void put_ipv4(struct buffer *b, const uint8_t *address, bool reversed, bool padded)
@@ -22,7 +22,7 @@ static unsigned group_at(const uint8_t *address, unsigned index)
 	return address[2 * index] << 8 | address[2 * index + 1];
 }
 
-/* The form of RFC 5952: the longest run of zero groups is left out. */
+/* Uses the RFC 5952 form, which omits the longest run of zero groups. */
 static void put_compressed_ipv6(struct buffer *b, const uint8_t *address)
 {
 	bool is_mapped = memcmp(address, (uint8_t[12]){ [10] = 0xff, 0xff }, 12) == 0;
@@ -123,7 +123,7 @@ static void put_uuid(struct buffer *b, const uint8_t *uuid, const char *extensio
 	}
 }
 
-static void put_dump(struct buffer *b, struct field_bytes bytes, char style)
+static void put_hex_dump(struct buffer *b, struct field_bytes bytes, char style)
 {
 	const char *separator = style == 'C' ? ":" : style == 'D' ? "-" : style == 'N' ? "" : " ";
 
@@ -141,24 +141,24 @@ bool shows_pointee(const char *extension)
 void put_pointee(struct buffer *b, const char *extension, struct field_bytes bytes, size_t width,
 		 struct kernel_abi abi)
 {
-	uint8_t whole[SOCKADDR_IN6_SIZE] = { 0 };
+	uint8_t padded_bytes[SOCKADDR_IN6_SIZE] = { 0 };
 
-	memcpy(whole, bytes.data, MIN(bytes.size, sizeof whole));
+	memcpy(padded_bytes, bytes.data, MIN(bytes.size, sizeof padded_bytes));
 	switch (*extension) {
 	case 'I':
 	case 'i':
-		put_ip_address(b, whole, extension, abi);
+		put_ip_address(b, padded_bytes, extension, abi);
 		break;
 	case 'M':
 	case 'm':
-		put_mac_address(b, whole, extension);
+		put_mac_address(b, padded_bytes, extension);
 		break;
 	case 'U':
-		put_uuid(b, whole, extension);
+		put_uuid(b, padded_bytes, extension);
 		break;
 	case 'h':
 		bytes.size = MIN(bytes.size, width);
-		put_dump(b, bytes, extension[1]);
+		put_hex_dump(b, bytes, extension[1]);
 		break;
 	default:
 		bytes.size = MIN(bytes.size, align_up((width + 7) / 8, abi.long_size));

@@ -3,30 +3,31 @@
 #include "tracepoint/pointee.h"
 #include "tracepoint/print_format.h"
 
-/* A format can repeat a long field many times. Once a sample's text is this long, it ends. */
+/* A format can repeat a long field many times, so a sample's text is truncated at this length. */
 enum { MAX_TEXT = 512 * 1024 };
 
-/* A step's width and precision, for one sample. */
-struct extent {
+/* A step's width and precision, evaluated for one sample. */
+struct conversion_width {
 	size_t width;
 	int precision;
 	bool left;
 };
 
-static int amount(int written, const struct expression *star, const struct evaluation *on)
+static int amount(int written, const struct expression *star, const struct eval_context *ctx)
 {
-	int value = star ? (int)expression_number(star, on) : written;
+	int value = star ? (int)expression_number(star, ctx) : written;
 
 	return MAX(value, -MAX_CONVERSION);
 }
 
-static struct extent extent_of(const struct step *step, const struct evaluation *on)
+static struct conversion_width evaluate_widths(const struct print_step *step,
+					       const struct eval_context *ctx)
 {
-	int width = amount(step->width, step->width_argument, on);
+	int width = amount(step->width, step->width_argument, ctx);
 
-	return (struct extent){
+	return (struct conversion_width){
 		.width = MIN(abs(width), MAX_CONVERSION),
-		.precision = amount(step->precision, step->precision_argument, on),
+		.precision = amount(step->precision, step->precision_argument, ctx),
 		.left = step->left || width < 0,
 	};
 }
@@ -50,7 +51,7 @@ static size_t write_digits(uint8_t *digits, uint64_t value, char letter)
 	return count;
 }
 
-static const char *integer_prefix(const struct step *step, uint64_t value)
+static const char *integer_prefix(const struct print_step *step, uint64_t value)
 {
 	if (step->type.is_signed)
 		return (int64_t)value < 0 ? "-" : step->plus ? "+" : step->space ? " " : "";
@@ -59,23 +60,23 @@ static const char *integer_prefix(const struct step *step, uint64_t value)
 	return step->letter == 'o' ? "0" : step->letter == 'x' ? "0x" : "0X";
 }
 
-static void put_integer(struct buffer *b, const struct step *step, struct extent extent,
-			uint64_t value)
+static void put_integer(struct buffer *b, const struct print_step *step,
+			struct conversion_width widths, uint64_t value)
 {
 	const char *prefix = integer_prefix(step, value);
 	uint8_t digits[DIGITS_ROOM];
 	size_t count = write_digits(digits, *prefix == '-' ? -value : value, step->letter);
-	ptrdiff_t min = MIN(extent.precision, MAX_CONVERSION);
+	ptrdiff_t min = MIN(widths.precision, MAX_CONVERSION);
 
-	if (min < 0 && step->zeros && !extent.left)
-		min = (ptrdiff_t)extent.width - (ptrdiff_t)strlen(prefix);
+	if (min < 0 && step->zeros && !widths.left)
+		min = (ptrdiff_t)widths.width - (ptrdiff_t)strlen(prefix);
 	put_text(b, prefix);
 	if (min > (ptrdiff_t)count)
 		put_repeated(b, '0', min - count);
 	put_bytes(b, digits, count);
 }
 
-static void put_function(struct buffer *b, const struct step *step, uint64_t address,
+static void put_function(struct buffer *b, const struct print_step *step, uint64_t address,
 			 const struct kernel_symbolizer *symbolizer)
 {
 	uint64_t start = 0;
@@ -101,81 +102,83 @@ static void put_pointer(struct buffer *b, uint64_t address)
 		put_text(b, "(nil)");
 }
 
-/* Widens what was put since `start`. */
-static void pad(struct buffer *b, size_t start, struct extent extent)
+/* Pads the text appended since `start` to the field width. */
+static void pad(struct buffer *b, size_t start, struct conversion_width widths)
 {
 	size_t size = b->size - start;
 
-	if (size >= extent.width)
+	if (size >= widths.width)
 		return;
-	put_repeated(b, ' ', extent.width - size);
-	if (extent.left || b->failed)
+	put_repeated(b, ' ', widths.width - size);
+	if (widths.left || b->failed)
 		return;
 	memmove(b->data + b->size - size, b->data + start, size);
-	memset(b->data + start, ' ', extent.width - size);
+	memset(b->data + start, ' ', widths.width - size);
 }
 
-static ALWAYS_INLINE uint64_t argument_of(const struct step *step, const struct evaluation *on)
+static ALWAYS_INLINE uint64_t argument_of(const struct print_step *step,
+					  const struct eval_context *ctx)
 {
-	return c_convert(expression_number(step->argument, on), step->type);
+	return c_convert(expression_number(step->argument, ctx), step->type);
 }
 
-static NOINLINE void put_conversion(struct buffer *b, const struct step *step,
-				    const struct evaluation *on,
+static NOINLINE void put_conversion(struct buffer *b, const struct print_step *step,
+				    const struct eval_context *ctx,
 				    const struct kernel_symbolizer *symbolizer)
 {
-	struct extent extent = extent_of(step, on);
+	struct conversion_width widths = evaluate_widths(step, ctx);
 	size_t start = b->size;
 
 	switch (step->conversion) {
-	case CONVERT_TEXT:
-		put_expression_text(b, step->argument, on);
-		if (extent.precision >= 0 && !b->failed)
-			b->size = MIN(b->size, start + extent.precision);
+	case CONVERT_STRING:
+		put_expression_string(b, step->argument, ctx);
+		if (widths.precision >= 0 && !b->failed)
+			b->size = MIN(b->size, start + widths.precision);
 		break;
 	case CONVERT_CHARACTER: {
-		uint8_t character = argument_of(step, on);
+		uint8_t character = argument_of(step, ctx);
 		put_bytes(b, &character, character != 0);
 		break;
 	}
 	case CONVERT_POINTER:
-		put_pointer(b, argument_of(step, on));
+		put_pointer(b, argument_of(step, ctx));
 		break;
 	case CONVERT_FUNCTION:
-		put_function(b, step, argument_of(step, on), symbolizer);
+		put_function(b, step, argument_of(step, ctx), symbolizer);
 		break;
 	case CONVERT_POINTEE:
-		put_pointee(b, step->extension, expression_bytes(step->argument, on), extent.width,
-			    on->abi);
-		/* For these two, the width was the size of the data. */
+		put_pointee(b, step->extension, expression_bytes(step->argument, ctx), widths.width,
+			    ctx->abi);
+		/* For these two, the width is the size of the data, not a field width. */
 		if (*step->extension == 'h' || *step->extension == 'b')
 			return;
 		break;
 	default:
-		put_integer(b, step, extent, argument_of(step, on));
+		put_integer(b, step, widths, argument_of(step, ctx));
 	}
-	pad(b, start, extent);
+	pad(b, start, widths);
 }
 
-static inline void put_step(struct buffer *b, const struct step *step, const struct evaluation *on,
+static inline void put_step(struct buffer *b, const struct print_step *step,
+			    const struct eval_context *ctx,
 			    const struct kernel_symbolizer *symbolizer)
 {
-	uint8_t *to = buffer_room(b, step->text_size + STEP_TEXT_PIECE + DIGITS_ROOM);
+	uint8_t *to = buffer_room(b, step->text_size + STEP_TEXT_CHUNK + DIGITS_ROOM);
 
 	if (unlikely(!to))
 		return;
-	memcpy(to, step->text, STEP_TEXT_PIECE);
-	for (size_t at = STEP_TEXT_PIECE; unlikely(at < step->text_size); at += STEP_TEXT_PIECE)
-		memcpy(to + at, step->text + at, STEP_TEXT_PIECE);
+	memcpy(to, step->text, STEP_TEXT_CHUNK);
+	for (size_t at = STEP_TEXT_CHUNK; unlikely(at < step->text_size); at += STEP_TEXT_CHUNK)
+		memcpy(to + at, step->text + at, STEP_TEXT_CHUNK);
 	to += step->text_size;
 	if (step->conversion > CONVERT_PLAIN_HEX) {
 		b->size = to - b->data;
 		if (step->conversion != CONVERT_NOTHING)
-			put_conversion(b, step, on, symbolizer);
+			put_conversion(b, step, ctx, symbolizer);
 		return;
 	}
-	uint64_t value = argument_of(step, on);
-	/* Flags, descriptors and results are mostly one digit, which reads the same in any base. */
+	uint64_t value = argument_of(step, ctx);
+	/* Flags, fds and return values are often one digit, which is the same in any base. */
 	if (value < 10 && step->width <= 1)
 		*to++ = '0' + value;
 	else if (step->conversion == CONVERT_PLAIN_HEX)
@@ -187,8 +190,8 @@ static inline void put_step(struct buffer *b, const struct step *step, const str
 	b->size = to - b->data;
 }
 
-static void put_fields(struct buffer *b, const struct tracepoint *tracepoint, const uint8_t *raw,
-		       size_t raw_size)
+static void put_raw_fields(struct buffer *b, const struct tracepoint *tracepoint,
+			   const uint8_t *raw, size_t raw_size)
 {
 	size_t end = b->size + MAX_TEXT;
 
@@ -207,11 +210,16 @@ void put_tracepoint_text(struct buffer *b, const struct tracepoint *tracepoint, 
 	const struct print_format *format = tracepoint->print_format;
 
 	if (!format) {
-		put_fields(b, tracepoint, raw, raw_size);
+		put_raw_fields(b, tracepoint, raw, raw_size);
 		return;
 	}
-	const struct evaluation on = { raw, raw_size, format->abi, format->kernel_strings };
-	const struct step *step = format->steps, *last = step + format->step_count;
+	const struct eval_context ctx = {
+		.raw = raw,
+		.raw_size = raw_size,
+		.abi = format->abi,
+		.kernel_strings = format->kernel_strings,
+	};
+	const struct print_step *step = format->steps, *last = step + format->step_count;
 	for (size_t end = b->size + MAX_TEXT; step < last && b->size < end; step++)
-		put_step(b, step, &on, symbolizer);
+		put_step(b, step, &ctx, symbolizer);
 }

@@ -6,10 +6,10 @@ enum { MAX_STEPS = 512 };
 
 static const struct expression *next_argument(struct expression_parser *parser)
 {
-	return parser_accept(parser, ",") ? expression_parse(parser) : NULL;
+	return expression_parser_accept(parser, ",") ? expression_parse(parser) : NULL;
 }
 
-static void read_flags(const char **at, struct step *step)
+static void read_flags(const char **at, struct print_step *step)
 {
 	for (; **at && strchr("-0#+ ", **at); ++*at) {
 		step->left |= **at == '-';
@@ -20,7 +20,7 @@ static void read_flags(const char **at, struct step *step)
 	}
 }
 
-/* A width or a precision. */
+/* Parses a width or a precision. */
 static bool read_amount(const char **at, struct expression_parser *parser, int *amount,
 			const struct expression **argument)
 {
@@ -49,7 +49,7 @@ static uint8_t read_size(const char **at, uint8_t long_size)
 	return size;
 }
 
-static enum conversion integer_conversion(const struct step *step)
+static enum print_conversion integer_conversion(const struct print_step *step)
 {
 	if (step->left || step->alternate || step->plus || step->space || step->precision >= 0 ||
 	    step->width_argument)
@@ -61,10 +61,10 @@ static enum conversion integer_conversion(const struct step *step)
 	return step->type.is_signed ? CONVERT_PLAIN_SIGNED : CONVERT_PLAIN_UNSIGNED;
 }
 
-static enum conversion read_extension(const char **at, struct step *step)
+static enum print_conversion read_extension(const char **at, struct print_step *step)
 {
-	/* The kernel takes every letter and digit that follows as part of the conversion. */
-	for (size_t length = 0; is_name_character(**at) && **at != '_'; ++*at)
+	/* The kernel treats all the letters and digits that follow as part of the conversion. */
+	for (size_t length = 0; is_identifier_char(**at) && **at != '_'; ++*at)
 		if (length + 1 < sizeof step->extension)
 			step->extension[length++] = **at;
 	if (*step->extension && strchr("sSfFB", *step->extension))
@@ -72,8 +72,9 @@ static enum conversion read_extension(const char **at, struct step *step)
 	return shows_pointee(step->extension) ? CONVERT_POINTEE : CONVERT_POINTER;
 }
 
-/* Reads what follows a percent sign, and parses its arguments. */
-static bool read_conversion(const char **at, struct expression_parser *parser, struct step *step)
+/* Parses the conversion after a percent sign, and its arguments. */
+static bool read_conversion(const char **at, struct expression_parser *parser,
+			    struct print_step *step)
 {
 	read_flags(at, step);
 	if (!read_amount(at, parser, &step->width, &step->width_argument))
@@ -93,22 +94,23 @@ static bool read_conversion(const char **at, struct expression_parser *parser, s
 		step->type.size = parser->abi.long_size;
 		step->conversion = read_extension(at, step);
 	} else if (step->letter == 's' || step->letter == 'c') {
-		step->conversion = step->letter == 's' ? CONVERT_TEXT : CONVERT_CHARACTER;
+		step->conversion = step->letter == 's' ? CONVERT_STRING : CONVERT_CHARACTER;
 	} else {
 		step->conversion = integer_conversion(step);
 	}
 	return (step->argument = next_argument(parser));
 }
 
-/* Reads up to the next conversion. */
-static bool read_fixed_text(const char **at, struct expression_parser *parser, struct step *step)
+/* Parses the literal text up to the next conversion. */
+static bool read_literal_text(const char **at, struct expression_parser *parser,
+			      struct print_step *step)
 {
 	SCOPED_BUFFER text = { 0 };
 
 	for (; **at && (**at != '%' || (*at)[1] == '%'); *at += **at == '%' ? 2 : 1)
 		put_u8(&text, **at);
 	step->text_size = text.size;
-	put_repeated(&text, 0, STEP_TEXT_PIECE);
+	put_repeated(&text, 0, STEP_TEXT_CHUNK);
 	step->text = text.failed ? NULL : arena_copy(parser->arena, text.data, text.size);
 	parser->out_of_memory |= !step->text;
 	return step->text;
@@ -122,9 +124,9 @@ bool print_format_compile(struct print_format *format, struct expression_parser 
 	if (!pattern || pattern->operation != OP_LITERAL)
 		return false;
 	for (const char *at = (const char *)pattern->literal.data; *at;) {
-		struct step step = { .conversion = CONVERT_NOTHING, .precision = -1 };
+		struct print_step step = { .conversion = CONVERT_NOTHING, .precision = -1 };
 
-		if (++format->step_count > MAX_STEPS || !read_fixed_text(&at, parser, &step))
+		if (++format->step_count > MAX_STEPS || !read_literal_text(&at, parser, &step))
 			return false;
 		if (*at && !(at++, read_conversion(&at, parser, &step)))
 			return false;

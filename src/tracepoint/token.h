@@ -1,28 +1,35 @@
-/* Cuts the C of a print format into tokens. */
+/* The tokenizer for the C expressions of a print format. */
 #pragma once
 
 #include "base/buffer.h"
 
-enum token_kind { TOKEN_END, TOKEN_NAME, TOKEN_NUMBER, TOKEN_STRING, TOKEN_CHARACTER, TOKEN_SIGN };
+enum c_token_kind {
+	TOKEN_END,
+	TOKEN_NAME,
+	TOKEN_NUMBER,
+	TOKEN_STRING,
+	TOKEN_CHARACTER,
+	TOKEN_PUNCTUATOR
+};
 
-struct token {
-	enum token_kind kind;
-	const char *text; /* as written, quotes included; the source goes on after it */
+struct c_token {
+	enum c_token_kind kind;
+	const char *text; /* points into the source; includes any quotes */
 	size_t length;
 };
 
-/* The first token of NUL-terminated source. A quote that is never closed is a TOKEN_SIGN. */
-struct token token_first(const char *source);
+/* Returns the first token of a NUL-terminated source. An unclosed quote is a TOKEN_PUNCTUATOR. */
+struct c_token token_first(const char *source);
 
-static inline struct token token_after(struct token token)
+static inline struct c_token token_after(struct c_token token)
 {
 	return token_first(token.text + token.length);
 }
 
-static inline bool token_is(struct token token, const char *text)
+static inline bool token_is(struct c_token token, const char *text)
 {
 	return strncmp(token.text, text, token.length) == 0 && text[token.length] == 0;
 }
 
-/* What a string or a character stands for. */
-void put_unquoted(struct buffer *b, struct token token);
+/* Appends the value of a string or character literal, with its escapes resolved. */
+void put_unquoted(struct buffer *b, struct c_token token);

@@ -13,7 +13,7 @@
 #include "base/file.h"
 #include "base/map.h"
 
-#define USUAL_PLACE "/sys/kernel/tracing"
+#define DEFAULT_MOUNT "/sys/kernel/tracing"
 
 /* From linux/mount.h, which cannot be included beside sys/mount.h before glibc 2.37. */
 enum { MOUNT_API_CLOEXEC = 1, MOUNT_API_CREATE = 6 };
@@ -45,7 +45,7 @@ static int open_listed_mount(void)
 	return events;
 }
 
-/* Gives the root of a mount that is attached nowhere. Needs Linux 5.2. */
+/* Returns an fd for a detached tracefs mount. Requires Linux 5.2. */
 static int mount_detached(void)
 {
 	SCOPED_CLOSE int context = syscall(SYS_fsopen, "tracefs", MOUNT_API_CLOEXEC);
@@ -55,7 +55,7 @@ static int mount_detached(void)
 	return syscall(SYS_fsmount, context, MOUNT_API_CLOEXEC, 0);
 }
 
-static int open_unusual_place(void)
+static int open_other_mount(void)
 {
 	int events = open_listed_mount();
 
@@ -64,35 +64,36 @@ static int open_unusual_place(void)
 	SCOPED_CLOSE int root = mount_detached();
 	if (root >= 0)
 		return open_events_under(root, ".");
-	if (mount("nodev", USUAL_PLACE, "tracefs", 0, NULL) != 0)
+	if (mount("nodev", DEFAULT_MOUNT, "tracefs", 0, NULL) != 0)
 		return -1;
-	return open_events_under(AT_FDCWD, USUAL_PLACE);
+	return open_events_under(AT_FDCWD, DEFAULT_MOUNT);
 }
 
 static bool fail_unreadable(struct reel_error *err, int errnum, const char *what)
 {
 	fail_errnum(err, errnum, "cannot read %s", what);
 	if (errnum == EACCES || errnum == EPERM)
-		advise(err, "tracepoints need privilege: run as root, or let your group in with "
-			    "'sudo mount -o remount,mode=750,gid=GID " USUAL_PLACE "'");
+		advise(err,
+		       "tracepoints need privilege: run as root, or give your group access with "
+		       "'sudo mount -o remount,mode=750,gid=GID " DEFAULT_MOUNT "'");
 	return false;
 }
 
 int tracefs_open(const char *path, struct reel_error *err)
 {
-	int events = open_events_under(AT_FDCWD, path ? path : USUAL_PLACE);
+	int events = open_events_under(AT_FDCWD, path ? path : DEFAULT_MOUNT);
 	int errnum = errno;
 
 	if (events < 0 && !path)
-		events = open_unusual_place();
+		events = open_other_mount();
 	if (events >= 0)
 		return events;
 	if (path || errnum != ENOENT) {
-		fail_unreadable(err, errnum, path ? path : "the tracepoints in " USUAL_PLACE);
+		fail_unreadable(err, errnum, path ? path : "the tracepoints in " DEFAULT_MOUNT);
 	} else if (errno == EPERM || errno == EACCES) {
 		fail_errno(err, "tracefs, which lists the tracepoints, cannot be mounted");
 		advise(err, "tracepoints need privilege: run as root; in a container, share the "
-			    "host's " USUAL_PLACE);
+			    "host's " DEFAULT_MOUNT);
 	} else {
 		fail(err, REEL_UNSUPPORTED, "this kernel has no tracepoints");
 		advise(err, "use a kernel built with CONFIG_EVENT_TRACING");
@@ -100,7 +101,7 @@ int tracefs_open(const char *path, struct reel_error *err)
 	return -1;
 }
 
-/* A plain name stands for itself, which saves reading a large folder. */
+/* A name without wildcards matches only itself, which avoids reading a large directory. */
 static bool read_candidates(struct dir_list *found, int dir, const char *path, const char *glob,
 			    struct reel_error *err)
 {
@@ -119,7 +120,7 @@ static bool visit_if_present(int tracefs, const char *system, const char *event,
 	snprintf(path, sizeof path, "./%s/%s/id", system, event);
 	snprintf(name, sizeof name, "%s:%s", system, event);
 	if (read_number(tracefs, path, &id))
-		return visit(context, &(struct tracefs_event){ id, name }, err);
+		return visit(context, &(struct tracefs_event){ .id = id, .name = name }, err);
 	return errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG ||
 	       fail_unreadable(err, errno, name);
 }
@@ -147,12 +148,12 @@ bool tracefs_find(int tracefs, const char *system, const char *event, tracefs_vi
 }
 
 /* The events whose formats go into tracing data. */
-struct selection {
+struct event_selection {
 	struct map names; /* by id; NULL while unknown */
 	struct dir_list found;
 };
 
-static void selection_free(struct selection *selection)
+static void selection_free(struct event_selection *selection)
 {
 	map_free(&selection->names);
 	dir_list_free(&selection->found);
@@ -161,7 +162,7 @@ static void selection_free(struct selection *selection)
 static bool name_if_selected(void *context, const struct tracefs_event *event,
 			     struct reel_error *err)
 {
-	struct selection *selection = context;
+	struct event_selection *selection = context;
 	union map_value *name = map_find(&selection->names, event->id);
 
 	if (!name || name->pointer)
@@ -171,13 +172,13 @@ static bool name_if_selected(void *context, const struct tracefs_event *event,
 	       fail_no_memory(err);
 }
 
-static int compare_texts(const void *a, const void *b)
+static int compare_strings(const void *a, const void *b)
 {
 	return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* Leaves the distinct names in selection->found, each system's together. */
-static bool select_events(struct selection *selection, int tracefs,
+/* Stores the distinct names in selection->found, grouped by system. */
+static bool select_events(struct event_selection *selection, int tracefs,
 			  const struct tracefs_event *events, size_t count, struct reel_error *err)
 {
 	for (size_t i = 0; i < count; i++) {
@@ -193,11 +194,11 @@ static bool select_events(struct selection *selection, int tracefs,
 		if (!entry->value.pointer)
 			return fail(err, REEL_UNSUPPORTED,
 				    "this kernel has no tracepoint with id %" PRIu64, entry->key);
-	array_sort(&selection->found.names, compare_texts);
+	array_sort(&selection->found.names, compare_strings);
 	return true;
 }
 
-/* A file's length, in a field of 4 or 8 bytes, and then its text. */
+/* Appends a file's length as 4 or 8 bytes, and then its contents. */
 static bool put_sized_file(struct buffer *b, size_t width, int tracefs, const char *path)
 {
 	SCOPED_BUFFER text = { 0 };
@@ -227,7 +228,7 @@ static bool put_formats(struct buffer *b, int tracefs, const char *const *names,
 	return true;
 }
 
-/* The formats of the `ftrace` system come first, and apart from those of all others. */
+/* The formats of the `ftrace` system come first, in a section of their own. */
 static bool put_systems(struct buffer *b, int tracefs, const char *const *names, size_t count,
 			struct reel_error *err)
 {
@@ -263,7 +264,7 @@ bool put_tracing_data(struct buffer *b, const struct tracefs_event *events, size
 	static const char magic[] = "\x17\x08\x44tracing0.6";
 	static const char *const headers[] = { "header_page", "header_event" };
 	SCOPED_CLOSE int tracefs = tracefs_open(tracefs_path, err);
-	SCOPED(selection_free) struct selection selection = { 0 };
+	SCOPED(selection_free) struct event_selection selection = { 0 };
 
 	if (tracefs < 0 || !select_events(&selection, tracefs, events, count, err))
 		return false;
@@ -279,8 +280,8 @@ bool put_tracing_data(struct buffer *b, const struct tracefs_event *events, size
 	if (!put_systems(b, tracefs, selection.found.names.items, selection.found.names.count, err))
 		return false;
 	put_u32(b, 0); /* kallsyms, which perf stopped storing here */
-	/* Without these, a few fields print as addresses: no reason to refuse a recording. */
+	/* This file is optional: without it, a few fields print as addresses. */
 	put_sized_file(b, 4, tracefs, "../printk_formats");
-	put_u64(b, 0); /* ftrace's own list of process names: COMM records give ours */
+	put_u64(b, 0); /* saved_cmdlines, which COMM records replace */
 	return buffer_check(b, err);
 }

@@ -4,7 +4,7 @@
 
 #include "tracepoint/print_format.h"
 
-/* The widest tracepoint of today's kernels has about 40. */
+/* The largest tracepoint of current kernels has about 40 fields. */
 enum { MAX_FIELDS = 256 };
 
 struct tracepoints {
@@ -12,11 +12,11 @@ struct tracepoints {
 	struct map kernel_strings; /* by address */
 	struct kernel_abi abi;
 	struct arena arena;
-	size_t unreadable; /* formats */
+	size_t unreadable; /* the number of formats that failed to parse */
 	bool out_of_memory;
 };
 
-static void *keep(struct tracepoints *set, const void *bytes, size_t size)
+static void *copy_to_arena(struct tracepoints *set, const void *bytes, size_t size)
 {
 	void *copy = arena_copy(&set->arena, bytes, size);
 
@@ -24,7 +24,7 @@ static void *keep(struct tracepoints *set, const void *bytes, size_t size)
 	return copy;
 }
 
-static void remember(struct tracepoints *set, struct map *map, uint64_t key, void *pointer)
+static void insert_pointer(struct tracepoints *set, struct map *map, uint64_t key, void *pointer)
 {
 	union map_value *value = pointer ? map_insert(map, key) : NULL;
 
@@ -33,8 +33,8 @@ static void remember(struct tracepoints *set, struct map *map, uint64_t key, voi
 	set->out_of_memory |= !value;
 }
 
-/* The rest of a line that starts with the key, or NULL. */
-static char *after(char *line, const char *key)
+/* Returns the rest of the line if it starts with the key, or else NULL. */
+static char *after_key(char *line, const char *key)
 {
 	line += strspn(line, " \t");
 	if (!starts_with(line, key))
@@ -57,10 +57,11 @@ static const struct print_format *compile(struct tracepoints *set, const char *s
 	bool compiled = print_format_compile(&format, &parser);
 
 	set->out_of_memory |= parser.out_of_memory;
-	return compiled ? keep(set, &format, sizeof format) : NULL;
+	return compiled ? copy_to_arena(set, &format, sizeof format) : NULL;
 }
 
-/* The text is a tracefs `format` file. It is cut into the names, and so must last. */
+/* Parses a tracefs `format` file in place. The names point into the text, so it must outlive
+ * them. */
 static bool parse_format(struct tracepoints *set, char *text, struct tracepoint *tracepoint)
 {
 	struct field fields[MAX_FIELDS];
@@ -68,15 +69,15 @@ static bool parse_format(struct tracepoints *set, char *text, struct tracepoint 
 	size_t count = 0;
 
 	/* A print format may span lines. */
-	while (text && !(source = after(text, "print fmt:"))) {
+	while (text && !(source = after_key(text, "print fmt:"))) {
 		char *line = strsep(&text, "\n");
 
-		if ((value = after(line, "name:"))) {
+		if ((value = after_key(line, "name:"))) {
 			tracepoint->name = value;
-		} else if ((value = after(line, "ID:"))) {
+		} else if ((value = after_key(line, "ID:"))) {
 			id = value;
-		} else if ((value = after(line, "field:")) ||
-			   (value = after(line, "field special:"))) {
+		} else if ((value = after_key(line, "field:")) ||
+			   (value = after_key(line, "field special:"))) {
 			if (count == MAX_FIELDS || !field_parse(&fields[count++], value, set->abi))
 				return false;
 		}
@@ -90,7 +91,7 @@ static bool parse_format(struct tracepoints *set, char *text, struct tracepoint 
 	while (tracepoint->common_count < count &&
 	       starts_with(fields[tracepoint->common_count].name, "common_"))
 		tracepoint->common_count++;
-	tracepoint->fields = keep(set, fields, count * sizeof *fields);
+	tracepoint->fields = copy_to_arena(set, fields, count * sizeof *fields);
 	if (source && tracepoint->fields)
 		tracepoint->print_format = compile(set, source, tracepoint);
 	return true;
@@ -98,25 +99,25 @@ static bool parse_format(struct tracepoints *set, char *text, struct tracepoint 
 
 static void read_formats(struct tracepoints *set, struct cursor *c, const char *system)
 {
-	system = keep(set, system, strlen(system));
+	system = copy_to_arena(set, system, strlen(system));
 	for (uint32_t count = take_u32(c); count && !set->out_of_memory; count--) {
 		struct cursor bytes = take_part(c, take_u64(c));
 		struct tracepoint tracepoint = { .system = system };
 
 		if (c->failed)
 			return;
-		if (parse_format(set, keep(set, bytes.data, bytes.size), &tracepoint))
-			remember(set, &set->by_id, tracepoint.id,
-				 keep(set, &tracepoint, sizeof tracepoint));
+		if (parse_format(set, copy_to_arena(set, bytes.data, bytes.size), &tracepoint))
+			insert_pointer(set, &set->by_id, tracepoint.id,
+				       copy_to_arena(set, &tracepoint, sizeof tracepoint));
 		else
 			set->unreadable++;
 	}
 }
 
-/* Lines such as: 0xffffffff82825f24 : "thaw_processes" */
+/* Parses printk_formats, whose lines look like: 0xffffffff82825f24 : "thaw_processes" */
 static void read_kernel_strings(struct tracepoints *set, struct cursor bytes)
 {
-	char *text = bytes.size ? keep(set, bytes.data, bytes.size) : NULL;
+	char *text = bytes.size ? copy_to_arena(set, bytes.data, bytes.size) : NULL;
 
 	while (text) {
 		char *line = strsep(&text, "\n");
@@ -127,7 +128,7 @@ static void read_kernel_strings(struct tracepoints *set, struct cursor bytes)
 		*close = 0;
 		if (ends_with(open, "\\n"))
 			close[-2] = 0;
-		remember(set, &set->kernel_strings, strtoull(line, NULL, 16), open + 1);
+		insert_pointer(set, &set->kernel_strings, strtoull(line, NULL, 16), open + 1);
 	}
 }
 
@@ -143,7 +144,8 @@ static bool read_preamble(struct cursor *c, struct kernel_abi *abi)
 	abi->long_size = take_u8(c) == 4 ? 4 : 8;
 	take_u32(c); /* the page size */
 
-	/* That was the recorder's long. A 32-bit program can record a 64-bit kernel. */
+	/* That was sizeof(long) in the recorder, which may be a 32-bit program on a 64-bit
+	 * kernel. */
 	take_string(c);
 	struct cursor header_page = take_part(c, take_u64(c));
 	static const char wide_commit[] = "commit;\toffset:8;\tsize:8;";
@@ -176,14 +178,14 @@ struct tracepoints *tracepoints_parse(struct cursor bytes, const struct notices 
 
 	if (!set)
 		return NULL;
-	bool whole = read_tracing_data(set, &bytes);
+	bool is_complete = read_tracing_data(set, &bytes);
 	if (set->out_of_memory) {
 		fail_no_memory(err);
 		return NULL;
 	}
-	if (!whole)
+	if (!is_complete)
 		notify(notices, NOTICE_WARNING,
-		       "the tracing data is damaged near its byte %zu; tracepoints may lack their "
+		       "the tracing data is damaged near byte %zu; tracepoints may lack their "
 		       "fields",
 		       bytes.at);
 	else if (set->unreadable)

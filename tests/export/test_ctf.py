@@ -196,7 +196,7 @@ def check_least_memory(recording, samples):
     limit = least_memory()
     result = run(peer("time"), "-f%M", PERFREEL, "convert", "-i", "in.data", "-o", "out.ctf",
                  "--max-memory", limit)
-    assert f" {samples} samples" in result.stderr and "cut" not in result.stderr
+    assert f" {samples} samples" in result.stderr and "truncated" not in result.stderr
     assert int(result.stderr.split()[-1]) <= int(limit[:-1]) * 1024
 
 

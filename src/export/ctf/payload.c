@@ -1,7 +1,7 @@
 #include "export/ctf/payload.h"
 
-/* The kernel's limit on a tracepoint's bytes. A false format, whose fields overlap or lie outside
- * the sample, could otherwise make events of any size. */
+/* The kernel's limit on a tracepoint's size. Without it, a bogus format whose fields overlap or lie
+ * outside the sample could produce events of any size. */
 enum { MAX_TRACEPOINT = 8192 };
 
 static void put_string(struct buffer *b, const void *text, size_t size)
@@ -37,8 +37,8 @@ static void declare_field(struct tsdl_class *class, const struct field *field)
 	}
 }
 
-/* Numbers are most of the work. Room is made once for a run of them, and each write_* gives the
- * place of the next. */
+/* Most fields are numbers, so space is reserved once for a run of them. Each write_* function
+ * returns the position of the next. */
 static inline uint8_t *write_u32(uint8_t *to, uint32_t value)
 {
 	return mempcpy(to, &value, sizeof value);
@@ -54,7 +54,7 @@ static inline uint8_t *write_number(uint8_t *to, const struct field *field, uint
 	return integer_type_of(field).size == 8 ? write_u64(to, value) : write_u32(to, value);
 }
 
-/* Puts the fields from this one on that are numbers, and gives the first that is not. */
+/* Appends consecutive number fields, and returns the first field that is not a number. */
 static inline const struct field *put_numbers(struct buffer *b, const struct field *field,
 					      const struct field *end, const uint8_t *raw,
 					      size_t raw_size)
@@ -93,15 +93,15 @@ static void put_tracepoint_fields(struct buffer *b, const struct sample_class *c
 				  const uint8_t *raw, size_t raw_size)
 {
 	const struct field *field = class->fields, *end = field + class->field_count;
-	size_t unclaimed = raw_size;
+	size_t bytes_left = raw_size;
 
 	for (; (field = put_numbers(b, field, end, raw, raw_size)) < end; field++) {
 		struct field_bytes bytes = field->kind == FIELD_TEXT
 						   ? field_text(field, raw, raw_size)
 						   : field_bytes(field, raw, raw_size);
 		if (field->place != FIELD_FIXED) {
-			bytes.size = MIN(bytes.size, unclaimed);
-			unclaimed -= bytes.size;
+			bytes.size = MIN(bytes.size, bytes_left);
+			bytes_left -= bytes.size;
 		}
 		if (field->kind == FIELD_TEXT)
 			put_string(b, bytes.data, bytes.size);
@@ -162,7 +162,7 @@ bool sample_class_declare(struct sample_class *class, const struct stream_event 
 	if (event->tracepoint && attr->sample_type & PERF_SAMPLE_RAW)
 		declare_tracepoint(&tsdl, class, event->tracepoint);
 	if (class->is_bpf_output)
-		tsdl_sequence(&tsdl, (struct tsdl_integer){ 4, .is_hex = true }, "raw_data",
+		tsdl_sequence(&tsdl, (struct tsdl_integer){ .size = 4, .is_hex = true }, "raw_data",
 			      "raw_len");
 	return tsdl_class_end(&tsdl, classes, &class->id, err);
 }

@@ -1,5 +1,5 @@
-/* The fields of CTF events, with perf's names and types. Each kind is declared and put side by
- * side, as the two must agree. */
+/* The fields of CTF events, with perf's names and types. Each kind's TSDL declaration is next to
+ * its encoder, because the two must agree. */
 #pragma once
 
 #include "analysis/analysis.h"
@@ -25,5 +25,5 @@ struct sideband_classes {
 
 bool sideband_classes_declare(struct sideband_classes *sideband, struct intern *classes,
 			      struct reel_error *err);
-/* False if the record is of another type, or is damaged. */
+/* Returns false if the record is of another type, or is damaged. */
 bool put_sideband_payload(struct buffer *b, const struct record *record);

@@ -6,7 +6,7 @@
 #include "base/array.h"
 #include "base/buffer.h"
 
-/* The packet's header and context, as the trace's metadata declares them. */
+/* Offsets in the packet header and context, as the trace's metadata declares them. */
 enum {
 	PACKET_MAGIC = 0,
 	PACKET_UUID = 4,
@@ -21,23 +21,25 @@ enum {
 };
 
 /* Larger writes are no faster. */
-#define USUAL_SLOT_SIZE MIB
+#define DEFAULT_SLOT_SIZE MIB
 
-struct stream {
+struct ctf_stream {
 	uint32_t cpu;
-	uint32_t file; /* its number, plus 1; 0 until it has a packet */
+	uint32_t file; /* the file's number plus 1; 0 until it has a packet */
 	uint64_t last_time, discarded;
-	/* Whole packets that are not yet written, then the open one, if any. */
+	/* The slot holds the complete packets that are not yet written, then any open packet. */
 	uint8_t *slot, *packet;
 	size_t used;
 };
 
+_Static_assert(CTF_MAX_CPUS < UINT16_MAX, "index_by_cpu holds an index plus 1");
+
 struct cpu_streams {
-	struct stream main;
-	struct stream late; /* the newest; it borrows main's slot */
+	struct ctf_stream main;
+	struct ctf_stream late; /* the newest stream of late events; it borrows main's slot */
 };
 
-struct late_event {
+struct ctf_late_event {
 	uint64_t time;
 	uint32_t cpu, size;
 	size_t offset;
@@ -50,13 +52,13 @@ struct ctf_streams {
 	size_t largest_event;
 	uint32_t file_count;
 
-	/* The CPUs share one area in equal slots, which shrink as more of them appear. */
+	/* One buffer is split into equal slots, one per CPU, which shrink as CPUs are added. */
 	uint8_t *slots;
 	size_t slots_size, slot_size;
 	ARRAY(struct cpu_streams) cpus;
-	uint16_t place_of_cpu[CTF_MAX_CPUS]; /* in cpus, plus 1 */
+	uint16_t index_by_cpu[CTF_MAX_CPUS]; /* the index in `cpus`, plus 1 */
 
-	ARRAY(struct late_event) late;
+	ARRAY(struct ctf_late_event) late;
 	struct buffer late_bytes;
 	size_t late_limit;
 };
@@ -68,13 +70,13 @@ struct ctf_streams *ctf_streams_new(const struct output_dir *directory, const ui
 
 	if (!s)
 		return NULL;
-	/* All of it is reserved now, so that nothing is ever copied to grow. Untouched pages cost
-	 * nothing. */
+	/* Allocate everything up front, so that nothing is ever reallocated. Untouched pages use no
+	 * memory. */
 	memory -= sizeof *s + CTF_MAX_CPUS * sizeof *s->cpus.items;
 	s->directory = directory;
 	s->packet_size = packet_size;
 	s->slots_size = memory / 2;
-	s->slot_size = MIN(MAX(packet_size, USUAL_SLOT_SIZE), s->slots_size);
+	s->slot_size = MIN(MAX(packet_size, DEFAULT_SLOT_SIZE), s->slots_size);
 	s->slots = malloc(s->slots_size);
 	s->late_limit = memory - s->slots_size;
 	memcpy(s->uuid, uuid, sizeof s->uuid);
@@ -96,8 +98,8 @@ void ctf_streams_free(struct ctf_streams *streams)
 	free(streams);
 }
 
-static bool write_to(const struct ctf_streams *s, const struct stream *stream, const void *bytes,
-		     size_t size, struct reel_error *err)
+static bool write_to(const struct ctf_streams *s, const struct ctf_stream *stream,
+		     const void *bytes, size_t size, struct reel_error *err)
 {
 	char name[32];
 
@@ -112,19 +114,19 @@ static void set_packet_end(uint8_t *packet, size_t size, uint64_t time)
 	store_u64(packet + PACKET_BITS, 8 * size, false);
 }
 
-static size_t open_packet_size(const struct stream *stream)
+static size_t open_packet_size(const struct ctf_stream *stream)
 {
 	return stream->slot + stream->used - stream->packet;
 }
 
-static void close_packet(struct stream *stream)
+static void close_packet(struct ctf_stream *stream)
 {
 	if (stream->packet)
 		set_packet_end(stream->packet, open_packet_size(stream), stream->last_time);
 	stream->packet = NULL;
 }
 
-static bool flush(const struct ctf_streams *s, struct stream *stream, struct reel_error *err)
+static bool flush(const struct ctf_streams *s, struct ctf_stream *stream, struct reel_error *err)
 {
 	size_t size = stream->used;
 
@@ -133,8 +135,8 @@ static bool flush(const struct ctf_streams *s, struct stream *stream, struct ree
 	return !size || write_to(s, stream, stream->slot, size, err);
 }
 
-/* Starts a packet, with room for an event of this size unless no slot has that much. */
-static bool open_packet(struct ctf_streams *s, struct stream *stream, uint64_t time,
+/* Starts a packet, with room for an event of this size if it fits in a slot at all. */
+static bool open_packet(struct ctf_streams *s, struct ctf_stream *stream, uint64_t time,
 			size_t event_size, struct reel_error *err)
 {
 	close_packet(stream);
@@ -153,15 +155,15 @@ static bool open_packet(struct ctf_streams *s, struct stream *stream, uint64_t t
 	return true;
 }
 
-/* The slot holds only the header of the event's packet. */
-static bool write_past_slot(const struct ctf_streams *s, struct stream *stream,
-			    const uint8_t *event, size_t size, struct reel_error *err)
+/* Writes an event too large for the slot, which holds only its packet's header. */
+static bool write_oversized_event(const struct ctf_streams *s, struct ctf_stream *stream,
+				  const uint8_t *event, size_t size, struct reel_error *err)
 {
 	set_packet_end(MOVE(stream->packet), PACKET_HEADER_SIZE + size, stream->last_time);
 	return flush(s, stream, err) && write_to(s, stream, event, size, err);
 }
 
-static inline bool append(struct ctf_streams *s, struct stream *stream, const uint8_t *event,
+static inline bool append(struct ctf_streams *s, struct ctf_stream *stream, const uint8_t *event,
 			  size_t size, struct reel_error *err)
 {
 	if (unlikely(!stream->packet || stream->used + size > s->slot_size ||
@@ -169,7 +171,7 @@ static inline bool append(struct ctf_streams *s, struct stream *stream, const ui
 		if (!open_packet(s, stream, ctf_event_time(event), size, err))
 			return false;
 		if (stream->used + size > s->slot_size)
-			return write_past_slot(s, stream, event, size, err);
+			return write_oversized_event(s, stream, event, size, err);
 	}
 	memcpy(stream->slot + stream->used, event, size);
 	stream->used += size;
@@ -187,48 +189,48 @@ static bool flush_all(struct ctf_streams *s, struct reel_error *err)
 
 static bool add_cpu(struct ctf_streams *s, uint32_t cpu, struct reel_error *err)
 {
-	size_t place = s->cpus.count;
+	size_t index = s->cpus.count;
 
-	if ((place + 1) * s->slot_size > s->slots_size) {
+	if ((index + 1) * s->slot_size > s->slots_size) {
 		if (!flush_all(s, err))
 			return false;
 		s->slot_size /= 2;
-		for (size_t i = 0; i < place; i++)
+		for (size_t i = 0; i < index; i++)
 			s->cpus.items[i].main.slot = s->slots + i * s->slot_size;
 	}
-	s->cpus.items[place] =
+	s->cpus.items[index] =
 		(struct cpu_streams){ .main = { .cpu = cpu,
-						.slot = s->slots + place * s->slot_size } };
-	s->place_of_cpu[cpu] = ++s->cpus.count;
+						.slot = s->slots + index * s->slot_size } };
+	s->index_by_cpu[cpu] = ++s->cpus.count;
 	return true;
 }
 
 static struct cpu_streams *streams_of(struct ctf_streams *s, uint32_t cpu, struct reel_error *err)
 {
-	if (unlikely(!s->place_of_cpu[cpu]) && !add_cpu(s, cpu, err))
+	if (unlikely(!s->index_by_cpu[cpu]) && !add_cpu(s, cpu, err))
 		return NULL;
-	return &s->cpus.items[s->place_of_cpu[cpu] - 1];
+	return &s->cpus.items[s->index_by_cpu[cpu] - 1];
 }
 
 static int compare_late(const void *left, const void *right)
 {
-	const struct late_event *a = left, *b = right;
+	const struct ctf_late_event *a = left, *b = right;
 
 	return COMPARE(a->cpu, b->cpu) ?: COMPARE(a->time, b->time) ?: COMPARE(a->offset, b->offset);
 }
 
-/* The events are of one CPU, and in order. */
-static bool write_late_run(struct ctf_streams *s, const struct late_event *first,
-			   const struct late_event *end, struct reel_error *err)
+/* The events must be from one CPU, and sorted by time. */
+static bool write_late_run(struct ctf_streams *s, const struct ctf_late_event *first,
+			   const struct ctf_late_event *end, struct reel_error *err)
 {
 	struct cpu_streams *cpu = streams_of(s, first->cpu, err);
 
 	if (!cpu || !flush(s, &cpu->main, err))
 		return false;
 	if (!cpu->late.file || first->time < cpu->late.last_time)
-		cpu->late = (struct stream){ .cpu = first->cpu };
+		cpu->late = (struct ctf_stream){ .cpu = first->cpu };
 	cpu->late.slot = cpu->main.slot;
-	for (const struct late_event *event = first; event < end; event++)
+	for (const struct ctf_late_event *event = first; event < end; event++)
 		if (!append(s, &cpu->late, s->late_bytes.data + event->offset, event->size, err))
 			return false;
 	return flush(s, &cpu->late, err);
@@ -250,8 +252,8 @@ static bool write_late(struct ctf_streams *s, struct reel_error *err)
 static bool add_late(struct ctf_streams *s, uint32_t cpu, const uint8_t *event, size_t size,
 		     struct reel_error *err)
 {
-	/* Half is for the events, a quarter for their list, and a quarter for qsort's copy of it.
-	 */
+	/* Half is for the events, a quarter for their index, and a quarter for qsort's copy of
+	 * it. */
 	size_t max_bytes = s->late_limit / 2, max_events = max_bytes / 2 / sizeof *s->late.items;
 
 	if ((s->late.count == max_events || s->late_bytes.size + size > max_bytes) &&
@@ -260,8 +262,12 @@ static bool add_late(struct ctf_streams *s, uint32_t cpu, const uint8_t *event, 
 	if (!s->late.count &&
 	    !(array_reserve(&s->late, max_events) && buffer_room(&s->late_bytes, max_bytes)))
 		return fail_no_memory(err);
-	s->late.items[s->late.count++] =
-		(struct late_event){ ctf_event_time(event), cpu, size, s->late_bytes.size };
+	s->late.items[s->late.count++] = (struct ctf_late_event){
+		.time = ctf_event_time(event),
+		.cpu = cpu,
+		.size = size,
+		.offset = s->late_bytes.size,
+	};
 	put_bytes(&s->late_bytes, event, size);
 	return buffer_check(&s->late_bytes, err);
 }
@@ -275,7 +281,7 @@ bool ctf_streams_add(struct ctf_streams *streams, uint32_t cpu, const uint8_t *e
 		     struct reel_error *err)
 {
 	streams->largest_event = MAX(streams->largest_event, size);
-	/* From here on, the only aim is to find the largest event. */
+	/* The conversion will fail; continue only to find the largest event for the message. */
 	if (unlikely(packets_are_too_small(streams)))
 		return true;
 	struct cpu_streams *own = streams_of(streams, cpu, err);
@@ -293,9 +299,9 @@ bool ctf_streams_add_loss(struct ctf_streams *streams, uint32_t cpu, uint64_t ti
 
 	if (!own)
 		return false;
-	struct stream *stream = &own->main;
+	struct ctf_stream *stream = &own->main;
 	time = MAX(time, stream->last_time);
-	/* Readers report the count's rise from one packet to the next, so one must come before. */
+	/* Readers report the increase between packets, so an earlier packet must exist. */
 	if (!stream->file && !open_packet(streams, stream, time, 0, err))
 		return false;
 	stream->discarded += MIN(count, INT64_MAX - stream->discarded);
@@ -311,6 +317,6 @@ bool ctf_streams_finish(struct ctf_streams *streams, struct reel_error *err)
 		return write_late(streams, err) && flush_all(streams, err);
 	fail(err, REEL_INVALID, "a packet of %" PRIu64 " bytes cannot hold the largest event",
 	     streams->packet_size);
-	return advise(err, "the least that would do is --packet-size %zu",
+	return advise(err, "use at least --packet-size %zu",
 		      PACKET_HEADER_SIZE + streams->largest_event);
 }

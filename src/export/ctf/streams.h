@@ -1,7 +1,6 @@
-/* The stream files of a CTF trace: one for each CPU, written through a fixed amount of memory.
- *
- * Time may not go back within a stream. Events that come too late for theirs are gathered, sorted,
- * and written to further streams of the same CPU, which readers merge. No time is ever changed. */
+/* Writes the stream files of a CTF trace, one per CPU, in a fixed amount of memory. Timestamps must
+ * not decrease within a stream. Late events are buffered, sorted, and written to extra streams of
+ * the same CPU, which readers merge. No timestamp is ever changed. */
 #pragma once
 
 #include "base/cursor.h"
@@ -29,11 +28,11 @@ static inline uint64_t ctf_event_time(const uint8_t *event)
 	return load_u64(event + 4, false);
 }
 
-/* An event is its header and its fields. The CPU is below CTF_MAX_CPUS. */
+/* `event` is the header and the fields. `cpu` must be less than CTF_MAX_CPUS. */
 bool ctf_streams_add(struct ctf_streams *streams, uint32_t cpu, const uint8_t *event, size_t size,
 		     struct reel_error *err);
 /* Readers will report these as discarded between the CPU's last event and this time. */
 bool ctf_streams_add_loss(struct ctf_streams *streams, uint32_t cpu, uint64_t time, uint64_t count,
 			  struct reel_error *err);
-/* If an event was too large for a packet, fails with the size that would hold them all. */
+/* If an event was too large for a packet, fails and advises a size that fits all events. */
 bool ctf_streams_finish(struct ctf_streams *streams, struct reel_error *err);

@@ -36,7 +36,7 @@ static bool is_keyword(const char *name)
 	return false;
 }
 
-/* Readers drop one leading underscore, which is how a keyword becomes a name. */
+/* Readers strip one leading underscore, which is how a keyword is escaped. */
 static void put_field_name(struct tsdl_class *class, const char *wanted)
 {
 	bool is_escaped = is_keyword(wanted) || *wanted <= '9' || strcmp(wanted, "_") == 0;
@@ -150,7 +150,7 @@ static void put_trace(struct buffer *b, const uint8_t *uuid)
 	put_format(b, "\tbyte_order = %s;\n", BYTE_ORDER == BIG_ENDIAN ? "be" : "le");
 	put_text(b, "\tpacket.header := struct {\n");
 	put_member(b, TSDL_U32, "magic");
-	put_member(b, (struct tsdl_integer){ 1 }, "uuid[16]");
+	put_member(b, (struct tsdl_integer){ .size = 1 }, "uuid[16]");
 	put_member(b, TSDL_U32, "stream_id");
 	put_text(b, "\t} align(8);\n};\n");
 }
@@ -172,7 +172,7 @@ static void put_environment(struct buffer *b, const struct metadata *metadata)
 	put_setting(b, "release", metadata_string(metadata, FEATURE_OSRELEASE));
 	put_setting(b, "version", metadata_string(metadata, FEATURE_VERSION));
 	put_setting(b, "machine", metadata_arch(metadata));
-	/* By these two, Trace Compass knows a kernel trace with perf's names. */
+	/* These two make Trace Compass recognize a kernel trace with perf's event names. */
 	put_setting(b, "domain", "kernel");
 	put_setting(b, "tracer_name", "perf");
 	put_text(b, "};\n");

@@ -1,8 +1,8 @@
 #include "base/digits.h"
 #include "tracepoint/expression.h"
 
-/* Where C leaves the result undefined, it is 0. */
-static uint64_t divide(enum operation operation, uint64_t a, uint64_t b, bool is_signed)
+/* Returns 0 where C leaves the result undefined. */
+static uint64_t divide(enum expression_op operation, uint64_t a, uint64_t b, bool is_signed)
 {
 	if (b == 0)
 		return 0;
@@ -13,7 +13,7 @@ static uint64_t divide(enum operation operation, uint64_t a, uint64_t b, bool is
 	return operation == OP_DIVIDE ? (int64_t)a / (int64_t)b : (int64_t)a % (int64_t)b;
 }
 
-static uint64_t shift(enum operation operation, uint64_t value, uint64_t by, bool is_signed)
+static uint64_t shift(enum expression_op operation, uint64_t value, uint64_t by, bool is_signed)
 {
 	if (by >= 64)
 		return 0;
@@ -65,91 +65,93 @@ static uint64_t compute_binary(const struct expression *e, uint64_t a, uint64_t 
 	}
 }
 
-static uint64_t operand(const struct expression *e, unsigned which, const struct evaluation *on)
+static uint64_t operand(const struct expression *e, unsigned which, const struct eval_context *ctx)
 {
-	return expression_number(e->operands[which], on);
+	return expression_number(e->operands[which], ctx);
 }
 
-static const struct expression *chosen(const struct expression *e, const struct evaluation *on)
+static const struct expression *resolve_conditional(const struct expression *e,
+						    const struct eval_context *ctx)
 {
-	while (e->operation == OP_CHOICE)
-		e = e->operands[operand(e, 0, on) ? 1 : 2];
+	while (e->operation == OP_CONDITIONAL)
+		e = e->operands[operand(e, 0, ctx) ? 1 : 2];
 	return e;
 }
 
-static struct field_bytes bytes_of_field(const struct expression *e, const struct evaluation *on)
+static struct field_bytes bytes_of_field(const struct expression *e, const struct eval_context *ctx)
 {
-	return field_bytes(&e->field, on->raw, on->raw_size);
+	return field_bytes(&e->field, ctx->raw, ctx->raw_size);
 }
 
-static uint64_t element(const struct expression *e, const struct evaluation *on)
+static uint64_t element(const struct expression *e, const struct eval_context *ctx)
 {
-	struct field_bytes array = bytes_of_field(e, on);
-	uint64_t index = operand(e, 0, on);
+	struct field_bytes array = bytes_of_field(e, ctx);
+	uint64_t index = operand(e, 0, ctx);
 
 	if (index >= array.size / e->field.number_size)
 		return 0;
 	return field_load(&e->field, array.data + index * e->field.number_size);
 }
 
-static uint64_t compute_unconverted(const struct expression *e, const struct evaluation *on)
+static uint64_t compute_unconverted(const struct expression *e, const struct eval_context *ctx)
 {
 	switch (e->operation) {
 	case OP_CONSTANT:
 		return e->constant;
 	case OP_NUMBER_FIELD:
-		return field_number(&e->field, on->raw, on->raw_size);
+		return field_number(&e->field, ctx->raw, ctx->raw_size);
 	case OP_ELEMENT:
-		return element(e, on);
+		return element(e, ctx);
 	case OP_LENGTH:
-		return bytes_of_field(e, on).size;
+		return bytes_of_field(e, ctx).size;
 	case OP_CAST:
-		return operand(e, 0, on);
+		return operand(e, 0, ctx);
 	case OP_NEGATE:
-		return -operand(e, 0, on);
+		return -operand(e, 0, ctx);
 	case OP_COMPLEMENT:
-		return ~operand(e, 0, on);
+		return ~operand(e, 0, ctx);
 	case OP_NOT:
-		return !operand(e, 0, on);
-	case OP_CHOICE:
-		return operand(e, operand(e, 0, on) ? 1 : 2, on);
+		return !operand(e, 0, ctx);
+	case OP_CONDITIONAL:
+		return operand(e, operand(e, 0, ctx) ? 1 : 2, ctx);
 	case OP_MULTIPLY ... OP_OR:
-		return compute_binary(e, operand(e, 0, on), operand(e, 1, on));
+		return compute_binary(e, operand(e, 0, ctx), operand(e, 1, ctx));
 	default:
-		return 1; /* text is a pointer, of which we know only that it is not NULL */
+		return 1; /* a string's address is unknown, but it is not NULL */
 	}
 }
 
-uint64_t expression_compute(const struct expression *expression, const struct evaluation *on)
+uint64_t expression_evaluate(const struct expression *expression, const struct eval_context *ctx)
 {
-	return c_convert(compute_unconverted(expression, on), expression->type);
+	return c_convert(compute_unconverted(expression, ctx), expression->type);
 }
 
 struct field_bytes expression_bytes(const struct expression *expression,
-				    const struct evaluation *on)
+				    const struct eval_context *ctx)
 {
-	const struct expression *e = chosen(expression, on);
+	const struct expression *e = resolve_conditional(expression, ctx);
 
 	if (e->operation == OP_BYTES_FIELD)
-		return bytes_of_field(e, on);
-	return e->operation == OP_LITERAL ? e->literal : (struct field_bytes){ (uint8_t *)"", 0 };
+		return bytes_of_field(e, ctx);
+	return e->operation == OP_LITERAL ? e->literal
+					  : (struct field_bytes){ .data = (uint8_t *)"" };
 }
 
-/* Without sign extension, which is how perf shows a value that has no name. */
-static uint64_t own_bits(const struct expression *e, uint64_t value)
+/* Removes sign extension, because perf prints a value that has no name without it. */
+static uint64_t zero_extend(const struct expression *e, uint64_t value)
 {
-	return c_convert(value, (struct c_type){ e->operands[0]->type.size, false });
+	return c_convert(value, (struct c_type){ .size = e->operands[0]->type.size });
 }
 
-static void put_flags(struct buffer *b, const struct expression *e, const struct evaluation *on)
+static void put_flags(struct buffer *b, const struct expression *e, const struct eval_context *ctx)
 {
-	struct field_bytes separator = expression_bytes(e->operands[1], on);
-	uint64_t left = own_bits(e, operand(e, 0, on));
+	struct field_bytes separator = expression_bytes(e->operands[1], ctx);
+	uint64_t left = zero_extend(e, operand(e, 0, ctx));
 	size_t separator_size = 0;
 
 	for (size_t i = 0; left && i < e->names.count; i++) {
 		const struct value_name *flag = &e->names.items[i];
-		uint64_t bits = own_bits(e, flag->value);
+		uint64_t bits = zero_extend(e, flag->value);
 
 		if (!bits || (left & bits) != bits)
 			continue;
@@ -164,9 +166,10 @@ static void put_flags(struct buffer *b, const struct expression *e, const struct
 	}
 }
 
-static void put_symbolic(struct buffer *b, const struct expression *e, const struct evaluation *on)
+static void put_symbolic(struct buffer *b, const struct expression *e,
+			 const struct eval_context *ctx)
 {
-	uint64_t value = operand(e, 0, on), bits = own_bits(e, value);
+	uint64_t value = operand(e, 0, ctx), bits = zero_extend(e, value);
 
 	for (size_t i = 0; i < e->names.count; i++) {
 		const struct value_name *symbol = &e->names.items[i];
@@ -179,10 +182,11 @@ static void put_symbolic(struct buffer *b, const struct expression *e, const str
 	put_0x_hex(b, bits);
 }
 
-static void put_hex_bytes(struct buffer *b, const struct expression *e, const struct evaluation *on)
+static void put_hex_bytes(struct buffer *b, const struct expression *e,
+			  const struct eval_context *ctx)
 {
-	struct field_bytes bytes = expression_bytes(e->operands[0], on);
-	int32_t length = operand(e, 1, on);
+	struct field_bytes bytes = expression_bytes(e->operands[0], ctx);
+	int32_t length = operand(e, 1, ctx);
 
 	for (int32_t i = 0; i < length && (size_t)i < bytes.size; i++) {
 		if (i && e->operation == OP_HEX)
@@ -191,14 +195,14 @@ static void put_hex_bytes(struct buffer *b, const struct expression *e, const st
 	}
 }
 
-static void put_array(struct buffer *b, const struct expression *e, const struct evaluation *on)
+static void put_array(struct buffer *b, const struct expression *e, const struct eval_context *ctx)
 {
-	struct field_bytes bytes = expression_bytes(e->operands[0], on);
-	uint64_t size = operand(e, 2, on);
-	int32_t count = operand(e, 1, on);
+	struct field_bytes bytes = expression_bytes(e->operands[0], ctx);
+	uint64_t size = operand(e, 2, ctx);
+	int32_t count = operand(e, 1, ctx);
 	struct field element = {
 		.number_size = size == 2 || size == 4 || size == 8 ? size : 1,
-		.swap = on->abi.swap,
+		.swap = ctx->abi.swap,
 	};
 
 	put_u8(b, '{');
@@ -248,12 +252,12 @@ void put_bit_mask(struct buffer *b, struct field_bytes longs, struct kernel_abi 
 	}
 }
 
-/* A string in the kernel's memory, known only if the tracing data lists it. */
+/* A string in kernel memory is known only if the tracing data's printk_formats lists it. */
 static void put_kernel_string(struct buffer *b, const struct expression *e,
-			      const struct evaluation *on)
+			      const struct eval_context *ctx)
 {
-	uint64_t address = expression_number(e, on);
-	const char *text = map_pointer(on->kernel_strings, address);
+	uint64_t address = expression_number(e, ctx);
+	const char *text = map_pointer(ctx->kernel_strings, address);
 
 	if (text)
 		put_text(b, text);
@@ -261,10 +265,10 @@ static void put_kernel_string(struct buffer *b, const struct expression *e,
 		put_hex(b, address);
 }
 
-void put_expression_text(struct buffer *b, const struct expression *expression,
-			 const struct evaluation *on)
+void put_expression_string(struct buffer *b, const struct expression *expression,
+			   const struct eval_context *ctx)
 {
-	const struct expression *e = chosen(expression, on);
+	const struct expression *e = resolve_conditional(expression, ctx);
 	struct field_bytes text;
 
 	switch (e->operation) {
@@ -272,29 +276,29 @@ void put_expression_text(struct buffer *b, const struct expression *expression,
 		put_bytes(b, e->literal.data, e->literal.size);
 		break;
 	case OP_BYTES_FIELD:
-		text = field_text(&e->field, on->raw, on->raw_size);
+		text = field_text(&e->field, ctx->raw, ctx->raw_size);
 		put_bytes(b, text.data, text.size);
 		break;
 	case OP_FLAGS:
-		put_flags(b, e, on);
+		put_flags(b, e, ctx);
 		break;
 	case OP_SYMBOLIC:
-		put_symbolic(b, e, on);
+		put_symbolic(b, e, ctx);
 		break;
 	case OP_HEX:
 	case OP_HEX_STRING:
-		put_hex_bytes(b, e, on);
+		put_hex_bytes(b, e, ctx);
 		break;
 	case OP_ARRAY:
-		put_array(b, e, on);
+		put_array(b, e, ctx);
 		break;
 	case OP_BITMASK:
-		put_bit_mask(b, bytes_of_field(e, on), on->abi);
+		put_bit_mask(b, bytes_of_field(e, ctx), ctx->abi);
 		break;
 	case OP_CPU_LIST:
-		put_bit_list(b, bytes_of_field(e, on), on->abi);
+		put_bit_list(b, bytes_of_field(e, ctx), ctx->abi);
 		break;
 	default:
-		put_kernel_string(b, e, on);
+		put_kernel_string(b, e, ctx);
 	}
 }
