@@ -9,6 +9,7 @@ unit_tests = [
   'capture/unit_plan.c',
   'events/unit_events.c',
   'process/unit_process.c',
+  'stream/unit_input_file.c',
   'stream/unit_reading.c',
   'stream/unit_round_trip.c',
   'symbol/unit_ranges.c',
