@@ -34,14 +34,14 @@ static bool dump_records(struct dump_options *options, struct reel_error *err)
 	size_t print_size = isatty(STDOUT_FILENO) ? 1 : PRINT_SIZE;
 
 	for (const struct record *record; (record = input_next(input));) {
-		put_dump(&text, metadata, record, options->with_hex);
+		put_record_dump(&text, metadata, record, options->with_hex);
 		if (!summary_add(&summary, record, err) ||
 		    (text.size >= print_size && !print_buffer(&text, err)))
 			return false;
 	}
 	if (!summary_finish(&summary, metadata, err))
 		return false;
-	put_stats(&text, &summary, metadata);
+	put_summary_stats(&text, &summary, metadata);
 	return print_buffer(&text, err);
 }
 
@@ -66,7 +66,7 @@ int print_stats(const char *path)
 	bool ok = input_summarize(&input, &summary, &err);
 
 	if (ok)
-		put_stats(&text, &summary, reader_metadata(input.reader));
+		put_summary_stats(&text, &summary, reader_metadata(input.reader));
 	return input_finish(&input, ok && print_buffer(&text, &err), &err);
 }
 

@@ -81,7 +81,7 @@ static bool list_events(struct evlist_options *options, struct reel_error *err)
 		if (!options->as_groups || !group->size) {
 			put_event(&text, options, *event, tracepoints);
 		} else if (group->leader == (*event)->index) {
-			put_group(&text, metadata, group);
+			put_event_group(&text, metadata, group);
 			put_u8(&text, '\n');
 		}
 	}

@@ -47,14 +47,14 @@ static uint64_t read_and_show(const char *path, struct reader_options options)
 		check_record(record);
 		text.size = 0;
 		if (!options.by_time)
-			put_dump(&text, metadata, record, false);
+			put_record_dump(&text, metadata, record, false);
 		summary_add(&summary, record, &err);
 		count++;
 	}
 	reader_stop(reader);
 	if (!options.by_time && summary_finish(&summary, metadata, &err)) {
 		put_header(&text, reader, true);
-		put_stats(&text, &summary, metadata);
+		put_summary_stats(&text, &summary, metadata);
 		put_info_text(&text, reader, &summary);
 		put_info_json(&text, reader, &summary);
 		visit_foreign_symbols(metadata, put_symbol, &text);

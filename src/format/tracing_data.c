@@ -27,7 +27,7 @@ struct tracepoint_iter tracepoint_iter_start(struct cursor c)
 }
 
 /* Consumes the next line of a format, which must start with the label, and returns the rest. */
-static struct cursor take_line(struct cursor *format, const char *label)
+static struct cursor take_labeled_line(struct cursor *format, const char *label)
 {
 	const uint8_t *found = take_bytes(format, strlen(label));
 
@@ -60,8 +60,8 @@ bool tracepoint_iter_next(struct tracepoint_iter *iter, uint64_t *id, struct buf
 {
 	while (find_next_format(iter)) {
 		struct cursor format = take_part(&iter->rest, take_u64(&iter->rest));
-		struct cursor event = take_line(&format, "name: ");
-		struct cursor digits = take_line(&format, "ID: ");
+		struct cursor event = take_labeled_line(&format, "name: ");
+		struct cursor digits = take_labeled_line(&format, "ID: ");
 
 		if (event.failed || digits.failed)
 			continue;

@@ -211,8 +211,8 @@ static void put_record_prefix(struct buffer *b, const struct record *record, int
 	put_text(b, "]: ");
 }
 
-void put_dump(struct buffer *b, const struct metadata *metadata, const struct record *record,
-	      bool with_hex)
+void put_record_dump(struct buffer *b, const struct metadata *metadata, const struct record *record,
+		     bool with_hex)
 {
 	bool is_sample = record->type == RECORD_SAMPLE;
 	struct sample sample;

@@ -4,5 +4,5 @@
 #include "format/metadata.h"
 
 /* Records of unknown types are shown in hex even without `with_hex`. */
-void put_dump(struct buffer *b, const struct metadata *metadata, const struct record *record,
-	      bool with_hex);
+void put_record_dump(struct buffer *b, const struct metadata *metadata, const struct record *record,
+		     bool with_hex);

@@ -101,7 +101,8 @@ static void put_pmus(struct buffer *b, struct cursor c)
 	put_u8(b, '\n');
 }
 
-void put_group(struct buffer *b, const struct metadata *metadata, const struct event_group *group)
+void put_event_group(struct buffer *b, const struct metadata *metadata,
+		     const struct event_group *group)
 {
 	put_name(b, strcmp(group->name, "{anon_group}") == 0 ? "" : group->name);
 	for (uint32_t i = 0; i < group->size; i++) {
@@ -119,7 +120,7 @@ static void put_groups(struct buffer *b, const struct metadata *metadata)
 		if (!group->size || group->leader != (*event)->index)
 			continue;
 		put_text(b, "# group: ");
-		put_group(b, metadata, group);
+		put_event_group(b, metadata, group);
 		put_u8(b, '\n');
 	}
 }

@@ -72,7 +72,8 @@ static void put_count(struct buffer *b, const char *name, uint64_t count, uint64
 	put_u8(b, '\n');
 }
 
-void put_stats(struct buffer *b, const struct summary *summary, const struct metadata *metadata)
+void put_summary_stats(struct buffer *b, const struct summary *summary,
+		       const struct metadata *metadata)
 {
 	put_text(b, "\nAggregated stats:\n");
 	put_count(b, "TOTAL", summary->records, 0);

@@ -59,4 +59,5 @@ bool summary_finish(struct summary *summary, const struct metadata *metadata,
 void summary_free(struct summary *summary);
 
 /* Appends the counts in the layout of `perf report --stats`. */
-void put_stats(struct buffer *b, const struct summary *summary, const struct metadata *metadata);
+void put_summary_stats(struct buffer *b, const struct summary *summary,
+		       const struct metadata *metadata);

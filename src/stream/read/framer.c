@@ -122,7 +122,7 @@ static enum framer_step search(struct framer *f)
 }
 
 /* Returns whether the header alone determines the record's type and where it ends. */
-static inline bool is_plain(const uint8_t *bytes, bool swap)
+static inline bool is_plain_record(const uint8_t *bytes, bool swap)
 {
 	uint32_t type = load_u32(bytes, swap);
 
@@ -136,7 +136,7 @@ static inline size_t measure_plain_records(const uint8_t *bytes, size_t left, bo
 {
 	size_t at = 0, last = 0;
 
-	while (at + 2 * RECORD_HEADER_SIZE <= left && is_plain(bytes + at, swap)) {
+	while (at + 2 * RECORD_HEADER_SIZE <= left && is_plain_record(bytes + at, swap)) {
 		size_t size = load_u16(bytes + at + 6, swap);
 
 		if (size < RECORD_HEADER_SIZE || at + size + RECORD_HEADER_SIZE > left)

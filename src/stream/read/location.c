@@ -16,7 +16,7 @@ static char *join_path(struct input_location *l, const char *directory, const ch
 	return path.failed ? NULL : arena_strdup(&l->storage, buffer_string(&path));
 }
 
-static bool fail_open(const char *path, struct reel_error *err)
+static bool fail_open_input(const char *path, struct reel_error *err)
 {
 	int errnum = errno;
 
@@ -44,7 +44,7 @@ static struct byte_source *open_in_dir(struct input_location *l, struct reel_err
 		     l->name);
 		advise(err, "specify a recording inside it");
 	} else {
-		fail_open(path, err);
+		fail_open_input(path, err);
 	}
 	return NULL;
 }
@@ -58,7 +58,7 @@ struct byte_source *input_location_open(struct input_location *l, const char *pa
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) != 0) {
-		fail_open(is_stdin ? "standard input" : path, err);
+		fail_open_input(is_stdin ? "standard input" : path, err);
 		return NULL;
 	}
 	if (!(l->name = arena_strdup(&l->storage, is_stdin ? "standard input" : path))) {
@@ -89,7 +89,7 @@ bool input_location_find_data_files(struct input_location *l, struct reel_error 
 	struct stat status;
 
 	if (!dir_list_read(&directory, AT_FDCWD, l->directory))
-		return fail_open(l->directory, err);
+		return fail_open_input(l->directory, err);
 	array_for (name, &directory.names) {
 		if (!is_data_file_name(*name))
 			continue;

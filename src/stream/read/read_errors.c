@@ -27,15 +27,15 @@ bool report_fatal(struct read_errors *errors, const struct reel_error *err)
 	return false;
 }
 
-void read_errors_merge(struct read_errors *errors, const struct read_errors *others)
+void read_errors_merge(struct read_errors *errors, const struct read_errors *other)
 {
-	bool is_earlier = others->damaged_places &&
-			  (!errors->damaged_places || others->first.offset < errors->first.offset);
+	bool is_earlier = other->damaged_places &&
+			  (!errors->damaged_places || other->first.offset < errors->first.offset);
 
-	if (!errors->is_fatal && (others->is_fatal || is_earlier))
-		errors->first = others->first;
-	errors->is_truncated |= others->is_truncated;
-	errors->is_fatal |= others->is_fatal;
-	errors->damaged_places += others->damaged_places;
-	errors->trailing_text += others->trailing_text;
+	if (!errors->is_fatal && (other->is_fatal || is_earlier))
+		errors->first = other->first;
+	errors->is_truncated |= other->is_truncated;
+	errors->is_fatal |= other->is_fatal;
+	errors->damaged_places += other->damaged_places;
+	errors->trailing_text += other->trailing_text;
 }

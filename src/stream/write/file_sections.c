@@ -63,7 +63,7 @@ static void put_section_ref(struct buffer *table, const struct file_section *sec
 }
 
 /* perf expects the ids right after attr.size bytes, so every attr's size must be the slot's. */
-static void put_attr(struct buffer *table, const struct buffer *attr, size_t size)
+static void put_attr_slot(struct buffer *table, const struct buffer *attr, size_t size)
 {
 	size_t start = table->size;
 
@@ -95,7 +95,7 @@ void file_sections_put_tail(const struct file_sections *sections, uint64_t data_
 		put_section_ref(tail, &sections->features[bit], &contents);
 	}
 	array_for (event, &sections->events) {
-		put_attr(tail, &event->attr, slot_attr_size);
+		put_attr_slot(tail, &event->attr, slot_attr_size);
 		put_section_ref(tail, &event->ids, &contents);
 	}
 	put_bytes(tail, contents.bytes.data, contents.bytes.size);
