@@ -8,7 +8,7 @@
 #include "stream/read/read_errors.h"
 
 #define UNKNOWN_SIZE UINT64_MAX
-#define MAX_HEAD_SIZE (64 * KIB)
+#define MAX_HEAD_SIZE ((size_t)1 << 16)
 
 struct byte_source {
 	int fd;
