@@ -1,40 +1,21 @@
 """Rotation, the flight recorder and the control channel."""
 
 import collections
-import contextlib
 import os
 import re
-import select
 import signal
 import time
 from pathlib import Path
 
 import pytest
 
-from recording import (GETPPID, Puppet, info, perf_counts, perf_lines, record, recorded_puppet,
-                       recorder, running, storm, wait_until)
+from recording import (GETPPID, Puppet, channel, info, perf_counts, perf_lines, record,
+                       recorded_puppet, recorder, running, series, storm, wait_until)
 from support import PERFREEL, ROOT, need_recording, need_root, peer, perfreel, run, workload
-
-
-def series():
-    return sorted(name for name in os.listdir() if re.fullmatch(r"perf\.data\.\d{16}", name))
 
 
 def sample_counts():
     return [len(perf_lines(name)) for name in series()]
-
-
-@contextlib.contextmanager
-def channel():
-    """Gives a control channel's flag, and a function that sends a command and awaits its ack."""
-    os.mkfifo("control")
-    os.mkfifo("ack")
-    with open("control", "r+b", 0) as control, open("ack", "r+b", 0) as ack:
-        def command(text):
-            control.write(text.encode() + b"\n")
-            assert select.select([ack], [], [], 30)[0] and ack.read(5) == b"ack\n\0"
-
-        yield "--control=fifo:control,ack", command
 
 
 @pytest.mark.threaded

@@ -225,8 +225,9 @@ def test_wall_time_weighs_waits_in_each_format():
     assert sum(samples["threadCPUDelta"]) == 100_000
 
 
-def test_inputs_that_overlap_add_up_in_order_of_time():
-    inputs = ["-i", shop("a.data"), shop("b.data"), "--event", "cpu-clock", "-c", "porter"]
+def test_two_hosts_recordings_add_up_in_time_order():
+    inputs = ["-i", shop("a.data", "a"), shop("b.data", "b"), "--event", "cpu-clock", "-c",
+              "porter"]
     assert sum(folded(*inputs).values()) == 800 * MS
     assert [values for values, *_ in pprof_samples(*inputs)[1]] == [[40, 400 * MS]] * 2
     times = firefox(*inputs)["threads"][0]["samples"]["time"]

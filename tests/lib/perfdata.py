@@ -27,7 +27,8 @@ class Recording:
 
     events: maps each event's name to its (type, config).
     fields: the sample_type. The options below add the bits that they need.
-    group: samples read the counters of all events, as with {a,b}:S.
+    group: the names of events whose samples read each other's counters, as with {a,b}:S, or
+        True for all.
     branches: samples have a branch stack of calls, as with --call-graph lbr.
     deferred: the kernel may defer the user part of a callchain.
     stack_size: samples have all of `arch`'s registers, and this many bytes of stack.
@@ -35,26 +36,28 @@ class Recording:
     pid: the thread and process of records that name none.
     """
 
-    def __init__(self, events=None, *, fields=DEFAULT_FIELDS, group=False, branches=False,
+    def __init__(self, events=None, *, fields=DEFAULT_FIELDS, group=(), branches=False,
                  deferred=False, arch=None, stack_size=0, registers=(), monotonic=False,
                  order="<", first_id=1, pid=1, now=SECOND):
         self.events = events or {"cpu-clock": CPU_CLOCK}
         self.registers = range(REGISTER_COUNTS[arch]) if stack_size else registers
         self.stack_size, self.pid, self.now = stack_size, pid, now
-        for field, is_wanted in ((Sample.READ, group), (Sample.BRANCH_STACK, branches),
+        for field, is_wanted in ((Sample.BRANCH_STACK, branches),
                                  (Sample.REGS_USER, self.registers),
                                  (Sample.STACK_USER, stack_size)):
             fields |= field if is_wanted else 0
         self.encoder = Encoder(order, fields, first_id=first_id)
+        self.ids = {name: number for number, name in enumerate(self.events, first_id)}
+        self.group = list(self.events if group is True else group)
         self.attrs = [
-            self.encoder.attr(
+            Encoder(order, fields | Sample.READ * (name in self.group)).attr(
                 config, kind=kind, period=1, stack_size=stack_size,
                 flags=[(AttrBit.USE_CLOCKID, 1, monotonic), (AttrBit.DEFER_CALLCHAIN, 1, deferred)],
-                read_format=(ReadFormat.ID | ReadFormat.GROUP) * group,
+                read_format=(ReadFormat.ID | ReadFormat.GROUP) * (name in self.group),
                 branches=BranchSample.CALL_STACK * branches,
                 registers=sum(1 << number for number in self.registers),
                 clockid=clocks.CLOCK_MONOTONIC * monotonic)
-            for kind, config in self.events.values()]
+            for name, (kind, config) in self.events.items()]
         self.features, self.records, self.addresses, self.sample_times = {}, [], {}, []
         if arch:
             self.features[Feature.ARCH] = self.encoder.string(arch.encode())
@@ -200,14 +203,14 @@ class Recording:
                       user_stack=(), data_src=0):
         """Encodes those fields after the time that the sample_type selects.
 
-        counters: a value for each event. branches: (from, to, flags) for each branch.
+        counters: a value for each member of the group. branches: (from, to, flags) for each.
         registers: maps perf's register numbers to values; the others are zero.
         """
         has, pack, u64s = self.encoder.has, self.encoder.pack, self.encoder.u64s
         data = pack("I4x", cpu) * has(Sample.CPU) + u64s(period) * has(Sample.PERIOD)
-        if has(Sample.READ):
+        if counters:
             data += u64s(len(counters)) + b"".join(
-                u64s(value, number) for number, value in enumerate(counters, self.encoder.first_id))
+                u64s(value, self.ids[name]) for name, value in zip(self.group, counters))
         if has(Sample.CALLCHAIN):
             data += u64s(len(chain), *chain)
         if has(Sample.RAW):
@@ -229,7 +232,7 @@ class Recording:
         encoder, features = self.encoder, dict(self.features)
         header = b"".join(
             encoder.record(Record.EVENT_UPDATE, encoder.u64s(EVENT_UPDATE_NAME, id) + padded(name))
-            for id, name in enumerate(self.events, encoder.first_id) if isinstance(name, str))
+            for name, id in self.ids.items() if isinstance(name, str))
         if formats := features.pop(Feature.TRACING_DATA, None):
             header += encoder.record(Record.HEADER_TRACING_DATA,
                                      encoder.pack("I4x", len(formats))) + formats

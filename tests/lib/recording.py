@@ -4,6 +4,8 @@ import collections
 import contextlib
 import json
 import os
+import re
+import select
 import subprocess
 import time
 from pathlib import Path
@@ -122,3 +124,21 @@ def with_fault(fault):
 def perf_record(output, *arguments):
     """Records with perf 6.1, which takes a second longer to exit without these flags."""
     run(peer("perf"), "record", "--no-bpf-event", "-N", "-o", output, *arguments)
+
+
+def series():
+    """The finished files of a rotation or a flight recorder, oldest first."""
+    return sorted(name for name in os.listdir() if re.fullmatch(r"perf\.data\.\d{16}", name))
+
+
+@contextlib.contextmanager
+def channel():
+    """Gives a control channel's flag, and a function that sends a command and awaits its ack."""
+    os.mkfifo("control")
+    os.mkfifo("ack")
+    with open("control", "r+b", 0) as control, open("ack", "r+b", 0) as ack:
+        def command(text):
+            control.write(text.encode() + b"\n")
+            assert select.select([ack], [], [], 30)[0] and ack.read(5) == b"ack\n\0"
+
+        yield "--control=fifo:control,ack", command

@@ -14,10 +14,12 @@ def record_names():
     record("-e", "cpu-clock:u", "-g", "--", workload("names"))
 
 
-def shop(path="perf.data"):
+def shop(path="perf.data", hostname=None):
     """One second. The clerk parses for 300 ms and then sorts for 300 ms, a third of that in a
     recursive call. Then the porter writes for 400 ms, half of it in the kernel, with 4 faults."""
     made = Recording({"cpu-clock": CPU_CLOCK, "page-faults": PAGE_FAULTS})
+    if hostname:
+        made.describe_host(hostname)
     made.comm(1, "clerk")
     made.comm(2, "porter", pid=1)
     made.map("main", "parse", "sort", "compare", "write")

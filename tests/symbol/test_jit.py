@@ -12,6 +12,8 @@ from perfdata import Recording
 from script_output import leaves, stacks
 from support import WORKLOADS, need_recording, need_root, peer, perfreel, run
 
+pytestmark = pytest.mark.threaded
+
 RECORD = ["record", "-o", "perf.data", "-e", "cpu-clock:u", "-F", "1000", "-m", "512"]
 # The symfs keeps a made-up map out of the real /tmp.
 MAP, UNDER_ROOT = Path(f"tmp/perf-{PID}.map"), ["--symfs", "."]

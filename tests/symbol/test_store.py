@@ -133,6 +133,7 @@ VIEWS = [["script", "-F", "+srcline"], ["script", "--no-inline"], ["report", "--
          ["report", "--no-children", "--sort", "srcline"]]
 
 
+@pytest.mark.threaded
 @pytest.mark.parametrize("call_graph", ["dwarf,1024", "fp"])
 def test_a_portable_recording_reads_the_same_with_no_binaries(call_graph):
     programs = [shutil.copy(workload(name), ".") for name in ("inlines", "sighandler")]
@@ -170,6 +171,7 @@ def test_stock_perf_reads_a_portable_recording(name):
     assert Path("portable.data").stat().st_size < Path("perf.data").stat().st_size / 10
 
 
+@pytest.mark.threaded
 def test_damaged_names_are_reported_and_never_misread():
     perfreel(*RECORD, *DWARF, "-N", "./spin", 30)
     perfreel("inject", "--symbols", "-i", "perf.data", "-o", "portable.data")

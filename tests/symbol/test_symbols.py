@@ -18,6 +18,8 @@ from perfdata import KERNEL_TEXT, Recording
 from script_output import leaves, stacks
 from support import WORKLOADS, need, peer, perfreel, run, workload
 
+pytestmark = pytest.mark.threaded
+
 BIAS = 0x550000000000
 KERNEL_ID, MODULE_ID = "ab" * 20, "cd" * 20
 MODULE = 0xffffffffc0100000
