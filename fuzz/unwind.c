@@ -2,7 +2,7 @@
  * and as one DWARF expression, and it is also the stack that expressions read. */
 #include "input.h"
 #include "symbol/frame_table.h"
-#include "unwind/arch.h"
+#include "unwind/frame_state.h"
 
 static void evaluate(const struct value_rule *rule, const uint8_t *data, size_t size)
 {

@@ -1,55 +1,41 @@
-/* The registers of a machine, by DWARF's numbers, and one frame's view of them and of the stack. */
+/* Everything that the unwinder knows about one architecture. Registers go by their DWARF numbers.
+ */
 #pragma once
 
 #include "unwind/cfi.h"
+
+/* Where the frame record (saved frame pointer and return address) is at some instruction. */
+enum frame_shape { SHAPE_UNKNOWN, SHAPE_AS_ON_ENTRY, SHAPE_RECORD_AT_SP, SHAPE_RECORD_AT_FP };
+
+enum {
+	UNUSED_REGISTER = RULE_REGISTERS,
+	MAX_CALL_SIZE = 7, /* of a call instruction, without prefixes */
+};
+
+/* The rt_sigreturn trampoline, which is two instructions, and the signal frame that it restores. */
+struct signal_frame_layout {
+	const char *code; /* NULL if it is not recognized on this architecture */
+	uint8_t code_size, first_instruction_size;
+	uint16_t registers_offset; /* from the trampoline's stack pointer */
+	uint8_t register_count;
+	uint8_t registers[RULE_REGISTERS]; /* in the order in which the kernel saves them */
+};
 
 struct arch_info {
 	uint16_t elf_machine;
 	uint8_t word_size;
 	uint8_t sp, fp, pc, return_register;
+	bool has_link_register; /* a call pushes nothing, and a frame record may be anywhere in a
+				   frame */
+	bool has_pointer_auth;	/* return addresses may carry a signature */
 	uint8_t sampled_count;
-	uint8_t sampled[RULE_REGISTERS]; /* by perf's number; RULE_REGISTERS for one of no use */
+	uint8_t sampled[RULE_REGISTERS]; /* by bit of sample_regs_user; may be UNUSED_REGISTER */
+	struct signal_frame_layout signal;
+
+	/* Analyses a function's code at offset `at` in it. May be NULL. */
+	enum frame_shape (*frame_shape)(const struct buffer *code, size_t at, bool is_interrupted);
+	/* Whether the bytes end with a call instruction. */
+	bool (*ends_with_call)(const uint8_t code[MAX_CALL_SIZE]);
 };
 
-struct frame_state {
-	const struct arch_info *arch;
-	uint64_t registers[RULE_REGISTERS + 1];
-	uint64_t known; /* a bit for each register */
-	/* The copy of the stack, and the address of its first byte. */
-	const uint8_t *stack;
-	uint64_t stack_start, stack_size;
-	bool swap;
-	bool read_outside_copy; /* a read that was needed fell outside it */
-};
-
-static inline bool state_register(const struct frame_state *state, uint64_t number, uint64_t *value)
-{
-	if (number >= RULE_REGISTERS || !(state->known >> number & 1))
-		return false;
-	*value = state->registers[number];
-	return true;
-}
-
-static inline void state_set(struct frame_state *state, unsigned number, uint64_t value)
-{
-	state->registers[number] = value;
-	state->known |= UINT64_C(1) << number;
-}
-
-static inline bool state_read(struct frame_state *state, uint64_t address, uint64_t *value)
-{
-	uint64_t at = address - state->stack_start;
-	unsigned size = state->arch->word_size;
-
-	if (unlikely(at > state->stack_size || state->stack_size - at < size)) {
-		state->read_outside_copy = true;
-		return false;
-	}
-	*value = size == 8 ? load_u64(state->stack + at, state->swap)
-			   : load_u32(state->stack + at, state->swap);
-	return true;
-}
-
-/* Runs a rule's DWARF expression. `cfa`, unless NULL, starts on its stack. */
-bool evaluate_expression(const struct value_rule *rule, struct frame_state *state,
-			 const uint64_t *cfa, uint64_t *result);
+extern const struct arch_info arch_x86_64, arch_x86_32, arch_aarch64;

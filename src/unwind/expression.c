@@ -2,7 +2,7 @@
 #include <dwarf.h>
 
 #include "base/leb128.h"
-#include "unwind/arch.h"
+#include "unwind/frame_state.h"
 
 enum { MAX_DEPTH = 32, MAX_STEPS = 1000 };
 

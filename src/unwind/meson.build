@@ -1,4 +1,6 @@
 sources += files(
+  'arch/aarch64.c',
+  'arch/x86.c',
   'cfi.c',
   'expression.c',
   'infer.c',

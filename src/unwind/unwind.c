@@ -1,4 +1,5 @@
 #include "unwind/unwind.h"
+#include "unwind/frame_state.h"
 
 #include <linux/perf_event.h>
 
@@ -12,38 +13,19 @@ enum {
 	MAX_FRAME = MIB,
 	/* The kernel's signal frame, with the largest vector registers, is smaller. */
 	MAX_SIGNAL_FRAME = 32 * KIB,
-	UNUSED_REGISTER = RULE_REGISTERS,
 };
 
-#define X86_FLAGS_AND_SEGMENTS                                                               \
-	UNUSED_REGISTER, UNUSED_REGISTER, UNUSED_REGISTER, UNUSED_REGISTER, UNUSED_REGISTER, \
-		UNUSED_REGISTER, UNUSED_REGISTER
+enum call_check { CALL_UNCHECKED, CALL_FOUND, CALL_ABSENT };
 
-/* clang-format off */
-static const struct arch_info x86_64 = {
-	.elf_machine = EM_X86_64, .word_size = 8, .sp = 7, .fp = 6, .pc = 16, .return_register = 16, .sampled_count = 24, .sampled = { 0, 3, 2, 1, 4, 5, 6, 7, 16, X86_FLAGS_AND_SEGMENTS, 8, 9, 10, 11, 12, 13, 14, 15 },
-};
-
-static const struct arch_info x86_32 = {
-	.elf_machine = EM_386, .word_size = 4, .sp = 4, .fp = 5, .pc = 8, .return_register = 8, .sampled_count = 9, .sampled = { 0, 3, 1, 2, 6, 7, 5, 4, 8 },
-};
-
-static const struct arch_info aarch64 = {
-	.elf_machine = EM_AARCH64, .word_size = 8, .sp = 31, .fp = 29, .pc = 32, .return_register = 30, .sampled_count = 33, .sampled = { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32 },
-};
-/* clang-format on */
-
-enum embedded_entry { NOT_ASKED, YES, NO };
-
-/* All that is known of one site. The key is the binary and offset, so processes share it. */
+/* The cached result for one site. The key is the file and the offset, so processes share it. */
 struct rule_slot {
 	const struct object_file *file;
 	uint64_t offset;
 	const struct frame_rule *rule; /* NULL if there is none */
 	uint16_t elf_machine;
 	bool is_interrupted, is_missing, is_outermost;
-	bool is_all_saved; /* each value that the rule restores is a whole word on the stack */
-	uint8_t ends_call; /* enum answer */
+	bool is_all_saved; /* every value that the rule restores is a whole word on the stack */
+	uint8_t ends_call; /* enum call_check */
 };
 
 struct unwinder {
@@ -156,9 +138,9 @@ static bool is_plausible(struct rule_slot *slot, const struct unwind_site *site)
 {
 	if (!site->file || slot->is_missing || (slot->rule && slot->rule->is_signal))
 		return true;
-	if (slot->ends_call == NOT_ASKED)
-		slot->ends_call = site_ends_call(site) ? YES : NO;
-	return slot->ends_call == YES;
+	if (slot->ends_call == CALL_UNCHECKED)
+		slot->ends_call = site_ends_call(site) ? CALL_FOUND : CALL_ABSENT;
+	return slot->ends_call == CALL_FOUND;
 }
 
 static bool find_region(struct stack_walk *walk, uint64_t address)
@@ -303,7 +285,7 @@ static bool step(struct stack_walk *walk, const struct rule_slot *slot)
 		return false;
 	/* The call overwrote the caller's own link register. */
 	state->known &= ~(UINT64_C(1) << rule->return_register);
-	state_set(state, arch->pc, arch == &aarch64 ? strip_signature(walk, pc) : pc);
+	state_set(state, arch->pc, arch->has_pointer_auth ? strip_signature(walk, pc) : pc);
 
 	state_register(state, arch->sp, &cfa);
 	walk->changed_stacks |= rule->is_signal && cfa - walk->floor > MAX_SIGNAL_FRAME;
@@ -373,13 +355,13 @@ static enum stack_end walk_frames(struct stack_walk *walk, uint64_t *addresses, 
 	}
 }
 
-static const struct arch_info *machine_of(const struct unwind_request *request)
+static const struct arch_info *arch_of(const struct unwind_request *request)
 {
 	bool is_64 = request->abi == PERF_SAMPLE_REGS_ABI_64;
 
 	if (request->arch == UNWIND_X86)
-		return is_64 ? &x86_64 : &x86_32;
-	return request->arch == UNWIND_AARCH64 && is_64 ? &aarch64 : NULL;
+		return is_64 ? &arch_x86_64 : &arch_x86_32;
+	return request->arch == UNWIND_AARCH64 && is_64 ? &arch_aarch64 : NULL;
 }
 
 static bool load_registers(struct frame_state *state, const struct unwind_request *request)
@@ -407,7 +389,7 @@ size_t unwind(struct unwinder *unwinder, const struct unwind_request *request, u
 	struct stack_walk walk = {
 		.unwinder = unwinder,
 		.request = request,
-		.state = { .arch = machine_of(request),
+		.state = { .arch = arch_of(request),
 			   .stack = request->stack,
 			   .stack_size = request->stack_size,
 			   .swap = request->swap },
