@@ -1,5 +1,5 @@
-/* The lists that names come from. An input is tried as each: a JIT map, a jitdump, kallsyms, and a
- * page of embedded names. */
+/* Fuzzes the text and binary formats that symbols come from. Each input is parsed as a JIT map, a
+ * jitdump, kallsyms, and a page of an embedded symbol table. */
 #include "input.h"
 #include "symbol/embedded/embedded.h"
 #include "symbol/jit/code.h"
@@ -35,7 +35,7 @@ static void try_as_kallsyms(const uint8_t *data, size_t size)
 	symbol_table_free(&table);
 }
 
-/* What a page holds is asked for, and so passes into a new journal. */
+/* Looks up what the page contains, which writes it to a new table that must be valid. */
 static void try_as_page(const uint8_t *data, size_t size)
 {
 	struct reel_error err;

@@ -1,11 +1,11 @@
-/* An ELF binary: its symbols, its DWARF, and its unwind rules, which are also followed. */
+/* Fuzzes an ELF binary: looks up symbols and DWARF in it, and unwinds with its CFI. */
 #include <linux/perf_event.h>
 
 #include "input.h"
 #include "unwind/cfi.h"
 #include "unwind/unwind.h"
 
-enum { PLACES = 64, MAX_FRAMES = 32 };
+enum { PROBES = 64, MAX_FRAMES = 32 };
 
 static bool find_region(void *binary, UNUSED uint64_t address, struct code_region *region)
 {
@@ -36,7 +36,7 @@ static void unwind_from(struct unwinder *unwinder, struct binary *binary, uint64
 	unwind(unwinder, &request, addresses, ARRAY_SIZE(addresses), &end);
 }
 
-static void look_all_over(int fd, size_t size)
+static void probe_binary(int fd, size_t size)
 {
 	struct source_frame frames[SOURCE_MAX_FRAMES];
 	struct reel_error err;
@@ -49,7 +49,7 @@ static void look_all_over(int fd, size_t size)
 
 	binary_attach(binary, fd);
 	for (size_t offset = 0; object_file_layout(binary_object_file(binary)) && offset < size;
-	     offset += size / PLACES + 1) {
+	     offset += size / PROBES + 1) {
 		binary_symbol(binary, offset, &symbol);
 		binary_source(binary, offset, true, frames);
 		unwind_from(unwinder, binary, offset);
@@ -63,6 +63,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	SCOPED_INPUT input = input_of(data, size);
 
-	look_all_over(input.fd, size);
+	probe_binary(input.fd, size);
 	return 0;
 }

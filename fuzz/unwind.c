@@ -1,5 +1,5 @@
-/* Unwind rules, with no binary around them. An input is tried as an .eh_frame, as a .debug_frame
- * and as one DWARF expression, and it is also the stack that expressions read. */
+/* Fuzzes CFI without an ELF file around it. Each input is parsed as .eh_frame, as .debug_frame and
+ * as one DWARF expression, and is also the stack that expressions read. */
 #include "input.h"
 #include "symbol/frame_table.h"
 #include "unwind/frame_state.h"
@@ -7,7 +7,9 @@
 static void evaluate(const struct value_rule *rule, const uint8_t *data, size_t size)
 {
 	const struct arch_info arch = { .word_size = size & 1 ? 4 : 8 };
-	struct frame_state state = { &arch, .known = 0xffff, .stack = data, .stack_size = size };
+	struct frame_state state = {
+		.arch = &arch, .known = 0xffff, .stack = data, .stack_size = size
+	};
 	uint64_t cfa = size / 2, value;
 
 	if (rule->kind != RULE_EXPRESSION && rule->kind != RULE_AT_EXPRESSION)
@@ -41,19 +43,20 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	SCOPED_INPUT input = input_of(data, size);
 	struct elf_section sections[] = {
-		{ ".eh_frame", SHT_PROGBITS, .address = 0x10000, .size = size },
-		{ ".debug_frame", SHT_PROGBITS, .size = size },
+		{ .name = ".eh_frame", .type = SHT_PROGBITS, .address = 0x10000, .size = size },
+		{ .name = ".debug_frame", .type = SHT_PROGBITS, .size = size },
 	};
 	const struct elf_file elf = {
 		.fd = input.fd,
 		.size = size,
 		.is_64 = !(size & 1),
-		.sections = { sections, ARRAY_SIZE(sections) },
+		.sections = { .items = sections, .count = ARRAY_SIZE(sections) },
 	};
 
 	try_table(fde_table_from_eh_frame(&elf), data, size);
 	try_table(fde_table_from_debug_frame(&elf), data, size);
-	evaluate(&(struct value_rule){ RULE_EXPRESSION, .expression_size = size,
+	evaluate(&(struct value_rule){ .kind = RULE_EXPRESSION,
+				       .expression_size = size,
 				       .expression = data },
 		 data, size);
 	return 0;

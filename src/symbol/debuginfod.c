@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-/* Unloading it would run the destructors of libraries that do not expect it. */
+/* RTLD_NODELETE, because unloading would run the destructors of libraries that do not expect it. */
 static void *open_library(void)
 {
 	return dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_NODELETE);

@@ -1,5 +1,5 @@
-/* Fetches files from the servers in DEBUGINFOD_URLS. The client library brings curl and TLS with
- * it, which would slow every start, so it is loaded only when it is asked for. */
+/* Fetches files from the servers in DEBUGINFOD_URLS. The client library links curl and TLS, which
+ * would slow every start, so it is loaded with dlopen() on request. */
 #pragma once
 
 #include "base/build_id.h"
@@ -7,7 +7,7 @@
 
 enum debuginfod_kind { DEBUGINFOD_EXECUTABLE, DEBUGINFOD_DEBUG_FILE };
 
-/* Fails if there is no client library, or no server is named. */
+/* Fails if the client library is not installed or DEBUGINFOD_URLS is empty. */
 bool debuginfod_check(struct reel_error *err);
-/* A descriptor, or -1. It may wait for the network. */
+/* Returns an fd, or -1. It may block on the network. */
 int debuginfod_fetch(const struct build_id *id, enum debuginfod_kind kind);

@@ -2,7 +2,7 @@
 
 #include <libiberty/demangle.h>
 
-/* libiberty keeps its work on the stack, in proportion to the name. */
+/* libiberty's stack use is proportional to the length of the name. */
 enum { MAX_MANGLED_NAME = 4 * KIB };
 
 static void put_piece(const char *batch, size_t size, void *b)
@@ -14,7 +14,7 @@ static bool try_demangling(struct buffer *b, const char *name)
 {
 	size_t size = b->size;
 
-	/* Rust's older scheme is also valid C++, so it goes first. */
+	/* Rust's legacy mangling is also valid C++ mangling, so Rust is tried first. */
 	if (rust_demangle_callback(name, DMGL_NO_OPTS, put_piece, b))
 		return true;
 	b->size = size;
@@ -35,7 +35,7 @@ void put_demangled(struct buffer *b, const char *name, size_t size)
 		memcpy(stem, name, stem_size);
 		stem[stem_size] = 0;
 		if (try_demangling(b, stem)) {
-			/* A symbol's version is dropped; that it is a stub is worth knowing. */
+			/* A symbol version suffix is dropped, but "@plt" is kept. */
 			if (size - stem_size == 4 && memcmp(name + stem_size, "@plt", 4) == 0)
 				put_text(b, "@plt");
 			return;

@@ -29,8 +29,8 @@ static void sort_by_digit(const struct range *from, struct range *to, size_t cou
 		to[next[(from[i].start >> shift) % DIGITS]++] = from[i];
 }
 
-/* Every worker may be waiting for a large table. Ranges with one start keep their order, and
- * without memory all do. */
+/* An LSD radix sort, because every worker may be waiting for a large table. It is stable, and does
+ * nothing if memory runs out. */
 static void sort_by_start(range_list *ranges)
 {
 	SCOPED_FREE struct range *scratch = malloc(ranges->count * sizeof *scratch);

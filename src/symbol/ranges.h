@@ -6,7 +6,7 @@
 struct range {
 	uint64_t start, end;
 	uint64_t max_end; /* the highest end up to here, which bounds a search backwards */
-	size_t item;	  /* the owner's; of ranges with one start, the highest is the innermost */
+	size_t item; /* the caller's index; among ranges with one start, the highest is innermost */
 };
 
 typedef ARRAY(struct range) range_list;
@@ -20,5 +20,5 @@ static inline bool ranges_add(range_list *ranges, uint64_t start, uint64_t end, 
 void ranges_sort(range_list *ranges);
 /* Call this instead if only ends have changed since the last sort. */
 void ranges_update_ends(range_list *ranges);
-/* Of those that hold the address, the one that starts last; or NULL. */
+/* Returns the last-starting range that contains the address, or NULL. */
 const struct range *ranges_find(const range_list *ranges, uint64_t address);

@@ -1,4 +1,4 @@
-/* Takes apart the lines of kallsyms and of JIT maps, which are too many for sscanf. */
+/* Tokenizes kallsyms and JIT maps, which have too many lines for sscanf(). */
 #pragma once
 
 #include "base/cursor.h"
@@ -14,8 +14,8 @@ static inline void skip_blanks(struct cursor *c)
 		c->at++;
 }
 
-/* The next line, without the blanks around it or a byte order mark. The cursor is not at its end.
- */
+/* Takes a line, without surrounding blanks or a byte order mark. The cursor must not be at its
+ * end. */
 static inline struct cursor take_line(struct cursor *c)
 {
 	const uint8_t *start = c->data + c->at, *end = memchr(start, '\n', cursor_left(c));
@@ -31,7 +31,7 @@ static inline struct cursor take_line(struct cursor *c)
 	return line;
 }
 
-/* A number, with or without 0x, and the blanks that must follow it. */
+/* Takes a hex number, with or without 0x, and the blanks that must follow it. */
 static inline uint64_t take_hex(struct cursor *c)
 {
 	uint64_t number = 0;

@@ -13,6 +13,7 @@ struct display_name {
 bool symbol_table_add(struct symbol_table *table, uint64_t start, uint64_t end,
 		      struct raw_symbol symbol)
 {
+	assert(!table->display_names);
 	return array_push(&table->symbols, symbol) &&
 	       ranges_add(&table->ranges, start, end, table->symbols.count - 1);
 }

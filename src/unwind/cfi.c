@@ -8,7 +8,7 @@ enum { MAX_REMEMBERED = 16, DW_CFA_AARCH64_negate_ra_state_with_pc = 0x2c };
 
 struct cfi_row {
 	struct value_rule cfa, registers[RULE_REGISTERS];
-	uint64_t cfa_offset; /* outlasts an expression, as hand-written assembly expects */
+	uint64_t cfa_offset; /* survives a CFA expression, as hand-written assembly expects */
 };
 
 struct cfi_interpreter {
@@ -20,7 +20,7 @@ struct cfi_interpreter {
 	struct cfi_row remembered[MAX_REMEMBERED];
 };
 
-/* Vector and special registers have rules too, but no frame is found through them. */
+/* Rules for vector and special registers are ignored, because unwinding never needs them. */
 static void set_rule(struct cfi_interpreter *in, uint64_t target, struct value_rule rule)
 {
 	if (target < RULE_REGISTERS)
@@ -65,7 +65,7 @@ static void set_cfa_offset(struct cfi_interpreter *in, uint64_t offset)
 		in->row.cfa.offset = offset;
 }
 
-/* Each of these three is false for an operation that is not of its group. */
+/* Each of these three returns false for an opcode outside its group. */
 
 static bool change_cfa(struct cfi_interpreter *in, uint8_t operation)
 {
@@ -173,7 +173,7 @@ static bool change_row(struct cfi_interpreter *in, uint8_t operation)
 	case DW_CFA_GNU_args_size:
 		take_uleb(c);
 		return true;
-	/* The unwinder strips the signature from every return address, signed or not. */
+	/* The unwinder strips pointer authentication codes from every return address anyway. */
 	case DW_CFA_AARCH64_negate_ra_state:
 	case DW_CFA_AARCH64_negate_ra_state_with_pc:
 	case DW_CFA_nop:

@@ -3,7 +3,7 @@
 
 #include "symbol/elf/object_file.h"
 
-/* DWARF's numbers for the general registers of the supported machines are below this. */
+/* The DWARF numbers of all supported architectures' general registers are below this. */
 enum { RULE_REGISTERS = 33 };
 
 enum rule_kind {
@@ -16,7 +16,7 @@ enum rule_kind {
 	RULE_EXPRESSION,
 };
 
-/* How to get a value of the caller's. */
+/* How to recover one of the caller's values. */
 struct value_rule {
 	uint8_t kind;	/* enum rule_kind */
 	uint8_t target; /* the register that gets the value */
@@ -24,23 +24,27 @@ struct value_rule {
 	uint32_t expression_size;
 	union {
 		uint64_t offset;
-		const uint8_t *expression; /* lives as long as the binary */
+		const uint8_t *expression; /* lives as long as the symbol cache */
 	};
 };
 
-/* From a frame to its caller's. The CFA (canonical frame address) is the caller's stack pointer. */
+/* How to step from a frame to its caller. The CFA (canonical frame address) is the caller's stack
+ * pointer. */
 struct frame_rule {
 	struct value_rule cfa;
 	uint8_t return_register;
 	bool is_signal;	  /* the "caller" was interrupted, and made no call */
-	bool is_inferred; /* from the code, as the binary has no rule; what it gives needs checking
-			   */
+	bool is_inferred; /* by code analysis, for lack of CFI; its result must be checked */
 	uint8_t unused;	  /* leaves no padding, so that rules compare as bytes */
 	uint32_t count;
 	struct value_rule changed[RULE_REGISTERS];
 };
 
-/* NULL if the caller has the same value in that register. */
+_Static_assert(sizeof(struct value_rule) == 16 && offsetof(struct frame_rule, changed) == 24,
+	       "rules are interned as bytes, so they must have no padding");
+_Static_assert(RULE_REGISTERS < 64, "a set of registers must fit in one word");
+
+/* Returns NULL if the register keeps its value in the caller. */
 static inline const struct value_rule *rule_for(const struct frame_rule *rule, unsigned target)
 {
 	for (size_t i = 0; i < rule->count; i++)

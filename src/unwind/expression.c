@@ -1,4 +1,4 @@
-/* The DWARF expressions of PLTs, signal frames and realigned stacks. */
+/* Evaluates the DWARF expressions that describe PLTs, signal frames and realigned stacks. */
 #include <dwarf.h>
 
 #include "base/leb128.h"
@@ -8,7 +8,7 @@ enum { MAX_DEPTH = 32, MAX_STEPS = 1000 };
 
 struct dwarf_expr {
 	struct frame_state *state;
-	struct cursor code; /* any failure marks it */
+	struct cursor code; /* any error sets code.failed */
 	size_t depth;
 	uint64_t stack[MAX_DEPTH];
 };
@@ -91,7 +91,7 @@ static uint64_t combine(struct dwarf_expr *e, uint8_t operation)
 	}
 }
 
-/* For the operations that leave one new value. */
+/* Evaluates an operation that pushes exactly one value. */
 static uint64_t compute(struct dwarf_expr *e, uint8_t operation)
 {
 	struct cursor *c = &e->code;

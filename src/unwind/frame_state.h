@@ -11,7 +11,7 @@ struct frame_state {
 	const uint8_t *stack;
 	uint64_t stack_start, stack_size;
 	bool swap;
-	bool read_outside_copy; /* a read that was needed fell outside it */
+	bool read_outside_copy; /* a read fell outside the copy */
 };
 
 static inline bool state_register(const struct frame_state *state, uint64_t number, uint64_t *value)
@@ -42,6 +42,6 @@ static inline bool state_read(struct frame_state *state, uint64_t address, uint6
 	return true;
 }
 
-/* Runs a rule's DWARF expression. `cfa`, unless NULL, starts on its stack. */
+/* Evaluates a rule's DWARF expression. `cfa`, unless NULL, is pushed first. */
 bool evaluate_expression(const struct value_rule *rule, struct frame_state *state,
 			 const uint64_t *cfa, uint64_t *result);

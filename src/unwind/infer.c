@@ -18,11 +18,12 @@ static void start_rule(struct frame_rule *rule, const struct arch_info *arch, un
 
 static void add_saved(struct frame_rule *rule, unsigned target, int64_t offset)
 {
+	assert(rule->count < RULE_REGISTERS);
 	rule->changed[rule->count++] =
 		(struct value_rule){ .kind = RULE_AT_CFA, .target = target, .offset = offset };
 }
 
-/* The register points at the caller's frame pointer, and the return address follows that. */
+/* The base register points at the saved frame pointer, which the return address follows. */
 static void frame_record_rule(const struct arch_info *arch, unsigned base, struct frame_rule *rule)
 {
 	start_rule(rule, arch, base, 2 * arch->word_size);
@@ -39,7 +40,7 @@ void frame_pointer_rule(const struct arch_info *arch, struct frame_rule *rule)
 			(struct value_rule){ .kind = RULE_UNDEFINED, .target = arch->sp };
 }
 
-/* As things stand at a function's first instruction. */
+/* The rule at a function's first instruction. */
 static void entry_rule(const struct arch_info *arch, struct frame_rule *rule)
 {
 	start_rule(rule, arch, arch->sp, arch->has_link_register ? 0 : arch->word_size);
@@ -141,6 +142,7 @@ bool site_ends_call(const struct unwind_site *site)
 {
 	SCOPED_BUFFER code = { 0 };
 
+	assert(site->file);
 	return object_file_read(site->file, site->offset + 1 - MAX_CALL_SIZE, MAX_CALL_SIZE,
 				&code) &&
 	       site->arch->ends_with_call(code.data);

@@ -1,22 +1,22 @@
-/* Rules for code that has no unwind data, from the code itself. A frame pointer is followed only
- * where the function is seen to set one, or where nothing can be seen: in any other function it is
- * some ancestor's, and following it would drop callers without a sign. */
+/* Infers unwind rules from machine code that has no CFI. A frame pointer is followed only if the
+ * function is seen to set one, or if its code cannot be inspected. In any other function the
+ * register belongs to an ancestor, and following it would silently drop callers. */
 #pragma once
 
 #include "unwind/arch.h"
 
-/* A place in a binary, as an unwinder looks it up. */
+/* An instruction that the unwinder needs a rule for. */
 struct unwind_site {
 	const struct arch_info *arch;
 	struct object_file *file; /* NULL for JIT code */
 	uint64_t offset;
-	bool is_interrupted; /* the offset is the next instruction's; else, a call's last byte */
+	bool is_interrupted; /* the offset is of the next instruction, not of a call's last byte */
 };
 
 void frame_pointer_rule(const struct arch_info *arch, struct frame_rule *rule);
-/* False unless this is the code that a signal handler returns to. */
+/* Returns false unless the site is in the trampoline that a signal handler returns to. */
 bool infer_signal_rule(const struct unwind_site *site, struct frame_rule *rule);
-/* False if no rule can be trusted. */
+/* Returns false if no rule can be trusted. */
 bool infer_rule(const struct unwind_site *site, struct frame_rule *rule);
-/* Whether the site, which is not interrupted, does end a call instruction. */
+/* Whether the site, which must not be interrupted, is the last byte of a call instruction. */
 bool site_ends_call(const struct unwind_site *site);

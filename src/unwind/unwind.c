@@ -9,7 +9,7 @@
 
 enum {
 	CACHE_SLOTS = 1 << 15,
-	/* A frame pointer that leads further than this is taken to be some other number. */
+	/* A frame pointer that implies a larger frame is assumed to be unrelated data. */
 	MAX_FRAME = MIB,
 	/* The kernel's signal frame, with the largest vector registers, is smaller. */
 	MAX_SIGNAL_FRAME = 32 * KIB,
@@ -29,7 +29,8 @@ struct rule_slot {
 };
 
 struct unwinder {
-	/* A large program has only some hundreds of distinct rules, so they stay near the CPU. */
+	/* Even a large program has only hundreds of distinct rules, so interned they stay in
+	 * cache. */
 	struct intern rules;
 	struct rule_slot slots[CACHE_SLOTS];
 };
@@ -40,10 +41,10 @@ struct stack_walk {
 	struct frame_state state;
 	struct code_region region; /* of the last frame, and most often of the next */
 	struct object_file *file;  /* the region's, or NULL for JIT code */
-	bool is_interrupted;	   /* the pc is the next instruction's, and no return address */
+	bool is_interrupted;	   /* the pc is the next instruction, not a return address */
 	bool needs_check;	   /* the pc came from an inferred rule */
 	bool changed_stacks;
-	uint64_t floor; /* the stack pointer, or the most that is known of it */
+	uint64_t floor; /* the stack pointer, or a lower bound if it is unknown */
 };
 
 enum unwind_arch unwind_arch_named(const char *name)
@@ -133,7 +134,7 @@ static struct rule_slot *find_slot(struct unwinder *unwinder, const struct unwin
 	return slot;
 }
 
-/* An inferred rule may have read any number at all. A return address follows a call. */
+/* An inferred rule may have read an arbitrary word. A real return address follows a call. */
 static bool is_plausible(struct rule_slot *slot, const struct unwind_site *site)
 {
 	if (!site->file || slot->is_missing || (slot->rule && slot->rule->is_signal))
@@ -157,7 +158,8 @@ static bool find_region(struct stack_walk *walk, uint64_t address)
 	return false;
 }
 
-/* The signature lies above the address, whose width the kernel's build decides. */
+/* The pointer authentication code is above the address bits, whose count the kernel's configuration
+ * decides. */
 static uint64_t strip_signature(struct stack_walk *walk, uint64_t address)
 {
 	static const uint8_t widths[] = { 52, 48, 47, 42, 39 };
@@ -181,8 +183,8 @@ static bool find_cfa(struct frame_state *state, const struct frame_rule *rule, u
 		*cfa += rule->cfa.offset;
 		return true;
 	}
-	/* A step by frame pointer loses aarch64's sp. But a function that saves a frame record
-	 * points x29 at it, and the rule says how far that is from the CFA. */
+	/* A frame-pointer step loses aarch64's sp. But a function that saves a frame record points
+	 * x29 at it, and the rule gives its distance from the CFA. */
 	const struct value_rule *fp = rule_for(rule, arch->fp);
 	const struct value_rule *link = rule_for(rule, arch->return_register);
 	if (rule->cfa.source != arch->sp || !fp || !link || fp->kind != RULE_AT_CFA ||
@@ -195,7 +197,7 @@ static bool find_cfa(struct frame_state *state, const struct frame_rule *rule, u
 
 static bool read_saved(struct stack_walk *walk, unsigned target, uint64_t address, uint64_t *value)
 {
-	/* In an epilogue the rule outlives the save: the register is already restored. */
+	/* In an epilogue the CFI may still name a slot that has already been popped. */
 	if (unlikely(address < walk->floor) && walk->floor == walk->state.stack_start &&
 	    target != walk->state.arch->pc)
 		return state_register(&walk->state, target, value);
@@ -223,8 +225,8 @@ static bool find_value(struct stack_walk *walk, const struct value_rule *rule, u
 	}
 }
 
-/* The usual case, where no value depends on another. False if one lies outside this frame's part of
- * the copy; those before it have then been restored, which does no harm. */
+/* The fast path, for rules whose values are independent. Returns false if a slot is outside this
+ * frame's part of the copy. Earlier registers have then been restored, which is harmless. */
 static bool pop_registers(struct stack_walk *walk, const struct frame_rule *rule, uint64_t cfa)
 {
 	struct frame_state *state = &walk->state;
@@ -301,7 +303,7 @@ static enum stack_end reason_for_failed_step(const struct stack_walk *walk)
 		return STACK_NO_UNWIND_DATA;
 	if (walk->changed_stacks)
 		return STACK_OTHER_STACK;
-	/* The kernel rounds the room down to whole words. */
+	/* The kernel rounds the size of the copy down to whole words. */
 	return walk->request->stack_size + 8 > walk->request->stack_capacity ? STACK_COPY_TOO_SMALL
 									     : STACK_COPY_CUT;
 }

@@ -1,17 +1,17 @@
-/* From a thread's registers and a copy of its stack to its callers. */
+/* Unwinds a user stack from a sample's registers and stack copy. */
 #pragma once
 
 #include "symbol/binary.h"
 
 enum unwind_arch { UNWIND_UNSUPPORTED, UNWIND_X86, UNWIND_AARCH64 };
 
-/* From the name that uname gives, as in a recording's header. */
+/* The name is uname's machine field, as in a recording's header. */
 enum unwind_arch unwind_arch_named(const char *name);
 
 /* Why a stack ends where it does. Recordings store these numbers. */
 enum stack_end {
 	STACK_COMPLETE = 0,
-	STACK_COPY_TOO_SMALL = 1, /* the callers lie beyond a copy that filled its room */
+	STACK_COPY_TOO_SMALL = 1, /* the copy has its full size, and the callers lie beyond it */
 	STACK_COPY_CUT = 2,	  /* the kernel's copy stopped early, at a page not in memory */
 	STACK_BINARY_MISSING = 3,
 	STACK_NO_UNWIND_DATA = 4, /* nor a frame pointer that can be trusted */
@@ -21,9 +21,9 @@ enum stack_end {
 	STACK_END_COUNT,
 };
 
-/* "stack copy too small" */
+/* Returns a phrase such as "stack copy too small". */
 const char *stack_end_reason(enum stack_end end);
-/* What to change, as a clause. */
+/* Returns a clause that says what to change. */
 const char *stack_end_remedy(enum stack_end end);
 
 /* An executable mapping. */
@@ -38,10 +38,10 @@ struct unwind_request {
 	/* PERF_SAMPLE_REGS_USER: one 64-bit value per bit of the mask. The ABI is not NONE. */
 	uint64_t abi, register_mask;
 	const uint8_t *registers;
-	/* PERF_SAMPLE_STACK_USER: the valid bytes, and the room they were given. */
+	/* PERF_SAMPLE_STACK_USER: stack_size is dyn_size, and stack_capacity is size. */
 	const uint8_t *stack;
 	uint64_t stack_size, stack_capacity;
-	/* The mapping that held the address at the sample's time; false if none was executable. */
+	/* Finds the executable mapping that contained the address at the sample's time. */
 	bool (*find_region)(void *context, uint64_t address, struct code_region *region);
 	void *context;
 };
@@ -59,9 +59,9 @@ static inline void unwinder_forget(UNUSED struct unwinder *unwinder)
 {
 }
 
-/* Fills in up to `most` addresses, innermost first, and gives their count. Each lies inside the
- * instruction that its frame was running, so it is named as it is: as in perf, a caller's is the
- * return address less one. */
+/* Fills in up to `max` addresses, innermost first, and returns their count. Each is inside the
+ * instruction that its frame was executing, so it is symbolized unchanged: as in perf, a caller's
+ * is the return address minus one. */
 size_t unwind(struct unwinder *unwinder, const struct unwind_request *request, uint64_t *addresses,
 	      size_t max, enum stack_end *end);
 

@@ -180,4 +180,4 @@ def test_damaged_names_are_reported_and_never_misread():
     page = whole.index(b"PERFREEL\x08\0\0\0\x01\0\0\0") + 16
     Path("portable.data").write_bytes(whole[:page + 1] + b"\x7f" + whole[page + 2:])
     result = perfreel("script", "-i", "portable.data", status=1)
-    assert "embedded names are damaged" in result.stderr and "[unknown]" in result.stdout
+    assert "embedded symbol table is corrupt" in result.stderr and "[unknown]" in result.stdout

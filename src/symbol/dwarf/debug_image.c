@@ -68,7 +68,7 @@ static bool copy_contents(struct debug_image *image, const struct elf_file *file
 			    file->sections.count * section_header_size(file));
 }
 
-/* Unpacks the section at *free_at in the view, and makes `section` say so. */
+/* Decompresses the section to offset *free_at of the view, and updates `section` to match. */
 static bool move_unpacked(struct debug_image *image, const struct elf_file *file,
 			  struct elf_section *section, size_t *free_at)
 {
@@ -84,7 +84,7 @@ static bool move_unpacked(struct debug_image *image, const struct elf_file *file
 	return true;
 }
 
-/* After its name, a header has the type and then these four words. */
+/* In a section header, sh_name and sh_type are followed by these four words. */
 static void store_header(struct debug_image *image, const struct elf_file *file, size_t index,
 			 const struct elf_section *section)
 {
@@ -107,7 +107,7 @@ static bool prepare_sections(struct debug_image *image, const struct elf_file *f
 	for (size_t i = 1; i < file->sections.count; i++) {
 		struct elf_section section = file->sections.items[i];
 
-		/* libdw knows the older form, .zdebug, by its name, and unpacks it itself. */
+		/* libdw recognizes a legacy .zdebug section by name, and decompresses it itself. */
 		if (!is_wanted(&section))
 			section.type = section.type == SHT_STRTAB ? SHT_STRTAB : SHT_NOBITS;
 		else if ((section.flags & SHF_COMPRESSED) &&
@@ -121,7 +121,8 @@ static bool prepare_sections(struct debug_image *image, const struct elf_file *f
 bool debug_image_open(struct debug_image *image, const struct elf_file *file)
 {
 	*image = (struct debug_image){ 0 };
-	/* libelf notes each section's place as it opens the view, so none may move afterwards. */
+	/* libelf reads the section offsets when it opens the view, so they must be final by
+	 * then. */
 	return map_view(image, file) && copy_contents(image, file) &&
 	       prepare_sections(image, file) && elf_version(EV_CURRENT) != EV_NONE &&
 	       (image->elf = elf_memory((char *)image->view, image->size)) &&

@@ -1,5 +1,5 @@
 /* libdw's own search walks a whole unit for every address, and needs .debug_aranges, which clang
- * omits. Here the units are indexed once, and a unit's functions when it is first hit. */
+ * omits. This file indexes the units once, and each unit's functions on its first lookup. */
 #include "symbol/dwarf/index.h"
 #include "base/lock.h"
 
@@ -50,7 +50,7 @@ struct dwarf_index {
 	struct intern strings;
 };
 
-/* False if the entry has no code. The linker leaves discarded functions at address 0. */
+/* Returns false if the DIE has no code. The linker leaves discarded functions at address 0. */
 static bool add_ranges(range_list *ranges, Dwarf_Die *die, size_t item)
 {
 	size_t count = ranges->count;
@@ -152,7 +152,7 @@ static const char *string_attribute(Dwarf_Die *die, unsigned name)
 	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
 }
 
-/* A path in a unit may be relative to where the compiler ran. */
+/* A path in a unit may be relative to DW_AT_comp_dir. */
 static const char *full_path(struct dwarf_index *index, struct dwarf_unit *unit, const char *path)
 {
 	const char *directory =
@@ -161,14 +161,14 @@ static const char *full_path(struct dwarf_index *index, struct dwarf_unit *unit,
 
 	if (!path)
 		return NULL;
-	/* A reproducible build gives a relative folder, with which its paths already start. */
+	/* A reproducible build has a relative comp_dir, which its paths already start with. */
 	if (directory && directory[0] == '/')
 		put_format(&full, "%s/", directory);
 	put_text(&full, path);
 	return intern_string(&index->strings, buffer_string(&full));
 }
 
-/* libdw opens the file that a split unit names, even if it is a FIFO. */
+/* libdw would open the .dwo file of a split unit even if it were a FIFO, and block. */
 static bool has_split_file(struct dwarf_index *index, struct dwarf_unit *unit)
 {
 	const char *name = string_attribute(&unit->die, DW_AT_dwo_name);

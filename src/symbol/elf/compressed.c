@@ -9,7 +9,8 @@
 
 enum {
 	METHOD_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older C libraries lack */
-	/* zlib cannot do better, and no real section comes near it with any method. */
+	/* This is the best ratio that zlib can reach. No real section comes near it with any
+	 * method. */
 	MAX_RATIO = 1032,
 };
 
@@ -29,7 +30,7 @@ static struct compression_header take_compression_header(struct cursor *c,
 		header.size = take_word(c, elf->is_64);
 		take_word(c, elf->is_64); /* alignment */
 	} else {
-		/* The older form: "ZLIB", and a big-endian size. */
+		/* A legacy .zdebug section starts with "ZLIB" and a big-endian size. */
 		c->swap = BYTE_ORDER != BIG_ENDIAN;
 		header = (struct compression_header){ .method = ELFCOMPRESS_ZLIB,
 						      .size = take_u64(c) };
@@ -49,7 +50,7 @@ uint64_t uncompressed_size(const struct elf_file *elf, const struct elf_section 
 	return !c.failed && size / MAX_RATIO <= section->size ? size : 0;
 }
 
-/* Every worker may be waiting for this, and zlib is slower. */
+/* libdeflate is faster than zlib, and every worker may be waiting for this section. */
 static bool inflate_whole(struct cursor compressed, uint8_t *into, size_t size)
 {
 	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();

@@ -1,16 +1,16 @@
-/* The compression that ELF files hold or come in. */
+/* Reads compressed ELF sections and compressed ELF files. */
 #pragma once
 
 #include "symbol/elf/elf_file.h"
 
-/* The size of a compressed section once unpacked; 0 if its header is not credible. */
+/* Returns the uncompressed size of a compressed section, or 0 if its header is implausible. */
 uint64_t uncompressed_size(const struct elf_file *elf, const struct elf_section *section);
 bool decompress_section(const struct elf_file *elf, const struct elf_section *section,
 			uint8_t *into, size_t size);
 
-/* Replaces the buffer's contents with the section's, unpacked. A NUL follows them. */
+/* Replaces the buffer's contents with the section's, decompressed and NUL-terminated. */
 bool elf_read_section(const struct elf_file *elf, const struct elf_section *section,
 		      struct buffer *into);
 
-/* A nameless file with the contents of these xz, gzip or zstd bytes, or -1. */
+/* Decompresses xz, gzip or zstd data into a memfd. Returns -1 on failure. */
 int decompress_to_memfd(const struct buffer *compressed);

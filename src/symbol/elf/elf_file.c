@@ -92,9 +92,9 @@ bool elf_read(struct elf_file *elf, int fd)
 	elf->entry = take_word(&c, elf->is_64);
 	uint64_t segments_offset = take_word(&c, elf->is_64);
 	elf->sections_offset = take_word(&c, elf->is_64);
-	take_bytes(&c, 8); /* flags, and the sizes of this header and of a segment's */
+	take_bytes(&c, 8); /* e_flags, e_ehsize, e_phentsize */
 	size_t segment_count = take_u16(&c);
-	take_u16(&c); /* size of a section's header */
+	take_u16(&c); /* e_shentsize */
 	elf->section_count = take_u16(&c);
 	elf->names_section = take_u16(&c);
 	return read_segments(elf, segments_offset, segment_count);
@@ -207,7 +207,7 @@ bool build_id_in_notes(struct cursor notes, uint64_t alignment, struct build_id 
 			return false;
 		if (type == NT_GNU_BUILD_ID && size && owner_size == sizeof ELF_NOTE_GNU &&
 		    memcmp(owner, ELF_NOTE_GNU, owner_size) == 0) {
-			/* A recording has room for the start of a longer id. */
+			/* perf.data stores only the first 20 bytes of a longer id. */
 			id->size = MIN(size, sizeof id->bytes);
 			memcpy(id->bytes, bytes, id->size);
 			return true;
@@ -231,7 +231,7 @@ bool elf_build_id(struct elf_file *elf, struct build_id *id)
 		if (segment->type == PT_NOTE &&
 		    build_id_at(elf, segment->offset, segment->size, segment->alignment, id))
 			return true;
-	/* A module has no segments, and those of a debug file may be stale. */
+	/* A module has no segments, and a debug file's may be stale, so try the sections too. */
 	elf_read_sections(elf);
 	array_for (section, &elf->sections)
 		if (section->type == SHT_NOTE &&

@@ -1,5 +1,5 @@
-/* The tables of an untrusted ELF file, of any class and byte order. It is read and never mapped, so
- * a file that someone truncates meanwhile cannot raise SIGBUS in a recorder. */
+/* Reads the headers of an untrusted ELF file of any class and byte order. The file is never mapped,
+ * so truncating it cannot raise SIGBUS. */
 #pragma once
 
 #include <elf.h>
@@ -11,7 +11,7 @@
 
 struct elf_segment {
 	uint32_t type, flags;
-	uint64_t offset, address, size, alignment; /* the size is the one in the file */
+	uint64_t offset, address, size, alignment; /* size is p_filesz */
 };
 
 struct elf_section {
@@ -50,14 +50,14 @@ bool elf_pread(const struct elf_file *elf, uint64_t offset, uint64_t size, uint8
 /* Replaces the buffer's contents with these bytes of the file. A NUL follows them. */
 bool elf_read_bytes(const struct elf_file *elf, uint64_t offset, uint64_t size,
 		    struct buffer *into);
-/* Whether it has this name, and contents in the file. */
+/* Whether the section has this name and has contents in the file. */
 bool elf_section_is(const struct elf_section *section, const char *name);
-/* The first such section, or NULL. */
+/* Each returns the first matching section, or NULL. */
 const struct elf_section *elf_section_named(const struct elf_file *elf, const char *name);
 const struct elf_section *elf_section_of_type(const struct elf_file *elf, uint32_t type);
 
 bool elf_build_id(struct elf_file *elf, struct build_id *id);
-/* Looks through a run of notes. */
+/* Searches a sequence of ELF notes. */
 bool build_id_in_notes(struct cursor notes, uint64_t alignment, struct build_id *id);
 
 static inline struct cursor elf_cursor(const struct elf_file *elf, const struct buffer *bytes)
@@ -65,7 +65,7 @@ static inline struct cursor elf_cursor(const struct elf_file *elf, const struct 
 	return cursor_over(bytes->data, bytes->size, elf->swap);
 }
 
-/* An address, offset or size, whose width follows the file's class. */
+/* Takes an address, offset or size, whose width depends on the ELF class. */
 static inline uint64_t take_word(struct cursor *c, bool is_64)
 {
 	return is_64 ? take_u64(c) : take_u32(c);

@@ -57,7 +57,7 @@ static bool is_wanted(const struct elf_file *elf, const struct elf_symbol *symbo
 	if (!*symbol->name || !(section->flags & SHF_ALLOC) ||
 	    (elf->type == ET_REL && strcmp(section->name, ".text") != 0))
 		return false;
-	/* Labels in assembly count, but not Arm's and RISC-V's marks of code and data ($x, $d). */
+	/* Assembly labels count, but Arm and RISC-V mapping symbols ($x, $d) do not. */
 	if (symbol->type == STT_NOTYPE)
 		return (section->flags & SHF_EXECINSTR) && symbol->name[0] != '$' &&
 		       symbol->visibility != STV_HIDDEN && symbol->visibility != STV_INTERNAL;

@@ -36,12 +36,12 @@ uint64_t take_eh_pointer(const struct fde_table *table, struct cursor *c, uint8_
 	uint64_t base = (encoding & 0x70) == DW_EH_PE_pcrel ? table->address + c->at : 0;
 	uint64_t pointer = base + take_eh_value(c, encoding, table->is_64);
 
-	/* No compiler for these machines uses another base for code. */
+	/* No compiler for the supported architectures uses another base for code pointers. */
 	c->failed |= (encoding & 0xf0) > DW_EH_PE_pcrel;
 	return table->is_64 ? pointer : (uint32_t)pointer;
 }
 
-/* What both kinds of entry start with. */
+/* The header that CIEs and FDEs have in common. */
 struct cfi_header {
 	struct cursor body; /* over the table's bytes, up to the entry's end */
 	bool is_cie;
@@ -75,9 +75,9 @@ static void read_augmentation(struct fde *entry, const char *augmentation, struc
 			entry->pointer_encoding = take_u8(&data);
 		else if (*augmentation == 'S')
 			entry->is_signal = true;
-		else if (*augmentation == 'L') /* how exception tables are found */
+		else if (*augmentation == 'L') /* the LSDA pointer's encoding */
 			take_u8(&data);
-		else if (*augmentation == 'P') /* the routine that reads them */
+		else if (*augmentation == 'P') /* the personality routine */
 			take_eh_value(&data, take_u8(&data), entry->table->is_64);
 	}
 }
@@ -93,7 +93,7 @@ static bool read_cie(const struct fde_table *table, uint64_t at, struct fde *ent
 	const char *augmentation = take_string(&c);
 
 	*entry = (struct fde){ .table = table, .has_augmentation_data = augmentation[0] == 'z' };
-	take_bytes(&c, version >= 4 ? 2 : 0); /* the sizes of an address and of a segment */
+	take_bytes(&c, version >= 4 ? 2 : 0); /* address_size, segment_selector_size */
 	entry->code_alignment = take_uleb(&c);
 	entry->data_alignment = take_sleb(&c);
 	entry->return_register = version == 1 ? take_u8(&c) : take_uleb(&c);
@@ -103,7 +103,7 @@ static bool read_cie(const struct fde_table *table, uint64_t at, struct fde *ent
 	return !c.failed;
 }
 
-/* The entry already holds the shared part. */
+/* The caller has already filled in the CIE's fields. */
 static bool read_fde(struct cursor c, struct fde *entry)
 {
 	entry->start = take_eh_pointer(entry->table, &c, entry->pointer_encoding);
@@ -113,7 +113,7 @@ static bool read_fde(struct cursor c, struct fde *entry)
 	return !c.failed;
 }
 
-/* .eh_frame_hdr would be such an index, but static programs and .debug_frame have none. */
+/* .eh_frame_hdr is such an index, but static programs and .debug_frame do not have one. */
 static bool index_fdes(struct fde_table *table)
 {
 	uint64_t cie_offset = UINT64_MAX;

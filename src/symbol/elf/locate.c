@@ -88,7 +88,7 @@ static bool try_fd(struct file_search *search, int fd)
 	return true;
 }
 
-/* Distributions compress their modules. Takes the descriptor. */
+/* Distributions compress their modules. Takes ownership of the fd. */
 static int decompress_module(int fd)
 {
 	SCOPED_CLOSE int compressed_fd = fd;
@@ -161,7 +161,7 @@ static bool try_debuginfod(struct file_search *search, enum debuginfod_kind kind
 	       try_fd(search, debuginfod_fetch(&search->id, kind));
 }
 
-/* The length of the path without the kernel's note that the file is gone. */
+/* Returns the length of the path without the kernel's " (deleted)" suffix. */
 static int path_length(const char *path)
 {
 	return strlen(path) - (ends_with(path, DELETED) ? strlen(DELETED) : 0);
@@ -171,14 +171,14 @@ static bool try_recorded_path(struct file_search *search)
 {
 	const char *path = search->spec->path;
 
-	/* What replaced a deleted file is the same build only if its id says so. */
+	/* Only a build-id can show that the file which replaced a deleted one is the same. */
 	if (path[0] == '[' || (ends_with(path, DELETED) && !search->id.size))
 		return false;
 	const char *slash = strrchr(path, '/');
 	if (try_path(search, "%s%s%.*s", search->root, *search->root && path[0] != '/' ? "/" : "",
 		     path_length(path), path))
 		return true;
-	/* Where the id can vouch for it, a copy may also lie at the top of the symfs. */
+	/* A binary with a build-id may also be directly in the symfs directory. */
 	return *search->root && search->id.size && slash &&
 	       try_path(search, "%s%.*s", search->root, path_length(slash), slash);
 }
@@ -250,7 +250,7 @@ static bool has_checksum(const struct elf_file *elf, uint32_t wanted)
 	return checksum == wanted;
 }
 
-/* Reads a section of the form: a file's name, a NUL, and then what identifies that file. */
+/* Reads .gnu_debuglink or .gnu_debugaltlink: a file name, a NUL, and a CRC or a build-id. */
 static bool read_link(const struct elf_file *elf, const char *name, struct buffer *link)
 {
 	const struct elf_section *section = elf_section_named(elf, name);

@@ -1,5 +1,5 @@
-/* A PLT stub has no symbol. It jumps through a slot, and that slot's relocation has the name.
- * Linkers lay stubs out in many ways, so they are decoded rather than counted. */
+/* A PLT stub has no symbol. It jumps through a GOT slot, whose relocation names the target. Linkers
+ * lay stubs out in many ways, so this file decodes them instead of counting them. */
 #include "base/map.h"
 #include "symbol/elf/compressed.h"
 #include "symbol/elf/elf_symbols.h"
@@ -9,13 +9,13 @@ enum { RELA_BATCH_SIZE = 2048 * sizeof(Elf64_Rela) };
 
 struct plt_stub {
 	uint64_t start, end, slot;
-	const struct plt_stub *next_alias; /* another that leads to the same indirect function */
+	const struct plt_stub *next_alias; /* another stub for the same ifunc */
 };
 
 struct plt_stubs {
 	ARRAY(struct plt_stub) list;
 	struct map by_slot;	/* to an index in the list */
-	struct map by_resolver; /* to a stub that leads to that indirect function */
+	struct map by_resolver; /* to a stub for that ifunc */
 };
 
 static void stubs_free(struct plt_stubs *stubs)
@@ -33,8 +33,8 @@ static bool skip_if(struct cursor *c, const char *bytes)
 	       take_bytes(c, size);
 }
 
-/* Each gives the slot that a stub at the cursor jumps through, or 0. `base` is the address of the
- * cursor's first byte. */
+/* Each of these two returns the GOT slot that a stub at the cursor jumps through, or 0. `base` is
+ * the address of the cursor's first byte. */
 
 static uint64_t x86_64_slot(struct cursor c, uint64_t base)
 {
@@ -99,7 +99,8 @@ static void add_stub_symbol(struct symbol_table *table, const struct plt_stub *s
 		return;
 	memcpy(mempcpy(name, target.name, size), "@plt", sizeof "@plt");
 	symbol_table_add(table, stub->start, stub->end,
-			 (struct raw_symbol){ name, strlen(name), SYMBOL_TYPED });
+			 (struct raw_symbol){
+				 .name = name, .name_size = strlen(name), .rank = SYMBOL_TYPED });
 }
 
 static void match_relocations(struct symbol_table *table, struct plt_stubs *stubs,
@@ -113,12 +114,14 @@ static void match_relocations(struct symbol_table *table, struct plt_stubs *stub
 
 		if (!stub)
 			continue;
-		/* A second relocation of the slot would tie the twins in a loop. */
+		/* A second relocation for this slot would make the next_alias list circular. */
 		map_remove(&stubs->by_slot, stub->slot);
 		if (symbol) {
 			const char *name = elf_symbol_at(symbols, symbol).name;
 
-			add_stub_symbol(table, stub, (struct raw_symbol){ name, strlen(name) });
+			add_stub_symbol(
+				table, stub,
+				(struct raw_symbol){ .name = name, .name_size = strlen(name) });
 		} else if ((indirect = map_insert(&stubs->by_resolver, addend))) {
 			stub->next_alias = indirect->pointer;
 			indirect->pointer = stub;
@@ -126,7 +129,8 @@ static void match_relocations(struct symbol_table *table, struct plt_stubs *stub
 	}
 }
 
-/* From the end, since linkers put the relative ones first, of which there may be millions. */
+/* Reads backwards, because linkers put the relative relocations first, and there may be
+ * millions. */
 static void match_rela_section(struct symbol_table *table, struct plt_stubs *stubs,
 			       const struct elf_symbols *symbols, const struct elf_section *section)
 {
@@ -140,7 +144,7 @@ static void match_rela_section(struct symbol_table *table, struct plt_stubs *stu
 	}
 }
 
-/* Every alias of the indirect function names the stub, and the table chooses among them as ever. */
+/* Adds a stub symbol for every alias of the ifunc, so that the usual alias order applies. */
 static void match_ifuncs(struct symbol_table *table, const struct plt_stubs *stubs, size_t count)
 {
 	for (size_t i = 0; stubs->by_resolver.count && i < count; i++) {
@@ -166,7 +170,8 @@ void add_plt_symbols(struct symbol_table *table, const struct elf_file *elf)
 			continue;
 		if (!find_stubs(&stubs, elf, section))
 			return;
-		/* For what is not a stub, such as the way to the lazy binder. */
+		/* This covers code that is not a stub, such as the entry that calls the lazy
+		 * binder. */
 		symbol_table_add(
 			table, section->address, section->address + section->size,
 			(struct raw_symbol){ .name = ".plt", .name_size = strlen(".plt") });

@@ -1,4 +1,4 @@
-/* Names for functions that have no symbol. Unwind entries and sections give their bounds. */
+/* Synthesizes symbols for functions that have none. FDEs and sections give their bounds. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -17,7 +17,7 @@ static void add_synthetic(struct symbol_table *table, uint64_t start, uint64_t e
 				 (struct raw_symbol){ .name = copy, .name_size = strlen(copy) });
 }
 
-/* The vdso's addresses are its offsets. */
+/* In the vdso, virtual addresses equal file offsets. */
 static bool jumps_to(const struct elf_file *elf, const struct range *thunk, uint64_t target)
 {
 	SCOPED_BUFFER code = { 0 };
@@ -37,7 +37,7 @@ static bool jumps_to(const struct elf_file *elf, const struct range *thunk, uint
 	return false;
 }
 
-/* With many compilers an exported function is only a jump to a local one, which takes its name. */
+/* Many compilers make an exported function a jump to a local one, which then gets its name. */
 static void add_vdso_helper(struct symbol_table *table, size_t exported_count,
 			    const struct elf_file *elf, const struct range *function)
 {
@@ -70,7 +70,7 @@ void add_vdso_helpers(struct symbol_table *table, const struct elf_file *elf)
 			add_vdso_helper(table, exported_count, elf, function);
 }
 
-/* They have no unwind entry, and a library's first page fault is in one. */
+/* _init and _fini have no FDE, and a library's first page fault is in _init. */
 void add_init_and_fini(struct symbol_table *table, const struct elf_file *elf)
 {
 	array_for (section, &elf->sections)
@@ -84,13 +84,14 @@ void add_signal_trampoline(struct symbol_table *table, const struct elf_file *el
 	struct fde fde;
 	uint64_t address;
 
-	/* Only a C library has one. */
+	/* Only a C library has a signal trampoline. */
 	if (!symbol_table_address_of(table, "sigaction", &address))
 		return;
 	SCOPED(fde_table_cleanup) struct fde_table *frames = fde_table_from_eh_frame(elf);
 	if (!frames)
 		return;
-	/* Its entry starts one byte early, for unwinders that look up a return address less one. */
+	/* Its FDE starts one byte early, for unwinders that look up the return address minus
+	 * one. */
 	array_for (function, &frames->functions)
 		if (function->end - function->start < MAX_THUNK &&
 		    fde_table_find(frames, function->start, &fde) && fde.is_signal)

@@ -18,8 +18,9 @@ bool embedded_writer_start(struct binaries *binaries, returns_by_link_test *retu
  * is none. If the writer ran out of memory, the buffer is marked failed. */
 bool binaries_take_embedded_page(struct binaries *binaries, struct buffer *into);
 
-/* A registry must get one input's pages in order, and all of them before another input's. Zeros
- * may follow a page. A corrupt page fails with REEL_CORRUPT. */
+/* A registry must get one input's pages in order, and all of them before another input's, so
+ * inputs that are read at once need a registry each. Registries are cheap. Zeros may follow a page.
+ * A corrupt page fails with REEL_CORRUPT. */
 bool binaries_read_embedded_page(struct binaries *binaries, struct cursor page,
 				 struct reel_error *err);
 /* Gives the stored result of binary_returns_by_link(). Returns false if there is none. */

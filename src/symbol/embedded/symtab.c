@@ -14,10 +14,11 @@ struct embedded_entry {
 struct embedded_symtab {
 	pthread_rwlock_t lock;
 	struct intern strings, dso_refs, keys;
-	ARRAY(uint32_t) canonical_refs; /* by subject: itself, or what it is an alias of */
+	ARRAY(uint32_t) canonical_refs; /* by DSO ref: itself, or the ref that it is an alias of */
 	ARRAY(const struct embedded_entry *) latest; /* by key number */
 	struct arena storage;
-	/* By the numbers of the journal being read, less one. Several inputs have one each. */
+	/* These are indexed by the current input's numbers, minus one. Each input numbers its
+	 * own. */
 	ARRAY(const char *) numbered_strings;
 	ARRAY(uint32_t) numbered_refs;
 	uint64_t next_page;
@@ -39,7 +40,7 @@ void embedded_symtab_free(struct embedded_symtab *table)
 	free(table);
 }
 
-/* The read_* functions mark the cursor if the entry is bad, and are false if memory runs out. */
+/* The read_* functions fail the cursor on a bad entry, and return false when memory runs out. */
 
 static bool read_string(struct embedded_symtab *table, struct cursor *c)
 {
@@ -189,7 +190,7 @@ static bool read_page(struct embedded_symtab *table, struct cursor page, struct 
 		if (!read_entry(table, &page))
 			return fail_no_memory(err);
 	table->next_page += !page.failed;
-	return !page.failed || fail(err, REEL_CORRUPT, "the embedded names are damaged");
+	return !page.failed || fail(err, REEL_CORRUPT, "the embedded symbol table is corrupt");
 }
 
 bool binaries_read_embedded_page(struct binaries *binaries, struct cursor page,

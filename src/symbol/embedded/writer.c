@@ -10,8 +10,8 @@ struct embedded_symtab_writer {
 	returns_by_link_test *returns_by_link;
 	pthread_mutex_t lock; /* guards what follows */
 	struct intern strings, dso_refs, keys;
-	ARRAY(struct symbol) last_symbols; /* by question */
-	struct buffer entry;		   /* being made */
+	ARRAY(struct symbol) last_symbols; /* by key number */
+	struct buffer entry;		   /* the one being encoded */
 	ARRAY(struct buffer) pages;
 	size_t pages_taken;
 	bool failed;
@@ -108,7 +108,7 @@ bool binaries_take_embedded_page(struct binaries *binaries, struct buffer *into)
 	return true;
 }
 
-/* Gives the number of these bytes, counted from 1, and whether they are new. */
+/* Interns the bytes, and returns their number counted from 1. */
 static uint32_t number_of(struct embedded_symtab_writer *w, struct intern *table, const void *bytes,
 			  size_t size, bool *is_new)
 {
@@ -144,7 +144,7 @@ static uint32_t dso_ref_index(struct embedded_symtab_writer *w, const struct sym
 	uint32_t number = number_of(w, &w->dso_refs, dso_ref.data, dso_ref.size, &is_new);
 	if (is_new)
 		add_bytes_entry(w, ENTRY_DSO_REF, dso_ref.data, dso_ref.size);
-	/* The recording may yet be given the build-id that it lacks. */
+	/* A later `inject -b` may add the build-id that the recording lacks now. */
 	if (is_new && binary && !binary->recorded_id.size &&
 	    object_file_found_id(binary->file, &found_id)) {
 		dso_ref.size = 0;
@@ -170,7 +170,7 @@ void embedded_writer_add_symbol(struct embedded_symtab_writer *w, const struct s
 	w->failed |= !array_extend(&w->last_symbols, number);
 	if (w->failed)
 		return;
-	/* JIT code is asked about each time, and the result may change. */
+	/* JIT code is looked up for every sample, and its symbol may change over time. */
 	struct symbol *last = &w->last_symbols.items[number - 1];
 	if (!is_new && last->name == symbol->name && last->start == symbol->start)
 		return;

@@ -2,12 +2,14 @@
 
 bool jit_code_add(struct jit_code *code, struct symbol symbol, uint64_t time)
 {
-	/* Empty, or past the end of the address space. */
+	/* Skips a function that is empty or wraps around the address space. */
 	if (symbol.start + symbol.size <= symbol.start)
 		return true;
 	return symbol.name && code->functions.count < UINT32_MAX &&
 	       array_push(&code->functions,
-			  (struct jit_function){ symbol, time, code->functions.count });
+			  (struct jit_function){ .symbol = symbol,
+						 .time = time,
+						 .number = code->functions.count });
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -38,7 +40,7 @@ static bool collect_bounds(struct jit_code *code)
 	return true;
 }
 
-/* The leaf of the gap that holds the address, which is not below the first bound. */
+/* Returns the leaf for the interval that contains the address, which is at least bounds[0]. */
 static size_t leaf_of(const struct jit_code *code, uint64_t address)
 {
 	size_t low = 0;
@@ -49,7 +51,7 @@ static size_t leaf_of(const struct jit_code *code, uint64_t address)
 	return code->bounds.count + low;
 }
 
-/* The first pass counts each node's members, and the second places them, last first. */
+/* The first pass counts each node's members, and the second stores them in reverse order. */
 static void add_to_node(struct jit_code *code, size_t node, size_t function)
 {
 	if (code->members.count)
@@ -90,7 +92,7 @@ void jit_code_index(struct jit_code *code)
 		add_to_nodes(code);
 }
 
-/* One more than the index of the node's last function by that time; 0 if there is none. */
+/* Returns 1 + the index of the node's last function loaded by that time, or 0 if there is none. */
 static size_t latest_in(const struct jit_code *code, size_t node, uint64_t time)
 {
 	size_t first = code->firsts.items[node], low = first, high = code->firsts.items[node + 1];

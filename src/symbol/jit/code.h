@@ -1,4 +1,4 @@
-/* The functions in one file of a runtime's, by address and time; zeroed means empty. */
+/* The functions of one JIT map or jitdump, indexed by address and time; zeroed means empty. */
 #pragma once
 
 #include "base/arena.h"
@@ -6,8 +6,8 @@
 
 struct jit_function {
 	struct symbol symbol;
-	uint64_t time; /* from which it is there */
-	size_t number; /* in the file */
+	uint64_t time; /* when it was loaded or moved here */
+	size_t number; /* its position in the file */
 };
 
 struct jit_code {
@@ -21,16 +21,17 @@ struct jit_code {
 	ARRAY(uint32_t) members;
 };
 
-/* The name must be one of code->names. */
+/* The name must be allocated from code->names. */
 bool jit_code_add(struct jit_code *code, struct symbol symbol, uint64_t time);
 /* Call this once, between the last addition and the first search. */
 void jit_code_index(struct jit_code *code);
-/* Nothing says when code is freed, so this is the last that came to the address by that time. */
+/* Neither format records unloading, so this finds the last function put at the address by then. */
 bool jit_code_find(const struct jit_code *code, uint64_t address, uint64_t time,
 		   struct symbol *symbol);
 void jit_code_free(struct jit_code *code);
 
-/* Both take what they can understand, as a runtime may be killed in the middle of an entry. */
+/* Both parsers keep what precedes a bad entry, because a runtime may be killed while writing
+ * one. */
 void read_jit_map(struct jit_code *code, int fd);
 /* The times stay on the runtime's clock. */
 void read_jitdump(struct jit_code *code, int fd);

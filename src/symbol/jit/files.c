@@ -59,7 +59,7 @@ int32_t namespace_pid(int32_t pid)
 	const char *line = strstr(buffer_string(&status), "\nNSpid:\t");
 	if (!line)
 		return pid;
-	/* It has one for each namespace, outermost first. */
+	/* The line has one pid for each namespace, outermost first. */
 	return strtol(memrchr(line, '\t', 1 + strcspn(line + 1, "\n")), NULL, 10);
 }
 

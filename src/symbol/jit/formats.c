@@ -1,4 +1,4 @@
-/* The two files in which runtimes name their code. */
+/* Parses perf-PID.map and jitdump files. */
 #include "base/file.h"
 #include "base/map.h"
 #include "symbol/jit/code.h"
@@ -11,11 +11,11 @@ enum {
 	JITDUMP_MOVE = 1,
 	JITDUMP_HEADER_SIZE = 40,
 	JITDUMP_RECORD_HEADER_SIZE = 16,
-	MAX_ENTRY = 64 * KIB, /* that is read; the rest is a name too long to use, or code */
+	MAX_ENTRY = 64 * KIB, /* bytes read of each; the rest is machine code or an overlong name */
 	WINDOW_SIZE = MIB,
 };
 
-/* Either file may be gigabytes long, and is mostly of no interest. */
+/* A sliding read window, because a file may be gigabytes long, mostly machine code. */
 struct file_window {
 	int fd;
 	uint64_t start;
@@ -33,7 +33,7 @@ static struct file_window *window_new(int fd)
 	return window;
 }
 
-/* MAX_ENTRY bytes from the offset, or as many as the file has. Offsets only rise. */
+/* Returns MAX_ENTRY bytes from the offset, or fewer at the end. Offsets must not decrease. */
 static struct cursor window_at(struct file_window *window, uint64_t offset, bool swap)
 {
 	if (!window->has_end && offset + MAX_ENTRY > window->start + window->size) {
@@ -66,7 +66,7 @@ void read_jit_map(struct jit_code *code, int fd)
 	for (uint64_t at = 0; window;) {
 		struct cursor c = window_at(window, at, false);
 
-		/* A NUL is a hole in the file, which could be made to last for terabytes. */
+		/* A NUL means a hole in the file, which could be terabytes long. */
 		if (!c.size || !c.data[0] || !add_map_line(code, take_line(&c)))
 			return;
 		at += c.at;
@@ -102,14 +102,14 @@ static bool add_load(struct jitdump *dump, struct cursor *c, uint64_t time)
 
 static bool add_move(struct jitdump *dump, struct cursor *c, uint64_t time)
 {
-	take_u64(c); /* from where */
+	take_u64(c); /* old_code_addr */
 	struct symbol symbol = { .start = take_u64(c) };
 	symbol.size = take_u64(c);
 	symbol.name = map_pointer(&dump->names, take_u64(c));
 	return c->failed || !symbol.name || jit_code_add(dump->code, symbol, time);
 }
 
-/* Gives the record's size, or 0 to stop. */
+/* Returns the record's size, or 0 to stop. */
 static size_t add_record(struct jitdump *dump, struct cursor c)
 {
 	uint32_t kind = take_u32(&c), size = take_u32(&c);
@@ -124,7 +124,7 @@ static size_t add_record(struct jitdump *dump, struct cursor c)
 		check_creation_time(dump, time);
 	time = dump->is_timed ? time : 0;
 	c.size = MIN(c.size, size);
-	take_bytes(&c, 16); /* pid, tid, and an address that runtimes set equal to the next */
+	take_bytes(&c, 16); /* pid, tid, and vma, which runtimes set equal to code_addr */
 	return (kind == JITDUMP_LOAD ? add_load : add_move)(dump, &c, time) ? size : 0;
 }
 

@@ -16,7 +16,7 @@ struct open_dump {
 struct jit_process {
 	struct build_id id; /* random */
 	struct jit_map_path map_path;
-	/* Some runtimes make their map only as they exit, so its folder is held too. */
+	/* Some runtimes write their map only on exit, so its directory is kept open too. */
 	int directory, map;
 	size_t dump_count;
 	struct open_dump dumps[MAX_DUMPS];
@@ -40,7 +40,7 @@ static struct jit_process *start_watching(int root, int32_t pid)
 	return process;
 }
 
-/* The newest file of that name; one that has been removed is still better than none. */
+/* Opens the file now at that path. If there is none, the old, unlinked one stays open. */
 static void reopen_map(struct jit_process *process)
 {
 	int fd = open_regular(process->directory, strrchr(process->map_path.text, '/') + 1,
@@ -61,7 +61,7 @@ static void open_dump(struct jit_process *process, int root, const char *path)
 	SCOPED_FREE char *copy = strdup(path);
 	if (fd >= 0 && copy && process->dump_count < MAX_DUMPS)
 		process->dumps[process->dump_count++] =
-			(struct open_dump){ move_fd(&fd), MOVE(copy) };
+			(struct open_dump){ .fd = move_fd(&fd), .path = MOVE(copy) };
 }
 
 bool jit_watch_mapping(struct jit_watch *watch, int32_t pid, const char *path, struct build_id *id)
@@ -70,7 +70,7 @@ bool jit_watch_mapping(struct jit_watch *watch, int32_t pid, const char *path, s
 
 	if (!watch->store || (!is_dump && !path_holds_jit_code(path)))
 		return false;
-	/* A process that shares our root has an entry too, with no pointer, so it is asked once. */
+	/* A process outside any container gets a NULL entry, so that it is checked only once. */
 	bool is_new = !map_find(&watch->processes, (uint32_t)pid);
 	union map_value *entry = map_insert(&watch->processes, (uint32_t)pid);
 	if (!entry)

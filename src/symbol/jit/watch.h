@@ -1,24 +1,24 @@
-/* While recording: keeps the JIT files of processes in containers. Those files lie under another
- * root, are named for another pid, and vanish with the container; so they are opened while the
- * process lives, and copied to the store when it ends. One thread uses a watch. */
+/* Saves the JIT files of containerized processes while recording. Those files are under another
+ * root, are named after another pid, and vanish with the container. So they are opened while the
+ * process lives, and copied to the store when it exits. Not thread-safe. */
 #pragma once
 
 #include "base/map.h"
 #include "symbol/jit/files.h"
 #include "symbol/store/store.h"
 
-/* Zero all but the store. Without a store, nothing is watched. */
+/* Set the store and zero the rest. Without a store, nothing is watched. */
 struct jit_watch {
 	struct store *store;
 	struct map processes; /* by pid */
 };
 
-/* Call this for each executable mapping. If it is true, write a BUILD_ID record with that id for
- * jit_map_path(pid), which is how a reader finds the copies. */
+/* Call this for each executable mapping. If it returns true, write a BUILD_ID record with that id
+ * for jit_map_path(pid), which lets a reader find the copies. */
 bool jit_watch_mapping(struct jit_watch *watch, int32_t pid, const char *path, struct build_id *id);
-/* The process has ended. */
+/* Call this when the process has exited. */
 void jit_watch_exit(struct jit_watch *watch, int32_t pid);
-/* Copies the files as they are now, as a recording has just been finished. */
+/* Copies the files as they are now. Call it when an output file is finished. */
 void jit_watch_flush(struct jit_watch *watch);
-/* Flushes too, so call it before store_finish. */
+/* This also flushes, so call it before store_finish(). */
 void jit_watch_free(struct jit_watch *watch);

@@ -8,7 +8,7 @@ enum { MAX_FUNCTION = 256 * KIB };
 
 static struct text_span span_until(const struct cursor *c, size_t end)
 {
-	return (struct text_span){ (const char *)c->data + c->at, end - c->at };
+	return (struct text_span){ .text = (const char *)c->data + c->at, .size = end - c->at };
 }
 
 static bool span_is(struct text_span span, const char *text, size_t size)
@@ -30,7 +30,8 @@ static bool parse_line(struct cursor c, struct kallsyms_line *line)
 	if (bracket) {
 		size_t at = bracket - c.data;
 
-		line->module = (struct text_span){ (const char *)bracket + 1, c.size - at - 2 };
+		line->module = (struct text_span){ .text = (const char *)bracket + 1,
+						   .size = c.size - at - 2 };
 		for (c.size = at; c.size > c.at && is_blank(c.data[c.size - 1]);)
 			c.size--;
 	}
@@ -79,8 +80,8 @@ static bool is_wanted(const struct kallsyms_line *line, const char *module, size
 	return module ? span_is(line->module, module, module_size) : line->module.size;
 }
 
-/* No sizes are given, and a symbol must not reach across a gap into code that is not listed. */
-static uint64_t furthest_end(const struct kallsyms_line *line)
+/* kallsyms has no sizes, and a symbol must not extend across a gap into unlisted code. */
+static uint64_t max_symbol_end(const struct kallsyms_line *line)
 {
 	return line->address + MIN(MAX_FUNCTION, UINT64_MAX - line->address);
 }
@@ -96,7 +97,7 @@ void add_kallsyms(struct symbol_table *table, const struct buffer *text, const c
 					     .has_no_size = true };
 
 		if (is_wanted(&line, module, module_size) &&
-		    !symbol_table_add(table, line.address, furthest_end(&line), symbol))
+		    !symbol_table_add(table, line.address, max_symbol_end(&line), symbol))
 			return;
 	}
 }

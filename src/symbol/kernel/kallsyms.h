@@ -1,4 +1,4 @@
-/* The kernel's list of its symbols: lines of address, type, name and perhaps [module]. */
+/* Parses kallsyms, whose lines have an address, a type, a name and optionally [module]. */
 #pragma once
 
 #include "symbol/symbol_table.h"
@@ -12,19 +12,20 @@ struct kallsyms_line {
 	} name, module, whole; /* the module is empty for the kernel's image */
 };
 
-/* Takes the next line that can be understood; false at the end. */
+/* Takes the next valid line. Returns false at the end. */
 bool take_kallsyms_line(struct cursor *c, struct kallsyms_line *line);
 /* Whether any address is nonzero. kernel.kptr_restrict shows all of them as zero. */
 bool kallsyms_has_addresses(struct cursor c);
-/* False if the symbol is not there. A kernel that hides its addresses gives 0. */
+/* Returns false if the symbol is not listed. A kernel that hides its addresses gives 0. */
 bool kallsyms_address_of(const struct buffer *text, const char *name, uint64_t *address);
 
 #define KALLSYMS_IMAGE ""
 #define KALLSYMS_ALL_BUT_IMAGE NULL
 
-/* Adds the symbols of one module, or one of the two above. The table points into the text. */
+/* Adds the symbols of one module, or those selected by a constant above. The table's names point
+ * into the text. */
 void add_kallsyms(struct symbol_table *table, const struct buffer *text, const char *module);
-/* Copies the lines that add_kallsyms would use; false if there are none. */
+/* Copies the lines that add_kallsyms() would use. Returns false if there are none. */
 bool put_kallsyms(struct buffer *b, const struct buffer *text, const char *module);
 
 /* A line of /proc/modules. */

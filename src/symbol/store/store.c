@@ -23,7 +23,7 @@ enum {
 	MIN_FREE_SPACE = 64 * MIB,
 };
 
-/* After store_start, only the copying thread touches any of this but the pipeline. */
+/* After store_start(), only the copying thread accesses any member except the pipeline. */
 struct store {
 	struct pipeline *pipeline;
 	struct notices notices;
@@ -50,8 +50,8 @@ static bool prune(struct store *store, struct reel_error *err)
 	       store_prune(&store->directory, &listing, store->cap, err);
 }
 
-/* Whether the entry is there with at least this size, which then counts as a use. A stripped file
- * has the build-id of its original, and must give way to that. */
+/* Marks the entry as used if it exists with at least this size. A stripped file has the build-id of
+ * its original, so a larger file must replace it. */
 static bool touch_entry(const struct store *store, const struct build_id *id, enum store_kind kind,
 			uint64_t size)
 {
@@ -77,7 +77,8 @@ static bool has_room(const struct store *store, uint64_t size, struct reel_error
 	return true;
 }
 
-/* Through the descriptor, so that it lands in the very folder that was checked. */
+/* Opens through the directory's fd, so that the file is created in the directory that was
+ * checked. */
 static bool open_output(const struct store *store, const struct build_id *id, const char *suffix,
 			struct output_file *out, struct reel_error *err)
 {
@@ -114,7 +115,7 @@ static bool copy_contents(int from, int to, off_t size)
 	return true;
 }
 
-/* `cp new old` writes into the very file that is being copied. */
+/* `cp new old` overwrites a file in place, possibly while it is being copied. */
 static bool copy_is_valid(const struct store_job *job, const struct stat *before, int copy)
 {
 	struct build_id id;
@@ -145,8 +146,8 @@ static bool copy_file(struct store *store, const struct store_job *job, struct r
 	return commit_entry(store, &job->id, job->origin, &out, status.st_size, err);
 }
 
-/* Keeps the lines of the image, or of one module. Each has an entry of its own, under its own
- * build-id, as modules come and go, and move apart from the image. */
+/* Stores the kallsyms lines of the image or of one module. Each has its own entry under its own
+ * build-id, because modules are loaded and relocated independently of the image. */
 static bool copy_kallsyms(struct store *store, const struct build_id *id,
 			  const struct loaded_module *module, struct buffer *kallsyms,
 			  struct reel_error *err)
@@ -170,7 +171,7 @@ static bool copy_kallsyms(struct store *store, const struct build_id *id,
 	       commit_entry(store, id, origin, &out, lines.size, err);
 }
 
-/* Reading the whole list is slow, and no use if it is all zeros. */
+/* Checks only the start, because reading the whole list is slow, and useless if it is all zeros. */
 static bool kernel_shows_addresses(void)
 {
 	char start[4 * KIB];
@@ -262,7 +263,7 @@ void store_finish(struct store *store)
 	free(store);
 }
 
-/* Takes the job's descriptor. */
+/* Takes ownership of the job's fd. */
 static void submit(struct store *store, const struct store_job *wanted, const char *origin)
 {
 	size_t origin_size = strlen(origin) + 1;

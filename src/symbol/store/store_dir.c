@@ -11,7 +11,7 @@
 
 #define DEFAULT_CAP (UINT64_C(2048) * MIB)
 
-/* Whether the path, or the nearest folder above it that exists, is ours or root's. */
+/* Whether the path, or its nearest existing ancestor, is owned by this user or by root. */
 static bool is_trusted_path(const char *path)
 {
 	char existing[PATH_MAX];
@@ -28,8 +28,8 @@ static bool is_trusted_path(const char *path)
 	return status.st_uid == geteuid() || status.st_uid == 0;
 }
 
-/* Under sudo the environment may still name the caller's home, where root's files would be a
- * nuisance to the caller, and the caller's a danger to root. */
+/* Under sudo, HOME may still be the invoking user's. Root must not leave files there, nor trust the
+ * files that it finds there. */
 static bool find_cache(char *path, size_t size)
 {
 	const char *cache = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
@@ -59,7 +59,8 @@ static void make_dirs(char *path)
 	mkdir(path, 0700);
 }
 
-/* Moves the descriptor into a folder that only we can change. A link to one must be ours too. */
+/* Replaces *fd with a subdirectory that only this user can change. If it is reached through a
+ * symbolic link, this user must own the link too. */
 static bool enter_own_dir(int *fd, const char *name, bool create)
 {
 	SCOPED_CLOSE int parent = move_fd(fd);
@@ -86,8 +87,8 @@ bool store_dir_open(struct store_dir *directory, bool create, struct reel_error 
 
 	directory->fd = -1;
 	if (!find_cache(cache, sizeof cache)) {
-		fail(err, REEL_SYSTEM, "this user has no cache folder");
-		return advise(err, "set XDG_CACHE_HOME to a folder of your own");
+		fail(err, REEL_SYSTEM, "this user has no cache directory");
+		return advise(err, "set XDG_CACHE_HOME to a directory of your own");
 	}
 	snprintf(directory->path, sizeof directory->path, "%s/perfreel/v1", cache);
 	if (create && access(cache, F_OK) != 0)
@@ -98,10 +99,10 @@ bool store_dir_open(struct store_dir *directory, bool create, struct reel_error 
 	    (!create && errno == ENOENT))
 		return true;
 	if (errno == EPERM)
-		fail(err, REEL_SYSTEM, "%s is open to another user", directory->path);
+		fail(err, REEL_SYSTEM, "%s is writable by another user", directory->path);
 	else
 		fail_errno(err, "cannot open %s", directory->path);
-	return advise(err, "set XDG_CACHE_HOME to a folder of your own");
+	return advise(err, "set XDG_CACHE_HOME to a directory of your own");
 }
 
 const char *store_kind_name(enum store_kind kind)
@@ -115,7 +116,7 @@ const char *store_kind_name(enum store_kind kind)
 	return names[kind];
 }
 
-/* Old recordings pad ids with zeros, so names do too. */
+/* Old recordings pad ids with zeros, so file names do too. */
 struct store_name store_name(const struct build_id *id, const char *suffix)
 {
 	struct build_id padded = *id;
@@ -147,7 +148,7 @@ static struct store_name name_with_suffix(const struct store_entry *entry, const
 	return name;
 }
 
-/* Passes over what is no entry, or has just been pruned. False when memory runs out. */
+/* Skips a file that is not an entry or was just pruned. Returns false when memory runs out. */
 static bool add_entry(const struct store_dir *directory, const char *name,
 		      struct store_listing *listing)
 {

@@ -1,6 +1,6 @@
-/* The store on disk: CACHE/perfreel/v1/BUILD-ID.KIND, and beside each a BUILD-ID.origin that says
- * where it came from. An entry appears whole or not at all, and its modification time is that of
- * its last use. There is no index and no lock, so any number of processes share it. */
+/* The store on disk: CACHE/perfreel/v1/BUILD-ID.KIND, each with a BUILD-ID.origin that holds its
+ * original path. An entry is created atomically, and its mtime is the time of its last use. There
+ * is no index and no lock, so any number of processes can share the store. */
 #pragma once
 
 #include <limits.h>
@@ -21,8 +21,8 @@ struct store_dir {
 	char path[PATH_MAX];
 };
 
-/* It is refused if another user could have put anything there. Without `create`, a store that does
- * not exist is no error, and its descriptor is -1. */
+/* Fails if another user could have written to the store. Without `create`, a store that does not
+ * exist is not an error, and its fd is -1. */
 bool store_dir_open(struct store_dir *directory, bool create, struct reel_error *err);
 
 static inline void store_dir_close(struct store_dir *directory)
@@ -40,7 +40,7 @@ struct store_name {
 const char *store_kind_name(enum store_kind kind);
 struct store_name store_name(const struct build_id *id, const char *suffix);
 
-/* Opens an entry and counts that as a use; or gives -1. */
+/* Opens an entry and marks it as used. Returns -1 on failure. */
 int store_open_entry(const struct build_id *id, enum store_kind kind);
 
 struct store_entry {
@@ -61,7 +61,7 @@ bool store_list(const struct store_dir *directory, struct store_listing *listing
 		struct reel_error *err);
 void store_listing_free(struct store_listing *listing);
 
-/* The most bytes that the store may hold: $PERFREEL_CACHE_SIZE, or a default. */
+/* Gives the store's size limit: $PERFREEL_CACHE_SIZE, or a default. */
 bool store_cap(uint64_t *bytes, struct reel_error *err);
 /* Removes the least recently used entries, from the store and the listing, until the rest fit. */
 bool store_prune(const struct store_dir *directory, struct store_listing *listing, uint64_t bytes,

@@ -7,7 +7,7 @@ static size_t find_bytes(const struct buffer *code, const char *bytes)
 	return found ? (size_t)(found - code->data) : SIZE_MAX;
 }
 
-/* Where the function first makes room on the stack. */
+/* Returns the offset of the first instruction that allocates stack space, or SIZE_MAX. */
 static size_t x86_64_find_growth(const struct buffer *code)
 {
 	static const char *const ways[] = {
@@ -35,20 +35,21 @@ static enum frame_shape x86_64_shape(const struct buffer *code, size_t at, bool 
 		return push ? SHAPE_RECORD_AT_FP : SHAPE_UNKNOWN;
 	if (code->data[at] == RETURN)
 		return SHAPE_AS_ON_ENTRY;
-	/* Without room of its own, what tops the stack is the return address or a saved register,
-	 * and the check of the result tells those apart. */
+	/* Before any stack is allocated, the top word is the return address or a pushed register.
+	 * The unwinder's check for a preceding call tells them apart. */
 	if (!push)
 		return at <= x86_64_find_growth(code) ? SHAPE_AS_ON_ENTRY : SHAPE_UNKNOWN;
 	if (code->data + at <= push)
 		return SHAPE_AS_ON_ENTRY;
 	if (at <= move)
 		return SHAPE_RECORD_AT_SP;
-	/* Such a byte may as well end a longer instruction, so nothing is sure after it. */
+	/* Such a byte may also be the end of a longer instruction, so the shape is unknown. */
 	return code->data[at - 1] == POP_BP || code->data[at - 1] == LEAVE ? SHAPE_UNKNOWN
 									   : SHAPE_RECORD_AT_FP;
 }
 
-/* The length of `call *operand`, from its second and third bytes; 0 for another instruction. */
+/* Returns the length of `call *operand` from its ModRM and SIB bytes, or 0 for another
+ * instruction. */
 static size_t x86_indirect_call_size(uint8_t modrm, uint8_t sib)
 {
 	unsigned mode = modrm >> 6, base = modrm & 7;
