@@ -13,6 +13,7 @@ unit_tests = [
   'stream/unit_reading.c',
   'stream/unit_round_trip.c',
   'symbol/unit_ranges.c',
+  'symbol/unit_scan.c',
 ]
 foreach source : unit_tests
   executable(

@@ -31,6 +31,23 @@ static inline struct cursor take_line(struct cursor *c)
 	return line;
 }
 
+/* Converts eight lower-case hex digits at once. Returns false if any byte is something else. */
+static inline bool parse_hex8(const uint8_t *text, uint64_t *number)
+{
+	const uint64_t ones = 0x0101010101010101;
+	uint64_t bytes = load_u64(text, BYTE_ORDER != BIG_ENDIAN);
+	uint64_t digits = (bytes & 0x0f * ones) + (bytes >> 6 & ones) * 9;
+	uint64_t is_letter = (digits + 6 * ones) >> 4 & ones;
+
+	/* The input is valid if the digits convert back to it. */
+	if ((digits & 0xf0 * ones) || digits + '0' * ones + is_letter * ('a' - '0' - 10) != bytes)
+		return false;
+	digits = (digits | digits >> 4) & 0x00ff00ff00ff00ff;
+	digits = (digits | digits >> 8) & 0x0000ffff0000ffff;
+	*number = *number << 32 | (uint32_t)(digits | digits >> 16);
+	return true;
+}
+
 /* Takes a hex number, with or without 0x, and the blanks that must follow it. */
 static inline uint64_t take_hex(struct cursor *c)
 {
@@ -39,6 +56,8 @@ static inline uint64_t take_hex(struct cursor *c)
 	if (cursor_left(c) > 2 && c->data[c->at] == '0' && (c->data[c->at + 1] | 0x20) == 'x')
 		c->at += 2;
 	size_t at = c->at;
+	while (c->size - at >= 8 && parse_hex8(c->data + at, &number))
+		at += 8;
 	for (; at < c->size; at++) {
 		unsigned digit = c->data[at] - '0', letter = (c->data[at] | 0x20) - 'a';
 

@@ -86,9 +86,23 @@ static uint64_t max_symbol_end(const struct kallsyms_line *line)
 	return line->address + MIN(MAX_FUNCTION, UINT64_MAX - line->address);
 }
 
-void add_kallsyms(struct symbol_table *table, const struct buffer *text, const char *module)
+/* Modules follow the image, whose lines have no "[", so a search for one can skip the image. */
+static struct cursor lines_for(const struct buffer *text, const char *module)
 {
 	struct cursor c = cursor_over(text->data, text->size, false);
+
+	if (c.size && (!module || *module)) {
+		const uint8_t *bracket = memchr(c.data, '[', c.size);
+		const uint8_t *newline = bracket ? memrchr(c.data, '\n', bracket - c.data) : NULL;
+
+		c.at = !bracket ? c.size : newline ? (size_t)(newline + 1 - c.data) : 0;
+	}
+	return c;
+}
+
+void add_kallsyms(struct symbol_table *table, const struct buffer *text, const char *module)
+{
+	struct cursor c = lines_for(text, module);
 	size_t module_size = module ? strlen(module) : 0;
 
 	for (struct kallsyms_line line; take_kallsyms_line(&c, &line);) {
@@ -104,7 +118,7 @@ void add_kallsyms(struct symbol_table *table, const struct buffer *text, const c
 
 bool put_kallsyms(struct buffer *b, const struct buffer *text, const char *module)
 {
-	struct cursor c = cursor_over(text->data, text->size, false);
+	struct cursor c = lines_for(text, module);
 	size_t module_size = strlen(module), size = b->size;
 
 	for (struct kallsyms_line line; take_kallsyms_line(&c, &line);) {
