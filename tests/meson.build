@@ -14,6 +14,7 @@ unit_tests = [
   'stream/unit_round_trip.c',
   'symbol/unit_ranges.c',
   'symbol/unit_scan.c',
+  'symbol/unit_symbol_cache.c',
 ]
 foreach source : unit_tests
   executable(
