@@ -1,5 +1,6 @@
-/* The static archives of elfutils 0.192, as in Debian 13, call these but do not hold them. What
- * they pass starts with the root of a tsearch tree. Its lock is not needed, as we hold our own. */
+/* The static archives of elfutils 0.192, as in Debian 13, call these functions but do not define
+ * them. The structure that they pass starts with the root of a tsearch tree. Its lock is not
+ * needed, because symbol/dwarf/index.c serializes every libdw call that uses such a tree. */
 #include <search.h>
 #include <stddef.h>
 
@@ -7,7 +8,7 @@ typedef int comparison(const void *, const void *);
 typedef void *tree_operation(const void *key, void **root, comparison *compare);
 typedef void tree_ending(void **root, void (*free_node)(void *));
 
-/* Weak, so that they cannot clash with an archive which has been mended. */
+/* They are weak, so that they do not clash with an archive that has been fixed. */
 __attribute__((weak)) tree_operation eu_tsearch, eu_tfind, eu_tdelete;
 __attribute__((weak)) tree_ending eu_tdestroy, eu_search_tree_fini;
 __attribute__((weak)) void eu_search_tree_init(void **root);

@@ -14,7 +14,7 @@ enum ext_record_kind {
 	EXT_END = 2,
 	EXT_LOST_SIDEBAND = 3, /* u64: sideband records lost since the last such record */
 	EXT_CLOCK = 4,	       /* u64: the time that the recording has reached, on its clock */
-	EXT_NAMES = 8,	       /* a page of embedded symbols; see symbol/embedded/writer.h */
+	EXT_NAMES = 8,	       /* a page of embedded symbols; see symbol/embedded/format.h */
 };
 
 struct ext_record {
