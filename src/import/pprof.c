@@ -246,33 +246,58 @@ static bool read_sample(struct pprof_importer *p, struct cursor sample)
 				  p->columns.count);
 }
 
-/* Appends the frames of a packed list of location ids. `depth` counts the stack's frames. */
-static bool add_frames(struct pprof_importer *p, const struct wire_field *field, size_t *depth,
-		       size_t *locations)
+/* Takes ids for as long as they are of the usual kind: at most two bytes, dense, and of a location
+ * that is imported already and has no inlined frames. `frames` has room for one a byte. Returns how
+ * many it took. */
+static size_t take_plain_locations(const struct pprof_file *file, struct cursor *ids,
+				   uint32_t *frames)
 {
-	struct pprof_file *file = &p->file;
+	const struct frame_range *ranges = file->frames_by_location;
+	size_t known = file->locations.index_by_id.count ? 0 : file->locations.entries.count;
+	const uint8_t *at = ids->data + ids->at, *end = ids->data + ids->size;
+	size_t count = 0;
+
+	while (at < end) {
+		/* The length is unpredictable, so it is found without a branch. */
+		size_t is_long = at[0] >> 7, high = at[is_long & (at + 1 < end)] * is_long;
+		size_t index = ((at[0] & 0x7f) | high << 7) - 1;
+
+		if (high >= 0x80 || index >= known || ranges[index].count != 1)
+			break;
+		frames[count++] = ranges[index].first;
+		at += 1 + is_long;
+	}
+	ids->at = at - ids->data;
+	return count;
+}
+
+/* Appends the frames of a packed list of location ids to the stack that begins at `start`. */
+static bool add_frames(struct pprof_importer *p, const struct wire_field *field, size_t start)
+{
 	struct cursor ids = field->bytes;
 
-	for (; cursor_left(&ids); ++*locations) {
-		uint64_t id = wire_take_varint(&ids);
-		struct frame_range range = { 0 };
+	while (cursor_left(&ids)) {
+		if (!array_reserve(&p->frames,
+				   p->frames.count + cursor_left(&ids) + MAX_LOCATION_FRAMES))
+			return fail_no_memory(p->err);
+		p->frames.count +=
+			take_plain_locations(&p->file, &ids, p->frames.items + p->frames.count);
+		if (cursor_left(&ids)) {
+			uint64_t id = wire_take_varint(&ids);
 
-		if (likely(pprof_id_is_dense(&file->locations, id)))
-			range = file->frames_by_location[id - 1];
-		if (unlikely(!range.count)) {
 			if (ids.failed)
-				return pprof_fail_field(file, field->start, "sample");
-			if (!(range = pprof_import_location(file, field->start, id)).count)
+				return pprof_fail_field(&p->file, field->start, "sample");
+			struct frame_range range = pprof_location_at(&p->file, field->start, id);
+
+			if (!range.count)
 				return false;
+			for (uint32_t i = 0; i < range.count; i++)
+				p->frames.items[p->frames.count++] = range.first + i;
 		}
-		if (unlikely((*depth += range.count) > MAX_IMPORT_DEPTH))
-			return pprof_fail_limit(file, field->start,
+		if (p->frames.count - start > MAX_IMPORT_DEPTH)
+			return pprof_fail_limit(&p->file, field->start,
 						"a stack has more than %d frames",
 						MAX_IMPORT_DEPTH);
-		if (!array_reserve(&p->frames, p->frames.count + range.count))
-			return fail_no_memory(p->err);
-		for (uint32_t i = 0; i < range.count; i++)
-			p->frames.items[p->frames.count++] = range.first + i;
 	}
 	return true;
 }
@@ -281,22 +306,22 @@ static bool add_frames(struct pprof_importer *p, const struct wire_field *field,
 static bool add_stack(struct pprof_importer *p, struct cursor sample, uint32_t *leaf)
 {
 	struct wire_field field;
-	size_t depth = 0, locations = 0;
+	size_t start = p->frames.count;
 
 	while (wire_take_field(&sample, &field))
-		if (field.number == SAMPLE_LOCATIONS && !add_frames(p, &field, &depth, &locations))
+		if (field.number == SAMPLE_LOCATIONS && !add_frames(p, &field, start))
 			return false;
-	if (!depth) {
+	if (p->frames.count == start) {
 		if (!p->no_location.count &&
 		    !(p->no_location = pprof_import_no_location(&p->file)).count)
 			return false;
 		if (!array_push(&p->frames, p->no_location.first))
 			return fail_no_memory(p->err);
-		depth = 1;
 	}
-	p->has_stacks |= locations > 1;
-	p->depths[p->stack_count++] = depth;
-	*leaf = p->frames.items[p->frames.count - depth];
+	size_t depth = p->depths[p->stack_count++] = p->frames.count - start;
+
+	*leaf = p->frames.items[start];
+	p->has_stacks = p->has_stacks || depth > profile_frame(p->into, *leaf)->inline_depth + 1u;
 	return pprof_charge(&p->file, sample.data, depth * sizeof(struct stack_node));
 }
 

@@ -119,3 +119,11 @@ static inline struct cursor pprof_entry_message(const struct pprof_file *file,
 struct frame_range pprof_import_location(struct pprof_file *file, const void *at, uint64_t id);
 /* The same for the one frame of a sample that has no location. */
 struct frame_range pprof_import_no_location(struct pprof_file *file);
+
+static inline struct frame_range pprof_location_at(struct pprof_file *file, const void *at,
+						   uint64_t id)
+{
+	if (pprof_id_is_dense(&file->locations, id) && file->frames_by_location[id - 1].count)
+		return file->frames_by_location[id - 1];
+	return pprof_import_location(file, at, id);
+}

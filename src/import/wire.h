@@ -18,6 +18,9 @@ static ALWAYS_INLINE uint64_t wire_take_varint(struct cursor *c)
 {
 	uint64_t value = 0;
 
+	/* Tags and most lengths take one byte. */
+	if (likely(c->at < c->size) && c->data[c->at] < 0x80)
+		return c->data[c->at++];
 	for (size_t at = c->at, shift = 0; likely(at < c->size && shift < 64); shift += 7) {
 		uint8_t byte = c->data[at++];
 
