@@ -25,8 +25,11 @@ bool import_profile(struct input_file *file, enum import_format format, struct p
 	SCOPED_BUFFER bytes = { 0 };
 
 	assert(format != IMPORT_NONE);
-	if (!input_file_read_all(file, MAX_IMPORT_SIZE, &bytes, err))
+	if (!input_file_read_all(file, MAX_IMPORT_SIZE, &bytes, err)) {
+		if (err->status == REEL_CORRUPT && !err->advice[0])
+			advise(err, "copy or export it again");
 		return false;
+	}
 	const struct import_job job = {
 		.name = input_file_name(file),
 		.bytes = cursor_over(bytes.data, bytes.size, false),
