@@ -13,10 +13,10 @@ ROOT = Path(__file__).resolve().parent.parent
 PERFREEL = Path(os.environ.get("PERFREEL_BUILD", ROOT / "build")).resolve() / "perfreel"
 PEERS = Path(os.environ.get("PERFREEL_PEERS", Path.home() / ".cache/perfreel-peers")) / "bin"
 PERF_NEW = PEERS / "perf-new"
-# Inputs take minutes to record and gigabytes to hold, so they are kept between runs.
+# Inputs take minutes to record and gigabytes of disk, so they are kept between runs.
 DATA = Path(os.environ.get("PERFREEL_BENCH_DATA", ROOT / "build/bench"))
 ROUNDS = int(os.environ.get("PERFREEL_BENCH_ROUNDS", "3"))
-MOST_ROUNDS, SECONDS_FOR_MORE_ROUNDS = 11, 30
+MAX_ROUNDS, SECONDS_FOR_MORE_ROUNDS = 11, 30
 MIB = 1 << 20
 
 Command = Sequence[Union[str, Path]]
@@ -46,7 +46,7 @@ def measure(command: Command, timeout: int = 900, statuses: Sequence[int] = (0,)
     """Runs a command once in DATA, with its stdout discarded."""
     DATA.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile() as stderr, tempfile.NamedTemporaryFile("r") as peak:
-        # A child's peak memory starts at its parent's, so a small parent must take the reading.
+        # A child inherits its parent's peak RSS, so a small parent has to measure it.
         wrapper = ["/usr/bin/time", "-q", "-f%M", "-o", peak.name, "timeout", str(timeout)]
         start = time.perf_counter()
         child = subprocess.Popen(
@@ -76,18 +76,19 @@ def median(costs: Sequence[Cost]) -> Cost:
     )
 
 
-def take_turns(turn: Callable[[], Sequence[Cost]], fewest: int = ROUNDS) -> list[Cost]:
-    """Each side's median cost. Short turns are the noisiest, so there are more of them."""
-    turns: list[Sequence[Cost]] = []
+def median_of_rounds(one_round: Callable[[], Sequence[Cost]],
+                     min_rounds: int = ROUNDS) -> list[Cost]:
+    """Returns each side's median cost. Short rounds are the noisiest, so more of them are run."""
+    rounds: list[Sequence[Cost]] = []
     deadline = time.monotonic() + SECONDS_FOR_MORE_ROUNDS
-    while len(turns) < fewest or (len(turns) < MOST_ROUNDS and time.monotonic() < deadline):
-        turns.append(turn())
-    return [median(costs) for costs in zip(*turns)]
+    while len(rounds) < min_rounds or (len(rounds) < MAX_ROUNDS and time.monotonic() < deadline):
+        rounds.append(one_round())
+    return [median(costs) for costs in zip(*rounds)]
 
 
 def side_by_side(*commands: Command) -> list[Cost]:
-    """The commands take turns, so that noise falls on all alike."""
-    return take_turns(lambda: [measure(command) for command in commands])
+    """Alternates the commands, so that noise affects them all equally."""
+    return median_of_rounds(lambda: [measure(command) for command in commands])
 
 
 def faster(name: str, ours: Cost, peer: Cost, times: float) -> Row:
@@ -96,10 +97,11 @@ def faster(name: str, ours: Cost, peer: Cost, times: float) -> Row:
                f"at least {times:g}x", ratio >= times)
 
 
-def within(name: str, ours: float, peer: float, most: float, show: Callable[[float], str]) -> Row:
+def within(name: str, ours: float, peer: float, max_ratio: float,
+           show: Callable[[float], str]) -> Row:
     ratio = ours / peer
-    return Row(name, show(ours), show(peer), f"{ratio:.2f} of it", f"at most {most:.3g}",
-               ratio <= most)
+    return Row(name, show(ours), show(peer), f"{ratio:.0%} of the peer's",
+               f"at most {max_ratio:.0%}", ratio <= max_ratio)
 
 
 def in_seconds(seconds: float) -> str:

@@ -1,13 +1,13 @@
-"""Converting to CTF: time beside perf 6.1, as newer builds lack it, and peak memory."""
+"""Converting to CTF: time beside perf 6.1, as newer builds lack the converter, and peak memory."""
 
 import shutil
 from pathlib import Path
 from typing import Iterator
 
-from harness import (DATA, MIB, PERFREEL, Command, Cost, Row, faster, in_mib, measure, recording,
-                     take_turns)
+from harness import (DATA, MIB, PERFREEL, Command, Cost, Row, faster, in_mib, measure,
+                     median_of_rounds, recording)
 
-MOST_MEMORY = 64 * MIB
+MAX_MEMORY = 64 * MIB
 LARGE_SIZE = 2 << 30
 TRACE = DATA / "converted.ctf"
 
@@ -22,7 +22,7 @@ def convert(program: Command, source: Path) -> Cost:
 
 def memory(name: str, ours: Cost, peer: str) -> Row:
     return Row(name, in_mib(ours.peak_bytes), peer, in_mib(ours.peak_bytes),
-               f"at most {in_mib(MOST_MEMORY)}", ours.peak_bytes <= MOST_MEMORY)
+               f"at most {in_mib(MAX_MEMORY)}", ours.peak_bytes <= MAX_MEMORY)
 
 
 def large_conversion() -> Cost:
@@ -41,9 +41,9 @@ def large_conversion() -> Cost:
 
 def rows() -> Iterator[Row]:
     source = recording("trace", "perf")
-    # The peer takes so long that there would be no time for more turns, and ours need them.
-    ours, perf = take_turns(lambda: (convert([PERFREEL], source), convert(["perf"], source)),
-                            fewest=7)
+    # perf is so slow that the deadline would allow no extra rounds, but our short runs need them.
+    ours, perf = median_of_rounds(lambda: (convert([PERFREEL], source), convert(["perf"], source)),
+                                  min_rounds=7)
     yield faster("CTF from trace, beside `perf data convert`", ours, perf, 40)
     yield memory("CTF peak memory, trace", ours, in_mib(perf.peak_bytes))
     yield memory("CTF peak memory, 2 GiB of the same", large_conversion(), "")

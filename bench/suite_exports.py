@@ -13,8 +13,8 @@ def convert(source: str, kind: str, name: str) -> Command:
 
 
 def firefox(source: str, extension: str, times: float) -> Row:
-    """Both sides compress if the name says so. Only ours names the frames, which samply leaves
-    for when the profile is opened."""
+    """Both sides compress if the name says so. Only perfreel symbolizes; samply defers that
+    until the profile is opened."""
     samply: Command = [PEERS / "samply", "import", recording(source), "--save-only", "-o",
                        OUTPUTS / f"samply{extension}"]
     ours, peer = side_by_side(convert(source, "firefox", f"ours{extension}"), samply)

@@ -14,12 +14,12 @@ EVENT = "syscalls:sys_enter_getppid"
 EVENTS = 2_000_000
 
 
-def facts(path: Path) -> Any:
+def info(path: Path) -> Any:
     return json.loads(subprocess.check_output([PERFREEL, "info", "--json", "-i", path]))
 
 
 def own_cpu(cost: Cost) -> float:
-    """Less the workload's, which storm prints."""
+    """The recorder's CPU time: the total minus the workload's, which storm prints."""
     (seconds,) = re.findall(r"storm cpu ([\d.]+)", cost.stderr)
     return cost.cpu_seconds - float(seconds)
 
@@ -31,7 +31,7 @@ def storm(recorder: Command, output: Path) -> Cost:
 
 
 def peak_with_rings(output: Path, events: int) -> float:
-    """Newer kernels leave rings out of a process's resident size, so what is left out is added."""
+    """Newer kernels do not count ring buffers in a process's RSS, so their size is added."""
     script = '"$0" 2 "$1"; grep -A4 -F "[perf_event]" /proc/$PPID/smaps >&2'
     cost = measure([PERFREEL, "record", "-z", "-o", output, "-e", EVENT, "--", "sh", "-c", script,
                     workload("storm"), str(events // 2)])
@@ -51,7 +51,7 @@ def storm_rows(output: Path) -> Iterator[Row]:
         for side, recorder in enumerate(recorders):
             cpu[side].append(own_cpu(storm(recorder, output)))
             sizes[side].append(output.stat().st_size)
-            missing[side] = max(missing[side], EVENTS - facts(output)["samples"])
+            missing[side] = max(missing[side], EVENTS - info(output)["samples"])
     yield within("record -z: the recorder's CPU on storm", statistics.median(cpu[0]),
                  statistics.median(cpu[1]), 1 / 3, in_seconds)
     yield within("record -z: file size", statistics.median(sizes[0]), statistics.median(sizes[1]),
@@ -68,7 +68,7 @@ def live_row(output: Path) -> Row:
     def bytes_per_sample(mode: str) -> float:
         measure([PERFREEL, "record", "-z", "--call-graph", mode, "-o", output, "--", "timeout", "5",
                  workload("stacks"), "2", "99999999"], statuses=(124,))
-        return output.stat().st_size / int(facts(output)["samples"])
+        return output.stat().st_size / int(info(output)["samples"])
 
     live, dwarf = bytes_per_sample("live"), bytes_per_sample("dwarf")
     return Row("record -z: bytes a sample, live beside dwarf", f"{live:.1f}", f"{dwarf:.1f}",

@@ -21,22 +21,22 @@ class Reading:
     at: float
     cpu_seconds: float
     resident_bytes: int
-    descriptors: int
+    fds: int
 
 
 def read(pid: int) -> Reading:
     process = Path(f"/proc/{pid}")
     (resident,) = re.findall(r"VmRSS:\s+(\d+) kB", (process / "status").read_text())
-    # Unlike the process's own count, which is taken at timer ticks, these are exact.
+    # schedstat is exact, whereas utime and stime are sampled at timer ticks.
     on_cpu = sum(int(path.read_text().split()[0]) for path in process.glob("task/*/schedstat"))
     return Reading(time.monotonic(), on_cpu / 1e9, int(resident) * 1024,
                    len(os.listdir(process / "fd")))
 
 
-def soak(folder: Path) -> list[Reading]:
+def soak(directory: Path) -> list[Reading]:
     recorder = subprocess.Popen(
         [PERFREEL, "record", "-q", "-F", "99", "-g", "-z", "--switch-output=10s", "-o",
-         folder / "soak", "--", workload("churn"), "100", str(SECONDS + 2)])
+         directory / "soak", "--", workload("churn"), "100", str(SECONDS + 2)])
     readings = []
     for _ in range(READINGS):
         time.sleep(SECONDS / READINGS)
@@ -48,17 +48,17 @@ def soak(folder: Path) -> list[Reading]:
 
 def rows() -> Iterator[Row]:
     DATA.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=DATA) as folder:
-        readings = soak(Path(folder))
+    with tempfile.TemporaryDirectory(dir=DATA) as directory:
+        readings = soak(Path(directory))
         files = [json.loads(subprocess.check_output([PERFREEL, "info", "--json", "-i", path]))
-                 for path in Path(folder).iterdir()]
+                 for path in Path(directory).iterdir()]
     name = f"rotation for {SECONDS} s"
     early, late = readings[READINGS // 6:READINGS // 3], readings[-READINGS // 6:]
 
     before, after = (max(r.resident_bytes for r in part) for part in (early, late))
     yield Row(f"{name}: memory, early and late", f"{in_mib(before)}, {in_mib(after)}", "", "",
               "grows under 1 MiB", after - before < MIB)
-    before, after = (min(r.descriptors for r in part) for part in (early, late))
+    before, after = (min(r.fds for r in part) for part in (early, late))
     yield Row(f"{name}: descriptors, early and late", f"{before}, {after}", "", "", "flat",
               after <= before)
     lost = sum(file["lost"] + file["lost_sideband"] for file in files)
