@@ -121,7 +121,7 @@ def workload(name: str) -> Path:
 
 
 def recording(name: str, recorder: Union[str, Path] = PERF_NEW) -> Path:
-    """The input called fp, fp-tenth, dwarf or trace, as a stock perf records it."""
+    """The input called fp, fp-tenth, maze, dwarf or trace, as a stock perf records it."""
     path = DATA / f"{name}.{Path(recorder).name}.data"
     if path.exists():
         return path
@@ -129,6 +129,7 @@ def recording(name: str, recorder: Union[str, Path] = PERF_NEW) -> Path:
         "fp": ["-g", "-F", "20000", "--", "timeout", "30", workload("stacks"), "2", "99999999"],
         "fp-tenth": ["-g", "-F", "20000", "--", "timeout", "3", workload("stacks"), "2",
                      "99999999"],
+        "maze": ["-g", "-F", "20000", "--", workload("maze"), "25"],
         "dwarf": ["--call-graph", "dwarf", "-F", "10000", "-m", "4096", "--", "g++", "-O2", "-c",
                   ROOT / "tests/workloads/compile-me.cpp", "-o", "/dev/null"],
         "trace": ["-e", "raw_syscalls:sys_enter", "-e", "raw_syscalls:sys_exit", "-m", "4096", "--",
