@@ -17,14 +17,14 @@ def pytest_configure():
 def own_home(tmp_path_factory):
     """Keeps our binary store and perf's ~/.debug out of the user's home."""
     with pytest.MonkeyPatch.context() as patch:
-        for name, folder in (("RUSTUP_HOME", "~/.rustup"), ("CARGO_HOME", "~/.cargo")):
-            patch.setenv(name, os.environ.get(name, os.path.expanduser(folder)))
+        for name, directory in (("RUSTUP_HOME", "~/.rustup"), ("CARGO_HOME", "~/.cargo")):
+            patch.setenv(name, os.environ.get(name, os.path.expanduser(directory)))
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
         yield
 
 
 @pytest.fixture(autouse=True)
-def in_own_folder(tmp_path, monkeypatch):
+def in_own_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 

@@ -17,7 +17,7 @@ def stacks(*flags):
     return [stack for _, _, stack in samples(*flags)]
 
 
-def test_each_sample_has_the_name_and_the_maps_of_its_time():
+def test_each_sample_has_the_comm_and_the_maps_of_its_time():
     made = Recording()
     made.comm(1, "shell")
     made.map("main", "old")
@@ -36,7 +36,7 @@ def test_each_sample_has_the_name_and_the_maps_of_its_time():
                          ("shell", 1, "main;old"), ("tool", 1, "[unknown]"), (":9", 1, "[unknown]")]
 
 
-def test_code_that_the_kernel_made_is_named_within_the_images_range():
+def test_a_ksymbol_takes_precedence_within_the_kernel_images_range():
     made = Recording()
     made.mmap("[kernel.kallsyms]", 2**63, 2**63 - 1, pid=-1)
     around = [Context.KERNEL, KERNEL_FUNCTION - 1, KERNEL_FUNCTION, KERNEL_FUNCTION + 16]
@@ -49,7 +49,7 @@ def test_code_that_the_kernel_made_is_named_within_the_images_range():
         [image, "(in_kernel)", image, image, image, image]
 
 
-def test_a_group_gives_a_sample_for_each_counter_that_rose():
+def test_a_group_gives_a_sample_for_each_counter_that_increased():
     made = Recording({"cycles": CYCLES, "cpu-clock": CPU_CLOCK}, group=True)
     made.map("main")
     for cycles, clock in ((100, 7), (250, 7), (300, 10)):
@@ -82,7 +82,7 @@ def test_a_branch_stack_of_calls_is_the_user_part_of_the_stack():
         f"{middle:#x}/{leaf:#x}/-/-/-/0//-", f"{main:#x}/{middle:#x}/M/-/-/0//-"]
 
 
-def test_short_stacks_are_marked_and_counted_with_their_remedy():
+def test_truncated_stacks_are_marked_and_counted_with_their_remedy():
     made = Recording()
     made.map("main", "leaf")
     copy_too_small = [Context.HV, Context.HV, Context.KERNEL]
@@ -123,7 +123,7 @@ def varied():
     ("--time 3.000000001,", [8]), ("--time ,1.5", [1]), ("--time 50%/2", [4, 8]),
     ("--time 0%-10%,90%-100%", [1, 8]), ("--comms three --cpu 2", [4]),
 ])
-def test_a_filter_keeps_what_it_names(varied, flags, periods):
+def test_a_filter_keeps_only_the_matching_samples(varied, flags, periods):
     assert [period for _, period, _ in samples(*flags.split())] == periods
     rows = perfreel("report", "-q", "-g", "none", "-F", "period", *flags.split()).stdout
     assert sum(map(int, rows.split())) == sum(periods)
@@ -137,12 +137,12 @@ def test_a_filter_keeps_what_it_names(varied, flags, periods):
     ("report --sort mem", 2, "srcline"), ("report -g wide", 2, "folded"),
     ("report --time-kind off", 1, "--off-cpu"), ("report -i perf.data -i absent", 1, "absent"),
 ])
-def test_a_mistake_is_explained(varied, arguments, status, advice):
+def test_a_usage_error_is_explained(varied, arguments, status, advice):
     result = perfreel(*arguments.split(), status=status)
     assert advice in result.stderr and not result.stdout
 
 
-def test_several_inputs_are_one_recording_in_order_of_time():
+def test_several_inputs_are_one_recording_in_time_order():
     for start, events in (1, {"cycles": CYCLES}), (2, {"cpu-clock": CPU_CLOCK, "cycles": CYCLES}):
         made = Recording(events)
         made.now = start * 1000 * MS
@@ -154,7 +154,7 @@ def test_several_inputs_are_one_recording_in_order_of_time():
     assert report.count("of event") == 1 and "# Event count (approx.): 3\n" in report
 
 
-def test_damage_gives_all_that_can_be_read_and_then_fails():
+def test_a_corrupt_input_gives_all_that_can_be_read_and_then_fails():
     made = Recording()
     made.map("main")
     made.sample("main")
@@ -242,7 +242,7 @@ def churn(processes):
 
 
 @pytest.mark.unsanitized
-def test_script_stays_flat_as_processes_and_stray_addresses_come_and_go():
+def test_scripts_memory_does_not_grow_with_exited_processes_or_unmapped_addresses():
     def peak(processes):
         return int(run("/usr/bin/time", "-f%M", PERFREEL, "script", "-q", "--workers", "1", "-i",
                        churn(processes), stdout=subprocess.DEVNULL).stderr)

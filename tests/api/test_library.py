@@ -50,7 +50,7 @@ def test_the_self_recording_example_records_only_its_work():
     total = int(run(EXAMPLES / "selfie", "self").stdout.split()[0])
     lines = run(peer("perf"), "script", "-i", "self", "-F", "ip,sym", "-G").stdout.splitlines()
     names = [line.split(maxsplit=1)[1] for line in lines]
-    # No share is asked for, since under a sanitizer most of the time is in its runtime.
+    # No percentage is asserted, since under a sanitizer most of the time is in its runtime.
     assert len(names) == total and names.count("work") > 20 and "warm_up" not in names
     assert "No such file" in run(EXAMPLES / "selfie", "absent/self", status=1).stderr
 
@@ -74,7 +74,7 @@ def test_the_version_script_lists_the_public_header():
 
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("compiler, standard", [("gcc", "c99"), ("g++", "c++11")])
-def test_the_header_stands_alone(compiler, standard):
+def test_the_header_is_self_contained(compiler, standard):
     run(peer(compiler), f"-std={standard}", "-x", standard.rstrip("0123456789"), "-Wall", "-Wextra",
         "-pedantic", "-Werror", "-fsyntax-only", ROOT / "include/perfreel.h")
 
@@ -109,8 +109,8 @@ def test_a_clone_installs_and_works_with_the_checkout_gone(recording):
 
     paths = {**os.environ, "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig",
              "LD_LIBRARY_PATH": f"{prefix}/lib"}
-    has_broken_archives = run("pkg-config", "--modversion", "libdw").stdout == "0.192\n"
-    for flag in [""] if has_broken_archives else ["", "--static"]:
+    has_broken_static_libdw = run("pkg-config", "--modversion", "libdw").stdout == "0.192\n"
+    for flag in [""] if has_broken_static_libdw else ["", "--static"]:
         build = f'eval cc {flag} "$1" -o count "$(pkg-config {flag} --cflags --libs perfreel)"'
         run("sh", "-c", build, "sh", ROOT / "examples/count.c", env=paths)
         assert run("./count", recording, env=paths).stdout.startswith("cpu-clock:u: ")

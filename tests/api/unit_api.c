@@ -1,4 +1,4 @@
-/* The public header's promises, through nothing else. */
+/* Tests of the public API, which use only perfreel.h. */
 #include <fcntl.h>
 #include <stdio.h>
 
@@ -79,7 +79,7 @@ static const struct reel_sample *next_sample(struct reel_reader *reader)
 	return NULL;
 }
 
-TEST(what_is_written_is_read_back_in_order_of_time)
+TEST(what_is_written_is_read_back_in_time_order)
 {
 	write_samples(path, 3);
 
@@ -107,7 +107,7 @@ TEST(what_is_written_is_read_back_in_order_of_time)
 	reel_reader_close(reader);
 }
 
-TEST(a_descriptor_that_closes_on_exec_gets_the_stream)
+TEST(an_fd_that_closes_on_exec_gets_the_stream)
 {
 	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 	char name[32];
@@ -131,7 +131,7 @@ TEST(an_unfinished_file_never_appears)
 	assert_null(reel_reader_open(path, NULL, NULL));
 }
 
-TEST(a_writer_refuses_what_would_spoil_its_file)
+TEST(a_writer_refuses_what_would_corrupt_its_file)
 {
 	struct reel_writer *writer = start_writing(path, 0);
 	struct stored_sample sample = sample_at(1);
@@ -175,10 +175,10 @@ TEST(options_may_be_older_or_newer_than_the_library)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(what_is_written_is_read_back_in_order_of_time),
-		cmocka_unit_test(a_descriptor_that_closes_on_exec_gets_the_stream),
+		cmocka_unit_test(what_is_written_is_read_back_in_time_order),
+		cmocka_unit_test(an_fd_that_closes_on_exec_gets_the_stream),
 		cmocka_unit_test(an_unfinished_file_never_appears),
-		cmocka_unit_test(a_writer_refuses_what_would_spoil_its_file),
+		cmocka_unit_test(a_writer_refuses_what_would_corrupt_its_file),
 		cmocka_unit_test(options_may_be_older_or_newer_than_the_library),
 	};
 

@@ -46,10 +46,10 @@ def test_a_switch_is_acknowledged_once_its_file_is_sealed():
             assert len(series()) == files and info(series()[-1])["format"] == "file"
         puppet.call(40)
         command("stop")
-        said = it.finish()
+        messages = it.finish()
     assert sample_counts() == [10, 0, 30, 40]
-    assert re.findall(r"\[ perf record: Dump (\S+) \]", said) == series()
-    assert "perf.data.<timestamp> (80 samples)" in said
+    assert re.findall(r"\[ perf record: Dump (\S+) \]", messages) == series()
+    assert "perf.data.<timestamp> (80 samples)" in messages
 
 
 def test_control_commands_are_perfs():
@@ -58,13 +58,13 @@ def test_control_commands_are_perfs():
                             (4000, f"bogus\n\nenable {GETPPID}"), (5, "ping"), (0, "evlist -v")):
             puppet.call(calls)
             command(text)
-        said = it.finish()
+        messages = it.finish()
     assert perf_counts() == {"puppet": 25}
-    assert "unknown control command 'bogus'" in said and "no event 'nothing'" in said
-    assert f"{GETPPID}: type: 2" in said
+    assert "unknown control command 'bogus'" in messages and "no event 'nothing'" in messages
+    assert f"{GETPPID}: type: 2" in messages
 
 
-def test_control_through_descriptors_outlives_its_writer():
+def test_control_through_fds_outlives_its_writer():
     commands, sender = os.pipe()
     acks, acker = os.pipe()
     with recorded_puppet(f"--control=fd:{commands},{acker}", "-D", "-1",
@@ -122,15 +122,15 @@ def test_the_size_cap_holds():
 
 
 def test_files_that_wait_for_the_disk_count_towards_the_cap():
-    most_waiting = 0
+    max_waiting = 0
     with recorder("--switch-output=1h", "--switch-max-size=1M", *storm(50000)) as it:
         while it.process.poll() is None:
             waiting = sum("-unfinished." in name for name in os.listdir())
-            most_waiting = max(most_waiting, waiting)
+            max_waiting = max(max_waiting, waiting)
             time.sleep(0.001)
         it.finish()
-    # One is being sealed, the next is held back, and a listing may straddle a rename.
-    assert most_waiting <= 3 and series()
+    # One file is being sealed, the next is waiting, and a listing may straddle a rename.
+    assert max_waiting <= 3 and series()
 
 
 def test_the_next_start_keeps_a_crashed_file_and_a_live_one_is_refused():
@@ -153,7 +153,7 @@ def test_a_plain_recording_does_not_take_a_rotating_ones_file():
     assert sample_counts() == [3]
 
 
-def test_rotation_outlives_the_moving_of_its_file():
+def test_rotation_continues_when_its_file_is_moved():
     with channel() as (flag, command), recorded_puppet("--switch-output", flag) as (it, puppet):
         command("ping")
         puppet.call(3)
@@ -168,18 +168,18 @@ def test_rotation_outlives_the_moving_of_its_file():
 
 def test_overwrite_rings_warn_that_they_reach_no_size():
     need_recording()
-    said = record("--overwrite", "--switch-output=1M", "true").stderr
-    assert "the size limit is never reached" in said
+    messages = record("--overwrite", "--switch-output=1M", "true").stderr
+    assert "the size limit is never reached" in messages
 
 
 def test_the_hook_gets_each_path_as_an_argument():
     need_recording()
     name = "a b;touch pwned;$(touch pwned)'"
-    said = record("-o", name, "--switch-output=50ms", "--on-switch",
-                  'test -s "$1" && echo "$1" >>seen; exit 3', "sleep", "0.2").stderr
+    messages = record("-o", name, "--switch-output=50ms", "--on-switch",
+                      'test -s "$1" && echo "$1" >>seen; exit 3', "sleep", "0.2").stderr
     files = sorted(entry for entry in os.listdir() if entry.startswith(name))
     assert sorted(Path("seen").read_text().splitlines()) == files and len(files) > 1
-    assert said.count("failed with exit status 3") == len(files) and not os.path.exists("pwned")
+    assert messages.count("failed with exit status 3") == len(files) and not os.path.exists("pwned")
 
 
 def test_hanging_hooks_are_bounded_and_reported():
@@ -190,8 +190,8 @@ def test_hanging_hooks_are_bounded_and_reported():
             command("switch")
         children = Path(f"/proc/{it.process.pid}/task/{it.process.pid}/children").read_text()
         assert len(children.split()) <= 1 + 4
-        said = it.finish()
-    assert said.count("was killed") + said.count("was not run") == len(series()) == 7
+        messages = it.finish()
+    assert messages.count("was killed") + messages.count("was not run") == len(series()) == 7
     assert not any(os.path.exists(f"/proc/{pid}") for pid in Path("started").read_text().split())
 
 
@@ -201,7 +201,7 @@ def span_of(name):
 
 
 @pytest.mark.threaded
-def test_each_dump_holds_the_last_span_with_the_names_of_exited_processes():
+def test_each_dump_holds_the_last_span_with_the_comms_of_exited_processes():
     need_recording()
     os.symlink(workload("spin"), "spin")
     script = "while :; do ./spin 10; done"
@@ -223,9 +223,9 @@ def test_each_dump_holds_the_last_span_with_the_names_of_exited_processes():
 
 
 def test_the_byte_cap_shortens_the_span_and_says_so():
-    said = record("--keep-last", "1h,200K", *storm(150000)).stderr
+    messages = record("--keep-last", "1h,200K", *storm(150000)).stderr
     (dump,) = series()
-    assert "holds only the last" in said and os.path.getsize(dump) < 230 << 10
+    assert "holds only the last" in messages and os.path.getsize(dump) < 230 << 10
     assert list(perf_counts(dump)) == ["storm"]
 
 
@@ -243,7 +243,7 @@ def test_overwrite_rings_give_the_newest_events_once():
     assert ring * 0.8 < first["puppet"] <= ring and second == {"puppet": 7}
 
 
-def test_one_event_overwrites_while_another_is_kept_whole():
+def test_one_event_overwrites_while_another_is_kept_in_full():
     need_root()
     script = 'for i in 1 2 3 4 5 6; do "$0" 1 6000; done'
     record("-m", 256, "-e", "syscalls:sys_enter_getppid/no-overwrite,name=kept/",
@@ -327,7 +327,7 @@ def test_a_wrong_always_on_flag_is_explained(flags, words):
 
 
 @pytest.mark.unsanitized
-def test_the_systemd_unit_is_sound_and_its_flags_parse():
+def test_the_systemd_unit_is_valid_and_its_flags_parse():
     unit = (ROOT / "packaging/perfreel.service").read_text()
     Path("perfreel.service").write_text(unit.replace("=perfreel record", f"={PERFREEL} record"))
     result = run(peer("systemd-analyze"), "verify", "--man=no", "./perfreel.service")

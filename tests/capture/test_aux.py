@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from perf_abi import Feature, Record
 from support import PERFREEL, need_recording, peer, perfreel, run, workload
 
 PMUS = {
@@ -25,11 +26,11 @@ PMUS = {
     "intel_bts": {},
     "arm_spe_0": {"format/ts_enable": "config:0", "caps/min_interval": "1024"},
 }
-AUXTRACE, AREA = 71, 65536
+AREA = 65536
 
 
 @pytest.fixture(autouse=True)
-def machine(in_own_folder, monkeypatch):
+def machine(in_own_directory, monkeypatch):
     need_recording()
     for name, files in PMUS.items():
         for file, text in {"type": "6", **files}.items():
@@ -89,18 +90,18 @@ def series():
 
 
 def traces(path):
-    """Each payload, found through the file's index of them."""
+    """Each AUXTRACE payload, found through the file's AUXTRACE index."""
     data = Path(path).read_bytes()
     start, size = struct.unpack_from("=QQ", data, 40)
     (features,) = struct.unpack_from("=Q", data, 72)
-    assert features >> 18 & 1
-    earlier_features = bin(features % (1 << 18)).count("1")
+    assert features >> Feature.AUXTRACE & 1
+    earlier_features = bin(features % (1 << Feature.AUXTRACE)).count("1")
     (index,) = struct.unpack_from("=Q", data, start + size + 16 * earlier_features)
     found = []
     for entry in range(struct.unpack_from("=Q", data, index)[0]):
         at, header_size = struct.unpack_from("=QQ", data, index + 8 + 16 * entry)
         kind, length = struct.unpack_from("=I4xQ", data, at)
-        assert kind == AUXTRACE
+        assert kind == Record.AUXTRACE
         found.append(data[at + header_size:at + header_size + length])
     return found
 
@@ -205,12 +206,12 @@ def test_perf_understands_each_tracer(program, event, attr, described, piece, de
     ("-e cpu-clock -S", "no event uses an AUX area"),
     ("-e cpu-clock -m 8,8", "no event uses an AUX area"),
 ])
-def test_what_cannot_work_is_refused_by_name(flags, words):
+def test_unsupported_combinations_are_refused_with_the_reason(flags, words):
     assert words in perfreel("record", "-o", "out", *flags.split(), "true", status=2).stderr
 
 
 def packets(text):
-    """For each AUXTRACE record, its packets' offsets and what perf makes of them."""
+    """For each AUXTRACE record, its packets' offsets and perf's decoding of them."""
     parts = text.split("Intel Processor Trace data")[1:]
     line = re.compile(r"^\.  ([0-9a-f]{8}): +(?:[0-9a-f]{2} )+ *(.*)", re.M)
     return [line.findall(part) for part in parts]
@@ -234,6 +235,6 @@ def test_a_real_intel_pt_trace_comes_through_packet_for_packet():
                     for side in (ours, theirs))
     assert len(traces("out")) > 2 and len(ours) > 50000
     assert ours == theirs
-    # With no binaries, perf can still decode the addresses that the packets spell out.
+    # With no binaries, perf can still decode the addresses that the packets contain.
     traced = addresses_in(source, "--itrace=qi") - addresses_in(source, "--no-itrace")
     assert len(traced) > 100 and addresses_in("out", "--itrace=qi") >= traced

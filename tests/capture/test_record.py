@@ -58,40 +58,40 @@ def test_samply_imports_every_sample(events):
 
 
 @pytest.mark.threaded
-def test_the_main_job_names_the_hot_function():
+def test_record_then_report_finds_the_hot_function():
     need_recording()
     record("-z", "-g", "--", workload("spin"), 1000)
     report = perfreel("report", "--stdio", "--no-children").stdout
     assert re.search(r"^ +(9\d|100)\.\d\d% +spin +spin +\[\.\] hot_original", report, re.M), report
 
 
-def test_the_closing_line_is_worded_as_perfs():
-    said = record("-z", *storm(5000)).stderr
+def test_the_summary_line_is_worded_as_perfs():
+    messages = record("-z", *storm(5000)).stderr
     size, original, ratio = map(float, re.search(
         r"^\[ perf record: Captured and wrote ([\d.]+) MB perf.data \(10000 samples\), "
-        r"compressed \(original ([\d.]+) MB, ratio is ([\d.]+)\) \]$", said, re.M).groups())
+        r"compressed \(original ([\d.]+) MB, ratio is ([\d.]+)\) \]$", messages, re.M).groups())
     assert size == pytest.approx(os.path.getsize("perf.data") / 2**20, abs=0.001)
     assert original == pytest.approx(10000 * 72 / 2**20, rel=0.05) and ratio > 3
     assert record("-q", "-e", GETPPID, "true").stderr == ""
 
 
-def test_a_terminal_gets_a_live_line():
+def test_a_terminal_gets_a_progress_line():
     need_recording()
     ours, theirs = pty.openpty()
     record("--", "sleep", "0.7", stderr=theirs, env={**os.environ, "TERM": "xterm"})
     assert re.search(rb"recording 0:00:0\d +\d+ samples +[\d.]+ \w+ +0 lost", os.read(ours, 4096))
 
 
-def test_a_background_job_leaves_the_terminals_line_alone():
+def test_a_background_job_shows_no_progress_line():
     need_recording()
     ours, theirs = pty.openpty()
     script = 'set -m; "$0" record -o perf.data sleep 0.7 & wait $!'
     run("setsid", "--ctty", "--wait", "bash", "-c", script, PERFREEL, stdin=theirs, stderr=theirs,
         env={**os.environ, "TERM": "xterm"})
-    said = b""
-    while b"Captured" not in said:
-        said += os.read(ours, 4096)
-    assert b"recording 0:" not in said
+    messages = b""
+    while b"Captured" not in messages:
+        messages += os.read(ours, 4096)
+    assert b"recording 0:" not in messages
 
 
 def test_an_earlier_output_becomes_old_and_the_new_one_is_private():
@@ -116,7 +116,7 @@ def test_the_exit_status_is_the_commands(script, status):
     assert info()["complete"]
 
 
-def test_the_command_inherits_no_change_of_ours():
+def test_the_command_inherits_no_signal_state_limit_or_fd_of_ours():
     need_recording()
     script = "grep -E '^Sig(Blk|Ign)' /proc/self/status; ulimit -Sn; ls /proc/self/fd"
     limited = ["sh", "-c", 'ulimit -Sn 512; exec "$@"', "sh"]
@@ -124,7 +124,7 @@ def test_the_command_inherits_no_change_of_ours():
     assert recorded.stdout == run(*limited, "sh", "-c", script).stdout
 
 
-def test_the_limit_on_descriptors_is_raised_only_for_a_reason():
+def test_the_fd_limit_is_raised_only_when_needed():
     need_recording()
     limited = ["sh", "-c", 'ulimit -Sn 4000; exec "$@"', "sh", PERFREEL, "record", "-o", "out"]
     show = ["sh", "-c", "grep 'open files' /proc/$PPID/limits"]
@@ -230,12 +230,12 @@ def test_a_breakpoint_counts_each_hit():
     assert perf_lines("perf.data", "ip,sym") == [f"{int(address, 16):x} mid"]
 
 
-def test_a_delay_leaves_out_the_start_but_keeps_the_names():
+def test_a_delay_omits_the_first_samples_but_keeps_the_comms():
     need_root()
     script = '"$0" 1 100; sleep 1; "$0" 1 7'
-    said = record("-D", "700", "-e", GETPPID, "sh", "-c", script, workload("storm")).stderr
+    messages = record("-D", "700", "-e", GETPPID, "sh", "-c", script, workload("storm")).stderr
     assert perf_counts() == {"storm": 7}
-    assert said.index("Events disabled") < said.index("Events enabled")
+    assert messages.index("Events disabled") < messages.index("Events enabled")
 
 
 def test_another_recorders_build_ids_leave_no_false_flag_in_ours():
@@ -280,9 +280,9 @@ def test_build_ids_and_the_store_can_be_left_out(monkeypatch, tmp_path):
     (["-p", "4194304"], 1, "No such process"),
     (["-b", "-e", "cpu-clock", "true"], 1, "branch stacks"),
     (["./no-such-program"], 1, "No such file or directory"),
-    (["-o", "no/such/folder", "touch", "ran"], 1, "No such file or directory"),
+    (["-o", "no/such/directory", "touch", "ran"], 1, "No such file or directory"),
 ], ids=lambda value: " ".join(value) if isinstance(value, list) else "")
-def test_a_mistake_is_explained_and_touches_nothing(arguments, status, words):
+def test_a_usage_error_is_explained_and_changes_no_file(arguments, status, words):
     need_root()
     Path("perf.data").write_text("earlier")
     assert words in record(*arguments, status=status).stderr
@@ -297,28 +297,28 @@ def test_a_weak_group_is_split_where_it_cannot_be_opened():
     assert len(perf_counts("perf.data", "event")) == 2
 
 
-def test_closed_streams_never_become_our_own_files():
+def test_closed_standard_fds_are_never_reused_for_our_own_files():
     need_recording()
     script = '"$0" record -v -o perf.data -- sh -c "test ! -e /dev/fd/2" <&- >&- 2>&-'
     run("sh", "-c", script, PERFREEL)
     assert "perf-exec" in "".join(perf_lines("perf.data", "comm", "--show-task-events"))
-    said = run("sh", "-c", '"$0" record -o - touch ran >&-', PERFREEL, status=1).stderr
-    assert "Bad file descriptor" in said and not os.path.exists("ran")
+    messages = run("sh", "-c", '"$0" record -o - touch ran >&-', PERFREEL, status=1).stderr
+    assert "Bad file descriptor" in messages and not os.path.exists("ran")
 
 
 @pytest.mark.parametrize("name", ["/dev/fd/9", "/proc/self/fd/9"])
-def test_a_descriptor_that_leads_to_a_file_gets_the_stream(name):
+def test_an_fd_of_a_regular_file_gets_pipe_format(name):
     script = f'"$0" record -o {name} "$@" 9>first && "$0" inject -i first -o {name} 9>second'
     run("sh", "-c", script, PERFREEL, *storm(50))
     assert perf_counts("second", piped=True) == {"storm": 100}
 
 
-def test_a_descriptor_that_was_not_passed_is_never_one_of_our_own():
+def test_an_fd_that_was_not_passed_is_never_one_of_our_own():
     record(*storm(1))
     for number in range(3, 8):
         for command in (["record", "touch", "ran"], ["inject", "-i", "perf.data"]):
-            said = perfreel(command[0], "-o", f"/dev/fd/{number}", *command[1:], status=1).stderr
-            assert "Bad file descriptor" in said and not os.path.exists("ran")
+            result = perfreel(command[0], "-o", f"/dev/fd/{number}", *command[1:], status=1)
+            assert "Bad file descriptor" in result.stderr and not os.path.exists("ran")
 
 
 @pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1"])

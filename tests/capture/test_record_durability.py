@@ -64,20 +64,20 @@ def test_a_crash_at_any_write_leaves_what_came_before(effect, mode, idle_puppet)
         Path("perf.data").unlink(missing_ok=True)
         record("-N", *mode, *load, env=with_fault(f"write {number} {effect}"), status=None,
                stdin=idle_puppet.stdout, stdout=idle_puppet.stdin)
-        if not os.path.exists("struck"):
+        if not os.path.exists("fault.log"):
             break
-        # The file gets its name once the opening metadata is whole.
+        # The file gets its name once its leading metadata is complete.
         if not outcomes and not os.path.exists("perf.data"):
             continue
         # The header and a size field are each within one page, which the kernel never tears.
         if effect == "tear" and Path("perf.data").read_bytes()[8] != 16:
             continue
-        facts = info()
-        outcomes.append((facts["format"], facts["samples"]))
+        summary = info()
+        outcomes.append((summary["format"], summary["samples"]))
         for perf in PERFS:
-            assert len(perf_lines(perf=perf, status=None)) == facts["samples"], (number, perf)
+            assert len(perf_lines(perf=perf, status=None)) == summary["samples"], (number, perf)
     # Sealing is three writes: the tail, the header, and the last record's size.
-    # Only the first can tear, and the last marker comes before it.
+    # Only the first can tear, and the last extension record precedes it.
     ending = [("pipe", 100)] * 2 + [("file", 100)] * (effect == "kill")
     assert outcomes[-len(ending):] == ending
 
@@ -85,8 +85,8 @@ def test_a_crash_at_any_write_leaves_what_came_before(effect, mode, idle_puppet)
 def test_a_sealed_file_that_loses_its_tail_still_opens():
     record(*storm(1000))
     os.truncate("perf.data", os.path.getsize("perf.data") // 2)
-    facts = info()
-    assert 800 < facts["samples"] < 1200 and facts["events"][0]["name"] == GETPPID
+    summary = info()
+    assert 800 < summary["samples"] < 1200 and summary["events"][0]["name"] == GETPPID
 
 
 @pytest.fixture
@@ -107,22 +107,22 @@ def test_a_full_disk_ends_the_recording_with_a_sealed_file(small_disk, mode):
     output = small_disk / "perf.data"
     # This leaves less than one uncompressed block.
     (small_disk / "filler").write_bytes(bytes(2600 << 10 if mode else 0))
-    said = record("-o", output, *mode, *storm(ENDLESS), status=1).stderr
-    facts = info(output)
-    assert "No space left on device" in said and f"({facts['samples']} samples)" in said
-    assert facts["format"] == "file" and facts["samples"] > 0
+    messages = record("-o", output, *mode, *storm(ENDLESS), status=1).stderr
+    summary = info(output)
+    assert "No space left on device" in messages and f"({summary['samples']} samples)" in messages
+    assert summary["format"] == "file" and summary["samples"] > 0
     for perf in PERFS:
-        assert perf_counts(output, "comm", "-G", perf=perf) == {"storm": facts["samples"]}
+        assert perf_counts(output, "comm", "-G", perf=perf) == {"storm": summary["samples"]}
 
 
 def test_a_disk_that_is_full_already_keeps_the_earlier_recording(small_disk):
     (small_disk / "perf.data").write_bytes(bytes(3 << 20))
-    said = record("-o", small_disk / "perf.data", "touch", "ran", status=1).stderr
-    assert "No space left on device" in said and not os.path.exists("ran")
+    messages = record("-o", small_disk / "perf.data", "touch", "ran", status=1).stderr
+    assert "No space left on device" in messages and not os.path.exists("ran")
     assert os.listdir(small_disk) == ["perf.data"]
 
 
-def test_a_file_cut_short_by_a_full_disk_displaces_no_whole_one(small_disk):
+def test_a_file_truncated_by_a_full_disk_evicts_no_complete_one(small_disk):
     flags = ["-o", small_disk / "out", "--switch-output=2M", "--switch-max-files=1"]
     assert "No space left" in record(*flags, *storm(ENDLESS), status=1).stderr
     assert max(path.stat().st_size for path in small_disk.iterdir()) >= 2 << 20
@@ -142,11 +142,11 @@ def test_a_limit_on_file_size_ends_the_recording_with_a_sealed_file():
 
 
 @pytest.mark.unsanitized
-def test_a_write_that_fails_halfway_is_cut_back():
+def test_a_write_that_fails_halfway_is_rolled_back():
     with recorded_puppet() as (it, puppet):
         puppet.call(7)
         wait_until(lambda: os.path.exists("perf.data") and info()["samples"] == 7)
-        # Within the space that is reserved already, so only the write itself can tell.
+        # The limit is within the space already reserved, so only the write itself fails.
         limit = os.path.getsize("perf.data") + 1001
         resource.prlimit(it.process.pid, resource.RLIMIT_FSIZE, (limit, limit))
         puppet.call(30)
@@ -155,7 +155,7 @@ def test_a_write_that_fails_halfway_is_cut_back():
 
 
 @pytest.mark.unsanitized
-def test_a_write_error_is_named_and_ends_the_command():
+def test_a_write_error_is_reported_and_ends_the_command():
     result = record("-N", *storm(ENDLESS), env=with_fault(f"write 8+ {errno.EIO}"), status=1)
     assert "Input/output error" in result.stderr
     assert len(perf_lines()) == info()["samples"]
@@ -164,11 +164,11 @@ def test_a_write_error_is_named_and_ends_the_command():
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("fault", ["write 1+ short", f"write 3 {errno.EINTR}"])
 @pytest.mark.parametrize("output", ["perf.data", "-"])
-def test_short_and_interrupted_writes_cost_nothing(fault, output):
+def test_short_and_interrupted_writes_lose_nothing(fault, output):
     result = record("-N", "-o", output, *storm(5000), env=with_fault(fault), text=False)
     if output == "-":
         Path("perf.data").write_bytes(result.stdout)
-    assert os.path.exists("struck") and perf_counts() == {"storm": 10000}
+    assert os.path.exists("fault.log") and perf_counts() == {"storm": 10000}
 
 
 @pytest.mark.unsanitized
@@ -179,10 +179,10 @@ def test_a_failed_allocation_or_thread_is_an_error_and_no_crash(call, step):
         Path("perf.data").unlink(missing_ok=True)
         result = record("-N", "-z", "--threads", "-m", "64", "-g", "true", status=None,
                         env=with_fault(f"{call} {number}"))
-        if not os.path.exists("struck"):
+        if not os.path.exists("fault.log"):
             break
-        is_named = re.search("out of memory|[Aa]llocat|cannot start a thread", result.stderr)
-        assert result.returncode == 0 or (result.returncode == 1 and is_named), number
+        is_reported = re.search("out of memory|[Aa]llocat|cannot start a thread", result.stderr)
+        assert result.returncode == 0 or (result.returncode == 1 and is_reported), number
         if os.path.exists("perf.data"):
             perfreel("info", "-i", "perf.data")
     assert number > 3
@@ -208,13 +208,13 @@ def test_a_stop_signal_finishes_cleanly(number):
     assert not is_running(command)
 
 
-def check_accounts(said, produced, piped=False):
-    facts = info()
-    assert facts["lost"] > 0 and facts["samples"] + facts["lost"] == produced
-    assert re.search(rf"lost {facts['lost']} events .* \(-m \d+K\)", said)
-    assert len(perf_lines(piped=piped)) == facts["samples"]
+def check_loss_is_accounted_for(messages, produced, piped=False):
+    summary = info()
+    assert summary["lost"] > 0 and summary["samples"] + summary["lost"] == produced
+    assert re.search(rf"lost {summary['lost']} events .* \(-m \d+K\)", messages)
+    assert len(perf_lines(piped=piped)) == summary["samples"]
     report = run(peer("perf-new"), "report", "--stdio").stdout
-    assert f"Total Lost Samples: {facts['lost']}\n" in report
+    assert f"Total Lost Samples: {summary['lost']}\n" in report
 
 
 @pytest.mark.threaded
@@ -224,7 +224,7 @@ def test_loss_at_the_very_end_is_counted_too():
         it.process.send_signal(signal.SIGSTOP)
         puppet.call(5000)
         it.process.send_signal(signal.SIGCONT)
-        check_accounts(it.finish(), 35000)
+        check_loss_is_accounted_for(it.finish(), 35000)
 
 
 @pytest.mark.threaded
@@ -236,10 +236,10 @@ def test_a_stalled_reader_loses_only_what_is_reported():
             Puppet(target).call(250000)
             target.stdin.close()
             Path("perf.data").write_bytes(it.process.stdout.read())
-            check_accounts(it.finish(), 250000, piped=True)
+            check_loss_is_accounted_for(it.finish(), 250000, piped=True)
 
 
-def test_lost_sideband_is_counted_apart():
+def test_lost_sideband_is_counted_separately():
     need_root()
     script = 'read go; "$0" 8000 0 </dev/null; echo done; read go || true'
     with recorder("-e", GETPPID, "sh", "-c", script, workload("crowd"), stdout=subprocess.PIPE,
@@ -250,9 +250,9 @@ def test_lost_sideband_is_counted_apart():
         it.process.stdin.flush()
         assert it.process.stdout.readline() + it.process.stdout.readline() == b"ready\ndone\n"
         it.process.send_signal(signal.SIGCONT)
-        said = it.finish()
-    facts = info()
-    assert facts["lost"] == 0 and f"lost {facts['lost_sideband']} records of tasks" in said
+        messages = it.finish()
+    summary = info()
+    assert summary["lost"] == 0 and f"lost {summary['lost_sideband']} records of tasks" in messages
 
 
 def test_a_signal_ends_the_wait_for_a_fifos_reader():

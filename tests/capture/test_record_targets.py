@@ -1,4 +1,4 @@
-"""Whom `record` records: running threads, CPUs, users and cgroups, with and without privilege."""
+"""The targets of `record`: running threads, CPUs, users and cgroups, with and without privilege."""
 
 import collections
 import os
@@ -24,7 +24,7 @@ def wait_for_start(it, output="perf.data"):
 
 
 @pytest.mark.threaded
-def test_attaching_names_what_was_there_and_never_touches_the_target():
+def test_attaching_synthesizes_comms_and_maps_and_leaves_the_target_running():
     need_root()
     with running(workload("puppet")) as target:
         Puppet(target).call(5)
@@ -40,7 +40,7 @@ def test_attaching_names_what_was_there_and_never_touches_the_target():
 
 
 @pytest.mark.parametrize("pace", [["100"], ["300", "chain"], ["1"]], ids=" ".join)
-def test_threads_born_while_attaching_are_recorded_exactly_once(pace):
+def test_threads_created_while_attaching_are_recorded_exactly_once(pace):
     need_root()
     with running(workload("crowd"), 1000, 10, *pace) as target:
         target.stdout.readline()
@@ -94,7 +94,7 @@ def test_one_thread_of_many():
     assert perf_counts("perf.data", "tid") == {str(tid): 25}
 
 
-def test_whole_cpus():
+def test_system_wide_and_per_cpu_recording():
     need_root()
     cpu = max(os.sched_getaffinity(0))
     name = f"ours{os.getpid()}"
@@ -105,7 +105,7 @@ def test_whole_cpus():
         assert perf_counts("perf.data", "comm,cpu") == {f"{name} [{cpu:03}]": 50}
 
 
-def test_whole_cpus_spoil_no_other_recording_and_still_have_build_ids():
+def test_system_wide_recording_corrupts_no_other_and_still_has_build_ids():
     need_root()
     os.symlink(workload("spin"), "spin")
     record("-a", "-e", "dummy", peer("perf"), "record", "--no-bpf-event", "-o", "theirs",
@@ -117,9 +117,9 @@ def test_whole_cpus_spoil_no_other_recording_and_still_have_build_ids():
 
 def test_a_users_processes():
     need_root()
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o755)
-        program = shutil.copy(workload("puppet"), folder)
+    with tempfile.TemporaryDirectory() as directory:
+        os.chmod(directory, 0o755)
+        program = shutil.copy(workload("puppet"), directory)
         with running(program, user=UNUSED_UID) as theirs, running(program) as ours:
             Puppet(theirs).call(0)
             with recorder("-e", GETPPID, "-u", UNUSED_UID) as it:
@@ -150,23 +150,23 @@ def unprivileged():
     """Runs perfreel as a user with no privilege and no locked memory, beside a copy of spin."""
     need_root()
     need(Path("/proc/sys/kernel/perf_event_paranoid").read_text() == "2\n", "needs paranoid=2")
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as directory:
         for program in (PERFREEL, workload("spin")):
-            shutil.copy(program, folder)
-        os.chown(folder, UNUSED_UID, UNUSED_UID)
-        os.chdir(folder)
+            shutil.copy(program, directory)
+        os.chown(directory, UNUSED_UID, UNUSED_UID)
+        os.chdir(directory)
         yield lambda *arguments, status=0: run(
             "sh", "-c", 'ulimit -l 0; exec ./perfreel record -o perf.data "$@"', "sh", *arguments,
-            user=UNUSED_UID, group=UNUSED_UID, env={**os.environ, "HOME": folder}, status=status)
+            user=UNUSED_UID, group=UNUSED_UID, env={**os.environ, "HOME": directory}, status=status)
         os.chdir("/")
 
 
 @pytest.mark.parametrize("flags", [["-g"], ["--call-graph", "live", "-F", "500"]], ids=" ".join)
 def test_an_unprivileged_user_gets_stacks(unprivileged, flags):
-    said = unprivileged(*flags, "./spin", 1000).stderr
+    messages = unprivileged(*flags, "./spin", 1000).stderr
     frames = collections.Counter(line.split()[-1] for line in perf_lines("perf.data", "ip,sym"))
     assert frames["main"] >= info()["samples"] * 0.9 > 5
-    assert "warning" not in said and "u" in info()["events"][0]["name"].split(":")[1]
+    assert "warning" not in messages and "u" in info()["events"][0]["name"].split(":")[1]
 
 
 @pytest.mark.parametrize("arguments, words", [
@@ -177,12 +177,12 @@ def test_an_unprivileged_user_gets_stacks(unprivileged, flags):
     (["-p", str(os.getpid())], "another user's"),
     (["-e", "sched:sched_switch"], "root"),
 ], ids=lambda value: value[0] if isinstance(value, list) else "")
-def test_a_missing_privilege_is_named(unprivileged, arguments, words):
+def test_a_missing_privilege_is_explained(unprivileged, arguments, words):
     assert words in unprivileged(*arguments, "true", status=1).stderr
     assert not os.path.exists("perf.data")
 
 
-def test_too_few_descriptors_are_named():
+def test_too_low_an_fd_limit_is_explained():
     need_root()
     with running(workload("crowd"), 200, 1) as target:
         target.stdout.readline()
@@ -192,7 +192,7 @@ def test_too_few_descriptors_are_named():
 
 
 @pytest.mark.unsanitized
-def test_many_cpus_and_few_descriptors_are_explained():
+def test_too_low_an_fd_limit_for_many_cpus_is_explained():
     need_root()
     Path("online").write_text("0-255\n")
     library = workload("many_cpus", "-shared", "-fPIC")
@@ -207,15 +207,15 @@ def test_many_cpus_and_few_descriptors_are_explained():
 
 def test_ones_own_processes_are_recorded_though_one_is_private(unprivileged):
     shutil.copy(shutil.which("cat"), "private")
-    os.chmod("private", 0o711)  # its user may not read it, and so may not look into it either
+    os.chmod("private", 0o711)  # an unreadable binary makes its process non-dumpable
     as_them = {"user": UNUSED_UID, "group": UNUSED_UID}
     with running("sh", "-c", "exec ./private", **as_them) as private:
         wait_until(lambda: Path(f"/proc/{private.pid}/comm").read_text() == "private\n")
-        said = unprivileged("-u", UNUSED_UID, "./spin", 50).stderr
-    assert "leaving out 1 of your threads" in said and perf_counts()["spin"] > 5
+        messages = unprivileged("-u", UNUSED_UID, "./spin", 50).stderr
+    assert "leaving out 1 of your threads" in messages and perf_counts()["spin"] > 5
 
 
-def test_processes_born_while_attaching_have_their_names():
+def test_processes_created_while_attaching_have_their_comms_and_maps():
     need_root()
     with running(workload("brood"), 1000) as target:
         target.stdout.readline()

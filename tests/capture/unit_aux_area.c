@@ -28,7 +28,7 @@ static struct hardware *new_hardware(uint32_t unit)
 	return h;
 }
 
-/* Never zero, and without a period. */
+/* A byte pattern that is never zero and does not repeat. */
 static uint8_t trace_byte(uint64_t position)
 {
 	return hash_u64(position) % 255 + 1;
@@ -52,7 +52,7 @@ struct piece {
 	const uint8_t *bytes;
 };
 
-/* The one record in the buffer, which is emptied; without its padding. */
+/* Takes the buffer's only record, without its padding, and empties the buffer. */
 static struct piece take_piece(struct buffer *out)
 {
 	if (!out->size)

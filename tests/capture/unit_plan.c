@@ -1,4 +1,4 @@
-/* From flags to the attrs that are opened, for hardware and kernels that this machine is not. */
+/* From flags to the attrs that are opened, on mocks of other hardware and kernels. */
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 
@@ -15,17 +15,17 @@ static struct event_target target;
 static struct event_plan plan;
 static struct reel_error err;
 
-/* Gives the errno with which the made-up kernel refuses an attr, or 0. */
-static int (*judge)(const struct perf_event_attr *attr);
+/* Returns the errno with which the made-up kernel refuses an attr, or 0. */
+static int (*mock_kernel)(const struct perf_event_attr *attr);
 
-/* Stands in for libc's, of which only perf_event_open is used here. */
+/* Overrides libc's syscall(), which is used here only for perf_event_open. */
 long syscall(long sysno, ...)
 {
 	va_list arguments;
 
 	require(sysno == SYS_perf_event_open);
 	va_start(arguments, sysno);
-	errno = judge(va_arg(arguments, const struct perf_event_attr *));
+	errno = mock_kernel(va_arg(arguments, const struct perf_event_attr *));
 	va_end(arguments);
 	return errno ? -1 : eventfd(0, 0);
 }
@@ -62,7 +62,7 @@ static bool opens(size_t event, int (*kernel)(const struct perf_event_attr *))
 {
 	SCOPED_CLOSE int fd = -1;
 
-	judge = kernel;
+	mock_kernel = kernel;
 	return open_event(&plan, event, (struct event_location){ 1, 0, -1 }, NULL, &fd, &err);
 }
 
@@ -141,7 +141,7 @@ static int linux_5_4(const struct perf_event_attr *attr)
 	return attr->read_format & PERF_FORMAT_LOST || attr->build_id ? EINVAL : 0;
 }
 
-TEST(an_old_kernel_costs_only_what_it_lacks)
+TEST(an_old_kernel_loses_only_the_features_that_it_lacks)
 {
 	const struct planned_event *e = make("plain", "cycles:P", (struct sampling_options){ 0 });
 
@@ -187,7 +187,7 @@ int main(void)
 		cmocka_unit_test(an_uncore_event_covers_its_own_cpus_and_follows_no_task),
 		cmocka_unit_test(the_most_precise_level_that_opens_is_taken),
 		cmocka_unit_test(only_cycles_falls_back_to_the_clock),
-		cmocka_unit_test(an_old_kernel_costs_only_what_it_lacks),
+		cmocka_unit_test(an_old_kernel_loses_only_the_features_that_it_lacks),
 		cmocka_unit_test(a_pmu_that_cannot_count_guests_is_told_not_to),
 		cmocka_unit_test(only_a_frequency_on_a_steady_event_bounds_the_sample_rate),
 	};

@@ -1,4 +1,4 @@
-"""The manual is true: its commands run, its messages exist, its lists of flags are whole."""
+"""The manual is true: its commands run, its messages exist, its lists of flags are complete."""
 
 import os
 import re
@@ -55,8 +55,8 @@ def test_a_pages_commands_run(page, recording):
 
 
 def test_the_troubleshooting_page_quotes_real_messages():
-    sources = "".join(path.read_text() for folder in ("src", "cli")
-                      for path in (ROOT / folder).rglob("*.c"))
+    sources = "".join(path.read_text() for directory in ("src", "cli")
+                      for path in (ROOT / directory).rglob("*.c"))
     texts = re.sub(r'"\s+"', "", sources)
     quoted = re.findall(r"^\| `(.+?)` \|", (ROOT / "docs/troubleshooting.md").read_text(), re.M)
     assert len(quoted) > 20 and [text for text in quoted if text not in texts] == []
@@ -89,8 +89,8 @@ SECTIONS = dict(re.findall(r"^## (.+)\n((?:(?!## ).*\n)*)",
 @pytest.mark.parametrize("command", SECTIONS)
 def test_the_table_of_flags_matches_both_programs(command):
     def listed(pattern):
-        places = re.findall(pattern, SECTIONS[command], re.MULTILINE | re.DOTALL)
-        return set(re.findall(r"`(-[\w-]+)`", " ".join(places)))
+        passages = re.findall(pattern, SECTIONS[command], re.MULTILINE | re.DOTALL)
+        return set(re.findall(r"`(-[\w-]+)`", " ".join(passages)))
 
     same, new, absent = (listed(rf"^\*\*{title}:(.*?)(?:\n\n|\Z)")
                          for title in ("Same", "Only here", "Absent"))

@@ -22,7 +22,7 @@ def as_root():
 
 
 def plant(path, kind, secret=b"secret"):
-    """Gives the file that a link would lead to."""
+    """Puts a link or FIFO of another user at the path. Returns the link's target."""
     target = Path("target").resolve()
     Path(path).parent.mkdir(exist_ok=True)
     os.mkfifo(target) if kind == "link to fifo" else target.write_bytes(secret)

@@ -1,4 +1,4 @@
-"""perfreel list, the way to tracefs, and what a recording says of its machine."""
+"""`list`, access to tracefs, and the feature sections that describe the host."""
 
 import os
 import re

@@ -24,17 +24,17 @@ def made(tmp_path):
     return recording.save(tmp_path / "perf.data")
 
 
-def without_repeats(pairs):
+def without_duplicate_keys(pairs):
     assert len(dict(pairs)) == len(pairs)
     return dict(pairs)
 
 
 def load(path):
-    return json.loads(Path(path).read_bytes().decode(), object_pairs_hook=without_repeats)
+    return json.loads(Path(path).read_bytes().decode(), object_pairs_hook=without_duplicate_keys)
 
 
 @pytest.mark.parametrize("flags", [[], "-g --user-callchains --sample-cpu -k monotonic".split()])
-def test_json_is_perfs(flags):
+def test_json_equals_perfs(flags):
     need_recording()
     program = workload("stacks", "-static")
     perf_record("perf.data", "-e", "cpu-clock:u", *flags, "--", program, 1, 20000)
@@ -50,7 +50,7 @@ def test_json_is_perfs(flags):
     assert ours == theirs
 
 
-def test_seven_hostile_thread_names_stay_seven_in_json():
+def test_hostile_thread_names_stay_distinct_in_json():
     need_recording()
     perf_record("perf.data", "-e", "cpu-clock:u", workload("names"))
     perfreel("convert", "-o", "out.json")

@@ -48,7 +48,7 @@ def attempt(command, fault=None, **options):
 
 
 def contents():
-    """All that is in the output's folder, less what differs from run to run."""
+    """The contents of the output's directory, without the UUIDs, which differ on each run."""
     files = {str(path): path.read_bytes() for path in Path("to").rglob("*") if path.is_file()}
     metadata = files.get("to/out/metadata", b"")
     for text in re.findall(rb'uuid = "(.*)"', metadata):
@@ -57,15 +57,15 @@ def contents():
     return os.listdir("to"), files
 
 
-def strikes(command, call, effect=""):
-    """Runs with the fault at each place in turn. The output is whole, or there is none."""
+def with_each_call_failing(command, call, effect=""):
+    """Injects the fault into each call in turn. The output must be complete or absent."""
     assert attempt(command).returncode == 0
     whole = contents()
     for number in itertools.count(1):
         shutil.rmtree("to")
         os.mkdir("to")
         result = attempt(command, f"{call} {number} {effect}")
-        if not os.path.exists("struck"):
+        if not os.path.exists("fault.log"):
             return
         assert result.returncode in (0, 1), (number, result.stderr)
         expected = whole if result.returncode == 0 else ([], {})
@@ -75,16 +75,16 @@ def strikes(command, call, effect=""):
 
 @each_command
 @pytest.mark.parametrize("effect", ["short", errno.EINTR])
-def test_short_and_interrupted_writes_cost_nothing(command, effect):
+def test_short_and_interrupted_writes_lose_nothing(command, effect):
     make_input(3000)
-    assert {result.returncode for result in strikes(command, "write", effect)} == {0}
+    assert {result.returncode for result in with_each_call_failing(command, "write", effect)} == {0}
 
 
 @each_command
 @pytest.mark.parametrize("number", [errno.ENOSPC, errno.EIO], ids=errno.errorcode.get)
-def test_a_failed_write_is_named_and_leaves_nothing(command, number):
+def test_a_failed_write_is_reported_and_leaves_no_output(command, number):
     make_input(3000)
-    results = list(strikes(command, "write", number))
+    results = list(with_each_call_failing(command, "write", number))
     assert results
     for result in results:
         assert result.returncode == 1 and os.strerror(number) in result.stderr
@@ -92,16 +92,17 @@ def test_a_failed_write_is_named_and_leaves_nothing(command, number):
 
 @each_command
 @pytest.mark.parametrize("call", ["allocate", "thread"])
-def test_a_failed_allocation_or_thread_is_an_error_or_costs_nothing(command, call):
+def test_a_failed_allocation_or_thread_is_an_error_or_harmless(command, call):
     make_input(10)
-    results = list(strikes(command + ["--workers", "2"] * (command[0] == "convert"), call))
+    workers = ["--workers", "2"] * (command[0] == "convert")
+    results = list(with_each_call_failing(command + workers, call))
     assert results or (call, command) == ("thread", ["inject"])
     for result in results:
-        is_named = re.search("out of memory|[Aa]llocat|cannot start a thread", result.stderr)
-        assert result.returncode == 0 or is_named, result.stderr
+        is_reported = re.search("out of memory|[Aa]llocat|cannot start a thread", result.stderr)
+        assert result.returncode == 0 or is_reported, result.stderr
 
 
-def test_256_cpus_need_no_more_descriptors_than_two():
+def test_256_cpus_need_no_more_fds_than_two():
     make_input(1000, cpus=256)
     result = attempt(COMMANDS["ctf"],
                      preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (12, 12)))

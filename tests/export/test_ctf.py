@@ -24,30 +24,30 @@ TRACEPOINTS = ("sched:sched_switch,sched:sched_process_exec,sched:sched_process_
                "raw_syscalls:*,syscalls:sys_*_openat,kmem:kmalloc,timer:hrtimer_start,cpu-clock")
 
 
-def babeltrace(folder, reader="babeltrace2", *flags):
-    return run(peer(reader), "--clock-seconds", "--no-delta", *flags, folder)
+def babeltrace(directory, reader="babeltrace2", *flags):
+    return run(peer(reader), "--clock-seconds", "--no-delta", *flags, directory)
 
 
-def events(folder, reader="babeltrace2"):
-    return babeltrace(folder, reader).stdout.splitlines()
+def events(directory, reader="babeltrace2"):
+    return babeltrace(directory, reader).stdout.splitlines()
 
 
-def counted(folder):
+def counted(directory):
     """The time, CPU and number of each event of a COUNTER recording."""
-    text = babeltrace(folder).stdout
+    text = babeltrace(directory).stdout
     found = re.findall(r"\[(\d+)\.(\d+)\].*cpu_id = (\d+).* number = (\d+)", text)
     return [(int(whole + part), int(cpu), int(number)) for whole, part, cpu, number in found]
 
 
-def counter_recording(places, path="in.data", round_every=0):
+def counter_recording(samples, path="in.data", round_every=0):
     """One event for each (time, cpu), numbered in that order."""
     recording = Recording.of_tracepoints(COUNTER)
-    for number, (when, cpu) in enumerate(places):
+    for number, (when, cpu) in enumerate(samples):
         recording.trace(0, struct.pack("<I", number), when, cpu)
         if round_every and number % round_every == 0:
             recording.round()
     recording.save(path)
-    return [(when, cpu, number) for number, (when, cpu) in enumerate(places)]
+    return [(when, cpu, number) for number, (when, cpu) in enumerate(samples)]
 
 
 def convert(*flags, **options):
@@ -63,8 +63,8 @@ def packets(stream):
         at += bits // 8
 
 
-def settings(folder):
-    text = (Path(folder) / "metadata").read_text()
+def settings(directory):
+    text = (Path(directory) / "metadata").read_text()
     blocks = re.findall(r"^(?:env|clock) \{.*?^\};", text, re.M | re.S)
     return [line for block in blocks for line in block.splitlines() if "uuid" not in line]
 
@@ -75,7 +75,7 @@ def settings(folder):
     (["-e", "cpu-clock:u", "-F", "10000", "-d", "-W", "--call-graph", "dwarf,64"], ["--all"]),
     (["-e", "{cpu-clock,page-faults}:S", "-F", "10000", "--no-inherit"], []),
 ], ids=["tracepoints", "all-tod", "no-cpu", "group"])
-def test_every_event_and_field_is_perfs(record_flags, flags):
+def test_every_event_and_field_equals_perfs(record_flags, flags):
     need_root()
     Path("empty").touch()
     refusal = run(peer("perf"), "data", "convert", "-i", "empty", "--to-ctf", "none", status=None)
@@ -113,7 +113,7 @@ def test_every_kind_of_field_and_any_name(order, reader):
         'name = "\\\\x09\\\\xffé", list_len = 2, list = [ -7, 8 ], near = "rel", rest_len = ')
 
 
-def test_seven_hostile_thread_names_stay_seven():
+def test_hostile_thread_names_stay_distinct():
     need_recording()
     perf_record("in.data", "-e", "cpu-clock:u", workload("names"))
     convert("--all")
@@ -135,19 +135,19 @@ def test_each_cpu_has_one_stream_and_packets_are_bounded():
 
 def test_events_later_than_their_round_keep_their_times():
     generator = random.Random(1)
-    places = [(generator.randrange(1, 10**9), generator.randrange(3)) for _ in range(40000)]
-    expected = counter_recording(places, round_every=10)
-    convert("--max-memory", least_memory())
+    samples = [(generator.randrange(1, 10**9), generator.randrange(3)) for _ in range(40000)]
+    expected = counter_recording(samples, round_every=10)
+    convert("--max-memory", min_memory())
     assert sorted(counted("out.ctf")) == sorted(expected)
 
 
 def test_the_totals_of_perfs_off_cpu_come_at_the_end_and_not_in_584_years():
-    false_time = 2**64 - 2**32
-    counter_recording([(1, 0), (10**9, 0), (false_time, 0)])
+    sentinel_time = 2**64 - 2**32
+    counter_recording([(1, 0), (10**9, 0), (sentinel_time, 0)])
     convert()
     assert [line.split()[0] for line in events("out.ctf")][1:] == ["[1.000000000]"] * 2
     assert "3 in 1.000 s" in perfreel("info", "-i", "in.data").stdout
-    assert f"{false_time // 10**9}." in perfreel("script", "-i", "in.data").stdout
+    assert f"{sentinel_time // 10**9}." in perfreel("script", "-i", "in.data").stdout
 
 
 def test_several_inputs_and_filters():
@@ -171,12 +171,12 @@ def test_lost_events_are_discarded_events_once(reader):
     assert re.findall(r"discarded (\d+) events", warnings) == ["3", "40", "500"]
 
 
-def least_memory():
+def min_memory():
     refusal = perfreel("convert", "-o", "out.ctf", "--max-memory", "1M", status=2).stderr
     return re.search(r"--max-memory (\d+M)", refusal)[1]
 
 
-def test_a_packet_too_small_is_refused_with_the_least_that_would_do():
+def test_too_small_a_packet_size_is_refused_with_the_minimum():
     expected = counter_recording([(1, 0), (2, 0)])
     refusal = convert("--packet-size", "0", status=2).stderr
     least = int(re.search(r"--packet-size (\d+)", refusal)[1])
@@ -191,9 +191,9 @@ def wide_recording(size):
     return Recording.of_tracepoints([("test", format_text("wide", 1, fields, '""'))])
 
 
-def check_least_memory(recording, samples):
+def check_min_memory(recording, samples):
     recording.save("in.data")
-    limit = least_memory()
+    limit = min_memory()
     result = run(peer("time"), "-f%M", PERFREEL, "convert", "-i", "in.data", "-o", "out.ctf",
                  "--max-memory", limit)
     assert f" {samples} samples" in result.stderr and "truncated" not in result.stderr
@@ -202,31 +202,31 @@ def check_least_memory(recording, samples):
 
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("with_rounds", [False, True], ids=["no-rounds", "false-rounds"])
-def test_the_least_memory_holds_for_a_large_input_in_reverse(with_rounds):
+def test_the_minimum_memory_suffices_for_a_large_input_in_reverse(with_rounds):
     recording = wide_recording(300)
     for number in range(150000):
         recording.trace(0, bytes(300), 10**6 - number, cpu=number % 64, pid=number)
         if with_rounds and number % 100 == 0:
             recording.round()
-    check_least_memory(recording, 150000)
+    check_min_memory(recording, 150000)
 
 
 @pytest.mark.unsanitized
-def test_the_least_memory_holds_for_arrays_that_the_samples_lack():
+def test_the_minimum_memory_suffices_for_arrays_that_the_samples_lack():
     recording = wide_recording(8000)
     for number in range(1500):
         recording.trace(0, b"", 1 + number)
-    check_least_memory(recording, 1500)
+    check_min_memory(recording, 1500)
 
 
 @pytest.mark.unsanitized
-def test_the_least_memory_holds_beside_long_aux_payloads():
+def test_the_minimum_memory_suffices_with_long_aux_payloads():
     recording = Recording.of_tracepoints(COUNTER)
     for number, size in enumerate([40 << 20, 8, 1 << 20, 0]):
         recording.add(Record.AUXTRACE, recording.encoder.pack("Q32x", size))
         recording.records.append(bytes(size))
         recording.trace(0, bytes(4), 1 + number)
-    check_least_memory(recording, 4)
+    check_min_memory(recording, 4)
 
 
 def test_force_replaces_a_trace_and_nothing_else():

@@ -31,7 +31,7 @@ def pprof(*flags, path="out.pprof"):
 
 
 def pprof_samples(*flags):
-    """Gives the value types, and each sample's values and labels."""
+    """Returns the value types, and each sample's values and labels."""
     perfreel("convert", "-o", "out.pprof", *flags)
     types, rest = pprof("-raw").split("Samples:\n")[1].split("\nLocations")[0].split("\n", 1)
     found = re.findall(r"^([ \d]+):.*\n\s+comm:\[(.*)\]\n\s+pid:\[(\d+)\] tid:\[(\d+)\]", rest,
@@ -41,10 +41,11 @@ def pprof_samples(*flags):
 
 @contextlib.contextmanager
 def firefox_profiler(path):
-    """Gives a function that asks the profiler's own loader about the file."""
-    # Its daemon listens in this folder, and the path of a socket must be short.
-    with tempfile.TemporaryDirectory() as folder:
-        env = {**os.environ, "PROFILER_CLI_SESSION_DIR": folder, "PROFILER_CLI_NO_SYMBOLICATE": "1"}
+    """Yields a function that queries the file through the profiler's own loader."""
+    # Its daemon listens in this directory, and the path of a socket must be short.
+    with tempfile.TemporaryDirectory() as directory:
+        env = {**os.environ, "PROFILER_CLI_SESSION_DIR": directory,
+               "PROFILER_CLI_NO_SYMBOLICATE": "1"}
 
         def tell(*words, status=0):
             return run(peer("profiler-cli"), *words, "--session", "test", env=env, status=status)
@@ -112,7 +113,7 @@ def test_names_that_would_break_a_folded_line_are_escaped():
     assert set(folded()) == {"t;a\\x3bb", "t;a\\x5cx3bb", "t;step\\x202", "t;step 2x"}
 
 
-def test_seven_hostile_thread_names_stay_seven():
+def test_hostile_thread_names_stay_distinct():
     record_names()
     roots = {stack.split(";")[0].replace("\\x3b", ";") for stack in folded()}
     threads = {thread["name"].replace("\n", "\\x0a") for thread in firefox()["threads"]}
@@ -266,8 +267,8 @@ def test_each_format_has_the_total_of_each_public_recording():
     paths = sorted(Path(os.environ["PERFREEL_CORPUS"]).glob("*.data"))
     assert paths
     for path in paths:
-        said = perfreel("convert", "-i", path, "-o", "out.pprof", status=None).stderr
-        total = int(re.search(r"pprof, (\d+) samples", said)[1]) if "wrote" in said else 0
+        messages = perfreel("convert", "-i", path, "-o", "out.pprof", status=None).stderr
+        total = int(re.search(r"pprof, (\d+) samples", messages)[1]) if "wrote" in messages else 0
         if not total:
             continue
         assert sum(map(int, re.findall(r"^ +(\d+)[ \d]*: [ \d]+$", pprof("-raw"), re.M))) == total

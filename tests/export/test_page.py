@@ -58,7 +58,7 @@ def test_the_table_counts_a_recursive_function_once_and_sorts(page):
     assert table(page)[0] == "0.0% 100.0% [main]"
 
 
-def test_a_click_zooms_and_a_pointer_tells(page):
+def test_a_click_zooms_and_hovering_shows_a_tooltip(page):
     page.mouse("Moved", "#flames", 0.35, 2.5 * ROW)
     assert page.each("#tip p") == ["[sort]", "sort", "total 300 ms (30.0%)", "self 200 ms (20.0%)"]
     assert colour_at(page, 0.1, 4)[3] == 0
@@ -68,7 +68,7 @@ def test_a_click_zooms_and_a_pointer_tells(page):
     assert details(page)[0] == "all" and colour_at(page, 0.1, 4)[3] == 0
 
 
-def test_a_zoom_that_glides_arrives(browser):
+def test_an_animated_zoom_finishes(browser):
     page = show(browser, "-i", shop(), motion="no-preference")
     page.click("#flames", 0.35, 2.5 * ROW)
     wait_until(lambda: colour_at(page, 0.005, 4)[3] == 255)
@@ -98,7 +98,7 @@ def test_a_search_counts_each_stack_once(page, text, matched):
     assert page.text("#matched") == matched
 
 
-def test_a_row_of_the_table_marks_its_function(page):
+def test_a_row_of_the_table_highlights_its_function(page):
     before = colour_at(page, 0.2, 3)
     page.click("tbody tr")
     assert page.text("#matched") == "Matched 40.0% (400 ms)"
@@ -119,7 +119,7 @@ def test_a_thread_and_an_event_can_be_chosen(page):
     assert details(page)[1] == "total 100 (100.0%)" and table(page)[0] == "100.0% 100.0% [write]"
 
 
-def test_a_time_range_can_be_dragged_moved_and_keyed(page):
+def test_a_time_range_can_be_dragged_moved_and_set_by_keyboard(page):
     page.drag("#timeline", 0, 0.298)
     assert table(page)[0] == "100.0% 100.0% [compare]" and "300 ms" in details(page)[1]
     page.drag("#timeline", 0.1, 0.99)
@@ -148,7 +148,7 @@ def test_the_theme_follows_the_system_until_it_is_switched(browser):
     assert brightness() > 200 and sum(colour_at(page, 0.5, 1)) > sum(dark_box)
 
 
-def test_seven_hostile_thread_names_stay_seven_and_stay_text(browser):
+def test_hostile_thread_names_stay_distinct_and_are_escaped(browser):
     record_names()
     page = show(browser)
     threads = page.each("optgroup[label=Threads] option")
@@ -156,7 +156,7 @@ def test_seven_hostile_thread_names_stay_seven_and_stay_text(browser):
     assert page.each("b") == [] and len(page.each("script")) == 2
 
 
-def test_hostile_functions_and_paths_stay_text(browser):
+def test_hostile_function_names_and_paths_are_escaped(browser):
     name = "<!--<script><b>&amp"
     page = show(browser, "-i", spent(f"{name}.data", **{name: 1}))
     page.mouse("Moved", "#flames", 0.5, 2.5 * ROW)

@@ -12,15 +12,15 @@ from support import need
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update", "--remote-debugging-pipe"]
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 
 
 class Browser:
-    def __init__(self, folder):
+    def __init__(self, directory):
         program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
         need(program, "Chromium is not installed; see tools/install-packages")
-        flags = FLAGS + ["--no-sandbox"] * (os.geteuid() == 0) + [f"--user-data-dir={folder}"]
-        # It takes commands on descriptor 3, and answers on 4.
+        flags = FLAGS + ["--no-sandbox"] * (os.geteuid() == 0) + [f"--user-data-dir={directory}"]
+        # Chromium reads commands from fd 3, and replies on fd 4.
         self.process = subprocess.Popen(
             ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null', "sh", program, *flags],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
@@ -40,7 +40,7 @@ class Browser:
 
     def receive(self):
         while b"\0" not in self.unread:
-            assert select.select([self.process.stdout], [], [], PATIENCE_SECONDS)[0], "no answer"
+            assert select.select([self.process.stdout], [], [], TIMEOUT_SECONDS)[0], "no answer"
             more = os.read(self.process.stdout.fileno(), 1 << 20)
             assert more, "Chromium has ended"
             self.unread += more
@@ -69,11 +69,11 @@ class Browser:
         return answer["result"].get("value")
 
     def settle(self):
-        """A change is counted in one frame and drawn in the next."""
+        """Waits for the page, which computes a change in one frame and draws it in the next."""
         self.evaluate("(async () => { for (const _ of 'abc') "
                       "await new Promise(requestAnimationFrame); })()")
         complaints = self.seen("Runtime.exceptionThrown") + [
-            said for said in self.seen("Log.entryAdded") if said["entry"]["level"] == "error"]
+            log for log in self.seen("Log.entryAdded") if log["entry"]["level"] == "error"]
         assert not complaints, complaints
 
     def open(self, path, width=1200, height=700, scheme="light", motion="reduce"):
@@ -96,15 +96,15 @@ class Browser:
         return self.each(selector)[0]
 
     def mouse(self, kind, selector, across=0.5, down=8):
-        """At a part of the element's width, and so many pixels below its top."""
+        """`across` is a fraction of the element's width, and `down` is in pixels from its top."""
         box = self.each(selector, "e.getBoundingClientRect().toJSON()")[0]
         self.call("Input.dispatchMouseEvent", type=f"mouse{kind}", button="left", clickCount=1,
                   x=box["x"] + box["width"] * across, y=box["y"] + down)
         self.settle()
 
-    def click(self, *place):
-        self.mouse("Pressed", *place)
-        self.mouse("Released", *place)
+    def click(self, *target):
+        self.mouse("Pressed", *target)
+        self.mouse("Released", *target)
 
     def drag(self, selector, start, end):
         for kind, across in (("Pressed", start), ("Moved", end), ("Released", end)):
@@ -117,7 +117,7 @@ class Browser:
         self.settle()
 
     def choose(self, menu, words):
-        """The first option whose text starts so."""
+        """Selects the first option whose text starts with `words`."""
         self.each(menu, f"(e.value = [...e.options].find(o => o.text.startsWith("
                         f"{json.dumps(words)})).value, e.dispatchEvent(new Event('change')))")
         self.settle()

@@ -55,7 +55,7 @@ static const char *const machine_files[][2] = {
 	{ "tracing/events/ftrace/print/format", "print" },
 };
 
-/* Makes them in a new folder, from a template for mkdtemp. */
+/* Creates the trees in a new directory, from a template for mkdtemp. */
 static inline bool make_machines(char *root)
 {
 	if (!mkdtemp(root))

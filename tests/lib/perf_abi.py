@@ -92,6 +92,7 @@ class Feature(IntEnum):
     CMDLINE = 11
     EVENT_DESC = 12
     GROUP_DESC = 17
+    AUXTRACE = 18
     SAMPLE_TIME = 21
     DIR_FORMAT = 24
     COMPRESSED = 27

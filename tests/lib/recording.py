@@ -1,4 +1,4 @@
-"""Recording from tests, and counting what stock perf finds in the result."""
+"""Makes real recordings, and counts what stock perf finds in them."""
 
 import collections
 import contextlib
@@ -21,7 +21,7 @@ def record(*arguments, **options):
 
 
 def storm(calls, threads=2):
-    """The end of a record command that makes exactly threads * calls events."""
+    """The last arguments of a record command that makes exactly threads * calls events."""
     need_root()
     return ["-e", GETPPID, "--", workload("storm"), threads, calls]
 
@@ -87,7 +87,7 @@ class Recorder:
         return self.log.read_text(errors="replace")
 
     def finish(self, signal=None, status=0):
-        """Sends the signal, or else ends the command's input. Gives all that was said."""
+        """Sends the signal, or else closes the command's stdin. Returns the recorder's stderr."""
         if signal:
             self.process.send_signal(signal)
         else:
@@ -115,10 +115,10 @@ def recorded_puppet(*flags, **options):
 
 
 def with_fault(fault):
-    """An environment in which perfreel meets this fault; see tests/workloads/faults.c."""
-    Path("struck").unlink(missing_ok=True)
+    """An environment that injects this fault into perfreel; see tests/workloads/faults.c."""
+    Path("fault.log").unlink(missing_ok=True)
     library = workload("faults", "-shared", "-fPIC")
-    return {**os.environ, "LD_PRELOAD": str(library), "FAULT": fault, "FAULT_LOG": "struck"}
+    return {**os.environ, "LD_PRELOAD": str(library), "FAULT": fault, "FAULT_LOG": "fault.log"}
 
 
 def perf_record(output, *arguments):
@@ -133,7 +133,7 @@ def series():
 
 @contextlib.contextmanager
 def channel():
-    """Gives a control channel's flag, and a function that sends a command and awaits its ack."""
+    """Yields a control channel's flag, and a function that sends a command and awaits its ack."""
     os.mkfifo("control")
     os.mkfifo("ack")
     with open("control", "r+b", 0) as control, open("ack", "r+b", 0) as ack:

@@ -1,4 +1,4 @@
-"""Recordings that the tests of several exports share."""
+"""Small recordings that the tests of several exports share."""
 
 from perf_abi import CPU_CLOCK, PAGE_FAULTS, Context
 from perfdata import KERNEL_FUNCTION, MS, Recording
@@ -50,7 +50,7 @@ def nap(path="perf.data", blocked=900 * MS):
 
 
 def spent(path, events=None, period=MS, **counts):
-    """So many samples in each function, all called from main."""
+    """A recording with the given number of samples in each function, all called from main."""
     made = Recording(events)
     made.comm(1, "program")
     made.map("main", *counts)

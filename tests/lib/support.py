@@ -67,7 +67,7 @@ def may_record(kernel_mode):
 
 
 def as_perf_records(made):
-    """The counts that a recording by perf may hold: 6.1 now and then writes a sample twice."""
+    """The sample counts to accept from perf, since 6.1 occasionally writes a sample twice."""
     return range(made, made + made // 100 + 1)
 
 
@@ -81,7 +81,7 @@ def need_recording():
 
 @functools.cache
 def workload(name, *flags, compiler=None):
-    """Builds tests/workloads/NAME.c or NAME.cpp once, and gives the program's path."""
+    """Builds tests/workloads/NAME.c or NAME.cpp once, and returns the program's path."""
     (source,) = WORKLOADS.glob(f"{name}.c*")
     compiler = peer(compiler or ("g++" if source.suffix == ".cpp" else "gcc"))
     options = ["-O2", "-g", "-fno-omit-frame-pointer", "-pthread", *flags]

@@ -80,7 +80,7 @@ static void check_model(const struct model *model)
 	}
 }
 
-TEST(a_mapping_replaces_what_it_overlaps_and_held_maps_never_change)
+TEST(a_mapping_replaces_what_it_overlaps_and_referenced_maps_never_change)
 {
 	struct model now = { 0 }, held[8] = { 0 };
 	struct process_table table;
@@ -177,7 +177,7 @@ TEST(reaping_waits_for_enough_exits_and_never_changes_a_replay)
 	process_table_free(&table);
 }
 
-TEST(forgetting_frees_the_dead_and_the_files_that_only_they_used)
+TEST(reaping_frees_exited_tasks_and_the_files_that_only_they_used)
 {
 	struct process_table table;
 	int files = 0;
@@ -207,7 +207,7 @@ TEST(forgetting_frees_the_dead_and_the_files_that_only_they_used)
 	assert_int_equal(files, 0);
 }
 
-TEST(a_replay_rebuilds_the_living)
+TEST(a_replay_rebuilds_the_live_tasks)
 {
 	const uint64_t kernel = 0xffffffff81000000;
 	struct process_table table, copy;
@@ -243,7 +243,7 @@ TEST(a_replay_rebuilds_the_living)
 	process_table_free(&copy);
 }
 
-/* Were a fork to copy its parent's maps, this would need 500 million of them. */
+/* If a fork copied its parent's maps, this would need 500 million mappings. */
 TEST(many_forks_of_many_mappings_stay_cheap)
 {
 	struct process_table table;
@@ -264,11 +264,12 @@ TEST(many_forks_of_many_mappings_stay_cheap)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_mapping_replaces_what_it_overlaps_and_held_maps_never_change),
+		cmocka_unit_test(
+			a_mapping_replaces_what_it_overlaps_and_referenced_maps_never_change),
 		cmocka_unit_test(a_fork_copies_a_thread_shares_and_an_exec_clears),
 		cmocka_unit_test(reaping_waits_for_enough_exits_and_never_changes_a_replay),
-		cmocka_unit_test(forgetting_frees_the_dead_and_the_files_that_only_they_used),
-		cmocka_unit_test(a_replay_rebuilds_the_living),
+		cmocka_unit_test(reaping_frees_exited_tasks_and_the_files_that_only_they_used),
+		cmocka_unit_test(a_replay_rebuilds_the_live_tasks),
 		cmocka_unit_test(many_forks_of_many_mappings_stay_cheap),
 	};
 

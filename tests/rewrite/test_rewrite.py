@@ -1,4 +1,4 @@
-"""inject and repair, with stock perf as the maker of inputs and the judge of outputs."""
+"""inject and repair, with stock perf producing the inputs and checking the outputs."""
 
 import fcntl
 import json
@@ -21,7 +21,7 @@ from support import PERFREEL, as_perf_records, need_root, peer, perfreel, run, w
 CALLS = 2000
 GETPPID = ["-e", "syscalls:sys_enter_getppid"]
 CORPUS = sorted(Path(os.environ.get("PERFREEL_CORPUS", "/nonexistent")).glob("*.data"))
-# Records that carry metadata or structure, which a rewrite moves or makes anew.
+# Records that carry metadata or structure, which a rewrite moves or regenerates.
 FRAMING = re.compile(r"ATTR|FEATURE|TRACING_DATA|BUILD_ID|FINISHED_ROUND|COMPRESSED2?|VENDOR_\d+")
 
 
@@ -101,17 +101,17 @@ def test_the_output_may_name_the_input(traced):
     assert os.listdir() == ["same"]
 
 
-def test_a_directory_becomes_one_file_in_order_of_time():
-    run(*record_command("perf", "--threads", "-z", "-m", "16M", "-o", "folder", *GETPPID,
+def test_a_directory_becomes_one_file_in_time_order():
+    run(*record_command("perf", "--threads", "-z", "-m", "16M", "-o", "directory", *GETPPID,
                         workload("storm"), 2, 10 * CALLS))
-    perfreel("inject", "-i", "folder", "-o", "single")
+    perfreel("inject", "-i", "directory", "-o", "single")
     times = [float(line.rstrip(": ")) for line in script("perf", "single", "time")]
     assert len(times) in as_perf_records(20 * CALLS) and times == sorted(times)
     assert info("single")["records"]["FINISHED_ROUND"] > 1
 
 
 @pytest.mark.parametrize("command", [["inject"], ["repair"], ["convert", "--to", "json"]])
-def test_no_output_takes_a_place_in_a_directory_that_is_read(command):
+def test_no_output_is_written_into_an_input_directory(command):
     os.mkdir("in")
     encoder = Encoder()
     features = {Feature.DIR_FORMAT: encoder.u64s(1)}
@@ -157,7 +157,7 @@ def test_a_replaced_binary_gets_no_build_id():
 
 @pytest.mark.parametrize("order", "<>")
 @pytest.mark.parametrize("major, generation", [(254, 0), (259, 0), (0, 0), (8, 77)])
-def test_a_mapping_falsely_flagged_as_having_a_build_id_is_mended(order, major, generation):
+def test_a_mapping_falsely_flagged_as_having_a_build_id_is_corrected(order, major, generation):
     encoder = Encoder(order)
     body = encoder.pack("IIQQQIIQQII", 7, 8, 0x1000, 0x1000, 0, major, 1, 1234, generation, 5, 2)
     Path("flagged").write_bytes(encoder.file(
@@ -210,7 +210,7 @@ def test_ctrl_c_lets_the_recorder_end_its_stream_but_a_kill_leaves_nothing(trace
         assert inject.returncode == -signal.SIGINT and not os.listdir()
 
 
-def test_damage_stops_inject_but_costs_repair_one_block():
+def test_corruption_stops_inject_but_repair_loses_only_one_block():
     run(*record_command("perf", "-m", "16M", "-o", "whole", *GETPPID, workload("storm"), 1, 50_000))
     perfreel("inject", "-z", "-i", "whole", "-o", "damaged")
     content = bytearray(Path("damaged").read_bytes())
@@ -264,7 +264,7 @@ def as_if_killed(path):
     Path("killed").write_bytes(content[:48] + bytes(8) + content[56:start + size])
 
 
-def test_a_killed_perfs_stacks_are_unwound_and_named_as_if_it_had_finished():
+def test_a_killed_perfs_stacks_are_unwound_and_symbolized_as_if_it_had_finished():
     run(*record_command("perf", "-o", "whole", "-e", "cpu-clock", "-c", 20000, "--call-graph",
                         "dwarf,2048", *storm()))
     as_if_killed("whole")
@@ -274,7 +274,7 @@ def test_a_killed_perfs_stacks_are_unwound_and_named_as_if_it_had_finished():
     assert killed == whole
 
 
-def test_repair_keeps_a_cut_file_up_to_the_cut(traced):
+def test_repair_keeps_a_truncated_file_up_to_the_cut(traced):
     content = traced.read_bytes()[:100_001]
     Path("cut").write_bytes(content)
     at, samples = struct.unpack_from("Q", content, 40)[0], 0
@@ -329,9 +329,9 @@ def test_repair_refuses_to_change_its_input(traced):
 @pytest.mark.parametrize("path", CORPUS, ids=[path.stem for path in CORPUS])
 def test_a_public_file_survives_a_round_trip(path):
     def essence(name):
-        facts = info(name)
-        records = {kind: n for kind, n in facts["records"].items() if not FRAMING.fullmatch(kind)}
-        return records, facts["arch"], facts["events"], facts["build_ids"]
+        summary = info(name)
+        records = {kind: n for kind, n in summary["records"].items() if not FRAMING.fullmatch(kind)}
+        return records, summary["arch"], summary["events"], summary["build_ids"]
 
     inject_to_pipe(path, "piped", "-z")
     perfreel("inject", "-i", "piped", "-o", "filed")

@@ -1,4 +1,4 @@
-"""Whatever a release wrote is read the same for ever. tools/freeze-recordings made the files."""
+"""Files that a release wrote must always read the same. tools/freeze-recordings made them."""
 
 import shutil
 
@@ -12,7 +12,7 @@ FROZEN = sorted((ROOT / "tests/compat").glob("*/*.data"))
 
 @pytest.mark.parametrize("path", FROZEN, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_a_frozen_recording_reads_as_it_did(path, tmp_path, monkeypatch):
-    """The program is nowhere but in the frozen store, which the portable one does without."""
+    """The binary exists only in the frozen store. The portable recording must not need it."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     if path.stem != "portable":
         shutil.copytree(path.parent / "cache", "cache")

@@ -30,19 +30,19 @@ def path_of(row):
 
 
 def test_counts_match_the_manifest(row):
-    facts = json.loads(perfreel("info", "--json", "-i", path_of(row)).stdout)
-    records = facts["records"]
+    summary = json.loads(perfreel("info", "--json", "-i", path_of(row)).stdout)
+    records = summary["records"]
     found = {
-        "samples": facts["samples"],
+        "samples": summary["samples"],
         "mmaps": records.get("MMAP", 0) + records.get("MMAP2", 0),
         "comms": records.get("COMM", 0),
-        "format": facts["format"],
-        "arch": facts["arch"] or "-",
+        "format": summary["format"],
+        "arch": summary["arch"] or "-",
     }
     assert {key: str(value) for key, value in found.items()} == {key: row[key] for key in found}
-    assert facts["complete"]
-    assert sum(event["samples"] for event in facts["events"]) == facts["samples"]
-    assert row["perf_version"] == "-" or facts["writer"].endswith(row["perf_version"])
+    assert summary["complete"]
+    assert sum(event["samples"] for event in summary["events"]) == summary["samples"]
+    assert row["perf_version"] == "-" or summary["writer"].endswith(row["perf_version"])
 
 
 def test_dump_and_script_show_every_sample(row):
@@ -56,12 +56,12 @@ def test_dump_and_script_show_every_sample(row):
 
 @pytest.mark.unsanitized
 def test_sample_fields_agree_with_perf(row):
-    facts = json.loads(perfreel("info", "--json", "-i", path_of(row)).stdout)
-    kinds = [set(event["sample_type"].split("|")) for event in facts["events"]
-             if event["samples"] or not facts["samples"]]
+    summary = json.loads(perfreel("info", "--json", "-i", path_of(row)).stdout)
+    kinds = [set(event["sample_type"].split("|")) for event in summary["events"]
+             if event["samples"] or not summary["samples"]]
     wanted = {"TID": "pid,tid", "TIME": "time", "CPU": "cpu", "PERIOD": "period", "IP": "ip",
               "ADDR": "addr", "BRANCH_STACK": "brstack", "WEIGHT_STRUCT": "weight"}
-    if not facts["arch"]:
+    if not summary["arch"]:
         del wanted["CPU"]  # With no header, perf shows 0 for any CPU that this machine lacks.
     fields = [names for bit, names in wanted.items() if all(bit in kind for kind in kinds)]
     command = ["script", "-f", "--ns", "-G", "-F", ",".join(fields), "-i", path_of(row)]

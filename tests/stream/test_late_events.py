@@ -38,8 +38,8 @@ def write_stream(*records):
 
 
 def counts(path):
-    facts = json.loads(perfreel("info", "--json", "-i", path).stdout)
-    return [event["samples"] for event in facts["events"]]
+    summary = json.loads(perfreel("info", "--json", "-i", path).stdout)
+    return [event["samples"] for event in summary["events"]]
 
 
 def as_perf_reads(path):
@@ -121,7 +121,7 @@ def test_inject_leaves_an_event_described_too_late_to_repair(command, case):
     assert not Path("out").exists()
 
 
-def test_a_sample_that_is_left_out_settles_no_id():
+def test_a_dropped_sample_assigns_no_id():
     write_stream(described(CLOCK, by=chained), b.sample(10), described(FAULTS, 1), b.sample(20))
     message = perfreel("repair", "-i", "in", "-o", "out", status=1).stderr
     assert "1 damaged place" in message and counts("out") == [0, 0]
@@ -135,7 +135,7 @@ def test_repair_lists_the_ids_of_an_event_that_was_alone():
 
 
 @pytest.mark.parametrize("late", [[listed(1, 2)], [listed(2, 2), described(SWITCHES, 3)]])
-def test_repair_settles_ids_that_are_listed_out_of_turn(late):
+def test_repair_assigns_ids_that_are_listed_out_of_order(late):
     write_stream(described(CLOCK, 0), described(FAULTS, 1, by=chained), b.sample(10),
                  b.sample(20, 2), *late)
     perfreel("repair", "-i", "in", "-o", "out", status=1)

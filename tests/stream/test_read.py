@@ -1,4 +1,4 @@
-"""Every container, byte order and writer reads, and bad input costs as little as it can."""
+"""Reading every container, byte order and writer's output, and recovering from bad input."""
 
 import gzip
 import json
@@ -46,24 +46,26 @@ def times(recording, *flags, **options):
 @ORDERS
 @CONTAINERS
 @pytest.mark.parametrize("attr_size", [64, 72, 96, 128, 144, 400])
-def test_every_attr_size_reads_in_both_orders(order, container, attr_size):
+def test_every_attr_size_reads_in_both_byte_orders(order, container, attr_size):
     w = Encoder(order)
     precise_and_user = [*USER_ONLY, (AttrBit.PRECISE_IP, 2, 2)]
     attrs = [w.attr(0, attr_size), w.attr(2, attr_size, precise_and_user)]
     data = w.samples(TIMES) + w.sample(301, event=1)
-    facts = info(container(w, data, attrs, {Feature.ARCH: w.string(b"mips")}))
-    assert [(event["name"], event["samples"]) for event in facts["events"]] == [
+    summary = info(container(w, data, attrs, {Feature.ARCH: w.string(b"mips")}))
+    assert [(event["name"], event["samples"]) for event in summary["events"]] == [
         ("cpu-clock", 300), ("page-faults:upp", 1)]
-    assert facts["byte_order"] == ("little" if order == "<" else "big")
-    assert (facts["format"], facts["arch"], facts["complete"]) == (container.__name__, "mips", True)
+    assert summary["byte_order"] == ("little" if order == "<" else "big")
+    assert (summary["format"], summary["arch"]) == (container.__name__, "mips")
+    assert summary["complete"] is True
 
 
 def test_a_32_bit_big_endian_bitmap_reads():
     w = Encoder(">")
     features = {Feature.HOSTNAME: w.string(b"router"), Feature.ARCH: w.string(b"mips"),
                 Feature.CLN_SIZE: w.pack("I", 32)}
-    facts = info(w.file(w.samples(TIMES), features=features, long="I"))
-    assert (facts["hostname"], facts["features"]) == ("router", ["HOSTNAME", "ARCH", "CLN_SIZE"])
+    summary = info(w.file(w.samples(TIMES), features=features, long="I"))
+    assert summary["hostname"] == "router"
+    assert summary["features"] == ["HOSTNAME", "ARCH", "CLN_SIZE"]
 
 
 @ORDERS
@@ -110,20 +112,21 @@ def test_a_frame_may_span_compressed_records_and_follow_a_skippable_one():
 @CONTAINERS
 @pytest.mark.parametrize("wrap", [bytes, gzip.compress, lzma.compress,
                                   lambda data: zstd([data], as_frames=True)[0]])
-def test_a_wrapped_recording_reads_from_a_path_and_from_stdin(container, wrap):
+def test_a_gzip_xz_or_zstd_recording_reads_from_a_path_and_from_stdin(container, wrap):
     wrapped = b"".join(map(wrap, chunks_of(container(b, b.samples(TIMES)), 5000)))
     assert times(wrapped) == TIMES
     assert times_in(perfreel("dump", input=wrapped, text=False).stdout.decode()) == TIMES
 
 
 @CONTAINERS
-def test_a_cut_wrapper_gives_what_it_held(container):
+def test_a_truncated_gzip_file_gives_the_records_before_the_cut(container):
     result = read(gzip.compress(container(b, b.samples(TIMES)))[:-200], "dump")
     found = times_in(result.stdout)
-    assert 100 < len(found) < 300 and found == TIMES[:len(found)] and "is truncated" in result.stderr
+    assert 100 < len(found) < 300 and found == TIMES[:len(found)]
+    assert "is truncated" in result.stderr
 
 
-def test_a_broken_wrapper_is_damage():
+def test_a_bad_gzip_checksum_is_reported_as_corruption():
     wrapped = bytearray(gzip.compress(b.pipe(b.samples(TIMES))))
     wrapped[-6] ^= 1
     result = read(bytes(wrapped), "dump", status=1)
@@ -131,19 +134,19 @@ def test_a_broken_wrapper_is_damage():
 
 
 @CONTAINERS
-def test_what_a_newer_perf_adds_is_counted_and_harmless(container):
+def test_unknown_records_attr_fields_and_features_are_counted_and_skipped(container):
     news = b.record(40, bytes(24)) + b.record(99) + b.record(70000, bytes(8)) * 2
     attr = b.attr(size=160)[:152] + b.pack("Q", 0xbeef)
     recording = container(b, b.sample(1) + news + b.sample(2), [attr], {77: b"later"})
-    facts = info(recording)
+    summary = info(recording)
     assert {"SAMPLE": 2, "UNKNOWN_40": 1, "UNKNOWN_99": 1, "UNKNOWN_70000": 2}.items() <= (
-        facts["records"].items())
-    assert facts["complete"] and facts["features"] == ["UNKNOWN_77"]
+        summary["records"].items())
+    assert summary["complete"] and summary["features"] == ["UNKNOWN_77"]
     assert "field_at_152: 0xbeef" in read(recording, "evlist", "-v").stdout
 
 
 @CONTAINERS
-def test_a_long_aux_payload_is_stepped_over(container):
+def test_a_long_aux_payload_is_skipped(container):
     payload = b.samples(TIMES) * 100
     aux = b.record(Record.AUXTRACE, b.pack("Q32x", len(payload))) + payload
     assert times(container(b, b.sample(1) + aux + b.sample(2))) == [1, 2]
@@ -156,18 +159,19 @@ def test_a_long_aux_payload_is_stepped_over(container):
     (Feature.EVENT_DESC, b.pack("II", 0xffffffff, 0)),
     (Feature.TRACING_DATA, b"not tracing data"),
 ])
-def test_a_bad_feature_costs_only_itself(bit, body):
+def test_a_corrupt_feature_section_affects_nothing_else(bit, body):
     result = read(b.file(b.samples(TIMES), features={bit: body, Feature.ARCH: b.string(b"arm")}),
                   "info", "--json")
-    facts = json.loads(result.stdout)
-    assert (facts["samples"], facts["arch"]) == (300, "arm") and f"section {bit}" in result.stderr
+    summary = json.loads(result.stdout)
+    assert (summary["samples"], summary["arch"]) == (300, "arm")
+    assert f"section {bit}" in result.stderr
 
 
-def test_a_feature_outside_the_file_costs_only_itself():
+def test_a_feature_section_outside_the_file_affects_nothing_else():
     recording = bytearray(b.file(b"", features=HOST_AND_ARCH))
     recording[264:272] = b.pack("Q", 1 << 60)
-    facts = info(bytes(recording))
-    assert (facts["hostname"], facts["arch"], facts["complete"]) == (None, "arm", True)
+    summary = info(bytes(recording))
+    assert (summary["hostname"], summary["arch"], summary["complete"]) == (None, "arm", True)
 
 
 def test_order_respects_rounds_and_keeps_equal_times_in_file_order():
@@ -179,7 +183,7 @@ def test_order_respects_rounds_and_keeps_equal_times_in_file_order():
     assert re.search(r"\n20 .*\n(\.\.\..*\n)*25 .*COMM", text)
 
 
-def test_a_late_record_finds_its_place_in_a_file_and_is_warned_of_in_a_live_stream():
+def test_a_late_record_is_sorted_in_a_file_and_gives_a_warning_in_a_stream():
     late = b.pipe(b.sample(20) + b.record(Record.FINISHED_ROUND) * 2 + b.sample(10))
     assert times(late, "--by-time") == [10, 20]
     result = perfreel("dump", "--by-time", input=late, text=False)
@@ -203,19 +207,19 @@ def test_sideband_without_times_stays_beside_its_samples():
 
 @CONTAINERS
 @pytest.mark.parametrize("cut", [3, 8, 21, 40])
-def test_a_cut_file_gives_everything_before_the_cut(container, cut):
+def test_a_truncated_file_gives_everything_before_the_cut(container, cut):
     result = read(container(b, b.samples(TIMES) + b.sample(301))[:-cut], "info", "--json")
-    facts = json.loads(result.stdout)
+    summary = json.loads(result.stdout)
     is_undetectable = container is Encoder.pipe and cut == len(b.sample(1))
-    assert (facts["samples"], facts["complete"]) == (300, is_undetectable)
+    assert (summary["samples"], summary["complete"]) == (300, is_undetectable)
     assert ("is truncated" in result.stderr) != is_undetectable
 
 
-def test_a_file_cut_among_its_features_keeps_the_first():
+def test_a_file_truncated_among_its_features_keeps_the_first():
     recording = b.file(b.samples(TIMES), features=HOST_AND_ARCH)
     for cut in (1, 68):
-        facts = info(recording[:-cut])
-        assert (facts["hostname"], facts["arch"], facts["complete"]) == ("a", None, False)
+        summary = info(recording[:-cut])
+        assert (summary["hostname"], summary["arch"], summary["complete"]) == ("a", None, False)
     assert "is truncated" in read(recording[:-150], "evlist").stderr
 
 
@@ -226,13 +230,13 @@ def test_a_killed_recorders_file_is_unfinished(leftover):
     assert times_in(result.stdout) == TIMES and "unfinished" in result.stderr
 
 
-def test_a_file_left_one_step_short_of_sealed_is_whole():
+def test_a_file_that_lacks_only_the_last_write_of_sealing_is_complete():
     last_round = b.pack("IHH", Record.FINISHED_ROUND, 0, 500)
-    facts = info(b.file(b.samples(TIMES) + last_round, features={Feature.ARCH: b.string(b"arm")}))
-    assert (facts["samples"], facts["complete"]) == (300, True)
+    summary = info(b.file(b.samples(TIMES) + last_round, features={Feature.ARCH: b.string(b"arm")}))
+    assert (summary["samples"], summary["complete"]) == (300, True)
 
 
-def test_ids_may_be_listed_in_the_events_descriptions_alone():
+def test_ids_may_be_listed_only_in_event_desc():
     attrs = [b.attr(0), b.attr(1)]
     event_desc = b.u64s(Feature.EVENT_DESC) + b.event_desc(attrs, [b"e0", b"e1"])
     recording = b"".join([b.magic(16), *(b.record(Record.HEADER_ATTR, attr) for attr in attrs),
@@ -241,32 +245,33 @@ def test_ids_may_be_listed_in_the_events_descriptions_alone():
     assert [(e["name"], e["samples"]) for e in info(recording)["events"]] == [("e0", 1), ("e1", 2)]
 
 
-def test_ids_that_fill_one_attr_record_go_on_in_the_next():
+def test_ids_that_fill_one_attr_record_continue_in_the_next():
     full = b.record(Record.HEADER_ATTR, b.attr() + b.pack("8174Q", *range(1000, 9174)))
     recording = b.magic(16) + full + b.pipe(b.sample(1) + b.sample(2, event=900))[16:]
     assert [event["samples"] for event in info(recording)["events"]] == [2]
 
 
 @pytest.mark.parametrize("flags", [[], ["-z"]])
-def test_our_own_file_outlives_its_tail(flags):
+def test_our_own_file_reads_without_its_feature_sections(flags):
     data = b.samples(TIMES) + b.sample(301, event=1)
     read(b.file(data, [b.attr(0), b.attr(2)], {Feature.ARCH: b.string(b"arm")}), "inject",
          "-o", "ours", *flags)
     ours = Path("ours").read_bytes()
     data_end = sum(b.unpack("QQ", ours[40:56]))
     for size in (data_end, len(ours) - 8):
-        facts = info(ours[:size])
-        assert [event["samples"] for event in facts["events"]] == [300, 1]
-        assert (facts["arch"], facts["complete"]) == ("arm", False)
+        summary = info(ours[:size])
+        assert [event["samples"] for event in summary["events"]] == [300, 1]
+        assert (summary["arch"], summary["complete"]) == ("arm", False)
     for filler in (b"\0", b"\xff"):
-        facts = info(ours[:data_end].ljust(len(ours), filler), status=1)
-        assert ([event["samples"] for event in facts["events"]], facts["arch"]) == ([300, 1], "arm")
+        summary = info(ours[:data_end].ljust(len(ours), filler), status=1)
+        assert [event["samples"] for event in summary["events"]] == [300, 1]
+        assert summary["arch"] == "arm"
 
 
 @CONTAINERS
 @pytest.mark.parametrize("at, bad", [(6, b"\0\0"), (6, b"\x99\x03"), (6, b"\xf8\xff"),
                                      (6, b"\x10\0"), (0, b"\xff" * 8), (0, bytes(40))])
-def test_damage_costs_one_record_and_names_its_offset(container, at, bad):
+def test_corruption_loses_one_record_and_reports_its_offset(container, at, bad):
     recording = bytearray(container(b, b.samples(TIMES)))
     offset = recording.index(b.sample(100))
     recording[offset + at:offset + at + len(bad)] = bad
@@ -275,7 +280,7 @@ def test_damage_costs_one_record_and_names_its_offset(container, at, bad):
     assert f"offset {offset}" in result.stderr
 
 
-def test_a_sample_that_overruns_itself_is_damage():
+def test_a_sample_whose_fields_exceed_its_size_is_corrupt():
     w = Encoder(fields=b.fields | Sample.CALLCHAIN)
     data = b"".join(w.sample(time, rest=w.pack("QQ", depth, 0))
                     for time, depth in [(1, 1), (2, 1 << 61), (3, 2), (4, 1)])
@@ -296,17 +301,17 @@ def test_a_later_file_of_a_compressed_rotation_points_to_repair():
     (random.Random(1).randbytes(999), "binary data"),
     (b.file(b"")[:50], "inside its header"),
 ], ids=lambda value: value if isinstance(value, str) else "")
-def test_what_is_no_recording_is_named(content, words):
+def test_the_error_for_another_kind_of_file_says_what_it_is(content, words):
     result = read(content, "info", status=1)
     assert words in result.stderr and "in.data" in result.stderr and not result.stdout
 
 
-def test_a_missing_input_and_a_plain_directory_are_named():
+def test_a_missing_input_and_a_plain_directory_are_reported():
     assert "perf.data: No such file" in perfreel("info", status=1).stderr
     assert "directory" in read(".", "info", status=1).stderr
 
 
-def test_limits_are_refused_by_name():
+def test_the_error_for_an_exceeded_limit_states_the_limit():
     assert "65536 events" in read(b.file(b"", [b.attr(size=64)] * 65537), "info", status=1).stderr
     wide_window = b"\x28\xb5\x2f\xfd\x00\xa0\x01\x00\x00"
     assert "128 MiB" in read(wide_window * 2, "info", status=1).stderr
@@ -315,7 +320,7 @@ def test_limits_are_refused_by_name():
 
 @pytest.mark.unsanitized
 def test_a_compression_bomb_is_refused():
-    zeros = b"\x02\x00\x10\x00" * 16000  # each four bytes stand for 128 KiB
+    zeros = b"\x02\x00\x10\x00" * 16000  # each RLE block of four bytes expands to 128 KiB
     frame = b"\x28\xb5\x2f\xfd\x00\x58" + zeros
     assert "limit" in read(b.pipe(b.compressed(frame)), "info", status=1).stderr
     assert "limit" in read(zstd([b.pipe(b"")])[0] + zeros, "info", status=1).stderr
@@ -332,7 +337,7 @@ def test_a_huge_number_allocates_nothing(at):
     assert result.returncode in (0, 1) and "memory" not in result.stderr
 
 
-def test_a_file_that_shrinks_meanwhile_is_cut():
+def test_a_file_that_shrinks_while_it_is_read_is_truncated():
     Path("in.data").write_bytes(b.file(b.samples(range(1, 40001))))
     with subprocess.Popen([PERFREEL, "dump", "in.data"], stdout=subprocess.PIPE,
                           stderr=subprocess.PIPE, text=True) as dump:
@@ -358,7 +363,7 @@ def test_a_directory_merges_its_files_by_time(as_frames):
 
 @pytest.mark.parametrize("perf", ["perf", "perf-new"])
 @pytest.mark.parametrize("flags", [["-z"], ["--threads"], ["-z", "--threads"], ["-z", "-o", "-"]])
-def test_perfs_own_recordings_read_whole_and_in_order(perf, flags):
+def test_perfs_own_recordings_read_completely_and_in_order(perf, flags):
     need_root()
     with open("piped", "wb") as piped:
         run(peer(perf), "record", "-q", "-B", "--no-bpf-event", "-m", "512", *flags,
@@ -372,9 +377,9 @@ def test_perfs_own_recordings_read_whole_and_in_order(perf, flags):
 def test_the_two_kinds_of_loss_record_are_not_added():
     lost = b.sideband(Record.LOST, b.pack("QQ", 100, 5))
     lost += b.sideband(Record.LOST_SAMPLES, b.pack("Q", 7))
-    mark = b.record(Record.FINISHED_ROUND, b"PERFREEL" + b.pack("IIQ", 3, 1, 2))
-    facts = info(b.file(lost + mark))
-    assert (facts["lost"], facts["lost_sideband"]) == (7, 2)
+    ext_record = b.record(Record.FINISHED_ROUND, b"PERFREEL" + b.pack("IIQ", 3, 1, 2))
+    summary = info(b.file(lost + ext_record))
+    assert (summary["lost"], summary["lost_sideband"]) == (7, 2)
 
 
 def test_a_binary_that_was_hit_is_listed_though_it_has_no_build_id():
@@ -382,7 +387,7 @@ def test_a_binary_that_was_hit_is_listed_though_it_has_no_build_id():
     assert read(recording, "buildid-list", "-H").stdout == f"{'':40} /hit\n"
 
 
-def test_build_ids_come_from_everywhere_once():
+def test_build_ids_from_features_records_and_mappings_are_listed_once():
     listed, mapped, idle = b"\1" * 20, b"\2" * 16, b"\3" * 20
     data = (b.build_id(listed, b"/listed") + b.mmap2(0x1000, b"/hit", mapped) * 2
             + b.mmap2(0x8000, b"/idle", idle) + b.sample(1))
@@ -395,7 +400,7 @@ def test_build_ids_come_from_everywhere_once():
 
 @pytest.mark.parametrize("command", ["info", "info --json", "dump", "buildid-list",
                                      "report --header-only"])
-def test_names_stay_text(command):
+def test_control_characters_in_names_are_escaped(command):
     name = b'\x1b[2J"\xff'
     recording = b.file(b.comm(name) + b.mmap2(0, name, b"\1"),
                        features={Feature.HOSTNAME: b.string(name)})
@@ -423,7 +428,7 @@ def sized(entry):
      b.pack("I", 1) + b.string(b"/app.so") + b.pack("IQQ", 2, 100, 4) + b.string(b"")
      + b.pack("IQI", 1, 108, 16) + b.string(b"work")),
 ], ids=["simpleperf", "newer simpleperf", "hiperf"])
-def test_symbols_that_came_with_a_recording_name_a_missing_binary(bit, table):
+def test_a_recordings_own_symbol_table_symbolizes_a_missing_binary(bit, table):
     recording = b.file(b.mmap2(0xff0, b"/app.so", b"\1") + b.sample(1), features={bit: table})
     result = read(recording, "script", "-F", "ip,sym,symoff")
     assert result.stdout.split() == ["1000", "work+0x4"] and "missing" not in result.stderr
@@ -438,7 +443,7 @@ def test_evlist_shows_groups_and_rates():
     assert read(recording, "evlist", "-F").stdout.startswith("cpu-clock:u: sample_period=1000\n")
 
 
-def test_report_and_script_lead_to_the_same_views():
+def test_report_and_script_flags_give_the_same_dump_stats_and_header():
     recording = b.file(b.samples(TIMES), features={Feature.HOSTNAME: b.string(b"box")})
     dump = read(recording, "dump").stdout
     assert read(recording, "report", "-D").stdout == read(recording, "script", "-D").stdout == dump

@@ -1,4 +1,4 @@
-/* The reader under strain: too little memory to sort in, and damage at every kind of place. */
+/* The reader with too little memory to sort in, and with corruption at every kind of offset. */
 #include <malloc.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -138,24 +138,25 @@ TEST(sorting_without_a_temporary_dir_says_so)
 	close(file.fd);
 }
 
-struct place {
+struct block_extent {
 	uint64_t offset, size, first_sample, samples;
 };
 
-typedef ARRAY(struct place) place_list;
+typedef ARRAY(struct block_extent) block_extent_list;
 
-static place_list find_blocks(const struct file *file)
+static block_extent_list find_blocks(const struct file *file)
 {
 	struct reader *reader =
 		reader_open(file->path, &(struct reader_options){ .with_compressed = true }, &err);
-	place_list blocks = { 0 };
+	block_extent_list blocks = { 0 };
 	uint64_t samples = 0;
 
 	require_ok(reader, err);
 	for (const struct record *record; (record = reader_next(reader));) {
 		if (record->type == RECORD_COMPRESSED)
 			require(array_push(
-				&blocks, (struct place){ record->offset, record->size, samples }));
+				&blocks,
+				(struct block_extent){ record->offset, record->size, samples }));
 		if (record->type == RECORD_SAMPLE) {
 			require(blocks.count);
 			blocks.items[blocks.count - 1].samples++;
@@ -176,8 +177,8 @@ static void flip(const struct file *file, uint64_t offset, uint8_t bits)
 }
 
 /* Every other block must read, nothing may be made up, and a loss must be reported. */
-static void assert_costs_one_block(const struct file *file, size_t count, const struct place *block,
-				   size_t at, uint8_t bits)
+static void assert_loses_one_block(const struct file *file, size_t count,
+				   const struct block_extent *block, size_t at, uint8_t bits)
 {
 	struct sample sample;
 	uint64_t next = 0, seen = 0;
@@ -204,7 +205,7 @@ static void assert_costs_one_block(const struct file *file, size_t count, const 
 	flip(file, block->offset + at, bits);
 }
 
-TEST(damage_anywhere_in_a_compressed_record_costs_only_that_record)
+TEST(corruption_anywhere_in_a_compressed_record_loses_only_that_record)
 {
 	const size_t count = 200, headers_size = 20;
 
@@ -212,34 +213,34 @@ TEST(damage_anywhere_in_a_compressed_record_costs_only_that_record)
 		struct writer_options options = { { .kind = kind, .level = 1 },
 						  .block_size = 2048 };
 		struct file file = write_samples(count, 4, rising_time, options);
-		place_list blocks = find_blocks(&file);
+		block_extent_list blocks = find_blocks(&file);
 
 		require(blocks.count > 3);
 		array_for (block, &blocks)
 			for (size_t at = 0; at < block->size; at += at < headers_size ? 1 : 5)
 				for (unsigned bit = at < headers_size ? 0 : 7; bit < 8; bit++)
-					assert_costs_one_block(&file, count, block, at, 1 << bit);
+					assert_loses_one_block(&file, count, block, at, 1 << bit);
 		array_free(&blocks);
 		close(file.fd);
 	}
 }
 
-TEST(damage_costs_no_more_when_threads_unpack)
+TEST(corruption_loses_no_more_when_threads_decompress)
 {
 	const size_t count = 12000;
 	struct writer_options options = { .container.level = 1, .block_size = 64 * KIB };
 	struct file file = write_samples(count, 20, rising_time, options);
-	place_list blocks = find_blocks(&file);
+	block_extent_list blocks = find_blocks(&file);
 
 	require(blocks.count > 30);
 	for (size_t at = 0; at < 24; at += 2)
-		assert_costs_one_block(&file, count, &blocks.items[25], at < 16 ? at : 99 * at,
+		assert_loses_one_block(&file, count, &blocks.items[25], at < 16 ? at : 99 * at,
 				       0x12);
 	array_free(&blocks);
 	close(file.fd);
 }
 
-TEST(held_blocks_keep_their_bytes_and_closing_early_stops_the_threads)
+TEST(referenced_blocks_keep_their_bytes_and_closing_early_stops_the_threads)
 {
 	struct writer_options options = { .container.level = 1, .block_size = 64 * KIB };
 	struct file file = write_samples(30000, 20, rising_time, options);
@@ -267,9 +268,10 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(any_disorder_sorts_stably_in_little_memory),
 		cmocka_unit_test(sorting_without_a_temporary_dir_says_so),
-		cmocka_unit_test(damage_anywhere_in_a_compressed_record_costs_only_that_record),
-		cmocka_unit_test(damage_costs_no_more_when_threads_unpack),
-		cmocka_unit_test(held_blocks_keep_their_bytes_and_closing_early_stops_the_threads),
+		cmocka_unit_test(corruption_anywhere_in_a_compressed_record_loses_only_that_record),
+		cmocka_unit_test(corruption_loses_no_more_when_threads_decompress),
+		cmocka_unit_test(
+			referenced_blocks_keep_their_bytes_and_closing_early_stops_the_threads),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -22,7 +22,7 @@ struct expected {
 
 struct recording {
 	uint64_t seed;
-	size_t largest_data; /* in one record */
+	size_t max_data_size; /* in one record */
 	struct perf_event_attr attrs[EVENTS];
 	struct buffer bytes;
 	ARRAY(struct expected) records;
@@ -40,11 +40,11 @@ static void recording_free(struct recording *r)
 	close(r->fd);
 }
 
-/* Mostly small and compressible; now and then as large as allowed, and noise. */
+/* Mostly small and compressible; occasionally of the maximum size, and random. */
 static size_t put_data(struct recording *r, struct buffer *b)
 {
 	bool is_large = random_below(&r->seed, 64) == 0;
-	size_t size = is_large ? r->largest_data : 8 * random_below(&r->seed, 6);
+	size_t size = is_large ? r->max_data_size : 8 * random_below(&r->seed, 6);
 
 	for (size_t at = 0; at < size; at += 8)
 		put_u64(b, is_large ? random_next(&r->seed) : at);
@@ -125,11 +125,11 @@ static void put_any_record(struct recording *r)
 	require(!b->failed && array_push(&r->records, e));
 }
 
-static struct recording generate(uint64_t seed, bool swap, size_t count, size_t largest_data)
+static struct recording generate(uint64_t seed, bool swap, size_t count, size_t max_data_size)
 {
 	const uint64_t optional =
 		PERF_SAMPLE_IP | PERF_SAMPLE_CPU | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW;
-	struct recording r = { seed, largest_data, .bytes.swap = swap, .round_start = 1 };
+	struct recording r = { seed, max_data_size, .bytes.swap = swap, .round_start = 1 };
 
 	for (size_t i = 0; i < EVENTS; i++)
 		r.attrs[i] = (struct perf_event_attr){
@@ -193,7 +193,7 @@ static void assert_record(const struct recording *r, const struct expected *e,
 	require(!e->depth || u64_at(&sample.callchain, e->depth - 1) == e->time + e->depth - 1);
 }
 
-/* Checks that the records are the first of those expected, and gives their number. Sealing adds
+/* Checks that the records are the first of those expected, and returns their number. Sealing adds
  * rounds, so those are left out of the comparison. */
 static size_t read_prefix(const struct recording *r, struct reader *reader, bool only_timed)
 {
@@ -223,7 +223,7 @@ static int compare_times(const void *first, const void *second)
 	return COMPARE(a->time, b->time) ?: COMPARE(a->start, b->start);
 }
 
-static void assert_reads_whole(struct recording *r, struct reader_options options)
+static void assert_reads_completely(struct recording *r, struct reader_options options)
 {
 	struct reader *reader = reader_open(r->path, &options, &err);
 
@@ -256,8 +256,8 @@ TEST(records_survive_every_container_order_level_and_block_size)
 					    .block_size = block_sizes[i / 18],
 					    .workers = random_below(&seed, 3),
 				    });
-		assert_reads_whole(&r, (struct reader_options){ 0 });
-		assert_reads_whole(&r, (struct reader_options){ .by_time = true });
+		assert_reads_completely(&r, (struct reader_options){ 0 });
+		assert_reads_completely(&r, (struct reader_options){ .by_time = true });
 	}
 }
 
@@ -267,11 +267,11 @@ TEST(records_survive_every_level)
 		SCOPED(recording_free) struct recording r = generate(level, level % 2, 100, 512);
 
 		write_recording(&r, (struct writer_options){ { CONTAINER_LIVE, .level = level } });
-		assert_reads_whole(&r, (struct reader_options){ 0 });
+		assert_reads_completely(&r, (struct reader_options){ 0 });
 	}
 }
 
-/* Cuts the file a byte at a time. Gives how many different counts of records it read. */
+/* Truncates the file a byte at a time. Returns how many distinct record counts it read. */
 static size_t read_every_prefix(const struct recording *r)
 {
 	size_t counts = 0, previous = SIZE_MAX;
@@ -302,7 +302,7 @@ TEST(every_prefix_reads_as_a_prefix_of_the_records)
 		array_for (e, &r.records)
 			rounds += e->type == RECORD_FINISHED_ROUND;
 		write_recording(&r, (struct writer_options){ { i / 2, .level = i % 2 }, 256 });
-		/* A cut costs only the record that it falls in, or that record's frame. */
+		/* A cut loses only the record that it falls in, or that record's frame. */
 		require(read_every_prefix(&r) > (i % 2 ? 3 : COUNT - rounds));
 	}
 }

@@ -1,4 +1,4 @@
-"""Names of code that a runtime made, from perf-PID.map and jitdump."""
+"""Symbolizing JIT code, from perf-PID.map and jitdump."""
 
 import os
 import random
@@ -25,15 +25,15 @@ def with_code(path="//anon", monotonic=True):
     return recording
 
 
-def sampled(recording, *places):
-    """Each place is a time and an offset."""
-    for time, offset in places:
+def sampled(recording, *samples):
+    """Each sample is given as (time, offset into the JIT code)."""
+    for time, offset in samples:
         recording.sample(CODE + offset, time=time)
     return recording.save()
 
 
 @pytest.mark.parametrize("mapping", ["//anon", "/memfd:doublemapper (deleted)", "[anon:v8]"])
-def test_a_map_is_read_as_runtimes_write_it(mapping):
+def test_a_perf_map_is_read_as_runtimes_write_it(mapping):
     MAP.parent.mkdir()
     MAP.write_text(f"\ufeff{CODE:x} 100 replaced\n"
                    f"0x{CODE + 0x100:016x} 0x0000000000000020 long Hot.churn(long, int)\r\n"
@@ -47,7 +47,7 @@ def test_a_map_is_read_as_runtimes_write_it(mapping):
 
 
 @pytest.mark.parametrize("order", "<>")
-def test_a_reused_address_is_named_by_time_also_in_a_portable_recording(order):
+def test_a_reused_address_is_symbolized_by_time_also_in_a_portable_recording(order):
     recording, dump = with_code(), JitDump(order)
     dump.load(100, 0, 0x100, "first", index=1)
     dump.add(CODE_DEBUG_INFO, 150, bytes(24))
@@ -68,7 +68,7 @@ def test_a_reused_address_is_named_by_time_also_in_a_portable_recording(order):
     assert f"{file} is missing" in perfreel("script", "-i", path).stderr
 
 
-def test_a_recording_on_another_clock_is_related_to_the_dump():
+def test_a_recording_on_another_clock_is_aligned_with_the_jitdump():
     recording, dump = with_code(monotonic=False), JitDump(created=9000)
     dump.load(9100, 0, 16, "first")
     dump.load(9200, 0, 16, "second")
@@ -83,10 +83,10 @@ def test_overlapping_loads_agree_with_a_plain_search():
     for time, offset, size in loads:
         dump.load(time, offset, size, f"f{time}")
     dump.save(recording)
-    places = [(time, generator.randrange(4400)) for time in range(5, 3000, 2)]
-    assert leaves(sampled(recording, *places)) == [
+    samples = [(time, generator.randrange(4400)) for time in range(5, 3000, 2)]
+    assert leaves(sampled(recording, *samples)) == [
         next((f"f{time}" for time, offset, size in reversed(loads)
-              if time <= now and offset <= at < offset + size), "[unknown]") for now, at in places]
+              if time <= now and offset <= at < offset + size), "[unknown]") for now, at in samples]
 
 
 @pytest.mark.unsanitized
@@ -103,7 +103,7 @@ def test_200000_functions_make_no_files():
 
 
 @pytest.fixture
-def tidy_maps():
+def remove_perf_maps():
     """Removes the maps that the recorded processes left in /tmp."""
     need_recording()
     yield
@@ -121,14 +121,14 @@ def assert_churns(path, pattern):
 
 @pytest.mark.parametrize("flag, call_graph", [("--perf-basic-prof", "fp"),
                                               ("--perf-prof", "dwarf,16384")])
-def test_node(tidy_maps, flag, call_graph):
+def test_node(remove_perf_maps, flag, call_graph):
     perfreel(*RECORD, "-N", "--call-graph", call_graph, peer("node"), flag, WORKLOADS / "hot.js")
     found = assert_churns("perf.data", r"\*(churn|drive)")
     assert sum("node::Start" in stack for stack in found) >= 0.9 * len(found)
 
 
 @pytest.mark.unsanitized
-def test_java(tidy_maps):
+def test_java(remove_perf_maps):
     run(peer("javac"), "-d", ".", WORKLOADS / "Hot.java")
     perfreel(*RECORD, "-N", "--call-graph", "dwarf", peer("java"), "-XX:+PreserveFramePointer",
              "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-cp", ".", "Hot")
@@ -137,7 +137,7 @@ def test_java(tidy_maps):
 
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
-def test_names_outlive_a_container(flag):
+def test_jit_symbols_outlive_a_container(flag):
     need_root()
     perfreel(*RECORD, "-g", "unshare", "--pid", "--fork", "--mount", "sh", "-c",
              f'mount -t tmpfs none /tmp && cd /tmp && exec "$0" {flag} -', peer("node"),

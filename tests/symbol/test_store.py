@@ -1,4 +1,4 @@
-"""The store of recorded binaries, and portable recordings: names that outlive their files."""
+"""The store of recorded binaries, and portable recordings: symbols that outlive their files."""
 
 import os
 import shutil
@@ -35,7 +35,7 @@ def kept():
 
 @pytest.mark.threaded
 @pytest.mark.parametrize("change", ["deleted", "rebuilt"])
-def test_names_and_unwinding_outlive_the_binary(change):
+def test_symbols_and_unwinding_outlive_the_binary(change):
     perfreel(*RECORD, *DWARF, "./spin", 30)
     os.remove("spin")
     if change == "rebuilt":
@@ -45,7 +45,7 @@ def test_names_and_unwinding_outlive_the_binary(change):
 
 @pytest.mark.threaded
 @pytest.mark.parametrize("call_graph", ["dwarf", "live"])
-def test_names_outlive_a_mount_and_do_not_hold_it(call_graph):
+def test_symbols_outlive_a_mount_and_do_not_keep_it_busy(call_graph):
     need_root()
     os.mkdir("inner")
     perfreel(*RECORD, "--call-graph", call_graph, "unshare", "-m", "sh", "-c",
@@ -59,7 +59,7 @@ def test_the_store_can_be_turned_off(store):
     assert not store.exists() and kept() == []
 
 
-def test_a_stripped_copy_gives_way_to_its_original():
+def test_an_unstripped_binary_replaces_its_stripped_copy():
     run("strip", "spin", "-o", "stripped")
     for program in ("./stripped", "./spin", "./stripped"):
         perfreel(*RECORD, *DWARF, program, 30)
@@ -67,15 +67,15 @@ def test_a_stripped_copy_gives_way_to_its_original():
     assert len(hot_stacks()) >= 10
 
 
-def test_kernel_names_survive_a_reboot():
+def test_kernel_symbols_survive_a_reboot():
     need_root()
     perfreel("record", "-o", "perf.data", "-e", "cpu-clock", "true")
-    (identity,) = (line.split()[0] for line in perfreel("cache").stdout.splitlines()
-                   if line.endswith("[kernel.kallsyms]"))
+    (kernel_id,) = (line.split()[0] for line in perfreel("cache").stdout.splitlines()
+                    if line.endswith("[kernel.kallsyms]"))
     rows = (line.split() for line in Path("/proc/kallsyms").read_text().splitlines())
     at = {row[2]: int(row[0], 16) for row in rows}
-    # Under another id, only the store can know this kernel.
-    for entry in Path(".cache/perfreel/v1").glob(f"{identity}.*"):
+    # With another build-id, this kernel's symbols can come only from the store.
+    for entry in Path(".cache/perfreel/v1").glob(f"{kernel_id}.*"):
         entry.rename(entry.with_stem("77" * 20))
     recording = Recording()
     recording.map_kernel("77" * 20, at["_text"] + 0x200000)
@@ -83,7 +83,7 @@ def test_kernel_names_survive_a_reboot():
     assert leaves(recording.save()) == ["vfs_read"]
 
 
-def test_the_least_recently_used_go_first(store, monkeypatch):
+def test_the_least_recently_used_entries_are_evicted_first(store, monkeypatch):
     perfreel(*RECORD, "./spin", 30)
     assert str(Path("spin").resolve()) in kept() and "[vdso]" in kept()
     for entry in store.iterdir():
@@ -110,8 +110,8 @@ def test_recorders_share_the_store(store):
     assert {entry.stat().st_mode & 0o077 for entry in [store, *store.iterdir()]} == {0}
 
 
-@pytest.mark.parametrize("kind", ["folder", "link"])
-def test_what_another_user_planted_is_not_used(store, kind):
+@pytest.mark.parametrize("kind", ["directory", "link"])
+def test_a_store_that_another_user_owns_is_not_used(store, kind):
     need_root()
     Path("elsewhere").mkdir()
     store.parent.parent.mkdir()
@@ -172,7 +172,7 @@ def test_stock_perf_reads_a_portable_recording(name):
 
 
 @pytest.mark.threaded
-def test_damaged_names_are_reported_and_never_misread():
+def test_corrupt_embedded_symbols_are_reported_and_never_misread():
     perfreel(*RECORD, *DWARF, "-N", "./spin", 30)
     perfreel("inject", "--symbols", "-i", "perf.data", "-o", "portable.data")
     os.remove("spin")

@@ -1,4 +1,4 @@
-"""Where names come from, and that the wrong file never gives them."""
+"""Symbolizing from ELF, DWARF and kallsyms, and never from the wrong file."""
 
 import ctypes.util
 import gzip
@@ -54,10 +54,10 @@ def samples_all_over(program, step):
     recording = Recording()
     recording.map_program(program, BIAS)
     at = addresses(program)
-    places = range(at["_init"], at["_fini"], step)
-    for place in places:
-        recording.sample(BIAS + place)
-    return recording.save(), places
+    ips = range(at["_init"], at["_fini"], step)
+    for ip in ips:
+        recording.sample(BIAS + ip)
+    return recording.save(), ips
 
 
 def move(source, target):
@@ -65,16 +65,16 @@ def move(source, target):
     shutil.move(source, target)
 
 
-def split_off(program, *flags):
-    """Strips the program, and gives its debug file."""
+def split_debug_info(program, *flags):
+    """Strips the program, and returns its debug file."""
     run("objcopy", "--only-keep-debug", *flags, program, "split.debug")
     run("strip", program)
     return "split.debug"
 
 
 def by_id(program):
-    identity = build_id(program)
-    return f".build-id/{identity[:2]}/{identity[2:]}"
+    digits = build_id(program)
+    return f".build-id/{digits[:2]}/{digits[2:]}"
 
 
 def lines(path, *flags):
@@ -98,7 +98,7 @@ def test_aliases_are_chosen_as_perf_chooses():
     ["-fuse-ld=bfd"], ["-fuse-ld=bfd", "-fcf-protection", "-Wl,-z,ibtplt"], ["-fuse-ld=lld"],
     ["-fuse-ld=mold"], ["-static-pie"],
 ])
-def test_plt_stubs_have_names(flags):
+def test_plt_stubs_are_symbolized(flags):
     peer(flags[0].replace("-fuse-ld=", "ld.") if "fuse" in flags[0] else "ld")
     program = workload("realign", *flags)
     code = run("objdump", "-d", "--disassemble=realigned", program).stdout
@@ -110,7 +110,7 @@ def test_plt_stubs_have_names(flags):
     assert leaves(recording.save()) in (["strlen@plt"], ["strlen$plt"])
 
 
-def test_every_stub_is_named_among_thousands_of_relocations():
+def test_every_stub_is_symbolized_among_thousands_of_relocations():
     """A function whose address is taken gets its slot from the other table of relocations."""
     names = [f"f{n}" for n in range(4200)]
     calls, addresses_taken = (" ".join(form % name for name in names[::step])
@@ -126,7 +126,7 @@ def test_every_stub_is_named_among_thousands_of_relocations():
     assert len(stubs) == len(names) and leaves(recording.save()) == [name for _, name in stubs]
 
 
-def test_aarch64_plt_stubs_have_names():
+def test_aarch64_plt_stubs_are_symbolized():
     Path("calls.c").write_text("void one(void), two(void); void calls(void) { one(); two(); }")
     peer("ld.lld")
     run(peer("clang"), "--target=aarch64-linux-gnu", "-shared", "-nostdlib", "-fPIC",
@@ -156,22 +156,22 @@ def test_cpp_is_demangled_unless_asked_not_to():
 def test_mini_debug_info_is_merged_with_dynsym():
     program = copy_of("spin", "-Wl,--export-dynamic-symbol=mid")
     path = samples_in(program, "hot_original", "mid")
-    run("objcopy", "-S", "--keep-symbol=hot_original", split_off(program), "mini")
+    run("objcopy", "-S", "--keep-symbol=hot_original", split_debug_info(program), "mini")
     Path("mini.xz").write_bytes(lzma.compress(Path("mini").read_bytes()))
     run("objcopy", "--add-section", ".gnu_debugdata=mini.xz", program)
     assert leaves(path) == ["hot_original", "mid"]
 
 
-@pytest.mark.parametrize("place", ["spin.debug", ".debug/spin.debug"])
-@pytest.mark.parametrize("identity", ["sha1", "none"])
-def test_a_debug_link_is_followed_only_to_the_right_file(place, identity):
-    program = copy_of("spin", f"-Wl,--build-id={identity}")
+@pytest.mark.parametrize("link", ["spin.debug", ".debug/spin.debug"])
+@pytest.mark.parametrize("id_style", ["sha1", "none"])
+def test_a_debug_link_is_followed_only_to_the_right_file(link, id_style):
+    program = copy_of("spin", f"-Wl,--build-id={id_style}")
     path = samples_in(program, "hot_original")
-    move(split_off(program), place)
-    run("objcopy", f"--add-gnu-debuglink={place}", program)
+    move(split_debug_info(program), link)
+    run("objcopy", f"--add-gnu-debuglink={link}", program)
     assert "hot_original" in lines(path) and "spin.c:" in lines(path)
 
-    shutil.copy(workload("spin", f"-Wl,--build-id={identity}", "-DHOT=other"), place)
+    shutil.copy(workload("spin", f"-Wl,--build-id={id_style}", "-DHOT=other"), link)
     assert leaves(path) == ["[unknown]"]
 
 
@@ -179,7 +179,7 @@ def test_a_debug_link_is_followed_only_to_the_right_file(place, identity):
 def test_symfs_holds_binaries_and_debug_files(packing):
     program = copy_of("spin")
     path = samples_in(program, "hot_original", path="/opt/app/spin")
-    debug = split_off(program, f"--compress-debug-sections={packing}")
+    debug = split_debug_info(program, f"--compress-debug-sections={packing}")
     move(debug, f"root/usr/lib/debug/{by_id(program)}.debug")
     move(program, "root/opt/app/spin")
     text = lines(path, "--symfs", "root")
@@ -205,14 +205,14 @@ def test_another_build_is_never_used_and_is_listed_once():
     assert "different build" in result.stderr and "--symfs" in result.stderr
 
 
-def test_a_deleted_file_with_no_id_is_not_taken_for_its_successor():
+def test_a_deleted_file_with_no_build_id_is_not_confused_with_its_replacement():
     program = copy_of("spin")
     assert leaves(samples_in(program, "mid", path=f"{program} (deleted)")) == ["mid"]
     assert leaves(samples_in(program, "mid", path=f"{program} (deleted)", with_build_id=False)) == [
         "[unknown]"]
 
 
-def test_a_rebuilt_file_with_no_id_is_pointed_out():
+def test_a_rebuilt_file_with_no_build_id_gives_a_warning():
     program = copy_of("spin")
     path = samples_in(program, "mid", with_build_id=False)
     assert not perfreel("script", "-i", path).stderr
@@ -220,7 +220,7 @@ def test_a_rebuilt_file_with_no_id_is_pointed_out():
     assert f"{program} is newer than the recording" in perfreel("script", "-i", path).stderr
 
 
-def test_a_copy_with_the_right_id_may_lie_at_the_top_of_the_symfs():
+def test_a_copy_with_the_right_build_id_is_found_at_the_top_of_the_symfs():
     path = samples_in(copy_of("spin"), "mid", path="/opt/app/spin")
     assert leaves(path, "--symfs", ".") == ["mid"]
 
@@ -235,8 +235,8 @@ def inline_chains(path):
 def test_inlined_frames_and_lines_agree_with_addr2line(compiler):
     program = workload("inlines", "-gdwarf-4", "-gdwarf-aranges" if "clang" in compiler else "-g",
                        compiler=compiler)
-    path, places = samples_all_over(program, 37)
-    text = run("addr2line", "-sia", "-e", program, *map(hex, places)).stdout
+    path, ips = samples_all_over(program, 37)
+    text = run("addr2line", "-sia", "-e", program, *map(hex, ips)).stdout
     theirs = [[row.split()[0] for row in block.splitlines()[1:]] for block in text.split("0x")[1:]]
     ours = inline_chains(path)
     compared = [(a, b) for a, b in zip(ours, theirs) if len(a) > 1 or len(b) > 1]
@@ -260,7 +260,7 @@ def test_split_and_shared_dwarf_give_the_same_frames():
     assert stacks(samples_all_over(program, 37)[0]) == plain
 
 
-def test_damaged_binaries_do_no_harm():
+def test_corrupt_binaries_cause_no_crash():
     original = workload("inlines", "-gz").read_bytes()
     at, recording = addresses(workload("inlines", "-gz")), Recording(arch="x86_64", stack_size=64)
     generator = random.Random(5)
@@ -279,7 +279,7 @@ def test_damaged_binaries_do_no_harm():
 
 @pytest.fixture
 def debuginfod(tmp_path, monkeypatch):
-    """A server on the loopback for the files under served/. Gives the paths that were asked for."""
+    """A loopback server for the files under served/. Yields the requested paths."""
     asked = []
 
     class Handler(http.server.SimpleHTTPRequestHandler):
@@ -302,7 +302,7 @@ def test_debuginfod_is_asked_only_on_request(debuginfod):
     need(ctypes.util.find_library("debuginfod"), "libdebuginfod is not installed")
     program = copy_of("spin", "-Wl,--build-id=0x" + "5e" * 20)
     path = samples_in(program, "hot_original")
-    move(split_off(program), f"served/buildid/{'5e' * 20}/debuginfo")
+    move(split_debug_info(program), f"served/buildid/{'5e' * 20}/debuginfo")
     move(program, f"served/buildid/{'5e' * 20}/executable")
     assert leaves(path) == ["[unknown]"] and not debuginfod
     assert leaves(path, "--debuginfod") == ["hot_original"]
@@ -313,17 +313,17 @@ def test_debuginfod_needs_a_server():
     assert "DEBUGINFOD_URLS" in result.stderr
 
 
-def kernel_samples(*places, slide=0, identity=KERNEL_ID):
+def kernel_samples(*ips, slide=0, kernel_id=KERNEL_ID):
     recording = Recording()
-    recording.map_kernel(identity, KERNEL_TEXT + slide)
+    recording.map_kernel(kernel_id, KERNEL_TEXT + slide)
     recording.mmap2("/lib/modules/9/ext-4.ko.gz", MODULE, 0x1000, build_id=MODULE_ID, pid=-1)
-    for place in places:
-        recording.sample(place)
+    for ip in ips:
+        recording.sample(ip)
     return recording.save()
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
-def test_kallsyms_names_the_image_modules_and_bpf(ending):
+def test_kallsyms_symbolizes_the_image_modules_and_bpf(ending):
     Path("kallsyms").write_text(KALLSYMS, newline=ending)
     path = kernel_samples(KERNEL_TEXT + 0x1004, KERNEL_TEXT + 0x1040, MODULE + 0x90,
                           0xffffffffc0300010)
@@ -331,19 +331,19 @@ def test_kallsyms_names_the_image_modules_and_bpf(ending):
         "__x64_sys_read", "vfs_read", "ext4_write", "bpf_prog_6deef7357e7b4530_filter"]
 
 
-def test_a_list_from_another_boot_is_slid_and_its_modules_are_not_trusted():
+def test_kallsyms_from_another_boot_is_relocated_and_its_modules_are_not_trusted():
     Path("kallsyms").write_text(KALLSYMS)
     path = kernel_samples(KERNEL_TEXT + 0x601040, MODULE + 0x90, slide=0x600000)
     assert leaves(path, "--kallsyms", "kallsyms") == ["vfs_read", "[unknown]"]
 
 
-def test_this_kernel_does_not_name_another():
+def test_the_running_kernel_does_not_symbolize_another():
     result = perfreel("script", "-i", kernel_samples(KERNEL_TEXT + 0x1040))
     assert "[unknown]" in result.stdout
     assert "[kernel.kallsyms]" in result.stderr and "--vmlinux" in result.stderr
 
 
-def test_vmlinux_and_module_files_name_the_kernel():
+def test_vmlinux_and_module_files_symbolize_the_kernel():
     Path("k.c").write_text("int n; void _text(void) { n++; } void second(void) { n--; }")
     flags = ["gcc", "-O1", "-g", "-nostdlib", "-fno-pie", "-mcmodel=kernel", "k.c", "-o"]
     run(*flags, "vmlinux", "-static",
@@ -351,11 +351,11 @@ def test_vmlinux_and_module_files_name_the_kernel():
     run(*flags, "module", "-r", f"-Wl,--build-id=0x{MODULE_ID}")
     Path("packed").write_bytes(gzip.compress(Path("module").read_bytes()))
     move("packed", "root/lib/modules/9/ext-4.ko.gz")
-    places = [addresses("vmlinux")["second"] + 0x600000, MODULE + addresses("module")["second"]]
+    ips = [addresses("vmlinux")["second"] + 0x600000, MODULE + addresses("module")["second"]]
 
-    path = kernel_samples(*places, slide=0x600000)
+    path = kernel_samples(*ips, slide=0x600000)
     assert leaves(path, "-k", "vmlinux", "--symfs", "root") == ["second", "second"]
     assert "k.c:1" in lines(path, "-k", "vmlinux")
-    path = kernel_samples(places[0], identity="ef" * 20)
+    path = kernel_samples(ips[0], kernel_id="ef" * 20)
     result = perfreel("script", "-k", "vmlinux", "-i", path)
     assert "second" not in result.stdout and "vmlinux is not used" in result.stderr

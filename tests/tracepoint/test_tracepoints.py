@@ -92,7 +92,7 @@ def test_print_formats_mean_what_they_do_in_c(order, long_size):
 
 
 @pytest.mark.parametrize("long_size, text", [(4, "fffffffb 1"), (8, "fffffffffffffffb 0")])
-def test_a_long_is_the_recorded_kernels(long_size, text):
+def test_a_long_has_the_recorded_kernels_size(long_size, text):
     assert printed(['"%lx %d", REC->small, -1UL == -1U'], long_size=long_size) == [text]
 
 
@@ -112,7 +112,7 @@ def test_fields_outside_the_sample_are_empty(raw):
     assert len(printed(PRINTED, raw=raw)) == len(PRINTED)
 
 
-def test_damaged_tracing_data_costs_only_the_fields():
+def test_corrupt_tracing_data_loses_only_the_fields():
     damaged = format_text("e", 1, FIELDS, '"x"').replace("size:4", "size")
     recording = Recording.of_tracepoints([("test", damaged)])
     recording.trace(0, values("<"), 1)

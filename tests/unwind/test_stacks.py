@@ -1,4 +1,4 @@
-"""Unwinding: every stack is whole, or says why it is not, and never holds a wrong frame."""
+"""Unwinding: every stack is complete or says why it is truncated, and has no wrong frame."""
 
 import os
 import re
@@ -26,7 +26,7 @@ def record(*command, size=8192, frequency=3000, seconds=None, **options):
 
 
 def recorded_stacks(program, *arguments, flags=("--no-inline",), **options):
-    """Leaves out what ran in the dynamic loader, before the program began."""
+    """Omits the samples in the dynamic loader, from before the program began."""
     record(program, *arguments, **options)
     text = perfreel("script", "-i", "perf.data", "-F", "ip,sym,dso", "--comms", Path(program).name,
                     *flags).stdout
@@ -42,7 +42,7 @@ def build(name, toolchain, *flags):
     return workload(name, f"-fuse-ld={linker}", NO_FRAME_POINTERS, *flags, compiler=compiler)
 
 
-def is_short(stack):
+def is_truncated(stack):
     return stack[0].startswith("[truncated")
 
 
@@ -56,10 +56,10 @@ def in_leaf(found, *names):
     return chosen
 
 
-def assert_whole(found, root="main"):
+def assert_complete(found, root="main"):
     """In so short a recording, the few samples of starting and exiting may be more than 2%."""
     assert len(found) >= 10
-    assert sum(map(is_short, found)) <= 0.02 * len(found), list(filter(is_short, found))
+    assert sum(map(is_truncated, found)) <= 0.02 * len(found), list(filter(is_truncated, found))
     assert sum(root not in stack for stack in found) <= max(4, 0.02 * len(found))
 
 
@@ -71,7 +71,7 @@ def assert_whole(found, root="main"):
 ])
 def test_every_linkers_layout_unwinds(toolchain, layout):
     found = recorded_stacks(build("spin", toolchain, layout), 30)
-    assert_whole(found)
+    assert_complete(found)
     assert {(stack[0], from_main(stack)) for stack in in_leaf(found, "hot_original")} == {
         ("_start", "main;mid;hot_original")}
 
@@ -87,7 +87,7 @@ def test_32_bit_programs_unwind():
     assert {";".join(stack) for stack in found} == {"_start;main;mid;hot_original"}
 
 
-def test_debug_frame_serves_where_eh_frame_is_absent():
+def test_debug_frame_is_used_where_eh_frame_is_absent():
     program = build("spin", TOOLCHAINS[0], *NO_UNWIND_DATA, "-g", "-gz")
     found = in_leaf(recorded_stacks(program, 30), "hot_original")
     assert {from_main(stack) for stack in found} == {"main;mid;hot_original"}
@@ -97,16 +97,16 @@ def test_debug_frame_serves_where_eh_frame_is_absent():
 def test_frame_pointers_are_the_fallback(toolchain):
     program = build("stacks", toolchain, *NO_UNWIND_DATA, "-fno-omit-frame-pointer")
     found = [stack for stack in recorded_stacks(program, 1, 20000) if "_start" not in stack]
-    assert_whole(found, root="run")
+    assert_complete(found, root="run")
     for stack in in_leaf(found, "leaf"):
-        assert is_short(stack) or stack[-2].startswith("step_")
+        assert is_truncated(stack) or stack[-2].startswith("step_")
 
 
 @pytest.mark.parametrize("flags, call_graph, warns", [
     ([NO_FRAME_POINTERS, "-ffixed-rbp"], "fp", True), ([NO_FRAME_POINTERS], "live", False),
     (["-O0"], "fp", False),
 ])
-def test_a_program_without_frame_pointers_is_pointed_out(flags, call_graph, warns):
+def test_a_program_without_frame_pointers_gives_a_warning(flags, call_graph, warns):
     need(os.uname().machine == "x86_64", "needs an x86-64 machine")
     need_recording()
     perfreel("record", "-o", "perf.data", "-e", "cpu-clock:u", "--call-graph", call_graph, "--",
@@ -153,7 +153,7 @@ def test_a_stack_that_outgrows_its_copy_says_so_and_what_to_change(toolchain):
     assert {from_main(stack) for stack in found} == {"main;outer;big;leaf"}
 
 
-def test_a_copy_that_the_kernel_cut_short_is_told_from_a_small_one():
+def test_a_copy_that_the_kernel_truncated_is_distinguished_from_a_small_one():
     program = build("bigframe", TOOLCHAINS[0], "-DKB=40", "-DTOUCH=1")
     found = in_leaf(recorded_stacks(program, size=65528, frequency=1000, seconds=0.1), "leaf")
     assert {";".join(stack) for stack in found} == {
@@ -161,9 +161,9 @@ def test_a_copy_that_the_kernel_cut_short_is_told_from_a_small_one():
 
 
 @pytest.mark.parametrize("toolchain, layout", [(TOOLCHAINS[0], "-pie"), (TOOLCHAINS[1], "-static")])
-def test_signal_frames_are_crossed(toolchain, layout):
+def test_signal_frames_are_unwound(toolchain, layout):
     found = recorded_stacks(build("sighandler", toolchain, layout), size=16384, seconds=0.3)
-    assert_whole(found)
+    assert_complete(found)
     assert {from_main(stack) for stack in in_leaf(found, "in_handler")} <= {
         f"main;work;{tiny}__restore_rt;handler;in_handler" for tiny in ("", "tiny;")}
 
@@ -176,7 +176,7 @@ def test_a_handler_on_its_own_stack_is_marked():
 
 
 @pytest.mark.parametrize("toolchain", TOOLCHAINS)
-def test_the_vdso_is_unwound_and_named_with_an_empty_home(toolchain, tmp_path):
+def test_the_vdso_is_unwound_and_symbolized_with_an_empty_home(toolchain, tmp_path):
     record(build("vdso", toolchain), seconds=0.15)
     text = perfreel("script", "-i", "perf.data", "--comms", "vdso", "-F", "ip,sym,dso",
                     "--no-inline", env={**os.environ, "HOME": str(tmp_path)}).stdout
@@ -188,17 +188,17 @@ def test_the_vdso_is_unwound_and_named_with_an_empty_home(toolchain, tmp_path):
 
 
 @pytest.mark.parametrize("toolchain", [*TOOLCHAINS, ("gcc", "mold")])
-def test_realigned_frames_and_plt_stubs_are_crossed(toolchain):
+def test_realigned_frames_and_plt_stubs_are_unwound(toolchain):
     found = recorded_stacks(build("realign", toolchain))
-    assert_whole(found)
+    assert_complete(found)
     assert {from_main(stack) for stack in found if stack[-1] == "strlen@plt"} <= {
         "main;realigned;strlen@plt"}
 
 
-def test_the_lazy_binder_is_crossed():
+def test_the_lazy_binder_is_unwound():
     program = build("realign", TOOLCHAINS[0])
     found = recorded_stacks(program, "few", size=16384, env={**os.environ, "LD_BIND_NOT": "1"})
-    assert_whole(found, root="realigned")
+    assert_complete(found, root="realigned")
     assert sum(len(stack) > stack.index("realigned") + 3 for stack in found
                if "realigned" in stack) >= 5
 
@@ -206,7 +206,7 @@ def test_the_lazy_binder_is_crossed():
 @pytest.mark.parametrize("toolchain", TOOLCHAINS)
 def test_inlined_frames_are_shown_unless_turned_off(toolchain):
     found = recorded_stacks(build("inlines", toolchain), flags=(), seconds=0.2)
-    assert_whole(found)
+    assert_complete(found)
     mix, sortit = (f"app::Eng<unsigned long>::{name}" for name in ("mix", "sortit"))
     assert f"main;{sortit};{mix}" in {from_main(stack) for stack in found}
     assert not any(mix in stack for stack in stacks("perf.data", "--no-inline"))
@@ -216,7 +216,7 @@ def test_inlined_frames_are_shown_unless_turned_off(toolchain):
 @pytest.mark.parametrize("toolchain", TOOLCHAINS)
 def test_threads_unwind_to_their_own_start(toolchain):
     found = recorded_stacks(build("threads", toolchain), size=16384)
-    assert_whole(found, root="work::Worker::run")
+    assert_complete(found, root="work::Worker::run")
     assert {stack[-2] for stack in in_leaf(found, "work::Squares::step")} == {"work::Worker::run"}
     assert any("__cxa_throw" in stack and "work::Throws::step" in stack for stack in found)
 
@@ -226,7 +226,7 @@ def test_threads_unwind_to_their_own_start(toolchain):
 def test_rust_unwinds_and_has_no_hashes(mangling):
     run(peer("rustc"), "-O", "-g", *mangling, WORKLOADS / "shapes.rs", "-o", "shapes")
     found = recorded_stacks("./shapes", flags=())
-    assert_whole(found, root="shapes::main")
+    assert_complete(found, root="shapes::main")
     for stack in (stack for stack in found if "shapes::turn" in stack):
         assert from_main(stack, "shapes::main").startswith(
             "shapes::main;shapes::total;<shapes::Spiral as shapes::Shape>::area;")
@@ -322,7 +322,7 @@ FP, LR, SP, PC = 29, 30, 31, 32
 def assemble(machine, source):
     """A recording that maps the program, and the program's addresses."""
     labels = re.findall(r"^(in_\w+|sigreturn):", source, re.M)
-    # A hidden label names no code, but nm still tells its address.
+    # A hidden label is not used for symbolizing, but nm still lists its address.
     Path("program.s").write_text(source + "".join(f".hidden {label}\n" for label in labels))
     peer("ld.lld")
     run(peer("clang"), f"--target={machine}-linux-gnu", "-nostdlib", "-static", "-fuse-ld=lld",
@@ -369,7 +369,7 @@ def test_the_link_register_gives_an_aarch64_leafs_caller():
     assert stacks("portable.data") == expected
 
 
-def test_a_return_to_a_label_is_named_alike_in_a_portable_recording():
+def test_a_return_to_a_label_has_the_same_symbol_in_a_portable_recording():
     _, at = assemble("x86_64", X86_64.replace("in_start", "label"))
     recording = Recording()
     recording.map_program("program")

@@ -29,7 +29,7 @@ def recording(tmp_path_factory):
 
 
 def beside_perf(view, path, flags):
-    """Our text and perf's. A stub for an ifunc has several right names, so it gets none."""
+    """Returns our text and perf's. An ifunc's PLT stub has several valid names, so it gets none."""
     arguments = [view, "-i", path, "--no-inline", *flags.split()]
     return [re.sub(r"\S+@plt", "@plt", run(program, *arguments).stdout)
             for program in (PERFREEL, peer("perf-new"))]
@@ -45,7 +45,7 @@ def test_script_prints_what_perf_prints(recording, flags):
     assert ours.splitlines() == perfs.splitlines() and (ours or "--cpu" in flags)
 
 
-def test_script_shows_other_records_in_perfs_words():
+def test_script_shows_sideband_records_as_perf_does():
     need_recording()
     perfreel("record", "-N", "-o", "perf.data", "--switch-events", workload("stacks"), "2", "100")
     flags = "--show-task-events --show-mmap-events --show-switch-events"
@@ -71,7 +71,7 @@ def test_script_shows_where_events_were_lost():
     assert "# Total Lost Samples: 73\n" in perfreel("report").stdout
 
 
-def test_data_sources_are_spelled_out_in_perfs_words():
+def test_data_src_is_decoded_as_perf_does():
     made, chance = Recording(fields=DEFAULT_FIELDS | Sample.DATA_SRC), random.Random(1)
     for _ in range(300):
         level = chance.choice([0, *range(1, 7), *range(8, 16)]) << 33 | chance.randrange(5) << 43
@@ -123,7 +123,7 @@ def tree():
 def test_call_graphs_are_drawn_as_perf_draws_them(tree, flags):
     ours, perfs = ([line.rstrip() for line in text.splitlines() if line[:1] != "#" and line.strip()]
                    for text in beside_perf("report", tree, f"--stdio {flags}"))
-    # On the same input, perf now and then calls its line for the remainder inlined.
+    # On the same input, perf occasionally marks its remainder line as inlined.
     perfs = [line.replace("[...] (inlined)", "[...]") for line in perfs]
     assert ours == perfs and "step_00" in "".join(ours)
 
@@ -142,7 +142,7 @@ def test_a_separator_gives_unpadded_columns(tree):
     assert "41.54%_7.09%_1_stacks_stacks_[.] step.01" in lines
 
 
-def test_a_call_that_ends_its_function_is_named_for_that_function():
+def test_a_call_that_ends_its_function_is_attributed_to_that_function():
     Path("ends.s").write_text("".join(f".type {name},%function\n{name}: .zero 16\n.size {name},16\n"
                                       for name in ("dies", "next")))
     run(peer("gcc"), "-shared", "-nostdlib", "ends.s", "-o", "ends.so")
@@ -172,7 +172,7 @@ def test_real_output_is_the_same_with_one_worker_or_many(recording, view):
 
 
 def collapse(script):
-    """Reads the text by the rules that the FlameGraph project's collapser goes by."""
+    """Parses the text by the rules of the FlameGraph project's stackcollapse-perf.pl."""
     threads = Counter()
     for head, *frames in (block.split("\n") for block in script.split("\n\n")[:-1]):
         threads[re.match(r"([^#\s].*?)\s+(\d+)/*(\d+)*\s+(\[\d+\] +)?[\d.]+: .*: $", head)[1]] += 1
@@ -225,7 +225,7 @@ def test_a_terminal_gets_a_pager(tree, view, monkeypatch):
     assert Path("paged").read_text() == plain
 
 
-def test_a_pager_that_is_missing_costs_no_text(tree, monkeypatch):
+def test_a_missing_pager_loses_no_text(tree, monkeypatch):
     monkeypatch.setenv("PERF_PAGER", "no-such-pager")
     controller, terminal = pty.openpty()
     perfreel("report", "-g", "none", stdout=terminal)
@@ -234,7 +234,7 @@ def test_a_pager_that_is_missing_costs_no_text(tree, monkeypatch):
     os.close(terminal)
 
 
-def test_a_reader_that_has_had_enough_is_no_error_but_a_full_disk_is(recording):
+def test_a_closed_pipe_is_no_error_but_a_full_disk_is(recording):
     script = subprocess.Popen([PERFREEL, "script", "-i", recording], stdout=subprocess.PIPE,
                               stderr=subprocess.PIPE)
     script.stdout.close()

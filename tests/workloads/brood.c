@@ -1,4 +1,4 @@
-/* A process that keeps forking. Usage: brood MOST_CHILDREN
+/* A process that keeps forking. Usage: brood MAX_CHILDREN
  * Prints "ready", and starts children in quick succession until stdin ends. Then it and each child
  * call getppid once. */
 #ifndef _GNU_SOURCE

@@ -1,5 +1,5 @@
 /* Starts short processes at a steady rate. Usage: churn PER_SECOND SECONDS
- * Each runs this program anew, and spins for about a millisecond. */
+ * Each one execs this program, and spins for about a millisecond. */
 #include <spawn.h>
 #include <stdlib.h>
 #include <sys/wait.h>

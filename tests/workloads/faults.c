@@ -1,6 +1,6 @@
-/* A library to preload, which makes calls go wrong. FAULT="CALL NUMBER EFFECT" strikes that call
- * of that kind, counting from 1, or with a "+" after the number, all from there on. Each strike is
- * logged to the file FAULT_LOG. The programs that perfreel runs are spared.
+/* An LD_PRELOAD library for fault injection. FAULT="CALL NUMBER EFFECT" fails the NUMBERth call
+ * of that kind, counting from 1; with a "+" after the number, all later ones too. Each fault is
+ * logged to the file FAULT_LOG. Programs that perfreel runs are not affected.
  *
  * CALL is write (pwrite, or write to anything but stderr and eventfds), allocate or thread. For
  * write, EFFECT is an errno number, "short", "kill" or "tear" (half the write, then a kill). */
@@ -43,7 +43,7 @@ __attribute__((constructor)) static void read_plan(void)
 	fault = plan;
 }
 
-static bool strikes(const char *call)
+static bool should_fail(const char *call)
 {
 	if (!fault || strncmp(fault, call, strlen(call)) != 0)
 		return false;
@@ -61,7 +61,7 @@ static ssize_t faulty_write(long call, int fd, const void *bytes, size_t size, o
 	bool is_output = fd != STDERR_FILENO && fstat(fd, &status) == 0 &&
 			 (S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode));
 
-	if (!is_output || !strikes("write"))
+	if (!is_output || !should_fail("write"))
 		return syscall(call, fd, bytes, size, offset);
 	if (strcmp(effect, "short") == 0)
 		return syscall(call, fd, bytes, (size + 1) / 2, offset);
@@ -91,17 +91,17 @@ static void *no_memory(void)
 
 void *malloc(size_t size)
 {
-	return strikes("allocate") ? no_memory() : __libc_malloc(size);
+	return should_fail("allocate") ? no_memory() : __libc_malloc(size);
 }
 
 void *calloc(size_t nmemb, size_t size)
 {
-	return strikes("allocate") ? no_memory() : __libc_calloc(nmemb, size);
+	return should_fail("allocate") ? no_memory() : __libc_calloc(nmemb, size);
 }
 
 void *realloc(void *ptr, size_t size)
 {
-	return strikes("allocate") ? no_memory() : __libc_realloc(ptr, size);
+	return should_fail("allocate") ? no_memory() : __libc_realloc(ptr, size);
 }
 
 int pthread_create(pthread_t *newthread, const pthread_attr_t *attr, void *(*start_routine)(void *),
@@ -109,5 +109,5 @@ int pthread_create(pthread_t *newthread, const pthread_attr_t *attr, void *(*sta
 {
 	typeof(pthread_create) *real = dlsym(RTLD_NEXT, "pthread_create");
 
-	return strikes("thread") ? EAGAIN : real(newthread, attr, start_routine, arg);
+	return should_fail("thread") ? EAGAIN : real(newthread, attr, start_routine, arg);
 }

@@ -1,4 +1,4 @@
-/* A library to preload, which lets perf_event_open take any CPU. An event on one that this machine
+/* An LD_PRELOAD library that lets perf_event_open take any CPU. An event on one that this machine
  * lacks becomes a dummy on CPU 0, which has a ring like any other and never writes to it. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE

@@ -23,11 +23,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PMU_TYPE = 6, MOST_FDS = 65536, FIRST_ID = 1 << 30, LARGEST_PIECE = 1 << 20 };
+enum { PMU_TYPE = 6, MAX_FDS = 65536, FIRST_ID = 1 << 30, MAX_PIECE_SIZE = 1 << 20 };
 
 #define REAL(function) ((typeof(&(function)))dlsym(RTLD_NEXT, #function))
 
-static bool is_mock[MOST_FDS];
+static bool is_mock[MAX_FDS];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct {
@@ -83,7 +83,7 @@ static bool try_to_write(const uint8_t *piece, uint32_t size)
 
 static void *feed(void *unused)
 {
-	static uint8_t piece[LARGEST_PIECE];
+	static uint8_t piece[MAX_PIECE_SIZE];
 	int pieces = open("pieces", O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
 	int fed = open("fed", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 
@@ -137,7 +137,7 @@ int ioctl(int fd, unsigned long request, ...)
 	va_start(list, request);
 	uint64_t *argument = va_arg(list, uint64_t *);
 	va_end(list);
-	if (fd < 0 || fd >= MOST_FDS || !is_mock[fd])
+	if (fd < 0 || fd >= MAX_FDS || !is_mock[fd])
 		return REAL(ioctl)(fd, request, argument);
 	if (request == PERF_EVENT_IOC_ID)
 		*argument = FIRST_ID + fd;
