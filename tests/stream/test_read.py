@@ -312,7 +312,8 @@ def test_a_missing_input_and_a_plain_directory_are_reported():
 
 
 def test_the_error_for_an_exceeded_limit_states_the_limit():
-    assert "65536 events" in read(b.file(b"", [b.attr(size=64)] * 65537), "info", status=1).stderr
+    too_many = b.file(b"", [b.attr(size=64)] * 65537)
+    assert "events exceeds the limit of 65536" in read(too_many, "info", status=1).stderr
     wide_window = b"\x28\xb5\x2f\xfd\x00\xa0\x01\x00\x00"
     assert "128 MiB" in read(wide_window * 2, "info", status=1).stderr
     assert "128 MiB" in read(b.pipe(b.compressed(wide_window)), "info", status=1).stderr
