@@ -1,7 +1,7 @@
 /* Fuzzes CFI without an ELF file around it. Each input is parsed as .eh_frame, as .debug_frame and
  * as one DWARF expression, and is also the stack that expressions read. */
 #include "input.h"
-#include "symbol/frame_table.h"
+#include "symbol/elf/fde_table.h"
 #include "unwind/frame_state.h"
 
 static void evaluate(const struct value_rule *rule, const uint8_t *data, size_t size)

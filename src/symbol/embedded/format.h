@@ -36,7 +36,7 @@ struct embedded_symtab;
 struct embedded_symtab_writer;
 
 /* Both accept NULL. */
-void embedded_symtab_free(struct embedded_symtab *symtab);
+void embedded_symtab_free(struct embedded_symtab *table);
 void embedded_writer_free(struct embedded_symtab_writer *writer);
 
 void embedded_writer_add_symbol(struct embedded_symtab_writer *writer, const struct sym_key *key,

@@ -211,7 +211,9 @@ static const struct jit_code *code_of(const struct jit *jit, struct jit_file *fi
 	put_u32(&key, request.pid);
 	put_bytes(&key, &request.copy_id, sizeof request.copy_id);
 	put_key_string(&key, request.dump_path);
-	return file->code = shared_get(cache, &type, &key, &request);
+	code = shared_get(cache, &type, &key, &request);
+	file->code = code;
+	return code;
 }
 
 /* Converts a time of the recording, not before the announcement, to the runtime's clock. A runtime
