@@ -144,9 +144,8 @@ void symbol_warnings_send(struct symbol_warnings *warnings, const struct notices
 	if (has_missing)
 		notify(notices, NOTICE_WARNING,
 		       "to symbolize that code, give --symfs DIR with copies of the recorded "
-		       "builds, "
-		       "%sor --debuginfod; or run `perfreel inject --symbols` where it was "
-		       "recorded",
+		       "builds, %sor --debuginfod; or run `perfreel inject --symbols` where it "
+		       "was recorded",
 		       has_kernel ? "--vmlinux or --kallsyms for the kernel, " : "");
 	array_free(&sorted);
 }

@@ -1,5 +1,4 @@
-/* Everything that the unwinder knows about one architecture. Registers go by their DWARF numbers.
- */
+/* Describes one architecture to the unwinder. Registers go by their DWARF numbers. */
 #pragma once
 
 #include "unwind/cfi.h"

@@ -345,8 +345,7 @@ static enum stack_end walk_frames(struct stack_walk *walk, uint64_t *addresses, 
 			return STACK_NO_UNWIND_DATA;
 		if (*count == max)
 			return STACK_TOO_DEEP;
-		/* A handler returns to the trampoline's first instruction, and no call precedes it.
-		 */
+		/* No call precedes the signal trampoline, so its pc is used unchanged. */
 		addresses[(*count)++] = slot->rule && slot->rule->is_signal ? pc : address;
 		if (!slot->rule)
 			return slot->is_missing ? STACK_BINARY_MISSING : STACK_NO_UNWIND_DATA;
