@@ -1,10 +1,9 @@
 /* Turns pprof's mappings, functions and locations into a profile's DSOs, functions and frames. */
 #include <stdio.h>
 
+#include "base/kernel_names.h"
 #include "import/names.h"
 #include "import/pprof_file.h"
-
-static const char kernel_image[] = "[kernel.kallsyms]";
 
 static bool is_kernel_address(uint64_t address)
 {
@@ -26,13 +25,10 @@ static struct build_id parse_hex_build_id(const char *text)
 	return id;
 }
 
-/* The length of NAME in "NAME.ko" or "NAME.ko.xz"; 0 for any other file. */
-static size_t module_name_length(const char *base)
+/* Stricter than path_is_kernel_module, because this path may be a user program's. */
+static bool is_module_file(const char *base)
 {
-	for (const char *at = base; (at = strstr(at, ".ko")); at++)
-		if (!at[3] || at[3] == '.')
-			return at - base;
-	return 0;
+	return ends_with(base, ".ko") || strstr(base, ".ko.");
 }
 
 /* Sets the kind and the name that a recording's DSO with this path has. */
@@ -40,24 +36,21 @@ static void classify_dso(struct profile_dso *dso, char *name, size_t name_size)
 {
 	const char *path = dso->path, *slash = strrchr(path, '/');
 	const char *base = slash && slash[1] && !starts_with(path, "//") ? slash + 1 : path;
-	size_t module_length = module_name_length(base);
 	size_t digits =
 		starts_with(path, "/tmp/perf-") ? strspn(base + strlen("perf"), "-0123456789") : 0;
 
 	dso->kind = CODE_USER;
 	dso->name = base;
-	if (starts_with(path, kernel_image)) {
+	if (mmap_path_is_kernel_image(path)) {
 		dso->kind = CODE_KERNEL;
-		dso->path = dso->name = kernel_image;
+		dso->path = dso->name = KERNEL_DSO_NAME;
 	} else if (digits > 1 && strcmp(base + strlen("perf") + digits, ".map") == 0) {
 		snprintf(name, name_size, "[JIT] tid %.*s", (int)digits - 1,
 			 base + strlen("perf-"));
 		dso->kind = CODE_JIT;
 		dso->name = name;
-	} else if (module_length) {
-		snprintf(name, name_size, "[%.*s]", (int)module_length, base);
-		for (char *dash = name; (dash = strchr(dash, '-'));)
-			*dash = '_';
+	} else if (is_module_file(base)) {
+		snprintf(name, name_size, "[%s]", kernel_module_name_of(path).text);
 		dso->kind = CODE_KERNEL;
 		dso->name = name;
 	} else if (is_kernel_address(dso->start) && strcmp(path, "[vsyscall]") != 0) {
