@@ -6,12 +6,12 @@
 #include <perfreel.h>
 #include <stdio.h>
 
-enum { MOST_EVENTS = 4096 };
+enum { MAX_EVENTS = 4096 };
 
 static struct total {
 	uint64_t samples, period;
 	size_t deepest;
-} totals[MOST_EVENTS];
+} totals[MAX_EVENTS];
 
 static void print_warning(void *context, const char *text)
 {
@@ -45,14 +45,14 @@ int main(int argc, char **argv)
 
 	while (reader && (record = reel_reader_next(reader, &err))) {
 		if (record->type != PERF_RECORD_SAMPLE || !record->event ||
-		    record->event->index >= MOST_EVENTS)
+		    record->event->index >= MAX_EVENTS)
 			continue;
 		const struct reel_sample *sample = reel_reader_sample(reader, &err);
 		if (!sample)
 			break;
 		count(&totals[record->event->index], sample);
 	}
-	for (size_t i = 0; reader && i < MOST_EVENTS && (event = reel_reader_event(reader, i)); i++)
+	for (size_t i = 0; reader && i < MAX_EVENTS && (event = reel_reader_event(reader, i)); i++)
 		printf("%s: %" PRIu64 " samples, period %" PRIu64 ", %zu frames at most\n",
 		       event->name, totals[i].samples, totals[i].period, totals[i].deepest);
 	reel_reader_close(reader);

@@ -1,9 +1,9 @@
 /* libperfreel: read, write and record Linux perf.data.
  *
- * A function that can fail gives false or NULL and fills its last argument, which may be NULL.
+ * A function that can fail returns false or NULL and fills its last argument, which may be NULL.
  * In a struct of options, set `size` to its sizeof; any field left zero takes its default, and so
- * do all of them for a NULL pointer. Structs that the library hands out may grow at the end.
- * A handle is for one thread at a time, and handles share nothing. */
+ * do all of them for a NULL pointer. Structs that the library returns may grow at the end.
+ * A handle is not thread-safe, but different handles share nothing. */
 #ifndef PERFREEL_H
 #define PERFREEL_H
 
@@ -18,11 +18,11 @@ extern "C" {
 
 enum reel_status {
 	REEL_OK = 0,
-	REEL_INVALID,	  /* a wrong argument or option */
-	REEL_SYSTEM,	  /* the system refused; errnum says why */
+	REEL_INVALID,	  /* an invalid argument or option */
+	REEL_SYSTEM,	  /* a system call failed; errnum says why */
 	REEL_NO_MEMORY,	  /* an allocation failed */
-	REEL_CORRUPT,	  /* the input is damaged, or is no recording */
-	REEL_UNSUPPORTED, /* sound, but past a limit or absent from this machine */
+	REEL_CORRUPT,	  /* the input is corrupt, or is not a recording */
+	REEL_UNSUPPORTED, /* valid, but over a limit or unavailable on this machine */
 };
 
 #define REEL_NO_OFFSET UINT64_MAX
@@ -36,7 +36,7 @@ struct reel_error {
 	char advice[512]; /* may be empty */
 };
 
-/* Hears of what is amiss but no failure, such as a cut file. It may run on any thread. */
+/* Receives warnings, such as that a file is truncated. It may be called on any thread. */
 typedef void reel_warning_handler(void *context, const char *text);
 
 /* The library's version, such as "0.1.0". */
@@ -53,9 +53,9 @@ struct reel_reader_options {
 	uint64_t flags; /* REEL_READ_* */
 };
 
-#define REEL_READ_BY_TIME 1 /* in order of time, rather than of the file */
+#define REEL_READ_BY_TIME 1 /* in time order, rather than file order */
 
-/* Lasts as long as its reader. */
+/* Valid until its reader is closed. */
 struct reel_event {
 	size_t index;
 	const char *name;
@@ -64,7 +64,7 @@ struct reel_event {
 	size_t id_count;
 };
 
-/* Lasts until the next record is read. */
+/* Valid until the next record is read. */
 struct reel_record {
 	uint32_t type; /* PERF_RECORD_*, or one of perf's own from 64 up */
 	uint16_t misc;
@@ -76,8 +76,8 @@ struct reel_record {
 	const struct reel_event *event; /* NULL if it has none */
 };
 
-/* Lasts as long as its record. Numbers are in this machine's byte order; `raw` and `stack` are as
- * recorded. What attr->sample_type lacks is 0, except pid, tid and cpu (-1) and period. */
+/* Valid as long as its record. Numbers are in this machine's byte order; `raw` and `stack` are as
+ * recorded. Fields not in attr->sample_type are 0, except pid, tid and cpu (-1) and period. */
 struct reel_sample {
 	uint64_t ip, time, address, id, period, weight, data_source;
 	int32_t pid, tid, cpu;
@@ -96,15 +96,15 @@ struct reel_sample {
 /* Opens a recording of any kind. The path "-" is standard input. */
 struct reel_reader *reel_reader_open(const char *path, const struct reel_reader_options *options,
 				     struct reel_error *err);
-/* Compressed records come unpacked. At the end this gives NULL, with REEL_OK in err unless the
- * input was damaged or could not be read; either way, all that was readable has been given. */
+/* Compressed records are decompressed. At the end this returns NULL, with REEL_OK in err unless the
+ * input was corrupt or could not be read; either way, all that was readable has been returned. */
 const struct reel_record *reel_reader_next(struct reel_reader *reader, struct reel_error *err);
 /* Decodes the latest record, which must be a PERF_RECORD_SAMPLE. */
 const struct reel_sample *reel_reader_sample(struct reel_reader *reader, struct reel_error *err);
 /* NULL past the last event. A recording in pipe format may gain events as it is read. */
 const struct reel_event *reel_reader_event(const struct reel_reader *reader, size_t index);
 /* The bytes of a feature section, by perf's number for it, in the recording's byte order; NULL if
- * the recording has none. They last as long as the reader. */
+ * the recording has none. They are valid until the reader is closed. */
 const void *reel_reader_feature(const struct reel_reader *reader, unsigned feature, size_t *size);
 /* Accepts NULL. */
 void reel_reader_close(struct reel_reader *reader);
@@ -123,12 +123,12 @@ struct reel_writer_options {
 	uint64_t level; /* of zstd, 1 to 22; 0 is no compression */
 };
 
-/* A file takes its name only when finished. "-" (standard output), /dev/fd/N and FIFOs get pipe
- * format. */
+/* A file appears at its path only when finished. "-" (standard output), /dev/fd/N and FIFOs get
+ * pipe format. */
 struct reel_writer *reel_writer_open(const char *path, const struct reel_writer_options *options,
 				     struct reel_error *err);
-/* For a writer with no source, before its first record. attr->size must be set. A lone event needs
- * no ids. */
+/* For a writer with no source, before its first record. attr->size must be set. A single event
+ * needs no ids. */
 bool reel_writer_add_event(struct reel_writer *writer, const struct perf_event_attr *attr,
 			   const char *name, const uint64_t *ids, size_t id_count,
 			   struct reel_error *err);
@@ -158,16 +158,16 @@ struct reel_totals {
 	uint64_t samples, lost, bytes;
 };
 
-/* Starts recording, on threads of the library's own. The file is readable from now on. One that
- * had the name becomes PATH.old. */
+/* Starts recording, on threads of the library's own. The file is readable from now on. An
+ * existing file is renamed to PATH.old. */
 struct reel_recorder *reel_recorder_start(const char *path,
 					  const struct reel_recorder_options *options,
 					  struct reel_error *err);
-/* Ends the recording and seals its file. NULL if it had failed, perhaps long ago; what was written
- * stays readable. The totals last as long as the recorder. */
+/* Ends the recording and seals its file. Returns NULL if recording failed at any point; what was
+ * written stays readable. The totals are valid until the recorder is closed. */
 const struct reel_totals *reel_recorder_stop(struct reel_recorder *recorder,
 					     struct reel_error *err);
-/* Stops it first if need be. Accepts NULL. */
+/* Stops it first if it is running. Accepts NULL. */
 void reel_recorder_close(struct reel_recorder *recorder);
 
 #ifdef __cplusplus

@@ -2,7 +2,7 @@
 
 #include "stream/write/compressor.h"
 
-enum { MAX_OPTIONS = 4096 };
+enum { MAX_OPTIONS_SIZE = 4096 };
 
 const char *reel_version(void)
 {
@@ -15,7 +15,7 @@ bool take_options(void *ours, size_t our_size, const void *theirs, struct reel_e
 		return true;
 	size_t size = *(const size_t *)theirs;
 
-	if (size < sizeof size || size > MAX_OPTIONS || size % sizeof size) {
+	if (size < sizeof size || size > MAX_OPTIONS_SIZE || size % sizeof size) {
 		fail(err, REEL_INVALID, "the options say that their size is %zu", size);
 		return advise(err, "set .size to the sizeof the struct");
 	}
@@ -33,7 +33,7 @@ bool take_options(void *ours, size_t our_size, const void *theirs, struct reel_e
 bool check_level(uint64_t level, struct reel_error *err)
 {
 	return level <= MAX_LEVEL ||
-	       fail(err, REEL_INVALID, "the level of compression is at most %d", MAX_LEVEL);
+	       fail(err, REEL_INVALID, "the compression level is at most %d", MAX_LEVEL);
 }
 
 static void pass_warning(void *context, enum notice_level level, const char *text)
@@ -46,5 +46,5 @@ static void pass_warning(void *context, enum notice_level level, const char *tex
 
 struct notices warnings_for(struct listener *listener)
 {
-	return (struct notices){ pass_warning, listener };
+	return (struct notices){ .receive = pass_warning, .context = listener };
 }

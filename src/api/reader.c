@@ -2,33 +2,34 @@
 #include "format/sample.h"
 
 /* An event as the caller sees it, with an attr whose size says how much of it there is. */
-struct shown_event {
+struct public_event {
 	struct reel_event event;
 	struct perf_event_attr attr;
 };
 
 /* Names and ids may come after their event, in records of their own. */
-static bool show_events(struct reel_reader *r, struct reel_error *err)
+static bool publish_events(struct reel_reader *r, struct reel_error *err)
 {
 	array_for (each, &reader_metadata(r->reader)->events) {
 		const struct event *event = *each;
 
 		if (event->index == r->events.count) {
-			struct shown_event *shown = NEW(struct shown_event, err);
+			struct public_event *published = NEW(struct public_event, err);
 
-			if (!shown || !array_push(&r->events, &shown->event)) {
-				free(shown);
+			if (!published || !array_push(&r->events, &published->event)) {
+				free(published);
 				return fail_no_memory(err);
 			}
-			shown->attr = event->attr;
-			shown->attr.size = sizeof shown->attr;
-			shown->event = (struct reel_event){ event->index, .attr = &shown->attr };
+			published->attr = event->attr;
+			published->attr.size = sizeof published->attr;
+			published->event = (struct reel_event){ .index = event->index,
+								.attr = &published->attr };
 		}
-		struct reel_event *shown = r->events.items[event->index];
+		struct reel_event *published = r->events.items[event->index];
 
-		shown->name = event->name;
-		shown->ids = event->ids.items;
-		shown->id_count = event->ids.count;
+		published->name = event->name;
+		published->ids = event->ids.items;
+		published->id_count = event->ids.count;
 	}
 	return true;
 }
@@ -48,14 +49,14 @@ struct reel_reader *reel_reader_open(const char *path, const struct reel_reader_
 	struct reel_reader *r = NEW(struct reel_reader, err);
 	if (!r)
 		return NULL;
-	r->listener = (struct listener){ chosen.warn, chosen.context };
+	r->listener = (struct listener){ .warn = chosen.warn, .context = chosen.context };
 
 	struct reader_options reading = {
 		.by_time = chosen.flags & REEL_READ_BY_TIME,
 		.notices = warnings_for(&r->listener),
 	};
 	r->reader = reader_open(path, &reading, err);
-	if (r->reader && show_events(r, err))
+	if (r->reader && publish_events(r, err))
 		return r;
 	reel_reader_close(r);
 	return NULL;
@@ -84,7 +85,7 @@ const struct reel_record *reel_reader_next(struct reel_reader *r, struct reel_er
 	const struct record *record = r->current = reader_next(r->reader);
 	DEFAULT_ERROR(err);
 
-	if (unlikely(may_change_events(r, record)) && !show_events(r, err))
+	if (unlikely(may_change_events(r, record)) && !publish_events(r, err))
 		return NULL;
 	if (!record) {
 		if (reader_outcome(r->reader, err))
@@ -104,7 +105,7 @@ const struct reel_record *reel_reader_next(struct reel_reader *r, struct reel_er
 	return &r->record;
 }
 
-/* There is room already, so earlier copies stay where they are. */
+/* The room is reserved already, so earlier copies do not move. */
 static uint64_t *copy_words(struct reel_reader *r, const struct u64_array *words)
 {
 	uint64_t *copy = words->count ? r->words.items + r->words.count : NULL;
@@ -115,7 +116,7 @@ static uint64_t *copy_words(struct reel_reader *r, const struct u64_array *words
 	return copy;
 }
 
-/* The other byte order also packs the flags from the other end. */
+/* In the other byte order, bit-fields are also allocated from the other end. */
 static void reorder_branch_flags(uint64_t *words, const struct sample *sample)
 {
 	for (size_t i = 0; i < branch_count(sample); i++) {

@@ -12,7 +12,7 @@ struct reel_recorder {
 	char *command_line[2];
 	pthread_t thread;
 	bool is_running;
-	struct reel_error failure; /* the thread's, once it has ended */
+	struct reel_error failure; /* why the thread failed; read it only after the thread ends */
 	struct reel_totals totals;
 	char path[];
 };
@@ -24,7 +24,7 @@ static bool check_numbers(const struct reel_recorder_options *chosen, struct ree
 	if (chosen->frequency > INT_MAX || chosen->period > INT64_MAX)
 		return fail(err, REEL_INVALID, "the frequency or the period is too large");
 	if (chosen->pid < -1 || chosen->pid > INT_MAX)
-		return fail(err, REEL_INVALID, "the pid must be a process's, 0 or -1");
+		return fail(err, REEL_INVALID, "the pid must be a process id, 0 or -1");
 	return check_level(chosen->level, err);
 }
 
@@ -33,7 +33,7 @@ static bool set_options(struct reel_recorder *r, const struct reel_recorder_opti
 {
 	struct record_options *options = &r->options;
 
-	r->listener = (struct listener){ chosen->warn, chosen->context };
+	r->listener = (struct listener){ .warn = chosen->warn, .context = chosen->context };
 	r->command_line[0] = program_invocation_name;
 	*options = (struct record_options){
 		.target.all_cpus = chosen->pid == -1,
@@ -93,8 +93,11 @@ const struct reel_totals *reel_recorder_stop(struct reel_recorder *r, struct ree
 		r->is_running = false;
 
 		struct record_totals totals = recorder_totals(r->recorder);
-		r->totals =
-			(struct reel_totals){ totals.samples, totals.lost, totals.written_bytes };
+		r->totals = (struct reel_totals){
+			.samples = totals.samples,
+			.lost = totals.lost,
+			.bytes = totals.written_bytes,
+		};
 	}
 	if (r->failure.status == REEL_OK)
 		return &r->totals;

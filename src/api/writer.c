@@ -6,7 +6,7 @@ struct reel_writer {
 	struct copier *copier;
 	struct listener listener;
 	const struct reel_reader *source;
-	struct metadata own; /* without a source, what the caller has given */
+	struct metadata own; /* the metadata that the caller has added, if there is no source */
 	enum { TAKES_EVENTS, TAKES_RECORDS, ENDED } stage;
 };
 
@@ -21,7 +21,7 @@ struct reel_writer *reel_writer_open(const char *path, const struct reel_writer_
 	struct reel_writer *w = NEW(struct reel_writer, err);
 	if (!w)
 		return NULL;
-	w->listener = (struct listener){ chosen.warn, chosen.context };
+	w->listener = (struct listener){ .warn = chosen.warn, .context = chosen.context };
 	w->own.notices = warnings_for(&w->listener);
 	w->source = chosen.source;
 
@@ -56,7 +56,8 @@ bool reel_writer_add_event(struct reel_writer *w, const struct perf_event_attr *
 
 	if (w->source || w->stage != TAKES_EVENTS)
 		return fail(err, REEL_INVALID,
-			    "events go to a writer with no source, before its first record");
+			    "events can be added only to a writer with no source, before its first "
+			    "record");
 	if (attr->size < PERF_ATTR_SIZE_VER0 || attr->size > MAX_ATTR_SIZE)
 		return fail(err, REEL_INVALID, "attr->size must be set to the attr's size");
 
@@ -98,7 +99,8 @@ static bool frame_record(struct record *record, const uint8_t *bytes, size_t siz
 	    record->payload_size != size - record->size)
 		return fail(err, REEL_INVALID, "these %zu bytes are not one whole record", size);
 	if (record->type == RECORD_COMPRESSED || record->type == RECORD_COMPRESSED2)
-		return fail(err, REEL_INVALID, "records must be given unpacked");
+		return fail(err, REEL_INVALID,
+			    "compressed records cannot be added; add the records inside");
 	return true;
 }
 
