@@ -33,11 +33,11 @@ const struct flag analysis_input_flags[] = {
 
 const struct flag analysis_reading_flags[] = {
 	{ 0, "workers", "N", set_unsigned, FIELD(options.workers),
-	  "threads that unwind and name (default: one for each CPU)" },
+	  "threads that read and symbolize (default: one for each CPU, up to 12 for one file)" },
 	{ 'f', "force", NULL, set_true, FIELD(force),
-	  "let a CTF trace be replaced; a file is read whoever owns it" },
+	  "replace an existing CTF trace (files of any owner are always read)" },
 	{ 'q', "quiet", NULL, set_true, FIELD(is_quiet), "leave out warnings and the summary" },
-	{ 'v', "verbose", NULL, count_up, FIELD(verbosity), "say more" },
+	{ 'v', "verbose", NULL, count_up, FIELD(verbosity), "show more details" },
 	{ 0 },
 };
 
@@ -53,11 +53,11 @@ const struct flag analysis_filter_flags[] = {
 	{ 0, "pid", "PIDS", add_int_list, FIELD(options.filters.pids), "only these processes" },
 	{ 0, "tid", "TIDS", add_int_list, FIELD(options.filters.tids), "only these threads" },
 	{ 'd', "dsos", "NAMES", add_name, FIELD(options.filters.dsos),
-	  "only samples in these binaries" },
+	  "only samples in these DSOs" },
 	{ 'S', "symbols", "NAMES", add_name, FIELD(options.filters.symbols),
 	  "only samples in these functions" },
-	{ 0, "time", "SPAN", set_text, FIELD(options.filters.time),
-	  "only START,STOP in seconds, or shares such as 10%/2 or 0%-25%" },
+	{ 0, "time", "SPAN", set_text, FIELD(options.time),
+	  "only START,STOP in seconds, or percentages such as 10%/2 or 0%-25%" },
 	{ 0, "event", "NAMES", add_name, FIELD(options.filters.events), "only these events" },
 	{ 0, "time-kind", "KIND", set_time_kind, FIELD(options.time_kind),
 	  "cpu (default), off or wall; the last two need 'record --off-cpu'" },
@@ -69,7 +69,7 @@ const struct flag analysis_stack_flags[] = {
 	  "keep only the innermost N frames" },
 	{ 0, "no-inline", NULL, set_true, FIELD(options.no_inline), "leave out inlined frames" },
 	{ 0, "no-demangle", NULL, set_true, FIELD(options.symbols.mangled),
-	  "show C++ and Rust names as the linker has them" },
+	  "do not demangle C++ and Rust symbols" },
 	{ 0, "symfs", "DIR", set_text, FIELD(options.symbols.symfs),
 	  "look for binaries under DIR instead of /" },
 	{ 'k', "vmlinux", "FILE", set_text, FIELD(options.symbols.vmlinux), "the kernel's image" },
@@ -96,11 +96,6 @@ void analysis_parse_flags(const struct command *command, int argc, char **argv, 
 			_exit(report_error(&err));
 }
 
-static void show_reading(uint64_t done_bytes, uint64_t total_bytes)
-{
-	show_progress("reading", done_bytes, total_bytes);
-}
-
 bool analysis_args_open(struct analysis_args *args, struct reel_error *err)
 {
 	struct analysis_options *options = &args->options;
@@ -110,28 +105,19 @@ bool analysis_args_open(struct analysis_args *args, struct reel_error *err)
 	if (!args->is_quiet)
 		options->notices = notices_up_to(args->verbosity ? NOTICE_DETAIL : NOTICE_INFO);
 	if (!args->is_quiet && !args->hides_progress)
-		options->progress = show_reading;
+		options->progress = progress_of("reading");
 	return (args->analysis = analysis_open(options, err)) != NULL;
 }
 
 int analysis_args_finish(struct analysis_args *args, bool ok, struct reel_error *err)
 {
-	struct filter_options *filters = &args->options.filters;
-
 	clear_status();
-	/* Workers block signals. As in `script | head`, a reader that has had enough is no fault.
-	 */
+	/* As in `script | head`, a closed pipe is no error, but workers block the signal. */
 	if (!ok && err->errnum == EPIPE)
 		raise(SIGPIPE);
 	ok = ok && (!args->analysis || analysis_outcome(args->analysis, err));
 	analysis_free(MOVE(args->analysis));
 	array_free(&args->options.inputs);
-	array_free(&filters->comms);
-	array_free(&filters->events);
-	array_free(&filters->dsos);
-	array_free(&filters->symbols);
-	array_free(&filters->pids);
-	array_free(&filters->tids);
-	array_free(&filters->cpus);
+	filter_options_free(&args->options.filters);
 	return ok ? EXIT_SUCCESS : report_error(err);
 }

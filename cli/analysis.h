@@ -1,4 +1,4 @@
-/* What every view and export shares: its inputs, filters and symbol flags, and its ending. */
+/* What every view and export shares: the flags for inputs, filters and symbols, and the exit. */
 #pragma once
 
 #include "analysis/analysis.h"
@@ -16,7 +16,7 @@ struct analysis_args {
 extern const struct flag analysis_input_flags[], analysis_reading_flags[], analysis_thread_flags[],
 	analysis_filter_flags[], analysis_stack_flags[];
 
-/* Entries for a command's flag groups; its struct analysis lies at this offset in its options.
+/* Entries for a command's flag groups; its struct analysis_args lies at this offset in its options.
  * They take the letters -i, -f -q -v, -c -C, -d -S, and -k. A later group's letter overrides. */
 /* clang-format off */
 #define ANALYSIS_FLAG_GROUPS(offset)                  \
@@ -31,9 +31,9 @@ extern const struct flag analysis_input_flags[], analysis_reading_flags[], analy
 void analysis_parse_flags(const struct command *command, int argc, char **argv, void *options,
 			  struct analysis_args *args);
 
-/* Sets analysis->profile. With no -i the input is perf.data, or stdin when that is a pipe. */
+/* Sets args->analysis. With no -i the input is perf.data, or stdin when that is a pipe. */
 bool analysis_args_open(struct analysis_args *args, struct reel_error *err);
 
 /* Call this last, also after a failure. If `ok`, prints the closing summary, and else the error.
- * Frees the profile and the flags' lists, and gives the exit status. */
+ * Frees the analysis and the flags' lists, and returns the exit status. */
 int analysis_args_finish(struct analysis_args *args, bool ok, struct reel_error *err);

@@ -4,6 +4,8 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "analysis/load.h"
+#include "base/file.h"
 #include "base/output_file.h"
 #include "export/firefox/firefox.h"
 #include "export/folded.h"
@@ -13,16 +15,21 @@
 #include "message.h"
 #include "stream/read/location.h"
 
-struct format {
+struct export_format {
 	const char *name;
 	const char *extensions[3];
-	/* Checks the flags and adjusts the profile's options, before any input is opened. May be
-	 * NULL. */
-	bool (*prepare)(struct conversion *c, struct reel_error *err);
-	/* One of these two reads c->analysis.profile. */
-	bool (*write_file)(struct conversion *c, struct output_file *out, struct reel_error *err);
-	bool (*write_dir)(struct conversion *c, struct reel_error *err);
 	mode_t mode;
+	/* May be NULL. Checks the flags and adjusts the options, before any input is opened. */
+	bool (*prepare)(struct conversion *c, struct reel_error *err);
+
+	/* A format has one of these three. The first gets a profile with `needs`; the others read
+	 * the samples themselves. */
+	bool (*write_profile)(struct conversion *c, const struct profile *profile,
+			      struct output_file *out, struct reel_error *err);
+	bool (*write_samples)(struct conversion *c, struct output_file *out, struct reel_error *err);
+	bool (*write_dir)(struct conversion *c, struct reel_error *err);
+	struct profile_needs needs;
+	bool needs_samples; /* so a pprof or folded input will not do */
 };
 
 static bool prepare_json(struct conversion *c, UNUSED struct reel_error *err)
@@ -38,49 +45,86 @@ static bool write_json(struct conversion *c, struct output_file *out, struct ree
 
 static bool prepare_pprof(struct conversion *c, struct reel_error *err)
 {
-	pprof_prepare(&c->args.options);
+	c->args.options.source_lines = true;
 	if (!is_stdout_path(c->output) || !isatty(STDOUT_FILENO))
 		return true;
 	fail(err, REEL_INVALID, "a pprof profile is binary, and the output is a terminal");
 	return advise(err, "name a file with -o");
 }
 
-static bool write_pprof(struct conversion *c, struct output_file *out, struct reel_error *err)
+static bool write_pprof(struct conversion *c, const struct profile *profile, struct output_file *out,
+			struct reel_error *err)
 {
-	return pprof_export(c->args.analysis, c->args.options.time_kind, out, err);
+	return pprof_export(profile, analysis_workers(c->args.analysis), out, err);
 }
 
-static bool write_firefox(struct conversion *c, struct output_file *out, struct reel_error *err)
+static bool write_firefox(struct conversion *c, const struct profile *profile, struct output_file *out,
+			  struct reel_error *err)
 {
-	struct firefox_options options = { c->args.options.time_kind, ends_with(c->output, ".gz") };
+	struct firefox_options options = { .gzip = ends_with(c->output, ".gz"), .workers = analysis_workers(c->args.analysis) };
 
-	return firefox_export(c->args.analysis, &options, out, err);
+	return firefox_export(profile, &options, out, err);
 }
 
-static bool write_folded(struct conversion *c, struct output_file *out, struct reel_error *err)
+static bool write_folded(struct conversion *c, const struct profile *profile, struct output_file *out,
+			 struct reel_error *err)
 {
-	struct folded_options options = { c->weight == WEIGHT_SAMPLES, c->args.options.notices };
+	struct folded_options options = { .counts_samples = c->weight == WEIGHT_SAMPLES, .notices = c->args.options.notices };
 
-	return folded_export(c->args.analysis, &options, out, err);
+	return folded_export(profile, &options, out, err);
 }
 
-static bool write_html(struct conversion *c, struct output_file *out, struct reel_error *err)
+static bool write_html(UNUSED struct conversion *c, const struct profile *profile, struct output_file *out,
+		       struct reel_error *err)
 {
-	return html_export(c->args.analysis, out, err);
+	return html_export(profile, out, err);
 }
 
 /* An extension belongs to the first format that lists it. */
-static const struct format formats[] = {
-	{ "ctf", { ".ctf", ".ctf/" }, prepare_ctf, .write_dir = write_ctf },
-	{ "html", { ".html", ".htm" }, NULL, write_html, .mode = 0666 },
-	{ "pprof", { ".pprof", ".pprof.gz", ".pb.gz" }, prepare_pprof, write_pprof, .mode = 0666 },
-	{ "firefox",
-	  { ".json.gz", ".firefox.json", ".firefox" },
-	  NULL,
-	  write_firefox,
-	  .mode = 0666 },
-	{ "folded", { ".folded", ".collapsed" }, NULL, write_folded, .mode = 0666 },
-	{ "json", { ".json" }, prepare_json, write_json, .mode = 0600 },
+static const struct export_format formats[] = {
+	{
+		.name = "ctf",
+		.extensions = { ".ctf", ".ctf/" },
+		.prepare = prepare_ctf,
+		.write_dir = write_ctf,
+		.needs_samples = true,
+	},
+	{
+		.name = "html",
+		.extensions = { ".html", ".htm" },
+		.mode = 0666,
+		.write_profile = write_html,
+		.needs = { .state = true, .timeline = true },
+	},
+	{
+		.name = "pprof",
+		.extensions = { ".pprof", ".pprof.gz", ".pb.gz" },
+		.mode = 0666,
+		.prepare = prepare_pprof,
+		.write_profile = write_pprof,
+	},
+	{
+		.name = "firefox",
+		.extensions = { ".json.gz", ".firefox.json", ".firefox" },
+		.mode = 0666,
+		.write_profile = write_firefox,
+		.needs = { .state = true, .timeline = true, .fields = true },
+		.needs_samples = true,
+	},
+	{
+		.name = "folded",
+		.extensions = { ".folded", ".collapsed" },
+		.mode = 0666,
+		.write_profile = write_folded,
+	},
+	{
+		.name = "json",
+		.extensions = { ".json" },
+		.mode = 0600,
+		.prepare = prepare_json,
+		.write_samples = write_json,
+		.needs_samples = true,
+	},
 };
 
 static bool advise_formats(struct reel_error *err)
@@ -92,7 +136,7 @@ static bool advise_formats(struct reel_error *err)
 	return advise(err, "give --to and one of: %s", buffer_string(&names));
 }
 
-static bool has_extension(const struct format *format, const char *path)
+static bool has_extension(const struct export_format *format, const char *path)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(format->extensions) && format->extensions[i]; i++)
 		if (ends_with(path, format->extensions[i]))
@@ -100,9 +144,9 @@ static bool has_extension(const struct format *format, const char *path)
 	return false;
 }
 
-static const struct format *choose_format(const struct conversion *c, struct reel_error *err)
+static const struct export_format *choose_format(const struct conversion *c, struct reel_error *err)
 {
-	for (const struct format *format = formats; format < formats + ARRAY_SIZE(formats);
+	for (const struct export_format *format = formats; format < formats + ARRAY_SIZE(formats);
 	     format++)
 		if (c->format ? strcmp(c->format, format->name) == 0
 			      : has_extension(format, c->output))
@@ -112,17 +156,17 @@ static const struct format *choose_format(const struct conversion *c, struct ree
 	else if (strcmp(c->output, "-") == 0)
 		fail(err, REEL_INVALID, "no format was chosen");
 	else
-		fail(err, REEL_INVALID, "the name %s does not tell its format", c->output);
+		fail(err, REEL_INVALID, "cannot tell the format from the name %s", c->output);
 	advise_formats(err);
 	return NULL;
 }
 
-static bool refuse_foreign_flags(const struct conversion *c, const struct format *format,
+static bool refuse_other_formats_flags(const struct conversion *c, const struct export_format *format,
 				 struct reel_error *err)
 {
 	const char *flag = format->write_dir == write_ctf ? NULL : given_ctf_flag(c);
 
-	if (c->weight && format->write_file != write_folded)
+	if (c->weight && format->write_profile != write_folded)
 		return fail(err, REEL_INVALID, "--weight is for folded, not for %s", format->name);
 	return !flag || fail(err, REEL_INVALID, "%s is for CTF, not for %s", flag, format->name);
 }
@@ -141,8 +185,7 @@ static bool is_input(const struct analysis_args *args, const char *path)
 	if (!identify(path, STDOUT_FILENO, &output))
 		return false;
 	array_for (name, &args->options.inputs)
-		if (identify(*name, STDIN_FILENO, &input) && input.st_dev == output.st_dev &&
-		    input.st_ino == output.st_ino)
+		if (identify(*name, STDIN_FILENO, &input) && same_inode(&input, &output))
 			return true;
 	return false;
 }
@@ -160,35 +203,47 @@ bool refuse_input_as_output(const struct analysis_args *args, const char *output
 	return advise(err, "choose another name for the output");
 }
 
-static bool write_output(struct conversion *c, const struct format *format, struct reel_error *err)
+/* Sets *samples to the number that were written. */
+static bool write_output(struct conversion *c, const struct export_format *format, uint64_t *samples,
+			 struct reel_error *err)
 {
 	SCOPED(output_file_close) struct output_file out = OUTPUT_FILE_NONE;
+	SCOPED_PROFILE profile = { 0 };
+	bool ok;
 
 	/* A write past the limit on file size should fail like any other. */
 	signal(SIGXFSZ, SIG_IGN);
 	if (format->write_dir)
-		return format->write_dir(c, err);
-	return output_file_open(&out, c->output, format->mode, err) &&
-	       format->write_file(c, &out, err) && output_file_commit(&out, err);
+		ok = format->write_dir(c, err);
+	else
+		ok = output_file_open(&out, c->output, format->mode, err) &&
+		     (format->write_samples ? format->write_samples(c, &out, err)
+					    : profile_load(&profile, c->args.analysis, &format->needs, err) &&
+						      format->write_profile(c, &profile, &out, err)) &&
+		     output_file_commit(&out, err);
+	*samples = format->write_profile ? profile.total.samples : c->args.analysis->stats.samples;
+	return ok;
 }
 
 int convert(struct conversion *conversion)
 {
 	struct analysis_args *args = &conversion->args;
 	struct reel_error err;
-	const struct format *format = choose_format(conversion, &err);
+	const struct export_format *format = choose_format(conversion, &err);
 	bool to_stdout = strcmp(conversion->output, "-") == 0;
+	uint64_t samples;
 
+	args->options.accepts_profiles = format && !format->needs_samples;
 	args->hides_progress = to_stdout && isatty(STDOUT_FILENO);
-	bool ok = format && refuse_foreign_flags(conversion, format, &err) &&
+	bool ok = format && refuse_other_formats_flags(conversion, format, &err) &&
 		  (!format->prepare || format->prepare(conversion, &err)) &&
 		  analysis_args_open(args, &err) &&
 		  refuse_input_as_output(args, conversion->output, &err) &&
-		  write_output(conversion, format, &err);
+		  write_output(conversion, format, &samples, &err);
 
 	if (ok && !args->is_quiet && !to_stdout)
 		say("[ perfreel convert: wrote %s (%s, %" PRIu64 " samples) ]", conversion->output,
-		    format->name, analysis_totals(args->analysis)->samples);
+		    format->name, samples);
 	return analysis_args_finish(args, ok, &err);
 }
 
@@ -205,7 +260,7 @@ static const struct flag output_flags[] = {
 	{ 0, "to", "FORMAT", set_text, offsetof(struct conversion, format),
 	  "html, firefox, pprof, folded, ctf or json (default: as OUT's extension says)" },
 	{ 'o', "output", "OUT", set_output, offsetof(struct conversion, output),
-	  "the file, or for CTF the folder (default: -, standard output)" },
+	  "the file, or for CTF the directory (default: -, standard output)" },
 	{ 0, "weight", "KIND", set_weight, 0,
 	  "what a folded line adds up: period (default) or samples" },
 	{ 0 },

@@ -6,15 +6,15 @@
 
 struct conversion {
 	struct analysis_args args;
-	const char *format; /* NULL: told by the output's extension */
+	const char *format; /* NULL: chosen by the output's extension */
 	const char *output;
-	enum { WEIGHT_UNSAID, WEIGHT_PERIOD, WEIGHT_SAMPLES } weight;
+	enum { WEIGHT_DEFAULT, WEIGHT_PERIOD, WEIGHT_SAMPLES } weight;
 	struct ctf_options ctf;
 };
 
 extern const struct flag ctf_flags[];
 
-/* Gives the exit status. */
+/* Returns the exit status. */
 int convert(struct conversion *conversion);
 
 /* Call this after analysis_args_open. */

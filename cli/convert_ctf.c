@@ -1,10 +1,10 @@
-/* The flags of CTF, and its folder's removal when a signal ends us. */
+/* The CTF flags, and the removal of an unfinished trace when a signal ends the process. */
 #include <signal.h>
 #include <stdatomic.h>
 
 #include "convert.h"
 
-/* Zero means that a flag was not given. A limit of zero is as much too small as a limit of one. */
+/* Zero means that a flag was not given. So a limit of 0 is stored as 1, and refused as too small. */
 static bool set_limit(void *field, const char *value, struct reel_error *err)
 {
 	uint64_t *limit = field;
@@ -21,9 +21,9 @@ const struct flag ctf_flags[] = {
 	{ 0, "tod", NULL, set_true, offsetof(struct ctf_options, time_of_day),
 	  "show times as the time of day (needs a recording made with -k)" },
 	{ 0, "max-memory", "SIZE", set_limit, offsetof(struct ctf_options, max_memory),
-	  "the most memory that this process may take (default: 64M)" },
+	  "the memory limit of this process (default: 64M)" },
 	{ 0, "packet-size", "SIZE", set_limit, offsetof(struct ctf_options, packet_size),
-	  "the most bytes in a packet (default: 1M)" },
+	  "the maximum packet size (default: 1M)" },
 	{ 0 },
 };
 
@@ -61,12 +61,12 @@ static void discard_and_die(int number)
 
 static void discard_on_signals(const struct output_dir *directory)
 {
-	static const int endings[] = { SIGHUP, SIGINT, SIGTERM };
+	static const int signals[] = { SIGHUP, SIGINT, SIGTERM };
 
 	unfinished = directory;
-	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
-		if (signal(endings[i], discard_and_die) == SIG_IGN)
-			signal(endings[i], SIG_IGN);
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
+		if (signal(signals[i], discard_and_die) == SIG_IGN)
+			signal(signals[i], SIG_IGN);
 }
 
 bool write_ctf(struct conversion *conversion, struct reel_error *err)

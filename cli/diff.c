@@ -3,6 +3,7 @@
 #include <math.h>
 #include <signal.h>
 
+#include "analysis/load.h"
 #include "convert.h"
 #include "message.h"
 #include "pager.h"
@@ -10,7 +11,7 @@
 
 enum { EXIT_GREW = 3 };
 
-struct options {
+struct diff_args {
 	struct analysis_args new; /* takes the flags */
 	struct analysis_args old; /* borrows the filters of the other */
 	const char *page;
@@ -18,7 +19,7 @@ struct options {
 	struct view view;
 };
 
-#define FIELD(name) offsetof(struct options, name)
+#define FIELD(name) offsetof(struct diff_args, name)
 
 static const struct flag output_flags[] = {
 	{ 0, "html", "FILE", set_output, FIELD(page), "also draw a differential flame graph" },
@@ -37,7 +38,7 @@ static const struct flag thread_flags[] = {
 	{ 0 },
 };
 
-static bool open_side(struct options *o, struct analysis_args *side, const char *path,
+static bool open_side(struct diff_args *o, struct analysis_args *side, const char *path,
 		      struct reel_error *err)
 {
 	return (array_push(&side->options.inputs, path) || fail_no_memory(err)) &&
@@ -45,7 +46,7 @@ static bool open_side(struct options *o, struct analysis_args *side, const char 
 	       (!o->page || refuse_input_as_output(side, o->page, err));
 }
 
-static bool open_sides(struct options *o, int count, char **paths, struct reel_error *err)
+static bool open_sides(struct diff_args *o, int count, char **paths, struct reel_error *err)
 {
 	const char *old = count == 2 ? paths[0] : "perf.data.old";
 	const char *new = count ? paths[count - 1] : "perf.data";
@@ -54,11 +55,23 @@ static bool open_sides(struct options *o, int count, char **paths, struct reel_e
 		return fail(err, REEL_INVALID, "give two recordings, the old and the new");
 	if (strcmp(old, "-") == 0 && strcmp(new, "-") == 0)
 		return fail(err, REEL_INVALID, "only one recording can come from standard input");
+	o->new.options.accepts_profiles = true;
 	o->old = o->new;
-	return open_side(o, &o->old, old, err) && open_side(o, &o->new, new, err);
+	if (!open_side(o, &o->old, old, err))
+		return false;
+	o->new.options.symbol_cache = o->old.analysis->symbols;
+	return open_side(o, &o->new, new, err);
 }
 
-static bool show_diff(struct options *o, struct diff *diff, struct reel_error *err)
+static bool load_sides(const struct diff_args *o, struct profile *profiles, struct reel_error *err)
+{
+	const struct profile_needs needs = { .leaf_only = !o->page, .state = o->page };
+
+	return profile_load(&profiles[SIDE_OLD], o->old.analysis, &needs, err) &&
+	       profile_load(&profiles[SIDE_NEW], o->new.analysis, &needs, err);
+}
+
+static bool show_diff(struct diff_args *o, const struct diff *diff, struct reel_error *err)
 {
 	SCOPED(output_file_close) struct output_file page = OUTPUT_FILE_NONE;
 	struct output_file text;
@@ -66,13 +79,13 @@ static bool show_diff(struct options *o, struct diff *diff, struct reel_error *e
 	clear_status();
 	signal(SIGXFSZ, SIG_IGN);
 	if (o->page && !(output_file_open(&page, o->page, 0666, err) &&
-			 diff_write_page(diff, &page, err) && output_file_commit(&page, err)))
+			 html_export_diff(diff->profiles, &diff->pairs, &page, err) && output_file_commit(&page, err)))
 		return false;
 	return (o->page && is_stdout_path(o->page)) ||
 	       (view_begin(&o->view, &o->new, &text, err) && diff_write_tables(diff, &text, err));
 }
 
-static int judge(const struct options *o, const struct diff *diff)
+static int check_growth(const struct diff_args *o, const struct diff *diff)
 {
 	const char *event = NULL;
 	double growth = diff_max_growth(diff, &event);
@@ -91,28 +104,30 @@ extern const struct command diff_command;
 
 static int run_diff(int argc, char **argv)
 {
-	struct options o = { .max_growth = INFINITY };
+	struct diff_args o = { .max_growth = INFINITY };
 	int count = parse_flags(&diff_command, argc, argv, &o);
-	struct diff *diff = NULL;
+	struct profile profiles[SIDE_COUNT] = { 0 };
+	struct diff diff = { 0 };
 	struct reel_error err;
 	bool ok = open_sides(&o, count, argv, &err) &&
-		  (diff = diff_read(o.old.analysis, o.new.analysis, o.page, &o.new.options.notices,
-				    &err)) &&
-		  show_diff(&o, diff, &err);
+		  load_sides(&o, profiles, &err) && diff_init(&diff, profiles, &o.new.options.notices, &err) &&
+		  show_diff(&o, &diff, &err);
 
 	pager_finish();
-	int verdict = ok ? judge(&o, diff) : EXIT_SUCCESS;
+	int growth_status = ok ? check_growth(&o, &diff) : EXIT_SUCCESS;
 
-	diff_cleanup(&diff);
+	diff_free(&diff);
+	profile_free(&profiles[SIDE_OLD]);
+	profile_free(&profiles[SIDE_NEW]);
 	o.old.options.filters = (struct filter_options){ 0 };
 	int old_status = analysis_args_finish(&o.old, ok, &err);
 
-	/* A failure has been told by now, and a summary would only hide it. */
+	/* A failure has been reported by now, and a summary would only hide it. */
 	if (!ok)
 		analysis_free(MOVE(o.new.analysis));
 	int new_status = analysis_args_finish(&o.new, true, &err);
 
-	return old_status ?: new_status ?: verdict;
+	return old_status ?: new_status ?: growth_status;
 }
 
 const struct command diff_command = {

@@ -3,7 +3,7 @@
 #include "input.h"
 
 struct info_options {
-	struct input input;
+	struct input_file input;
 	bool as_json;
 };
 

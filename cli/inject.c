@@ -40,14 +40,9 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-static void show_rewriting(uint64_t done, uint64_t total)
-{
-	show_progress("rewriting", done, total);
-}
-
 static bool check_symbol_flags(const struct inject_args *o, struct reel_error *err)
 {
-	const struct binaries_options *symbols = &o->inject.symbols;
+	const struct symbol_options *symbols = &o->inject.symbols;
 
 	return o->embeds_symbols ||
 	       !(symbols->symfs || symbols->vmlinux || symbols->kallsyms || symbols->debuginfod) ||
@@ -80,7 +75,7 @@ extern const struct command inject_command;
 
 static int run_inject(int argc, char **argv)
 {
-	struct inject_args o = { .inject.rewrite = { .output = "-", .progress = show_rewriting } };
+	struct inject_args o = { .inject.rewrite = { .output = "-", .progress = progress_of("rewriting") } };
 	struct reel_error err;
 
 	parse_only_flags(&inject_command, argc, argv, &o);

@@ -135,3 +135,13 @@ void show_progress(const char *action, uint64_t done_bytes, uint64_t total_bytes
 	else
 		show_status("%s: %s", action, describe_size(done_bytes).text);
 }
+
+static void report_progress(void *action, uint64_t done, uint64_t total)
+{
+	show_progress(action, done, total);
+}
+
+struct progress progress_of(const char *action)
+{
+	return (struct progress){ .report = report_progress, .context = (void *)action };
+}

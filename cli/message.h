@@ -19,3 +19,5 @@ PRINTF(1, 2) void show_status(const char *format, ...);
 void clear_status(void);
 /* Shows progress as the status. It is rate-limited, so it is cheap. The total is 0 if unknown. */
 void show_progress(const char *action, uint64_t done_bytes, uint64_t total_bytes);
+/* The same, as a callback for the library. */
+struct progress progress_of(const char *action);

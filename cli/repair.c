@@ -22,11 +22,6 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-static void show_repairing(uint64_t done, uint64_t total)
-{
-	show_progress("repairing", done, total);
-}
-
 /* Operands are more inputs, so that -i can be followed by a glob. */
 static bool gather_inputs(struct repair_args *o, char **operands, struct reel_error *err)
 {
@@ -56,7 +51,7 @@ static int run_repair(int argc, char **argv)
 {
 	struct repair_args o = {
 		.repair.rewrite = { .notices = notices_up_to(NOTICE_INFO),
-				    .progress = show_repairing },
+				    .progress = progress_of("repairing") },
 	};
 	struct repair_result result = { 0 };
 	struct reel_error err;

@@ -1,8 +1,9 @@
 #include "view/report/report.h"
+#include "analysis/load.h"
 #include "message.h"
 #include "view.h"
 
-struct options {
+struct report_args {
 	struct analysis_args args;
 	struct report_options report;
 	struct view view;
@@ -35,16 +36,16 @@ static bool set_separator(void *field, const char *value, struct reel_error *err
 {
 	*(const char **)field = value;
 	return (*value && strcmp(value, ".") != 0) ||
-	       fail(err, REEL_INVALID, "'%s' cannot part columns; choose another, such as ','",
+	       fail(err, REEL_INVALID, "invalid field separator '%s'; choose another, such as ','",
 		    value);
 }
 
-#define FIELD(name) offsetof(struct options, name)
+#define FIELD(name) offsetof(struct report_args, name)
 
 static const struct flag flags[] = {
-	{ 0, "stdio", NULL, accept_always, 0, "as text, which is the only way" },
+	{ 0, "stdio", NULL, accept_always, 0, "print text (the only mode)" },
 	{ 's', "sort", "KEYS", set_columns, FIELD(report.sort),
-	  "what a row is (default: comm,dso,sym)" },
+	  "the keys to group and sort by (default: comm,dso,sym)" },
 	{ 'F', "fields", "KEYS", set_columns, FIELD(report.fields), "the columns, in order" },
 	{ 0, "no-children", NULL, set_true, FIELD(report.no_children),
 	  "count only self time; --children adds that of callees" },
@@ -57,15 +58,15 @@ static const struct flag flags[] = {
 	{ 0, "show-total-period", NULL, set_true, FIELD(report.show_period),
 	  "a column with the sum of their periods" },
 	{ 0, "percent-limit", "PERCENT", set_percent, FIELD(report.percent_limit),
-	  "leave out lighter rows and branches" },
+	  "leave out rows and branches below this percentage" },
 	{ 0, "percentage", "KIND", set_percentage, FIELD(report.is_relative),
 	  "absolute (default), or relative to what the filters let through" },
 	{ 'U', "hide-unresolved", NULL, set_true, FIELD(report.hide_unresolved),
-	  "leave out what has no name" },
+	  "leave out code that has no symbol" },
 	{ 't', "field-separator", "TEXT", set_separator, FIELD(report.separator),
-	  "part the columns with this, and do not align them" },
+	  "separate the columns with this, and do not align them" },
 	{ 0, "full-source-path", NULL, set_true, FIELD(report.full_source_paths),
-	  "source files with their folders" },
+	  "source files with their directories" },
 	{ 0, "stats", NULL, set_true, FIELD(view.stats), "only count the records of each type" },
 	{ 0 },
 };
@@ -79,35 +80,34 @@ static void give_graph_flag_a_value(int argc, char **argv)
 			argv[i] = "--call-graph=graph";
 }
 
-static bool show_report(struct options *o, struct reel_error *err)
+static bool show_report(struct report_args *o, struct reel_error *err)
 {
-	SCOPED(report_cleanup)
-	struct report *report = report_read(o->args.analysis, &o->report, err);
+	const struct profile_needs needs = report_prepare(&o->report, &o->args.options);
+	SCOPED_PROFILE profile = { 0 };
 	struct output_file out;
 
-	if (!report)
+	if (!analysis_args_open(&o->args, err) || !profile_load(&profile, o->args.analysis, &needs, err))
 		return false;
 	clear_status();
-	if (!analysis_totals(o->args.analysis)->samples && !o->args.is_quiet)
+	if (!profile.total.samples && !o->args.is_quiet)
 		warn("there are no samples to show");
 	return view_begin(&o->view, &o->args, &out, err) &&
-	       report_write(report, &o->args.options.filters, &out, err);
+	       report_write(&profile, &o->report, &o->args.options.filters, analysis_workers(o->args.analysis), &out, err);
 }
 
 extern const struct command report_command;
 
 static int run_report(int argc, char **argv)
 {
-	struct options o = { 0 };
+	struct report_args o = { 0 };
 	struct reel_error err;
 
 	give_graph_flag_a_value(argc, argv);
 	analysis_parse_flags(&report_command, argc, argv, &o, &o.args);
 	if (view_is_of_file(&o.view))
 		return view_file(&o.view, &o.args);
-	o.args.options.source_lines = report_needs_source_lines(&o.report);
 	o.report.no_comments = o.args.is_quiet;
-	bool ok = analysis_args_open(&o.args, &err) && show_report(&o, &err);
+	bool ok = show_report(&o, &err);
 
 	return view_finish(&o.args, ok, &err);
 }
@@ -119,13 +119,11 @@ const struct command report_command = {
 	.description =
 		"Totals the samples of a recording, in the layout of 'perf report --stdio'. The "
 		"keys are comm, pid, tid, tgid, cpu, dso, sym, srcline, srcfile and trace; as in "
-		"perf, "
-		"pid "
-		"is a thread and tgid is a process. --fields also takes overhead, "
+		"perf, pid is a thread and tgid is a process. --fields also takes overhead, "
 		"overhead_children, sample and period.\n\n"
 		"A call graph's style is any of graph|fractal|flat|folded|none, a threshold in "
 		"percent, a limit on branches, caller|callee, function|address|srcline and "
-		"percent|period|count, parted by commas.",
+		"percent|period|count, comma-separated.",
 	.groups = (const struct flag_group[]){ ANALYSIS_FLAG_GROUPS(FIELD(args)),
 					       { "Output", flags },
 					       { "The recording itself", view_flags, FIELD(view) },

@@ -1,7 +1,7 @@
 #include "view/script/script.h"
 #include "view.h"
 
-struct options {
+struct script_args {
 	struct analysis_args args;
 	struct script_options script;
 	struct view view;
@@ -12,7 +12,7 @@ static bool add_fields(void *field, const char *value, struct reel_error *err)
 	return field_choice_parse(field, value, err);
 }
 
-#define FIELD(name) offsetof(struct options, name)
+#define FIELD(name) offsetof(struct script_args, name)
 
 static const struct flag flags[] = {
 	{ 'F', "fields", "FIELDS", add_fields, FIELD(script.fields),
@@ -21,7 +21,7 @@ static const struct flag flags[] = {
 	  "one line for each sample, with no stack" },
 	{ 0, "ns", NULL, set_true, FIELD(script.in_nanoseconds), "times to the nanosecond" },
 	{ 0, "show-task-events", NULL, set_true, FIELD(script.show_tasks),
-	  "also forks, new names and exits" },
+	  "also forks, comm changes and exits" },
 	{ 0, "show-mmap-events", NULL, set_true, FIELD(script.show_mmaps), "also new mappings" },
 	{ 0, "show-lost-events", NULL, set_true, FIELD(script.show_losses),
 	  "also where events were lost" },
@@ -30,7 +30,7 @@ static const struct flag flags[] = {
 	{ 0, "show-namespace-events", NULL, set_true, FIELD(script.show_namespaces),
 	  "also threads' namespaces" },
 	{ 0, "full-source-path", NULL, set_true, FIELD(script.full_source_paths),
-	  "source files with their folders" },
+	  "source files with their directories" },
 	{ 0 },
 };
 
@@ -38,14 +38,14 @@ extern const struct command script_command;
 
 static int run_script(int argc, char **argv)
 {
-	struct options o = { .args.hides_progress = isatty(STDOUT_FILENO) };
+	struct script_args o = { .args.hides_progress = isatty(STDOUT_FILENO) };
 	struct output_file out;
 	struct reel_error err;
 
 	analysis_parse_flags(&script_command, argc, argv, &o, &o.args);
 	if (view_is_of_file(&o.view))
 		return view_file(&o.view, &o.args);
-	o.args.options.source_lines = field_choice_named(&o.script.fields) & SHOW_SRCLINE;
+	script_prepare(&o.script, &o.args.options);
 	bool ok = analysis_args_open(&o.args, &err) && view_begin(&o.view, &o.args, &out, &err) &&
 		  script_write(o.args.analysis, &o.script, &out, &err);
 

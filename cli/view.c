@@ -2,6 +2,7 @@
 
 #include "dump.h"
 #include "input.h"
+#include "message.h"
 #include "pager.h"
 #include "view/header.h"
 
@@ -47,7 +48,9 @@ bool view_begin(const struct view *view, const struct analysis_args *args, struc
 		pager_start();
 	/* Not a copy of stdout, which would hide the end of the text from the pager. */
 	*out = (struct output_file){ .fd = STDOUT_FILENO, .is_stream = true, .path = "-" };
-	if (!view->with_header)
+	if (view->with_header && !analysis_reader(args->analysis) && !args->is_quiet)
+		warn("--header: only a recording has a header");
+	if (!view->with_header || !analysis_reader(args->analysis))
 		return true;
 	put_header(&header, analysis_reader(args->analysis), view->full_header);
 	return print_buffer(&header, err);

@@ -1,5 +1,4 @@
-/* What `report` and `script` share beyond analysis.h: the pager, and the views of a file as such.
- */
+/* What `report` and `script` share beyond analysis.h: the pager, headers and dumps. */
 #pragma once
 
 #include "analysis.h"
@@ -21,11 +20,11 @@ static inline bool view_is_of_file(const struct view *view)
 	return view->header_only || view->dump || view->stats;
 }
 
-/* Gives the exit status. */
+/* Returns the exit status. */
 int view_file(const struct view *view, struct analysis_args *args);
 
 /* Starts the pager and writes the header, if they are wanted. Sets *out, which needs no closing. */
 bool view_begin(const struct view *view, const struct analysis_args *args, struct output_file *out,
 		struct reel_error *err);
-/* Waits for the pager, and then is analysis_args_finish. */
+/* Waits for the pager, and then calls analysis_args_finish. */
 int view_finish(struct analysis_args *args, bool ok, struct reel_error *err);

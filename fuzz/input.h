@@ -9,21 +9,21 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-struct input {
+struct fuzz_input {
 	int fd;
 	char path[32];
 };
 
-static inline void input_close(struct input *input)
+static inline void input_close(struct fuzz_input *input)
 {
 	close_fd(&input->fd);
 }
 
-#define SCOPED_INPUT SCOPED(input_close) struct input
+#define SCOPED_INPUT SCOPED(input_close) struct fuzz_input
 
-static inline struct input input_of(const uint8_t *data, size_t size)
+static inline struct fuzz_input input_of(const uint8_t *data, size_t size)
 {
-	struct input input = { .fd = memfd_create("input", MFD_CLOEXEC) };
+	struct fuzz_input input = { .fd = memfd_create("input", MFD_CLOEXEC) };
 
 	if (!write_all(input.fd, data, size))
 		abort();
@@ -32,4 +32,4 @@ static inline struct input input_of(const uint8_t *data, size_t size)
 }
 
 /* Loading this machine's binaries would dominate the run time. */
-#define NO_BINARIES ((struct binaries_options){ .symfs = "/dev/null", .kallsyms = "/dev/null" })
+#define NO_BINARIES ((struct symbol_options){ .symfs = "/dev/null", .kallsyms = "/dev/null" })

@@ -1,6 +1,8 @@
-/* Any bytes as a recording, through `script` and `report`. Its length picks the options. */
+/* Any bytes as a recording, through `script` and `report`. Its length picks the options, and
+ * whether it is given twice, which merges it with itself. */
 #include <fcntl.h>
 
+#include "analysis/load.h"
 #include "input.h"
 #include "view/report/report.h"
 #include "view/script/script.h"
@@ -24,20 +26,23 @@ static void show_script(const struct analysis_options *options, size_t choice,
 		analysis_outcome(analysis, &err);
 }
 
-static void show_report(const struct analysis_options *options, size_t choice,
-			struct output_file *out)
+static void show_report(struct analysis_options options, size_t choice, struct output_file *out)
 {
-	struct report_options shown = { .graph.style = choice % GRAPH_NONE,
-					.no_children = choice & 4 };
+	struct report_options shown = {
+		.graph = { .style = choice % GRAPH_NONE, .order = choice / 8 % 3 },
+		.no_children = choice & 4,
+		.hide_unresolved = choice % 7 == 0,
+	};
+	SCOPED_PROFILE profile = { 0 };
 	struct reel_error err;
-	SCOPED(analysis_cleanup) struct analysis *analysis = analysis_open(options, &err);
 
-	if (!analysis || !columns_parse(&shown.sort, "+tid,tgid,cpu,srcline,trace", &err))
-		return;
-	SCOPED(report_cleanup) struct report *report = report_read(analysis, &shown, &err);
+	if (!columns_parse(&shown.sort, "+tid,tgid,cpu,srcline,trace", &err))
+		abort();
+	const struct profile_needs needs = report_prepare(&shown, &options);
+	SCOPED(analysis_cleanup) struct analysis *analysis = analysis_open(&options, &err);
 
-	if (report)
-		report_write(report, &options->filters, out, &err);
+	if (analysis && profile_load(&profile, analysis, &needs, &err))
+		report_write(&profile, &shown, &options.filters, 0, out, &err);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -46,13 +51,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	SCOPED_CLOSE int sink = open("/dev/null", O_WRONLY);
 	struct output_file out = { .fd = sink, .is_stream = true, .path = "-" };
 	struct analysis_options options = {
-		.inputs = { (const char *[]){ input.path }, 1 },
+		.inputs = { .items = (const char *[]){ input.path, input.path }, .count = 1 + (size / 8 % 11 == 0) },
 		.symbols = NO_BINARIES,
 		.time_kind = size / 8 % 3,
 		.workers = 1,
 	};
 
 	show_script(&options, size / 8, &out);
-	show_report(&options, size / 24, &out);
+	show_report(options, size / 24, &out);
 	return 0;
 }

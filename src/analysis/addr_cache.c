@@ -2,91 +2,97 @@
 
 #include <sys/mman.h>
 
-#include "symbol/jit/jit.h"
-
-static void forget_user_regions(struct addr_cache *f)
+static void forget_user_regions(struct addr_cache *c)
 {
-	f->user.size = 0;
-	for (size_t i = 0; i < EARLIER_REGIONS; i++)
-		f->earlier[i].size = 0;
+	c->user.size = 0;
+	for (size_t i = 0; i < RECENT_REGIONS; i++)
+		c->recent[i].size = 0;
 }
 
-void addr_cache_enter(struct addr_cache *f, const struct entry *entry)
+void addr_cache_enter(struct addr_cache *c, const struct entry *entry)
 {
 	uint64_t user_serial = entry->maps ? entry->maps->serial : 0;
 	uint64_t kernel_serial = entry->kernel ? entry->kernel->serial : 0;
+	bool is_new_scope = entry->scope != c->scope;
+	bool is_new_process = is_new_scope || entry->thread->pid != c->pid;
 
-	f->entry = entry;
-	if (user_serial != f->user_serial || entry->thread->pid != f->pid)
-		forget_user_regions(f);
-	if (entry->thread->pid != f->pid)
-		f->jit = NULL;
-	if (kernel_serial != f->kernel_serial)
-		f->kernel.size = 0;
-	f->user_serial = user_serial;
-	f->kernel_serial = kernel_serial;
-	f->pid = entry->thread->pid;
+	if (is_new_process || user_serial != c->user_serial)
+		forget_user_regions(c);
+	if (is_new_process)
+		c->jit = NULL;
+	if (is_new_scope || kernel_serial != c->kernel_serial)
+		c->kernel.size = 0;
+	c->entry = entry;
+	c->scope = entry->scope;
+	c->user_serial = user_serial;
+	c->kernel_serial = kernel_serial;
+	c->pid = entry->thread->pid;
 }
 
-void addr_cache_forget_maps(struct addr_cache *f)
+void addr_cache_forget_maps(struct addr_cache *c)
 {
-	forget_user_regions(f);
-	f->kernel.size = 0;
+	c->scope = NULL;
 }
 
-static const struct dso *unknown_dso(const struct addr_cache *f, enum code_kind kind)
+static const struct dso *unknown_dso(const struct addr_cache *c, enum code_kind kind)
 {
-	return &f->shared->dsos.unknown[kind].dso;
+	return &c->scope->symbolizer->dsos.unknown[kind];
 }
 
-static struct region lone_address(uint64_t address, const struct dso *dso)
+static struct region single_address(uint64_t address, const struct dso *dso)
 {
 	return (struct region){ .start = address, .size = 1, .dso = dso };
 }
 
-static struct region find_user_region(struct addr_cache *f, uint64_t address)
+static bool find_jit(struct addr_cache *c)
 {
-	const struct mapping *mapping = address_space_find(f->entry->maps, address);
 	struct reel_error err;
 
+	if (!c->jit && (c->jit_dso = dso_table_jit(&c->scope->symbolizer->dsos, c->pid, &err)))
+		c->jit = jit_table_get(c->scope->jit, c->pid, &err);
+	c->failed |= !c->jit;
+	return c->jit;
+}
+
+static struct region find_user_region(struct addr_cache *c, uint64_t address)
+{
+	const struct mapping *mapping = address_space_find(c->entry->maps, address);
+
 	if (!mapping)
-		return lone_address(address, unknown_dso(f, CODE_USER));
-	const struct dso_state *state = mapping->file->attachment;
+		return single_address(address, unknown_dso(c, CODE_USER));
 	struct region region = {
 		.start = mapping->start,
 		.size = mapping->end - mapping->start,
 		.bias = mapping->start - mapping->file_offset,
-		.dso = &state->dso,
+		.dso = mapping->file->dso,
 		.is_data = !(mapping->protection & PROT_EXEC),
 	};
 
-	if (state->holds_jit_code && !region.is_data) {
-		f->jit = f->jit ?: dso_table_jit(&f->shared->dsos, f->pid, &err);
-		f->failed |= !f->jit;
-		region.dso = f->jit ? &f->jit->dso : region.dso;
+	if (region.dso->holds_jit_code && !region.is_data && find_jit(c)) {
+		region.dso = c->jit_dso;
 		region.bias = 0;
 	}
 	return region;
 }
 
-void addr_cache_seek_user(struct addr_cache *f, uint64_t address)
+void addr_cache_seek_user(struct addr_cache *c, uint64_t address)
 {
-	if (address - f->user.start < f->user.size)
+	if (address - c->user.start < c->user.size)
 		return;
-	for (size_t i = 0; i < EARLIER_REGIONS; i++)
-		if (address - f->earlier[i].start < f->earlier[i].size) {
-			f->user = f->earlier[i];
+	for (size_t i = 0; i < RECENT_REGIONS; i++)
+		if (address - c->recent[i].start < c->recent[i].size) {
+			c->user = c->recent[i];
 			return;
 		}
-	f->user = find_user_region(f, address);
-	if (!f->user.dso->is_unknown)
-		f->earlier[f->turn++ % EARLIER_REGIONS] = f->user;
+	c->user = find_user_region(c, address);
+	if (!c->user.dso->info.is_unknown)
+		c->recent[c->next_victim++ % RECENT_REGIONS] = c->user;
 }
 
-static struct region find_kernel_region(struct addr_cache *f, uint64_t address)
+static struct region find_kernel_region(struct addr_cache *c, uint64_t address)
 {
-	const struct mapping *mapping = address_space_find(f->entry->kernel, address);
-	const struct dso *image = f->shared->dsos.kernel_image;
+	const struct mapping *mapping = address_space_find(c->entry->kernel, address);
+	const struct dso *image = c->scope->kernel_image;
 	struct symbol symbol;
 
 	if (mapping) {
@@ -94,72 +100,73 @@ static struct region find_kernel_region(struct addr_cache *f, uint64_t address)
 
 		/* Modules may lie within the image's range. */
 		if (mapping->file->kind == MAPPED_KERNEL)
-			address_space_gap(f->entry->kernel, address, &start, &end);
-		return (struct region){ start, end - start, .dso = mapping->file->attachment };
+			address_space_gap(c->entry->kernel, address, &start, &end);
+		return (struct region){ .start = start, .size = end - start, .dso = mapping->file->dso };
 	}
-	if (image && f->entry->kernel && binary_symbol(image->binary, address, &symbol))
-		return lone_address(address, image);
-	return lone_address(address, unknown_dso(f, CODE_KERNEL));
+	if (image && c->entry->kernel && binary_symbol(image->binary, address, &symbol))
+		return single_address(address, image);
+	return single_address(address, unknown_dso(c, CODE_KERNEL));
 }
 
-static const struct frame *symbolize_uncached(struct addr_cache *f, const struct code_addr *place)
+static const struct frame *symbolize_uncached(struct addr_cache *c, const struct code_addr *addr)
 {
-	uintptr_t tag = addr_tag(place->dso, place->is_return, place->is_data);
-	const struct frame *frame = frames_at(&f->shared->frames, place);
+	struct frame_set *frames = &c->scope->symbolizer->frames;
+	const struct frame *frame = frame_set_find(frames, addr);
+	uint64_t tag = addr_tag(addr->dso, addr->flags);
 
-	f->failed |= !frame;
+	c->failed |= !frame;
 	if (!frame)
-		return f->shared->frames.blocked_frame;
-	*addr_cache_slot(f, tag, place->offset) = (struct cached_addr){ tag, place->offset, frame };
+		return frames->blocked;
+	*addr_cache_slot(c, tag, addr->offset) =
+		(struct cached_addr){ .tag = tag, .offset = addr->offset, .frame = frame };
 	return frame;
 }
 
-/* Runtimes reuse addresses, so what is cached is right only while the same function is there. */
-static const struct frame *jit_frame(struct addr_cache *f, const struct dso *dso, uint64_t address,
-				     bool is_return)
+/* Runtimes reuse addresses, so a cached frame is right only while the same function is there. */
+static const struct frame *jit_frame(struct addr_cache *c, uint64_t address, bool is_return)
 {
-	struct jit *jit = dso_state(dso)->jit;
-	struct code_addr place = { dso, address };
-	struct symbol *symbol = &place.jit_symbol;
+	struct code_addr addr = { .dso = c->jit_dso, .offset = address };
+	struct symbol *symbol = &addr.jit_symbol;
 
-	if (!jit_symbol(jit, address - is_return, f->entry->time, symbol) &&
-	    !(is_return && jit_symbol(jit, address, f->entry->time, symbol)))
+	if (!jit_symbol(c->jit, address - is_return, c->entry->time, symbol) &&
+	    !(is_return && jit_symbol(c->jit, address, c->entry->time, symbol)))
 		*symbol = (struct symbol){ 0 };
-	uintptr_t tag = addr_tag(dso, false, false);
-	const struct cached_addr *slot = addr_cache_slot(f, tag, address);
+	uint64_t tag = addr_tag(addr.dso, 0);
+	const struct cached_addr *slot = addr_cache_slot(c, tag, address);
 
 	if (slot->tag != tag || slot->offset != address)
-		return symbolize_uncached(f, &place);
+		return symbolize_uncached(c, &addr);
 	const struct function *cached = slot->frame->function;
 	bool is_same = cached && symbol->name ? cached->start == symbol->start &&
 							strcmp(cached->name, symbol->name) == 0
 					      : !cached && !symbol->name;
 
-	return is_same ? slot->frame : symbolize_uncached(f, &place);
+	return is_same ? slot->frame : symbolize_uncached(c, &addr);
 }
 
-const struct frame *addr_cache_frame(struct addr_cache *f, enum code_kind kind, uint64_t address,
+const struct frame *addr_cache_frame(struct addr_cache *c, enum code_kind kind, uint64_t address,
 				     bool is_return)
 {
-	struct region elsewhere = lone_address(address, unknown_dso(f, kind));
+	struct region elsewhere;
 	const struct region *region = &elsewhere;
 
 	if (kind == CODE_USER) {
-		addr_cache_seek_user(f, address);
-		region = &f->user;
+		addr_cache_seek_user(c, address);
+		region = &c->user;
 	} else if (kind == CODE_KERNEL) {
-		if (address - f->kernel.start >= f->kernel.size)
-			f->kernel = find_kernel_region(f, address);
-		region = &f->kernel;
+		if (address - c->kernel.start >= c->kernel.size)
+			c->kernel = find_kernel_region(c, address);
+		region = &c->kernel;
+	} else {
+		elsewhere = single_address(address, unknown_dso(c, kind));
 	}
-	if (unlikely(region->dso->kind == CODE_JIT))
-		return jit_frame(f, region->dso, address, is_return);
-	uintptr_t tag = addr_tag(region->dso, is_return, region->is_data);
-	uint64_t offset = address - region->bias;
-	const struct cached_addr *slot = addr_cache_slot(f, tag, offset);
+	if (unlikely(region->dso->info.kind == CODE_JIT))
+		return jit_frame(c, address, is_return);
+	unsigned flags = addr_flags(region, is_return);
+	uint64_t tag = addr_tag(region->dso, flags), offset = address - region->bias;
+	const struct cached_addr *slot = addr_cache_slot(c, tag, offset);
 
 	if (likely(slot->tag == tag && slot->offset == offset))
 		return slot->frame;
-	return symbolize_uncached(
-		f, &(struct code_addr){ region->dso, offset, is_return, region->is_data });
+	return symbolize_uncached(c, &(struct code_addr){ .dso = region->dso, .offset = offset, .flags = flags });
 }

@@ -59,8 +59,12 @@ static bool flush_queue(struct deferred *deferred, sample_queue *queue, const st
 			entry.deferred = &chain->record;
 			/* After an exec, the user frames are those of the new program. */
 			entry.maps = chain->maps;
+			if (entry.scope != chain->scope) {
+				entry.scope = chain->scope;
+				entry.kernel = chain->kernel;
+			}
 		}
-		ok = ok && pass_on(&deferred->outlet, &entry, err);
+		ok = ok && pass_on(&deferred->next, &entry, err);
 	}
 	free_queue(queue);
 	return ok;
@@ -86,7 +90,7 @@ bool deferred_take_sample(struct deferred *deferred, const struct entry *entry,
 
 	waiting.has_cookie = find_cookie(&entry->record, &waiting.cookie);
 	if (!waiting.has_cookie && !map_find(&deferred->queues, key))
-		return pass_on(&deferred->outlet, entry, err);
+		return pass_on(&deferred->next, entry, err);
 	union map_value *slot = map_insert(&deferred->queues, key);
 
 	if (!slot || (!slot->pointer && !(slot->pointer = calloc(1, sizeof(sample_queue))))) {

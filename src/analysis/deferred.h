@@ -8,9 +8,9 @@
 /* In a callchain, this marker and a cookie stand for the user frames. */
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
-/* Zeroed, with an outlet, means empty. */
+/* Zeroed, with `next` set, means empty. */
 struct deferred {
-	struct entry_outlet outlet;
+	struct entry_stage next;
 	struct map queues; /* by thread_key() */
 };
 
@@ -24,5 +24,5 @@ bool deferred_release(struct deferred *deferred, const struct thread *thread,
 bool deferred_release_all(struct deferred *deferred, struct reel_error *err);
 void deferred_free(struct deferred *deferred);
 
-/* The frames of a CALLCHAIN_DEFERRED; none if it is cut short. */
+/* The frames of a CALLCHAIN_DEFERRED; none if it is truncated. */
 struct u64_array deferred_chain(const struct record *record);

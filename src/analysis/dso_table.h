@@ -1,61 +1,33 @@
-/* The modules of a profile, and which of them each mapped file of the input being read is. */
+/* The DSOs of one machine. Thread-safe. */
 #pragma once
 
 #include <pthread.h>
 
-#include "analysis/stack.h"
+#include "analysis/frame.h"
 #include "base/intern.h"
-#include "format/metadata.h"
-#include "process/table.h"
-
-#define NOT_NUMBERED UINT32_MAX
-
-struct dso_state {
-	struct dso dso;	     /* first, so that the two convert */
-	bool holds_jit_code; /* where it is executable, the process's JIT module stands in */
-	struct jit *jit;
-	uint64_t kernel_start, kernel_offset; /* as recorded */
-};
-
-static inline struct dso_state *dso_state(const struct dso *dso)
-{
-	return (struct dso_state *)dso;
-}
+#include "process/mapped_file.h"
 
 struct dso_table {
 	struct binaries *binaries;
-	struct dso_state unknown[CODE_KIND_COUNT];
+	struct serials *serials;
+	struct dso unknown[CODE_KIND_COUNT];
 
-	pthread_mutex_t lock; /* for the next three */
+	pthread_mutex_t lock; /* for the rest */
 	struct intern keys;
-	ARRAY(struct dso_state *) by_key;
+	ARRAY(struct dso *) by_key;
 	struct arena storage;
-
-	/* Of the input being read. */
-	const struct metadata *metadata;
-	struct intern paths; /* those that have a build-id, or were mapped without one */
-	ARRAY(struct path_facts) by_path;
-	size_t build_ids_taken;
-	const struct dso *kernel_image;
 };
 
-void dso_table_init(struct dso_table *dsos, struct binaries *binaries);
-void dso_table_free(struct dso_table *dsos);
+void dso_table_init(struct dso_table *table, struct binaries *binaries, struct serials *serials);
+void dso_table_free(struct dso_table *table);
 
-/* Starts an input, and gives the hooks that make each mapped file's attachment its module. */
-struct mapped_file_hooks dso_table_begin_input(struct dso_table *dsos,
-					       const struct metadata *metadata);
+/* Where a file is mapped. */
+struct dso_mapping {
+	uint64_t start, end, file_offset;
+};
 
-static inline bool dso_table_have_new_build_ids(const struct dso_table *dsos)
-{
-	return dsos->build_ids_taken < dsos->metadata->build_ids.count;
-}
-
-/* Takes note of them. *came_late is set if a file was mapped before its id was known; then call
- * dso_table_reattach, while no worker is busy. */
-bool dso_table_take_build_ids(struct dso_table *dsos, bool *came_late, struct reel_error *err);
-bool dso_table_reattach(struct dso_table *dsos, const struct mapped_files *files,
-			struct reel_error *err);
-
-/* The JIT code of a process. Any thread may call this. */
-struct dso_state *dso_table_jit(struct dso_table *dsos, int32_t pid, struct reel_error *err);
+/* The DSO of a mapped file, under the build-id that the file has now. */
+const struct dso *dso_table_file(struct dso_table *table, const struct mapped_file *file,
+				 struct dso_mapping mapping, struct reel_error *err);
+/* The DSO of all the JIT code of a process. */
+const struct dso *dso_table_jit(struct dso_table *table, int32_t pid, struct reel_error *err);

@@ -2,13 +2,20 @@
 
 bool entry_keep(struct entry *kept, const struct entry *entry, struct reel_error *err)
 {
-	struct block *block = block_new(entry->record.size, err);
+	const struct event *event = entry->record.event;
+	struct block *block = block_new(sizeof *event + entry->record.size, err);
 
 	if (!block)
 		return false;
 	*kept = *entry;
+	kept->is_kept = true;
 	kept->record.block = block;
-	kept->record.bytes = memcpy(block->data, entry->record.bytes, entry->record.size);
+	kept->record.bytes = memcpy(block->data + sizeof *event, entry->record.bytes, entry->record.size);
+	/* Decoding a record needs no more of its event than this. */
+	if (event)
+		kept->record.event = memcpy(block->data,
+			&(struct event){ .attr = event->attr, .layout = event->layout }, sizeof *event);
+	scope_get(kept->scope);
 	thread_get(kept->thread);
 	address_space_get(kept->maps);
 	address_space_get(kept->kernel);
@@ -21,5 +28,6 @@ void entry_drop(struct entry *kept)
 	thread_put(kept->thread);
 	address_space_put(kept->maps);
 	address_space_put(kept->kernel);
+	scope_put(kept->scope);
 	*kept = (struct entry){ 0 };
 }

@@ -1,7 +1,5 @@
 #include "analysis/events.h"
 
-#include "base/units.h"
-
 static const char off_cpu_name[] = "off-cpu";
 
 static bool is_software(const struct event *event, uint64_t config)
@@ -26,70 +24,82 @@ static bool fires_at_switches(const struct event *event)
 	       event_name_matches(event->name, "sched:sched_switch");
 }
 
-/* The flag is newer than the system's header may be. */
-static bool defers_callchains(const struct perf_event_attr *attr)
+static bool is_selected(const struct analysis *analysis, const struct event *event)
 {
-	enum { DEFER_CALLCHAIN_BIT = 38 };
-
-	return load_u64(&attr->read_format + 1, false) >> DEFER_CALLCHAIN_BIT & 1;
-}
-
-static bool is_named_by_user(const struct events *events, const char *name)
-{
-	array_for (typed, &events->filter->events.entries)
-		if (event_name_matches(name, typed->bytes))
-			return true;
-	return false;
-}
-
-static bool is_selected(const struct events *events, const struct event *event)
-{
-	if (events->filter->events.entries.count)
-		return is_named_by_user(events, event->name);
+	if (analysis->filter.events.entries.count)
+		return filter_names_event(&analysis->filter, event->name);
 	return !is_software(event, PERF_COUNT_SW_DUMMY) &&
-	       (!is_off_cpu(event) || events->options->with_off_cpu_event);
+	       (!is_off_cpu(event) || analysis->options.with_off_cpu_event);
 }
 
-/* An input may have several events of one name; the nth is the same as another input's nth. */
-static struct stream_event *find_event(struct events *events, const char *name, uint32_t nth)
+/* The table's event that equals `wanted`, whose id and index are set here. */
+static const struct stream_event *intern_event(struct event_table *table, struct stream_event wanted)
 {
 	SCOPED_BUFFER key = { 0 };
 
-	put_u32(&key, nth);
-	put_text(&key, name);
-	if (key.failed || !array_reserve(&events->all, events->all.count + 1))
+	put_u32(&key, wanted.nth);
+	put_bytes(&key, wanted.name, strlen(wanted.name) + 1);
+	if (key.failed || (wanted.index = intern_add(&table->names, key.data, key.size)) == INTERN_NONE)
 		return NULL;
-	uint32_t number = intern_find(&events->keys, key.data, key.size);
-
-	if (number != INTERN_NONE)
-		return events->all.items[number];
-	struct stream_event *event = arena_alloc(&events->storage, sizeof *event);
-
-	number = event ? intern_add(&events->keys, key.data, key.size) : INTERN_NONE;
-	if (number == INTERN_NONE)
+	put_bytes(&key, &wanted.attr, sizeof wanted.attr);
+	put_u64(&key, (uintptr_t)wanted.tracepoint);
+	if (key.failed || (wanted.id = intern_add(&table->definitions, key.data, key.size)) == INTERN_NONE)
 		return NULL;
-	event->index = number;
-	event->name = (const char *)intern_bytes(&events->keys, number) + sizeof nth;
-	return events->all.items[events->all.count++] = event;
+	if (wanted.id < table->all.count)
+		return table->all.items[wanted.id];
+	wanted.name = (const char *)intern_bytes(&table->names, wanted.index) + sizeof wanted.nth;
+	const struct stream_event *event = arena_copy(&table->storage, &wanted, sizeof wanted);
+
+	return event && array_push(&table->all, event) ? event : NULL;
 }
 
-static bool match_event(struct events *events, const struct event *source, struct map *namesakes)
+/* The files of a series have the same tracing data, so it is parsed once. */
+static const struct tracepoints *find_tracepoints(struct event_table *table,
+						  const struct metadata *metadata, struct reel_error *err)
 {
-	union map_value *seen =
-		map_insert(namesakes, hash_bytes(source->name, strlen(source->name)));
-	struct stream_event *event = seen ? find_event(events, source->name, seen->number++) : NULL;
+	struct cursor bytes;
 
-	if (!event)
-		return false;
-	event->attr = source->attr;
-	event->tracepoint = tracepoint_of(events->tracepoints, &source->attr);
-	event->is_selected = is_selected(events, source);
-	event->has_stacks |= has_stacks(&source->attr);
-	event->weighs_time = is_clock_event(&source->attr);
-	events->defers_callchains |= defers_callchains(&source->attr);
-	return array_push(
-		&events->by_index,
-		(struct input_event){ event, event->is_selected ? ROLE_SAMPLES : ROLE_NONE });
+	if (!metadata_feature(metadata, FEATURE_TRACING_DATA, &bytes))
+		bytes = (struct cursor){ 0 };
+	uint32_t id = intern_add(&table->tracing_data, bytes.data, bytes.size);
+
+	if (id == INTERN_NONE || !array_extend(&table->tracepoints, (size_t)id + 1)) {
+		fail_no_memory(err);
+		return NULL;
+	}
+	struct tracepoints **set = &table->tracepoints.items[id];
+
+	return *set = *set ?: tracepoints_load(metadata, &table->analysis->options.notices, err);
+}
+
+static bool bind_sampled_events(struct event_table *table, const struct metadata *metadata,
+				struct input_events *events, struct reel_error *err)
+{
+	const struct tracepoints *tracepoints = find_tracepoints(table, metadata, err);
+	SCOPED(map_free) struct map namesakes = { 0 };
+
+	for (size_t i = 0; tracepoints && i < metadata->events.count; i++) {
+		const struct event *given = metadata->events.items[i];
+		union map_value *seen = map_insert(&namesakes, hash_bytes(given->name, strlen(given->name)));
+
+		if (!seen)
+			return fail_no_memory(err);
+		const struct stream_event *event = intern_event(table, (struct stream_event){
+			.name = given->name,
+			.nth = seen->number++,
+			.attr = given->attr,
+			.tracepoint = tracepoint_of(tracepoints, &given->attr),
+			.is_selected = is_selected(table->analysis, given),
+			.has_stacks = has_stacks(&given->attr),
+			.weighs_time = is_clock_event(&given->attr),
+		});
+
+		if (!event)
+			return fail_no_memory(err);
+		events->by_index.items[i] = (struct input_event){
+			.event = event, .role = event->is_selected ? ROLE_SAMPLES : ROLE_NONE };
+	}
+	return tracepoints;
 }
 
 static int fitness_for_waits(const struct event *event)
@@ -97,7 +107,7 @@ static int fitness_for_waits(const struct event *event)
 	return !fires_at_switches(event) ? 0 : is_off_cpu(event) ? 2 : has_stacks(&event->attr);
 }
 
-/* Only one event may, or the time would count twice. But a hybrid machine has the same event once
+/* Only one event may stand for it, or the time would count twice. But a hybrid machine has the same event once
  * for each kind of core, which the high half of the config tells apart. */
 static bool can_stand_for_cpu_time(const struct event *event, const struct event *first)
 {
@@ -109,29 +119,38 @@ static bool can_stand_for_cpu_time(const struct event *event, const struct event
 	return !fires_at_switches(event) && event->attr.type != PERF_TYPE_TRACEPOINT;
 }
 
-static void assign_time_roles(struct events *events, const struct metadata *metadata)
+static const struct stream_event *time_event(struct event_table *table, bool is_wall)
 {
-	bool is_wall = events->options->time_kind == TIME_WALL;
+	const struct stream_event time = {
+		.name = is_wall ? "wall-time" : off_cpu_name,
+		.attr.type = PERF_TYPE_SOFTWARE,
+		.attr.config = PERF_COUNT_SW_CPU_CLOCK,
+		.attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+				    PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN,
+		.is_selected = true,
+		.has_stacks = true,
+		.weighs_time = true,
+	};
+
+	return intern_event(table, time);
+}
+
+static bool bind_to_time(struct event_table *table, const struct metadata *metadata,
+			 struct input_events *events, struct reel_error *err)
+{
+	bool is_wall = table->analysis->options.time_kind == TIME_WALL;
+	const struct stream_event *time = time_event(table, is_wall);
 	const struct event *on_cpu = NULL;
 	struct input_event *waits = NULL;
-	struct stream_event *time = &events->time;
 	int best_fitness = 0;
 
-	time->name = is_wall ? "wall-time" : off_cpu_name;
-	time->attr = (struct perf_event_attr){
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-			       PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN,
-	};
-	time->is_selected = time->has_stacks = time->weighs_time = true;
 	for (size_t i = 0; i < events->by_index.count; i++) {
 		struct input_event *input = &events->by_index.items[i];
 		const struct event *event = metadata->events.items[i];
-		bool is_cpu_time = is_wall && input->event->is_selected &&
+		bool is_cpu_time = is_wall && is_selected(table->analysis, event) &&
 				   can_stand_for_cpu_time(event, on_cpu);
 
-		*input = (struct input_event){ time, is_cpu_time ? ROLE_CPU_TIME : ROLE_NONE };
+		*input = (struct input_event){ .event = time, .role = is_cpu_time ? ROLE_CPU_TIME : ROLE_NONE };
 		on_cpu = on_cpu ?: is_cpu_time ? event : NULL;
 		if (fitness_for_waits(event) > best_fitness) {
 			best_fitness = fitness_for_waits(event);
@@ -140,57 +159,30 @@ static void assign_time_roles(struct events *events, const struct metadata *meta
 	}
 	if (waits)
 		waits->role = ROLE_WAIT_STACKS;
+	return time || fail_no_memory(err);
 }
 
-bool events_update(struct events *events, const struct metadata *metadata, struct reel_error *err)
+bool event_table_bind(struct event_table *table, const struct metadata *metadata,
+		      struct input_events *events, struct reel_error *err)
 {
-	SCOPED(map_free) struct map namesakes = { 0 };
-
-	array_for (event, &events->all)
-		(*event)->tracepoint = NULL;
-	tracepoints_free(events->tracepoints);
-	events->tracepoints = tracepoints_load(metadata, &events->options->notices, err);
-	if (!events->tracepoints)
-		return false;
-	events->by_index.count = 0;
-	events->defers_callchains = false;
-	array_for (source, &metadata->events)
-		if (!match_event(events, *source, &namesakes))
-			return fail_no_memory(err);
-	if (events->options->time_kind != TIME_CPU)
-		assign_time_roles(events, metadata);
-	return true;
+	if (!array_extend(&events->by_index, metadata->events.count))
+		return fail_no_memory(err);
+	array_for (event, &metadata->events)
+		events->defers_callchains |= attr_defers_callchains(&(*event)->attr);
+	return analysis_note_events(table->analysis, metadata, err) &&
+	       (table->analysis->options.time_kind == TIME_CPU
+			? bind_sampled_events(table, metadata, events, err)
+			: bind_to_time(table, metadata, events, err));
 }
 
-static bool fail_no_such_event(const struct events *events, const char *typed,
-			       struct reel_error *err)
+void event_table_free(struct event_table *table)
 {
-	SCOPED_BUFFER names = { 0 };
-
-	array_for (event, &events->all)
-		put_format(&names, "%s%s", names.size ? ", " : "", (*event)->name);
-	fail(err, REEL_INVALID, "--event: the recording has no event '%s'", typed);
-	return advise(err, "it has %s", buffer_string(&names));
-}
-
-bool events_check_names(const struct events *events, struct reel_error *err)
-{
-	array_for (typed, &events->filter->events.entries) {
-		bool found = false;
-
-		array_for (event, &events->all)
-			found |= event_name_matches((*event)->name, typed->bytes);
-		if (!found)
-			return fail_no_such_event(events, typed->bytes, err);
-	}
-	return true;
-}
-
-void events_free(struct events *events)
-{
-	array_free(&events->all);
-	array_free(&events->by_index);
-	intern_free(&events->keys);
-	arena_free(&events->storage);
-	tracepoints_free(events->tracepoints);
+	array_free(&table->all);
+	intern_free(&table->names);
+	intern_free(&table->definitions);
+	intern_free(&table->tracing_data);
+	array_for (set, &table->tracepoints)
+		tracepoints_free(*set);
+	array_free(&table->tracepoints);
+	arena_free(&table->storage);
 }

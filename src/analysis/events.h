@@ -1,8 +1,34 @@
-/* The events of a profile, and what each event of the input being read is to it. */
+/* The events of a sample stream, and what each event of an input is to it. */
 #pragma once
 
-#include "analysis/filter.h"
+#include "analysis/analysis.h"
 #include "format/attr.h"
+#include "tracepoint/tracepoint.h"
+
+/* An event as some inputs define it. It never changes, and lasts as long as its stream. Inputs that
+ * give one event different attrs or tracepoint formats have one of these each. */
+struct stream_event {
+	unsigned id;	/* in the stream's list */
+	unsigned index; /* shared by all definitions of one event, and also counted from 0 */
+	const char *name;
+	uint32_t nth; /* among its input's events of that name */
+	struct perf_event_attr attr;
+	const struct tracepoint *tracepoint; /* NULL if it is none, or has no format */
+	bool is_selected;		     /* else the stream has none of its samples */
+	bool has_stacks;		     /* else each stack is just the sampled ip */
+	bool weighs_time;		     /* its weights are nanoseconds */
+};
+
+typedef ARRAY(const struct stream_event *) event_list;
+
+/* Zeroed, with `analysis` set, means empty. */
+struct event_table {
+	struct analysis *analysis;
+	event_list all; /* with off-CPU or wall time, only the one event that stands for it */
+	struct intern names, definitions, tracing_data;
+	ARRAY(struct tracepoints *) tracepoints; /* by tracing data */
+	struct arena storage;
+};
 
 enum event_role {
 	ROLE_NONE,
@@ -12,30 +38,21 @@ enum event_role {
 };
 
 struct input_event {
-	struct stream_event *event;
+	const struct stream_event *event;
 	enum event_role role;
 };
 
-/* Zeroed, with the first two set, means empty. */
-struct events {
-	const struct analysis_options *options;
-	const struct filter *filter;
-	ARRAY(struct stream_event *) all;
-	struct stream_event time; /* the only one shown, unless the time kind is TIME_CPU */
-	struct intern keys;
-	struct arena storage;
-
-	/* Of the input being read. */
+/* Zeroed means empty. */
+struct input_events {
 	ARRAY(struct input_event) by_index;
-	struct tracepoints *tracepoints;
 	bool defers_callchains;
 };
 
-/* Matches the input's events to the profile's. Call it whenever they may have changed. */
-bool events_update(struct events *events, const struct metadata *metadata, struct reel_error *err);
-/* Fails if --event names one that the profile lacks. */
-bool events_check_names(const struct events *events, struct reel_error *err);
-void events_free(struct events *events);
+/* Matches an input's events to the table's, and adds those that are new. Call it again whenever
+ * the metadata may have changed. */
+bool event_table_bind(struct event_table *table, const struct metadata *metadata,
+		      struct input_events *events, struct reel_error *err);
+void event_table_free(struct event_table *table);
 
 static inline bool has_branch_call_stack(const struct perf_event_attr *attr)
 {

@@ -4,8 +4,10 @@ struct thread_times {
 	/* The off-cpu sample, or failing that the switch; no thread while there is neither. */
 	struct entry leaving;
 	enum thread_state state;
-	uint64_t since; /* when it came into that state, or was last sampled; 0 if unknown */
-	uint64_t ran;	/* before that, and after its last sample */
+	uint64_t since;	    /* when it came into that state, or was last sampled; 0 if unknown */
+	uint64_t ran;	    /* on a CPU before that, and after its last sample */
+	size_t stated_in;   /* the scope in which the wait began, or was last restated */
+	uint64_t stated_at; /* when it was last restated; else 0 */
 };
 
 static uint64_t key_of(const struct entry *entry)
@@ -13,14 +15,14 @@ static uint64_t key_of(const struct entry *entry)
 	return thread_key(entry->thread->pid, entry->thread->tid);
 }
 
-static struct thread_times *times_of(struct waits *waits, const struct entry *entry,
+static struct thread_times *times_of(struct offcpu *offcpu, const struct entry *entry,
 				     struct reel_error *err)
 {
-	union map_value *slot = map_insert(&waits->threads, key_of(entry));
+	union map_value *slot = map_insert(&offcpu->threads, key_of(entry));
 
 	if (slot && (slot->pointer || (slot->pointer = calloc(1, sizeof(struct thread_times)))))
 		return slot->pointer;
-	map_remove(&waits->threads, key_of(entry));
+	map_remove(&offcpu->threads, key_of(entry));
 	fail_no_memory(err);
 	return NULL;
 }
@@ -30,27 +32,27 @@ static uint64_t time_since(const struct thread_times *times, uint64_t now)
 	return times->since && now > times->since ? now - times->since : 0;
 }
 
-/* The idle task, and a thread that has lost its id in dying, wait for nothing. */
+/* The idle task, and an exiting thread that has lost its tid, never wait. */
 static bool can_wait(const struct thread *thread)
 {
 	return thread->tid > 0;
 }
 
-static bool end_wait(struct waits *waits, struct thread_times *times, uint64_t now,
+static bool end_wait(struct offcpu *offcpu, struct thread_times *times, uint64_t now,
 		     struct reel_error *err)
 {
 	struct entry *wait = &times->leaving;
 	bool ok = true;
 
 	if (times->state != THREAD_RUNNING && wait->thread) {
-		wait->weight = time_ranges_overlap(waits->ranges, times->since, now);
+		wait->weight = time_ranges_overlap(offcpu->ranges, times->since, now);
 		wait->time = now;
-		wait->event = waits->event;
+		wait->event = offcpu->event;
 		wait->state = times->state;
 		wait->is_sample = true;
-		++*(wait->record.type == RECORD_SAMPLE ? &waits->with_stack
-						       : &waits->without_stack);
-		ok = !wait->weight || pass_on(&waits->outlet, wait, err);
+		++*(wait->record.type == RECORD_SAMPLE ? &offcpu->stats->waits_with_stack
+						       : &offcpu->stats->waits_without_stack);
+		ok = !wait->weight || pass_on(&offcpu->next, wait, err);
 	}
 	entry_drop(wait);
 	times->state = THREAD_RUNNING;
@@ -58,17 +60,32 @@ static bool end_wait(struct waits *waits, struct thread_times *times, uint64_t n
 	return ok;
 }
 
-bool waits_take_stack(struct waits *waits, const struct entry *entry, struct reel_error *err)
+/* Each of our files starts by restating the waits that are under way. */
+static bool take_if_restated(struct thread_times *times, const struct entry *entry)
+{
+	bool is_restated =
+		times->state != THREAD_RUNNING &&
+		(times->stated_at == entry->time || times->stated_in != entry->scope->index);
+
+	times->stated_in = entry->scope->index;
+	times->stated_at = is_restated ? entry->time : 0;
+	return is_restated;
+}
+
+bool offcpu_take_stack(struct offcpu *offcpu, const struct entry *entry, struct reel_error *err)
 {
 	if (!can_wait(entry->thread))
 		return true;
-	struct thread_times *times = times_of(waits, entry, err);
+	struct thread_times *times = times_of(offcpu, entry, err);
 
 	if (!times)
 		return false;
-	/* If it was still waiting, its switch-in was lost, and so is the length of that wait. */
-	if (times->state != THREAD_RUNNING && times->since != entry->time)
-		*times = (struct thread_times){ times->leaving };
+	if (take_if_restated(times, entry))
+		return true;
+	if (times->state != THREAD_RUNNING && times->since != entry->time) {
+		/* Its switch-in was lost, and so is the length of that wait. */
+		*times = (struct thread_times){ .leaving = times->leaving };
+	}
 	entry_drop(&times->leaving);
 	return entry_keep(&times->leaving, entry, err);
 }
@@ -78,6 +95,8 @@ static bool begin_wait(struct thread_times *times, const struct entry *entry,
 {
 	bool is_preempted = entry->record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
 
+	if (take_if_restated(times, entry))
+		return true;
 	if (times->state == THREAD_RUNNING)
 		times->ran += time_since(times, entry->time);
 	else if (times->since != entry->time)
@@ -87,13 +106,13 @@ static bool begin_wait(struct thread_times *times, const struct entry *entry,
 	return times->leaving.thread || entry_keep(&times->leaving, entry, err);
 }
 
-bool waits_take_switch(struct waits *waits, const struct entry *entry, uint64_t watched_since,
-		       struct reel_error *err)
+bool offcpu_take_switch(struct offcpu *offcpu, const struct entry *entry, uint64_t watched_since,
+			struct reel_error *err)
 {
-	waits->switches++;
+	offcpu->stats->switches++;
 	if (!can_wait(entry->thread))
 		return true;
-	struct thread_times *times = times_of(waits, entry, err);
+	struct thread_times *times = times_of(offcpu, entry, err);
 
 	if (!times)
 		return false;
@@ -105,21 +124,21 @@ bool waits_take_switch(struct waits *waits, const struct entry *entry, uint64_t 
 		if (!entry_keep(&times->leaving, entry, err))
 			return false;
 	}
-	return end_wait(waits, times, entry->time, err);
+	return end_wait(offcpu, times, entry->time, err);
 }
 
-bool waits_take_exit(struct waits *waits, const struct entry *entry, struct reel_error *err)
+bool offcpu_take_exit(struct offcpu *offcpu, const struct entry *entry, struct reel_error *err)
 {
-	SCOPED_FREE struct thread_times *times = map_pointer(&waits->threads, key_of(entry));
+	SCOPED_FREE struct thread_times *times = map_pointer(&offcpu->threads, key_of(entry));
 
-	map_remove(&waits->threads, key_of(entry));
-	return !times || end_wait(waits, times, entry->time, err);
+	map_remove(&offcpu->threads, key_of(entry));
+	return !times || end_wait(offcpu, times, entry->time, err);
 }
 
-bool waits_take_time_run(struct waits *waits, const struct entry *sample, uint64_t *ns,
+bool offcpu_take_runtime(struct offcpu *offcpu, const struct entry *sample, uint64_t *ns,
 			 struct reel_error *err)
 {
-	struct thread_times *times = times_of(waits, sample, err);
+	struct thread_times *times = times_of(offcpu, sample, err);
 
 	if (!times)
 		return false;
@@ -132,23 +151,23 @@ bool waits_take_time_run(struct waits *waits, const struct entry *sample, uint64
 	return true;
 }
 
-bool waits_end_all(struct waits *waits, uint64_t time, struct reel_error *err)
+bool offcpu_end_all(struct offcpu *offcpu, uint64_t time, struct reel_error *err)
 {
 	bool ok = true;
 
-	map_for (slot, &waits->threads)
-		ok = ok && end_wait(waits, slot->value.pointer, time, err);
-	waits_free(waits);
+	map_for (slot, &offcpu->threads)
+		ok = ok && end_wait(offcpu, slot->value.pointer, time, err);
+	offcpu_free(offcpu);
 	return ok;
 }
 
-void waits_free(struct waits *waits)
+void offcpu_free(struct offcpu *offcpu)
 {
-	map_for (slot, &waits->threads) {
+	map_for (slot, &offcpu->threads) {
 		struct thread_times *times = slot->value.pointer;
 
 		entry_drop(&times->leaving);
 		free(times);
 	}
-	map_free(&waits->threads);
+	map_free(&offcpu->threads);
 }

@@ -1,112 +1,28 @@
 #include "analysis/pass.h"
 
-#include "analysis/deferred.h"
-#include "analysis/offcpu.h"
-#include "analysis/presymbolize.h"
+#include "analysis/batches.h"
 #include "format/event_ids.h"
-#include "format/ext_record.h"
-#include "format/feature_values.h"
-#include "format/loss.h"
-#include "symbol/embedded/embedded.h"
-#include "symbol/jit/jit.h"
 
-enum {
-	/* Where few records are kept, a batch would otherwise hold a great many blocks. */
-	BYTES_BETWEEN_FLUSHES = 4 * MIB,
-	EXITS_BETWEEN_SWEEPS = 1024,
-	MAX_EVENT_UPDATES = 256, /* each takes time for every event and tracepoint */
-};
+/* Where few records are kept, a batch would otherwise pin a great many blocks. */
+enum { BYTES_BETWEEN_FLUSHES = 4 * MIB };
 
-#define LIFE_AFTER_EXIT NS_PER_SECOND
-
-struct pass {
-	struct pass_options o;
-	const struct metadata *metadata;
-	struct process_table table;
-	size_t exits_for_sweep;
-	struct deferred deferred;
-	struct waits waits;
-	struct map counters;	   /* the last value read, by id, or by id and thread */
-	struct resolver *surveyor; /* for a sink that rewrites */
-	bool events_are_stale;
-	bool needs_threads; /* else all records share one, and the table does not grow */
-	unsigned event_updates;
-	uint64_t first_time, now, bytes_since_flush;
-	uint64_t clock; /* as the recorder last told it, which is ahead of `now` */
-	struct loss loss;
-};
-
-static bool needs_maps(const struct pass *p)
+static const struct analysis *analysis_of(const struct input_state *in)
 {
-	return !p->o.sink->no_symbols || p->o.filter->looks_at_leaves;
+	return in->context->symbols.analysis;
 }
 
-static bool tell_of_events(struct pass *p, struct reel_error *err)
+/* The stage after off-CPU. The context is the machine. */
+static bool send_wait(void *machine, const struct entry *entry, struct reel_error *err)
 {
-	const struct profile_sink *sink = p->o.sink;
-	const char *arch = metadata_arch(p->metadata);
-
-	p->o.naming->arch = arch ? unwind_arch_named(arch) : UNWIND_UNSUPPORTED;
-	p->events_are_stale = false;
-	p->needs_threads = needs_maps(p) || p->o.filter->looks_at_threads ||
-			   p->o.analysis->time_kind != TIME_CPU || p->o.events->defers_callchains;
-	return !sink->events_changed || sink->events_changed(sink->context, err);
+	return deferred_take_sample(&((struct machine *)machine)->deferred, entry, err);
 }
 
-static bool update_events(struct pass *p, struct reel_error *err)
-{
-	if (++p->event_updates > MAX_EVENT_UPDATES)
-		return fail(err, REEL_UNSUPPORTED,
-			    "%s: its events change more than %d times among its samples",
-			    reader_info(p->o.reader)->name, MAX_EVENT_UPDATES);
-	return batches_drain(p->o.batches, err) && events_update(p->o.events, p->metadata, err) &&
-	       tell_of_events(p, err);
-}
-
-static bool take_build_ids(struct pass *p, struct reel_error *err)
-{
-	struct dso_table *dsos = &p->o.naming->dsos;
-	bool came_late = false;
-
-	if (p->surveyor)
-		resolver_forget_maps(p->surveyor);
-	return dso_table_take_build_ids(dsos, &came_late, err) &&
-	       (!came_late || (batches_drain(p->o.batches, err) &&
-			       dso_table_reattach(dsos, &p->table.files, err)));
-}
-
-static inline bool resolve_thread(struct pass *p, struct entry *entry, int32_t pid, int32_t tid,
-				  struct reel_error *err)
-{
-	if (!p->needs_threads)
-		pid = tid = -1;
-	struct task *task = process_table_find(&p->table, pid, tid)
-				    ?: process_table_get(&p->table, pid, tid, err);
-
-	if (!task)
-		return false;
-	entry->thread = task->thread;
-	entry->maps = task->process->maps;
-	entry->kernel = p->table.kernel;
-	return true;
-}
-
-/* The last stage but one, for samples and waits. */
-static bool send_sample(void *context, const struct entry *entry, struct reel_error *err)
-{
-	struct pass *p = context;
-
-	if (unlikely(p->o.events->defers_callchains))
-		return deferred_take_sample(&p->deferred, entry, err);
-	return batches_take(p->o.batches, entry, err);
-}
-
-static bool weigh_in_time(struct pass *p, struct entry *entry, const struct perf_event_attr *attr,
-			  struct reel_error *err)
+static bool weigh_in_time(struct machine *machine, struct entry *entry,
+			  const struct perf_event_attr *attr, struct reel_error *err)
 {
 	if (is_clock_event(attr))
 		return true;
-	if (!waits_take_time_run(&p->waits, entry, &entry->weight, err))
+	if (!offcpu_take_runtime(&machine->offcpu, entry, &entry->weight, err))
 		return false;
 	if (!entry->weight && attr->freq && attr->sample_freq)
 		entry->weight = NS_PER_SECOND / attr->sample_freq;
@@ -114,358 +30,274 @@ static bool weigh_in_time(struct pass *p, struct entry *entry, const struct perf
 	return true;
 }
 
-static inline bool route_sample(struct pass *p, struct entry *entry, const struct event *source,
-				struct reel_error *err)
+static inline bool route_sample(struct input_state *in, struct entry *entry,
+				const struct event *event, struct reel_error *err)
 {
-	const struct input_event *input = &p->o.events->by_index.items[source->index];
+	const struct input_event *bound = &in->events.by_index.items[event->index];
 
-	entry->event = input->event;
-	if (unlikely(input->role != ROLE_SAMPLES)) {
-		if (input->role == ROLE_NONE)
+	entry->event = bound->event;
+	if (unlikely(bound->role != ROLE_SAMPLES)) {
+		if (bound->role == ROLE_NONE)
 			return true;
-		if (input->role == ROLE_WAIT_STACKS)
-			return waits_take_stack(&p->waits, entry, err);
-		if (!weigh_in_time(p, entry, &source->attr, err))
+		if (bound->role == ROLE_WAIT_STACKS)
+			return offcpu_take_stack(&in->machine->offcpu, entry, err);
+		if (!weigh_in_time(in->machine, entry, &event->attr, err))
 			return false;
 	}
-	return !time_ranges_hold(&p->o.filter->times, entry->time) || send_sample(p, entry, err);
+	if (!time_ranges_contain(&analysis_of(in)->times, entry->time))
+		return true;
+	if (unlikely(in->events.defers_callchains))
+		return deferred_take_sample(&in->machine->deferred, entry, err);
+	return batches_take(in->context->batches, entry, err);
 }
 
 /* Each counter that the sample read is a sample of its own, weighed by its rise. */
-static bool take_counters(struct pass *p, struct entry *entry, struct reel_error *err)
+static bool take_counters(struct input_state *in, struct entry *entry, struct reel_error *err)
 {
 	const struct event *leader = entry->record.event;
 	const struct perf_event_attr *attr = &leader->attr;
 	struct sample sample;
 
 	if (!sample_decode(&entry->record, &sample))
-		return route_sample(p, entry, leader, err);
+		return route_sample(in, entry, leader, err);
 	for (size_t i = 0; i < read_value_count(attr, &sample.read_values); i++) {
 		struct read_value read = read_value_at(attr, &sample.read_values, i);
-		const struct event *member = metadata_event_of(p->metadata, read.id);
-		union map_value *last = map_insert(
-			&p->counters, hash_pair(read.id, attr->inherit ? sample.tid : 0));
+		const struct event *member = metadata_event_of(in->metadata, read.id);
 
-		if (!last)
+		if (!machine_read_counter(in->machine, read.id, attr->inherit ? sample.tid : 0,
+					  read.value, &entry->weight))
 			return fail_no_memory(err);
-		/* A count that fell began again, in a new thread with an old id. */
-		entry->weight = read.value - (read.value >= last->number ? last->number : 0);
-		last->number = read.value;
 		entry->counter = i + 1;
-		if (member && member->index < p->o.events->by_index.count && entry->weight &&
-		    !route_sample(p, entry, member, err))
+		if (member && member->index < in->events.by_index.count && entry->weight &&
+		    !route_sample(in, entry, member, err))
 			return false;
 	}
 	return true;
 }
 
-static inline bool resolve_sample_thread(struct pass *p, const struct record *record,
-					 struct entry *entry, struct reel_error *err)
+static inline bool take_sample(struct input_state *in, const struct record *record,
+			       struct reel_error *err)
 {
-	const struct perf_event_attr *attr = &record->event->attr;
-	size_t tid_at = RECORD_HEADER_SIZE + (attr->sample_type & PERF_SAMPLE_IDENTIFIER ? 8 : 0) +
-			(attr->sample_type & PERF_SAMPLE_IP ? 8 : 0);
-	int32_t pid = -1, tid = -1;
-
-	if (likely(attr->sample_type & PERF_SAMPLE_TID && tid_at + 8 <= record->size)) {
-		pid = load_u32(record->bytes + tid_at, record->swap);
-		tid = load_u32(record->bytes + tid_at + 4, record->swap);
-	}
-	return resolve_thread(p, entry, pid, tid, err);
-}
-
-static inline bool take_sample(struct pass *p, const struct record *record, struct reel_error *err)
-{
-	const struct perf_event_attr *attr = &record->event->attr;
-	bool has_counters =
-		attr->sample_type & PERF_SAMPLE_READ && attr->read_format & PERF_FORMAT_ID;
-	struct entry own, *entry = unlikely(has_counters) ? &own : batches_next(p->o.batches);
+	bool has_counters = attr_reads_counters(&record->event->attr);
+	struct entry own, *entry = unlikely(has_counters) ? &own : batches_next(in->context->batches);
 
 	entry->record = *record;
-	entry->time = unlikely(time_is_sentinel(record->time)) && !p->o.sink->with_sentinel_times
-			      ? p->now
+	entry->time = unlikely(time_is_sentinel(record->time)) && !in->context->symbols.needs.sentinel_times
+			      ? in->machine->now
 			      : record->time;
 	entry->deferred = NULL;
 	entry->weight = entry->counter = 0;
 	entry->is_sample = true;
+	entry->is_kept = false;
 	entry->state = THREAD_RUNNING;
-	if (!resolve_sample_thread(p, record, entry, err))
+	if (!input_state_tie_sample(in, entry, err))
 		return false;
-	return unlikely(has_counters) ? take_counters(p, entry, err)
-				      : route_sample(p, entry, record->event, err);
+	return unlikely(has_counters) ? take_counters(in, entry, err)
+				      : route_sample(in, entry, record->event, err);
 }
 
-/* Follows a failure. Damage is noted, and reading goes on. */
-static bool continue_if_corrupt(struct pass *p, const struct reel_error *err)
-{
-	struct reel_error *damage = &p->o.findings->damage;
-
-	if (err->status != REEL_CORRUPT)
-		return false;
-	if (damage->status == REEL_OK)
-		*damage = *err;
-	return true;
-}
-
-static bool apply_sideband(struct pass *p, const struct record *record, struct reel_error *err)
-{
-	if (!p->needs_threads)
-		return true;
-	if (!needs_maps(p) && (record->type == RECORD_MMAP || record->type == RECORD_MMAP2 ||
-			       record->type == RECORD_KSYMBOL))
-		return true;
-	return process_table_apply(&p->table, record, err) || continue_if_corrupt(p, err);
-}
-
-static bool take_names(struct pass *p, const struct record *record, struct reel_error *err)
-{
-	struct ext_record ext;
-
-	if (!ext_record_decode(record, &ext) || ext.kind != EXT_NAMES)
-		return true;
-	if (ext.version != EMBEDDED_SYMTAB_VERSION) {
-		fail(err, REEL_UNSUPPORTED, "the embedded names are of a newer format");
-		return advise(err, "use a newer perfreel");
-	}
-	if (binaries_read_embedded_page(p->o.naming->dsos.binaries, ext.body, err))
-		return true;
-	err->offset = record->offset;
-	return continue_if_corrupt(p, err);
-}
-
-static bool notice_jitdump(struct pass *p, const struct record *record, struct reel_error *err)
-{
-	struct mmap_record mmap;
-
-	if (!needs_maps(p) || !mmap_decode(record, &mmap) || !path_is_jitdump(mmap.path))
-		return true;
-	struct jit *jit = binaries_jit(p->o.naming->dsos.binaries, mmap.pid, err);
-
-	return jit && batches_drain(p->o.batches, err) &&
-	       jit_announce_dump(jit, mmap.path, record->time, err);
-}
-
-static void reap_exited(struct pass *p)
-{
-	if (p->table.exited < p->exits_for_sweep)
-		return;
-	process_table_forget(&p->table, p->now - MIN(p->now, LIFE_AFTER_EXIT));
-	p->exits_for_sweep = p->table.exited + MAX(EXITS_BETWEEN_SWEEPS, p->table.tasks.count / 4);
-}
-
-static bool take_exit(struct pass *p, struct entry entry, struct reel_error *err)
+static bool take_exit(struct input_state *in, struct entry entry, struct reel_error *err)
 {
 	struct task_record exit;
 
-	if (!task_decode(&entry.record, &exit) ||
-	    !process_table_find(&p->table, exit.pid, exit.tid))
+	if (!task_decode(&entry.record, &exit) || !process_table_find(&in->scope->table, exit.pid, exit.tid))
 		return true;
-	return resolve_thread(p, &entry, exit.pid, exit.tid, err) &&
-	       waits_take_exit(&p->waits, &entry, err) &&
-	       deferred_release(&p->deferred, entry.thread, NULL, err);
+	return input_state_tie(in, &entry, exit.pid, exit.tid, err) &&
+	       offcpu_take_exit(&in->machine->offcpu, &entry, err) &&
+	       deferred_release(&in->machine->deferred, entry.thread, NULL, err);
 }
 
-static bool take_switch(struct pass *p, const struct entry *entry, struct reel_error *err)
+static bool take_switch(struct input_state *in, const struct entry *entry, struct reel_error *err)
 {
-	struct task *task = process_table_find(&p->table, entry->thread->pid, entry->thread->tid);
+	const struct task *task =
+		process_table_find(&in->scope->table, entry->thread->pid, entry->thread->tid);
 
-	return p->o.analysis->time_kind == TIME_CPU || task->has_exited ||
-	       waits_take_switch(&p->waits, entry, task->start_time ? 0 : p->first_time, err);
+	return analysis_of(in)->options.time_kind == TIME_CPU || task->has_exited ||
+	       offcpu_take_switch(&in->machine->offcpu, entry,
+				  task->start_time ? 0 : in->machine->first_time, err);
 }
 
-/* Whose record it is. One that a recorder made up has no real trailer, but names its thread. */
-static bool resolve_record_thread(struct pass *p, struct entry *entry, struct reel_error *err)
+static bool feed_stages(struct input_state *in, const struct entry *entry, struct reel_error *err)
 {
-	const struct record *record = &entry->record;
-	struct cursor body = record_body(record);
-	struct sample sample_id;
-
-	if (!record->event || !sample_id_decode(record, &sample_id))
-		sample_id.pid = sample_id.tid = -1;
-	if (!record->time && (record->type == RECORD_COMM || record->type == RECORD_MMAP ||
-			      record->type == RECORD_MMAP2)) {
-		int32_t pid = take_u32(&body), tid = take_u32(&body);
-
-		if (process_table_find(&p->table, pid, tid))
-			return resolve_thread(p, entry, pid, tid, err);
-	}
-	return resolve_thread(p, entry, sample_id.pid, sample_id.tid, err);
-}
-
-static void take_clock(struct pass *p, const struct record *record)
-{
-	struct ext_record ext;
-
-	if (ext_record_decode(record, &ext) && ext.kind == EXT_CLOCK)
-		p->clock = take_u64(&ext.body);
-}
-
-static bool act_on_record(struct pass *p, const struct entry *entry, struct reel_error *err)
-{
-	const struct record *record = &entry->record;
-
-	switch (record->type) {
-	case RECORD_MMAP:
-	case RECORD_MMAP2:
-		return notice_jitdump(p, record, err);
+	switch (entry->record.type) {
 	case RECORD_EXIT:
-		return take_exit(p, *entry, err);
+		return take_exit(in, *entry, err);
 	case RECORD_SWITCH:
 	case RECORD_SWITCH_CPU_WIDE:
-		return take_switch(p, entry, err);
+		return take_switch(in, entry, err);
 	case RECORD_CALLCHAIN_DEFERRED:
-		return deferred_release(&p->deferred, entry->thread, entry, err);
-	case RECORD_FINISHED_ROUND:
-		take_clock(p, record);
-		loss_add(&p->loss, record);
-		return take_names(p, record, err);
-	case RECORD_ATTR:
-	case RECORD_EVENT_TYPE:
-	case RECORD_EVENT_UPDATE:
-	case RECORD_FEATURE:
-	case RECORD_TRACING_DATA:
-		p->events_are_stale = true;
+		return deferred_release(&in->machine->deferred, entry->thread, entry, err);
+	default:
+		return true;
+	}
+}
+
+static bool is_wanted_sideband(const struct input_state *in, const struct entry *entry)
+{
+	const struct analysis *analysis = analysis_of(in);
+	const struct thread *thread = entry->thread;
+
+	if (!in->context->symbols.needs.sideband ||
+	    (entry->time && !time_ranges_contain(&analysis->times, entry->time)))
+		return false;
+	return !analysis->filter.tests_threads || entry->record.type == RECORD_LOST ||
+	       filter_takes_thread(&analysis->filter, thread->pid, thread->tid, thread->comm);
+}
+
+static bool take_sideband(struct input_state *in, const struct record *record, bool is_repeat,
+			  struct reel_error *err)
+{
+	struct batches *batches = in->context->batches;
+	struct entry entry;
+
+	if (!input_state_apply(in, record, is_repeat, &entry, err))
+		return false;
+	if (is_repeat)
+		return true;
+	if (!feed_stages(in, &entry, err))
+		return false;
+	/* A reference to the maps would make each later mapping copy a part of them. */
+	entry.maps = entry.kernel = NULL;
+	if (is_wanted_sideband(in, &entry) && !batches_take(batches, &entry, err))
+		return false;
+	/* A pipe's next record may be long in coming. */
+	return !in->input->is_stream || record->type != RECORD_FINISHED_ROUND ||
+	       batches_flush(batches, err);
+}
+
+static bool take_records(struct pass *pass, struct reel_error *err)
+{
+	struct input_state *in = pass->source.file->state;
+	struct batches *batches = in->context->batches;
+	struct machine *machine = in->machine;
+
+	while (!batches_await_pull(batches)) {
+		const struct record *record = record_source_next(&pass->source);
+
+		if (unlikely(!record)) {
+			pass->stage = PASS_AT_STEP;
+			break;
+		}
+		if (!input_state_prepare(in, record, err))
+			return false;
+		if (likely(!time_is_sentinel(record->time))) {
+			machine->first_time = machine->first_time ?: record->time;
+			machine->now = MAX(machine->now, record->time);
+		}
+		if (likely(record->type == RECORD_SAMPLE && record->event)
+			    ? !pass->source.is_repeat && !take_sample(in, record, err)
+			    : !take_sideband(in, record, pass->source.is_repeat, err))
+			return false;
+		if (unlikely((pass->bytes_since_flush += record->size) > BYTES_BETWEEN_FLUSHES)) {
+			pass->bytes_since_flush = 0;
+			return input_state_report_progress(in, err) && batches_flush(batches, err);
+		}
+	}
+	return true;
+}
+
+static struct machine *new_machine(const struct pass *pass, const struct run *run,
+				   struct reel_error *err)
+{
+	struct input_context *context = pass->context;
+	struct machine *machine = NEW(struct machine, err);
+
+	if (!machine)
+		return NULL;
+	*machine = (struct machine){
+		.run = run,
+		.deferred.next = { .take = batches_take, .context = context->batches },
+		.offcpu.next = { .take = send_wait, .context = machine },
+		.offcpu.ranges = &context->symbols.analysis->times,
+		.offcpu.stats = &context->stats,
+	};
+	array_for (part, pass->source.parts)
+		machine->unopened_files += part->input->run == run;
+	return machine;
+}
+
+static bool open_input(struct pass *pass, struct reel_error *err)
+{
+	struct source_file *file = pass->source.file;
+	const struct input *input = file->part->input;
+
+	if (!array_extend(&pass->machines, input->run->index + 1))
+		return fail_no_memory(err);
+	struct machine **machine = &pass->machines.items[input->run->index];
+
+	if ((!*machine && !(*machine = new_machine(pass, input->run, err))) ||
+	    !(file->state = input_state_new(pass->context, *machine, input, file->reader, err)))
+		return false;
+	(*machine)->unopened_files--;
+	(*machine)->open_files++;
+	if (analysis_of(file->state)->options.time_kind != TIME_CPU)
+		(*machine)->offcpu.event = pass->context->events.all.items[0];
+	return true;
+}
+
+static bool end_input(struct pass *pass, struct reel_error *err)
+{
+	struct input_state *in = pass->source.file->state;
+
+	pass->stage = PASS_AT_CLOSE;
+	/* The source that reads the rest of the file reports all else about it. */
+	if (pass->source.file->part->kind == PART_HEAD)
+		pass->context->stats.lost += in->loss.in_rings - in->repeated_loss;
+	else if (!input_state_finish(in, err))
+		return false;
+	return machine_end_file(in->machine, in->reach, err) && batches_flush(pass->context->batches, err);
+}
+
+/* The batches refer to the reader's blocks and events. */
+static bool close_input(struct pass *pass, struct reel_error *err)
+{
+	struct machine *machine = pass->source.file->state->machine;
+
+	if (!batches_drain(pass->context->batches, err))
+		return false;
+	pass->stage = PASS_AT_STEP;
+	input_state_free(MOVE(pass->source.file->state));
+	if (!machine->open_files && !machine->unopened_files) {
+		pass->machines.items[machine->run->index] = NULL;
+		machine_free(machine);
+	}
+	return true;
+}
+
+static bool step_source(struct pass *pass, struct reel_error *err)
+{
+	switch (record_source_step(&pass->source, err)) {
+	case SOURCE_OPENED:
+		return open_input(pass, err);
+	case SOURCE_RECORDS:
+		pass->stage = PASS_AT_RECORDS;
+		return true;
+	case SOURCE_ENDED:
+		return end_input(pass, err);
+	case SOURCE_DONE:
+		pass->stage = PASS_DONE;
 		return true;
 	default:
-		loss_add(&p->loss, record);
-		return true;
+		return false;
 	}
 }
 
-static bool sink_wants(const struct pass *p, const struct entry *entry)
+bool pass_advance(struct pass *pass, struct reel_error *err)
 {
-	const struct filter *filter = p->o.filter;
-
-	if (!p->o.sink->add_record && !p->o.sink->format_record)
-		return false;
-	if (entry->time && !time_ranges_hold(&filter->times, entry->time))
-		return false;
-	return !filter->looks_at_threads || entry->record.type == RECORD_LOST ||
-	       filter_takes_thread(filter, entry->thread);
+	assert(pass->stage != PASS_DONE);
+	if (pass->stage == PASS_AT_RECORDS)
+		return take_records(pass, err);
+	return pass->stage == PASS_AT_CLOSE ? close_input(pass, err) : step_source(pass, err);
 }
 
-static bool take_record(struct pass *p, const struct record *record, struct reel_error *err)
+void pass_free(struct pass *pass)
 {
-	struct entry entry = { .record = *record, .time = record->time };
-
-	if (record->event)
-		entry.event = p->o.events->by_index.items[record->event->index].event;
-	if (!apply_sideband(p, record, err) || !resolve_record_thread(p, &entry, err) ||
-	    !act_on_record(p, &entry, err))
-		return false;
-	/* Holding the maps would make each mapping copy a part of them. */
-	entry.maps = entry.kernel = NULL;
-	if (sink_wants(p, &entry) && !batches_take(p->o.batches, &entry, err))
-		return false;
-	reap_exited(p);
-	return !p->o.is_stream || record->type != RECORD_FINISHED_ROUND ||
-	       batches_flush(p->o.batches, err);
-}
-
-static bool take_for_rewriting(struct pass *p, const struct record *record, struct reel_error *err)
-{
-	const struct profile_sink *sink = p->o.sink;
-	bool is_sample = record->type == RECORD_SAMPLE && record->event;
-	struct entry entry = { .record = *record, .time = record->time };
-	struct callers callers;
-	struct sample fields;
-
-	if (record->event)
-		entry.event = p->o.events->by_index.items[record->event->index].event;
-	if (is_sample ? !resolve_sample_thread(p, record, &entry, err)
-		      : !take_record(p, record, err) || !resolve_record_thread(p, &entry, err))
-		return false;
-	resolver_enter(p->surveyor, &entry);
-	is_sample = survey_record(p->surveyor, &entry, &fields, &callers);
-	return resolver_check(p->surveyor, err) &&
-	       sink->rewrite(sink->context, record, is_sample ? &fields : NULL,
-			     is_sample ? &callers : NULL, err);
-}
-
-static bool flush_and_report_progress(struct pass *p, struct reel_error *err)
-{
-	uint64_t done, total;
-
-	p->bytes_since_flush = 0;
-	if (p->o.analysis->progress) {
-		reader_progress(p->o.reader, &done, &total);
-		p->o.analysis->progress(done, total);
-	}
-	return batches_flush(p->o.batches, err);
-}
-
-static inline bool take(struct pass *p, const struct record *record, struct reel_error *err)
-{
-	bool is_sample = record->type == RECORD_SAMPLE && record->event;
-
-	if (unlikely((p->events_are_stale && is_sample) ||
-		     (record->event && record->event->index >= p->o.events->by_index.count)) &&
-	    !update_events(p, err))
-		return false;
-	if (unlikely(dso_table_have_new_build_ids(&p->o.naming->dsos)) && !take_build_ids(p, err))
-		return false;
-	if (likely(!time_is_sentinel(record->time))) {
-		p->first_time = p->first_time ?: record->time;
-		p->now = MAX(p->now, record->time);
-	}
-	p->bytes_since_flush += record->size;
-	if (unlikely(p->bytes_since_flush > BYTES_BETWEEN_FLUSHES) &&
-	    !flush_and_report_progress(p, err))
-		return false;
-	if (unlikely(p->surveyor))
-		return take_for_rewriting(p, record, err);
-	return likely(is_sample) ? take_sample(p, record, err) : take_record(p, record, err);
-}
-
-static bool take_all(struct pass *p, struct reel_error *err)
-{
-	const struct record *record;
-
-	if (!tell_of_events(p, err))
-		return false;
-	while ((record = reader_next(p->o.reader)))
-		if (!take(p, record, err))
-			return false;
-	return waits_end_all(&p->waits, MAX(p->now, p->clock), err) &&
-	       deferred_release_all(&p->deferred, err) && batches_drain(p->o.batches, err);
-}
-
-static void add_findings(const struct pass *p, struct findings *findings)
-{
-	findings->lost += lost_samples(&p->loss);
-	findings->lost_sideband += p->loss.sideband;
-	findings->lost_tracing_data |= metadata_lost_tracing_data(p->metadata);
-	findings->switches += p->waits.switches;
-	findings->waits_with_stack += p->waits.with_stack;
-	findings->waits_without_stack += p->waits.without_stack;
-	array_for (event, &p->metadata->events)
-		findings->cannot_unwind |= !p->o.sink->no_symbols &&
-					   (*event)->attr.sample_type & PERF_SAMPLE_STACK_USER &&
-					   p->o.naming->arch == UNWIND_UNSUPPORTED;
-}
-
-bool pass_run(const struct pass_options *options, struct reel_error *err)
-{
-	struct pass p = {
-		.o = *options,
-		.metadata = reader_metadata(options->reader),
-		.exits_for_sweep = EXITS_BETWEEN_SWEEPS,
-		.deferred.outlet = { batches_take, options->batches },
-		.waits = { { send_sample, &p }, &options->events->time, &options->filter->times },
-	};
-	struct mapped_file_hooks hooks = dso_table_begin_input(&options->naming->dsos, p.metadata);
-
-	process_table_init(&p.table, &hooks);
-	bool ok = (!options->sink->rewrite || (p.surveyor = resolver_new(options->naming, err))) &&
-		  take_all(&p, err);
-
-	if (!ok)
-		batches_stop(options->batches);
-	add_findings(&p, options->findings);
-	resolver_free(p.surveyor);
-	waits_free(&p.waits);
-	deferred_free(&p.deferred);
-	map_free(&p.counters);
-	process_table_free(&p.table);
-	return ok;
+	if (pass->source.file)
+		input_state_free(pass->source.file->state);
+	array_for (file, &pass->source.waiting)
+		input_state_free((*file)->state);
+	array_for (machine, &pass->machines)
+		machine_free(*machine);
+	array_free(&pass->machines);
+	record_source_free(&pass->source);
 }

@@ -1,31 +1,21 @@
-/* The ordered pass over one input: it applies sideband, and ties each sample to the thread and the
- * maps of its time. */
+/* The ordered pass: it applies sideband, ties each sample to the thread and the maps of its time,
+ * and hands it through the off-CPU and deferred-callchain stages to the batches. */
 #pragma once
 
-#include "analysis/batches.h"
-#include "analysis/events.h"
-#include "stream/read/reader.h"
+#include "analysis/input_state.h"
+#include "analysis/record_source.h"
 
-/* What the passes noticed. Zeroed means nothing. */
-struct findings {
-	uint64_t lost, lost_sideband;
-	uint64_t switches, waits_with_stack, waits_without_stack;
-	bool cannot_unwind; /* there are copies of stacks, from a machine that we cannot unwind */
-	bool lost_tracing_data;
-	struct reel_error damage; /* the first */
+/* Zeroed, with `context` and the source's first group set, means at the start. */
+struct pass {
+	struct input_context *context;
+	struct record_source source;
+	ARRAY(struct machine *) machines; /* by run; NULL before its first file and after its last */
+	enum { PASS_AT_STEP, PASS_AT_RECORDS, PASS_AT_CLOSE, PASS_DONE } stage;
+	uint64_t bytes_since_flush;
 };
 
-struct pass_options {
-	struct reader *reader;
-	bool is_stream; /* its records may come slowly, so do not sit on them */
-	const struct analysis_options *analysis;
-	const struct profile_sink *sink;
-	const struct filter *filter;
-	struct events *events;
-	struct symbolizer *naming;
-	struct batches *batches;
-	struct findings *findings;
-};
-
-/* On return, even with a failure, nothing of the reader's is held. */
-bool pass_run(const struct pass_options *options, struct reel_error *err);
+/* Goes on until it has sent off a batch, or has to wait for the earlier ones to be pulled. Without
+ * workers, all batches must be pulled before the next call. */
+bool pass_advance(struct pass *pass, struct reel_error *err);
+/* No batch may be left. */
+void pass_free(struct pass *pass);

@@ -1,10 +1,27 @@
-/* For a sink that rewrites: names each address of a record that any view might ask about, so that
- * the journal of the binaries holds it. The resolver has entered the record. */
+/* Every record of one recording in time order, each after all the addresses in it that any view
+ * might ask about have been symbolized. This fills the table that `inject --symbols` embeds. It
+ * ignores the filters, and runs on the caller's thread. */
 #pragma once
 
-#include "analysis/resolver.h"
+#include "analysis/analysis.h"
+#include "format/unwound.h"
 
-/* For a sample, fills in its fields and the callers that were unwound, which last until the next
- * call. False for any other record. */
-bool survey_record(struct resolver *resolver, const struct entry *entry, struct sample *fields,
-		   struct callers *callers);
+struct presymbolizer;
+
+/* It is valid until the next one. */
+struct presymbolized {
+	const struct record *record; /* NULL at the end */
+	bool is_sample;		     /* else the rest is unset */
+	struct sample fields;
+	struct callers callers; /* that were unwound from its stack copy */
+};
+
+struct presymbolizer *presymbolizer_open(struct analysis *analysis, struct reel_error *err);
+/* Accepts NULL. */
+void presymbolizer_close(struct presymbolizer *presymbolizer);
+DEFINE_SCOPED(presymbolizer_cleanup, struct presymbolizer, presymbolizer_close)
+
+/* The registry in which the lookups are made. */
+struct binaries *presymbolizer_binaries(const struct presymbolizer *presymbolizer);
+bool presymbolizer_next(struct presymbolizer *presymbolizer, struct presymbolized *next,
+			struct reel_error *err);

@@ -1,7 +1,7 @@
 #include "analysis/resolver.h"
 
+#include "analysis/addr_cache.h"
 #include "analysis/deferred.h"
-#include "analysis/events.h"
 #include "format/truncated_stack.h"
 
 enum {
@@ -25,6 +25,11 @@ struct resolver {
 	struct addr_cache cache;
 };
 
+static const struct frame_set *frames_of(const struct resolver *r)
+{
+	return &r->cache.scope->symbolizer->frames;
+}
+
 static bool grow_stack(struct resolver *r, size_t wanted)
 {
 	size_t capacity = r->capacity;
@@ -35,13 +40,12 @@ static bool grow_stack(struct resolver *r, size_t wanted)
 	return !r->failed;
 }
 
-struct resolver *resolver_new(struct symbolizer *shared, struct reel_error *err)
+struct resolver *resolver_new(struct reel_error *err)
 {
 	struct resolver *r = NEW(struct resolver, err);
 
 	if (!r)
 		return NULL;
-	r->cache.shared = shared;
 	r->unwinder = unwinder_new(err);
 	if (r->unwinder && (grow_stack(r, 2 * SOURCE_MAX_FRAMES) || fail_no_memory(err)))
 		return r;
@@ -74,7 +78,7 @@ void resolver_forget_maps(struct resolver *r)
 	addr_cache_forget_maps(&r->cache);
 }
 
-/* Leaves room for one more frame, so that a mark always fits. */
+/* Leaves room for one more frame, so that a pseudo frame always fits. */
 static inline void push_frames(struct resolver *r, const struct frame *frame, uint64_t address)
 {
 	size_t end = r->depth + frame->inline_depth + 1;
@@ -121,14 +125,14 @@ static enum code_kind kind_after_marker(uint64_t marker)
 	}
 }
 
-/* The usual run of callers: in the present region, cached, and not inlined. This keeps all it needs
- * in registers, and gives the index of the first address that needs more. */
+/* The fast path, for callers that are in the current region, cached, and not inlined. It keeps its
+ * state in registers, and returns the index of the first address that needs the slow path. */
 static size_t push_known_callers(struct resolver *r, const struct region *region,
 				 const struct u64_array *chain, size_t index, bool is_return)
 {
-	if (!region->size || region->dso->kind == CODE_JIT)
+	if (!region->size || region->dso->info.kind == CODE_JIT)
 		return index;
-	const uintptr_t tag = addr_tag(region->dso, is_return, region->is_data);
+	const uint64_t tag = addr_tag(region->dso, addr_flags(region, is_return));
 	const struct region here = *region;
 	const struct u64_array words = *chain;
 	const struct frame **frames = r->frames + r->depth;
@@ -149,8 +153,9 @@ static size_t push_known_callers(struct resolver *r, const struct region *region
 	return index + count;
 }
 
-/* Gives the number of return addresses and leaves pushed. The first address of each context is no
- * return address, and after a doubled marker none is: those are an unwinder's, and lie in calls. */
+/* Returns how many of the addresses came from the kernel's walk. The first address of a context is
+ * not a return address. Nor is any after a doubled marker, where our unwinder stored addresses
+ * that lie inside the calls. */
 static size_t push_chain(struct resolver *r, const struct u64_array *chain, enum code_kind kind,
 			 bool without_user)
 {
@@ -205,13 +210,13 @@ static bool find_code_region(void *context, uint64_t address, struct code_region
 		.file_offset = region->start - region->bias,
 		.binary = region->dso->binary,
 	};
-	return !region->dso->is_unknown && !region->is_data;
+	return !region->dso->info.is_unknown && !region->is_data;
 }
 
 static enum stack_end push_unwound(struct resolver *r, const struct sample *sample)
 {
 	struct unwind_request request = {
-		.arch = r->cache.shared->arch,
+		.arch = r->cache.scope->arch,
 		.swap = r->cache.entry->record.swap,
 		.abi = sample->user_registers.abi,
 		.register_mask = sample->user_registers.mask,
@@ -222,12 +227,14 @@ static enum stack_end push_unwound(struct resolver *r, const struct sample *samp
 		.find_region = find_code_region,
 		.context = &r->cache,
 	};
-	size_t wanted = r->cache.shared->frames.options->max_stack ?: MAX_UNWOUND_FRAMES;
+	size_t wanted = frames_of(r)->options->max_stack ?: MAX_UNWOUND_FRAMES;
 	enum stack_end end;
 	size_t count =
 		unwind(r->unwinder, &request, r->unwound, MIN(wanted, MAX_UNWOUND_FRAMES), &end);
 
-	r->callers = (struct callers){ r->unwound, count, end };
+	r->callers = (struct callers){ .addresses = r->unwound,
+				       .count = count,
+				       .truncation_reason = end };
 	for (size_t i = 0; i < count; i++)
 		push_frames(r, addr_cache_frame(&r->cache, CODE_USER, r->unwound[i], false),
 			    r->unwound[i]);
@@ -237,11 +244,11 @@ static enum stack_end push_unwound(struct resolver *r, const struct sample *samp
 static bool can_unwind(const struct resolver *r, const struct sample *sample)
 {
 	return sample->stack_capacity && sample->user_registers.values.count &&
-	       r->cache.shared->arch != UNWIND_UNSUPPORTED;
+	       r->cache.scope->arch != UNWIND_UNSUPPORTED;
 }
 
 /* A chain that ran into stray words also reaches the limit, but more room would not help it. */
-static bool was_cut_by_kernel(const struct resolver *r, size_t addresses)
+static bool was_truncated_by_kernel(const struct resolver *r, size_t addresses)
 {
 	unsigned limit = r->cache.entry->record.event->attr.sample_max_stack;
 
@@ -253,14 +260,14 @@ static bool was_cut_by_kernel(const struct resolver *r, size_t addresses)
 static bool lacks_callers(const struct resolver *r)
 {
 	for (size_t at = 0; at < r->depth; at++)
-		if (r->frames[at]->dso->kind == CODE_USER && !r->frames[at]->inline_depth)
-			return at + 1 == r->depth || r->frames[at + 1]->dso->is_unknown;
+		if (r->frames[at]->dso->info.kind == CODE_USER && !r->frames[at]->inline_depth)
+			return at + 1 == r->depth || r->frames[at + 1]->dso->info.is_unknown;
 	return false;
 }
 
 /* On aarch64 a leaf leaves its return address in the link register, so a chain of frame records
  * skips its caller. This gives the chain with that caller put back. */
-static struct u64_array with_leafs_caller(struct resolver *r, const struct sample *sample)
+static struct u64_array with_link_register(struct resolver *r, const struct sample *sample)
 {
 	const struct u64_array *chain = &sample->callchain;
 	struct code_region code;
@@ -289,8 +296,8 @@ static enum stack_end push_callers(struct resolver *r, const struct sample *samp
 	bool from_branches =
 		has_branch_call_stack(&entry->record.event->attr) && branch_count(sample);
 	bool unwinds = !from_branches && can_unwind(r, sample);
-	struct u64_array chain = r->cache.shared->arch == UNWIND_AARCH64 && !unwinds
-					 ? with_leafs_caller(r, sample)
+	struct u64_array chain = r->cache.scope->arch == UNWIND_AARCH64 && !unwinds
+					 ? with_link_register(r, sample)
 					 : sample->callchain;
 	size_t pushed =
 		push_chain(r, &chain, kind_of_record(&entry->record), from_branches || unwinds);
@@ -312,7 +319,7 @@ static enum stack_end push_callers(struct resolver *r, const struct sample *samp
 	if (end >= STACK_END_COUNT)
 		return STACK_NO_UNWIND_DATA;
 	r->lacks_callers = end == STACK_COMPLETE && lacks_callers(r);
-	return end == STACK_COMPLETE && was_cut_by_kernel(r, pushed) ? STACK_TOO_DEEP : end;
+	return end == STACK_COMPLETE && was_truncated_by_kernel(r, pushed) ? STACK_TOO_DEEP : end;
 }
 
 const struct frame *resolver_leaf(struct resolver *r, const struct sample *sample)
@@ -320,26 +327,26 @@ const struct frame *resolver_leaf(struct resolver *r, const struct sample *sampl
 	const struct entry *entry = r->cache.entry;
 
 	if (entry->state == THREAD_PREEMPTED)
-		return r->cache.shared->frames.preempted_frame;
+		return frames_of(r)->preempted;
 	if (entry->record.type != RECORD_SAMPLE)
-		return r->cache.shared->frames.blocked_frame;
+		return frames_of(r)->blocked;
 	return addr_cache_frame(&r->cache, kind_of_record(&entry->record), sample->ip, false);
 }
 
 void resolver_stack(struct resolver *r, const struct sample *sample, const struct frame *leaf,
 		    struct stack *stack, const uint64_t **addresses)
 {
-	const struct frames *frames = &r->cache.shared->frames;
+	const struct frame_set *frames = frames_of(r);
 	unsigned limit = frames->options->max_stack;
 	enum stack_end end = STACK_COMPLETE;
-	bool is_pseudo = leaf->dso->kind == CODE_PSEUDO;
+	bool is_pseudo = leaf->dso->info.kind == CODE_PSEUDO;
 
 	r->depth = 0;
 	r->lacks_callers = false;
 	r->callers = (struct callers){ 0 };
 	if (is_pseudo)
 		push_frames(r, leaf, 0);
-	if (r->cache.entry->event->has_stacks && !frames->sink->leaf_only &&
+	if (r->cache.entry->event->has_stacks && frames->needs->frames == FRAMES_STACK &&
 	    r->cache.entry->record.type == RECORD_SAMPLE)
 		end = push_callers(r, sample);
 	if (!r->depth)
@@ -349,7 +356,7 @@ void resolver_stack(struct resolver *r, const struct sample *sample, const struc
 		end = STACK_COMPLETE;
 	}
 	if (end != STACK_COMPLETE) {
-		r->frames[r->depth] = frames->truncated_frames[end];
+		r->frames[r->depth] = frames->truncated[end];
 		r->addresses[r->depth++] = 0;
 	}
 	*stack = (struct stack){ .depth = r->depth, .frames = r->frames, .leaf = leaf, .end = end };
@@ -366,16 +373,16 @@ struct callers resolver_callers(const struct resolver *r)
 	return r->callers;
 }
 
-const struct frame *sample_frame_at(const struct resolved_sample *sample, uint64_t address)
+const struct frame *sample_frame_at(const struct sample_details *details, uint64_t address)
 {
-	struct resolver *r = sample->resolver;
+	struct resolver *r = details->resolver;
 	bool is_user = address_space_find(r->cache.entry->maps, address) ||
 		       !address_space_find(r->cache.entry->kernel, address);
 
 	return addr_cache_frame(&r->cache, is_user ? CODE_USER : CODE_KERNEL, address, false);
 }
 
-static const char *name_kernel_address(void *context, uint64_t address, uint64_t *start)
+static const char *symbolize_kernel_address(void *context, uint64_t address, uint64_t *start)
 {
 	const struct frame *frame =
 		real_frame(addr_cache_frame(context, CODE_KERNEL, address, false));
@@ -386,7 +393,7 @@ static const char *name_kernel_address(void *context, uint64_t address, uint64_t
 	return frame->function->name;
 }
 
-struct kernel_symbolizer sample_kernel_symbolizer(const struct resolved_sample *sample)
+struct kernel_symbolizer sample_kernel_symbolizer(const struct sample_details *details)
 {
-	return (struct kernel_symbolizer){ name_kernel_address, &sample->resolver->cache };
+	return (struct kernel_symbolizer){ symbolize_kernel_address, &details->resolver->cache };
 }

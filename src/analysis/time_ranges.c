@@ -54,7 +54,7 @@ static uint64_t time_at_share(struct time_range span, uint64_t share)
 	return span.first + (uint64_t)((__uint128_t)(span.last - span.first) * share / WHOLE);
 }
 
-static bool take_share_range(const char **at, struct time_range span, struct time_range *range)
+static bool take_percent_range(const char **at, struct time_range span, struct time_range *range)
 {
 	uint64_t from = 0, to, slice;
 
@@ -101,22 +101,30 @@ static void merge_overlaps(struct time_ranges *ranges)
 bool time_ranges_parse(struct time_ranges *ranges, const char *text, struct time_range span,
 		       struct reel_error *err)
 {
-	bool in_shares = time_ranges_need_span(text);
+	bool in_percent = time_ranges_need_span(text);
 	struct time_range range;
 
 	ranges->list.count = 0;
 	for (const char *at = text; *(at += strspn(at, " "));) {
-		if (in_shares ? !take_share_range(&at, span, &range)
+		if (in_percent ? !take_percent_range(&at, span, &range)
 			      : !take_seconds_range(&at, &range)) {
-			fail(err, REEL_INVALID, "--time: '%s' is not a span of time", text);
+			fail(err, REEL_INVALID, "--time: '%s' is not a time range", text);
 			return advise(err, "give START,STOP in seconds as 'script' prints them, or "
-					   "shares of the recording such as 10%%/2 or 0%%-25%%");
+					   "percentages of the recording such as 10%%/2 or 0%%-25%%");
 		}
 		if (!array_push(&ranges->list, range))
 			return fail_no_memory(err);
 	}
 	merge_overlaps(ranges);
 	return true;
+}
+
+bool time_ranges_meet(const struct time_ranges *ranges, struct time_range span)
+{
+	array_for (range, &ranges->list)
+		if (MAX(span.first, range->first) <= MIN(span.last, range->last))
+			return true;
+	return !ranges->list.count;
 }
 
 uint64_t time_ranges_overlap(const struct time_ranges *ranges, uint64_t start, uint64_t end)

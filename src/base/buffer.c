@@ -80,13 +80,6 @@ size_t utf8_length(const char *text, size_t size)
 	return code < smallest[length] || code > 0x10ffff || surrogate ? 0 : length;
 }
 
-/* Matches C0, DEL and C1, all of which terminals interpret. */
-static bool is_control(const uint8_t *character)
-{
-	return *character < 0x20 || *character == 0x7f ||
-	       (*character == 0xc2 && character[1] < 0xa0);
-}
-
 void put_printable(struct buffer *b, const char *text, size_t size)
 {
 	size_t run = 0;
@@ -94,7 +87,7 @@ void put_printable(struct buffer *b, const char *text, size_t size)
 	for (size_t at = 0; at < size;) {
 		size_t length = utf8_length(text + at, size - at);
 
-		if (length && !is_control((const uint8_t *)text + at)) {
+		if (length && !utf8_is_control((const uint8_t *)text + at)) {
 			at += length;
 			continue;
 		}
@@ -104,32 +97,4 @@ void put_printable(struct buffer *b, const char *text, size_t size)
 	}
 	if (run < size)
 		put_bytes(b, text + run, size - run);
-}
-
-void put_json_string(struct buffer *b, const char *text, size_t size)
-{
-	size_t run = 0;
-
-	put_u8(b, '"');
-	for (size_t at = 0; at < size;) {
-		size_t length = utf8_length(text + at, size - at);
-		const uint8_t *character = (const uint8_t *)text + at;
-		bool quoted = *character == '"' || *character == '\\';
-
-		if (length && !quoted && !is_control(character)) {
-			at += length;
-			continue;
-		}
-		put_bytes(b, text + run, at - run);
-		if (quoted)
-			put_format(b, "\\%c", *character);
-		else if (length)
-			put_format(b, "\\u%04x", character[length - 1]);
-		else
-			put_format(b, "\\\\x%02x", *character);
-		run = at += MAX(length, 1);
-	}
-	if (run < size)
-		put_bytes(b, text + run, size - run);
-	put_u8(b, '"');
 }

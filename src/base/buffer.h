@@ -84,13 +84,18 @@ void put_repeated(struct buffer *b, uint8_t byte, size_t count);
 PRINTF(2, 3) void put_format(struct buffer *b, const char *format, ...);
 /* Appends a string escaped for a terminal: control characters and invalid UTF-8 become \xNN. */
 void put_printable(struct buffer *b, const char *text, size_t size);
-/* A quoted JSON string. A byte of invalid UTF-8 becomes the text \xNN, so names stay distinct. */
-void put_json_string(struct buffer *b, const char *text, size_t size);
 
-static inline void put_json_text(struct buffer *b, const char *text)
+static inline void put_name(struct buffer *b, const char *name)
 {
-	put_json_string(b, text, strlen(text));
+	put_printable(b, name, strlen(name));
 }
 
 /* Returns the length of the first character, or 0 if it is invalid UTF-8. `size` must not be 0. */
 size_t utf8_length(const char *text, size_t size);
+
+/* Whether a valid character is C0, DEL or C1, all of which terminals interpret. */
+static inline bool utf8_is_control(const uint8_t *character)
+{
+	return *character < 0x20 || *character == 0x7f ||
+	       (*character == 0xc2 && character[1] < 0xa0);
+}

@@ -45,5 +45,12 @@ struct notices {
 	void *context;
 };
 
+struct progress {
+	/* May be NULL. It is called from any thread, but one call at a time. The counts are bytes of
+	 * input, and the total is 0 when it is unknown. */
+	void (*report)(void *context, uint64_t done, uint64_t total);
+	void *context;
+};
+
 PRINTF(3, 4)
 void notify(const struct notices *notices, enum notice_level level, const char *format, ...);

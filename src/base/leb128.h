@@ -1,4 +1,4 @@
-/* DWARF's numbers of any length: seven bits a byte, lowest first. */
+/* LEB128, as in DWARF. The unsigned form is also protobuf's varint. */
 #pragma once
 
 #include "base/buffer.h"
@@ -32,7 +32,13 @@ static inline uint64_t take_sleb(struct cursor *c)
 
 static inline void put_uleb(struct buffer *b, uint64_t number)
 {
+	enum { MAX_SIZE = 10 };
+	uint8_t *to = buffer_room(b, MAX_SIZE);
+
+	if (unlikely(!to))
+		return;
 	for (; number >= 0x80; number >>= 7)
-		put_u8(b, number | 0x80);
-	put_u8(b, number);
+		*to++ = number | 0x80;
+	*to++ = number;
+	b->size = to - b->data;
 }

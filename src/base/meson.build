@@ -7,6 +7,7 @@ sources += files(
   'error.c',
   'file.c',
   'intern.c',
+  'json.c',
   'map.c',
   'output_dir.c',
   'output_file.c',

@@ -130,6 +130,14 @@ bool output_file_write(struct output_file *out, const void *bytes, size_t size,
 	return write_all(out->fd, bytes, size) || fail_write(err, out->path);
 }
 
+bool output_file_flush(struct output_file *out, struct buffer *text, struct reel_error *err)
+{
+	bool ok = buffer_check(text, err) && output_file_write(out, text->data, text->size, err);
+
+	text->size = 0;
+	return ok;
+}
+
 /* linkat cannot replace a file, so link the O_TMPFILE file at a staging path and rename that. */
 static bool link_staging(struct output_file *out)
 {

@@ -2,7 +2,7 @@
  * or a kill leaves nothing behind, and an input of the same name stays readable. */
 #pragma once
 
-#include "base/error.h"
+#include "base/buffer.h"
 
 struct output_file {
 	int fd;
@@ -18,6 +18,8 @@ bool output_file_open(struct output_file *out, const char *path, mode_t mode,
 		      struct reel_error *err);
 bool output_file_write(struct output_file *out, const void *bytes, size_t size,
 		       struct reel_error *err);
+/* Writes the buffer, unless it has failed, and empties it. */
+bool output_file_flush(struct output_file *out, struct buffer *text, struct reel_error *err);
 bool output_file_commit(struct output_file *out, struct reel_error *err);
 /* Discards uncommitted output. */
 void output_file_close(struct output_file *out);

@@ -1,8 +1,9 @@
 #include "base/pipeline.h"
 
+#include "base/lock.h"
 #include "base/system.h"
 
-struct slot {
+struct job_slot {
 	void *job;
 	bool worked;
 };
@@ -18,14 +19,16 @@ struct pipeline {
 	pthread_cond_t work_waits, delivery_waits, room_made;
 	/* Running totals: released <= claimed <= submitted. Job n sits in slot n % depth. */
 	uint64_t released, claimed, submitted;
-	struct slot *slots;
+	struct job_slot *slots;
 	bool ending;
+	bool is_closed, is_cancelled, has_pulled;
+	struct reel_error closing_error;
 	struct reel_error failure;
 	unsigned thread_count;
-	struct worker threads[]; /* the deliverer, then the workers */
+	struct worker threads[]; /* the workers, then any deliverer */
 };
 
-static struct slot *slot_of(struct pipeline *p, uint64_t job_number)
+static struct job_slot *slot_of(struct pipeline *p, uint64_t job_number)
 {
 	return &p->slots[job_number % p->options.depth];
 }
@@ -65,7 +68,7 @@ static void *run_worker(void *argument)
 {
 	struct worker *self = argument;
 	struct pipeline *p = self->pipeline;
-	unsigned number = self - &p->threads[1];
+	unsigned number = self - p->threads;
 	struct reel_error err;
 
 	pthread_mutex_lock(&p->lock);
@@ -74,7 +77,7 @@ static void *run_worker(void *argument)
 			pthread_cond_wait(&p->work_waits, &p->lock);
 			continue;
 		}
-		struct slot *slot = slot_of(p, p->claimed++);
+		struct job_slot *slot = slot_of(p, p->claimed++);
 		bool skip = is_stopped(p);
 
 		pthread_mutex_unlock(&p->lock);
@@ -89,6 +92,15 @@ static void *run_worker(void *argument)
 	return NULL;
 }
 
+/* The lock is held. */
+static void free_oldest_slot(struct pipeline *p)
+{
+	slot_of(p, p->released++)->worked = false;
+	/* A submitter woken for each free slot would spend its time going to sleep. */
+	if (p->submitted - p->released <= p->options.depth / 2)
+		pthread_cond_broadcast(&p->room_made);
+}
+
 static void *run_deliverer(void *argument)
 {
 	struct pipeline *p = ((struct worker *)argument)->pipeline;
@@ -96,7 +108,7 @@ static void *run_deliverer(void *argument)
 
 	pthread_mutex_lock(&p->lock);
 	while (p->released < p->submitted || !p->ending) {
-		struct slot *slot = slot_of(p, p->released);
+		struct job_slot *slot = slot_of(p, p->released);
 
 		if (!slot->worked) {
 			pthread_cond_wait(&p->delivery_waits, &p->lock);
@@ -108,11 +120,7 @@ static void *run_deliverer(void *argument)
 		bool ok = deliver(&p->options, slot->job, skip, &err);
 		pthread_mutex_lock(&p->lock);
 		note_outcome(p, ok, &err);
-		slot->worked = false;
-		p->released++;
-		/* A submitter woken for each free slot would spend its time going to sleep. */
-		if (p->submitted - p->released <= p->options.depth / 2)
-			pthread_cond_broadcast(&p->room_made);
+		free_oldest_slot(p);
 	}
 	pthread_mutex_unlock(&p->lock);
 	return NULL;
@@ -120,9 +128,11 @@ static void *run_deliverer(void *argument)
 
 struct pipeline *pipeline_start(const struct pipeline_options *options, struct reel_error *err)
 {
-	unsigned threads = !options->workers ? 0 : options->work ? options->workers + 1 : 1;
+	unsigned workers = options->work ? options->workers : 0;
+	unsigned threads = workers + (options->workers && !options->is_pulled);
 	struct pipeline *p = allocate(1, sizeof *p + threads * sizeof *p->threads, err);
 
+	assert(options->workers || !options->is_pulled);
 	if (!p)
 		return NULL;
 	*p = (struct pipeline){
@@ -139,8 +149,8 @@ struct pipeline *pipeline_start(const struct pipeline_options *options, struct r
 		struct worker *worker = &p->threads[i];
 
 		worker->pipeline = p;
-		ok = thread_start(&worker->thread, i ? "reel-work" : "reel-deliver",
-				  i ? run_worker : run_deliverer, worker, err);
+		ok = thread_start(&worker->thread, i < workers ? "reel-work" : "reel-deliver",
+				  i < workers ? run_worker : run_deliverer, worker, err);
 		p->thread_count += ok;
 		if (ok && options->spares_submitter)
 			thread_stop_preempting(worker->thread);
@@ -163,13 +173,17 @@ static void run_inline(struct pipeline *p, void *job, struct reel_error *err)
 bool pipeline_submit(struct pipeline *p, void *job, struct reel_error *err)
 {
 	pthread_mutex_lock(&p->lock);
-	if (!p->thread_count) {
+	if (!p->options.workers) {
 		run_inline(p, job, err);
 		return unlock_with_outcome(p, err);
 	}
-	while (p->submitted - p->released == p->options.depth)
+	while (p->submitted - p->released == p->options.depth && !p->is_cancelled)
 		pthread_cond_wait(&p->room_made, &p->lock);
-	*slot_of(p, p->submitted++) = (struct slot){ .job = job, .worked = !p->options.work };
+	if (p->is_cancelled) {
+		deliver(&p->options, job, true, err);
+		return unlock_with_outcome(p, err);
+	}
+	*slot_of(p, p->submitted++) = (struct job_slot){ .job = job, .worked = !p->options.work };
 	pthread_cond_signal(p->options.work ? &p->work_waits : &p->delivery_waits);
 	return unlock_with_outcome(p, err);
 }
@@ -177,7 +191,7 @@ bool pipeline_submit(struct pipeline *p, void *job, struct reel_error *err)
 bool pipeline_drain(struct pipeline *p, struct reel_error *err)
 {
 	pthread_mutex_lock(&p->lock);
-	for (uint64_t goal = p->submitted; p->released < goal;)
+	for (uint64_t goal = p->submitted; p->released < goal && !p->is_cancelled;)
 		pthread_cond_wait(&p->room_made, &p->lock);
 	return unlock_with_outcome(p, err);
 }
@@ -186,6 +200,44 @@ bool pipeline_check(struct pipeline *p, struct reel_error *err)
 {
 	pthread_mutex_lock(&p->lock);
 	return unlock_with_outcome(p, err);
+}
+
+bool pipeline_pull(struct pipeline *p, void **job, struct reel_error *err)
+{
+	/* Only this thread changes `released`, and the slot is not reused until it does. */
+	if (p->has_pulled)
+		deliver(&p->options, slot_of(p, p->released)->job, true, err);
+	pthread_mutex_lock(&p->lock);
+	if (p->has_pulled)
+		free_oldest_slot(p);
+	const struct job_slot *slot = slot_of(p, p->released);
+
+	while (!slot->worked && !(p->is_closed && p->released == p->submitted))
+		pthread_cond_wait(&p->delivery_waits, &p->lock);
+	p->has_pulled = slot->worked;
+	*job = slot->worked ? slot->job : NULL;
+	note_outcome(p, slot->worked || p->closing_error.status == REEL_OK, &p->closing_error);
+	return unlock_with_outcome(p, err);
+}
+
+void pipeline_close(struct pipeline *p, const struct reel_error *err)
+{
+	GUARD(&p->lock);
+
+	p->is_closed = true;
+	if (err)
+		p->closing_error = *err;
+	pthread_cond_signal(&p->delivery_waits);
+}
+
+void pipeline_cancel(struct pipeline *p)
+{
+	struct reel_error err;
+	GUARD(&p->lock);
+
+	note_outcome(p, fail_errnum(&err, ECANCELED, "the work was stopped"), &err);
+	p->is_cancelled = true;
+	pthread_cond_broadcast(&p->room_made);
 }
 
 void pipeline_free(struct pipeline *p)
@@ -199,6 +251,8 @@ void pipeline_free(struct pipeline *p)
 	pthread_mutex_unlock(&p->lock);
 	for (unsigned i = 0; i < p->thread_count; i++)
 		pthread_join(p->threads[i].thread, NULL);
+	while (p->released < p->submitted)
+		deliver(&p->options, slot_of(p, p->released++)->job, true, NULL);
 	free(p->slots);
 	free(p);
 }

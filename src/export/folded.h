@@ -1,13 +1,13 @@
-/* Folded stacks, the text that flame graph tools read: "thread;root;...;leaf COUNT". */
+/* Folded stacks, the text that flame graph tools read: "comm;root;...;leaf COUNT". */
 #pragma once
 
-#include "analysis/analysis.h"
 #include "base/output_file.h"
+#include "profile/profile.h"
 
 struct folded_options {
-	bool counts_samples; /* rather than adding up their periods */
+	bool counts_samples; /* rather than summing their periods */
 	struct notices notices;
 };
 
-bool folded_export(struct analysis *analysis, const struct folded_options *options,
+bool folded_export(const struct profile *profile, const struct folded_options *options,
 		   struct output_file *out, struct reel_error *err);

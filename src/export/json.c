@@ -1,18 +1,18 @@
 #include "export/json.h"
 
-#include <inttypes.h>
 #include <time.h>
 
-#include "base/digits.h"
-#include "format/feature_values.h"
-#include "stream/read/reader.h"
+#include "analysis/sample_stream.h"
+#include "base/json.h"
 
-struct json {
-	struct analysis *analysis;
+struct json_export {
 	struct output_file *out;
 	bool with_cpu;
 	bool has_samples;
 };
+
+/* The depths of a sample, and of a callchain entry's members. */
+enum { SAMPLE_DEPTH = 2, FRAME_DEPTH = 5 };
 
 void json_prepare(struct analysis_options *options)
 {
@@ -21,96 +21,100 @@ void json_prepare(struct analysis_options *options)
 	options->with_off_cpu_event = true;
 }
 
-static void put_header_text(struct buffer *b, const char *key, const char *text)
+/* Workers write the pieces of the document, each after an item that stands at this depth. */
+static struct json continue_at(struct buffer *out, unsigned depth)
 {
-	put_format(b, ",\n\t\t\"%s\": ", key);
-	put_json_text(b, text ?: "");
+	return (struct json){
+		.out = out,
+		.indent = "\t",
+		.depth = depth,
+		.multiline = (UINT64_C(2) << depth) - 2,
+		.has_items = depth,
+	};
 }
 
-static void put_header_number(struct buffer *b, const char *key, uint64_t number)
+static void put_header_string(struct json *j, const char *key, const char *string)
 {
-	put_format(b, ",\n\t\t\"%s\": %" PRIu64, key, number);
+	json_string(json_key(j, key), string ?: "");
 }
 
-static void put_layout(struct buffer *b, const struct reader *reader)
+static void put_file_members(struct json *j, const struct reader_info *input)
 {
-	const struct reader_info *input = reader_info(reader);
 	char date[32] = "";
 	struct tm parts;
 
 	if (gmtime_r(&input->modified, &parts))
 		strftime(date, sizeof date, "%FT%TZ", &parts);
-	put_header_text(b, "captured-on", date);
-	put_header_number(b, "data-offset", input->data_offset);
-	put_header_number(b, "data-size", input->data_size);
-	put_header_number(b, "feat-offset", input->data_offset + input->data_size);
+	put_header_string(j, "captured-on", date);
+	json_uint(json_key(j, "data-offset"), input->data_offset);
+	json_uint(json_key(j, "data-size"), input->data_size);
+	json_uint(json_key(j, "feat-offset"), input->data_offset + input->data_size);
 }
 
-static void put_machine(struct buffer *b, const struct metadata *metadata)
+static void put_machine_members(struct json *j, const struct metadata *metadata)
 {
 	uint32_t available = 0, online = 0;
 	struct clock_data clock;
 
-	put_header_text(b, "hostname", metadata_string(metadata, FEATURE_HOSTNAME));
-	put_header_text(b, "os-release", metadata_string(metadata, FEATURE_OSRELEASE));
-	put_header_text(b, "arch", metadata_arch(metadata));
-	put_header_text(b, "cpu-desc", metadata_string(metadata, FEATURE_CPUDESC));
-	put_header_text(b, "cpuid", metadata_string(metadata, FEATURE_CPUID));
+	put_header_string(j, "hostname", metadata_string(metadata, FEATURE_HOSTNAME));
+	put_header_string(j, "os-release", metadata_string(metadata, FEATURE_OSRELEASE));
+	put_header_string(j, "arch", metadata_arch(metadata));
+	put_header_string(j, "cpu-desc", metadata_string(metadata, FEATURE_CPUDESC));
+	put_header_string(j, "cpuid", metadata_string(metadata, FEATURE_CPUID));
 	metadata_cpus(metadata, &available, &online);
-	put_header_number(b, "nrcpus-online", online);
-	put_header_number(b, "nrcpus-avail", available);
+	json_uint(json_key(j, "nrcpus-online"), online);
+	json_uint(json_key(j, "nrcpus-avail"), available);
 	if (metadata_clock(metadata, &clock)) {
-		put_header_number(b, "clockid", clock.clock);
-		put_header_number(b, "clock-time", clock.clock_ns);
-		put_header_number(b, "real-time", clock.wall_ns);
+		json_uint(json_key(j, "clockid"), clock.clock);
+		json_uint(json_key(j, "clock-time"), clock.clock_ns);
+		json_uint(json_key(j, "real-time"), clock.wall_ns);
 	}
 }
 
-static void put_opening(struct buffer *b, const struct analysis *analysis)
+static void put_opening(struct json *j, const struct reader *reader)
 {
-	const struct metadata *metadata = analysis_metadata(analysis);
+	const struct metadata *metadata = reader_metadata(reader);
 	struct string_iter words = metadata_command_line(metadata);
-	const char *comma = "";
 
-	put_text(b, "{\n\t\"linux-perf-json-version\": 1,\n\t\"headers\": {\n"
-		    "\t\t\"header-version\": 1");
-	put_layout(b, analysis_reader(analysis));
-	put_machine(b, metadata);
-	put_header_text(b, "perf-version", metadata_string(metadata, FEATURE_VERSION));
-	put_text(b, ",\n\t\t\"cmdline\": [");
-	for (const char *word; (word = next_string(&words)); comma = ",") {
-		put_format(b, "%s\n\t\t\t", comma);
-		put_json_text(b, word);
-	}
-	put_text(b, "\n\t\t]\n\t},\n\t\"samples\": [");
+	json_begin_object(j, JSON_MULTILINE);
+	json_uint(json_key(j, "linux-perf-json-version"), 1);
+	json_begin_object(json_key(j, "headers"), JSON_MULTILINE);
+	json_uint(json_key(j, "header-version"), 1);
+	put_file_members(j, reader_info(reader));
+	put_machine_members(j, metadata);
+	put_header_string(j, "perf-version", metadata_string(metadata, FEATURE_VERSION));
+	json_begin_array(json_key(j, "cmdline"), JSON_MULTILINE);
+	for (const char *word; (word = next_string(&words));)
+		json_string(j, word);
+	json_end_array(j);
+	json_end_object(j);
+	json_begin_array(json_key(j, "samples"), JSON_MULTILINE);
+	assert(j->depth == SAMPLE_DEPTH);
 }
 
-/* What follows a callchain entry's address. */
-static void label_frame(UNUSED void *context, const struct frame *frame, struct buffer *out)
+/* The members that follow a callchain entry's address. */
+static void format_frame(UNUSED void *context, const struct frame *frame, struct buffer *out)
 {
-	put_u8(out, '"');
-	if (frame->function) {
-		put_text(out, ",\n\t\t\t\t\t\"symbol\": ");
-		put_json_text(out, frame->function->name);
-		put_text(out, ",\n\t\t\t\t\t\"dso\": ");
-		put_json_text(out, frame->dso->name);
-	}
-	put_text(out, "\n\t\t\t\t}");
+	struct json j = continue_at(out, FRAME_DEPTH);
+
+	if (!frame->function)
+		return;
+	json_string(json_key(&j, "symbol"), frame->function->name);
+	json_string(json_key(&j, "dso"), frame->dso->info.name);
 }
 
-static void put_callchain(struct buffer *b, const struct resolved_sample *sample)
+static void put_callchain(struct json *j, const struct stack *stack, const uint64_t *addresses)
 {
-	put_text(b, ",\n\t\t\t\"callchain\": [");
-	for (uint32_t i = 0; i < sample->stack->depth; i++) {
-		const struct frame *frame = sample->stack->frames[i];
-
-		if (i)
-			put_u8(b, ',');
-		put_text(b, "\n\t\t\t\t{\n\t\t\t\t\t\"ip\": \"0x");
-		put_hex(b, sample->addresses[i]);
-		put_bytes(b, frame->label, frame->label_size);
+	json_begin_array(json_key(j, "callchain"), JSON_MULTILINE);
+	for (uint32_t i = 0; i < stack->depth; i++) {
+		json_begin_object(j, JSON_MULTILINE);
+		put_text(json_value(json_key(j, "ip")), "\"0x");
+		put_hex(j->out, addresses[i]);
+		put_u8(j->out, '"');
+		put_bytes(j->out, stack->frames[i]->text, stack->frames[i]->text_size);
+		json_end_object(j);
 	}
-	put_text(b, "\n\t\t\t]");
+	json_end_array(j);
 }
 
 static bool is_sample_key(const char *name)
@@ -123,79 +127,85 @@ static bool is_sample_key(const char *name)
 	return false;
 }
 
-static void put_tracepoint_fields(struct buffer *b, const struct tracepoint *tracepoint,
+static void put_tracepoint_fields(struct json *j, const struct tracepoint *tracepoint,
 				  const struct sample *sample)
 {
+	SCOPED_BUFFER text = { 0 };
+
 	for (size_t i = tracepoint->common_count; i < tracepoint->field_count; i++) {
 		const struct field *field = &tracepoint->fields[i];
 
 		/* A field's name is an identifier, so it needs no escapes. */
-		put_text(b, is_sample_key(field->name) ? ",\n\t\t\t\"field_" : ",\n\t\t\t\"");
-		put_text(b, field->name);
-		put_text(b, "\": ");
-		put_field_as_json_string(b, field, sample->raw, sample->raw_size);
+		json_prefixed_key(j, is_sample_key(field->name) ? "field_" : "", field->name);
+		text.size = 0;
+		put_field_value(&text, field, sample->raw, sample->raw_size);
+		json_bytes(j, text.data, text.size);
 	}
+	j->out->failed |= text.failed;
 }
 
-static void format_sample(void *context, const struct resolved_sample *sample, struct buffer *out)
+static void format_sample(void *context, const struct resolved_sample *sample,
+			  const struct sample_details *details, struct buffer *out)
 {
-	const struct json *json = context;
+	const struct json_export *export = context;
+	struct json json = continue_at(out, SAMPLE_DEPTH), *j = &json;
 
-	put_text(out, ",\n\t\t{\n\t\t\t\"timestamp\": ");
-	put_decimal(out, sample->time);
-	put_text(out, ",\n\t\t\t\"pid\": ");
-	put_signed(out, sample->thread->pid);
-	put_text(out, ",\n\t\t\t\"tid\": ");
-	put_signed(out, sample->thread->tid);
-	if (json->with_cpu) {
-		put_text(out, ",\n\t\t\t\"cpu\": ");
-		put_signed(out, sample->cpu);
-	}
-	put_text(out, ",\n\t\t\t\"comm\": ");
-	put_json_text(out, sample->thread->comm);
-	put_callchain(out, sample);
-	if (sample->event->tracepoint && sample->fields->raw_size)
-		put_tracepoint_fields(out, sample->event->tracepoint, sample->fields);
-	put_text(out, "\n\t\t}");
+	json_begin_object(j, JSON_MULTILINE);
+	json_uint(json_key(j, "timestamp"), sample->time);
+	json_int(json_key(j, "pid"), sample->thread->pid);
+	json_int(json_key(j, "tid"), sample->thread->tid);
+	if (export->with_cpu)
+		json_int(json_key(j, "cpu"), sample->cpu);
+	json_string(json_key(j, "comm"), sample->thread->comm);
+	put_callchain(j, &sample->stack, details->addresses);
+	if (sample->event->tracepoint && details->fields->raw_size)
+		put_tracepoint_fields(j, sample->event->tracepoint, details->fields);
+	json_end_object(j);
 }
 
 static bool write_samples(void *context, const void *bytes, size_t size, struct reel_error *err)
 {
-	struct json *json = context;
+	struct json_export *export = context;
 	/* Every sample starts with a comma, which the first must lose. */
-	size_t comma = size && !json->has_samples;
+	size_t comma = !export->has_samples;
 
-	json->has_samples |= size != 0;
-	return output_file_write(json->out, (const char *)bytes + comma, size - comma, err);
+	export->has_samples = true;
+	return output_file_write(export->out, (const char *)bytes + comma, size - comma, err);
 }
 
-static bool note_events(void *context, UNUSED struct reel_error *err)
+static bool note_events(void *context, const event_list *events, UNUSED struct reel_error *err)
 {
-	struct json *json = context;
+	struct json_export *export = context;
 
-	for (size_t i = 0; i < analysis_event_count(json->analysis); i++)
-		if (analysis_event_at(json->analysis, i)->attr.sample_type & PERF_SAMPLE_CPU)
-			json->with_cpu = true;
+	array_for (event, events)
+		export->with_cpu |= ((*event)->attr.sample_type & PERF_SAMPLE_CPU) != 0;
 	return true;
 }
 
 bool json_export(struct analysis *analysis, struct output_file *out, struct reel_error *err)
 {
-	static const char closing[] = "\n\t]\n}\n";
-	struct json json = { .analysis = analysis, .out = out };
-	const struct profile_sink sink = {
-		.context = &json,
-		.with_sentinel_times = true,
-		.format = format_sample,
-		.write = write_samples,
-		.label = label_frame,
-		.events_changed = note_events,
+	struct json_export export = { .out = out };
+	const struct sample_needs needs = {
+		.sentinel_times = true,
+		.text_only = true,
+		.formatter = {
+			.context = &export,
+			.sample = format_sample,
+			.frame = format_frame,
+			.events_changed = note_events,
+		},
 	};
-	SCOPED_BUFFER opening = { 0 };
+	SCOPED(sample_stream_cleanup)
+	struct sample_stream *stream = sample_stream_open(analysis, &needs, err);
+	SCOPED_BUFFER text = { 0 };
+	struct json json = continue_at(&text, 0);
 
-	put_opening(&opening, analysis);
-	return buffer_check(&opening, err) &&
-	       output_file_write(out, opening.data, opening.size, err) &&
-	       analysis_read(analysis, &sink, err) &&
-	       output_file_write(out, closing, strlen(closing), err);
+	put_opening(&json, analysis_reader(analysis));
+	if (!stream || !output_file_flush(out, &text, err) ||
+	    !sample_stream_write(stream, write_samples, &export, err))
+		return false;
+	json_end_array(&json);
+	json_end_object(&json);
+	put_u8(&text, '\n');
+	return output_file_flush(out, &text, err);
 }

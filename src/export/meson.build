@@ -8,11 +8,7 @@ sources += files(
   'firefox/track.c',
   'folded.c',
   'json.c',
-  'labels.c',
-  'paths.c',
   'pprof.c',
   'spool.c',
-  'sums.c',
-  'wall_clock.c',
 )
 subdir('html')

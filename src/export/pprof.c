@@ -1,361 +1,266 @@
 #include "export/pprof.h"
 
-#include <ctype.h>
-
+#include "base/kernel_names.h"
+#include "base/protobuf.h"
 #include "export/spool.h"
-#include "export/strands.h"
-#include "export/sums.h"
-#include "export/varint.h"
-#include "export/wall_clock.h"
+#include "profile/pprof_fields.h"
+#include "profile/type_names.h"
 
-/* The fields of profile.proto. */
-// clang-format off
-enum {
-	PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE, PROFILE_MAPPING, PROFILE_LOCATION,
-	PROFILE_FUNCTION, PROFILE_STRING, PROFILE_TIME = 9, PROFILE_DURATION, PROFILE_PERIOD_TYPE,
-	PROFILE_PERIOD, PROFILE_DEFAULT_TYPE = 14,
-};
-enum { TYPE_NAME = 1, TYPE_UNIT };
-enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
-enum { LABEL_KEY = 1, LABEL_TEXT, LABEL_NUMBER };
-enum {
-	MAPPING_ID = 1, MAPPING_START, MAPPING_LIMIT, MAPPING_OFFSET, MAPPING_PATH, MAPPING_BUILD_ID,
-	MAPPING_HAS_FUNCTIONS, MAPPING_HAS_FILES, MAPPING_HAS_LINES, MAPPING_HAS_INLINES,
-};
-enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
-enum { LINE_FUNCTION = 1, LINE_NUMBER };
-enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4 };
-// clang-format on
-
-struct mapping_facts {
-	const struct dso *dso;
+/* What the locations that were written say about a DSO. */
+struct mapping_use {
 	uint32_t id; /* 0 for what pprof should see as unmapped */
 	size_t locations;
 	bool has_functions, has_lines;
 };
 
-struct pprof {
-	struct analysis *analysis;
-	struct strands strands;
-	ARRAY(const struct stack *) stacks;
-	struct sums sums; /* by stack and strand */
-
+struct pprof_writer {
+	const struct profile *profile;
 	struct spool spool;
-	bool failed;		     /* for want of memory */
+	bool failed;		     /* memory ran out */
 	struct buffer message, part; /* a field of the profile, and a field of that */
-	struct intern strings, type_names, functions;
-	size_t event_count;
-	ARRAY(uint32_t) column_by_event;
-	ARRAY(struct buffer) labels_by_strand;
-	ARRAY(uint32_t) location_by_frame;
-	ARRAY(const struct frame *) locations;
-	ARRAY(struct mapping_facts) by_dso;
+	struct intern strings, functions;
+	size_t column_count;
+	id_list column_by_event;
+	ARRAY(struct buffer) labels_by_set;
+	id_list location_by_frame; /* 0 until it is used */
+	id_list locations;	   /* the innermost frame of each */
+	ARRAY(struct mapping_use) by_dso;
 };
 
-static void pprof_free(struct pprof *p)
+static void pprof_writer_free(struct pprof_writer *p)
 {
-	strands_free(&p->strands);
-	array_free(&p->stacks);
-	sums_free(&p->sums);
 	spool_free(&p->spool);
 	buffer_free(&p->message);
 	buffer_free(&p->part);
 	intern_free(&p->strings);
-	intern_free(&p->type_names);
 	intern_free(&p->functions);
 	array_free(&p->column_by_event);
-	array_for (labels, &p->labels_by_strand)
+	array_for (labels, &p->labels_by_set)
 		buffer_free(labels);
-	array_free(&p->labels_by_strand);
+	array_free(&p->labels_by_set);
 	array_free(&p->location_by_frame);
 	array_free(&p->locations);
 	array_free(&p->by_dso);
 }
 
-void pprof_prepare(struct analysis_options *options)
+static bool end_message(struct pprof_writer *p, unsigned field, struct reel_error *err)
 {
-	options->source_lines = true;
-}
-
-static bool add_sample(void *context, const struct resolved_sample *sample, struct reel_error *err)
-{
-	struct pprof *p = context;
-	uint32_t strand = strand_of(&p->strands, sample);
-
-	return (strand != INTERN_NONE &&
-		(sample->stack->id < p->stacks.count || array_push(&p->stacks, sample->stack)) &&
-		sums_add(&p->sums, sample->stack->id, strand, sample->weight)) ||
-	       fail_no_memory(err);
-}
-
-static void put_number(struct buffer *b, unsigned field, uint64_t value)
-{
-	if (!value)
-		return;
-	put_u8(b, field << 3);
-	put_varint(b, value);
-}
-
-static void put_sized(struct buffer *b, unsigned field, const void *bytes, size_t size)
-{
-	put_u8(b, field << 3 | 2);
-	put_varint(b, size);
-	put_bytes(b, bytes, size);
-}
-
-/* Leaves `inner` empty, for the next. */
-static void put_nested(struct buffer *b, unsigned field, struct buffer *inner)
-{
-	put_sized(b, field, inner->data, inner->size);
-	b->failed |= inner->failed;
-	inner->size = 0;
-}
-
-static bool end_message(struct pprof *p, unsigned field, struct reel_error *err)
-{
-	put_nested(&p->spool.text, field, &p->message);
+	put_proto_message(&p->spool.text, field, &p->message);
 	return p->failed ? fail_no_memory(err) : spool_spill(&p->spool, err);
 }
 
-static uint32_t string_of(struct pprof *p, const char *text)
+static uint32_t string_id(struct pprof_writer *p, const char *string)
 {
-	uint32_t number = intern_add(&p->strings, text, strlen(text));
+	uint32_t id = intern_add(&p->strings, string, strlen(string));
 
-	p->failed |= number == INTERN_NONE;
-	return number;
+	p->failed |= id == INTERN_NONE;
+	return id;
 }
 
-/* Fleet stores want an identifier, and know time on a CPU as "cpu". */
-static uint32_t name_type(struct pprof *p, const struct stream_event *event, enum time_kind kind)
+static const char *unit_of(const struct profile_event *event)
 {
-	static const char *const times[] = {
-		[TIME_CPU] = "cpu", [TIME_OFF] = "off_cpu", [TIME_WALL] = "wall"
-	};
-	size_t taken = p->type_names.entries.count;
-	bool is_first_time = event->weighs_time && intern_find(&p->type_names, times[kind],
-							       strlen(times[kind])) == INTERN_NONE;
-	SCOPED_BUFFER name = { 0 };
-
-	for (const char *at = is_first_time ? times[kind] : event->name; *at; at++)
-		put_u8(&name, isascii(*at) && isalnum(*at) ? *at : '_');
-	while (!name.failed && intern_add(&p->type_names, name.data, name.size) < taken)
-		put_format(&name, "_%u", event->index + 1);
-	p->failed |= name.failed;
-	return string_of(p, buffer_string(&name));
+	return event->weighs_time ? "nanoseconds" : event->unit ?: "count";
 }
 
-static void put_type(struct pprof *p, unsigned field, uint32_t name, bool is_time)
+static void put_type(struct pprof_writer *p, unsigned field, uint32_t name, const char *unit)
 {
-	put_number(&p->message, TYPE_NAME, name);
-	put_number(&p->message, TYPE_UNIT, string_of(p, is_time ? "nanoseconds" : "count"));
-	put_nested(&p->spool.text, field, &p->message);
+	put_proto_varint(&p->message, TYPE_NAME, name);
+	put_proto_varint(&p->message, TYPE_UNIT, string_id(p, unit));
+	put_proto_message(&p->spool.text, field, &p->message);
 }
 
-/* The first value of a sample is its count, and then comes the weight of each event. */
-static bool put_types(struct pprof *p, enum time_kind kind)
+/* The first value of a sample is its count, and then comes a weight for each event. */
+static bool put_types(struct pprof_writer *p)
 {
-	const struct stream_event *shown = NULL;
+	SCOPED(intern_free) struct intern taken = { 0 };
+	const struct profile_event *shown = NULL;
 	uint32_t shown_name = 0;
 
-	if (string_of(p, "") != 0 || !intern_string(&p->type_names, "samples") ||
-	    !array_extend(&p->column_by_event, analysis_event_count(p->analysis)))
-		return false;
-	put_type(p, PROFILE_SAMPLE_TYPE, string_of(p, "samples"), false);
-	for (size_t i = 0; i < analysis_event_count(p->analysis); i++) {
-		const struct stream_event *event = analysis_event_at(p->analysis, i);
+	string_id(p, "");
+	put_type(p, PPROF_SAMPLE_TYPE, string_id(p, SAMPLE_COUNT_TYPE), "count");
+	for (uint32_t id = 0; id < p->profile->events.count; id++) {
+		const struct profile_event *event = &p->profile->events.items[id];
 
-		if (!event->is_selected && !event->samples)
+		if (!event_has_type(event))
 			continue;
-		uint32_t name = name_type(p, event, kind);
+		const char *name = event_type_name(p->profile, id, &taken);
 
-		put_type(p, PROFILE_SAMPLE_TYPE, name, event->weighs_time);
-		p->column_by_event.items[i] = p->event_count++;
-		if (!shown || (!shown->samples && event->samples)) {
+		if (!name)
+			return false;
+		put_type(p, PPROF_SAMPLE_TYPE, string_id(p, name), unit_of(event));
+		p->column_by_event.items[id] = p->column_count++;
+		if (!shown || (!shown->total.samples && event->total.samples)) {
 			shown = event;
-			shown_name = name;
+			shown_name = string_id(p, name);
 		}
 	}
 	if (shown) {
-		put_number(&p->spool.text, PROFILE_DEFAULT_TYPE, shown_name);
-		put_type(p, PROFILE_PERIOD_TYPE, shown_name, shown->weighs_time);
-		put_number(&p->spool.text, PROFILE_PERIOD, shown->weight / (shown->samples ?: 1));
+		put_proto_varint(&p->spool.text, PPROF_DEFAULT_TYPE, shown_name);
+		put_type(p, PPROF_PERIOD_TYPE, shown_name, unit_of(shown));
+		put_proto_varint(&p->spool.text, PPROF_PERIOD, shown->total.weight / (shown->total.samples ?: 1));
 	}
 	return !p->failed;
 }
 
-static void put_times(struct pprof *p)
+static const struct buffer *encoded_labels(struct pprof_writer *p, const struct profile_row *row)
 {
-	const struct analysis_totals *totals = analysis_totals(p->analysis);
+	const struct label_set *set = profile_labels_of(p->profile, row);
+	struct buffer *b = &p->labels_by_set.items[row->labels];
 
-	put_number(&p->spool.text, PROFILE_TIME, wall_clock_at(p->analysis, totals->first_time));
-	put_number(&p->spool.text, PROFILE_DURATION, totals->last_time - totals->first_time);
-}
-
-static void put_label(struct pprof *p, struct buffer *b, const char *key, unsigned field,
-		      int64_t value)
-{
-	put_number(&p->part, LABEL_KEY, string_of(p, key));
-	put_number(&p->part, field, value);
-	put_nested(b, SAMPLE_LABEL, &p->part);
-}
-
-static bool make_labels(struct pprof *p)
-{
-	if (!array_extend(&p->labels_by_strand, p->strands.all.count))
-		return false;
-	for (size_t i = 0; i < p->strands.all.count; i++) {
-		const struct thread *thread = p->strands.all.items[i].thread;
-		struct buffer *b = &p->labels_by_strand.items[i];
-
-		put_label(p, b, "comm", LABEL_TEXT, string_of(p, thread->comm));
-		put_label(p, b, "pid", LABEL_NUMBER, thread->pid);
-		put_label(p, b, "tid", LABEL_NUMBER, thread->tid);
-		p->failed |= b->failed;
+	if (likely(b->size))
+		return b;
+	for (const struct label *label = set->labels; label < set->labels + set->count; label++) {
+		put_proto_varint(&p->part, LABEL_KEY, string_id(p, label->key));
+		if (label->string)
+			put_proto_varint(&p->part, LABEL_STRING, string_id(p, label->string));
+		else
+			put_proto_varint(&p->part, LABEL_NUMBER, label->number);
+		put_proto_message(b, SAMPLE_LABEL, &p->part);
 	}
-	return !p->failed;
+	p->failed |= b->failed;
+	return b;
 }
 
-static NOINLINE uint32_t add_location(struct pprof *p, const struct frame *frame)
+static NOINLINE uint32_t add_location(struct pprof_writer *p, uint32_t id)
 {
-	if (!array_extend(&p->location_by_frame, (size_t)frame->id + 1) ||
-	    !array_extend(&p->by_dso, (size_t)frame->dso->id + 1) ||
-	    !array_push(&p->locations, frame)) {
-		p->failed = true;
-		return 0;
+	const struct profile_frame *frame = profile_frame(p->profile, id);
+	struct mapping_use *use = &p->by_dso.items[frame->dso];
+
+	use->locations++;
+	use->has_functions |= frame->function != PROFILE_NONE;
+	use->has_lines |= frame->line != 0;
+	p->failed |= !array_push(&p->locations, id);
+	return p->location_by_frame.items[id] = p->locations.count;
+}
+
+static void put_locations(struct pprof_writer *p, uint32_t stack)
+{
+	const struct stack_node *nodes = p->profile->stacks.nodes.items;
+
+	while (stack != STACK_ROOT) {
+		uint32_t frame = nodes[stack].frame;
+
+		put_uleb(&p->part, p->location_by_frame.items[frame] ?: add_location(p, frame));
+		/* --max-stack may have cut the outer frames of the last location. */
+		for (unsigned levels = profile_frame(p->profile, frame)->inline_depth + 1; levels && stack; levels--)
+			stack = nodes[stack].caller;
 	}
-	struct mapping_facts *facts = &p->by_dso.items[frame->dso->id];
-
-	facts->dso = frame->dso;
-	facts->locations++;
-	facts->has_functions |= frame->function != NULL;
-	facts->has_lines |= frame->line != 0;
-	return p->location_by_frame.items[frame->id] = p->locations.count;
 }
 
-/* A location is a place: its innermost frame, and all into which that was inlined. */
-static uint32_t location_of(struct pprof *p, const struct frame *frame)
+static bool write_sample(struct pprof_writer *p, const struct profile_row *row, struct reel_error *err)
 {
-	if (frame->id < p->location_by_frame.count && p->location_by_frame.items[frame->id])
-		return p->location_by_frame.items[frame->id];
-	return add_location(p, frame);
-}
+	const struct buffer *labels = encoded_labels(p, row);
+	size_t column = p->column_by_event.items[profile_labels_of(p->profile, row)->event];
 
-static bool write_sample(struct pprof *p, const struct sum *sum, struct reel_error *err)
-{
-	const struct stack *stack = p->stacks.items[sum->item];
-	const struct buffer *labels = &p->labels_by_strand.items[sum->group];
-	size_t column = p->column_by_event.items[p->strands.all.items[sum->group].event->index];
-
-	for (size_t i = 0; i < stack->depth; i += 1 + stack->frames[i]->inline_depth)
-		put_varint(&p->part, location_of(p, stack->frames[i]));
-	put_nested(&p->message, SAMPLE_LOCATIONS, &p->part);
-	put_varint(&p->part, sum->samples);
+	put_locations(p, row->stack);
+	put_proto_message(&p->message, SAMPLE_LOCATIONS, &p->part);
+	put_uleb(&p->part, row->amount.samples);
 	put_repeated(&p->part, 0, column);
-	put_varint(&p->part, sum->weight);
-	put_repeated(&p->part, 0, p->event_count - column - 1);
-	put_nested(&p->message, SAMPLE_VALUES, &p->part);
+	put_uleb(&p->part, row->amount.weight);
+	put_repeated(&p->part, 0, p->column_count - column - 1);
+	put_proto_message(&p->message, SAMPLE_VALUES, &p->part);
 	put_bytes(&p->message, labels->data, labels->size);
-	return end_message(p, PROFILE_SAMPLE, err);
+	return end_message(p, PPROF_SAMPLE, err);
 }
 
-static bool is_mapped(const struct mapping_facts *facts)
+static bool is_mapped(const struct pprof_writer *p, uint32_t dso)
 {
-	return facts->dso && !facts->dso->is_unknown;
+	return p->by_dso.items[dso].locations && !p->profile->dsos.items[dso].is_unknown;
 }
 
-static bool is_program(const struct dso *dso)
+static bool is_program(const struct profile_dso *dso)
 {
 	return dso->kind == CODE_USER && dso->name[0] != '[' && !ends_with(dso->name, ".so") &&
 	       !strstr(dso->name, ".so.");
 }
 
-static bool write_mapping(struct pprof *p, struct mapping_facts *facts, uint32_t id,
-			  struct reel_error *err)
+static bool write_mapping(struct pprof_writer *p, uint32_t index, uint32_t id, struct reel_error *err)
 {
-	const struct dso *dso = facts->dso;
-	bool is_image = dso->kind == CODE_KERNEL && starts_with(dso->path, "[kernel.");
+	const struct profile_dso *dso = &p->profile->dsos.items[index];
+	struct mapping_use *use = &p->by_dso.items[index];
+	bool is_image = dso->kind == CODE_KERNEL && mmap_path_is_kernel_image(dso->path);
 	struct buffer *b = &p->message;
 
-	facts->id = id;
-	put_number(b, MAPPING_ID, id);
-	put_number(b, MAPPING_START, dso->start);
-	put_number(b, MAPPING_LIMIT, dso->end);
-	put_number(b, MAPPING_OFFSET, dso->file_offset);
-	put_number(b, MAPPING_PATH, string_of(p, is_image ? "[kernel.kallsyms]_text" : dso->path));
-	put_number(b, MAPPING_BUILD_ID, string_of(p, describe_build_id(&dso->build_id).text));
+	use->id = id;
+	put_proto_varint(b, MAPPING_ID, id);
+	put_proto_varint(b, MAPPING_START, dso->start);
+	put_proto_varint(b, MAPPING_LIMIT, dso->end);
+	put_proto_varint(b, MAPPING_OFFSET, dso->file_offset);
+	put_proto_varint(b, MAPPING_PATH, string_id(p, is_image ? KERNEL_DSO_NAME "_text" : dso->path));
+	put_proto_varint(b, MAPPING_BUILD_ID, string_id(p, describe_build_id(&dso->build_id).text));
 	/* Where these are unset, pprof looks for the binary itself. */
-	put_number(b, MAPPING_HAS_FUNCTIONS, facts->has_functions);
-	put_number(b, MAPPING_HAS_FILES, facts->has_lines);
-	put_number(b, MAPPING_HAS_LINES, facts->has_lines);
-	put_number(b, MAPPING_HAS_INLINES, facts->has_lines);
-	return end_message(p, PROFILE_MAPPING, err);
+	put_proto_varint(b, MAPPING_HAS_FUNCTIONS, use->has_functions);
+	put_proto_varint(b, MAPPING_HAS_FILES, use->has_lines);
+	put_proto_varint(b, MAPPING_HAS_LINES, use->has_lines);
+	put_proto_varint(b, MAPPING_HAS_INLINES, use->has_lines);
+	return end_message(p, PPROF_MAPPING, err);
 }
 
 /* pprof takes the first for the main program, and Parca wants ids in the order of the table. */
-static bool write_mappings(struct pprof *p, struct reel_error *err)
+static bool write_mappings(struct pprof_writer *p, struct reel_error *err)
 {
-	struct mapping_facts *program = NULL;
-	uint32_t count = 0;
+	uint32_t program = PROFILE_NONE, count = 0;
 
-	array_for (facts, &p->by_dso)
-		if (is_mapped(facts) && is_program(facts->dso) &&
-		    (!program || facts->locations > program->locations))
-			program = facts;
-	if (program && !write_mapping(p, program, ++count, err))
+	for (uint32_t dso = 0; dso < p->by_dso.count; dso++)
+		if (is_mapped(p, dso) && is_program(&p->profile->dsos.items[dso]) &&
+		    (program == PROFILE_NONE || p->by_dso.items[dso].locations > p->by_dso.items[program].locations))
+			program = dso;
+	if (program != PROFILE_NONE && !write_mapping(p, program, ++count, err))
 		return false;
-	array_for (facts, &p->by_dso)
-		if (is_mapped(facts) && !facts->id && !write_mapping(p, facts, ++count, err))
+	for (uint32_t dso = 0; dso < p->by_dso.count; dso++)
+		if (is_mapped(p, dso) && dso != program && !write_mapping(p, dso, ++count, err))
 			return false;
 	return true;
 }
 
-struct function_key {
+/* All that an entry of pprof's function table holds. */
+struct function_entry {
 	uint32_t name, file;
 };
 
-static uint32_t function_of(struct pprof *p, const struct frame *frame)
+static uint32_t function_entry_of(struct pprof_writer *p, const struct profile_frame *frame)
 {
-	struct function_key key = { .name = string_of(p, frame->function->name) };
+	struct function_entry entry = { .name = string_id(p, profile_function_of(p->profile, frame)->name) };
 
-	key.file = string_of(p, frame->file ?: "");
-	uint32_t number = intern_add(&p->functions, &key, sizeof key);
+	entry.file = string_id(p, frame->file ?: "");
+	uint32_t id = intern_add(&p->functions, &entry, sizeof entry);
 
-	p->failed |= number == INTERN_NONE;
-	return number + 1;
+	p->failed |= id == INTERN_NONE;
+	return id + 1;
 }
 
-static bool write_location(struct pprof *p, size_t index, struct reel_error *err)
+static bool write_location(struct pprof_writer *p, size_t index, struct reel_error *err)
 {
-	const struct frame *place = p->locations.items[index];
+	const struct profile_frame *frame = profile_frame(p->profile, p->locations.items[index]);
+	const struct profile_frame *real = frame + frame->inline_depth;
 
-	put_number(&p->message, LOCATION_ID, index + 1);
-	put_number(&p->message, LOCATION_MAPPING, p->by_dso.items[place->dso->id].id);
-	put_number(&p->message, LOCATION_ADDRESS, frame_address(place));
-	for (const struct frame *frame = place; frame <= real_frame(place) && frame->function;
-	     frame++) {
-		put_number(&p->part, LINE_FUNCTION, function_of(p, frame));
-		put_number(&p->part, LINE_NUMBER, frame->line);
-		put_nested(&p->message, LOCATION_LINE, &p->part);
+	put_proto_varint(&p->message, LOCATION_ID, index + 1);
+	put_proto_varint(&p->message, LOCATION_MAPPING, p->by_dso.items[frame->dso].id);
+	put_proto_varint(&p->message, LOCATION_ADDRESS, profile_address_of(p->profile, frame));
+	for (; frame <= real && frame->function != PROFILE_NONE; frame++) {
+		put_proto_varint(&p->part, LINE_FUNCTION, function_entry_of(p, frame));
+		put_proto_varint(&p->part, LINE_NUMBER, frame->line);
+		put_proto_message(&p->message, LOCATION_LINE, &p->part);
 	}
-	return end_message(p, PROFILE_LOCATION, err);
+	return end_message(p, PPROF_LOCATION, err);
 }
 
-/* It has no system name, or pprof would take the name for a mangled one and cut it down. */
-static bool write_function(struct pprof *p, size_t index, struct reel_error *err)
+/* It has no system name, or pprof would take the name for a mangled one and shorten it. */
+static bool write_function(struct pprof_writer *p, size_t index, struct reel_error *err)
 {
-	const struct function_key *key = intern_bytes(&p->functions, index);
+	const struct function_entry *entry = intern_bytes(&p->functions, index);
 
-	put_number(&p->message, FUNCTION_ID, index + 1);
-	put_number(&p->message, FUNCTION_NAME, key->name);
-	put_number(&p->message, FUNCTION_FILE, key->file);
-	return end_message(p, PROFILE_FUNCTION, err);
+	put_proto_varint(&p->message, FUNCTION_ID, index + 1);
+	put_proto_varint(&p->message, FUNCTION_NAME, entry->name);
+	put_proto_varint(&p->message, FUNCTION_FILE, entry->file);
+	return end_message(p, PPROF_FUNCTION, err);
 }
 
 /* Each table refers only to those that follow it, and so adds to them as it is written. */
-static bool write_tables(struct pprof *p, struct reel_error *err)
+static bool write_tables(struct pprof_writer *p, struct reel_error *err)
 {
-	array_for (sum, &p->sums.all)
-		if (!write_sample(p, sum, err))
+	array_for (row, &p->profile->rows)
+		if (!write_sample(p, row, err))
 			return false;
 	if (!write_mappings(p, err))
 		return false;
@@ -367,23 +272,26 @@ static bool write_tables(struct pprof *p, struct reel_error *err)
 			return false;
 	array_for (string, &p->strings.entries) {
 		put_printable(&p->message, string->bytes, string->size);
-		if (!end_message(p, PROFILE_STRING, err))
+		if (!end_message(p, PPROF_STRING, err))
 			return false;
 	}
 	return true;
 }
 
-bool pprof_export(struct analysis *analysis, enum time_kind time_kind, struct output_file *out,
+bool pprof_export(const struct profile *profile, unsigned workers, struct output_file *out,
 		  struct reel_error *err)
 {
-	SCOPED(pprof_free) struct pprof p = { .analysis = analysis, .spool.out = out };
-	const struct profile_sink sink = { .context = &p, .add = add_sample };
+	SCOPED(pprof_writer_free) struct pprof_writer p = { .profile = profile, .spool.out = out };
+	const struct profile_origin *origin = &profile->origin;
 
-	if (!analysis_read(analysis, &sink, err) ||
-	    !spool_start_gzip(&p.spool, analysis_workers(analysis), err))
+	if (!spool_start_gzip(&p.spool, workers, err))
 		return false;
-	if (!put_types(&p, time_kind) || !make_labels(&p))
+	if (!array_extend(&p.column_by_event, profile->events.count) ||
+	    !array_extend(&p.labels_by_set, profile->label_sets.entries.count) ||
+	    !array_extend(&p.location_by_frame, profile->frames.count) ||
+	    !array_extend(&p.by_dso, profile->dsos.count) || !put_types(&p))
 		return fail_no_memory(err);
-	put_times(&p);
+	put_proto_varint(&p.spool.text, PPROF_TIME, origin->wall_time);
+	put_proto_varint(&p.spool.text, PPROF_DURATION, origin->last_time - origin->first_time);
 	return write_tables(&p, err) && spool_finish(&p.spool, err);
 }

@@ -1,10 +1,9 @@
 /* pprof's gzipped protocol buffer, which Pyroscope and Parca also take. */
 #pragma once
 
-#include "analysis/analysis.h"
 #include "base/output_file.h"
+#include "profile/profile.h"
 
-/* Call this before analysis_open. */
-void pprof_prepare(struct analysis_options *options);
-bool pprof_export(struct analysis *analysis, enum time_kind time_kind, struct output_file *out,
+/* Each row becomes a sample, with all its labels. The workers compress. */
+bool pprof_export(const struct profile *profile, unsigned workers, struct output_file *out,
 		  struct reel_error *err);

@@ -7,8 +7,8 @@
 
 /* Each piece is deflated alone and ends on a byte, so that the pieces join into one stream.
  * Browsers read only the first member of a gzip file, so a member for each would not do. */
-struct piece {
-	struct buffer text, packed;
+struct gzip_piece {
+	struct buffer text, deflated;
 	uint32_t checksum;
 };
 
@@ -16,17 +16,17 @@ static bool compress_piece(UNUSED void *context, UNUSED unsigned worker, void *j
 			   struct reel_error *err)
 {
 	enum { MEMORY_LEVEL = 8, ROOM_TO_FLUSH = 16 };
-	struct piece *piece = job;
+	struct gzip_piece *piece = job;
 	z_stream z = { .next_in = piece->text.data, .avail_in = piece->text.size };
 
 	if (deflateInit2(&z, Z_BEST_SPEED, Z_DEFLATED, -MAX_WBITS, MEMORY_LEVEL,
 			 Z_DEFAULT_STRATEGY) != Z_OK)
 		return fail_no_memory(err);
 	z.avail_out = deflateBound(&z, z.avail_in) + ROOM_TO_FLUSH;
-	z.next_out = buffer_room(&piece->packed, z.avail_out);
+	z.next_out = buffer_room(&piece->deflated, z.avail_out);
 	bool ok = z.next_out && deflate(&z, Z_SYNC_FLUSH) == Z_OK && z.avail_out;
 
-	piece->packed.size = z.total_out;
+	piece->deflated.size = z.total_out;
 	piece->checksum = crc32_z(0, piece->text.data, piece->text.size);
 	deflateEnd(&z);
 	return ok || fail_no_memory(err);
@@ -35,19 +35,19 @@ static bool compress_piece(UNUSED void *context, UNUSED unsigned worker, void *j
 static bool write_piece(void *context, void *job, struct reel_error *err)
 {
 	struct spool *spool = context;
-	const struct piece *piece = job;
+	const struct gzip_piece *piece = job;
 
 	spool->checksum = crc32_combine(spool->checksum, piece->checksum, piece->text.size);
 	spool->size += piece->text.size;
-	return output_file_write(spool->out, piece->packed.data, piece->packed.size, err);
+	return output_file_write(spool->out, piece->deflated.data, piece->deflated.size, err);
 }
 
 static void free_piece(UNUSED void *context, void *job)
 {
-	struct piece *piece = job;
+	struct gzip_piece *piece = job;
 
 	buffer_free(&piece->text);
-	buffer_free(&piece->packed);
+	buffer_free(&piece->deflated);
 	free(piece);
 }
 
@@ -72,13 +72,9 @@ bool spool_flush(struct spool *spool, struct reel_error *err)
 		return false;
 	if (!spool->text.size)
 		return true;
-	if (!spool->compressors) {
-		size_t size = spool->text.size;
-
-		spool->text.size = 0;
-		return output_file_write(spool->out, spool->text.data, size, err);
-	}
-	struct piece *piece = NEW(struct piece, err);
+	if (!spool->compressors)
+		return output_file_flush(spool->out, &spool->text, err);
+	struct gzip_piece *piece = NEW(struct gzip_piece, err);
 
 	if (!piece)
 		return false;

@@ -1,5 +1,5 @@
-/* Output that is made a little at a time, and written in large pieces: as it is, or as one gzip
- * stream that several threads compress. */
+/* Buffered output, written in large pieces: plain, or as one gzip stream that several threads
+ * compress. */
 #pragma once
 
 #include "base/buffer.h"
@@ -10,7 +10,7 @@ enum { SPOOL_PIECE_SIZE = 512 * KIB };
 /* Zeroed, with `out` set, it writes plain bytes. */
 struct spool {
 	struct output_file *out;
-	struct buffer text; /* append to this, and now and then call spool_spill */
+	struct buffer text; /* append to this, and call spool_spill from time to time */
 	struct pipeline *compressors;
 	uint32_t checksum, size; /* of what has been compressed, as gzip's trailer has them */
 };
@@ -26,7 +26,7 @@ static inline bool spool_spill(struct spool *spool, struct reel_error *err)
 	return likely(spool->text.size < SPOOL_PIECE_SIZE) || spool_flush(spool, err);
 }
 
-/* For text that was made elsewhere. */
+/* Appends a buffer of the caller's. */
 bool spool_write(struct spool *spool, const struct buffer *text, struct reel_error *err);
 bool spool_finish(struct spool *spool, struct reel_error *err);
 void spool_free(struct spool *spool);

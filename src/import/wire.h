@@ -1,9 +1,7 @@
 /* Reads the protobuf wire format. As with any cursor, a fault marks it failed. */
 #pragma once
 
-#include "base/cursor.h"
-
-enum wire_type { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };
+#include "base/protobuf.h"
 
 struct wire_field {
 	const uint8_t *start; /* of its tag */

@@ -9,6 +9,7 @@
 #include "format/sideband.h"
 
 struct binary;
+struct dso;
 
 enum mapped_kind {
 	MAPPED_USER, /* a file, or what the kernel calls //anon, [vdso], [heap]... */
@@ -20,7 +21,7 @@ enum mapped_kind {
 struct mapped_file {
 	/* These fields belong to the owner of the process table. */
 	struct build_id build_id; /* recorded_id, unless the owner has found one that it lacked */
-	void *attachment;	  /* the analysis's DSO */
+	const struct dso *dso;	  /* the analysis's DSO */
 	struct binary *binary;	  /* the recorder's unwind tables, or NULL */
 	bool is_watched;	  /* the recorder has tried to open the file */
 	bool has_hits;		  /* a sample's IP or call chain fell in the file */

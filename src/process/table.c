@@ -289,18 +289,13 @@ static void remove_tasks(struct process_table *table, bool all, uint64_t exited_
 	}
 }
 
-void process_table_forget(struct process_table *table, uint64_t before)
-{
-	if (table->exited)
-		remove_tasks(table, false, before);
-	mapped_files_sweep(&table->files);
-}
-
 void process_table_reap(struct process_table *table, uint64_t before)
 {
 	if (table->exited < table->next_reap && !table->reap_promptly)
 		return;
-	process_table_forget(table, before);
+	if (table->exited)
+		remove_tasks(table, false, before);
+	mapped_files_sweep(&table->files);
 	table->next_reap = table->exited + MAX(MIN_EXITS_PER_REAP, table->tasks.count / 4);
 }
 
@@ -314,11 +309,17 @@ void process_table_init(struct process_table *table, const struct mapped_file_ho
 		table->files.hooks = *hooks;
 }
 
-void process_table_free(struct process_table *table)
+void process_table_clear(struct process_table *table)
 {
 	remove_tasks(table, true, 0);
 	map_free(&table->tasks);
 	map_free(&table->processes);
+	mapped_files_sweep(&table->files);
+}
+
+void process_table_free(struct process_table *table)
+{
+	process_table_clear(table);
 	address_space_put(MOVE(table->kernel));
 	mapped_files_free(&table->files);
 }

@@ -100,5 +100,5 @@ static inline uint64_t process_reap_cutoff(uint64_t now)
  * used. It does nothing until enough threads have exited to amortise the walk of the table, so it
  * is cheap enough to call for every record, and an exited thread may stay: check `has_exited`. */
 void process_table_reap(struct process_table *table, uint64_t before);
-/* Like process_table_reap(), but always walks the table. */
-void process_table_forget(struct process_table *table, uint64_t before);
+/* Frees every thread and process, and the files that no referenced address space uses. */
+void process_table_clear(struct process_table *table);

@@ -1,6 +1,7 @@
 /* The code that a profile's stacks refer to. Names are raw bytes: escape them for output. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/build_id.h"
 
 #define PROFILE_NONE UINT32_MAX
@@ -31,6 +32,15 @@ struct profile_dso {
 	uint64_t start, end, file_offset;
 	uint64_t bias; /* a frame's offset plus this is its address in that mapping */
 };
+
+static inline void put_dso_identity(struct buffer *key, const struct profile_dso *dso)
+{
+	put_u8(key, dso->kind);
+	put_u8(key, dso->is_unknown);
+	put_u64(key, dso->kernel_start);
+	put_bytes(key, dso->build_id.bytes, sizeof dso->build_id.bytes);
+	put_text(key, dso->path);
+}
 
 struct profile_function {
 	const char *name;

@@ -1,7 +1,6 @@
 /* The tracepoint fields of the samples in a profile's timeline, as text. */
 #pragma once
 
-#include "base/leb128.h"
 #include "profile/profile.h"
 
 /* A schema is an array of these. It is interned as bytes. */
@@ -12,7 +11,7 @@ struct profile_field {
 
 struct profile_fields {
 	const uint8_t
-		*values; /* one for each field of the schema; none if the sample had no data */
+		*values; /* a C string for each field; none if the sample had no data */
 	uint32_t size;
 	uint32_t schema;
 };
@@ -28,16 +27,4 @@ static inline const struct profile_field *profile_schema(const struct profile *p
 {
 	*count = profile->schemas.entries.items[schema].size / sizeof(struct profile_field);
 	return intern_bytes(&profile->schemas, schema);
-}
-
-/* A value is its size as a ULEB128, and then its bytes. */
-static inline void put_field_bytes(struct buffer *values, const void *bytes, size_t size)
-{
-	put_uleb(values, size);
-	put_bytes(values, bytes, size);
-}
-
-static inline struct cursor take_field_bytes(struct cursor *values)
-{
-	return take_part(values, take_uleb(values));
 }

@@ -18,7 +18,7 @@ uint32_t label_set_intern(struct intern *sets, uint32_t event, const struct labe
 const struct label *label_find(const struct label_set *set, const char *key)
 {
 	for (const struct label *label = set->labels; label < set->labels + set->count; label++)
-		if (strcmp(label->key, key) == 0)
+		if (*label->key == *key && strcmp(label->key, key) == 0)
 			return label;
 	return NULL;
 }

@@ -58,6 +58,11 @@ static inline int32_t label_id(const struct label_set *set, const char *key)
 	return label && !label->string ? (int32_t)label->number : -1;
 }
 
+static inline bool label_set_is_wait(const struct label_set *set)
+{
+	return label_find(set, LABEL_STATE);
+}
+
 /* What views show for the samples of an imported profile that names no thread. */
 static inline const char *label_comm(const struct label_set *set)
 {

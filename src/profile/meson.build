@@ -4,4 +4,5 @@ sources += files(
   'merge.c',
   'profile.c',
   'stack_table.c',
+  'type_names.c',
 )

@@ -13,11 +13,7 @@ uint32_t profile_add_dso(struct profile *profile, const struct profile_dso *give
 	struct profile_dso dso = *given;
 	SCOPED_BUFFER key = { 0 };
 
-	put_u8(&key, dso.kind);
-	put_u8(&key, dso.is_unknown);
-	put_u64(&key, dso.kernel_start);
-	put_bytes(&key, dso.build_id.bytes, sizeof dso.build_id.bytes);
-	put_text(&key, dso.path);
+	put_dso_identity(&key, &dso);
 	uint32_t id =
 		key.failed ? PROFILE_NONE : intern_add(&profile->dso_keys, key.data, key.size);
 
@@ -164,11 +160,26 @@ uint32_t profile_add_row(struct profile *profile, const struct profile_row *give
 	return id->number;
 }
 
+void profile_prefetch_row(const struct profile *profile, uint32_t stack, uint32_t labels)
+{
+	map_prefetch(&profile->row_by_key, (uint64_t)stack << 32 | labels);
+}
+
 bool profile_name_process(struct profile *profile, int32_t pid, const char *comm)
 {
 	union map_value *name = map_insert(&profile->process_names, (uint32_t)pid);
 
 	return name && (name->pointer = (void *)profile_string(profile, comm));
+}
+
+struct profile_row *profile_take_rows(struct profile *profile)
+{
+	array_for (event, &profile->events)
+		event->total = (struct amount){ 0 };
+	profile->total = (struct amount){ 0 };
+	profile->rows.count = profile->rows.capacity = 0;
+	map_free(&profile->row_by_key);
+	return MOVE(profile->rows.items);
 }
 
 void profile_freeze(struct profile *profile)

@@ -135,10 +135,14 @@ uint32_t profile_add_labels(struct profile *profile, uint32_t event, const struc
 /* Adds the amount and the variance to the row with this stack, leaf and labels, and to the totals.
  */
 uint32_t profile_add_row(struct profile *profile, const struct profile_row *row);
+/* Hints that such a row will be added soon. */
+void profile_prefetch_row(const struct profile *profile, uint32_t stack, uint32_t labels);
 bool profile_name_process(struct profile *profile, int32_t pid, const char *comm);
 
 /* Adds all of `from` after what `into` has, and frees `from`. False when memory runs out. */
 bool profile_merge(struct profile *into, struct profile *from);
+/* Removes every row, and returns their array for the caller to free. */
+struct profile_row *profile_take_rows(struct profile *profile);
 /* Frees what only adding needs. Nothing may be added afterwards. */
 void profile_freeze(struct profile *profile);
 

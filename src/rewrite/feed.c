@@ -89,8 +89,8 @@ const struct record *feed_tick(struct feed *feed)
 
 	feed->since_tick = 0;
 	reader_progress(feed->reader, &done, &total);
-	if (feed->options->progress)
-		feed->options->progress(done, total);
+	if (feed->options->progress.report)
+		feed->options->progress.report(feed->options->progress.context, done, total);
 	/* A directory has no rounds. Without them, readers would have to sort the whole output. */
 	return feed->was_merged ? feed_round(feed) : NULL;
 }

@@ -1,6 +1,6 @@
-/* inject --symbols: a recording that needs no binaries. Its records come out in order of time, with
- * stacks unwound, and each run of them follows the names that it uses. */
-#include "analysis/analysis.h"
+/* inject --symbols: a recording that needs no binaries. Its records are written in time order, with
+ * stacks unwound, and each run of them comes after the symbols that it uses. */
+#include "analysis/presymbolize.h"
 #include "format/encode.h"
 #include "format/ext_record.h"
 #include "format/feature_values.h"
@@ -16,7 +16,7 @@ struct embedder {
 	struct copier *copier;
 	struct build_id_finder finder;
 	bool unwinds;
-	struct buffer run; /* records that wait for their names to be written */
+	struct buffer run; /* records that wait for their symbols to be written */
 };
 
 static bool write_records(struct embedder *e, const struct buffer *records, struct reel_error *err)
@@ -38,29 +38,29 @@ static bool write_records(struct embedder *e, const struct buffer *records, stru
 	return true;
 }
 
-/* In a sorted stream a round may end anywhere, so a mark may stand anywhere. */
+/* In a sorted stream a round may end anywhere, so an extension record may go anywhere. */
 static bool end_run(struct embedder *e, struct reel_error *err)
 {
-	SCOPED_BUFFER marks = { .swap = e->run.swap };
+	SCOPED_BUFFER pages = { .swap = e->run.swap };
 
 	for (;;) {
-		size_t start = ext_record_begin(&marks, EXT_NAMES, EMBEDDED_SYMTAB_VERSION);
+		size_t start = ext_record_begin(&pages, EXT_NAMES, EMBEDDED_SYMTAB_VERSION);
 
-		if (!binaries_take_embedded_page(e->binaries, &marks)) {
-			marks.size = start;
+		if (!binaries_take_embedded_page(e->binaries, &pages)) {
+			pages.size = start;
 			break;
 		}
-		record_end(&marks, start);
+		record_end(&pages, start);
 	}
 	if (e->run.size)
 		put_empty_record(&e->run, RECORD_FINISHED_ROUND);
-	bool ok = write_records(e, &marks, err) && write_records(e, &e->run, err);
+	bool ok = write_records(e, &pages, err) && write_records(e, &e->run, err);
 	e->run.size = 0;
 	return ok;
 }
 
-/* Rounds are made anew, and so are the names of an input that was portable already. */
-static bool is_remade(const struct record *record)
+/* Rounds are remade, and so are the symbols of an input that had some embedded already. */
+static bool is_regenerated(const struct record *record)
 {
 	struct ext_record ext;
 
@@ -68,23 +68,35 @@ static bool is_remade(const struct record *record)
 	       (!ext_record_decode(record, &ext) || ext.kind == EXT_NAMES);
 }
 
-static bool take_record(void *context, const struct record *record, const struct sample *sample,
-			const struct callers *callers, struct reel_error *err)
+static bool take_record(struct embedder *e, const struct presymbolized *next, struct reel_error *err)
 {
-	struct embedder *e = context;
+	const struct record *record = next->record;
 	bool is_mapping = record->type == RECORD_MMAP || record->type == RECORD_MMAP2;
 
-	if (is_remade(record))
+	if (is_regenerated(record))
 		return true;
 	if (record->type >= RECORD_FIRST_USER_TYPE)
 		return end_run(e, err) && copier_add_record(e->copier, record, err);
 	if (is_mapping && e->options->adds_build_ids && !find_build_id(&e->finder, record, err))
 		return false;
-	if (sample && e->unwinds && attr_copies_stack(&record->event->attr))
-		put_unwound_sample(&e->run, record, sample, *callers, STACK_TOO_DEEP);
+	if (next->is_sample && e->unwinds && attr_copies_stack(&record->event->attr))
+		put_unwound_sample(&e->run, record, &next->fields, next->callers, STACK_TOO_DEEP);
 	else
 		put_bytes(&e->run, record->bytes, record->size);
 	return e->run.size < RUN_SIZE || end_run(e, err);
+}
+
+static bool take_records(struct embedder *e, struct presymbolizer *records, struct reel_error *err)
+{
+	struct presymbolized next;
+
+	while (presymbolizer_next(records, &next, err)) {
+		if (!next.record)
+			return end_run(e, err);
+		if (!take_record(e, &next, err))
+			return false;
+	}
+	return false;
 }
 
 static void embedder_free(struct embedder *e)
@@ -99,11 +111,15 @@ static bool embed(struct analysis *analysis, const struct inject_options *option
 {
 	const struct metadata *metadata = analysis_metadata(analysis);
 	const char *arch = metadata_arch(metadata);
-	struct feed feed = { analysis_reader(analysis), &options->rewrite };
+	struct feed feed = { .reader = analysis_reader(analysis), .options = &options->rewrite };
+	SCOPED(presymbolizer_cleanup) struct presymbolizer *records = presymbolizer_open(analysis, err);
+
+	if (!records)
+		return false;
 	SCOPED(embedder_free)
 	struct embedder e = {
 		.options = options,
-		.binaries = analysis_binaries(analysis),
+		.binaries = presymbolizer_binaries(records),
 		/* Copies that we cannot unwind are kept, for a tool that can. */
 		.unwinds = arch && unwind_arch_named(arch) != UNWIND_UNSUPPORTED,
 		.run.swap = metadata->swap,
@@ -111,10 +127,9 @@ static bool embed(struct analysis *analysis, const struct inject_options *option
 
 	feed.drops_stack_copies = e.unwinds;
 	e.copier = feed_open_output(&feed, metadata, err);
-	e.finder = (struct build_id_finder){ metadata, e.copier, options->rewrite.notices };
+	e.finder = (struct build_id_finder){ .metadata = metadata, .copier = e.copier, .notices = options->rewrite.notices };
 	if (!e.copier || !binaries_start_embedding(e.binaries, err) ||
-	    !analysis_read(analysis, &(struct profile_sink){ &e, .rewrite = take_record }, err) ||
-	    !end_run(&e, err))
+	    !take_records(&e, records, err))
 		return false;
 	warn_of_missing_build_ids(&e.finder);
 	return finish_injection(e.copier, analysis_outcome(analysis, err), err);

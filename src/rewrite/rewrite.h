@@ -8,15 +8,14 @@ struct rewrite_options {
 	const char *output; /* "-" and other streams get pipe format */
 	int level;	    /* the zstd level; 0 for no compression */
 	struct notices notices;
-	/* May be NULL. The counts are input bytes; `total` is 0 if it is unknown. */
-	void (*progress)(uint64_t done, uint64_t total);
+	struct progress progress;
 };
 
 struct inject_options {
 	struct rewrite_options rewrite;
 	const char *input;
 	bool adds_build_ids;
-	struct binaries_options symbols; /* for inject_symbols */
+	struct symbol_options symbols; /* for inject_symbols */
 };
 
 /* Fails if the input is damaged. A file is then not written, and a stream gets what was

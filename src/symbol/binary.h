@@ -74,16 +74,3 @@ enum { SOURCE_MAX_FRAMES = 128 };
  * line is in its own frame's function. Lines cost more, because they need the line table. */
 size_t binary_source(struct binary *binary, uint64_t offset, bool with_lines,
 		     struct source_frame frames[SOURCE_MAX_FRAMES]);
-
-/* A registry with a symbol cache and a JIT table of its own. */
-struct binaries_options {
-	const char *symfs, *vmlinux, *kallsyms;
-	bool debuginfod, mangled;
-	struct notices notices;
-	const char *release;
-	time_t finished;
-	bool is_monotonic;
-};
-
-struct binaries *binaries_new(const struct binaries_options *options, struct reel_error *err);
-void binaries_warn_of_missing(struct binaries *binaries);

@@ -29,7 +29,6 @@ sources += files(
   'provider.c',
   'ranges.c',
   'registry.c',
-  'standalone.c',
   'store/store.c',
   'store/store_dir.c',
   'symbol_table.c',

@@ -28,10 +28,6 @@ void binaries_free(struct binaries *binaries)
 {
 	if (!binaries)
 		return;
-	if (binaries->own_jits) {
-		jit_table_free(binaries->own_jits);
-		symbol_cache_free(binaries->cache);
-	}
 	array_for (binary, &binaries->list)
 		free(*binary);
 	array_free(&binaries->list);

@@ -9,7 +9,6 @@ struct binaries {
 	struct symbol_cache *cache;
 	char *release; /* or NULL */
 	time_t finished;
-	struct jit_table *own_jits; /* set by binaries_new(), whose registry also owns the cache */
 
 	/* Each of these is NULL until it is needed. */
 	struct embedded_symtab *_Atomic embedded;

@@ -180,17 +180,3 @@ void put_field_value(struct buffer *b, const struct field *field, const uint8_t 
 		break;
 	}
 }
-
-void put_field_as_json_string(struct buffer *b, const struct field *field, const uint8_t *raw,
-			      size_t raw_size)
-{
-	if (field->kind == FIELD_TEXT) {
-		struct field_bytes text = field_text(field, raw, raw_size);
-
-		put_json_string(b, (const char *)text.data, text.size);
-		return;
-	}
-	put_u8(b, '"');
-	put_field_value(b, field, raw, raw_size);
-	put_u8(b, '"');
-}

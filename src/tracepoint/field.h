@@ -73,5 +73,3 @@ struct field_bytes field_text(const struct field *field, const uint8_t *raw, siz
 /* Appends any field as plain text: 42, 0xffff8880, bash, [1, 2, 3]. */
 void put_field_value(struct buffer *b, const struct field *field, const uint8_t *raw,
 		     size_t raw_size);
-void put_field_as_json_string(struct buffer *b, const struct field *field, const uint8_t *raw,
-			      size_t raw_size);

@@ -54,11 +54,6 @@ struct unwinder *unwinder_new(struct reel_error *err);
 /* Accepts NULL. */
 void unwinder_free(struct unwinder *unwinder);
 
-/* No cached rule refers to a registry, so nothing has to be dropped after one is freed. */
-static inline void unwinder_forget(UNUSED struct unwinder *unwinder)
-{
-}
-
 /* Fills in up to `max` addresses, innermost first, and returns their count. Each is inside the
  * instruction that its frame was executing, so it is symbolized unchanged: as in perf, a caller's
  * is the return address minus one. */

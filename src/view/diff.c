@@ -3,129 +3,77 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "export/html/html.h"
-#include "export/labels.h"
 #include "export/spool.h"
-#include "view/fields.h"
-
-enum side { OLD, NEW, SIDE_COUNT };
+#include "profile/type_names.h"
+#include "query/functions.h"
+#include "query/sums.h"
 
 /* A change is noise within this many standard errors. With two, one function in twenty would seem
  * to change between two runs of the same program. The page has the same rule. */
 enum { NOISE_ERRORS = 3 };
 
-/* The self weight of one function in one event of one profile. */
-struct tally {
-	uint32_t label, event;
-	enum side side;
-	uint64_t weight;
-	double variance;
-};
-
-struct row {
-	const struct label *label; /* NULL for the total */
-	uint64_t weights[SIDE_COUNT];
-	double variance; /* of the change */
-};
-
-typedef ARRAY(struct row) row_list;
-
-struct diff {
-	struct analysis *analyses[SIDE_COUNT];
-	enum side reading;
-	struct labels labels;
-	ARRAY(struct tally) tallies;
-	struct map after_by_key; /* an index plus one, for the profile being read */
-	ARRAY(struct event_pair) pairs;
-	struct html_page *page;
-};
-
-void diff_free(struct diff *diff)
+static const struct profile_event *event_at(const struct diff *diff, enum diff_side side, uint32_t id)
 {
-	labels_free(&diff->labels);
-	array_free(&diff->tallies);
-	map_free(&diff->after_by_key);
-	array_free(&diff->pairs);
-	html_page_cleanup(&diff->page);
-	free(diff);
+	return &diff->profiles[side].events.items[id];
 }
 
-static bool add_sample(void *context, const struct resolved_sample *sample, struct reel_error *err)
+static const struct profile_event *paired_event(const struct diff *diff, const struct event_pair *pair,
+						enum diff_side side)
 {
-	struct diff *diff = context;
-	uint32_t label = label_of(&diff->labels, sample->stack->leaf), event = sample->event->index;
-	union map_value *after = map_insert(&diff->after_by_key, (uint64_t)event << 32 | label);
-
-	if (label == INTERN_NONE || !after ||
-	    (!after->number &&
-	     !array_push(&diff->tallies, (struct tally){ label, event, diff->reading })))
-		return fail_no_memory(err);
-	after->number = after->number ?: diff->tallies.count;
-	struct tally *tally = &diff->tallies.items[after->number - 1];
-	double weight = sample->weight;
-
-	/* One event in `weight` was sampled, so with a period of one there is no noise. Nor is
-	 * there in a wait, which is measured. */
-	tally->weight += sample->weight;
-	if (sample->state == THREAD_RUNNING)
-		tally->variance += weight * (weight - 1);
-	return !diff->page || html_page_add(diff->page, sample, err);
+	return event_at(diff, side, pair->events[side]);
 }
 
-static bool read_side(struct diff *diff, enum side side, struct reel_error *err)
-{
-	const struct profile_sink sink = {
-		.context = diff,
-		.leaf_only = !diff->page,
-		.add = add_sample,
-	};
+typedef bool event_test(const struct profile_event *a, const struct profile_event *b);
 
-	diff->reading = side;
-	labels_forget_frames(&diff->labels);
-	map_free(&diff->after_by_key);
-	if (!analysis_read(diff->analyses[side], &sink, err))
-		return false;
-	if (diff->page)
-		html_page_end_profile(diff->page, diff->analyses[side]);
-	return true;
-}
-
-typedef bool event_test(const struct stream_event *a, const struct stream_event *b);
-
-static bool have_one_name(const struct stream_event *a, const struct stream_event *b)
+static bool have_one_name(const struct profile_event *a, const struct profile_event *b)
 {
 	return strcmp(a->name, b->name) == 0;
 }
 
 /* Recorders name an event differently, by its modifiers. A tracepoint's number differs by boot. */
-static bool count_one_thing(const struct stream_event *a, const struct stream_event *b)
+static bool count_one_thing(const struct profile_event *a, const struct profile_event *b)
 {
-	return (a->weighs_time && b->weighs_time) ||
-	       (a->attr.type != PERF_TYPE_TRACEPOINT && a->attr.type == b->attr.type &&
-		a->attr.config == b->attr.config);
+	if (a->weighs_time && b->weighs_time)
+		return a->time_kind == b->time_kind;
+	if (a->origin != b->origin)
+		return a->origin == EVENT_PPROF ? is_type_name_of(a->name, b) : b->origin == EVENT_PPROF && is_type_name_of(b->name, a);
+	return a->origin == EVENT_RECORDED && !a->is_tracepoint && a->type == b->type && a->config == b->config;
 }
 
-static bool is_single(const struct diff *diff, enum side side, const struct stream_event *event)
+/* Folded counts have no unit, so the user vouches for them by giving the two inputs. */
+static bool either_is_folded(const struct profile_event *a, const struct profile_event *b)
+{
+	return a->origin == EVENT_FOLDED || b->origin == EVENT_FOLDED;
+}
+
+static bool is_unpaired(const struct diff *diff, enum diff_side side, uint32_t id)
 {
 	array_for (pair, &diff->pairs)
-		if (pair->sides[side] == event)
+		if (pair->events[side] == id)
 			return false;
-	return event->is_selected || event->samples;
+	return event_at(diff, side, id)->is_selected || event_at(diff, side, id)->total.samples;
+}
+
+static size_t count_unpaired(const struct diff *diff, enum diff_side side)
+{
+	size_t count = 0;
+
+	for (uint32_t id = 0; id < diff->profiles[side].events.count; id++)
+		count += is_unpaired(diff, side, id);
+	return count;
 }
 
 static bool pair_events(struct diff *diff, event_test *belong_together)
 {
-	for (size_t i = 0; i < analysis_event_count(diff->analyses[OLD]); i++) {
-		const struct stream_event *old = analysis_event_at(diff->analyses[OLD], i);
-		size_t count =
-			is_single(diff, OLD, old) ? analysis_event_count(diff->analyses[NEW]) : 0;
+	for (uint32_t old = 0; old < diff->profiles[SIDE_OLD].events.count; old++) {
+		size_t count = is_unpaired(diff, SIDE_OLD, old) ? diff->profiles[SIDE_NEW].events.count : 0;
 
-		for (size_t j = 0; j < count; j++) {
-			const struct stream_event *new = analysis_event_at(diff->analyses[NEW], j);
+		for (uint32_t new = 0; new < count; new ++) {
+			const struct profile_event *a = event_at(diff, SIDE_OLD, old), *b = event_at(diff, SIDE_NEW, new);
 
-			if (!belong_together(old, new) || !is_single(diff, NEW, new))
+			if (!belong_together(a, b) || !is_unpaired(diff, SIDE_NEW, new))
 				continue;
-			if (!array_push(&diff->pairs, (struct event_pair){ { old, new } }))
+			if (!array_push(&diff->pairs, (struct event_pair){ .events = { old, new }, .weighs_time = a->weighs_time || b->weighs_time }))
 				return false;
 			break;
 		}
@@ -133,15 +81,12 @@ static bool pair_events(struct diff *diff, event_test *belong_together)
 	return true;
 }
 
-static void warn_of_singles(const struct diff *diff, enum side side, const struct notices *notices)
+static void warn_of_unpaired(const struct diff *diff, enum diff_side side, const struct notices *notices)
 {
-	for (size_t i = 0; i < analysis_event_count(diff->analyses[side]); i++) {
-		const struct stream_event *event = analysis_event_at(diff->analyses[side], i);
-
-		if (is_single(diff, side, event))
+	for (uint32_t id = 0; id < diff->profiles[side].events.count; id++)
+		if (is_unpaired(diff, side, id))
 			notify(notices, NOTICE_WARNING, "only the %s recording has the event %s",
-			       side == OLD ? "old" : "new", event->name);
-	}
+			       side == SIDE_OLD ? "old" : "new", event_at(diff, side, id)->name);
 }
 
 /* Where no event has a sample, the first is left to say so. */
@@ -150,40 +95,83 @@ static void drop_empty_pairs(struct diff *diff)
 	size_t kept = 0;
 
 	array_for (pair, &diff->pairs)
-		if (pair->sides[OLD]->samples || pair->sides[NEW]->samples)
+		if (paired_event(diff, pair, SIDE_OLD)->total.samples || paired_event(diff, pair, SIDE_NEW)->total.samples)
 			diff->pairs.items[kept++] = *pair;
 	diff->pairs.count = kept ?: MIN(diff->pairs.count, 1);
 }
 
-struct diff *diff_read(struct analysis *old, struct analysis *new, bool with_page,
-		       const struct notices *notices, struct reel_error *err)
+bool diff_init(struct diff *diff, const struct profile profiles[SIDE_COUNT],
+	       const struct notices *notices, struct reel_error *err)
 {
-	SCOPED(diff_cleanup) struct diff *diff = NEW(struct diff, err);
-
-	if (!diff)
-		return NULL;
-	*diff = (struct diff){ { old, new }, .labels.match = MATCH_ACROSS_BUILDS };
-	if ((with_page && !(diff->page = html_page_new(true, err))) || !read_side(diff, OLD, err) ||
-	    !read_side(diff, NEW, err))
-		return NULL;
-	if (!pair_events(diff, have_one_name) || !pair_events(diff, count_one_thing)) {
-		fail_no_memory(err);
-		return NULL;
-	}
-	warn_of_singles(diff, OLD, notices);
-	warn_of_singles(diff, NEW, notices);
+	*diff = (struct diff){ .profiles = profiles };
+	if (!pair_events(diff, have_one_name) || !pair_events(diff, count_one_thing) ||
+	    (!diff->pairs.count && count_unpaired(diff, SIDE_OLD) == 1 && count_unpaired(diff, SIDE_NEW) == 1 &&
+	     !pair_events(diff, either_is_folded)))
+		return fail_no_memory(err);
+	warn_of_unpaired(diff, SIDE_OLD, notices);
+	warn_of_unpaired(diff, SIDE_NEW, notices);
 	drop_empty_pairs(diff);
 	if (diff->pairs.count)
-		return MOVE(diff);
+		return true;
 	fail(err, REEL_UNSUPPORTED, "the two recordings have no event in common");
-	advise(err, "record both with the same -e");
-	return NULL;
+	return advise(err, "record both with the same -e, or choose with --event");
 }
 
-static uint64_t distance(const struct row *row)
+void diff_free(struct diff *diff)
 {
-	return MAX(row->weights[OLD], row->weights[NEW]) -
-	       MIN(row->weights[OLD], row->weights[NEW]);
+	array_free(&diff->pairs);
+}
+
+/* The self amounts of both profiles, by function and event. */
+struct self_sums {
+	struct function_index functions;
+	struct sums sums[SIDE_COUNT];
+	ARRAY(double) variances[SIDE_COUNT]; /* by sum */
+};
+
+static void self_sums_free(struct self_sums *s)
+{
+	function_index_free(&s->functions);
+	for (enum diff_side side = 0; side < SIDE_COUNT; side++) {
+		sums_free(&s->sums[side]);
+		array_free(&s->variances[side]);
+	}
+}
+
+static bool sum_side(struct self_sums *s, const struct profile *profile, enum diff_side side)
+{
+	if (!function_index_bind(&s->functions, profile))
+		return false;
+	array_for (row, &profile->rows) {
+		uint32_t function = function_of(&s->functions, profile_self_frame(profile, row));
+		uint32_t sum = function == INTERN_NONE ? PROFILE_NONE
+				: sums_find(&s->sums[side], function, profile_labels_of(profile, row)->event);
+
+		if (sum == PROFILE_NONE || !array_extend(&s->variances[side], (size_t)sum + 1))
+			return false;
+		amount_add(&s->sums[side].all.items[sum].amount, row->amount);
+		s->variances[side].items[sum] += row->variance;
+	}
+	return true;
+}
+
+struct diff_row {
+	const struct named_function *function; /* NULL for the total */
+	uint64_t weights[SIDE_COUNT];
+	double variance; /* of the change */
+};
+
+struct diff_table {
+	const struct function_index *functions;
+	ARRAY(struct diff_row) rows;
+	struct diff_row total;
+	bool is_time;
+	int amount_width, dso_width;
+};
+
+static uint64_t distance(const struct diff_row *row)
+{
+	return MAX(row->weights[SIDE_OLD], row->weights[SIDE_NEW]) - MIN(row->weights[SIDE_OLD], row->weights[SIDE_NEW]);
 }
 
 static double growth(uint64_t old, uint64_t new)
@@ -195,155 +183,151 @@ static double growth(uint64_t old, uint64_t new)
 
 static int compare_rows(const void *first, const void *second)
 {
-	const struct row *a = first, *b = second;
+	const struct diff_row *a = first, *b = second;
 
-	return COMPARE(distance(b), distance(a)) ?: COMPARE(b->weights[NEW], a->weights[NEW]) ?:
-	       strcmp(a->label->name, b->label->name) ?: COMPARE(a->label, b->label);
+	return COMPARE(distance(b), distance(a)) ?: COMPARE(b->weights[SIDE_NEW], a->weights[SIDE_NEW]) ?:
+	       strcmp(a->function->name, b->function->name) ?: COMPARE(a->function, b->function);
 }
 
-static void add_to_row(struct row *row, const struct tally *tally)
+static void add_side(struct diff_table *table, const struct self_sums *s, enum diff_side side, uint32_t event)
 {
-	row->weights[tally->side] += tally->weight;
-	row->variance += tally->variance;
+	array_for (sum, &s->sums[side].all) {
+		if (sum->group != event)
+			continue;
+		struct diff_row *row = &table->rows.items[sum->item];
+		double variance = s->variances[side].items[sum - s->sums[side].all.items];
+
+		row->function = &s->functions.all.items[sum->item];
+		row->weights[side] = sum->amount.weight;
+		row->variance += variance;
+		table->total.weights[side] += sum->amount.weight;
+		table->total.variance += variance;
+	}
 }
 
 /* The largest change comes first. */
-static bool make_rows(const struct diff *diff, const struct event_pair *pair, row_list *rows,
-		      struct row *total)
+static bool make_rows(struct diff_table *table, const struct self_sums *s, const struct event_pair *pair)
 {
 	size_t kept = 0;
 
-	if (!array_extend(rows, diff->labels.all.count))
+	if (!array_extend(&table->rows, s->functions.all.count))
 		return false;
-	array_for (tally, &diff->tallies)
-		if (tally->event == pair->sides[tally->side]->index) {
-			rows->items[tally->label].label = &diff->labels.all.items[tally->label];
-			add_to_row(&rows->items[tally->label], tally);
-			add_to_row(total, tally);
-		}
-	array_for (row, rows)
-		if (row->label)
-			rows->items[kept++] = *row;
-	rows->count = kept;
-	array_sort(rows, compare_rows);
+	for (enum diff_side side = 0; side < SIDE_COUNT; side++)
+		add_side(table, s, side, pair->events[side]);
+	array_for (row, &table->rows)
+		if (row->function)
+			table->rows.items[kept++] = *row;
+	table->rows.count = kept;
+	array_sort(&table->rows, compare_rows);
 	return true;
 }
 
-struct layout {
-	bool is_time;
-	int amount_width, dso_width;
-	struct row total;
-};
-
-static void put_amount(struct buffer *b, const struct layout *layout, const char *sign,
-		       uint64_t amount)
+static void put_amount(struct buffer *b, const struct diff_table *table, const char *sign, uint64_t amount)
 {
 	SCOPED_BUFFER text = { 0 };
 
-	if (layout->is_time)
+	if (table->is_time)
 		put_format(&text, "%s%.2f", sign, (double)amount / NS_PER_MS);
 	else
 		put_format(&text, "%s%" PRIu64, sign, amount);
-	put_format(b, "  %*s", layout->amount_width, buffer_string(&text));
+	put_format(b, "  %*s", table->amount_width, buffer_string(&text));
+	b->failed |= text.failed;
 }
 
-static double share(const struct layout *layout, const struct row *row, enum side side)
+static double share(const struct diff_table *table, const struct diff_row *row, enum diff_side side)
 {
-	return 100.0 * row->weights[side] / (layout->total.weights[side] ?: 1);
+	return 100.0 * row->weights[side] / (table->total.weights[side] ?: 1);
 }
 
-static void put_row(struct buffer *b, const struct layout *layout, const struct row *row)
+static void put_row(struct buffer *b, const struct diff_table *table, const struct diff_row *row)
 {
-	uint64_t old = row->weights[OLD], new = row->weights[NEW];
+	uint64_t old = row->weights[SIDE_OLD], new = row->weights[SIDE_NEW];
 	bool is_noise = distance(row) && distance(row) <= NOISE_ERRORS * sqrt(row->variance);
 
-	put_amount(b, layout, "", old);
-	put_amount(b, layout, "", new);
-	put_amount(b, layout, new < old ? "-" : "+", distance(row));
+	put_amount(b, table, "", old);
+	put_amount(b, table, "", new);
+	put_amount(b, table, new < old ? "-" : "+", distance(row));
 	if (!old != !new)
 		put_format(b, "  %9s", new ? "new" : "gone");
 	else
 		put_format(b, "  %+8.1f%%", growth(old, new));
-	put_format(b, " %c  %8.2f%%  %8.2f%%  %+7.2f  ", is_noise ? '~' : ' ',
-		   share(layout, row, OLD), share(layout, row, NEW),
-		   share(layout, row, NEW) - share(layout, row, OLD));
+	put_format(b, " %c  %8.2f%%  %8.2f%%  %+7.2f  ", is_noise ? '~' : ' ', share(table, row, SIDE_OLD),
+		   share(table, row, SIDE_NEW), share(table, row, SIDE_NEW) - share(table, row, SIDE_OLD));
 	size_t start = b->size;
 
-	put_name(b, row->label ? row->label->dso : "");
-	put_repeated(b, ' ',
-		     2 + layout->dso_width - MIN(b->size - start, (size_t)layout->dso_width));
-	put_name(b, row->label ? row->label->name : "[total]");
+	put_name(b, row->function ? function_dso_name(table->functions, row->function) : "");
+	put_repeated(b, ' ', 2 + table->dso_width - MIN(b->size - start, (size_t)table->dso_width));
+	put_name(b, row->function ? row->function->name : "[total]");
 	put_u8(b, '\n');
 }
 
-static void put_heading(struct buffer *b, const struct layout *layout,
-			const struct event_pair *pair)
+static void put_heading(struct buffer *b, const struct diff_table *table, const struct profile_event *old,
+			const struct profile_event *new)
 {
-	int width = layout->amount_width;
+	int width = table->amount_width;
 
 	put_text(b, "# Event '");
-	put_name(b, pair->sides[OLD]->name);
-	if (!have_one_name(pair->sides[OLD], pair->sides[NEW])) {
+	put_name(b, old->name);
+	if (!have_one_name(old, new)) {
 		put_text(b, "' and '");
-		put_name(b, pair->sides[NEW]->name);
+		put_name(b, new->name);
 	}
 	put_format(b, "': self %s, from %" PRIu64 " old and %" PRIu64 " new samples\n",
-		   layout->is_time ? "time in ms" : "counts", pair->sides[OLD]->samples,
-		   pair->sides[NEW]->samples);
+		   table->is_time ? "time in ms" : "counts", old->total.samples, new->total.samples);
 	put_text(b, "# A change marked ~ is within sampling noise.\n#\n");
 	put_format(b, "# %*s  %*s  %*s  %9s    %9s  %9s  %7s  %-*s  Symbol\n", width, "Old", width,
-		   "New", width, "Change", "Growth", "Old share", "New share", "Shift",
-		   layout->dso_width, "Object");
+		   "New", width, "Change", "Growth", "Old share", "New share", "Shift", table->dso_width, "Object");
 }
 
-static void measure(struct layout *layout, const row_list *rows)
+static void measure(struct diff_table *table)
 {
 	enum { SIGN_AND_DECIMALS = 4, MIN_WIDTH = 8, MAX_DSO_WIDTH = 24 };
-	uint64_t max = MAX(layout->total.weights[OLD], layout->total.weights[NEW]);
+	uint64_t max = MAX(table->total.weights[SIDE_OLD], table->total.weights[SIDE_NEW]);
 
-	layout->amount_width = SIGN_AND_DECIMALS;
-	for (max /= layout->is_time ? NS_PER_MS : 1; max; max /= 10)
-		layout->amount_width++;
-	layout->amount_width = MAX(layout->amount_width, MIN_WIDTH);
-	layout->dso_width = MIN_WIDTH;
-	array_for (row, rows)
-		layout->dso_width =
-			MAX(layout->dso_width, (int)strnlen(row->label->dso, MAX_DSO_WIDTH));
+	table->amount_width = SIGN_AND_DECIMALS;
+	for (max /= table->is_time ? NS_PER_MS : 1; max; max /= 10)
+		table->amount_width++;
+	table->amount_width = MAX(table->amount_width, MIN_WIDTH);
+	table->dso_width = MIN_WIDTH;
+	array_for (row, &table->rows) {
+		int width = strnlen(function_dso_name(table->functions, row->function), MAX_DSO_WIDTH);
+
+		table->dso_width = MAX(table->dso_width, width);
+	}
 }
 
-static void put_table(struct buffer *b, const struct diff *diff, const struct event_pair *pair)
+static void put_table(struct buffer *b, const struct diff *diff, const struct self_sums *sums,
+		      const struct event_pair *pair)
 {
-	struct layout layout = { .is_time = pair->sides[OLD]->weighs_time };
-	row_list rows = { 0 };
+	struct diff_table table = { .functions = &sums->functions, .is_time = pair->weighs_time };
 
-	if (make_rows(diff, pair, &rows, &layout.total)) {
-		measure(&layout, &rows);
-		put_heading(b, &layout, pair);
-		put_row(b, &layout, &layout.total);
-		array_for (row, &rows)
-			put_row(b, &layout, row);
+	if (make_rows(&table, sums, pair)) {
+		measure(&table);
+		put_heading(b, &table, paired_event(diff, pair, SIDE_OLD), paired_event(diff, pair, SIDE_NEW));
+		put_row(b, &table, &table.total);
+		array_for (row, &table.rows)
+			put_row(b, &table, row);
 	} else {
 		b->failed = true;
 	}
-	array_free(&rows);
+	array_free(&table.rows);
 }
 
 bool diff_write_tables(const struct diff *diff, struct output_file *out, struct reel_error *err)
 {
-	SCOPED_SPOOL spool = { out };
+	SCOPED(self_sums_free) struct self_sums sums = { .functions.match = MATCH_ACROSS_BUILDS };
+	SCOPED_SPOOL spool = { .out = out };
 
+	for (enum diff_side side = 0; side < SIDE_COUNT; side++)
+		if (!sum_side(&sums, &diff->profiles[side], side))
+			return fail_no_memory(err);
 	array_for (pair, &diff->pairs) {
 		put_text(&spool.text, pair == diff->pairs.items ? "" : "\n");
-		put_table(&spool.text, diff, pair);
+		put_table(&spool.text, diff, &sums, pair);
 		if (!spool_spill(&spool, err))
 			return false;
 	}
 	return spool_finish(&spool, err);
-}
-
-bool diff_write_page(struct diff *diff, struct output_file *out, struct reel_error *err)
-{
-	return html_page_write(diff->page, diff->pairs.items, diff->pairs.count, out, err);
 }
 
 double diff_max_growth(const struct diff *diff, const char **event_name)
@@ -351,11 +335,12 @@ double diff_max_growth(const struct diff *diff, const char **event_name)
 	double max = -INFINITY;
 
 	array_for (pair, &diff->pairs) {
-		double percent = growth(pair->sides[OLD]->weight, pair->sides[NEW]->weight);
+		const struct profile_event *new = paired_event(diff, pair, SIDE_NEW);
+		double percent = growth(paired_event(diff, pair, SIDE_OLD)->total.weight, new->total.weight);
 
 		if (percent > max) {
 			max = percent;
-			*event_name = pair->sides[NEW]->name;
+			*event_name = new->name;
 		}
 	}
 	return max;

@@ -9,9 +9,3 @@
  *   d D    signed, of 4 and 8 bytes           t  length-prefixed feature string
  *   X      hex, of 8 bytes                    _  skips 4 bytes */
 void put_fields(struct buffer *b, const char *pattern, struct cursor *c);
-
-/* Appends an untrusted string, escaped for a terminal. */
-static inline void put_name(struct buffer *b, const char *name)
-{
-	put_printable(b, name, strlen(name));
-}

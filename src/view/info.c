@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/json.h"
 #include "base/units.h"
 #include "format/feature_values.h"
 #include "view/attr_text.h"
@@ -149,64 +150,54 @@ void put_info_text(struct buffer *b, const struct reader *reader, const struct s
 			   describe_record_type(type->type).text);
 }
 
-static void put_json_or_null(struct buffer *b, const char *text)
+static void put_string_or_null(struct json *j, const char *key, const char *string)
 {
-	if (text && *text)
-		put_json_text(b, text);
+	if (string && *string)
+		json_string(json_key(j, key), string);
 	else
-		put_text(b, "null");
+		json_literal(json_key(j, key), "null");
 }
 
-static void put_key(struct buffer *b, const char *key)
+static void put_number_or_null(struct json *j, const char *key, bool is_known, uint64_t number)
 {
-	put_format(b, ",\n  \"%s\": ", key);
-}
-
-static void put_text_member(struct buffer *b, const char *key, const char *text)
-{
-	put_key(b, key);
-	put_json_or_null(b, text);
-}
-
-static void put_number_member(struct buffer *b, const char *key, bool is_known, uint64_t number)
-{
-	put_key(b, key);
 	if (is_known)
-		put_format(b, "%" PRIu64, number);
+		json_uint(json_key(j, key), number);
 	else
-		put_text(b, "null");
+		json_literal(json_key(j, key), "null");
 }
 
-/* Starts an array element or an object member, with a comma unless it is the first. */
-static void put_comma(struct buffer *b, const char *space)
+/* Leaves the buffer empty. */
+static void put_buffer(struct json *j, struct buffer *text)
 {
-	if (b->size && b->data[b->size - 1] != '[' && b->data[b->size - 1] != '{')
-		put_format(b, ",%s", *space ? "" : " ");
-	put_text(b, space);
+	json_string(j, buffer_string(text));
+	j->out->failed |= text->failed;
+	text->size = 0;
 }
 
-static void put_compression_member(struct buffer *b, const struct reader *reader)
+static void put_compression_member(struct json *j, const struct reader *reader)
 {
 	const struct reader_info *info = reader_info(reader);
 	struct compression compression;
 	bool is_declared =
 		metadata_compression(reader_metadata(reader), &compression) && compression.kind;
 
-	put_key(b, "compression");
+	json_key(j, "compression");
 	if (!is_declared && !info->compressed_size) {
-		put_text(b, "null");
+		json_literal(j, "null");
 		return;
 	}
-	put_text(b, "{\"type\": \"zstd\", \"level\": ");
+	json_begin_object(j, JSON_INLINE);
+	json_string(json_key(j, "type"), "zstd");
 	if (is_declared)
-		put_format(b, "%" PRId32, (int32_t)compression.level);
+		json_int(json_key(j, "level"), (int32_t)compression.level);
 	else
-		put_text(b, "null");
-	put_format(b, ", \"compressed_bytes\": %" PRIu64 ", \"uncompressed_bytes\": %" PRIu64 "}",
-		   info->compressed_size, info->uncompressed_size);
+		json_literal(json_key(j, "level"), "null");
+	json_uint(json_key(j, "compressed_bytes"), info->compressed_size);
+	json_uint(json_key(j, "uncompressed_bytes"), info->uncompressed_size);
+	json_end_object(j);
 }
 
-static void put_machine_members(struct buffer *b, const struct metadata *metadata)
+static void put_machine_members(struct json *j, const struct metadata *metadata)
 {
 	SCOPED_BUFFER writer = { 0 };
 	struct string_iter words = metadata_command_line(metadata);
@@ -216,102 +207,95 @@ static void put_machine_members(struct buffer *b, const struct metadata *metadat
 	bool has_memory = metadata_memory(metadata, &kib);
 
 	put_writer(&writer, metadata);
-	put_text_member(b, "writer", buffer_string(&writer));
-	put_text_member(b, "arch", metadata_arch(metadata));
-	put_text_member(b, "hostname", metadata_string(metadata, FEATURE_HOSTNAME));
-	put_text_member(b, "os_release", metadata_string(metadata, FEATURE_OSRELEASE));
-	put_text_member(b, "cpu_description", metadata_string(metadata, FEATURE_CPUDESC));
-	put_text_member(b, "cpu_id", metadata_string(metadata, FEATURE_CPUID));
-	put_number_member(b, "cpus_available", has_cpus, available);
-	put_number_member(b, "cpus_online", has_cpus, online);
-	put_number_member(b, "memory_bytes", has_memory, kib * KIB);
-	put_key(b, "command_line");
-	put_u8(b, '[');
-	for (const char *word; (word = next_string(&words));) {
-		put_comma(b, "");
-		put_json_text(b, word);
-	}
-	put_u8(b, ']');
+	put_string_or_null(j, "writer", buffer_string(&writer));
+	put_string_or_null(j, "arch", metadata_arch(metadata));
+	put_string_or_null(j, "hostname", metadata_string(metadata, FEATURE_HOSTNAME));
+	put_string_or_null(j, "os_release", metadata_string(metadata, FEATURE_OSRELEASE));
+	put_string_or_null(j, "cpu_description", metadata_string(metadata, FEATURE_CPUDESC));
+	put_string_or_null(j, "cpu_id", metadata_string(metadata, FEATURE_CPUID));
+	put_number_or_null(j, "cpus_available", has_cpus, available);
+	put_number_or_null(j, "cpus_online", has_cpus, online);
+	put_number_or_null(j, "memory_bytes", has_memory, kib * KIB);
+	json_begin_array(json_key(j, "command_line"), JSON_INLINE);
+	for (const char *word; (word = next_string(&words));)
+		json_string(j, word);
+	json_end_array(j);
 }
 
-static void put_features_member(struct buffer *b, const struct metadata *metadata)
+static void put_features_member(struct json *j, const struct metadata *metadata)
 {
+	SCOPED_BUFFER name = { 0 };
 	struct cursor unused;
 
-	put_key(b, "features");
-	put_u8(b, '[');
-	for (unsigned feature = 0; feature < FEATURE_COUNT; feature++) {
-		if (!metadata_feature(metadata, feature, &unused))
-			continue;
-		put_comma(b, "");
-		put_u8(b, '"');
-		put_feature_name(b, feature);
-		put_u8(b, '"');
-	}
-	put_u8(b, ']');
+	json_begin_array(json_key(j, "features"), JSON_INLINE);
+	for (unsigned feature = 0; feature < FEATURE_COUNT; feature++)
+		if (metadata_feature(metadata, feature, &unused)) {
+			put_feature_name(&name, feature);
+			put_buffer(j, &name);
+		}
+	json_end_array(j);
 }
 
-static void put_event_object(struct buffer *b, const struct event *event,
+static void put_event_object(struct json *j, const struct event *event,
 			     const struct event_summary *counts)
 {
 	const struct perf_event_attr *attr = &event->attr;
+	SCOPED_BUFFER sample_type = { 0 };
 
-	put_text(b, "{\"name\": ");
-	put_json_or_null(b, event->name);
-	put_format(b, ", \"samples\": %" PRIu64 ", \"lost\": %" PRIu64, counts->samples,
-		   lost_samples(&counts->loss));
-	put_format(b, ", \"type\": %" PRIu32 ", \"config\": %" PRIu64 ", \"%s\": %" PRIu64,
-		   attr->type, (uint64_t)attr->config, attr->freq ? "frequency" : "period",
-		   (uint64_t)attr->sample_period);
-	put_text(b, ", \"sample_type\": \"");
-	put_sample_type(b, attr->sample_type);
-	put_text(b, "\"}");
+	json_begin_object(j, JSON_INLINE);
+	put_string_or_null(j, "name", event->name);
+	json_uint(json_key(j, "samples"), counts->samples);
+	json_uint(json_key(j, "lost"), lost_samples(&counts->loss));
+	json_uint(json_key(j, "type"), attr->type);
+	json_uint(json_key(j, "config"), attr->config);
+	json_uint(json_key(j, attr->freq ? "frequency" : "period"), attr->sample_period);
+	put_sample_type(&sample_type, attr->sample_type);
+	put_buffer(json_key(j, "sample_type"), &sample_type);
+	json_end_object(j);
 }
 
-static void put_list_members(struct buffer *b, const struct metadata *metadata,
+static void put_list_members(struct json *j, const struct metadata *metadata,
 			     const struct summary *summary)
 {
-	put_text(b, ",\n  \"events\": [");
-	array_for (event, &metadata->events) {
-		put_comma(b, "\n    ");
-		put_event_object(b, *event, &summary->events.items[(*event)->index]);
-	}
-	put_text(b, "\n  ],\n  \"build_ids\": [");
+	json_begin_array(json_key(j, "events"), JSON_MULTILINE);
+	array_for (event, &metadata->events)
+		put_event_object(j, *event, &summary->events.items[(*event)->index]);
+	json_end_array(j);
+	json_begin_array(json_key(j, "build_ids"), JSON_MULTILINE);
 	array_for (entry, &summary->build_ids) {
-		put_comma(b, "\n    ");
-		put_format(b, "{\"build_id\": \"%s\", \"path\": ",
-			   describe_build_id(&entry->build_id).text);
-		put_json_text(b, entry->path);
-		put_u8(b, '}');
+		json_begin_object(j, JSON_INLINE);
+		json_string(json_key(j, "build_id"), describe_build_id(&entry->build_id).text);
+		json_string(json_key(j, "path"), entry->path);
+		json_end_object(j);
 	}
-	put_text(b, "\n  ],\n  \"records\": {");
-	array_for (type, &summary->types) {
-		put_comma(b, "\n    ");
-		put_format(b, "\"%s\": %" PRIu64, describe_record_type(type->type).text,
-			   type->count);
-	}
-	put_text(b, "\n  }");
+	json_end_array(j);
+	json_begin_object(json_key(j, "records"), JSON_MULTILINE);
+	array_for (type, &summary->types)
+		json_uint(json_key(j, describe_record_type(type->type).text), type->count);
+	json_end_object(j);
 }
 
 void put_info_json(struct buffer *b, const struct reader *reader, const struct summary *summary)
 {
 	const struct reader_info *info = reader_info(reader);
 	const struct metadata *metadata = reader_metadata(reader);
+	struct json json = { .out = b, .indent = "  " }, *j = &json;
 
-	put_format(b, "{\n  \"format\": \"%s\"", format_names[info->format]);
-	put_text_member(b, "byte_order", byte_order(metadata));
-	put_text_member(b, "wrapper", info->wrapper_format);
-	put_compression_member(b, reader);
-	put_key(b, "complete");
-	put_text(b, info->is_complete ? "true" : "false");
-	put_number_member(b, "damaged_places", true, info->damaged_places);
-	put_number_member(b, "samples", true, summary->samples);
-	put_number_member(b, "lost", true, lost_samples(&summary->loss));
-	put_number_member(b, "lost_sideband", true, summary->loss.sideband);
-	put_number_member(b, "first_sample_ns", summary->last_time, summary->first_time);
-	put_number_member(b, "last_sample_ns", summary->last_time, summary->last_time);
-	put_machine_members(b, metadata);
-	put_features_member(b, metadata);
-	put_list_members(b, metadata, summary);
-	put_text(b, "\n}\n");
+	json_begin_object(j, JSON_MULTILINE);
+	json_string(json_key(j, "format"), format_names[info->format]);
+	put_string_or_null(j, "byte_order", byte_order(metadata));
+	put_string_or_null(j, "wrapper", info->wrapper_format);
+	put_compression_member(j, reader);
+	json_bool(json_key(j, "complete"), info->is_complete);
+	json_uint(json_key(j, "damaged_places"), info->damaged_places);
+	json_uint(json_key(j, "samples"), summary->samples);
+	json_uint(json_key(j, "lost"), lost_samples(&summary->loss));
+	json_uint(json_key(j, "lost_sideband"), summary->loss.sideband);
+	put_number_or_null(j, "first_sample_ns", summary->last_time, summary->first_time);
+	put_number_or_null(j, "last_sample_ns", summary->last_time, summary->last_time);
+	put_machine_members(j, metadata);
+	put_features_member(j, metadata);
+	put_list_members(j, metadata, summary);
+	json_end_object(j);
+	put_u8(b, '\n');
 }

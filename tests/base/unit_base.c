@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/intern.h"
+#include "base/json.h"
 #include "base/map.h"
 #include "base/pipeline.h"
 #include "base/units.h"
@@ -64,7 +65,7 @@ TEST(escaping_leaves_no_control_character_or_invalid_utf8)
 	put_printable(&text, name, strlen(name));
 	assert_string_equal(buffer_string(&text),
 			    "a\\x0a\"\\\\xff\xc3\xa9\\xc2\\x9b\\xed\\xa0\\x80");
-	put_json_string(&json, name, 9);
+	json_bytes(&(struct json){ .out = &json }, name, 9);
 	assert_string_equal(buffer_string(&json), "\"a\\u000a\\\"\\\\\\\\xff\xc3\xa9\\u009b\"");
 }
 

@@ -96,9 +96,9 @@ def test_a_failed_write_leaves_the_old_file(made):
 
 
 @pytest.mark.parametrize("arguments, words", [
-    ("convert -o out.txt", "does not tell its format"),
+    ("convert -o out.txt", "cannot tell the format"),
     ("convert --to xml", "'xml' is not a format"),
-    ("convert --to ctf -o -", "is a folder"),
+    ("convert --to ctf -o -", "is a directory"),
     ("convert -o out.json --tod", "--tod is for CTF"),
     ("data", "followed by 'convert'"),
     ("data convert", "--to-ctf"),

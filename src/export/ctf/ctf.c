@@ -5,6 +5,8 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
+#include "analysis/sample_stream.h"
+#include "base/file.h"
 #include "base/output_file.h"
 #include "base/system.h"
 #include "export/ctf/payload.h"
@@ -26,7 +28,7 @@ enum { ENTRY_HEADER_SIZE = 8 };
 #define LOSS UINT32_MAX
 
 struct ctf {
-	struct analysis *analysis;
+	const struct analysis *analysis;
 	const struct ctf_options *options;
 	struct intern classes;
 	ARRAY(struct sample_class) by_event;
@@ -54,15 +56,16 @@ bool ctf_prepare(const struct ctf_options *options, struct analysis_options *ana
 		 struct reel_error *err)
 {
 	if (options->max_memory < MIN_MEMORY) {
-		fail(err, REEL_INVALID, "%s is too little memory to convert in",
+		fail(err, REEL_INVALID, "%s is too little memory for the conversion",
 		     describe_size(options->max_memory).text);
-		return advise(err, "the least that would do is --max-memory %zuM",
+		return advise(err, "the minimum is --max-memory %zuM",
 			      MIN_MEMORY / MIB);
 	}
 	unsigned workers = analysis->workers ?: usable_cpus();
 	analysis->workers = MIN(workers, MAX_WORKERS);
 	analysis->order_bytes = options->max_memory - FIXED_MEMORY - streams_memory(options);
 	analysis->with_off_cpu_event = true;
+	analysis->shows_sideband = options->with_sideband;
 	return true;
 }
 
@@ -80,16 +83,15 @@ static bool is_working_directory(int dir)
 {
 	struct stat status, here;
 
-	return fstat(dir, &status) == 0 && stat(".", &here) == 0 && status.st_dev == here.st_dev &&
-	       status.st_ino == here.st_ino;
+	return fstat(dir, &status) == 0 && stat(".", &here) == 0 && same_inode(&status, &here);
 }
 
 bool ctf_check_destination(const char *path, bool replace, struct reel_error *err)
 {
 	if (strcmp(path, "-") == 0) {
 		fail(err, REEL_INVALID,
-		     "a CTF trace is a folder, and cannot go to standard output");
-		return advise(err, "name a folder with -o");
+		     "a CTF trace is a directory, and cannot go to standard output");
+		return advise(err, "name a directory with -o");
 	}
 	SCOPED(close_listing) DIR *listing = opendir(path);
 	if (!listing)
@@ -99,7 +101,7 @@ bool ctf_check_destination(const char *path, bool replace, struct reel_error *er
 								  : NULL;
 	if (role) {
 		fail_errnum(err, EBUSY, "%s is %s, and cannot be replaced", path, role);
-		return advise(err, "name a new folder inside it");
+		return advise(err, "name a new directory inside it");
 	}
 	bool is_trace = false;
 	for (struct dirent *entry; (entry = readdir(listing));) {
@@ -108,28 +110,28 @@ bool ctf_check_destination(const char *path, bool replace, struct reel_error *er
 		if (strcmp(name, METADATA_NAME) == 0 || starts_with(name, CTF_STREAM_PREFIX)) {
 			is_trace = true;
 		} else if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0) {
-			fail_errnum(err, ENOTEMPTY, "%s holds %s, which is no part of a trace",
+			fail_errnum(err, ENOTEMPTY, "%s holds %s, which is not part of a trace",
 				    path, name);
 			return advise(err,
-				      "choose a new folder; --force replaces only a CTF trace");
+				      "choose a new directory; --force replaces only a CTF trace");
 		}
 	}
 	if (!is_trace || replace)
 		return true;
 	fail_errnum(err, EEXIST, "cannot write %s", path);
-	return advise(err, "give --force to replace that trace, or choose a new folder");
+	return advise(err, "give --force to replace that trace, or choose a new directory");
 }
 
-static bool declare_classes(void *context, struct reel_error *err)
+static bool declare_classes(void *context, const event_list *events, struct reel_error *err)
 {
 	struct ctf *ctf = context;
-	size_t count = analysis_event_count(ctf->analysis);
+	size_t count = events->count;
 
 	if (!array_extend(&ctf->by_event, count))
 		return fail_no_memory(err);
 	for (size_t i = 0; i < count; i++)
 		if (!sample_class_declare(&ctf->by_event.items[i],
-					  analysis_event_at(ctf->analysis, i), &ctf->classes, err))
+					  events->items[i], &ctf->classes, err))
 			return false;
 	return !ctf->options->with_sideband ||
 	       sideband_classes_declare(&ctf->sideband, &ctf->classes, err);
@@ -154,17 +156,17 @@ static void end_entry(struct buffer *out, size_t start, int32_t cpu, uint32_t cl
 	store_u64(entry + ENTRY_HEADER_SIZE + 4, time, false);
 }
 
-static void format_sample(void *context, const struct resolved_sample *sample, struct buffer *out)
+static void format_sample(void *context, const struct resolved_sample *sample, const struct sample_details *details, struct buffer *out)
 {
 	const struct ctf *ctf = context;
-	const struct sample_class *class = &ctf->by_event.items[sample->event->index];
+	const struct sample_class *class = &ctf->by_event.items[sample->event->id];
 	size_t start = begin_entry(out);
 
-	put_sample_payload(out, class, sample);
+	put_sample_payload(out, class, sample, details->fields);
 	end_entry(out, start, sample->cpu, class->id, sample->time);
 }
 
-static void format_record(void *context, const struct sideband_event *sideband, struct buffer *out)
+static void format_sideband(void *context, const struct resolved_sample *sideband, struct buffer *out)
 {
 	const struct ctf *ctf = context;
 	const struct record *record = sideband->record;
@@ -212,7 +214,7 @@ static bool write_entries(void *context, const void *bytes, size_t size, struct 
 /* A loss at the very end has no LOST record. Only the recording's total tells of it. */
 static bool add_final_loss(struct ctf *ctf, struct reel_error *err)
 {
-	const struct analysis_totals *totals = analysis_totals(ctf->analysis);
+	const struct analysis_stats *totals = &ctf->analysis->stats;
 
 	return totals->lost <= ctf->discarded ||
 	       add_loss(ctf, totals->last_time, totals->lost - ctf->discarded, err);
@@ -231,13 +233,16 @@ bool ctf_export(struct analysis *analysis, const struct ctf_options *options,
 		const struct output_dir *out, struct reel_error *err)
 {
 	SCOPED(ctf_free) struct ctf ctf = { .analysis = analysis, .options = options };
-	const struct profile_sink sink = {
-		.context = &ctf,
-		.no_symbols = true,
-		.format = format_sample,
-		.format_record = format_record,
-		.write = write_entries,
-		.events_changed = declare_classes,
+	const struct sample_needs needs = {
+		.frames = FRAMES_NONE,
+		.sideband = true,
+		.text_only = true,
+		.formatter = {
+			.context = &ctf,
+			.sample = format_sample,
+			.sideband = format_sideband,
+			.events_changed = declare_classes,
+		},
 	};
 	uint8_t uuid[CTF_UUID_SIZE];
 	struct clock_data clock;
@@ -253,7 +258,9 @@ bool ctf_export(struct analysis *analysis, const struct ctf_options *options,
 		return false;
 	ctf.streams =
 		ctf_streams_new(out, uuid, options->packet_size, streams_memory(options), err);
-	if (!ctf.streams || !analysis_read(analysis, &sink, err) || !add_final_loss(&ctf, err) ||
+	SCOPED(sample_stream_cleanup) struct sample_stream *samples = ctf.streams ? sample_stream_open(analysis, &needs, err) : NULL;
+
+	if (!samples || !sample_stream_write(samples, write_entries, &ctf, err) || !add_final_loss(&ctf, err) ||
 	    !ctf_streams_finish(ctf.streams, err))
 		return false;
 	put_tsdl_preamble(&text, analysis_metadata(analysis), uuid,

@@ -178,9 +178,8 @@ static void put_callchain(struct buffer *b, const struct u64_array *callchain)
 }
 
 void put_sample_payload(struct buffer *b, const struct sample_class *class,
-			const struct resolved_sample *sample)
+			const struct resolved_sample *sample, const struct sample *fields)
 {
-	const struct sample *fields = sample->fields;
 	const uint64_t plain[ARRAY_SIZE(plain_fields)] = {
 		fields->id,	fields->stream_id,   sample->weight,
 		fields->weight, fields->data_source, fields->transaction,

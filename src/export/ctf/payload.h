@@ -2,7 +2,7 @@
  * its encoder, because the two must agree. */
 #pragma once
 
-#include "analysis/analysis.h"
+#include "analysis/sample.h"
 #include "export/ctf/tsdl.h"
 
 struct sample_class {
@@ -16,7 +16,7 @@ struct sample_class {
 bool sample_class_declare(struct sample_class *class, const struct stream_event *event,
 			  struct intern *classes, struct reel_error *err);
 void put_sample_payload(struct buffer *b, const struct sample_class *class,
-			const struct resolved_sample *sample);
+			const struct resolved_sample *sample, const struct sample *fields);
 
 /* perf_comm, perf_exit, perf_fork, perf_mmap and perf_mmap2. */
 struct sideband_classes {

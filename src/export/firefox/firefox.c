@@ -4,183 +4,150 @@
 #include "export/firefox/markers.h"
 #include "export/firefox/track.h"
 #include "export/spool.h"
-#include "export/strands.h"
-#include "export/wall_clock.h"
-#include "format/feature_values.h"
+#include "query/groups.h"
+
+/* The first marker of an event, which gives its schema. */
+struct first_marker {
+	uint32_t event, sample;
+};
 
 struct firefox {
-	struct analysis *analysis;
+	const struct profile *profile;
 	struct track_context shared;
-	struct intern names; /* of processes */
-	struct strands strands;
-	ARRAY(uint32_t) track_by_strand;
+	struct label_groups threads;
+	id_list track_by_thread;
 	struct intern track_keys;
 	ARRAY(struct track) tracks;
-	const struct stream_event *main_event; /* the first that is no tracepoint */
-	struct map events_with_schema;
-	struct buffer schemas;
-	ARRAY(row_list) scratch_by_worker;
+	uint32_t main_event; /* the first that is no tracepoint; or PROFILE_NONE */
+	ARRAY(struct first_marker) schemas;
+	ARRAY(bool) has_schema; /* by event */
+	ARRAY(id_list) scratch_by_worker;
 	struct spool spool;
 };
 
 static void firefox_free(struct firefox *f)
 {
-	labels_free(&f->shared.labels);
-	array_free(&f->shared.frames);
-	paths_free(&f->shared.paths);
-	array_free(&f->shared.path_by_stack);
+	array_free(&f->shared.rows);
+	function_index_free(&f->shared.functions);
 	array_free(&f->shared.library_by_dso);
-	map_free(&f->shared.process_names);
-	intern_free(&f->names);
-	strands_free(&f->strands);
-	array_free(&f->track_by_strand);
+	label_groups_free(&f->threads);
+	array_free(&f->track_by_thread);
 	intern_free(&f->track_keys);
 	array_for (track, &f->tracks)
 		track_free(track);
 	array_free(&f->tracks);
-	map_free(&f->events_with_schema);
-	buffer_free(&f->schemas);
+	array_free(&f->schemas);
+	array_free(&f->has_schema);
 	array_for (scratch, &f->scratch_by_worker)
 		array_free(scratch);
 	array_free(&f->scratch_by_worker);
 	spool_free(&f->spool);
 }
 
-static bool is_marker(const struct stream_event *event)
+static uint32_t find_main_event(const struct profile *profile)
 {
-	return event->attr.type == PERF_TYPE_TRACEPOINT;
+	array_for (event, &profile->events)
+		if (event->is_selected && !event->is_tracepoint)
+			return event - profile->events.items;
+	return PROFILE_NONE;
 }
 
-static bool choose_main_event(void *context, UNUSED struct reel_error *err)
+/* A thread keeps its track when its comm changes. */
+static bool add_thread(struct firefox *f, const struct label_set *labels)
 {
-	struct firefox *f = context;
+	bool is_extra = !f->profile->events.items[labels->event].is_tracepoint && labels->event != f->main_event;
+	struct track track = {
+		.pid = label_id(labels, LABEL_PID),
+		.tid = label_id(labels, LABEL_TID),
+		.event = is_extra ? labels->event : f->main_event,
+		.is_extra = is_extra,
+	};
+	const uint32_t key[] = { track.pid, track.tid, track.event };
+	uint32_t id = intern_add(&f->track_keys, key, sizeof key);
 
-	for (size_t i = 0; !f->main_event && i < analysis_event_count(f->analysis); i++) {
-		const struct stream_event *event = analysis_event_at(f->analysis, i);
-
-		if (event->is_selected && !is_marker(event))
-			f->main_event = event;
-	}
-	return true;
+	return id != INTERN_NONE && (id < f->tracks.count || array_push(&f->tracks, track)) &&
+	       array_push(&f->track_by_thread, id);
 }
 
-static bool name_process(struct firefox *f, const struct thread *thread)
+static bool add_marker(struct firefox *f, struct track *track, uint32_t event, uint32_t sample)
 {
-	if (thread->pid != thread->tid || !thread->is_named)
-		return true;
-	union map_value *name = map_insert(&f->shared.process_names, thread->pid);
+	bool is_first = !f->has_schema.items[event];
 
-	return name && (name->pointer = (void *)intern_string(&f->names, thread->comm));
+	f->has_schema.items[event] = true;
+	return array_push(&track->markers, sample) &&
+	       (!is_first || array_push(&f->schemas, (struct first_marker){ .event = event, .sample = sample }));
 }
 
-/* A process's main thread may have no samples. */
-static bool add_record(void *context, const struct sideband_event *record, struct reel_error *err)
+static bool deal_samples(struct firefox *f)
 {
-	uint32_t type = record->record->type;
+	const struct profile *profile = f->profile;
+	SCOPED_FREE uint32_t *last_thread = calloc(f->tracks.count + 1, sizeof *last_thread);
 
-	return (type != RECORD_COMM && type != RECORD_FORK) ||
-	       name_process(context, record->thread) || fail_no_memory(err);
-}
+	for (uint32_t id = 0; last_thread && id < profile->samples.count; id++) {
+		const struct profile_sample *sample = &profile->samples.items[id];
+		uint32_t thread = f->shared.rows.items[sample->row].thread;
+		uint32_t index = f->track_by_thread.items[thread];
+		struct track *track = &f->tracks.items[index];
 
-static bool add_schema(struct firefox *f, const struct stream_event *event)
-{
-	if (map_find(&f->events_with_schema, event->index))
-		return true;
-	if (f->schemas.size)
-		put_u8(&f->schemas, ',');
-	put_marker_schema(&f->schemas, event);
-	return map_insert(&f->events_with_schema, event->index) && !f->schemas.failed;
-}
-
-/* A thread keeps its track when it takes another name. */
-static bool add_strand(struct firefox *f, const struct resolved_sample *sample)
-{
-	const struct stream_event *event = sample->event;
-	bool is_extra = !is_marker(event) && event != f->main_event;
-	const int32_t key[] = { sample->thread->pid, sample->thread->tid,
-				is_extra ? (int32_t)event->index : -1 };
-	uint32_t number = intern_add(&f->track_keys, key, sizeof key);
-
-	if (number == INTERN_NONE || !array_extend(&f->tracks, (size_t)number + 1))
-		return false;
-	f->tracks.items[number].event = is_extra ? event : f->main_event;
-	f->tracks.items[number].is_extra = is_extra;
-	return array_push(&f->track_by_strand, number) && name_process(f, sample->thread) &&
-	       (!is_marker(event) || add_schema(f, event));
-}
-
-static NOINLINE bool learn_frame(struct track_context *shared, const struct frame *frame)
-{
-	uint32_t label = label_of(&shared->labels, frame);
-
-	if (label == INTERN_NONE || !array_extend(&shared->frames, (size_t)frame->id + 1))
-		return false;
-	shared->frames.items[frame->id] = (struct known_frame){ frame, label };
-	return true;
-}
-
-static bool learn_stack(struct track_context *shared, const struct stack *stack)
-{
-	uint32_t path = PATH_ROOT;
-
-	for (uint32_t i = stack->depth; i--;) {
-		const struct frame *frame = stack->frames[i];
-		bool is_known =
-			frame->id < shared->frames.count && shared->frames.items[frame->id].frame;
-
-		if ((!is_known && !learn_frame(shared, frame)) ||
-		    !(path = path_child(&shared->paths, path, frame->id)))
+		last_thread[index] = thread;
+		if (sample->fields == PROFILE_NONE ? !array_push(&track->samples, id)
+						   : !add_marker(f, track, group_labels(&f->threads, thread)->event, id))
 			return false;
 	}
-	return array_push(&shared->path_by_stack, path);
+	for (size_t i = 0; last_thread && i < f->tracks.count; i++)
+		f->tracks.items[i].comm = label_comm(group_labels(&f->threads, last_thread[i]));
+	return last_thread;
 }
 
-static bool add_marker(struct track *track, const struct resolved_sample *sample)
+static bool make_tracks(struct firefox *f)
 {
-	size_t start = track->marker_fields.size;
+	const struct profile *profile = f->profile;
 
-	put_marker_fields(&track->marker_fields, sample);
-	struct track_marker marker = { sample->time, sample->event, sample->stack->id,
-				       track->marker_fields.size - start };
-
-	return !track->marker_fields.failed && array_push(&track->markers, marker);
-}
-
-static bool place_sample(struct firefox *f, const struct resolved_sample *sample)
-{
-	uint32_t strand = strand_of(&f->strands, sample), stack = sample->stack->id;
-
-	if (strand == INTERN_NONE ||
-	    (strand == f->track_by_strand.count && !add_strand(f, sample)) ||
-	    (stack == f->shared.path_by_stack.count && !learn_stack(&f->shared, sample->stack)))
+	if (!label_groups_build(&f->threads, profile, THREAD_LABELS) ||
+	    !array_extend(&f->has_schema, profile->events.count) || !array_reserve(&f->shared.rows, profile->rows.count))
 		return false;
-	struct track *track = &f->tracks.items[f->track_by_strand.items[strand]];
-	bool is_running = sample->state == THREAD_RUNNING;
-
-	track->thread = sample->thread;
-	if (is_marker(sample->event))
-		return add_marker(track, sample);
-	return array_push(&track->samples,
-			  (struct track_sample){ sample->time, sample->weight, stack, is_running });
+	for (uint32_t thread = 0; thread < group_count(&f->threads); thread++)
+		if (!add_thread(f, group_labels(&f->threads, thread)))
+			return false;
+	array_for (row, &profile->rows)
+		f->shared.rows.items[f->shared.rows.count++] = (struct track_row){
+			.stack = row->stack,
+			.thread = group_of(&f->threads, row),
+			.is_wait = f->shared.weighs_time && label_set_is_wait(profile_labels_of(profile, row)),
+		};
+	/* The profiler needs a thread to show. */
+	return deal_samples(f) &&
+	       (f->tracks.count || array_push(&f->tracks, (struct track){ .comm = "no samples", .event = PROFILE_NONE }));
 }
 
-static bool add_sample(void *context, const struct resolved_sample *sample, struct reel_error *err)
+static bool index_functions(struct firefox *f)
 {
-	return place_sample(context, sample) || fail_no_memory(err);
+	const struct stack_table *stacks = &f->profile->stacks;
+
+	f->shared.functions.match = MATCH_NAME_AND_DSO;
+	if (!function_index_bind(&f->shared.functions, f->profile) ||
+	    !array_extend(&f->shared.library_by_dso, f->profile->dsos.count))
+		return false;
+	for (size_t stack = 1; stack < stacks->nodes.count; stack++)
+		if (function_of(&f->shared.functions, stacks->nodes.items[stack].frame) == INTERN_NONE)
+			return false;
+	return true;
 }
 
 static uint64_t sampling_interval(const struct firefox *f)
 {
-	const struct stream_event *event = f->main_event;
+	if (f->main_event == PROFILE_NONE)
+		return NS_PER_MS;
+	const struct profile_event *event = &f->profile->events.items[f->main_event];
 
-	if (event && event->attr.freq && event->attr.sample_freq)
-		return MAX(NS_PER_SECOND / event->attr.sample_freq, 1);
-	if (event && event->weighs_time && event->samples && !f->shared.weighs_time)
-		return MAX(event->weight / event->samples, 1);
+	if (event->frequency)
+		return MAX(NS_PER_SECOND / event->frequency, 1);
+	if (event->weighs_time && event->total.samples && !f->shared.weighs_time)
+		return MAX(event->total.weight / event->total.samples, 1);
 	return NS_PER_MS;
 }
 
-static void put_categories(struct buffer *b)
+static void put_categories(struct json *j)
 {
 	static const char *const categories[][2] = {
 		[CATEGORY_OTHER] = { "Other", "grey" },
@@ -190,38 +157,51 @@ static void put_categories(struct buffer *b)
 		[CATEGORY_TRACEPOINT] = { "Tracepoint", "blue" },
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(categories); i++)
-		put_format(b, "%s{\"name\":\"%s\",\"color\":\"%s\",\"subcategories\":[\"Other\"]}",
-			   i ? "," : "", categories[i][0], categories[i][1]);
+	json_begin_array(json_key(j, "categories"), JSON_INLINE);
+	for (size_t i = 0; i < ARRAY_SIZE(categories); i++) {
+		json_begin_object(j, JSON_INLINE);
+		json_string(json_key(j, "name"), categories[i][0]);
+		json_string(json_key(j, "color"), categories[i][1]);
+		json_literal(json_key(j, "subcategories"), "[\"Other\"]");
+		json_end_object(j);
+	}
+	json_end_array(j);
 }
 
-static void put_meta(struct buffer *b, const struct firefox *f)
+static void put_meta(struct json *j, const struct firefox *f)
 {
-	const struct metadata *metadata = analysis_metadata(f->analysis);
-	SCOPED_BUFFER command = { 0 };
+	static const char *const constants[][2] = {
+		{ "preprocessedProfileVersion", "49" },
+		{ "version", "24" },
+		{ "processType", "0" },
+		{ "symbolicated", "true" },
+		{ "usesOnlyOneStackType", "true" },
+		{ "doesNotUseFrameImplementation", "true" },
+		{ "sourceCodeIsNotOnSearchfox", "true" },
+		{ "sampleUnits", "{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"µs\"}" },
+		{ "importedFrom", "\"perfreel\"" },
+	};
+	const struct profile *profile = f->profile;
+	const struct profile_origin *origin = &profile->origin;
 
-	put_command_line(&command, metadata);
-	put_text(b, "{\"meta\":{\"preprocessedProfileVersion\":49,\"version\":24,\"processType\":0,"
-		    "\"symbolicated\":true,\"usesOnlyOneStackType\":true,"
-		    "\"doesNotUseFrameImplementation\":true,\"sourceCodeIsNotOnSearchfox\":true,"
-		    "\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\","
-		    "\"threadCPUDelta\":\"µs\"},\"importedFrom\":\"perfreel\",\"product\":");
-	put_json_text(b, f->main_event ? f->main_event->name : "tracepoints");
-	put_text(b, ",\"arguments\":");
-	put_json_text(b, buffer_string(&command));
-	put_text(b, ",\"interval\":");
-	put_milliseconds(b, sampling_interval(f));
+	json_begin_object(json_key(j, "meta"), JSON_INLINE);
+	for (size_t i = 0; i < ARRAY_SIZE(constants); i++)
+		json_literal(json_key(j, constants[i][0]), constants[i][1]);
+	json_string(json_key(j, "product"), f->main_event == PROFILE_NONE ? "tracepoints" : profile->events.items[f->main_event].name);
+	json_string(json_key(j, "arguments"), origin->command ?: "");
+	json_milliseconds(json_key(j, "interval"), sampling_interval(f));
+	json_uint(json_key(j, "profilingStartTime"), 0);
 	/* The profiler cannot work with a span of no length, as one marker or none would give. */
-	put_text(b, ",\"profilingStartTime\":0,\"profilingEndTime\":");
-	put_milliseconds(b, analysis_totals(f->analysis)->last_time - f->shared.origin +
-				    sampling_interval(f));
-	put_text(b, ",\"startTime\":");
-	put_milliseconds(b, wall_clock_at(f->analysis, f->shared.origin));
-	put_text(b, ",\n\"categories\":[");
-	put_categories(b);
-	put_text(b, "],\n\"markerSchema\":[");
-	put_bytes(b, f->schemas.data, f->schemas.size);
-	put_text(b, "]}");
+	json_milliseconds(json_key(j, "profilingEndTime"), origin->last_time - origin->first_time + sampling_interval(f));
+	json_milliseconds(json_key(j, "startTime"), origin->wall_time);
+	json_newline(j);
+	put_categories(j);
+	json_newline(j);
+	json_begin_array(json_key(j, "markerSchema"), JSON_INLINE);
+	array_for (first, &f->schemas)
+		put_marker_schema(j, profile, first->event, &profile->samples.items[first->sample]);
+	json_end_array(j);
+	json_end_object(j);
 }
 
 /* Breakpad's form: the first 16 bytes, read as a little-endian GUID, and an age of zero. */
@@ -229,50 +209,45 @@ static void put_breakpad_id(struct buffer *b, const struct build_id *id)
 {
 	static const uint8_t order[] = { 3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15 };
 
+	put_u8(b, '"');
 	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
 		put_format(b, "%02X", id->bytes[order[i]]);
-	put_u8(b, '0');
+	put_text(b, "0\"");
 }
 
-static void put_library(struct buffer *b, const struct dso *dso)
+static void put_library(struct json *j, const struct profile_dso *dso)
 {
-	const char *const texts[][2] = {
-		{ "name", dso->name },
-		{ "debugName", dso->name },
-		{ "path", dso->path },
-		{ "debugPath", dso->path },
-	};
-
-	put_text(b, "{\"arch\":null");
-	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
-		put_format(b, ",\"%s\":", texts[i][0]);
-		put_json_text(b, texts[i][1]);
-	}
-	put_format(b, ",\"codeId\":\"%s\",\"breakpadId\":\"",
-		   describe_build_id(&dso->build_id).text);
-	put_breakpad_id(b, &dso->build_id);
-	put_text(b, "\"}");
+	json_begin_object(j, JSON_INLINE);
+	json_literal(json_key(j, "arch"), "null");
+	json_string(json_key(j, "name"), dso->name);
+	json_string(json_key(j, "debugName"), dso->name);
+	json_string(json_key(j, "path"), dso->path);
+	json_string(json_key(j, "debugPath"), dso->path);
+	json_string(json_key(j, "codeId"), describe_build_id(&dso->build_id).text);
+	put_breakpad_id(json_value(json_key(j, "breakpadId")), &dso->build_id);
+	json_end_object(j);
 }
 
-static bool put_libraries(struct buffer *b, struct track_context *shared)
+/* Those that some stack passes through. */
+static void put_libraries(struct json *j, struct track_context *shared)
 {
+	const struct profile *profile = shared->profile;
 	uint32_t count = 0;
 
-	put_text(b, ",\n\"libs\":[");
-	array_for (known, &shared->frames) {
-		const struct dso *dso = known->frame ? known->frame->dso : NULL;
+	json_begin_array(json_key(j, "libs"), JSON_INLINE);
+	for (uint32_t id = 0; id < profile->frames.count; id++) {
+		const struct profile_frame *frame = profile_frame(profile, id);
+		const struct profile_dso *dso = profile_dso_of(profile, frame);
 
-		if (dso && !array_extend(&shared->library_by_dso, (size_t)dso->id + 1))
-			return false;
-		if (!dso || dso->is_unknown || dso->kind == CODE_JIT ||
-		    shared->library_by_dso.items[dso->id])
+		if (!shared->functions.by_frame.items[id] || dso->is_unknown || dso->kind == CODE_JIT ||
+		    shared->library_by_dso.items[frame->dso])
 			continue;
-		put_text(b, count ? ",\n" : "");
-		put_library(b, dso);
-		shared->library_by_dso.items[dso->id] = ++count;
+		if (count)
+			json_newline(j);
+		put_library(j, dso);
+		shared->library_by_dso.items[frame->dso] = ++count;
 	}
-	put_u8(b, ']');
-	return true;
+	json_end_array(j);
 }
 
 struct track_job {
@@ -283,18 +258,17 @@ struct track_job {
 static bool format_track(void *context, unsigned worker, void *job, struct reel_error *err)
 {
 	const struct firefox *f = context;
-	struct track_job *j = job;
+	struct track_job *own = job;
+	struct json json = { .out = &own->text, .has_items = own->track != f->tracks.items, .newline = true };
 
-	put_text(&j->text, j->track == f->tracks.items ? "\n" : ",\n");
-	put_track(&j->text, j->track, &f->shared, &f->scratch_by_worker.items[worker]);
-	track_free(j->track);
-	return buffer_check(&j->text, err);
+	put_track(&json, own->track, &f->shared, &f->scratch_by_worker.items[worker]);
+	track_free(own->track);
+	return buffer_check(&own->text, err);
 }
 
 static bool write_track(void *context, void *job, struct reel_error *err)
 {
-	return spool_write(&((struct firefox *)context)->spool, &((struct track_job *)job)->text,
-			   err);
+	return spool_write(&((struct firefox *)context)->spool, &((struct track_job *)job)->text, err);
 }
 
 static void free_track_job(UNUSED void *context, void *job)
@@ -303,64 +277,59 @@ static void free_track_job(UNUSED void *context, void *job)
 	free(job);
 }
 
-static bool write_tracks(struct firefox *f, struct reel_error *err)
+static bool write_tracks(struct firefox *f, unsigned workers, struct reel_error *err)
 {
 	const struct pipeline_options stages = {
-		.workers = analysis_workers(f->analysis),
+		.workers = workers,
 		.context = f,
 		.work = format_track,
 		.deliver = write_track,
 		.release = free_track_job,
 	};
 
-	if (!array_extend(&f->scratch_by_worker, MAX(stages.workers, 1)))
+	if (!array_extend(&f->scratch_by_worker, MAX(workers, 1)))
 		return fail_no_memory(err);
-	struct pipeline *pipeline = pipeline_start(&stages, err);
-	bool ok = pipeline;
+	SCOPED(pipeline_cleanup) struct pipeline *pipeline = pipeline_start(&stages, err);
 
-	for (size_t i = 0; ok && i < f->tracks.count; i++) {
+	for (size_t i = 0; pipeline && i < f->tracks.count; i++) {
 		struct track_job *job = NEW(struct track_job, err);
 
-		if (job)
-			job->track = &f->tracks.items[i];
-		ok = job && pipeline_submit(pipeline, job, err);
+		if (!job)
+			return false;
+		job->track = &f->tracks.items[i];
+		if (!pipeline_submit(pipeline, job, err))
+			return false;
 	}
-	ok = ok && pipeline_drain(pipeline, err);
-	pipeline_free(pipeline);
-	return ok;
+	return pipeline && pipeline_drain(pipeline, err);
 }
 
-/* The profiler needs a thread to show. */
-static bool ensure_a_track(struct firefox *f, struct reel_error *err)
-{
-	static const struct thread nobody = { .comm = "no samples" };
-
-	return f->tracks.count || array_push(&f->tracks, (struct track){ &nobody }) ||
-	       fail_no_memory(err);
-}
-
-bool firefox_export(struct analysis *analysis, const struct firefox_options *options,
+bool firefox_export(const struct profile *profile, const struct firefox_options *options,
 		    struct output_file *out, struct reel_error *err)
 {
-	SCOPED(firefox_free) struct firefox f = { .analysis = analysis, .spool.out = out };
-	const struct profile_sink sink = {
-		.context = &f,
-		.add = add_sample,
-		.add_record = add_record,
-		.events_changed = choose_main_event,
+	SCOPED(firefox_free) struct firefox f = {
+		.profile = profile,
+		.shared.profile = profile,
+		.shared.weighs_time = profile->events.count && profile->events.items->time_kind != TIME_CPU,
+		.main_event = find_main_event(profile),
+		.spool.out = out,
 	};
+	struct json json = { .out = &f.spool.text }, *j = &json;
 
-	if (!analysis_read(analysis, &sink, err) || !ensure_a_track(&f, err) ||
-	    (options->gzip && !spool_start_gzip(&f.spool, analysis_workers(analysis), err)))
-		return false;
-	f.shared.origin = analysis_totals(analysis)->first_time;
-	f.shared.weighs_time = options->time_kind != TIME_CPU;
-	put_meta(&f.spool.text, &f);
-	if (!put_libraries(&f.spool.text, &f.shared))
+	assert(profile->samples.count == profile->total.samples);
+	if (profile->samples.count >= UINT32_MAX || !make_tracks(&f) || !index_functions(&f))
 		return fail_no_memory(err);
-	put_text(&f.spool.text, ",\n\"threads\":[");
-	if (!write_tracks(&f, err))
+	if (options->gzip && !spool_start_gzip(&f.spool, options->workers, err))
 		return false;
-	put_text(&f.spool.text, "]}\n");
+	json_begin_object(j, JSON_INLINE);
+	put_meta(j, &f);
+	json_newline(j);
+	put_libraries(j, &f.shared);
+	json_newline(j);
+	json_begin_array(json_key(j, "threads"), JSON_INLINE);
+	if (!write_tracks(&f, options->workers, err))
+		return false;
+	json_end_array(j);
+	json_end_object(j);
+	put_u8(j->out, '\n');
 	return spool_finish(&f.spool, err);
 }

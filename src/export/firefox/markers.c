@@ -1,80 +1,81 @@
 #include "export/firefox/markers.h"
 
-void put_marker_type(struct buffer *b, const struct stream_event *event)
+#include "profile/fields.h"
+
+static void put_marker_type(struct json *j, const struct profile *profile, uint32_t event)
 {
+	const char *name = profile->events.items[event].name;
+
 	/* The profiler has types of its own, none of them with a colon. */
-	if (strchr(event->name, ':'))
-		put_json_text(b, event->name);
+	if (strchr(name, ':'))
+		json_string(j, name);
 	else
-		put_format(b, "\"tracepoint:%u\"", event->index);
+		put_format(json_value(j), "\"tracepoint:%u\"", event);
 }
 
-/* A field's name is an identifier, so it needs no escapes. */
-static void put_key(struct buffer *b, const struct field *field)
+/* What keeps a field's key from being one of the profiler's. A field's name is an identifier, so it
+ * needs no escapes. */
+static const char *key_prefix(const struct profile_field *field)
 {
 	static const char *const reserved[] = { "type", "cause", "innerWindowID" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(reserved); i++)
 		if (field->name[0] == reserved[i][0] && strcmp(field->name, reserved[i]) == 0)
-			put_text(b, "field_");
-	put_text(b, field->name);
+			return "field_";
+	return "";
 }
 
-/* The profiler parts the thousands of an integer, which does not suit the id of a thread. */
-static bool is_integer(const struct field *field)
+/* The profiler groups the digits of an integer, which does not suit a pid. */
+static bool is_integer(const struct profile_field *field)
 {
-	return field->kind == FIELD_NUMBER && !field->is_address &&
-	       !ends_with(field->name, "pid") && !ends_with(field->name, "tid");
+	return field->is_number && !ends_with(field->name, "pid") && !ends_with(field->name, "tid");
 }
 
-static void put_summary(struct buffer *b, const char *key, const struct tracepoint *tracepoint)
+static void put_table_label(struct buffer *b, const struct profile_field *fields, size_t count)
 {
-	put_format(b, ",\"%s\":\"", key);
-	for (size_t i = tracepoint->common_count; i < tracepoint->field_count; i++) {
-		put_format(b, "%s%s={marker.data.", i > tracepoint->common_count ? " " : "",
-			   tracepoint->fields[i].name);
-		put_key(b, &tracepoint->fields[i]);
-		put_u8(b, '}');
-	}
+	put_u8(b, '"');
+	for (size_t i = 0; i < count; i++)
+		put_format(b, "%s%s={marker.data.%s%s}", i ? " " : "", fields[i].name, key_prefix(&fields[i]), fields[i].name);
 	put_u8(b, '"');
 }
 
-void put_marker_schema(struct buffer *b, const struct stream_event *event)
+void put_marker_schema(struct json *j, const struct profile *profile, uint32_t event,
+		       const struct profile_sample *sample)
 {
-	const struct tracepoint *tracepoint = event->tracepoint ?: &(const struct tracepoint){ 0 };
+	size_t count;
+	const struct profile_field *fields = profile_schema(profile, profile->fields.items[sample->fields].schema, &count);
 
-	put_text(b, "{\"name\":");
-	put_marker_type(b, event);
-	put_text(b, ",\"display\":[\"marker-chart\",\"marker-table\",\"timeline-overview\"]");
-	put_summary(b, "tableLabel", tracepoint);
-	put_text(b, ",\"data\":[");
-	for (size_t i = tracepoint->common_count; i < tracepoint->field_count; i++) {
-		const struct field *field = &tracepoint->fields[i];
-
-		put_text(b, i > tracepoint->common_count ? ",{\"key\":\"" : "{\"key\":\"");
-		put_key(b, field);
-		put_format(b, "\",\"label\":\"%s\",\"format\":\"%s\",\"searchable\":true}",
-			   field->name, is_integer(field) ? "integer" : "string");
+	json_begin_object(j, JSON_INLINE);
+	put_marker_type(json_key(j, "name"), profile, event);
+	json_literal(json_key(j, "display"), "[\"marker-chart\",\"marker-table\",\"timeline-overview\"]");
+	put_table_label(json_value(json_key(j, "tableLabel")), fields, count);
+	json_begin_array(json_key(j, "data"), JSON_INLINE);
+	for (const struct profile_field *field = fields; field < fields + count; field++) {
+		json_begin_object(j, JSON_INLINE);
+		put_format(json_value(json_key(j, "key")), "\"%s%s\"", key_prefix(field), field->name);
+		json_string(json_key(j, "label"), field->name);
+		json_string(json_key(j, "format"), is_integer(field) ? "integer" : "string");
+		json_bool(json_key(j, "searchable"), true);
+		json_end_object(j);
 	}
-	put_text(b, "]}");
+	json_end_array(j);
+	json_end_object(j);
 }
 
-void put_marker_fields(struct buffer *b, const struct resolved_sample *sample)
+void put_marker_members(struct json *j, const struct profile *profile, uint32_t event,
+			const struct profile_sample *sample)
 {
-	const struct tracepoint *tracepoint = sample->event->tracepoint;
-	struct sample decoded;
+	const struct profile_fields *given = &profile->fields.items[sample->fields];
+	struct cursor values = cursor_over(given->values, given->size, false);
+	size_t count;
+	const struct profile_field *fields = profile_schema(profile, given->schema, &count);
 
-	if (!tracepoint || !sample_decode(sample->record, &decoded) || !decoded.raw_size)
-		return;
-	for (size_t i = tracepoint->common_count; i < tracepoint->field_count; i++) {
-		const struct field *field = &tracepoint->fields[i];
-
-		put_text(b, ",\"");
-		put_key(b, field);
-		put_text(b, "\":");
+	put_marker_type(json_key(j, "type"), profile, event);
+	for (const struct profile_field *field = fields; given->size && field < fields + count; field++) {
+		json_prefixed_key(j, key_prefix(field), field->name);
 		if (is_integer(field))
-			put_field_value(b, field, decoded.raw, decoded.raw_size);
+			json_literal(j, take_string(&values));
 		else
-			put_field_as_json_string(b, field, decoded.raw, decoded.raw_size);
+			json_string(j, take_string(&values));
 	}
 }

@@ -1,56 +1,58 @@
 #include "export/firefox/track.h"
 
-#include "base/digits.h"
 #include "export/firefox/markers.h"
 
-/* The rows of one of a track's tables, for things that the profile has numbered. */
-struct table {
-	ARRAY(const void *) rows;
-	struct map after_by_id; /* a row plus one */
+/* One of a track's tables, whose rows are things that the profile has numbered. */
+struct track_table {
+	id_list rows;
+	struct map row_by_key; /* a row plus one */
 };
 
-/* Strings are the names of the functions, then of the resources, then of the markers. */
-struct tables {
+/* The strings are the names of the functions, then of the resources, then of the markers. */
+struct track_tables {
 	const struct track_context *context;
-	struct buffer *b;
-	row_list *after_by_path; /* a row of the stack table plus one */
-	row_list stacks;	 /* of paths */
-	row_list callers;
-	struct table frames;	/* of struct known_frame */
-	struct table functions; /* of the first struct known_frame in each */
-	struct table resources; /* of struct module */
-	struct table events;	/* of struct stream_event, for markers */
+	const struct profile *profile;
+	struct json *j;
+	id_list *row_by_stack; /* a row of the stack table plus one */
+	id_list stacks;
+	id_list callers;       /* scratch */
+	id_list sample_stacks; /* each sample's row of the stack table */
+	struct track_table frames;
+	struct track_table functions; /* each row is the function's first frame */
+	struct track_table resources; /* DSOs */
+	struct track_table events;    /* of markers */
 };
 
-static size_t row_of(struct tables *t, struct table *table, uint32_t id, const void *thing)
+static size_t table_row(struct track_tables *t, struct track_table *table, uint32_t key, uint32_t id)
 {
-	union map_value *after =
-		map_find(&table->after_by_id, id) ?: map_insert(&table->after_by_id, id);
+	union map_value *row = map_find(&table->row_by_key, key) ?: map_insert(&table->row_by_key, key);
 
-	if (after && !after->number && array_push(&table->rows, thing))
-		after->number = table->rows.count;
-	if (likely(after && after->number))
-		return after->number - 1;
-	t->b->failed = true;
+	if (row && !row->number && array_push(&table->rows, id))
+		row->number = table->rows.count;
+	if (likely(row && row->number))
+		return row->number - 1;
+	t->j->out->failed = true;
 	return 0;
 }
 
-static void tables_free(struct tables *t)
+static void tables_free(struct track_tables *t)
 {
-	struct table *all[] = { &t->frames, &t->functions, &t->resources, &t->events };
+	struct track_table *all[] = { &t->frames, &t->functions, &t->resources, &t->events };
 
-	array_for (path, &t->stacks)
-		t->after_by_path->items[*path] = 0;
+	array_for (stack, &t->stacks)
+		t->row_by_stack->items[*stack] = 0;
 	array_free(&t->stacks);
 	array_free(&t->callers);
+	array_free(&t->sample_stacks);
 	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
 		array_free(&all[i]->rows);
-		map_free(&all[i]->after_by_id);
+		map_free(&all[i]->row_by_key);
 	}
 }
 
-void put_milliseconds(struct buffer *b, uint64_t ns)
+void json_milliseconds(struct json *j, uint64_t ns)
 {
+	struct buffer *b = json_value(j);
 	uint8_t *to = buffer_room(b, 2 * DIGITS_ROOM);
 
 	if (unlikely(!to))
@@ -60,126 +62,134 @@ void put_milliseconds(struct buffer *b, uint64_t ns)
 	b->size = write_decimal_digits(to, ns % NS_PER_MS, 6) - b->data;
 }
 
-static void open_table(struct buffer *b, const char *name, size_t length)
+static void begin_table(struct json *j, const char *name, size_t length)
 {
-	put_format(b, ",\n\"%s\":{\"length\":%zu", name, length);
-}
-
-static void open_column(struct buffer *b, const char *name)
-{
-	put_format(b, ",\"%s\":[", name);
-}
-
-static void close_column(struct buffer *b)
-{
-	if (b->size && b->data[b->size - 1] == ',')
-		b->size--;
-	put_u8(b, ']');
+	json_newline(j);
+	json_begin_object(json_key(j, name), JSON_INLINE);
+	json_uint(json_key(j, "length"), length);
 }
 
 /* Runs the statement, which puts one value, for each `item` of the array. */
-#define PUT_COLUMN(b, name, item, array, ...) \
-	do {                                  \
-		open_column(b, name);         \
-		array_for (item, array) {     \
-			__VA_ARGS__;          \
-			put_u8(b, ',');       \
-		}                             \
-		close_column(b);              \
+#define PUT_COLUMN(j, name, item, array, ...) \
+	do { \
+		json_begin_array(json_key(j, name), JSON_INLINE); \
+		array_for (item, array) \
+			__VA_ARGS__; \
+		json_end_array(j); \
 	} while (0)
 
-static void put_constant_column(struct buffer *b, const char *name, const char *value, size_t count)
+/* The text is doubled until it is long enough, which is far faster than a value at a time. */
+static void put_constant_column(struct json *j, const char *name, const char *value, size_t count)
 {
-	open_column(b, name);
-	size_t size = count * (strlen(value) + 1), done = strlen(value) + 1;
-	uint8_t *to = count ? buffer_extend(b, size) : NULL;
+	size_t done = strlen(value) + 1, size = count * done;
+
+	json_begin_array(json_key(j, name), JSON_INLINE);
+	uint8_t *to = count ? buffer_room(j->out, size) : NULL;
 
 	if (to) {
-		memcpy(to, value, done - 1);
-		to[done - 1] = ',';
+		*(uint8_t *)mempcpy(to, value, done - 1) = ',';
 		for (; done < size; done *= 2)
 			memcpy(to + done, to, MIN(done, size - done));
+		j->out->size += size - 1;
 	}
-	close_column(b);
+	json_end_array(j);
+}
+
+static const struct profile_sample *sample_at(const struct track_tables *t, uint32_t id)
+{
+	return &t->profile->samples.items[id];
+}
+
+static struct track_row row_of_sample(const struct track_tables *t, uint32_t id)
+{
+	return t->context->rows.items[sample_at(t, id)->row];
+}
+
+static uint32_t event_of_sample(const struct track_tables *t, uint32_t id)
+{
+	return profile_labels_of(t->profile, &t->profile->rows.items[sample_at(t, id)->row])->event;
+}
+
+static struct stack_node node_of(const struct track_tables *t, uint32_t stack)
+{
+	return t->profile->stacks.nodes.items[stack];
 }
 
 /* A row comes after that of its caller. */
-static bool add_stack_rows(struct tables *t, uint32_t path)
+static bool add_stack_rows(struct track_tables *t, uint32_t stack)
 {
-	uint32_t *after = t->after_by_path->items;
+	uint32_t *rows = t->row_by_stack->items;
 
-	for (; path != PATH_ROOT && !after[path]; path = t->context->paths.all.items[path].parent)
-		if (!array_push(&t->callers, path))
+	for (; stack != STACK_ROOT && !rows[stack]; stack = node_of(t, stack).caller)
+		if (!array_push(&t->callers, stack))
 			return false;
 	while (t->callers.count) {
-		path = t->callers.items[--t->callers.count];
-		if (!array_push(&t->stacks, path))
+		stack = t->callers.items[--t->callers.count];
+		if (!array_push(&t->stacks, stack))
 			return false;
-		after[path] = t->stacks.count;
+		rows[stack] = t->stacks.count;
 	}
 	return true;
 }
 
-static bool make_row(struct tables *t, uint32_t *path)
+static bool marker_has_stack(const struct track_tables *t, uint32_t id)
 {
-	if (!t->after_by_path->items[*path] && !add_stack_rows(t, *path))
-		return false;
-	*path = t->after_by_path->items[*path] - 1;
-	return true;
+	return t->profile->events.items[event_of_sample(t, id)].has_stacks;
 }
 
-static bool number_stacks(struct tables *t, struct track *track)
+static bool number_stacks(struct track_tables *t, const struct track *track)
 {
-	const uint32_t *paths = t->context->path_by_stack.items;
-
-	if (!array_extend(t->after_by_path, t->context->paths.all.count))
+	if (!array_extend(t->row_by_stack, stack_table_size(&t->profile->stacks)) ||
+	    !array_reserve(&t->sample_stacks, track->samples.count))
 		return false;
 	/* In a loop of their own, these loads all miss the cache at once. */
-	array_for (sample, &track->samples)
-		sample->stack = paths[sample->stack];
-	array_for (sample, &track->samples)
-		if (!make_row(t, &sample->stack))
+	array_for (id, &track->samples)
+		t->sample_stacks.items[t->sample_stacks.count++] = row_of_sample(t, *id).stack;
+	array_for (stack, &t->sample_stacks) {
+		if (!t->row_by_stack->items[*stack] && !add_stack_rows(t, *stack))
 			return false;
-	array_for (marker, &track->markers) {
-		marker->stack = paths[marker->stack];
-		if (marker->event->has_stacks && !make_row(t, &marker->stack))
-			return false;
+		*stack = t->row_by_stack->items[*stack] - 1;
 	}
+	array_for (id, &track->markers)
+		if (marker_has_stack(t, *id) && !add_stack_rows(t, row_of_sample(t, *id).stack))
+			return false;
 	return true;
 }
 
-static uint64_t ns_on_cpu(const struct stream_event *event, const struct track_sample *sample)
+static uint64_t ns_on_cpu(const struct track_tables *t, const struct profile_event *event, uint32_t id)
 {
 	if (!event->weighs_time)
-		return NS_PER_SECOND / event->attr.sample_freq;
-	return sample->is_running ? sample->weight : 0;
+		return NS_PER_SECOND / event->frequency;
+	return t->context->weighs_time && row_of_sample(t, id).is_wait ? 0 : sample_at(t, id)->weight;
 }
 
-static void put_samples(struct buffer *b, const struct track *track,
-			const struct track_context *context)
+static void put_times(const struct track_tables *t, const char *name, const id_list *samples)
 {
-	const struct stream_event *event = track->event;
-
-	open_table(b, "samples", track->samples.count);
-	PUT_COLUMN(b, "stack", sample, &track->samples, put_decimal(b, sample->stack));
-	PUT_COLUMN(b, "time", sample, &track->samples,
-		   put_milliseconds(b, sample->time - context->origin));
-	/* Without this the graph shows a thread as busy from each sample to the next. */
-	if (event && (event->weighs_time || (event->attr.freq && event->attr.sample_freq)))
-		PUT_COLUMN(b, "threadCPUDelta", sample, &track->samples,
-			   put_decimal(b, ns_on_cpu(event, sample) / 1000));
-	if (context->weighs_time) {
-		PUT_COLUMN(b, "weight", sample, &track->samples,
-			   put_milliseconds(b, sample->weight));
-		put_text(b, ",\"weightType\":\"tracing-ms\"}");
-	} else {
-		put_text(b, ",\"weight\":null,\"weightType\":\"samples\"}");
-	}
+	PUT_COLUMN(t->j, name, id, samples, json_milliseconds(t->j, sample_at(t, *id)->time - t->profile->origin.first_time));
 }
 
-static enum category category_of(const struct known_frame *known)
+static void put_samples(const struct track_tables *t, const struct track *track)
 {
-	switch (known->frame->dso->kind) {
+	const struct profile_event *event = track->event == PROFILE_NONE ? NULL : &t->profile->events.items[track->event];
+	struct json *j = t->j;
+
+	begin_table(j, "samples", track->samples.count);
+	PUT_COLUMN(j, "stack", row, &t->sample_stacks, json_uint(j, *row));
+	put_times(t, "time", &track->samples);
+	/* Without this, the graph shows a thread as busy from each sample to the next. */
+	if (event && (event->weighs_time || event->frequency))
+		PUT_COLUMN(j, "threadCPUDelta", id, &track->samples, json_uint(j, ns_on_cpu(t, event, *id) / 1000));
+	if (t->context->weighs_time)
+		PUT_COLUMN(j, "weight", id, &track->samples, json_milliseconds(j, sample_at(t, *id)->weight));
+	else
+		json_literal(json_key(j, "weight"), "null");
+	json_string(json_key(j, "weightType"), t->context->weighs_time ? "tracing-ms" : "samples");
+	json_end_object(j);
+}
+
+static enum category category_of(const struct track_tables *t, uint32_t frame)
+{
+	switch (profile_dso_of(t->profile, profile_frame(t->profile, frame))->kind) {
 	case CODE_USER:
 	case CODE_GUEST_USER:
 		return CATEGORY_USER;
@@ -192,236 +202,228 @@ static enum category category_of(const struct known_frame *known)
 	}
 }
 
-static void put_caller(const struct tables *t, uint32_t path)
+static void put_prefix(const struct track_tables *t, uint32_t stack)
 {
-	uint32_t parent = t->context->paths.all.items[path].parent;
+	uint32_t caller = node_of(t, stack).caller;
 
-	if (parent == PATH_ROOT)
-		put_text(t->b, "null");
+	if (caller == STACK_ROOT)
+		json_literal(t->j, "null");
 	else
-		put_decimal(t->b, t->after_by_path->items[parent] - 1);
+		json_uint(t->j, t->row_by_stack->items[caller] - 1);
 }
 
-static void put_stacks(struct tables *t)
+static void put_stacks(struct track_tables *t)
 {
-	const struct known_frame *frames = t->context->frames.items;
-	const struct path *paths = t->context->paths.all.items;
-	struct buffer *b = t->b;
+	struct json *j = t->j;
 
-	open_table(b, "stackTable", t->stacks.count);
-	PUT_COLUMN(b, "prefix", path, &t->stacks, put_caller(t, *path));
-	PUT_COLUMN(b, "frame", path, &t->stacks,
-		   put_decimal(b, row_of(t, &t->frames, paths[*path].step,
-					 &frames[paths[*path].step])));
-	PUT_COLUMN(b, "category", path, &t->stacks,
-		   put_u8(b, '0' + category_of(&frames[paths[*path].step])));
-	put_constant_column(b, "subcategory", "0", t->stacks.count);
-	put_u8(b, '}');
+	begin_table(j, "stackTable", t->stacks.count);
+	PUT_COLUMN(j, "prefix", stack, &t->stacks, put_prefix(t, *stack));
+	PUT_COLUMN(j, "frame", stack, &t->stacks,
+		   json_uint(j, table_row(t, &t->frames, node_of(t, *stack).frame, node_of(t, *stack).frame)));
+	PUT_COLUMN(j, "category", stack, &t->stacks, put_u8(json_value(j), '0' + category_of(t, node_of(t, *stack).frame)));
+	put_constant_column(j, "subcategory", "0", t->stacks.count);
+	json_end_object(j);
 }
 
-static uint32_t library_after(const struct tables *t, const struct dso *dso)
+static bool has_library(const struct track_tables *t, uint32_t dso)
 {
-	return t->context->library_by_dso.items[dso->id];
+	return t->context->library_by_dso.items[dso];
 }
 
 /* From the start of the image, which a linker that gives fixed addresses puts on a large page. */
-static int64_t relative_address(const struct tables *t, const struct known_frame *known)
+static int64_t relative_address(const struct track_tables *t, uint32_t id)
 {
-	const struct frame *frame = known->frame;
-	uint64_t start = frame->dso->kind == CODE_USER
-				 ? (frame->elf_address - frame->offset) & ~(2 * MIB - 1)
-				 : frame->dso->start + (frame->elf_address - frame->offset);
+	const struct profile_frame *frame = profile_frame(t->profile, id);
+	const struct profile_dso *dso = profile_dso_of(t->profile, frame);
+	uint64_t start = dso->kind == CODE_USER ? (frame->elf_address - frame->offset) & ~(2 * MIB - 1)
+						: dso->start + (frame->elf_address - frame->offset);
 	uint64_t address = frame->elf_address - start;
 
-	return library_after(t, frame->dso) && address <= INT32_MAX ? (int64_t)address : -1;
+	return has_library(t, frame->dso) && address <= INT32_MAX ? (int64_t)address : -1;
 }
 
-static void put_frame_function(struct tables *t, const struct known_frame *known)
+static uint32_t known_function(const struct track_tables *t, uint32_t frame)
 {
-	put_decimal(t->b, row_of(t, &t->functions, known->label, known));
+	return t->context->functions.by_frame.items[frame] - 1;
 }
 
-static void put_frames(struct tables *t)
+static void put_frames(struct track_tables *t)
 {
-	static const char *const absent[] = { "nativeSymbol", "innerWindowID", "implementation",
-					      "line", "column" };
-	struct buffer *b = t->b;
-	size_t count = t->frames.rows.count;
+	static const char *const absent[] = { "nativeSymbol", "innerWindowID", "implementation", "line", "column" };
+	const id_list *frames = &t->frames.rows;
+	struct json *j = t->j;
 
-	open_table(b, "frameTable", count);
-	PUT_COLUMN(b, "func", row, &t->frames.rows, put_frame_function(t, *row));
-	PUT_COLUMN(b, "address", row, &t->frames.rows, put_signed(b, relative_address(t, *row)));
-	PUT_COLUMN(b, "inlineDepth", row, &t->frames.rows,
-		   put_decimal(b, ((const struct known_frame *)*row)->frame->inline_depth));
-	PUT_COLUMN(b, "category", row, &t->frames.rows, put_decimal(b, category_of(*row)));
-	put_constant_column(b, "subcategory", "0", count);
+	begin_table(j, "frameTable", frames->count);
+	PUT_COLUMN(j, "func", frame, frames, json_uint(j, table_row(t, &t->functions, known_function(t, *frame), *frame)));
+	PUT_COLUMN(j, "address", frame, frames, json_int(j, relative_address(t, *frame)));
+	PUT_COLUMN(j, "inlineDepth", frame, frames, json_uint(j, profile_frame(t->profile, *frame)->inline_depth));
+	PUT_COLUMN(j, "category", frame, frames, json_uint(j, category_of(t, *frame)));
+	put_constant_column(j, "subcategory", "0", frames->count);
 	for (size_t i = 0; i < ARRAY_SIZE(absent); i++)
-		put_constant_column(b, absent[i], "null", count);
-	put_u8(b, '}');
+		put_constant_column(j, absent[i], "null", frames->count);
+	json_end_object(j);
 }
 
-static int64_t resource_of(struct tables *t, const struct known_frame *known)
+static int64_t resource_of(struct track_tables *t, uint32_t frame)
 {
-	const struct dso *dso = known->frame->dso;
+	uint32_t dso = profile_frame(t->profile, frame)->dso;
 
-	return library_after(t, dso) ? (int64_t)row_of(t, &t->resources, dso->id, dso) : -1;
+	return has_library(t, dso) ? (int64_t)table_row(t, &t->resources, dso, dso) : -1;
 }
 
-static void put_functions(struct tables *t)
+static void put_functions(struct track_tables *t)
 {
-	struct buffer *b = t->b;
-	size_t count = t->functions.rows.count;
+	const id_list *functions = &t->functions.rows;
+	struct json *j = t->j;
 
-	open_table(b, "funcTable", count);
-	PUT_COLUMN(b, "name", row, &t->functions.rows,
-		   put_decimal(b, row - t->functions.rows.items));
-	PUT_COLUMN(b, "resource", row, &t->functions.rows, put_signed(b, resource_of(t, *row)));
-	put_constant_column(b, "isJS", "false", count);
-	put_constant_column(b, "relevantForJS", "false", count);
-	put_constant_column(b, "fileName", "null", count);
-	put_constant_column(b, "lineNumber", "null", count);
-	put_constant_column(b, "columnNumber", "null", count);
-	put_u8(b, '}');
+	begin_table(j, "funcTable", functions->count);
+	PUT_COLUMN(j, "name", frame, functions, json_uint(j, frame - functions->items));
+	PUT_COLUMN(j, "resource", frame, functions, json_int(j, resource_of(t, *frame)));
+	put_constant_column(j, "isJS", "false", functions->count);
+	put_constant_column(j, "relevantForJS", "false", functions->count);
+	put_constant_column(j, "fileName", "null", functions->count);
+	put_constant_column(j, "lineNumber", "null", functions->count);
+	put_constant_column(j, "columnNumber", "null", functions->count);
+	json_end_object(j);
 }
 
-static void put_resources(struct tables *t)
+static void put_resources(struct track_tables *t)
 {
-	struct buffer *b = t->b;
-	size_t count = t->resources.rows.count;
+	static const char *const symbol_columns[] = { "libIndex", "address", "name", "functionSize" };
+	const id_list *dsos = &t->resources.rows;
+	struct json *j = t->j;
 
-	open_table(b, "resourceTable", count);
-	PUT_COLUMN(b, "lib", row, &t->resources.rows, put_decimal(b, library_after(t, *row) - 1));
-	PUT_COLUMN(b, "name", row, &t->resources.rows,
-		   put_decimal(b, t->functions.rows.count + (row - t->resources.rows.items)));
-	put_constant_column(b, "host", "null", count);
-	put_constant_column(b, "type", "1", count);
-	put_text(b, "},\n\"nativeSymbols\":{\"length\":0,\"libIndex\":[],\"address\":[],"
-		    "\"name\":[],\"functionSize\":[]}");
+	begin_table(j, "resourceTable", dsos->count);
+	PUT_COLUMN(j, "lib", dso, dsos, json_uint(j, t->context->library_by_dso.items[*dso] - 1));
+	PUT_COLUMN(j, "name", dso, dsos, json_uint(j, t->functions.rows.count + (dso - dsos->items)));
+	put_constant_column(j, "host", "null", dsos->count);
+	put_constant_column(j, "type", "1", dsos->count);
+	json_end_object(j);
+	begin_table(j, "nativeSymbols", 0);
+	for (size_t i = 0; i < ARRAY_SIZE(symbol_columns); i++)
+		put_constant_column(j, symbol_columns[i], "", 0);
+	json_end_object(j);
 }
 
-static void put_marker_data(struct buffer *b, const struct track *track,
-			    const struct track_marker *marker, size_t *fields_at)
+static void put_marker_data(const struct track_tables *t, uint32_t id)
 {
-	put_text(b, "{\"type\":");
-	put_marker_type(b, marker->event);
-	if (marker->fields_size)
-		put_bytes(b, track->marker_fields.data + *fields_at, marker->fields_size);
-	*fields_at += marker->fields_size;
-	if (marker->event->has_stacks) {
-		put_text(b, ",\"cause\":{\"stack\":");
-		put_decimal(b, marker->stack);
-		put_u8(b, '}');
+	struct json *j = t->j;
+
+	json_begin_object(j, JSON_INLINE);
+	put_marker_members(j, t->profile, event_of_sample(t, id), sample_at(t, id));
+	if (marker_has_stack(t, id)) {
+		json_begin_object(json_key(j, "cause"), JSON_INLINE);
+		json_uint(json_key(j, "stack"), t->row_by_stack->items[row_of_sample(t, id).stack] - 1);
+		json_end_object(j);
 	}
-	put_u8(b, '}');
+	json_end_object(j);
 }
 
-static void put_markers(struct tables *t, const struct track *track)
+static size_t marker_name(struct track_tables *t, uint32_t id)
 {
-	struct buffer *b = t->b;
-	size_t count = track->markers.count, fields_at = 0;
-	size_t first_name = t->functions.rows.count + t->resources.rows.count;
+	uint32_t event = event_of_sample(t, id);
 
-	open_table(b, "markers", count);
-	PUT_COLUMN(b, "name", marker, &track->markers,
-		   put_decimal(b, first_name + row_of(t, &t->events, marker->event->index,
-						      marker->event)));
-	PUT_COLUMN(b, "startTime", marker, &track->markers,
-		   put_milliseconds(b, marker->time - t->context->origin));
-	PUT_COLUMN(b, "data", marker, &track->markers,
-		   put_marker_data(b, track, marker, &fields_at));
-	put_constant_column(b, "endTime", "null", count);
-	put_constant_column(b, "phase", "0", count);
-	put_constant_column(b, "category", (char[]){ '0' + CATEGORY_TRACEPOINT, 0 }, count);
-	put_u8(b, '}');
+	return t->functions.rows.count + t->resources.rows.count + table_row(t, &t->events, event, event);
 }
 
-static void put_string(struct buffer *b, const char *text)
+static void put_markers(struct track_tables *t, const id_list *markers)
 {
-	put_json_text(b, text);
-	put_u8(b, ',');
+	struct json *j = t->j;
+
+	begin_table(j, "markers", markers->count);
+	PUT_COLUMN(j, "name", id, markers, json_uint(j, marker_name(t, *id)));
+	put_times(t, "startTime", markers);
+	PUT_COLUMN(j, "data", id, markers, put_marker_data(t, *id));
+	put_constant_column(j, "endTime", "null", markers->count);
+	put_constant_column(j, "phase", "0", markers->count);
+	put_constant_column(j, "category", (char[]){ '0' + CATEGORY_TRACEPOINT, 0 }, markers->count);
+	json_end_object(j);
 }
 
-static void put_strings(const struct tables *t)
+static void put_strings(const struct track_tables *t)
 {
-	const struct label *labels = t->context->labels.all.items;
+	struct json *j = t->j;
 
-	open_column(t->b, "stringArray");
-	array_for (row, &t->functions.rows)
-		put_string(t->b, labels[((const struct known_frame *)*row)->label].name);
-	array_for (row, &t->resources.rows)
-		put_string(t->b, ((const struct dso *)*row)->name);
-	array_for (row, &t->events.rows)
-		put_string(t->b, ((const struct stream_event *)*row)->name);
-	close_column(t->b);
+	json_begin_array(json_key(j, "stringArray"), JSON_INLINE);
+	array_for (frame, &t->functions.rows)
+		json_string(j, t->context->functions.all.items[known_function(t, *frame)].name);
+	array_for (dso, &t->resources.rows)
+		json_string(j, t->profile->dsos.items[*dso].name);
+	array_for (event, &t->events.rows)
+		json_string(j, t->profile->events.items[*event].name);
+	json_end_array(j);
 }
 
-static void put_identity(struct buffer *b, const struct track *track,
-			 const struct track_context *context)
+static void put_identity(struct json *j, const struct track *track, const struct profile *profile)
 {
-	const struct thread *thread = track->thread;
-	const char *process = map_pointer(&context->process_names, thread->pid);
+	static const char *const constants[][2] = {
+		{ "processType", "\"default\"" }, { "processStartupTime", "0" }, { "processShutdownTime", "null" },
+		{ "registerTime", "0" }, { "unregisterTime", "null" }, { "pausedRanges", "[]" },
+	};
+	const char *process = map_pointer(&profile->process_names, (uint32_t)track->pid);
 	SCOPED_BUFFER name = { 0 };
 
-	put_text(&name, thread->comm);
+	put_text(&name, track->comm);
 	if (track->is_extra)
-		put_format(&name, " (%s)", track->event->name);
-	b->failed |= name.failed;
-	put_text(b, "{\"name\":");
-	put_json_text(b, buffer_string(&name));
-	put_text(b, ",\"processName\":");
-	put_json_text(b, process ?: thread->comm);
-	put_format(b, ",\"pid\":\"%d\",\"tid\":\"%d", thread->pid, thread->tid);
+		put_format(&name, " (%s)", profile->events.items[track->event].name);
+	j->out->failed |= name.failed;
+	json_bytes(json_key(j, "name"), name.data, name.size);
+	json_string(json_key(j, "processName"), process ?: track->comm);
+	put_format(json_value(json_key(j, "pid")), "\"%d\"", track->pid);
+	put_format(json_value(json_key(j, "tid")), "\"%d", track->tid);
 	if (track->is_extra)
-		put_format(b, ".%u", track->event->index);
-	put_format(b, "\",\"isMainThread\":%s,\"showMarkersInTimeline\":%s",
-		   thread->pid == thread->tid && !track->is_extra ? "true" : "false",
-		   track->markers.count ? "true" : "false");
-	put_text(b, ",\"processType\":\"default\",\"processStartupTime\":0,\"processShutdownTime\":"
-		    "null,\"registerTime\":0,\"unregisterTime\":null,\"pausedRanges\":[]");
+		put_format(j->out, ".%u", track->event);
+	put_u8(j->out, '"');
+	json_bool(json_key(j, "isMainThread"), track->pid == track->tid && !track->is_extra);
+	json_bool(json_key(j, "showMarkersInTimeline"), track->markers.count);
+	for (size_t i = 0; i < ARRAY_SIZE(constants); i++)
+		json_literal(json_key(j, constants[i][0]), constants[i][1]);
 }
 
-static int compare_samples(const void *first, const void *second)
+static int compare_times(const void *first, const void *second, void *timeline)
 {
-	const struct track_sample *a = first, *b = second;
+	const struct profile_sample *samples = timeline;
+	uint32_t a = *(const uint32_t *)first, b = *(const uint32_t *)second;
 
-	return COMPARE(a->time, b->time) ?: COMPARE(a->stack, b->stack);
+	return COMPARE(samples[a].time, samples[b].time) ?: COMPARE(a, b);
 }
 
 /* They are in order already, unless inputs overlap or a recorder broke its rounds. */
-static void sort_samples(struct track *track)
+static void sort_by_time(id_list *ids, struct profile_sample *timeline)
 {
-	for (size_t i = 1; i < track->samples.count; i++)
-		if (track->samples.items[i].time < track->samples.items[i - 1].time) {
-			array_sort(&track->samples, compare_samples);
+	for (size_t i = 1; i < ids->count; i++)
+		if (timeline[ids->items[i]].time < timeline[ids->items[i - 1]].time) {
+			qsort_r(ids->items, ids->count, sizeof *ids->items, compare_times, timeline);
 			return;
 		}
 }
 
-void put_track(struct buffer *b, struct track *track, const struct track_context *context,
-	       row_list *scratch)
+void put_track(struct json *j, struct track *track, const struct track_context *context, id_list *scratch)
 {
-	SCOPED(tables_free) struct tables t = { context, b, scratch };
+	SCOPED(tables_free) struct track_tables t = {
+		.context = context, .profile = context->profile, .j = j, .row_by_stack = scratch };
 
-	sort_samples(track);
+	sort_by_time(&track->samples, t.profile->samples.items);
+	sort_by_time(&track->markers, t.profile->samples.items);
 	if (!number_stacks(&t, track)) {
-		b->failed = true;
+		j->out->failed = true;
 		return;
 	}
-	put_identity(b, track, context);
-	put_samples(b, track, context);
+	json_begin_object(j, JSON_INLINE);
+	put_identity(j, track, t.profile);
+	put_samples(&t, track);
 	/* Each table adds the rows of the next. */
 	put_stacks(&t);
 	put_frames(&t);
 	put_functions(&t);
 	put_resources(&t);
-	put_markers(&t, track);
+	put_markers(&t, &track->markers);
 	put_strings(&t);
-	put_u8(b, '}');
+	json_end_object(j);
 }
 
 void track_free(struct track *track)
 {
 	array_free(&track->samples);
 	array_free(&track->markers);
-	buffer_free(&track->marker_fields);
 }

@@ -1,211 +1,106 @@
-/* The page gets its names as JSON, and its numbers as varints in base 64. page/profile.js reads
- * both.
- *
- * The numbers are the paths, each as its distance from its parent and its label, and then slices of
- * time. A slice is its start, its length and its number of sums; a sum is a strand, a path, a
- * number of samples and their weight. */
+/* The page gets its names as JSON, and its numbers in base 64. page/profile.js reads both. The
+ * numbers are the stacks, each as its distance from its caller and its function, and the slices. */
 #include "export/html/html.h"
 
-#include <inttypes.h>
-
-#include "export/paths.h"
+#include "base/json.h"
+#include "base/leb128.h"
+#include "export/html/slices.h"
 #include "export/spool.h"
-#include "export/strands.h"
-#include "export/sums.h"
-#include "export/varint.h"
-#include "export/wall_clock.h"
-#include "format/feature_values.h"
-#include "stream/read/reader.h"
-
-/* The length of a recording is not known before its end, so slices grow with the time so far. */
-enum { SLICES_IN_VIEW = 1024 };
+#include "query/functions.h"
 
 /* embed.py makes these. */
 extern const char html_page_start[], html_page_end[];
 
 struct html_page {
-	bool is_diff;
-	struct named_paths named;
-	struct buffer sides; /* JSON, of the profiles that have ended */
-	size_t earlier_strands;
-
-	/* Of the profile being read. */
-	struct strands strands;
-	uint64_t origin, earliest, latest;
-	struct sums slice; /* by path and strand */
-	struct sums waits; /* of a diff, which has no time, but must know that they have no noise */
-	uint64_t slice_start, slice_end, slice_width;
-
-	struct buffer slices;
-	size_t slice_count, sum_count;
-	uint64_t usual_weight; /* of a sample in the last sum */
+	const struct profile *profiles;
+	size_t profile_count;
+	struct function_index functions;
+	struct stack_table stacks; /* of those functions */
+	struct label_groups threads[SIDE_COUNT];
+	struct time_slices slices;
 };
 
-struct html_page *html_page_new(bool is_diff, struct reel_error *err)
+static void html_page_free(struct html_page *page)
 {
-	struct html_page *page = NEW(struct html_page, err);
-
-	if (page) {
-		page->is_diff = is_diff;
-		page->named.labels.match = is_diff ? MATCH_ACROSS_BUILDS : MATCH_FUNCTION;
-	}
-	return page;
+	function_index_free(&page->functions);
+	stack_table_free(&page->stacks);
+	for (size_t side = 0; side < SIDE_COUNT; side++)
+		label_groups_free(&page->threads[side]);
+	buffer_free(&page->slices.bytes);
 }
 
-void html_page_free(struct html_page *page)
+static bool add_profile(struct html_page *page, size_t side)
 {
-	named_paths_free(&page->named);
-	buffer_free(&page->sides);
-	strands_free(&page->strands);
-	sums_free(&page->slice);
-	sums_free(&page->waits);
-	buffer_free(&page->slices);
-	free(page);
+	const struct profile *profile = &page->profiles[side];
+
+	if (!function_index_bind(&page->functions, profile) ||
+	    !label_groups_build(&page->threads[side], profile, THREAD_LABELS))
+		return false;
+	SCOPED_FREE uint32_t *stacks = function_stacks_add(&page->stacks, &page->functions);
+
+	return stacks && time_slices_add(&page->slices, profile, stacks, &page->threads[side]);
 }
 
-/* The lowest bit of a number holds a flag. */
-static void put_flagged(struct buffer *b, uint64_t value, bool flag)
-{
-	put_varint(b, value << 1 | flag);
-}
-
-/* A range that cuts through a wait gets its part of it. Other slices it gets whole, or not. */
-static void put_slice(struct html_page *page, uint64_t start, uint64_t end, bool is_wait,
-		      const struct sum *sums, size_t count)
-{
-	struct buffer *b = &page->slices;
-	bool is_early = start < page->origin;
-
-	put_flagged(b, is_early ? page->origin - start : start - page->origin, is_early);
-	put_flagged(b, end - start, is_wait);
-	put_varint(b, count);
-	for (const struct sum *sum = sums; sum < sums + count; sum++) {
-		bool is_unusual = sum->weight != sum->samples * page->usual_weight;
-
-		put_varint(b, page->earlier_strands + sum->group);
-		put_varint(b, sum->item);
-		put_flagged(b, sum->samples, is_unusual);
-		if (is_unusual) {
-			put_varint(b, sum->weight);
-			page->usual_weight = sum->weight / sum->samples;
-		}
-	}
-	page->slice_count++;
-	page->sum_count += count;
-}
-
-static void end_slice(struct html_page *page)
-{
-	for (int is_wait = 0; is_wait <= 1; is_wait++) {
-		struct sums *sums = is_wait ? &page->waits : &page->slice;
-
-		if (sums->all.count)
-			put_slice(page, page->slice_start, page->slice_end, is_wait,
-				  sums->all.items, sums->all.count);
-		sums_clear(sums);
-	}
-}
-
-static void start_slice(struct html_page *page, uint64_t time)
-{
-	end_slice(page);
-	page->earliest = MIN(page->earliest, time);
-	page->latest = MAX(page->latest, time);
-	page->slice_start = page->slice_end = time;
-	page->slice_width = (page->latest - page->earliest) / SLICES_IN_VIEW + 1;
-}
-
-bool html_page_add(void *context, const struct resolved_sample *sample, struct reel_error *err)
-{
-	struct html_page *page = context;
-	uint64_t time = page->is_diff ? 0 : sample->time;
-	bool is_wait = sample->state != THREAD_RUNNING;
-	struct sums *sums = is_wait && page->is_diff ? &page->waits : &page->slice;
-
-	if (unlikely(!page->strands.all.count))
-		page->origin = page->earliest = page->latest = time;
-	uint32_t path = named_path_of(&page->named, sample->stack);
-	uint32_t strand = strand_of(&page->strands, sample);
-
-	if (!path || strand == INTERN_NONE)
-		return fail_no_memory(err);
-	if (time - page->slice_start >= page->slice_width)
-		start_slice(page, time);
-	page->slice_end = MAX(page->slice_end, time);
-	if (is_wait && time && sample->weight > page->slice_width) {
-		put_slice(page, time - MIN(time, sample->weight), time, true,
-			  &(struct sum){ path, strand, 1, sample->weight }, 1);
-		return true;
-	}
-	return sums_add(sums, path, strand, sample->weight) || fail_no_memory(err);
-}
-
-/* A JSON string of printable text. It holds no "<", so nothing in it can end its element. */
-static void put_page_string(struct buffer *b, const char *text)
+/* The page shows a name as a terminal does. */
+static void put_page_string(struct json *j, const char *string)
 {
 	SCOPED_BUFFER printable = { 0 };
 
-	put_printable(&printable, text, strlen(text));
-	b->failed |= printable.failed;
-	put_u8(b, '"');
-	for (size_t i = 0; i < printable.size; i++)
-		if (strchr("\"\\<", printable.data[i]))
-			put_format(b, "\\u%04x", printable.data[i]);
-		else
-			put_u8(b, printable.data[i]);
-	put_u8(b, '"');
+	put_name(&printable, string ?: "");
+	j->out->failed |= printable.failed;
+	json_bytes(j, printable.data, printable.size);
 }
 
-static void put_member(struct buffer *b, const char *key, const char *text)
+/* Items after the first start a line, which keeps the lines short enough for editors and mail. */
+static void separate_lines(struct json *j)
 {
-	put_format(b, "\"%s\":", key);
-	put_page_string(b, text ?: "");
-	put_u8(b, ',');
+	if (j->has_items)
+		json_newline(j);
 }
 
-void html_page_end_profile(struct html_page *page, const struct analysis *analysis)
+static void put_side(struct json *j, const struct profile_origin *origin, const struct label_groups *threads)
 {
-	const struct metadata *metadata = analysis_metadata(analysis);
-	const struct analysis_totals *totals = analysis_totals(analysis);
-	struct buffer *b = &page->sides;
-	SCOPED_BUFFER command = { 0 };
+	json_begin_object(j, JSON_INLINE);
+	put_page_string(json_key(j, "file"), origin->input);
+	put_page_string(json_key(j, "command"), origin->command);
+	put_page_string(json_key(j, "host"), origin->host);
+	json_uint(json_key(j, "date"), origin->wall_time / NS_PER_MS);
+	json_uint(json_key(j, "lost"), origin->lost);
+	json_begin_array(json_key(j, "strands"), JSON_INLINE);
+	for (uint32_t thread = 0; thread < group_count(threads); thread++) {
+		const struct label_set *labels = group_labels(threads, thread);
 
-	end_slice(page);
-	put_command_line(&command, metadata);
-	put_text(b, b->size ? ",\n{" : "{");
-	put_member(b, "file", reader_info(analysis_reader(analysis))->name);
-	put_member(b, "command", buffer_string(&command));
-	put_member(b, "host", metadata_string(metadata, FEATURE_HOSTNAME));
-	put_format(b, "\"date\":%" PRIu64 ",\"lost\":%" PRIu64 ",\"strands\":[",
-		   wall_clock_at(analysis, totals->first_time) / NS_PER_MS, totals->lost);
-	array_for (strand, &page->strands.all) {
-		put_text(b, strand == page->strands.all.items ? "{" : ",\n{");
-		put_member(b, "name", strand->thread->comm);
-		put_format(b, "\"pid\":%d,\"tid\":%d,\"event\":%u}", strand->thread->pid,
-			   strand->thread->tid, strand->event->index);
+		separate_lines(j);
+		json_begin_object(j, JSON_INLINE);
+		put_page_string(json_key(j, "name"), label_comm(labels));
+		json_int(json_key(j, "pid"), label_id(labels, LABEL_PID));
+		json_int(json_key(j, "tid"), label_id(labels, LABEL_TID));
+		json_uint(json_key(j, "event"), labels->event);
+		json_end_object(j);
 	}
-	put_text(b, "]}");
-	page->earlier_strands += page->strands.all.count;
-	strands_free(&page->strands);
-	named_paths_forget_stacks(&page->named);
+	json_end_array(j);
+	json_end_object(j);
 }
 
-static void put_events(struct buffer *b, const struct event_pair *events, size_t count)
+static void put_events(struct json *j, const struct html_page *page, const event_pair_list *events)
 {
-	put_text(b, "\"events\":[");
-	for (size_t i = 0; i < count; i++) {
-		const struct stream_event *const *sides = events[i].sides;
+	json_begin_array(json_key(j, "events"), JSON_INLINE);
+	array_for (pair, events) {
+		const struct profile_event *event = &page->profiles->events.items[pair->events[SIDE_OLD]];
 
-		put_text(b, i ? ",{" : "{");
-		put_member(b, "name", sides[0]->name);
-		put_format(b, "\"isTime\":%s,\"bySide\":[%u,%u]}",
-			   sides[0]->weighs_time ? "true" : "false", sides[0]->index,
-			   (sides[1] ?: sides[0])->index);
+		json_begin_object(j, JSON_INLINE);
+		put_page_string(json_key(j, "name"), event->name);
+		json_bool(json_key(j, "isTime"), pair->weighs_time);
+		json_begin_array(json_key(j, "bySide"), JSON_INLINE);
+		json_uint(j, pair->events[SIDE_OLD]);
+		json_uint(j, pair->events[SIDE_NEW]);
+		json_end_array(j);
+		json_end_object(j);
 	}
-	put_text(b, "],\n");
+	json_end_array(j);
 }
 
-static const char *kind_of(const struct label *label)
+static void put_functions(struct json *j, const struct function_index *functions)
 {
 	static const char *const kinds[CODE_KIND_COUNT] = {
 		[CODE_USER] = "user",	    [CODE_KERNEL] = "kernel",
@@ -214,25 +109,45 @@ static const char *kind_of(const struct label *label)
 		[CODE_PSEUDO] = "mark",
 	};
 
-	return kinds[label->kind];
+	json_begin_array(json_key(j, "modules"), JSON_INLINE);
+	array_for (name, &functions->dso_names.entries)
+		put_page_string(j, name->bytes);
+	json_end_array(j);
+	json_newline(j);
+	json_begin_array(json_key(j, "labels"), JSON_INLINE);
+	array_for (function, &functions->all) {
+		separate_lines(j);
+		json_begin_array(j, JSON_INLINE);
+		put_page_string(j, function->name);
+		json_uint(j, function->dso_name);
+		json_string(j, kinds[function->kind]);
+		json_uint(j, function->is_inlined);
+		json_end_array(j);
+	}
+	json_end_array(j);
 }
 
-static void put_labels(struct buffer *b, const struct labels *labels)
+static void put_names(struct buffer *b, const struct html_page *page, const event_pair_list *events)
 {
-	put_text(b, "\"modules\":[");
-	array_for (dso, &labels->dsos.entries) {
-		put_text(b, dso == labels->dsos.entries.items ? "" : ",");
-		put_page_string(b, dso->bytes);
+	struct json json = { .out = b, .in_html = true }, *j = &json;
+
+	put_text(b, "<script type=\"application/json\" id=\"names\">");
+	json_begin_object(j, JSON_INLINE);
+	put_events(j, page, events);
+	json_newline(j);
+	put_functions(j, &page->functions);
+	json_newline(j);
+	json_uint(json_key(j, "pathCount"), stack_table_size(&page->stacks));
+	json_uint(json_key(j, "sliceCount"), page->slices.count);
+	json_uint(json_key(j, "sumCount"), page->slices.sum_count);
+	json_begin_array(json_key(j, "sides"), JSON_INLINE);
+	for (size_t side = 0; side < page->profile_count; side++) {
+		separate_lines(j);
+		put_side(j, &page->profiles[side].origin, &page->threads[side]);
 	}
-	put_text(b, "],\n\"labels\":[");
-	array_for (label, &labels->all) {
-		put_text(b, label == labels->all.items ? "[" : ",\n[");
-		put_page_string(b, label->name);
-		put_format(b, ",%u,\"%s\",%d]",
-			   intern_find(&labels->dsos, label->dso, strlen(label->dso)),
-			   kind_of(label), label->is_inlined);
-	}
-	put_text(b, "],\n");
+	json_end_array(j);
+	json_end_object(j);
+	put_text(b, "</script>\n");
 }
 
 /* The page knows how many numbers to read, so zeros can pad them. */
@@ -269,48 +184,48 @@ static bool write_numbers(struct spool *spool, const char *id, struct buffer *nu
 	return true;
 }
 
-bool html_page_write(struct html_page *page, const struct event_pair *events, size_t event_count,
-		     struct output_file *out, struct reel_error *err)
+static bool write_page(struct html_page *page, const event_pair_list *events, struct output_file *out,
+		       struct reel_error *err)
 {
-	const struct paths *paths = &page->named.paths;
-	SCOPED_SPOOL spool = { out };
+	SCOPED_SPOOL spool = { .out = out };
 	SCOPED_BUFFER tree = { 0 };
-	struct buffer *b = &spool.text;
 
-	put_text(b, html_page_start);
-	put_text(b, "<script type=\"application/json\" id=\"names\">{");
-	put_events(b, events, event_count);
-	put_labels(b, &page->named.labels);
-	put_format(b, "\"pathCount\":%zu,\"sliceCount\":%zu,\"sumCount\":%zu,\"sides\":[",
-		   MAX(paths->all.count, 1), page->slice_count, page->sum_count);
-	if (!spool_write(&spool, &page->sides, err))
-		return false;
-	put_text(b, "]}</script>\n");
-	for (size_t i = 1; i < paths->all.count; i++) {
-		put_varint(&tree, i - paths->all.items[i].parent);
-		put_varint(&tree, paths->all.items[i].step);
+	for (size_t side = 0; side < page->profile_count; side++)
+		if (!add_profile(page, side))
+			return fail_no_memory(err);
+	put_text(&spool.text, html_page_start);
+	put_names(&spool.text, page, events);
+	for (size_t stack = 1; stack < page->stacks.nodes.count; stack++) {
+		put_uleb(&tree, stack - page->stacks.nodes.items[stack].caller);
+		put_uleb(&tree, page->stacks.nodes.items[stack].frame);
 	}
 	if (!write_numbers(&spool, "paths", &tree, err) ||
-	    !write_numbers(&spool, "slices", &page->slices, err))
+	    !write_numbers(&spool, "slices", &page->slices.bytes, err))
 		return false;
-	put_text(b, html_page_end);
+	put_text(&spool.text, html_page_end);
 	return spool_finish(&spool, err);
 }
 
-bool html_export(struct analysis *analysis, struct output_file *out, struct reel_error *err)
+bool html_export_diff(const struct profile profiles[SIDE_COUNT], const event_pair_list *events,
+		      struct output_file *out, struct reel_error *err)
 {
-	SCOPED(html_page_cleanup) struct html_page *page = html_page_new(false, err);
-	const struct profile_sink sink = { .context = page, .add = html_page_add };
+	SCOPED(html_page_free) struct html_page page = {
+		.profiles = profiles, .profile_count = SIDE_COUNT, .functions.match = MATCH_ACROSS_BUILDS };
 
-	if (!page || !analysis_read(analysis, &sink, err))
-		return false;
-	SCOPED_FREE struct event_pair *events =
-		allocate(analysis_event_count(analysis) + 1, sizeof *events, err);
-	size_t count = 0;
+	return write_page(&page, events, out, err);
+}
 
-	for (size_t i = 0; events && i < analysis_event_count(analysis); i++)
-		if (analysis_event_at(analysis, i)->samples)
-			events[count++].sides[0] = analysis_event_at(analysis, i);
-	html_page_end_profile(page, analysis);
-	return events && html_page_write(page, events, count, out, err);
+bool html_export(const struct profile *profile, struct output_file *out, struct reel_error *err)
+{
+	SCOPED(html_page_free) struct html_page page = {
+		.profiles = profile, .profile_count = 1, .functions.match = MATCH_NAME_AND_DSO };
+	event_pair_list events = { 0 };
+	bool ok = true;
+
+	for (uint32_t id = 0; id < profile->events.count; id++)
+		if (profile->events.items[id].total.samples)
+			ok = ok && array_push(&events, (struct event_pair){ .events = { id, id }, .weighs_time = profile->events.items[id].weighs_time });
+	ok = ok ? write_page(&page, &events, out, err) : fail_no_memory(err);
+	array_free(&events);
+	return ok;
 }

@@ -1,26 +1,20 @@
 /* A flame graph as one page that needs no network: of one profile, or of the change between two. */
 #pragma once
 
-#include "analysis/analysis.h"
 #include "base/output_file.h"
+#include "profile/profile.h"
 
-bool html_export(struct analysis *analysis, struct output_file *out, struct reel_error *err);
+enum diff_side { SIDE_OLD, SIDE_NEW, SIDE_COUNT };
 
-/* The parts of that, for a page of two profiles. Both must outlive it. */
-struct html_page;
-
-/* An event as the old profile has it, and as the new one does. A plain page has only the first. */
+/* An event's id in the old profile, and in the new one. */
 struct event_pair {
-	const struct stream_event *sides[2];
+	uint32_t events[SIDE_COUNT];
+	bool weighs_time;
 };
 
-struct html_page *html_page_new(bool is_diff, struct reel_error *err);
-void html_page_free(struct html_page *page);
-DEFINE_SCOPED(html_page_cleanup, struct html_page, html_page_free)
+typedef ARRAY(struct event_pair) event_pair_list;
 
-/* For a sink's `add`; the context is the page. */
-bool html_page_add(void *page, const struct resolved_sample *sample, struct reel_error *err);
-/* Call this after the samples of each profile, the old one first. */
-void html_page_end_profile(struct html_page *page, const struct analysis *analysis);
-bool html_page_write(struct html_page *page, const struct event_pair *events, size_t event_count,
-		     struct output_file *out, struct reel_error *err);
+/* Both need the state label. With a timeline, the page has one too. */
+bool html_export(const struct profile *profile, struct output_file *out, struct reel_error *err);
+bool html_export_diff(const struct profile profiles[SIDE_COUNT], const event_pair_list *events,
+		      struct output_file *out, struct reel_error *err);

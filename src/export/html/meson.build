@@ -1,4 +1,4 @@
-sources += files('html.c')
+sources += files('html.c', 'slices.c')
 sources += custom_target(
   input: 'page/page.html',
   output: 'page.c',

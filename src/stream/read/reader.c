@@ -178,7 +178,7 @@ static void start_threads(struct reader *r)
 	unsigned cpus = usable_cpus();
 	struct reel_error ignored;
 
-	if (cpus == 1 || !r->source->stored_size)
+	if (cpus == 1 || r->options.no_threads || !r->source->stored_size)
 		return;
 	r->scanner.workers = MIN(cpus, MAX_DECOMPRESS_WORKERS);
 	r->scanner.lookahead_memory = MIN(r->options.order_bytes / 8, r->scanner.workers * 2 * MIB);

@@ -16,6 +16,7 @@ struct reader_options {
 	uint64_t order_bytes;
 	struct notices notices;
 	bool drops_aux;	      /* the reader may skip AUXTRACE records, which can be of any size */
+	bool no_threads;      /* decompress on the caller's thread */
 	bool with_compressed; /* also return each compressed record, before its contents */
 
 	/* `perf record -z --switch-output` continues one zstd stream across its files. Open each

@@ -34,8 +34,3 @@ bool jit_announce_dump(struct jit *jit, const char *path, uint64_t time, struct 
 /* Finds the function that was at the address at that time. Lock-free once the files are read.
  * Addresses are reused, so cache by symbol->name and not by address. The start is an address. */
 bool jit_symbol(struct jit *jit, uint64_t address, uint64_t time, struct symbol *symbol);
-
-/* These use the JIT table of a registry from binaries_new(). */
-struct jit *binaries_jit(struct binaries *binaries, int32_t pid, struct reel_error *err);
-bool binaries_note_jit_copy(struct binaries *binaries, const char *path, const struct build_id *id,
-			    struct reel_error *err);

@@ -5,12 +5,12 @@
 
 #include "base/units.h"
 
-struct word {
+struct option_word {
 	const char *text;
 	int meaning;
 };
 
-static const struct word column_words[] = {
+static const struct option_word column_words[] = {
 	{ "overhead", COLUMN_OVERHEAD },
 	{ "overhead_children", COLUMN_CHILDREN },
 	{ "sample", COLUMN_SAMPLES },
@@ -27,33 +27,33 @@ static const struct word column_words[] = {
 	{ "trace", COLUMN_TRACE },
 	{ 0 },
 };
-static const struct word style_words[] = {
+static const struct option_word style_words[] = {
 	{ "graph", GRAPH_TREE },    { "fractal", GRAPH_FRACTAL }, { "flat", GRAPH_FLAT },
 	{ "folded", GRAPH_FOLDED }, { "none", GRAPH_NONE },	  { 0 },
 };
-static const struct word order_words[] = { { "caller", ORDER_CALLER },
+static const struct option_word order_words[] = { { "caller", ORDER_CALLER },
 					   { "callee", ORDER_CALLEE },
 					   { 0 } };
-static const struct word key_words[] = {
-	{ "function", KEY_FUNCTION }, { "address", KEY_ADDRESS }, { "srcline", KEY_SRCLINE }, { 0 }
+static const struct option_word key_words[] = {
+	{ "function", STEP_FUNCTION }, { "address", STEP_ADDRESS }, { "srcline", STEP_SRCLINE }, { 0 }
 };
-static const struct word value_words[] = {
+static const struct option_word value_words[] = {
 	{ "percent", VALUE_PERCENT }, { "period", VALUE_PERIOD }, { "count", VALUE_COUNT }, { 0 }
 };
 
-/* As in perf, the start of a word will do: "sym". */
-static const struct word *find_word(const struct word *words, const char *start)
+/* As in perf, a prefix is enough: "sym". */
+static const struct option_word *find_word(const struct option_word *words, const char *start)
 {
 	while (words->text && !starts_with(words->text, start))
 		words++;
 	return words->text ? words : NULL;
 }
 
-struct part {
+struct list_item {
 	char text[64];
 };
 
-static bool take_part_of_list(const char **at, struct part *part)
+static bool take_list_item(const char **at, struct list_item *part)
 {
 	size_t length = strcspn(*at += strspn(*at, ", "), ", ");
 
@@ -86,11 +86,11 @@ static const struct columns default_keys = { { COLUMN_COMM, COLUMN_DSO, COLUMN_S
 
 bool columns_parse(struct columns *columns, const char *text, struct reel_error *err)
 {
-	struct part part;
+	struct list_item part;
 
 	*columns = *text == '+' ? default_keys : (struct columns){ 0 };
-	for (const char *at = text + (*text == '+'); take_part_of_list(&at, &part);) {
-		const struct word *word = find_word(column_words, part.text);
+	for (const char *at = text + (*text == '+'); take_list_item(&at, &part);) {
+		const struct option_word *word = find_word(column_words, part.text);
 
 		if (!word) {
 			fail(err, REEL_INVALID, "the key '%s' is not supported", part.text);
@@ -112,18 +112,18 @@ static bool parse_threshold(struct graph_options *graph, const char *text, struc
 	graph->has_threshold = true;
 	if (end > text && !*end && isfinite(graph->threshold) && graph->threshold >= 0)
 		return true;
-	fail(err, REEL_INVALID, "'%s' is not a way to show call graphs", text);
+	fail(err, REEL_INVALID, "'%s' is not a call graph option", text);
 	return advise(err, "give any of graph|fractal|flat|folded|none, a threshold in percent, a "
 			   "limit, caller|callee, function|address|srcline, percent|period|count");
 }
 
 bool graph_options_parse(struct graph_options *graph, const char *text, struct reel_error *err)
 {
-	const struct word *word;
+	const struct option_word *word;
 	unsigned numbers = 0;
-	struct part part;
+	struct list_item part;
 
-	while (take_part_of_list(&text, &part))
+	while (take_list_item(&text, &part))
 		if ((word = find_word(style_words, part.text)))
 			graph->style = word->meaning;
 		else if ((word = find_word(order_words, part.text)))
@@ -137,15 +137,6 @@ bool graph_options_parse(struct graph_options *graph, const char *text, struct r
 				 : !parse_threshold(graph, part.text, err))
 			return false;
 	return true;
-}
-
-bool report_needs_source_lines(const struct report_options *options)
-{
-	struct columns all = options->sort;
-
-	add_all(&all, &options->fields);
-	return columns_have(&all, COLUMN_SRCLINE) || columns_have(&all, COLUMN_SRCFILE) ||
-	       options->graph.key != KEY_FUNCTION;
 }
 
 void report_choose_columns(const struct report_options *options, bool with_children,

@@ -1,7 +1,7 @@
 /* What `report` shows, as perf's flags describe it. */
 #pragma once
 
-#include "base/error.h"
+#include "query/sites.h"
 
 enum column {
 	COLUMN_CHILDREN,
@@ -36,17 +36,16 @@ bool columns_parse(struct columns *columns, const char *text, struct reel_error 
 
 enum graph_style { GRAPH_TREE, GRAPH_FRACTAL, GRAPH_FLAT, GRAPH_FOLDED, GRAPH_NONE };
 enum graph_order { ORDER_DEFAULT, ORDER_CALLER, ORDER_CALLEE };
-enum graph_key { KEY_FUNCTION, KEY_ADDRESS, KEY_SRCLINE };
 enum graph_value { VALUE_PERCENT, VALUE_PERIOD, VALUE_COUNT };
 
 struct graph_options {
 	enum graph_style style;
 	enum graph_order order;
-	enum graph_key key;
+	enum step_key key;
 	enum graph_value value;
 	bool has_threshold;
 	double threshold;     /* a percentage */
-	uint64_t print_limit; /* of branches at one place; 0 is none */
+	uint64_t print_limit; /* of branches at one node; 0 is none */
 };
 
 /* Takes "graph,0.5,caller,function,percent", or any of its parts in any order. */
@@ -63,7 +62,6 @@ struct report_options {
 	const char *separator; /* or NULL, for aligned columns */
 };
 
-bool report_needs_source_lines(const struct report_options *options);
 /* The columns to show and the order in which they sort the rows. */
 void report_choose_columns(const struct report_options *options, bool with_children,
 			   struct columns *shown, struct columns *order);

@@ -8,145 +8,130 @@
 
 #define DEFAULT_THRESHOLD 0.5
 
-enum { STRETCH_WORK = 4096 }; /* rows and chains */
+enum { JOB_WORK = 4096 }; /* rows, and the cursors that their call trees start with */
 
-struct report {
-	struct analysis *analysis;
-	const struct report_options *options;
-	struct columns shown, order;
-	bool with_children, with_graphs;
-	struct tally tally;
+/* What the columns mean to a query. */
+static const char *const label_of_column[COLUMN_COUNT] = {
+	[COLUMN_COMM] = LABEL_COMM, [COLUMN_PID] = LABEL_TID, [COLUMN_TID] = LABEL_TID,
+	[COLUMN_TGID] = LABEL_PID,  [COLUMN_CPU] = LABEL_CPU, [COLUMN_TRACE] = LABEL_TRACE,
+};
+static const enum site_key site_key_of_column[COLUMN_COUNT] = {
+	[COLUMN_DSO] = SITE_DSO,
+	[COLUMN_SYMBOL] = SITE_SYMBOL,
+	[COLUMN_SRCLINE] = SITE_SRCLINE,
+	[COLUMN_SRCFILE] = SITE_SRCFILE,
 };
 
-/* What writing one event's table needs. */
-struct section {
-	const struct report *report;
-	const struct stream_event *event;
-	struct table table;
-	struct rows rows;
-	struct graph_view view;
-	struct call_tree model; /* of the workers' trees */
-	ARRAY(struct call_tree) trees;
+struct report {
+	const struct report_options *options;
+	const char *label_keys[COLUMN_COUNT + 1];
+	struct query query;
+	struct label_cells cells;
 	struct output_file *out;
+	unsigned workers;
+	ARRAY(struct call_tree) trees; /* by worker */
+
+	/* Of the event being written. */
+	struct report_table table;
+	struct query_row *rows;
+	size_t row_count;
+	bool with_graphs;
+	struct call_threshold threshold;
+	struct graph_view view;
 };
 
 /* Rows that one worker turns into text. */
-struct stretch {
-	const struct row *first, *end;
+struct row_job {
+	const struct query_row *first, *end;
 	struct buffer text;
 };
 
-static bool any_event_has_stacks(const struct analysis *analysis)
+struct profile_needs report_prepare(const struct report_options *options, struct analysis_options *analysis)
 {
-	for (size_t i = 0; i < analysis_event_count(analysis); i++)
-		if (analysis_event_at(analysis, i)->is_selected &&
-		    analysis_event_at(analysis, i)->has_stacks)
+	struct columns shown, order;
+
+	/* Whether there are stacks is known only once every input has been read. */
+	report_choose_columns(options, !options->no_children, &shown, &order);
+	analysis->accepts_profiles = true;
+	analysis->source_lines = columns_have(&shown, COLUMN_SRCLINE) || columns_have(&shown, COLUMN_SRCFILE) ||
+				 options->graph.key != STEP_FUNCTION;
+	return (struct profile_needs){
+		.leaf_only = !columns_have(&shown, COLUMN_CHILDREN) && options->graph.style == GRAPH_NONE,
+		.cpu = columns_have(&shown, COLUMN_CPU),
+		.trace = columns_have(&shown, COLUMN_TRACE),
+	};
+}
+
+static bool any_event_has_stacks(const struct profile *profile)
+{
+	array_for (event, &profile->events)
+		if (event->is_selected && event->has_stacks)
 			return true;
 	return false;
 }
 
-struct report *report_read(struct analysis *analysis, const struct report_options *options,
-			   struct reel_error *err)
+static bool run_query(struct report *r, const struct profile *profile, struct reel_error *err)
 {
-	SCOPED(report_cleanup) struct report *report = NEW(struct report, err);
-	bool has_stacks = any_event_has_stacks(analysis);
-
-	if (!report)
-		return NULL;
-	*report = (struct report){ analysis, options, .tally.options = options };
-	report_choose_columns(options, has_stacks && !options->no_children, &report->shown,
-			      &report->order);
-	report->with_children = columns_have(&report->shown, COLUMN_CHILDREN);
-	report->with_graphs = has_stacks && options->graph.style != GRAPH_NONE;
-	report->tally.keys = report->shown;
-	struct profile_sink sink = {
-		.context = &report->tally,
-		.with_fields = columns_have(&report->shown, COLUMN_TRACE),
-		.leaf_only = !report->with_children && !report->with_graphs,
-		.add = tally_add,
+	const struct report_options *options = r->options;
+	const struct columns *shown = &r->table.shown;
+	bool has_stacks = any_event_has_stacks(profile);
+	struct query_options query = {
+		.label_keys = r->label_keys,
+		.sites = { .step_key = options->graph.key, .full_source_paths = options->full_source_paths },
+		.hide_unresolved = options->hide_unresolved,
 	};
+	size_t label_count = 0;
 
-	if (!analysis_read(analysis, &sink, err))
-		return NULL;
-	tally_finish(&report->tally);
-	return MOVE(report);
+	report_choose_columns(options, has_stacks && !options->no_children, &r->table.shown, &r->table.order);
+	for (const enum column *column = shown->items; column < shown->items + shown->count; column++) {
+		query.sites.keys |= site_key_of_column[*column];
+		if (label_of_column[*column])
+			r->label_keys[label_count++] = label_of_column[*column];
+	}
+	query.with_children = columns_have(shown, COLUMN_CHILDREN);
+	if (has_stacks && options->graph.style != GRAPH_NONE)
+		query.order = (options->graph.order ? options->graph.order == ORDER_CALLER : query.with_children)
+				      ? CALLERS_FIRST : CALLEES_FIRST;
+	return query_run(&r->query, profile, &query, err) &&
+	       (label_cells_build(&r->cells, &r->query) || fail_no_memory(err));
 }
 
-void report_free(struct report *report)
+static void put_heading(struct buffer *text, const char *event, struct amount total)
 {
-	if (report)
-		tally_free(&report->tally);
-	free(report);
-}
-
-static bool flush(struct buffer *text, struct output_file *out, struct reel_error *err)
-{
-	bool ok = buffer_check(text, err) && output_file_write(out, text->data, text->size, err);
-
-	text->size = 0;
-	return ok;
-}
-
-static void put_heading(struct buffer *text, const struct stream_event *event, bool is_relative)
-{
-	uint64_t samples = event->samples + (is_relative ? 0 : event->hidden_samples);
 	const char *unit = " KMG";
 
-	for (; samples > 1000 && unit[1]; unit++)
-		samples /= 1000;
-	put_format(text, "# Samples: %" PRIu64 "%c of event '", samples, *unit);
-	put_printable(text, event->name, strlen(event->name));
-	put_format(text, "'\n# Event count (approx.): %" PRIu64 "\n#\n",
-		   event->weight + (is_relative ? 0 : event->hidden_weight));
+	for (; total.samples > 1000 && unit[1]; unit++)
+		total.samples /= 1000;
+	put_format(text, "# Samples: %" PRIu64 "%c of event '", total.samples, *unit);
+	put_name(text, event);
+	put_format(text, "'\n# Event count (approx.): %" PRIu64 "\n#\n", total.weight);
 }
 
-static double threshold_of(const struct report_options *options)
+static struct call_threshold threshold_for(const struct report_options *options, uint64_t total)
 {
-	if (options->graph.has_threshold)
-		return options->graph.threshold;
-	return options->percent_limit > 0 ? options->percent_limit : DEFAULT_THRESHOLD;
+	double percent = options->graph.has_threshold ? options->graph.threshold
+			 : options->percent_limit > 0 ? options->percent_limit
+						      : DEFAULT_THRESHOLD;
+	double weight = total * (percent / 100);
+
+	if (options->graph.style == GRAPH_FRACTAL)
+		return (struct call_threshold){ .share = percent / 100 };
+	return (struct call_threshold){ .weight = weight < 0x1p64 ? (uint64_t)weight : UINT64_MAX };
 }
 
-static uint64_t percent_of(uint64_t whole, double percent)
+/* The query still owns the rows that are dropped, so they move to the end. */
+static void drop_light_rows(struct report *r)
 {
-	double part = whole * (percent / 100);
-
-	return part < 0x1p64 ? (uint64_t)part : UINT64_MAX;
-}
-
-static bool build_rows(struct section *s, struct reel_error *err)
-{
-	const struct report *report = s->report;
-	const struct graph_options *graph = &report->options->graph;
-	bool from_callers = graph->order ? graph->order == ORDER_CALLER : report->with_children;
-	bool is_fractal = graph->style == GRAPH_FRACTAL;
-	double threshold = threshold_of(report->options);
-	struct rows_options options = {
-		.event = s->event->index,
-		.with_children = report->with_children,
-		.direction = from_callers ? -1 : 1,
-		.with_chains = report->with_graphs && s->event->has_stacks,
-		.lightest_graph = is_fractal ? 0 : percent_of(s->table.total_weight, threshold),
-	};
-
-	s->model = (struct call_tree){ &report->tally, options.direction, options.lightest_graph,
-				       is_fractal ? threshold / 100 : 0 };
-	s->table.tie_direction = options.with_chains ? -options.direction : 0;
-	if (!rows_build(&s->rows, &report->tally, &options, err))
-		return false;
-	table_sort(&s->table, &s->rows);
-	return true;
-}
-
-static void drop_light_rows(struct section *s)
-{
-	double limit = s->report->options->percent_limit;
 	size_t kept = 0;
 
-	array_for (row, &s->rows.list)
-		if (100.0 * row->with_children.weight >= limit * s->table.total_weight)
-			s->rows.list.items[kept++] = *row;
-	s->rows.list.count = kept;
+	for (struct query_row *row = r->rows; row < r->rows + r->row_count; row++)
+		if (100.0 * row->total.weight >= r->options->percent_limit * r->table.total_weight) {
+			struct query_row other = r->rows[kept];
+
+			r->rows[kept++] = *row;
+			*row = other;
+		}
+	r->row_count = kept;
 }
 
 static enum column first_key(const struct columns *columns)
@@ -157,120 +142,107 @@ static enum column first_key(const struct columns *columns)
 	return COLUMN_COUNT;
 }
 
-static bool format_stretch(void *context, unsigned worker, void *job, struct reel_error *err)
+static bool has_graph(const struct report *r, const struct query_row *row)
 {
-	const struct section *s = context;
-	struct call_tree *tree = &s->trees.items[worker];
-	struct stretch *stretch = job;
+	return r->with_graphs && row->total.weight >= r->threshold.weight;
+}
 
-	for (const struct row *row = stretch->first; row < stretch->end; row++) {
-		put_table_row(&stretch->text, &s->table, row);
-		if (!row->chains)
+static bool format_rows(void *context, unsigned worker, void *job, struct reel_error *err)
+{
+	const struct report *r = context;
+	struct call_tree *tree = &r->trees.items[worker];
+	struct row_job *rows = job;
+
+	for (const struct query_row *row = rows->first; row < rows->end; row++) {
+		put_table_row(&rows->text, &r->table, row);
+		if (!has_graph(r, row))
 			continue;
-		if (!call_tree_grow(tree, row))
+		if (!call_tree_start(tree, &r->query, row, r->threshold) || !call_tree_expand_all(tree))
 			return fail_no_memory(err);
-		put_call_graph(&stretch->text, tree, &s->view);
+		put_call_graph(&rows->text, tree, &r->view);
 	}
 	return true;
 }
 
-static bool write_stretch(void *context, void *job, struct reel_error *err)
+static bool write_job(void *context, void *job, struct reel_error *err)
 {
-	return flush(&((struct stretch *)job)->text, ((const struct section *)context)->out, err);
+	return output_file_flush(((const struct report *)context)->out, &((struct row_job *)job)->text, err);
 }
 
-static void free_stretch(UNUSED void *context, void *job)
+static void free_job(UNUSED void *context, void *job)
 {
-	buffer_free(&((struct stretch *)job)->text);
+	buffer_free(&((struct row_job *)job)->text);
 	free(job);
 }
 
-static size_t work_of(const struct row *row)
+static size_t work_of(const struct report *r, const struct query_row *row)
 {
-	return 1 + (row->chains ? row->chain_count : 0);
+	return 1 + (has_graph(r, row) ? row->self_rows.count + row->occurrences.count : 0);
 }
 
 /* Each event has a table, and most are too small to be worth a thread. */
-static unsigned workers_for(const struct section *s)
+static unsigned workers_for_rows(const struct report *r)
 {
 	size_t work = 0;
 
-	array_for (row, &s->rows.list)
-		work += work_of(row);
-	if (work <= STRETCH_WORK)
-		return 0;
-	return MIN(work / STRETCH_WORK + 1, analysis_workers(s->report->analysis));
+	for (size_t i = 0; i < r->row_count; i++)
+		work += work_of(r, &r->rows[i]);
+	return work <= JOB_WORK ? 0 : MIN(work / JOB_WORK + 1, r->workers);
 }
 
-static bool submit_stretches(const struct rows *rows, struct pipeline *pipeline,
-			     struct reel_error *err)
+static bool write_rows(struct report *r, struct reel_error *err)
 {
-	for (size_t next = 0; next < rows->list.count;) {
-		struct stretch *stretch = NEW(struct stretch, err);
+	const struct pipeline_options stages = {
+		.workers = workers_for_rows(r),
+		.context = r,
+		.work = format_rows,
+		.deliver = write_job,
+		.release = free_job,
+	};
 
-		if (!stretch)
+	if (!array_extend(&r->trees, MAX(stages.workers, 1)))
+		return fail_no_memory(err);
+	SCOPED(pipeline_cleanup) struct pipeline *pipeline = pipeline_start(&stages, err);
+
+	for (size_t next = 0; pipeline && next < r->row_count;) {
+		struct row_job *job = NEW(struct row_job, err);
+
+		if (!job)
 			return false;
-		stretch->first = &rows->list.items[next];
-		for (size_t work = 0; work < STRETCH_WORK && next < rows->list.count; next++)
-			work += work_of(&rows->list.items[next]);
-		stretch->end = rows->list.items + next;
-		if (!pipeline_submit(pipeline, stretch, err))
+		job->first = &r->rows[next];
+		for (size_t work = 0; work < JOB_WORK && next < r->row_count; next++)
+			work += work_of(r, &r->rows[next]);
+		job->end = r->rows + next;
+		if (!pipeline_submit(pipeline, job, err))
 			return false;
 	}
-	return pipeline_drain(pipeline, err);
+	return pipeline && pipeline_drain(pipeline, err);
 }
 
-static bool write_rows(struct section *s, struct reel_error *err)
+static bool write_event(struct report *r, const struct profile_event *event, struct buffer *text,
+			struct reel_error *err)
 {
-	struct pipeline_options stages = {
-		.workers = workers_for(s),
-		.context = s,
-		.work = format_stretch,
-		.deliver = write_stretch,
-		.release = free_stretch,
-	};
+	const struct report_options *options = r->options;
+	enum call_order order = r->query.options.order;
+	struct amount total = event->total;
 
-	while (s->trees.count < MAX(stages.workers, 1))
-		if (!array_push(&s->trees, s->model))
-			return fail_no_memory(err);
-	struct pipeline *pipeline = pipeline_start(&stages, err);
-	bool ok = pipeline && submit_stretches(&s->rows, pipeline, err);
-
-	pipeline_free(pipeline);
-	return ok;
-}
-
-static bool write_section(struct section *s, struct buffer *text, struct reel_error *err)
-{
-	const struct report_options *options = s->report->options;
-
-	s->view = (struct graph_view){
-		.options = &options->graph,
-		.total_weight = s->table.total_weight,
-		.row_names_symbol =
-			first_key(&options->sort) == COLUMN_SYMBOL && !options->fields.count,
-		.separator = options->separator ?: ";",
-	};
-	if (!build_rows(s, err))
-		return false;
-	drop_light_rows(s);
-	table_measure(&s->table, s->rows.list.items, s->rows.list.count);
+	if (!options->is_relative)
+		amount_add(&total, event->hidden);
+	r->with_graphs = order != CALLS_NONE && event->has_stacks;
+	r->table.total_weight = r->view.total_weight = total.weight;
+	r->table.tie_direction = !r->with_graphs ? 0 : order == CALLERS_FIRST ? 1 : -1;
+	r->threshold = threshold_for(options, total.weight);
+	drop_light_rows(r);
+	table_sort(&r->table, r->rows, r->row_count);
+	table_measure(&r->table, r->rows, r->row_count);
 	if (!options->no_comments) {
-		put_heading(text, s->event, options->is_relative);
-		put_table_head(text, &s->table);
+		put_heading(text, event->name, total);
+		put_table_head(text, &r->table);
 	}
-	if (!flush(text, s->out, err) || !write_rows(s, err))
+	if (!output_file_flush(r->out, text, err) || !write_rows(r, err))
 		return false;
 	put_text(text, "\n\n");
 	return true;
-}
-
-static void free_section(struct section *s)
-{
-	rows_free(&s->rows);
-	array_for (tree, &s->trees)
-		call_tree_free(tree);
-	array_free(&s->trees);
 }
 
 static const char *only_name(const name_list *lists)
@@ -278,56 +250,71 @@ static const char *only_name(const name_list *lists)
 	return lists->count == 1 && !strchr(lists->items[0], ',') ? lists->items[0] : NULL;
 }
 
-/* With children, rows are of callers too, and those may be in any binary or function. */
-static struct columns put_constant_keys(const struct report *report,
-					const struct filter_options *filters, struct buffer *text)
+/* Returns the other columns. With children, rows are of callers too, which may be in any DSO. */
+static struct columns put_constant_keys(const struct report *r, const struct filter_options *filters,
+					struct buffer *text)
 {
+	const struct columns *shown = &r->table.shown;
 	const char *names[COLUMN_COUNT] = {
 		[COLUMN_COMM] = only_name(&filters->comms),
-		[COLUMN_DSO] = report->with_children ? NULL : only_name(&filters->dsos),
+		[COLUMN_DSO] = r->query.options.with_children ? NULL : only_name(&filters->dsos),
 	};
 	struct columns rest = { 0 };
 
-	for (unsigned i = 0; i < report->shown.count; i++)
-		if (!names[report->shown.items[i]])
-			columns_add(&rest, report->shown.items[i]);
+	for (unsigned i = 0; i < shown->count; i++)
+		if (!names[shown->items[i]])
+			columns_add(&rest, shown->items[i]);
 	if (first_key(&rest) == COLUMN_COUNT)
-		return report->shown;
+		return *shown;
 	for (enum column key = COLUMN_FIRST_KEY; key < COLUMN_COUNT; key++)
-		if (names[key] && columns_have(&report->shown, key) &&
-		    !report->options->no_comments) {
+		if (names[key] && columns_have(shown, key) && !r->options->no_comments) {
 			put_text(text, key == COLUMN_COMM ? "# comm: " : "# dso: ");
-			put_printable(text, names[key], strlen(names[key]));
+			put_name(text, names[key]);
 			put_u8(text, '\n');
 		}
 	return rest;
 }
 
-bool report_write(const struct report *report, const struct filter_options *filters,
-		  struct output_file *out, struct reel_error *err)
+static void report_free(struct report *r)
 {
-	const struct report_options *options = report->options;
+	array_for (tree, &r->trees)
+		call_tree_free(tree);
+	array_free(&r->trees);
+	label_cells_free(&r->cells);
+	query_free(&r->query);
+}
+
+bool report_write(const struct profile *profile, const struct report_options *options,
+		  const struct filter_options *filters, unsigned workers, struct output_file *out,
+		  struct reel_error *err)
+{
+	SCOPED(report_free) struct report r = {
+		.options = options,
+		.out = out,
+		.workers = workers,
+		.table = { .query = &r.query, .cells = &r.cells, .separator = options->separator },
+		.view.options = &options->graph,
+		.view.row_names_symbol = first_key(&options->sort) == COLUMN_SYMBOL && !options->fields.count,
+		.view.separator = options->separator ?: ";",
+	};
 	SCOPED_BUFFER text = { 0 };
-	struct columns shown = put_constant_keys(report, filters, &text);
-	bool ok = true;
+	size_t next = 0;
 
+	if (!run_query(&r, profile, err))
+		return false;
+	r.table.shown = put_constant_keys(&r, filters, &text);
 	if (!options->no_comments)
-		put_format(&text, "#\n# Total Lost Samples: %" PRIu64 "\n#\n",
-			   analysis_totals(report->analysis)->lost);
-	for (size_t i = 0; ok && i < analysis_event_count(report->analysis); i++) {
-		const struct stream_event *event = analysis_event_at(report->analysis, i);
-		uint64_t total = event->weight + (options->is_relative ? 0 : event->hidden_weight);
-		struct section section = {
-			.report = report,
-			.event = event,
-			.table = { &report->tally, shown, report->order, report->with_children,
-				   .total_weight = total, .separator = options->separator },
-			.out = out,
-		};
+		put_format(&text, "#\n# Total Lost Samples: %" PRIu64 "\n#\n", profile->origin.lost);
+	for (uint32_t id = 0; id < profile->events.count; id++) {
+		const struct profile_event *event = &profile->events.items[id];
+		size_t first = next;
 
-		if (event->samples || event->hidden_samples)
-			ok = write_section(&section, &text, err);
-		free_section(&section);
+		while (next < r.query.rows.count && query_event_of(&r.query, &r.query.rows.items[next]) == id)
+			next++;
+		r.row_count = next - first;
+		r.rows = r.row_count ? &r.query.rows.items[first] : NULL;
+		if ((event->total.samples || event->hidden.samples) && !write_event(&r, event, &text, err))
+			return false;
 	}
-	return ok && flush(&text, out, err);
+	return output_file_flush(out, &text, err);
 }

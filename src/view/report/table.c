@@ -4,7 +4,7 @@
 
 enum { COUNT_WIDTH = 12, PERCENT_WIDTH = 8, ID_WIDTH = 7 };
 
-static const char *title_of(const struct table *table, enum column column)
+static const char *title_of(const struct report_table *table, enum column column)
 {
 	static const char *const titles[COLUMN_COUNT] = {
 		[COLUMN_CHILDREN] = "Children",
@@ -23,61 +23,61 @@ static const char *title_of(const struct table *table, enum column column)
 		[COLUMN_TRACE] = "Trace output",
 	};
 
-	return column == COLUMN_OVERHEAD && table->with_children ? "Self" : titles[column];
+	return column == COLUMN_OVERHEAD && table->query->options.with_children ? "Self" : titles[column];
 }
 
-/* A row's value in a column: a text, a number, or both. */
-struct cell {
+/* A row's value in a column: a string, a number, or both. */
+struct table_cell {
 	const char *text;
 	uint64_t amount;
 	int32_t id;
 };
 
-static struct cell cell_of(const struct tally *tally, const struct row *row, enum column column)
+static struct table_cell cell_of(const struct report_table *table, const struct query_row *row, enum column column)
 {
-	const struct context *context = tally_context(tally, row->context);
-	const struct site *site = tally_site(tally, row->site);
+	const struct group_cells *group = &table->cells->by_group.items[row->group];
+	const struct site *site = site_at(&table->query->sites, row->site);
 
 	switch (column) {
 	case COLUMN_CHILDREN:
-		return (struct cell){ .amount = row->with_children.weight };
+		return (struct table_cell){ .amount = row->total.weight };
 	case COLUMN_SAMPLES:
-		return (struct cell){ .amount = row->self.samples };
+		return (struct table_cell){ .amount = row->self.samples };
 	case COLUMN_COMM:
-		return (struct cell){ context->comm };
+		return (struct table_cell){ .text = group->comm };
 	case COLUMN_PID:
 	case COLUMN_TID:
-		return (struct cell){ map_pointer(&tally->thread_names, (uint32_t)context->tid),
-				      .id = context->tid };
+		return (struct table_cell){ .text = group->thread_name,
+				      .id = group->tid };
 	case COLUMN_TGID:
-		return (struct cell){ map_pointer(&tally->process_names, (uint32_t)context->pid),
-				      .id = context->pid };
+		return (struct table_cell){ .text = group->process_name,
+				      .id = group->pid };
 	case COLUMN_CPU:
-		return (struct cell){ .id = context->cpu };
+		return (struct table_cell){ .id = group->cpu };
 	case COLUMN_DSO:
-		return (struct cell){ site->dso };
+		return (struct table_cell){ .text = site->dso };
 	case COLUMN_SYMBOL:
-		return (struct cell){ site->symbol };
+		return (struct table_cell){ .text = site->symbol };
 	case COLUMN_SRCLINE:
-		return (struct cell){ site->source_line };
+		return (struct table_cell){ .text = site->srcline };
 	case COLUMN_SRCFILE:
-		return (struct cell){ site->source_file };
+		return (struct table_cell){ .text = site->srcfile };
 	case COLUMN_TRACE:
-		return (struct cell){ context->trace };
+		return (struct table_cell){ .text = group->trace };
 	default:
-		return (struct cell){ .amount = row->self.weight };
+		return (struct table_cell){ .amount = row->self.weight };
 	}
 }
 
 static int compare_rows(const void *first, const void *second, void *context)
 {
-	const struct table *table = context;
-	const struct row *a = first, *b = second;
+	const struct report_table *table = context;
+	const struct query_row *a = first, *b = second;
 
 	for (unsigned i = 0; i < table->order.count; i++) {
 		enum column column = table->order.items[i];
-		struct cell x = cell_of(table->tally, a, column),
-			    y = cell_of(table->tally, b, column);
+		struct table_cell x = cell_of(table, a, column),
+			    y = cell_of(table, b, column);
 		int order = COMPARE(y.amount, x.amount) ?: COMPARE(x.id, y.id);
 
 		if (!order && x.text != y.text)
@@ -87,13 +87,13 @@ static int compare_rows(const void *first, const void *second, void *context)
 		if (order)
 			return order;
 	}
-	return COMPARE(a->context, b->context) ?: COMPARE(a->site, b->site);
+	return COMPARE(a->group, b->group) ?: COMPARE(a->site, b->site);
 }
 
-void table_sort(const struct table *table, struct rows *rows)
+void table_sort(const struct report_table *table, struct query_row *rows, size_t count)
 {
-	if (rows->list.count)
-		qsort_r(rows->list.items, rows->list.count, sizeof *rows->list.items, compare_rows,
+	if (count)
+		qsort_r(rows, count, sizeof *rows, compare_rows,
 			(void *)table);
 }
 
@@ -112,7 +112,7 @@ static size_t width_of(const char *text)
 	return width;
 }
 
-void table_measure(struct table *table, const struct row *rows, size_t count)
+void table_measure(struct report_table *table, const struct query_row *rows, size_t count)
 {
 	for (unsigned i = 0; i < table->shown.count; i++) {
 		enum column column = table->shown.items[i];
@@ -120,8 +120,8 @@ void table_measure(struct table *table, const struct row *rows, size_t count)
 			       : column < COLUMN_FIRST_KEY ? COUNT_WIDTH
 							   : strlen(title_of(table, column));
 
-		for (const struct row *row = rows; row < rows + count; row++) {
-			const char *text = cell_of(table->tally, row, column).text;
+		for (const struct query_row *row = rows; row < rows + count; row++) {
+			const char *text = cell_of(table, row, column).text;
 			size_t own =
 				text ? width_of(text) + has_id_and_text(column) * (ID_WIDTH + 1)
 				     : 0;
@@ -132,13 +132,13 @@ void table_measure(struct table *table, const struct row *rows, size_t count)
 	}
 }
 
-static void put_between(struct buffer *out, const struct table *table, unsigned index,
+static void put_between(struct buffer *out, const struct report_table *table, unsigned index,
 			const char *start)
 {
 	put_text(out, !index ? start : table->separator ?: "  ");
 }
 
-void put_table_head(struct buffer *out, const struct table *table)
+void put_table_head(struct buffer *out, const struct report_table *table)
 {
 	for (unsigned i = 0; i < table->shown.count; i++) {
 		enum column column = table->shown.items[i];
@@ -172,8 +172,8 @@ static void put_separated_text(struct buffer *out, const char *text, const char 
 	put_text(out, text);
 }
 
-static void put_cell(struct buffer *out, const struct table *table, enum column column,
-		     struct cell cell, bool is_last)
+static void put_cell(struct buffer *out, const struct report_table *table, enum column column,
+		     struct table_cell cell, bool is_last)
 {
 	int width = table->separator ? 0 : table->widths[column];
 
@@ -195,13 +195,13 @@ static void put_cell(struct buffer *out, const struct table *table, enum column 
 		put_repeated(out, ' ', width - width_of(cell.text));
 }
 
-void put_table_row(struct buffer *out, const struct table *table, const struct row *row)
+void put_table_row(struct buffer *out, const struct report_table *table, const struct query_row *row)
 {
 	for (unsigned i = 0; i < table->shown.count; i++) {
 		enum column column = table->shown.items[i];
 
 		put_between(out, table, i, table->separator ? "" : "  ");
-		put_cell(out, table, column, cell_of(table->tally, row, column),
+		put_cell(out, table, column, cell_of(table, row, column),
 			 i + 1 == table->shown.count);
 	}
 	put_u8(out, '\n');

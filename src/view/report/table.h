@@ -1,20 +1,38 @@
 /* The rows of a report in order, and as text. */
 #pragma once
 
-#include "view/report/rows.h"
+#include "query/query.h"
+#include "view/report/options.h"
 
-struct table {
-	const struct tally *tally;
+/* The cells that a group of labels decides. Strings are escaped for a terminal, and interned. */
+struct group_cells {
+	const char *comm, *trace;
+	const char *thread_name, *process_name; /* the last of the tid, and of the pid's main thread */
+	int32_t pid, tid, cpu;
+};
+
+/* Zeroed means empty. */
+struct label_cells {
+	ARRAY(struct group_cells) by_group;
+	struct intern strings;
+};
+
+/* False when memory runs out. */
+bool label_cells_build(struct label_cells *cells, const struct query *query);
+void label_cells_free(struct label_cells *cells);
+
+struct report_table {
+	const struct query *query;
+	const struct label_cells *cells;
 	struct columns shown, order;
-	bool with_children;
 	int tie_direction; /* 1 puts the row with longer chains first, -1 last, 0 neither */
 	uint64_t total_weight;
 	const char *separator; /* or NULL, for aligned columns */
 	size_t widths[COLUMN_COUNT];
 };
 
-void table_sort(const struct table *table, struct rows *rows);
+void table_sort(const struct report_table *table, struct query_row *rows, size_t count);
 /* Sets the widths to fit these rows. */
-void table_measure(struct table *table, const struct row *rows, size_t count);
-void put_table_head(struct buffer *out, const struct table *table);
-void put_table_row(struct buffer *out, const struct table *table, const struct row *row);
+void table_measure(struct report_table *table, const struct query_row *rows, size_t count);
+void put_table_head(struct buffer *out, const struct report_table *table);
+void put_table_row(struct buffer *out, const struct report_table *table, const struct query_row *row);

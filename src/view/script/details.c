@@ -6,15 +6,10 @@
 #include "base/digits.h"
 #include "view/script/data_source.h"
 
-static void put_name(struct buffer *out, const char *name)
-{
-	put_printable(out, name, strlen(name));
-}
-
 static void put_symbol(struct buffer *out, const struct frame *frame, bool with_offset)
 {
 	put_name(out, frame->function ? frame->function->name : "[unknown]");
-	if (with_offset && frame->function && frame->dso->kind != CODE_PSEUDO) {
+	if (with_offset && frame->function && frame->dso->info.kind != CODE_PSEUDO) {
 		put_u8(out, '+');
 		put_0x_hex(out, frame->symbol_offset);
 	}
@@ -23,8 +18,9 @@ static void put_symbol(struct buffer *out, const struct frame *frame, bool with_
 static void put_dso(struct buffer *out, const struct frame *frame, uint32_t fields)
 {
 	put_text(out, " (");
-	put_name(out, frame->dso->path);
-	if (fields & SHOW_DSOFF && frame->dso->kind != CODE_KERNEL && !frame->dso->is_unknown) {
+	put_name(out, frame->dso->info.path);
+	if (fields & SHOW_DSOFF && frame->dso->info.kind != CODE_KERNEL &&
+	    !frame->dso->info.is_unknown) {
 		put_u8(out, '+');
 		put_0x_hex(out, frame->offset);
 	}
@@ -46,7 +42,7 @@ void put_frame_name(struct buffer *out, const struct frame *frame, uint32_t fiel
 
 void put_source_line(struct buffer *out, const struct frame *frame, bool full_path)
 {
-	if (frame->dso->is_unknown)
+	if (frame->dso->info.is_unknown)
 		return;
 	put_text(out, "\n  ");
 	if (frame->file) {
@@ -56,7 +52,7 @@ void put_source_line(struct buffer *out, const struct frame *frame, bool full_pa
 		put_u8(out, ':');
 		put_decimal(out, frame->line);
 	} else {
-		put_name(out, frame->dso->name);
+		put_name(out, frame->dso->info.name);
 		put_format(out, "[%" PRIx64 "]", frame->elf_address);
 	}
 }
@@ -110,17 +106,17 @@ static bool counts_page_faults(const struct perf_event_attr *attr)
 }
 
 void put_fields_before_stack(struct buffer *out, const struct resolved_sample *sample,
-			     uint32_t fields)
+			     const struct sample_details *details, uint32_t fields)
 {
 	const struct perf_event_attr *attr = &sample->event->attr;
-	uint64_t address = sample->fields->address, weight = sample->fields->weight;
+	uint64_t address = details->fields->address, weight = details->fields->weight;
 
 	if (fields & SHOW_ADDR)
 		put_format(out, "%16" PRIx64, address);
 	if (fields & SHOW_ADDR && counts_page_faults(attr))
-		put_frame_name(out, real_frame(sample_frame_at(sample, address)), fields);
+		put_frame_name(out, real_frame(sample_frame_at(details, address)), fields);
 	if (fields & SHOW_DATA_SRC)
-		put_data_source(out, sample->fields->data_source);
+		put_data_source(out, details->fields->data_source);
 	if (fields & SHOW_WEIGHT)
 		put_format(out, "%16" PRIu64,
 			   attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT ? (uint32_t)weight
@@ -159,12 +155,12 @@ static void put_registers(struct buffer *out, const struct registers *registers,
 		}
 }
 
-static void put_branch_end(struct buffer *out, const struct resolved_sample *sample,
+static void put_branch_end(struct buffer *out, const struct sample_details *details,
 			   uint64_t address, uint32_t fields)
 {
 	bool with_symbol = !(fields & SHOW_BRSTACK);
 	const struct frame *frame = with_symbol || fields & SHOW_DSO
-					    ? real_frame(sample_frame_at(sample, address))
+					    ? real_frame(sample_frame_at(details, address))
 					    : NULL;
 
 	if (with_symbol)
@@ -176,7 +172,7 @@ static void put_branch_end(struct buffer *out, const struct resolved_sample *sam
 	put_u8(out, '/');
 }
 
-static void put_branches(struct buffer *out, const struct resolved_sample *sample, uint32_t fields)
+static void put_branches(struct buffer *out, const struct sample_details *details, uint32_t fields)
 {
 	static const char *const types[16] = { "",	 "COND",      "UNCOND",	  "IND",
 					       "CALL",	 "IND_CALL",  "RET",	  "SYSCALL",
@@ -185,12 +181,12 @@ static void put_branches(struct buffer *out, const struct resolved_sample *sampl
 	static const char *const speculations[4] = { "-", "SPEC_WRONG_PATH",
 						     "NON_SPEC_CORRECT_PATH", "SPEC_CORRECT_PATH" };
 
-	for (size_t i = 0; i < branch_count(sample->fields); i++) {
-		struct branch branch = branch_at(sample->fields, i);
+	for (size_t i = 0; i < branch_count(details->fields); i++) {
+		struct branch branch = branch_at(details->fields, i);
 
 		put_u8(out, ' ');
-		put_branch_end(out, sample, branch.from, fields);
-		put_branch_end(out, sample, branch.to, fields);
+		put_branch_end(out, details, branch.from, fields);
+		put_branch_end(out, details, branch.to, fields);
 		put_format(out, "%c/%c/%c/%u/%s/%s ",
 			   branch.mispredicted ? 'M'
 			   : branch.predicted  ? 'P'
@@ -201,15 +197,15 @@ static void put_branches(struct buffer *out, const struct resolved_sample *sampl
 	}
 }
 
-void put_fields_after_stack(struct buffer *out, const struct resolved_sample *sample,
+void put_fields_after_stack(struct buffer *out, const struct sample_details *details,
 			    uint32_t fields, enum unwind_arch arch)
 {
 	if (fields & SHOW_IREGS)
-		put_registers(out, &sample->fields->interrupt_registers, arch);
+		put_registers(out, &details->fields->interrupt_registers, arch);
 	if (fields & SHOW_UREGS)
-		put_registers(out, &sample->fields->user_registers, arch);
+		put_registers(out, &details->fields->user_registers, arch);
 	if (fields & (SHOW_BRSTACK | SHOW_BRSTACKSYM))
-		put_branches(out, sample, fields);
+		put_branches(out, details, fields);
 	if (fields & SHOW_PHYS_ADDR)
-		put_format(out, "%16" PRIx64, sample->fields->physical_address);
+		put_format(out, "%16" PRIx64, details->fields->physical_address);
 }

@@ -154,13 +154,13 @@ uint32_t field_choice_for(const struct field_choice *choice, const struct stream
 	return shown & recorded_fields(&event->attr) & (class == CLASS_TRACE ? ~0 : ~SHOW_TRACE);
 }
 
-bool field_choice_check(const struct field_choice *choice, const struct analysis *analysis,
+bool field_choice_check(const struct field_choice *choice, const event_list *events,
 			struct reel_error *err)
 {
 	uint32_t requested = 0, recorded = 0;
 
-	for (size_t i = 0; i < analysis_event_count(analysis); i++) {
-		const struct stream_event *event = analysis_event_at(analysis, i);
+	for (size_t i = 0; i < events->count; i++) {
+		const struct stream_event *event = events->items[i];
 
 		if (!event->is_selected)
 			continue;

@@ -1,7 +1,7 @@
 /* Selects the fields that `script` shows for each event (-F). */
 #pragma once
 
-#include "analysis/analysis.h"
+#include "analysis/sample.h"
 
 /* The last column is the PERF_SAMPLE_* bits of which the event needs at least one, or 0. */
 #define SCRIPT_FIELDS(X)                                      \
@@ -60,5 +60,5 @@ uint32_t field_choice_named(const struct field_choice *choice);
 uint32_t field_choice_for(const struct field_choice *choice, const struct stream_event *event,
 			  bool with_stacks);
 /* Fails if a requested field was recorded by none of the selected events. */
-bool field_choice_check(const struct field_choice *choice, const struct analysis *analysis,
+bool field_choice_check(const struct field_choice *choice, const event_list *events,
 			struct reel_error *err);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/sample_stream.h"
 #include "view/record_text.h"
 #include "view/script/columns.h"
 #include "view/script/details.h"
@@ -9,23 +10,23 @@
 enum {
 	COMM_WIDTH = 16,
 	TID_WIDTH = 7,
-	KNOWN_START_BITS = 6,
-	CHUNK = 32, /* short texts are copied in whole chunks, which is faster than to the byte */
-	LABEL_FIELDS = SHOW_SYM | SHOW_SYMOFF | SHOW_DSO | SHOW_DSOFF,
+	PREFIX_CACHE_BITS = 6,
+	CHUNK = 32, /* short strings are copied in whole chunks, which is faster than exactly */
+	FRAME_FIELDS = SHOW_SYM | SHOW_SYMOFF | SHOW_DSO | SHOW_DSOFF,
 };
 
 /* How one event's samples are shown. */
-struct layout {
+struct script_layout {
 	uint32_t fields;
 	bool shows_stack;
-	bool uses_labels;
+	bool uses_frame_text;
 	struct buffer name; /* aligned, with its colon */
 };
 
 /* The start of a line, up to the fraction of its time. Neighbouring samples mostly share one. */
-struct known_start {
+struct line_prefix {
 	const struct thread *thread;
-	const struct layout *layout;
+	const struct script_layout *layout;
 	uint64_t second;
 	int32_t cpu;
 	uint32_t size;
@@ -34,17 +35,15 @@ struct known_start {
 
 struct script {
 	const struct script_options *options;
-	struct analysis *analysis;
+	const struct metadata *metadata;
 	struct output_file *out;
-	ARRAY(struct layout) layouts;
-	uint32_t label_fields; /* those of the first event that shows frames */
-	bool has_label_fields;
-	struct clock_data clock;
-	enum unwind_arch arch;
+	ARRAY(struct script_layout) layouts;
+	uint32_t frame_fields; /* those of the first event that shows frames */
+	bool has_frame_fields;
 };
 
 /* In the first column, a space would make a parser see a frame, and # a comment. */
-static void put_odd_comm(struct buffer *out, const char *name, unsigned width)
+static void put_escaped_comm(struct buffer *out, const char *name, unsigned width)
 {
 	SCOPED_BUFFER text = { 0 };
 
@@ -61,7 +60,7 @@ static inline void put_comm(struct buffer *out, const char *name, unsigned width
 	uint8_t *to = buffer_room(out, COMM_WIDTH + size + 1);
 
 	if (unlikely(!to || (uint8_t)*name <= '#' || !is_plain((const uint8_t *)name, size))) {
-		put_odd_comm(out, name, width);
+		put_escaped_comm(out, name, width);
 		return;
 	}
 	to = mempcpy(write_padding(to, width, size), name, size);
@@ -111,79 +110,77 @@ static inline uint8_t *write_fraction(uint8_t *to, uint64_t time, bool in_nanose
 }
 
 /* What starts the line of a sample or of another record, up to the fraction of its time. */
-static void put_start(const struct script *script, const struct layout *layout,
-		      const struct sideband_event *of, uint64_t time, struct buffer *out)
+static void put_prefix(const struct script *script, const struct script_layout *layout,
+		      const struct resolved_sample *sample, struct buffer *out)
 {
 	bool in_nanoseconds = script->options->in_nanoseconds;
 	uint32_t fields = layout->fields;
 	uint8_t *to;
 
 	if (fields & SHOW_COMM)
-		put_comm(out, of->thread->comm, layout->shows_stack ? 0 : COMM_WIDTH);
+		put_comm(out, sample->thread->comm, layout->shows_stack ? 0 : COMM_WIDTH);
 	if (!(to = buffer_room(out, 4 * COLUMN_ROOM)))
 		return;
 	if (fields & (SHOW_PID | SHOW_TID))
-		to = write_thread(to, of->thread, fields);
+		to = write_thread(to, sample->thread, fields);
 	if (fields & SHOW_CPU)
-		to = write_cpu(to, of->cpu);
+		to = write_cpu(to, sample->cpu);
 	if (unlikely(fields & (SHOW_MISC | SHOW_TOD))) {
 		out->size = to - out->data;
 		if (fields & SHOW_MISC)
-			put_misc(out, of->record);
+			put_misc(out, sample->record);
 		if (fields & SHOW_TOD)
-			put_time_of_day(out, &script->clock, time, in_nanoseconds);
+			put_time_of_day(out, &sample->run->info.clock, sample->time, in_nanoseconds);
 		if (!(to = buffer_room(out, 2 * COLUMN_ROOM)))
 			return;
 	}
 	if (fields & SHOW_TIME)
-		to = write_right(to, time / NS_PER_SECOND, 5);
+		to = write_right(to, sample->time / NS_PER_SECOND, 5);
 	out->size = to - out->data;
 }
 
-static inline bool is_start_of(const struct known_start *known, const struct layout *layout,
+static inline bool is_prefix_of(const struct line_prefix *known, const struct script_layout *layout,
 			       const struct resolved_sample *sample)
 {
 	return known->thread == sample->thread && known->layout == layout &&
 	       known->cpu == sample->cpu;
 }
 
-/* Each hash has two places, or two busy threads would at times take turns in one. */
-static inline struct known_start *place_of_start(const struct layout *layout,
-						 const struct resolved_sample *sample)
+/* Two-way set-associative: direct mapping thrashes on two busy threads. */
+static inline struct line_prefix *prefix_slot(const struct script_layout *layout,
+						 const struct resolved_sample *sample, void *scratch)
 {
 	uint64_t key = (uintptr_t)sample->thread + (uintptr_t)layout + sample->cpu;
-	struct known_start *pair = (struct known_start *)sample->scratch +
-				   2 * (key * 0x9e3779b97f4a7c15 >> (65 - KNOWN_START_BITS));
+	struct line_prefix *pair = (struct line_prefix *)scratch +
+				   2 * (key * 0x9e3779b97f4a7c15 >> (65 - PREFIX_CACHE_BITS));
 
-	return pair + (pair->thread && !is_start_of(pair, layout, sample));
+	return pair + (pair->thread && !is_prefix_of(pair, layout, sample));
 }
 
-static inline void put_known_start(const struct script *script, const struct layout *layout,
-				   const struct resolved_sample *sample, struct buffer *out)
+static inline void put_cached_prefix(const struct script *script, const struct script_layout *layout,
+				   const struct resolved_sample *sample, void *scratch, struct buffer *out)
 {
-	struct known_start *known = place_of_start(layout, sample);
+	struct line_prefix *known = prefix_slot(layout, sample, scratch);
 	uint64_t second = sample->time / NS_PER_SECOND;
 	uint8_t *to = buffer_room(out, sizeof known->text);
 	size_t start = out->size;
 
-	if (likely(to && is_start_of(known, layout, sample) && known->second == second)) {
+	if (likely(to && is_prefix_of(known, layout, sample) && known->second == second)) {
 		memcpy(to, known->text, sizeof known->text);
 		out->size = start + known->size;
 		return;
 	}
-	struct sideband_event of = { sample->record, sample->event, sample->thread, sample->cpu };
-
-	put_start(script, layout, &of, sample->time, out);
+	put_prefix(script, layout, sample, out);
 	if (out->failed || out->size - start > sizeof known->text ||
 	    layout->fields & (SHOW_MISC | SHOW_TOD))
 		return;
-	*known = (struct known_start){ sample->thread, layout, second, sample->cpu,
+	*known = (struct line_prefix){ .thread = sample->thread, .layout = layout, .second = second, .cpu = sample->cpu, .size =
 				       out->size - start };
 	memcpy(known->text, out->data + start, known->size);
 }
 
-/* From where put_start ends, up to the event's name. */
-static inline void put_rest_of_head(const struct script *script, const struct layout *layout,
+/* From where put_prefix ends, up to the event's name. */
+static inline void put_rest_of_head(const struct script *script, const struct script_layout *layout,
 				    uint32_t fields, uint64_t time, uint64_t period,
 				    struct buffer *out)
 {
@@ -214,57 +211,59 @@ static void escape_from(struct buffer *out, size_t start)
 			      raw.size - (raw.data[raw.size - 1] == '\n'));
 }
 
-static void put_trace(struct buffer *out, const struct resolved_sample *sample)
+static void put_trace(struct buffer *out, const struct resolved_sample *sample, const struct sample_details *details)
 {
-	struct kernel_symbolizer symbolizer = sample_kernel_symbolizer(sample);
+	struct kernel_symbolizer symbolizer = sample_kernel_symbolizer(details);
 	size_t start = out->size;
 
-	if (!sample->event->tracepoint || !sample->fields->raw)
+	if (!sample->event->tracepoint || !details->fields->raw)
 		return;
-	put_tracepoint_text(out, sample->event->tracepoint, sample->fields->raw,
-			    sample->fields->raw_size, &symbolizer);
+	put_tracepoint_text(out, sample->event->tracepoint, details->fields->raw,
+			    details->fields->raw_size, &symbolizer);
 	if (unlikely(!out->failed && !is_plain(out->data + start, out->size - start)))
 		escape_from(out, start);
 }
 
-/* A label is the address that the frame has in the first process to map it, the same as text, and
+/* A frame's text is its address in the first process that mapped it, that address formatted, and
  * then its name. So for most recordings no address is formatted twice. */
-enum { LABEL_ADDRESS_AT = 8, LABEL_NAME_AT = 24 };
+enum { TEXT_ADDRESS_AT = 8, TEXT_NAME_AT = 24 };
 
-static void make_label(void *context, const struct frame *frame, struct buffer *out)
+_Static_assert((int)CHUNK <= (int)FRAME_TEXT_SLACK, "whole chunks of a frame's text are copied");
+
+static void format_frame(void *context, const struct frame *frame, struct buffer *out)
 {
 	put_u64(out, frame_address(frame));
 	put_format(out, "%16" PRIx64, frame_address(frame));
-	put_frame_name(out, frame, ((const struct script *)context)->label_fields);
+	put_frame_name(out, frame, ((const struct script *)context)->frame_fields);
 }
 
 static inline size_t room_for(const struct frame *frame)
 {
-	return 2 + COLUMN_ROOM + frame->label_size + CHUNK;
+	return 2 + COLUMN_ROOM + frame->text_size + CHUNK;
 }
 
-static inline uint8_t *write_labelled(uint8_t *to, uint64_t address, const struct frame *frame)
+static inline uint8_t *write_frame(uint8_t *to, uint64_t address, const struct frame *frame)
 {
-	size_t start = LABEL_ADDRESS_AT;
+	size_t start = TEXT_ADDRESS_AT;
 
-	if (load_u64(frame->label, false) != address) {
+	if (load_u64(frame->text, false) != address) {
 		to = write_address(to, address);
-		start = LABEL_NAME_AT;
+		start = TEXT_NAME_AT;
 	}
-	return write_chunks(to, frame->label + start, frame->label_size - start);
+	return write_chunks(to, frame->text + start, frame->text_size - start);
 }
 
-static void put_labelled_leaf(struct buffer *out, uint64_t address, const struct frame *frame)
+static void put_cached_leaf(struct buffer *out, uint64_t address, const struct frame *frame)
 {
 	uint8_t *to = buffer_room(out, room_for(frame));
 
 	if (unlikely(!to))
 		return;
 	*to++ = ' ';
-	out->size = write_labelled(to, address, frame) - out->data;
+	out->size = write_frame(to, address, frame) - out->data;
 }
 
-static void put_labelled_stack(struct buffer *out, const uint64_t *addresses, struct stack stack)
+static void put_cached_stack(struct buffer *out, const uint64_t *addresses, struct stack stack)
 {
 	size_t room = 0;
 
@@ -275,11 +274,11 @@ static void put_labelled_stack(struct buffer *out, const uint64_t *addresses, st
 	if (unlikely(!to))
 		return;
 	for (size_t i = 0; i < stack.depth; i++)
-		to = write_labelled(mempcpy(to, "\n\t", 2), addresses[i], stack.frames[i]);
+		to = write_frame(mempcpy(to, "\n\t", 2), addresses[i], stack.frames[i]);
 	out->size = to - out->data;
 }
 
-static void put_frame_slowly(const struct script *script, const struct layout *layout,
+static void put_frame_slowly(const struct script *script, const struct script_layout *layout,
 			     uint64_t address, const struct frame *frame, struct buffer *out)
 {
 	bool in_stack = layout->shows_stack;
@@ -290,42 +289,40 @@ static void put_frame_slowly(const struct script *script, const struct layout *l
 		put_source_line(out, frame, script->options->full_source_paths);
 }
 
-static void put_stack(const struct script *script, const struct layout *layout,
-		      const struct resolved_sample *sample, struct buffer *out)
+static void put_stack(const struct script *script, const struct script_layout *layout,
+		      const struct stack *stack, const uint64_t *addresses, struct buffer *out)
 {
-	const struct stack *stack = sample->stack;
-
-	if (likely(layout->uses_labels))
-		put_labelled_stack(out, sample->addresses, *stack);
+	if (likely(layout->uses_frame_text))
+		put_cached_stack(out, addresses, *stack);
 	else
 		for (size_t i = 0; i < stack->depth; i++)
-			put_frame_slowly(script, layout, sample->addresses[i], stack->frames[i],
+			put_frame_slowly(script, layout, addresses[i], stack->frames[i],
 					 out);
 	put_u8(out, '\n');
 }
 
-static void format_sample(void *context, const struct resolved_sample *sample, struct buffer *out)
+static void format_sample(void *context, const struct resolved_sample *sample, const struct sample_details *details, struct buffer *out)
 {
 	const struct script *script = context;
-	const struct layout *layout = &script->layouts.items[sample->event->index];
+	const struct script_layout *layout = &script->layouts.items[sample->event->id];
 	uint32_t fields = layout->fields;
 
 	if (unlikely(!fields))
 		return;
-	put_known_start(script, layout, sample, out);
+	put_cached_prefix(script, layout, sample, details->scratch, out);
 	put_rest_of_head(script, layout, fields, sample->time, sample->weight, out);
 	if (fields & SHOW_TRACE)
-		put_trace(out, sample);
+		put_trace(out, sample, details);
 	if (unlikely(fields & FIELDS_BEFORE_STACK))
-		put_fields_before_stack(out, sample, fields);
+		put_fields_before_stack(out, sample, details, fields);
 	if (layout->shows_stack)
-		put_stack(script, layout, sample, out);
-	else if (fields & SHOW_IP && layout->uses_labels)
-		put_labelled_leaf(out, sample->fields->ip, real_frame(sample->stack->leaf));
+		put_stack(script, layout, &sample->stack, details->addresses, out);
+	else if (fields & SHOW_IP && layout->uses_frame_text)
+		put_cached_leaf(out, details->fields->ip, real_frame(sample->stack.leaf));
 	else if (fields & SHOW_IP)
-		put_frame_slowly(script, layout, sample->fields->ip, sample->stack->leaf, out);
+		put_frame_slowly(script, layout, details->fields->ip, sample->stack.leaf, out);
 	if (unlikely(fields & FIELDS_AFTER_STACK))
-		put_fields_after_stack(out, sample, fields, script->arch);
+		put_fields_after_stack(out, details, fields, sample->run->info.arch);
 	put_u8(out, '\n');
 }
 
@@ -351,25 +348,24 @@ static bool shows_record(const struct script_options *options, uint32_t type)
 	}
 }
 
-static void format_record(void *context, const struct sideband_event *record, struct buffer *out)
+static void format_sideband(void *context, const struct resolved_sample *sideband, struct buffer *out)
 {
 	const struct script *script = context;
 	uint64_t lost;
 
-	if (!shows_record(script->options, record->record->type))
+	if (!shows_record(script->options, sideband->record->type))
 		return;
-	if (record->event) {
-		const struct layout *layout = &script->layouts.items[record->event->index];
-		uint64_t time = record->record->time;
+	if (sideband->event) {
+		const struct script_layout *layout = &script->layouts.items[sideband->event->id];
 
-		put_start(script, layout, record, time, out);
-		put_rest_of_head(script, layout, layout->fields & SHOW_TIME, time, 0, out);
+		put_prefix(script, layout, sideband, out);
+		put_rest_of_head(script, layout, layout->fields & SHOW_TIME, sideband->time, 0, out);
 	}
 	/* perf words this one record differently here than in a dump. */
-	if (record->record->type == RECORD_LOST && lost_decode(record->record, &lost))
+	if (sideband->record->type == RECORD_LOST && lost_decode(sideband->record, &lost))
 		put_format(out, "PERF_RECORD_LOST lost %" PRIu64, lost);
 	else
-		put_record_text(out, analysis_metadata(script->analysis), record->record);
+		put_record_text(out, script->metadata, sideband->record);
 	put_u8(out, '\n');
 }
 
@@ -380,18 +376,18 @@ static bool write_text(void *context, const void *bytes, size_t size, struct ree
 
 static void lay_out(struct script *script, const struct stream_event *event, size_t name_width)
 {
-	struct layout *layout = &script->layouts.items[event->index];
+	struct script_layout *layout = &script->layouts.items[event->id];
 	bool with_stacks = event->has_stacks && !script->options->hide_stacks;
 	size_t length = strlen(event->name);
 
 	layout->fields = field_choice_for(&script->options->fields, event, with_stacks);
 	layout->shows_stack = with_stacks && layout->fields & SHOW_IP;
-	if (!script->has_label_fields && layout->fields & SHOW_IP && event->is_selected) {
-		script->label_fields = layout->fields & LABEL_FIELDS;
-		script->has_label_fields = true;
+	if (!script->has_frame_fields && layout->fields & SHOW_IP && event->is_selected) {
+		script->frame_fields = layout->fields & FRAME_FIELDS;
+		script->has_frame_fields = true;
 	}
-	layout->uses_labels =
-		(layout->fields & (LABEL_FIELDS | SHOW_SRCLINE)) == script->label_fields;
+	layout->uses_frame_text =
+		(layout->fields & (FRAME_FIELDS | SHOW_SRCLINE)) == script->frame_fields;
 	layout->name.size = 0;
 	put_repeated(&layout->name, ' ', name_width - MIN(name_width, length));
 	put_printable(&layout->name, event->name, length);
@@ -399,72 +395,84 @@ static void lay_out(struct script *script, const struct stream_event *event, siz
 	buffer_room(&layout->name, CHUNK);
 }
 
-static bool lay_out_events(void *context, struct reel_error *err)
+static bool lay_out_events(void *context, const event_list *events, struct reel_error *err)
 {
 	struct script *script = context;
-	size_t count = analysis_event_count(script->analysis), name_width = 0;
+	size_t count = events->count, name_width = 0;
 
 	if (!array_extend(&script->layouts, count))
 		return fail_no_memory(err);
 	for (size_t i = 0; i < count; i++)
-		name_width = MAX(name_width, strlen(analysis_event_at(script->analysis, i)->name));
+		name_width = MAX(name_width, strlen(events->items[i]->name));
 	for (size_t i = 0; i < count; i++) {
-		lay_out(script, analysis_event_at(script->analysis, i), name_width);
+		lay_out(script, events->items[i], name_width);
 		if (!buffer_check(&script->layouts.items[i].name, err))
 			return false;
 	}
-	/* Labels that have been made stay as they are. */
-	script->has_label_fields = true;
+	/* The text of the frames made so far cannot change. */
+	script->has_frame_fields = true;
 	return true;
 }
 
-static bool needs_no_frames(void *context, const struct stream_event *event)
+static bool skips_frames(void *context, const struct stream_event *event)
 {
-	return !(((const struct script *)context)->layouts.items[event->index].fields & SHOW_IP);
+	return !(((const struct script *)context)->layouts.items[event->id].fields & SHOW_IP);
 }
 
-static bool read_profile(struct script *script, struct reel_error *err)
+static bool shows_sideband(const struct script_options *o)
 {
-	const struct script_options *o = script->options;
-	const struct metadata *metadata = analysis_metadata(script->analysis);
-	uint32_t named = field_choice_named(&o->fields);
-	bool shows_records = o->show_tasks || o->show_mmaps || o->show_losses || o->show_switches ||
-			     o->show_namespaces;
+	return o->show_tasks || o->show_mmaps || o->show_losses || o->show_switches || o->show_namespaces;
+}
 
-	if (named & SHOW_TOD && !metadata_clock(metadata, &script->clock)) {
-		fail(err, REEL_INVALID,
-		     "-F: the recording does not tie its clock to the time of day");
-		return advise(err, "leave out 'tod', or record with -k monotonic");
-	}
-	script->arch = unwind_arch_named(metadata_arch(metadata) ?: "");
-	/* The marks get their labels before any event is announced. */
-	if (!field_choice_check(&o->fields, script->analysis, err) || !lay_out_events(script, err))
-		return false;
-	struct profile_sink sink = {
-		.context = script,
-		.with_offsets = named & (SHOW_DSOFF | SHOW_SRCLINE),
-		.with_sentinel_times = true,
-		.leaf_only = o->hide_stacks,
-		.format = format_sample,
-		.format_record = shows_records ? format_record : NULL,
-		.write = write_text,
-		.needs_no_frames = needs_no_frames,
-		.scratch_size = sizeof(struct known_start) << KNOWN_START_BITS,
-		.label = make_label,
-		.events_changed = lay_out_events,
-	};
+void script_prepare(const struct script_options *options, struct analysis_options *analysis)
+{
+	analysis->source_lines = field_choice_named(&options->fields) & SHOW_SRCLINE;
+	analysis->shows_sideband = shows_sideband(options);
+}
 
-	return analysis_read(script->analysis, &sink, err);
+static bool check_wall_clock(const struct analysis *analysis, struct reel_error *err)
+{
+	array_for (input, &analysis->inputs.all)
+		if (!input->run->info.has_clock) {
+			fail(err, REEL_INVALID, "-F: the recording does not tie its clock to the time of day");
+			return advise(err, "leave out 'tod', or record with -k monotonic");
+		}
+	return true;
+}
+
+static void script_free(struct script *script)
+{
+	array_for (layout, &script->layouts)
+		buffer_free(&layout->name);
+	array_free(&script->layouts);
 }
 
 bool script_write(struct analysis *analysis, const struct script_options *options,
 		  struct output_file *out, struct reel_error *err)
 {
-	struct script script = { options, analysis, out };
-	bool ok = read_profile(&script, err);
+	SCOPED(script_free) struct script script = { .options = options, .metadata = analysis_metadata(analysis), .out = out };
+	uint32_t named = field_choice_named(&options->fields);
+	const struct sample_needs needs = {
+		.frames = options->hide_stacks ? FRAMES_LEAF : FRAMES_STACK,
+		.unresolved = named & (SHOW_DSOFF | SHOW_SRCLINE) ? UNRESOLVED_IF_MAPPED : UNRESOLVED_SHARED,
+		.sideband = shows_sideband(options),
+		.sentinel_times = true,
+		.text_only = true,
+		.formatter = {
+			.context = &script,
+			.sample = format_sample,
+			.sideband = format_sideband,
+			.frame = format_frame,
+			.events_changed = lay_out_events,
+			.skips_frames = skips_frames,
+			.scratch_size = sizeof(struct line_prefix) << PREFIX_CACHE_BITS,
+		},
+	};
 
-	array_for (layout, &script.layouts)
-		buffer_free(&layout->name);
-	array_free(&script.layouts);
-	return ok;
+	if (named & SHOW_TOD && !check_wall_clock(analysis, err))
+		return false;
+	SCOPED(sample_stream_cleanup) struct sample_stream *stream = sample_stream_open(analysis, &needs, err);
+
+	return stream && field_choice_check(&options->fields, sample_stream_events(stream), err) &&
+	       sample_stream_write(stream, write_text, &script, err);
 }

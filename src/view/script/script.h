@@ -12,6 +12,7 @@ struct script_options {
 	bool show_tasks, show_mmaps, show_losses, show_switches, show_namespaces;
 };
 
-/* Reads the profile, which needs source_lines if the srcline field was named. */
+/* Call this before analysis_open. */
+void script_prepare(const struct script_options *options, struct analysis_options *analysis);
 bool script_write(struct analysis *analysis, const struct script_options *options,
 		  struct output_file *out, struct reel_error *err);

@@ -1,0 +1,80 @@
+#include "analysis/batch.h"
+
+bool batch_add_ref(struct batch *batch, enum ref_kind kind, void *object)
+{
+	if (!array_push(&batch->refs, (struct batch_ref){ .object = object, .kind = kind }))
+		return false;
+	switch (kind) {
+	case REF_BLOCK:
+		return block_get(object);
+	case REF_THREAD:
+		return thread_get(object);
+	case REF_MAPS:
+		return address_space_get(object);
+	default:
+		return scope_get(object);
+	}
+}
+
+static void drop_ref(const struct batch_ref *ref)
+{
+	switch (ref->kind) {
+	case REF_BLOCK:
+		return block_put(ref->object);
+	case REF_THREAD:
+		return thread_put(ref->object);
+	case REF_MAPS:
+		return address_space_put(ref->object);
+	default:
+		return scope_put(ref->object);
+	}
+}
+
+bool batch_keep_deferred(struct batch *batch, struct entry *entry)
+{
+	const struct record *chain = entry->deferred;
+
+	if (!batch->last_deferred || batch->last_deferred->bytes != chain->bytes)
+		batch->last_deferred = arena_copy(&batch->deferred, chain, sizeof *chain);
+	entry->deferred = batch->last_deferred;
+	return entry->deferred && batch_ref(batch, REF_BLOCK, chain->block);
+}
+
+/* All the room is reserved at once, so that earlier copies never move. */
+bool batch_copy_record(struct batch *batch, struct record *record)
+{
+	uint8_t *room = buffer_room(&batch->copies, BATCH_COPIED_BYTES + RECORD_MAX_SIZE);
+
+	if (!room)
+		return false;
+	assert(batch->copied_bytes < BATCH_COPIED_BYTES);
+	record->bytes = memcpy(room + batch->copied_bytes, record->bytes, record->size);
+	record->block = NULL;
+	record->payload_size = 0;
+	batch->copied_bytes += record->size;
+	return true;
+}
+
+void batch_clear(struct batch *batch)
+{
+	/* Newest first, so that a scope outlasts its address spaces. */
+	while (batch->refs.count)
+		drop_ref(&batch->refs.items[--batch->refs.count]);
+	memset(batch->recent_refs, 0, sizeof batch->recent_refs);
+	arena_free(&batch->deferred);
+	batch->last_deferred = NULL;
+	batch->frames.count = batch->text.size = 0;
+	batch->count = batch->copied_bytes = batch->bulk = 0;
+}
+
+void batch_free(struct batch *batch)
+{
+	if (!batch)
+		return;
+	batch_clear(batch);
+	array_free(&batch->refs);
+	array_free(&batch->frames);
+	buffer_free(&batch->copies);
+	buffer_free(&batch->text);
+	free(batch);
+}

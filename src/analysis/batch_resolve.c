@@ -1,0 +1,181 @@
+/* A worker's part of a sample stream. */
+#include "analysis/batch.h"
+
+enum { PREFETCH_DISTANCE = 8 };
+
+struct batch_work {
+	struct batch *batch;
+	const struct filter *filter;
+	const struct sample_needs *needs;
+	struct resolver *resolver;
+};
+
+/* The reader has dropped any sample that would not decode. */
+static void decode(const struct entry *entry, struct sample *fields)
+{
+	const struct record *record = &entry->record;
+
+	if (likely(record->type == RECORD_SAMPLE) ? !sample_decode(record, fields)
+						  : !record->event || !sample_id_decode(record, fields))
+		*fields = (struct sample){ .pid = -1, .tid = -1, .cpu = -1 };
+	if (unlikely(entry->counter))
+		fields->id = read_value_at(&record->event->attr, &fields->read_values, entry->counter - 1).id;
+}
+
+static bool wants_frames(const struct sample_needs *needs, const struct stream_event *event)
+{
+	const struct sample_formatter *formatter = &needs->formatter;
+
+	return needs->frames != FRAMES_NONE &&
+	       !(formatter->skips_frames && formatter->skips_frames(formatter->context, event));
+}
+
+static bool takes_leaf(const struct filter *filter, const struct frame *leaf)
+{
+	if (!filter_takes_dso(filter, leaf->dso->info.name, leaf->dso->info.path))
+		return false;
+	for (const struct frame *frame = leaf; frame <= real_frame(leaf); frame++)
+		if (filter_takes_symbol(filter, frame->function ? frame->function->name : NULL))
+			return true;
+	return false;
+}
+
+static void count_sample(struct analysis_stats *stats, const struct resolved_sample *sample)
+{
+	stats->stacks_by_end[sample->stack.end]++;
+	stats->first_time = stats->samples++ ? MIN(stats->first_time, sample->time) : sample->time;
+	stats->last_time = MAX(stats->last_time, sample->time);
+}
+
+static enum sample_kind resolve_sample(const struct batch_work *w, const struct entry *entry,
+				       const struct sample *fields, struct resolved_sample *sample)
+{
+	const struct sample_formatter *formatter = &w->needs->formatter;
+	const struct thread *thread = entry->thread;
+	struct sample_details details = { .fields = fields, .resolver = w->resolver, .scratch = w->batch->scratch };
+	const struct frame *leaf = NULL;
+
+	sample->weight = entry->weight ?: fields->period;
+	if (w->filter->tests_threads && !filter_takes_thread(w->filter, thread->pid, thread->tid, thread->comm))
+		return SAMPLE_HIDDEN;
+	bool with_frames = wants_frames(w->needs, entry->event);
+
+	resolver_enter(w->resolver, entry);
+	if (with_frames || w->filter->tests_leaves)
+		leaf = resolver_leaf(w->resolver, fields);
+	if (w->filter->tests_leaves && !takes_leaf(w->filter, leaf))
+		return SAMPLE_HIDDEN;
+	if (with_frames) {
+		resolver_stack(w->resolver, fields, leaf, &sample->stack, &details.addresses);
+		w->batch->stats.stacks_without_callers += resolver_lacks_callers(w->resolver);
+	}
+	count_sample(&w->batch->stats, sample);
+	if (formatter->sample)
+		formatter->sample(formatter->context, sample, &details, &w->batch->text);
+	return SAMPLE_SHOWN;
+}
+
+static bool keep_result(struct batch *batch, size_t index, const struct resolved_sample *sample)
+{
+	const struct stack *stack = &sample->stack;
+
+	if (!array_reserve(&batch->frames, batch->frames.count + stack->depth))
+		return false;
+	if (stack->depth)
+		memcpy(batch->frames.items + batch->frames.count, stack->frames,
+		       stack->depth * sizeof *stack->frames);
+	batch->frames.count += stack->depth;
+	batch->results[index] = (struct entry_result){
+		.weight = sample->weight,
+		.leaf = stack->leaf,
+		.frames_end = batch->frames.count,
+		.text_end = batch->text.size,
+		.cpu = sample->cpu,
+		.kind = sample->kind,
+		.end = stack->end,
+	};
+	return batch->frames.count < UINT32_MAX && batch->text.size < UINT32_MAX;
+}
+
+static bool resolve_entry(const struct batch_work *w, size_t index)
+{
+	const struct sample_formatter *formatter = &w->needs->formatter;
+	const struct entry *entry = &w->batch->entries[index];
+	struct sample fields;
+
+	decode(entry, &fields);
+	struct resolved_sample sample = {
+		.kind = entry->is_sample ? SAMPLE_SHOWN : SAMPLE_SIDEBAND,
+		.state = entry->state,
+		.event = entry->event,
+		.thread = entry->thread,
+		.run = entry->scope->run,
+		.record = &entry->record,
+		.time = entry->time,
+		.cpu = fields.cpu,
+	};
+
+	if (!filter_takes_cpu(w->filter, fields.cpu))
+		sample.kind = SAMPLE_DROPPED;
+	else if (likely(entry->is_sample))
+		sample.kind = resolve_sample(w, entry, &fields, &sample);
+	else if (formatter->sideband)
+		formatter->sideband(formatter->context, &sample, &w->batch->text);
+	if (sample.kind == SAMPLE_HIDDEN && !w->needs->hidden)
+		sample.kind = SAMPLE_DROPPED;
+	return w->needs->text_only || keep_result(w->batch, index, &sample);
+}
+
+/* Another core read it in, and sorting has shuffled it, so the hardware cannot predict it. */
+static void prefetch_record(const struct record *record)
+{
+	__builtin_prefetch(record->bytes);
+	__builtin_prefetch(record->bytes + MIN(record->size, 256) / 3);
+	__builtin_prefetch(record->bytes + MIN(record->size, 256) * 2 / 3);
+	__builtin_prefetch(record->bytes + MIN(record->size, 256) - 1);
+}
+
+/* The first batch's worker is loading the kernel's symbols, which every batch will wait for. This
+ * gets the programs' binaries loaded meanwhile. */
+static void symbolize_user_leaves(const struct batch_work *w)
+{
+	struct sample fields;
+
+	for (size_t i = 0; i < w->batch->count; i++) {
+		const struct entry *entry = &w->batch->entries[i];
+		uint16_t cpumode = entry->record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+
+		if (!entry->is_sample || cpumode != PERF_RECORD_MISC_USER ||
+		    !wants_frames(w->needs, entry->event))
+			continue;
+		decode(entry, &fields);
+		resolver_enter(w->resolver, entry);
+		if (filter_takes_cpu(w->filter, fields.cpu))
+			resolver_leaf(w->resolver, &fields);
+	}
+}
+
+bool batch_resolve(struct batch *batch, const struct symbolizer_context *context,
+		   struct resolver *resolver, struct reel_error *err)
+{
+	const struct batch_work w = {
+		.batch = batch,
+		.filter = &context->analysis->filter,
+		.needs = &context->needs,
+		.resolver = resolver,
+	};
+
+	resolver_forget_maps(resolver);
+	/* A binary that only hidden threads run need not be loaded. */
+	if (unlikely(batch->is_early) && !w.filter->tests_threads)
+		symbolize_user_leaves(&w);
+	memset(batch->scratch, 0, w.needs->formatter.scratch_size);
+	batch->stats = (struct analysis_stats){ 0 };
+	for (size_t i = 0; i < batch->count; i++) {
+		if (i + PREFETCH_DISTANCE < batch->count)
+			prefetch_record(&batch->entries[i + PREFETCH_DISTANCE].record);
+		if (!resolve_entry(&w, i))
+			return fail_no_memory(err);
+	}
+	return resolver_check(resolver, err) && buffer_check(&batch->text, err);
+}

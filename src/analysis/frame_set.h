@@ -1,0 +1,40 @@
+/* Symbolizes each distinct address once. Thread-safe, but it locks, so cache what it returns. */
+#pragma once
+
+#include "analysis/dso_table.h"
+#include "analysis/options.h"
+#include "analysis/sample.h"
+
+struct code_addr {
+	const struct dso *dso;
+	uint64_t offset;
+	/* FRAME_IS_RETURN: the call before the offset is what is to be symbolized. FRAME_IS_DATA:
+	 * the mapping is not executable. */
+	unsigned flags;
+	struct symbol jit_symbol; /* the JIT function that was there at the time */
+};
+
+/* One part of a table from keys to objects. Workers seldom want the same part at once. */
+struct frame_shard {
+	pthread_mutex_t lock;
+	struct intern keys;
+	ARRAY(void *) objects;
+	struct arena storage;
+};
+
+enum { FRAME_SHARDS = 32 };
+
+struct frame_set {
+	const struct analysis_options *options;
+	const struct sample_needs *needs;
+	struct serials *serials;
+	const struct frame *truncated[STACK_END_COUNT], *blocked, *preempted;
+	struct frame_shard addresses[FRAME_SHARDS], functions[FRAME_SHARDS]; /* locked in this order */
+};
+
+/* The first three fields are set already. */
+bool frame_set_init(struct frame_set *set, const struct dso_table *dsos, struct reel_error *err);
+void frame_set_free(struct frame_set *set);
+
+/* The innermost frame at the address; NULL when memory runs out. */
+const struct frame *frame_set_find(struct frame_set *set, const struct code_addr *addr);

@@ -1,0 +1,237 @@
+/* Each shard is summed on a thread of its own. That thread then merges its profile with those of
+ * its finished neighbours, so the merging is parallel too, and stays in input order. */
+#include "analysis/load.h"
+
+#include "analysis/shards.h"
+#include "base/lock.h"
+#include "base/pipeline.h"
+#include "base/system.h"
+#include "profile/type_names.h"
+#include "query/narrow.h"
+
+/* The sum of some consecutive shards, stored at the first of them. */
+struct partial_sum {
+	struct profile profile;
+	size_t end;
+	bool is_idle; /* no thread is working on it, so a neighbour may take it */
+	struct partial_sum *ending_here; /* the sum that ends just before this shard, if it is idle */
+};
+
+struct load {
+	struct analysis *analysis;
+	struct profile_needs needs;
+	shard_list shards;
+	uint64_t size;
+	pthread_mutex_t lock;
+	ARRAY(struct partial_sum) sums; /* by shard, and one more for the end */
+};
+
+static void load_free(struct load *load)
+{
+	array_for (sum, &load->sums)
+		profile_free(&sum->profile);
+	array_free(&load->sums);
+	shards_free(&load->shards);
+}
+
+static bool import_input(struct analysis *analysis, struct input *input, struct profile *profile,
+			 struct reel_error *err)
+{
+	struct input_file *file = MOVE(input->file) ?: input_file_open(input->path, err);
+	bool ok = file && import_profile(file, input->format, profile, &analysis->options.notices, err);
+
+	input_file_close(file);
+	return ok && analysis_add_progress(analysis, input->info.size, err);
+}
+
+static bool sum_shard(struct load *load, const struct shard *shard, struct profile *profile,
+		      struct reel_error *err)
+{
+	if (shard->parts.count && shard->parts.items->input->format) {
+		array_for (part, &shard->parts)
+			if (!import_input(load->analysis, part->input, profile, err))
+				return false;
+		return true;
+	}
+	/* A shard that is a large part of the whole gets as large a part of the workers. */
+	double share = load->size ? (double)shard->size / load->size : 1.0 / load->shards.count;
+	unsigned workers = analysis_workers(load->analysis) * share + 0.25;
+
+	return profile_build(profile, load->analysis, &shard->parts, workers > 1 ? workers : 0, &load->needs, err);
+}
+
+/* Takes an idle neighbour of the sum, or else leaves the sum idle and returns NULL. */
+static struct partial_sum *take_neighbour(struct load *load, struct partial_sum *sum)
+{
+	GUARD(&load->lock);
+	struct partial_sum *next = &load->sums.items[sum->end];
+	struct partial_sum *neighbour = sum->ending_here ?: next->is_idle ? next : NULL;
+	struct partial_sum *changed = neighbour ?: sum;
+
+	changed->is_idle = !neighbour;
+	load->sums.items[changed->end].ending_here = neighbour ? NULL : sum;
+	return neighbour;
+}
+
+static bool load_shard(void *context, UNUSED unsigned worker, void *job, struct reel_error *err)
+{
+	struct load *load = context;
+	size_t index = (struct shard *)job - load->shards.items;
+	struct partial_sum *sum = &load->sums.items[index];
+
+	sum->end = index + 1;
+	if (!sum_shard(load, job, &sum->profile, err))
+		return false;
+	for (struct partial_sum *neighbour; (neighbour = take_neighbour(load, sum));) {
+		struct partial_sum *later = MAX(sum, neighbour);
+
+		sum = MIN(sum, neighbour);
+		sum->end = later->end;
+		if (!profile_merge(&sum->profile, &later->profile))
+			return fail_no_memory(err);
+	}
+	return true;
+}
+
+static bool load_shards(struct load *load, struct profile *profile, struct reel_error *err)
+{
+	size_t count = load->shards.count;
+	const struct pipeline_options stages = {
+		.workers = count > 1 ? MIN(analysis_workers(load->analysis), count) : 0,
+		.depth = count,
+		.context = load,
+		.work = load_shard,
+	};
+
+	if (!array_extend(&load->sums, count + 1))
+		return fail_no_memory(err);
+	array_for (shard, &load->shards)
+		load->size += shard->size;
+	SCOPED(pipeline_cleanup) struct pipeline *pipeline = pipeline_start(&stages, err);
+
+	for (size_t i = 0; pipeline && i < count; i++)
+		if (!pipeline_submit(pipeline, &load->shards.items[i], err))
+			return false;
+	if (!pipeline || !pipeline_drain(pipeline, err))
+		return false;
+	assert(load->sums.items->end == count);
+	*profile = load->sums.items->profile;
+	load->sums.items->profile = (struct profile){ 0 };
+	return true;
+}
+
+/* Exact if the recording ties its clock to the wall clock. Otherwise its last sample is taken to be
+ * as old as its file. */
+static uint64_t wall_time_of_start(const struct analysis *analysis)
+{
+	const struct metadata *metadata = analysis_metadata(analysis);
+	const struct analysis_stats *stats = &analysis->stats;
+	time_t mtime = analysis->inputs.first->info.mtime;
+	struct clock_data clock;
+	uint64_t first;
+
+	if (!metadata_clock(metadata, &clock)) {
+		clock.wall_ns = mtime > 0 ? mtime * NS_PER_SECOND : clock_ns(CLOCK_REALTIME);
+		if (!metadata_sample_times(metadata, &first, &clock.clock_ns) || !clock.clock_ns)
+			clock.clock_ns = stats->last_time;
+	}
+	return clock.wall_ns + (stats->samples ? stats->first_time - clock.clock_ns : 0);
+}
+
+static bool describe_origin(struct profile *profile, const struct analysis *analysis)
+{
+	const struct metadata *metadata = analysis_metadata(analysis);
+	SCOPED_BUFFER command = { 0 };
+
+	put_command_line(&command, metadata);
+	profile->origin = (struct profile_origin){
+		.input = profile_string(profile, reader_info(analysis_reader(analysis))->name),
+		.command = profile_string(profile, buffer_string(&command)),
+		.host = profile_string(profile, metadata_string(metadata, FEATURE_HOSTNAME) ?: ""),
+		.wall_time = wall_time_of_start(analysis),
+		.first_time = analysis->stats.first_time,
+		.last_time = analysis->stats.last_time,
+		.lost = analysis->stats.lost,
+	};
+	return profile->origin.input && profile->origin.command && profile->origin.host && !command.failed;
+}
+
+static bool load_recordings(struct profile *profile, struct analysis *analysis,
+			    const struct profile_needs *needs, struct reel_error *err)
+{
+	SCOPED(load_free) struct load load = { .analysis = analysis, .needs = *needs, .lock = PTHREAD_MUTEX_INITIALIZER };
+
+	load.needs.timeline &= !analysis->inputs.profiles.count;
+	if (!shard_recordings(&load.shards, analysis))
+		return fail_no_memory(err);
+	return load_shards(&load, profile, err) && (describe_origin(profile, analysis) || fail_no_memory(err));
+}
+
+/* A pprof type is the recorded event that we would export under its name. */
+static bool adopt_event_names(struct profile *imported, const struct profile *recorded)
+{
+	SCOPED(intern_free) struct intern taken = { 0 };
+
+	array_for (event, &recorded->events) {
+		const char *type = event_has_type(event) ? event_type_name(recorded, event - recorded->events.items, &taken) : "";
+
+		if (!type)
+			return false;
+		array_for (twin, &imported->events)
+			if (*type && twin->origin == EVENT_PPROF && twin->weighs_time == event->weighs_time &&
+			    strcmp(twin->name, type) == 0) {
+				twin->name = event->name;
+				twin->nth = event->nth;
+				twin->origin = EVENT_RECORDED;
+			}
+	}
+	return true;
+}
+
+static bool filter_imported(struct profile *imported, const struct analysis *analysis)
+{
+	const struct analysis_options *options = &analysis->options;
+	const struct narrow_options narrowing = {
+		.filter = &analysis->filter,
+		.max_stack = options->max_stack,
+		.no_inline = options->no_inline,
+	};
+
+	array_for (event, &imported->events)
+		event->is_selected = (options->time_kind == TIME_CPU || event->time_kind == options->time_kind) &&
+				     (!options->filters.events.count || filter_names_event(&analysis->filter, event->name));
+	return profile_narrow(imported, &narrowing);
+}
+
+static bool load_profiles(struct profile *profile, struct analysis *analysis, struct reel_error *err)
+{
+	SCOPED(load_free) struct load load = { .analysis = analysis, .lock = PTHREAD_MUTEX_INITIALIZER };
+	SCOPED_PROFILE imported = { 0 };
+
+	if (!shard_profiles(&load.shards, analysis, MAX(analysis_workers(analysis), 1)))
+		return fail_no_memory(err);
+	if (!load_shards(&load, &imported, err))
+		return false;
+	if (!adopt_event_names(&imported, profile) || !filter_imported(&imported, analysis))
+		return fail_no_memory(err);
+	if (!analysis_note_profile(analysis, &imported, err))
+		return false;
+	if (!analysis->inputs.first) {
+		*profile = imported;
+		imported = (struct profile){ 0 };
+		return true;
+	}
+	/* Its times are on the wall clock, and the recordings' are not. */
+	imported.origin.first_time = imported.origin.last_time = 0;
+	return profile_merge(profile, &imported) || fail_no_memory(err);
+}
+
+bool profile_load(struct profile *profile, struct analysis *analysis,
+		  const struct profile_needs *needs, struct reel_error *err)
+{
+	if ((analysis->inputs.first && !load_recordings(profile, analysis, needs, err)) ||
+	    (analysis->inputs.profiles.count && !load_profiles(profile, analysis, err)))
+		return false;
+	profile_freeze(profile);
+	return analysis_check(analysis, err);
+}

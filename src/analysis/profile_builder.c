@@ -1,0 +1,311 @@
+#include "analysis/profile_builder.h"
+
+#include "analysis/sample_stream.h"
+#include "profile/fields.h"
+
+/* Samples are added this many at a time, so that their cache misses overlap. */
+enum { GROUP_SIZE = 128, LABEL_CACHE_BITS = 8 };
+
+struct known_event {
+	uint32_t event, schema; /* the profile's */
+};
+
+struct cached_labels {
+	struct thread *thread; /* referenced, so that no other thread can get its address */
+	const struct stream_event *event;
+	int32_t cpu;
+	enum thread_state state;
+	uint32_t labels;
+};
+
+struct pending_sample {
+	struct profile_sample sample;
+	uint32_t leaf, labels;
+	bool is_wait;
+};
+
+struct profile_builder {
+	struct profile *profile;
+	const struct profile_needs *needs;
+	enum time_kind time_kind;
+	ARRAY(struct known_event) events; /* by the stream's id */
+	id_list frame_by_serial;	  /* the profile's id plus one */
+	struct cached_labels labels[1 << LABEL_CACHE_BITS];
+
+	size_t pending_count;
+	struct pending_sample pending[GROUP_SIZE];
+	uint32_t depths[GROUP_SIZE];
+	id_list frames; /* of their stacks */
+};
+
+static void builder_free(struct profile_builder *b)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(b->labels); i++)
+		thread_put(b->labels[i].thread);
+	array_free(&b->events);
+	array_free(&b->frame_by_serial);
+	array_free(&b->frames);
+}
+
+static uint32_t add_schema(struct profile *profile, const struct tracepoint *tracepoint)
+{
+	size_t count = tracepoint ? tracepoint->field_count - tracepoint->common_count : 0;
+	SCOPED_FREE struct profile_field *schema = calloc(count + 1, sizeof *schema);
+
+	for (size_t i = 0; schema && i < count; i++) {
+		const struct field *field = &tracepoint->fields[tracepoint->common_count + i];
+
+		schema[i].name = field->name;
+		schema[i].is_number = field->kind == FIELD_NUMBER && !field->is_address;
+	}
+	return schema ? profile_add_schema(profile, schema, count) : PROFILE_NONE;
+}
+
+/* It runs while the builder waits for its next sample. */
+static bool add_events(void *context, const event_list *events, struct reel_error *err)
+{
+	struct profile_builder *b = context;
+
+	while (b->events.count < events->count) {
+		const struct stream_event *given = events->items[b->events.count];
+		const struct profile_event event = {
+			.name = given->name,
+			.nth = given->nth,
+			.weighs_time = given->weighs_time,
+			.time_kind = b->time_kind,
+			.is_selected = given->is_selected,
+			.has_stacks = given->has_stacks,
+			.is_tracepoint = given->attr.type == PERF_TYPE_TRACEPOINT,
+			.frequency = given->attr.freq ? given->attr.sample_freq : 0,
+			.type = given->attr.type,
+			.config = given->attr.config,
+		};
+		struct known_event known = {
+			.event = profile_add_event(b->profile, &event),
+			.schema = b->needs->fields ? add_schema(b->profile, given->tracepoint) : 0,
+		};
+
+		if (known.event == PROFILE_NONE || known.schema == PROFILE_NONE || !array_push(&b->events, known))
+			return fail_no_memory(err);
+	}
+	return true;
+}
+
+static void format_trace(UNUSED void *context, const struct resolved_sample *sample,
+			 const struct sample_details *details, struct buffer *out)
+{
+	struct kernel_symbolizer symbolizer = sample_kernel_symbolizer(details);
+	const struct sample *fields = details->fields;
+
+	if (sample->event->tracepoint && fields->raw)
+		put_tracepoint_text(out, sample->event->tracepoint, fields->raw, fields->raw_size, &symbolizer);
+	put_u8(out, 0);
+}
+
+static void format_fields(UNUSED void *context, const struct resolved_sample *sample,
+			  const struct sample_details *details, struct buffer *out)
+{
+	const struct tracepoint *tracepoint = sample->event->tracepoint;
+	const struct sample *fields = details->fields;
+
+	if (!tracepoint || !fields->raw_size)
+		return;
+	for (size_t i = tracepoint->common_count; i < tracepoint->field_count; i++) {
+		put_field_value(out, &tracepoint->fields[i], fields->raw, fields->raw_size);
+		put_u8(out, 0);
+	}
+}
+
+static NOINLINE uint32_t add_location(struct profile_builder *b, const struct frame *innermost)
+{
+	struct profile_frame frames[MAX_LOCATION_FRAMES];
+	size_t count = innermost->inline_depth + 1;
+	uint32_t dso = profile_add_dso(b->profile, &innermost->dso->info);
+
+	for (size_t i = 0; i < count; i++) {
+		const struct frame *frame = &innermost[i];
+
+		frames[i] = (struct profile_frame){
+			.file = frame->file,
+			.line = frame->line,
+			.dso = dso,
+			.function = PROFILE_NONE,
+			.flags = frame->flags,
+			.offset = frame->offset,
+			.elf_address = frame->elf_address,
+			.symbol_offset = frame->symbol_offset,
+		};
+		if (dso == PROFILE_NONE || !array_extend(&b->frame_by_serial, (size_t)frame->serial + 1))
+			return PROFILE_NONE;
+		if (!frame->function)
+			continue;
+		const struct profile_function function = {
+			.name = frame->function->name,
+			.start = frame->function->start,
+			.dso = dso,
+			.is_inlined = frame->inline_depth != 0,
+		};
+
+		if ((frames[i].function = profile_add_function(b->profile, &function)) == PROFILE_NONE)
+			return PROFILE_NONE;
+	}
+	uint32_t first = profile_add_location(b->profile, frames, count);
+
+	for (size_t i = 0; first != PROFILE_NONE && i < count; i++)
+		b->frame_by_serial.items[innermost[i].serial] = first + i + 1;
+	return first;
+}
+
+/* A stack has the frames of a location in order, so a new frame is always the innermost. */
+static inline uint32_t frame_id(struct profile_builder *b, const struct frame *frame)
+{
+	uint32_t known = frame->serial < b->frame_by_serial.count ? b->frame_by_serial.items[frame->serial] : 0;
+
+	return likely(known) ? known - 1 : add_location(b, frame);
+}
+
+static bool name_process(struct profile_builder *b, const struct thread *thread)
+{
+	return !b->needs->fields || thread->pid != thread->tid || !thread->is_named ||
+	       profile_name_process(b->profile, thread->pid, thread->comm);
+}
+
+static NOINLINE uint32_t add_labels(struct profile_builder *b, const struct resolved_sample *sample)
+{
+	static const char *const states[] = { [THREAD_BLOCKED] = "blocked", [THREAD_PREEMPTED] = "preempted" };
+	struct label labels[6] = {
+		{ .key = LABEL_COMM, .string = sample->thread->comm },
+		{ .key = LABEL_PID, .number = sample->thread->pid },
+		{ .key = LABEL_TID, .number = sample->thread->tid },
+	};
+	size_t count = 3;
+
+	if (b->needs->cpu)
+		labels[count++] = (struct label){ .key = LABEL_CPU, .number = sample->cpu };
+	if (b->needs->state && sample->state != THREAD_RUNNING)
+		labels[count++] = (struct label){ .key = LABEL_STATE, .string = states[sample->state] };
+	if (b->needs->trace)
+		labels[count++] = (struct label){ .key = LABEL_TRACE, .string = (const char *)sample->text.data };
+	return name_process(b, sample->thread)
+		       ? profile_add_labels(b->profile, b->events.items[sample->event->id].event, labels, count)
+		       : PROFILE_NONE;
+}
+
+static inline uint32_t labels_of(struct profile_builder *b, const struct resolved_sample *sample)
+{
+	int32_t cpu = b->needs->cpu ? sample->cpu : 0;
+	/* Neighbouring slots, so that the events and states of one thread never collide. */
+	uint64_t hash = (hash_pair((uintptr_t)sample->thread, cpu) >> 32) + sample->event->id * 3 + sample->state;
+	struct cached_labels *slot = &b->labels[hash % ARRAY_SIZE(b->labels)];
+
+	if (likely(slot->thread == sample->thread && slot->event == sample->event && slot->cpu == cpu &&
+		   slot->state == sample->state && !b->needs->trace))
+		return slot->labels;
+	thread_put(slot->thread);
+	*slot = (struct cached_labels){
+		.thread = thread_get((struct thread *)sample->thread),
+		.event = sample->event,
+		.cpu = cpu,
+		.state = sample->state,
+		.labels = add_labels(b, sample),
+	};
+	return slot->labels;
+}
+
+static bool add_pending(struct profile_builder *b)
+{
+	struct profile *profile = b->profile;
+	uint32_t stacks[GROUP_SIZE];
+
+	if (!stack_table_add_many(&profile->stacks, b->frames.items, b->depths, b->pending_count, stacks))
+		return false;
+	for (size_t i = 0; i < b->pending_count; i++)
+		profile_prefetch_row(profile, stacks[i], b->pending[i].labels);
+	for (size_t i = 0; i < b->pending_count; i++) {
+		struct pending_sample *pending = &b->pending[i];
+		struct profile_row row = {
+			.stack = stacks[i],
+			.leaf = pending->leaf,
+			.labels = pending->labels,
+			.amount = { .weight = pending->sample.weight, .samples = 1 },
+		};
+
+		/* A wait is measured, not sampled. */
+		row.variance = pending->is_wait ? 0 : sampling_variance(row.amount);
+		pending->sample.row = profile_add_row(profile, &row);
+		if (pending->sample.row == PROFILE_NONE ||
+		    (b->needs->timeline && !array_push(&profile->samples, pending->sample)))
+			return false;
+	}
+	b->pending_count = b->frames.count = 0;
+	return true;
+}
+
+static bool add_shown(struct profile_builder *b, const struct resolved_sample *sample)
+{
+	const struct stack *stack = &sample->stack;
+	struct pending_sample *pending = &b->pending[b->pending_count];
+
+	if (!array_reserve(&b->frames, b->frames.count + stack->depth))
+		return false;
+	uint32_t *ids = b->frames.items + b->frames.count;
+
+	for (size_t i = 0; i < stack->depth; i++)
+		if ((ids[i] = frame_id(b, stack->frames[i])) == PROFILE_NONE)
+			return false;
+	b->frames.count += stack->depth;
+	b->depths[b->pending_count] = stack->depth;
+	*pending = (struct pending_sample){
+		.sample = { .time = sample->time, .weight = sample->weight, .fields = PROFILE_NONE },
+		.leaf = frame_id(b, stack->leaf),
+		.labels = labels_of(b, sample),
+		.is_wait = sample->state != THREAD_RUNNING,
+	};
+	if (b->needs->fields && sample->event->attr.type == PERF_TYPE_TRACEPOINT &&
+	    (pending->sample.fields = profile_add_fields(b->profile, b->events.items[sample->event->id].schema,
+							 sample->text.data, sample->text.size)) == PROFILE_NONE)
+		return false;
+	return pending->leaf != PROFILE_NONE && pending->labels != PROFILE_NONE &&
+	       (++b->pending_count < GROUP_SIZE || add_pending(b));
+}
+
+static bool add_sample(struct profile_builder *b, const struct resolved_sample *sample)
+{
+	uint32_t type = sample->record->type;
+
+	if (likely(sample->kind == SAMPLE_SHOWN))
+		return add_shown(b, sample);
+	/* A process's main thread may have no samples. */
+	if (sample->kind == SAMPLE_SIDEBAND)
+		return (type != RECORD_COMM && type != RECORD_FORK) || name_process(b, sample->thread);
+	amount_add(&b->profile->events.items[b->events.items[sample->event->id].event].hidden,
+		   (struct amount){ .weight = sample->weight, .samples = 1 });
+	return true;
+}
+
+bool profile_build(struct profile *profile, struct analysis *analysis, const part_list *parts,
+		   unsigned workers, const struct profile_needs *needs, struct reel_error *err)
+{
+	SCOPED(builder_free) struct profile_builder b = {
+		.profile = profile, .needs = needs, .time_kind = analysis->options.time_kind };
+	const struct sample_needs samples = {
+		.frames = needs->leaf_only ? FRAMES_LEAF : FRAMES_STACK,
+		.unresolved = UNRESOLVED_EACH,
+		.sideband = needs->fields,
+		.hidden = true,
+		.formatter.context = &b,
+		.formatter.events_changed = add_events,
+		.formatter.sample = needs->trace ? format_trace : needs->fields ? format_fields : NULL,
+	};
+
+	assert(!needs->trace || !needs->fields);
+	SCOPED(sample_stream_cleanup)
+	struct sample_stream *stream = sample_stream_open_parts(analysis, parts, workers, &samples, err);
+
+	if (!stream)
+		return false;
+	for (const struct resolved_sample *sample; (sample = sample_stream_next(stream));)
+		if (!add_sample(&b, sample))
+			return fail_no_memory(err);
+	return sample_stream_finish(stream, err) && (add_pending(&b) || fail_no_memory(err));
+}

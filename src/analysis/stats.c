@@ -1,0 +1,99 @@
+#include "analysis/stats.h"
+
+#include <inttypes.h>
+
+void stats_note_corruption(struct analysis_stats *stats, size_t input_rank,
+			   const struct reel_error *corruption)
+{
+	if (corruption->status == REEL_OK ||
+	    (stats->corruption.status != REEL_OK && stats->corrupt_input <= input_rank))
+		return;
+	stats->corruption = *corruption;
+	stats->corrupt_input = input_rank;
+}
+
+void stats_add(struct analysis_stats *total, const struct analysis_stats *more)
+{
+	if (more->samples && (!total->samples || more->first_time < total->first_time))
+		total->first_time = more->first_time;
+	total->last_time = MAX(total->last_time, more->last_time);
+	total->samples += more->samples;
+	for (enum stack_end end = 0; end < STACK_END_COUNT; end++)
+		total->stacks_by_end[end] += more->stacks_by_end[end];
+	total->stacks_without_callers += more->stacks_without_callers;
+	total->lost += more->lost;
+	total->lost_sideband += more->lost_sideband;
+	total->switches += more->switches;
+	total->waits_with_stack += more->waits_with_stack;
+	total->waits_without_stack += more->waits_without_stack;
+	total->cannot_unwind |= more->cannot_unwind;
+	total->lost_tracing_data |= more->lost_tracing_data;
+	stats_note_corruption(total, more->corrupt_input, &more->corruption);
+}
+
+static void report_loss(const struct analysis_stats *stats, const struct notices *notices)
+{
+	if (stats->lost)
+		notify(notices, NOTICE_WARNING,
+		       "the recording lost %" PRIu64 " events; "
+		       "record with a larger -m or a lower -F",
+		       stats->lost);
+	if (stats->lost_sideband)
+		notify(notices, NOTICE_WARNING,
+		       "the recording lost %" PRIu64 " records of threads and mappings, so some "
+		       "names may be missing",
+		       stats->lost_sideband);
+}
+
+static void report_truncated_stacks(const struct analysis_stats *stats,
+				    const struct notices *notices)
+{
+	uint64_t count = 0;
+
+	for (enum stack_end end = STACK_COMPLETE + 1; end < STACK_END_COUNT; end++)
+		count += stats->stacks_by_end[end];
+	if (!count)
+		return;
+	notify(notices, NOTICE_WARNING,
+	       "%" PRIu64 " of %" PRIu64 " stacks (%.2f%%) stop short, and are marked [truncated]",
+	       count, stats->samples, 100.0 * count / stats->samples);
+	for (enum stack_end end = STACK_COMPLETE + 1; end < STACK_END_COUNT; end++)
+		if (stats->stacks_by_end[end])
+			notify(notices, NOTICE_WARNING, "  %s (%" PRIu64 "): %s",
+			       stack_end_reason(end), stats->stacks_by_end[end],
+			       stack_end_remedy(end));
+}
+
+/* Every program has a few such stacks, from the loader and from libc's leaf functions. */
+static void report_missing_frame_pointers(const struct analysis_stats *stats,
+					  const struct notices *notices)
+{
+	enum { MIN_COUNT = 50, MIN_PERCENT = 25 };
+	uint64_t count = stats->stacks_without_callers;
+
+	if (count >= MIN_COUNT && count * 100 >= stats->samples * MIN_PERCENT)
+		notify(notices, NOTICE_WARNING,
+		       "%.0f%% of the stacks have no true caller, so the code seems to keep no "
+		       "frame pointers; record with --call-graph live, or build with "
+		       "-fno-omit-frame-pointer",
+		       100.0 * count / stats->samples);
+}
+
+void stats_report(const struct analysis_stats *stats, const struct notices *notices)
+{
+	report_loss(stats, notices);
+	report_truncated_stacks(stats, notices);
+	report_missing_frame_pointers(stats, notices);
+	if (stats->lost_tracing_data)
+		notify(notices, NOTICE_WARNING,
+		       "the recording lacks its tracing data, so its tracepoints have no fields; "
+		       "'perfreel repair' supplies it");
+	if (stats->cannot_unwind)
+		notify(notices, NOTICE_WARNING,
+		       "user stacks were not unwound: only recordings of x86 and aarch64 can be");
+	if (stats->waits_without_stack && !stats->waits_with_stack)
+		notify(notices, NOTICE_WARNING,
+		       "off-CPU time is given per thread, with no stacks: a thread has one only "
+		       "if it blocks during 'record --off-cpu', run with kernel-mode privilege "
+		       "(root, CAP_PERFMON, or kernel.perf_event_paranoid at 1 or less)");
+}

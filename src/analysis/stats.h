@@ -1,0 +1,26 @@
+/* What reading counted, and the closing summary that tells the user how far to trust the result. */
+#pragma once
+
+#include "unwind/unwind.h"
+
+/* Zeroed means nothing. */
+struct analysis_stats {
+	/* Of the samples that passed the filters. */
+	uint64_t samples;
+	uint64_t first_time, last_time;
+	uint64_t stacks_by_end[STACK_END_COUNT];
+	uint64_t stacks_without_callers; /* see resolver_lacks_callers */
+
+	/* Of the records. */
+	uint64_t lost, lost_sideband;
+	uint64_t switches, waits_with_stack, waits_without_stack;
+	bool cannot_unwind; /* there are stack copies from an architecture that we cannot unwind */
+	bool lost_tracing_data;
+	struct reel_error corruption; /* the first, in the earliest input that has any */
+	size_t corrupt_input;	      /* that input's rank */
+};
+
+void stats_note_corruption(struct analysis_stats *stats, size_t input_rank,
+			   const struct reel_error *corruption);
+void stats_add(struct analysis_stats *total, const struct analysis_stats *more);
+void stats_report(const struct analysis_stats *stats, const struct notices *notices);

@@ -1,0 +1,11 @@
+sources += files(
+  'call_tree.c',
+  'filter.c',
+  'forest.c',
+  'functions.c',
+  'groups.c',
+  'narrow.c',
+  'query.c',
+  'sites.c',
+  'sums.c',
+)
