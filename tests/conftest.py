@@ -4,6 +4,8 @@ import pytest
 
 from support import PEERS, SANITIZER_EXIT
 
+pytest.register_assert_rewrite("views")
+
 
 def pytest_configure():
     for sanitizer in ("ASAN", "UBSAN", "TSAN"):

@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from elf import addresses
 from perf_abi import CPU_CLOCK, PAGE_FAULTS, TASK_CLOCK
 from perfdata import KERNEL_FUNCTION, MS, Recording
 from scenes import nap, shop, spent
-from support import need_recording, perfreel, workload
+from script_output import stacks
+from support import need_recording, peer, perfreel, run, workload
 
 
 def rows(*arguments, **options):
@@ -109,3 +111,23 @@ def test_bad_arguments_say_what_is_wrong(arguments, status, words):
     spent("a", f=1)
     assert words in perfreel("diff", *arguments.split(), status=status).stderr
     assert Path("b").read_bytes() == before
+
+
+def test_self_time_belongs_to_the_real_function_as_in_report():
+    Path("sum.c").write_text("""
+        volatile int sink;
+        static inline __attribute__((always_inline)) void inlined(void) { sink *= 3; }
+        void real(void) { inlined(); }
+        """)
+    run(peer("gcc"), "-O2", "-g", "-shared", "-fPIC", "-nostdlib", "sum.c", "-o", "sum.so")
+    for path, count in ("a", 1), ("b", 3):
+        made = Recording()
+        made.map_program("sum.so", 0x10000)
+        for _ in range(count):
+            made.sample(0x10000 + addresses("sum.so")["real"] + 8, period=MS)
+        made.save(path)
+    assert stacks("a") == [["real", "inlined"]]
+    report = perfreel("report", "-i", "b", "-q", "-g", "none", "--no-children", "-s", "sym").stdout
+    assert report.split() == ["100.00%", "[.]", "real"]
+    found = rows("a", "b")
+    assert set(found) == {"[total]", "real"} and found["real"].startswith("1.00 3.00")
