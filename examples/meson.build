@@ -1,3 +1,3 @@
-foreach name : ['count', 'filter', 'selfie']
+foreach name : ['count', 'filter', 'selfie', 'stacks']
   executable(name, name + '.c', dependencies: public_dependency)
 endforeach

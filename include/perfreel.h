@@ -109,6 +109,52 @@ const void *reel_reader_feature(const struct reel_reader *reader, unsigned featu
 /* Accepts NULL. */
 void reel_reader_close(struct reel_reader *reader);
 
+/* Reading samples with symbolized stacks */
+
+struct reel_symbolizer;
+
+struct reel_symbolizer_options {
+	size_t size;
+	reel_warning_handler *warn;
+	void *context;
+	/* Recordings, in any order, to read as one; "-" is standard input. None: perf.data. */
+	const char *const *paths;
+	size_t path_count;
+	const char *symfs; /* a directory that replaces / in the recorded paths of binaries */
+	uint64_t flags;	   /* REEL_SYMBOLIZE_* */
+};
+
+#define REEL_SYMBOLIZE_LINES 1	   /* find source files and lines, which takes longer */
+#define REEL_SYMBOLIZE_NO_INLINE 2 /* leave out inlined frames */
+
+/* Valid as long as its sample. Strings are not escaped, and may hold any byte but NUL. */
+struct reel_frame {
+	const char *function; /* demangled; NULL if there is no symbol */
+	const char *dso;      /* its recorded path; NULL if nothing was mapped there */
+	const char *file;     /* with REEL_SYMBOLIZE_LINES; NULL if unknown */
+	uint32_t line;	      /* with REEL_SYMBOLIZE_LINES; 0 if unknown */
+	bool inlined;	      /* into the next frame */
+};
+
+/* Valid, with all that it points to, until the next sample is read. */
+struct reel_symbolized_sample {
+	uint64_t time;	       /* nanoseconds; 0 if it was not recorded */
+	uint64_t weight;       /* the period; in a group, how far the event's counter rose */
+	int32_t pid, tid, cpu; /* -1 if it was not recorded */
+	const char *comm;
+	const char *event;			/* its name */
+	const struct reel_frame *const *frames; /* innermost first; there is at least one */
+	size_t frame_count;
+};
+
+struct reel_symbolizer *reel_symbolizer_open(const struct reel_symbolizer_options *options,
+					     struct reel_error *err);
+/* Samples come in time order. The end is as for reel_reader_next. */
+const struct reel_symbolized_sample *reel_symbolizer_next(struct reel_symbolizer *symbolizer,
+							  struct reel_error *err);
+/* May be called before the end. Accepts NULL. */
+void reel_symbolizer_close(struct reel_symbolizer *symbolizer);
+
 /* Writing */
 
 struct reel_writer;

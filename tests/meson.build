@@ -26,3 +26,5 @@ executable(
   'unit-api', 'api/unit_api.c', dependencies: [public_dependency, cmocka],
   include_directories: [includes, test_includes],
 )
+# Driven by api/test_symbolizer.py.
+executable('pull-samples', 'api/pull_samples.c', dependencies: public_dependency)

@@ -4,6 +4,7 @@ api = static_library(
     'api.c',
     'reader.c',
     'recorder.c',
+    'symbolizer.c',
     'writer.c',
   ),
   include_directories: includes, pic: true,
