@@ -7,7 +7,7 @@
 #include "view/hits.h"
 
 struct buildid_list_options {
-	struct input_file input;
+	struct command_input input;
 	bool only_hit, of_kernel;
 };
 
@@ -38,7 +38,7 @@ static bool lists_path(const struct summary *summary, const char *path)
 static bool put_recorded_ids(struct buffer *b, struct buildid_list_options *options,
 			     struct reel_error *err)
 {
-	struct input_file *input = &options->input;
+	struct command_input *input = &options->input;
 	SCOPED_SUMMARY summary = { 0 };
 	SCOPED(hits_free) struct dso_hits hits;
 

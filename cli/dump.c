@@ -7,7 +7,7 @@
 #define PRINT_SIZE (128 * KIB)
 
 struct dump_options {
-	struct input_file input;
+	struct command_input input;
 	bool by_time, with_hex;
 };
 
@@ -22,7 +22,7 @@ static const struct flag flags[] = {
 static bool dump_records(struct dump_options *options, struct reel_error *err)
 {
 	struct reader_options reading = { .by_time = options->by_time, .with_compressed = true };
-	struct input_file *input = &options->input;
+	struct command_input *input = &options->input;
 	SCOPED_SUMMARY summary = { 0 };
 	SCOPED_BUFFER text = { 0 };
 
@@ -59,7 +59,7 @@ int print_dump(const char *path)
 
 int print_stats(const char *path)
 {
-	struct input_file input = { .path = path };
+	struct command_input input = { .path = path };
 	SCOPED_SUMMARY summary = { 0 };
 	SCOPED_BUFFER text = { 0 };
 	struct reel_error err;
@@ -72,7 +72,7 @@ int print_stats(const char *path)
 
 int print_header(const char *path, bool in_full)
 {
-	struct input_file input = { .path = path };
+	struct command_input input = { .path = path };
 	SCOPED_BUFFER text = { 0 };
 	struct reel_error err;
 	bool ok = input_read_metadata(&input, &err);

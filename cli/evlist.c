@@ -8,7 +8,7 @@
 #include "view/header.h"
 
 struct evlist_options {
-	struct input_file input;
+	struct command_input input;
 	bool with_attr, with_rate, with_fields, as_groups;
 };
 

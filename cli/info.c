@@ -3,7 +3,7 @@
 #include "input.h"
 
 struct info_options {
-	struct input_file input;
+	struct command_input input;
 	bool as_json;
 };
 

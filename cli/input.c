@@ -7,7 +7,7 @@
 #include "message.h"
 
 const struct flag input_flags[] = {
-	{ 'i', "input", "FILE", set_text, offsetof(struct input_file, path),
+	{ 'i', "input", "FILE", set_text, offsetof(struct command_input, path),
 	  "the recording, or - for stdin (default: perf.data, or stdin if that is a pipe)" },
 	{ 'f', "force", NULL, accept_always, 0,
 	  "accepted for compatibility; file ownership is not checked" },
@@ -15,7 +15,7 @@ const struct flag input_flags[] = {
 };
 
 void input_parse_flags(const struct command *command, int argc, char **argv, void *options,
-		       struct input_file *input)
+		       struct command_input *input)
 {
 	int operands = parse_flags(command, argc, argv, options);
 	struct reel_error err;
@@ -28,14 +28,14 @@ void input_parse_flags(const struct command *command, int argc, char **argv, voi
 	input->path = input->path ?: argv[0];
 }
 
-bool input_open(struct input_file *input, struct reader_options options, struct reel_error *err)
+bool input_open(struct command_input *input, struct reader_options options, struct reel_error *err)
 {
 	options.notices = notices_up_to(NOTICE_INFO);
 	input->reader = reader_open(input_path(input->path), &options, err);
 	return input->reader;
 }
 
-void input_show_progress(struct input_file *input)
+void input_show_progress(struct command_input *input)
 {
 	uint64_t done, total;
 
@@ -43,7 +43,7 @@ void input_show_progress(struct input_file *input)
 	show_progress("reading", done, total);
 }
 
-bool input_summarize(struct input_file *input, struct summary *summary, struct reel_error *err)
+bool input_summarize(struct command_input *input, struct summary *summary, struct reel_error *err)
 {
 	if (!input_open(input, (struct reader_options){ .with_compressed = true }, err))
 		return false;
@@ -53,7 +53,7 @@ bool input_summarize(struct input_file *input, struct summary *summary, struct r
 	return summary_finish(summary, reader_metadata(input->reader), err);
 }
 
-bool input_read_metadata(struct input_file *input, struct reel_error *err)
+bool input_read_metadata(struct command_input *input, struct reel_error *err)
 {
 	if (!input_open(input, (struct reader_options){ 0 }, err))
 		return false;
@@ -63,7 +63,7 @@ bool input_read_metadata(struct input_file *input, struct reel_error *err)
 	return true;
 }
 
-int input_finish(struct input_file *input, bool ok, struct reel_error *err)
+int input_finish(struct command_input *input, bool ok, struct reel_error *err)
 {
 	ok = ok && (!input->reader || reader_outcome(input->reader, err));
 	reader_close(MOVE(input->reader));

@@ -32,11 +32,12 @@ static const struct option_word style_words[] = {
 	{ "folded", GRAPH_FOLDED }, { "none", GRAPH_NONE },	  { 0 },
 };
 static const struct option_word order_words[] = { { "caller", ORDER_CALLER },
-					   { "callee", ORDER_CALLEE },
-					   { 0 } };
-static const struct option_word key_words[] = {
-	{ "function", STEP_FUNCTION }, { "address", STEP_ADDRESS }, { "srcline", STEP_SRCLINE }, { 0 }
-};
+						  { "callee", ORDER_CALLEE },
+						  { 0 } };
+static const struct option_word key_words[] = { { "function", STEP_FUNCTION },
+						{ "address", STEP_ADDRESS },
+						{ "srcline", STEP_SRCLINE },
+						{ 0 } };
 static const struct option_word value_words[] = {
 	{ "percent", VALUE_PERCENT }, { "period", VALUE_PERIOD }, { "count", VALUE_COUNT }, { 0 }
 };
@@ -49,11 +50,11 @@ static const struct option_word *find_word(const struct option_word *words, cons
 	return words->text ? words : NULL;
 }
 
-struct list_item {
+struct option_item {
 	char text[64];
 };
 
-static bool take_list_item(const char **at, struct list_item *part)
+static bool take_option_item(const char **at, struct option_item *part)
 {
 	size_t length = strcspn(*at += strspn(*at, ", "), ", ");
 
@@ -86,10 +87,10 @@ static const struct columns default_keys = { { COLUMN_COMM, COLUMN_DSO, COLUMN_S
 
 bool columns_parse(struct columns *columns, const char *text, struct reel_error *err)
 {
-	struct list_item part;
+	struct option_item part;
 
 	*columns = *text == '+' ? default_keys : (struct columns){ 0 };
-	for (const char *at = text + (*text == '+'); take_list_item(&at, &part);) {
+	for (const char *at = text + (*text == '+'); take_option_item(&at, &part);) {
 		const struct option_word *word = find_word(column_words, part.text);
 
 		if (!word) {
@@ -121,9 +122,9 @@ bool graph_options_parse(struct graph_options *graph, const char *text, struct r
 {
 	const struct option_word *word;
 	unsigned numbers = 0;
-	struct list_item part;
+	struct option_item part;
 
-	while (take_list_item(&text, &part))
+	while (take_option_item(&text, &part))
 		if ((word = find_word(style_words, part.text)))
 			graph->style = word->meaning;
 		else if ((word = find_word(order_words, part.text)))
