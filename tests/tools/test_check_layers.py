@@ -51,3 +51,33 @@ def test_a_directory_without_a_layer_fails():
     assert problems({"src/fleet/push.c": ""}) == [
         "src/fleet/push.c: 'fleet' has no layer; add it to LAYERS in tools/check-layers"
     ]
+
+
+def test_a_struct_tag_defined_in_two_files_fails():
+    assert problems({
+        "src/base/a.c": "struct span {\n\tint start;\n};\n",
+        "cli/b.c": "static struct span { int end; } spans[2];\n",
+        "cli/c.h": 'struct span;\n/* struct span { */\nchar *text = "struct span {";\n',
+        "examples/d.c": "struct span { int length; };\n",
+    }) == ["cli/b.c: struct span is also defined in src/base/a.c; rename one"]
+
+
+@pytest.mark.parametrize("declaration", [
+    "bool add(int a,\n\t int b);",
+    "static inline struct sum *add(int a) { if (a) { return helper(a); } }",
+    "PRINTF(1, 2) void add(const char *format, ...);",
+    "DEFINE_SCOPED(add, struct sum, helper)",
+])
+def test_a_function_declared_in_two_headers_fails(declaration):
+    others = """
+        #define TWICE(a) \\
+            helper(a)
+        typedef bool visitor(void *context);
+        struct OPS { bool (*visit)(void *context); };
+        _Static_assert(sizeof(int) == 4, "helper()");
+    """
+    assert problems({
+        "src/base/a.h": others.replace("OPS", "a") + "void add(void);\nint helper(int a);\n",
+        "src/base/a.c": "void add(void) {}\n",
+        "src/view/b.h": others.replace("OPS", "b") + declaration,
+    }) == ["src/view/b.h: add() is also declared in src/base/a.h; rename one"]
