@@ -55,7 +55,7 @@ static void report_truncated_stacks(const struct analysis_stats *stats,
 	if (!count)
 		return;
 	notify(notices, NOTICE_WARNING,
-	       "%" PRIu64 " of %" PRIu64 " stacks (%.2f%%) stop short, and are marked [truncated]",
+	       "%" PRIu64 " of %" PRIu64 " stacks (%.2f%%) are incomplete, and marked [truncated]",
 	       count, stats->samples, 100.0 * count / stats->samples);
 	for (enum stack_end end = STACK_COMPLETE + 1; end < STACK_END_COUNT; end++)
 		if (stats->stacks_by_end[end])
