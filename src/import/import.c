@@ -19,6 +19,15 @@ const char *import_format_name(enum import_format format)
 	return format == IMPORT_PPROF ? "a pprof profile" : "folded stacks";
 }
 
+bool import_fail_totals_only(const char *name, enum import_format format, const char *needed_by,
+			     struct reel_error *err)
+{
+	fail(err, REEL_UNSUPPORTED, "%.300s is %s, with totals only, and %s needs single samples",
+	     name, import_format_name(format), needed_by);
+	return advise(err, "give the recording that it was made from; totals suit report, diff, "
+			   "and convert to html, pprof or folded, without --time");
+}
+
 bool import_profile(struct input_file *file, enum import_format format, struct profile *into,
 		    const struct notices *notices, struct reel_error *err)
 {

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "import/import.h"
 #include "stream/read/location.h"
 
 static void warn_about_kcore(const char *path, const struct notices *notices)
@@ -16,11 +17,24 @@ static void warn_about_kcore(const char *path, const struct notices *notices)
 		       directory);
 }
 
+static struct reader *open_recording(const char *path, const struct reader_options *reading,
+				     struct reel_error *err)
+{
+	struct input_file *file = input_file_open(path, err);
+	enum import_format format = file ? import_detect(file) : IMPORT_NONE;
+
+	if (format == IMPORT_NONE)
+		return file ? reader_open_file(file, reading, err) : NULL;
+	import_fail_totals_only(input_file_name(file), format, "this command", err);
+	input_file_close(file);
+	return NULL;
+}
+
 bool feed_open(struct feed *feed, const char *path, struct reader_options reading,
 	       const struct rewrite_options *options, struct reel_error *err)
 {
 	reading.notices = options->notices;
-	*feed = (struct feed){ .reader = reader_open(path, &reading, err), .options = options };
+	*feed = (struct feed){ .reader = open_recording(path, &reading, err), .options = options };
 	if (!feed->reader || reader_info(feed->reader)->format != FORMAT_DIRECTORY)
 		return feed->reader;
 	warn_about_kcore(path, &options->notices);

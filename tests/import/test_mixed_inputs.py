@@ -115,7 +115,7 @@ def test_filters_apply_to_imported_samples():
 @pytest.mark.parametrize("make", [pprof, folded])
 @pytest.mark.parametrize("command", [
     "script", "convert --to json", "convert --to ctf -o out", "convert --to firefox",
-    "report --time 1,2",
+    "report --time 1,2", "inject -o out",
 ])
 def test_a_view_of_single_samples_says_that_it_needs_them(make, command):
     result = perfreel(*command.split(), "-i", make(), status=None)
