@@ -53,6 +53,7 @@ def test_standard_input_is_read_like_a_file():
 
 @pytest.mark.parametrize("text", [
     "alone 1\n", "#1;main 5\n", " padded;a b 5\n", "a;;b 5\n", "007;1e5;12 5\n", "a\\b;c\\ 1\n",
+    "worker 3;main 1\n",
     "a\\x3bb;step\\x202;\\x5cx41;\\x0a\\xff;caf\u00e9 1\n",
     "a 9223372036854775807\n", "f;" * 65535 + "g 1\n", "a;" + "n" * 100_000 + " 1\n",
 ], ids=lambda text: repr(text[:30]))
@@ -97,7 +98,7 @@ def test_any_names_read_back(seed):
     for address in addresses:
         made.ksymbol(name(), address)
     for tid in range(1, 9):
-        made.comm(tid, name() + "t")
+        made.comm(tid, name())
     for _ in range(200):
         made.sample(rng.choices(addresses, k=rng.randint(1, 5)), tid=rng.randint(1, 8))
     assert_round_trip("-i", made.save())

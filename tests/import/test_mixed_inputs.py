@@ -68,7 +68,8 @@ def test_folded_counts_are_never_added_to_another_event():
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_values_of_one_name_in_different_units_are_never_added(workers):
-    paths = [Pprof(f"space/{unit}").sample("f", 1).save(unit) for unit in ("bytes", "pages")]
+    paths = [Pprof(f"space/{unit}").sample("f", 1).save(f"{number}.pb")
+             for number, unit in enumerate(["bytes", "bytes", "pages"])]
     message = perfreel("report", "--workers", workers, *inputs(*paths), status=1).stderr
     assert "'bytes'" in message and "'pages'" in message
 
@@ -104,6 +105,7 @@ def test_diff_pairs_an_export_with_a_recording(export):
 
 def test_diff_does_not_guess_which_of_several_events_is_folded():
     assert "no event in common" in perfreel("diff", folded(), shop(), status=1).stderr
+    assert diff_rows(folded(), shop(), "--event", "page-faults")["[total]"] == ("3", "100")
 
 
 def test_filters_apply_to_imported_samples():
