@@ -55,7 +55,7 @@ static bool open_sides(struct diff_args *o, int count, char **paths, struct reel
 		return fail(err, REEL_INVALID, "give two recordings, the old and the new");
 	if (strcmp(old, "-") == 0 && strcmp(new, "-") == 0)
 		return fail(err, REEL_INVALID, "only one recording can come from standard input");
-	o->new.options.accepts_profiles = true;
+	o->new.options.accepts_profiles = o->new.options.folded_is_any_event = true;
 	o->old = o->new;
 	if (!open_side(o, &o->old, old, err))
 		return false;

@@ -34,6 +34,7 @@ bool analysis_note_profile(struct analysis *analysis, const struct profile *prof
 	array_for (set, &profile->label_sets.entries)
 		analysis->has_cpus |= label_find(set->bytes, LABEL_CPU) != NULL;
 	array_for (event, &profile->events) {
+		analysis->has_any_event |= is_any_event(&analysis->options, event);
 		analysis->has_switches |= event->time_kind == analysis->options.time_kind;
 		if (!intern_string(&analysis->event_names, event->name))
 			return fail_no_memory(err);
@@ -83,7 +84,7 @@ static bool check_filters(const struct analysis *analysis, struct reel_error *er
 		return advise(err, "leave it out, or record again with --sample-cpu");
 	}
 	array_for (typed, &analysis->filter.events.entries)
-		if (!check_event_name(analysis, typed->bytes, err))
+		if (!analysis->has_any_event && !check_event_name(analysis, typed->bytes, err))
 			return false;
 	return true;
 }

@@ -20,7 +20,7 @@ struct analysis {
 	pthread_mutex_t lock; /* for the rest, while streams are open */
 	struct analysis_stats stats;
 	struct intern event_names;
-	bool has_cpus, has_switches;
+	bool has_cpus, has_switches, has_any_event;
 	uint64_t bytes_done;
 };
 
@@ -61,3 +61,8 @@ void analysis_add_stats(struct analysis *analysis, const struct analysis_stats *
 bool analysis_add_progress(struct analysis *analysis, uint64_t bytes, struct reel_error *err);
 /* Once all is read: fails if an option asked for something that no input has. */
 bool analysis_check(const struct analysis *analysis, struct reel_error *err);
+
+static inline bool is_any_event(const struct analysis_options *options, const struct profile_event *event)
+{
+	return options->folded_is_any_event && event->origin == EVENT_FOLDED;
+}

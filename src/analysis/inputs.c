@@ -28,15 +28,6 @@ struct reader_options input_reader_options(const struct analysis *analysis,
 	};
 }
 
-static bool refuse_profile(const struct input *input, const char *name, const char *wanted_by,
-			   struct reel_error *err)
-{
-	fail(err, REEL_UNSUPPORTED, "%s is %s, with totals only, and %s needs single samples", name,
-	     import_format_name(input->format), wanted_by);
-	return advise(err, "give the recording that it was made from; totals suit report, diff, "
-			   "and convert to html, pprof or folded, without --time");
-}
-
 /* Takes the file. */
 static bool open_profile(const struct analysis *analysis, struct input *input,
 			 struct input_file *file, struct reel_error *err)
@@ -49,7 +40,7 @@ static bool open_profile(const struct analysis *analysis, struct input *input,
 	if (!input->format)
 		return input_file_fail_unknown(file, err);
 	if (!options->accepts_profiles || options->time)
-		return refuse_profile(input, input_file_name(file),
+		return import_fail_totals_only(input_file_name(file), input->format,
 				      options->accepts_profiles ? "--time" : "this command", err);
 	if (!input->is_stream) {
 		input_file_close(MOVE(input->file));

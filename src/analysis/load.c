@@ -87,8 +87,8 @@ static bool load_shard(void *context, UNUSED unsigned worker, void *job, struct 
 
 		sum = MIN(sum, neighbour);
 		sum->end = later->end;
-		if (!profile_merge(&sum->profile, &later->profile))
-			return fail_no_memory(err);
+		if (!profile_merge(&sum->profile, &later->profile, err))
+			return false;
 	}
 	return true;
 }
@@ -178,7 +178,7 @@ static bool adopt_event_names(struct profile *imported, const struct profile *re
 		if (!type)
 			return false;
 		array_for (twin, &imported->events)
-			if (*type && twin->origin == EVENT_PPROF && twin->weighs_time == event->weighs_time &&
+			if (*type && twin->origin == EVENT_PPROF && !twin->unit && twin->weighs_time == event->weighs_time &&
 			    strcmp(twin->name, type) == 0) {
 				twin->name = event->name;
 				twin->nth = event->nth;
@@ -199,7 +199,7 @@ static bool filter_imported(struct profile *imported, const struct analysis *ana
 
 	array_for (event, &imported->events)
 		event->is_selected = (options->time_kind == TIME_CPU || event->time_kind == options->time_kind) &&
-				     (!options->filters.events.count || filter_names_event(&analysis->filter, event->name));
+				     (!options->filters.events.count || is_any_event(options, event) || filter_names_event(&analysis->filter, event->name));
 	return profile_narrow(imported, &narrowing);
 }
 
@@ -223,7 +223,7 @@ static bool load_profiles(struct profile *profile, struct analysis *analysis, st
 	}
 	/* Its times are on the wall clock, and the recordings' are not. */
 	imported.origin.first_time = imported.origin.last_time = 0;
-	return profile_merge(profile, &imported) || fail_no_memory(err);
+	return profile_merge(profile, &imported, err);
 }
 
 bool profile_load(struct profile *profile, struct analysis *analysis,

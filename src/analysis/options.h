@@ -10,6 +10,7 @@
 struct analysis_options {
 	name_list inputs;      /* at least one, in any order */
 	bool accepts_profiles; /* pprof and folded inputs too, which only profile_load can read */
+	bool folded_is_any_event; /* so --event chooses only among the events of other inputs */
 
 	struct filter_options filters;
 	const char *time; /* as perf's --time: "1.5,2.5", "10%/2", "0%-10%,30%-40%"; or NULL */

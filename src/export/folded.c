@@ -135,6 +135,11 @@ static bool make_line(struct folded *f, const struct sum *sum, uint64_t count)
 		if (!array_push(&f->path, nodes[stack].frame))
 			return false;
 	put_word(f, f->word_by_thread.items[sum->group]);
+	/* With no thread label, the outermost frame stands where a comm would, and is written as one. */
+	if (!f->word_by_thread.items[sum->group].size && f->path.count > 1) {
+		put_u8(&f->text, ';');
+		put_escaped(&f->text, f->functions.all.items[f->path.items[--f->path.count]].name, NULL);
+	}
 	while (f->path.count)
 		put_word(f, f->word_by_function.items[f->path.items[--f->path.count]]);
 	put_u8(&f->text, ' ');

@@ -57,11 +57,6 @@ static uint32_t string_id(struct pprof_writer *p, const char *string)
 	return id;
 }
 
-static const char *unit_of(const struct profile_event *event)
-{
-	return event->weighs_time ? "nanoseconds" : event->unit ?: "count";
-}
-
 static void put_type(struct pprof_writer *p, unsigned field, uint32_t name, const char *unit)
 {
 	put_proto_varint(&p->message, TYPE_NAME, name);
@@ -87,7 +82,7 @@ static bool put_types(struct pprof_writer *p)
 
 		if (!name)
 			return false;
-		put_type(p, PPROF_SAMPLE_TYPE, string_id(p, name), unit_of(event));
+		put_type(p, PPROF_SAMPLE_TYPE, string_id(p, name), profile_event_unit(event));
 		p->column_by_event.items[id] = p->column_count++;
 		if (!shown || (!shown->total.samples && event->total.samples)) {
 			shown = event;
@@ -96,7 +91,7 @@ static bool put_types(struct pprof_writer *p)
 	}
 	if (shown) {
 		put_proto_varint(&p->spool.text, PPROF_DEFAULT_TYPE, shown_name);
-		put_type(p, PPROF_PERIOD_TYPE, shown_name, unit_of(shown));
+		put_type(p, PPROF_PERIOD_TYPE, shown_name, profile_event_unit(shown));
 		put_proto_varint(&p->spool.text, PPROF_PERIOD, shown->total.weight / (shown->total.samples ?: 1));
 	}
 	return !p->failed;
@@ -110,11 +105,10 @@ static const struct buffer *encoded_labels(struct pprof_writer *p, const struct 
 	if (likely(b->size))
 		return b;
 	for (const struct label *label = set->labels; label < set->labels + set->count; label++) {
+		int64_t value = label->string ? string_id(p, label->string) : label->number;
+
 		put_proto_varint(&p->part, LABEL_KEY, string_id(p, label->key));
-		if (label->string)
-			put_proto_varint(&p->part, LABEL_STRING, string_id(p, label->string));
-		else
-			put_proto_varint(&p->part, LABEL_NUMBER, label->number);
+		put_proto_varint(&p->part, label->string ? LABEL_STRING : LABEL_NUMBER, value);
 		put_proto_message(b, SAMPLE_LABEL, &p->part);
 	}
 	p->failed |= b->failed;

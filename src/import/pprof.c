@@ -95,11 +95,6 @@ static bool read_columns(struct pprof_importer *p)
 	return true;
 }
 
-static const char *unit_of_event(const struct profile_event *event)
-{
-	return event->weighs_time ? "nanoseconds" : event->unit ?: "count";
-}
-
 static bool add_event(struct pprof_importer *p, struct pprof_column *column)
 {
 	struct profile_event event = {
@@ -117,16 +112,9 @@ static bool add_event(struct pprof_importer *p, struct pprof_column *column)
 		event.time_kind = TIME_WALL;
 	for (const struct pprof_column *before = p->columns.items; before < column; before++)
 		event.nth += before->name == column->name;
-	if ((column->event = profile_add_event(p->into, &event)) == PROFILE_NONE)
-		return fail_no_memory(p->err);
-	const char *earlier_unit = unit_of_event(&p->into->events.items[column->event]);
-
-	if (strcmp(earlier_unit, unit_of_event(&event)) == 0)
-		return true;
-	fail(p->err, REEL_UNSUPPORTED,
-	     "%.200s: the unit of '%.60s' is '%.60s', but in an earlier input it is '%.60s'",
-	     p->file.job->name, event.name, unit_of_event(&event), earlier_unit);
-	return advise(p->err, "these values cannot be added; read the files separately");
+	if (!profile_check_unit(p->into, &event, p->err))
+		return false;
+	return (column->event = profile_add_event(p->into, &event)) != PROFILE_NONE || fail_no_memory(p->err);
 }
 
 /* The default type's event comes first. As in pprof, that is the last type unless one is named. */

@@ -148,12 +148,29 @@ static bool merge_origin(struct profile *into, const struct profile_origin *othe
 	       keep_first_string(into, &own->host, other->host);
 }
 
-bool profile_merge(struct profile *into, struct profile *from)
+bool profile_check_unit(const struct profile *profile, const struct profile_event *event, struct reel_error *err)
+{
+	array_for (known, &profile->events) {
+		if ((known->origin == EVENT_RECORDED && event->origin == EVENT_RECORDED) ||
+		    known->nth != event->nth || strcmp(known->name, event->name) != 0 ||
+		    strcmp(profile_event_unit(known), profile_event_unit(event)) == 0)
+			continue;
+		fail(err, REEL_UNSUPPORTED, "the unit of '%.60s' is '%.60s' in one input and '%.60s' in another",
+		     event->name, profile_event_unit(known), profile_event_unit(event));
+		return advise(err, "these values cannot be added; read the files separately");
+	}
+	return true;
+}
+
+bool profile_merge(struct profile *into, struct profile *from, struct reel_error *err)
 {
 	SCOPED(merge_free) struct merge m = { .into = into, .from = from };
-	bool ok = merge_code(&m) && merge_labels(&m) && merge_rows(&m) && merge_timeline(&m) &&
-		  merge_origin(into, &from->origin);
+	bool ok = true;
 
+	array_for (event, &from->events)
+		ok = ok && profile_check_unit(into, event, err);
+	ok = ok && ((merge_code(&m) && merge_labels(&m) && merge_rows(&m) && merge_timeline(&m) &&
+		  merge_origin(into, &from->origin)) || fail_no_memory(err));
 	profile_free(from);
 	return ok;
 }

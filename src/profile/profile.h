@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/error.h"
 #include "profile/code.h"
 #include "profile/labels.h"
 #include "profile/stack_table.h"
@@ -54,6 +55,11 @@ struct profile_event {
 	/* What filters on threads, DSOs and symbols left out. perf counts it in its percentages. */
 	struct amount hidden;
 };
+
+static inline const char *profile_event_unit(const struct profile_event *event)
+{
+	return event->weighs_time ? "nanoseconds" : event->unit ?: "count";
+}
 
 struct profile_row {
 	uint32_t stack;
@@ -139,8 +145,11 @@ uint32_t profile_add_row(struct profile *profile, const struct profile_row *row)
 void profile_prefetch_row(const struct profile *profile, uint32_t stack, uint32_t labels);
 bool profile_name_process(struct profile *profile, int32_t pid, const char *comm);
 
-/* Adds all of `from` after what `into` has, and frees `from`. False when memory runs out. */
-bool profile_merge(struct profile *into, struct profile *from);
+/* Fails if the profile has this event in another unit, so that their weights cannot be added. */
+bool profile_check_unit(const struct profile *profile, const struct profile_event *event, struct reel_error *err);
+
+/* Adds all of `from` after what `into` has, and frees `from`. */
+bool profile_merge(struct profile *into, struct profile *from, struct reel_error *err);
 /* Removes every row, and returns their array for the caller to free. */
 struct profile_row *profile_take_rows(struct profile *profile);
 /* Frees what only adding needs. Nothing may be added afterwards. */

@@ -89,6 +89,14 @@ static void warn_of_unpaired(const struct diff *diff, enum diff_side side, const
 			       side == SIDE_OLD ? "old" : "new", event_at(diff, side, id)->name);
 }
 
+static void warn_of_assumed_unit(const struct diff *diff, const struct notices *notices)
+{
+	array_for (pair, &diff->pairs)
+		if (pair->weighs_time && either_is_folded(paired_event(diff, pair, SIDE_OLD), paired_event(diff, pair, SIDE_NEW)))
+			notify(notices, NOTICE_WARNING, "the folded counts are taken as nanoseconds; if they count samples, "
+				"convert the other input with --to folded --weight samples");
+}
+
 /* Where no event has a sample, the first is left to say so. */
 static void drop_empty_pairs(struct diff *diff)
 {
@@ -110,6 +118,7 @@ bool diff_init(struct diff *diff, const struct profile profiles[SIDE_COUNT],
 		return fail_no_memory(err);
 	warn_of_unpaired(diff, SIDE_OLD, notices);
 	warn_of_unpaired(diff, SIDE_NEW, notices);
+	warn_of_assumed_unit(diff, notices);
 	drop_empty_pairs(diff);
 	if (diff->pairs.count)
 		return true;

@@ -103,6 +103,10 @@ def test_diff_pairs_an_export_with_a_recording(export):
         "[total]": ("5.00", "7.00"), "[f]": ("3.00", "5.00"), "[g]": ("2.00", "2.00")}
 
 
+def test_diff_warns_that_it_takes_folded_counts_as_time():
+    assert "taken as nanoseconds" in perfreel("diff", folded(), spent("new.data", f=5)).stderr
+
+
 def test_diff_does_not_guess_which_of_several_events_is_folded():
     assert "no event in common" in perfreel("diff", folded(), shop(), status=1).stderr
     assert diff_rows(folded(), shop(), "--event", "page-faults")["[total]"] == ("3", "100")
