@@ -26,7 +26,8 @@ struct export_format {
 	 * the samples themselves. */
 	bool (*write_profile)(struct conversion *c, const struct profile *profile,
 			      struct output_file *out, struct reel_error *err);
-	bool (*write_samples)(struct conversion *c, struct output_file *out, struct reel_error *err);
+	bool (*write_samples)(struct conversion *c, struct output_file *out,
+			      struct reel_error *err);
 	bool (*write_dir)(struct conversion *c, struct reel_error *err);
 	struct profile_needs needs;
 	bool needs_samples; /* so a pprof or folded input will not do */
@@ -52,30 +53,32 @@ static bool prepare_pprof(struct conversion *c, struct reel_error *err)
 	return advise(err, "name a file with -o");
 }
 
-static bool write_pprof(struct conversion *c, const struct profile *profile, struct output_file *out,
-			struct reel_error *err)
+static bool write_pprof(struct conversion *c, const struct profile *profile,
+			struct output_file *out, struct reel_error *err)
 {
 	return pprof_export(profile, analysis_workers(c->args.analysis), out, err);
 }
 
-static bool write_firefox(struct conversion *c, const struct profile *profile, struct output_file *out,
-			  struct reel_error *err)
+static bool write_firefox(struct conversion *c, const struct profile *profile,
+			  struct output_file *out, struct reel_error *err)
 {
-	struct firefox_options options = { .gzip = ends_with(c->output, ".gz"), .workers = analysis_workers(c->args.analysis) };
+	struct firefox_options options = { .gzip = ends_with(c->output, ".gz"),
+					   .workers = analysis_workers(c->args.analysis) };
 
 	return firefox_export(profile, &options, out, err);
 }
 
-static bool write_folded(struct conversion *c, const struct profile *profile, struct output_file *out,
-			 struct reel_error *err)
+static bool write_folded(struct conversion *c, const struct profile *profile,
+			 struct output_file *out, struct reel_error *err)
 {
-	struct folded_options options = { .counts_samples = c->weight == WEIGHT_SAMPLES, .notices = c->args.options.notices };
+	struct folded_options options = { .counts_samples = c->weight == WEIGHT_SAMPLES,
+					  .notices = c->args.options.notices };
 
 	return folded_export(profile, &options, out, err);
 }
 
-static bool write_html(UNUSED struct conversion *c, const struct profile *profile, struct output_file *out,
-		       struct reel_error *err)
+static bool write_html(UNUSED struct conversion *c, const struct profile *profile,
+		       struct output_file *out, struct reel_error *err)
 {
 	return html_export(profile, out, err);
 }
@@ -161,8 +164,8 @@ static const struct export_format *choose_format(const struct conversion *c, str
 	return NULL;
 }
 
-static bool refuse_other_formats_flags(const struct conversion *c, const struct export_format *format,
-				 struct reel_error *err)
+static bool refuse_other_formats_flags(const struct conversion *c,
+				       const struct export_format *format, struct reel_error *err)
 {
 	const char *flag = format->write_dir == write_ctf ? NULL : given_ctf_flag(c);
 
@@ -204,8 +207,8 @@ bool refuse_input_as_output(const struct analysis_args *args, const char *output
 }
 
 /* Sets *samples to the number that were written. */
-static bool write_output(struct conversion *c, const struct export_format *format, uint64_t *samples,
-			 struct reel_error *err)
+static bool write_output(struct conversion *c, const struct export_format *format,
+			 uint64_t *samples, struct reel_error *err)
 {
 	SCOPED(output_file_close) struct output_file out = OUTPUT_FILE_NONE;
 	SCOPED_PROFILE profile = { 0 };
@@ -217,9 +220,10 @@ static bool write_output(struct conversion *c, const struct export_format *forma
 		ok = format->write_dir(c, err);
 	else
 		ok = output_file_open(&out, c->output, format->mode, err) &&
-		     (format->write_samples ? format->write_samples(c, &out, err)
-					    : profile_load(&profile, c->args.analysis, &format->needs, err) &&
-						      format->write_profile(c, &profile, &out, err)) &&
+		     (format->write_samples
+			      ? format->write_samples(c, &out, err)
+			      : profile_load(&profile, c->args.analysis, &format->needs, err) &&
+					format->write_profile(c, &profile, &out, err)) &&
 		     output_file_commit(&out, err);
 	*samples = format->write_profile ? profile.total.samples : c->args.analysis->stats.samples;
 	return ok;

@@ -4,7 +4,8 @@
 
 #include "convert.h"
 
-/* Zero means that a flag was not given. So a limit of 0 is stored as 1, and refused as too small. */
+/* Zero means that a flag was not given. So a limit of 0 is stored as 1, and refused as too small.
+ */
 static bool set_limit(void *field, const char *value, struct reel_error *err)
 {
 	uint64_t *limit = field;

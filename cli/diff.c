@@ -79,7 +79,8 @@ static bool show_diff(struct diff_args *o, const struct diff *diff, struct reel_
 	clear_status();
 	signal(SIGXFSZ, SIG_IGN);
 	if (o->page && !(output_file_open(&page, o->page, 0666, err) &&
-			 html_export_diff(diff->profiles, &diff->pairs, &page, err) && output_file_commit(&page, err)))
+			 html_export_diff(diff->profiles, &diff->pairs, &page, err) &&
+			 output_file_commit(&page, err)))
 		return false;
 	return (o->page && is_stdout_path(o->page)) ||
 	       (view_begin(&o->view, &o->new, &text, err) && diff_write_tables(diff, &text, err));
@@ -109,8 +110,8 @@ static int run_diff(int argc, char **argv)
 	struct profile profiles[SIDE_COUNT] = { 0 };
 	struct diff diff = { 0 };
 	struct reel_error err;
-	bool ok = open_sides(&o, count, argv, &err) &&
-		  load_sides(&o, profiles, &err) && diff_init(&diff, profiles, &o.new.options.notices, &err) &&
+	bool ok = open_sides(&o, count, argv, &err) && load_sides(&o, profiles, &err) &&
+		  diff_init(&diff, profiles, &o.new.options.notices, &err) &&
 		  show_diff(&o, &diff, &err);
 
 	pager_finish();

@@ -75,7 +75,8 @@ extern const struct command inject_command;
 
 static int run_inject(int argc, char **argv)
 {
-	struct inject_args o = { .inject.rewrite = { .output = "-", .progress = progress_of("rewriting") } };
+	struct inject_args o = { .inject.rewrite = { .output = "-",
+						     .progress = progress_of("rewriting") } };
 	struct reel_error err;
 
 	parse_only_flags(&inject_command, argc, argv, &o);

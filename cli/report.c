@@ -86,13 +86,15 @@ static bool show_report(struct report_args *o, struct reel_error *err)
 	SCOPED_PROFILE profile = { 0 };
 	struct output_file out;
 
-	if (!analysis_args_open(&o->args, err) || !profile_load(&profile, o->args.analysis, &needs, err))
+	if (!analysis_args_open(&o->args, err) ||
+	    !profile_load(&profile, o->args.analysis, &needs, err))
 		return false;
 	clear_status();
 	if (!profile.total.samples && !o->args.is_quiet)
 		warn("there are no samples to show");
 	return view_begin(&o->view, &o->args, &out, err) &&
-	       report_write(&profile, &o->report, &o->args.options.filters, analysis_workers(o->args.analysis), &out, err);
+	       report_write(&profile, &o->report, &o->args.options.filters,
+			    analysis_workers(o->args.analysis), &out, err);
 }
 
 extern const struct command report_command;

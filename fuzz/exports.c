@@ -27,13 +27,15 @@ static bool write_ctf(struct analysis *analysis, struct reel_error *err)
 }
 
 static bool write_diff(struct profile *profiles, const struct analysis_options *options,
-		       const struct profile_needs *needs, struct output_file *out, struct reel_error *err)
+		       const struct profile_needs *needs, struct output_file *out,
+		       struct reel_error *err)
 {
 	SCOPED(analysis_cleanup) struct analysis *new = analysis_open(options, err);
 	SCOPED(diff_free) struct diff diff = { 0 };
 
-	return new && profile_load(&profiles[SIDE_NEW], new, needs, err) &&
-	       diff_init(&diff, profiles, &options->notices, err) && diff_write_tables(&diff, out, err) &&
+	return new &&profile_load(&profiles[SIDE_NEW], new, needs, err) &&
+	       diff_init(&diff, profiles, &options->notices, err) &&
+	       diff_write_tables(&diff, out, err) &&
 	       html_export_diff(profiles, &diff.pairs, out, err);
 }
 

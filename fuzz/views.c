@@ -51,7 +51,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	SCOPED_CLOSE int sink = open("/dev/null", O_WRONLY);
 	struct output_file out = { .fd = sink, .is_stream = true, .path = "-" };
 	struct analysis_options options = {
-		.inputs = { .items = (const char *[]){ input.path, input.path }, .count = 1 + (size / 8 % 11 == 0) },
+		.inputs = { .items = (const char *[]){ input.path, input.path },
+			    .count = 1 + (size / 8 % 11 == 0) },
 		.symbols = NO_BINARIES,
 		.time_kind = size / 8 % 3,
 		.workers = 1,

@@ -101,7 +101,9 @@ static struct region find_kernel_region(struct addr_cache *c, uint64_t address)
 		/* Modules may lie within the image's range. */
 		if (mapping->file->kind == MAPPED_KERNEL)
 			address_space_gap(c->entry->kernel, address, &start, &end);
-		return (struct region){ .start = start, .size = end - start, .dso = mapping->file->dso };
+		return (struct region){ .start = start,
+					.size = end - start,
+					.dso = mapping->file->dso };
 	}
 	if (image && c->entry->kernel && binary_symbol(image->binary, address, &symbol))
 		return single_address(address, image);
@@ -168,5 +170,6 @@ const struct frame *addr_cache_frame(struct addr_cache *c, enum code_kind kind, 
 
 	if (likely(slot->tag == tag && slot->offset == offset))
 		return slot->frame;
-	return symbolize_uncached(c, &(struct code_addr){ .dso = region->dso, .offset = offset, .flags = flags });
+	return symbolize_uncached(
+		c, &(struct code_addr){ .dso = region->dso, .offset = offset, .flags = flags });
 }

@@ -51,7 +51,8 @@ const struct frame *addr_cache_frame(struct addr_cache *cache, enum code_kind ki
 static inline struct cached_addr *addr_cache_slot(struct addr_cache *cache, uint64_t tag,
 						  uint64_t offset)
 {
-	return &cache->slots[(tag * 0x10000001 + offset) * 0x9e3779b97f4a7c15 >> (64 - ADDR_CACHE_BITS)];
+	return &cache->slots[(tag * 0x10000001 + offset) * 0x9e3779b97f4a7c15 >>
+			     (64 - ADDR_CACHE_BITS)];
 }
 
 static inline unsigned addr_flags(const struct region *region, bool is_return)

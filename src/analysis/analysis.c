@@ -110,7 +110,8 @@ static bool prepare(struct analysis *analysis, struct reel_error *err)
 	/* A profile's events are known only once it has been read. */
 	return filter_init(&analysis->filter, &options->filters, err) &&
 	       inputs_open(analysis, err) &&
-	       (analysis->symbols = options->symbol_cache ?: symbol_cache_new(&options->symbols, err)) &&
+	       (analysis->symbols =
+			options->symbol_cache ?: symbol_cache_new(&options->symbols, err)) &&
 	       (analysis->inputs.profiles.count || check_filters(analysis, err));
 }
 

@@ -62,7 +62,8 @@ bool analysis_add_progress(struct analysis *analysis, uint64_t bytes, struct ree
 /* Once all is read: fails if an option asked for something that no input has. */
 bool analysis_check(const struct analysis *analysis, struct reel_error *err);
 
-static inline bool is_any_event(const struct analysis_options *options, const struct profile_event *event)
+static inline bool is_any_event(const struct analysis_options *options,
+				const struct profile_event *event)
 {
 	return options->folded_is_any_event && event->origin == EVENT_FOLDED;
 }

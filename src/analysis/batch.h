@@ -11,7 +11,8 @@ enum { BATCH_ENTRIES = 1024, BATCH_RECORD_BYTES = 512 * KIB, BATCH_COPIED_BYTES 
 struct entry_result {
 	uint64_t weight;
 	const struct frame *leaf;
-	uint32_t frames_end, text_end; /* in the batch's; they start at the previous result's ends */
+	uint32_t frames_end,
+		text_end; /* in the batch's; they start at the previous result's ends */
 	int32_t cpu;
 	uint8_t kind; /* enum sample_kind */
 	uint8_t end;  /* enum stack_end */
@@ -73,16 +74,19 @@ static inline bool batch_add(struct batch *batch, const struct entry *given, boo
 		*entry = *given;
 	/* A kept entry's block also has its event, and so is never copied. */
 	bool has_record = copies_record && entry->record.size <= RECORD_MAX_SIZE && !entry->is_kept
-			       ? batch_copy_record(batch, &entry->record)
-			       : batch_ref(batch, REF_BLOCK, entry->record.block);
+				  ? batch_copy_record(batch, &entry->record)
+				  : batch_ref(batch, REF_BLOCK, entry->record.block);
 
 	if (!has_record ||
-	    ((!batch->count || entry[-1].scope != entry->scope) && !batch_ref(batch, REF_SCOPE, entry->scope)) ||
-	    !batch_ref(batch, REF_THREAD, entry->thread) || !batch_ref(batch, REF_MAPS, entry->maps) ||
+	    ((!batch->count || entry[-1].scope != entry->scope) &&
+	     !batch_ref(batch, REF_SCOPE, entry->scope)) ||
+	    !batch_ref(batch, REF_THREAD, entry->thread) ||
+	    !batch_ref(batch, REF_MAPS, entry->maps) ||
 	    !batch_ref(batch, REF_MAPS, entry->kernel) ||
 	    (unlikely(entry->deferred) && !batch_keep_deferred(batch, entry)))
 		return false;
-	batch->bulk += tracepoint ? MAX(entry->record.size, tracepoint->declared_size) : entry->record.size;
+	batch->bulk += tracepoint ? MAX(entry->record.size, tracepoint->declared_size)
+				  : entry->record.size;
 	batch->count++;
 	return true;
 }
@@ -121,5 +125,6 @@ static inline void batch_sample_at(const struct batch *batch, size_t index,
 		.stack.leaf = result->leaf,
 	};
 	if (result->text_end > text_start)
-		sample->text = cursor_over(batch->text.data + text_start, result->text_end - text_start, false);
+		sample->text = cursor_over(batch->text.data + text_start,
+					   result->text_end - text_start, false);
 }

@@ -15,11 +15,14 @@ static void decode(const struct entry *entry, struct sample *fields)
 {
 	const struct record *record = &entry->record;
 
-	if (likely(record->type == RECORD_SAMPLE) ? !sample_decode(record, fields)
-						  : !record->event || !sample_id_decode(record, fields))
+	if (likely(record->type == RECORD_SAMPLE)
+		    ? !sample_decode(record, fields)
+		    : !record->event || !sample_id_decode(record, fields))
 		*fields = (struct sample){ .pid = -1, .tid = -1, .cpu = -1 };
 	if (unlikely(entry->counter))
-		fields->id = read_value_at(&record->event->attr, &fields->read_values, entry->counter - 1).id;
+		fields->id = read_value_at(&record->event->attr, &fields->read_values,
+					   entry->counter - 1)
+				     .id;
 }
 
 static bool wants_frames(const struct sample_needs *needs, const struct stream_event *event)
@@ -52,11 +55,14 @@ static enum sample_kind resolve_sample(const struct batch_work *w, const struct 
 {
 	const struct sample_formatter *formatter = &w->needs->formatter;
 	const struct thread *thread = entry->thread;
-	struct sample_details details = { .fields = fields, .resolver = w->resolver, .scratch = w->batch->scratch };
+	struct sample_details details = { .fields = fields,
+					  .resolver = w->resolver,
+					  .scratch = w->batch->scratch };
 	const struct frame *leaf = NULL;
 
 	sample->weight = entry->weight ?: fields->period;
-	if (w->filter->tests_threads && !filter_takes_thread(w->filter, thread->pid, thread->tid, thread->comm))
+	if (w->filter->tests_threads &&
+	    !filter_takes_thread(w->filter, thread->pid, thread->tid, thread->comm))
 		return SAMPLE_HIDDEN;
 	bool with_frames = wants_frames(w->needs, entry->event);
 

@@ -80,7 +80,8 @@ bool batches_take(void *context, const struct entry *entry, struct reel_error *e
 
 	if (!batch_add(batch, entry, batches->copies_records))
 		return fail_no_memory(err);
-	return (batch->count < BATCH_ENTRIES && batch->bulk < max_bulk) || batches_flush(batches, err);
+	return (batch->count < BATCH_ENTRIES && batch->bulk < max_bulk) ||
+	       batches_flush(batches, err);
 }
 
 bool batches_flush(struct batches *batches, struct reel_error *err)
@@ -90,7 +91,8 @@ bool batches_flush(struct batches *batches, struct reel_error *err)
 	if (!full->count)
 		return !batches->pipeline || pipeline_check(batches->pipeline, err);
 	if (!batches->pipeline)
-		return resolve(batches, 0, full, err) && start_filling(batches, ++batches->sent, err);
+		return resolve(batches, 0, full, err) &&
+		       start_filling(batches, ++batches->sent, err);
 	full->is_early = batches->sent && batches->sent < batches->resolvers.count;
 	/* The ring has one more batch than the pipeline holds, so the next is free by then. */
 	return pipeline_submit(batches->pipeline, full, err) &&
@@ -99,7 +101,8 @@ bool batches_flush(struct batches *batches, struct reel_error *err)
 
 bool batches_drain(struct batches *batches, struct reel_error *err)
 {
-	return batches_flush(batches, err) && (!batches->pipeline || pipeline_drain(batches->pipeline, err));
+	return batches_flush(batches, err) &&
+	       (!batches->pipeline || pipeline_drain(batches->pipeline, err));
 }
 
 void batches_end(struct batches *batches, const struct reel_error *err)

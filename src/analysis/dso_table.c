@@ -21,7 +21,10 @@ void dso_table_init(struct dso_table *table, struct binaries *binaries, struct s
 	};
 	for (enum code_kind kind = 0; kind < CODE_KIND_COUNT; kind++)
 		table->unknown[kind] = (struct dso){
-			.info = { .kind = kind, .is_unknown = true, .path = "[unknown]", .name = "[unknown]" },
+			.info = { .kind = kind,
+				  .is_unknown = true,
+				  .path = "[unknown]",
+				  .name = "[unknown]" },
 			.serial = next_serial(table),
 		};
 }
@@ -38,7 +41,8 @@ static struct dso *copy_dso(struct dso_table *table, struct dso dso)
 	dso.serial = next_serial(table);
 	dso.info.path = arena_strdup(&table->storage, dso.info.path);
 	dso.info.name = arena_strdup(&table->storage, dso.info.name);
-	return dso.info.path && dso.info.name ? arena_copy(&table->storage, &dso, sizeof dso) : NULL;
+	return dso.info.path && dso.info.name ? arena_copy(&table->storage, &dso, sizeof dso)
+					      : NULL;
 }
 
 static const struct dso *intern_dso(struct dso_table *table, const struct dso *wanted,
@@ -63,7 +67,9 @@ const struct dso *dso_table_jit(struct dso_table *table, int32_t pid, struct ree
 
 	snprintf(path, sizeof path, "/tmp/perf-%d.map", pid);
 	snprintf(name, sizeof name, "[JIT] tid %d", pid);
-	return intern_dso(table, &(struct dso){ .info = { .kind = CODE_JIT, .path = path, .name = name } }, err);
+	return intern_dso(table,
+			  &(struct dso){ .info = { .kind = CODE_JIT, .path = path, .name = name } },
+			  err);
 }
 
 static const char *base_name(const char *path)

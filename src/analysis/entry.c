@@ -10,11 +10,14 @@ bool entry_keep(struct entry *kept, const struct entry *entry, struct reel_error
 	*kept = *entry;
 	kept->is_kept = true;
 	kept->record.block = block;
-	kept->record.bytes = memcpy(block->data + sizeof *event, entry->record.bytes, entry->record.size);
+	kept->record.bytes =
+		memcpy(block->data + sizeof *event, entry->record.bytes, entry->record.size);
 	/* Decoding a record needs no more of its event than this. */
 	if (event)
-		kept->record.event = memcpy(block->data,
-			&(struct event){ .attr = event->attr, .layout = event->layout }, sizeof *event);
+		kept->record.event =
+			memcpy(block->data,
+			       &(struct event){ .attr = event->attr, .layout = event->layout },
+			       sizeof *event);
 	scope_get(kept->scope);
 	thread_get(kept->thread);
 	address_space_get(kept->maps);

@@ -33,17 +33,20 @@ static bool is_selected(const struct analysis *analysis, const struct event *eve
 }
 
 /* The table's event that equals `wanted`, whose id and index are set here. */
-static const struct stream_event *intern_event(struct event_table *table, struct stream_event wanted)
+static const struct stream_event *intern_event(struct event_table *table,
+					       struct stream_event wanted)
 {
 	SCOPED_BUFFER key = { 0 };
 
 	put_u32(&key, wanted.nth);
 	put_bytes(&key, wanted.name, strlen(wanted.name) + 1);
-	if (key.failed || (wanted.index = intern_add(&table->names, key.data, key.size)) == INTERN_NONE)
+	if (key.failed ||
+	    (wanted.index = intern_add(&table->names, key.data, key.size)) == INTERN_NONE)
 		return NULL;
 	put_bytes(&key, &wanted.attr, sizeof wanted.attr);
 	put_u64(&key, (uintptr_t)wanted.tracepoint);
-	if (key.failed || (wanted.id = intern_add(&table->definitions, key.data, key.size)) == INTERN_NONE)
+	if (key.failed ||
+	    (wanted.id = intern_add(&table->definitions, key.data, key.size)) == INTERN_NONE)
 		return NULL;
 	if (wanted.id < table->all.count)
 		return table->all.items[wanted.id];
@@ -54,8 +57,8 @@ static const struct stream_event *intern_event(struct event_table *table, struct
 }
 
 /* The files of a series have the same tracing data, so it is parsed once. */
-static const struct tracepoints *find_tracepoints(struct event_table *table,
-						  const struct metadata *metadata, struct reel_error *err)
+static const struct tracepoints *
+find_tracepoints(struct event_table *table, const struct metadata *metadata, struct reel_error *err)
 {
 	struct cursor bytes;
 
@@ -80,24 +83,27 @@ static bool bind_sampled_events(struct event_table *table, const struct metadata
 
 	for (size_t i = 0; tracepoints && i < metadata->events.count; i++) {
 		const struct event *given = metadata->events.items[i];
-		union map_value *seen = map_insert(&namesakes, hash_bytes(given->name, strlen(given->name)));
+		union map_value *seen =
+			map_insert(&namesakes, hash_bytes(given->name, strlen(given->name)));
 
 		if (!seen)
 			return fail_no_memory(err);
-		const struct stream_event *event = intern_event(table, (struct stream_event){
-			.name = given->name,
-			.nth = seen->number++,
-			.attr = given->attr,
-			.tracepoint = tracepoint_of(tracepoints, &given->attr),
-			.is_selected = is_selected(table->analysis, given),
-			.has_stacks = has_stacks(&given->attr),
-			.weighs_time = is_clock_event(&given->attr),
-		});
+		const struct stream_event *event = intern_event(
+			table, (struct stream_event){
+				       .name = given->name,
+				       .nth = seen->number++,
+				       .attr = given->attr,
+				       .tracepoint = tracepoint_of(tracepoints, &given->attr),
+				       .is_selected = is_selected(table->analysis, given),
+				       .has_stacks = has_stacks(&given->attr),
+				       .weighs_time = is_clock_event(&given->attr),
+			       });
 
 		if (!event)
 			return fail_no_memory(err);
 		events->by_index.items[i] = (struct input_event){
-			.event = event, .role = event->is_selected ? ROLE_SAMPLES : ROLE_NONE };
+			.event = event, .role = event->is_selected ? ROLE_SAMPLES : ROLE_NONE
+		};
 	}
 	return tracepoints;
 }
@@ -107,8 +113,8 @@ static int fitness_for_waits(const struct event *event)
 	return !fires_at_switches(event) ? 0 : is_off_cpu(event) ? 2 : has_stacks(&event->attr);
 }
 
-/* Only one event may stand for it, or the time would count twice. But a hybrid machine has the same event once
- * for each kind of core, which the high half of the config tells apart. */
+/* Only one event may stand for it, or the time would count twice. But a hybrid machine has the same
+ * event once for each kind of core, which the high half of the config tells apart. */
 static bool can_stand_for_cpu_time(const struct event *event, const struct event *first)
 {
 	if (first)
@@ -150,7 +156,8 @@ static bool bind_to_time(struct event_table *table, const struct metadata *metad
 		bool is_cpu_time = is_wall && is_selected(table->analysis, event) &&
 				   can_stand_for_cpu_time(event, on_cpu);
 
-		*input = (struct input_event){ .event = time, .role = is_cpu_time ? ROLE_CPU_TIME : ROLE_NONE };
+		*input = (struct input_event){ .event = time,
+					       .role = is_cpu_time ? ROLE_CPU_TIME : ROLE_NONE };
 		on_cpu = on_cpu ?: is_cpu_time ? event : NULL;
 		if (fitness_for_waits(event) > best_fitness) {
 			best_fitness = fitness_for_waits(event);

@@ -1,5 +1,6 @@
-/* Symbolized frames, as a sample stream gives them. They never change, and any thread may read them.
- * They last at least as long as a sample that has them. Names are raw: escape them for output. */
+/* Symbolized frames, as a sample stream gives them. They never change, and any thread may read
+ * them. They last at least as long as a sample that has them. Names are raw: escape them for
+ * output. */
 #pragma once
 
 #include "profile/code.h"
@@ -29,7 +30,7 @@ struct frame {
 	uint32_t serial;
 	uint16_t inline_depth; /* 0 for the real function; else frame + 1 is its caller */
 	uint16_t flags;	       /* FRAME_* */
-	const char *text; /* from the formatter's `frame`; FRAME_TEXT_SLACK bytes follow it */
+	const char *text;      /* from the formatter's `frame`; FRAME_TEXT_SLACK bytes follow it */
 	uint32_t text_size;
 	uint32_t line;			 /* with source_lines; 0 if unknown */
 	const char *file;		 /* with source_lines; or NULL */
@@ -55,8 +56,8 @@ static inline uint64_t frame_address(const struct frame *frame)
 }
 
 struct stack {
-	uint32_t depth;			   /* at least 1 */
-	enum stack_end end;		   /* unless it is complete, a last pseudo frame says why not */
+	uint32_t depth;	    /* at least 1 */
+	enum stack_end end; /* unless it is complete, a last pseudo frame says why not */
 	const struct frame *const *frames; /* innermost first */
 	/* The innermost frame at the sampled ip. It is frames[0], unless the callchain was taken a
 	 * little after the ip. */

@@ -72,9 +72,11 @@ static void symbolize(const struct analysis_options *options, const struct code_
 	found->count = 1;
 	/* A KSYMBOL record maps one function, and the path is its name. */
 	if (dso->info.kind == CODE_KERNEL && !dso->binary && !dso->info.is_unknown)
-		found->symbol = (struct symbol){ .name = dso->info.path, .start = dso->info.kernel_start };
+		found->symbol =
+			(struct symbol){ .name = dso->info.path, .start = dso->info.kernel_start };
 	/* Android's bytecode is mapped as data. */
-	if (!dso->binary || (addr->flags & FRAME_IS_DATA && !binary_has_foreign_symbols(dso->binary)))
+	if (!dso->binary ||
+	    (addr->flags & FRAME_IS_DATA && !binary_has_foreign_symbols(dso->binary)))
 		return;
 	found->elf_address = binary_address(dso->binary, addr->offset);
 	if (!find_symbol(addr, &found->symbol))
@@ -133,8 +135,8 @@ static bool add_function(struct frame_set *set, struct frame *frame, const struc
 	if (!symbol->name)
 		return true;
 	frame->symbol_offset = frame->offset - symbol->start;
-	frame->function =
-		intern_function(set, key, is_inlined ? level->function ?: "[unknown]" : symbol->name);
+	frame->function = intern_function(
+		set, key, is_inlined ? level->function ?: "[unknown]" : symbol->name);
 	return frame->function;
 }
 
@@ -159,7 +161,8 @@ static struct frame *new_frames(struct frame_set *set, struct arena *storage,
 	/* Callers come first, because a frame's text may refer to its real function. */
 	for (size_t i = found->count; frames && i--;) {
 		frames[i] = (struct frame){
-			.serial = atomic_fetch_add_explicit(&set->serials->frames, 1, memory_order_relaxed),
+			.serial = atomic_fetch_add_explicit(&set->serials->frames, 1,
+							    memory_order_relaxed),
 			.inline_depth = found->count - 1 - i,
 			.flags = key->flags & ~KEY_IS_SHARED,
 			.file = found->levels[i].file,
@@ -203,8 +206,8 @@ const struct frame *frame_set_find(struct frame_set *set, const struct code_addr
 	const struct symbol *jit = &addr->jit_symbol;
 	enum unresolved_frames unresolved = set->needs->unresolved;
 
-	if (jit->name &&
-	    !(key.jit_function = intern_function(set, (struct function_key){ addr->dso, jit->start }, jit->name)))
+	if (jit->name && !(key.jit_function = intern_function(
+				   set, (struct function_key){ addr->dso, jit->start }, jit->name)))
 		return NULL;
 	const struct frame *known = find_frames(set, &key);
 	struct symbolized found;

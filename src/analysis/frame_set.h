@@ -29,7 +29,8 @@ struct frame_set {
 	const struct sample_needs *needs;
 	struct serials *serials;
 	const struct frame *truncated[STACK_END_COUNT], *blocked, *preempted;
-	struct frame_shard addresses[FRAME_SHARDS], functions[FRAME_SHARDS]; /* locked in this order */
+	struct frame_shard addresses[FRAME_SHARDS],
+		functions[FRAME_SHARDS]; /* locked in this order */
 };
 
 /* The first three fields are set already. */

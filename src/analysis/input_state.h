@@ -8,7 +8,7 @@
 struct input_context {
 	struct symbolizer_context symbols;
 	struct event_table events;
-	size_t events_announced; /* to the formatter */
+	size_t events_announced;     /* to the formatter */
 	struct analysis_stats stats; /* only those of the records */
 	struct batches *batches;     /* NULL if there are no workers to wait for */
 };
@@ -28,9 +28,9 @@ struct input_state {
 	bool needs_maps;
 	bool needs_threads; /* else all records share one, and the table does not grow */
 	struct loss loss;
-	uint64_t repeated_loss; /* the part of loss.in_rings that another file has counted */
-	uint64_t progress;	/* in bytes, as last reported */
-	uint64_t reach; /* how far our recorder says that the file reaches; else 0 */
+	uint64_t repeated_loss;	      /* the part of loss.in_rings that another file has counted */
+	uint64_t progress;	      /* in bytes, as last reported */
+	uint64_t reach;		      /* how far our recorder says that the file reaches; else 0 */
 	struct reel_error corruption; /* the first in its sideband */
 };
 
@@ -64,7 +64,8 @@ static inline bool input_state_tie(struct input_state *state, struct entry *entr
 
 	if (!state->needs_threads)
 		pid = tid = -1;
-	struct task *task = process_table_find(table, pid, tid) ?: process_table_get(table, pid, tid, err);
+	struct task *task =
+		process_table_find(table, pid, tid) ?: process_table_get(table, pid, tid, err);
 
 	if (!task)
 		return false;

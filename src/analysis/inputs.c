@@ -40,8 +40,9 @@ static bool open_profile(const struct analysis *analysis, struct input *input,
 	if (!input->format)
 		return input_file_fail_unknown(file, err);
 	if (!options->accepts_profiles || options->time)
-		return import_fail_totals_only(input_file_name(file), input->format,
-				      options->accepts_profiles ? "--time" : "this command", err);
+		return import_fail_totals_only(
+			input_file_name(file), input->format,
+			options->accepts_profiles ? "--time" : "this command", err);
 	if (!input->is_stream) {
 		input_file_close(MOVE(input->file));
 		input->info.size = stat(input->path, &status) == 0 ? status.st_size : 0;
@@ -83,7 +84,9 @@ static bool probe_input(void *context, UNUSED unsigned worker, void *job, struct
 			probe_recording(input->reader, PROBE_HEADER, &input->info);
 		return input->reader;
 	}
-	const struct reader_options quiet = { .with_compressed = true, .drops_aux = true, .no_threads = true };
+	const struct reader_options quiet = { .with_compressed = true,
+					      .drops_aux = true,
+					      .no_threads = true };
 
 	if ((probe->reader = reader_open_file(file, &quiet, err)))
 		probe_recording(probe->reader, needs_span(options) ? PROBE_SPAN : PROBE_START,
@@ -181,7 +184,8 @@ static bool add_paths(struct inputs *inputs, const name_list *paths, struct reel
 
 	array_for (path, paths) {
 		if (strcmp(*path, "-") == 0 && from_stdin++)
-			return fail(err, REEL_INVALID, "only one input can come from standard input");
+			return fail(err, REEL_INVALID,
+				    "only one input can come from standard input");
 		if (!array_push(&inputs->all, (struct input){ .path = *path }))
 			return fail_no_memory(err);
 	}
@@ -210,7 +214,8 @@ bool inputs_open(struct analysis *analysis, struct reel_error *err)
 	if (!parse_times(analysis, err) || !add_paths(inputs, &analysis->options.inputs, err) ||
 	    !probe_all(analysis, err) || !parse_times(analysis, err))
 		return false;
-	if (inputs->recordings.count && !inputs_put_in_order(inputs, &analysis->options, &analysis->times))
+	if (inputs->recordings.count &&
+	    !inputs_put_in_order(inputs, &analysis->options, &analysis->times))
 		return fail_no_memory(err);
 	inputs->size = total_size(inputs);
 	if (!inputs->first || inputs->first->reader)

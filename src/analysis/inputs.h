@@ -26,8 +26,8 @@ struct input {
 	/* The rest is for a recording. */
 	struct input_info info;
 	const struct run *run;
-	size_t rank;	/* its place in time order */
-	uint64_t start; /* with the run's offset */
+	size_t rank;		       /* its place in time order */
+	uint64_t start;		       /* with the run's offset */
 	const struct input *placed_by; /* whose start that is: itself, or one given before it */
 	/* It has nothing to be placed by, so it is opened when the input before it in rank ends. */
 	bool follows, is_followed;

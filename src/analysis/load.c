@@ -14,7 +14,8 @@ struct partial_sum {
 	struct profile profile;
 	size_t end;
 	bool is_idle; /* no thread is working on it, so a neighbour may take it */
-	struct partial_sum *ending_here; /* the sum that ends just before this shard, if it is idle */
+	struct partial_sum
+		*ending_here; /* the sum that ends just before this shard, if it is idle */
 };
 
 struct load {
@@ -38,7 +39,8 @@ static bool import_input(struct analysis *analysis, struct input *input, struct 
 			 struct reel_error *err)
 {
 	struct input_file *file = MOVE(input->file) ?: input_file_open(input->path, err);
-	bool ok = file && import_profile(file, input->format, profile, &analysis->options.notices, err);
+	bool ok = file &&
+		  import_profile(file, input->format, profile, &analysis->options.notices, err);
 
 	input_file_close(file);
 	return ok && analysis_add_progress(analysis, input->info.size, err);
@@ -57,7 +59,8 @@ static bool sum_shard(struct load *load, const struct shard *shard, struct profi
 	double share = load->size ? (double)shard->size / load->size : 1.0 / load->shards.count;
 	unsigned workers = analysis_workers(load->analysis) * share + 0.25;
 
-	return profile_build(profile, load->analysis, &shard->parts, workers > 1 ? workers : 0, &load->needs, err);
+	return profile_build(profile, load->analysis, &shard->parts, workers > 1 ? workers : 0,
+			     &load->needs, err);
 }
 
 /* Takes an idle neighbour of the sum, or else leaves the sum idle and returns NULL. */
@@ -153,18 +156,23 @@ static bool describe_origin(struct profile *profile, const struct analysis *anal
 		.last_time = analysis->stats.last_time,
 		.lost = analysis->stats.lost,
 	};
-	return profile->origin.input && profile->origin.command && profile->origin.host && !command.failed;
+	return profile->origin.input && profile->origin.command && profile->origin.host &&
+	       !command.failed;
 }
 
 static bool load_recordings(struct profile *profile, struct analysis *analysis,
 			    const struct profile_needs *needs, struct reel_error *err)
 {
-	SCOPED(load_free) struct load load = { .analysis = analysis, .needs = *needs, .lock = PTHREAD_MUTEX_INITIALIZER };
+	SCOPED(load_free)
+	struct load load = { .analysis = analysis,
+			     .needs = *needs,
+			     .lock = PTHREAD_MUTEX_INITIALIZER };
 
 	load.needs.timeline &= !analysis->inputs.profiles.count;
 	if (!shard_recordings(&load.shards, analysis))
 		return fail_no_memory(err);
-	return load_shards(&load, profile, err) && (describe_origin(profile, analysis) || fail_no_memory(err));
+	return load_shards(&load, profile, err) &&
+	       (describe_origin(profile, analysis) || fail_no_memory(err));
 }
 
 /* A pprof type is the recorded event that we would export under its name. */
@@ -173,12 +181,16 @@ static bool adopt_event_names(struct profile *imported, const struct profile *re
 	SCOPED(intern_free) struct intern taken = { 0 };
 
 	array_for (event, &recorded->events) {
-		const char *type = event_has_type(event) ? event_type_name(recorded, event - recorded->events.items, &taken) : "";
+		const char *type =
+			event_has_type(event)
+				? event_type_name(recorded, event - recorded->events.items, &taken)
+				: "";
 
 		if (!type)
 			return false;
 		array_for (twin, &imported->events)
-			if (*type && twin->origin == EVENT_PPROF && !twin->unit && twin->weighs_time == event->weighs_time &&
+			if (*type && twin->origin == EVENT_PPROF && !twin->unit &&
+			    twin->weighs_time == event->weighs_time &&
 			    strcmp(twin->name, type) == 0) {
 				twin->name = event->name;
 				twin->nth = event->nth;
@@ -198,14 +210,19 @@ static bool filter_imported(struct profile *imported, const struct analysis *ana
 	};
 
 	array_for (event, &imported->events)
-		event->is_selected = (options->time_kind == TIME_CPU || event->time_kind == options->time_kind) &&
-				     (!options->filters.events.count || is_any_event(options, event) || filter_names_event(&analysis->filter, event->name));
+		event->is_selected =
+			(options->time_kind == TIME_CPU ||
+			 event->time_kind == options->time_kind) &&
+			(!options->filters.events.count || is_any_event(options, event) ||
+			 filter_names_event(&analysis->filter, event->name));
 	return profile_narrow(imported, &narrowing);
 }
 
-static bool load_profiles(struct profile *profile, struct analysis *analysis, struct reel_error *err)
+static bool load_profiles(struct profile *profile, struct analysis *analysis,
+			  struct reel_error *err)
 {
-	SCOPED(load_free) struct load load = { .analysis = analysis, .lock = PTHREAD_MUTEX_INITIALIZER };
+	SCOPED(load_free)
+	struct load load = { .analysis = analysis, .lock = PTHREAD_MUTEX_INITIALIZER };
 	SCOPED_PROFILE imported = { 0 };
 
 	if (!shard_profiles(&load.shards, analysis, MAX(analysis_workers(analysis), 1)))

@@ -10,7 +10,7 @@ struct machine {
 	struct symbolizer *symbolizer; /* its kernel and binaries; made when first needed */
 	struct process_scope *scope;   /* of the file that was opened last */
 	size_t scope_count;
-	struct map counters;	       /* the last value read, by id, or by id and thread */
+	struct map counters; /* the last value read, by id, or by id and thread */
 	struct offcpu offcpu;
 	struct deferred deferred;
 

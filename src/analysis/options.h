@@ -23,7 +23,7 @@ struct analysis_options {
 	/* May be NULL. Else that of another analysis with the same `symbols`, which reports the
 	 * missing binaries of both. */
 	struct symbol_cache *symbol_cache;
-	unsigned max_stack;	       /* 0: no limit */
+	unsigned max_stack; /* 0: no limit */
 	bool no_inline;
 	bool source_lines;
 

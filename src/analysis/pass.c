@@ -79,10 +79,12 @@ static inline bool take_sample(struct input_state *in, const struct record *reco
 			       struct reel_error *err)
 {
 	bool has_counters = attr_reads_counters(&record->event->attr);
-	struct entry own, *entry = unlikely(has_counters) ? &own : batches_next(in->context->batches);
+	struct entry own,
+		*entry = unlikely(has_counters) ? &own : batches_next(in->context->batches);
 
 	entry->record = *record;
-	entry->time = unlikely(time_is_sentinel(record->time)) && !in->context->symbols.needs.sentinel_times
+	entry->time = unlikely(time_is_sentinel(record->time)) &&
+				      !in->context->symbols.needs.sentinel_times
 			      ? in->machine->now
 			      : record->time;
 	entry->deferred = NULL;
@@ -100,7 +102,8 @@ static bool take_exit(struct input_state *in, struct entry entry, struct reel_er
 {
 	struct task_record exit;
 
-	if (!task_decode(&entry.record, &exit) || !process_table_find(&in->scope->table, exit.pid, exit.tid))
+	if (!task_decode(&entry.record, &exit) ||
+	    !process_table_find(&in->scope->table, exit.pid, exit.tid))
 		return true;
 	return input_state_tie(in, &entry, exit.pid, exit.tid, err) &&
 	       offcpu_take_exit(&in->machine->offcpu, &entry, err) &&
@@ -245,7 +248,8 @@ static bool end_input(struct pass *pass, struct reel_error *err)
 		pass->context->stats.lost += in->loss.in_rings - in->repeated_loss;
 	else if (!input_state_finish(in, err))
 		return false;
-	return machine_end_file(in->machine, in->reach, err) && batches_flush(pass->context->batches, err);
+	return machine_end_file(in->machine, in->reach, err) &&
+	       batches_flush(pass->context->batches, err);
 }
 
 /* The batches refer to the reader's blocks and events. */

@@ -65,7 +65,8 @@ static void symbolize_sample(struct presymbolizer *p, struct presymbolized *next
 	SCOPED_BUFFER text = { 0 };
 	struct stack stack;
 
-	resolver_stack(p->resolver, fields, resolver_leaf(p->resolver, fields), &stack, &details.addresses);
+	resolver_stack(p->resolver, fields, resolver_leaf(p->resolver, fields), &stack,
+		       &details.addresses);
 	next->callers = resolver_callers(p->resolver);
 	if (fields->address)
 		sample_frame_at(&details, fields->address);
@@ -106,11 +107,12 @@ bool presymbolizer_next(struct presymbolizer *p, struct presymbolized *next, str
 	if (!input_state_prepare(p->input, record, err) || !tie_record(p, record, err))
 		return false;
 	resolver_enter(p->resolver, &p->entry);
-	next->is_sample = record->type == RECORD_SAMPLE && record->event && sample_decode(record, &next->fields);
+	next->is_sample = record->type == RECORD_SAMPLE && record->event &&
+			  sample_decode(record, &next->fields);
 	if (next->is_sample)
 		symbolize_sample(p, next);
 	else if (record->type == RECORD_CALLCHAIN_DEFERRED)
 		symbolize_deferred(&(struct sample_details){ .resolver = p->resolver }, record);
-	return resolver_check(p->resolver, err) &&
-	       (++p->records % RECORDS_BETWEEN_REPORTS || input_state_report_progress(p->input, err));
+	return resolver_check(p->resolver, err) && (++p->records % RECORDS_BETWEEN_REPORTS ||
+						    input_state_report_progress(p->input, err));
 }

@@ -9,7 +9,8 @@
 
 /* What all the files that one run of a recorder wrote have in common. */
 struct run_info {
-	/* Files are of one run if these three agree. An id or an address of zero agrees with any. */
+	/* Files are of one run if these three agree. An id or an address of zero agrees with any.
+	 */
 	uint64_t fingerprint;
 	struct build_id kernel_id;
 	uint64_t kernel_address;

@@ -85,7 +85,8 @@ static bool add_events(void *context, const event_list *events, struct reel_erro
 			.schema = b->needs->fields ? add_schema(b->profile, given->tracepoint) : 0,
 		};
 
-		if (known.event == PROFILE_NONE || known.schema == PROFILE_NONE || !array_push(&b->events, known))
+		if (known.event == PROFILE_NONE || known.schema == PROFILE_NONE ||
+		    !array_push(&b->events, known))
 			return fail_no_memory(err);
 	}
 	return true;
@@ -98,7 +99,8 @@ static void format_trace(UNUSED void *context, const struct resolved_sample *sam
 	const struct sample *fields = details->fields;
 
 	if (sample->event->tracepoint && fields->raw)
-		put_tracepoint_text(out, sample->event->tracepoint, fields->raw, fields->raw_size, &symbolizer);
+		put_tracepoint_text(out, sample->event->tracepoint, fields->raw, fields->raw_size,
+				    &symbolizer);
 	put_u8(out, 0);
 }
 
@@ -135,7 +137,8 @@ static NOINLINE uint32_t add_location(struct profile_builder *b, const struct fr
 			.elf_address = frame->elf_address,
 			.symbol_offset = frame->symbol_offset,
 		};
-		if (dso == PROFILE_NONE || !array_extend(&b->frame_by_serial, (size_t)frame->serial + 1))
+		if (dso == PROFILE_NONE ||
+		    !array_extend(&b->frame_by_serial, (size_t)frame->serial + 1))
 			return PROFILE_NONE;
 		if (!frame->function)
 			continue;
@@ -146,7 +149,8 @@ static NOINLINE uint32_t add_location(struct profile_builder *b, const struct fr
 			.is_inlined = frame->inline_depth != 0,
 		};
 
-		if ((frames[i].function = profile_add_function(b->profile, &function)) == PROFILE_NONE)
+		if ((frames[i].function = profile_add_function(b->profile, &function)) ==
+		    PROFILE_NONE)
 			return PROFILE_NONE;
 	}
 	uint32_t first = profile_add_location(b->profile, frames, count);
@@ -159,7 +163,9 @@ static NOINLINE uint32_t add_location(struct profile_builder *b, const struct fr
 /* A stack has the frames of a location in order, so a new frame is always the innermost. */
 static inline uint32_t frame_id(struct profile_builder *b, const struct frame *frame)
 {
-	uint32_t known = frame->serial < b->frame_by_serial.count ? b->frame_by_serial.items[frame->serial] : 0;
+	uint32_t known = frame->serial < b->frame_by_serial.count
+				 ? b->frame_by_serial.items[frame->serial]
+				 : 0;
 
 	return likely(known) ? known - 1 : add_location(b, frame);
 }
@@ -172,7 +178,9 @@ static bool name_process(struct profile_builder *b, const struct thread *thread)
 
 static NOINLINE uint32_t add_labels(struct profile_builder *b, const struct resolved_sample *sample)
 {
-	static const char *const states[] = { [THREAD_BLOCKED] = "blocked", [THREAD_PREEMPTED] = "preempted" };
+	static const char *const states[] = {
+		[THREAD_BLOCKED] = "blocked", [THREAD_PREEMPTED] = "preempted"
+	};
 	struct label labels[6] = {
 		{ .key = LABEL_COMM, .string = sample->thread->comm },
 		{ .key = LABEL_PID, .number = sample->thread->pid },
@@ -183,11 +191,14 @@ static NOINLINE uint32_t add_labels(struct profile_builder *b, const struct reso
 	if (b->needs->cpu)
 		labels[count++] = (struct label){ .key = LABEL_CPU, .number = sample->cpu };
 	if (b->needs->state && sample->state != THREAD_RUNNING)
-		labels[count++] = (struct label){ .key = LABEL_STATE, .string = states[sample->state] };
+		labels[count++] =
+			(struct label){ .key = LABEL_STATE, .string = states[sample->state] };
 	if (b->needs->trace)
-		labels[count++] = (struct label){ .key = LABEL_TRACE, .string = (const char *)sample->text.data };
+		labels[count++] = (struct label){ .key = LABEL_TRACE,
+						  .string = (const char *)sample->text.data };
 	return name_process(b, sample->thread)
-		       ? profile_add_labels(b->profile, b->events.items[sample->event->id].event, labels, count)
+		       ? profile_add_labels(b->profile, b->events.items[sample->event->id].event,
+					    labels, count)
 		       : PROFILE_NONE;
 }
 
@@ -195,11 +206,12 @@ static inline uint32_t labels_of(struct profile_builder *b, const struct resolve
 {
 	int32_t cpu = b->needs->cpu ? sample->cpu : 0;
 	/* Neighbouring slots, so that the events and states of one thread never collide. */
-	uint64_t hash = (hash_pair((uintptr_t)sample->thread, cpu) >> 32) + sample->event->id * 3 + sample->state;
+	uint64_t hash = (hash_pair((uintptr_t)sample->thread, cpu) >> 32) + sample->event->id * 3 +
+			sample->state;
 	struct cached_labels *slot = &b->labels[hash % ARRAY_SIZE(b->labels)];
 
-	if (likely(slot->thread == sample->thread && slot->event == sample->event && slot->cpu == cpu &&
-		   slot->state == sample->state && !b->needs->trace))
+	if (likely(slot->thread == sample->thread && slot->event == sample->event &&
+		   slot->cpu == cpu && slot->state == sample->state && !b->needs->trace))
 		return slot->labels;
 	thread_put(slot->thread);
 	*slot = (struct cached_labels){
@@ -217,7 +229,8 @@ static bool add_pending(struct profile_builder *b)
 	struct profile *profile = b->profile;
 	uint32_t stacks[GROUP_SIZE];
 
-	if (!stack_table_add_many(&profile->stacks, b->frames.items, b->depths, b->pending_count, stacks))
+	if (!stack_table_add_many(&profile->stacks, b->frames.items, b->depths, b->pending_count,
+				  stacks))
 		return false;
 	for (size_t i = 0; i < b->pending_count; i++)
 		profile_prefetch_row(profile, stacks[i], b->pending[i].labels);
@@ -256,14 +269,17 @@ static bool add_shown(struct profile_builder *b, const struct resolved_sample *s
 	b->frames.count += stack->depth;
 	b->depths[b->pending_count] = stack->depth;
 	*pending = (struct pending_sample){
-		.sample = { .time = sample->time, .weight = sample->weight, .fields = PROFILE_NONE },
+		.sample = { .time = sample->time,
+			    .weight = sample->weight,
+			    .fields = PROFILE_NONE },
 		.leaf = frame_id(b, stack->leaf),
 		.labels = labels_of(b, sample),
 		.is_wait = sample->state != THREAD_RUNNING,
 	};
 	if (b->needs->fields && sample->event->attr.type == PERF_TYPE_TRACEPOINT &&
-	    (pending->sample.fields = profile_add_fields(b->profile, b->events.items[sample->event->id].schema,
-							 sample->text.data, sample->text.size)) == PROFILE_NONE)
+	    (pending->sample.fields =
+		     profile_add_fields(b->profile, b->events.items[sample->event->id].schema,
+					sample->text.data, sample->text.size)) == PROFILE_NONE)
 		return false;
 	return pending->leaf != PROFILE_NONE && pending->labels != PROFILE_NONE &&
 	       (++b->pending_count < GROUP_SIZE || add_pending(b));
@@ -277,7 +293,8 @@ static bool add_sample(struct profile_builder *b, const struct resolved_sample *
 		return add_shown(b, sample);
 	/* A process's main thread may have no samples. */
 	if (sample->kind == SAMPLE_SIDEBAND)
-		return (type != RECORD_COMM && type != RECORD_FORK) || name_process(b, sample->thread);
+		return (type != RECORD_COMM && type != RECORD_FORK) ||
+		       name_process(b, sample->thread);
 	amount_add(&b->profile->events.items[b->events.items[sample->event->id].event].hidden,
 		   (struct amount){ .weight = sample->weight, .samples = 1 });
 	return true;
@@ -286,8 +303,10 @@ static bool add_sample(struct profile_builder *b, const struct resolved_sample *
 bool profile_build(struct profile *profile, struct analysis *analysis, const part_list *parts,
 		   unsigned workers, const struct profile_needs *needs, struct reel_error *err)
 {
-	SCOPED(builder_free) struct profile_builder b = {
-		.profile = profile, .needs = needs, .time_kind = analysis->options.time_kind };
+	SCOPED(builder_free)
+	struct profile_builder b = { .profile = profile,
+				     .needs = needs,
+				     .time_kind = analysis->options.time_kind };
 	const struct sample_needs samples = {
 		.frames = needs->leaf_only ? FRAMES_LEAF : FRAMES_STACK,
 		.unresolved = UNRESOLVED_EACH,
@@ -295,12 +314,15 @@ bool profile_build(struct profile *profile, struct analysis *analysis, const par
 		.hidden = true,
 		.formatter.context = &b,
 		.formatter.events_changed = add_events,
-		.formatter.sample = needs->trace ? format_trace : needs->fields ? format_fields : NULL,
+		.formatter.sample = needs->trace    ? format_trace
+				    : needs->fields ? format_fields
+						    : NULL,
 	};
 
 	assert(!needs->trace || !needs->fields);
 	SCOPED(sample_stream_cleanup)
-	struct sample_stream *stream = sample_stream_open_parts(analysis, parts, workers, &samples, err);
+	struct sample_stream *stream =
+		sample_stream_open_parts(analysis, parts, workers, &samples, err);
 
 	if (!stream)
 		return false;

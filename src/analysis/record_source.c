@@ -29,7 +29,8 @@ static uint64_t next_start(struct record_source *s)
 {
 	while (s->unopened < s->parts->count && s->parts->items[s->unopened].input->follows)
 		s->unopened++;
-	return s->unopened < s->parts->count ? s->parts->items[s->unopened].input->start : UINT64_MAX;
+	return s->unopened < s->parts->count ? s->parts->items[s->unopened].input->start
+					     : UINT64_MAX;
 }
 
 /* How often one record has come at the time of a tie. Equal records in one file are all real, so it
@@ -47,8 +48,9 @@ static bool is_repeat(struct record_source *s, const struct record *record, stru
 	s->tie_time = key.time;
 	if (!record->time)
 		return false;
-	union map_value *value = map_insert(
-		&s->ties, hash_pair(hash_bytes(record->bytes, record->size), s->file->part->input->run->index));
+	union map_value *value =
+		map_insert(&s->ties, hash_pair(hash_bytes(record->bytes, record->size),
+					       s->file->part->input->run->index));
 	struct tie tie, own = { .rank = key.rank };
 
 	s->has_failed |= !value;

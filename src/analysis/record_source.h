@@ -4,7 +4,8 @@
 
 #include "analysis/analysis.h"
 
-/* An input to read. Two sources can share a file at a time `split`, to read a series in parallel. */
+/* An input to read. Two sources can share a file at a time `split`, to read a series in parallel.
+ */
 struct source_part {
 	struct input *input;
 	enum {
@@ -48,7 +49,7 @@ struct record_source {
 
 enum source_event {
 	SOURCE_FAILED,
-	SOURCE_OPENED, /* source->file is new, and has given no record yet */
+	SOURCE_OPENED,	/* source->file is new, and has given no record yet */
 	SOURCE_RECORDS, /* it is source->file's turn */
 	/* source->file has no more. Drop all references to its records before the next step. */
 	SOURCE_ENDED,

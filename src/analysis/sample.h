@@ -23,10 +23,10 @@ struct resolved_sample {
 	const struct run *run;
 	const struct record *record; /* of a wait: its off-cpu sample, or else its switch */
 	uint64_t time;		     /* of a wait: its end, so it began `weight` earlier */
-	uint64_t weight;	     /* the period; for a member of a group, how far its counter rose */
-	int32_t cpu;		     /* -1 if it was not recorded */
-	struct stack stack;	     /* zero if no frames were needed */
-	struct cursor text;	     /* what the formatter made of it */
+	uint64_t weight;    /* the period; for a member of a group, how far its counter rose */
+	int32_t cpu;	    /* -1 if it was not recorded */
+	struct stack stack; /* zero if no frames were needed */
+	struct cursor text; /* what the formatter made of it */
 };
 
 /* What a formatter gets beside the sample. */

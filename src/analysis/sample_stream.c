@@ -26,10 +26,14 @@ struct sample_stream {
 static bool declare_events_of(struct sample_stream *s, const struct input *input,
 			      struct reel_error *err)
 {
-	struct reader *own = input->reader ? NULL : reader_open(input->path, &(struct reader_options){ .no_threads = true }, err);
+	struct reader *own =
+		input->reader ? NULL
+			      : reader_open(input->path,
+					    &(struct reader_options){ .no_threads = true }, err);
 	struct input_events events = { 0 };
 	bool ok = (own || input->reader) &&
-		  event_table_bind(&s->context.events, reader_metadata(own ?: input->reader), &events, err);
+		  event_table_bind(&s->context.events, reader_metadata(own ?: input->reader),
+				   &events, err);
 
 	array_free(&events.by_index);
 	reader_close(own);
@@ -70,14 +74,16 @@ static bool start(struct sample_stream *s, struct analysis *analysis, const part
 	s->pass = (struct pass){
 		.context = &s->context,
 		/* Streams that run side by side keep the CPUs busy as they are. */
-		.source = { .analysis = analysis, .parts = parts, .no_threads = !workers && parts != &s->whole },
+		.source = { .analysis = analysis,
+			    .parts = parts,
+			    .no_threads = !workers && parts != &s->whole },
 	};
 	return batches_start(&s->batches, &s->context.symbols, workers, err) &&
 	       declare_events(s, &analysis->inputs, err);
 }
 
-struct sample_stream *sample_stream_open(struct analysis *analysis, const struct sample_needs *needs,
-					 struct reel_error *err)
+struct sample_stream *sample_stream_open(struct analysis *analysis,
+					 const struct sample_needs *needs, struct reel_error *err)
 {
 	SCOPED(sample_stream_cleanup) struct sample_stream *s = NEW(struct sample_stream, err);
 
@@ -89,7 +95,8 @@ struct sample_stream *sample_stream_open(struct analysis *analysis, const struct
 			fail_no_memory(err);
 			return NULL;
 		}
-	return start(s, analysis, &s->whole, analysis_workers(analysis), needs, err) ? MOVE(s) : NULL;
+	return start(s, analysis, &s->whole, analysis_workers(analysis), needs, err) ? MOVE(s)
+										     : NULL;
 }
 
 struct sample_stream *sample_stream_open_parts(struct analysis *analysis, const part_list *parts,

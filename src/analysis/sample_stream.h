@@ -11,8 +11,8 @@
 struct sample_stream;
 
 /* Nothing is read until the first pull. The needs are copied. */
-struct sample_stream *sample_stream_open(struct analysis *analysis, const struct sample_needs *needs,
-					 struct reel_error *err);
+struct sample_stream *sample_stream_open(struct analysis *analysis,
+					 const struct sample_needs *needs, struct reel_error *err);
 /* The same for some of the inputs, which must outlive the stream. */
 struct sample_stream *sample_stream_open_parts(struct analysis *analysis, const part_list *parts,
 					       unsigned workers, const struct sample_needs *needs,
@@ -24,7 +24,8 @@ DEFINE_SCOPED(sample_stream_cleanup, struct sample_stream, sample_stream_close)
 
 /* The next sample, which is valid until the next call; NULL at the end and after a failure. */
 const struct resolved_sample *sample_stream_next(struct sample_stream *stream);
-/* With text_only: what the formatter made of the next samples; false at the end and after a failure.
+/* With text_only: what the formatter made of the next samples; false at the end and after a
+ * failure.
  */
 bool sample_stream_next_text(struct sample_stream *stream, struct cursor *text);
 

@@ -42,8 +42,8 @@ static bool can_start_shard(const struct input *input, uint64_t before, uint64_t
 		return false;
 	/* Rotated files overlap a little, because the rings are read one after another. Both shards
 	 * then read the overlap, which pays only while it is small. */
-	return span->first > before ||
-	       (!input->is_followed && before < span->last && before - span->first < (span->last - span->first) / 4);
+	return span->first > before || (!input->is_followed && before < span->last &&
+					before - span->first < (span->last - span->first) / 4);
 }
 
 static bool shard_run(shard_list *shards, const input_list *inputs, uint64_t min_size)
@@ -63,7 +63,8 @@ static bool shard_run(shard_list *shards, const input_list *inputs, uint64_t min
 		if (i && shards->items[shards->count - 1].size >= min_size &&
 		    can_start_shard(input, before, after[i])) {
 			part.kind = input->info.span.first <= before ? PART_HEAD : PART_WHOLE;
-			if ((part.kind == PART_HEAD && !add_part(shards, part)) || !start_shard(shards))
+			if ((part.kind == PART_HEAD && !add_part(shards, part)) ||
+			    !start_shard(shards))
 				return false;
 			part.kind = part.kind == PART_HEAD ? PART_TAIL : PART_WHOLE;
 		}
@@ -95,7 +96,8 @@ bool shard_recordings(shard_list *shards, const struct analysis *analysis)
 		input_list *inputs = &by_run[run->index];
 
 		ok = ok && (!inputs->count ||
-			    shard_run(shards, inputs, is_sequential(analysis, run) ? UINT64_MAX : min_size));
+			    shard_run(shards, inputs,
+				      is_sequential(analysis, run) ? UINT64_MAX : min_size));
 		array_free(inputs);
 	}
 	return ok && (shards->count || start_shard(shards));
@@ -107,7 +109,8 @@ bool shard_profiles(shard_list *shards, const struct analysis *analysis, unsigne
 	uint64_t share = total_size(profiles) / count + 1;
 
 	array_for (input, profiles)
-		if (((!shards->count || shards->items[shards->count - 1].size >= share) && !start_shard(shards)) ||
+		if (((!shards->count || shards->items[shards->count - 1].size >= share) &&
+		     !start_shard(shards)) ||
 		    !add_part(shards, (struct source_part){ .input = *input }))
 			return false;
 	return true;

@@ -107,10 +107,11 @@ bool time_ranges_parse(struct time_ranges *ranges, const char *text, struct time
 	ranges->list.count = 0;
 	for (const char *at = text; *(at += strspn(at, " "));) {
 		if (in_percent ? !take_percent_range(&at, span, &range)
-			      : !take_seconds_range(&at, &range)) {
+			       : !take_seconds_range(&at, &range)) {
 			fail(err, REEL_INVALID, "--time: '%s' is not a time range", text);
-			return advise(err, "give START,STOP in seconds as 'script' prints them, or "
-					   "percentages of the recording such as 10%%/2 or 0%%-25%%");
+			return advise(err,
+				      "give START,STOP in seconds as 'script' prints them, or "
+				      "percentages of the recording such as 10%%/2 or 0%%-25%%");
 		}
 		if (!array_push(&ranges->list, range))
 			return fail_no_memory(err);

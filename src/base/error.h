@@ -46,8 +46,8 @@ struct notices {
 };
 
 struct progress {
-	/* May be NULL. It is called from any thread, but one call at a time. The counts are bytes of
-	 * input, and the total is 0 when it is unknown. */
+	/* May be NULL. It is called from any thread, but one call at a time. The counts are bytes
+	 * of input, and the total is 0 when it is unknown. */
 	void (*report)(void *context, uint64_t done, uint64_t total);
 	void *context;
 };

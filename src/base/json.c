@@ -70,7 +70,8 @@ void json_bytes(struct json *json, const void *bytes, size_t size)
 	for (size_t at = 0; at < size;) {
 		const uint8_t *character = (const uint8_t *)text + at;
 		size_t length = *character < 0x80 ? 1 : utf8_length(text + at, size - at);
-		bool is_special = *character == '"' || *character == '\\' || (*character == '<' && json->in_html);
+		bool is_special = *character == '"' || *character == '\\' ||
+				  (*character == '<' && json->in_html);
 
 		if (length && !is_special && !utf8_is_control(character)) {
 			at += length;

@@ -9,7 +9,8 @@ struct pipeline;
 struct pipeline_options {
 	/* With 0, each job is worked on and delivered inside pipeline_submit, as worker 0. */
 	unsigned workers;
-	/* The maximum number of jobs between submission and delivery. 0: two per worker, and two more. */
+	/* The maximum number of jobs between submission and delivery. 0: two per worker, and two
+	 * more. */
 	unsigned depth;
 	/* A waking thread does not preempt the submitter, which sets the pace for all. */
 	bool spares_submitter;

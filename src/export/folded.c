@@ -47,7 +47,8 @@ static bool sum_rows(struct folded *f)
 	SCOPED_FREE uint32_t *stacks = function_stacks_add(&f->stacks, &f->functions);
 
 	array_for (row, &f->profile->rows)
-		if (!stacks || !sums_add(&f->sums, stacks[row->stack], group_of(&f->threads, row), row->amount))
+		if (!stacks || !sums_add(&f->sums, stacks[row->stack], group_of(&f->threads, row),
+					 row->amount))
 			return false;
 	return true;
 }
@@ -108,7 +109,8 @@ static bool make_words(struct folded *f, bool with_events)
 
 		put_u8(b, ';');
 		put_escaped(b, function->name, space_before_number(function->name));
-		if (!array_push(&f->word_by_function, (struct text_range){ start, b->size - start }))
+		if (!array_push(&f->word_by_function,
+				(struct text_range){ start, b->size - start }))
 			return false;
 	}
 	for (uint32_t thread = 0; thread < group_count(&f->threads); thread++) {
@@ -135,17 +137,20 @@ static bool make_line(struct folded *f, const struct sum *sum, uint64_t count)
 		if (!array_push(&f->path, nodes[stack].frame))
 			return false;
 	put_word(f, f->word_by_thread.items[sum->group]);
-	/* With no thread label, the outermost frame stands where a comm would, and is written as one. */
+	/* With no thread label, the outermost frame stands where a comm would, and is written as
+	 * one. */
 	if (!f->word_by_thread.items[sum->group].size && f->path.count > 1) {
 		put_u8(&f->text, ';');
-		put_escaped(&f->text, f->functions.all.items[f->path.items[--f->path.count]].name, NULL);
+		put_escaped(&f->text, f->functions.all.items[f->path.items[--f->path.count]].name,
+			    NULL);
 	}
 	while (f->path.count)
 		put_word(f, f->word_by_function.items[f->path.items[--f->path.count]]);
 	put_u8(&f->text, ' ');
 	put_decimal(&f->text, count);
 	put_u8(&f->text, '\n');
-	return !f->text.failed && array_push(&f->lines, (struct text_range){ start, f->text.size - start });
+	return !f->text.failed &&
+	       array_push(&f->lines, (struct text_range){ start, f->text.size - start });
 }
 
 static int compare_lines(const void *first, const void *second, void *text)
@@ -185,7 +190,8 @@ bool folded_export(const struct profile *profile, const struct folded_options *o
 	if (!sum_rows(&f) || !make_words(&f, events > 1))
 		return fail_no_memory(err);
 	array_for (sum, &f.sums.all)
-		if (!make_line(&f, sum, options->counts_samples ? sum->amount.samples : sum->amount.weight))
+		if (!make_line(&f, sum,
+			       options->counts_samples ? sum->amount.samples : sum->amount.weight))
 			return fail_no_memory(err);
 	return write_lines(&f, out, err);
 }

@@ -92,7 +92,8 @@ static bool put_types(struct pprof_writer *p)
 	if (shown) {
 		put_proto_varint(&p->spool.text, PPROF_DEFAULT_TYPE, shown_name);
 		put_type(p, PPROF_PERIOD_TYPE, shown_name, profile_event_unit(shown));
-		put_proto_varint(&p->spool.text, PPROF_PERIOD, shown->total.weight / (shown->total.samples ?: 1));
+		put_proto_varint(&p->spool.text, PPROF_PERIOD,
+				 shown->total.weight / (shown->total.samples ?: 1));
 	}
 	return !p->failed;
 }
@@ -136,12 +137,14 @@ static void put_locations(struct pprof_writer *p, uint32_t stack)
 
 		put_uleb(&p->part, p->location_by_frame.items[frame] ?: add_location(p, frame));
 		/* --max-stack may have cut the outer frames of the last location. */
-		for (unsigned levels = profile_frame(p->profile, frame)->inline_depth + 1; levels && stack; levels--)
+		for (unsigned levels = profile_frame(p->profile, frame)->inline_depth + 1;
+		     levels && stack; levels--)
 			stack = nodes[stack].caller;
 	}
 }
 
-static bool write_sample(struct pprof_writer *p, const struct profile_row *row, struct reel_error *err)
+static bool write_sample(struct pprof_writer *p, const struct profile_row *row,
+			 struct reel_error *err)
 {
 	const struct buffer *labels = encoded_labels(p, row);
 	size_t column = p->column_by_event.items[profile_labels_of(p->profile, row)->event];
@@ -168,7 +171,8 @@ static bool is_program(const struct profile_dso *dso)
 	       !strstr(dso->name, ".so.");
 }
 
-static bool write_mapping(struct pprof_writer *p, uint32_t index, uint32_t id, struct reel_error *err)
+static bool write_mapping(struct pprof_writer *p, uint32_t index, uint32_t id,
+			  struct reel_error *err)
 {
 	const struct profile_dso *dso = &p->profile->dsos.items[index];
 	struct mapping_use *use = &p->by_dso.items[index];
@@ -180,7 +184,8 @@ static bool write_mapping(struct pprof_writer *p, uint32_t index, uint32_t id, s
 	put_proto_varint(b, MAPPING_START, dso->start);
 	put_proto_varint(b, MAPPING_LIMIT, dso->end);
 	put_proto_varint(b, MAPPING_OFFSET, dso->file_offset);
-	put_proto_varint(b, MAPPING_PATH, string_id(p, is_image ? KERNEL_DSO_NAME "_text" : dso->path));
+	put_proto_varint(b, MAPPING_PATH,
+			 string_id(p, is_image ? KERNEL_DSO_NAME "_text" : dso->path));
 	put_proto_varint(b, MAPPING_BUILD_ID, string_id(p, describe_build_id(&dso->build_id).text));
 	/* Where these are unset, pprof looks for the binary itself. */
 	put_proto_varint(b, MAPPING_HAS_FUNCTIONS, use->has_functions);
@@ -197,7 +202,8 @@ static bool write_mappings(struct pprof_writer *p, struct reel_error *err)
 
 	for (uint32_t dso = 0; dso < p->by_dso.count; dso++)
 		if (is_mapped(p, dso) && is_program(&p->profile->dsos.items[dso]) &&
-		    (program == PROFILE_NONE || p->by_dso.items[dso].locations > p->by_dso.items[program].locations))
+		    (program == PROFILE_NONE ||
+		     p->by_dso.items[dso].locations > p->by_dso.items[program].locations))
 			program = dso;
 	if (program != PROFILE_NONE && !write_mapping(p, program, ++count, err))
 		return false;
@@ -214,7 +220,8 @@ struct function_entry {
 
 static uint32_t function_entry_of(struct pprof_writer *p, const struct profile_frame *frame)
 {
-	struct function_entry entry = { .name = string_id(p, profile_function_of(p->profile, frame)->name) };
+	struct function_entry entry = { .name = string_id(
+						p, profile_function_of(p->profile, frame)->name) };
 
 	entry.file = string_id(p, frame->file ?: "");
 	uint32_t id = intern_add(&p->functions, &entry, sizeof entry);

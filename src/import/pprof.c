@@ -114,7 +114,8 @@ static bool add_event(struct pprof_importer *p, struct pprof_column *column)
 		event.nth += before->name == column->name;
 	if (!profile_check_unit(p->into, &event, p->err))
 		return false;
-	return (column->event = profile_add_event(p->into, &event)) != PROFILE_NONE || fail_no_memory(p->err);
+	return (column->event = profile_add_event(p->into, &event)) != PROFILE_NONE ||
+	       fail_no_memory(p->err);
 }
 
 /* The default type's event comes first. As in pprof, that is the last type unless one is named. */

@@ -10,8 +10,7 @@ struct profile_field {
 };
 
 struct profile_fields {
-	const uint8_t
-		*values; /* a C string for each field; none if the sample had no data */
+	const uint8_t *values; /* a C string for each field; none if the sample had no data */
 	uint32_t size;
 	uint32_t schema;
 };

@@ -148,14 +148,16 @@ static bool merge_origin(struct profile *into, const struct profile_origin *othe
 	       keep_first_string(into, &own->host, other->host);
 }
 
-bool profile_check_unit(const struct profile *profile, const struct profile_event *event, struct reel_error *err)
+bool profile_check_unit(const struct profile *profile, const struct profile_event *event,
+			struct reel_error *err)
 {
 	array_for (known, &profile->events) {
 		if ((known->origin == EVENT_RECORDED && event->origin == EVENT_RECORDED) ||
 		    known->nth != event->nth || strcmp(known->name, event->name) != 0 ||
 		    strcmp(profile_event_unit(known), profile_event_unit(event)) == 0)
 			continue;
-		fail(err, REEL_UNSUPPORTED, "the unit of '%.60s' is '%.60s' in one input and '%.60s' in another",
+		fail(err, REEL_UNSUPPORTED,
+		     "the unit of '%.60s' is '%.60s' in one input and '%.60s' in another",
 		     event->name, profile_event_unit(known), profile_event_unit(event));
 		return advise(err, "these values cannot be added; read the files separately");
 	}
@@ -170,7 +172,8 @@ bool profile_merge(struct profile *into, struct profile *from, struct reel_error
 	array_for (event, &from->events)
 		ok = ok && profile_check_unit(into, event, err);
 	ok = ok && ((merge_code(&m) && merge_labels(&m) && merge_rows(&m) && merge_timeline(&m) &&
-		  merge_origin(into, &from->origin)) || fail_no_memory(err));
+		     merge_origin(into, &from->origin)) ||
+		    fail_no_memory(err));
 	profile_free(from);
 	return ok;
 }

@@ -1,4 +1,5 @@
-/* The field numbers of each message in pprof's profile.proto. Each *_FIELDS is one past the last. */
+/* The field numbers of each message in pprof's profile.proto. Each *_FIELDS is one past the last.
+ */
 #pragma once
 
 // clang-format off

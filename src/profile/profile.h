@@ -146,7 +146,8 @@ void profile_prefetch_row(const struct profile *profile, uint32_t stack, uint32_
 bool profile_name_process(struct profile *profile, int32_t pid, const char *comm);
 
 /* Fails if the profile has this event in another unit, so that their weights cannot be added. */
-bool profile_check_unit(const struct profile *profile, const struct profile_event *event, struct reel_error *err);
+bool profile_check_unit(const struct profile *profile, const struct profile_event *event,
+			struct reel_error *err);
 
 /* Adds all of `from` after what `into` has, and frees `from`. */
 bool profile_merge(struct profile *into, struct profile *from, struct reel_error *err);

@@ -18,7 +18,9 @@ bool is_type_name_of(const char *type, const struct profile_event *event)
 
 const char *event_type_name(const struct profile *profile, uint32_t id, struct intern *taken)
 {
-	static const char *const times[] = { [TIME_CPU] = "cpu", [TIME_OFF] = "off_cpu", [TIME_WALL] = "wall" };
+	static const char *const times[] = {
+		[TIME_CPU] = "cpu", [TIME_OFF] = "off_cpu", [TIME_WALL] = "wall"
+	};
 	const struct profile_event *event = &profile->events.items[id];
 	const char *time = times[event->time_kind];
 	bool is_first_time = event->weighs_time && event->origin == EVENT_RECORDED &&

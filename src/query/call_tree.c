@@ -59,9 +59,10 @@ static struct call_cursor cursor_at(const struct call_tree *tree, struct occurre
 	struct amount self = amount_minus(tree->self_sums.items[end], tree->self_sums.items[begin]);
 
 	return (struct call_cursor){
-		.amount = outer->only_self
-				  ? self
-				  : amount_minus(forest_amount(forest, segment->begin, segment->end), self),
+		.amount = outer->only_self ? self
+					   : amount_minus(forest_amount(forest, segment->begin,
+									segment->end),
+							  self),
 		.stack = place.stack,
 		.last = segment->last,
 		.segment = place.segment,
@@ -187,7 +188,8 @@ static bool add_children(struct call_tree *tree, uint32_t parent)
 	node->first_child = tree->nodes.count;
 	array_for (fork, &tree->forks) {
 		tree->fork_by_step.items[fork->step] = fork - tree->forks.items + 1;
-		if (fork->amount.weight < tree->threshold.weight || fork->amount.weight < min_weight)
+		if (fork->amount.weight < tree->threshold.weight ||
+		    fork->amount.weight < min_weight)
 			continue;
 		if (!(fork->next = reallocarray(NULL, fork->cursor_count, sizeof *fork->next)))
 			return false;
@@ -201,7 +203,8 @@ static bool add_children(struct call_tree *tree, uint32_t parent)
 	}
 	for (size_t i = 0; node->child_count && i < tree->next.count; i++) {
 		const struct call_cursor *cursor = &tree->next.items[i];
-		struct call_fork *fork = &tree->forks.items[tree->fork_by_step.items[cursor->step] - 1];
+		struct call_fork *fork =
+			&tree->forks.items[tree->fork_by_step.items[cursor->step] - 1];
 
 		if (fork->next)
 			*fork->next++ = *cursor;
@@ -266,15 +269,16 @@ static bool start_upwards(struct call_tree *tree)
 
 	tree->open.count = 0;
 	array_for (at, &row->self_rows)
-		if (!array_push(&tree->next, (struct call_cursor){
-						     .amount = forest_amount(forest, *at, *at + 1),
-						     .stack = forest->rows.items[*at].stack }))
+		if (!array_push(&tree->next,
+				(struct call_cursor){ .amount = forest_amount(forest, *at, *at + 1),
+						      .stack = forest->rows.items[*at].stack }))
 			return false;
 	array_for (occurrence, &row->occurrences) {
 		struct call_cursor cursor = cursor_at(tree, *occurrence, &whole);
 
 		for (; tree->open.count; tree->open.count--) {
-			struct call_cursor *outer = &tree->next.items[tree->open.items[tree->open.count - 1]];
+			struct call_cursor *outer =
+				&tree->next.items[tree->open.items[tree->open.count - 1]];
 
 			if (forest->segments.items[cursor.segment].begin <
 			    forest->segments.items[outer->segment].end) {
@@ -324,7 +328,8 @@ bool call_tree_start(struct call_tree *tree, const struct query *query, const st
 	return array_extend(&tree->fork_by_step, query->sites.steps.entries.count) &&
 	       array_push(&tree->nodes, (struct call_node){ .all = row->total }) &&
 	       sum_self_rows(tree) &&
-	       (query->options.order == CALLEES_FIRST ? start_upwards(tree) : start_downwards(tree)) &&
+	       (query->options.order == CALLEES_FIRST ? start_upwards(tree)
+						      : start_downwards(tree)) &&
 	       find_forks(tree, tree->nodes.items) && add_children(tree, 0);
 }
 

@@ -38,7 +38,8 @@ void filter_options_free(struct filter_options *options)
 	array_free(&options->cpus);
 }
 
-bool filter_init(struct filter *filter, const struct filter_options *options, struct reel_error *err)
+bool filter_init(struct filter *filter, const struct filter_options *options,
+		 struct reel_error *err)
 {
 	*filter = (struct filter){
 		.options = options,

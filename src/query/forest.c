@@ -138,7 +138,8 @@ static bool sum_rows(struct forest *f, const struct profile *profile)
 }
 
 uint32_t forest_add_tree(struct forest *f, const struct profile *profile,
-			 const struct stack_table *stacks, const struct forest_row *rows, size_t count)
+			 const struct stack_table *stacks, const struct forest_row *rows,
+			 size_t count)
 {
 	const struct stack_node *nodes = stacks->nodes.items;
 

@@ -12,7 +12,8 @@
  * fork, before `last`. */
 struct segment {
 	uint32_t first, last;
-	uint32_t first_child, child_count; /* children are side by side, in the order of their rows */
+	uint32_t first_child,
+		child_count; /* children are side by side, in the order of their rows */
 	uint32_t begin, end; /* its rows: first those that end at `last`, then its children's */
 	uint32_t height;     /* the most frames that any of them has after `last` */
 };

@@ -45,7 +45,9 @@ static void put_function_key(struct buffer *key, const struct profile *profile,
 	switch (match) {
 	case MATCH_SYMBOL:
 		/* A JIT compiles one function many times, and the kernel moves at each boot. */
-		put_u64(key, !function ? frame->offset : dso->kind == CODE_USER ? function->start : 0);
+		put_u64(key, !function		      ? frame->offset
+			     : dso->kind == CODE_USER ? function->start
+						      : 0);
 		/* fall through */
 	case MATCH_NAME_AND_DSO:
 		put_u8(key, dso->kind);
@@ -86,9 +88,10 @@ static uint32_t intern_function(struct function_index *index, const struct profi
 uint32_t function_index_add(struct function_index *index, uint32_t frame_id)
 {
 	const struct profile_frame *frame = profile_frame(index->profile, frame_id);
-	uint32_t *known = frame->function != PROFILE_NONE ? &index->by_function.items[frame->function]
-			  : index->match != MATCH_SYMBOL  ? &index->by_dso.items[frame->dso]
-							  : &index->by_frame.items[frame_id];
+	uint32_t *known = frame->function != PROFILE_NONE
+				  ? &index->by_function.items[frame->function]
+			  : index->match != MATCH_SYMBOL ? &index->by_dso.items[frame->dso]
+							 : &index->by_frame.items[frame_id];
 
 	*known = *known ?: intern_function(index, frame) + 1;
 	return (index->by_frame.items[frame_id] = *known) - 1;
@@ -106,7 +109,8 @@ bool function_index_bind(struct function_index *index, const struct profile *pro
 uint32_t *function_stacks_add(struct stack_table *into, struct function_index *index)
 {
 	const struct stack_table *stacks = &index->profile->stacks;
-	SCOPED_FREE uint32_t *functions = calloc(index->profile->frames.count + 1, sizeof *functions);
+	SCOPED_FREE uint32_t *functions =
+		calloc(index->profile->frames.count + 1, sizeof *functions);
 
 	for (size_t stack = 1; functions && stack < stacks->nodes.count; stack++) {
 		uint32_t frame = stacks->nodes.items[stack].frame;

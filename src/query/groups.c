@@ -30,7 +30,8 @@ bool label_groups_build(struct label_groups *groups, const struct profile *profi
 		uint32_t *group = &groups->by_set.items[row->labels];
 
 		if (*group == INTERN_NONE &&
-		    (*group = add_group(groups, profile_labels_of(profile, row), keys)) == INTERN_NONE)
+		    (*group = add_group(groups, profile_labels_of(profile, row), keys)) ==
+			    INTERN_NONE)
 			return false;
 	}
 	return true;

@@ -24,7 +24,8 @@ static bool takes_leaf(const struct profile *profile, const struct filter *filte
 
 	if (!filter_takes_dso(filter, dso->name, dso->path))
 		return false;
-	for (const struct profile_frame *real = frame + frame->inline_depth; frame <= real; frame++) {
+	for (const struct profile_frame *real = frame + frame->inline_depth; frame <= real;
+	     frame++) {
 		const struct profile_function *function = profile_function_of(profile, frame);
 
 		if (filter_takes_symbol(filter, function ? function->name : NULL))
@@ -56,7 +57,8 @@ static uint32_t shorten_stack(struct narrowing *n, uint32_t stack)
 
 	for (n->frames.count = 0; stack != STACK_ROOT && n->frames.count < limit;) {
 		uint32_t given = nodes[stack].frame, kept = without_inlines(n, given);
-		unsigned levels = kept == given ? 1 : profile_frame(n->profile, given)->inline_depth + 1;
+		unsigned levels =
+			kept == given ? 1 : profile_frame(n->profile, given)->inline_depth + 1;
 
 		if (kept == PROFILE_NONE || !array_push(&n->frames, kept))
 			return STACK_NONE;

@@ -82,7 +82,8 @@ static bool add_occurrences(struct weighing *w, uint32_t id, uint32_t depth)
 		uint32_t chain = order == CALLEES_FIRST ? w->path_sites.count
 							: segment.last - stack + 1 + segment.height;
 
-		if (!row || (order && !array_push(&row->occurrences, (struct occurrence){ stack, id })))
+		if (!row ||
+		    (order && !array_push(&row->occurrences, (struct occurrence){ stack, id })))
 			return false;
 		if (is_outermost)
 			amount_add(&row->total, amount);
@@ -120,7 +121,8 @@ static bool weigh_tree(struct weighing *w)
 		const struct segment *segment = &w->query->forest.segments.items[visit->segment];
 
 		if (visit->next_child < segment->child_count)
-			ok = visit_segment(w, segment->first_child + visit->next_child++, visit->depth);
+			ok = visit_segment(w, segment->first_child + visit->next_child++,
+					   visit->depth);
 		else
 			w->path.count--;
 	}
@@ -149,7 +151,8 @@ static uint32_t *drop_unresolved_frames(struct query *q)
 static bool sort_rows_by_group(struct weighing *w)
 {
 	struct query *q = w->query;
-	SCOPED_FREE uint32_t *stacks = q->options.hide_unresolved ? drop_unresolved_frames(q) : NULL;
+	SCOPED_FREE uint32_t *stacks =
+		q->options.hide_unresolved ? drop_unresolved_frames(q) : NULL;
 	uint32_t count = 0;
 
 	if ((q->options.hide_unresolved && !stacks) ||
@@ -169,7 +172,8 @@ static bool sort_rows_by_group(struct weighing *w)
 		if (is_shown(q, row))
 			w->sorted.items[w->group_ends.items[group_of(&q->groups, row)]++] =
 				(struct forest_row){ .row = row - q->profile->rows.items,
-						     .stack = stacks ? stacks[row->stack] : row->stack };
+						     .stack = stacks ? stacks[row->stack]
+								     : row->stack };
 	return true;
 }
 
@@ -218,8 +222,9 @@ static bool weigh_stacks(struct weighing *w)
 	for (uint32_t group = 0; roots && group < w->groups.count; group++) {
 		uint32_t begin = group_begin(w, group);
 
-		roots[group] = forest_add_tree(&q->forest, q->profile, q->stacks, w->sorted.items + begin,
-					       w->group_ends.items[group] - begin);
+		roots[group] =
+			forest_add_tree(&q->forest, q->profile, q->stacks, w->sorted.items + begin,
+					w->group_ends.items[group] - begin);
 		if (roots[group] == PROFILE_NONE)
 			return false;
 	}

@@ -40,7 +40,8 @@ struct query {
 	struct query_options options;
 	struct label_groups groups;
 	struct sites sites;
-	ARRAY(struct query_row) rows; /* by event, and otherwise unsorted; the caller may reorder them */
+	ARRAY(struct query_row)
+		rows; /* by event, and otherwise unsorted; the caller may reorder them */
 
 	const struct stack_table *stacks; /* the profile's, or else: */
 	struct stack_table resolved_stacks;

@@ -54,8 +54,9 @@ static void put_srcline(struct sites *s, const struct profile_frame *frame)
 static const char *symbol_string(struct sites *s, const struct profile_frame *frame)
 {
 	static const char *const cpumodes[CODE_KIND_COUNT] = {
-		[CODE_USER] = "[.] ",	     [CODE_KERNEL] = "[k] ",	   [CODE_JIT] = "[.] ",
-		[CODE_HYPERVISOR] = "[H] ",  [CODE_GUEST_KERNEL] = "[g] ", [CODE_GUEST_USER] = "[u] ",
+		[CODE_USER] = "[.] ",	      [CODE_KERNEL] = "[k] ",
+		[CODE_JIT] = "[.] ",	      [CODE_HYPERVISOR] = "[H] ",
+		[CODE_GUEST_KERNEL] = "[g] ", [CODE_GUEST_USER] = "[u] ",
 		[CODE_PSEUDO] = "[.] ",
 	};
 	const struct profile_function *function = profile_function_of(s->profile, frame);
@@ -143,8 +144,8 @@ static void classify_frame(struct sites *s, uint32_t id, uint32_t first, bool wi
 	const struct profile_frame *frame = profile_frame(s->profile, id);
 	bool has_lines = s->options.keys & (SITE_SRCLINE | SITE_SRCFILE);
 
-	s->site_by_frame.items[id] =
-		first != id && !has_lines ? s->site_by_frame.items[first] : add_site(s, frame, frame);
+	s->site_by_frame.items[id] = first != id && !has_lines ? s->site_by_frame.items[first]
+							       : add_site(s, frame, frame);
 	if (with_steps)
 		s->step_by_frame.items[id] = first != id && s->options.step_key == STEP_FUNCTION
 						     ? s->step_by_frame.items[first]
@@ -180,14 +181,17 @@ bool sites_build(struct sites *s, const struct profile *profile, const struct si
 	*s = (struct sites){ .options = *options, .profile = profile };
 	s->functions.match = MATCH_SYMBOL;
 	if (!first_by_function || !function_index_bind(&s->functions, profile) ||
-	    !array_extend(&s->site_by_frame, count) || !array_extend(&s->self_site_by_leaf, count) ||
+	    !array_extend(&s->site_by_frame, count) ||
+	    !array_extend(&s->self_site_by_leaf, count) ||
 	    !array_extend(&s->step_by_frame, with_steps ? count : 0))
 		return false;
 	for (uint32_t id = 0; id < count; id++) {
 		uint32_t function = profile_frame(profile, id)->function, first = id;
 
 		if (function != PROFILE_NONE)
-			first = (first_by_function[function] = first_by_function[function] ?: id + 1) - 1;
+			first = (first_by_function[function] =
+					 first_by_function[function] ?: id + 1) -
+				1;
 		classify_frame(s, id, first, with_steps);
 	}
 	find_self_sites(s);

@@ -68,7 +68,8 @@ static bool is_regenerated(const struct record *record)
 	       (!ext_record_decode(record, &ext) || ext.kind == EXT_NAMES);
 }
 
-static bool take_record(struct embedder *e, const struct presymbolized *next, struct reel_error *err)
+static bool take_record(struct embedder *e, const struct presymbolized *next,
+			struct reel_error *err)
 {
 	const struct record *record = next->record;
 	bool is_mapping = record->type == RECORD_MMAP || record->type == RECORD_MMAP2;
@@ -112,7 +113,8 @@ static bool embed(struct analysis *analysis, const struct inject_options *option
 	const struct metadata *metadata = analysis_metadata(analysis);
 	const char *arch = metadata_arch(metadata);
 	struct feed feed = { .reader = analysis_reader(analysis), .options = &options->rewrite };
-	SCOPED(presymbolizer_cleanup) struct presymbolizer *records = presymbolizer_open(analysis, err);
+	SCOPED(presymbolizer_cleanup)
+	struct presymbolizer *records = presymbolizer_open(analysis, err);
 
 	if (!records)
 		return false;
@@ -127,7 +129,9 @@ static bool embed(struct analysis *analysis, const struct inject_options *option
 
 	feed.drops_stack_copies = e.unwinds;
 	e.copier = feed_open_output(&feed, metadata, err);
-	e.finder = (struct build_id_finder){ .metadata = metadata, .copier = e.copier, .notices = options->rewrite.notices };
+	e.finder = (struct build_id_finder){ .metadata = metadata,
+					     .copier = e.copier,
+					     .notices = options->rewrite.notices };
 	if (!e.copier || !binaries_start_embedding(e.binaries, err) ||
 	    !take_records(&e, records, err))
 		return false;

@@ -12,13 +12,14 @@
  * to change between two runs of the same program. The page has the same rule. */
 enum { NOISE_ERRORS = 3 };
 
-static const struct profile_event *event_at(const struct diff *diff, enum diff_side side, uint32_t id)
+static const struct profile_event *event_at(const struct diff *diff, enum diff_side side,
+					    uint32_t id)
 {
 	return &diff->profiles[side].events.items[id];
 }
 
-static const struct profile_event *paired_event(const struct diff *diff, const struct event_pair *pair,
-						enum diff_side side)
+static const struct profile_event *paired_event(const struct diff *diff,
+						const struct event_pair *pair, enum diff_side side)
 {
 	return event_at(diff, side, pair->events[side]);
 }
@@ -36,8 +37,11 @@ static bool count_one_thing(const struct profile_event *a, const struct profile_
 	if (a->weighs_time && b->weighs_time)
 		return a->time_kind == b->time_kind;
 	if (a->origin != b->origin)
-		return a->origin == EVENT_PPROF ? is_type_name_of(a->name, b) : b->origin == EVENT_PPROF && is_type_name_of(b->name, a);
-	return a->origin == EVENT_RECORDED && !a->is_tracepoint && a->type == b->type && a->config == b->config;
+		return a->origin == EVENT_PPROF
+			       ? is_type_name_of(a->name, b)
+			       : b->origin == EVENT_PPROF && is_type_name_of(b->name, a);
+	return a->origin == EVENT_RECORDED && !a->is_tracepoint && a->type == b->type &&
+	       a->config == b->config;
 }
 
 /* Folded counts have no unit, so the user vouches for them by giving the two inputs. */
@@ -66,14 +70,20 @@ static size_t count_unpaired(const struct diff *diff, enum diff_side side)
 static bool pair_events(struct diff *diff, event_test *belong_together)
 {
 	for (uint32_t old = 0; old < diff->profiles[SIDE_OLD].events.count; old++) {
-		size_t count = is_unpaired(diff, SIDE_OLD, old) ? diff->profiles[SIDE_NEW].events.count : 0;
+		size_t count = is_unpaired(diff, SIDE_OLD, old)
+				       ? diff->profiles[SIDE_NEW].events.count
+				       : 0;
 
 		for (uint32_t new = 0; new < count; new ++) {
-			const struct profile_event *a = event_at(diff, SIDE_OLD, old), *b = event_at(diff, SIDE_NEW, new);
+			const struct profile_event *a = event_at(diff, SIDE_OLD, old),
+						   *b = event_at(diff, SIDE_NEW, new);
 
 			if (!belong_together(a, b) || !is_unpaired(diff, SIDE_NEW, new))
 				continue;
-			if (!array_push(&diff->pairs, (struct event_pair){ .events = { old, new }, .weighs_time = a->weighs_time || b->weighs_time }))
+			if (!array_push(&diff->pairs,
+					(struct event_pair){ .events = { old, new },
+							     .weighs_time = a->weighs_time ||
+									    b->weighs_time }))
 				return false;
 			break;
 		}
@@ -81,7 +91,8 @@ static bool pair_events(struct diff *diff, event_test *belong_together)
 	return true;
 }
 
-static void warn_of_unpaired(const struct diff *diff, enum diff_side side, const struct notices *notices)
+static void warn_of_unpaired(const struct diff *diff, enum diff_side side,
+			     const struct notices *notices)
 {
 	for (uint32_t id = 0; id < diff->profiles[side].events.count; id++)
 		if (is_unpaired(diff, side, id))
@@ -92,9 +103,11 @@ static void warn_of_unpaired(const struct diff *diff, enum diff_side side, const
 static void warn_of_assumed_unit(const struct diff *diff, const struct notices *notices)
 {
 	array_for (pair, &diff->pairs)
-		if (pair->weighs_time && either_is_folded(paired_event(diff, pair, SIDE_OLD), paired_event(diff, pair, SIDE_NEW)))
-			notify(notices, NOTICE_WARNING, "the folded counts are taken as nanoseconds; if they count samples, "
-				"convert the other input with --to folded --weight samples");
+		if (pair->weighs_time && either_is_folded(paired_event(diff, pair, SIDE_OLD),
+							  paired_event(diff, pair, SIDE_NEW)))
+			notify(notices, NOTICE_WARNING,
+			       "the folded counts are taken as nanoseconds; if they count samples, "
+			       "convert the other input with --to folded --weight samples");
 }
 
 /* Where no event has a sample, the first is left to say so. */
@@ -103,7 +116,8 @@ static void drop_empty_pairs(struct diff *diff)
 	size_t kept = 0;
 
 	array_for (pair, &diff->pairs)
-		if (paired_event(diff, pair, SIDE_OLD)->total.samples || paired_event(diff, pair, SIDE_NEW)->total.samples)
+		if (paired_event(diff, pair, SIDE_OLD)->total.samples ||
+		    paired_event(diff, pair, SIDE_NEW)->total.samples)
 			diff->pairs.items[kept++] = *pair;
 	diff->pairs.count = kept ?: MIN(diff->pairs.count, 1);
 }
@@ -113,8 +127,8 @@ bool diff_init(struct diff *diff, const struct profile profiles[SIDE_COUNT],
 {
 	*diff = (struct diff){ .profiles = profiles };
 	if (!pair_events(diff, have_one_name) || !pair_events(diff, count_one_thing) ||
-	    (!diff->pairs.count && count_unpaired(diff, SIDE_OLD) == 1 && count_unpaired(diff, SIDE_NEW) == 1 &&
-	     !pair_events(diff, either_is_folded)))
+	    (!diff->pairs.count && count_unpaired(diff, SIDE_OLD) == 1 &&
+	     count_unpaired(diff, SIDE_NEW) == 1 && !pair_events(diff, either_is_folded)))
 		return fail_no_memory(err);
 	warn_of_unpaired(diff, SIDE_OLD, notices);
 	warn_of_unpaired(diff, SIDE_NEW, notices);
@@ -153,8 +167,10 @@ static bool sum_side(struct self_sums *s, const struct profile *profile, enum di
 		return false;
 	array_for (row, &profile->rows) {
 		uint32_t function = function_of(&s->functions, profile_self_frame(profile, row));
-		uint32_t sum = function == INTERN_NONE ? PROFILE_NONE
-				: sums_find(&s->sums[side], function, profile_labels_of(profile, row)->event);
+		uint32_t sum = function == INTERN_NONE
+				       ? PROFILE_NONE
+				       : sums_find(&s->sums[side], function,
+						   profile_labels_of(profile, row)->event);
 
 		if (sum == PROFILE_NONE || !array_extend(&s->variances[side], (size_t)sum + 1))
 			return false;
@@ -180,7 +196,8 @@ struct diff_table {
 
 static uint64_t distance(const struct diff_row *row)
 {
-	return MAX(row->weights[SIDE_OLD], row->weights[SIDE_NEW]) - MIN(row->weights[SIDE_OLD], row->weights[SIDE_NEW]);
+	return MAX(row->weights[SIDE_OLD], row->weights[SIDE_NEW]) -
+	       MIN(row->weights[SIDE_OLD], row->weights[SIDE_NEW]);
 }
 
 static double growth(uint64_t old, uint64_t new)
@@ -198,7 +215,8 @@ static int compare_rows(const void *first, const void *second)
 	       strcmp(a->function->name, b->function->name) ?: COMPARE(a->function, b->function);
 }
 
-static void add_side(struct diff_table *table, const struct self_sums *s, enum diff_side side, uint32_t event)
+static void add_side(struct diff_table *table, const struct self_sums *s, enum diff_side side,
+		     uint32_t event)
 {
 	array_for (sum, &s->sums[side].all) {
 		if (sum->group != event)
@@ -215,7 +233,8 @@ static void add_side(struct diff_table *table, const struct self_sums *s, enum d
 }
 
 /* The largest change comes first. */
-static bool make_rows(struct diff_table *table, const struct self_sums *s, const struct event_pair *pair)
+static bool make_rows(struct diff_table *table, const struct self_sums *s,
+		      const struct event_pair *pair)
 {
 	size_t kept = 0;
 
@@ -231,7 +250,8 @@ static bool make_rows(struct diff_table *table, const struct self_sums *s, const
 	return true;
 }
 
-static void put_amount(struct buffer *b, const struct diff_table *table, const char *sign, uint64_t amount)
+static void put_amount(struct buffer *b, const struct diff_table *table, const char *sign,
+		       uint64_t amount)
 {
 	SCOPED_BUFFER text = { 0 };
 
@@ -260,8 +280,9 @@ static void put_row(struct buffer *b, const struct diff_table *table, const stru
 		put_format(b, "  %9s", new ? "new" : "gone");
 	else
 		put_format(b, "  %+8.1f%%", growth(old, new));
-	put_format(b, " %c  %8.2f%%  %8.2f%%  %+7.2f  ", is_noise ? '~' : ' ', share(table, row, SIDE_OLD),
-		   share(table, row, SIDE_NEW), share(table, row, SIDE_NEW) - share(table, row, SIDE_OLD));
+	put_format(b, " %c  %8.2f%%  %8.2f%%  %+7.2f  ", is_noise ? '~' : ' ',
+		   share(table, row, SIDE_OLD), share(table, row, SIDE_NEW),
+		   share(table, row, SIDE_NEW) - share(table, row, SIDE_OLD));
 	size_t start = b->size;
 
 	put_name(b, row->function ? function_dso_name(table->functions, row->function) : "");
@@ -270,8 +291,8 @@ static void put_row(struct buffer *b, const struct diff_table *table, const stru
 	put_u8(b, '\n');
 }
 
-static void put_heading(struct buffer *b, const struct diff_table *table, const struct profile_event *old,
-			const struct profile_event *new)
+static void put_heading(struct buffer *b, const struct diff_table *table,
+			const struct profile_event *old, const struct profile_event *new)
 {
 	int width = table->amount_width;
 
@@ -282,10 +303,12 @@ static void put_heading(struct buffer *b, const struct diff_table *table, const 
 		put_name(b, new->name);
 	}
 	put_format(b, "': self %s, from %" PRIu64 " old and %" PRIu64 " new samples\n",
-		   table->is_time ? "time in ms" : "counts", old->total.samples, new->total.samples);
+		   table->is_time ? "time in ms" : "counts", old->total.samples,
+		   new->total.samples);
 	put_text(b, "# A change marked ~ is within sampling noise.\n#\n");
 	put_format(b, "# %*s  %*s  %*s  %9s    %9s  %9s  %7s  %-*s  Symbol\n", width, "Old", width,
-		   "New", width, "Change", "Growth", "Old share", "New share", "Shift", table->dso_width, "Object");
+		   "New", width, "Change", "Growth", "Old share", "New share", "Shift",
+		   table->dso_width, "Object");
 }
 
 static void measure(struct diff_table *table)
@@ -299,7 +322,8 @@ static void measure(struct diff_table *table)
 	table->amount_width = MAX(table->amount_width, MIN_WIDTH);
 	table->dso_width = MIN_WIDTH;
 	array_for (row, &table->rows) {
-		int width = strnlen(function_dso_name(table->functions, row->function), MAX_DSO_WIDTH);
+		int width =
+			strnlen(function_dso_name(table->functions, row->function), MAX_DSO_WIDTH);
 
 		table->dso_width = MAX(table->dso_width, width);
 	}
@@ -312,7 +336,8 @@ static void put_table(struct buffer *b, const struct diff *diff, const struct se
 
 	if (make_rows(&table, sums, pair)) {
 		measure(&table);
-		put_heading(b, &table, paired_event(diff, pair, SIDE_OLD), paired_event(diff, pair, SIDE_NEW));
+		put_heading(b, &table, paired_event(diff, pair, SIDE_OLD),
+			    paired_event(diff, pair, SIDE_NEW));
 		put_row(b, &table, &table.total);
 		array_for (row, &table.rows)
 			put_row(b, &table, row);
@@ -345,7 +370,8 @@ double diff_max_growth(const struct diff *diff, const char **event_name)
 
 	array_for (pair, &diff->pairs) {
 		const struct profile_event *new = paired_event(diff, pair, SIDE_NEW);
-		double percent = growth(paired_event(diff, pair, SIDE_OLD)->total.weight, new->total.weight);
+		double percent =
+			growth(paired_event(diff, pair, SIDE_OLD)->total.weight, new->total.weight);
 
 		if (percent > max) {
 			max = percent;

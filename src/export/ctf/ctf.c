@@ -58,8 +58,7 @@ bool ctf_prepare(const struct ctf_options *options, struct analysis_options *ana
 	if (options->max_memory < MIN_MEMORY) {
 		fail(err, REEL_INVALID, "%s is too little memory for the conversion",
 		     describe_size(options->max_memory).text);
-		return advise(err, "the minimum is --max-memory %zuM",
-			      MIN_MEMORY / MIB);
+		return advise(err, "the minimum is --max-memory %zuM", MIN_MEMORY / MIB);
 	}
 	unsigned workers = analysis->workers ?: usable_cpus();
 	analysis->workers = MIN(workers, MAX_WORKERS);
@@ -130,8 +129,8 @@ static bool declare_classes(void *context, const event_list *events, struct reel
 	if (!array_extend(&ctf->by_event, count))
 		return fail_no_memory(err);
 	for (size_t i = 0; i < count; i++)
-		if (!sample_class_declare(&ctf->by_event.items[i],
-					  events->items[i], &ctf->classes, err))
+		if (!sample_class_declare(&ctf->by_event.items[i], events->items[i], &ctf->classes,
+					  err))
 			return false;
 	return !ctf->options->with_sideband ||
 	       sideband_classes_declare(&ctf->sideband, &ctf->classes, err);
@@ -156,7 +155,8 @@ static void end_entry(struct buffer *out, size_t start, int32_t cpu, uint32_t cl
 	store_u64(entry + ENTRY_HEADER_SIZE + 4, time, false);
 }
 
-static void format_sample(void *context, const struct resolved_sample *sample, const struct sample_details *details, struct buffer *out)
+static void format_sample(void *context, const struct resolved_sample *sample,
+			  const struct sample_details *details, struct buffer *out)
 {
 	const struct ctf *ctf = context;
 	const struct sample_class *class = &ctf->by_event.items[sample->event->id];
@@ -166,7 +166,8 @@ static void format_sample(void *context, const struct resolved_sample *sample, c
 	end_entry(out, start, sample->cpu, class->id, sample->time);
 }
 
-static void format_sideband(void *context, const struct resolved_sample *sideband, struct buffer *out)
+static void format_sideband(void *context, const struct resolved_sample *sideband,
+			    struct buffer *out)
 {
 	const struct ctf *ctf = context;
 	const struct record *record = sideband->record;
@@ -258,10 +259,12 @@ bool ctf_export(struct analysis *analysis, const struct ctf_options *options,
 		return false;
 	ctf.streams =
 		ctf_streams_new(out, uuid, options->packet_size, streams_memory(options), err);
-	SCOPED(sample_stream_cleanup) struct sample_stream *samples = ctf.streams ? sample_stream_open(analysis, &needs, err) : NULL;
+	SCOPED(sample_stream_cleanup)
+	struct sample_stream *samples =
+		ctf.streams ? sample_stream_open(analysis, &needs, err) : NULL;
 
-	if (!samples || !sample_stream_write(samples, write_entries, &ctf, err) || !add_final_loss(&ctf, err) ||
-	    !ctf_streams_finish(ctf.streams, err))
+	if (!samples || !sample_stream_write(samples, write_entries, &ctf, err) ||
+	    !add_final_loss(&ctf, err) || !ctf_streams_finish(ctf.streams, err))
 		return false;
 	put_tsdl_preamble(&text, analysis_metadata(analysis), uuid,
 			  options->time_of_day ? &clock : NULL);

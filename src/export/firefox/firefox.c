@@ -55,7 +55,8 @@ static uint32_t find_main_event(const struct profile *profile)
 /* A thread keeps its track when its comm changes. */
 static bool add_thread(struct firefox *f, const struct label_set *labels)
 {
-	bool is_extra = !f->profile->events.items[labels->event].is_tracepoint && labels->event != f->main_event;
+	bool is_extra = !f->profile->events.items[labels->event].is_tracepoint &&
+			labels->event != f->main_event;
 	struct track track = {
 		.pid = label_id(labels, LABEL_PID),
 		.tid = label_id(labels, LABEL_TID),
@@ -75,7 +76,8 @@ static bool add_marker(struct firefox *f, struct track *track, uint32_t event, u
 
 	f->has_schema.items[event] = true;
 	return array_push(&track->markers, sample) &&
-	       (!is_first || array_push(&f->schemas, (struct first_marker){ .event = event, .sample = sample }));
+	       (!is_first ||
+		array_push(&f->schemas, (struct first_marker){ .event = event, .sample = sample }));
 }
 
 static bool deal_samples(struct firefox *f)
@@ -90,8 +92,9 @@ static bool deal_samples(struct firefox *f)
 		struct track *track = &f->tracks.items[index];
 
 		last_thread[index] = thread;
-		if (sample->fields == PROFILE_NONE ? !array_push(&track->samples, id)
-						   : !add_marker(f, track, group_labels(&f->threads, thread)->event, id))
+		if (sample->fields == PROFILE_NONE
+			    ? !array_push(&track->samples, id)
+			    : !add_marker(f, track, group_labels(&f->threads, thread)->event, id))
 			return false;
 	}
 	for (size_t i = 0; last_thread && i < f->tracks.count; i++)
@@ -104,7 +107,8 @@ static bool make_tracks(struct firefox *f)
 	const struct profile *profile = f->profile;
 
 	if (!label_groups_build(&f->threads, profile, THREAD_LABELS) ||
-	    !array_extend(&f->has_schema, profile->events.count) || !array_reserve(&f->shared.rows, profile->rows.count))
+	    !array_extend(&f->has_schema, profile->events.count) ||
+	    !array_reserve(&f->shared.rows, profile->rows.count))
 		return false;
 	for (uint32_t thread = 0; thread < group_count(&f->threads); thread++)
 		if (!add_thread(f, group_labels(&f->threads, thread)))
@@ -113,11 +117,13 @@ static bool make_tracks(struct firefox *f)
 		f->shared.rows.items[f->shared.rows.count++] = (struct track_row){
 			.stack = row->stack,
 			.thread = group_of(&f->threads, row),
-			.is_wait = f->shared.weighs_time && label_set_is_wait(profile_labels_of(profile, row)),
+			.is_wait = f->shared.weighs_time &&
+				   label_set_is_wait(profile_labels_of(profile, row)),
 		};
 	/* The profiler needs a thread to show. */
 	return deal_samples(f) &&
-	       (f->tracks.count || array_push(&f->tracks, (struct track){ .comm = "no samples", .event = PROFILE_NONE }));
+	       (f->tracks.count || array_push(&f->tracks, (struct track){ .comm = "no samples",
+									  .event = PROFILE_NONE }));
 }
 
 static bool index_functions(struct firefox *f)
@@ -129,7 +135,8 @@ static bool index_functions(struct firefox *f)
 	    !array_extend(&f->shared.library_by_dso, f->profile->dsos.count))
 		return false;
 	for (size_t stack = 1; stack < stacks->nodes.count; stack++)
-		if (function_of(&f->shared.functions, stacks->nodes.items[stack].frame) == INTERN_NONE)
+		if (function_of(&f->shared.functions, stacks->nodes.items[stack].frame) ==
+		    INTERN_NONE)
 			return false;
 	return true;
 }
@@ -178,7 +185,8 @@ static void put_meta(struct json *j, const struct firefox *f)
 		{ "usesOnlyOneStackType", "true" },
 		{ "doesNotUseFrameImplementation", "true" },
 		{ "sourceCodeIsNotOnSearchfox", "true" },
-		{ "sampleUnits", "{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"µs\"}" },
+		{ "sampleUnits",
+		  "{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"µs\"}" },
 		{ "importedFrom", "\"perfreel\"" },
 	};
 	const struct profile *profile = f->profile;
@@ -187,12 +195,15 @@ static void put_meta(struct json *j, const struct firefox *f)
 	json_begin_object(json_key(j, "meta"), JSON_INLINE);
 	for (size_t i = 0; i < ARRAY_SIZE(constants); i++)
 		json_literal(json_key(j, constants[i][0]), constants[i][1]);
-	json_string(json_key(j, "product"), f->main_event == PROFILE_NONE ? "tracepoints" : profile->events.items[f->main_event].name);
+	json_string(json_key(j, "product"), f->main_event == PROFILE_NONE
+						    ? "tracepoints"
+						    : profile->events.items[f->main_event].name);
 	json_string(json_key(j, "arguments"), origin->command ?: "");
 	json_milliseconds(json_key(j, "interval"), sampling_interval(f));
 	json_uint(json_key(j, "profilingStartTime"), 0);
 	/* The profiler cannot work with a span of no length, as one marker or none would give. */
-	json_milliseconds(json_key(j, "profilingEndTime"), origin->last_time - origin->first_time + sampling_interval(f));
+	json_milliseconds(json_key(j, "profilingEndTime"),
+			  origin->last_time - origin->first_time + sampling_interval(f));
 	json_milliseconds(json_key(j, "startTime"), origin->wall_time);
 	json_newline(j);
 	put_categories(j);
@@ -239,8 +250,8 @@ static void put_libraries(struct json *j, struct track_context *shared)
 		const struct profile_frame *frame = profile_frame(profile, id);
 		const struct profile_dso *dso = profile_dso_of(profile, frame);
 
-		if (!shared->functions.by_frame.items[id] || dso->is_unknown || dso->kind == CODE_JIT ||
-		    shared->library_by_dso.items[frame->dso])
+		if (!shared->functions.by_frame.items[id] || dso->is_unknown ||
+		    dso->kind == CODE_JIT || shared->library_by_dso.items[frame->dso])
 			continue;
 		if (count)
 			json_newline(j);
@@ -259,7 +270,9 @@ static bool format_track(void *context, unsigned worker, void *job, struct reel_
 {
 	const struct firefox *f = context;
 	struct track_job *own = job;
-	struct json json = { .out = &own->text, .has_items = own->track != f->tracks.items, .newline = true };
+	struct json json = { .out = &own->text,
+			     .has_items = own->track != f->tracks.items,
+			     .newline = true };
 
 	put_track(&json, own->track, &f->shared, &f->scratch_by_worker.items[worker]);
 	track_free(own->track);
@@ -268,7 +281,8 @@ static bool format_track(void *context, unsigned worker, void *job, struct reel_
 
 static bool write_track(void *context, void *job, struct reel_error *err)
 {
-	return spool_write(&((struct firefox *)context)->spool, &((struct track_job *)job)->text, err);
+	return spool_write(&((struct firefox *)context)->spool, &((struct track_job *)job)->text,
+			   err);
 }
 
 static void free_track_job(UNUSED void *context, void *job)
@@ -306,10 +320,12 @@ static bool write_tracks(struct firefox *f, unsigned workers, struct reel_error 
 bool firefox_export(const struct profile *profile, const struct firefox_options *options,
 		    struct output_file *out, struct reel_error *err)
 {
-	SCOPED(firefox_free) struct firefox f = {
+	SCOPED(firefox_free)
+	struct firefox f = {
 		.profile = profile,
 		.shared.profile = profile,
-		.shared.weighs_time = profile->events.count && profile->events.items->time_kind != TIME_CPU,
+		.shared.weighs_time =
+			profile->events.count && profile->events.items->time_kind != TIME_CPU,
 		.main_event = find_main_event(profile),
 		.spool.out = out,
 	};

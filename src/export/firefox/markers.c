@@ -35,7 +35,8 @@ static void put_table_label(struct buffer *b, const struct profile_field *fields
 {
 	put_u8(b, '"');
 	for (size_t i = 0; i < count; i++)
-		put_format(b, "%s%s={marker.data.%s%s}", i ? " " : "", fields[i].name, key_prefix(&fields[i]), fields[i].name);
+		put_format(b, "%s%s={marker.data.%s%s}", i ? " " : "", fields[i].name,
+			   key_prefix(&fields[i]), fields[i].name);
 	put_u8(b, '"');
 }
 
@@ -43,16 +44,19 @@ void put_marker_schema(struct json *j, const struct profile *profile, uint32_t e
 		       const struct profile_sample *sample)
 {
 	size_t count;
-	const struct profile_field *fields = profile_schema(profile, profile->fields.items[sample->fields].schema, &count);
+	const struct profile_field *fields =
+		profile_schema(profile, profile->fields.items[sample->fields].schema, &count);
 
 	json_begin_object(j, JSON_INLINE);
 	put_marker_type(json_key(j, "name"), profile, event);
-	json_literal(json_key(j, "display"), "[\"marker-chart\",\"marker-table\",\"timeline-overview\"]");
+	json_literal(json_key(j, "display"),
+		     "[\"marker-chart\",\"marker-table\",\"timeline-overview\"]");
 	put_table_label(json_value(json_key(j, "tableLabel")), fields, count);
 	json_begin_array(json_key(j, "data"), JSON_INLINE);
 	for (const struct profile_field *field = fields; field < fields + count; field++) {
 		json_begin_object(j, JSON_INLINE);
-		put_format(json_value(json_key(j, "key")), "\"%s%s\"", key_prefix(field), field->name);
+		put_format(json_value(json_key(j, "key")), "\"%s%s\"", key_prefix(field),
+			   field->name);
 		json_string(json_key(j, "label"), field->name);
 		json_string(json_key(j, "format"), is_integer(field) ? "integer" : "string");
 		json_bool(json_key(j, "searchable"), true);
@@ -71,7 +75,8 @@ void put_marker_members(struct json *j, const struct profile *profile, uint32_t 
 	const struct profile_field *fields = profile_schema(profile, given->schema, &count);
 
 	put_marker_type(json_key(j, "type"), profile, event);
-	for (const struct profile_field *field = fields; given->size && field < fields + count; field++) {
+	for (const struct profile_field *field = fields; given->size && field < fields + count;
+	     field++) {
 		json_prefixed_key(j, key_prefix(field), field->name);
 		if (is_integer(field))
 			json_literal(j, take_string(&values));

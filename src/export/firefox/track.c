@@ -23,9 +23,11 @@ struct track_tables {
 	struct track_table events;    /* of markers */
 };
 
-static size_t table_row(struct track_tables *t, struct track_table *table, uint32_t key, uint32_t id)
+static size_t table_row(struct track_tables *t, struct track_table *table, uint32_t key,
+			uint32_t id)
 {
-	union map_value *row = map_find(&table->row_by_key, key) ?: map_insert(&table->row_by_key, key);
+	union map_value *row =
+		map_find(&table->row_by_key, key) ?: map_insert(&table->row_by_key, key);
 
 	if (row && !row->number && array_push(&table->rows, id))
 		row->number = table->rows.count;
@@ -70,12 +72,12 @@ static void begin_table(struct json *j, const char *name, size_t length)
 }
 
 /* Runs the statement, which puts one value, for each `item` of the array. */
-#define PUT_COLUMN(j, name, item, array, ...) \
-	do { \
+#define PUT_COLUMN(j, name, item, array, ...)                     \
+	do {                                                      \
 		json_begin_array(json_key(j, name), JSON_INLINE); \
-		array_for (item, array) \
-			__VA_ARGS__; \
-		json_end_array(j); \
+		array_for (item, array)                           \
+			__VA_ARGS__;                              \
+		json_end_array(j);                                \
 	} while (0)
 
 /* The text is doubled until it is long enough, which is far faster than a value at a time. */
@@ -156,21 +158,26 @@ static bool number_stacks(struct track_tables *t, const struct track *track)
 	return true;
 }
 
-static uint64_t ns_on_cpu(const struct track_tables *t, const struct profile_event *event, uint32_t id)
+static uint64_t ns_on_cpu(const struct track_tables *t, const struct profile_event *event,
+			  uint32_t id)
 {
 	if (!event->weighs_time)
 		return NS_PER_SECOND / event->frequency;
-	return t->context->weighs_time && row_of_sample(t, id).is_wait ? 0 : sample_at(t, id)->weight;
+	return t->context->weighs_time && row_of_sample(t, id).is_wait ? 0
+								       : sample_at(t, id)->weight;
 }
 
 static void put_times(const struct track_tables *t, const char *name, const id_list *samples)
 {
-	PUT_COLUMN(t->j, name, id, samples, json_milliseconds(t->j, sample_at(t, *id)->time - t->profile->origin.first_time));
+	PUT_COLUMN(
+		t->j, name, id, samples,
+		json_milliseconds(t->j, sample_at(t, *id)->time - t->profile->origin.first_time));
 }
 
 static void put_samples(const struct track_tables *t, const struct track *track)
 {
-	const struct profile_event *event = track->event == PROFILE_NONE ? NULL : &t->profile->events.items[track->event];
+	const struct profile_event *event =
+		track->event == PROFILE_NONE ? NULL : &t->profile->events.items[track->event];
 	struct json *j = t->j;
 
 	begin_table(j, "samples", track->samples.count);
@@ -178,9 +185,11 @@ static void put_samples(const struct track_tables *t, const struct track *track)
 	put_times(t, "time", &track->samples);
 	/* Without this, the graph shows a thread as busy from each sample to the next. */
 	if (event && (event->weighs_time || event->frequency))
-		PUT_COLUMN(j, "threadCPUDelta", id, &track->samples, json_uint(j, ns_on_cpu(t, event, *id) / 1000));
+		PUT_COLUMN(j, "threadCPUDelta", id, &track->samples,
+			   json_uint(j, ns_on_cpu(t, event, *id) / 1000));
 	if (t->context->weighs_time)
-		PUT_COLUMN(j, "weight", id, &track->samples, json_milliseconds(j, sample_at(t, *id)->weight));
+		PUT_COLUMN(j, "weight", id, &track->samples,
+			   json_milliseconds(j, sample_at(t, *id)->weight));
 	else
 		json_literal(json_key(j, "weight"), "null");
 	json_string(json_key(j, "weightType"), t->context->weighs_time ? "tracing-ms" : "samples");
@@ -219,8 +228,10 @@ static void put_stacks(struct track_tables *t)
 	begin_table(j, "stackTable", t->stacks.count);
 	PUT_COLUMN(j, "prefix", stack, &t->stacks, put_prefix(t, *stack));
 	PUT_COLUMN(j, "frame", stack, &t->stacks,
-		   json_uint(j, table_row(t, &t->frames, node_of(t, *stack).frame, node_of(t, *stack).frame)));
-	PUT_COLUMN(j, "category", stack, &t->stacks, put_u8(json_value(j), '0' + category_of(t, node_of(t, *stack).frame)));
+		   json_uint(j, table_row(t, &t->frames, node_of(t, *stack).frame,
+					  node_of(t, *stack).frame)));
+	PUT_COLUMN(j, "category", stack, &t->stacks,
+		   put_u8(json_value(j), '0' + category_of(t, node_of(t, *stack).frame)));
 	put_constant_column(j, "subcategory", "0", t->stacks.count);
 	json_end_object(j);
 }
@@ -235,8 +246,9 @@ static int64_t relative_address(const struct track_tables *t, uint32_t id)
 {
 	const struct profile_frame *frame = profile_frame(t->profile, id);
 	const struct profile_dso *dso = profile_dso_of(t->profile, frame);
-	uint64_t start = dso->kind == CODE_USER ? (frame->elf_address - frame->offset) & ~(2 * MIB - 1)
-						: dso->start + (frame->elf_address - frame->offset);
+	uint64_t start = dso->kind == CODE_USER
+				 ? (frame->elf_address - frame->offset) & ~(2 * MIB - 1)
+				 : dso->start + (frame->elf_address - frame->offset);
 	uint64_t address = frame->elf_address - start;
 
 	return has_library(t, frame->dso) && address <= INT32_MAX ? (int64_t)address : -1;
@@ -249,14 +261,17 @@ static uint32_t known_function(const struct track_tables *t, uint32_t frame)
 
 static void put_frames(struct track_tables *t)
 {
-	static const char *const absent[] = { "nativeSymbol", "innerWindowID", "implementation", "line", "column" };
+	static const char *const absent[] = { "nativeSymbol", "innerWindowID", "implementation",
+					      "line", "column" };
 	const id_list *frames = &t->frames.rows;
 	struct json *j = t->j;
 
 	begin_table(j, "frameTable", frames->count);
-	PUT_COLUMN(j, "func", frame, frames, json_uint(j, table_row(t, &t->functions, known_function(t, *frame), *frame)));
+	PUT_COLUMN(j, "func", frame, frames,
+		   json_uint(j, table_row(t, &t->functions, known_function(t, *frame), *frame)));
 	PUT_COLUMN(j, "address", frame, frames, json_int(j, relative_address(t, *frame)));
-	PUT_COLUMN(j, "inlineDepth", frame, frames, json_uint(j, profile_frame(t->profile, *frame)->inline_depth));
+	PUT_COLUMN(j, "inlineDepth", frame, frames,
+		   json_uint(j, profile_frame(t->profile, *frame)->inline_depth));
 	PUT_COLUMN(j, "category", frame, frames, json_uint(j, category_of(t, *frame)));
 	put_constant_column(j, "subcategory", "0", frames->count);
 	for (size_t i = 0; i < ARRAY_SIZE(absent); i++)
@@ -289,13 +304,15 @@ static void put_functions(struct track_tables *t)
 
 static void put_resources(struct track_tables *t)
 {
-	static const char *const symbol_columns[] = { "libIndex", "address", "name", "functionSize" };
+	static const char *const symbol_columns[] = { "libIndex", "address", "name",
+						      "functionSize" };
 	const id_list *dsos = &t->resources.rows;
 	struct json *j = t->j;
 
 	begin_table(j, "resourceTable", dsos->count);
 	PUT_COLUMN(j, "lib", dso, dsos, json_uint(j, t->context->library_by_dso.items[*dso] - 1));
-	PUT_COLUMN(j, "name", dso, dsos, json_uint(j, t->functions.rows.count + (dso - dsos->items)));
+	PUT_COLUMN(j, "name", dso, dsos,
+		   json_uint(j, t->functions.rows.count + (dso - dsos->items)));
 	put_constant_column(j, "host", "null", dsos->count);
 	put_constant_column(j, "type", "1", dsos->count);
 	json_end_object(j);
@@ -313,7 +330,8 @@ static void put_marker_data(const struct track_tables *t, uint32_t id)
 	put_marker_members(j, t->profile, event_of_sample(t, id), sample_at(t, id));
 	if (marker_has_stack(t, id)) {
 		json_begin_object(json_key(j, "cause"), JSON_INLINE);
-		json_uint(json_key(j, "stack"), t->row_by_stack->items[row_of_sample(t, id).stack] - 1);
+		json_uint(json_key(j, "stack"),
+			  t->row_by_stack->items[row_of_sample(t, id).stack] - 1);
 		json_end_object(j);
 	}
 	json_end_object(j);
@@ -323,7 +341,8 @@ static size_t marker_name(struct track_tables *t, uint32_t id)
 {
 	uint32_t event = event_of_sample(t, id);
 
-	return t->functions.rows.count + t->resources.rows.count + table_row(t, &t->events, event, event);
+	return t->functions.rows.count + t->resources.rows.count +
+	       table_row(t, &t->events, event, event);
 }
 
 static void put_markers(struct track_tables *t, const id_list *markers)
@@ -336,7 +355,8 @@ static void put_markers(struct track_tables *t, const id_list *markers)
 	PUT_COLUMN(j, "data", id, markers, put_marker_data(t, *id));
 	put_constant_column(j, "endTime", "null", markers->count);
 	put_constant_column(j, "phase", "0", markers->count);
-	put_constant_column(j, "category", (char[]){ '0' + CATEGORY_TRACEPOINT, 0 }, markers->count);
+	put_constant_column(j, "category", (char[]){ '0' + CATEGORY_TRACEPOINT, 0 },
+			    markers->count);
 	json_end_object(j);
 }
 
@@ -357,8 +377,9 @@ static void put_strings(const struct track_tables *t)
 static void put_identity(struct json *j, const struct track *track, const struct profile *profile)
 {
 	static const char *const constants[][2] = {
-		{ "processType", "\"default\"" }, { "processStartupTime", "0" }, { "processShutdownTime", "null" },
-		{ "registerTime", "0" }, { "unregisterTime", "null" }, { "pausedRanges", "[]" },
+		{ "processType", "\"default\"" },  { "processStartupTime", "0" },
+		{ "processShutdownTime", "null" }, { "registerTime", "0" },
+		{ "unregisterTime", "null" },	   { "pausedRanges", "[]" },
 	};
 	const char *process = map_pointer(&profile->process_names, (uint32_t)track->pid);
 	SCOPED_BUFFER name = { 0 };
@@ -393,15 +414,19 @@ static void sort_by_time(id_list *ids, struct profile_sample *timeline)
 {
 	for (size_t i = 1; i < ids->count; i++)
 		if (timeline[ids->items[i]].time < timeline[ids->items[i - 1]].time) {
-			qsort_r(ids->items, ids->count, sizeof *ids->items, compare_times, timeline);
+			qsort_r(ids->items, ids->count, sizeof *ids->items, compare_times,
+				timeline);
 			return;
 		}
 }
 
-void put_track(struct json *j, struct track *track, const struct track_context *context, id_list *scratch)
+void put_track(struct json *j, struct track *track, const struct track_context *context,
+	       id_list *scratch)
 {
-	SCOPED(tables_free) struct track_tables t = {
-		.context = context, .profile = context->profile, .j = j, .row_by_stack = scratch };
+	SCOPED(tables_free)
+	struct track_tables t = {
+		.context = context, .profile = context->profile, .j = j, .row_by_stack = scratch
+	};
 
 	sort_by_time(&track->samples, t.profile->samples.items);
 	sort_by_time(&track->markers, t.profile->samples.items);

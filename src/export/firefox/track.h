@@ -15,8 +15,8 @@ enum category {
 struct track {
 	int32_t pid, tid;
 	const char *comm; /* the thread's last */
-	/* Of its samples, or PROFILE_NONE. A track has those of one event, so a thread gets an extra
-	 * track for each event after the profile's main one. */
+	/* Of its samples, or PROFILE_NONE. A track has those of one event, so a thread gets an
+	 * extra track for each event after the profile's main one. */
 	uint32_t event;
 	bool is_extra;
 	id_list samples, markers; /* in the profile's timeline */
@@ -39,7 +39,8 @@ struct track_context {
 
 /* Several tracks may be put at once, each with a scratch list of its own, which may then serve
  * another. Marks the buffer failed when memory runs out. */
-void put_track(struct json *j, struct track *track, const struct track_context *context, id_list *scratch);
+void put_track(struct json *j, struct track *track, const struct track_context *context,
+	       id_list *scratch);
 void track_free(struct track *track);
 
 void json_milliseconds(struct json *j, uint64_t ns);

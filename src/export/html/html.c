@@ -58,7 +58,8 @@ static void separate_lines(struct json *j)
 		json_newline(j);
 }
 
-static void put_side(struct json *j, const struct profile_origin *origin, const struct label_groups *threads)
+static void put_side(struct json *j, const struct profile_origin *origin,
+		     const struct label_groups *threads)
 {
 	json_begin_object(j, JSON_INLINE);
 	put_page_string(json_key(j, "file"), origin->input);
@@ -86,7 +87,8 @@ static void put_events(struct json *j, const struct html_page *page, const event
 {
 	json_begin_array(json_key(j, "events"), JSON_INLINE);
 	array_for (pair, events) {
-		const struct profile_event *event = &page->profiles->events.items[pair->events[SIDE_OLD]];
+		const struct profile_event *event =
+			&page->profiles->events.items[pair->events[SIDE_OLD]];
 
 		json_begin_object(j, JSON_INLINE);
 		put_page_string(json_key(j, "name"), event->name);
@@ -184,8 +186,8 @@ static bool write_numbers(struct spool *spool, const char *id, struct buffer *nu
 	return true;
 }
 
-static bool write_page(struct html_page *page, const event_pair_list *events, struct output_file *out,
-		       struct reel_error *err)
+static bool write_page(struct html_page *page, const event_pair_list *events,
+		       struct output_file *out, struct reel_error *err)
 {
 	SCOPED_SPOOL spool = { .out = out };
 	SCOPED_BUFFER tree = { 0 };
@@ -209,22 +211,31 @@ static bool write_page(struct html_page *page, const event_pair_list *events, st
 bool html_export_diff(const struct profile profiles[SIDE_COUNT], const event_pair_list *events,
 		      struct output_file *out, struct reel_error *err)
 {
-	SCOPED(html_page_free) struct html_page page = {
-		.profiles = profiles, .profile_count = SIDE_COUNT, .functions.match = MATCH_ACROSS_BUILDS };
+	SCOPED(html_page_free)
+	struct html_page page = { .profiles = profiles,
+				  .profile_count = SIDE_COUNT,
+				  .functions.match = MATCH_ACROSS_BUILDS };
 
 	return write_page(&page, events, out, err);
 }
 
 bool html_export(const struct profile *profile, struct output_file *out, struct reel_error *err)
 {
-	SCOPED(html_page_free) struct html_page page = {
-		.profiles = profile, .profile_count = 1, .functions.match = MATCH_NAME_AND_DSO };
+	SCOPED(html_page_free)
+	struct html_page page = { .profiles = profile,
+				  .profile_count = 1,
+				  .functions.match = MATCH_NAME_AND_DSO };
 	event_pair_list events = { 0 };
 	bool ok = true;
 
 	for (uint32_t id = 0; id < profile->events.count; id++)
 		if (profile->events.items[id].total.samples)
-			ok = ok && array_push(&events, (struct event_pair){ .events = { id, id }, .weighs_time = profile->events.items[id].weighs_time });
+			ok = ok &&
+			     array_push(&events,
+					(struct event_pair){
+						.events = { id, id },
+						.weighs_time =
+							profile->events.items[id].weighs_time });
 	ok = ok ? write_page(&page, &events, out, err) : fail_no_memory(err);
 	array_free(&events);
 	return ok;

@@ -67,12 +67,15 @@ static void start_slice(struct slicer *s, uint64_t time)
 	s->width = (s->latest - s->earliest) / SLICES_IN_VIEW + 1;
 }
 
-static bool slice_timeline(struct slicer *s, const struct profile *profile, const struct page_row *rows)
+static bool slice_timeline(struct slicer *s, const struct profile *profile,
+			   const struct page_row *rows)
 {
 	s->origin = s->earliest = s->latest = profile->samples.items->time;
 	array_for (sample, &profile->samples) {
 		struct page_row row = rows[sample->row];
-		struct sum sum = { .item = row.stack, .group = row.thread, .amount = { sample->weight, 1 } };
+		struct sum sum = { .item = row.stack,
+				   .group = row.thread,
+				   .amount = { sample->weight, 1 } };
 		uint64_t time = sample->time;
 
 		if (time - s->start >= s->width)
@@ -87,18 +90,19 @@ static bool slice_timeline(struct slicer *s, const struct profile *profile, cons
 	return true;
 }
 
-static bool slice_totals(struct slicer *s, const struct profile *profile, const struct page_row *rows, bool waits)
+static bool slice_totals(struct slicer *s, const struct profile *profile,
+			 const struct page_row *rows, bool waits)
 {
 	for (size_t i = 0; i < profile->rows.count; i++)
-		if (rows[i].is_wait == waits &&
-		    !sums_add(&s->sums, rows[i].stack, rows[i].thread, profile->rows.items[i].amount))
+		if (rows[i].is_wait == waits && !sums_add(&s->sums, rows[i].stack, rows[i].thread,
+							  profile->rows.items[i].amount))
 			return false;
 	end_slice(s, waits);
 	return true;
 }
 
-bool time_slices_add(struct time_slices *slices, const struct profile *profile, const uint32_t *stacks,
-		     const struct label_groups *threads)
+bool time_slices_add(struct time_slices *slices, const struct profile *profile,
+		     const uint32_t *stacks, const struct label_groups *threads)
 {
 	SCOPED_FREE struct page_row *rows = calloc(profile->rows.count + 1, sizeof *rows);
 	struct slicer s = { .slices = slices };
@@ -115,7 +119,8 @@ bool time_slices_add(struct time_slices *slices, const struct profile *profile, 
 		};
 	}
 	bool ok = profile->samples.count ? slice_timeline(&s, profile, rows)
-					 : slice_totals(&s, profile, rows, false) && slice_totals(&s, profile, rows, true);
+					 : slice_totals(&s, profile, rows, false) &&
+						   slice_totals(&s, profile, rows, true);
 
 	sums_free(&s.sums);
 	slices->thread_count += group_count(threads);

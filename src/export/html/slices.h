@@ -17,5 +17,5 @@ struct time_slices {
 
 /* `stacks` has the page's id for each of the profile's. Without a timeline there is one slice, and
  * one for the waits, which have no sampling noise. False when memory runs out. */
-bool time_slices_add(struct time_slices *slices, const struct profile *profile, const uint32_t *stacks,
-		     const struct label_groups *threads);
+bool time_slices_add(struct time_slices *slices, const struct profile *profile,
+		     const uint32_t *stacks, const struct label_groups *threads);

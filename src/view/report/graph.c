@@ -9,7 +9,7 @@ struct graph_drawing {
 	struct buffer *out;
 	const struct call_tree *tree;
 	const struct graph_view *view;
-	id_list path; /* scratch */
+	id_list path;	      /* scratch */
 	struct buffer indent; /* with a bar for each branch that is still open */
 };
 
@@ -96,7 +96,9 @@ static void draw_tree(struct graph_drawing *d)
 		draw_children(d, root, 0);
 		return;
 	}
-	size_t first = d->view->row_names_symbol && d->tree->query->sites.site_by_frame.items[trunk->first_frame] == d->tree->row->site;
+	size_t first =
+		d->view->row_names_symbol &&
+		d->tree->query->sites.site_by_frame.items[trunk->first_frame] == d->tree->row->site;
 
 	if (first < trunk->step_count) {
 		put_indent(d);
@@ -153,7 +155,8 @@ static void list_chains(struct graph_drawing *d)
 		struct amount own = tree->nodes.items[i].own;
 
 		if (own.samples && own.weight >= tree->threshold.weight)
-			d->out->failed |= !array_push(&endings, (struct chain_end){ own.weight, i });
+			d->out->failed |=
+				!array_push(&endings, (struct chain_end){ own.weight, i });
 	}
 	array_sort(&endings, compare_endings);
 	endings.count = limited(d, endings.count);

@@ -16,7 +16,8 @@ static const char *cell_string(struct label_cells *cells, const char *raw, bool 
 static bool find_names(const struct profile *profile, struct map *threads, struct map *processes)
 {
 	array_for (entry, &profile->label_sets.entries) {
-		int32_t pid = label_id(entry->bytes, LABEL_PID), tid = label_id(entry->bytes, LABEL_TID);
+		int32_t pid = label_id(entry->bytes, LABEL_PID),
+			tid = label_id(entry->bytes, LABEL_TID);
 		union map_value *thread = map_insert(threads, (uint32_t)tid);
 		union map_value *process = map_insert(processes, (uint32_t)pid);
 
@@ -45,8 +46,10 @@ bool label_cells_build(struct label_cells *cells, const struct query *query)
 		group->cpu = label_id(labels, LABEL_CPU);
 		group->comm = cell_string(cells, label_comm(labels), &failed);
 		group->trace = cell_string(cells, label_string(labels, LABEL_TRACE, ""), &failed);
-		group->thread_name = cell_string(cells, map_pointer(&threads, (uint32_t)group->tid) ?: "", &failed);
-		group->process_name = cell_string(cells, map_pointer(&processes, (uint32_t)group->pid) ?: "", &failed);
+		group->thread_name = cell_string(
+			cells, map_pointer(&threads, (uint32_t)group->tid) ?: "", &failed);
+		group->process_name = cell_string(
+			cells, map_pointer(&processes, (uint32_t)group->pid) ?: "", &failed);
 	}
 	return !failed;
 }

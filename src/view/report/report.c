@@ -46,17 +46,20 @@ struct row_job {
 	struct buffer text;
 };
 
-struct profile_needs report_prepare(const struct report_options *options, struct analysis_options *analysis)
+struct profile_needs report_prepare(const struct report_options *options,
+				    struct analysis_options *analysis)
 {
 	struct columns shown, order;
 
 	/* Whether there are stacks is known only once every input has been read. */
 	report_choose_columns(options, !options->no_children, &shown, &order);
 	analysis->accepts_profiles = true;
-	analysis->source_lines = columns_have(&shown, COLUMN_SRCLINE) || columns_have(&shown, COLUMN_SRCFILE) ||
+	analysis->source_lines = columns_have(&shown, COLUMN_SRCLINE) ||
+				 columns_have(&shown, COLUMN_SRCFILE) ||
 				 options->graph.key != STEP_FUNCTION;
 	return (struct profile_needs){
-		.leaf_only = !columns_have(&shown, COLUMN_CHILDREN) && options->graph.style == GRAPH_NONE,
+		.leaf_only = !columns_have(&shown, COLUMN_CHILDREN) &&
+			     options->graph.style == GRAPH_NONE,
 		.cpu = columns_have(&shown, COLUMN_CPU),
 		.trace = columns_have(&shown, COLUMN_TRACE),
 	};
@@ -77,21 +80,26 @@ static bool run_query(struct report *r, const struct profile *profile, struct re
 	bool has_stacks = any_event_has_stacks(profile);
 	struct query_options query = {
 		.label_keys = r->label_keys,
-		.sites = { .step_key = options->graph.key, .full_source_paths = options->full_source_paths },
+		.sites = { .step_key = options->graph.key,
+			   .full_source_paths = options->full_source_paths },
 		.hide_unresolved = options->hide_unresolved,
 	};
 	size_t label_count = 0;
 
-	report_choose_columns(options, has_stacks && !options->no_children, &r->table.shown, &r->table.order);
-	for (const enum column *column = shown->items; column < shown->items + shown->count; column++) {
+	report_choose_columns(options, has_stacks && !options->no_children, &r->table.shown,
+			      &r->table.order);
+	for (const enum column *column = shown->items; column < shown->items + shown->count;
+	     column++) {
 		query.sites.keys |= site_key_of_column[*column];
 		if (label_of_column[*column])
 			r->label_keys[label_count++] = label_of_column[*column];
 	}
 	query.with_children = columns_have(shown, COLUMN_CHILDREN);
 	if (has_stacks && options->graph.style != GRAPH_NONE)
-		query.order = (options->graph.order ? options->graph.order == ORDER_CALLER : query.with_children)
-				      ? CALLERS_FIRST : CALLEES_FIRST;
+		query.order = (options->graph.order ? options->graph.order == ORDER_CALLER
+						    : query.with_children)
+				      ? CALLERS_FIRST
+				      : CALLEES_FIRST;
 	return query_run(&r->query, profile, &query, err) &&
 	       (label_cells_build(&r->cells, &r->query) || fail_no_memory(err));
 }
@@ -125,7 +133,8 @@ static void drop_light_rows(struct report *r)
 	size_t kept = 0;
 
 	for (struct query_row *row = r->rows; row < r->rows + r->row_count; row++)
-		if (100.0 * row->total.weight >= r->options->percent_limit * r->table.total_weight) {
+		if (100.0 * row->total.weight >=
+		    r->options->percent_limit * r->table.total_weight) {
 			struct query_row other = r->rows[kept];
 
 			r->rows[kept++] = *row;
@@ -157,7 +166,8 @@ static bool format_rows(void *context, unsigned worker, void *job, struct reel_e
 		put_table_row(&rows->text, &r->table, row);
 		if (!has_graph(r, row))
 			continue;
-		if (!call_tree_start(tree, &r->query, row, r->threshold) || !call_tree_expand_all(tree))
+		if (!call_tree_start(tree, &r->query, row, r->threshold) ||
+		    !call_tree_expand_all(tree))
 			return fail_no_memory(err);
 		put_call_graph(&rows->text, tree, &r->view);
 	}
@@ -166,7 +176,8 @@ static bool format_rows(void *context, unsigned worker, void *job, struct reel_e
 
 static bool write_job(void *context, void *job, struct reel_error *err)
 {
-	return output_file_flush(((const struct report *)context)->out, &((struct row_job *)job)->text, err);
+	return output_file_flush(((const struct report *)context)->out,
+				 &((struct row_job *)job)->text, err);
 }
 
 static void free_job(UNUSED void *context, void *job)
@@ -251,8 +262,8 @@ static const char *only_name(const name_list *lists)
 }
 
 /* Returns the other columns. With children, rows are of callers too, which may be in any DSO. */
-static struct columns put_constant_keys(const struct report *r, const struct filter_options *filters,
-					struct buffer *text)
+static struct columns put_constant_keys(const struct report *r,
+					const struct filter_options *filters, struct buffer *text)
 {
 	const struct columns *shown = &r->table.shown;
 	const char *names[COLUMN_COUNT] = {
@@ -288,13 +299,15 @@ bool report_write(const struct profile *profile, const struct report_options *op
 		  const struct filter_options *filters, unsigned workers, struct output_file *out,
 		  struct reel_error *err)
 {
-	SCOPED(report_free) struct report r = {
+	SCOPED(report_free)
+	struct report r = {
 		.options = options,
 		.out = out,
 		.workers = workers,
 		.table = { .query = &r.query, .cells = &r.cells, .separator = options->separator },
 		.view.options = &options->graph,
-		.view.row_names_symbol = first_key(&options->sort) == COLUMN_SYMBOL && !options->fields.count,
+		.view.row_names_symbol =
+			first_key(&options->sort) == COLUMN_SYMBOL && !options->fields.count,
 		.view.separator = options->separator ?: ";",
 	};
 	SCOPED_BUFFER text = { 0 };
@@ -304,16 +317,19 @@ bool report_write(const struct profile *profile, const struct report_options *op
 		return false;
 	r.table.shown = put_constant_keys(&r, filters, &text);
 	if (!options->no_comments)
-		put_format(&text, "#\n# Total Lost Samples: %" PRIu64 "\n#\n", profile->origin.lost);
+		put_format(&text, "#\n# Total Lost Samples: %" PRIu64 "\n#\n",
+			   profile->origin.lost);
 	for (uint32_t id = 0; id < profile->events.count; id++) {
 		const struct profile_event *event = &profile->events.items[id];
 		size_t first = next;
 
-		while (next < r.query.rows.count && query_event_of(&r.query, &r.query.rows.items[next]) == id)
+		while (next < r.query.rows.count &&
+		       query_event_of(&r.query, &r.query.rows.items[next]) == id)
 			next++;
 		r.row_count = next - first;
 		r.rows = r.row_count ? &r.query.rows.items[first] : NULL;
-		if ((event->total.samples || event->hidden.samples) && !write_event(&r, event, &text, err))
+		if ((event->total.samples || event->hidden.samples) &&
+		    !write_event(&r, event, &text, err))
 			return false;
 	}
 	return output_file_flush(out, &text, err);

@@ -6,7 +6,8 @@
 #include "view/report/options.h"
 
 /* Call this before analysis_open. Returns what the profile must have. */
-struct profile_needs report_prepare(const struct report_options *options, struct analysis_options *analysis);
+struct profile_needs report_prepare(const struct report_options *options,
+				    struct analysis_options *analysis);
 
 /* `filters` are those that the profile went through: a key that they allow only one value is shown
  * once, at the top. */

@@ -23,7 +23,8 @@ static const char *title_of(const struct report_table *table, enum column column
 		[COLUMN_TRACE] = "Trace output",
 	};
 
-	return column == COLUMN_OVERHEAD && table->query->options.with_children ? "Self" : titles[column];
+	return column == COLUMN_OVERHEAD && table->query->options.with_children ? "Self"
+										: titles[column];
 }
 
 /* A row's value in a column: a string, a number, or both. */
@@ -33,7 +34,8 @@ struct table_cell {
 	int32_t id;
 };
 
-static struct table_cell cell_of(const struct report_table *table, const struct query_row *row, enum column column)
+static struct table_cell cell_of(const struct report_table *table, const struct query_row *row,
+				 enum column column)
 {
 	const struct group_cells *group = &table->cells->by_group.items[row->group];
 	const struct site *site = site_at(&table->query->sites, row->site);
@@ -47,11 +49,9 @@ static struct table_cell cell_of(const struct report_table *table, const struct 
 		return (struct table_cell){ .text = group->comm };
 	case COLUMN_PID:
 	case COLUMN_TID:
-		return (struct table_cell){ .text = group->thread_name,
-				      .id = group->tid };
+		return (struct table_cell){ .text = group->thread_name, .id = group->tid };
 	case COLUMN_TGID:
-		return (struct table_cell){ .text = group->process_name,
-				      .id = group->pid };
+		return (struct table_cell){ .text = group->process_name, .id = group->pid };
 	case COLUMN_CPU:
 		return (struct table_cell){ .id = group->cpu };
 	case COLUMN_DSO:
@@ -76,8 +76,7 @@ static int compare_rows(const void *first, const void *second, void *context)
 
 	for (unsigned i = 0; i < table->order.count; i++) {
 		enum column column = table->order.items[i];
-		struct table_cell x = cell_of(table, a, column),
-			    y = cell_of(table, b, column);
+		struct table_cell x = cell_of(table, a, column), y = cell_of(table, b, column);
 		int order = COMPARE(y.amount, x.amount) ?: COMPARE(x.id, y.id);
 
 		if (!order && x.text != y.text)
@@ -93,8 +92,7 @@ static int compare_rows(const void *first, const void *second, void *context)
 void table_sort(const struct report_table *table, struct query_row *rows, size_t count)
 {
 	if (count)
-		qsort_r(rows, count, sizeof *rows, compare_rows,
-			(void *)table);
+		qsort_r(rows, count, sizeof *rows, compare_rows, (void *)table);
 }
 
 static bool has_id_and_text(enum column column)
@@ -195,7 +193,8 @@ static void put_cell(struct buffer *out, const struct report_table *table, enum 
 		put_repeated(out, ' ', width - width_of(cell.text));
 }
 
-void put_table_row(struct buffer *out, const struct report_table *table, const struct query_row *row)
+void put_table_row(struct buffer *out, const struct report_table *table,
+		   const struct query_row *row)
 {
 	for (unsigned i = 0; i < table->shown.count; i++) {
 		enum column column = table->shown.items[i];

@@ -7,7 +7,8 @@
 /* The cells that a group of labels decides. Strings are escaped for a terminal, and interned. */
 struct group_cells {
 	const char *comm, *trace;
-	const char *thread_name, *process_name; /* the last of the tid, and of the pid's main thread */
+	const char *thread_name,
+		*process_name; /* the last of the tid, and of the pid's main thread */
 	int32_t pid, tid, cpu;
 };
 
@@ -35,4 +36,5 @@ void table_sort(const struct report_table *table, struct query_row *rows, size_t
 /* Sets the widths to fit these rows. */
 void table_measure(struct report_table *table, const struct query_row *rows, size_t count);
 void put_table_head(struct buffer *out, const struct report_table *table);
-void put_table_row(struct buffer *out, const struct report_table *table, const struct query_row *row);
+void put_table_row(struct buffer *out, const struct report_table *table,
+		   const struct query_row *row);

@@ -18,7 +18,7 @@ enum {
 		SHOW_IREGS | SHOW_UREGS | SHOW_BRSTACK | SHOW_BRSTACKSYM | SHOW_PHYS_ADDR,
 };
 
-void put_fields_before_stack(struct buffer *out, const struct resolved_sample *sample, const struct sample_details *details,
-			     uint32_t fields);
+void put_fields_before_stack(struct buffer *out, const struct resolved_sample *sample,
+			     const struct sample_details *details, uint32_t fields);
 void put_fields_after_stack(struct buffer *out, const struct sample_details *details,
 			    uint32_t fields, enum unwind_arch arch);

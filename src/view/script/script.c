@@ -111,7 +111,7 @@ static inline uint8_t *write_fraction(uint8_t *to, uint64_t time, bool in_nanose
 
 /* What starts the line of a sample or of another record, up to the fraction of its time. */
 static void put_prefix(const struct script *script, const struct script_layout *layout,
-		      const struct resolved_sample *sample, struct buffer *out)
+		       const struct resolved_sample *sample, struct buffer *out)
 {
 	bool in_nanoseconds = script->options->in_nanoseconds;
 	uint32_t fields = layout->fields;
@@ -130,7 +130,8 @@ static void put_prefix(const struct script *script, const struct script_layout *
 		if (fields & SHOW_MISC)
 			put_misc(out, sample->record);
 		if (fields & SHOW_TOD)
-			put_time_of_day(out, &sample->run->info.clock, sample->time, in_nanoseconds);
+			put_time_of_day(out, &sample->run->info.clock, sample->time,
+					in_nanoseconds);
 		if (!(to = buffer_room(out, 2 * COLUMN_ROOM)))
 			return;
 	}
@@ -140,7 +141,7 @@ static void put_prefix(const struct script *script, const struct script_layout *
 }
 
 static inline bool is_prefix_of(const struct line_prefix *known, const struct script_layout *layout,
-			       const struct resolved_sample *sample)
+				const struct resolved_sample *sample)
 {
 	return known->thread == sample->thread && known->layout == layout &&
 	       known->cpu == sample->cpu;
@@ -148,7 +149,7 @@ static inline bool is_prefix_of(const struct line_prefix *known, const struct sc
 
 /* Two-way set-associative: direct mapping thrashes on two busy threads. */
 static inline struct line_prefix *prefix_slot(const struct script_layout *layout,
-						 const struct resolved_sample *sample, void *scratch)
+					      const struct resolved_sample *sample, void *scratch)
 {
 	uint64_t key = (uintptr_t)sample->thread + (uintptr_t)layout + sample->cpu;
 	struct line_prefix *pair = (struct line_prefix *)scratch +
@@ -157,8 +158,10 @@ static inline struct line_prefix *prefix_slot(const struct script_layout *layout
 	return pair + (pair->thread && !is_prefix_of(pair, layout, sample));
 }
 
-static inline void put_cached_prefix(const struct script *script, const struct script_layout *layout,
-				   const struct resolved_sample *sample, void *scratch, struct buffer *out)
+static inline void put_cached_prefix(const struct script *script,
+				     const struct script_layout *layout,
+				     const struct resolved_sample *sample, void *scratch,
+				     struct buffer *out)
 {
 	struct line_prefix *known = prefix_slot(layout, sample, scratch);
 	uint64_t second = sample->time / NS_PER_SECOND;
@@ -174,8 +177,11 @@ static inline void put_cached_prefix(const struct script *script, const struct s
 	if (out->failed || out->size - start > sizeof known->text ||
 	    layout->fields & (SHOW_MISC | SHOW_TOD))
 		return;
-	*known = (struct line_prefix){ .thread = sample->thread, .layout = layout, .second = second, .cpu = sample->cpu, .size =
-				       out->size - start };
+	*known = (struct line_prefix){ .thread = sample->thread,
+				       .layout = layout,
+				       .second = second,
+				       .cpu = sample->cpu,
+				       .size = out->size - start };
 	memcpy(known->text, out->data + start, known->size);
 }
 
@@ -211,7 +217,8 @@ static void escape_from(struct buffer *out, size_t start)
 			      raw.size - (raw.data[raw.size - 1] == '\n'));
 }
 
-static void put_trace(struct buffer *out, const struct resolved_sample *sample, const struct sample_details *details)
+static void put_trace(struct buffer *out, const struct resolved_sample *sample,
+		      const struct sample_details *details)
 {
 	struct kernel_symbolizer symbolizer = sample_kernel_symbolizer(details);
 	size_t start = out->size;
@@ -296,12 +303,12 @@ static void put_stack(const struct script *script, const struct script_layout *l
 		put_cached_stack(out, addresses, *stack);
 	else
 		for (size_t i = 0; i < stack->depth; i++)
-			put_frame_slowly(script, layout, addresses[i], stack->frames[i],
-					 out);
+			put_frame_slowly(script, layout, addresses[i], stack->frames[i], out);
 	put_u8(out, '\n');
 }
 
-static void format_sample(void *context, const struct resolved_sample *sample, const struct sample_details *details, struct buffer *out)
+static void format_sample(void *context, const struct resolved_sample *sample,
+			  const struct sample_details *details, struct buffer *out)
 {
 	const struct script *script = context;
 	const struct script_layout *layout = &script->layouts.items[sample->event->id];
@@ -348,7 +355,8 @@ static bool shows_record(const struct script_options *options, uint32_t type)
 	}
 }
 
-static void format_sideband(void *context, const struct resolved_sample *sideband, struct buffer *out)
+static void format_sideband(void *context, const struct resolved_sample *sideband,
+			    struct buffer *out)
 {
 	const struct script *script = context;
 	uint64_t lost;
@@ -359,7 +367,8 @@ static void format_sideband(void *context, const struct resolved_sample *sideban
 		const struct script_layout *layout = &script->layouts.items[sideband->event->id];
 
 		put_prefix(script, layout, sideband, out);
-		put_rest_of_head(script, layout, layout->fields & SHOW_TIME, sideband->time, 0, out);
+		put_rest_of_head(script, layout, layout->fields & SHOW_TIME, sideband->time, 0,
+				 out);
 	}
 	/* perf words this one record differently here than in a dump. */
 	if (sideband->record->type == RECORD_LOST && lost_decode(sideband->record, &lost))
@@ -421,7 +430,8 @@ static bool skips_frames(void *context, const struct stream_event *event)
 
 static bool shows_sideband(const struct script_options *o)
 {
-	return o->show_tasks || o->show_mmaps || o->show_losses || o->show_switches || o->show_namespaces;
+	return o->show_tasks || o->show_mmaps || o->show_losses || o->show_switches ||
+	       o->show_namespaces;
 }
 
 void script_prepare(const struct script_options *options, struct analysis_options *analysis)
@@ -434,7 +444,8 @@ static bool check_wall_clock(const struct analysis *analysis, struct reel_error 
 {
 	array_for (input, &analysis->inputs.all)
 		if (!input->run->info.has_clock) {
-			fail(err, REEL_INVALID, "-F: the recording does not tie its clock to the time of day");
+			fail(err, REEL_INVALID,
+			     "-F: the recording does not tie its clock to the time of day");
 			return advise(err, "leave out 'tod', or record with -k monotonic");
 		}
 	return true;
@@ -450,7 +461,10 @@ static void script_free(struct script *script)
 bool script_write(struct analysis *analysis, const struct script_options *options,
 		  struct output_file *out, struct reel_error *err)
 {
-	SCOPED(script_free) struct script script = { .options = options, .metadata = analysis_metadata(analysis), .out = out };
+	SCOPED(script_free)
+	struct script script = { .options = options,
+				 .metadata = analysis_metadata(analysis),
+				 .out = out };
 	uint32_t named = field_choice_named(&options->fields);
 	const struct sample_needs needs = {
 		.frames = options->hide_stacks ? FRAMES_LEAF : FRAMES_STACK,
@@ -471,7 +485,8 @@ bool script_write(struct analysis *analysis, const struct script_options *option
 
 	if (named & SHOW_TOD && !check_wall_clock(analysis, err))
 		return false;
-	SCOPED(sample_stream_cleanup) struct sample_stream *stream = sample_stream_open(analysis, &needs, err);
+	SCOPED(sample_stream_cleanup)
+	struct sample_stream *stream = sample_stream_open(analysis, &needs, err);
 
 	return stream && field_choice_check(&options->fields, sample_stream_events(stream), err) &&
 	       sample_stream_write(stream, write_text, &script, err);
