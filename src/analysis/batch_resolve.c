@@ -133,7 +133,7 @@ static bool resolve_entry(const struct batch_work *w, size_t index)
 }
 
 /* Another core read it in, and sorting has shuffled it, so the hardware cannot predict it. */
-static void prefetch_record(const struct record *record)
+static ALWAYS_INLINE void prefetch_record(const struct record *record)
 {
 	__builtin_prefetch(record->bytes);
 	__builtin_prefetch(record->bytes + MIN(record->size, 256) / 3);

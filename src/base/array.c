@@ -1,14 +1,22 @@
 #include "base/array.h"
 
+#include "base/system.h"
+
 bool array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {
 	size_t grown = MAX(wanted, MAX(*capacity * 2, 4));
+	size_t size;
 	void *memory;
 
+	if (__builtin_mul_overflow(grown, item_size, &size))
+		return false;
+	size = huge_page_size_for(size);
+	grown = size / item_size;
 	memcpy(&memory, items, sizeof memory);
-	memory = reallocarray(memory, grown, item_size);
+	memory = realloc(memory, size);
 	if (!memory)
 		return false;
+	advise_huge_pages(memory, size);
 	memcpy(items, &memory, sizeof memory);
 	*capacity = grown;
 	return true;

@@ -1,5 +1,7 @@
 #include "base/map.h"
 
+#include "base/system.h"
+
 static bool grow(struct map *map)
 {
 	struct map grown = *map;
@@ -8,6 +10,7 @@ static bool grow(struct map *map)
 	grown.slots = calloc(grown.mask + 2, sizeof *grown.slots);
 	if (!grown.slots)
 		return false;
+	advise_huge_pages(grown.slots, (grown.mask + 2) * sizeof *grown.slots);
 	map_for (entry, map)
 		*map_probe(&grown, entry->key) = *entry;
 	free(map->slots);

@@ -40,8 +40,9 @@ static inline union map_value *map_find(const struct map *map, uint64_t key)
 	return (key ? slot->key != 0 : map->has_zero) ? &slot->value : NULL;
 }
 
-/* Hints that the key will be looked up soon. */
-static inline void map_prefetch(const struct map *map, uint64_t key)
+/* Hints that the key will be looked up soon. GCC drops a call to a function that only prefetches,
+ * unless it is inlined first. */
+static ALWAYS_INLINE void map_prefetch(const struct map *map, uint64_t key)
 {
 	if (map->slots)
 		__builtin_prefetch(&map->slots[hash_u64(key) & map->mask]);

@@ -1,7 +1,9 @@
 #include "base/system.h"
 
+#include <malloc.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/mman.h>
 
 uint64_t clock_ns(clockid_t clock)
 {
@@ -42,4 +44,26 @@ void thread_stop_preempting(pthread_t thread)
 {
 	if (sched_getscheduler(0) == SCHED_OTHER)
 		pthread_setschedparam(thread, SCHED_BATCH, &(struct sched_param){ 0 });
+}
+
+/* The minimum is such that a last, partly used page wastes little. */
+enum { HUGE_PAGE_SIZE = 2 * MIB, MIN_HUGE_SIZE = 8 * MIB, MALLOC_OVERHEAD = 64 };
+
+size_t huge_page_size_for(size_t size)
+{
+	if (size < MIN_HUGE_SIZE || size > SIZE_MAX / 2)
+		return size;
+	return ((size + MALLOC_OVERHEAD - 1) / HUGE_PAGE_SIZE + 1) * HUGE_PAGE_SIZE -
+	       MALLOC_OVERHEAD;
+}
+
+void advise_huge_pages(void *memory, size_t size)
+{
+	if (size < MIN_HUGE_SIZE)
+		return;
+	/* Leaving out the allocator's header would split the mapping, and realloc would then copy.
+	 */
+	size_t header = (uintptr_t)memory % getpagesize();
+
+	madvise((char *)memory - header, header + malloc_usable_size(memory), MADV_HUGEPAGE);
 }

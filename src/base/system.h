@@ -16,3 +16,9 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
 /* Moves a thread that the caller started to SCHED_BATCH, so that its wakeups do not preempt others.
  * It keeps its CPU share. A policy other than SCHED_OTHER is the user's choice, and stays. */
 void thread_stop_preempting(pthread_t thread);
+
+/* For a block from malloc. If it is large, random access to it then needs fewer page walks. */
+void advise_huge_pages(void *memory, size_t size);
+/* Rounds a large size up so that malloc maps whole huge pages. Only then does the kernel align the
+ * mapping, and keep its huge pages when realloc moves it. */
+size_t huge_page_size_for(size_t size);

@@ -12,14 +12,12 @@ struct call_node {
 	struct amount all;
 	uint32_t parent;
 	uint32_t first_frame; /* one of the frames that its first step stands for */
+	uint32_t fork;	      /* of that step */
 
 	/* These are set by expanding it. */
 	struct amount own; /* of the samples that go no further */
 	uint32_t first_step, step_count;
 	uint32_t first_child, child_count; /* children are side by side, heaviest first */
-
-	struct call_cursor *cursors; /* until it is expanded */
-	size_t cursor_count;
 };
 
 /* A node gets only the children that have this weight, and this share of all its children's. */
@@ -38,10 +36,11 @@ struct call_tree {
 	id_list steps;
 
 	ARRAY(struct amount) self_sums; /* prefix sums over the row's self_rows */
-	ARRAY(struct call_cursor) current, next;
 	ARRAY(struct call_fork) forks;
-	id_list fork_by_step; /* an index in `forks` plus one, or 0 */
-	id_list open;	      /* see start_upwards */
+	struct map far_forks; /* by parent and step */
+	ARRAY(struct call_cursor) walking, parked;
+	uint32_t free_slots; /* a list through `parked` */
+	id_list open;	     /* see start_upwards */
 };
 
 /* All three are false when memory runs out. */

@@ -1,17 +1,22 @@
 /* For each group of rows, the part of the stack table that they use, as a tree that can be walked
  * from callers to callees.
  *
- * The tree is path-compressed, and copies no frames: a segment is a range of consecutive stack ids.
+ * The tree is path-compressed: a segment is a range of consecutive stack ids.
  * The rows are listed in depth-first order, so those below a segment are a range of that list, and
  * their total is a difference of two prefix sums. */
 #pragma once
 
 #include "profile/profile.h"
 
+/* How many items ahead a loop over the forest prefetches. */
+enum { FOREST_PREFETCH = 24 };
+
 /* The stacks `first` to `last`, each of which calls the next. No row ends, and the tree does not
  * fork, before `last`. */
 struct segment {
+	struct amount amount; /* of its rows */
 	uint32_t first, last;
+	uint32_t position; /* of its first frame in the forest's frames, once they are listed */
 	uint32_t first_child,
 		child_count; /* children are side by side, in the order of their rows */
 	uint32_t begin, end; /* its rows: first those that end at `last`, then its children's */
@@ -27,13 +32,14 @@ struct forest_row {
 struct forest {
 	ARRAY(struct segment) segments;
 	ARRAY(struct forest_row) rows;
+	id_list frames; /* depth first, so that a walk towards callees reads memory in order */
 	ARRAY(struct amount) sums; /* of the rows before each; one more than there are rows */
 
 	/* These are for adding trees. */
 	id_list marks;
 	uint32_t first_mark;
 	ARRAY(struct draft_segment) drafts;
-	id_list next_row;
+	id_list next_row, callers;
 	ARRAY(struct draft_visit) path;
 };
 
@@ -42,6 +48,8 @@ struct forest {
 uint32_t forest_add_tree(struct forest *forest, const struct profile *profile,
 			 const struct stack_table *stacks, const struct forest_row *rows,
 			 size_t count);
+/* Appends the segment's frames to `frames`. False when memory runs out. */
+bool forest_list_frames(struct forest *forest, const struct stack_table *stacks, uint32_t segment);
 /* Frees what only adding needs. */
 void forest_freeze(struct forest *forest);
 void forest_free(struct forest *forest);

@@ -66,7 +66,6 @@ static bool add_occurrences(struct weighing *w, uint32_t id, uint32_t depth)
 {
 	const struct query *q = w->query;
 	const struct segment segment = q->forest.segments.items[id];
-	const struct amount amount = forest_amount(&q->forest, segment.begin, segment.end);
 	const enum call_order order = q->options.order;
 
 	if (!array_reserve(&w->path_sites, depth))
@@ -86,20 +85,37 @@ static bool add_occurrences(struct weighing *w, uint32_t id, uint32_t depth)
 		    (order && !array_push(&row->occurrences, (struct occurrence){ stack, id })))
 			return false;
 		if (is_outermost)
-			amount_add(&row->total, amount);
+			amount_add(&row->total, segment.amount);
 		row->longest_chain = MAX(row->longest_chain, chain);
 	}
 	return true;
 }
 
+/* Segments are visited roughly in the order of their ids, but their stacks and rows lie anywhere.
+ */
+static ALWAYS_INLINE void prefetch_for_later_visits(const struct query *q, uint32_t id)
+{
+	const struct forest *f = &q->forest;
+	const struct segment *later =
+		&f->segments.items[MIN(id + FOREST_PREFETCH, f->segments.count - 1)];
+
+	__builtin_prefetch(&q->stacks->nodes.items[later->first]);
+	__builtin_prefetch(&q->stacks->nodes.items[later->last]);
+	if (later->begin < later->end)
+		__builtin_prefetch(&q->profile->rows.items[f->rows.items[later->begin].row]);
+}
+
 static bool visit_segment(struct weighing *w, uint32_t id, uint32_t caller_depth)
 {
-	const struct query *q = w->query;
+	struct query *q = w->query;
 	const struct segment *segment = &q->forest.segments.items[id];
 	uint32_t depth = id == w->root ? 0 : caller_depth + segment->last - segment->first + 1;
 
+	prefetch_for_later_visits(q, id);
 	while (w->path_sites.count > caller_depth)
 		w->sites.items[w->path_sites.items[--w->path_sites.count]].on_path--;
+	if (q->options.order == CALLERS_FIRST && !forest_list_frames(&q->forest, q->stacks, id))
+		return false;
 	if (q->options.with_children && depth && !add_occurrences(w, id, depth))
 		return false;
 	for (uint32_t at = segment->begin; at < segment_own_end(&q->forest, segment); at++) {

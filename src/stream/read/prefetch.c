@@ -50,7 +50,7 @@ static void *scan(void *argument)
 	return NULL;
 }
 
-static void free_prefetch(struct prefetch *p)
+static ALWAYS_INLINE void free_prefetch(struct prefetch *p)
 {
 	for (struct span_batch *batch = p->batches; batch < p->batches + BATCH_COUNT; batch++)
 		while (batch->taken < batch->count)
