@@ -9,8 +9,8 @@
 struct pass {
 	struct input_context *context;
 	struct record_source source;
-	ARRAY(struct machine *)
-		machines; /* by run; NULL before its first file and after its last */
+	/* By run; NULL before its first file and after its last. */
+	ARRAY(struct machine *) machines;
 	enum { PASS_AT_STEP, PASS_AT_RECORDS, PASS_AT_CLOSE, PASS_DONE } stage;
 	uint64_t bytes_since_flush;
 };

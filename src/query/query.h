@@ -40,8 +40,8 @@ struct query {
 	struct query_options options;
 	struct label_groups groups;
 	struct sites sites;
-	ARRAY(struct query_row)
-		rows; /* by event, and otherwise unsorted; the caller may reorder them */
+	/* By event, and otherwise unsorted. The caller may reorder them. */
+	ARRAY(struct query_row) rows;
 
 	const struct stack_table *stacks; /* the profile's, or else: */
 	struct stack_table resolved_stacks;

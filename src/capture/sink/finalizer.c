@@ -24,8 +24,8 @@ struct file_finalizer {
 	struct finalizer_options options;
 	struct pipeline *pipeline;
 	struct name_timestamps timestamps;
-	ARRAY(struct retained_file)
-	kept; /* oldest first; filled only if there is a cap to prune to */
+	/* Oldest first. It is filled only if there is a cap to prune to. */
+	ARRAY(struct retained_file) kept;
 	uint64_t kept_bytes, written_bytes;
 	struct chunk_stats written;
 
