@@ -7,9 +7,11 @@
  * smaller, since its text may be several times its size. */
 enum { BATCH_ENTRIES = 1024, BATCH_RECORD_BYTES = 512 * KIB, BATCH_COPIED_BYTES = 128 * KIB };
 
+enum { BATCH_PREFETCH = 8 }; /* entries ahead */
+
 /* What a worker made of an entry. */
 struct entry_result {
-	uint64_t weight;
+	uint64_t weight, hash;
 	const struct frame *leaf;
 	uint32_t frames_end,
 		text_end; /* in the batch's; they start at the previous result's ends */
@@ -100,6 +102,17 @@ void batch_free(struct batch *batch);
 bool batch_resolve(struct batch *batch, const struct symbolizer_context *context,
 		   struct resolver *resolver, struct reel_error *err);
 
+/* Field by field, because GCC clears a struct of this size with a slow `rep stos`. */
+static inline void sample_from_entry(struct resolved_sample *sample, const struct entry *entry)
+{
+	sample->state = entry->state;
+	sample->event = entry->event;
+	sample->thread = entry->thread;
+	sample->run = entry->scope->run;
+	sample->record = &entry->record;
+	sample->time = entry->time;
+}
+
 /* Afterwards. The sample is valid until the batch is cleared. */
 static inline void batch_sample_at(const struct batch *batch, size_t index,
 				   struct resolved_sample *sample)
@@ -109,21 +122,19 @@ static inline void batch_sample_at(const struct batch *batch, size_t index,
 	uint32_t first_frame = index ? result[-1].frames_end : 0;
 	uint32_t text_start = index ? result[-1].text_end : 0;
 
-	*sample = (struct resolved_sample){
-		.kind = result->kind,
-		.state = entry->state,
-		.event = entry->event,
-		.thread = entry->thread,
-		.run = entry->scope->run,
-		.record = &entry->record,
-		.time = entry->time,
-		.weight = result->weight,
-		.cpu = result->cpu,
-		.stack.depth = result->frames_end - first_frame,
-		.stack.end = result->end,
-		.stack.frames = result->leaf ? batch->frames.items + first_frame : NULL,
-		.stack.leaf = result->leaf,
+	sample_from_entry(sample, entry);
+	sample->kind = result->kind;
+	sample->weight = result->weight;
+	sample->cpu = result->cpu;
+	sample->stack = (struct stack){
+		.depth = result->frames_end - first_frame,
+		.end = result->end,
+		.frames = result->leaf ? batch->frames.items + first_frame : NULL,
+		.leaf = result->leaf,
 	};
+	sample->hash = result->hash;
+	sample->later_hash = batch->results[MIN(index + BATCH_PREFETCH, batch->count - 1)].hash;
+	sample->text = (struct cursor){ 0 };
 	if (result->text_end > text_start)
 		sample->text = cursor_over(batch->text.data + text_start,
 					   result->text_end - text_start, false);

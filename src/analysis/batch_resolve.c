@@ -1,8 +1,6 @@
 /* A worker's part of a sample stream. */
 #include "analysis/batch.h"
 
-enum { PREFETCH_DISTANCE = 8 };
-
 struct batch_work {
 	struct batch *batch;
 	const struct filter *filter;
@@ -81,8 +79,21 @@ static enum sample_kind resolve_sample(const struct batch_work *w, const struct 
 	return SAMPLE_SHOWN;
 }
 
-static bool keep_result(struct batch *batch, size_t index, const struct resolved_sample *sample)
+/* A freed frame's address can be reused, but only under another symbolizer, and so with a leaf that
+ * has another serial number. */
+static uint64_t hash_sample(const struct resolved_sample *sample)
 {
+	const struct stack *stack = &sample->stack;
+
+	return hash_pair(hash_bytes(stack->frames, stack->depth * sizeof *stack->frames) +
+				 sample->event->id,
+			 (uint64_t)stack->leaf->serial << 32 | (uint32_t)sample->thread->tid);
+}
+
+static bool keep_result(const struct batch_work *w, size_t index,
+			const struct resolved_sample *sample)
+{
+	struct batch *batch = w->batch;
 	const struct stack *stack = &sample->stack;
 
 	if (!array_reserve(&batch->frames, batch->frames.count + stack->depth))
@@ -93,6 +104,7 @@ static bool keep_result(struct batch *batch, size_t index, const struct resolved
 	batch->frames.count += stack->depth;
 	batch->results[index] = (struct entry_result){
 		.weight = sample->weight,
+		.hash = w->needs->hashes && stack->leaf ? hash_sample(sample) : 0,
 		.leaf = stack->leaf,
 		.frames_end = batch->frames.count,
 		.text_end = batch->text.size,
@@ -103,33 +115,27 @@ static bool keep_result(struct batch *batch, size_t index, const struct resolved
 	return batch->frames.count < UINT32_MAX && batch->text.size < UINT32_MAX;
 }
 
-static bool resolve_entry(const struct batch_work *w, size_t index)
+static bool resolve_entry(const struct batch_work *w, size_t index, struct resolved_sample *sample)
 {
 	const struct sample_formatter *formatter = &w->needs->formatter;
 	const struct entry *entry = &w->batch->entries[index];
 	struct sample fields;
 
 	decode(entry, &fields);
-	struct resolved_sample sample = {
-		.kind = entry->is_sample ? SAMPLE_SHOWN : SAMPLE_SIDEBAND,
-		.state = entry->state,
-		.event = entry->event,
-		.thread = entry->thread,
-		.run = entry->scope->run,
-		.record = &entry->record,
-		.time = entry->time,
-		.cpu = fields.cpu,
-	};
-
+	sample_from_entry(sample, entry);
+	sample->kind = entry->is_sample ? SAMPLE_SHOWN : SAMPLE_SIDEBAND;
+	sample->cpu = fields.cpu;
+	sample->weight = 0;
+	sample->stack = (struct stack){ 0 };
 	if (!filter_takes_cpu(w->filter, fields.cpu))
-		sample.kind = SAMPLE_DROPPED;
+		sample->kind = SAMPLE_DROPPED;
 	else if (likely(entry->is_sample))
-		sample.kind = resolve_sample(w, entry, &fields, &sample);
+		sample->kind = resolve_sample(w, entry, &fields, sample);
 	else if (formatter->sideband)
-		formatter->sideband(formatter->context, &sample, &w->batch->text);
-	if (sample.kind == SAMPLE_HIDDEN && !w->needs->hidden)
-		sample.kind = SAMPLE_DROPPED;
-	return w->needs->text_only || keep_result(w->batch, index, &sample);
+		formatter->sideband(formatter->context, sample, &w->batch->text);
+	if (sample->kind == SAMPLE_HIDDEN && !w->needs->hidden)
+		sample->kind = SAMPLE_DROPPED;
+	return w->needs->text_only || keep_result(w, index, sample);
 }
 
 /* Another core read it in, and sorting has shuffled it, so the hardware cannot predict it. */
@@ -170,6 +176,7 @@ bool batch_resolve(struct batch *batch, const struct symbolizer_context *context
 		.needs = &context->needs,
 		.resolver = resolver,
 	};
+	struct resolved_sample sample = { 0 };
 
 	resolver_forget_maps(resolver);
 	/* A binary that only hidden threads run need not be loaded. */
@@ -178,9 +185,9 @@ bool batch_resolve(struct batch *batch, const struct symbolizer_context *context
 	memset(batch->scratch, 0, w.needs->formatter.scratch_size);
 	batch->stats = (struct analysis_stats){ 0 };
 	for (size_t i = 0; i < batch->count; i++) {
-		if (i + PREFETCH_DISTANCE < batch->count)
-			prefetch_record(&batch->entries[i + PREFETCH_DISTANCE].record);
-		if (!resolve_entry(&w, i))
+		if (i + BATCH_PREFETCH < batch->count)
+			prefetch_record(&batch->entries[i + BATCH_PREFETCH].record);
+		if (!resolve_entry(&w, i, &sample))
 			return fail_no_memory(err);
 	}
 	return resolver_check(resolver, err) && buffer_check(&batch->text, err);

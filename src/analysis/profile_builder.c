@@ -4,7 +4,7 @@
 #include "profile/fields.h"
 
 /* Samples are added this many at a time, so that their cache misses overlap. */
-enum { GROUP_SIZE = 128, LABEL_CACHE_BITS = 8 };
+enum { GROUP_SIZE = 128, LABEL_CACHE_BITS = 8, MAX_CACHED_ROWS = (1 << 19) - 2 };
 
 struct known_event {
 	uint32_t event, schema; /* the profile's */
@@ -20,7 +20,9 @@ struct cached_labels {
 
 struct pending_sample {
 	struct profile_sample sample;
+	uint64_t hash;
 	uint32_t leaf, labels;
+	uint32_t twin; /* a row with the same stack and leaf, or PROFILE_NONE */
 	bool is_wait;
 };
 
@@ -31,11 +33,15 @@ struct profile_builder {
 	ARRAY(struct known_event) events; /* by the stream's id */
 	id_list frame_by_serial;	  /* the profile's id plus one */
 	struct cached_labels labels[1 << LABEL_CACHE_BITS];
+	/* By a sample's hash, so that a stack that has been seen costs one lookup, not one for each
+	 * frame. The 64 bits are trusted: the odds of a false hit are 1 in 2^45 for each new stack.
+	 */
+	struct map twins;
 
-	size_t pending_count;
+	size_t pending_count, new_count; /* the latter have no twin */
 	struct pending_sample pending[GROUP_SIZE];
 	uint32_t depths[GROUP_SIZE];
-	id_list frames; /* of their stacks */
+	id_list frames; /* of the new ones' stacks */
 };
 
 static void builder_free(struct profile_builder *b)
@@ -45,6 +51,7 @@ static void builder_free(struct profile_builder *b)
 	array_free(&b->events);
 	array_free(&b->frame_by_serial);
 	array_free(&b->frames);
+	map_free(&b->twins);
 }
 
 static uint32_t add_schema(struct profile *profile, const struct tracepoint *tracepoint)
@@ -224,41 +231,68 @@ static inline uint32_t labels_of(struct profile_builder *b, const struct resolve
 	return slot->labels;
 }
 
+static bool remember_twin(struct profile_builder *b, const struct pending_sample *pending)
+{
+	if (b->twins.count >= MAX_CACHED_ROWS)
+		return true;
+	union map_value *twin = map_insert(&b->twins, pending->hash);
+
+	if (twin)
+		twin->number = pending->sample.row;
+	return twin;
+}
+
+/* `stack` is for a sample with no twin. */
+static bool add_to_row(struct profile_builder *b, struct pending_sample *pending, uint32_t stack)
+{
+	struct profile_row row = {
+		.stack = stack,
+		.leaf = pending->leaf,
+		.labels = pending->labels,
+		.amount = { .weight = pending->sample.weight, .samples = 1 },
+	};
+
+	/* A wait is measured, not sampled. */
+	row.variance = pending->is_wait ? 0 : sampling_variance(row.amount);
+	if (pending->twin == PROFILE_NONE)
+		return (pending->sample.row = profile_add_row(b->profile, &row)) != PROFILE_NONE &&
+		       remember_twin(b, pending);
+	const struct profile_row *twin = &b->profile->rows.items[pending->twin];
+
+	if (likely(twin->labels == row.labels)) {
+		profile_add_to_row(b->profile, pending->sample.row = pending->twin, row.amount,
+				   row.variance);
+		return true;
+	}
+	row.stack = twin->stack;
+	row.leaf = twin->leaf;
+	return (pending->sample.row = profile_add_row(b->profile, &row)) != PROFILE_NONE;
+}
+
 static bool add_pending(struct profile_builder *b)
 {
 	struct profile *profile = b->profile;
-	uint32_t stacks[GROUP_SIZE];
+	uint32_t new_stacks[GROUP_SIZE], stacks[GROUP_SIZE];
 
-	if (!stack_table_add_many(&profile->stacks, b->frames.items, b->depths, b->pending_count,
-				  stacks))
+	if (!stack_table_add_many(&profile->stacks, b->frames.items, b->depths, b->new_count,
+				  new_stacks))
 		return false;
-	for (size_t i = 0; i < b->pending_count; i++)
-		profile_prefetch_row(profile, stacks[i], b->pending[i].labels);
-	for (size_t i = 0; i < b->pending_count; i++) {
-		struct pending_sample *pending = &b->pending[i];
-		struct profile_row row = {
-			.stack = stacks[i],
-			.leaf = pending->leaf,
-			.labels = pending->labels,
-			.amount = { .weight = pending->sample.weight, .samples = 1 },
-		};
-
-		/* A wait is measured, not sampled. */
-		row.variance = pending->is_wait ? 0 : sampling_variance(row.amount);
-		pending->sample.row = profile_add_row(profile, &row);
-		if (pending->sample.row == PROFILE_NONE ||
-		    (b->needs->timeline && !array_push(&profile->samples, pending->sample)))
-			return false;
+	for (size_t i = 0, taken = 0; i < b->pending_count; i++) {
+		stacks[i] = b->pending[i].twin == PROFILE_NONE ? new_stacks[taken++] : STACK_NONE;
+		if (stacks[i] != STACK_NONE)
+			profile_prefetch_row(profile, stacks[i], b->pending[i].labels);
 	}
-	b->pending_count = b->frames.count = 0;
+	for (size_t i = 0; i < b->pending_count; i++)
+		if (!add_to_row(b, &b->pending[i], stacks[i]) ||
+		    (b->needs->timeline && !array_push(&profile->samples, b->pending[i].sample)))
+			return false;
+	b->pending_count = b->new_count = b->frames.count = 0;
 	return true;
 }
 
-static bool add_shown(struct profile_builder *b, const struct resolved_sample *sample)
+static bool add_new_stack(struct profile_builder *b, const struct stack *stack,
+			  struct pending_sample *pending)
 {
-	const struct stack *stack = &sample->stack;
-	struct pending_sample *pending = &b->pending[b->pending_count];
-
 	if (!array_reserve(&b->frames, b->frames.count + stack->depth))
 		return false;
 	uint32_t *ids = b->frames.items + b->frames.count;
@@ -267,21 +301,35 @@ static bool add_shown(struct profile_builder *b, const struct resolved_sample *s
 		if ((ids[i] = frame_id(b, stack->frames[i])) == PROFILE_NONE)
 			return false;
 	b->frames.count += stack->depth;
-	b->depths[b->pending_count] = stack->depth;
+	b->depths[b->new_count++] = stack->depth;
+	return (pending->leaf = frame_id(b, stack->leaf)) != PROFILE_NONE;
+}
+
+static bool add_shown(struct profile_builder *b, const struct resolved_sample *sample)
+{
+	struct pending_sample *pending = &b->pending[b->pending_count];
+	const union map_value *twin = map_find(&b->twins, sample->hash);
+
+	map_prefetch(&b->twins, sample->later_hash);
 	*pending = (struct pending_sample){
 		.sample = { .time = sample->time,
 			    .weight = sample->weight,
 			    .fields = PROFILE_NONE },
-		.leaf = frame_id(b, stack->leaf),
+		.hash = sample->hash,
 		.labels = labels_of(b, sample),
+		.twin = twin ? twin->number : PROFILE_NONE,
 		.is_wait = sample->state != THREAD_RUNNING,
 	};
+	if (twin)
+		__builtin_prefetch(&b->profile->rows.items[twin->number].amount, 1);
+	else if (!add_new_stack(b, &sample->stack, pending))
+		return false;
 	if (b->needs->fields && sample->event->attr.type == PERF_TYPE_TRACEPOINT &&
 	    (pending->sample.fields =
 		     profile_add_fields(b->profile, b->events.items[sample->event->id].schema,
 					sample->text.data, sample->text.size)) == PROFILE_NONE)
 		return false;
-	return pending->leaf != PROFILE_NONE && pending->labels != PROFILE_NONE &&
+	return pending->labels != PROFILE_NONE &&
 	       (++b->pending_count < GROUP_SIZE || add_pending(b));
 }
 
@@ -312,6 +360,7 @@ bool profile_build(struct profile *profile, struct analysis *analysis, const par
 		.unresolved = UNRESOLVED_EACH,
 		.sideband = needs->fields,
 		.hidden = true,
+		.hashes = true,
 		.formatter.context = &b,
 		.formatter.events_changed = add_events,
 		.formatter.sample = needs->trace    ? format_trace

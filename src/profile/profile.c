@@ -145,19 +145,28 @@ uint32_t profile_add_row(struct profile *profile, const struct profile_row *give
 		return PROFILE_NONE;
 	union map_value *id = map_find(&profile->row_by_key, key);
 
-	if (id) {
-		amount_add(&profile->rows.items[id->number].amount, given->amount);
-		profile->rows.items[id->number].variance += given->variance;
-	} else if (profile->rows.count < PROFILE_NONE && array_push(&profile->rows, *given) &&
-		   (id = map_insert(&profile->row_by_key, key))) {
+	if (!id) {
+		struct profile_row row = { .stack = given->stack,
+					   .leaf = given->leaf,
+					   .labels = given->labels };
+
+		if (profile->rows.count >= PROFILE_NONE || !array_push(&profile->rows, row) ||
+		    !(id = map_insert(&profile->row_by_key, key)))
+			return PROFILE_NONE;
 		id->number = profile->rows.count - 1;
-	} else {
-		return PROFILE_NONE;
 	}
-	amount_add(&profile->events.items[profile_labels_of(profile, given)->event].total,
-		   given->amount);
-	amount_add(&profile->total, given->amount);
+	profile_add_to_row(profile, id->number, given->amount, given->variance);
 	return id->number;
+}
+
+void profile_add_to_row(struct profile *profile, uint32_t id, struct amount amount, double variance)
+{
+	struct profile_row *row = &profile->rows.items[id];
+
+	amount_add(&row->amount, amount);
+	row->variance += variance;
+	amount_add(&profile->events.items[profile_labels_of(profile, row)->event].total, amount);
+	amount_add(&profile->total, amount);
 }
 
 void profile_prefetch_row(const struct profile *profile, uint32_t stack, uint32_t labels)

@@ -141,6 +141,8 @@ uint32_t profile_add_labels(struct profile *profile, uint32_t event, const struc
 /* Adds the amount and the variance to the row with this stack, leaf and labels, and to the totals.
  */
 uint32_t profile_add_row(struct profile *profile, const struct profile_row *row);
+void profile_add_to_row(struct profile *profile, uint32_t id, struct amount amount,
+			double variance);
 /* Hints that such a row will be added soon. */
 void profile_prefetch_row(const struct profile *profile, uint32_t stack, uint32_t labels);
 bool profile_name_process(struct profile *profile, int32_t pid, const char *comm);
