@@ -1,26 +1,5 @@
 #include "base/json.h"
 
-static bool is_multiline(const struct json *json)
-{
-	return json->multiline >> json->depth & 1;
-}
-
-static void put_line_break(const struct json *json, unsigned depth)
-{
-	put_u8(json->out, '\n');
-	while (json->indent && depth--)
-		put_text(json->out, json->indent);
-}
-
-void json_put_space(struct json *json)
-{
-	if (json->newline || is_multiline(json))
-		put_line_break(json, json->depth);
-	else if (json->has_items)
-		put_u8(json->out, ' ');
-	json->newline = false;
-}
-
 static void begin(struct json *json, char bracket, enum json_layout layout)
 {
 	assert(json->depth < 63 && (json->indent || layout == JSON_INLINE));
@@ -32,8 +11,8 @@ static void begin(struct json *json, char bracket, enum json_layout layout)
 static void end(struct json *json, char bracket)
 {
 	assert(json->depth && !json->after_key);
-	if (is_multiline(json))
-		put_line_break(json, json->depth - 1);
+	if (json_is_multiline(json))
+		json_put_line_break(json, json->depth - 1);
 	json->multiline &= ~(UINT64_C(1) << json->depth--);
 	json->has_items = true;
 	json->newline = false;
@@ -60,15 +39,23 @@ void json_end_array(struct json *json)
 	end(json, ']');
 }
 
-void json_bytes(struct json *json, const void *bytes, size_t size)
+static bool is_plain(uint8_t byte)
 {
-	struct buffer *b = json_value(json);
-	const char *text = bytes;
+	return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' && byte != '<';
+}
+
+static void put_escaped(const struct json *json, const char *text, size_t size)
+{
+	struct buffer *b = json->out;
 	size_t run = 0;
 
-	put_u8(b, '"');
 	for (size_t at = 0; at < size;) {
 		const uint8_t *character = (const uint8_t *)text + at;
+
+		if (likely(is_plain(*character))) {
+			at++;
+			continue;
+		}
 		size_t length = *character < 0x80 ? 1 : utf8_length(text + at, size - at);
 		bool is_special = *character == '"' || *character == '\\' ||
 				  (*character == '<' && json->in_html);
@@ -88,5 +75,28 @@ void json_bytes(struct json *json, const void *bytes, size_t size)
 	}
 	if (run < size)
 		put_bytes(b, text + run, size - run);
+}
+
+void json_bytes(struct json *json, const void *bytes, size_t size)
+{
+	json_begin_string(json);
+	put_escaped(json, bytes, size);
+	put_u8(json->out, '"');
+}
+
+void json_end_string(struct json *json, size_t start)
+{
+	struct buffer *b = json->out;
+
+	while (start < b->size && is_plain(b->data[start]))
+		start++;
+	if (unlikely(start < b->size)) {
+		SCOPED_BUFFER rest = { 0 };
+
+		put_bytes(&rest, b->data + start, b->size - start);
+		b->size = start;
+		b->failed |= rest.failed;
+		put_escaped(json, (const char *)rest.data, rest.size);
+	}
 	put_u8(b, '"');
 }

@@ -6,8 +6,9 @@
 /* Zeroed, with `out` and any options set, means at the start of a document. */
 struct json {
 	struct buffer *out;
-	const char *indent; /* of one level; NULL for no white space but json_newline's */
-	bool in_html;	    /* strings have no "<", so they cannot end a <script> element */
+	uint8_t indent; /* spaces for each level; 0 for no white space but json_newline's */
+	bool with_tabs; /* in place of those spaces */
+	bool in_html;	/* strings have no "<", so they cannot end a <script> element */
 
 	unsigned depth;
 	uint64_t multiline;	   /* a bit for each depth at which items get a line each */
@@ -17,15 +18,36 @@ struct json {
 
 enum json_layout { JSON_INLINE, JSON_MULTILINE };
 
-void json_put_space(struct json *json);
+static ALWAYS_INLINE void json_put_line_break(const struct json *json, unsigned depth)
+{
+	enum { MAX_WIDTH = 31 }; /* a fixed size makes the memset two stores */
+	uint8_t *to = buffer_room(json->out, 1 + MAX_WIDTH);
+
+	assert(depth * json->indent <= MAX_WIDTH);
+	if (unlikely(!to))
+		return;
+	memset(to, json->with_tabs ? '\t' : ' ', 1 + MAX_WIDTH);
+	*to = '\n';
+	json->out->size += 1 + depth * json->indent;
+}
+
+static inline bool json_is_multiline(const struct json *json)
+{
+	return json->multiline >> json->depth & 1;
+}
 
 /* Starts a value that the caller then puts into json->out. */
-static inline struct buffer *json_value(struct json *json)
+static ALWAYS_INLINE struct buffer *json_value(struct json *json)
 {
-	if (json->has_items && !json->after_key)
-		put_u8(json->out, ',');
-	if (unlikely(json->indent || json->newline) && !json->after_key)
-		json_put_space(json);
+	if (!json->after_key) {
+		if (json->has_items)
+			put_u8(json->out, ',');
+		if (json->newline || json_is_multiline(json))
+			json_put_line_break(json, json->depth);
+		else if (json->indent && json->has_items)
+			put_u8(json->out, ' ');
+		json->newline = false;
+	}
 	json->has_items = true;
 	json->after_key = false;
 	return json->out;
@@ -44,17 +66,20 @@ void json_end_array(struct json *json);
 
 /* The key needs no escapes. Returns the writer, so that calls nest: json_uint(json_key(j, "n"), 1).
  */
-static inline struct json *json_prefixed_key(struct json *json, const char *prefix, const char *key)
+static ALWAYS_INLINE struct json *json_prefixed_key(struct json *json, const char *prefix,
+						    const char *key)
 {
 	put_u8(json_value(json), '"');
 	put_text(json->out, prefix);
 	put_text(json->out, key);
-	put_bytes(json->out, "\": ", json->indent ? 3 : 2);
+	put_text(json->out, "\":");
+	if (json->indent)
+		put_u8(json->out, ' ');
 	json->after_key = true;
 	return json;
 }
 
-static inline struct json *json_key(struct json *json, const char *key)
+static ALWAYS_INLINE struct json *json_key(struct json *json, const char *key)
 {
 	return json_prefixed_key(json, "", key);
 }
@@ -62,12 +87,21 @@ static inline struct json *json_key(struct json *json, const char *key)
 /* A byte of invalid UTF-8 becomes the text \xNN, so that different names stay different. */
 void json_bytes(struct json *json, const void *bytes, size_t size);
 
+/* The same for bytes that the caller puts into json->out between these two calls. */
+static inline size_t json_begin_string(struct json *json)
+{
+	put_u8(json_value(json), '"');
+	return json->out->size;
+}
+
+void json_end_string(struct json *json, size_t start);
+
 static inline void json_string(struct json *json, const char *string)
 {
 	json_bytes(json, string, strlen(string));
 }
 
-static inline void json_uint(struct json *json, uint64_t value)
+static ALWAYS_INLINE void json_uint(struct json *json, uint64_t value)
 {
 	put_decimal(json_value(json), value);
 }

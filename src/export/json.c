@@ -26,7 +26,8 @@ static struct json continue_at(struct buffer *out, unsigned depth)
 {
 	return (struct json){
 		.out = out,
-		.indent = "\t",
+		.indent = 1,
+		.with_tabs = true,
 		.depth = depth,
 		.multiline = (UINT64_C(2) << depth) - 2,
 		.has_items = depth,
@@ -122,7 +123,7 @@ static bool is_sample_key(const char *name)
 	static const char *const keys[] = { "timestamp", "pid", "tid", "cpu", "comm", "callchain" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		if (strcmp(name, keys[i]) == 0)
+		if (name[0] == keys[i][0] && strcmp(name, keys[i]) == 0)
 			return true;
 	return false;
 }
@@ -130,18 +131,19 @@ static bool is_sample_key(const char *name)
 static void put_tracepoint_fields(struct json *j, const struct tracepoint *tracepoint,
 				  const struct sample *sample)
 {
-	SCOPED_BUFFER text = { 0 };
-
 	for (size_t i = tracepoint->common_count; i < tracepoint->field_count; i++) {
 		const struct field *field = &tracepoint->fields[i];
 
 		/* A field's name is an identifier, so it needs no escapes. */
-		json_prefixed_key(j, is_sample_key(field->name) ? "field_" : "", field->name);
-		text.size = 0;
-		put_field_value(&text, field, sample->raw, sample->raw_size);
-		json_bytes(j, text.data, text.size);
+		if (is_sample_key(field->name))
+			json_prefixed_key(j, "field_", field->name);
+		else
+			json_key(j, field->name);
+		size_t start = json_begin_string(j);
+
+		put_field_value(j->out, field, sample->raw, sample->raw_size);
+		json_end_string(j, start);
 	}
-	j->out->failed |= text.failed;
 }
 
 static void format_sample(void *context, const struct resolved_sample *sample,

@@ -279,7 +279,7 @@ void put_info_json(struct buffer *b, const struct reader *reader, const struct s
 {
 	const struct reader_info *info = reader_info(reader);
 	const struct metadata *metadata = reader_metadata(reader);
-	struct json json = { .out = b, .indent = "  " }, *j = &json;
+	struct json json = { .out = b, .indent = 2 }, *j = &json;
 
 	json_begin_object(j, JSON_MULTILINE);
 	json_string(json_key(j, "format"), format_names[info->format]);
