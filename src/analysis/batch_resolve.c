@@ -139,10 +139,12 @@ static bool resolve_entry(const struct batch_work *w, size_t index, struct resol
 }
 
 /* Another core read it in, and sorting has shuffled it, so the hardware cannot predict it. */
-static ALWAYS_INLINE void prefetch_record(const struct record *record)
+static ALWAYS_INLINE void prefetch_record(const struct record *record, bool is_read_whole)
 {
 	__builtin_prefetch(record->bytes);
 	__builtin_prefetch(record->bytes + MIN(record->size, 256) / 3);
+	if (!is_read_whole)
+		return;
 	__builtin_prefetch(record->bytes + MIN(record->size, 256) * 2 / 3);
 	__builtin_prefetch(record->bytes + MIN(record->size, 256) - 1);
 }
@@ -186,7 +188,8 @@ bool batch_resolve(struct batch *batch, const struct symbolizer_context *context
 	batch->stats = (struct analysis_stats){ 0 };
 	for (size_t i = 0; i < batch->count; i++) {
 		if (i + BATCH_PREFETCH < batch->count)
-			prefetch_record(&batch->entries[i + BATCH_PREFETCH].record);
+			prefetch_record(&batch->entries[i + BATCH_PREFETCH].record,
+					w.needs->frames != FRAMES_LEAF);
 		if (!resolve_entry(&w, i, &sample))
 			return fail_no_memory(err);
 	}

@@ -1,6 +1,6 @@
 #include "base/json.h"
 
-static void begin(struct json *json, char bracket, enum json_layout layout)
+static inline void begin(struct json *json, char bracket, enum json_layout layout)
 {
 	assert(json->depth < 63 && (json->indent || layout == JSON_INLINE));
 	put_u8(json_value(json), bracket);
@@ -8,7 +8,7 @@ static void begin(struct json *json, char bracket, enum json_layout layout)
 	json->has_items = false;
 }
 
-static void end(struct json *json, char bracket)
+static inline void end(struct json *json, char bracket)
 {
 	assert(json->depth && !json->after_key);
 	if (json_is_multiline(json))
@@ -39,9 +39,15 @@ void json_end_array(struct json *json)
 	end(json, ']');
 }
 
+/* Printable ASCII, less the quote, the backslash and "<". */
 static bool is_plain(uint8_t byte)
 {
-	return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' && byte != '<';
+	static const bool table[256] = { [' ' ... '!'] = true,
+					 ['#' ... ';'] = true,
+					 ['=' ... '['] = true,
+					 [']' ... '~'] = true };
+
+	return table[byte];
 }
 
 static void put_escaped(const struct json *json, const char *text, size_t size)
@@ -87,10 +93,11 @@ void json_bytes(struct json *json, const void *bytes, size_t size)
 void json_end_string(struct json *json, size_t start)
 {
 	struct buffer *b = json->out;
+	bool all_plain = true;
 
-	while (start < b->size && is_plain(b->data[start]))
-		start++;
-	if (unlikely(start < b->size)) {
+	for (size_t at = start; at < b->size; at++)
+		all_plain &= is_plain(b->data[at]);
+	if (unlikely(!all_plain)) {
 		SCOPED_BUFFER rest = { 0 };
 
 		put_bytes(&rest, b->data + start, b->size - start);
