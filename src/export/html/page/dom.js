@@ -8,7 +8,7 @@ export function element(tag, ...children) {
 	return made;
 }
 
-// Clears the canvas, and gives a context that draws in CSS pixels, sharp on any screen.
+// Clears the canvas, and returns a context that draws in CSS pixels, sharp on any screen.
 export function freshContext(canvas) {
 	const scale = devicePixelRatio;
 	const width = Math.round(canvas.clientWidth * scale);

@@ -1,4 +1,4 @@
-// The flame graph as something to point at, walk through and zoom.
+// The flame graph's interaction: hovering, keyboard navigation and zoom.
 import { byId, element, oncePerFrame } from './dom.js';
 import { NARROWEST_BOX, ROW_HEIGHT, paintFlames } from './painter.js';
 import { describeBox } from './words.js';
@@ -66,7 +66,7 @@ export class Flames {
 		this.#reveal(box);
 	}
 
-	// True if the key was one of ours.
+	// True if the key was handled.
 	press(key) {
 		const box = this.focused ?? this.zoomed;
 		const top = box.depth > this.zoomed.depth ? this.zoomed : box;
@@ -97,7 +97,7 @@ export class Flames {
 		this.#hover(null);
 	}
 
-	// The stretch of weight that fills the width.
+	// The range of weight that fills the width.
 	#span() {
 		const part = this.#glide ? Math.min(1, (performance.now() - this.#glide.began) / ZOOM_MS) : 1;
 		if (part === 1) return this.zoomed;

@@ -122,7 +122,7 @@ class Page {
 		return true;
 	}
 
-	// True if the key did something.
+	// True if the key was handled.
 	press({ key, target, ctrlKey, metaKey, altKey, defaultPrevented }) {
 		if (ctrlKey || metaKey || altKey || defaultPrevented || byId('keys').open) return false;
 		if (target.id === 'search') return this.pressInSearch(key);

@@ -4,7 +4,7 @@ import { hasEvent } from './tally.js';
 import { showCounted, showShare } from './words.js';
 
 // A browser is slow to open a longer menu. Lighter threads can still be chosen by name.
-const MOST_SINGLE_THREADS = 1000;
+const MAX_SINGLE_THREADS = 1000;
 const DATES = new Intl.DateTimeFormat([], { dateStyle: 'medium', timeStyle: 'short' });
 
 export function showHeading({ sides, isDiff }, sampleCount) {
@@ -29,14 +29,14 @@ export function listEvents({ events }) {
 	byId('event').disabled = events.length < 2;
 }
 
-// Groups of strands, the heaviest first.
-function groupStrands(strands, keyOf) {
+// Groups of tracks, the heaviest first.
+function groupTracks(tracks, keyOf) {
 	const groups = new Map();
-	for (const strand of strands) {
-		const key = keyOf(strand);
-		if (!groups.has(key)) groups.set(key, { key, strands: [], weight: 0 });
-		groups.get(key).strands.push(strand);
-		groups.get(key).weight += strand.weight;
+	for (const track of tracks) {
+		const key = keyOf(track);
+		if (!groups.has(key)) groups.set(key, { key, tracks: [], weight: 0 });
+		groups.get(key).tracks.push(track);
+		groups.get(key).weight += track.weight;
 	}
 	return [...groups.values()].sort((a, b) => b.weight - a.weight);
 }
@@ -48,39 +48,39 @@ const THREAD_KEYS = {
 	thread: ({ pid, tid }) => `thread ${pid} ${tid}`,
 };
 
-// Numbers of threads mean nothing across recordings, so a diff offers only names.
+// Thread ids mean nothing across recordings, so a diff offers only names.
 export function listThreads(profile, event) {
 	const menu = byId('thread');
 	const chosen = menu.value;
-	const strands = profile.strands.filter((strand) => hasEvent(strand, event));
-	const whole = strands.reduce((sum, { weight }) => sum + weight, 0);
+	const tracks = profile.tracks.filter((track) => hasEvent(track, event));
+	const whole = tracks.reduce((sum, { weight }) => sum + weight, 0);
 	const section = (label, groups, describe) => {
-		const options = groups.map(({ key, weight, strands: own }) =>
+		const options = groups.map(({ key, weight, tracks: own }) =>
 			new Option(describe(own) + (profile.isDiff ? '' : ` – ${showShare(weight, whole)}`), key));
 		const made = Object.assign(element('optgroup'), { label });
 		options.forEach((option) => made.append(option));
 		if (options.length) menu.append(made);
 	};
-	const [names, processes, threads] = Object.values(THREAD_KEYS).map((keyOf) => groupStrands(strands, keyOf));
+	const [names, processes, threads] = Object.values(THREAD_KEYS).map((keyOf) => groupTracks(tracks, keyOf));
 	menu.replaceChildren(new Option('All threads', ''));
-	if (profile.isDiff || names.length !== threads.length || names.length !== strands.length ||
-		threads.length > MOST_SINGLE_THREADS) {
+	if (profile.isDiff || names.length !== threads.length || names.length !== tracks.length ||
+		threads.length > MAX_SINGLE_THREADS) {
 		section('By name', names, ([{ name }]) => name);
 	}
 	if (!profile.isDiff && processes.length > 1 && processes.length < threads.length) {
-		section('Processes', processes.slice(0, MOST_SINGLE_THREADS), (own) =>
+		section('Processes', processes.slice(0, MAX_SINGLE_THREADS), (own) =>
 			`${(own.findLast(({ pid, tid }) => pid === tid) ?? own[0]).name} (pid ${own[0].pid})`);
 	}
 	if (!profile.isDiff) {
-		section('Threads', threads.slice(0, MOST_SINGLE_THREADS), (own) => `${own.at(-1).name} (tid ${own[0].tid})`);
+		section('Threads', threads.slice(0, MAX_SINGLE_THREADS), (own) => `${own.at(-1).name} (tid ${own[0].tid})`);
 	}
 	menu.value = chosen;
 	if (menu.selectedIndex < 0) menu.value = '';
 }
 
-// A test of strands, for the option that is chosen.
+// A predicate on tracks, for the selected option.
 export function chosenThreads() {
 	const key = byId('thread').value;
 	const keyOf = THREAD_KEYS[key.split(' ')[0]];
-	return (strand) => !keyOf || keyOf(strand) === key;
+	return (track) => !keyOf || keyOf(track) === key;
 }

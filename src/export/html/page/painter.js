@@ -10,7 +10,7 @@ const TEXT_MARGIN = 4;
 const DIMMED = 0.3;
 
 // The boxes that are wide enough, the strips of those that are not, and how many rows there are.
-// Rows go only a screen further than `lastRow`, as opening a box has its cost.
+// Rows go only a screen further than `lastRow`, because expanding a box is costly.
 function layOut(root, { start, weight }, width, lastRow) {
 	const scale = width / weight;
 	const layout = { boxes: [], strips: [], rows: 0 };
@@ -40,7 +40,7 @@ function layOut(root, { start, weight }, width, lastRow) {
 
 const letterWidths = new Map();
 
-// Adds up the widths of letters, which is much quicker than measuring each text.
+// Sums the widths of characters, which is much quicker than measuring each text.
 function fitted(context, text, room) {
 	const widthOf = (letter) => letterWidths.get(letter) ??
 		letterWidths.set(letter, context.measureText(letter).width).get(letter);
@@ -60,7 +60,7 @@ function captionOf(context, box, profile, room) {
 }
 
 // `scene` has the profile, the tree, the theme, the side, the marks of a search or null, the box
-// zoomed to, and those to outline. Gives the number of rows.
+// zoomed to, and those to outline. Returns the number of rows.
 export function paintFlames(canvas, scene, span, scrolled) {
 	const { profile, theme, marks } = scene;
 	const context = freshContext(canvas);

@@ -1,7 +1,7 @@
-// Reads what html.c put in the page. Whatever there is much of goes into typed arrays.
+// Reads what html.c put in the page. Bulk data goes into typed arrays.
 import { byId } from './dom.js';
 
-// Gives a function that gives each varint in turn.
+// Returns a function that returns each varint in turn.
 function numbersIn(id) {
 	const bytes = atob(byId(id).textContent);
 	let at = 0;
@@ -40,7 +40,7 @@ function readPaths(count, labelCount) {
 	return paths;
 }
 
-// Marks the calls that are no recursion, so that a function's total counts a sample only once.
+// Marks the calls that are not recursive, so that a function's total counts a sample only once.
 function findOutermost({ count, parent, label, firstChild, nextSibling }, labelCount) {
 	const isOutermost = new Uint8Array(count);
 	const open = new Int32Array(labelCount);
@@ -57,12 +57,12 @@ function findOutermost({ count, parent, label, firstChild, nextSibling }, labelC
 	return isOutermost;
 }
 
-// A slice is a stretch of time, and owns the sums from `first` up to `last`.
+// A slice is a time interval, and owns the sums from `first` up to `last`.
 function readSlices(sliceCount, sumCount) {
 	const next = numbersIn('slices');
 	const slices = [];
 	const sums = {
-		strand: new Int32Array(sumCount),
+		track: new Int32Array(sumCount),
 		path: new Int32Array(sumCount),
 		samples: new Float64Array(sumCount),
 		weight: new Float64Array(sumCount),
@@ -73,7 +73,7 @@ function readSlices(sliceCount, sumCount) {
 		const end = start + unflagged(length);
 		slices.push({ start, end, isWait: flagOf(length) === 1, first: at, last: at + count });
 		for (const last = at + count; at < last; at++) {
-			sums.strand[at] = next();
+			sums.track[at] = next();
 			sums.path[at] = next();
 			const samples = next();
 			sums.samples[at] = unflagged(samples);
@@ -84,7 +84,7 @@ function readSlices(sliceCount, sumCount) {
 	return { slices, sums };
 }
 
-// Makes time start at zero, and gives its end.
+// Makes time start at zero, and returns its end.
 function alignSlices(slices) {
 	const origin = slices.reduce((least, slice) => Math.min(least, slice.start), 0);
 	for (const slice of slices) {
@@ -94,21 +94,21 @@ function alignSlices(slices) {
 	return slices.reduce((most, slice) => Math.max(most, slice.end), 0);
 }
 
-// A strand is one event in one thread. A side is one recording: a diff has the old and the new.
+// A track is one event in one thread. A side is one recording: a diff has the old and the new.
 export function readProfile() {
 	const names = JSON.parse(byId('names').textContent);
 	const { slices, sums } = readSlices(names.sliceCount, names.sumCount);
 	const labels = names.labels.map(([name, module, kind, isInlined]) =>
 		({ name, module: names.modules[module], kind, isInlined }));
-	const strands = names.sides.flatMap(({ strands: own }, side) =>
-		own.map((strand) => ({ ...strand, side, weight: 0 })));
-	sums.strand.forEach((strand, at) => { strands[strand].weight += sums.weight[at]; });
+	const tracks = names.sides.flatMap(({ strands: own }, side) =>
+		own.map((track) => ({ ...track, side, weight: 0 })));
+	sums.track.forEach((track, at) => { tracks[track].weight += sums.weight[at]; });
 	return {
 		sides: names.sides,
 		isDiff: names.sides.length > 1,
 		events: names.events,
 		paths: readPaths(names.pathCount, labels.length),
 		duration: alignSlices(slices),
-		labels, strands, slices, sums,
+		labels, tracks, slices, sums,
 	};
 }

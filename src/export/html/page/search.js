@@ -9,7 +9,7 @@ function patternOf(text) {
 }
 
 // Marks each label that matches. Names are full of brackets and stars, so the text is a regular
-// expression only if no name holds it as it is.
+// expression only if no name contains it literally.
 export function matchLabels(labels, text) {
 	const lowerText = text.toLowerCase();
 	const marks = Uint8Array.from(labels, (label) =>
@@ -20,7 +20,7 @@ export function matchLabels(labels, text) {
 
 export const matchOneLabel = (labels, wanted) => Uint8Array.from(labels, (_, label) => label === wanted);
 
-// The weight of the stacks that hold a match. Each counts once, however many it holds.
+// The weight of the stacks that contain a match. Each counts once, however many it has.
 export function matchedWeight({ count, parent, label }, marks, { self }) {
 	const holdsMatch = new Uint8Array(count);
 	let weight = 0;

@@ -3,7 +3,7 @@ import { byId, element } from './dom.js';
 import { tallyFunctions } from './tally.js';
 import { compared, placeOf, shortNameOf, showAmount, showChange, showShare } from './words.js';
 
-const MOST_ROWS = 100;
+const MAX_ROWS = 100;
 const LONG_NAME = 40;
 
 // A column has a heading, a size by which to sort a label, and the text and class of its cell.
@@ -37,9 +37,9 @@ function diffColumns(measures, { event, side }) {
 // The largest, in order. Sorting bare numbers first is much quicker than sorting all labels.
 function topLabels(labels, size) {
 	const sizes = Float64Array.from(labels, size);
-	const least = sizes.slice().sort().at(-MOST_ROWS) ?? 0;
+	const least = sizes.slice().sort().at(-MAX_ROWS) ?? 0;
 	const larger = labels.filter((_, at) => sizes[at] > least).sort((a, b) => size(b) - size(a));
-	return larger.concat(labels.filter((_, at) => sizes[at] === least)).slice(0, MOST_ROWS);
+	return larger.concat(labels.filter((_, at) => sizes[at] === least)).slice(0, MAX_ROWS);
 }
 
 export class FunctionTable {

@@ -1,4 +1,4 @@
-// Adds up the samples that are chosen. A choice is an event, a test of threads, a range of time or
+// Adds up the samples that are chosen. A choice is an event, a thread predicate, a range of time or
 // null, and the side whose weights give the widths.
 
 // As in diff.c: a change is noise within this many standard errors.
@@ -6,10 +6,10 @@ const NOISE_ERRORS = 3;
 
 export const isNoise = (change, variance) => Math.abs(change) <= NOISE_ERRORS * Math.sqrt(variance);
 
-export const hasEvent = (strand, event) => strand.event === event?.bySide[strand.side];
+export const hasEvent = (track, event) => track.event === event?.bySide[track.side];
 
-const chosenStrands = (profile, { event, hasThread }) =>
-	Uint8Array.from(profile.strands, (strand) => hasEvent(strand, event) && hasThread(strand));
+const chosenTracks = (profile, { event, hasThread }) =>
+	Uint8Array.from(profile.tracks, (track) => hasEvent(track, event) && hasThread(track));
 
 // How much of the slice lies in the range, from 0 to 1.
 function partWithin({ start, end, isWait }, range) {
@@ -29,19 +29,19 @@ function addCallees({ parent }, { self, total }) {
 	for (let path = total.length - 1; path > 0; path--) total[parent[path]] += total[path];
 }
 
-// Fills the measures anew, and gives the number of samples.
+// Recomputes the measures, and returns the number of samples.
 export function tally(profile, choice, measures) {
-	const { strand, path, weight, samples } = profile.sums;
-	const isChosen = chosenStrands(profile, choice);
+	const { track, path, weight, samples } = profile.sums;
+	const isChosen = chosenTracks(profile, choice);
 	const [own, other, variance] = measures.map(({ self }) => self.fill(0));
-	const isOwn = Uint8Array.from(profile.strands, ({ side }) => side === choice.side);
+	const isOwn = Uint8Array.from(profile.tracks, ({ side }) => side === choice.side);
 	let sampleCount = 0;
 	for (const slice of profile.slices) {
 		const part = partWithin(slice, choice.range);
 		const isSampled = profile.isDiff && !slice.isWait;
 		for (let at = slice.first, last = part ? slice.last : at; at < last; at++) {
-			if (!isChosen[strand[at]]) continue;
-			(isOwn[strand[at]] ? own : other)[path[at]] += weight[at] * part;
+			if (!isChosen[track[at]]) continue;
+			(isOwn[track[at]] ? own : other)[path[at]] += weight[at] * part;
 			if (isSampled) variance[path[at]] += weight[at] * (weight[at] / samples[at] - 1);
 			sampleCount += samples[at];
 		}
@@ -63,15 +63,15 @@ export function tallyFunctions({ paths, labels }, measures) {
 	});
 }
 
-// The weight in each of so many equal stretches of the whole recording.
+// The weight in each of a number of equal intervals of the whole recording.
 export function tallyOverTime(profile, choice, count) {
-	const { strand, weight } = profile.sums;
-	const isChosen = chosenStrands(profile, choice);
+	const { track, weight } = profile.sums;
+	const isChosen = chosenTracks(profile, choice);
 	const bins = new Float64Array(count);
 	const scale = count / (profile.duration + 1);
 	for (const slice of profile.slices) {
 		let sum = 0;
-		for (let at = slice.first; at < slice.last; at++) sum += isChosen[strand[at]] * weight[at];
+		for (let at = slice.first; at < slice.last; at++) sum += isChosen[track[at]] * weight[at];
 		const [from, to] = [slice.start * scale, (slice.end + 1) * scale];
 		for (let bin = Math.floor(from); sum && bin < Math.min(to, count); bin++) {
 			bins[bin] += sum * (Math.min(to, bin + 1) - Math.max(from, bin)) / (to - from);

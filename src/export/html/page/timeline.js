@@ -6,7 +6,7 @@ import { showTime } from './words.js';
 const BAR_WIDTH = 4;
 const AXIS_HEIGHT = 15;
 const TICK_SPACING = 110;
-// A shorter drag is a click, and a press this near an edge of the range takes hold of the edge.
+// A shorter drag is a click, and a press this near an edge of the range grabs the edge.
 const GRIP = 4;
 
 // 1, 2 or 5 times a power of ten.
@@ -43,7 +43,7 @@ export class Timeline {
 		this.repaint();
 	}
 
-	// True if the key was one of ours.
+	// True if the key was handled.
 	press(key) {
 		const { start, end } = this.choice.range ?? { start: 0, end: this.profile.duration };
 		const length = end - start;

@@ -101,7 +101,7 @@ function sumOf(amounts, next, first) {
 }
 
 // Functions above their callers. A box's source is a list of its stacks, linked through `next`.
-// Opening a box deals that list out to its children, and moves each stack on to its caller.
+// Opening a box distributes that list among its children, and moves each stack on to its caller.
 export class InvertedTree extends Tree {
 	constructor(profile, measures) {
 		super(profile, measures);

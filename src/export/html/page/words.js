@@ -1,4 +1,4 @@
-// Numbers and boxes in words.
+// Formats numbers and boxes as text.
 import { isNoise } from './tally.js';
 import { ROOT_LABEL } from './tree.js';
 
@@ -16,7 +16,7 @@ export function showTime(ns) {
 export const showAmount = (amount, event) => (event?.isTime ? showTime(amount) : showCount(amount));
 export const showChange = (change, event) => (change < 0 ? '−' : '+') + showAmount(Math.abs(change), event);
 
-// A diff's amounts, which start with the side that is drawn, by what they are.
+// A diff's amounts, which start with the side that is drawn, as named fields.
 export function compared([drawn, other, variance], side) {
 	const [before, after] = side ? [other, drawn] : [drawn, other];
 	return { before, after, change: after - before, isNoise: isNoise(after - before, variance) };
@@ -33,15 +33,15 @@ function showComparison(amounts, { event, side }) {
 
 export const nameOf = (box, { labels }) => (box.label === ROOT_LABEL ? 'all' : labels[box.label].name);
 
-// An innermost list of template arguments. What follows "operator" is no bracket.
+// An innermost list of template arguments. What follows "operator" is not a bracket.
 const TEMPLATE_ARGUMENTS = /(?<=[\w)\]=]|[<>] )(?<!operator)<[^<>]*>/g;
-const MOST_NESTING = 64;
+const MAX_NESTING = 64;
 
-// In C++ and Rust, the part of a long name that tells it from others comes after the arguments.
+// In C++ and Rust, the part of a long name that distinguishes it comes after the arguments.
 export function shortNameOf(label) {
 	if (label.shortName !== undefined) return label.shortName;
 	let [longer, name] = ['', label.name];
-	for (let level = 0; level < MOST_NESTING && name !== longer; level++) {
+	for (let level = 0; level < MAX_NESTING && name !== longer; level++) {
 		[longer, name] = [name, name.replace(TEMPLATE_ARGUMENTS, '\0')];
 	}
 	return label.shortName = name.replaceAll('\0', '<…>');
