@@ -71,6 +71,7 @@ static void sort_by_start(input_list *recordings)
 
 		input->rank = i;
 		input->follows |= input->info.continues_zstd && before && before->run == input->run;
+		assert(before || !input->follows);
 		if (input->follows)
 			before->is_followed = true;
 	}

@@ -14,6 +14,12 @@ static bool push_id(id_list *ids, uint32_t id)
 	return id != PROFILE_NONE && array_push(ids, id);
 }
 
+static uint32_t new_id(const id_list *ids, uint32_t old)
+{
+	assert(old < ids->count);
+	return ids->items[old];
+}
+
 static void merge_free(struct merge *m)
 {
 	array_free(&m->dsos);
@@ -33,9 +39,9 @@ static bool merge_location(struct merge *m, const struct profile_frame *innermos
 
 	for (size_t i = 0; i < count; i++) {
 		frames[i] = innermost[i];
-		frames[i].dso = m->dsos.items[frames[i].dso];
+		frames[i].dso = new_id(&m->dsos, frames[i].dso);
 		if (frames[i].function != PROFILE_NONE)
-			frames[i].function = m->functions.items[frames[i].function];
+			frames[i].function = new_id(&m->functions, frames[i].function);
 	}
 	uint32_t first = profile_add_location(m->into, frames, count);
 
@@ -53,7 +59,7 @@ static bool merge_code(struct merge *m)
 	array_for (given, &m->from->functions) {
 		struct profile_function function = *given;
 
-		function.dso = m->dsos.items[function.dso];
+		function.dso = new_id(&m->dsos, function.dso);
 		if (!push_id(&m->functions, profile_add_function(m->into, &function)))
 			return false;
 	}
@@ -75,7 +81,7 @@ static bool merge_labels(struct merge *m)
 	array_for (entry, &m->from->label_sets.entries) {
 		const struct label_set *set = entry->bytes;
 
-		if (!push_id(&m->labels, profile_add_labels(m->into, m->events.items[set->event],
+		if (!push_id(&m->labels, profile_add_labels(m->into, new_id(&m->events, set->event),
 							    set->labels, set->count)))
 			return false;
 	}
@@ -88,8 +94,8 @@ static bool merge_rows(struct merge *m)
 		struct profile_row row = *given;
 
 		row.stack = m->stacks[row.stack];
-		row.leaf = m->frames.items[row.leaf];
-		row.labels = m->labels.items[row.labels];
+		row.leaf = new_id(&m->frames, row.leaf);
+		row.labels = new_id(&m->labels, row.labels);
 		if (!push_id(&m->rows, profile_add_row(m->into, &row)))
 			return false;
 	}
@@ -107,13 +113,13 @@ static bool merge_timeline(struct merge *m)
 			return false;
 	}
 	array_for (fields, &m->from->fields)
-		if (profile_add_fields(m->into, m->schemas.items[fields->schema], fields->values,
+		if (profile_add_fields(m->into, new_id(&m->schemas, fields->schema), fields->values,
 				       fields->size) == PROFILE_NONE)
 			return false;
 	array_for (given, &m->from->samples) {
 		struct profile_sample sample = *given;
 
-		sample.row = m->rows.items[sample.row];
+		sample.row = new_id(&m->rows, sample.row);
 		sample.fields += sample.fields == PROFILE_NONE ? 0 : earlier_fields;
 		if (!array_push(&m->into->samples, sample))
 			return false;

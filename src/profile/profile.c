@@ -1,5 +1,6 @@
 #include "profile/profile.h"
 
+// NOLINTNEXTLINE(misc-redundant-expression): three names for one value
 _Static_assert(PROFILE_NONE == INTERN_NONE && PROFILE_NONE == STACK_NONE, "failures pass through");
 
 /* Replaces a string that may be NULL by the profile's copy. */

@@ -127,20 +127,20 @@ static inline const char *profile_string(struct profile *profile, const char *st
 	return intern_string(&profile->strings, string);
 }
 
-uint32_t profile_add_dso(struct profile *profile, const struct profile_dso *dso);
-uint32_t profile_add_function(struct profile *profile, const struct profile_function *function);
+uint32_t profile_add_dso(struct profile *profile, const struct profile_dso *given);
+uint32_t profile_add_function(struct profile *profile, const struct profile_function *given);
 /* The frames are innermost first, and their inline_depth is set here. Returns the first one's id.
  */
-uint32_t profile_add_location(struct profile *profile, const struct profile_frame *frames,
+uint32_t profile_add_location(struct profile *profile, const struct profile_frame *given,
 			      size_t count);
-/* The totals of `event` are ignored. */
-uint32_t profile_add_event(struct profile *profile, const struct profile_event *event);
+/* The totals of `given` are ignored. */
+uint32_t profile_add_event(struct profile *profile, const struct profile_event *given);
 /* At most MAX_LABELS, in any order. */
 uint32_t profile_add_labels(struct profile *profile, uint32_t event, const struct label *labels,
 			    size_t count);
 /* Adds the amount and the variance to the row with this stack, leaf and labels, and to the totals.
  */
-uint32_t profile_add_row(struct profile *profile, const struct profile_row *row);
+uint32_t profile_add_row(struct profile *profile, const struct profile_row *given);
 void profile_add_to_row(struct profile *profile, uint32_t id, struct amount amount,
 			double variance);
 /* Hints that such a row will be added soon. */

@@ -14,6 +14,6 @@ static inline bool event_has_type(const struct profile_event *event)
 
 /* Call this for each such event in turn, with `taken` empty at first. The name differs from all the
  * earlier ones, and is kept in `taken`. NULL when memory runs out. */
-const char *event_type_name(const struct profile *profile, uint32_t event, struct intern *taken);
+const char *event_type_name(const struct profile *profile, uint32_t id, struct intern *taken);
 /* Whether the type's name is the event's own, made an identifier. */
 bool is_type_name_of(const char *type, const struct profile_event *event);

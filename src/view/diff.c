@@ -221,6 +221,7 @@ static void add_side(struct diff_table *table, const struct self_sums *s, enum d
 	array_for (sum, &s->sums[side].all) {
 		if (sum->group != event)
 			continue;
+		assert(sum->item < table->rows.count);
 		struct diff_row *row = &table->rows.items[sum->item];
 		double variance = s->variances[side].items[sum - s->sums[side].all.items];
 
