@@ -119,6 +119,7 @@ static const struct export_format formats[] = {
 		.extensions = { ".folded", ".collapsed" },
 		.mode = 0666,
 		.write_profile = write_folded,
+		.needs = { .comm_only = true },
 	},
 	{
 		.name = "json",

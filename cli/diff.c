@@ -65,7 +65,9 @@ static bool open_sides(struct diff_args *o, int count, char **paths, struct reel
 
 static bool load_sides(const struct diff_args *o, struct profile *profiles, struct reel_error *err)
 {
-	const struct profile_needs needs = { .leaf_only = !o->page, .state = o->page };
+	const struct profile_needs needs = { .leaf_only = !o->page,
+					     .comm_only = !o->page,
+					     .state = o->page };
 
 	return profile_load(&profiles[SIDE_OLD], o->old.analysis, &needs, err) &&
 	       profile_load(&profiles[SIDE_NEW], o->new.analysis, &needs, err);

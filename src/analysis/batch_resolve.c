@@ -81,13 +81,14 @@ static enum sample_kind resolve_sample(const struct batch_work *w, const struct 
 
 /* A freed frame's address can be reused, but only under another symbolizer, and so with a leaf that
  * has another serial number. */
-static uint64_t hash_sample(const struct resolved_sample *sample)
+static uint64_t hash_sample(const struct resolved_sample *sample, bool with_tid)
 {
 	const struct stack *stack = &sample->stack;
 
 	return hash_pair(hash_bytes(stack->frames, stack->depth * sizeof *stack->frames) +
 				 sample->event->id,
-			 (uint64_t)stack->leaf->serial << 32 | (uint32_t)sample->thread->tid);
+			 (uint64_t)stack->leaf->serial << 32 |
+				 (with_tid ? (uint32_t)sample->thread->tid : 0));
 }
 
 static bool keep_result(const struct batch_work *w, size_t index,
@@ -104,7 +105,9 @@ static bool keep_result(const struct batch_work *w, size_t index,
 	batch->frames.count += stack->depth;
 	batch->results[index] = (struct entry_result){
 		.weight = sample->weight,
-		.hash = w->needs->hashes && stack->leaf ? hash_sample(sample) : 0,
+		.hash = w->needs->hash && stack->leaf
+				? hash_sample(sample, w->needs->hash == HASH_STACK_AND_TID)
+				: 0,
 		.leaf = stack->leaf,
 		.frames_end = batch->frames.count,
 		.text_end = batch->text.size,

@@ -193,7 +193,7 @@ static NOINLINE uint32_t add_labels(struct profile_builder *b, const struct reso
 		{ .key = LABEL_PID, .number = sample->thread->pid },
 		{ .key = LABEL_TID, .number = sample->thread->tid },
 	};
-	size_t count = 3;
+	size_t count = b->needs->comm_only ? 1 : 3;
 
 	if (b->needs->cpu)
 		labels[count++] = (struct label){ .key = LABEL_CPU, .number = sample->cpu };
@@ -360,7 +360,7 @@ bool profile_build(struct profile *profile, struct analysis *analysis, const par
 		.unresolved = UNRESOLVED_EACH,
 		.sideband = needs->fields,
 		.hidden = true,
-		.hashes = true,
+		.hash = needs->comm_only ? HASH_STACK : HASH_STACK_AND_TID,
 		.formatter.context = &b,
 		.formatter.events_changed = add_events,
 		.formatter.sample = needs->trace    ? format_trace

@@ -27,7 +27,7 @@ struct resolved_sample {
 	int32_t cpu;	    /* -1 if it was not recorded */
 	struct stack stack; /* zero if no frames were needed */
 	struct cursor text; /* what the formatter made of it */
-	/* If needed: a hash of its stack, leaf, tid and event, and that of a sample soon to come.
+	/* If needed: a hash of its stack, leaf and event, and that of a sample soon to come.
 	 */
 	uint64_t hash, later_hash;
 };
@@ -73,9 +73,9 @@ enum unresolved_frames { UNRESOLVED_SHARED, UNRESOLVED_IF_MAPPED, UNRESOLVED_EAC
 struct sample_needs {
 	enum frames_needed frames; /* with FRAMES_NONE, no binary is read */
 	enum unresolved_frames unresolved;
-	bool sideband; /* the other records too, in their places among the samples */
-	bool hidden;   /* the samples that are SAMPLE_HIDDEN too */
-	bool hashes;
+	enum { HASH_NONE, HASH_STACK, HASH_STACK_AND_TID } hash;
+	bool sideband;	     /* the other records too, in their places among the samples */
+	bool hidden;	     /* the samples that are SAMPLE_HIDDEN too */
 	bool sentinel_times; /* else a sample with such a time gets the latest true one */
 	bool text_only;	     /* the caller pulls with sample_stream_next_text */
 	struct sample_formatter formatter;

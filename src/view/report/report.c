@@ -60,6 +60,9 @@ struct profile_needs report_prepare(const struct report_options *options,
 	return (struct profile_needs){
 		.leaf_only = !columns_have(&shown, COLUMN_CHILDREN) &&
 			     options->graph.style == GRAPH_NONE,
+		.comm_only = !columns_have(&shown, COLUMN_PID) &&
+			     !columns_have(&shown, COLUMN_TID) &&
+			     !columns_have(&shown, COLUMN_TGID),
 		.cpu = columns_have(&shown, COLUMN_CPU),
 		.trace = columns_have(&shown, COLUMN_TRACE),
 	};
