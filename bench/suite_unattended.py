@@ -59,7 +59,7 @@ def rows() -> Iterator[Row]:
     yield Row(f"{name}: memory, early and late", f"{in_mib(before)}, {in_mib(after)}", "", "",
               "grows under 1 MiB", after - before < MIB)
     before, after = (min(r.fds for r in part) for part in (early, late))
-    yield Row(f"{name}: descriptors, early and late", f"{before}, {after}", "", "", "flat",
+    yield Row(f"{name}: fds, early and late", f"{before}, {after}", "", "", "flat",
               after <= before)
     lost = sum(file["lost"] + file["lost_sideband"] for file in files)
     yield Row(f"{name}: records lost in {len(files)} files", str(lost), "", "", "0", lost == 0)
