@@ -7,7 +7,7 @@
  * smaller, since its text may be several times its size. */
 enum { BATCH_ENTRIES = 1024, BATCH_RECORD_BYTES = 512 * KIB, BATCH_COPIED_BYTES = 128 * KIB };
 
-enum { BATCH_PREFETCH = 8 }; /* entries ahead */
+enum { BATCH_PREFETCH = 12 }; /* entries ahead */
 
 /* What a worker made of an entry. */
 struct entry_result {
@@ -121,7 +121,12 @@ static inline void batch_sample_at(const struct batch *batch, size_t index,
 	const struct entry_result *result = &batch->results[index];
 	uint32_t first_frame = index ? result[-1].frames_end : 0;
 	uint32_t text_start = index ? result[-1].text_end : 0;
+	size_t later = MIN(index + BATCH_PREFETCH, batch->count - 1);
 
+	/* Other cores wrote these. */
+	__builtin_prefetch(&batch->entries[later].thread);
+	__builtin_prefetch(&batch->entries[later].time);
+	__builtin_prefetch(&batch->results[MIN(later + BATCH_PREFETCH, batch->count - 1)]);
 	sample_from_entry(sample, entry);
 	sample->kind = result->kind;
 	sample->weight = result->weight;
@@ -133,7 +138,7 @@ static inline void batch_sample_at(const struct batch *batch, size_t index,
 		.leaf = result->leaf,
 	};
 	sample->hash = result->hash;
-	sample->later_hash = batch->results[MIN(index + BATCH_PREFETCH, batch->count - 1)].hash;
+	sample->later_hash = batch->results[later].hash;
 	sample->text = (struct cursor){ 0 };
 	if (result->text_end > text_start)
 		sample->text = cursor_over(batch->text.data + text_start,

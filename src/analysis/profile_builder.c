@@ -308,9 +308,10 @@ static bool add_new_stack(struct profile_builder *b, const struct stack *stack,
 static bool add_shown(struct profile_builder *b, const struct resolved_sample *sample)
 {
 	struct pending_sample *pending = &b->pending[b->pending_count];
-	const union map_value *twin = map_find(&b->twins, sample->hash);
 
 	map_prefetch(&b->twins, sample->later_hash);
+	const union map_value *twin = map_find(&b->twins, sample->hash);
+
 	*pending = (struct pending_sample){
 		.sample = { .time = sample->time,
 			    .weight = sample->weight,

@@ -28,6 +28,12 @@ static inline uint32_t sums_find(struct sums *sums, uint32_t item, uint32_t grou
 	return sums_find_slowly(sums, item, group);
 }
 
+static ALWAYS_INLINE void sums_prefetch(const struct sums *sums, uint32_t item)
+{
+	if (item < sums->first_by_item.count)
+		__builtin_prefetch(&sums->first_by_item.items[item]);
+}
+
 /* False when memory runs out. */
 static inline bool sums_add(struct sums *sums, uint32_t item, uint32_t group, struct amount amount)
 {

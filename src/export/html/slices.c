@@ -3,7 +3,7 @@
 #include "base/leb128.h"
 
 /* Slices widen with the time so far, so that the start of a long recording stays fine-grained. */
-enum { SLICES_IN_VIEW = 1024 };
+enum { SLICES_IN_VIEW = 1024, PREFETCH_DISTANCE = 32 };
 
 /* A row of the profile, as the page sees it. */
 struct page_row {
@@ -70,6 +70,8 @@ static void start_slice(struct slicer *s, uint64_t time)
 static bool slice_timeline(struct slicer *s, const struct profile *profile,
 			   const struct page_row *rows)
 {
+	const struct profile_sample *end = profile->samples.items + profile->samples.count;
+
 	s->origin = s->earliest = s->latest = profile->samples.items->time;
 	array_for (sample, &profile->samples) {
 		struct page_row row = rows[sample->row];
@@ -78,6 +80,11 @@ static bool slice_timeline(struct slicer *s, const struct profile *profile,
 				   .amount = { sample->weight, 1 } };
 		uint64_t time = sample->time;
 
+		/* The row of a far sample, and then the sum of a nearer one. */
+		if (end - sample > PREFETCH_DISTANCE) {
+			__builtin_prefetch(&rows[sample[PREFETCH_DISTANCE].row]);
+			sums_prefetch(&s->sums, rows[sample[PREFETCH_DISTANCE / 2].row].stack);
+		}
 		if (time - s->start >= s->width)
 			start_slice(s, time);
 		s->end = MAX(s->end, time);
