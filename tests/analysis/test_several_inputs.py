@@ -21,8 +21,6 @@ from support import need_root, perfreel
 from tracing_data import format_text
 from views import COMMANDS, Sampled, check_views, ctf_text, rows_of, run_view
 
-pytestmark = pytest.mark.threaded
-
 BASE = 0x400000
 MODULE = 0xffffffffc0100000
 OLD_KERNEL, NEW_KERNEL = "11" * 20, "22" * 20
@@ -158,6 +156,7 @@ def test_sideband_and_losses_that_dumps_share_count_once(new):
         "perf_fork", "perf_comm", "perf_mmap", "perf_exit"]
 
 
+@pytest.mark.threaded
 def test_off_cpu_time_that_dumps_share_counts_once(new):
     """The first dump ends during a wait, and the third restates it with a later start."""
     first = wait(wait(new(WITH_WAITS), 1, 3), 4, stack="sort")
@@ -314,6 +313,7 @@ def test_the_running_kernel_symbolizes_only_its_own_input(new, store, other_seco
     assert OLD_KERNEL in warnings and running not in warnings and "kptr_restrict" not in warnings
 
 
+@pytest.mark.threaded
 def test_each_input_is_symbolized_with_its_own_modules(new, store):
     """The module has no build-id, so only its own kernel's list can tell its symbols."""
     for second, (build_id, name) in enumerate([(OLD_KERNEL, "old"), (NEW_KERNEL, "new")], 1):
@@ -333,6 +333,7 @@ def with_jit_code(new, name):
     return made
 
 
+@pytest.mark.threaded
 def test_a_reused_pid_has_each_runs_own_jitdump(new):
     for name, size, seconds in ("first", 32, [1, 4]), ("second", 16, [2, 3]):
         made, dump = with_jit_code(new, name), JitDump()
@@ -381,6 +382,7 @@ def test_cpus_that_only_a_later_input_has_are_shown(new):
     assert [sample.get("cpu") for sample in samples] == [-1, 1, 2]
 
 
+@pytest.mark.threaded
 def test_events_that_only_a_later_input_has_are_shown(new):
     later = new({"page-faults": PAGE_FAULTS, "cpu-clock": CPU_CLOCK})
     sample_at(sample_at(later, [2], "sort", period=7), [3], event="cpu-clock")
@@ -473,6 +475,7 @@ def test_a_time_span_keeps_the_state_that_a_file_continues(new):
     check_both_orders(paths, at([3]), "--time", "2.5,")
 
 
+@pytest.mark.threaded
 def test_a_time_span_keeps_the_start_of_perfs_one_zstd_stream(new):
     files = [sample_at(new(), range(start, start + 10)) for start in (1, 11, 21)]
     paths = []
