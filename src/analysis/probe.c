@@ -145,9 +145,9 @@ static void scan_records(struct reader *reader, enum probe_depth depth, struct i
 	if (info->has_span)
 		return;
 	info->span = samples;
-	/* Only a valid file with timed samples, read to its end, has shown its whole span. */
+	/* Only a complete file with timed samples, read to its end, has shown its whole span. */
 	info->has_span =
-		!record && !reader_info(reader)->damaged_places && (samples.last || !has_sample);
+		!record && reader_info(reader)->is_complete && (samples.last || !has_sample);
 }
 
 static bool stop_at_first(UNUSED void *context, UNUSED const struct foreign_symbol *symbol)

@@ -492,3 +492,9 @@ def test_a_time_span_keeps_the_start_of_perfs_one_zstd_stream(new):
 def test_a_file_that_has_no_sample_time_is_read_for_its_span(new):
     paths = [sample_at(new(), [n, n + 1]).save(f"{n}.data") for n in (1, 3, 5)]
     check_both_orders(paths, at([2, 3]), "--time", "2,3")
+
+
+def test_a_truncated_file_is_not_skipped_for_the_span_of_what_is_left(new):
+    short, whole = sample_at(new(), [1, 2, 5]).save("short"), sample_at(new(), [6]).save("whole")
+    Path(short).write_bytes(Path(short).read_bytes()[:-8])
+    assert "is truncated" in perfreel("script", "-i", short, whole, "--time", "5,").stderr
