@@ -135,7 +135,7 @@ static void drop_light_rows(struct report *r)
 {
 	size_t kept = 0;
 
-	for (struct query_row *row = r->rows; row < r->rows + r->row_count; row++)
+	for (struct query_row *row = r->rows; row && row < r->rows + r->row_count; row++)
 		if (100.0 * row->total.weight >=
 		    r->options->percent_limit * r->table.total_weight) {
 			struct query_row other = r->rows[kept];

@@ -118,7 +118,7 @@ void table_measure(struct report_table *table, const struct query_row *rows, siz
 			       : column < COLUMN_FIRST_KEY ? COUNT_WIDTH
 							   : strlen(title_of(table, column));
 
-		for (const struct query_row *row = rows; row < rows + count; row++) {
+		for (const struct query_row *row = rows; row && row < rows + count; row++) {
 			const char *text = cell_of(table, row, column).text;
 			size_t own =
 				text ? width_of(text) + has_id_and_text(column) * (ID_WIDTH + 1)
