@@ -137,7 +137,8 @@ def test_closing_does_not_wait_for_a_pipe(path, compress):
         assert pull(path, count=3, stdin=writer.stdout, timeout=60).stdout == "[unknown]\n" * 3
 
 
-def test_a_missing_binary_gets_a_remedy_that_a_program_can_use():
+def test_a_missing_binary_gets_a_remedy_that_a_program_can_use(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))  # the shared store may have this build
     program = Path(shutil.copy(workload("spin"), "spin")).resolve()
     main = int(re.search(r"(\w+) T main", run("nm", program).stdout)[1], 16)
     made = Recording()
