@@ -50,7 +50,9 @@ def test_100_paths_of_one_build_take_less_than_twice_the_memory_of_one(duplicate
 
 @pytest.mark.threaded
 @pytest.mark.parametrize("paths", itertools.permutations(["whole", "stripped", "missing"]))
-def test_a_path_gets_the_same_symbols_whichever_path_of_its_build_comes_first(paths):
+def test_a_path_gets_the_same_symbols_whichever_path_of_its_build_comes_first(
+        paths, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))  # the shared store may have this build
     program = workload("spin")
     shutil.copy(program, "whole")
     run("strip", program, "-o", "stripped")
