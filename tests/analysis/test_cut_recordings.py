@@ -1,6 +1,7 @@
 """Cutting a recording into files, anywhere and in any way, changes no view's totals."""
 
 import copy
+import os
 import random
 import re
 import resource
@@ -257,6 +258,8 @@ def test_cutting_a_recording_changes_no_views_totals(libraries, seed, how):
 @pytest.mark.parametrize("flags", [[], ["--time-kind", "wall"]], ids=["cpu", "wall"])
 def test_the_bytes_depend_on_neither_the_workers_nor_the_order_of_inputs(libraries, how, flags):
     paths = sorted(Simulation(11, libraries).cut(how, 6))
+    for day, path in enumerate(paths):  # the exports take their date from an mtime
+        os.utime(path, (0, 1_700_000_000 + 86400 * day))
     orders = {1: paths, 2: paths[::-1], 5: paths[1::2] + paths[::2]}
     for view in COMMANDS:
         results = [run_view(view, inputs, "--workers", workers, *flags)

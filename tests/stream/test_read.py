@@ -445,7 +445,8 @@ def test_evlist_shows_groups_and_rates():
 
 
 def test_report_and_script_flags_give_the_same_dump_stats_and_header():
-    recording = b.file(b.samples(TIMES), features={Feature.HOSTNAME: b.string(b"box")})
+    recording = Path("in.data")  # written once, because the header shows its mtime
+    recording.write_bytes(b.file(b.samples(TIMES), features={Feature.HOSTNAME: b.string(b"box")}))
     dump = read(recording, "dump").stdout
     assert read(recording, "report", "-D").stdout == read(recording, "script", "-D").stdout == dump
     stats = read(recording, "report", "--stats").stdout
