@@ -15,9 +15,10 @@ def pytest_configure():
     os.environ.pop("XDG_CACHE_HOME", None)
 
 
-@pytest.fixture(scope="session", autouse=True)
+@pytest.fixture(scope="module", autouse=True)
 def own_home(tmp_path_factory):
-    """Keeps our binary store and perf's ~/.debug out of the user's home."""
+    """Keeps our binary store and perf's ~/.debug out of the user's home. Each file of tests has
+    its own, because which files share a worker differs from run to run."""
     with pytest.MonkeyPatch.context() as patch:
         for name, directory in (("RUSTUP_HOME", "~/.rustup"), ("CARGO_HOME", "~/.cargo")):
             patch.setenv(name, os.environ.get(name, os.path.expanduser(directory)))

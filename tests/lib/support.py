@@ -1,5 +1,6 @@
 """Running perfreel, its peers and the workloads from tests."""
 
+import contextlib
 import ctypes
 import functools
 import hashlib
@@ -91,5 +92,8 @@ def workload(name, *flags, compiler=None):
         program.parent.mkdir(parents=True, exist_ok=True)
         staged = program.with_suffix(f".{os.getpid()}")
         run(compiler, source, "-o", staged, *options)
-        staged.rename(program)
+        # Unlike a rename, this never replaces a program that another worker is recording.
+        with contextlib.suppress(FileExistsError):
+            os.link(staged, program)
+        staged.unlink()
     return program
