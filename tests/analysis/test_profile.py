@@ -219,12 +219,12 @@ def test_a_thread_that_was_waiting_before_the_recording_is_charged_from_its_star
 @pytest.mark.parametrize("call_graph", ["dwarf", "live"])
 def test_a_real_programs_wall_time_is_where_it_waited(call_graph):
     need_root()
-    perfreel("record", "--off-cpu", "--call-graph", call_graph, "-o", "perf.data",
-             workload("blocked"))
+    measured = perfreel("record", "--off-cpu", "--call-graph", call_graph, "-o", "perf.data",
+                        workload("blocked")).stdout.split()
     total = milliseconds("--time-kind", "wall", "--no-inline")
-    for function, least, most in (("wait_lock", 450, 900), ("wait_pipe", 200, 600),
-                                  ("many_naps", 90, 2000)):
-        assert least < sum(ms for stack, ms in total.items() if f"main;{function}" in stack) < most
+    for function, took in zip(["wait_lock", "wait_pipe", "many_naps"], measured, strict=True):
+        charged = sum(ms for stack, ms in total.items() if f"main;{function}" in stack)
+        assert charged == pytest.approx(float(took), rel=0.25), function
 
 
 def churn(processes):

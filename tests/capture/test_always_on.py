@@ -176,7 +176,8 @@ def test_the_hook_gets_each_path_as_an_argument():
     need_recording()
     name = "a b;touch pwned;$(touch pwned)'"
     messages = record("-o", name, "--switch-output=50ms", "--on-switch",
-                      'test -s "$1" && echo "$1" >>seen; exit 3', "sleep", "0.2").stderr
+                      'test -s "$1" && echo "$1" >>seen; exit 3',
+                      "sh", "-c", "until [ -e seen ]; do sleep .05; done").stderr
     files = sorted(entry for entry in os.listdir() if entry.startswith(name))
     assert sorted(Path("seen").read_text().splitlines()) == files and len(files) > 1
     assert messages.count("failed with exit status 3") == len(files) and not os.path.exists("pwned")
@@ -206,9 +207,9 @@ def test_each_dump_holds_the_last_span_with_the_comms_of_exited_processes():
     os.symlink(workload("spin"), "spin")
     script = "while :; do ./spin 10; done"
     with channel() as (flag, command):
-        with recorder(flag, "--keep-last", "1s", "-F", 997, "-g", "sh", "-c", script) as it:
+        with recorder(flag, "--keep-last", "3s", "-F", 997, "-g", "sh", "-c", script) as it:
             command("ping")
-            time.sleep(1.5)
+            time.sleep(3.5)
             assert not list(Path().glob("perf.data*"))
             it.process.send_signal(signal.SIGUSR2)
             wait_until(series)
@@ -216,7 +217,7 @@ def test_each_dump_holds_the_last_span_with_the_comms_of_exited_processes():
             it.finish(signal.SIGTERM)
     assert len(series()) == 3
     for name in series():
-        assert span_of(name) == pytest.approx(1, rel=0.1)
+        assert span_of(name) == pytest.approx(3, rel=0.1)
         lines = perf_lines(name, "comm,pid,ip,sym", "-G")
         assert not [line for line in lines if line.startswith(":")]
         assert len({line.split()[1] for line in lines if line.endswith("hot_original")}) > 3

@@ -5,13 +5,15 @@ import json
 import os
 import pty
 import re
+import select
 import stat
+import time
 from pathlib import Path
 
 import pytest
 
-from recording import (GETPPID, PERFS, info, perf_counts, perf_lines, record, recorder, running,
-                       storm)
+from recording import (GETPPID, PERFS, info, perf_counts, perf_lines, record, recorded_puppet,
+                       recorder, running, storm, wait_until)
 from support import PERFREEL, need_recording, need_root, peer, perfreel, run, workload
 
 MODES = [
@@ -78,8 +80,14 @@ def test_the_summary_line_is_worded_as_perfs():
 def test_a_terminal_gets_a_progress_line():
     need_recording()
     ours, theirs = pty.openpty()
-    record("--", "sleep", "0.7", stderr=theirs, env={**os.environ, "TERM": "xterm"})
-    assert re.search(rb"recording 0:00:0\d +\d+ samples +[\d.]+ \w+ +0 lost", os.read(ours, 4096))
+    with running(PERFREEL, "record", "-o", "perf.data", "cat", stderr=theirs,
+                 env={**os.environ, "TERM": "xterm"}) as it:
+        messages = b""
+        while not re.search(rb"recording 0:00:0\d +\d+ samples +[\d.]+ \w+ +0 lost", messages):
+            assert select.select([ours], [], [], 30)[0] and b"0:00:1" not in messages, messages
+            messages += os.read(ours, 4096)
+        it.stdin.close()
+        assert it.wait(60) == 0
 
 
 def test_a_background_job_shows_no_progress_line():
@@ -231,10 +239,17 @@ def test_a_breakpoint_counts_each_hit():
 
 
 def test_a_delay_omits_the_first_samples_but_keeps_the_comms():
-    need_root()
-    script = '"$0" 1 100; sleep 1; "$0" 1 7'
-    messages = record("-D", "700", "-e", GETPPID, "sh", "-c", script, workload("storm")).stderr
-    assert perf_counts() == {"storm": 7}
+    for delay_ms in (700, 3000, 15000):  # on a busy machine, the first calls may come too late
+        start = time.monotonic()
+        with recorded_puppet("-D", delay_ms) as (it, puppet):
+            puppet.call(100)
+            was_in_time = time.monotonic() - start < delay_ms / 1000
+            wait_until(lambda: "Events enabled" in it.messages)
+            puppet.call(7)
+            messages = it.finish()
+        if was_in_time:
+            break
+    assert perf_counts() == {"puppet": 7}
     assert messages.index("Events disabled") < messages.index("Events enabled")
 
 

@@ -33,16 +33,25 @@ def command_of(it):
 
 @pytest.mark.parametrize("mode", [[], ["-z", "--threads", "--aio", "--mmap-flush=1M"]], ids=str)
 def test_perf_reads_a_growing_file_and_a_killed_one(mode):
+    def seconds_until_written(calls):
+        nonlocal total
+        total += calls
+        puppet.call(calls)
+        start = time.monotonic()
+        wait_until(lambda: os.path.exists("perf.data") and info()["samples"] == total)
+        return time.monotonic() - start
+
+    total = 0
     with recorded_puppet(*mode) as (it, puppet):
-        puppet.call(300)
-        wait_until(lambda: os.path.exists("perf.data") and info()["samples"] == 300)
+        seconds_until_written(300)
         assert perf_counts() == {"puppet": 300}
-        puppet.call(200)
-        time.sleep(1)
+        # Each try starts just after a write, which is the worst case. Load can only lengthen it.
+        seconds_until_written(1)
+        wait_until(lambda: seconds_until_written(200) < 1)
         it.finish(signal.SIGKILL, -signal.SIGKILL)
     for perf in PERFS:
-        assert perf_counts(perf=perf) == {"puppet": 500}
-        assert "Event count (approx.): 500" in run(peer(perf), "report", "--stdio").stdout
+        assert perf_counts(perf=perf) == {"puppet": total}
+        assert f"Event count (approx.): {total}" in run(peer(perf), "report", "--stdio").stdout
     assert not info()["complete"] and info()["build_ids"]
 
 

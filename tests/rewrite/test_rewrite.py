@@ -288,12 +288,14 @@ def test_repair_keeps_a_truncated_file_up_to_the_cut(traced):
 @pytest.mark.parametrize("perf", ["perf", "perf-new"])
 def test_repair_joins_the_files_of_a_compressed_rotation(perf):
     piece = f"{workload('storm')} 1 {CALLS}"
-    rotate = "kill -USR2 $PPID; until [ $(ls piece.* | wc -l) = {} ]; do sleep .02; done; sleep .02"
+    # perf misses a signal that comes just before it sleeps, so that is repeated now and then.
+    rotate = ("i=0; until [ $(ls piece.* | wc -l) -ge {} ]; do "
+              "[ $((i % 150)) = 0 ] && kill -USR2 $PPID; i=$((i + 1)); sleep .02; done; sleep .02")
     load = "; ".join([piece, rotate.format(1), piece, rotate.format(2), piece])
     run(*record_command(perf, "-z", "--switch-output", "-o", "piece", *GETPPID, "--filter",
                         'comm == "storm"', "sh", "-c", load))
     pieces = sorted(Path().glob("piece.*"))
-    assert len(pieces) == 3
+    assert len(pieces) >= 3
     count, _ = recovered("-i", *pieces)
     assert count in as_perf_records(3 * CALLS)
     assert [line.strip() for line in script(perf, "repaired", "comm")] == ["storm"] * count

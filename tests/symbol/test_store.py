@@ -50,7 +50,7 @@ def test_symbols_outlive_a_mount_and_do_not_keep_it_busy(call_graph):
     os.mkdir("inner")
     perfreel(*RECORD, "--call-graph", call_graph, "unshare", "-m", "sh", "-c",
              "mount -t tmpfs none inner && mv spin inner && inner/spin 150 && "
-             "{ umount inner || { sleep 1 && umount inner; }; }")
+             "timeout 30 sh -c 'until umount inner; do sleep .1; done'")
     assert not os.listdir("inner") and len(hot_stacks()) >= 10
 
 
@@ -139,7 +139,7 @@ def test_a_portable_recording_reads_the_same_with_no_binaries(call_graph):
     programs = [shutil.copy(workload(name), ".") for name in ("inlines", "sighandler")]
     event = "cpu-clock" if os.geteuid() == 0 else "cpu-clock:u"
     perfreel(*RECORD, "-N", "-e", event, "--call-graph", call_graph, "sh", "-c",
-             "timeout .15 ./inlines; timeout .1 ./sighandler; true")
+             '"$0" .15 ./inlines; "$0" .1 ./sighandler; true', workload("cpu_limit"))
     perfreel("inject", "--symbols", "-i", "perf.data", "-o", "portable.data")
     before = [perfreel(*view, "-i", "perf.data").stdout for view in VIEWS]
     assert "app::Eng<unsigned long>::mix" in before[0] and "inlines.cpp:" in before[0]

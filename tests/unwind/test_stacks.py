@@ -20,7 +20,7 @@ TOOLCHAINS = [("gcc", "bfd"), ("clang", "lld")]
 def record(*command, size=8192, frequency=3000, seconds=None, **options):
     """Records user code only, which needs no privilege."""
     need_recording()
-    limit = ["timeout", "--foreground", seconds] if seconds else []
+    limit = [workload("cpu_limit"), seconds] if seconds else []
     perfreel("record", "-o", "perf.data", "-e", "cpu-clock:u", "-F", frequency, "-m", 512,
              "--call-graph", f"dwarf,{size}", "--", *limit, *command, status=None, **options)
 
