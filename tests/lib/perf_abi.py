@@ -91,8 +91,10 @@ class Feature(IntEnum):
     ARCH = 6
     CMDLINE = 11
     EVENT_DESC = 12
+    BRANCH_STACK = 15
     GROUP_DESC = 17
     AUXTRACE = 18
+    STAT = 19
     SAMPLE_TIME = 21
     DIR_FORMAT = 24
     COMPRESSED = 27

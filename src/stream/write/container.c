@@ -13,9 +13,7 @@
 
 enum {
 	PIPE_HEADER_SIZE = 16,
-	/* The largest record body, and the largest feature, which follows a u64 in its record. */
-	MAX_BODY = RECORD_MAX_PADDED_SIZE - RECORD_HEADER_SIZE,
-	MAX_FEATURE = MAX_BODY - 8,
+	MAX_FEATURE = MAX_RECORD_BODY - 8, /* it follows a u64 in its record */
 	COMPRESSION_ZSTD = 1,
 	/* Space for the records that sealing writes, and for features added at the very end. */
 	SEAL_MARGIN = 8192,
@@ -100,7 +98,7 @@ void container_free(struct container *c)
 
 size_t container_ids_per_record(size_t attr_size)
 {
-	return (MAX_BODY - attr_size) / sizeof(uint64_t);
+	return (MAX_RECORD_BODY - attr_size) / sizeof(uint64_t);
 }
 
 static void put_attr_records(struct container *c, struct attr_section *event)
@@ -141,7 +139,7 @@ bool container_replace_ids(struct container *c, size_t index, const uint64_t *id
 bool container_add_event(struct container *c, const void *attr, size_t attr_size,
 			 const uint64_t *ids, size_t id_count, struct reel_error *err)
 {
-	if (attr_size < PERF_ATTR_SIZE_VER0 || attr_size > MAX_BODY / 2)
+	if (attr_size < PERF_ATTR_SIZE_VER0 || attr_size > MAX_RECORD_BODY / 2)
 		return fail(err, REEL_UNSUPPORTED, "cannot write an attr of %zu bytes", attr_size);
 	if (c->options.kind == CONTAINER_LIVE && c->data_start)
 		return fail(err, REEL_INVALID, "events must be added before the first record");
@@ -226,13 +224,6 @@ bool container_add_feature(struct container *c, enum feature feature, const void
 	return buffer_check(&section->bytes, err) && buffer_check(&c->pending, err);
 }
 
-static void put_build_ids(struct container *c)
-{
-	const struct buffer *all = &c->sections.features[FEATURE_BUILD_ID].bytes;
-
-	put_bytes(&c->pending, all->data, all->size);
-}
-
 /* Ends the initial metadata. */
 static void start_data(struct container *c)
 {
@@ -252,17 +243,16 @@ static void start_data(struct container *c)
 	record_end(&c->pending, ext_record_begin(&c->pending, EXT_BEGIN, 1));
 	c->data_start = pending_end(c);
 	if (c->options.kind != CONTAINER_FILE)
-		put_build_ids(c);
+		array_for (record, &c->build_ids_seen.entries)
+			put_bytes(&c->pending, record->bytes, record->size);
 }
 
 void container_set_ratio(struct container *c, uint32_t ratio)
 {
 	struct file_section *settings = &c->sections.features[FEATURE_COMPRESSED];
 
-	if (!settings->bytes.size || settings->bytes.failed)
-		return;
-	store_u32(settings->bytes.data + 3 * sizeof ratio, ratio, c->options.swap);
-	settings->offset = 0;
+	if (settings->bytes.size && !settings->bytes.failed)
+		store_u32(settings->bytes.data + 3 * sizeof ratio, ratio, c->options.swap);
 }
 
 bool container_add_build_id(struct container *c, const struct build_id_record *entry,
@@ -279,7 +269,9 @@ bool container_add_build_id(struct container *c, const struct build_id_record *e
 		return true;
 	struct buffer *all = &open_feature(c, FEATURE_BUILD_ID)->bytes;
 
-	put_bytes(all, record.data, record.size);
+	/* The entries have the type 0, as perf's do, so a torn tail does not look like records. */
+	put_u32(all, 0);
+	put_bytes(all, record.data + sizeof(uint32_t), record.size - sizeof(uint32_t));
 	if (c->options.kind != CONTAINER_FILE && c->data_start)
 		put_bytes(&c->pending, record.data, record.size);
 	return buffer_check(all, err) && buffer_check(&c->pending, err);
@@ -294,15 +286,20 @@ static bool flush_pending(struct container *c, struct reel_error *err)
 	return true;
 }
 
+static size_t seal_size(const struct container *c)
+{
+	size_t tail_size = file_sections_tail_size(&c->sections);
+
+	/* A large tail follows interim tables, which hold less than it does. */
+	return tail_size * (tail_size + SEAL_MARGIN > MAX_RECORD_BODY ? 2 : 1) + SEAL_MARGIN;
+}
+
 bool container_append(struct container *c, const void *records, size_t size, struct reel_error *err)
 {
 	start_data(c);
 	/* Fail while there is still enough disk space to seal the file. */
 	if (c->options.kind == CONTAINER_LIVE &&
-	    !appender_reserve(&c->out,
-			      c->pending.size + size + file_sections_tail_size(&c->sections) +
-				      SEAL_MARGIN,
-			      err))
+	    !appender_reserve(&c->out, c->pending.size + size + seal_size(c), err))
 		return false;
 	return flush_pending(c, err) && (size == 0 || appender_append(&c->out, records, size, err));
 }
@@ -335,34 +332,57 @@ static bool sync_if_asked(struct container *c, struct reel_error *err)
 	return !c->options.sync || fdatasync(c->out.fd) == 0 || fail_write(err, c->name);
 }
 
-/* Writes the pending bytes and the tail first, and then the header that points to them. */
+/* Writes the pending bytes first, and then the header that points to them. */
+static bool write_header(struct container *c, const struct buffer *header, struct reel_error *err)
+{
+	return buffer_check(header, err) && flush_pending(c, err) && sync_if_asked(c, err) &&
+	       appender_overwrite(&c->out, header->data, header->size, 0, err);
+}
+
 static bool write_tail_and_header(struct container *c, struct reel_error *err)
 {
 	SCOPED_BUFFER header = new_buffer(c);
 
 	file_sections_put_tail(&c->sections, c->data_start, pending_end(c), &c->pending, &header);
-	return buffer_check(&header, err) && flush_pending(c, err) && sync_if_asked(c, err) &&
-	       appender_overwrite(&c->out, header.data, header.size, 0, err);
+	return write_header(c, &header, err);
 }
 
-/* Converts a live file to file format. Until the header is replaced, pipe-format readers skip the
- * tail as the payload of a record, so stock perf can read the file after each write. */
+static bool write_interim_tables(struct container *c, struct reel_error *err)
+{
+	SCOPED_BUFFER header = new_buffer(c);
+
+	file_sections_put_interim(&c->sections, c->data_start, c->out.size, &c->pending, &header);
+	return write_header(c, &header, err);
+}
+
+/* While a file is sealed, its last record extends past the data section, by `overhang` bytes. perf
+ * maps no more than that section's end, starting at a page, and needs the record to fit. */
+static void put_last_rounds(struct container *c, size_t overhang)
+{
+	uint64_t min_end = align_up(overhang, sysconf(_SC_PAGESIZE));
+
+	put_empty_record(&c->pending, RECORD_FINISHED_ROUND);
+	do {
+		size_t round = record_begin(&c->pending, RECORD_FINISHED_ROUND, 0);
+
+		put_repeated(&c->pending, 0,
+			     MIN(min_end - MIN(pending_end(c), min_end), MAX_RECORD_BODY));
+		record_end(&c->pending, round);
+	} while (pending_end(c) < min_end && !c->pending.failed);
+}
+
+/* Converts a live file to file format, such that stock perf can read it after each write. Until the
+ * header is replaced, whatever is appended must be a record. So a small tail is the payload of one,
+ * and a large one waits until interim tables have taken the file out of pipe format. */
 static bool seal(struct container *c, struct reel_error *err)
 {
-	struct file_section *build_ids = &c->sections.features[FEATURE_BUILD_ID];
-	size_t padding = record_begin(&c->pending, RECORD_FINISHED_ROUND, 0);
-	size_t page = sysconf(_SC_PAGESIZE);
-
-	/* perf mmaps a file from its data section on, and needs the last record to fit entirely. */
-	put_repeated(&c->pending, 0, MIN(page - MIN(pending_end(c), page), MAX_BODY));
-	record_end(&c->pending, padding);
-	put_empty_record(&c->pending, RECORD_FINISHED_ROUND);
-	build_ids->offset = pending_end(c);
-	put_build_ids(c);
-
 	size_t tail_size = file_sections_tail_size(&c->sections);
-	if (tail_size > MAX_BODY)
-		return write_tail_and_header(c, err);
+
+	if (tail_size > MAX_RECORD_BODY) {
+		put_last_rounds(c, MAX_FEATURE_TABLE_SIZE);
+		return write_interim_tables(c, err) && write_tail_and_header(c, err);
+	}
+	put_last_rounds(c, tail_size);
 
 	uint64_t size_field = pending_end(c) + 6;
 	uint8_t bare_size[2];

@@ -121,7 +121,7 @@ static bool keep_event_names(struct copier *c, struct reel_error *err)
 }
 
 /* hiperf's command line is a single string instead of a list. perf reads no feature after that,
- * which is fatal in a pipe and hides the COMPRESSED feature. */
+ * which is fatal in a pipe and hides the COMPRESSED feature. Perfetto refuses the file. */
 static bool write_command_line(struct copier *c, struct reel_error *err)
 {
 	struct string_iter words = metadata_command_line(c->metadata);
@@ -166,7 +166,7 @@ static bool copy_feature(struct copier *c, enum feature feature, struct reel_err
 	c->features[feature] = bytes.data;
 	if (feature == FEATURE_AUXTRACE)
 		return writer_expect_aux(c->writer, err);
-	if (feature == FEATURE_CMDLINE && bytes.size && (c->out.is_stream || c->level))
+	if (feature == FEATURE_CMDLINE && bytes.size)
 		return write_command_line(c, err);
 	if (feature == FEATURE_EVENT_DESC)
 		return copy_event_desc(c, bytes, err);
@@ -291,6 +291,16 @@ bool copier_add_build_id(struct copier *c, const struct build_id_record *entry,
 	return writer_add_build_id(c->writer, entry, err);
 }
 
+/* Perfetto refuses a file that does not end with a feature. */
+static bool lacks_features(const struct copier *c)
+{
+	for (unsigned feature = 1; feature < FEATURE_COUNT; feature++)
+		if (c->features[feature] && feature != FEATURE_COMPRESSED &&
+		    feature != FEATURE_DIR_FORMAT)
+			return false;
+	return !c->out.is_stream;
+}
+
 /* perf uses the HOSTNAME bit to find the word size of a byte-swapped feature bitmap. */
 static bool add_hostname_if_swapped(struct copier *c, struct reel_error *err)
 {
@@ -319,14 +329,21 @@ static bool list_late_events(struct copier *c, struct reel_error *err)
 	return true;
 }
 
+/* Perfetto crashes on a file that lists no id. Id 0 means the first event anyway. */
+static bool list_an_id(struct copier *c, struct reel_error *err)
+{
+	return c->events != 1 || c->metadata->id_count ||
+	       writer_replace_ids(c->writer, 0, &(uint64_t){ 0 }, 1, err);
+}
+
 bool copier_finish(struct copier *c, struct reel_error *err)
 {
 	if (!(c->has_records ? copy_metadata(c, err) : start_records(c, err)))
 		return false;
-	if (!c->out.is_stream && !(list_late_events(c, err) && keep_event_names(c, err) &&
-				   add_hostname_if_swapped(c, err)))
+	if (!c->out.is_stream && !(list_late_events(c, err) && list_an_id(c, err) &&
+				   keep_event_names(c, err) && add_hostname_if_swapped(c, err)))
 		return false;
-	if (c->needs_event_desc && !write_event_desc(c, err))
+	if ((c->needs_event_desc || lacks_features(c)) && !write_event_desc(c, err))
 		return false;
 	return writer_finish(c->writer, err) && output_file_commit(&c->out, err);
 }
