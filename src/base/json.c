@@ -85,25 +85,7 @@ static void put_escaped(const struct json *json, const char *text, size_t size)
 
 void json_bytes(struct json *json, const void *bytes, size_t size)
 {
-	json_begin_string(json);
+	put_u8(json_value(json), '"');
 	put_escaped(json, bytes, size);
 	put_u8(json->out, '"');
-}
-
-void json_end_string(struct json *json, size_t start)
-{
-	struct buffer *b = json->out;
-	bool all_plain = true;
-
-	for (size_t at = start; at < b->size; at++)
-		all_plain &= is_plain(b->data[at]);
-	if (unlikely(!all_plain)) {
-		SCOPED_BUFFER rest = { 0 };
-
-		put_bytes(&rest, b->data + start, b->size - start);
-		b->size = start;
-		b->failed |= rest.failed;
-		put_escaped(json, (const char *)rest.data, rest.size);
-	}
-	put_u8(b, '"');
 }

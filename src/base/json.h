@@ -87,15 +87,6 @@ static ALWAYS_INLINE struct json *json_key(struct json *json, const char *key)
 /* A byte of invalid UTF-8 becomes the text \xNN, so that different names stay different. */
 void json_bytes(struct json *json, const void *bytes, size_t size);
 
-/* The same for bytes that the caller puts into json->out between these two calls. */
-static inline size_t json_begin_string(struct json *json)
-{
-	put_u8(json_value(json), '"');
-	return json->out->size;
-}
-
-void json_end_string(struct json *json, size_t start);
-
 static inline void json_string(struct json *json, const char *string)
 {
 	json_bytes(json, string, strlen(string));

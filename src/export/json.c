@@ -11,27 +11,16 @@ struct json_export {
 	bool has_samples;
 };
 
-/* The depths of a sample, and of a callchain entry's members. */
-enum { SAMPLE_DEPTH = 2, FRAME_DEPTH = 5 };
+/* Samples are written as literal text between their values. The JSON writer would work out each
+ * comma and indent anew, and that costs more than the values do. */
+#define SAMPLE_KEY(name) "\n\t\t\t\"" name "\": "
+#define FRAME_KEY(name) "\n\t\t\t\t\t\"" name "\": "
 
 void json_prepare(struct analysis_options *options)
 {
 	/* The schema has one entry for each address. */
 	options->no_inline = true;
 	options->with_off_cpu_event = true;
-}
-
-/* Workers write the pieces of the document, each after an item that stands at this depth. */
-static struct json continue_at(struct buffer *out, unsigned depth)
-{
-	return (struct json){
-		.out = out,
-		.indent = 1,
-		.with_tabs = true,
-		.depth = depth,
-		.multiline = (UINT64_C(2) << depth) - 2,
-		.has_items = depth,
-	};
 }
 
 static void put_header_string(struct json *j, const char *key, const char *string)
@@ -90,32 +79,37 @@ static void put_opening(struct json *j, const struct reader *reader)
 	json_end_array(j);
 	json_end_object(j);
 	json_begin_array(json_key(j, "samples"), JSON_MULTILINE);
-	assert(j->depth == SAMPLE_DEPTH);
 }
 
-/* The members that follow a callchain entry's address. */
+static void put_json_string(struct buffer *out, const char *string)
+{
+	json_string(&(struct json){ .out = out }, string);
+}
+
+/* What follows a callchain entry's address. */
 static void format_frame(UNUSED void *context, const struct frame *frame, struct buffer *out)
 {
-	struct json j = continue_at(out, FRAME_DEPTH);
-
-	if (!frame->function)
-		return;
-	json_string(json_key(&j, "symbol"), frame->function->name);
-	json_string(json_key(&j, "dso"), frame->dso->info.name);
+	put_u8(out, '"');
+	if (frame->function) {
+		put_text(out, "," FRAME_KEY("symbol"));
+		put_json_string(out, frame->function->name);
+		put_text(out, "," FRAME_KEY("dso"));
+		put_json_string(out, frame->dso->info.name);
+	}
+	put_text(out, "\n\t\t\t\t}");
 }
 
-static void put_callchain(struct json *j, const struct stack *stack, const uint64_t *addresses)
+static void put_callchain(struct buffer *out, const struct stack *stack, const uint64_t *addresses)
 {
-	json_begin_array(json_key(j, "callchain"), JSON_MULTILINE);
+	put_text(out, "," SAMPLE_KEY("callchain") "[");
 	for (uint32_t i = 0; i < stack->depth; i++) {
-		json_begin_object(j, JSON_MULTILINE);
-		put_text(json_value(json_key(j, "ip")), "\"0x");
-		put_hex(j->out, addresses[i]);
-		put_u8(j->out, '"');
-		put_bytes(j->out, stack->frames[i]->text, stack->frames[i]->text_size);
-		json_end_object(j);
+		if (i)
+			put_u8(out, ',');
+		put_text(out, "\n\t\t\t\t{" FRAME_KEY("ip") "\"0x");
+		put_hex(out, addresses[i]);
+		put_bytes(out, stack->frames[i]->text, stack->frames[i]->text_size);
 	}
-	json_end_array(j);
+	put_text(out, "\n\t\t\t]");
 }
 
 static bool is_sample_key(const char *name)
@@ -128,21 +122,22 @@ static bool is_sample_key(const char *name)
 	return false;
 }
 
-static void put_tracepoint_fields(struct json *j, const struct tracepoint *tracepoint,
-				  const struct sample *sample)
+static void put_field(struct buffer *out, const struct field *field, const struct sample *sample)
 {
-	for (size_t i = tracepoint->common_count; i < tracepoint->field_count; i++) {
-		const struct field *field = &tracepoint->fields[i];
+	/* A field's name is an identifier and numbers are digits, so only text needs escapes. */
+	put_text(out, ",\n\t\t\t\"");
+	if (is_sample_key(field->name))
+		put_text(out, "field_");
+	put_text(out, field->name);
+	if (field->kind == FIELD_TEXT) {
+		struct field_bytes text = field_text(field, sample->raw, sample->raw_size);
 
-		/* A field's name is an identifier, so it needs no escapes. */
-		if (is_sample_key(field->name))
-			json_prefixed_key(j, "field_", field->name);
-		else
-			json_key(j, field->name);
-		size_t start = json_begin_string(j);
-
-		put_field_value(j->out, field, sample->raw, sample->raw_size);
-		json_end_string(j, start);
+		put_text(out, "\": ");
+		json_bytes(&(struct json){ .out = out }, text.data, text.size);
+	} else {
+		put_text(out, "\": \"");
+		put_field_value(out, field, sample->raw, sample->raw_size);
+		put_u8(out, '"');
 	}
 }
 
@@ -150,19 +145,25 @@ static void format_sample(void *context, const struct resolved_sample *sample,
 			  const struct sample_details *details, struct buffer *out)
 {
 	const struct json_export *export = context;
-	struct json json = continue_at(out, SAMPLE_DEPTH), *j = &json;
+	const struct tracepoint *tracepoint = sample->event->tracepoint;
 
-	json_begin_object(j, JSON_MULTILINE);
-	json_uint(json_key(j, "timestamp"), sample->time);
-	json_int(json_key(j, "pid"), sample->thread->pid);
-	json_int(json_key(j, "tid"), sample->thread->tid);
-	if (export->with_cpu)
-		json_int(json_key(j, "cpu"), sample->cpu);
-	json_string(json_key(j, "comm"), sample->thread->comm);
-	put_callchain(j, &sample->stack, details->addresses);
-	if (sample->event->tracepoint && details->fields->raw_size)
-		put_tracepoint_fields(j, sample->event->tracepoint, details->fields);
-	json_end_object(j);
+	put_text(out, ",\n\t\t{" SAMPLE_KEY("timestamp"));
+	put_decimal(out, sample->time);
+	put_text(out, "," SAMPLE_KEY("pid"));
+	put_signed(out, sample->thread->pid);
+	put_text(out, "," SAMPLE_KEY("tid"));
+	put_signed(out, sample->thread->tid);
+	if (export->with_cpu) {
+		put_text(out, "," SAMPLE_KEY("cpu"));
+		put_signed(out, sample->cpu);
+	}
+	put_text(out, "," SAMPLE_KEY("comm"));
+	put_json_string(out, sample->thread->comm);
+	put_callchain(out, &sample->stack, details->addresses);
+	if (tracepoint && details->fields->raw_size)
+		for (size_t i = tracepoint->common_count; i < tracepoint->field_count; i++)
+			put_field(out, &tracepoint->fields[i], details->fields);
+	put_text(out, "\n\t\t}");
 }
 
 static bool write_samples(void *context, const void *bytes, size_t size, struct reel_error *err)
@@ -200,7 +201,7 @@ bool json_export(struct analysis *analysis, struct output_file *out, struct reel
 	SCOPED(sample_stream_cleanup)
 	struct sample_stream *stream = sample_stream_open(analysis, &needs, err);
 	SCOPED_BUFFER text = { 0 };
-	struct json json = continue_at(&text, 0);
+	struct json json = { .out = &text, .indent = 1, .with_tabs = true };
 
 	put_opening(&json, analysis_reader(analysis));
 	if (!stream || !output_file_flush(out, &text, err) ||
