@@ -134,7 +134,8 @@ static uint64_t wall_time_of_start(const struct analysis *analysis)
 	uint64_t first;
 
 	if (!metadata_clock(metadata, &clock)) {
-		clock.wall_ns = mtime > 0 ? mtime * NS_PER_SECOND : clock_ns(CLOCK_REALTIME);
+		clock.wall_ns =
+			date_is_known(mtime) ? mtime * NS_PER_SECOND : clock_ns(CLOCK_REALTIME);
 		if (!metadata_sample_times(metadata, &first, &clock.clock_ns) || !clock.clock_ns)
 			clock.clock_ns = stats->last_time;
 	}

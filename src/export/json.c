@@ -33,7 +33,7 @@ static void put_file_members(struct json *j, const struct reader_info *input)
 	char date[32] = "";
 	struct tm parts;
 
-	if (gmtime_r(&input->modified, &parts))
+	if (date_is_known(input->modified) && gmtime_r(&input->modified, &parts))
 		strftime(date, sizeof date, "%FT%TZ", &parts);
 	put_header_string(j, "captured-on", date);
 	json_uint(json_key(j, "data-offset"), input->data_offset);

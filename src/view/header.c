@@ -333,7 +333,7 @@ void put_header(struct buffer *b, const struct reader *reader, bool in_full)
 	struct cursor bytes;
 
 	put_text(b, "# ========\n");
-	if (info->modified) {
+	if (date_is_known(info->modified)) {
 		put_text(b, "# captured on    : ");
 		put_date(b, false, info->modified);
 		put_u8(b, '\n');

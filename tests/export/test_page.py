@@ -1,6 +1,8 @@
 """The flame graph page, in Chromium."""
 
+import os
 import re
+from pathlib import Path
 
 import pytest
 
@@ -49,6 +51,13 @@ def test_the_page_needs_nothing_else_and_has_the_inputs_total(page):
         == ["file:"]
     assert details(page) == ["all", "total 1 s (100.0%)"]
     assert page.text("#about").startswith("100 samples")
+
+
+def test_the_heading_has_a_date_only_if_the_input_has_one(browser):
+    os.utime(shop(), (0, 1_750_000_000))
+    assert "2025" in show(browser).text("#about")
+    Path("stacks").write_text("main;f 3\n")
+    assert show(browser, "-i", "stacks").text("#about") == "3 samples"
 
 
 def test_the_table_counts_a_recursive_function_once_and_sorts(page):

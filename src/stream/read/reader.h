@@ -28,6 +28,12 @@ struct reader_options {
 
 enum reader_format { FORMAT_FILE, FORMAT_PIPE, FORMAT_DIRECTORY };
 
+/* A time in 1970 comes from a clock that was never set, or from an archive that drops dates. */
+static inline bool date_is_known(time_t seconds)
+{
+	return seconds >= (time_t)365 * 24 * 60 * 60;
+}
+
 /* What the reader has learned about its input so far. */
 struct reader_info {
 	const char *name; /* for messages: the path, or "standard input" */

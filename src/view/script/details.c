@@ -92,8 +92,12 @@ void put_time_of_day(struct buffer *out, const struct clock_data *clock, uint64_
 	char date[32] = "";
 	struct tm parts;
 
-	if (localtime_r(&seconds, &parts))
-		strftime(date, sizeof date, "%F %T", &parts);
+	/* Synthesized records have the time 0. */
+	if (!time || time_is_sentinel(time) || !localtime_r(&seconds, &parts)) {
+		put_format(out, "%-*s ", in_nanoseconds ? 29 : 26, "N/A");
+		return;
+	}
+	strftime(date, sizeof date, "%F %T", &parts);
 	put_format(out, "%s.%0*" PRIu64 " ", date, in_nanoseconds ? 9 : 6,
 		   ns % NS_PER_SECOND / (in_nanoseconds ? 1 : 1000));
 }

@@ -20,7 +20,7 @@ export function showHeading({ sides, isDiff }, sampleCount) {
 		showCounted(sampleCount, 'sample'),
 		lost && `${showCounted(lost, 'event')} lost`,
 		host,
-		DATES.format(date),
+		date && DATES.format(date),
 	].filter(Boolean).join('  ·  ');
 }
 
