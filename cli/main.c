@@ -49,10 +49,8 @@ static int run(int argc, char **argv)
 		print_overview(commands);
 		return argc < 2 ? EXIT_USAGE : EXIT_SUCCESS;
 	}
-	if (is_any_of(argv[1], "version", "-v")) {
-		puts("perfreel " PERFREEL_VERSION);
-		return EXIT_SUCCESS;
-	}
+	if (is_any_of(argv[1], "version", "-v") || strcmp(argv[1], "-vv") == 0)
+		return version_command.run(argc - 1, argv + 1);
 	const struct command *command = find_command(argv[wants_help ? 2 : 1], &err);
 	if (!command)
 		return report_error(&err);

@@ -23,5 +23,6 @@ cli_sources = files(
   'repair.c',
   'report.c',
   'script.c',
+  'version.c',
   'view.c',
 )

@@ -137,7 +137,7 @@ static void print_completion(void)
 	      stdout);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		printf("%s ", commands[i]->name);
-	puts("help version'\n"
+	puts("help'\n"
 	     "\tif ((COMP_CWORD == 1)) || [[ ${COMP_WORDS[1]} == help ]]; then\n"
 	     "\t\tchoices=$commands\n"
 	     "\telif [[ ${COMP_WORDS[1]} == record && $3 == @(-e|--event) ]]; then\n"
