@@ -31,6 +31,7 @@ static const struct flag flags[] = {
 	  "also threads' namespaces" },
 	{ 0, "full-source-path", NULL, set_true, FIELD(script.full_source_paths),
 	  "source files with their directories" },
+	{ 0, "no-itrace", NULL, accept_always, 0, "do not decode AUX traces; always the case" },
 	{ 0 },
 };
 

@@ -28,6 +28,7 @@ enum {
 	HEAD_FIELDS = SHOW_COMM | SHOW_TID | SHOW_CPU | SHOW_TIME | SHOW_EVENT,
 	LOCATION_FIELDS = SHOW_IP | SHOW_SYM | SHOW_SYMOFF | SHOW_DSO,
 	MEMORY_FIELDS = SHOW_ADDR | SHOW_DATA_SRC | SHOW_WEIGHT | SHOW_PHYS_ADDR,
+	BRANCH_FIELDS = SHOW_BRSTACK | SHOW_BRSTACKSYM,
 };
 
 static bool find_field(const char *name, uint32_t *field, struct reel_error *err)
@@ -154,25 +155,60 @@ uint32_t field_choice_for(const struct field_choice *choice, const struct stream
 	return shown & recorded_fields(&event->attr) & (class == CLASS_TRACE ? ~0 : ~SHOW_TRACE);
 }
 
-bool field_choice_check(const struct field_choice *choice, const event_list *events,
-			struct reel_error *err)
+static const struct {
+	uint64_t bits;
+	const char *name; /* as perf's message has it */
+	const char *remedy;
+} sample_types[] = {
+	{ PERF_SAMPLE_TID, "TID", "with that field" },
+	{ PERF_SAMPLE_TIME, "TIME", "with -T" },
+	{ PERF_SAMPLE_CPU, "CPU", "with --sample-cpu" },
+	{ PERF_SAMPLE_IP, "IP", "with that field" },
+	{ PERF_SAMPLE_ADDR, "ADDR", "with -d" },
+	{ PERF_SAMPLE_DATA_SRC, "DATA_SRC", "with -d" },
+	{ PERF_SAMPLE_WEIGHT, "WEIGHT", "with -W" },
+	{ PERF_SAMPLE_REGS_INTR, "IREGS", "with -I" },
+	{ PERF_SAMPLE_REGS_USER, "UREGS", "with --user-regs" },
+	{ PERF_SAMPLE_BRANCH_STACK, "BRANCH_STACK", "with -b" },
+	{ PERF_SAMPLE_PHYS_ADDR, "PHYS_ADDR", "with --phys-data" },
+};
+
+/* The sentence is perf's, because perf2bolt matches it. */
+static bool fail_absent(const struct stream_event *event, uint32_t absent, struct reel_error *err)
 {
-	uint32_t requested = 0, recorded = 0;
+	unsigned bit = __builtin_ctz(absent);
+	size_t type = 0;
 
-	for (size_t i = 0; i < events->count; i++) {
-		const struct stream_event *event = events->items[i];
-
-		if (!event->is_selected)
-			continue;
-		requested |= choice->by_class[class_of(&event->attr)].added;
-		recorded |= recorded_fields(&event->attr);
+	while (!(sample_types[type].bits & fields[bit].needs)) {
+		type++;
+		assert(type < ARRAY_SIZE(sample_types));
 	}
-	if (!(requested & ~recorded))
-		return true;
-	unsigned bit = __builtin_ctz(requested & ~recorded);
+	fail(err, REEL_INVALID,
+	     "Samples for '%.200s' event do not have %s attribute set. Cannot print '%s' field.",
+	     event->name, sample_types[type].name, fields[bit].name);
+	return advise(err, "leave it out, or record again %s", sample_types[type].remedy);
+}
 
-	fail(err, REEL_INVALID, "-F: no event of the recording has the field '%s'",
-	     fields[bit].name);
-	return advise(err, "leave it out, or record again%s",
-		      bit == SHOW_CPU_BIT ? " with --sample-cpu" : " with that field");
+bool field_choice_check(const struct field_choice *choice, const event_list *events,
+			const struct notices *notices, struct reel_error *err)
+{
+	uint32_t recorded = 0;
+
+	array_for (event, events)
+		if ((*event)->is_selected)
+			recorded |= recorded_fields(&(*event)->attr);
+	array_for (each, events) {
+		const struct stream_event *event = *each;
+		uint32_t absent = choice->by_class[class_of(&event->attr)].added & ~recorded;
+
+		if (!event->is_selected || !absent)
+			continue;
+		if (absent & ~BRANCH_FIELDS)
+			return fail_absent(event, absent & ~BRANCH_FIELDS, err);
+		/* perf prints the other fields, and perf2bolt then suggests its mode for that. */
+		fail_absent(event, absent, err);
+		notify(notices, NOTICE_WARNING, "%s To have it, record with -b.", err->message);
+		recorded |= BRANCH_FIELDS;
+	}
+	return true;
 }

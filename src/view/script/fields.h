@@ -59,6 +59,7 @@ uint32_t field_choice_named(const struct field_choice *choice);
 /* Returns the fields to show for the event: the selected ones that it recorded. */
 uint32_t field_choice_for(const struct field_choice *choice, const struct stream_event *event,
 			  bool with_stacks);
-/* Fails if a requested field was recorded by none of the selected events. */
+/* Fails if a requested field was recorded by none of the selected events. For a branch stack, it
+ * only warns. */
 bool field_choice_check(const struct field_choice *choice, const event_list *events,
-			struct reel_error *err);
+			const struct notices *notices, struct reel_error *err);

@@ -488,6 +488,8 @@ bool script_write(struct analysis *analysis, const struct script_options *option
 	SCOPED(sample_stream_cleanup)
 	struct sample_stream *stream = sample_stream_open(analysis, &needs, err);
 
-	return stream && field_choice_check(&options->fields, sample_stream_events(stream), err) &&
+	return stream &&
+	       field_choice_check(&options->fields, sample_stream_events(stream),
+				  &analysis->options.notices, err) &&
 	       sample_stream_write(stream, write_text, &script, err);
 }
