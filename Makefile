@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 10
 PREFIX ?= /usr/local
 LIBDIR ?= lib
 
-.PHONY: all demo test test-aarch64 fuzz bench lint format install deb static clean
+.PHONY: all demo test test-kernels test-aarch64 fuzz bench lint format install deb static clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -24,6 +24,10 @@ test:
 	@$(MAKE) --no-print-directory all
 	@test -x $(BUILD)/tests/unit-base || { meson setup --reconfigure $(BUILD) && ninja -C $(BUILD); }
 	PERFREEL_BUILD=$(BUILD) $(PYTEST) -q $(PYTEST_FLAGS)
+
+test-kernels: all
+	@tools/install-packages kernels && tools/install-peers >/dev/null
+	PERFREEL_BUILD=$(BUILD) $(PYTEST) -q tests/kernels $(GUESTS:%=--guest=%) $(PYTEST_FLAGS)
 
 test-aarch64:
 	@tools/install-packages cross && tools/install-peers >/dev/null
