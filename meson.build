@@ -31,7 +31,8 @@ if cc.get_id() == 'gcc' and get_option('optimization') in ['2', '3']
   add_project_link_arguments('-fno-lto', language: 'c')
 endif
 
-includes = include_directories('include', 'src')
+# src/uapi comes before the system's headers, and adds what old ones lack.
+includes = include_directories('include', 'src', 'src/uapi')
 libraries = [
   dependency('threads'),
   dependency('libzstd'),
