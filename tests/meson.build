@@ -12,6 +12,7 @@ unit_tests = [
   'stream/unit_input_file.c',
   'stream/unit_reading.c',
   'stream/unit_round_trip.c',
+  'symbol/unit_in_root.c',
   'symbol/unit_ranges.c',
   'symbol/unit_scan.c',
   'symbol/unit_symbol_cache.c',

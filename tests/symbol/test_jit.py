@@ -1,5 +1,6 @@
 """Symbolizing JIT code, from perf-PID.map and jitdump."""
 
+import errno
 import os
 import random
 import re
@@ -10,7 +11,7 @@ import pytest
 from jitdump import CODE, CODE_DEBUG_INFO, PID, JitDump
 from perfdata import Recording
 from script_output import leaves, stacks
-from support import WORKLOADS, need_recording, need_root, peer, perfreel, run
+from support import PERFREEL, WORKLOADS, need_recording, need_root, peer, perfreel, run, workload
 
 pytestmark = pytest.mark.threaded
 
@@ -142,4 +143,15 @@ def test_jit_symbols_outlive_a_container(flag):
     perfreel(*RECORD, "-g", "unshare", "--pid", "--fork", "--mount", "sh", "-c",
              f'mount -t tmpfs none /tmp && cd /tmp && exec "$0" {flag} -', peer("node"),
              input=(WORKLOADS / "hot.js").read_text())
+    assert_churns("perf.data", r"\*(churn|drive)")
+
+
+@pytest.mark.parametrize("flag, error", [("--perf-basic-prof", errno.ENOSYS),
+                                         ("--perf-prof", errno.EPERM)])
+def test_a_containers_jit_symbols_need_no_openat2(flag, error):
+    need_root()
+    run(workload("no-openat2"), error, PERFREEL, *RECORD, "-g", "unshare", "--pid", "--fork",
+        "--mount", "sh", "-c",
+        f'mount -t tmpfs none /tmp && cd /tmp && exec "$0" {flag} -', peer("node"),
+        input=(WORKLOADS / "hot.js").read_text())
     assert_churns("perf.data", r"\*(churn|drive)")

@@ -17,6 +17,8 @@ int open_container_root(int32_t pid);
 int32_t namespace_pid(int32_t pid);
 /* Returns an O_PATH fd, or -1. Symbolic links cannot lead out of the root. */
 int open_path_in_root(int root, const char *path, int flags);
+/* The same without openat2(), one component at a time. */
+int walk_path_in_root(int root, const char *path, int flags);
 /* The same, but opens for reading a regular file that is not itself a symbolic link. */
 int open_regular_in_root(int root, const char *path);
 
