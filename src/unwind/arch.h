@@ -27,6 +27,7 @@ struct arch_info {
 	bool has_link_register; /* a call pushes nothing, and a frame record may be anywhere in a
 				   frame */
 	bool has_pointer_auth;	/* return addresses may carry a signature */
+	uint8_t vg;		/* SVE's vector length in words, in perf's numbering too; or 0 */
 	uint8_t sampled_count;
 	uint8_t sampled[RULE_REGISTERS]; /* by bit of sample_regs_user; may be UNUSED_REGISTER */
 	struct signal_frame_layout signal;

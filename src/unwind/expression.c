@@ -1,4 +1,5 @@
-/* Evaluates the DWARF expressions that describe PLTs, signal frames and realigned stacks. */
+/* Evaluates the DWARF expressions that describe PLTs, signal frames, realigned stacks, and frames
+ * that hold SVE vectors. */
 #include <dwarf.h>
 
 #include "base/leb128.h"
@@ -38,7 +39,10 @@ static uint64_t register_plus_offset(struct dwarf_expr *e, uint64_t number)
 {
 	uint64_t value = 0;
 
-	e->code.failed |= !state_register(e->state, number, &value);
+	if (e->state->vg && number == e->state->arch->vg)
+		value = e->state->vg;
+	else
+		e->code.failed |= !state_register(e->state, number, &value);
 	return value + take_sleb(&e->code);
 }
 

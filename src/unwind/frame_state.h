@@ -7,6 +7,7 @@ struct frame_state {
 	const struct arch_info *arch;
 	uint64_t registers[RULE_REGISTERS + 1];
 	uint64_t known; /* a bit for each register */
+	uint64_t vg;	/* the same in every frame; 0 if it was not sampled */
 	/* The copy of the stack, and the address of its first byte. */
 	const uint8_t *stack;
 	uint64_t stack_start, stack_size;

@@ -96,6 +96,14 @@ static enum frame_shape shape_at(const struct unwind_site *site)
 	return site->arch->frame_shape(&code, at, site->is_interrupted);
 }
 
+bool site_has_frame_pointer(const struct unwind_site *site)
+{
+	struct symbol function;
+
+	return object_file_symbol(site->file, site->offset, &function) &&
+	       shape_at(site) == SHAPE_RECORD_AT_FP;
+}
+
 /* Whether the site is in the program's entry routine, and that has no CFI. */
 static bool is_in_start_routine(const struct unwind_site *site)
 {

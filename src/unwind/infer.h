@@ -18,5 +18,7 @@ void frame_pointer_rule(const struct arch_info *arch, struct frame_rule *rule);
 bool infer_signal_rule(const struct unwind_site *site, struct frame_rule *rule);
 /* Returns false if no rule can be trusted. */
 bool infer_rule(const struct unwind_site *site, struct frame_rule *rule);
+/* Whether the function's code shows that the frame pointer is its own at the site. */
+bool site_has_frame_pointer(const struct unwind_site *site);
 /* Whether the site, which must not be interrupted, is the last byte of a call instruction. */
 bool site_ends_call(const struct unwind_site *site);

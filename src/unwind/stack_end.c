@@ -33,6 +33,11 @@ static const struct {
 		.remedy = "if events were lost, record with a larger -m; if the program "
 			  "switches stacks, as Go does, record with --call-graph fp",
 	},
+	[STACK_NO_VECTOR_LENGTH] = {
+		.reason = "SVE vector length unknown",
+		.remedy = "record a hardware event, such as cycles, on Linux 6.1 or later; "
+			  "or build with -fno-omit-frame-pointer",
+	},
 	[STACK_TOO_DEEP] = {
 		.reason = "too many frames",
 		.remedy = "raise the sysctl kernel.perf_event_max_stack, and record again",

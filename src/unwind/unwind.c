@@ -15,7 +15,7 @@ enum {
 	MAX_SIGNAL_FRAME = 32 * KIB,
 };
 
-enum call_check { CALL_UNCHECKED, CALL_FOUND, CALL_ABSENT };
+enum code_check { CODE_UNCHECKED, CODE_FOUND, CODE_ABSENT };
 
 /* The cached result for one site. The key is the file and the offset, so processes share it. */
 struct rule_slot {
@@ -25,7 +25,7 @@ struct rule_slot {
 	uint16_t elf_machine;
 	bool is_interrupted, is_missing, is_outermost;
 	bool is_all_saved; /* every value that the rule restores is a whole word on the stack */
-	uint8_t ends_call; /* enum call_check */
+	uint8_t ends_call, has_frame_pointer; /* enum code_check */
 };
 
 struct unwinder {
@@ -33,6 +33,9 @@ struct unwinder {
 	 * cache. */
 	struct intern rules;
 	struct rule_slot slots[CACHE_SLOTS];
+	/* For a step that depends on the sample, and so is not cached. */
+	struct rule_slot spare_slot;
+	struct frame_rule spare_rule;
 };
 
 struct stack_walk {
@@ -139,9 +142,9 @@ static bool is_plausible(struct rule_slot *slot, const struct unwind_site *site)
 {
 	if (!site->file || slot->is_missing || (slot->rule && slot->rule->is_signal))
 		return true;
-	if (slot->ends_call == CALL_UNCHECKED)
-		slot->ends_call = site_ends_call(site) ? CALL_FOUND : CALL_ABSENT;
-	return slot->ends_call == CALL_FOUND;
+	if (slot->ends_call == CODE_UNCHECKED)
+		slot->ends_call = site_ends_call(site) ? CODE_FOUND : CODE_ABSENT;
+	return slot->ends_call == CODE_FOUND;
 }
 
 static bool find_region(struct stack_walk *walk, uint64_t address)
@@ -297,8 +300,36 @@ static bool step(struct stack_walk *walk, const struct rule_slot *slot)
 	return true;
 }
 
-static enum stack_end reason_for_failed_step(const struct stack_walk *walk)
+/* Where there is SVE, only a frame that holds vectors has an expression for its CFA. */
+static bool lacks_vg(const struct frame_state *state, const struct frame_rule *rule)
 {
+	return state->arch->vg && !state->vg && rule->cfa.kind == RULE_EXPRESSION;
+}
+
+/* Only hardware events sample VG. Without it, a frame of vectors can still be left by its frame
+ * pointer. This changes the slot to do so, or returns false. */
+static bool use_frame_pointer(struct stack_walk *walk, const struct unwind_site *site,
+			      struct rule_slot **slot)
+{
+	struct rule_slot *own = *slot;
+
+	if (!lacks_vg(&walk->state, own->rule) || !rule_for(own->rule, site->arch->fp))
+		return false;
+	if (own->has_frame_pointer == CODE_UNCHECKED)
+		own->has_frame_pointer = site_has_frame_pointer(site) ? CODE_FOUND : CODE_ABSENT;
+	if (own->has_frame_pointer == CODE_ABSENT)
+		return false;
+	frame_pointer_rule(site->arch, &walk->unwinder->spare_rule);
+	*slot = &walk->unwinder->spare_slot;
+	(*slot)->rule = &walk->unwinder->spare_rule;
+	return true;
+}
+
+static enum stack_end reason_for_failed_step(const struct stack_walk *walk,
+					     const struct frame_rule *rule)
+{
+	if (lacks_vg(&walk->state, rule))
+		return STACK_NO_VECTOR_LENGTH;
 	if (!walk->state.read_outside_copy)
 		return STACK_NO_UNWIND_DATA;
 	if (walk->changed_stacks)
@@ -351,8 +382,9 @@ static enum stack_end walk_frames(struct stack_walk *walk, uint64_t *addresses, 
 			return slot->is_missing ? STACK_BINARY_MISSING : STACK_NO_UNWIND_DATA;
 		if (slot->is_outermost)
 			return STACK_COMPLETE;
-		if (!step(walk, slot))
-			return reason_for_failed_step(walk);
+		while (unlikely(!step(walk, slot)))
+			if (!use_frame_pointer(walk, &site, &slot))
+				return reason_for_failed_step(walk, slot->rule);
 	}
 }
 
@@ -379,6 +411,11 @@ static bool load_registers(struct frame_state *state, const struct unwind_reques
 				  arch->word_size == 8 ? word : (uint32_t)word);
 			value += 8;
 		}
+	}
+	if (arch->vg && request->register_mask >> arch->vg & 1) {
+		size_t index = __builtin_popcountll(request->register_mask << (64 - arch->vg));
+
+		state->vg = load_u64(request->registers + 8 * index, request->swap);
 	}
 	return state_register(state, arch->sp, &state->stack_start) &&
 	       state_register(state, arch->pc, &pc);

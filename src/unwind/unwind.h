@@ -14,10 +14,11 @@ enum stack_end {
 	STACK_COPY_TOO_SMALL = 1, /* the copy has its full size, and the callers lie beyond it */
 	STACK_COPY_CUT = 2,	  /* the kernel's copy stopped early, at a page not in memory */
 	STACK_BINARY_MISSING = 3,
-	STACK_NO_UNWIND_DATA = 4, /* nor a frame pointer that can be trusted */
-	STACK_OTHER_STACK = 5,	  /* a signal handler ran on a stack of its own */
-	STACK_TOO_DEEP = 6,	  /* more frames than were asked for */
-	STACK_UNMAPPED_CODE = 7,  /* the recording has no mapping there */
+	STACK_NO_UNWIND_DATA = 4,   /* nor a frame pointer that can be trusted */
+	STACK_OTHER_STACK = 5,	    /* a signal handler ran on a stack of its own */
+	STACK_TOO_DEEP = 6,	    /* more frames than were asked for */
+	STACK_UNMAPPED_CODE = 7,    /* the recording has no mapping there */
+	STACK_NO_VECTOR_LENGTH = 8, /* a frame holds SVE vectors, and VG was not sampled */
 	STACK_END_COUNT,
 };
 

@@ -40,7 +40,7 @@ class Recording:
                  deferred=False, arch=None, stack_size=0, registers=(), monotonic=False,
                  order="<", first_id=1, pid=1, now=SECOND):
         self.events = events or {"cpu-clock": CPU_CLOCK}
-        self.registers = range(REGISTER_COUNTS[arch]) if stack_size else registers
+        self.registers = registers or (range(REGISTER_COUNTS[arch]) if stack_size else ())
         self.stack_size, self.pid, self.now = stack_size, pid, now
         for field, is_wanted in ((Sample.BRANCH_STACK, branches),
                                  (Sample.REGS_USER, self.registers),

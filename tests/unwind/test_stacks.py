@@ -316,7 +316,7 @@ sigreturn:
     .size trampoline, .-trampoline
 """
 STACK = 0x7ffc00000000
-FP, LR, SP, PC = 29, 30, 31, 32
+FP, LR, SP, PC, VG = 29, 30, 31, 32, 46
 
 
 def assemble(machine, source):
@@ -354,6 +354,42 @@ def test_aarch64_unwinds_on_any_host():
         "_start;outer;bare;leaf;trampoline;leaf",
         "[truncated: no unwind data];bare;leaf",
     ]
+
+
+# The CFA is sp + 16 + 8 * VG.
+VECTOR_FRAME = """
+function holder
+    .cfi_startproc
+    stp x29, x30, [sp, #-16]!
+    {}
+    .inst 0x043f57ff // addvl sp, sp, #-1
+    .cfi_escape 0x0f, 0x08, 0x8f, 0x10, 0x92, 0x2e, 0x00, 0x38, 0x1e, 0x22
+    .cfi_offset x29, -16
+    .cfi_offset x30, -8
+    bl leaf
+in_holder:
+    ret
+    .cfi_endproc
+    .size holder, .-holder
+"""
+
+
+@pytest.mark.parametrize("sets_fp", [False, True])
+@pytest.mark.parametrize("samples_vg", [False, True])
+def test_a_frame_of_sve_vectors_needs_vg_or_a_frame_pointer(samples_vg, sets_fp):
+    _, at = assemble("aarch64", AARCH64 + VECTOR_FRAME.format("mov x29, sp" * sets_fp))
+    recording = Recording(arch="aarch64", stack_size=1024,
+                          registers=[*range(PC + 1), *[VG] * samples_vg])
+    recording.map_program("program")
+    for vg in (2, 4, 32):
+        record, outer = STACK + 8 * vg, STACK + 8 * vg + 16
+        registers = {PC: at["leaf"], LR: at["in_holder"], FP: record if sets_fp else outer,
+                     SP: STACK, VG: vg}
+        recording.sample_stack(at["leaf"], registers,
+                               [0] * vg + [outer, at["in_outer"], 0, at["in_start"], 0, 0, 0, 0])
+    root = ["_start", "outer"] if samples_vg or sets_fp else [
+        "[truncated: SVE vector length unknown]"]
+    assert stacks(recording.save()) == [[*root, "holder", "leaf"]] * 3
 
 
 def test_the_link_register_gives_an_aarch64_leafs_caller():

@@ -17,9 +17,11 @@ enum { DEFAULT_FREQUENCY = 4000, DEFAULT_STACK_DUMP_SIZE = 8192 };
 #if defined(__x86_64__)
 #define UNWIND_REGS_MASK UINT64_C(0xff0fff)
 #define LINK_REGISTER 0
+#define VG_REGISTER 0
 #elif defined(__aarch64__)
 #define UNWIND_REGS_MASK ((UINT64_C(1) << 33) - 1)
 #define LINK_REGISTER (UINT64_C(1) << 30)
+#define VG_REGISTER (UINT64_C(1) << 46)
 #else
 #error "perfreel records on x86-64 and aarch64"
 #endif
@@ -79,6 +81,20 @@ static bool set_rate(const struct record_planner *p, struct perf_event_attr *att
 	return true;
 }
 
+/* Unwinding a frame that holds SVE vectors needs VG, their length. From Linux 6.1 the CPU's own PMU
+ * samples it; any other event that asks for it is refused. */
+static bool may_sample_vg(const struct perf_event_attr *event)
+{
+	struct perf_event_attr attr = dummy_attr();
+
+	attr.type = event->type;
+	attr.config = event->config;
+	attr.sample_type = PERF_SAMPLE_REGS_USER;
+	attr.sample_regs_user = VG_REGISTER;
+	SCOPED_CLOSE int fd = VG_REGISTER != 0 ? perf_event_open(&attr, 0, -1, -1, 0) : -1;
+	return fd >= 0;
+}
+
 static void set_call_graph(const struct record_planner *p, struct planned_event *event)
 {
 	struct call_graph own = event->spec.call_graph, all = p->sampling->call_graph;
@@ -100,7 +116,7 @@ static void set_call_graph(const struct record_planner *p, struct planned_event 
 					   PERF_SAMPLE_BRANCH_NO_CYCLES;
 	} else if (mode != CALL_GRAPH_FP && !attr->exclude_callchain_user) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		attr->sample_regs_user = UNWIND_REGS_MASK;
+		attr->sample_regs_user = UNWIND_REGS_MASK | (may_sample_vg(attr) ? VG_REGISTER : 0);
 		attr->sample_stack_user = own.stack_size ?: all.stack_size ?: DEFAULT_STACK_DUMP_SIZE;
 		attr->exclude_callchain_user = true;
 		event->unwinds_live = mode == CALL_GRAPH_LIVE;

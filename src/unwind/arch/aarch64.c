@@ -51,6 +51,7 @@ const struct arch_info arch_aarch64 = {
 	.return_register = 30,
 	.has_link_register = true,
 	.has_pointer_auth = true,
+	.vg = 46,
 	.sampled_count = 33,
 	.sampled = { ALL_REGISTERS },
 	.signal = {
