@@ -179,6 +179,22 @@ static enum mapped_kind kind_of_mmap(const struct mmap_record *mmap, uint16_t mi
 	return mmap_path_is_kernel_image(mmap->path) ? MAPPED_KERNEL : MAPPED_MODULE;
 }
 
+/* From Linux 6.4, a module's recorded size may cover other code, since only its text is at its
+ * address. So it ends the mapping that it starts in, and itself ends where the next one starts. */
+static bool fit_module(struct process_table *table, struct mapping *module)
+{
+	const struct mapping *under = address_space_find(table->kernel, module->start);
+	uint64_t ignored = 0;
+
+	if (under && under->file->kind != MAPPED_KERNEL &&
+	    !address_space_map(&table->editor, &table->kernel,
+			       &(struct mapping){ .start = module->start, .end = under->end }))
+		return false;
+	if (table->kernel)
+		address_space_gap(table->kernel, module->start, &ignored, &module->end);
+	return true;
+}
+
 static bool apply_mmap(struct process_table *table, enum mapped_kind kind,
 		       const struct mmap_record *mmap, uint64_t time, struct reel_error *err)
 {
@@ -202,6 +218,8 @@ static bool apply_mmap(struct process_table *table, enum mapped_kind kind,
 	mapping.file = mapped_files_get(&table->files, kind, mmap, err);
 	if (!mapping.file)
 		return false;
+	if (kind == MAPPED_MODULE && !fit_module(table, &mapping))
+		return fail_no_memory(err);
 	if (kind != MAPPED_KERNEL)
 		return address_space_map(&table->editor, space, &mapping) || fail_no_memory(err);
 	/* A recorder that cannot see kernel addresses writes an empty range. */

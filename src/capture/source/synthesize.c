@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/kernel_names.h"
+#include "symbol/kernel/kallsyms.h"
 
 /* The size assumed when /proc/iomem hides the real one. It exceeds any ordinary kernel's text. */
 #define ASSUMED_KERNEL_SIZE (64 * MIB)
@@ -238,28 +239,41 @@ static uint64_t kernel_size(void)
 	return start ? end - start : ASSUMED_KERNEL_SIZE;
 }
 
-/* Parses /proc/modules: NAME SIZE USES USERS STATE ADDRESS. If a module starts inside the kernel
- * image's range, that range is shortened. */
+static int compare_starts(const void *a, const void *b)
+{
+	const struct loaded_module *x = a, *y = b;
+
+	return (x->start > y->start) - (x->start < y->start);
+}
+
+/* From Linux 6.4 a module is scattered. /proc/modules gives its text's address but the size of all
+ * its parts, so each map must stop where the next begins. So must the kernel image's. */
 static void put_modules(struct buffer *out, struct mmap_record *image,
 			const struct sample_id *sample_id)
 {
-	SCOPED_BUFFER storage = { 0 };
-	char *text = read_text("/proc/modules", &storage), path[80];
+	ARRAY(struct loaded_module) modules = { 0 };
+	SCOPED_BUFFER text = { 0 };
+	struct loaded_module listed;
+	char path[sizeof listed.name + 2];
 
-	for (char *line; (line = next_line(&text));) {
-		const char *name = strsep(&line, " "), *address = line ? strstr(line, " 0x") : NULL;
-		struct mmap_record module = { .pid = -1, .path = path };
+	read_file(AT_FDCWD, "/proc/modules", &text);
+	for (struct cursor c = cursor_over(text.data, text.size, false);
+	     take_loaded_module(&c, &listed);)
+		out->failed |= listed.start && !array_push(&modules, listed);
+	array_sort(&modules, compare_starts);
+	array_for (module, &modules) {
+		struct mmap_record mmap = {
+			.pid = -1, .start = module->start, .length = module->size, .path = path
+		};
 
-		if (!address)
-			continue;
-		snprintf(path, sizeof path, "[%s]", name);
-		module.length = take_field(&line, 10);
-		module.start = strtoull(address, NULL, 16);
-		if (module.start > image->start)
-			image->length = MIN(image->length, module.start - image->start);
-		if (module.start)
-			put_mmap_record(out, &module, sample_id);
+		if (module + 1 < modules.items + modules.count)
+			mmap.length = MIN(mmap.length, module[1].start - mmap.start);
+		if (mmap.start > image->start)
+			image->length = MIN(image->length, mmap.start - image->start);
+		snprintf(path, sizeof path, "[%s]", module->name);
+		put_mmap_record(out, &mmap, sample_id);
 	}
+	array_free(&modules);
 }
 
 bool put_kernel_maps(struct buffer *out, const struct perf_event_attr *sideband)

@@ -4,7 +4,7 @@
 
 #include "symbol/scan.h"
 
-enum { MAX_FUNCTION = 256 * KIB };
+enum { MAX_FUNCTION = 256 * KIB, SMALLEST_PAGE = 4 * KIB };
 
 static struct text_span span_until(const struct cursor *c, size_t end)
 {
@@ -70,12 +70,17 @@ bool kallsyms_address_of(const struct buffer *text, const char *name, uint64_t *
 	return false;
 }
 
+static bool is_function(const struct kallsyms_line *line)
+{
+	return (line->type | 0x20) == 't' || (line->type | 0x20) == 'w';
+}
+
 static bool is_wanted(const struct kallsyms_line *line, const char *module, size_t module_size)
 {
 	char type = line->type | 0x20;
 
 	if (!line->address || line->name.text[0] == '$' ||
-	    (type != 't' && type != 'w' && type != 'd' && type != 'b'))
+	    (!is_function(line) && type != 'd' && type != 'b'))
 		return false;
 	return module ? span_is(line->module, module, module_size) : line->module.size;
 }
@@ -130,6 +135,18 @@ bool put_kallsyms(struct buffer *b, const struct buffer *text, const char *modul
 	return b->size > size;
 }
 
+uint64_t kallsyms_text_end(const struct buffer *text, const char *module)
+{
+	struct cursor c = lines_for(text, module);
+	size_t module_size = strlen(module);
+	uint64_t last = 0;
+
+	for (struct kallsyms_line line; take_kallsyms_line(&c, &line);)
+		if (is_wanted(&line, module, module_size) && is_function(&line))
+			last = MAX(last, line.address);
+	return (last | (SMALLEST_PAGE - 1)) + 1;
+}
+
 bool take_loaded_module(struct cursor *c, struct loaded_module *module)
 {
 	while (cursor_left(c)) {
@@ -141,6 +158,7 @@ bool take_loaded_module(struct cursor *c, struct loaded_module *module)
 		if (!address)
 			continue;
 		snprintf(module->name, sizeof module->name, "%.*s", (int)(blank - text), text);
+		module->size = strtoull(blank, NULL, 10); /* " 0x" follows, and ends the number */
 		line.at = address + 1 - text;
 		module->start = take_hex(&line);
 		return true;

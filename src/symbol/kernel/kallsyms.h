@@ -28,10 +28,14 @@ void add_kallsyms(struct symbol_table *table, const struct buffer *text, const c
 /* Copies the lines that add_kallsyms() would use. Returns false if there are none. */
 bool put_kallsyms(struct buffer *b, const struct buffer *text, const char *module);
 
-/* A line of /proc/modules. */
+/* Returns the end of the page in which the module's last function starts. */
+uint64_t kallsyms_text_end(const struct buffer *text, const char *module);
+
+/* A line of /proc/modules: NAME SIZE USES USERS STATE ADDRESS. */
 struct loaded_module {
 	char name[64];
-	uint64_t start; /* 0 if hidden */
+	uint64_t start; /* of its text; 0 if hidden */
+	uint64_t size;	/* of all its parts, which need not be adjacent */
 };
 
 bool take_loaded_module(struct cursor *c, struct loaded_module *module);

@@ -27,8 +27,9 @@ struct kernel_symbols {
 	/* PART_TABLE */
 	struct symbol_table *table;
 	enum binary_fault fault;
-	uint64_t slide;	 /* a run-time address minus the same address in the table */
-	bool is_vmlinux; /* the table is from a vmlinux, whose DWARF has the same slide */
+	uint64_t slide;	   /* a run-time address minus the same address in the table */
+	uint64_t text_end; /* of a module, in the table's addresses; 0 if the table has sizes */
+	bool is_vmlinux;   /* the table is from a vmlinux, whose DWARF has the same slide */
 
 	struct symbol_table *dynamic_table; /* BPF programs and other code outside the image */
 	char release[];
@@ -219,12 +220,13 @@ static void load_image(void *object)
 
 static void load_dynamic_table(void *object)
 {
-	struct kernel_symbols *image = object;
-	const struct buffer *list = list_of_same_boot(image->cache, image);
+	struct kernel_symbols *symbols = object;
+	const struct buffer *list = list_of_same_boot(
+		symbols->cache, symbols->is_image ? symbols : symbols->spec.image);
 
 	if (list)
-		image->dynamic_table =
-			shared_kallsyms_table(image->cache, list, KALLSYMS_ALL_BUT_IMAGE);
+		symbols->dynamic_table =
+			shared_kallsyms_table(symbols->cache, list, KALLSYMS_ALL_BUT_IMAGE);
 }
 
 static uint64_t running_module_start(const char *name)
@@ -259,6 +261,7 @@ static bool load_module_from_list(struct kernel_symbols *module)
 	}
 	module->table = shared_kallsyms_table(module->cache, list, name.text);
 	module->slide = module->spec.anchor - listed_start;
+	module->text_end = module->table ? kallsyms_text_end(list, name.text) : 0;
 	return module->table;
 }
 
@@ -287,10 +290,13 @@ enum binary_fault kernel_symbols_fault(struct kernel_symbols *symbols)
 static void find_symbol(struct kernel_symbols *symbols, uint64_t address, struct symbol *symbol)
 {
 	bool mangled = symbols->cache->options.mangled;
+	/* From Linux 6.4 a module's map may run on past its text, over code that is not its own. */
+	bool is_past_text = symbols->text_end && address - symbols->slide >= symbols->text_end;
 
-	if (symbol_table_find(symbols->table, address - symbols->slide, mangled, symbol)) {
+	if (!is_past_text &&
+	    symbol_table_find(symbols->table, address - symbols->slide, mangled, symbol)) {
 		symbol->start += symbols->slide;
-	} else if (symbols->is_image) {
+	} else if (symbols->is_image || is_past_text) {
 		lazy_load(&symbols->parts, PART_DYNAMIC_TABLE, load_dynamic_table, symbols);
 		symbol_table_find(symbols->dynamic_table, address, mangled, symbol);
 	}
