@@ -45,9 +45,11 @@ static bool apply_terms_and_modifiers(struct event_resolver *r, struct event_spe
 static bool read_cpus(struct event_spec *spec, const struct pmu *pmu, struct reel_error *err)
 {
 	SCOPED_BUFFER text = { 0 };
+	bool has_cpumask = !pmu_is_core(pmu) && pmu_has(pmu, "cpumask");
 
-	spec->is_uncore = !pmu_is_core(pmu) && pmu_has(pmu, "cpumask");
-	read_file(pmu->dir, spec->is_uncore ? "cpumask" : "cpus", &text);
+	/* Arm SPE's cpumask lists the CPUs that have it, and it follows tasks like a core PMU. */
+	spec->is_uncore = has_cpumask && !tracer_of(pmu->name);
+	read_file(pmu->dir, has_cpumask ? "cpumask" : "cpus", &text);
 	text.size = strcspn(buffer_string(&text), "\n");
 	return buffer_check(&text, err) &&
 	       (!text.size || parse_int_list(buffer_string(&text), &spec->cpus, err));
