@@ -1,10 +1,13 @@
 #include "capture/recorder_internal.h"
 
+#include <fcntl.h>
+#include <stdio.h>
 #include <sys/eventfd.h>
 
 #include "base/system.h"
 #include "capture/source/attach.h"
 #include "capture/source/synthesize.h"
+#include "events/privilege.h"
 #include "events/syscall.h"
 #include "stream/write/compressor.h"
 
@@ -59,6 +62,31 @@ static bool samples_kernel(const struct event_plan *plan)
 	return false;
 }
 
+/* CAP_PERFMON and a low paranoid level allow sampling processes whose /proc entries are closed. */
+static void warn_of_hidden_maps(const task_list *tasks, const struct notices *notices)
+{
+	int32_t pid = 0, first = 0;
+	size_t hidden = 0;
+
+	if (has_capability(CAP_SYS_PTRACE))
+		return;
+	array_for (task, tasks) {
+		char path[32];
+
+		if (task->pid == pid)
+			continue;
+		snprintf(path, sizeof path, "/proc/%d/maps", pid = task->pid);
+		SCOPED_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+		if (fd < 0 && errno == EACCES && !hidden++)
+			first = pid;
+	}
+	if (hidden)
+		notify(notices, NOTICE_WARNING,
+		       "the samples of %zu running process%s cannot be symbolized, because reading "
+		       "/proc/%d/maps needs CAP_SYS_PTRACE, which root has",
+		       hidden, hidden > 1 ? "es" : "", first);
+}
+
 /* Sideband is already enabled, so changes that happen while /proc is read are reported too. */
 static bool synthesize_initial_state(struct recorder *r, struct reel_error *err)
 {
@@ -73,11 +101,13 @@ static bool synthesize_initial_state(struct recorder *r, struct reel_error *err)
 	else if (samples_kernel(&r->plan))
 		notify(&r->options->notices, NOTICE_WARNING,
 		       "kernel functions cannot be symbolized, because /proc/kallsyms hides their "
-		       "addresses; record as root, with the sysctl kernel.kptr_restrict below 2");
+		       "addresses; record as root or with CAP_SYSLOG, and with the sysctl "
+		       "kernel.kptr_restrict below 2");
 	if (r->target.kind == TARGET_COMMAND)
 		put_workload_comm(&records, r->workload.pid, sideband);
 	bool ok = target_list_tasks(&r->target, &tasks, err);
 
+	warn_of_hidden_maps(&tasks, &r->options->notices);
 	put_running_tasks(&records, &tasks, sideband);
 	put_empty_record(&records, RECORD_FINISHED_INIT);
 	array_free(&tasks);

@@ -1,9 +1,12 @@
 sources += files(
   'aux_pmu.c',
   'call_graph.c',
+  'kernel_features.c',
   'names.c',
   'open.c',
+  'open_errors.c',
   'pmu.c',
+  'privilege.c',
   'resolve.c',
   'spec.c',
   'syscall.c',

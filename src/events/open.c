@@ -1,18 +1,14 @@
 #include "events/open.h"
 
-#include <inttypes.h>
 #include <stdio.h>
-#include <sys/resource.h>
-#include <time.h>
 
+#include "events/kernel_features.h"
+#include "events/open_errors.h"
+#include "events/privilege.h"
 #include "events/syscall.h"
 
 enum { MAX_PRECISE_IP = 3 };
-
-static bool is_permission_error(int errnum)
-{
-	return errnum == EACCES || errnum == EPERM;
-}
+enum { ARMV8_INST_RETIRED = 0x08, ARMV8_CPU_CYCLES = 0x11 };
 
 static bool is_unsupported_error(int errnum)
 {
@@ -51,15 +47,12 @@ static bool fall_back_to_user_mode(struct event_plan *plan, struct planned_event
 	return true;
 }
 
-static bool fall_back_to_cpu_clock(struct event_plan *plan, struct planned_event *event,
-				   const struct notices *notices)
+static bool fall_back_to_cpu_clock(struct event_plan *plan, struct planned_event *event)
 {
 	struct perf_event_attr *attr = &event->attr;
 
 	if (!is_cycles(attr) || attr->branch_sample_type)
 		return false;
-	notify(notices, event->is_default ? NOTICE_DETAIL : NOTICE_WARNING,
-	       "this machine cannot sample %s; using cpu-clock", event->spec.name);
 	attr->type = PERF_TYPE_SOFTWARE;
 	attr->config = PERF_COUNT_SW_CPU_CLOCK;
 	attr->precise_ip = event->spec.precise_max = false;
@@ -71,36 +64,46 @@ static bool fall_back_to_cpu_clock(struct event_plan *plan, struct planned_event
 	return true;
 }
 
-/* An older kernel reports only EINVAL, so drop one optional feature at a time, newest first. */
-static bool drop_optional_feature(struct event_plan *plan, struct planned_event *event)
+/* Before Linux 6.6, Arm's PMUs do not take a PMU type in a generic event's config. Without one, the
+ * kernel chooses the PMU by the event's CPU. An event that has no CPU needs the PMU's own code. */
+static bool drop_extended_type(struct planned_event *event, int cpu)
 {
 	struct perf_event_attr *attr = &event->attr;
+	uint32_t pmu_type = attr->config >> PERF_PMU_TYPE_SHIFT, generic = attr->config;
 
-	if (attr->inherit && attr->sample_type & PERF_SAMPLE_READ) {
-		array_for (member, &plan->events)
-			member->attr.inherit &= member->spec.leader != event->spec.leader;
-	} else if (attr->read_format & PERF_FORMAT_LOST) {
-		attr->read_format &= ~PERF_FORMAT_LOST;
-	} else if (attr->build_id) {
-		attr->build_id = false;
-	} else if (attr->ksymbol) {
-		attr->ksymbol = attr->bpf_event = false;
-	} else {
+	if ((attr->type != PERF_TYPE_HARDWARE && attr->type != PERF_TYPE_HW_CACHE) || !pmu_type ||
+	    !event->spec.pmu || event->was_opened)
 		return false;
+	if (cpu >= 0) {
+		attr->config = generic;
+		return true;
 	}
+	if (attr->type != PERF_TYPE_HARDWARE || generic > PERF_COUNT_HW_INSTRUCTIONS ||
+	    !starts_with(event->spec.pmu, "armv"))
+		return false;
+	attr->config = is_cycles(attr) ? ARMV8_CPU_CYCLES : ARMV8_INST_RETIRED;
+	attr->type = pmu_type;
 	return true;
 }
 
+/* The later members leave too, because a recording describes a group as consecutive events. */
 static bool leave_weak_group(struct event_plan *plan, size_t index)
 {
-	struct planned_event *event = &plan->events.items[index];
-	const struct planned_event *leader = &plan->events.items[event->spec.leader];
+	struct planned_event *events = plan->events.items;
+	size_t leader = events[index].spec.leader;
 
-	if (event == leader || !event->spec.weak_group)
+	if (index == leader || !events[index].spec.weak_group)
 		return false;
-	event->attr.disabled = true;
-	event->attr.enable_on_exec = leader->attr.enable_on_exec;
-	event->spec.leader = index;
+	for (; index < plan->listed && events[index].spec.leader == leader; index++) {
+		struct planned_event *member = &events[index];
+
+		member->attr.disabled = true;
+		member->attr.enable_on_exec = events[leader].attr.enable_on_exec;
+		member->attr.freq = member->own_rate.is_frequency;
+		member->attr.sample_period = member->own_rate.value;
+		member->spec.leader = index;
+		member->has_left_group = true;
+	}
 	return true;
 }
 
@@ -114,36 +117,85 @@ static bool exclude_guests(struct planned_event *event)
 }
 
 /* Changes the attr to work around `errnum`. Returns false when there is no fallback left. */
-static bool apply_fallback(struct event_plan *plan, size_t index, int errnum,
-			   const struct notices *notices)
+static bool apply_fallback(struct event_plan *plan, size_t index, int cpu, int errnum)
 {
 	struct planned_event *event = &plan->events.items[index];
 
 	if (is_permission_error(errnum))
 		return fall_back_to_user_mode(plan, event);
+	if ((errnum == EINVAL || errnum == ENOENT) && drop_extended_type(event, cpu)) {
+		/* The others may be opened only when their CPUs come online. */
+		array_for (other, &plan->events)
+			drop_extended_type(other, cpu);
+		return true;
+	}
 	if (errnum == EINVAL)
-		return leave_weak_group(plan, index) || drop_optional_feature(plan, event);
+		return leave_weak_group(plan, index);
 	return (errnum == EOPNOTSUPP && exclude_guests(event)) ||
-	       (is_unsupported_error(errnum) && fall_back_to_cpu_clock(plan, event, notices));
+	       (is_unsupported_error(errnum) && fall_back_to_cpu_clock(plan, event));
 }
 
-static int open_as_planned(const struct planned_event *event, bool is_leader,
-			   struct event_location where)
+static bool fires_in_kernel_mode(const struct planned_event *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+
+	if (attr->type == PERF_TYPE_TRACEPOINT)
+		return event->spec.tracepoint && !starts_with(event->spec.tracepoint, "syscalls:");
+	return attr->type == PERF_TYPE_SOFTWARE &&
+	       (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+		attr->config == PERF_COUNT_SW_CPU_MIGRATIONS);
+}
+
+static void report_user_mode(struct event_plan *plan, const struct planned_event *requested,
+			     const struct notices *notices)
+{
+	struct privilege_text needed = describe_privilege(PARANOID_KERNEL_MODE);
+
+	if (fires_in_kernel_mode(requested))
+		notify(notices, NOTICE_WARNING,
+		       "%s will have no samples if it fires in kernel mode, which needs %s",
+		       requested->spec.name, needed.text);
+	else if (!plan->has_reported_user_mode)
+		notify(notices, NOTICE_INFO, "recording user mode only; kernel mode needs %s",
+		       needed.text);
+	plan->has_reported_user_mode = true;
+}
+
+/* Says how the event that opened differs from the one that was requested. */
+static void report_fallbacks(struct event_plan *plan, const struct planned_event *event,
+			     const struct planned_event *requested, const struct notices *notices)
+{
+	const char *name = requested->spec.name;
+	/* The clock is the documented default of a machine that has no counters. */
+	bool is_expected = event->is_default && !event->spec.pmu;
+
+	if (event->attr.type == PERF_TYPE_SOFTWARE && is_cycles(&requested->attr))
+		notify(notices, is_expected ? NOTICE_DETAIL : NOTICE_WARNING,
+		       "this machine cannot sample %s; using cpu-clock", name);
+	if (event->attr.exclude_kernel && !requested->attr.exclude_kernel)
+		report_user_mode(plan, requested, notices);
+	if (event->attr.exclude_guest && !requested->attr.exclude_guest)
+		notify(notices, NOTICE_INFO,
+		       "%s leaves out virtual machines, in which its PMU cannot count", name);
+	if (event->has_left_group)
+		notify(notices, NOTICE_WARNING,
+		       "%s is sampled by itself, because its weak group does not fit the PMU", name);
+}
+
+int open_as_planned(const struct planned_event *event, struct event_location where)
 {
 	bool in_cgroup = event->cgroup_fd >= 0;
 
 	return perf_event_open(&event->attr, in_cgroup ? event->cgroup_fd : where.tid, where.cpu,
-			       is_leader ? -1 : where.leader_fd,
-			       in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+			       where.leader_fd, in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
 }
 
 /* Every precise_ip level is retried after each fallback, so an unrelated error costs no
  * precision. */
-static int open_precise_max(struct planned_event *event, bool is_leader,
-			    struct event_location where)
+static int open_precise_max(struct planned_event *event, struct event_location where)
 {
 	for (event->attr.precise_ip = MAX_PRECISE_IP;; event->attr.precise_ip--) {
-		int fd = open_as_planned(event, is_leader, where);
+		int fd = open_as_planned(event, where);
 
 		if (fd >= 0 || !event->attr.precise_ip ||
 		    (errno != EINVAL && !is_unsupported_error(errno)))
@@ -151,119 +203,36 @@ static int open_precise_max(struct planned_event *event, bool is_leader,
 	}
 }
 
+static int open_with_fallbacks(struct event_plan *plan, size_t index, struct event_location where,
+			       const struct notices *notices)
+{
+	struct planned_event *event = &plan->events.items[index];
+	const struct planned_event requested = *event;
+	int fd, errnum;
+
+	do {
+		if (event->spec.leader == index) /* it may have just left its group */
+			where.leader_fd = -1;
+		fd = event->spec.precise_max ? open_precise_max(event, where)
+					     : open_as_planned(event, where);
+		errnum = errno;
+	} while (fd < 0 && apply_fallback(plan, index, where.cpu, errnum));
+
+	event->was_opened = fd >= 0;
+	if (fd >= 0 || errnum == ESRCH)
+		report_fallbacks(plan, event, &requested, notices);
+	errno = errnum;
+	return fd;
+}
+
 bool open_event(struct event_plan *plan, size_t index, struct event_location where,
 		const struct notices *notices, int *fd, struct reel_error *err)
 {
 	struct planned_event *event = &plan->events.items[index];
 
-	for (;;) {
-		bool is_leader = event->spec.leader == index; /* it may have just left its group */
-		bool probes_precision = event->spec.precise_max && !event->was_opened;
-
-		*fd = probes_precision ? open_precise_max(event, is_leader, where)
-				       : open_as_planned(event, is_leader, where);
-		int errnum = errno;
-
-		event->was_opened |= *fd >= 0;
-		if (*fd >= 0 || errnum == ESRCH)
-			return true;
-		if (event->was_opened || !apply_fallback(plan, index, errnum, notices)) {
-			errno = errnum;
-			return fail_open(err, event, where.tid);
-		}
-	}
-}
-
-static bool advise_on_privilege(struct reel_error *err, const struct planned_event *event,
-				int32_t tid)
-{
-	const struct perf_event_attr *attr = &event->attr;
-	int64_t level = perf_sysctl("paranoid", 2);
-	int needed = tid < 0 ? 0 : attr->exclude_kernel ? 2 : 1;
-
-	if (attr->namespaces)
-		return advise(err, "--namespaces needs root or CAP_PERFMON");
-	if (attr->sample_type & PERF_SAMPLE_PHYS_ADDR)
-		needed = MIN(needed, 1);
-	if (level > needed && geteuid() != 0)
-		return advise(
-			err,
-			"%s needs root, CAP_PERFMON, or 'sysctl kernel.perf_event_paranoid=%d' "
-			"(it is %" PRId64 ")",
-			(const char *[]){ "recording whole CPUs", "recording kernel mode",
-					  "recording" }[needed],
-			needed, level);
-	if (err->errnum == EACCES && tid > 0 && geteuid() != 0)
-		return advise(err,
-			      "thread %d may be another user's: record as that user, or as root",
-			      tid);
-	if (attr->type == PERF_TYPE_TRACEPOINT && geteuid() != 0)
-		return advise(err, "this tracepoint needs root, CAP_PERFMON, or "
-				   "'sysctl kernel.perf_event_paranoid=-1'");
-	if (attr->type == PERF_TYPE_TRACEPOINT && may_sample_kernel())
-		return advise(err,
-			      "the kernel does not let this tracepoint be sampled; leave it out");
-	return advise(err,
-		      "a container's seccomp filter or a security module forbids it: give the "
-		      "container CAP_PERFMON; kernel.perf_event_paranoid is %" PRId64,
-		      level);
-}
-
-static bool advise_on_support(struct reel_error *err, const struct perf_event_attr *attr)
-{
-	if (attr->branch_sample_type)
-		return advise(err,
-			      "branch stacks (-b, -j, --call-graph lbr) need a hardware event on a "
-			      "CPU that records branches; for stacks, use --call-graph fp or live");
-	if (attr->precise_ip)
-		return advise(err,
-			      "the event may not be this precise: try fewer p modifiers, or P");
-	if (err->errnum != EINVAL)
-		return advise(err,
-			      "this machine cannot sample it, as is usual for hardware events in a "
-			      "virtual machine; 'perfreel list' shows what it has");
-	if (attr->use_clockid && attr->clockid != CLOCK_MONOTONIC)
-		return advise(err, "the event may not support this clock: try -k monotonic");
-	if (attr->type == PERF_TYPE_BREAKPOINT)
-		return advise(err,
-			      "a breakpoint's address must be aligned to its length, and x86 has "
-			      "no read-only ones");
-	return advise(err, "the kernel rejects its attr: the event may support only counting, need "
-			   "-a, or not fit in its group");
-}
-
-bool fail_open(struct reel_error *err, const struct planned_event *event, int32_t tid)
-{
-	struct rlimit limit = { 0 };
-
-	if (event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY)
-		fail_errno(err, "cannot start recording");
-	else
-		fail_errno(err, "cannot open the event %s", event->spec.name);
-	if (is_permission_error(err->errnum))
-		return advise_on_privilege(err, event, tid);
-	switch (err->errnum) {
-	case EMFILE:
-	case ENFILE:
-		getrlimit(RLIMIT_NOFILE, &limit);
-		return advise(err,
-			      "each event needs one file descriptor per thread and CPU: raise "
-			      "'ulimit -n' above %ju, or narrow the recording with -C or -t",
-			      (uintmax_t)limit.rlim_cur);
-	case ENOSYS:
-		return advise(err,
-			      "this kernel or sandbox has no perf events (CONFIG_PERF_EVENTS)");
-	case EOVERFLOW:
-		return advise(err,
-			      "the depth is above the sysctl kernel.perf_event_max_stack (%" PRId64
-			      ")",
-			      perf_sysctl("max_stack", 127));
-	case ENOSPC:
-		return advise(err, "the CPU has no breakpoint register left; use fewer");
-	case EBUSY:
-		return advise(err,
-			      "another program holds this PMU exclusively; try when it has ended");
-	default:
-		return advise_on_support(err, &event->attr);
-	}
+	if (!plan->fits_kernel && !fit_plan_to_kernel(plan, notices, err))
+		return false;
+	*fd = event->was_opened ? open_as_planned(event, where)
+				: open_with_fallbacks(plan, index, where, notices);
+	return *fd >= 0 || errno == ESRCH || fail_open(err, event, where.tid);
 }

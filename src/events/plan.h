@@ -12,8 +12,13 @@ struct planned_event {
 	enum ring_kind ring;
 	const int_list *cpus; /* further restricted by spec.cpus */
 	int cgroup_fd;
+	/* The rate at which it samples by itself. In a :S group, the attr has none. */
+	struct {
+		uint64_t value;
+		bool is_frequency;
+	} own_rate;
 	bool is_cpu_wide; /* else it is opened for each thread */
-	bool unwinds_live, is_off_cpu, is_default;
+	bool unwinds_live, is_off_cpu, is_default, has_left_group;
 	bool is_disabled; /* by the user, or because recording has ended */
 	bool was_opened;  /* it has been opened once, so its attr may no longer change */
 };
@@ -30,6 +35,7 @@ struct event_plan {
 	size_t listed;
 	size_t sideband; /* index of the helper event that reports tasks and mappings */
 	struct arena names;
+	bool fits_kernel, has_reported_user_mode;
 };
 
 static inline void plan_free(struct event_plan *plan)

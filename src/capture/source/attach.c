@@ -151,7 +151,7 @@ static bool open_uncovered_threads(struct attach_state *a, const task_list *task
 
 static bool attach_until_stable(struct attach_state *a, task_list *tasks, struct reel_error *err)
 {
-	bool inherits = a->counters->plan->events.items[0].attr.inherit, changed = true;
+	bool changed = true;
 
 	for (int scan = 0; changed && scan < 2 * MAX_SCANS; scan++) {
 		changed = false;
@@ -161,7 +161,7 @@ static bool attach_until_stable(struct attach_state *a, task_list *tasks, struct
 		    !wait_for_clones(a, err) ||
 		    !open_uncovered_threads(a, tasks, scan < MAX_SCANS, &changed, err))
 			return false;
-		changed &= inherits;
+		changed &= a->counters->plan->events.items[0].attr.inherit;
 		if (scan == MAX_SCANS)
 			notify(a->counters->notices, NOTICE_WARNING,
 			       "the target kept creating threads during the attach, so one may be "

@@ -5,11 +5,10 @@
 
 #include "capture/auxtrace/settings.h"
 #include "events/aux_pmu.h"
+#include "events/privilege.h"
 #include "events/syscall.h"
 #include "format/attr.h"
 #include "format/unwound.h"
-
-#define DEFAULT_EVENT "cycles:P"
 
 enum { DEFAULT_FREQUENCY = 4000, DEFAULT_STACK_DUMP_SIZE = 8192 };
 
@@ -128,6 +127,27 @@ static void set_call_graph(const struct record_planner *p, struct planned_event 
 	}
 }
 
+/* AMD's IBS and Intel's PEBS report an earlier instruction, but the stack is copied in the later
+ * interrupt, and before Ice Lake so is the stack pointer. The CFI of that instruction does not
+ * describe that stack. */
+static void limit_precision(const struct record_planner *p, struct planned_event *event)
+{
+	struct event_spec *spec = &event->spec;
+	bool has_skid = event->attr.type != PERF_TYPE_SOFTWARE;
+
+	if (!event->attr.sample_stack_user || !has_skid)
+		return;
+	if (event->attr.precise_ip || (spec->pmu && starts_with(spec->pmu, "ibs_")))
+		notify(&p->options->notices, NOTICE_WARNING,
+		       "%s may get wrong callers, because a precise event's stack is copied after "
+		       "its instruction has run; use an imprecise event, or --call-graph fp or lbr",
+		       spec->name);
+	else if (spec->precise_max)
+		notify(&p->options->notices, NOTICE_INFO,
+		       "%s is sampled with skid, so that its stacks can be unwound", spec->name);
+	spec->precise_max &= event->attr.precise_ip != 0;
+}
+
 static void set_fields(const struct record_planner *p, struct planned_event *event)
 {
 	struct perf_event_attr *attr = &event->attr;
@@ -230,7 +250,10 @@ static bool add_listed(const struct record_planner *p, const struct event_spec *
 	}
 	if (!set_rate(p, &event->attr, err))
 		return false;
+	event->own_rate.value = event->attr.sample_period;
+	event->own_rate.is_frequency = event->attr.freq;
 	set_call_graph(p, event);
+	limit_precision(p, event);
 	set_fields(p, event);
 	set_sample_read(p->plan, index);
 	if (!(event->attr.sample_type & PERF_SAMPLE_TIME) &&
@@ -325,6 +348,15 @@ static bool add_helpers(const struct record_planner *p)
 	return true;
 }
 
+static const char *default_event(const struct sampling_options *sampling)
+{
+	enum call_graph_mode mode = sampling->call_graph.mode;
+	bool copies_stack = (mode == CALL_GRAPH_DWARF || mode == CALL_GRAPH_LIVE) &&
+			    !sampling->only_kernel_callchains;
+
+	return copies_stack ? "cycles" : "cycles:P"; /* see limit_precision() */
+}
+
 static bool prepare_off_cpu(struct record_options *options, struct reel_error *err)
 {
 	/* The recorder must be able to read the events' clock, to time waits that have no switch
@@ -338,8 +370,8 @@ static bool prepare_off_cpu(struct record_options *options, struct reel_error *e
 				       &options->sources, err);
 	notify(&options->notices, NOTICE_WARNING,
 	       "off-CPU time will be per thread, without stacks: a thread blocks inside the "
-	       "kernel, and sampling there needs root, CAP_PERFMON or "
-	       "kernel.perf_event_paranoid=1");
+	       "kernel, and sampling there needs %s",
+	       describe_privilege(PARANOID_KERNEL_MODE).text);
 	return true;
 }
 
@@ -364,7 +396,7 @@ bool plan_make(struct event_plan *plan, struct record_options *options,
 			    "--all-user and --all-kernel are mutually exclusive");
 	if ((!sampling->period && !limit_frequency(&p, &p.frequency, err)) ||
 	    (is_default &&
-	     !event_specs_add(&options->events, DEFAULT_EVENT, &options->sources, err)))
+	     !event_specs_add(&options->events, default_event(sampling), &options->sources, err)))
 		return false;
 	if (!aux_resolve_options(options, target, err))
 		return false;

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/resource.h>
 
-#include "events/open.h"
+#include "events/open_errors.h"
 #include "events/syscall.h"
 
 /* By default this total is divided among the CPUs, and each ring is clamped to the next two. */
