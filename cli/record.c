@@ -154,11 +154,10 @@ const struct command record_command = {
 		"The output is readable at every moment: while it grows, after a kill, and after "
 		"the disk has filled. An earlier FILE becomes FILE.old.",
 	.groups = record_flag_groups,
-	.absent = "-I --intr-regs -n --no-samples -r --realtime -s --stat --affinity --all-cgroups "
-		  "--aux-sample --clang-opt --clang-path --data-mmap --debuginfod --group --kcore "
-		  "--latency --max-size --no-buffering --num-thread-synthesize --off-cpu-thresh "
-		  "--per-thread --proc-map-timeout --running-time --sample-mem-info --setup-filter "
-		  "--synth --user-regs --vmlinux",
+	.absent = "-n --no-samples --affinity --all-cgroups --aux-sample --clang-opt --clang-path "
+		  "--debuginfod --group --kcore --latency --max-size --no-buffering "
+		  "--num-thread-synthesize --off-cpu-thresh --proc-map-timeout --running-time "
+		  "--sample-mem-info --setup-filter --synth --vmlinux",
 	.operand_ends_flags = true,
 	.run = run_record,
 };

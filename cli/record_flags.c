@@ -1,9 +1,12 @@
 #include "record_flags.h"
 
 #include <ctype.h>
+#include <sched.h>
+#include <stdio.h>
 #include <time.h>
 
 #include "base/buffer.h"
+#include "events/registers.h"
 
 enum { MAX_EXTRA_BLOCKS = 64, MAX_DRAIN_THREADS = 4096 };
 
@@ -63,6 +66,51 @@ static bool set_call_graph(void *field, const char *value, struct reel_error *er
 static bool set_branch_filter(void *field, const char *value, struct reel_error *err)
 {
 	return parse_branch_filter(value ?: "any", field, err);
+}
+
+static bool set_registers(uint64_t *mask, const char *value, enum register_set set,
+			  struct reel_error *err)
+{
+	SCOPED_BUFFER names = { 0 };
+
+	if (!value || strcmp(value, "?") != 0)
+		return parse_registers(value, set, mask, err);
+	put_register_names(&names, set);
+	printf("available registers: %s\n", buffer_string(&names));
+	fflush(stdout);
+	_exit(EXIT_SUCCESS); /* skips the leak checker, as a usage error does */
+}
+
+static bool set_user_registers(void *field, const char *value, struct reel_error *err)
+{
+	return set_registers(field, value, REGISTERS_USER, err);
+}
+
+static bool set_interrupt_registers(void *field, const char *value, struct reel_error *err)
+{
+	return set_registers(field, value, REGISTERS_INTERRUPT, err);
+}
+
+static bool choose_yes(void *field, UNUSED const char *value, UNUSED struct reel_error *err)
+{
+	*(enum choice *)field = CHOICE_YES;
+	return true;
+}
+
+static bool choose_no(void *field, UNUSED const char *value, UNUSED struct reel_error *err)
+{
+	*(enum choice *)field = CHOICE_NO;
+	return true;
+}
+
+static bool set_priority(void *field, const char *value, struct reel_error *err)
+{
+	uint64_t priority;
+
+	if (!parse_number(value, 0, sched_get_priority_max(SCHED_FIFO), &priority, err))
+		return false;
+	*(unsigned *)field = priority;
+	return true;
 }
 
 static bool set_clock(void *field, const char *value, struct reel_error *err)
@@ -276,6 +324,8 @@ static const struct flag target_flags[] = {
 	  "do not record new threads and child processes" },
 	{ 0, "inherit", NULL, set_true, AT(inherit),
 	  "record new threads and child processes, even with -t" },
+	{ 0, "per-thread", NULL, set_true, TARGET(per_thread),
+	  "use a ring buffer for each thread, not each CPU; new threads are not recorded" },
 	{ 0 },
 };
 
@@ -299,6 +349,12 @@ static const struct flag event_flags[] = {
 	  "add the time that threads spend blocked, with its stacks" },
 	{ 0, "switch-events", NULL, set_true, SAMPLING(switch_events), "record context switches" },
 	{ 0, "namespaces", NULL, set_true, SAMPLING(namespaces), "record tasks' namespaces" },
+	{ 's', "stat", NULL, set_true, SAMPLING(per_thread_counts),
+	  "record each new thread's event counts when it exits, for 'perf report -T'" },
+	{ 0, "data-mmap", NULL, choose_yes, SAMPLING(data_maps),
+	  "record non-executable mappings too (the default with -d and --call-graph dwarf)" },
+	{ 0, "no-data-mmap", NULL, choose_no, SAMPLING(data_maps),
+	  "record only executable mappings" },
 	{ 0, "no-bpf-event", NULL, set_true, SAMPLING(no_bpf_events),
 	  "do not record BPF program loads" },
 	{ 0 },
@@ -329,6 +385,10 @@ static const struct flag sample_flags[] = {
 	{ 0, "phys-data", NULL, set_true, AT(physical_address), "record physical addresses" },
 	{ 0, "data-page-size", NULL, set_true, AT(data_page_size), "record the data's page size" },
 	{ 0, "code-page-size", NULL, set_true, AT(code_page_size), "record the code's page size" },
+	{ 0, "user-regs", "[NAMES]", set_user_registers, SAMPLING(user_registers),
+	  "record these user-mode registers (default: the general-purpose ones); ? lists them" },
+	{ 'I', "intr-regs", "[NAMES]", set_interrupt_registers, SAMPLING(interrupt_registers),
+	  "record these registers as they were at the sample, in either mode; ? lists them" },
 	{ 'k', "clockid", "CLOCK", set_clock, AT(options.sampling),
 	  "take timestamps from this clock, such as monotonic" },
 	{ 0 },
@@ -348,6 +408,8 @@ static const struct flag output_flags[] = {
 	  "let N more blocks of 2 MiB queue for a slow disk (default: 1)" },
 	{ 0, "threads", "[SPEC]", set_threads, AT(options.io),
 	  "drain with N threads, or one for each cpu (the default), core, package or numa node" },
+	{ 'r', "realtime", "PRIORITY", set_priority, IO(realtime_priority),
+	  "run the recorder, but not the command, at this SCHED_FIFO priority" },
 	{ 'B', "no-buildid", NULL, set_true, SAMPLING(no_build_ids), "record no build-ids" },
 	{ 'N', "no-buildid-cache", NULL, set_true, AT(options.no_store),
 	  "keep no copies of the binaries; see 'perfreel cache'" },

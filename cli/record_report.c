@@ -1,6 +1,7 @@
 #include "record_report.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/buffer.h"
 #include "message.h"
@@ -93,7 +94,11 @@ static void report_loss(const struct record_options *options, const struct recor
 			   : level == 0 ? "-z or --aio for a slow disk, "
 					: "--threads, ";
 	double percent = 100.0 * totals->lost / MAX(totals->lost + totals->samples, 1);
+	char larger[64] = "a higher 'ulimit -l', for larger rings";
 
+	if (totals->larger_ring_bytes)
+		snprintf(larger, sizeof larger, "a larger ring (-m %" PRIu64 "K)",
+			 totals->larger_ring_bytes / KIB);
 	if (totals->lost && !totals->rings_were_full)
 		warn("lost %" PRIu64
 		     " events (%.2f%%), which the kernel dropped although the rings were not full; "
@@ -101,8 +106,12 @@ static void report_loss(const struct record_options *options, const struct recor
 		     totals->lost, percent);
 	else if (totals->lost)
 		warn("lost %" PRIu64 " events (%.2f%%) because the rings were full; "
-		     "try a larger ring (-m %" PRIu64 "K), %sor fewer samples (-F, -c)",
-		     totals->lost, percent, totals->ring_bytes * 4 / KIB, also);
+		     "try %s, %sor fewer samples (-F, -c)",
+		     totals->lost, percent, larger, also);
+	if (totals->may_have_uncounted_loss)
+		warn("a ring was full when its last event was written, and before Linux 6.0 the "
+		     "kernel does not count what it lost after that; try %s",
+		     larger);
 	if (totals->lost_sideband)
 		warn("lost %" PRIu64
 		     " records of tasks and mappings, so some samples may not be symbolized; "

@@ -108,8 +108,12 @@ static void wait_for_work(struct record_loop *loop)
 	loop->pollfds.items[POLLFD_CONTROL] =
 		(struct pollfd){ .fd = loop->ack ? -1 : loop->recorder->control.fd,
 				 .events = POLLIN };
-	array_for (entry, &loop->pollfds)
+	array_for (entry, &loop->pollfds) {
+		/* The ring of a thread that has exited would be ready for ever. */
+		if (entry->revents & POLLHUP && entry >= loop->pollfds.items + POLLFD_RINGS)
+			entry->fd = -1;
 		entry->revents = 0;
+	}
 	ppoll(loop->pollfds.items, in_backoff ? loop->pollfds_in_backoff : loop->pollfds.count,
 	      &timeout, NULL);
 	loop->now = clock_ns(CLOCK_MONOTONIC);

@@ -13,12 +13,14 @@ struct sampling_options {
 	struct call_graph call_graph;
 	bool only_kernel_callchains, only_user_callchains;
 	bool only_kernel, only_user;
-	uint64_t branch_type; /* PERF_SAMPLE_BRANCH_* */
-	uint64_t fields;      /* additional PERF_SAMPLE_* bits */
+	uint64_t branch_type;			      /* PERF_SAMPLE_BRANCH_* */
+	uint64_t fields;			      /* additional PERF_SAMPLE_* bits */
+	uint64_t user_registers, interrupt_registers; /* masks */
 	bool omits_time;
 	bool has_clock;
 	clockid_t clock;
-	enum choice inherit;
+	enum choice inherit, data_maps;
+	bool per_thread_counts;
 	bool switch_events, namespaces, off_cpu, overwrite;
 	bool no_bpf_events, no_build_ids;
 };
@@ -36,13 +38,15 @@ struct record_io_options {
 	uint64_t flush_bytes; /* a ring that holds less is not drained until the round ends */
 	enum drain_thread_spec thread_spec;
 	unsigned drain_threads;
-	unsigned extra_blocks; /* additional blocks that may queue for the writer */
-	int level;	       /* the zstd level, or 0 for no compression */
+	unsigned extra_blocks;	    /* additional blocks that may queue for the writer */
+	unsigned realtime_priority; /* SCHED_FIFO, or 0 */
+	int level;		    /* the zstd level, or 0 for no compression */
 };
 
 /* Options for an event that traces to an AUX area. */
 struct aux_options {
-	uint64_t area_bytes; /* for each CPU */
+	uint64_t area_bytes;   /* for each CPU */
+	bool has_default_area; /* it may shrink to fit the limit on locked memory */
 	bool takes_snapshots, snapshots_at_exit;
 	uint64_t snapshot_bytes;
 };
@@ -72,7 +76,9 @@ struct record_totals {
 	uint64_t lost, lost_sideband, throttles;
 	uint64_t truncated_stacks; /* of live unwinding */
 	uint64_t ring_bytes;
+	uint64_t larger_ring_bytes; /* one that the limit on locked memory allows, or 0 */
 	bool rings_were_full;
+	bool may_have_uncounted_loss;
 };
 
 /* Callbacks that run on the thread of recorder_run(). Any may be NULL. */

@@ -100,6 +100,7 @@ static bool start_threads(struct record_pipeline *pipeline, const struct event_t
 		return false;
 	struct drain_options draining = {
 		.rings = pipeline->rings,
+		.layout = &pipeline->layout,
 		.target = target,
 		.io = &options->io,
 		.pipeline = pipeline->stages,

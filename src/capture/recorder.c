@@ -1,10 +1,12 @@
 #include "capture/recorder_internal.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 
 #include "base/system.h"
+#include "capture/auxtrace/settings.h"
 #include "capture/source/attach.h"
 #include "capture/source/synthesize.h"
 #include "events/privilege.h"
@@ -40,13 +42,17 @@ static bool open_events(struct recorder *r, struct reel_error *err)
 	/* This follows the fork, so that the command keeps its original RLIMIT_NOFILE. */
 	raise_fd_limit(keeps_binaries_open
 			       ? UINT64_MAX
-			       : (r->plan.events.count + RING_KINDS) * r->target.online.count);
+			       : (r->plan.events.count + RING_KINDS) *
+					 MAX(r->target.online.count, r->target.followed.count));
 	r->counters = (struct counter_set){ .plan = &r->plan,
+					    .target = &r->target,
 					    .rings = &r->rings,
 					    .notices = &r->options->notices };
 	if ((attaches && !attach_limit_fds(&r->plan, &r->target, err)) ||
-	    !ring_set_open(&r->rings, &r->plan, &r->target, &r->options->io, err) ||
-	    !counters_open(&r->counters, -1, err))
+	    !ring_set_open(&r->rings, &r->plan, &r->target, r->options, err))
+		return false;
+	aux_set_area_size(&r->plan, r->options, r->rings.sizes.aux_area);
+	if (!counters_open(&r->counters, -1, err))
 		return false;
 	if (attaches)
 		return attach_to_threads(&r->counters, &r->rings, &r->target, err);
@@ -127,9 +133,46 @@ static void log_plan(const struct recorder *r)
 		       event->attr.freq ? "frequency" : "period", event->attr.sample_period,
 		       event->attr.sample_type);
 	}
-	notify(notices, NOTICE_DETAIL, "%zu file descriptors, and a ring of %s on each of %zu CPUs",
+	notify(notices, NOTICE_DETAIL, "%zu file descriptors, and a ring of %s on each of %zu %s",
 	       r->counters.list.count, describe_size(r->rings.sample_ring_size).text,
-	       r->target.cpus.count);
+	       r->target.is_per_thread ? r->rings.of[RING_SIDEBAND].count : r->target.cpus.count,
+	       r->target.is_per_thread ? "threads" : "CPUs");
+}
+
+static void warn_if_no_counts(const struct recorder *r)
+{
+	bool has_counts = false;
+
+	array_for (event, &r->plan.events)
+		has_counts |= event->counts_threads && event->attr.inherit;
+	if (r->options->sampling.per_thread_counts && !has_counts)
+		notify(&r->options->notices, NOTICE_WARNING,
+		       "-s will record no counts: the kernel gives them only for threads that "
+		       "inherit the events, and here none does");
+}
+
+static bool set_realtime_priority(unsigned priority, int flags, struct reel_error *err)
+{
+	if (!priority ||
+	    sched_setscheduler(0, SCHED_FIFO | flags,
+			       &(struct sched_param){ .sched_priority = priority }) == 0)
+		return true;
+	fail_errno(err, "cannot set the real-time priority %u", priority);
+	if (has_capability(CAP_SYS_NICE))
+		return advise(err, "our cgroup may have no real-time budget (cpu.rt_runtime_us)");
+	return advise(err, "it needs root, CAP_SYS_NICE, or 'ulimit -r %u'", priority);
+}
+
+/* The pipeline's threads inherit a real-time priority, since any of them that starves stalls the
+ * rest. The command has been forked already, and --on-switch commands must not inherit it. */
+static bool start_pipeline(struct recorder *r, struct reel_error *err)
+{
+	unsigned priority = r->options->io.realtime_priority;
+
+	return set_realtime_priority(priority, 0, err) &&
+	       record_pipeline_open(&r->pipeline, r->options, &r->target, &r->rings, &r->counters,
+				    r->wake_fd, err) &&
+	       set_realtime_priority(priority, SCHED_RESET_ON_FORK, err);
 }
 
 static bool prepare(struct recorder *r, struct reel_error *err)
@@ -151,9 +194,8 @@ static bool prepare(struct recorder *r, struct reel_error *err)
 	if (!open_events(r, err))
 		return false;
 	log_plan(r);
-	return record_pipeline_open(&r->pipeline, options, &r->target, &r->rings, &r->counters,
-				    r->wake_fd, err) &&
-	       synthesize_initial_state(r, err);
+	warn_if_no_counts(r);
+	return start_pipeline(r, err) && synthesize_initial_state(r, err);
 }
 
 struct recorder *recorder_open(struct record_options *options, struct reel_error *err)
@@ -264,11 +306,27 @@ void recorder_request_switch(struct recorder *r)
 		fire(r, &r->switch_file);
 }
 
+/* Without PERF_FORMAT_LOST, the kernel reports loss only before the next record that fits. */
+static bool may_have_uncounted_loss(const struct recorder *r)
+{
+	if (r->plan.events.items[0].attr.read_format & PERF_FORMAT_LOST)
+		return false;
+	uint64_t record_size = plan_record_size(&r->plan);
+
+	array_for (ring, &r->rings.of[RING_FORWARD])
+		if (!ring->counted_tid && ring->last_room < record_size)
+			return true;
+	return false;
+}
+
 struct record_totals recorder_totals(struct recorder *r)
 {
 	struct record_totals totals = {
 		.elapsed_ns = (r->ended_ns ?: clock_ns(CLOCK_MONOTONIC)) - r->started_ns,
 		.wakeups = r->wakeups,
+		.larger_ring_bytes = ring_set_larger_size(&r->rings, r->rings.sample_ring_size,
+							  r->rings.of[RING_FORWARD].count),
+		.may_have_uncounted_loss = may_have_uncounted_loss(r),
 	};
 
 	record_pipeline_totals(&r->pipeline, &totals);

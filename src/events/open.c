@@ -179,7 +179,8 @@ static void report_fallbacks(struct event_plan *plan, const struct planned_event
 		       "%s leaves out virtual machines, in which its PMU cannot count", name);
 	if (event->has_left_group)
 		notify(notices, NOTICE_WARNING,
-		       "%s is sampled by itself, because its weak group does not fit the PMU", name);
+		       "%s is sampled by itself, because its weak group does not fit the PMU",
+		       name);
 }
 
 int open_as_planned(const struct planned_event *event, struct event_location where)

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "events/privilege.h"
+#include "events/registers.h"
 #include "events/syscall.h"
 
 static enum paranoid_level level_needed(const struct perf_event_attr *attr, int32_t tid)
@@ -70,15 +71,25 @@ static bool advise_on_privilege(struct reel_error *err, const struct planned_eve
 		      level);
 }
 
-static bool advise_on_support(struct reel_error *err, const struct perf_event_attr *attr)
+static bool advise_on_support(struct reel_error *err, const struct planned_event *event)
 {
+	const struct perf_event_attr *attr = &event->attr;
+
 	if (attr->branch_sample_type)
 		return advise(err,
 			      "branch stacks (-b, -j, --call-graph lbr) need a hardware event on a "
 			      "CPU that records branches; for stacks, use --call-graph fp or live");
+	if (has_extended_registers(event->kept_registers | attr->sample_regs_intr))
+		return advise(err,
+			      "XMM registers need a precise event on Ice Lake or later, and vg "
+			      "needs a CPU with SVE and Linux 6.1");
 	if (attr->precise_ip)
 		return advise(err,
 			      "the event may not be this precise: try fewer p modifiers, or P");
+	if (event->spec.pmu && starts_with(event->spec.pmu, "armv") &&
+	    attr->config >> PERF_PMU_TYPE_SHIFT && planned_event_runs_on(event, -1))
+		return advise(err, "before Linux 6.6, --per-thread needs the PMU's own name for "
+				   "this event; 'perfreel list pmu' shows those");
 	if (err->errnum != EINVAL)
 		return advise(err,
 			      "this machine cannot sample it, as is usual for hardware events in a "
@@ -125,6 +136,6 @@ bool fail_open(struct reel_error *err, const struct planned_event *event, int32_
 		return advise(err,
 			      "another program holds this PMU exclusively; try when it has ended");
 	default:
-		return advise_on_support(err, &event->attr);
+		return advise_on_support(err, event);
 	}
 }

@@ -17,7 +17,9 @@ struct planned_event {
 		uint64_t value;
 		bool is_frequency;
 	} own_rate;
-	bool is_cpu_wide; /* else it is opened for each thread */
+	uint64_t kept_registers; /* the user registers that live unwinding leaves in a sample */
+	bool counts_threads;	 /* -s */
+	bool is_cpu_wide;	 /* else it is opened for each thread */
 	bool unwinds_live, is_off_cpu, is_default, has_left_group;
 	bool is_disabled; /* by the user, or because recording has ended */
 	bool was_opened;  /* it has been opened once, so its attr may no longer change */
@@ -26,7 +28,7 @@ struct planned_event {
 static inline bool planned_event_runs_on(const struct planned_event *event, int cpu)
 {
 	return int_list_has(event->cpus, cpu) &&
-	       (!event->spec.cpus.count || int_list_has(&event->spec.cpus, cpu));
+	       (cpu < 0 || !event->spec.cpus.count || int_list_has(&event->spec.cpus, cpu));
 }
 
 struct event_plan {
@@ -42,4 +44,5 @@ static inline void plan_free(struct event_plan *plan)
 {
 	array_free(&plan->events);
 	arena_free(&plan->names);
+	*plan = (struct event_plan){ 0 };
 }

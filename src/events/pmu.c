@@ -108,6 +108,28 @@ bool pmu_is_core(const struct pmu *pmu)
 	return strcmp(pmu->name, "cpu") == 0 || pmu_has(pmu, "cpus");
 }
 
+bool pmu_read_cpus(const struct pmu *pmu, int_list *cpus, struct reel_error *err)
+{
+	SCOPED_BUFFER text = { 0 };
+
+	read_file(pmu->dir, pmu_is_core(pmu) ? "cpus" : "cpumask", &text);
+	text.size = strcspn(buffer_string(&text), "\n");
+	return buffer_check(&text, err) &&
+	       (!text.size || parse_int_list(buffer_string(&text), cpus, err));
+}
+
+bool pmu_lists_cpu(const struct event_sources *sources, const char *name, int cpu)
+{
+	struct reel_error ignored;
+	int_list cpus = { 0 };
+	SCOPED_PMU(pmu);
+	bool is_listed = pmu_open(&pmu, sources, name) && pmu_read_cpus(&pmu, &cpus, &ignored) &&
+			 int_list_has(&cpus, cpu);
+
+	array_free(&cpus);
+	return is_listed;
+}
+
 /* A format file looks like "config1:0-7,32". */
 bool pmu_find_format(const struct pmu *pmu, const char *term, struct pmu_format *format)
 {

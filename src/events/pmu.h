@@ -38,6 +38,9 @@ bool pmu_has(const struct pmu *pmu, const char *file);
 /* Returns the number in one of the PMU's files, or 0 if there is no such file. */
 uint64_t pmu_read_number(const struct pmu *pmu, const char *file, int base);
 bool pmu_is_core(const struct pmu *pmu);
+/* Adds the CPUs that the PMU covers to the list, or nothing if it does not say. */
+bool pmu_read_cpus(const struct pmu *pmu, int_list *cpus, struct reel_error *err);
+bool pmu_lists_cpu(const struct event_sources *sources, const char *name, int cpu);
 /* Both return false if the PMU has no such name. Aliases are case-insensitive. */
 bool pmu_find_format(const struct pmu *pmu, const char *term, struct pmu_format *format);
 bool pmu_find_alias(const struct pmu *pmu, const char *alias, char *terms, size_t size);

@@ -2,7 +2,7 @@
 
 #include <linux/hw_breakpoint.h>
 
-#include "base/file.h"
+#include "base/buffer.h"
 #include "events/aux_pmu.h"
 #include "events/names.h"
 #include "events/terms.h"
@@ -42,17 +42,10 @@ static bool apply_terms_and_modifiers(struct event_resolver *r, struct event_spe
 	       apply_modifiers(spec, r->parsed.modifiers, err);
 }
 
-static bool read_cpus(struct event_spec *spec, const struct pmu *pmu, struct reel_error *err)
+/* Arm SPE also has a cpumask, which lists the CPUs that have it, but it follows tasks. */
+static bool is_uncore(const struct pmu *pmu)
 {
-	SCOPED_BUFFER text = { 0 };
-	bool has_cpumask = !pmu_is_core(pmu) && pmu_has(pmu, "cpumask");
-
-	/* Arm SPE's cpumask lists the CPUs that have it, and it follows tasks like a core PMU. */
-	spec->is_uncore = has_cpumask && !tracer_of(pmu->name);
-	read_file(pmu->dir, has_cpumask ? "cpumask" : "cpus", &text);
-	text.size = strcspn(buffer_string(&text), "\n");
-	return buffer_check(&text, err) &&
-	       (!text.size || parse_int_list(buffer_string(&text), &spec->cpus, err));
+	return !pmu_is_core(pmu) && pmu_has(pmu, "cpumask") && !tracer_of(pmu->name);
 }
 
 /* On a hybrid CPU, the upper 32 bits of a generic event's config select the core PMU. */
@@ -75,8 +68,9 @@ static struct event_spec *add_on_pmu(struct event_resolver *r, const struct pmu 
 {
 	struct event_spec *spec = add_spec(r, name, err);
 
-	if (!spec || !read_cpus(spec, pmu, err))
+	if (!spec || !pmu_read_cpus(pmu, &spec->cpus, err))
 		return NULL;
+	spec->is_uncore = is_uncore(pmu);
 	spec->attr.type = pmu->type;
 	spec->filters_addresses = pmu_has(pmu, "nr_addr_filters");
 	spec->pmu = arena_strdup(&r->specs->strings, pmu->name);

@@ -10,26 +10,38 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "events/cpus.h"
 
 DEFINE_SCOPED(close_dir, DIR, closedir)
+
+static bool list_followed_cpus(struct event_target *target, struct reel_error *err)
+{
+	if (target->is_per_thread)
+		return array_push(&target->followed, -1) || fail_no_memory(err);
+	array_for (cpu, &target->online)
+		if (!array_push(&target->followed, *cpu))
+			return fail_no_memory(err);
+	return target->kind == TARGET_CPUS || cpus_read("present", &target->followed, err);
+}
 
 static bool resolve_cpus(struct event_target *target, struct reel_error *err)
 {
 	const int_list *requested = &target->options->cpus;
-	char online[4096];
 
-	if (!read_line(AT_FDCWD, "/sys/devices/system/cpu/online", online, sizeof online))
-		snprintf(online, sizeof online, "0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
-	if (!parse_int_list(online, &target->online, err))
+	if (!cpus_read("online", &target->online, err) || !list_followed_cpus(target, err))
 		return false;
-	array_for (cpu, requested->count ? requested : &target->online) {
-		if (!int_list_has(&target->online, *cpu)) {
-			fail(err, REEL_INVALID, "CPU %d is not online", *cpu);
-			return advise(err, "choose among %s", online);
-		}
+	array_for (cpu, requested) {
+		char online[256] = "the online ones";
+
+		if (int_list_has(&target->online, *cpu))
+			continue;
+		read_line(AT_FDCWD, "/sys/devices/system/cpu/online", online, sizeof online);
+		fail(err, REEL_INVALID, "CPU %d is not online", *cpu);
+		return advise(err, "choose among %s", online);
+	}
+	array_for (cpu, requested->count ? requested : &target->followed)
 		if (!array_push(&target->cpus, *cpu))
 			return fail_no_memory(err);
-	}
 	return true;
 }
 
@@ -138,6 +150,11 @@ bool target_resolve(struct event_target *target, const struct target_options *re
 	}
 	if (has_tasks && requested->all_cpus)
 		notify(notices, NOTICE_WARNING, "-p, -t and -u override -a");
+	target->is_per_thread =
+		requested->per_thread && target->kind != TARGET_CPUS && !requested->cpus.count;
+	if (requested->per_thread && !target->is_per_thread)
+		notify(notices, NOTICE_WARNING,
+		       "--per-thread is ignored, because the target is CPUs or a cgroup");
 	return resolve_cpus(target, err) && check_exist(&requested->pids, "process", err) &&
 	       check_exist(&requested->tids, "thread", err) &&
 	       (!requested->user || resolve_user(target, err)) &&
@@ -216,5 +233,6 @@ void target_free(struct event_target *target)
 	array_free(&target->cgroup_fds);
 	array_free(&target->descendants);
 	array_free(&target->cpus);
+	array_free(&target->followed);
 	array_free(&target->online);
 }

@@ -11,6 +11,7 @@ struct target_options {
 	const char *user;
 	bool all_cpus;
 	int_list cpus;
+	bool per_thread;      /* one event for each thread, not one for each thread and CPU */
 	const char *cgroups;  /* one name for all events, or a comma-separated name for each */
 	char *const *command; /* runs with any target; its exit ends the recording */
 };
@@ -25,9 +26,14 @@ struct event_target {
 	const struct target_options *options;
 	enum target_kind kind;
 	uid_t uid;
-	int_list online, cpus; /* every CPU, and those to sample on */
-	int_list cgroup_fds;   /* by event; -1 for none */
-	int_list descendants;  /* processes that inherited the events while we attached */
+	bool is_per_thread;
+	int_list online; /* at the start */
+	/* The CPUs on which the target is followed, or with `is_per_thread` just -1. A task's
+	 * events can be opened on an offline CPU, so they are ready when it comes online. */
+	int_list followed;
+	int_list cpus;	      /* those of them to sample on */
+	int_list cgroup_fds;  /* by event; -1 for none */
+	int_list descendants; /* processes that inherited the events while we attached */
 };
 
 struct task_id {

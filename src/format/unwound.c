@@ -52,6 +52,17 @@ static void put_callers(struct buffer *b, struct callers callers)
 		put_u64(b, ending[i]);
 }
 
+static void put_kept_registers(struct buffer *b, const struct registers *registers, uint64_t mask)
+{
+	uint64_t value;
+
+	if (mask)
+		put_u64(b, registers->abi);
+	for (; mask; mask &= mask - 1)
+		if (register_value(registers, __builtin_ctzll(mask), &value))
+			put_u64(b, value);
+}
+
 void put_unwound_sample(struct buffer *b, const struct record *record, const struct sample *sample,
 			struct callers callers, unsigned too_deep_reason)
 {
@@ -62,7 +73,8 @@ void put_unwound_sample(struct buffer *b, const struct record *record, const str
 	const uint8_t *registers = start_of_registers(&record->event->attr, sample);
 	size_t dropped = 8 * (2 + sample->user_registers.values.count) +
 			 (sample->stack_capacity ? sample->stack_capacity + 8 : 0);
-	size_t room = (UINT16_MAX - 7 + dropped - record->size) / 8;
+	size_t kept = callers.kept_registers ? 8 + 8 * sample->user_registers.values.count : 0;
+	size_t room = (UINT16_MAX - 7 + dropped - kept - record->size) / 8;
 
 	assert(attr_copies_stack(&record->event->attr));
 	if (callers.count + MARKER_WORDS > room) {
@@ -77,6 +89,7 @@ void put_unwound_sample(struct buffer *b, const struct record *record, const str
 	if (!b->failed)
 		store_u64(b->data + chain_at - 8, (b->size - chain_at) / 8, b->swap);
 	put_bytes(b, after_chain, registers - after_chain);
+	put_kept_registers(b, &sample->user_registers, callers.kept_registers);
 	put_bytes(b, registers + dropped, end - registers - dropped);
 	record_end(b, start);
 }

@@ -22,6 +22,7 @@ struct callers {
 	const uint64_t *addresses; /* innermost first */
 	size_t count;
 	unsigned truncation_reason; /* as in truncated_stack.h */
+	uint64_t kept_registers;    /* a mask of the user registers to leave in the sample */
 };
 
 /* `sample` is the decoded record, whose attr must have stack dumps. With no callers, the chain is

@@ -290,7 +290,7 @@ def test_build_ids_and_the_store_can_be_left_out(monkeypatch, tmp_path):
     (["-C", "4000", "true"], 2, "not online"),
     (["-u", "no-such-user", "true"], 2, "no user"),
     (["-k", "sundial", "true"], 2, "monotonic"),
-    (["--per-thread", "true"], 2, "perf's --per-thread is not supported"),
+    (["--kcore", "true"], 2, "perf's --kcore is not supported"),
     (["-G", "no/such/cgroup", "true"], 1, "/proc/PID/cgroup"),
     (["-p", "4194304"], 1, "No such process"),
     (["-b", "-e", "cpu-clock", "true"], 1, "branch stacks"),

@@ -30,6 +30,16 @@ long syscall(long sysno, ...)
 	return errno ? -1 : eventfd(0, 0);
 }
 
+static char messages[1024];
+
+static void keep_message(UNUSED void *context, enum notice_level level, const char *text)
+{
+	size_t used = strlen(messages);
+
+	if (level != NOTICE_DETAIL)
+		snprintf(messages + used, sizeof messages - used, "%s\n", text);
+}
+
 static int set_up(UNUSED void **state)
 {
 	return !make_machines(root) || chdir(root);
@@ -50,8 +60,10 @@ static struct planned_event *make(const char *sysfs, const char *events,
 	plan_free(&plan);
 	event_specs_free(&options.events);
 	options = (struct record_options){ .sources = { sysfs, "tracing" }, .sampling = sampling };
+	options.notices.receive = keep_message;
+	*messages = 0;
 	target = (struct event_target){ &options.target, TARGET_COMMAND, .online = cpus,
-					.cpus = cpus };
+					.followed = cpus, .cpus = cpus };
 	require_ok(!events || event_specs_add(&options.events, events, &options.sources, &err),
 		   err);
 	require_ok(plan_make(&plan, &options, &target, &err), err);
@@ -63,7 +75,8 @@ static bool opens(size_t event, int (*kernel)(const struct perf_event_attr *))
 	SCOPED_CLOSE int fd = -1;
 
 	mock_kernel = kernel;
-	return open_event(&plan, event, (struct event_location){ 1, 0, -1 }, NULL, &fd, &err);
+	return open_event(&plan, event, (struct event_location){ 1, 0, -1 }, &options.notices, &fd,
+			  &err);
 }
 
 TEST(the_default_is_cycles_on_each_kind_of_core)
@@ -162,6 +175,94 @@ TEST(a_pmu_that_cannot_count_guests_is_told_not_to)
 
 	assert_true(opens(0, host_only));
 	assert_int_equal(e->attr.type, PERF_TYPE_HARDWARE);
+	assert_non_null(strstr(messages, "cycles leaves out virtual machines"));
+}
+
+static int arm_before_6_6(const struct perf_event_attr *attr)
+{
+	return attr->config >> 32 ? ENOENT : 0;
+}
+
+TEST(big_little_without_extended_types_keeps_its_hardware_events)
+{
+	const struct planned_event *e =
+		make("big-little", "cycles,L1-dcache-loads", (struct sampling_options){ 0 });
+
+	for (size_t i = 0; i < plan.listed; i++) {
+		assert_true(opens(i, arm_before_6_6));
+		assert_int_equal(e[i].attr.type, i < 2 ? PERF_TYPE_HARDWARE : PERF_TYPE_HW_CACHE);
+		assert_true(planned_event_runs_on(&e[i], 5) == i % 2);
+	}
+	assert_string_equal(messages, "");
+}
+
+TEST(a_machine_whose_counters_cannot_sample_says_so_even_by_default)
+{
+	make("big-little", NULL, (struct sampling_options){ 0 });
+	assert_true(opens(0, no_counters));
+	assert_non_null(strstr(messages, "cannot sample armv8_cortex_a53/cycles/P"));
+}
+
+TEST(arm_spe_follows_tasks_on_the_cpus_that_have_it)
+{
+	const struct planned_event *e =
+		make("big-little", "arm_spe//", (struct sampling_options){ 0 });
+
+	assert_true(!e->is_cpu_wide && e->attr.inherit);
+	assert_true(planned_event_runs_on(e, 4) && !planned_event_runs_on(e, 3));
+}
+
+static int accept_all(UNUSED const struct perf_event_attr *attr)
+{
+	return 0;
+}
+
+TEST(an_event_that_copies_stacks_is_precise_only_on_demand)
+{
+	static const struct {
+		const char *event, *message;
+		enum call_graph_mode mode;
+		unsigned precise_ip;
+	} cases[] = {
+		{ NULL, NULL, CALL_GRAPH_FP, 3 },
+		{ NULL, NULL, CALL_GRAPH_DWARF, 0 },
+		{ NULL, NULL, CALL_GRAPH_LIVE, 0 },
+		{ "cycles/call-graph=dwarf/P", "sampled with skid", CALL_GRAPH_UNSET, 0 },
+		{ "cycles:pp", "may get wrong callers", CALL_GRAPH_LIVE, 2 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		mock_kernel = accept_all;
+		const struct planned_event *e =
+			make("plain", cases[i].event,
+			     (struct sampling_options){ .call_graph.mode = cases[i].mode });
+
+		assert_true(opens(0, accept_all));
+		assert_int_equal(e->attr.precise_ip, cases[i].precise_ip);
+		assert_true(cases[i].message ? !!strstr(messages, cases[i].message) : !*messages);
+	}
+}
+
+static int no_room_for_branches(const struct perf_event_attr *attr)
+{
+	bool is_member = !attr->disabled;
+
+	return is_member && attr->config == PERF_COUNT_HW_BRANCH_INSTRUCTIONS ? EINVAL : 0;
+}
+
+TEST(an_event_that_leaves_a_weak_group_samples_at_its_own_rate)
+{
+	const struct planned_event *e =
+		make("plain", "{cycles,instructions,branches/period=7/,cs}:SW",
+		     (struct sampling_options){ 0 });
+
+	for (size_t i = 0; i < plan.listed; i++) {
+		assert_true(opens(i, no_room_for_branches));
+		assert_int_equal(e[i].spec.leader, i < 2 ? 0 : i);
+		assert_true(e[i].attr.inherit && e[i].attr.read_format & PERF_FORMAT_LOST);
+	}
+	assert_true(!e[1].attr.sample_period && e[2].attr.sample_period == 7 && e[3].attr.freq);
+	assert_non_null(strstr(messages, "cs is sampled by itself"));
 }
 
 TEST(only_a_frequency_on_a_steady_event_bounds_the_sample_rate)
@@ -189,6 +290,11 @@ int main(void)
 		cmocka_unit_test(only_cycles_falls_back_to_the_clock),
 		cmocka_unit_test(an_old_kernel_loses_only_the_features_that_it_lacks),
 		cmocka_unit_test(a_pmu_that_cannot_count_guests_is_told_not_to),
+		cmocka_unit_test(big_little_without_extended_types_keeps_its_hardware_events),
+		cmocka_unit_test(a_machine_whose_counters_cannot_sample_says_so_even_by_default),
+		cmocka_unit_test(arm_spe_follows_tasks_on_the_cpus_that_have_it),
+		cmocka_unit_test(an_event_that_copies_stacks_is_precise_only_on_demand),
+		cmocka_unit_test(an_event_that_leaves_a_weak_group_samples_at_its_own_rate),
 		cmocka_unit_test(only_a_frequency_on_a_steady_event_bounds_the_sample_rate),
 	};
 

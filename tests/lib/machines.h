@@ -1,4 +1,5 @@
-/* Made-up trees: the sysfs of machines called plain, hybrid and arm, and a tracefs, `tracing`. */
+/* Made-up trees: the sysfs of machines called plain, hybrid, arm and big-little, and a tracefs,
+ * `tracing`. */
 #pragma once
 
 #include <fcntl.h>
@@ -41,6 +42,12 @@ static const char *const machine_files[][2] = {
 	{ "hybrid" PMUS "cpu_atom/cpus", "4-5" },
 	{ "arm" PMUS "armv8_pmuv3_0/type", "9" },
 	{ "arm" PMUS "armv8_pmuv3_0/cpus", "0-7" },
+	{ "big-little" PMUS "armv8_cortex_a53/type", "9" },
+	{ "big-little" PMUS "armv8_cortex_a53/cpus", "0-3" },
+	{ "big-little" PMUS "armv8_cortex_a72/type", "10" },
+	{ "big-little" PMUS "armv8_cortex_a72/cpus", "4-5" },
+	{ "big-little" PMUS "arm_spe_0/type", "11" },
+	{ "big-little" PMUS "arm_spe_0/cpumask", "4-5" },
 	{ "tracing/events/header_page", "page" },
 	{ "tracing/events/header_event", "event" },
 	{ "tracing/events/enable", "0" },

@@ -159,6 +159,17 @@ static bool is_eventfd(int fd)
 	return readlink(path, target, sizeof target - 1) > 0 && strstr(target, "[eventfd]");
 }
 
+/* Takes as much of the limit on locked memory as a real ring or area of this size would. */
+static bool charge(size_t size)
+{
+	struct perf_event_attr dummy = { .type = PERF_TYPE_SOFTWARE,
+					 .config = PERF_COUNT_SW_DUMMY,
+					 .exclude_kernel = true };
+	int fd = REAL(syscall)(SYS_perf_event_open, &dummy, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+	return REAL(mmap)(NULL, size | getpagesize(), PROT_READ, MAP_SHARED, fd, 0) != MAP_FAILED;
+}
+
 /* Our own view of the memory outlasts the recorder's. */
 void *mmap64(void *address, size_t size, int protection, int flags, int fd, off_t offset) // NOLINT
 {
@@ -167,7 +178,7 @@ void *mmap64(void *address, size_t size, int protection, int flags, int fd, off_
 	int memory = memfd_create("mock", MFD_CLOEXEC);
 	pthread_t feeder;
 
-	if (ftruncate(memory, size) != 0)
+	if (ftruncate(memory, size) != 0 || !charge(size))
 		return MAP_FAILED;
 	void *ours = REAL(mmap)(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
 

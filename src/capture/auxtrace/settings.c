@@ -2,10 +2,7 @@
 
 #include "events/aux_pmu.h"
 
-/* The unprivileged defaults are small, to fit the limit on locked memory. */
 #define DEFAULT_AREA_SIZE (4 * MIB)
-#define UNPRIVILEGED_AREA_SIZE (128 * KIB)
-#define UNPRIVILEGED_RING_SIZE (128 * KIB)
 #define MAX_AREA_SIZE (2048 * MIB)
 
 static const int_list any_cpu = { (int *)(const int[]){ -1 }, 1 };
@@ -68,9 +65,9 @@ static bool check_combination(const struct record_options *options,
 static bool resolve_sizes(struct record_options *options, struct reel_error *err)
 {
 	struct aux_options *aux = &options->aux;
-	bool is_privileged = geteuid() == 0;
-	uint64_t wanted = aux->area_bytes ?: aux->snapshot_bytes ?: is_privileged ? DEFAULT_AREA_SIZE : UNPRIVILEGED_AREA_SIZE;
+	uint64_t wanted = aux->area_bytes ?: aux->snapshot_bytes ?: DEFAULT_AREA_SIZE;
 
+	aux->has_default_area = !aux->area_bytes && !aux->snapshot_bytes;
 	if (wanted > MAX_AREA_SIZE)
 		return fail(err, REEL_INVALID, "an AUX area can be at most %s",
 			    describe_size(MAX_AREA_SIZE).text);
@@ -82,8 +79,6 @@ static bool resolve_sizes(struct record_options *options, struct reel_error *err
 		return advise(err, "raise the area with -m ,SIZE");
 	}
 	aux->snapshot_bytes = aux->snapshot_bytes ?: aux->area_bytes;
-	if (!is_privileged)
-		options->io.ring_bytes = options->io.ring_bytes ?: UNPRIVILEGED_RING_SIZE;
 	return true;
 }
 
@@ -136,8 +131,6 @@ bool aux_plan_event(struct planned_event *event, const struct record_options *op
 		attr->sample_type |= arm_spe_fields(&pmu, attr);
 	}
 	attr->sample_period = attr->sample_period ?: tracer_default_period(&pmu);
-	if (!options->aux.takes_snapshots)
-		attr->aux_watermark = options->aux.area_bytes / 4;
 	/* BTS has no timestamps, so it needs one area per thread, whichever CPU the thread runs
 	 * on. */
 	if (tracer == TRACER_INTEL_BTS) {
@@ -146,4 +139,18 @@ bool aux_plan_event(struct planned_event *event, const struct record_options *op
 	}
 	event->is_disabled = options->starts_disabled;
 	return true;
+}
+
+void aux_set_area_size(struct event_plan *plan, struct record_options *options, uint64_t size)
+{
+	struct aux_options *aux = &options->aux;
+
+	if (size < aux->area_bytes)
+		notify(&options->notices, NOTICE_INFO,
+		       "each AUX area is only %s, to fit the limit on locked memory (ulimit -l)",
+		       describe_size(size).text);
+	aux->area_bytes = size;
+	array_for (event, &plan->events)
+		if (event->ring == RING_AUX && !aux->takes_snapshots)
+			event->attr.aux_watermark = size / 4;
 }

@@ -9,3 +9,5 @@ bool aux_resolve_options(struct record_options *options, const struct event_targ
 /* Sets up an event whose ring is RING_AUX. It takes no samples, so sampling flags do not apply. */
 bool aux_plan_event(struct planned_event *event, const struct record_options *options,
 		    struct reel_error *err);
+/* Call this with the size that was found to fit, before the events are opened. */
+void aux_set_area_size(struct event_plan *plan, struct record_options *options, uint64_t size);

@@ -9,7 +9,7 @@
 
 enum { BTS_ENTRY_SIZE = 24 };
 /* These values of have_sched_switch tell perf's Intel PT decoder which switch records to use. */
-enum { PT_PER_THREAD_SWITCHES = 2, PT_CPU_WIDE_SWITCHES = 3 };
+enum { PT_NO_SWITCHES, PT_PER_THREAD_SWITCHES = 2, PT_CPU_WIDE_SWITCHES = 3 };
 
 uint32_t tracer_entry_size(enum tracer tracer)
 {
@@ -79,9 +79,11 @@ static void put_intel_pt_info(struct buffer *b, const struct auxtrace_setup *set
 
 	put_u64(b, tracer_term_mask(pmu, "tsc"));
 	put_u64(b, tracer_term_mask(pmu, "noretcomp"));
-	put_u64(b, setup->is_cpu_wide ? PT_CPU_WIDE_SWITCHES : PT_PER_THREAD_SWITCHES);
+	put_u64(b, !setup->is_per_cpu	? PT_NO_SWITCHES
+		   : setup->is_cpu_wide ? PT_CPU_WIDE_SWITCHES
+					: PT_PER_THREAD_SWITCHES);
 	put_u64(b, setup->takes_snapshots);
-	put_u64(b, true); /* per-CPU mmaps */
+	put_u64(b, setup->is_per_cpu);
 	put_u64(b, tracer_term_mask(pmu, "mtc"));
 	put_u64(b, tracer_term_mask(pmu, "mtc_period"));
 	put_tsc_ctc_ratio(b);
@@ -112,7 +114,7 @@ void put_auxtrace_info(struct buffer *b, const struct auxtrace_setup *setup)
 		put_u64(b, setup->takes_snapshots);
 	} else {
 		/* This is version 1 of Arm SPE's AUXTRACE_INFO, which every perf reads. */
-		put_u64(b, true); /* per-CPU mmaps */
+		put_u64(b, setup->is_per_cpu);
 	}
 	record_end(b, start);
 }

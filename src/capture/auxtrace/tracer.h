@@ -12,7 +12,7 @@ struct auxtrace_setup {
 	const struct pmu *pmu;
 	const struct perf_event_mmap_page *header; /* of any one of the tracer's rings */
 	const char *filter;			   /* or NULL */
-	bool takes_snapshots, is_cpu_wide;
+	bool takes_snapshots, is_cpu_wide, is_per_cpu;
 };
 
 /* Appends TIME_CONV, if the kernel provides the conversion factors, and then AUXTRACE_INFO. */

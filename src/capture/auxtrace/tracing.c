@@ -10,21 +10,19 @@
 #include "capture/auxtrace/tracer.h"
 #include "capture/records.h"
 
-/* The data ring of a tracing event receives only AUX and ITRACE_START records. */
-#define RING_SIZE (64 * KIB)
-
 enum { IDS_PER_INDEX = 2000 };
 
 struct aux_channel {
 	struct ring ring;
 	struct aux_area area;
-	ARRAY(const struct counter *) writers;
+	ARRAY(struct counter) writers;
 	bool was_truncated;
 };
 
 struct aux_tracing {
 	const struct record_options *options;
 	const struct event_plan *plan;
+	const struct ring_set *rings;
 	enum tracer tracer;
 	ARRAY(struct aux_channel) channels;
 	struct buffer description;
@@ -54,7 +52,7 @@ static bool map_channel(struct aux_tracing *aux, struct aux_channel *channel, in
 	size_t page = sysconf(_SC_PAGESIZE);
 	int fd = fcntl(counter_fd, F_DUPFD_CLOEXEC, 3);
 
-	if (fd < 0 || !ring_map(&channel->ring, fd, MAX(RING_SIZE, page), false))
+	if (fd < 0 || !ring_map(&channel->ring, fd, MAX(AUX_DATA_RING_SIZE, page), false))
 		return fail_to_map(options, err);
 	struct perf_event_mmap_page *header = channel->area.header = channel->ring.header;
 
@@ -107,7 +105,7 @@ static bool connect_counter(struct aux_tracing *aux, const struct counter *count
 				  event_of(aux, counter)->spec.name);
 	struct aux_channel *channel = shared ?: add_channel(aux, counter, err);
 
-	return channel && (array_push(&channel->writers, counter) || fail_no_memory(err));
+	return channel && (array_push(&channel->writers, *counter) || fail_no_memory(err));
 }
 
 static bool describe(struct aux_tracing *aux, struct reel_error *err)
@@ -117,13 +115,14 @@ static bool describe(struct aux_tracing *aux, struct reel_error *err)
 
 	if (!aux->channels.count)
 		return fail(err, REEL_UNSUPPORTED, "there is no thread or CPU to trace");
-	const struct planned_event *event = event_of(aux, first->writers.items[0]);
+	const struct planned_event *event = event_of(aux, first->writers.items);
 	struct auxtrace_setup setup = {
 		.pmu = &pmu,
 		.header = first->ring.header,
 		.filter = event->spec.filter,
 		.takes_snapshots = aux->options->aux.takes_snapshots,
 		.is_cpu_wide = event->is_cpu_wide,
+		.is_per_cpu = first->area.cpu >= 0,
 	};
 
 	if (!pmu_open(&pmu, &aux->options->sources, event->spec.pmu))
@@ -156,6 +155,7 @@ struct aux_tracing *aux_open(const struct counter_set *counters,
 		return NULL;
 	aux->options = options;
 	aux->plan = counters->plan;
+	aux->rings = counters->rings;
 	if (connect_all(aux, counters, err))
 		return aux;
 	aux_close(aux);
@@ -187,7 +187,7 @@ static void put_id_index(struct buffer *b, const struct aux_channel *channel)
 
 		put_u64(b, count);
 		for (size_t i = first; i < first + count; i++) {
-			const struct counter *counter = channel->writers.items[i];
+			const struct counter *counter = &channel->writers.items[i];
 
 			put_u64(b, counter->id);
 			put_u64(b, channel->area.index);
@@ -218,9 +218,8 @@ static void enable_writers(const struct aux_tracing *aux, const struct aux_chann
 			   bool on)
 {
 	array_for (writer, &channel->writers)
-		if (!event_of(aux, *writer)->is_disabled)
-			ioctl((*writer)->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
-			      0);
+		if (!event_of(aux, writer)->is_disabled)
+			ioctl(writer->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 static unsigned count_truncations(const uint8_t *records, size_t size)
@@ -297,9 +296,13 @@ bool aux_snapshot(struct aux_tracing *aux, struct aux_trace_sink trace_sink, str
 
 void aux_warn_of_gaps(const struct aux_tracing *aux)
 {
+	uint64_t size = aux->options->aux.area_bytes;
+	bool may_grow = ring_set_larger_size(aux->rings, size, aux->channels.count);
+
 	if (aux->gaps)
 		notify(&aux->options->notices, NOTICE_WARNING,
-		       "the AUX trace has %" PRIu64
-		       " gaps, where its area of %s was full; enlarge the area with -m ,SIZE",
-		       aux->gaps, describe_size(aux->options->aux.area_bytes).text);
+		       "the AUX trace has %" PRIu64 " gaps, where its area of %s was full; "
+		       "%senlarge the area with -m ,SIZE",
+		       aux->gaps, describe_size(size).text,
+		       may_grow ? "" : "raise 'ulimit -l', and ");
 }

@@ -75,6 +75,11 @@ static bool read_forks(struct attach_state *a, struct reel_error *err)
 	return buffer_check(&a->records, err);
 }
 
+static bool inherits(const struct attach_state *a)
+{
+	return a->counters->plan->events.items[0].attr.inherit;
+}
+
 enum coverage { COVERED, UNCOVERED, MAYBE_COVERED };
 
 /* Walks up to the nearest ancestor that has its own events, and sets *root to that ancestor. */
@@ -84,6 +89,8 @@ static enum coverage coverage_of(const struct attach_state *a, int32_t tid, int3
 
 	if (thread && thread->open_window.end)
 		return COVERED;
+	if (!inherits(a))
+		return UNCOVERED;
 	for (int depth = 0; thread && thread->fork_window.end && depth < MAX_ANCESTORS; depth++) {
 		struct time_window fork_window = thread->fork_window;
 
@@ -161,7 +168,7 @@ static bool attach_until_stable(struct attach_state *a, task_list *tasks, struct
 		    !wait_for_clones(a, err) ||
 		    !open_uncovered_threads(a, tasks, scan < MAX_SCANS, &changed, err))
 			return false;
-		changed &= a->counters->plan->events.items[0].attr.inherit;
+		changed &= inherits(a);
 		if (scan == MAX_SCANS)
 			notify(a->counters->notices, NOTICE_WARNING,
 			       "the target kept creating threads during the attach, so one may be "
@@ -216,12 +223,16 @@ bool attach_limit_fds(struct event_plan *plan, const struct event_target *target
 	struct planned_event *sideband = &plan->events.items[plan->sideband];
 	task_list tasks = { 0 };
 	bool ok = target_list_tasks(target, &tasks, err);
-	uint64_t needed = tasks.count * plan->events.count * target->online.count;
+	uint64_t needed = tasks.count * target->followed.count *
+			  (plan->events.count + (target->is_per_thread ? RING_KINDS : 0));
 
+	array_for (event, &plan->events)
+		needed += event->counts_threads ? tasks.count * (2 * target->cpus.count + 1) : 0;
 	array_free(&tasks);
 	if (needed + SPARE_FDS > raise_fd_limit(needed) &&
 	    may_monitor_cpu(target->online.items[0])) {
 		sideband->is_cpu_wide = true;
+		sideband->cpus = &target->online;
 		sideband->attr.inherit = false;
 	}
 	return ok;

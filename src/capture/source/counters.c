@@ -4,6 +4,8 @@
 #include <sys/ioctl.h>
 
 #include "events/open.h"
+#include "events/open_errors.h"
+#include "format/sample.h"
 
 static struct planned_event *event_of(const struct counter_set *counters,
 				      const struct counter *counter)
@@ -11,23 +13,63 @@ static struct planned_event *event_of(const struct counter_set *counters,
 	return &counters->plan->events.items[counter->event];
 }
 
-/* Searches the counters from index `first` on, which all belong to one thread. */
-static int find_fd(const struct counter_set *counters, size_t first, size_t event, int cpu)
+/* Searches the counters from index `first` on, newest first. */
+static struct counter *find_from(const struct counter_set *counters, size_t first, size_t event,
+				 int32_t tid, int cpu)
 {
-	for (size_t i = counters->list.count; i-- > first;)
-		if (counters->list.items[i].event == event && counters->list.items[i].cpu == cpu)
-			return counters->list.items[i].fd;
-	return -1;
+	for (size_t i = counters->list.count; i-- > first;) {
+		struct counter *counter = &counters->list.items[i];
+
+		if (counter->event == event && counter->tid == tid && counter->cpu == cpu &&
+		    counter->role == COUNTER_SAMPLES)
+			return counter;
+	}
+	return NULL;
 }
 
-static bool connect_counter(const struct counter_set *counters, struct counter *counter,
-			    struct reel_error *err)
+struct counter *counters_find(const struct counter_set *counters, size_t event, int32_t tid,
+			      int cpu)
 {
-	const struct planned_event *event = event_of(counters, counter);
-	const struct ring *ring =
-		event->ring == RING_AUX ? NULL
-					: ring_set_find(counters->rings, event->ring, counter->cpu);
+	return find_from(counters, 0, event, tid, cpu);
+}
 
+/* Returns a leader_fd of -1 for a leader, and for a member whose leader is not open there. */
+static struct event_location locate(const struct counter_set *counters, size_t first,
+				    const struct counter *counter)
+{
+	size_t index = event_of(counters, counter)->spec.leader;
+	const struct counter *leader =
+		index == counter->event
+			? NULL
+			: find_from(counters, first, index, counter->tid, counter->cpu);
+
+	return (struct event_location){ .tid = counter->tid,
+					.cpu = counter->cpu,
+					.leader_fd = leader ? leader->fd : -1 };
+}
+
+/* Reads the counter's own entry, which in a group is one of several. */
+static struct read_value read_counter(const struct counter_set *counters,
+				      const struct counter *counter)
+{
+	const struct perf_event_attr *attr = &event_of(counters, counter)->attr;
+	uint8_t bytes[8 * KIB];
+	ssize_t size = read(counter->fd, bytes, sizeof bytes);
+	struct cursor cursor = cursor_over(bytes, MAX(size, 0), false);
+	struct u64_array values = take_read_values(&cursor, attr);
+
+	for (size_t i = 0; i < read_value_count(attr, &values); i++) {
+		struct read_value own = read_value_at(attr, &values, i);
+
+		if (own.id == counter->id)
+			return own;
+	}
+	return (struct read_value){ 0 };
+}
+
+static bool set_up_counter(const struct planned_event *event, struct counter *counter,
+			   struct reel_error *err)
+{
 	if (event->spec.filter &&
 	    ioctl(counter->fd, PERF_EVENT_IOC_SET_FILTER, event->spec.filter) != 0) {
 		fail(err, REEL_INVALID, "the kernel rejects the filter '%s' for %s",
@@ -35,35 +77,108 @@ static bool connect_counter(const struct counter_set *counters, struct counter *
 		return advise(err, "a tracepoint's fields are in events/SYSTEM/NAME/format, under "
 				   "/sys/kernel/tracing");
 	}
-	if ((ring && ioctl(counter->fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0) ||
-	    ioctl(counter->fd, PERF_EVENT_IOC_ID, &counter->id) != 0)
-		return fail_errno(err, "cannot connect the event %s to its ring", event->spec.name);
+	if (ioctl(counter->fd, PERF_EVENT_IOC_ID, &counter->id) != 0)
+		return fail_errno(err, "cannot identify the event %s", event->spec.name);
+	counter->listed_id = counter->id;
 	return true;
 }
 
+static bool connect_counter(const struct counter_set *counters, struct counter *counter,
+			    struct reel_error *err)
+{
+	const struct planned_event *event = event_of(counters, counter);
+
+	return set_up_counter(event, counter, err) &&
+	       (event->ring == RING_AUX || ring_set_connect(counters->rings, event, counter->fd,
+							    counter->tid, counter->cpu, err));
+}
+
+/* What an offline CPU refuses is tried again when it comes online. */
+static bool open_counter(struct counter_set *counters, struct counter counter, size_t first,
+			 bool is_offline, struct reel_error *err)
+{
+	struct event_location place = locate(counters, first, &counter);
+
+	if (event_of(counters, &counter)->spec.leader != counter.event && place.leader_fd < 0)
+		return true;
+	if (!array_reserve(&counters->list, counters->list.count + 1))
+		return fail_no_memory(err);
+	if (!open_event(counters->plan, counter.event, place, counters->notices, &counter.fd, err))
+		return is_offline && (err->errnum == ENOENT || err->errnum == ENODEV);
+	if (counter.fd < 0)
+		return true;
+	counters->list.items[counters->list.count] = counter;
+	return connect_counter(counters, &counters->list.items[counters->list.count++], err);
+}
+
+/* The online CPUs come first, because the first to be opened decides the event's fallbacks. */
 static bool open_on_each_cpu(struct counter_set *counters, size_t index, int32_t tid, size_t first,
 			     struct reel_error *err)
 {
 	const struct planned_event *event = &counters->plan->events.items[index];
+	/* An AUX area is too large to map in case a CPU comes online. */
+	int sweeps = event->ring == RING_AUX ? 1 : 2;
 
-	if (event->is_cpu_wide != (tid < 0))
-		return true;
-	array_for (cpu, event->cpus) {
-		struct event_location place = { .tid = tid, .cpu = *cpu, .leader_fd = -1 };
-		struct counter counter = { .event = index, .tid = tid, .cpu = *cpu };
+	for (int sweep = 0; sweep < sweeps && event->is_cpu_wide == (tid < 0); sweep++) {
+		array_for (cpu, event->cpus) {
+			struct counter counter = { .event = index, .tid = tid, .cpu = *cpu };
+			bool is_offline =
+				*cpu >= 0 && !int_list_has(&counters->target->online, *cpu);
 
-		if (!planned_event_runs_on(event, *cpu))
+			if (is_offline == (sweep == 1) && planned_event_runs_on(event, *cpu) &&
+			    !open_counter(counters, counter, first, is_offline, err))
+				return false;
+		}
+	}
+	return true;
+}
+
+static struct planned_event counting_copy(const struct event_plan *plan,
+					  const struct counter *counter)
+{
+	struct planned_event copy = plan->events.items[counter->event];
+	const struct perf_event_attr *leader = &plan->events.items[copy.spec.leader].attr;
+	struct perf_event_attr *attr = &copy.attr;
+
+	attr->disabled = true;
+	attr->inherit = attr->inherit_stat = counter->role == COUNTER_COUNTS;
+	attr->enable_on_exec = attr->inherit && leader->enable_on_exec;
+	attr->sample_type &= SIDEBAND_FIELDS | PERF_SAMPLE_IDENTIFIER;
+	attr->sample_period = attr->freq = attr->precise_ip = attr->pinned = attr->exclusive = 0;
+	attr->branch_sample_type = attr->sample_regs_user = attr->sample_regs_intr = 0;
+	attr->sample_stack_user = 0;
+	return copy;
+}
+
+static bool open_copy(struct counter_set *counters, struct counter counter, enum counter_role role,
+		      struct reel_error *err)
+{
+	counter.role = role;
+	struct planned_event copy = counting_copy(counters->plan, &counter);
+	struct event_location place = { .tid = counter.tid, .cpu = counter.cpu, .leader_fd = -1 };
+
+	if (!array_reserve(&counters->list, counters->list.count + 1))
+		return fail_no_memory(err);
+	if ((counter.fd = open_as_planned(&copy, place)) < 0)
+		return errno == ESRCH || fail_open(err, &copy, counter.tid);
+	counters->list.items[counters->list.count] = counter;
+	return set_up_counter(&copy, &counters->list.items[counters->list.count++], err) &&
+	       (role != COUNTER_COUNTS ||
+		ring_set_add_counts(counters->rings, copy.ring, counter.fd, counter.tid, err));
+}
+
+/* Copies the counters from index `first` on. */
+static bool open_copies(struct counter_set *counters, size_t first, struct reel_error *err)
+{
+	for (size_t i = first, end = counters->list.count; i < end; i++) {
+		struct counter counter = counters->list.items[i];
+		const struct planned_event *event = event_of(counters, &counter);
+		bool is_first = i == first || counters->list.items[i - 1].event != counter.event;
+
+		if (!event->counts_threads || !event->attr.inherit)
 			continue;
-		if (event->spec.leader != index)
-			place.leader_fd = find_fd(counters, first, event->spec.leader, *cpu);
-		if (!array_reserve(&counters->list, counters->list.count + 1))
-			return fail_no_memory(err);
-		if (!open_event(counters->plan, index, place, counters->notices, &counter.fd, err))
-			return false;
-		if (counter.fd < 0)
-			break;
-		counters->list.items[counters->list.count] = counter;
-		if (!connect_counter(counters, &counters->list.items[counters->list.count++], err))
+		if ((is_first && !open_copy(counters, counter, COUNTER_PREVENTS_SWAP, err)) ||
+		    !open_copy(counters, counter, COUNTER_COUNTS, err))
 			return false;
 	}
 	return true;
@@ -80,6 +195,43 @@ bool counters_open(struct counter_set *counters, int32_t tid, struct reel_error 
 	for (size_t index = 0; index < counters->plan->events.count; index++)
 		if (index != sideband && !open_on_each_cpu(counters, index, tid, first, err))
 			return false;
+	return open_copies(counters, first, err);
+}
+
+static void replace_counter(const struct counter_set *counters, struct counter *dead,
+			    struct counter fresh)
+{
+	struct read_value last = read_counter(counters, dead);
+
+	fresh.earlier_value = dead->earlier_value + last.value;
+	fresh.earlier_lost = dead->earlier_lost + last.lost;
+	close(dead->fd);
+	*dead = fresh;
+}
+
+bool counters_open_late(struct counter_set *counters, size_t index, int32_t tid, int cpu,
+			struct counter **opened, struct reel_error *err)
+{
+	struct counter fresh = { .event = index, .tid = tid, .cpu = cpu };
+	struct event_location place = locate(counters, 0, &fresh);
+	struct planned_event event = counters->plan->events.items[index];
+
+	*opened = NULL;
+	if (!array_reserve(&counters->list, counters->list.count + 1))
+		return fail_no_memory(err);
+	event.attr.disabled = true;
+	event.attr.enable_on_exec = false;
+	SCOPED_CLOSE int fd = fresh.fd = open_as_planned(&event, place);
+
+	if (fd < 0)
+		return errno == ESRCH || fail_open(err, &event, tid);
+	if (!connect_counter(counters, &fresh, err))
+		return false;
+	fresh.fd = move_fd(&fd);
+	if (tid < 0 && (*opened = counters_find(counters, index, tid, cpu)))
+		replace_counter(counters, *opened, fresh);
+	else
+		*(*opened = &counters->list.items[counters->list.count++]) = fresh;
 	return true;
 }
 
@@ -94,6 +246,7 @@ void counters_close_thread(struct counter_set *counters, int32_t tid)
 			counters->list.items[kept++] = *counter;
 	}
 	counters->list.count = kept;
+	ring_set_remove_counts(counters->rings, tid);
 }
 
 void counters_close(struct counter_set *counters)
@@ -105,15 +258,28 @@ void counters_close(struct counter_set *counters)
 
 static void enable_counter(const struct counter *counter, bool on)
 {
-	ioctl(counter->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	if (counter->role != COUNTER_PREVENTS_SWAP)
+		ioctl(counter->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void counters_start_late(const struct counter_set *counters, const struct counter *counter)
+{
+	enable_counter(counter, !event_of(counters, counter)->is_disabled);
 }
 
 void counters_start(const struct counter_set *counters, bool starts_disabled)
 {
+	array_for (event, &counters->plan->events)
+		event->is_disabled |=
+			starts_disabled && event->attr.disabled && !event->attr.enable_on_exec;
 	/* A thread cloned during the first sweep can inherit the disabled state, so sweep twice. */
 	for (int sweep = 0; sweep < 2 && !starts_disabled; sweep++) {
 		array_for (counter, &counters->list) {
-			const struct perf_event_attr *attr = &event_of(counters, counter)->attr;
+			size_t like = counter->role == COUNTER_COUNTS
+					      ? event_of(counters, counter)->spec.leader
+					      : counter->event;
+			const struct perf_event_attr *attr =
+				&counters->plan->events.items[like].attr;
 
 			if (attr->disabled && !attr->enable_on_exec && (!sweep || attr->inherit))
 				enable_counter(counter, true);
@@ -156,21 +322,10 @@ int counters_next_alive(struct counter_set *counters)
 	return -1;
 }
 
-/* With or without PERF_FORMAT_GROUP, the data ends with a (value, id, lost) triple per event. */
-static uint64_t read_lost(const struct counter *counter)
-{
-	uint64_t words[1024];
-	ssize_t count = read(counter->fd, words, sizeof words) / (ssize_t)sizeof *words;
-
-	for (; count >= 3; count -= 3)
-		if (words[count - 2] == counter->id)
-			return words[count - 1];
-	return 0;
-}
-
 void counters_read_lost(const struct counter_set *counters, uint64_t *lost)
 {
 	array_for (counter, &counters->list)
 		if (event_of(counters, counter)->attr.read_format & PERF_FORMAT_LOST)
-			lost[counter->event] += read_lost(counter);
+			lost[counter->event] +=
+				counter->earlier_lost + read_counter(counters, counter).lost;
 }

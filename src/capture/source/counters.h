@@ -3,17 +3,34 @@
 
 #include "capture/source/ring_set.h"
 
+/* With -s, an event that samples has copies for the other two roles. */
+enum counter_role {
+	/* If this event had inherit_stat, an exiting thread would write a READ record to every
+	 * CPU's ring. That races with the CPUs' own samples, and can stop a ring for good. */
+	COUNTER_SAMPLES,
+	/* So a copy only counts, and has a ring to itself. */
+	COUNTER_COUNTS,
+	/* On a context switch the kernel may swap a thread's events with its child's, and the child
+	 * then exits with no READ record. An idle copy that is not inherited prevents the swap. */
+	COUNTER_PREVENTS_SWAP,
+};
+
 struct counter {
 	int fd;
 	uint32_t event; /* index in the plan */
 	int32_t tid;
 	int cpu;
+	enum counter_role role;
 	uint64_t id;
+	/* A counter that is opened during the recording goes by an id that the file already lists,
+	 * and continues the totals of the one that it replaces. */
+	uint64_t listed_id, earlier_value, earlier_lost;
 };
 
 struct counter_set {
 	struct event_plan *plan;
-	const struct ring_set *rings;
+	const struct event_target *target;
+	struct ring_set *rings;
 	const struct notices *notices;
 	ARRAY(struct counter) list;
 	size_t first_alive; /* the threads of all earlier counters have exited */
@@ -21,6 +38,15 @@ struct counter_set {
 
 /* Opens the per-thread events on `tid`, or the CPU-wide events if `tid` is -1. */
 bool counters_open(struct counter_set *counters, int32_t tid, struct reel_error *err);
+/* Opens one event on a CPU that has come online, in place of any that the kernel removed from it.
+ * *opened is NULL if the thread has exited, and is valid until the next event is opened. */
+bool counters_open_late(struct counter_set *counters, size_t index, int32_t tid, int cpu,
+			struct counter **opened, struct reel_error *err);
+/* Enables such a counter, unless its event is disabled. */
+void counters_start_late(const struct counter_set *counters, const struct counter *counter);
+/* Returns NULL if there is no such counter. */
+struct counter *counters_find(const struct counter_set *counters, size_t event, int32_t tid,
+			      int cpu);
 /* Closing a thread's events also removes the copies that other threads inherited. */
 void counters_close_thread(struct counter_set *counters, int32_t tid);
 void counters_close(struct counter_set *counters);

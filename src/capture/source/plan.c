@@ -10,7 +10,7 @@
 #include "format/attr.h"
 #include "format/unwound.h"
 
-enum { DEFAULT_FREQUENCY = 4000, DEFAULT_STACK_DUMP_SIZE = 8192 };
+enum { DEFAULT_FREQUENCY = 4000, DEFAULT_STACK_DUMP_SIZE = 8192, OTHER_FIELDS_SIZE = 1024 };
 
 /* Every register that unwinding can use, in perf's numbering. */
 #if defined(__x86_64__)
@@ -167,6 +167,27 @@ static void set_fields(const struct record_planner *p, struct planned_event *eve
 		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
 }
 
+static void set_registers(const struct record_planner *p, struct planned_event *event)
+{
+	struct perf_event_attr *attr = &event->attr;
+
+	if (event->is_off_cpu)
+		return;
+	event->kept_registers = p->sampling->user_registers;
+	attr->sample_regs_user |= p->sampling->user_registers;
+	attr->sample_regs_intr = p->sampling->interrupt_registers;
+	attr->sample_type |= (attr->sample_regs_user ? PERF_SAMPLE_REGS_USER : 0) |
+			     (attr->sample_regs_intr ? PERF_SAMPLE_REGS_INTR : 0);
+}
+
+static void set_per_thread_counts(const struct record_planner *p, struct planned_event *event)
+{
+	if (!p->sampling->per_thread_counts)
+		return;
+	event->counts_threads = true;
+	event->attr.read_format |= PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+}
+
 static void set_privilege_levels(const struct record_planner *p, struct planned_event *event)
 {
 	if (event->is_off_cpu || !(p->sampling->only_user || p->sampling->only_kernel))
@@ -220,7 +241,7 @@ static struct planned_event *add_event(const struct record_planner *p,
 	attr->use_clockid = p->sampling->has_clock;
 	attr->clockid = p->sampling->clock;
 	attr->write_backward = ring == RING_BACKWARD;
-	attr->inherit = !event.is_cpu_wide &&
+	attr->inherit = !event.is_cpu_wide && !p->target->is_per_thread &&
 			chosen(spec->inherit, chosen(p->sampling->inherit, !requested->tids.count));
 	/* Only a group's leader starts disabled; its members are scheduled with it. */
 	attr->disabled = event.spec.leader == index;
@@ -255,6 +276,8 @@ static bool add_listed(const struct record_planner *p, const struct event_spec *
 	set_call_graph(p, event);
 	limit_precision(p, event);
 	set_fields(p, event);
+	set_registers(p, event);
+	set_per_thread_counts(p, event);
 	set_sample_read(p->plan, index);
 	if (!(event->attr.sample_type & PERF_SAMPLE_TIME) &&
 	    (event->unwinds_live || p->sampling->off_cpu)) {
@@ -293,11 +316,13 @@ static bool add_sideband(const struct record_planner *p)
 	struct perf_event_attr *attr = &event->attr;
 
 	/* Mappings are tracked on every CPU, and also while sampling is disabled. */
-	event->cpus = &p->target->online;
+	event->cpus = &p->target->followed;
 	attr->disabled = attr->enable_on_exec = p->target->kind == TARGET_COMMAND;
 	attr->sample_type = SIDEBAND_FIELDS;
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = true;
-	attr->mmap_data = wants_data_maps;
+	attr->mmap_data = chosen(p->sampling->data_maps, wants_data_maps);
+	/* A thread's sideband ring takes its watermark from this event. */
+	attr->watermark = attr->wakeup_watermark = p->target->is_per_thread;
 	/* Setting build_id corrupts the MMAP2 records of an earlier perf session on the same task,
 	 * which crashes perf 6.1; see mmap_has_stale_build_id_flag(). Only a command that we launch
 	 * cannot have such a session. */
@@ -375,6 +400,21 @@ static bool prepare_off_cpu(struct record_options *options, struct reel_error *e
 	return true;
 }
 
+static bool check_per_thread(const struct record_planner *p, struct reel_error *err)
+{
+	bool inherits = p->sampling->inherit == CHOICE_YES, names_cpus = false;
+
+	array_for (spec, &p->options->events.list) {
+		inherits |= spec->inherit == CHOICE_YES;
+		names_cpus |= spec->cpus_given && !spec->is_uncore;
+	}
+	if (!p->target->is_per_thread || !(inherits || names_cpus))
+		return true;
+	fail(err, REEL_INVALID, "--per-thread cannot be combined with %s",
+	     inherits ? "inherit" : "the term cpu");
+	return advise(err, "the kernel allows that only for an event on each CPU");
+}
+
 bool plan_make(struct event_plan *plan, struct record_options *options,
 	       const struct event_target *target, struct reel_error *err)
 {
@@ -398,7 +438,7 @@ bool plan_make(struct event_plan *plan, struct record_options *options,
 	    (is_default &&
 	     !event_specs_add(&options->events, default_event(sampling), &options->sources, err)))
 		return false;
-	if (!aux_resolve_options(options, target, err))
+	if (!check_per_thread(&p, err) || !aux_resolve_options(options, target, err))
 		return false;
 	size_t requested = options->events.list.count;
 	if (sampling->off_cpu && !prepare_off_cpu(options, err))
@@ -418,8 +458,12 @@ struct perf_event_attr plan_written_attr(const struct event_plan *plan, size_t e
 	const struct perf_event_attr *sideband = &plan->events.items[plan->sideband].attr;
 	struct perf_event_attr attr = plan->events.items[event].attr;
 
-	if (plan->events.items[event].unwinds_live)
+	if (plan->events.items[event].unwinds_live) {
 		attr_drop_stack_dump(&attr);
+		attr.sample_regs_user = plan->events.items[event].kept_registers;
+		attr.sample_type |= attr.sample_regs_user ? PERF_SAMPLE_REGS_USER : 0;
+	}
+	attr.inherit_stat = plan->events.items[event].counts_threads;
 	if (event > 0)
 		return attr;
 	/* The file does not list the helper events, so the first event's attr declares their
@@ -450,6 +494,21 @@ uint64_t plan_sample_rate(const struct event_plan *plan)
 										 : UINT32_MAX;
 	}
 	return rate;
+}
+
+uint64_t plan_record_size(const struct event_plan *plan)
+{
+	uint64_t size = 0;
+
+	array_for (event, &plan->events) {
+		const struct perf_event_attr *attr = &event->attr;
+		uint64_t frames = attr->sample_type & PERF_SAMPLE_CALLCHAIN
+					  ? attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH
+					  : 0;
+
+		size = MAX(size, attr->sample_stack_user + 8 * frames);
+	}
+	return size + OTHER_FIELDS_SIZE;
 }
 
 bool plan_uses_ring(const struct event_plan *plan, enum ring_kind kind)

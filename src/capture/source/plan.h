@@ -16,5 +16,7 @@ struct perf_event_attr plan_written_attr(const struct event_plan *plan, size_t e
 /* Returns the samples per second that one CPU may write to its forward ring, or at least UINT32_MAX
  * if no frequency bounds the rate. */
 uint64_t plan_sample_rate(const struct event_plan *plan);
+/* Returns an estimate of the largest record's size. */
+uint64_t plan_record_size(const struct event_plan *plan);
 bool plan_uses_ring(const struct event_plan *plan, enum ring_kind kind);
 bool plan_unwinds_live(const struct event_plan *plan);

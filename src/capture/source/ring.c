@@ -18,7 +18,8 @@ bool ring_map(struct ring *ring, int fd, uint64_t size, bool is_backward)
 		return false;
 	ring->header = (struct perf_event_mmap_page *)pages;
 	ring->data = pages + page;
-	ring->size = size;
+	ring->size = ring->last_room = size;
+	ring->is_backward = is_backward;
 	ring->was_full = size <= RECORD_MAX_SIZE;
 	return true;
 }
@@ -29,6 +30,13 @@ void ring_close(struct ring *ring)
 		munmap(ring->header, ring->data + ring->size - (const uint8_t *)ring->header);
 	ring->header = NULL;
 	close_fd(&ring->fd);
+}
+
+bool ring_has_passed(const struct ring *ring, uint64_t position)
+{
+	if (!ring->is_backward)
+		return ring->tail >= position;
+	return (int64_t)(position - ring->tail) >= 0 || position - ring_head(ring) >= ring->size;
 }
 
 static void copy_out(const struct ring *ring, uint64_t position, size_t size, uint8_t *to)
@@ -59,10 +67,15 @@ size_t ring_read(struct ring *ring, uint8_t *to, size_t room)
 {
 	size_t size = ring->pass_head - ring->tail;
 
-	if (size > room)
-		size = whole_records(ring, ring->tail, room);
+	if (size > room || ring->counted_tid)
+		size = whole_records(ring, ring->tail, MIN(size, room));
 	copy_out(ring, ring->tail, size, to);
-	ring->was_full |= ring_head(ring) - ring->tail + RECORD_MAX_SIZE > ring->size;
+	uint64_t head = ring_head(ring);
+
+	if (head != ring->last_head)
+		ring->last_room = ring->size - (head - ring->tail);
+	ring->last_head = head;
+	ring->was_full |= ring->last_room < RECORD_MAX_SIZE;
 	ring->tail += size;
 	__atomic_store_n(&ring->header->data_tail, ring->tail, __ATOMIC_RELEASE);
 	return size;

@@ -12,7 +12,12 @@ struct ring {
 	uint64_t size;	    /* a power of two */
 	uint64_t tail;	    /* the read position; in a backward ring, the head at the last dump */
 	uint64_t pass_head; /* the head when the current pass began */
-	bool was_full;	    /* the ring has been too full for a maximum-size record */
+	uint64_t last_head, last_room; /* the newest head that was read, and the room behind it */
+	bool is_backward;
+	/* The thread whose descendants write READ records here. Before Linux 5.13, two that exit at
+	 * once can race to write those, and then the head is not to be trusted. */
+	int32_t counted_tid; /* or 0 */
+	bool was_full;	     /* the ring has been too full for a maximum-size record */
 };
 
 /* Takes ownership of the fd, even on failure. Sets errno. */
@@ -24,6 +29,9 @@ static inline uint64_t ring_head(const struct ring *ring)
 {
 	return __atomic_load_n(&ring->header->data_head, __ATOMIC_ACQUIRE);
 }
+
+/* Returns whether the records written before the head was at `position` are read or overwritten. */
+bool ring_has_passed(const struct ring *ring, uint64_t position);
 
 /* Consumes complete records up to pass_head, and returns their size. `room` must be at least
  * RECORD_MAX_SIZE, or enough for all of them. */

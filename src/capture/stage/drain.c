@@ -9,7 +9,7 @@
 /* Drain thread 0 runs on the caller's thread. */
 struct drain_thread {
 	struct drain *drain;
-	ARRAY(struct ring *) rings;
+	ARRAY(size_t) rings; /* indexes of forward rings, whose list may grow between passes */
 	struct block *block;
 	pthread_t thread;
 	bool has_thread, ok;
@@ -19,6 +19,7 @@ struct drain_thread {
 struct drain {
 	struct drain_options options;
 	struct pool *pool;
+	size_t ring_count;    /* how many have been assigned to a thread */
 	uint64_t round_start; /* the sum of the rings' tails */
 
 	pthread_mutex_t lock;
@@ -53,12 +54,24 @@ static struct block *block_with_room(struct drain_thread *drainer, struct reel_e
 	return drainer->block = drainer->block ?: pool_take(drainer->drain->pool, err);
 }
 
+static struct ring *ring_at(const struct drain_thread *drainer, size_t index)
+{
+	return &drainer->drain->options.rings->of[RING_FORWARD].items[index];
+}
+
+/* Counts the `size` bytes that have been copied to the block's end. */
+static void commit(const struct drain *drain, struct block *block, size_t size)
+{
+	record_layout_translate(drain->options.layout, block->data + block->size, size);
+	block->size += size;
+}
+
 static bool drain_own_rings(struct drain_thread *drainer, bool whole, struct reel_error *err)
 {
 	uint64_t flush_bytes = whole ? 0 : drainer->drain->options.io->flush_bytes;
 
-	array_for (entry, &drainer->rings) {
-		struct ring *ring = *entry;
+	array_for (index, &drainer->rings) {
+		struct ring *ring = ring_at(drainer, *index);
 
 		if (ring->pass_head - ring->tail < MIN(flush_bytes, ring->size / 4))
 			continue;
@@ -67,8 +80,12 @@ static bool drain_own_rings(struct drain_thread *drainer, bool whole, struct ree
 
 			if (!block)
 				return false;
-			block->size += ring_read(ring, block->data + block->size,
-						 block->capacity - block->size);
+			size_t size = ring_read(ring, block->data + block->size,
+						block->capacity - block->size);
+
+			if (!size) /* see counted_tid */
+				break;
+			commit(drainer->drain, block, size);
 		}
 	}
 	return true;
@@ -80,8 +97,9 @@ static void pin_to_ring_cpus(const struct drain_thread *drainer)
 	cpu_set_t allowed, own;
 
 	CPU_ZERO(&own);
-	array_for (ring, &drainer->rings)
-		CPU_SET((*ring)->cpu, &own);
+	array_for (index, &drainer->rings)
+		if (ring_at(drainer, *index)->cpu >= 0)
+			CPU_SET(ring_at(drainer, *index)->cpu, &own);
 	if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
 		return;
 	CPU_AND(&own, &own, &allowed);
@@ -93,8 +111,6 @@ static void *run_drainer(void *argument)
 	struct drain_thread *self = argument;
 	struct drain *drain = self->drain;
 
-	if (drain->options.io->thread_spec != DRAIN_BY_COUNT)
-		pin_to_ring_cpus(self);
 	pthread_mutex_lock(&drain->lock);
 	for (uint64_t done = 0; !drain->ending;) {
 		if (done == drain->pass) {
@@ -104,6 +120,8 @@ static void *run_drainer(void *argument)
 		bool whole = drain->pass_is_full;
 
 		pthread_mutex_unlock(&drain->lock);
+		if (!done && drain->options.io->thread_spec != DRAIN_BY_COUNT)
+			pin_to_ring_cpus(self);
 		self->ok = drain_own_rings(self, whole, &self->err);
 		pthread_mutex_lock(&drain->lock);
 		done++;
@@ -114,15 +132,19 @@ static void *run_drainer(void *argument)
 	return NULL;
 }
 
+/* A ring of a thread, or of a CPU that was offline, goes to each drain thread in turn. */
 static bool assign_rings(struct drain *drain, const unsigned *thread_of, struct reel_error *err)
 {
+	const ring_list *rings = &drain->options.rings->of[RING_FORWARD];
 	const int_list *cpus = &drain->options.target->online;
-	size_t at = 0;
 
-	array_for (ring, &drain->options.rings->of[RING_FORWARD]) {
-		while (cpus->items[at] != ring->cpu)
-			at++;
-		if (!array_push(&drain->drainers[thread_of[at]].rings, ring))
+	for (; drain->ring_count < rings->count; drain->ring_count++) {
+		const struct ring *ring = &rings->items[drain->ring_count];
+		unsigned thread = drain->ring_count % drain->count;
+
+		for (size_t i = 0; thread_of && ring->cpu >= 0 && i < cpus->count; i++)
+			thread = cpus->items[i] == ring->cpu ? thread_of[i] : thread;
+		if (!array_push(&drain->drainers[thread].rings, drain->ring_count))
 			return fail_no_memory(err);
 	}
 	return true;
@@ -186,8 +208,11 @@ uint64_t drain_snapshot_heads(struct drain *drain)
 {
 	uint64_t heads = 0;
 
-	array_for (ring, &drain->options.rings->of[RING_FORWARD])
-		heads += ring->pass_head = ring_head(ring);
+	array_for (ring, &drain->options.rings->of[RING_FORWARD]) {
+		uint64_t head = ring_head(ring);
+
+		heads += ring->pass_head = MAX(head, ring->tail);
+	}
 	return heads - drain->round_start;
 }
 
@@ -198,6 +223,8 @@ bool drain_can_fill_round(const struct drain *drain, uint64_t bytes)
 
 bool drain_pass(struct drain *drain, bool whole, struct reel_error *err)
 {
+	if (!assign_rings(drain, NULL, err))
+		return false;
 	pthread_mutex_lock(&drain->lock);
 	drain->pass++;
 	drain->pass_is_full = whole;
@@ -227,7 +254,7 @@ bool drain_put(struct drain *drain, const struct buffer *records, struct reel_er
 		if (!block)
 			return false;
 		memcpy(block->data + block->size, record.bytes, record.size);
-		block->size += record.size;
+		commit(drain, block, record.size);
 	}
 	return true;
 }

@@ -8,11 +8,13 @@
 #include "base/pipeline.h"
 #include "capture/source/ring_set.h"
 #include "capture/stage/record_chunk.h"
+#include "capture/stage/record_layout.h"
 
 struct drain;
 
 struct drain_options {
 	struct ring_set *rings;
+	const struct record_layout *layout;
 	const struct event_target *target;
 	const struct record_io_options *io;
 	struct pipeline *pipeline;

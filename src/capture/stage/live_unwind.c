@@ -30,7 +30,7 @@ static bool find_region(void *space, uint64_t address, struct code_region *regio
 
 enum stack_end unwind_live(struct buffer *out, const struct record *record,
 			   const struct sample *sample, struct unwinder *unwinder,
-			   struct map_history *history)
+			   struct map_history *history, uint64_t kept_registers)
 {
 	struct unwind_request request = {
 		.arch = HOST_ARCH,
@@ -55,7 +55,8 @@ enum stack_end unwind_live(struct buffer *out, const struct record *record,
 	put_unwound_sample(out, record, sample,
 			   (struct callers){ .addresses = addresses,
 					     .count = count,
-					     .truncation_reason = end },
+					     .truncation_reason = end,
+					     .kept_registers = kept_registers },
 			   STACK_TOO_DEEP);
 	return end;
 }

@@ -9,4 +9,4 @@
 /* Appends the sample in its written layout, and returns the reason that unwinding stopped. */
 enum stack_end unwind_live(struct buffer *out, const struct record *record,
 			   const struct sample *sample, struct unwinder *unwinder,
-			   struct map_history *history);
+			   struct map_history *history, uint64_t kept_registers);

@@ -96,11 +96,12 @@ static void edit_record(const struct chunk_packer *p, struct packer_worker *loca
 		merge_id(layout, record);
 	bool has_stack = record->type == RECORD_SAMPLE && record->event->attr.sample_stack_user &&
 			 sample_decode(record, &sample);
+	const struct planned_event *event = &layout->plan->events.items[record->event->index];
 
-	if (has_stack && layout->plan->events.items[record->event->index].unwinds_live) {
+	if (has_stack && event->unwinds_live) {
 		stats->truncated_stacks +=
 			unwind_live(&local->rewritten, record, &sample, local->unwinder,
-				    p->options.history) != STACK_COMPLETE;
+				    p->options.history, event->kept_registers) != STACK_COMPLETE;
 		return;
 	}
 	/* Zero the stale ring data after the stack dump, which would compress badly. */

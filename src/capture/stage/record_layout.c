@@ -1,6 +1,8 @@
 #include "capture/stage/record_layout.h"
 
 #include "capture/records.h"
+#include "events/cpus.h"
+#include "format/sample.h"
 
 /* The EVENT_DESC feature lists every id, and pipe format needs it to fit one record. */
 enum { MAX_LISTED_IDS = 4096 };
@@ -8,19 +10,55 @@ enum { SIDEBAND_SAMPLE_ID_SIZE = 24 };
 _Static_assert(SIDEBAND_SAMPLE_ID_SIZE == 8 * __builtin_popcount(SIDEBAND_FIELDS),
 	       "sideband_time() and put_sideband() must decode every field of SIDEBAND_FIELDS");
 
-static bool collect_ids(struct record_layout *layout, const struct counter_set *counters)
+static size_t listed_event(const struct record_layout *layout, size_t event)
 {
-	array_for (counter, &counters->list) {
-		size_t event = counter->event < layout->count ? counter->event : 0;
+	return event < layout->count ? event : 0;
+}
 
-		if (layout->plan->events.items[counter->event].ring == RING_SIDEBAND)
-			continue;
-		union map_value *entry = map_insert(&layout->event_of_id, counter->id);
-		if (!entry || !array_push(&layout->written[event].ids, counter->id))
-			return false;
+static bool list_id(struct record_layout *layout, size_t event, uint64_t id)
+{
+	union map_value *entry = map_insert(&layout->event_of_id, id);
+
+	if (entry)
 		entry->number = event;
+	return entry && array_push(&layout->written[event].ids, id);
+}
+
+/* The kernel counts its ids up from 1, so it never reaches these. */
+static uint64_t spare_id(size_t event, int cpu)
+{
+	return UINT64_C(1) << 62 | (uint64_t)event << 32 | (uint32_t)cpu;
+}
+
+/* Every event needs an id, even if none of its CPUs is online. Readers track a :S group's values by
+ * id, so there each CPU that may come online needs its own. */
+static bool list_spare_ids(struct record_layout *layout, struct reel_error *err)
+{
+	int_list possible = { 0 };
+	bool ok = !layout->reads_counters || cpus_read("possible", &possible, err);
+
+	for (size_t i = 0; ok && i < layout->count; i++) {
+		const struct planned_event *event = &layout->plan->events.items[i];
+
+		array_for (cpu, &possible)
+			if (event->is_cpu_wide && !int_list_has(event->cpus, *cpu))
+				ok = ok &&
+				     (list_id(layout, i, spare_id(i, *cpu)) || fail_no_memory(err));
+		if (!layout->written[i].ids.count)
+			ok = ok && (list_id(layout, i, spare_id(i, -1)) || fail_no_memory(err));
 	}
-	return true;
+	array_free(&possible);
+	return ok;
+}
+
+static bool collect_ids(struct record_layout *layout, const struct counter_set *counters,
+			struct reel_error *err)
+{
+	array_for (counter, &counters->list)
+		if (layout->plan->events.items[counter->event].ring != RING_SIDEBAND &&
+		    !list_id(layout, listed_event(layout, counter->event), counter->id))
+			return fail_no_memory(err);
+	return list_spare_ids(layout, err);
 }
 
 bool record_layout_init(struct record_layout *layout, const struct counter_set *counters,
@@ -44,12 +82,12 @@ bool record_layout_init(struct record_layout *layout, const struct counter_set *
 		in_all &= event->attr.sample_type;
 		in_any |= event->attr.sample_type;
 	}
-	if (!collect_ids(layout, counters))
-		return fail_no_memory(err);
+	layout->reads_counters = in_any & PERF_SAMPLE_READ;
+	if (!collect_ids(layout, counters, err))
+		return false;
 
 	/* Readers track a :S group's counter values by id, so those ids must not be merged. */
-	layout->merges_ids =
-		layout->event_of_id.count > MAX_LISTED_IDS && !(in_any & PERF_SAMPLE_READ);
+	layout->merges_ids = layout->event_of_id.count > MAX_LISTED_IDS && !layout->reads_counters;
 	for (size_t i = 0; layout->merges_ids && i < layout->count; i++)
 		layout->written[i].ids.count = MIN(layout->written[i].ids.count, 1);
 	if (in_all & PERF_SAMPLE_TIME)
@@ -67,6 +105,9 @@ void record_layout_free(struct record_layout *layout)
 	free(layout->written);
 	free(layout->opened);
 	map_free(&layout->event_of_id);
+	map_for (entry, &layout->late_counters)
+		free(entry->value.pointer);
+	map_free(&layout->late_counters);
 }
 
 uint8_t *record_layout_id_field(const struct record_layout *layout, const struct record *record)
@@ -95,6 +136,77 @@ struct sample_id record_layout_sample_id(const struct record_layout *layout, siz
 		.attr = &written->attr,
 		.id = written->ids.count ? written->ids.items[0] : 0,
 	};
+}
+
+uint64_t record_layout_spare_id(const struct record_layout *layout, size_t event, int cpu)
+{
+	if (!layout->reads_counters || event >= layout->count)
+		return record_layout_sample_id(layout, listed_event(layout, event)).id;
+	return map_find(&layout->event_of_id, spare_id(event, cpu)) ? spare_id(event, cpu) : 0;
+}
+
+bool record_layout_add_id(struct record_layout *layout, const struct counter *counter,
+			  struct reel_error *err)
+{
+	SCOPED_FREE struct counter *copy = NEW(struct counter, err);
+	union map_value *entry = copy ? map_insert(&layout->late_counters, counter->id) : NULL;
+
+	if (!entry)
+		return fail_no_memory(err);
+	*copy = *counter;
+	entry->pointer = MOVE(copy);
+	return true;
+}
+
+void record_layout_forget_id(struct record_layout *layout, uint64_t id)
+{
+	free(map_pointer(&layout->late_counters, id));
+	map_remove(&layout->late_counters, id);
+}
+
+/* `value` may be NULL. */
+static void translate_id(const struct record_layout *layout, uint8_t *id, uint8_t *value)
+{
+	const struct counter *late = map_pointer(&layout->late_counters, load_u64(id, false));
+
+	if (late)
+		store_u64(id, late->listed_id, false);
+	if (late && value)
+		store_u64(value, load_u64(value, false) + late->earlier_value, false);
+}
+
+static void translate_read_values(const struct record_layout *layout, struct record *record)
+{
+	struct sample sample;
+
+	record->event = record_layout_event_of(layout, record);
+	if (!sample_decode(record, &sample) || !sample.read_values.count)
+		return;
+	const struct perf_event_attr *attr = &record->event->attr;
+	uint8_t *start = (uint8_t *)sample.read_values.bytes;
+	uint8_t *end = start + 8 * sample.read_values.count;
+	size_t stride = attr->read_format & PERF_FORMAT_LOST ? 24 : 16;
+
+	/* The data ends with a value, an id and perhaps a lost count for each member. Outside a
+	 * group, times may come between the value and the id. */
+	for (size_t i = read_value_count(attr, &sample.read_values); i > 0; i--) {
+		uint8_t *entry = end - i * stride;
+
+		translate_id(layout, entry + 8,
+			     attr->read_format & PERF_FORMAT_GROUP ? entry : start);
+	}
+}
+
+void record_layout_translate(const struct record_layout *layout, uint8_t *records, size_t size)
+{
+	records_for (record, records, layout->late_counters.count ? size : 0) {
+		uint8_t *id = record_layout_id_field(layout, &record);
+
+		if (id)
+			translate_id(layout, id, NULL);
+		if (layout->reads_counters && record.type == RECORD_SAMPLE)
+			translate_read_values(layout, &record);
+	}
 }
 
 uint64_t sideband_time(const struct record *record)

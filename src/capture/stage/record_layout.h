@@ -14,6 +14,8 @@ struct record_layout {
 	struct event *opened;	       /* only their attrs and indexes are set */
 	struct event *written;	       /* with names and ids too */
 	struct map event_of_id;
+	struct map late_counters; /* by id: a copy of each counter that the file does not list */
+	bool reads_counters;	  /* some samples have PERF_SAMPLE_READ */
 	/* The file cannot list every id, so each record's id is replaced by its event's first
 	 * id. */
 	bool merges_ids;
@@ -32,6 +34,17 @@ const struct event *record_layout_event_of(const struct record_layout *layout,
 					   const struct record *record);
 /* Returns a sample_id, with time 0, for a synthesized record of the event. */
 struct sample_id record_layout_sample_id(const struct record_layout *layout, size_t event);
+
+/* These four are for counters that are opened during the recording. Only the record loop calls the
+ * first three, and never during a drain. */
+
+/* Returns a listed id that a new counter may go by, or 0 if there is none. */
+uint64_t record_layout_spare_id(const struct record_layout *layout, size_t event, int cpu);
+bool record_layout_add_id(struct record_layout *layout, const struct counter *counter,
+			  struct reel_error *err);
+void record_layout_forget_id(struct record_layout *layout, uint64_t id);
+/* Makes those counters' records look as if they came from listed ones. */
+void record_layout_translate(const struct record_layout *layout, uint8_t *records, size_t size);
 
 /* Returns the time of a sideband record. Inside the recorder, its sample_id has SIDEBAND_FIELDS. */
 uint64_t sideband_time(const struct record *record);
