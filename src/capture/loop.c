@@ -22,7 +22,7 @@ struct record_loop {
 	struct recorder *recorder;
 	const struct record_options *options;
 	ARRAY(struct pollfd) pollfds;
-	size_t first_sideband, pollfds_in_backoff;
+	size_t ring_count, first_sideband, pollfds_in_backoff;
 	uint64_t now, tick_ns, next_tick, next_timed_switch, backoff_until;
 	size_t toggles_done;
 	/* Only one switch runs at a time, so that a storm of requests cannot stall recording. */
@@ -53,11 +53,15 @@ static bool rings_fill_slowly(const struct recorder *r)
 	return !r->pipeline.aux;
 }
 
-static bool init_loop(struct record_loop *loop, struct reel_error *err)
+/* Does nothing unless there is a new ring. */
+static bool poll_all_rings(struct record_loop *loop, struct reel_error *err)
 {
 	struct recorder *r = loop->recorder;
-	const struct rotation_options *rotation = &loop->options->rotation;
 
+	if (loop->pollfds.count && loop->ring_count == r->rings.count)
+		return true;
+	loop->ring_count = r->rings.count;
+	loop->pollfds.count = MIN(loop->pollfds.count, POLLFD_RINGS);
 	if (!array_extend(&loop->pollfds, POLLFD_RINGS) || !poll_rings(loop, RING_FORWARD))
 		return fail_no_memory(err);
 	if (r->pipeline.aux &&
@@ -66,8 +70,16 @@ static bool init_loop(struct record_loop *loop, struct reel_error *err)
 		return fail_no_memory(err);
 	loop->first_sideband = loop->pollfds.count;
 	loop->pollfds_in_backoff = rings_fill_slowly(r) ? POLLFD_RINGS : loop->first_sideband;
-	if (!poll_rings(loop, RING_SIDEBAND))
-		return fail_no_memory(err);
+	return poll_rings(loop, RING_SIDEBAND) || fail_no_memory(err);
+}
+
+static bool init_loop(struct record_loop *loop, struct reel_error *err)
+{
+	struct recorder *r = loop->recorder;
+	const struct rotation_options *rotation = &loop->options->rotation;
+
+	if (!poll_all_rings(loop, err))
+		return false;
 	loop->pollfds.items[POLLFD_WAKE] = (struct pollfd){ .fd = r->wake_fd, .events = POLLIN };
 	loop->pollfds.items[POLLFD_COMMAND] =
 		(struct pollfd){ .fd = r->workload.exit_fd, .events = POLLIN };
@@ -100,6 +112,7 @@ static void wait_for_work(struct record_loop *loop)
 	bool in_backoff = loop->backoff_until != 0;
 	uint64_t until = MIN(MIN(loop->next_tick, loop->next_timed_switch), next_toggle(loop));
 
+	until = MIN(until, loop->recorder->hotplug.deadline_ns);
 	until = in_backoff ? MIN(until, loop->backoff_until) : until;
 	uint64_t now = clock_ns(CLOCK_MONOTONIC), wait = until > now ? until - now : 0;
 	struct timespec timeout = { .tv_sec = wait / NS_PER_SECOND,
@@ -356,7 +369,8 @@ bool recorder_run(struct recorder *r, struct reel_error *err)
 	bool ok = init_loop(&loop, err);
 
 	while (ok && !loop.is_done)
-		ok = run_iteration(&loop, err);
+		ok = run_iteration(&loop, err) && hotplug_check(r, loop.is_done, err) &&
+		     poll_all_rings(&loop, err);
 	counters_stop(&r->counters);
 	r->ended_ns = clock_ns(CLOCK_MONOTONIC);
 	ok = record_pipeline_finish(&r->pipeline, ok, err);

@@ -52,7 +52,7 @@ static bool open_events(struct recorder *r, struct reel_error *err)
 	    !ring_set_open(&r->rings, &r->plan, &r->target, r->options, err))
 		return false;
 	aux_set_area_size(&r->plan, r->options, r->rings.sizes.aux_area);
-	if (!counters_open(&r->counters, -1, err))
+	if (!hotplug_start(r, err) || !counters_open(&r->counters, -1, err))
 		return false;
 	if (attaches)
 		return attach_to_threads(&r->counters, &r->rings, &r->target, err);
@@ -229,6 +229,23 @@ static bool has_events(const struct recorder *r, const struct task *task)
 	       int_list_has(&requested->pids, thread->pid);
 }
 
+bool recorder_list_tasks(const struct recorder *r, task_list *tasks, struct reel_error *err)
+{
+	if (r->target.kind == TARGET_CPUS)
+		return target_list_tasks(&r->target, tasks, err);
+	tasks->count = 0;
+	map_for (entry, &r->pipeline.tracker.table.processes) {
+		const struct process *process = entry->value.pointer;
+
+		for (const struct task *task = process->tasks; task; task = task->next)
+			if (!task->has_exited && has_events(r, task) &&
+			    !array_push(tasks, (struct task_id){ .pid = process->pid,
+								 .tid = task->thread->tid }))
+				return fail_no_memory(err);
+	}
+	return true;
+}
+
 /* A thread that sleeps through the whole recording never switches, and one that is asleep when the
  * events are disabled has no wakeup recorded. So switch records are synthesized at `time`. The
  * thread's real records after that time sort later, and override them. */
@@ -273,6 +290,7 @@ void recorder_close(struct recorder *r)
 		return;
 	workload_end(&r->workload, &r->options->notices);
 	counters_close(&r->counters);
+	hotplug_free(&r->hotplug);
 	record_pipeline_close(&r->pipeline);
 	ring_set_close(&r->rings);
 	control_close(&r->control);

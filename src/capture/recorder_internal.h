@@ -1,7 +1,8 @@
-/* The recorder's state, shared by recorder.c (setup) and loop.c. */
+/* The recorder's state, shared by recorder.c (setup), loop.c and hotplug.c. */
 #pragma once
 
 #include "capture/control.h"
+#include "capture/hotplug.h"
 #include "capture/record_pipeline.h"
 #include "capture/recorder.h"
 #include "capture/sink/hooks.h"
@@ -18,6 +19,7 @@ struct recorder {
 	struct event_plan plan;
 	struct ring_set rings;
 	struct counter_set counters;
+	struct hotplug hotplug;
 	struct workload workload;
 	struct record_pipeline pipeline;
 	struct control_channel control;
@@ -31,6 +33,8 @@ struct recorder {
 	struct buffer offcpu_boundaries; /* synthesized switch records for the next pass */
 };
 
+/* Lists the threads that are being recorded now. */
+bool recorder_list_tasks(const struct recorder *r, task_list *tasks, struct reel_error *err);
 /* With --off-cpu, synthesizes the switch records that open or close each thread's wait. Call it
  * when all events have just been enabled or disabled, with the time on the events' clock. */
 void recorder_mark_offcpu_boundary(struct recorder *r, uint64_t time, bool events_enabled);
