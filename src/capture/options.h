@@ -13,9 +13,9 @@ struct sampling_options {
 	struct call_graph call_graph;
 	bool only_kernel_callchains, only_user_callchains;
 	bool only_kernel, only_user;
-	uint64_t branch_type;			      /* PERF_SAMPLE_BRANCH_* */
-	uint64_t fields;			      /* additional PERF_SAMPLE_* bits */
-	uint64_t user_registers, interrupt_registers; /* masks */
+	uint64_t branch_type; /* PERF_SAMPLE_BRANCH_* */
+	uint64_t fields;      /* additional PERF_SAMPLE_* bits */
+	uint64_t user_registers, interrupt_registers;
 	bool omits_time;
 	bool has_clock;
 	clockid_t clock;

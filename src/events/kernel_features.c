@@ -1,6 +1,6 @@
 /* A kernel answers EINVAL to anything that it does not know, and distributions backport features,
- * so neither the error nor the version says what is missing. Each feature is tried alone, on a dummy
- * event. */
+ * so neither the error nor the version says what is missing. Each feature is tried alone, on a
+ * dummy event. */
 #include "events/kernel_features.h"
 
 #include "events/syscall.h"

@@ -35,9 +35,8 @@ struct privilege_text describe_privilege(enum paranoid_level level)
 {
 	struct privilege_text needed;
 
-	snprintf(needed.text, sizeof needed.text,
-		 "%s%s, or 'sysctl kernel.perf_event_paranoid=%d'", geteuid() ? "root, " : "",
-		 perfmon_capability_name(), level);
+	snprintf(needed.text, sizeof needed.text, "%s%s, or 'sysctl kernel.perf_event_paranoid=%d'",
+		 geteuid() ? "root, " : "", perfmon_capability_name(), level);
 	return needed;
 }
 

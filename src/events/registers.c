@@ -1,22 +1,23 @@
 #include "events/registers.h"
 
 /* By bit of the mask. The kernel refuses x86-64's DS, ES, FS and GS. */
-static const char *const register_names[64] = {
+/* clang-format off */
 #if defined(__x86_64__)
-	/* clang-format off */
+static const char *const register_names[64] = {
 	"AX", "BX", "CX", "DX", "SI", "DI", "BP", "SP", "IP", "FLAGS", "CS", "SS",
 	[16] = "R8", "R9", "R10", "R11", "R12", "R13", "R14", "R15",
 	[32] = "XMM0", NULL, "XMM1", NULL, "XMM2", NULL, "XMM3", NULL, "XMM4", NULL, "XMM5", NULL,
 	"XMM6", NULL, "XMM7", NULL, "XMM8", NULL, "XMM9", NULL, "XMM10", NULL, "XMM11", NULL,
 	"XMM12", NULL, "XMM13", NULL, "XMM14", NULL, "XMM15",
+};
 #else
+static const char *const register_names[64] = {
 	"x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13",
 	"x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26",
-	"x27", "x28", "x29", "lr", "sp", "pc",
-	[46] = "vg",
-/* clang-format on */
-#endif
+	"x27", "x28", "x29", "lr", "sp", "pc", [46] = "vg",
 };
+#endif
+/* clang-format on */
 
 /* The extended registers need particular hardware, and each is in only one of the two sets. */
 #if defined(__x86_64__)
