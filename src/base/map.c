@@ -2,20 +2,32 @@
 
 #include "base/system.h"
 
-static bool grow(struct map *map)
-{
-	struct map grown = *map;
+enum { MIN_MASK = 7 };
 
-	grown.mask = map->slots ? map->mask * 2 + 1 : 7;
-	grown.slots = calloc(grown.mask + 2, sizeof *grown.slots);
-	if (!grown.slots)
+static bool rehash(struct map *map, size_t mask)
+{
+	struct map resized = *map;
+
+	resized.mask = mask;
+	resized.slots = calloc(mask + 2, sizeof *resized.slots);
+	if (!resized.slots)
 		return false;
-	advise_huge_pages(grown.slots, (grown.mask + 2) * sizeof *grown.slots);
+	advise_huge_pages(resized.slots, (mask + 2) * sizeof *resized.slots);
 	map_for (entry, map)
-		*map_probe(&grown, entry->key) = *entry;
+		*map_probe(&resized, entry->key) = *entry;
 	free(map->slots);
-	*map = grown;
+	*map = resized;
 	return true;
+}
+
+void map_shrink(struct map *map)
+{
+	size_t mask = map->mask;
+
+	while (mask > MIN_MASK && map->count * 16 < mask)
+		mask /= 2;
+	if (mask != map->mask)
+		rehash(map, mask);
 }
 
 union map_value *map_insert(struct map *map, uint64_t key)
@@ -24,7 +36,7 @@ union map_value *map_insert(struct map *map, uint64_t key)
 
 	if (value)
 		return value;
-	if (map->count * 2 >= map->mask && !grow(map))
+	if (map->count * 2 >= map->mask && !rehash(map, MAX(map->mask * 2 + 1, MIN_MASK)))
 		return NULL;
 	struct map_entry *slot = map_probe(map, key);
 	*slot = (struct map_entry){ .key = key };

@@ -58,6 +58,8 @@ static inline void *map_pointer(const struct map *map, uint64_t key)
 /* Returns the key's value, which is zeroed if the key is new, or NULL if out of memory. */
 union map_value *map_insert(struct map *map, uint64_t key);
 void map_remove(struct map *map, uint64_t key);
+/* Gives back the memory of a map that is mostly empty. */
+void map_shrink(struct map *map);
 void map_free(struct map *map);
 
 /* Returns the entry after `previous`, in no defined order. NULL starts and ends the iteration. */

@@ -7,6 +7,7 @@ sources += files(
   'error.c',
   'file.c',
   'intern.c',
+  'io_pool.c',
   'json.c',
   'map.c',
   'output_dir.c',
