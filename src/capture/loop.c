@@ -295,19 +295,19 @@ static bool begin_switch(struct record_loop *loop)
 	return loop->is_switching = true;
 }
 
-static void tick(struct record_loop *loop)
+static bool tick(struct record_loop *loop, struct reel_error *err)
 {
 	const struct record_observer *observer = &loop->options->observer;
 	struct recorder *r = loop->recorder;
 
 	loop->next_tick = loop->now + loop->tick_ns;
-	record_pipeline_reap(&r->pipeline);
 	hooks_poll(&r->hooks);
 	if (observer->progress) {
 		struct record_totals so_far = recorder_totals(r);
 
 		observer->progress(observer->context, &so_far);
 	}
+	return record_pipeline_tidy(&r->pipeline, loop->now, err);
 }
 
 static bool handle_rings(struct record_loop *loop, struct reel_error *err)
@@ -324,8 +324,8 @@ static bool handle_rings(struct record_loop *loop, struct reel_error *err)
 	if ((is_tick || has_data) &&
 	    !record_pipeline_pass(pipeline, is_tick ? ROUND_IS_DUE : ROUND_CONTINUES, err))
 		return false;
-	if (is_tick)
-		tick(loop);
+	if (is_tick && !tick(loop, err))
+		return false;
 	/* Read the switch trigger first, so that a snapshot requested with it cannot follow it. */
 	bool switches = begin_switch(loop);
 

@@ -5,9 +5,17 @@
 
 #define MAX_BLOCK_SIZE (2 * MIB)
 #define MIN_BLOCK_SIZE (128 * KIB)
+#define TIDY_INTERVAL_NS (400 * NS_PER_MS)
+#define REAP_INTERVAL_NS NS_PER_SECOND
+/* The bounds on how long draining waits for a file that is slow to read. */
+#define MIN_STALL_NS (20 * NS_PER_MS)
+#define MAX_STALL_NS (200 * NS_PER_MS)
+/* How long the end of a recording waits for such files' build-ids. */
+#define FINAL_WAIT_NS (2 * NS_PER_SECOND)
 _Static_assert(MIN_BLOCK_SIZE >= RECORD_MAX_SIZE, "an empty block must fit any record");
 
 enum { CPUS_PER_WORKER = 4, MAX_WORKERS = 16, QUEUED_BLOCKS = 4, BLOCKS_PER_FILE = 4 };
+enum { TYPICAL_SAMPLE_SIZE = 512 }; /* with a call chain, but no stack dump */
 
 static bool pack_chunk(void *context, unsigned worker, void *chunk, struct reel_error *err)
 {
@@ -20,6 +28,7 @@ static bool deliver_chunk(void *context, void *chunk, struct reel_error *err)
 	struct record_pipeline *pipeline = context;
 	const struct record_chunk *ready = chunk;
 
+	pipeline->rounds_packed += ready->end != ROUND_CONTINUES;
 	if (pipeline->coalescer.compressor.level && !record_chunk_is_aux(chunk) &&
 	    !coalesce(&pipeline->coalescer, chunk, &ready, err))
 		return false;
@@ -38,34 +47,32 @@ static unsigned worker_count(bool has_heavy_work)
 	return has_heavy_work ? MIN(MAX(cpus / CPUS_PER_WORKER, MIN(cpus, 2)), MAX_WORKERS) : 1;
 }
 
+/* Returns the time in which the samples would half fill a ring. */
+static uint64_t affordable_stall(const struct event_plan *plan, uint64_t ring_size)
+{
+	uint64_t sample_size = TYPICAL_SAMPLE_SIZE;
+
+	array_for (event, &plan->events)
+		sample_size = MAX(sample_size, TYPICAL_SAMPLE_SIZE + event->attr.sample_stack_user);
+	uint64_t ns = ring_size / 2 / sample_size * NS_PER_SECOND / MAX(plan_sample_rate(plan), 1);
+
+	return MIN(MAX(ns, MIN_STALL_NS), MAX_STALL_NS);
+}
+
 static bool start_tracker(struct record_pipeline *pipeline, const struct event_target *target,
 			  struct reel_error *err)
 {
-	const struct record_options *options = pipeline->options;
 	const struct event_plan *plan = pipeline->layout.plan;
-	struct sideband_tracker *tracker = &pipeline->tracker;
-	struct binary_watch *watch = &tracker->watch;
+	struct tracker_options options = {
+		.record = pipeline->options,
+		.plan = plan,
+		.target = target,
+		.history = plan_unwinds_live(plan) ? &pipeline->history : NULL,
+		.max_stall_ns = affordable_stall(plan, pipeline->rings->sample_ring_size),
+	};
 
 	pipeline->history = MAP_HISTORY_EMPTY;
-	process_table_init(&tracker->table,
-			   &(struct mapped_file_hooks){ .removed = unwatch_binary });
-	/* An exited process pins its binaries' fds, and its pid may pass to a non-target process.
-	 */
-	tracker->table.reap_promptly = true;
-	tracker->skips_untracked =
-		plan->events.items[plan->sideband].is_cpu_wide && target->kind != TARGET_CPUS;
-	watch->wants_build_ids = !options->sampling.no_build_ids;
-	if (watch->wants_build_ids && !options->no_store &&
-	    !(watch->store = store_start(&options->notices, err)))
-		return false;
-	tracker->jit.store = watch->store;
-	if (!plan_unwinds_live(plan))
-		return true;
-	tracker->history = &pipeline->history;
-	watch->symbols =
-		symbol_cache_new(&(struct symbol_options){ .notices = options->notices }, err);
-	watch->binaries = watch->symbols ? binaries_open(watch->symbols, NULL, 0, err) : NULL;
-	return watch->binaries;
+	return tracker_start(&pipeline->tracker, &options, err);
 }
 
 static bool start_threads(struct record_pipeline *pipeline, const struct event_target *target,
@@ -78,6 +85,9 @@ static bool start_threads(struct record_pipeline *pipeline, const struct event_t
 	struct packer_options packing = {
 		.layout = &pipeline->layout,
 		.history = pipeline->tracker.history,
+		.cgroups = pipeline->tracker.cgroups.names && pipeline->tracker.watch.store
+				   ? &pipeline->tracker.cgroups
+				   : NULL,
 		.workers = worker_count(options->io.level || pipeline->tracker.history),
 		.level = pipeline->tracker.history ? 0 : options->io.level,
 		.tracks_offcpu = options->sampling.off_cpu && rotation_is_on(&options->rotation),
@@ -133,9 +143,6 @@ void record_pipeline_close(struct record_pipeline *pipeline)
 	sink_free(pipeline->sink);
 	map_history_free(&pipeline->history);
 	tracker_free(&pipeline->tracker);
-	store_finish(pipeline->tracker.watch.store);
-	binaries_free(pipeline->tracker.watch.binaries);
-	symbol_cache_free(pipeline->tracker.watch.symbols);
 	record_layout_free(&pipeline->layout);
 	aux_close(pipeline->aux);
 }
@@ -221,6 +228,7 @@ static bool end_round(struct record_pipeline *pipeline, enum round_end end, uint
 	 * dump. */
 	if (end >= ROUND_ENDS_FILE || !pipeline->rings->of[RING_BACKWARD].count)
 		put_round_marker(pipeline, &marker, clock_time);
+	pipeline->rounds_ended++;
 	return drain_end_round(pipeline->drain, &marker,
 			       (struct record_chunk){ .end = end, .clock_time = clock_time }, err);
 }
@@ -285,15 +293,37 @@ bool record_pipeline_check(struct record_pipeline *pipeline, struct reel_error *
 	       (!finalizer || finalizer_check(finalizer, err));
 }
 
-void record_pipeline_reap(struct record_pipeline *pipeline)
+static bool advance_audit(struct record_pipeline *pipeline, struct reel_error *err)
 {
+	struct sideband_tracker *tracker = &pipeline->tracker;
+
+	/* The next round has the last of the samples that were taken before /proc was read. */
+	if (proc_audit_poll(&tracker->audit)) {
+		pipeline->audit_round = pipeline->rounds_ended + 1;
+		pipeline->pending_rounds = MAX(pipeline->pending_rounds, 1);
+	}
+	if (tracker->audit.has_findings && pipeline->rounds_packed >= pipeline->audit_round &&
+	    !tracker_apply_audit(tracker, err))
+		return false;
+	return proc_audit_start(&tracker->audit, tracker->newest_time, err);
+}
+
+bool record_pipeline_tidy(struct record_pipeline *pipeline, uint64_t now, struct reel_error *err)
+{
+	/* This comes first: the processes that it lets go have by then been noted as sampled. */
 	uint64_t settled = sink_progress(pipeline->sink).settled_time;
 
-	/* Reaping walks the whole process table, so it is rate-limited. */
-	if (settled - pipeline->reaped_time < 2 * NS_PER_SECOND)
-		return;
-	pipeline->reaped_time = settled;
-	tracker_reap(&pipeline->tracker, settled);
+	/* Both steps walk the process table, so they are rate-limited. */
+	if (now - pipeline->tidied_at < TIDY_INTERVAL_NS)
+		return true;
+	pipeline->tidied_at = now;
+	if (!tracker_collect(&pipeline->tracker, 0, err) || !advance_audit(pipeline, err))
+		return false;
+	if (now - pipeline->reaped_at >= REAP_INTERVAL_NS) {
+		pipeline->reaped_at = now;
+		tracker_reap(&pipeline->tracker, settled + 1);
+	}
+	return true;
 }
 
 /* The kernel writes a LOST record only when a later record fits, so the final loss appears only in
@@ -326,12 +356,14 @@ static bool flush_remaining(struct record_pipeline *pipeline, uint64_t *lost, bo
 			    struct reel_error *err)
 {
 	if ((pipeline->options->aux.snapshots_at_exit && !snapshot_aux(pipeline, err)) ||
-	    !record_pipeline_pass(pipeline, ROUND_IS_LAST, err))
+	    !record_pipeline_pass(pipeline, ROUND_IS_LAST, err) ||
+	    !pipeline_drain(pipeline->stages, err) ||
+	    !tracker_collect(&pipeline->tracker, clock_ns(CLOCK_MONOTONIC) + FINAL_WAIT_NS, err))
 		return false;
+	watch_warn_of_overdue(&pipeline->tracker.watch);
 	if (pipeline->aux)
 		aux_warn_of_gaps(pipeline->aux);
-	return pipeline_drain(pipeline->stages, err) &&
-	       account_for_loss(pipeline, lost, is_known, err) &&
+	return send_sideband(pipeline, err) && account_for_loss(pipeline, lost, is_known, err) &&
 	       end_round(pipeline, ROUND_IS_LAST, 0, err) && pipeline_drain(pipeline->stages, err);
 }
 

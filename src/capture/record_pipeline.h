@@ -24,7 +24,11 @@ struct record_pipeline {
 	/* FINISHED_ROUNDs still to write: a reader releases a record only after two. */
 	unsigned pending_rounds;
 	uint64_t lost_sideband_written; /* how much of tracker.lost has been written to the file */
-	uint64_t reaped_time;
+
+	uint64_t rounds_ended;
+	atomic_uint_least64_t rounds_packed; /* no worker still has samples of these */
+	uint64_t audit_round;		     /* the audit's findings wait for this round */
+	uint64_t tidied_at, reaped_at;	     /* on CLOCK_MONOTONIC */
 };
 
 bool record_pipeline_open(struct record_pipeline *pipeline, const struct record_options *options,
@@ -42,8 +46,9 @@ bool record_pipeline_pass(struct record_pipeline *pipeline, enum round_end end,
 bool record_pipeline_snapshot(struct record_pipeline *pipeline, struct reel_error *err);
 /* Returns false once writing has failed. */
 bool record_pipeline_check(struct record_pipeline *pipeline, struct reel_error *err);
-/* Frees the state of exited processes whose samples have all been written. */
-void record_pipeline_reap(struct record_pipeline *pipeline);
+/* Call this at each tick. It frees the state of what has exited or been unmapped, once no sample
+ * needs it. */
+bool record_pipeline_tidy(struct record_pipeline *pipeline, uint64_t now, struct reel_error *err);
 /* Call this with the events disabled. It writes the remaining records, accounts for all loss, and
  * finishes the output. If `ok` is false, it only finishes the output, and leaves `err` as it is. */
 bool record_pipeline_finish(struct record_pipeline *pipeline, bool ok, struct reel_error *err);

@@ -3,6 +3,12 @@
 
 #include "format/record.h"
 
+/* The type of a record that never leaves the recorder; see stage/corrections.h. */
+#define RECORD_CORRECTION UINT32_MAX
+
+/* The address of the MMAP2 that names a process's JIT files in the store. Nothing can map it. */
+#define JIT_MARKER_ADDRESS 0xfff
+
 /* Returns the record at `offset`, or a record of size 0 at the end of the buffer. */
 static inline struct record record_in(const uint8_t *run, size_t run_size, size_t offset)
 {

@@ -6,7 +6,7 @@ static bool is_same_file(const struct mapped_file *file, enum mapped_kind kind,
 	return file->kind == kind && file->major == mmap->major && file->minor == mmap->minor &&
 	       file->inode == mmap->inode && file->generation == mmap->generation &&
 	       build_id_equal(&file->recorded_id, &mmap->build_id) &&
-	       strcmp(file->path, mmap->path) == 0;
+	       strcmp(file->path, mmap->path) == 0 && !file->is_replaced;
 }
 
 static uint64_t hash_identity(const struct mmap_record *mmap)
@@ -46,6 +46,20 @@ static struct mapped_file *new_file(struct mapped_files *files, enum mapped_kind
 	return NULL;
 }
 
+static struct mapped_file *find_in_chain(struct mapped_file *file, enum mapped_kind kind,
+					 const struct mmap_record *mmap)
+{
+	while (file && !is_same_file(file, kind, mmap))
+		file = file->same_hash;
+	return file;
+}
+
+struct mapped_file *mapped_files_find(const struct mapped_files *files, enum mapped_kind kind,
+				      const struct mmap_record *mmap)
+{
+	return find_in_chain(map_pointer(&files->by_hash, hash_identity(mmap)), kind, mmap);
+}
+
 struct mapped_file *mapped_files_get(struct mapped_files *files, enum mapped_kind kind,
 				     const struct mmap_record *mmap, struct reel_error *err)
 {
@@ -56,9 +70,8 @@ struct mapped_file *mapped_files_get(struct mapped_files *files, enum mapped_kin
 		fail_no_memory(err);
 		return NULL;
 	}
-	for (file = chain->pointer; file; file = file->same_hash)
-		if (is_same_file(file, kind, mmap))
-			return file;
+	if ((file = find_in_chain(chain->pointer, kind, mmap)))
+		return file;
 	file = new_file(files, kind, mmap, err);
 	if (file) {
 		file->same_hash = chain->pointer;
@@ -92,6 +105,7 @@ void mapped_files_sweep(struct mapped_files *files)
 		}
 		entry = map_next(&files->by_hash, entry);
 	}
+	map_shrink(&files->by_hash);
 }
 
 void mapped_files_free(struct mapped_files *files)

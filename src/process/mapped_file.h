@@ -8,8 +8,8 @@
 #include "base/map.h"
 #include "format/sideband.h"
 
-struct binary;
 struct dso;
+struct watched_file;
 
 enum mapped_kind {
 	MAPPED_USER, /* a file, or what the kernel calls //anon, [vdso], [heap]... */
@@ -22,9 +22,9 @@ struct mapped_file {
 	/* These fields belong to the owner of the process table. */
 	struct build_id build_id; /* recorded_id, unless the owner has found one that it lacked */
 	const struct dso *dso;	  /* the analysis's DSO */
-	struct binary *binary;	  /* the recorder's unwind tables, or NULL */
-	bool is_watched;	  /* the recorder has tried to open the file */
-	bool has_hits;		  /* a sample's IP or call chain fell in the file */
+	struct watched_file *watched; /* what the recorder knows, once it is mapped executable */
+	bool is_replaced; /* it was overwritten in place, so its next mapping is of a new file */
+	bool has_hits;	  /* a sample's IP or call chain fell in the file */
 
 	enum mapped_kind kind;
 	uint32_t major, minor;
@@ -51,7 +51,10 @@ struct mapped_files {
 	struct mapped_file_hooks hooks;
 };
 
-/* Returns the file that the record maps, and adds it if it is new. */
+/* Returns the file that the record maps, or NULL. */
+struct mapped_file *mapped_files_find(const struct mapped_files *files, enum mapped_kind kind,
+				      const struct mmap_record *mmap);
+/* The same, but adds the file if it is new. */
 struct mapped_file *mapped_files_get(struct mapped_files *files, enum mapped_kind kind,
 				     const struct mmap_record *mmap, struct reel_error *err);
 /* Frees the files that nothing maps any more. */

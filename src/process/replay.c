@@ -60,15 +60,6 @@ static void put_task(struct replay_state *replay, const struct task *task)
 	put_comm_record(replay->out, &comm, &replay->sample_id);
 }
 
-static bool is_alive(const struct process *process)
-{
-	const struct task *task = process->tasks;
-
-	while (task && task->has_exited)
-		task = task->next;
-	return task;
-}
-
 /* The leader comes first even if it has exited, because perf attaches the maps to it. */
 static void put_process(struct replay_state *replay, const struct process *process,
 			const struct task *leader)
@@ -98,7 +89,7 @@ void process_table_replay(const struct process_table *table, const struct sample
 	map_for (entry, &table->processes) {
 		const struct process *process = entry->value.pointer;
 
-		if (is_alive(process))
+		if (process->living)
 			put_process(&replay, process,
 				    process_table_find(table, process->pid, process->pid));
 	}

@@ -5,7 +5,7 @@
 #include "base/kernel_names.h"
 #include "base/system.h"
 
-enum { MIN_EXITS_PER_REAP = 1024 };
+enum { MIN_CHANGES_PER_WALK = 1024 };
 
 void thread_put(struct thread *thread)
 {
@@ -48,6 +48,7 @@ static bool rename_task(struct task *task, const char *name, struct reel_error *
 static void set_exited(struct process_table *table, struct task *task, bool exited, uint64_t time)
 {
 	table->exited += exited - task->has_exited;
+	task->process->living -= exited - task->has_exited;
 	task->has_exited = exited;
 	task->exit_time = time;
 }
@@ -57,6 +58,7 @@ static void remove_task(struct process_table *table, struct task *task)
 	struct process *process = task->process;
 
 	set_exited(table, task, false, 0);
+	process->living--;
 	map_remove(&table->tasks, thread_key(task->thread->pid, task->thread->tid));
 	*task->link = task->next;
 	if (task->next)
@@ -81,6 +83,7 @@ static bool join_process(struct process_table *table, struct task *task, int32_t
 	struct process *process = task->process = slot->pointer;
 
 	process->pid = pid;
+	process->living++;
 	task->link = &process->tasks;
 	task->next = process->tasks;
 	if (task->next)
@@ -158,13 +161,29 @@ static bool apply_fork(struct process_table *table, const struct task_record *fo
 	return true;
 }
 
-static bool apply_exit(struct process_table *table, const struct task_record *exit, uint64_t time)
+void process_table_exit(struct process_table *table, int32_t pid, int32_t tid, uint64_t time)
 {
-	struct task *task = process_table_find(table, exit->pid, exit->tid);
+	struct task *task = process_table_find(table, pid, tid);
 
 	if (task)
-		set_exited(table, task, true, time ?: exit->time);
+		set_exited(table, task, true, time);
+}
+
+static bool apply_exit(struct process_table *table, const struct task_record *exit, uint64_t time)
+{
+	process_table_exit(table, exit->pid, exit->tid, time ?: exit->time);
 	return true;
+}
+
+bool process_table_unmap(struct process_table *table, int32_t pid, uint64_t start, uint64_t end,
+			 struct reel_error *err)
+{
+	struct process *process = process_table_process(table, pid);
+
+	return !process ||
+	       address_space_map(&table->editor, &process->maps,
+				 &(struct mapping){ .start = start, .end = end }) ||
+	       fail_no_memory(err);
 }
 
 static uint64_t end_of_range(uint64_t start, uint64_t length)
@@ -209,11 +228,10 @@ static bool apply_mmap(struct process_table *table, enum mapped_kind kind,
 	struct address_space **space = &table->kernel;
 
 	if (kind == MAPPED_USER) {
-		if (!map_find(&table->processes, (uint32_t)mmap->pid) &&
+		if (!process_table_process(table, mmap->pid) &&
 		    !process_table_get(table, mmap->pid, mmap->tid, err))
 			return false;
-		space = &((struct process *)map_pointer(&table->processes, (uint32_t)mmap->pid))
-				 ->maps;
+		space = &process_table_process(table, mmap->pid)->maps;
 	}
 	mapping.file = mapped_files_get(&table->files, kind, mmap, err);
 	if (!mapping.file)
@@ -307,20 +325,33 @@ static void remove_tasks(struct process_table *table, bool all, uint64_t exited_
 	}
 }
 
+void process_table_reap_now(struct process_table *table, uint64_t before)
+{
+	if (table->exited) {
+		remove_tasks(table, false, before);
+		map_shrink(&table->tasks);
+		map_shrink(&table->processes);
+	}
+	mapped_files_sweep(&table->files);
+
+	size_t files = table->files.by_hash.count;
+	size_t changes = MAX(MIN_CHANGES_PER_WALK, (table->tasks.count + files) / 4);
+
+	table->next_reap = table->exited + changes;
+	table->next_sweep = files + changes;
+}
+
 void process_table_reap(struct process_table *table, uint64_t before)
 {
-	if (table->exited < table->next_reap && !table->reap_promptly)
-		return;
-	if (table->exited)
-		remove_tasks(table, false, before);
-	mapped_files_sweep(&table->files);
-	table->next_reap = table->exited + MAX(MIN_EXITS_PER_REAP, table->tasks.count / 4);
+	if (table->exited >= table->next_reap || table->files.by_hash.count >= table->next_sweep)
+		process_table_reap_now(table, before);
 }
 
 void process_table_init(struct process_table *table, const struct mapped_file_hooks *hooks)
 {
 	*table = (struct process_table){
-		.next_reap = MIN_EXITS_PER_REAP,
+		.next_reap = MIN_CHANGES_PER_WALK,
+		.next_sweep = MIN_CHANGES_PER_WALK,
 		.editor.random = hash_pair(clock_ns(CLOCK_MONOTONIC), (uintptr_t)table),
 	};
 	if (hooks)

@@ -22,10 +22,18 @@ static inline struct thread *thread_get(struct thread *thread)
 /* Accepts NULL. */
 void thread_put(struct thread *thread);
 
+/* When the recorder next checks a process against /proc. */
+struct audit_schedule {
+	uint64_t last, interval;
+	size_t additions, vmas;
+};
+
 struct process {
 	int32_t pid;
 	struct address_space *maps;
-	struct task *tasks; /* never empty */
+	struct task *tasks;	     /* never empty */
+	size_t living;		     /* the tasks that have not exited */
+	struct audit_schedule audit; /* belongs to the owner of the table */
 };
 
 /* The table's entry for a thread. It is valid only until the table next changes, so take references
@@ -44,10 +52,8 @@ struct process_table {
 	struct map tasks;     /* by thread_key() */
 	struct map processes; /* by pid */
 	size_t exited;	      /* tasks that have exited but are not yet reaped */
-	size_t next_reap;     /* the value of `exited` that triggers the next walk */
-	/* Makes every process_table_reap() walk the table. This is for an owner that holds an fd
-	 * per mapped file, and that limits the rate of its calls itself. */
-	bool reap_promptly;
+	/* The number of exited tasks, or of files, that triggers the next walk. */
+	size_t next_reap, next_sweep;
 	struct mapped_files files;
 	struct address_space_editor editor;
 };
@@ -67,6 +73,11 @@ void process_table_free(struct process_table *table);
 bool process_table_apply(struct process_table *table, const struct record *record,
 			 struct reel_error *err);
 
+/* These two apply what the caller has found out without a record. */
+void process_table_exit(struct process_table *table, int32_t pid, int32_t tid, uint64_t time);
+bool process_table_unmap(struct process_table *table, int32_t pid, uint64_t start, uint64_t end,
+			 struct reel_error *err);
+
 /* Returns NULL if the thread is not in the table. */
 static inline struct task *process_table_find(const struct process_table *table, int32_t pid,
 					      int32_t tid)
@@ -78,11 +89,17 @@ static inline struct task *process_table_find(const struct process_table *table,
 struct task *process_table_get(struct process_table *table, int32_t pid, int32_t tid,
 			       struct reel_error *err);
 
+/* Returns NULL if the process is not in the table. */
+static inline struct process *process_table_process(const struct process_table *table, int32_t pid)
+{
+	return map_pointer(&table->processes, (uint32_t)pid);
+}
+
 /* Returns the process's current address space, without taking a reference. */
 static inline struct address_space *process_table_maps(const struct process_table *table,
 						       int32_t pid)
 {
-	struct process *process = map_pointer(&table->processes, (uint32_t)pid);
+	struct process *process = process_table_process(table, pid);
 
 	return process ? process->maps : NULL;
 }
@@ -96,9 +113,12 @@ static inline uint64_t process_reap_cutoff(uint64_t now)
 	return now - MIN(now, THREAD_LINGER_NS);
 }
 
-/* Frees the threads that exited before the given time, and the processes and files that only they
- * used. It does nothing until enough threads have exited to amortise the walk of the table, so it
- * is cheap enough to call for every record, and an exited thread may stay: check `has_exited`. */
+/* Frees the threads that exited before the given time, the processes that have no others, and the
+ * files that nothing maps. This walks the whole table. */
+void process_table_reap_now(struct process_table *table, uint64_t before);
+/* The same, but only once enough threads have exited or files been added to amortise the walk. So
+ * it is cheap enough to call for every record, and an exited thread may stay: check `has_exited`.
+ */
 void process_table_reap(struct process_table *table, uint64_t before);
 /* Frees every thread and process, and the files that no referenced address space uses. */
 void process_table_clear(struct process_table *table);

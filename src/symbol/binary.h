@@ -40,7 +40,7 @@ struct binary *binaries_kernel(struct binaries *binaries, const struct kernel_ma
 			       struct reel_error *err);
 
 /* Reads the binary from a duplicate of this fd instead of from its path. Call it before the first
- * lookup. It does nothing if the binary already has an fd. */
+ * lookup. It replaces an earlier fd. */
 void binary_attach(struct binary *binary, int fd);
 /* Closes that fd. Tables that are not yet loaded will come from the path or the store. */
 void binary_detach(struct binary *binary);

@@ -9,6 +9,8 @@
 
 enum {
 	CACHE_SLOTS = 1 << 15,
+	/* Rules point into their binary's tables, so those of freed binaries would pile up. */
+	MAX_RULES = 1 << 14,
 	/* A frame pointer that implies a larger frame is assumed to be unrelated data. */
 	MAX_FRAME = MIB,
 	/* The kernel's signal frame, with the largest vector registers, is smaller. */
@@ -19,8 +21,7 @@ enum code_check { CODE_UNCHECKED, CODE_FOUND, CODE_ABSENT };
 
 /* The cached result for one site. The key is the file and the offset, so processes share it. */
 struct rule_slot {
-	const struct object_file *file;
-	uint64_t offset;
+	uint64_t file_key, offset;
 	const struct frame_rule *rule; /* NULL if there is none */
 	uint16_t elf_machine;
 	bool is_interrupted, is_missing, is_outermost;
@@ -44,6 +45,7 @@ struct stack_walk {
 	struct frame_state state;
 	struct code_region region; /* of the last frame, and most often of the next */
 	struct object_file *file;  /* the region's, or NULL for JIT code */
+	uint64_t file_key;	   /* the region's serial, or else the address of `file` */
 	bool is_interrupted;	   /* the pc is the next instruction, not a return address */
 	bool needs_check;	   /* the pc came from an inferred rule */
 	bool changed_stacks;
@@ -104,14 +106,44 @@ static bool is_all_saved(const struct frame_rule *rule, const struct arch_info *
 	return arch->word_size == sizeof(uint64_t);
 }
 
-static void fill_slot(struct unwinder *unwinder, struct rule_slot *slot,
+void site_read_run(const struct site_read *read)
+{
+	struct unwind_site site = { .arch = read->arch,
+				    .file = read->file,
+				    .offset = read->offset,
+				    .is_interrupted = read->is_interrupted };
+	struct frame_rule rule;
+
+	if (read->question == ASK_ENDS_CALL)
+		site_ends_call(&site);
+	else if (read->question == ASK_HAS_FRAME_POINTER)
+		site_has_frame_pointer(&site);
+	else if (object_file_layout(site.file))
+		find_rule(&site, &rule);
+}
+
+static bool prefetch(const struct stack_walk *walk, const struct unwind_site *site,
+		     enum site_question question)
+{
+	if (!walk->request->prefetch || !site->file ||
+	    (question == ASK_RULE && object_file_has_loaded_cfi(site->file, site->offset)))
+		return true;
+	return walk->request->prefetch(&walk->region,
+				       &(struct site_read){ .arch = site->arch,
+							    .file = site->file,
+							    .offset = site->offset,
+							    .is_interrupted = site->is_interrupted,
+							    .question = question });
+}
+
+static void fill_slot(const struct stack_walk *walk, struct rule_slot *slot,
 		      const struct unwind_site *site)
 {
 	const struct elf_file *layout = site->file ? object_file_layout(site->file) : NULL;
 	struct frame_rule rule;
 
 	*slot = (struct rule_slot){
-		.file = site->file,
+		.file_key = walk->file_key,
 		.offset = site->offset,
 		.elf_machine = site->arch->elf_machine,
 		.is_interrupted = site->is_interrupted,
@@ -122,27 +154,34 @@ static void fill_slot(struct unwinder *unwinder, struct rule_slot *slot,
 	const struct value_rule *caller = rule_for(&rule, rule.return_register);
 	slot->is_outermost = caller && caller->kind == RULE_UNDEFINED;
 	slot->is_all_saved = is_all_saved(&rule, site->arch);
-	slot->rule = intern_rule(unwinder, &rule);
+	slot->rule = intern_rule(walk->unwinder, &rule);
 }
 
-static struct rule_slot *find_slot(struct unwinder *unwinder, const struct unwind_site *site)
+/* Returns NULL if the region's file cannot be read now. */
+static struct rule_slot *find_slot(const struct stack_walk *walk, const struct unwind_site *site)
 {
-	uint64_t hash = hash_pair((uintptr_t)site->file + site->is_interrupted, site->offset);
-	struct rule_slot *slot = &unwinder->slots[hash % CACHE_SLOTS];
+	uint64_t hash = hash_pair(walk->file_key * 2 + site->is_interrupted, site->offset);
+	struct rule_slot *slot = &walk->unwinder->slots[hash % CACHE_SLOTS];
 
-	if (unlikely(slot->offset != site->offset || slot->file != site->file ||
-		     slot->is_interrupted != site->is_interrupted ||
-		     slot->elf_machine != site->arch->elf_machine))
-		fill_slot(unwinder, slot, site);
+	if (unlikely(walk->region.is_missing))
+		return NULL;
+	if (likely(slot->offset == site->offset && slot->file_key == walk->file_key &&
+		   slot->is_interrupted == site->is_interrupted &&
+		   slot->elf_machine == site->arch->elf_machine))
+		return slot;
+	if (!prefetch(walk, site, ASK_RULE))
+		return NULL;
+	fill_slot(walk, slot, site);
 	return slot;
 }
 
 /* An inferred rule may have read an arbitrary word. A real return address follows a call. */
-static bool is_plausible(struct rule_slot *slot, const struct unwind_site *site)
+static bool is_plausible(const struct stack_walk *walk, struct rule_slot *slot,
+			 const struct unwind_site *site)
 {
 	if (!site->file || slot->is_missing || (slot->rule && slot->rule->is_signal))
 		return true;
-	if (slot->ends_call == CODE_UNCHECKED)
+	if (slot->ends_call == CODE_UNCHECKED && prefetch(walk, site, ASK_ENDS_CALL))
 		slot->ends_call = site_ends_call(site) ? CODE_FOUND : CODE_ABSENT;
 	return slot->ends_call == CODE_FOUND;
 }
@@ -155,6 +194,7 @@ static bool find_region(struct stack_walk *walk, uint64_t address)
 		return true;
 	if (walk->request->find_region(walk->request->context, address, region)) {
 		walk->file = region->binary ? binary_object_file(region->binary) : NULL;
+		walk->file_key = region->serial ?: (uintptr_t)walk->file;
 		return true;
 	}
 	*region = (struct code_region){ 0 };
@@ -315,9 +355,9 @@ static bool use_frame_pointer(struct stack_walk *walk, const struct unwind_site 
 
 	if (!lacks_vg(&walk->state, own->rule) || !rule_for(own->rule, site->arch->fp))
 		return false;
-	if (own->has_frame_pointer == CODE_UNCHECKED)
+	if (own->has_frame_pointer == CODE_UNCHECKED && prefetch(walk, site, ASK_HAS_FRAME_POINTER))
 		own->has_frame_pointer = site_has_frame_pointer(site) ? CODE_FOUND : CODE_ABSENT;
-	if (own->has_frame_pointer == CODE_ABSENT)
+	if (own->has_frame_pointer != CODE_FOUND)
 		return false;
 	frame_pointer_rule(site->arch, &walk->unwinder->spare_rule);
 	*slot = &walk->unwinder->spare_slot;
@@ -370,16 +410,17 @@ static enum stack_end walk_frames(struct stack_walk *walk, uint64_t *addresses, 
 			.offset = walk->file ? address - region->start + region->file_offset : 0,
 			.is_interrupted = walk->is_interrupted,
 		};
-		struct rule_slot *slot = find_slot(walk->unwinder, &site);
+		struct rule_slot *slot = find_slot(walk, &site);
 
-		if (unlikely(walk->needs_check) && !is_plausible(slot, &site))
+		if (unlikely(walk->needs_check) && slot && !is_plausible(walk, slot, &site))
 			return STACK_NO_UNWIND_DATA;
 		if (*count == max)
 			return STACK_TOO_DEEP;
 		/* No call precedes the signal trampoline, so its pc is used unchanged. */
-		addresses[(*count)++] = slot->rule && slot->rule->is_signal ? pc : address;
-		if (!slot->rule)
-			return slot->is_missing ? STACK_BINARY_MISSING : STACK_NO_UNWIND_DATA;
+		addresses[(*count)++] = slot && slot->rule && slot->rule->is_signal ? pc : address;
+		if (!slot || !slot->rule)
+			return !slot || slot->is_missing ? STACK_BINARY_MISSING
+							 : STACK_NO_UNWIND_DATA;
 		if (slot->is_outermost)
 			return STACK_COMPLETE;
 		while (unlikely(!step(walk, slot)))
@@ -435,6 +476,10 @@ size_t unwind(struct unwinder *unwinder, const struct unwind_request *request, u
 	};
 	size_t count = 0;
 
+	if (unlikely(unwinder->rules.entries.count > MAX_RULES)) {
+		intern_free(&unwinder->rules);
+		memset(unwinder->slots, 0, sizeof unwinder->slots);
+	}
 	*end = max ? STACK_NO_UNWIND_DATA : STACK_TOO_DEEP;
 	if (max && walk.state.arch && load_registers(&walk.state, request)) {
 		walk.floor = walk.state.stack_start;

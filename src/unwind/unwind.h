@@ -30,8 +30,28 @@ const char *stack_end_remedy(enum stack_end end);
 /* An executable mapping. */
 struct code_region {
 	uint64_t start, end, file_offset;
-	struct binary *binary; /* NULL for JIT code */
+	struct binary *binary; /* NULL for JIT code, or if is_missing */
+	bool is_missing;
+
+	/* A caller that frees symbol caches while it unwinds gives each binary a serial, which it
+	 * never reuses. `handle` is for its own use. */
+	uint64_t serial;
+	void *handle;
 };
+
+enum site_question { ASK_RULE, ASK_ENDS_CALL, ASK_HAS_FRAME_POINTER };
+
+/* The reads that the unwinder is about to make of a binary, for one instruction. */
+struct site_read {
+	const struct arch_info *arch;
+	struct object_file *file;
+	uint64_t offset;
+	bool is_interrupted;
+	enum site_question question;
+};
+
+/* Makes those reads, on any thread, and so leaves their results in memory. */
+void site_read_run(const struct site_read *read);
 
 struct unwind_request {
 	enum unwind_arch arch;
@@ -45,6 +65,9 @@ struct unwind_request {
 	/* Finds the executable mapping that contained the address at the sample's time. */
 	bool (*find_region)(void *context, uint64_t address, struct code_region *region);
 	void *context;
+	/* For a caller that must not block. Unless NULL, it is called before a file is read, to run
+	 * the read elsewhere. If it returns false, the stack ends there. */
+	bool (*prefetch)(const struct code_region *region, const struct site_read *read);
 };
 
 /* Caches unwind rules. Not thread-safe. The rules are keyed by objects of the symbol cache, so one

@@ -168,8 +168,7 @@ TEST(reaping_waits_for_enough_exits_and_never_changes_a_replay)
 	process_table_reap(&table, UINT64_MAX);
 	assert_int_equal(table.tasks.count, 27);
 
-	table.reap_promptly = true;
-	process_table_reap(&table, UINT64_MAX);
+	process_table_reap_now(&table, UINT64_MAX);
 	assert_int_equal(table.tasks.count, 1);
 	process_table_replay(&table, &no_sample_id, &after);
 	assert_int_equal(before.size, after.size);
@@ -195,14 +194,13 @@ TEST(reaping_frees_exited_tasks_and_the_files_that_only_they_used)
 	}
 	struct address_space *held = address_space_get(process_table_maps(&table, 2));
 
-	table.reap_promptly = true;
-	process_table_reap(&table, 1000);
+	process_table_reap_now(&table, 1000);
 	assert_int_equal(table.tasks.count, 3);
 	assert_int_equal(table.processes.count, 3);
 	assert_int_equal(files, 4);
 	assert_string_equal(path_at(held, 2 * PAGE), "/own2");
 	address_space_put(held);
-	process_table_reap(&table, UINT64_MAX);
+	process_table_reap_now(&table, UINT64_MAX);
 	assert_int_equal(files, 1);
 	process_table_free(&table);
 	assert_int_equal(files, 0);

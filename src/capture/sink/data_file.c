@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/kernel_names.h"
-#include "capture/records.h"
+#include "capture/stage/corrections.h"
 #include "stream/write/compressor.h"
 #include "symbol/identity.h"
 
@@ -91,6 +91,18 @@ static bool make_build_id_entry(const struct mmap_record *mmap, struct build_id_
 	return build_id_of_module(module, &entry->build_id);
 }
 
+static bool decode_mapping(const struct record *record, struct mmap_record *mmap)
+{
+	struct correction late;
+
+	if (!correction_decode(record, &late))
+		return (record->type == RECORD_MMAP || record->type == RECORD_MMAP2) &&
+		       mmap_decode(record, mmap);
+	*mmap = late.mmap;
+	mmap->build_id = late.build_id;
+	return late.kind == CORRECTION_BUILD_ID;
+}
+
 static bool add_build_ids(struct data_file *file, const struct buffer *sideband,
 			  struct reel_error *err)
 {
@@ -98,8 +110,7 @@ static bool add_build_ids(struct data_file *file, const struct buffer *sideband,
 		struct build_id_record entry;
 		struct mmap_record mmap;
 
-		if ((record.type == RECORD_MMAP || record.type == RECORD_MMAP2) &&
-		    mmap_decode(&record, &mmap) && make_build_id_entry(&mmap, &entry) &&
+		if (decode_mapping(&record, &mmap) && make_build_id_entry(&mmap, &entry) &&
 		    !container_add_build_id(file->container, &entry, err))
 			return false;
 	}

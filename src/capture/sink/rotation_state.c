@@ -1,6 +1,6 @@
 #include "capture/sink/rotation_state.h"
 
-#include "capture/records.h"
+#include "capture/stage/corrections.h"
 #include "process/replay.h"
 
 void rotation_state_init(struct rotation_state *state, const struct record_layout *layout)
@@ -9,25 +9,37 @@ void rotation_state_init(struct rotation_state *state, const struct record_layou
 	process_table_init(&state->table, NULL);
 }
 
-static bool end_round(struct rotation_state *state, struct reel_error *err)
+static bool apply_record(struct rotation_state *state, struct record record, struct reel_error *err)
 {
-	struct buffer settled = state->last_round;
+	struct correction correction;
 	struct task_record exit;
 
-	records_for (record, settled.data, settled.size) {
-		record.time = sideband_time(&record);
-		if (!process_table_apply(&state->table, &record, err))
-			return false;
-		if (record.type == RECORD_EXIT && task_decode(&record, &exit))
-			offcpu_tracker_remove(&state->offcpu, exit.tid);
+	if (correction_decode(&record, &correction)) {
+		if (correction.kind == CORRECTION_EXIT)
+			offcpu_tracker_remove(&state->offcpu, correction.mmap.tid);
+		return correction_apply(&state->table, &correction, err);
 	}
-	/* No sample is looked up in this table, and a replay skips the threads that await reaping.
-	 */
-	process_table_reap(&state->table, UINT64_MAX);
+	if (record.type == RECORD_EXIT && task_decode(&record, &exit))
+		offcpu_tracker_remove(&state->offcpu, exit.tid);
+	record.time = sideband_time(&record);
+	return process_table_apply(&state->table, &record, err);
+}
+
+static bool end_round(struct rotation_state *state, enum round_end end, struct reel_error *err)
+{
+	SCOPED_BUFFER settled = state->last_round;
+
 	state->last_round = state->this_round;
-	state->this_round = settled;
-	state->this_round.size = 0;
+	state->this_round = (struct buffer){ 0 };
 	state->round_end_time = state->newest_time;
+	records_for (record, settled.data, settled.size)
+		if (!apply_record(state, record, err))
+			return false;
+	/* No sample is looked up in this table, and a replay skips threads that await reaping. */
+	if (end >= ROUND_IS_DUE && settled.size)
+		process_table_reap_now(&state->table, UINT64_MAX);
+	else
+		process_table_reap(&state->table, UINT64_MAX);
 	return true;
 }
 
@@ -40,7 +52,7 @@ bool rotation_state_update(struct rotation_state *state, const struct record_chu
 	return buffer_check(&state->this_round, err) &&
 	       offcpu_tracker_update(&state->offcpu, state->layout, chunk->offcpu_records.data,
 				     chunk->offcpu_records.size, err) &&
-	       (!chunk->end || end_round(state, err));
+	       (!chunk->end || end_round(state, chunk->end, err));
 }
 
 /* Repeats only the records needed to symbolize later samples. An EXIT would be counted twice. */
@@ -49,7 +61,7 @@ static void repeat_sideband(const struct buffer *sideband, struct buffer *out)
 	records_for (record, sideband->data, sideband->size)
 		if (record.type == RECORD_MMAP || record.type == RECORD_MMAP2 ||
 		    record.type == RECORD_COMM || record.type == RECORD_FORK ||
-		    record.type == RECORD_KSYMBOL)
+		    record.type == RECORD_KSYMBOL || record.type == RECORD_CORRECTION)
 			put_bytes(out, record.bytes, record.size);
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/kernel_names.h"
+#include "capture/source/proc.h"
 #include "symbol/kernel/kallsyms.h"
 
 /* The size assumed when /proc/iomem hides the real one. It exceeds any ordinary kernel's text. */
@@ -30,15 +31,6 @@ static char *read_text(const char *path, struct buffer *storage)
 	storage->size = 0;
 	return read_file(AT_FDCWD, path, storage) && *buffer_string(storage) ? (char *)storage->data
 									     : NULL;
-}
-
-/* Parses a number, and skips the delimiter after it. */
-static uint64_t take_field(char **text, int base)
-{
-	uint64_t value = strtoull(*text, text, base);
-
-	*text += **text != 0;
-	return value;
 }
 
 struct task_status {
@@ -103,45 +95,32 @@ static void put_thread(struct buffer *out, const struct sample_id *sample_id)
 		put_namespaces(out, sample_id);
 }
 
-/* Parses a line of /proc/PID/maps: START-END rwxp OFFSET MAJOR:MINOR INODE PATH. */
-static bool parse_mapping(char *line, struct mmap_record *mmap)
+struct mapping_writer {
+	struct buffer *out;
+	struct sample_id sample_id;
+};
+
+static void put_vma(void *context, const struct mmap_record *vma)
 {
-	mmap->start = take_field(&line, 16);
-	mmap->length = take_field(&line, 16) - mmap->start;
-	if (strlen(line) < 5)
-		return false;
-	mmap->protection = (line[0] == 'r' ? PROT_READ : 0) | (line[1] == 'w' ? PROT_WRITE : 0) |
-			   (line[2] == 'x' ? PROT_EXEC : 0);
-	mmap->flags = line[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
-	line += 5;
-	mmap->file_offset = take_field(&line, 16);
-	mmap->major = take_field(&line, 16);
-	mmap->minor = take_field(&line, 16);
-	mmap->inode = take_field(&line, 10);
-	line += strspn(line, " ");
-	mmap->path = *line && !starts_with(line, "[anon:") ? line : "//anon";
-	return strlen(line) < 8 * KIB;
+	struct mapping_writer *writer = context;
+
+	if (vma->protection &
+	    (writer->sample_id.attr->mmap_data ? PROT_EXEC | PROT_READ : PROT_EXEC))
+		put_mmap_record(writer->out, vma, &writer->sample_id);
 }
 
 /* Reads the maps through the given thread, because a zombie leader's maps file is empty. */
 static bool put_mappings(struct buffer *out, struct task_id task,
 			 const struct perf_event_attr *attr)
 {
-	struct sample_id sample_id = { .attr = attr, .pid = task.pid, .tid = task.pid };
-	SCOPED_BUFFER storage = { 0 };
-	char path[48];
+	struct mapping_writer writer = {
+		.out = out,
+		.sample_id = { .attr = attr, .pid = task.pid, .tid = task.pid },
+	};
+	bool has_maps = proc_visit_maps(task, put_vma, &writer);
 
-	snprintf(path, sizeof path, "/proc/%d/task/%d/maps", task.pid, task.tid);
-	char *text = read_text(path, &storage);
-	for (char *line; (line = next_line(&text));) {
-		struct mmap_record mmap = { .pid = task.pid, .tid = task.pid };
-
-		if (parse_mapping(line, &mmap) &&
-		    mmap.protection & (attr->mmap_data ? PROT_EXEC | PROT_READ : PROT_EXEC))
-			put_mmap_record(out, &mmap, &sample_id);
-	}
-	out->failed |= storage.failed;
-	return storage.size;
+	out->failed |= !has_maps && errno == ENOMEM;
+	return has_maps;
 }
 
 void put_running_tasks(struct buffer *out, const task_list *tasks,
@@ -231,10 +210,10 @@ static uint64_t kernel_size(void)
 	for (char *line; (line = next_line(&text));) {
 		if (!strstr(line, ": Kernel "))
 			continue;
-		uint64_t first = take_field(&line, 16);
+		uint64_t first = take_proc_field(&line, 16);
 
 		start = start ?: first;
-		end = take_field(&line, 16) + 1;
+		end = take_proc_field(&line, 16) + 1;
 	}
 	return start ? end - start : ASSUMED_KERNEL_SIZE;
 }

@@ -1,43 +1,46 @@
 #include "capture/stage/binary_watch.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
+#include <sys/mman.h>
 
-#include "base/file.h"
-#include "symbol/identity.h"
+#include "base/system.h"
+#include "capture/source/proc.h"
+#include "capture/stage/corrections.h"
+#include "capture/stage/open_mapped.h"
 #include "symbol/jit/jit.h"
 
-/* The path may lead to another file by now, so the opened file is checked against the MMAP2. */
-static int open_if_same(const char *path, const struct mmap_record *mmap, struct build_id *id)
-{
-	SCOPED_CLOSE int fd = open_regular(AT_FDCWD, path, 0);
+/* A file that has not been written lately is checked for overwriting at most once a second. */
+#define TRUST_NS NS_PER_SECOND
+#define RECENT_WRITE_SECONDS 60
 
-	if (fd < 0)
-		return -1;
-	build_id_of_file(fd, id);
-	bool is_same = mmap->build_id.size ? build_id_equal(id, &mmap->build_id)
-					   : file_is_inode(fd, mmap->inode, mmap->generation);
-	return is_same ? move_fd(&fd) : -1;
-}
+struct watched_file {
+	/* Workers read these two. */
+	struct live_binary *_Atomic binary;
+	bool is_jit_code;
 
-static int open_mapped(const struct mmap_record *mmap, struct build_id *id)
-{
-	char under_root[PATH_MAX + 32], by_address[80], executable[32];
-	/* map_files and exe reach deleted files. The plain path works after the process has
-	 * exited. */
-	const char *paths[] = { under_root, by_address, executable, mmap->path };
-	int fd = -1;
+	/* The binary from before the file could be opened, which a worker may still be using. */
+	struct live_binary *earlier_binary;
+	struct file_stamp stamp;
+	bool was_opened, is_being_probed, is_store_settled;
+	uint64_t trusted_until;
+	/* While this mapping lasts, the file cannot have been overwritten. */
+	int32_t mapper;
+	uint64_t mapped_at;
+};
 
-	snprintf(under_root, sizeof under_root, "/proc/%d/root%s", mmap->tid, mmap->path);
-	snprintf(by_address, sizeof by_address, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
-		 mmap->tid, mmap->start, mmap->start + mmap->length);
-	snprintf(executable, sizeof executable, "/proc/%d/exe", mmap->tid);
-	for (size_t i = 0; fd < 0 && i < ARRAY_SIZE(paths); i++)
-		fd = open_if_same(paths[i], mmap, id);
-	return fd;
-}
+/* One attempt to open a file. */
+struct binary_probe {
+	struct io_job io;
+	const struct binary_watch *watch;
+	struct mapped_file *file; /* only for the thread that submits the probe */
+	struct mmap_record mmap;
+	bool wants_binary, wants_store, is_target;
+
+	bool is_open, is_stored;
+	struct file_stamp stamp;
+	struct build_id id;
+	struct live_binary *binary;
+	char path[];
+};
 
 /* A 32-bit process has a different vDSO, and only such a process maps it below 4 GiB. */
 static bool is_our_vdso(const struct mmap_record *mmap)
@@ -45,39 +48,272 @@ static bool is_our_vdso(const struct mmap_record *mmap)
 	return strcmp(mmap->path, "[vdso]") == 0 && mmap->start > UINT32_MAX;
 }
 
-bool watch_binary(const struct binary_watch *watch, struct mapped_file *file,
-		  const struct mmap_record *mmap, struct reel_error *err)
+static bool is_file_path(const char *path)
 {
-	bool has_path = mmap->path[0] == '/' && mmap->path[1] != '/';
-	bool is_wanted =
-		watch->store || watch->binaries || (watch->wants_build_ids && !mmap->build_id.size);
-	SCOPED_CLOSE int fd = -1;
-	struct build_id id;
+	return path[0] == '/' && path[1] != '/';
+}
 
-	file->is_watched = true;
-	if (is_wanted && is_our_vdso(mmap)) {
-		build_id_of_vdso(&file->build_id);
-		fd = watch->binaries ? open_own_vdso() : -1;
-	} else if (is_wanted && has_path && (fd = open_mapped(mmap, &id)) >= 0 && id.size) {
-		file->build_id = id;
-	}
+static int open_probed(struct binary_probe *probe)
+{
+	if (!is_our_vdso(&probe->mmap))
+		return open_mapped_file(&probe->mmap, &probe->id);
+	int fd = open_own_vdso();
 
-	struct binary *binary = NULL;
-	if (watch->binaries && (file->build_id.size || !path_holds_jit_code(mmap->path))) {
-		binary = binaries_file(watch->binaries, mmap->path, &file->build_id, err);
-		if (!binary)
-			return false;
-		if (fd >= 0)
-			binary_attach(binary, fd);
-		file->binary = binary;
+	build_id_of_file(fd, &probe->id);
+	return fd;
+}
+
+static void on_stored(void *binary, bool is_stored)
+{
+	if (binary && is_stored)
+		live_binary_detach(binary);
+	live_binary_put(binary);
+}
+
+static void run_probe(struct io_job *io)
+{
+	struct binary_probe *probe = (struct binary_probe *)io;
+	const struct binary_watch *watch = probe->watch;
+	const struct mmap_record *mmap = &probe->mmap;
+	/* This comes first, while the process is most likely to be alive. */
+	bool is_target = probe->wants_store &&
+			 (probe->is_target || cgroup_filter_admits(watch->cgroups, mmap->pid));
+	SCOPED_CLOSE int fd = open_probed(probe);
+
+	probe->is_open = file_stamp_of_fd(fd, &probe->stamp);
+	if (!probe->is_open)
+		probe->id = mmap->build_id;
+	/* Without a build-id or an fd, only the path is left, and that may be another file's. */
+	if (probe->wants_binary &&
+	    (probe->id.size || (probe->is_open && !path_holds_jit_code(mmap->path))))
+		probe->binary =
+			live_binary_open(watch->live, fd, mmap->path, &probe->id, &probe->stamp);
+	probe->is_stored = is_target && probe->is_open && is_file_path(mmap->path);
+	if (probe->is_stored)
+		store_keep(
+			watch->store, fd, &probe->id, mmap->path,
+			(struct store_callback){
+				.done = on_stored,
+				.context = probe->binary ? live_binary_get(probe->binary) : NULL });
+}
+
+static void free_probe(struct io_job *io)
+{
+	live_binary_put(((struct binary_probe *)io)->binary);
+	free(io);
+}
+
+static bool is_same_build(const struct mapped_file *file, const struct binary_probe *probe)
+{
+	return build_id_equal(&file->build_id, &probe->id) &&
+	       (probe->id.size || file_stamp_equal(&file->watched->stamp, &probe->stamp));
+}
+
+static void take_results(struct binary_probe *probe)
+{
+	struct mapped_file *file = probe->file;
+	struct watched_file *watched = file->watched;
+
+	if (probe->is_open && watched->was_opened && !is_same_build(file, probe)) {
+		file->is_replaced = true;
+		return;
 	}
-	if (has_path && fd >= 0)
-		store_keep(watch->store, fd, &id, mmap->path, binary);
+	if (probe->binary && !watched->was_opened && (probe->is_open || !watched->binary))
+		watched->earlier_binary = atomic_exchange(&watched->binary, MOVE(probe->binary));
+	if (!probe->is_open)
+		return;
+	bool is_recent = time(NULL) - probe->stamp.mtime < RECENT_WRITE_SECONDS;
+
+	/* Workers never read the build-id, so it can be set after they have seen the file. */
+	file->build_id = probe->id;
+	watched->stamp = probe->stamp;
+	watched->was_opened = true;
+	watched->is_store_settled |= probe->is_stored;
+	watched->trusted_until = is_recent ? 0 : clock_ns(CLOCK_MONOTONIC) + TRUST_NS;
+}
+
+static bool probe_file(struct binary_watch *watch, struct mapped_file *file,
+		       const struct mmap_record *mmap, bool is_target, struct reel_error *err)
+{
+	struct watched_file *watched = file->watched;
+	size_t path_size = strlen(mmap->path) + 1;
+
+	if (!array_reserve(&watch->overdue, watch->overdue.count + 1))
+		return fail_no_memory(err);
+	struct binary_probe *probe = allocate(1, sizeof *probe + path_size, err);
+
+	if (!probe)
+		return false;
+	*probe = (struct binary_probe){
+		.io = { .run = run_probe, .free = free_probe },
+		.watch = watch,
+		.file = file,
+		.mmap = *mmap,
+		/* With -G, a second reference lets the store detach the binary. */
+		.wants_binary = watch->live && (!watched->was_opened || is_target),
+		.wants_store = watch->store && (!watched->is_store_settled || is_target),
+		.is_target = is_target,
+	};
+	probe->mmap.path = memcpy(probe->path, mmap->path, path_size);
+	if (io_pool_run(watch->pool, &probe->io)) {
+		take_results(probe);
+		io_job_put(&probe->io);
+		return true;
+	}
+	if (watch->live)
+		live_binaries_warn_of_slow(watch->live, file->path);
+	/* Counting the probe as a mapping keeps the file from being swept. */
+	file->mappings++;
+	watched->is_being_probed = true;
+	watch->overdue.items[watch->overdue.count++] = probe;
 	return true;
 }
 
-void unwatch_binary(UNUSED void *context, struct mapped_file *file)
+static bool is_still_mapped(const struct binary_watch *watch, const struct mapped_file *file)
 {
-	if (file->binary)
-		binary_detach(file->binary);
+	const struct process *process = process_table_process(watch->table, file->watched->mapper);
+	const struct mapping *mapping =
+		process ? address_space_find(process->maps, file->watched->mapped_at) : NULL;
+
+	return mapping && process->living && mapping->file == file;
+}
+
+/* `cp new old` changes neither the path nor the inode, so only a build-id from the kernel shows
+ * that a file is the one that was opened before. */
+static bool needs_another_probe(const struct binary_watch *watch, struct mapped_file *file,
+				const struct mmap_record *mmap)
+{
+	struct watched_file *watched = file->watched;
+
+	if (watched->is_being_probed || watched->is_jit_code || !is_file_path(file->path))
+		return false;
+	/* The last process that mapped it may have exited too soon. */
+	if (!watched->was_opened)
+		return task_exists((struct task_id){ .pid = mmap->pid, .tid = mmap->tid });
+	return !mmap->build_id.size && clock_ns(CLOCK_MONOTONIC) >= watched->trusted_until &&
+	       (watched->mapper == mmap->pid || !is_still_mapped(watch, file));
+}
+
+bool watch_mapping(struct binary_watch *watch, struct mapped_file *file,
+		   const struct mmap_record *mmap, struct reel_error *err)
+{
+	bool is_new = !file->watched;
+
+	if (is_new) {
+		if (!(file->watched = NEW(struct watched_file, err)))
+			return false;
+		file->watched->is_jit_code = path_holds_jit_code(file->path);
+	}
+	if (!watch->store && !watch->live && !(watch->wants_build_ids && !mmap->build_id.size))
+		return true;
+	if (is_new ? !is_file_path(file->path) && !is_our_vdso(mmap)
+		   : !needs_another_probe(watch, file, mmap))
+		return true;
+	file->watched->mapper = mmap->pid;
+	file->watched->mapped_at = mmap->start;
+	return probe_file(watch, file, mmap, false, err);
+}
+
+struct store_request {
+	struct binary_watch *watch;
+	int32_t pid;
+	bool ok;
+	struct reel_error *err;
+};
+
+static void store_mapping(void *context, const struct mapping *mapping)
+{
+	struct store_request *request = context;
+	struct mapped_file *file = mapping->file;
+	struct watched_file *watched = file->watched;
+
+	if (!request->ok || !watched || watched->is_store_settled || watched->is_being_probed ||
+	    file->is_replaced || !file->build_id.size || !is_file_path(file->path) ||
+	    mapping->start == JIT_MARKER_ADDRESS)
+		return;
+	struct mmap_record mmap = { .pid = request->pid,
+				    .tid = request->pid,
+				    .start = mapping->start,
+				    .length = mapping->end - mapping->start,
+				    .build_id = file->build_id,
+				    .path = file->path };
+
+	watched->is_store_settled = true;
+	request->ok = probe_file(request->watch, file, &mmap, true, request->err);
+}
+
+bool watch_store_process(struct binary_watch *watch, int32_t pid, struct reel_error *err)
+{
+	struct store_request request = { .watch = watch, .pid = pid, .ok = true, .err = err };
+	const struct address_space *maps = process_table_maps(watch->table, pid);
+
+	if (maps)
+		mappings_visit(maps->top, store_mapping, &request);
+	return request.ok;
+}
+
+static void drop_overdue(struct binary_probe *probe)
+{
+	probe->file->watched->is_being_probed = false;
+	probe->file->mappings--;
+	io_job_put(&probe->io);
+}
+
+void watch_collect(struct binary_watch *watch, uint64_t deadline, struct buffer *corrections)
+{
+	size_t kept = 0;
+
+	array_for (entry, &watch->overdue) {
+		struct binary_probe *probe = *entry;
+		bool had_id = probe->file->build_id.size;
+
+		if (deadline ? !io_pool_wait_until(watch->pool, &probe->io, deadline)
+			     : !probe->io.is_done) {
+			watch->overdue.items[kept++] = probe;
+			continue;
+		}
+		take_results(probe);
+		if (watch->wants_build_ids && !had_id && probe->file->build_id.size)
+			put_correction(corrections,
+				       &(struct correction){ .kind = CORRECTION_BUILD_ID,
+							     .mmap = probe->mmap,
+							     .build_id = probe->id });
+		drop_overdue(probe);
+	}
+	watch->overdue.count = kept;
+}
+
+void watch_warn_of_overdue(const struct binary_watch *watch)
+{
+	if (watch->overdue.count)
+		notify(&watch->notices, NOTICE_WARNING,
+		       "still waiting to open %.400s (%zu in all), so the recording may lack its "
+		       "build-id; check its mount",
+		       watch->overdue.items[0]->path, watch->overdue.count);
+}
+
+void watch_free(struct binary_watch *watch)
+{
+	array_for (probe, &watch->overdue)
+		drop_overdue(*probe);
+	array_free(&watch->overdue);
+}
+
+void unwatch_file(UNUSED void *context, struct mapped_file *file)
+{
+	if (!file->watched)
+		return;
+	live_binary_put(file->watched->binary);
+	live_binary_put(file->watched->earlier_binary);
+	free(file->watched);
+}
+
+void watched_file_describe(const struct mapped_file *file, struct code_region *region)
+{
+	struct live_binary *binary = file->watched->binary;
+
+	if (binary)
+		live_binary_describe(binary, region);
+	else
+		region->is_missing = !file->watched->is_jit_code;
 }

@@ -1,20 +1,42 @@
 /* Opens each mapped binary while its process is alive, to read its build-id, copy it to the store,
- * and load its CFI for live unwinding. */
+ * and let live unwinding read it. The files are opened on the I/O pool, so that a slow mount delays
+ * only its own results. Not thread-safe, except where stated. */
 #pragma once
 
-#include "process/mapped_file.h"
-#include "symbol/binary.h"
+#include "base/buffer.h"
+#include "capture/stage/cgroup_filter.h"
+#include "capture/stage/live_binaries.h"
+#include "process/table.h"
 #include "symbol/store/store.h"
 
+/* The caller sets all but the last field. */
 struct binary_watch {
+	struct process_table *table;
+	struct io_pool *pool;
+	const struct cgroup_filter *cgroups;
 	bool wants_build_ids;
-	struct store *store;	      /* or NULL */
-	struct binaries *binaries;    /* or NULL */
-	struct symbol_cache *symbols; /* that of the registry above */
+	struct store *store;	    /* or NULL */
+	struct live_binaries *live; /* or NULL */
+	struct notices notices;
+
+	ARRAY(struct binary_probe *) overdue;
 };
 
-/* Call this for a file's first executable mapping. It sets the file's build_id and binary. */
-bool watch_binary(const struct binary_watch *watch, struct mapped_file *file,
-		  const struct mmap_record *mmap, struct reel_error *err);
-/* The `removed` hook of a process table. It closes the file's fd, so that fds do not pile up. */
-void unwatch_binary(void *context, struct mapped_file *file);
+/* Call this for each executable mapping. Unless the file is slow to open, this sets its build_id.
+ * If it has been overwritten since its last mapping, this sets is_replaced: map it again. */
+bool watch_mapping(struct binary_watch *watch, struct mapped_file *file,
+		   const struct mmap_record *mmap, struct reel_error *err);
+/* Copies the binaries of a process that has turned out to be in a target cgroup. */
+bool watch_store_process(struct binary_watch *watch, int32_t pid, struct reel_error *err);
+/* Takes the results for slow files, waiting until the deadline on CLOCK_MONOTONIC, if it is not 0.
+ * Appends a correction for each new build-id. */
+void watch_collect(struct binary_watch *watch, uint64_t deadline, struct buffer *corrections);
+/* Warns of the files that have still not been opened. */
+void watch_warn_of_overdue(const struct binary_watch *watch);
+/* Call this before freeing the table. */
+void watch_free(struct binary_watch *watch);
+
+/* The `removed` hook of the process table. */
+void unwatch_file(void *context, struct mapped_file *file);
+/* Fills in what the unwinder needs to know of a watched file. Thread-safe. */
+void watched_file_describe(const struct mapped_file *file, struct code_region *region);

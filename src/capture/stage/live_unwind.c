@@ -23,8 +23,8 @@ static bool find_region(void *space, uint64_t address, struct code_region *regio
 		.start = mapping->start,
 		.end = mapping->end,
 		.file_offset = mapping->file_offset,
-		.binary = mapping->file->binary,
 	};
+	watched_file_describe(mapping->file, region);
 	return true;
 }
 
@@ -41,6 +41,7 @@ enum stack_end unwind_live(struct buffer *out, const struct record *record,
 		.stack_size = sample->stack_size,
 		.stack_capacity = sample->stack_capacity,
 		.find_region = find_region,
+		.prefetch = live_binary_prefetch,
 	};
 	uint64_t addresses[MAX_FRAMES];
 	enum stack_end end = STACK_COMPLETE;

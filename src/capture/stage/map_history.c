@@ -102,6 +102,7 @@ void map_history_prune(struct map_history *history, uint64_t before,
 		map_remove(&history->versions_by_pid, *pid);
 	}
 	array_free(&gone);
+	map_shrink(&history->versions_by_pid);
 }
 
 void map_history_free(struct map_history *history)

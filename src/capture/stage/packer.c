@@ -76,6 +76,25 @@ static void count_records(const struct block *block, size_t time_offset, struct 
 	}
 }
 
+static bool note_sampled_pids(const struct packer_options *options, const struct block *block,
+			      struct reel_error *err)
+{
+	struct sample sample;
+	int32_t last = 0;
+
+	records_for (record, block->data, block->size) {
+		if (record.type != RECORD_SAMPLE)
+			continue;
+		record.event = record_layout_event_of(options->layout, &record);
+		if (!sample_decode(&record, &sample) || sample.pid == last)
+			continue;
+		last = sample.pid;
+		if (!cgroup_filter_add_sampled(options->cgroups, last))
+			return fail_no_memory(err);
+	}
+	return true;
+}
+
 static void merge_id(const struct record_layout *layout, const struct record *record)
 {
 	uint8_t *id = record_layout_id_field(layout, record);
@@ -133,6 +152,8 @@ bool packer_pack(struct chunk_packer *p, unsigned worker, struct record_chunk *c
 
 	assert(worker < p->options.workers && !(block && chunk->sideband.size));
 	local->rewritten.size = 0;
+	if (block && p->options.cgroups && !note_sampled_pids(&p->options, block, err))
+		return false;
 	if (block) {
 		count_records(block, layout->time_offset, &chunk->stats);
 		records_for (record, block->data, p->edits_records ? block->size : 0)

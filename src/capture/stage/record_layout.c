@@ -222,6 +222,8 @@ void put_sideband(struct buffer *out, const struct record_layout *layout, const 
 	struct sample_id sample_id = record_layout_sample_id(layout, 0);
 
 	records_for (record, records, size) {
+		if (record.type == RECORD_CORRECTION)
+			continue;
 		if (record.type >= RECORD_FIRST_USER_TYPE) {
 			put_bytes(out, record.bytes, record.size);
 			continue;

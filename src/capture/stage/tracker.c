@@ -2,10 +2,10 @@
 
 #include <sys/mman.h>
 
-#include "capture/records.h"
+#include "capture/stage/corrections.h"
 #include "capture/stage/record_layout.h"
 
-enum { BURST_DIVISOR = 16, UNMAPPABLE_ADDRESS = 0xfff };
+enum { BURST_DIVISOR = 16 };
 
 struct timed_record {
 	uint64_t time;
@@ -25,27 +25,37 @@ static void store_build_id(const struct record *record, const struct build_id *i
 	memcpy(identity + 4, id->bytes, sizeof id->bytes);
 }
 
-/* The kernel is not always asked for build-ids, and has none for a file outside the page cache. */
-static bool fill_in_build_id(struct sideband_tracker *tracker, const struct record *record,
-			     struct reel_error *err)
+static struct mapped_file *file_of(const struct sideband_tracker *tracker,
+				   const struct mmap_record *mmap)
+{
+	const struct mapping *mapping =
+		address_space_find(process_table_maps(&tracker->table, mmap->pid), mmap->start);
+
+	return mapping ? mapping->file : NULL;
+}
+
+/* Watches the file of an MMAP2 that has just been applied, and stores its build-id in the record.
+ * The kernel is not always asked for build-ids, and has none for a file outside the page cache. */
+static bool watch_mmap(struct sideband_tracker *tracker, const struct record *record,
+		       struct reel_error *err)
 {
 	struct mmap_record mmap;
+	struct mapped_file *file;
 
-	if (mmap_has_stale_build_id_flag(record))
-		mmap_clear_stale_build_id_flag(record, record_editable(record));
-	if (!mmap_decode(record, &mmap) || !(mmap.protection & PROT_EXEC))
+	if (!mmap_decode(record, &mmap) || !(file = file_of(tracker, &mmap)))
 		return true;
-	const struct mapping *mapping =
-		address_space_find(process_table_maps(&tracker->table, mmap.pid), mmap.start);
-	if (!mapping)
+	proc_audit_count(process_table_process(&tracker->table, mmap.pid), file);
+	if (!(mmap.protection & PROT_EXEC))
 		return true;
-	if (!mapping->file->is_watched) {
-		tracker->is_busy = true;
-		if (!watch_binary(&tracker->watch, mapping->file, &mmap, err))
-			return false;
-	}
-	if (tracker->watch.wants_build_ids && mapping->file->build_id.size)
-		store_build_id(record, &mapping->file->build_id);
+	tracker->is_busy |= !file->watched;
+	if (!watch_mapping(&tracker->watch, file, &mmap, err))
+		return false;
+	if (file->is_replaced &&
+	    !(process_table_apply(&tracker->table, record, err) &&
+	      watch_mapping(&tracker->watch, file = file_of(tracker, &mmap), &mmap, err)))
+		return false;
+	if (tracker->watch.wants_build_ids && file->build_id.size)
+		store_build_id(record, &file->build_id);
 	return true;
 }
 
@@ -66,17 +76,15 @@ static bool is_task_record(const struct record *record)
 static bool is_untracked(const struct sideband_tracker *tracker, const struct record *record)
 {
 	return is_task_record(record) &&
-	       !map_find(&tracker->table.processes,
-			 (uint32_t)pid_in(record, record->type == RECORD_FORK));
+	       !process_table_process(&tracker->table, pid_in(record, record->type == RECORD_FORK));
 }
 
-static bool has_ended(const struct process *process)
+static void end_jit_watch_if_dead(struct sideband_tracker *tracker, int32_t pid)
 {
-	const struct task *task = process ? process->tasks : NULL;
+	const struct process *process = process_table_process(&tracker->table, pid);
 
-	while (task && task->has_exited)
-		task = task->next;
-	return !task;
+	if (!process || !process->living)
+		jit_watch_exit(&tracker->jit, pid);
 }
 
 /* If a process's JIT files are copied to the store, synthesizes an MMAP2 of its perf map with their
@@ -86,9 +94,8 @@ static void watch_jit(struct sideband_tracker *tracker, const struct record *rec
 {
 	struct mmap_record mmap;
 
-	if (record->type == RECORD_EXIT &&
-	    has_ended(map_pointer(&tracker->table.processes, (uint32_t)pid_in(record, 0))))
-		jit_watch_exit(&tracker->jit, pid_in(record, 0));
+	if (record->type == RECORD_EXIT)
+		end_jit_watch_if_dead(tracker, pid_in(record, 0));
 	if (record->type != RECORD_MMAP2 || !mmap_decode(record, &mmap) ||
 	    !(mmap.protection & PROT_EXEC) || mmap.build_id.size ||
 	    !jit_watch_mapping(&tracker->jit, mmap.pid, mmap.path, &mmap.build_id))
@@ -96,13 +103,22 @@ static void watch_jit(struct sideband_tracker *tracker, const struct record *rec
 	struct jit_map_path path = jit_map_path(mmap.pid);
 	struct perf_event_attr attr = { .sample_id_all = true, .sample_type = SIDEBAND_FIELDS };
 
+	if (cgroup_filter_admits(&tracker->cgroups, mmap.pid))
+		jit_watch_keep(&tracker->jit, mmap.pid);
 	mmap.path = path.text;
-	mmap.start = UNMAPPABLE_ADDRESS;
+	mmap.start = JIT_MARKER_ADDRESS;
 	mmap.length = 1;
 	put_mmap_record(
 		synthesized, &mmap,
 		&(struct sample_id){
 			.attr = &attr, .pid = mmap.pid, .tid = mmap.tid, .time = record->time });
+}
+
+static bool publish_maps(struct sideband_tracker *tracker, int32_t pid, uint64_t since,
+			 struct reel_error *err)
+{
+	return !tracker->history || map_history_add(tracker->history, pid, since,
+						    process_table_maps(&tracker->table, pid), err);
 }
 
 static bool apply_record(struct sideband_tracker *tracker, struct record record,
@@ -113,15 +129,19 @@ static bool apply_record(struct sideband_tracker *tracker, struct record record,
 		return false;
 	record.bytes = tracker->ready.data + tracker->ready.size - record.size;
 	record.time = sideband_time(&record);
+	tracker->newest_time = MAX(tracker->newest_time, record.time);
 
+	if (record.type == RECORD_MMAP2 && mmap_has_stale_build_id_flag(&record)) {
+		mmap_clear_stale_build_id_flag(&record, record_editable(&record));
+		record.misc = record_at(record.bytes).misc;
+	}
 	if (!process_table_apply(&tracker->table, &record, err) ||
-	    (record.type == RECORD_MMAP2 && !fill_in_build_id(tracker, &record, err)))
+	    (record.type == RECORD_MMAP2 && !watch_mmap(tracker, &record, err)))
 		return false;
-	if (!tracker->history || !is_task_record(&record))
-		return true;
-	int32_t pid = pid_in(&record, 0);
-	return map_history_add(tracker->history, pid, record.time,
-			       process_table_maps(&tracker->table, pid), err);
+	if (record.type == RECORD_FORK)
+		proc_audit_count(process_table_process(&tracker->table, pid_in(&record, 0)), NULL);
+	return !is_task_record(&record) ||
+	       publish_maps(tracker, pid_in(&record, 0), record.time, err);
 }
 
 static bool accept_record(struct sideband_tracker *tracker, struct record record,
@@ -145,6 +165,7 @@ bool tracker_add_synthesized(struct sideband_tracker *tracker, const struct buff
 	records_for (record, records->data, records->size)
 		if (!accept_record(tracker, record, err))
 			return false;
+	proc_audit_reset(&tracker->audit);
 	return true;
 }
 
@@ -153,6 +174,7 @@ static bool handle(struct sideband_tracker *tracker, const struct record *record
 {
 	uint64_t lost;
 
+	tracker->audit.wants_all |= record->type == RECORD_LOST;
 	if (record->type == RECORD_SAMPLE)
 		tracker->saw_switch_event = true;
 	else if (record->type == RECORD_LOST && lost_decode(record, &lost))
@@ -205,7 +227,11 @@ bool tracker_read(struct sideband_tracker *tracker, ring_list *rings, struct ree
 
 	tracker->waiting = (struct buffer){ 0 };
 	array_for (ring, rings) {
-		tracker->is_busy |= ring_head(ring) - ring->tail > ring->size / BURST_DIVISOR;
+		uint64_t unread = ring_head(ring) - ring->tail;
+
+		tracker->is_busy |= unread > ring->size / BURST_DIVISOR;
+		/* The LOST record comes only with the ring's next record, which may be never. */
+		tracker->audit.wants_all |= unread > ring->size - ring->size / BURST_DIVISOR;
 		ring_read_all(ring, &records);
 	}
 	size_t first_sweep_size = records.size;
@@ -218,17 +244,94 @@ bool tracker_read(struct sideband_tracker *tracker, ring_list *rings, struct ree
 	return ok;
 }
 
+static bool keep_files_of_sampled(struct sideband_tracker *tracker, struct reel_error *err)
+{
+	SCOPED(map_free) struct map sampled = cgroup_filter_take_sampled(&tracker->cgroups);
+
+	map_for (entry, &sampled) {
+		jit_watch_keep(&tracker->jit, entry->key);
+		if (!watch_store_process(&tracker->watch, entry->key, err))
+			return false;
+	}
+	return true;
+}
+
+bool tracker_collect(struct sideband_tracker *tracker, uint64_t deadline, struct reel_error *err)
+{
+	if (!keep_files_of_sampled(tracker, err))
+		return false;
+	watch_collect(&tracker->watch, deadline, &tracker->ready);
+	return buffer_check(&tracker->ready, err);
+}
+
+bool tracker_apply_audit(struct sideband_tracker *tracker, struct reel_error *err)
+{
+	SCOPED_BUFFER corrections = { 0 };
+	struct correction correction;
+
+	proc_audit_finish(&tracker->audit, &corrections);
+	if (!buffer_check(&corrections, err))
+		return false;
+	records_for (record, corrections.data, corrections.size) {
+		correction_decode(&record, &correction);
+		/* No sample still needs what goes, so the newest maps are replaced in place. */
+		if (!correction_apply(&tracker->table, &correction, err) ||
+		    !publish_maps(tracker, correction.mmap.pid, 0, err))
+			return false;
+		end_jit_watch_if_dead(tracker, correction.mmap.pid);
+	}
+	put_bytes(&tracker->ready, corrections.data, corrections.size);
+	return buffer_check(&tracker->ready, err);
+}
+
 void tracker_reap(struct sideband_tracker *tracker, uint64_t before)
 {
-	process_table_reap(&tracker->table, before);
-	if (tracker->history)
-		map_history_prune(tracker->history, before, &tracker->table);
+	process_table_reap_now(&tracker->table, before);
+	if (!tracker->history)
+		return;
+	map_history_prune(tracker->history, before, &tracker->table);
+	mapped_files_sweep(&tracker->table.files);
+	live_binaries_collect(tracker->watch.live);
+}
+
+bool tracker_start(struct sideband_tracker *tracker, const struct tracker_options *options,
+		   struct reel_error *err)
+{
+	const struct record_options *record = options->record;
+	const struct event_plan *plan = options->plan;
+	struct binary_watch *watch = &tracker->watch;
+
+	process_table_init(&tracker->table, &(struct mapped_file_hooks){ .removed = unwatch_file });
+	cgroup_filter_init(&tracker->cgroups, options->target, plan->listed);
+	tracker->history = options->history;
+	tracker->skips_untracked = plan->events.items[plan->sideband].is_cpu_wide &&
+				   options->target->kind != TARGET_CPUS;
+	*watch = (struct binary_watch){ .table = &tracker->table,
+					.cgroups = &tracker->cgroups,
+					.wants_build_ids = !record->sampling.no_build_ids,
+					.notices = record->notices };
+	if (!(watch->pool = io_pool_new(options->max_stall_ns, err)) ||
+	    (watch->wants_build_ids && !record->no_store &&
+	     !(watch->store = store_start(&record->notices, err))) ||
+	    (tracker->history &&
+	     !(watch->live = live_binaries_new(watch->pool, &record->notices, err))))
+		return false;
+	tracker->jit = (struct jit_watch){ .store = watch->store, .pool = watch->pool };
+	tracker->audit = (struct proc_audit){ .pool = watch->pool, .table = &tracker->table };
+	return true;
 }
 
 void tracker_free(struct sideband_tracker *tracker)
 {
+	proc_audit_free(&tracker->audit);
 	jit_watch_free(&tracker->jit);
+	watch_free(&tracker->watch);
 	process_table_free(&tracker->table);
+	/* Jobs of the pool feed the store, and both hold references to live binaries. */
+	io_pool_free(tracker->watch.pool);
+	store_finish(tracker->watch.store);
+	live_binaries_free(tracker->watch.live);
+	cgroup_filter_free(&tracker->cgroups);
 	buffer_free(&tracker->waiting);
 	buffer_free(&tracker->ready);
 }

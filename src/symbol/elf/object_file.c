@@ -80,8 +80,8 @@ void object_file_attach(struct object_file *file, int fd)
 {
 	GUARD(&file->parts.lock);
 
-	if (file->locator.fd < 0)
-		file->locator.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	close_fd(&file->locator.fd);
+	file->locator.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 }
 
 void object_file_detach(struct object_file *file)
@@ -275,6 +275,23 @@ const struct fde_table *object_file_debug_frame(struct object_file *file)
 {
 	need_part(file, PART_DEBUG_FRAME, load_debug_frame);
 	return file->debug_frame;
+}
+
+static bool has_loaded_fde(struct object_file *file, enum object_part part,
+			   const struct fde_table *const *table, uint64_t address)
+{
+	return lazy_is_loaded(&file->parts, part) && *table &&
+	       ranges_find(&(*table)->functions, address);
+}
+
+bool object_file_has_loaded_cfi(struct object_file *file, uint64_t offset)
+{
+	uint64_t address;
+
+	return lazy_is_loaded(&file->parts, PART_EH_FRAME) &&
+	       object_file_address(file, offset, &address) &&
+	       (has_loaded_fde(file, PART_EH_FRAME, &file->eh_frame, address) ||
+		has_loaded_fde(file, PART_DEBUG_FRAME, &file->debug_frame, address));
 }
 
 bool object_file_read(struct object_file *file, uint64_t offset, uint64_t size, struct buffer *into)

@@ -36,7 +36,8 @@ struct store_job {
 	bool (*run)(struct store *store, const struct store_job *job, struct reel_error *err);
 	enum store_kind kind;
 	int fd;
-	struct binary *attached;
+	struct store_callback callback;
+	bool is_stored;
 	struct build_id id;
 	char origin[];
 };
@@ -214,21 +215,26 @@ static void warn_once(struct store *store, const char *what, const struct reel_e
 static bool deliver(void *context, void *item, struct reel_error *err)
 {
 	struct store *store = context;
-	const struct store_job *job = item;
+	struct store_job *job = item;
 
-	if ((store->directory.fd < 0 && !store_dir_open(&store->directory, true, err)) ||
-	    !job->run(store, job, err))
+	job->is_stored =
+		(store->directory.fd >= 0 || store_dir_open(&store->directory, true, err)) &&
+		job->run(store, job, err);
+	if (!job->is_stored)
 		warn_once(store, job->origin, err);
-	else if (job->attached)
-		binary_detach(job->attached);
 	return true;
 }
 
-static void release(UNUSED void *context, void *item)
+static void end_job(struct store_job *job)
 {
-	struct store_job *job = item;
-
 	close_fd(&job->fd);
+	if (job->callback.done)
+		job->callback.done(job->callback.context, job->is_stored);
+}
+
+static void release(UNUSED void *context, void *job)
+{
+	end_job(job);
 	free(job);
 }
 
@@ -264,14 +270,14 @@ void store_finish(struct store *store)
 }
 
 /* Takes ownership of the job's fd. */
-static void submit(struct store *store, const struct store_job *wanted, const char *origin)
+static void submit(struct store *store, struct store_job *wanted, const char *origin)
 {
 	size_t origin_size = strlen(origin) + 1;
 	struct store_job *job = malloc(sizeof *job + origin_size);
 	struct reel_error err;
 
 	if (!job) {
-		close_fd(&(int){ wanted->fd });
+		end_job(wanted);
 		return;
 	}
 	*job = *wanted;
@@ -281,18 +287,21 @@ static void submit(struct store *store, const struct store_job *wanted, const ch
 
 static void submit_file(struct store *store, struct store_job job, int fd, const char *origin)
 {
-	if (!store || !job.id.size)
-		return;
 	job.run = copy_file;
+	job.fd = -1;
+	if (!store || !job.id.size) {
+		end_job(&job);
+		return;
+	}
 	job.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	submit(store, &job, origin);
 }
 
 void store_keep(struct store *store, int fd, const struct build_id *id, const char *path,
-		struct binary *attached)
+		struct store_callback callback)
 {
 	submit_file(store,
-		    (struct store_job){ .kind = STORE_BINARY, .id = *id, .attached = attached }, fd,
+		    (struct store_job){ .kind = STORE_BINARY, .id = *id, .callback = callback }, fd,
 		    path);
 }
 
@@ -307,7 +316,7 @@ void store_keep_vdso(struct store *store)
 	struct build_id id;
 
 	if (build_id_of_file(fd, &id))
-		store_keep(store, fd, &id, "[vdso]", NULL);
+		store_keep(store, fd, &id, "[vdso]", (struct store_callback){ 0 });
 }
 
 void store_keep_kernel(struct store *store)

@@ -2,7 +2,8 @@
  * symbolization and unwinding still work after the originals are gone. Lookups search it. */
 #pragma once
 
-#include "symbol/binary.h"
+#include "base/build_id.h"
+#include "base/error.h"
 
 struct store;
 
@@ -12,13 +13,17 @@ struct store *store_start(const struct notices *notices, struct reel_error *err)
 /* Waits for the copies, prunes the store to its cap, and frees the handle. Accepts NULL. */
 void store_finish(struct store *store);
 
-/* These return at once, from any thread, and do nothing if the store is NULL. */
+/* `done` may be NULL. It is called exactly once, on any thread. */
+struct store_callback {
+	void (*done)(void *context, bool is_stored);
+	void *context;
+};
 
-/* The fd is duplicated. The path is only for `perfreel cache` to show. `attached`, unless NULL, is
- * detached once the copy exists, because an open file prevents unmounting its filesystem. It must
- * outlive the store. */
+/* These queue a copy, from any thread, and keep nothing if the store is NULL. */
+
+/* The fd is duplicated. The path is only for `perfreel cache` to show. */
 void store_keep(struct store *store, int fd, const struct build_id *id, const char *path,
-		struct binary *attached);
+		struct store_callback callback);
 /* The same for a JIT map or jitdump, which may have grown since it was last copied. */
 void store_keep_jit(struct store *store, int fd, const struct build_id *id, const char *path);
 void store_keep_vdso(struct store *store);

@@ -1,0 +1,67 @@
+"""With -G, only the binaries of the cgroup's processes are copied to the store."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from recording import GETPPID, Puppet, channel, info, recorder, running, wait_until
+from support import need, need_root, perfreel, workload
+
+
+@pytest.fixture
+def cgroup(tmp_path, monkeypatch):
+    need_root()
+    monkeypatch.setenv("HOME", str(tmp_path))
+    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
+    roots = [m[1] for m in mounts if m[2] == "cgroup" and "perf_event" in m[3]]
+    roots += [m[1] for m in mounts if m[2] == "cgroup2"]
+    need(roots and os.access(roots[0], os.W_OK), "needs a writable cgroup filesystem")
+    group = Path(tempfile.mkdtemp(prefix="perfreel-", dir=roots[0]))
+    # A sibling whose name starts like the cgroup's is not in it.
+    others = [group / "below", Path(f"{group}-too")]
+    for path in others:
+        path.mkdir()
+    yield group
+    for path in [*others, group]:
+        path.rmdir()
+
+
+@contextlib.contextmanager
+def puppet_in(name, group=None):
+    """Runs a build of its own, under that name."""
+    shutil.copy(workload("puppet", f"-Wl,--build-id=0x{name.encode().hex():0<40}"), name)
+    join = f'echo $$ >"{group}/cgroup.procs"; ' if group else ""
+    with running("sh", "-c", f"{join}exec ./{name}") as process:
+        Puppet(process).call(0)
+        yield process
+
+
+def stored_here():
+    origins = [Path(line.split(maxsplit=5)[5]) for line in perfreel("cache").stdout.splitlines()]
+    return {path.name for path in origins if path.parent == Path.cwd()}
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("mode", [[], ["--call-graph=live"]], ids=" ".join)
+def test_only_the_cgroups_binaries_are_stored(cgroup, mode):
+    with contextlib.ExitStack() as stack:
+        def start(*arguments):
+            return stack.enter_context(puppet_in(*arguments))
+
+        start("early-inside", cgroup)
+        early_outside, moved = start("early-outside"), start("moved")
+        flag, command = stack.enter_context(channel())
+        it = stack.enter_context(recorder(flag, *mode, "-e", GETPPID, "-G", cgroup.name))
+        command("ping")
+        start("late-below", cgroup / "below")
+        late_outside = start("late-outside", f"{cgroup}-too")
+        (cgroup / "cgroup.procs").write_text(str(moved.pid))
+        for process in (early_outside, late_outside, moved):
+            Puppet(process).call(5)
+        wait_until(lambda: "moved" in stored_here())
+        it.finish(15)
+    assert stored_here() == {"early-inside", "late-below", "moved"} and info()["samples"] == 5
