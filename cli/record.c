@@ -155,7 +155,7 @@ const struct command record_command = {
 		"the disk has filled. An earlier FILE becomes FILE.old.",
 	.groups = record_flag_groups,
 	.absent = "-n --no-samples --affinity --all-cgroups --aux-sample --clang-opt --clang-path "
-		  "--debuginfod --group --kcore --latency --max-size --no-buffering "
+		  "--debuginfod --group --kcore --latency --no-buffering "
 		  "--num-thread-synthesize --off-cpu-thresh --proc-map-timeout --running-time "
 		  "--sample-mem-info --setup-filter --synth --vmlinux",
 	.operand_ends_flags = true,

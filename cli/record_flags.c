@@ -432,6 +432,8 @@ static const struct flag always_on_flags[] = {
 	  "start a new file, or dump, when this event fires" },
 	{ 'S', "snapshot", "[OPTS]", set_snapshots, AT(options.aux),
 	  "save the AUX trace only on SIGUSR2: [e][SIZE], where e adds a snapshot at exit" },
+	{ 0, "max-size", "SIZE", set_size, AT(options.max_size),
+	  "stop recording once the output has this size" },
 	{ 0, "switch-max-files", "N", set_file_count, ROTATION(max_files),
 	  "keep only the newest N files" },
 	{ 0, "switch-max-size", "SIZE", set_nonzero_size, ROTATION(max_bytes),

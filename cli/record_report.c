@@ -132,6 +132,11 @@ void report_recording(const struct record_flags *flags, const struct record_tota
 		     " stacks are truncated; 'perfreel report' gives the reasons",
 		     totals->truncated_stacks, totals->samples);
 	report_loss(&flags->options, totals);
+	if (totals->failed_files)
+		warn("%" PRIu64 " of the files could not be written in full", totals->failed_files);
+	if (!flags->is_quiet && totals->reached_max_size)
+		say_as_perf("perf size limit reached (%" PRIu64 " KB), stopping session",
+			    totals->written_bytes / KIB);
 	if (!flags->is_quiet)
 		report_size(&flags->options, totals);
 }

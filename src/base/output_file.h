@@ -31,5 +31,11 @@ bool is_stdout_path(const char *path);
 bool is_stream_path(const char *path);
 /* Opens the path if is_stream_path accepts it. Otherwise it succeeds with *fd set to -1. */
 bool open_if_stream(const char *path, int *fd, struct reel_error *err);
+
+static inline bool is_disk_full(const struct reel_error *err)
+{
+	return err->errnum == ENOSPC || err->errnum == EDQUOT;
+}
+
 /* Turns the errno of a failed write into an error with a remedy. */
 bool fail_write(struct reel_error *err, const char *path);

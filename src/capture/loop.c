@@ -359,6 +359,8 @@ static bool run_iteration(struct record_loop *loop, struct reel_error *err)
 		return false;
 	handle_timers(loop);
 	handle_control(loop);
+	if (loop->options->max_size && sink_progress(r->pipeline.sink).is_at_max_size)
+		r->stop = true;
 	loop->is_done = r->stop || has_target_ended(loop);
 	return handle_rings(loop, err) && record_pipeline_check(&r->pipeline, err);
 }

@@ -77,7 +77,8 @@ struct record_totals {
 	uint64_t truncated_stacks; /* of live unwinding */
 	uint64_t ring_bytes;
 	uint64_t larger_ring_bytes; /* one that the limit on locked memory allows, or 0 */
-	bool rings_were_full;
+	uint64_t failed_files;	    /* of a series that went on */
+	bool rings_were_full, reached_max_size;
 	bool may_have_uncounted_loss;
 };
 
@@ -103,6 +104,7 @@ struct record_options {
 	struct aux_options aux;
 	struct rotation_options rotation;
 	const char *output; /* "-" is stdout */
+	uint64_t max_size;  /* stop once the output has this many bytes, unless 0 */
 	bool no_store;
 	bool starts_disabled;
 	/* Ns after the start at which events are alternately enabled and disabled. */

@@ -8,7 +8,7 @@
 #define TIDY_INTERVAL_NS (400 * NS_PER_MS)
 #define REAP_INTERVAL_NS NS_PER_SECOND
 /* The bounds on how long draining waits for a file that is slow to read. */
-#define MIN_STALL_NS (20 * NS_PER_MS)
+#define MIN_STALL_NS (50 * NS_PER_MS)
 #define MAX_STALL_NS (200 * NS_PER_MS)
 /* How long the end of a recording waits for such files' build-ids. */
 #define FINAL_WAIT_NS (2 * NS_PER_SECOND)
@@ -79,8 +79,9 @@ static bool start_threads(struct record_pipeline *pipeline, const struct event_t
 			  struct reel_error *err)
 {
 	const struct record_options *options = pipeline->options;
-	uint64_t file_limit = sink_file_limit(pipeline->sink) ?: UINT64_MAX;
-	/* Files are switched only between blocks, so a small size limit needs small blocks. */
+	uint64_t file_limit =
+		MIN(sink_file_limit(pipeline->sink) ?: UINT64_MAX, options->max_size ?: UINT64_MAX);
+	/* A file ends only between blocks, so a small size limit needs small blocks. */
 	size_t block_size = MAX(MIN(file_limit / BLOCKS_PER_FILE, MAX_BLOCK_SIZE), MIN_BLOCK_SIZE);
 	struct packer_options packing = {
 		.layout = &pipeline->layout,
@@ -389,6 +390,8 @@ void record_pipeline_totals(struct record_pipeline *pipeline, struct record_tota
 	totals->compressed_bytes = pipeline->options->io.level ? progress.stats.packed_bytes : 0;
 	totals->lost = progress.stats.lost;
 	totals->lost_sideband = pipeline->tracker.lost;
+	totals->failed_files = progress.failed_files;
+	totals->reached_max_size = progress.is_at_max_size;
 	totals->throttles = progress.stats.throttles;
 	totals->truncated_stacks = progress.stats.truncated_stacks;
 	totals->ring_bytes = pipeline->rings->sample_ring_size;

@@ -153,7 +153,7 @@ bool data_file_write(struct data_file *file, const struct record_chunk *chunk,
 		file->has_failed = true;
 		if (!file->output.is_stream && !file->options->level &&
 		    !record_chunk_is_aux(chunk) &&
-		    (err->errnum == ENOSPC || err->errnum == EDQUOT || err->errnum == EFBIG))
+		    (is_disk_full(err) ? !file->options->retries_chunks : err->errnum == EFBIG))
 			write_what_fits(file, chunk);
 		return false;
 	}

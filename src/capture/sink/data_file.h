@@ -10,6 +10,7 @@ struct data_file_options {
 	int level;
 	bool lists_build_ids;
 	bool sync;
+	bool retries_chunks; /* a chunk that does not fit will go to another file, whole */
 	struct notices notices;
 };
 
@@ -19,6 +20,7 @@ struct data_file {
 	int fd; /* a dup of output.fd, which output_file_commit() closes */
 	struct container *container;
 	struct chunk_stats stats;
+	uint64_t opening_size; /* of the preamble and the initial state */
 	bool has_failed;
 };
 

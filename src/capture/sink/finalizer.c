@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/lock.h"
 #include "base/pipeline.h"
+#include "base/units.h"
 #include "capture/sink/file_names.h"
 
 /* The number of files that may queue for fsync before recording blocks. With a size cap, only one
@@ -26,8 +27,11 @@ struct file_finalizer {
 	struct name_timestamps timestamps;
 	/* Oldest first. It is filled only if there is a cap to prune to. */
 	ARRAY(struct retained_file) kept;
-	uint64_t kept_bytes, written_bytes;
-	struct chunk_stats written;
+	uint64_t kept_bytes;
+	bool has_warned_of_cap;
+	struct series_totals totals;
+	/* A dump of overwrite rings that failed. Its records are nowhere else, so it is retried. */
+	struct finalizer_job *unwritten;
 
 	pthread_mutex_t lock;
 	ARRAY(struct finished_file) finished;
@@ -61,10 +65,20 @@ static void prune(struct file_finalizer *finalizer, uint64_t bytes_to_come)
 		remove_oldest(finalizer);
 }
 
-static uint64_t headroom_after(const struct file_finalizer *finalizer,
-			       const struct finalizer_job *job)
+static void warn_if_over_cap(struct file_finalizer *finalizer, uint64_t newest, uint64_t next)
 {
-	return job->is_last ? 0 : finalizer->options.headroom;
+	const struct record_options *record = finalizer->options.record;
+
+	if (newest + next <= (record->rotation.max_bytes ?: UINT64_MAX) ||
+	    finalizer->has_warned_of_cap)
+		return;
+	finalizer->has_warned_of_cap = true;
+	notify(&record->notices, NOTICE_WARNING,
+	       "--switch-max-size %s cannot be met: the newest file is always kept, and %s %s; "
+	       "raise it",
+	       describe_size(record->rotation.max_bytes).text,
+	       next ? "with the one in progress it takes" : "it takes",
+	       describe_size(newest + next).text);
 }
 
 static bool keep_and_prune(struct file_finalizer *finalizer, const struct finalizer_job *job,
@@ -72,8 +86,7 @@ static bool keep_and_prune(struct file_finalizer *finalizer, const struct finali
 {
 	const struct rotation_options *caps = &finalizer->options.record->rotation;
 
-	/* A file cut short by a write error must not cause a complete one to be pruned. */
-	if ((!caps->max_files && !caps->max_bytes) || job->data_file->has_failed)
+	if (!caps->max_files && !caps->max_bytes)
 		return true;
 	struct retained_file file = { .path = strdup(job->path) };
 
@@ -83,7 +96,10 @@ static bool keep_and_prune(struct file_finalizer *finalizer, const struct finali
 		return fail_no_memory(err);
 	}
 	finalizer->kept_bytes += file.status.st_size;
-	prune(finalizer, headroom_after(finalizer, job));
+	/* A file cut short by a write error must not cause a complete one to be pruned. */
+	if (!job->data_file->has_failed)
+		prune(finalizer, job->headroom);
+	warn_if_over_cap(finalizer, file.status.st_size, job->next_file_size);
 	return true;
 }
 
@@ -142,7 +158,7 @@ static bool seal_and_rename(struct file_finalizer *finalizer, struct finalizer_j
 		       "gap",
 		       job->path ?: record->output);
 		free(MOVE(job->path));
-		return queue_finished(finalizer, job, err);
+		return true;
 	}
 	if (!(name = rename_finished(job->path, record->output, job->wall_ns,
 				     &finalizer->timestamps, err)))
@@ -150,9 +166,9 @@ static bool seal_and_rename(struct file_finalizer *finalizer, struct finalizer_j
 	free(job->path);
 	job->path = name;
 	sync_dir_of(name);
-	chunk_stats_add(&finalizer->written, &job->data_file->stats);
-	finalizer->written_bytes += container_size(job->data_file->container);
-	return keep_and_prune(finalizer, job, err) && queue_finished(finalizer, job, err);
+	chunk_stats_add(&finalizer->totals.stats, &job->data_file->stats);
+	finalizer->totals.bytes += container_size(job->data_file->container);
+	return keep_and_prune(finalizer, job, err);
 }
 
 static uint64_t size_of_job(const struct finalizer_job *job)
@@ -164,22 +180,95 @@ static uint64_t size_of_job(const struct finalizer_job *job)
 	return size;
 }
 
-static bool finish_file(void *context, void *job_pointer, struct reel_error *err)
+/* Leaves job->path set only if the file has got its final name. */
+static bool write_and_seal(struct file_finalizer *finalizer, struct finalizer_job *job,
+			   struct reel_error *err)
 {
-	struct finalizer_job *job = job_pointer;
-
-	/* Prune first, because the next file keeps growing while this one is synced. */
-	prune(context, size_of_job(job) + headroom_after(context, job));
-	bool is_written = job->data_file || write_dump(context, job, err);
 	struct reel_error later;
 
-	/* A dump that was cut short by a full disk is still sealed. */
-	return job->data_file && seal_and_rename(context, job, is_written ? err : &later) &&
-	       is_written;
+	/* Prune first, because the next file keeps growing while this one is synced. */
+	prune(finalizer, size_of_job(job) + job->headroom);
+	bool is_written = job->data_file || write_dump(finalizer, job, err);
+
+	/* A dump that was cut short is still sealed, unless there is nothing in it. */
+	if (!is_written && job->data_file && !job->data_file->stats.samples) {
+		unlink(job->path);
+		data_file_free(MOVE(job->data_file));
+	}
+	if (job->data_file && seal_and_rename(finalizer, job, is_written ? err : &later))
+		return is_written;
+	free(MOVE(job->path));
+	return false;
+}
+
+static void report_failure(struct file_finalizer *finalizer, const struct finalizer_job *job,
+			   bool is_dump, const struct reel_error *err)
+{
+	finalizer->totals.failed_files++;
+	notify(&finalizer->options.record->notices, NOTICE_WARNING,
+	       "%s: %s; %s. Recording continues",
+	       !is_dump	   ? "a file stays unfinished"
+	       : job->path ? "the dump is incomplete"
+			   : "the dump failed",
+	       err->message, err->advice);
+}
+
+static void keep_for_retry(struct file_finalizer *finalizer, struct finalizer_job *job)
+{
+	struct finalizer_job *copy = malloc(sizeof *copy);
+
+	if (!copy)
+		return;
+	*copy = (struct finalizer_job){ .state_sideband = job->state_sideband,
+					.state_records = job->state_records,
+					.chunks = job->chunks,
+					.wall_ns = job->wall_ns };
+	job->state_sideband = job->state_records = (struct buffer){ 0 };
+	job->chunks = (flight_chunk_list){ 0 };
+	finalizer->unwritten = copy;
+}
+
+static bool retry_dump(struct file_finalizer *finalizer, struct reel_error *err)
+{
+	struct finalizer_job *job = MOVE(finalizer->unwritten);
+	struct reel_error failure;
+
+	if (!write_and_seal(finalizer, job, &failure))
+		notify(&finalizer->options.record->notices, NOTICE_WARNING,
+		       "the dump that failed earlier failed again, and is lost: %s",
+		       failure.message);
+	bool ok = queue_finished(finalizer, job, err);
+
+	finalizer_job_free(job);
+	return ok;
+}
+
+/* A dump that fails, or a disk that is full for a while, must not end the recording. */
+static bool finish_file(void *context, void *job_pointer, struct reel_error *err)
+{
+	struct file_finalizer *finalizer = context;
+	struct finalizer_job *job = job_pointer;
+	bool is_dump = !job->data_file;
+	struct reel_error later;
+
+	if (finalizer->unwritten && !retry_dump(finalizer, err))
+		return false;
+	if (write_and_seal(finalizer, job, err))
+		return queue_finished(finalizer, job, err);
+	if (job->is_last || !(is_dump || is_disk_full(err))) {
+		queue_finished(finalizer, job, &later);
+		return false;
+	}
+	report_failure(finalizer, job, is_dump, err);
+	if (is_dump && !finalizer->options.record->rotation.keep_ns)
+		keep_for_retry(finalizer, job);
+	return queue_finished(finalizer, job, err);
 }
 
 void finalizer_job_free(struct finalizer_job *job)
 {
+	if (!job)
+		return;
 	data_file_free(job->data_file);
 	free(job->path);
 	buffer_free(&job->state_sideband);
@@ -236,13 +325,12 @@ bool finalizer_check(struct file_finalizer *finalizer, struct reel_error *err)
 	return pipeline_check(finalizer->pipeline, err);
 }
 
-bool finalizer_drain(struct file_finalizer *finalizer, struct chunk_stats *stats, uint64_t *bytes,
+bool finalizer_drain(struct file_finalizer *finalizer, struct series_totals *totals,
 		     struct reel_error *err)
 {
 	bool ok = pipeline_drain(finalizer->pipeline, err);
 
-	*stats = finalizer->written;
-	*bytes = finalizer->written_bytes;
+	*totals = finalizer->totals;
 	return ok;
 }
 
@@ -251,6 +339,7 @@ void finalizer_free(struct file_finalizer *finalizer)
 	if (!finalizer)
 		return;
 	pipeline_free(finalizer->pipeline);
+	finalizer_job_free(finalizer->unwritten);
 	array_for (file, &finalizer->kept)
 		free(file->path);
 	array_for (file, &finalizer->finished)

@@ -50,7 +50,7 @@ static void flight_chunk_put(struct flight_chunk *entry)
 		free(entry);
 }
 
-static void drop_oldest(struct flight_buffer *flight_buffer)
+void flight_buffer_drop_oldest(struct flight_buffer *flight_buffer)
 {
 	struct flight_chunk *oldest = flight_buffer->oldest;
 
@@ -64,7 +64,7 @@ static bool evict_oldest(struct flight_buffer *flight_buffer, struct reel_error 
 	bool ok = rotation_state_update(flight_buffer->rotation_state,
 					&flight_buffer->oldest->chunk, err);
 
-	drop_oldest(flight_buffer);
+	flight_buffer_drop_oldest(flight_buffer);
 	return ok;
 }
 
@@ -115,5 +115,5 @@ void flight_chunk_list_put(flight_chunk_list *list)
 void flight_buffer_free(struct flight_buffer *flight_buffer)
 {
 	while (flight_buffer->oldest)
-		drop_oldest(flight_buffer);
+		flight_buffer_drop_oldest(flight_buffer);
 }

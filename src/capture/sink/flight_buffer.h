@@ -27,6 +27,8 @@ bool flight_buffer_add(struct flight_buffer *flight_buffer, const struct record_
 		       struct reel_error *err);
 bool flight_buffer_trim(struct flight_buffer *flight_buffer, struct reel_error *err);
 bool flight_buffer_clear(struct flight_buffer *flight_buffer, struct reel_error *err);
+/* Drops the oldest chunk, which the caller has written and applied to the rotation state. */
+void flight_buffer_drop_oldest(struct flight_buffer *flight_buffer);
 /* Takes a reference to every chunk, for another thread to read and put. */
 bool flight_buffer_get_chunks(const struct flight_buffer *flight_buffer, flight_chunk_list *list,
 			      struct reel_error *err);

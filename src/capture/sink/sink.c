@@ -1,5 +1,7 @@
 #include "capture/sink/sink.h"
 
+#include <inttypes.h>
+#include <sys/eventfd.h>
 #include <sys/file.h>
 
 #include "base/lock.h"
@@ -12,6 +14,8 @@
 #define SIDEBAND_FLIGHT_BYTES (32 * MIB)
 /* Under a size cap, a file is limited to 1/N of the cap, so that pruning leaves several files. */
 #define MIN_FILES_UNDER_CAP 4
+/* While the disk is full, rotation holds this much in memory before it gives up. */
+#define MAX_BACKLOG_BYTES (32 * MIB)
 
 struct record_sink {
 	const struct record_options *options;
@@ -20,9 +24,12 @@ struct record_sink {
 	struct data_file *data_file; /* NULL when chunks go to the flight buffer */
 	struct file_finalizer *finalizer;
 	struct rotation_state rotation_state;
-	struct flight_buffer flight_buffer;
-	bool rotates, is_flight_recorder, has_warned_of_cap;
+	struct flight_buffer flight_buffer; /* also the backlog of a rotation whose disk is full */
+	bool rotates, is_flight_recorder, has_warned_of_cap, has_warned_of_opening;
+	bool is_disk_full;
 	uint64_t file_limit;
+	uint64_t ended_files_bytes;
+	int wake_fd;
 	uint64_t newest_sideband, previous_round_sideband;
 
 	int removed_fd;
@@ -42,7 +49,7 @@ static bool open_data_file(struct record_sink *sink, struct reel_error *err)
 	return true;
 }
 
-static bool start_finalizer(struct record_sink *sink, int wake_fd, struct reel_error *err)
+static bool start_finalizer(struct record_sink *sink, struct reel_error *err)
 {
 	const struct rotation_options *rotation = &sink->options->rotation;
 	const char *output = sink->options->output;
@@ -57,6 +64,11 @@ static bool start_finalizer(struct record_sink *sink, int wake_fd, struct reel_e
 
 	if (!name)
 		return false;
+	if (sink->is_flight_recorder && sink->options->max_size) {
+		fail(err, REEL_INVALID,
+		     "--max-size stops at a size on disk, but only dumps would be written");
+		return advise(err, "cap the dumps with --switch-max-size");
+	}
 	if (sink->is_flight_recorder && rotation->bytes)
 		notify(&sink->options->notices, NOTICE_WARNING,
 		       "overwrite rings write nothing between switches, so the size limit is never "
@@ -65,18 +77,15 @@ static bool start_finalizer(struct record_sink *sink, int wake_fd, struct reel_e
 		sink->file_limit = MIN(sink->file_limit ?: UINT64_MAX,
 				       rotation->max_bytes / MIN_FILES_UNDER_CAP);
 
-	/* The headroom exceeds the limit, because a file ends with the block that passes the
-	 * limit. */
 	struct finalizer_options options = {
 		.record = sink->options,
 		.file_options = &sink->file_options,
-		.headroom = sink->file_limit * 3 / 2,
-		.wake_fd = wake_fd,
+		.wake_fd = sink->wake_fd,
 	};
 	return (sink->finalizer = finalizer_start(&options, err));
 }
 
-static bool prepare(struct record_sink *sink, const struct record_layout *layout, int wake_fd,
+static bool prepare(struct record_sink *sink, const struct record_layout *layout,
 		    struct reel_error *err)
 {
 	const struct rotation_options *rotation = &sink->options->rotation;
@@ -86,6 +95,7 @@ static bool prepare(struct record_sink *sink, const struct record_layout *layout
 		rotation->keep_ns || (sink->rotates && !plan_uses_ring(layout->plan, RING_FORWARD));
 	sink->file_limit = sink->is_flight_recorder ? 0 : rotation->bytes;
 	sink->file_options.sync = sink->rotates || rotation->timestamp_name;
+	sink->file_options.retries_chunks = sink->rotates && !sink->is_flight_recorder;
 	sink->flight_buffer = (struct flight_buffer){
 		.max_ns = rotation->keep_ns ?: UINT64_MAX,
 		.max_bytes = rotation->keep_bytes
@@ -95,8 +105,7 @@ static bool prepare(struct record_sink *sink, const struct record_layout *layout
 	};
 	if ((!sink->is_flight_recorder && !check_output_is_free(sink->options->output, err)) ||
 	    !preamble_make(&sink->preamble, layout, sink->options, err) ||
-	    (sink->file_options.sync && !start_finalizer(sink, wake_fd, err)) ||
-	    !open_data_file(sink, err))
+	    (sink->file_options.sync && !start_finalizer(sink, err)) || !open_data_file(sink, err))
 		return false;
 	/* A flight recorder opens the file only to check early that a dump can be written. */
 	if (sink->is_flight_recorder)
@@ -113,6 +122,7 @@ struct record_sink *sink_open(const struct record_options *options,
 	if (!sink)
 		return NULL;
 	sink->options = options;
+	sink->wake_fd = wake_fd;
 	sink->removed_fd = -1;
 	sink->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	sink->file_options = (struct data_file_options){
@@ -122,7 +132,7 @@ struct record_sink *sink_open(const struct record_options *options,
 		.notices = options->notices,
 	};
 	rotation_state_init(&sink->rotation_state, layout);
-	if (prepare(sink, layout, wake_fd, err))
+	if (prepare(sink, layout, err))
 		return sink;
 	sink_free(sink);
 	return NULL;
@@ -197,12 +207,23 @@ static bool prepare_dump(struct record_sink *sink, struct finalizer_job *job,
 	       (sink->options->rotation.keep_ns || flight_buffer_clear(&sink->flight_buffer, err));
 }
 
+/* A file has at least as much data as its opening takes. Otherwise a large opening would fill each
+ * file at once, and pruning would leave nothing but openings. */
+static uint64_t limit_of_current_file(const struct record_sink *sink)
+{
+	return sink->file_limit ? MAX(sink->file_limit, 2 * sink->data_file->opening_size) : 0;
+}
+
 static bool detach_data_file(struct record_sink *sink, struct finalizer_job *job,
 			     struct reel_error *err)
 {
 	const struct record_options *options = sink->options;
 	SCOPED_CLOSE int removed = -1;
 
+	/* The next file will be like this one, which ends with the block that passes its limit. */
+	job->next_file_size = job->is_last ? 0 : limit_of_current_file(sink);
+	job->headroom = job->is_last ? 0 : job->next_file_size + sink->file_limit / 2;
+	sink->ended_files_bytes += container_size(sink->data_file->container);
 	job->data_file = MOVE(sink->data_file);
 	if (data_file_is_at(job->data_file, options->output))
 		return (job->path = rename_unfinished(options->output, options->output, err));
@@ -226,38 +247,132 @@ static bool end_file(struct record_sink *sink, struct finalizer_job flags, struc
 	return false;
 }
 
-static bool begin_file(struct record_sink *sink, struct reel_error *err)
+static void end_opening(struct record_sink *sink)
+{
+	uint64_t size = sink->data_file->opening_size = container_size(sink->data_file->container);
+
+	if (limit_of_current_file(sink) == sink->file_limit || sink->has_warned_of_opening)
+		return;
+	sink->has_warned_of_opening = true;
+	notify(&sink->options->notices, NOTICE_WARNING,
+	       "each file opens with %s of metadata, threads and mappings, so files may grow to "
+	       "twice that, and not only to %s; %sraise the size limit",
+	       describe_size(size).text, describe_size(sink->file_limit).text,
+	       sink->options->io.level ? "" : "add -z, or ");
+}
+
+/* The file gets its name only once it has its opening and the first chunk, if there is one. So a
+ * disk that is still full is left as it was. */
+static bool begin_file(struct record_sink *sink, const struct record_chunk *first,
+		       struct reel_error *err)
 {
 	SCOPED_BUFFER sideband = { 0 };
 	SCOPED_BUFFER records = { 0 };
 
 	rotation_state_synthesize(&sink->rotation_state, &sideband, &records);
 	if (open_data_file(sink, err) &&
-	    data_file_write_state(sink->data_file, &sideband, &records, err) &&
-	    data_file_publish(sink->data_file, err))
-		return true;
+	    data_file_write_state(sink->data_file, &sideband, &records, err)) {
+		end_opening(sink);
+		if ((!first || data_file_write(sink->data_file, first, err)) &&
+		    data_file_publish(sink->data_file, err))
+			return true;
+	}
 	data_file_free(MOVE(sink->data_file));
 	return false;
 }
 
-static bool write_chunk(struct record_sink *sink, const struct record_chunk *chunk,
-			struct reel_error *err)
+static bool is_file_full(const struct record_sink *sink, const struct record_chunk *last)
 {
-	if (!data_file_write(sink->data_file, chunk, err) ||
-	    (sink->rotates && !rotation_state_update(&sink->rotation_state, chunk, err)))
-		return false;
-	/* The initial state alone may exceed the limit, so a file must have data before it can
-	 * end. */
-	bool may_end = chunk->stats.samples || (chunk->end && sink->data_file->stats.aux_bytes);
-	bool is_full = sink->file_limit && may_end &&
-		       container_size(sink->data_file->container) >= sink->file_limit;
+	/* Sideband stays in one file with the samples that follow it in its round. */
+	return sink->file_limit && (last->stats.samples || last->end) &&
+	       last->end != ROUND_IS_LAST &&
+	       container_size(sink->data_file->container) >= limit_of_current_file(sink);
+}
 
-	if (chunk->end != ROUND_ENDS_FILE && !is_full)
+/* Returns true if the failure is a full disk, which may pass. It then ends the current file, for
+ * which there is always room. */
+static bool wait_for_space(struct record_sink *sink, struct reel_error *err)
+{
+	if (!is_disk_full(err))
+		return false;
+	if (!sink->is_disk_full)
+		notify(&sink->options->notices, NOTICE_WARNING,
+		       "%s; free some space: until then, up to %s of events is held in memory",
+		       err->message, describe_size(MAX_BACKLOG_BYTES).text);
+	sink->is_disk_full = true;
+	return !sink->data_file || end_file(sink, (struct finalizer_job){ 0 }, err);
+}
+
+/* Sets *is_written unless the disk is full. */
+static bool write_to_series(struct record_sink *sink, const struct record_chunk *chunk,
+			    bool *is_written, struct reel_error *err)
+{
+	bool is_initial_state = !sink->rotation_state.has_history && !chunk->stats.samples;
+
+	*is_written = sink->data_file ? data_file_write(sink->data_file, chunk, err)
+				      : begin_file(sink, chunk, err);
+	if (!*is_written)
+		return wait_for_space(sink, err);
+	if (is_initial_state)
+		end_opening(sink);
+	if (!rotation_state_update(&sink->rotation_state, chunk, err))
+		return false;
+	if (chunk->end != ROUND_ENDS_FILE && !is_file_full(sink, chunk))
 		return true;
 	return end_file(sink,
 			(struct finalizer_job){ .was_requested = chunk->end == ROUND_ENDS_FILE },
 			err) &&
-	       begin_file(sink, err);
+	       (begin_file(sink, NULL, err) || wait_for_space(sink, err));
+}
+
+static bool write_backlog(struct record_sink *sink, struct reel_error *err)
+{
+	struct flight_buffer *backlog = &sink->flight_buffer;
+
+	for (bool is_written; backlog->oldest; flight_buffer_drop_oldest(backlog)) {
+		if (!write_to_series(sink, &backlog->oldest->chunk, &is_written, err))
+			return false;
+		if (!is_written)
+			return true;
+	}
+	if (sink->data_file) {
+		sink->is_disk_full = false;
+		notify(&sink->options->notices, NOTICE_INFO,
+		       "the disk has space again, and the events that were held have been written");
+	}
+	return true;
+}
+
+/* `err` has the last failure to write. */
+static bool fail_backlog(struct record_sink *sink, struct reel_error *err)
+{
+	uint64_t samples = 0;
+
+	for (const struct flight_chunk *held = sink->flight_buffer.oldest; held; held = held->newer)
+		samples += held->chunk.stats.samples;
+	flight_buffer_free(&sink->flight_buffer);
+	error_prefix(err, "%" PRIu64 " samples that waited for disk space are lost", samples);
+	return false;
+}
+
+static bool rotate_chunk(struct record_sink *sink, const struct record_chunk *chunk,
+			 struct reel_error *err)
+{
+	struct flight_buffer *backlog = &sink->flight_buffer;
+	bool is_written = false;
+
+	if (!sink->is_disk_full && !write_to_series(sink, chunk, &is_written, err))
+		return false;
+	if (is_written)
+		return true;
+	if (!flight_buffer_add(backlog, chunk, err))
+		return false;
+	bool is_overdue = backlog->bytes > MAX_BACKLOG_BYTES;
+
+	if (chunk->end < ROUND_IS_DUE && !is_overdue)
+		return true;
+	return write_backlog(sink, err) &&
+	       (backlog->bytes <= MAX_BACKLOG_BYTES || fail_backlog(sink, err));
 }
 
 static void warn_if_capped(struct record_sink *sink)
@@ -289,11 +404,13 @@ static bool buffer_chunk(struct record_sink *sink, const struct record_chunk *ch
 	       end_file(sink, (struct finalizer_job){ .was_requested = true }, err);
 }
 
-static void update_progress(struct record_sink *sink, const struct record_chunk *chunk)
+static void update_progress(struct record_sink *sink, const struct record_chunk *chunk,
+			    bool is_at_max_size)
 {
 	records_for (record, chunk->sideband.data, chunk->sideband.size)
 		sink->newest_sideband = MAX(sink->newest_sideband, sideband_time(&record));
 	GUARD(&sink->lock);
+	sink->progress.is_at_max_size = is_at_max_size;
 	chunk_stats_add(&sink->progress.stats, &chunk->stats);
 	sink->progress.bytes = sink->is_flight_recorder ? sink->flight_buffer.bytes
 							: sink->progress.stats.packed_bytes +
@@ -304,12 +421,26 @@ static void update_progress(struct record_sink *sink, const struct record_chunk 
 	}
 }
 
+static bool has_reached_max_size(const struct record_sink *sink)
+{
+	uint64_t current = sink->data_file ? container_size(sink->data_file->container) : 0;
+
+	return sink->options->max_size &&
+	       sink->ended_files_bytes + current >= sink->options->max_size;
+}
+
 bool sink_write(struct record_sink *sink, const struct record_chunk *chunk, struct reel_error *err)
 {
+	/* The recording ended at that size, although the rings have filled further since. */
+	if (sink->progress.is_at_max_size)
+		return true;
 	if (!(sink->is_flight_recorder ? buffer_chunk(sink, chunk, err)
-				       : write_chunk(sink, chunk, err)))
+	      : sink->rotates	       ? rotate_chunk(sink, chunk, err)
+				       : data_file_write(sink->data_file, chunk, err)))
 		return false;
-	update_progress(sink, chunk);
+	update_progress(sink, chunk, has_reached_max_size(sink));
+	if (sink->progress.is_at_max_size)
+		eventfd_write(sink->wake_fd, 1);
 	return true;
 }
 
@@ -321,17 +452,20 @@ struct sink_progress sink_progress(struct record_sink *sink)
 
 static bool finish_series(struct record_sink *sink, struct reel_error *err)
 {
-	struct chunk_stats *total = &sink->progress.stats, in_files;
+	struct series_totals in_files;
 	struct reel_error later;
-	bool ok = !(sink->is_flight_recorder || sink->data_file) ||
-		  end_file(sink, (struct finalizer_job){ .is_last = true }, err);
+	bool ok = !sink->is_disk_full || (write_backlog(sink, err) &&
+					  (!sink->flight_buffer.oldest || fail_backlog(sink, err)));
 
-	ok = finalizer_drain(sink->finalizer, &in_files, &sink->progress.bytes,
-			     ok ? err : &later) &&
-	     ok;
+	if (sink->is_flight_recorder || sink->data_file)
+		ok = end_file(sink, (struct finalizer_job){ .is_last = true }, ok ? err : &later) &&
+		     ok;
+	ok = finalizer_drain(sink->finalizer, &in_files, ok ? err : &later) && ok;
 	/* All loss is reported, including loss outside the dumps' time spans. */
-	in_files.lost = total->lost;
-	*total = in_files;
+	in_files.stats.lost = sink->progress.stats.lost;
+	sink->progress.stats = in_files.stats;
+	sink->progress.bytes = in_files.bytes;
+	sink->progress.failed_files = in_files.failed_files;
 	return ok;
 }
 

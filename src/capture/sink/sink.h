@@ -9,6 +9,8 @@ struct sink_progress {
 	struct chunk_stats stats;
 	uint64_t bytes;
 	uint64_t settled_time; /* every sample before this time has reached the sink */
+	uint64_t failed_files; /* set by sink_finish() */
+	bool is_at_max_size;   /* later chunks are dropped, so the recorder must stop */
 };
 
 /* Prepares the output, but replaces nothing until sink_publish. */
