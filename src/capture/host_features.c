@@ -74,14 +74,17 @@ static bool count_cpus(int dir, const char *list, uint32_t *span, uint32_t *coun
 	return known;
 }
 
-/* Returns nr_cpus_available, the number of entries that every per-CPU feature must have. */
+/* Returns nr_cpus_available, the number of entries that every per-CPU feature must have. It covers
+ * the CPUs that may yet be plugged in, because perf moves a sample of any other CPU to CPU 0. */
 static uint32_t available_cpus(int dir)
 {
-	uint32_t present, online, ignored;
+	uint32_t possible, present, online, ignored;
 
+	if (!count_cpus(dir, "possible", &possible, &ignored))
+		possible = 0;
 	count_cpus(dir, "present", &present, &ignored);
 	count_cpus(dir, "online", &online, &ignored);
-	return MAX(present, online);
+	return MAX(possible, MAX(present, online));
 }
 
 static bool put_cpu_counts(struct buffer *b, const struct event_sources *sources)

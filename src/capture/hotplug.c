@@ -132,12 +132,12 @@ static bool open_late(struct recorder *r, size_t index, int32_t tid, int cpu,
 		dead ? dead->listed_id : record_layout_spare_id(&r->pipeline.layout, index, cpu);
 	struct counter *counter;
 
-	if (event->ring == RING_AUX)
-		return fail(err, REEL_UNSUPPORTED, "AUX tracing cannot start during a recording");
 	if (!listed_id)
 		return fail(err, REEL_UNSUPPORTED, "a recording with :S cannot gain counters");
-	if ((dead && !retire_id(r, dead, err)) ||
-	    !counters_open_late(&r->counters, index, tid, cpu, &counter, err))
+	struct counter replaced = dead ? *dead : (struct counter){ 0 };
+
+	if (!counters_open_late(&r->counters, index, tid, cpu, &counter, err) ||
+	    (dead && !retire_id(r, &replaced, err)))
 		return false;
 	if (!counter)
 		return true;
@@ -193,6 +193,7 @@ static bool record_cpu(struct cpu_arrivals *a, int cpu)
 	struct recorder *r = a->r;
 	struct arrival arrival = { .cpu = cpu, .is_ready = true };
 
+	counters_close_cpu(&r->counters, cpu);
 	open_if_needed(a, r->plan.sideband, &arrival);
 	for (size_t index = 0; index < r->plan.events.count; index++)
 		if (index != r->plan.sideband)

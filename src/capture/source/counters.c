@@ -198,15 +198,27 @@ bool counters_open(struct counter_set *counters, int32_t tid, struct reel_error 
 	return open_copies(counters, first, err);
 }
 
-static void replace_counter(const struct counter_set *counters, struct counter *dead,
-			    struct counter fresh)
+static bool shares_group_with_aux(const struct event_plan *plan, const struct planned_event *event)
 {
-	struct read_value last = read_counter(counters, dead);
+	array_for (member, &plan->events)
+		if (member->spec.leader == event->spec.leader && member->ring == RING_AUX)
+			return true;
+	return false;
+}
 
-	fresh.earlier_value = dead->earlier_value + last.value;
-	fresh.earlier_lost = dead->earlier_lost + last.lost;
-	close(dead->fd);
-	*dead = fresh;
+/* Members go first: one that the kernel has removed still points to its leader. */
+void counters_close_cpu(struct counter_set *counters, int cpu)
+{
+	for (size_t i = counters->list.count; i-- > 0;) {
+		struct counter *counter = &counters->list.items[i];
+		const struct planned_event *event = event_of(counters, counter);
+
+		if (counter->tid >= 0 || counter->cpu != cpu || event->spec.is_uncore ||
+		    shares_group_with_aux(counters->plan, event))
+			continue;
+		counter->earlier_lost += read_counter(counters, counter).lost;
+		close_fd(&counter->fd);
+	}
 }
 
 bool counters_open_late(struct counter_set *counters, size_t index, int32_t tid, int cpu,
@@ -217,6 +229,8 @@ bool counters_open_late(struct counter_set *counters, size_t index, int32_t tid,
 	struct planned_event event = counters->plan->events.items[index];
 
 	*opened = NULL;
+	if (shares_group_with_aux(counters->plan, &event))
+		return fail(err, REEL_UNSUPPORTED, "AUX tracing cannot start during a recording");
 	if (!array_reserve(&counters->list, counters->list.count + 1))
 		return fail_no_memory(err);
 	event.attr.disabled = true;
@@ -229,9 +243,10 @@ bool counters_open_late(struct counter_set *counters, size_t index, int32_t tid,
 		return false;
 	fresh.fd = move_fd(&fd);
 	if (tid < 0 && (*opened = counters_find(counters, index, tid, cpu)))
-		replace_counter(counters, *opened, fresh);
+		fresh.earlier_lost = (*opened)->earlier_lost;
 	else
-		*(*opened = &counters->list.items[counters->list.count++]) = fresh;
+		*opened = &counters->list.items[counters->list.count++];
+	**opened = fresh;
 	return true;
 }
 
@@ -251,8 +266,8 @@ void counters_close_thread(struct counter_set *counters, int32_t tid)
 
 void counters_close(struct counter_set *counters)
 {
-	array_for (counter, &counters->list)
-		close(counter->fd);
+	while (counters->list.count) /* members first, as in counters_close_cpu() */
+		close_fd(&counters->list.items[--counters->list.count].fd);
 	array_free(&counters->list);
 }
 

@@ -16,15 +16,16 @@ enum counter_role {
 };
 
 struct counter {
-	int fd;
+	int fd;		/* -1 if its CPU went offline, and it has not been replaced */
 	uint32_t event; /* index in the plan */
 	int32_t tid;
 	int cpu;
 	enum counter_role role;
 	uint64_t id;
-	/* A counter that is opened during the recording goes by an id that the file already lists,
-	 * and continues the totals of the one that it replaces. */
-	uint64_t listed_id, earlier_value, earlier_lost;
+	/* A counter that is opened during the recording goes by an id that the file already lists.
+	 */
+	uint64_t listed_id;
+	uint64_t earlier_lost; /* by the counters that it replaces */
 };
 
 struct counter_set {
@@ -38,7 +39,9 @@ struct counter_set {
 
 /* Opens the per-thread events on `tid`, or the CPU-wide events if `tid` is -1. */
 bool counters_open(struct counter_set *counters, int32_t tid, struct reel_error *err);
-/* Opens one event on a CPU that has come online, in place of any that the kernel removed from it.
+/* Closes the CPU-wide counters that the kernel removed when the CPU went offline. */
+void counters_close_cpu(struct counter_set *counters, int cpu);
+/* Opens one event on a CPU that has come online, in the place of a closed counter if there is one.
  * *opened is NULL if the thread has exited, and is valid until the next event is opened. */
 bool counters_open_late(struct counter_set *counters, size_t index, int32_t tid, int cpu,
 			struct counter **opened, struct reel_error *err);

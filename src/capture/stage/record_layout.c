@@ -10,6 +10,12 @@ enum { SIDEBAND_SAMPLE_ID_SIZE = 24 };
 _Static_assert(SIDEBAND_SAMPLE_ID_SIZE == 8 * __builtin_popcount(SIDEBAND_FIELDS),
 	       "sideband_time() and put_sideband() must decode every field of SIDEBAND_FIELDS");
 
+/* Readers subtract consecutive values, so a counter must go on from the one that it replaces. */
+struct running_total {
+	uint64_t id; /* of the counter that was last seen */
+	uint64_t base, last;
+};
+
 static size_t listed_event(const struct record_layout *layout, size_t event)
 {
 	return event < layout->count ? event : 0;
@@ -19,9 +25,14 @@ static bool list_id(struct record_layout *layout, size_t event, uint64_t id)
 {
 	union map_value *entry = map_insert(&layout->event_of_id, id);
 
-	if (entry)
-		entry->number = event;
-	return entry && array_push(&layout->written[event].ids, id);
+	if (!entry || !array_push(&layout->written[event].ids, id))
+		return false;
+	entry->number = event;
+	if (!layout->reads_counters || !layout->plan->events.items[event].is_cpu_wide)
+		return true;
+	entry = map_insert(&layout->running_totals, id);
+	return entry &&
+	       (entry->pointer = arena_alloc(&layout->totals, sizeof(struct running_total)));
 }
 
 /* The kernel counts its ids up from 1, so it never reaches these. */
@@ -105,9 +116,9 @@ void record_layout_free(struct record_layout *layout)
 	free(layout->written);
 	free(layout->opened);
 	map_free(&layout->event_of_id);
-	map_for (entry, &layout->late_counters)
-		free(entry->value.pointer);
-	map_free(&layout->late_counters);
+	map_free(&layout->listed_ids);
+	map_free(&layout->running_totals);
+	arena_free(&layout->totals);
 }
 
 uint8_t *record_layout_id_field(const struct record_layout *layout, const struct record *record)
@@ -148,31 +159,39 @@ uint64_t record_layout_spare_id(const struct record_layout *layout, size_t event
 bool record_layout_add_id(struct record_layout *layout, const struct counter *counter,
 			  struct reel_error *err)
 {
-	SCOPED_FREE struct counter *copy = NEW(struct counter, err);
-	union map_value *entry = copy ? map_insert(&layout->late_counters, counter->id) : NULL;
+	union map_value *entry = map_insert(&layout->listed_ids, counter->id);
 
-	if (!entry)
-		return fail_no_memory(err);
-	*copy = *counter;
-	entry->pointer = MOVE(copy);
-	return true;
+	if (entry)
+		entry->number = counter->listed_id;
+	return entry || fail_no_memory(err);
 }
 
 void record_layout_forget_id(struct record_layout *layout, uint64_t id)
 {
-	free(map_pointer(&layout->late_counters, id));
-	map_remove(&layout->late_counters, id);
+	map_remove(&layout->listed_ids, id);
 }
 
-/* `value` may be NULL. */
-static void translate_id(const struct record_layout *layout, uint8_t *id, uint8_t *value)
+static void translate_id(const struct record_layout *layout, uint8_t *id)
 {
-	const struct counter *late = map_pointer(&layout->late_counters, load_u64(id, false));
+	const union map_value *listed = map_find(&layout->listed_ids, load_u64(id, false));
 
-	if (late)
-		store_u64(id, late->listed_id, false);
-	if (late && value)
-		store_u64(value, load_u64(value, false) + late->earlier_value, false);
+	if (listed)
+		store_u64(id, listed->number, false);
+}
+
+static void translate_value(const struct record_layout *layout, uint8_t *id, uint8_t *value)
+{
+	uint64_t own_id = load_u64(id, false);
+
+	translate_id(layout, id);
+	struct running_total *total = map_pointer(&layout->running_totals, load_u64(id, false));
+
+	if (!total)
+		return;
+	if (total->id != own_id)
+		*total = (struct running_total){ .id = own_id, .base = total->last };
+	total->last = total->base + load_u64(value, false);
+	store_u64(value, total->last, false);
 }
 
 static void translate_read_values(const struct record_layout *layout, struct record *record)
@@ -192,18 +211,20 @@ static void translate_read_values(const struct record_layout *layout, struct rec
 	for (size_t i = read_value_count(attr, &sample.read_values); i > 0; i--) {
 		uint8_t *entry = end - i * stride;
 
-		translate_id(layout, entry + 8,
-			     attr->read_format & PERF_FORMAT_GROUP ? entry : start);
+		translate_value(layout, entry + 8,
+				attr->read_format & PERF_FORMAT_GROUP ? entry : start);
 	}
 }
 
 void record_layout_translate(const struct record_layout *layout, uint8_t *records, size_t size)
 {
-	records_for (record, records, layout->late_counters.count ? size : 0) {
+	if (!layout->listed_ids.count && !layout->running_totals.count)
+		return;
+	records_for (record, records, size) {
 		uint8_t *id = record_layout_id_field(layout, &record);
 
 		if (id)
-			translate_id(layout, id, NULL);
+			translate_id(layout, id);
 		if (layout->reads_counters && record.type == RECORD_SAMPLE)
 			translate_read_values(layout, &record);
 	}

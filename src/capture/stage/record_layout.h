@@ -2,6 +2,7 @@
  * them. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/map.h"
 #include "capture/source/counters.h"
 #include "format/encode.h"
@@ -14,8 +15,13 @@ struct record_layout {
 	struct event *opened;	       /* only their attrs and indexes are set */
 	struct event *written;	       /* with names and ids too */
 	struct map event_of_id;
-	struct map late_counters; /* by id: a copy of each counter that the file does not list */
-	bool reads_counters;	  /* some samples have PERF_SAMPLE_READ */
+	bool reads_counters; /* some samples have PERF_SAMPLE_READ */
+	/* For each counter that was opened during the recording, the listed id that it goes by. */
+	struct map listed_ids;
+	/* By listed id, for the CPU-wide counters that samples read. Only the thread that drains a
+	 * counter's ring changes its entry. */
+	struct map running_totals;
+	struct arena totals;
 	/* The file cannot list every id, so each record's id is replaced by its event's first
 	 * id. */
 	bool merges_ids;
