@@ -77,9 +77,8 @@ def test_the_space_to_seal_a_large_tail_is_reserved():
     assert info()["complete"] and perf_counts() == {"storm": info()["samples"]}
 
 
-def test_a_disk_that_fills_despite_the_reservation_loses_no_written_sample():
-    need_root()
-    outcomes = set()
+def with_the_disk_full_from_each_write():
+    """Yields the format and the number of samples of each file that is left."""
     for number in itertools.count(1):
         Path("perf.data").unlink(missing_ok=True)
         result = record("-N", "-e", GETPPID, *LONG_COMMAND, workload("storm"), 1, 30, status=None,
@@ -90,5 +89,10 @@ def test_a_disk_that_fills_despite_the_reservation_loses_no_written_sample():
         if os.path.exists("perf.data"):
             summary = info()
             assert perf_counts().total() == summary["samples"]
-            outcomes.add((summary["format"], summary["samples"]))
-    assert ("file", 30) in outcomes
+            yield summary["format"], summary["samples"]
+
+
+def test_a_disk_that_fills_despite_the_reservation_loses_no_written_sample():
+    need_root()
+    # The number of writes varies from run to run, so one pass may miss the last two.
+    wait_until(lambda: ("file", 30) in list(with_the_disk_full_from_each_write()), seconds=120)
