@@ -47,6 +47,7 @@ def test_our_definitions_are_the_kernels(old_headers):
     Path("abi.c").write_text(f"""
         #include <linux/openat2.h>
         #include <linux/perf_event.h>
+        #include <linux/stat.h>
         #include <sys/syscall.h>
         long constants[] = {{ sizeof(struct open_how), {", ".join(constants)} }};
         struct perf_event_attr attrs[] = {{ {", ".join(f"{{ .{name} = -1 }}" for name in fields)} }};
