@@ -27,7 +27,8 @@ test:
 
 test-kernels: all
 	@tools/install-packages kernels && tools/install-peers >/dev/null
-	PERFREEL_BUILD=$(BUILD) $(PYTEST) -q tests/kernels $(GUESTS:%=--guest=%) $(PYTEST_FLAGS)
+	PERFREEL_BUILD=$(BUILD) $(PYTEST) -q tests/kernels -n auto --dist loadgroup \
+		$(GUESTS:%=--guest=%) $(PYTEST_FLAGS)
 
 test-aarch64:
 	@tools/install-packages cross && tools/install-peers >/dev/null

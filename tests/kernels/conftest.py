@@ -6,13 +6,15 @@ from guest import EVERY_KERNEL, MACHINES, Guest
 
 
 def pytest_addoption(parser):
-    parser.addoption("--guest", action="append", choices=MACHINES, help="boot only these guests")
+    parser.addoption("--guest", action="append", choices=MACHINES, help="run only these guests' tests")
 
 
 def pytest_generate_tests(metafunc):
     if "guest" in metafunc.fixturenames:
         marker = metafunc.definition.get_closest_marker("guests")
-        metafunc.parametrize("guest", marker.args if marker else EVERY_KERNEL, indirect=True)
+        names = marker.args if marker else EVERY_KERNEL
+        guests = [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in names]
+        metafunc.parametrize("guest", guests, indirect=True)
 
 
 def guest_of(item):
@@ -21,7 +23,7 @@ def guest_of(item):
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    wanted = ["", *(config.getoption("guest") or MACHINES)]
+    wanted = config.getoption("guest") or ["", *MACHINES]
     config.hook.pytest_deselected(items=[item for item in items if guest_of(item) not in wanted])
     items[:] = sorted((item for item in items if guest_of(item) in wanted), key=guest_of)
 

@@ -93,8 +93,9 @@ def prepare(*command):
 
 @functools.cache
 def arm_sysroot():
-    return Path(prepare(ROOT / "tools/build-aarch64", BUILD / "aarch64",
-                        "packaging/perfreel-static"))
+    BUILD.mkdir(parents=True, exist_ok=True)
+    return Path(prepare("flock", BUILD / "aarch64.lock", ROOT / "tools/build-aarch64",
+                        BUILD / "aarch64", "packaging/perfreel-static"))
 
 
 @functools.cache
@@ -102,7 +103,7 @@ def static_perfreel(is_arm):
     if is_arm:
         arm_sysroot()
         return BUILD / "aarch64/packaging/perfreel-static"
-    prepare("ninja", "--quiet", "-C", BUILD, "packaging/perfreel-static")
+    prepare("flock", BUILD / "static.lock", "ninja", "-C", BUILD, "packaging/perfreel-static")
     return BUILD / "packaging/perfreel-static"
 
 
