@@ -25,6 +25,7 @@ sources += files(
   'source/ring.c',
   'source/ring_set.c',
   'source/synthesize.c',
+  'source/thread_counts.c',
   'stage/binary_watch.c',
   'stage/cgroup_filter.c',
   'stage/coalescer.c',

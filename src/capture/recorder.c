@@ -9,6 +9,7 @@
 #include "capture/auxtrace/settings.h"
 #include "capture/source/attach.h"
 #include "capture/source/synthesize.h"
+#include "capture/source/thread_counts.h"
 #include "events/privilege.h"
 #include "events/syscall.h"
 #include "stream/write/compressor.h"
@@ -139,18 +140,6 @@ static void log_plan(const struct recorder *r)
 	       r->target.is_per_thread ? "threads" : "CPUs");
 }
 
-static void warn_if_no_counts(const struct recorder *r)
-{
-	bool has_counts = false;
-
-	array_for (event, &r->plan.events)
-		has_counts |= event->counts_threads && event->attr.inherit;
-	if (r->options->sampling.per_thread_counts && !has_counts)
-		notify(&r->options->notices, NOTICE_WARNING,
-		       "-s will record no counts: the kernel gives them only for threads that "
-		       "inherit the events, and here none does");
-}
-
 static bool set_realtime_priority(unsigned priority, int flags, struct reel_error *err)
 {
 	if (!priority ||
@@ -191,10 +180,10 @@ static bool prepare(struct recorder *r, struct reel_error *err)
 	r->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (r->wake_fd < 0)
 		return fail_errno(err, "cannot start recording");
+	warn_if_no_thread_counts(&r->plan, &options->notices);
 	if (!open_events(r, err))
 		return false;
 	log_plan(r);
-	warn_if_no_counts(r);
 	return start_pipeline(r, err) && synthesize_initial_state(r, err);
 }
 

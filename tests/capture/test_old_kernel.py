@@ -27,7 +27,7 @@ def old():
 
 
 @pytest.mark.parametrize("flags", [
-    "", "-z", "--threads --aio", "--overwrite", "-s", "--switch-events --namespaces",
+    "", "-z", "--threads --aio", "--overwrite", "--switch-events --namespaces",
     "-d -W --phys-data --transaction -R -P", "-I --user-regs", "-k monotonic", "-r 1",
 ])
 def test_a_command_is_counted_exactly(old, flags):

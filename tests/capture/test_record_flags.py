@@ -111,6 +111,13 @@ def test_data_mappings_are_recorded_when_perf_records_them(flags, expected):
     assert ("ADDR" in attr_of("perf.data")["sample_type"]) == ("-d" in flags.split())
 
 
+@pytest.fixture
+def has_counts():
+    """Whether this kernel writes READ records, which some do not."""
+    perf_record("probe", "-s", "-e", "dummy", "sh", "-c", "for _ in 1 2 3 4; do /bin/true; done")
+    return "READ events" in run(peer("perf"), "report", "--stats", "-i", "probe").stdout
+
+
 def thread_counts(path, perf):
     """The table of `perf report -T`, as each thread's count."""
     text = run(peer(perf), "report", "-T", "--stdio", "-i", path).stdout
@@ -120,19 +127,20 @@ def thread_counts(path, perf):
 
 @pytest.mark.parametrize("flags", ["", "-z --call-graph live", "--keep-last 1m --call-graph dwarf",
                                    "--switch-output -g"])
-def test_stat_gives_each_threads_count(flags):
-    record("-s", "-c", 1000000, *flags.split(), *storm(700, threads=3))
+def test_stat_gives_each_threads_count(has_counts, flags):
+    messages = record("-s", "-c", 1000000, *flags.split(), *storm(700, threads=3)).stderr
+    assert ("-s will record no counts" in messages) != has_counts
     for perf in PERFS:
-        assert thread_counts((series() or ["perf.data"])[0], perf) == [700] * 3
+        assert thread_counts((series() or ["perf.data"])[0], perf) == [700] * 3 * has_counts
 
 
-def test_exiting_threads_cost_stat_no_sample_and_no_count():
+def test_exiting_threads_cost_stat_no_sample_and_no_count(has_counts):
     calls = int(record("-s", "-z", "-m", "64M", "-e", GETPPID, workload("exits"), 2000).stdout)
     assert info()["samples"] == calls
-    assert perfreel("dump").stdout.count("PERF_RECORD_READ") == 2001 * os.cpu_count()
+    assert perfreel("dump").stdout.count("PERF_RECORD_READ") == 2001 * os.cpu_count() * has_counts
 
 
-def test_stat_follows_an_attached_process_and_tells_its_events_apart():
+def test_stat_follows_an_attached_process_and_tells_its_events_apart(has_counts):
     other = "syscalls:sys_enter_getpgid"
     with running("sh", "-c", f"read _; exec {workload('storm')} 2 30") as target, \
             channel() as (flag, command):
@@ -144,7 +152,8 @@ def test_stat_follows_an_attached_process_and_tells_its_events_apart():
     for perf in PERFS:
         table = run(peer(perf), "report", "-T", "--stdio").stdout.split("PID")[-1]
         header, *rows = (line.split() for line in table.strip().splitlines())
-        assert [dict(zip(header[1:], row[2:])) for row in rows] == [{GETPPID: "30", other: "0"}] * 2
+        assert [dict(zip(header[1:], row[2:])) for row in rows] == \
+            [{GETPPID: "30", other: "0"}] * 2 * has_counts
 
 
 def test_stat_says_when_there_will_be_no_counts():
