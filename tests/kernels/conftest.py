@@ -6,7 +6,7 @@ from guest import EVERY_KERNEL, MACHINES, Guest
 
 
 def pytest_addoption(parser):
-    parser.addoption("--guest", action="append", choices=MACHINES, help="run only these guests' tests")
+    parser.addoption("--guest", action="append", choices=MACHINES, help="run its tests alone")
 
 
 def pytest_generate_tests(metafunc):

@@ -112,8 +112,8 @@ def test_unwinding(guest, mode):
 
 
 def test_kernel_stacks_have_perfs_symbols(guest):
-    result = guest.run(f"{RECORD} -g -e sched:sched_process_exec -- true; perfreel script -F ip,sym")
-    ours = [line.split()[1] for line in result.stdout.splitlines() if line.strip().startswith("ffff")]
+    result = guest.run(f"{RECORD} -g -e sched:sched_process_exec true; perfreel script -F ip,sym")
+    ours = re.findall(r"^\s*ffff\w{12} (.*)", result.stdout, re.M)
     (theirs,) = perf_stacks(guest, "--kallsyms", guest.kallsyms)
     assert "bprm_execve" in ours
     assert ours == theirs[::-1][:len(ours)]
@@ -201,7 +201,7 @@ def test_an_ordinary_user_records_user_mode(guest):
 
 
 def test_the_store_outlives_a_binary(guest):
-    result = guest.run(f"""
+    result = guest.run("""
         cp /bin/spin gone
         start_recorder -e cpu-clock:u -F 500 -a
         ./gone 1000000 &

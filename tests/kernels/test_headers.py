@@ -33,7 +33,7 @@ def test_the_program_in_the_arm_guests_is_built_against_linux_5_10():
 
 
 def test_every_source_compiles_against_linux_4_18(old_headers):
-    sources = [source for top in ("src", "cli", "examples") for source in ROOT.glob(f"{top}/**/*.c")]
+    sources = [path for top in ("src", "cli", "examples") for path in ROOT.glob(f"{top}/**/*.c")]
     run("xargs", "-P2", "-n30", "gcc", "-fsyntax-only", "-Wall", "-Werror", "-D_GNU_SOURCE",
         '-DPERFREEL_VERSION=""', f"-I{ROOT}/include", f"-I{ROOT}/src", f"-I{OURS}",
         "-isystem", old_headers, input="\n".join(map(str, sources)), timeout=600)
@@ -44,13 +44,14 @@ def test_our_definitions_are_the_kernels(old_headers):
     constants = re.findall(r"^#define ([A-Z]\w+)", text, re.M)
     attr = re.search(r"^struct perf_event_attr {(.*?)^};", text, re.M | re.S)[1]
     fields = re.findall(r"\b(?!union|reserved)[a-z]\w+", attr)
+    attrs = ", ".join(f"{{ .{name} = -1 }}" for name in fields)
     Path("abi.c").write_text(f"""
         #include <linux/openat2.h>
         #include <linux/perf_event.h>
         #include <linux/stat.h>
         #include <sys/syscall.h>
         long constants[] = {{ sizeof(struct open_how), {", ".join(constants)} }};
-        struct perf_event_attr attrs[] = {{ {", ".join(f"{{ .{name} = -1 }}" for name in fields)} }};
+        struct perf_event_attr attrs[] = {{ {attrs} }};
     """)
     assert {"PERF_FORMAT_LOST", "SYS_openat2", "sigtrap", "sig_data"} < {*constants, *fields}
     compile = ["gcc", "-w", "-S", "-o-", "abi.c"]
