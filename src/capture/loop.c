@@ -295,7 +295,7 @@ static bool begin_switch(struct record_loop *loop)
 	return loop->is_switching = true;
 }
 
-static bool tick(struct record_loop *loop, struct reel_error *err)
+static void tick(struct record_loop *loop)
 {
 	const struct record_observer *observer = &loop->options->observer;
 	struct recorder *r = loop->recorder;
@@ -307,7 +307,6 @@ static bool tick(struct record_loop *loop, struct reel_error *err)
 
 		observer->progress(observer->context, &so_far);
 	}
-	return record_pipeline_tidy(&r->pipeline, loop->now, err);
 }
 
 static bool handle_rings(struct record_loop *loop, struct reel_error *err)
@@ -324,8 +323,8 @@ static bool handle_rings(struct record_loop *loop, struct reel_error *err)
 	if ((is_tick || has_data) &&
 	    !record_pipeline_pass(pipeline, is_tick ? ROUND_IS_DUE : ROUND_CONTINUES, err))
 		return false;
-	if (is_tick && !tick(loop, err))
-		return false;
+	if (is_tick)
+		tick(loop);
 	/* Read the switch trigger first, so that a snapshot requested with it cannot follow it. */
 	bool switches = begin_switch(loop);
 
@@ -362,7 +361,8 @@ static bool run_iteration(struct record_loop *loop, struct reel_error *err)
 	if (loop->options->max_size && sink_progress(r->pipeline.sink).is_at_max_size)
 		r->stop = true;
 	loop->is_done = r->stop || has_target_ended(loop);
-	return handle_rings(loop, err) && record_pipeline_check(&r->pipeline, err);
+	return handle_rings(loop, err) && record_pipeline_tidy(&r->pipeline, loop->now, err) &&
+	       record_pipeline_check(&r->pipeline, err);
 }
 
 bool recorder_run(struct recorder *r, struct reel_error *err)

@@ -303,26 +303,29 @@ static bool advance_audit(struct record_pipeline *pipeline, struct reel_error *e
 		pipeline->audit_round = pipeline->rounds_ended + 1;
 		pipeline->pending_rounds = MAX(pipeline->pending_rounds, 1);
 	}
-	if (tracker->audit.has_findings && pipeline->rounds_packed >= pipeline->audit_round &&
-	    !tracker_apply_audit(tracker, err))
-		return false;
-	return proc_audit_start(&tracker->audit, tracker->newest_time, err);
+	return !tracker->audit.has_findings || pipeline->rounds_packed < pipeline->audit_round ||
+	       tracker_apply_audit(tracker, err);
 }
 
 bool record_pipeline_tidy(struct record_pipeline *pipeline, uint64_t now, struct reel_error *err)
 {
-	/* This comes first: the processes that it lets go have by then been noted as sampled. */
-	uint64_t settled = sink_progress(pipeline->sink).settled_time;
+	struct sideband_tracker *tracker = &pipeline->tracker;
 
-	/* Both steps walk the process table, so they are rate-limited. */
+	if (!advance_audit(pipeline, err))
+		return false;
+	/* The rest walks the process table, so it is rate-limited. */
 	if (now - pipeline->tidied_at < TIDY_INTERVAL_NS)
 		return true;
 	pipeline->tidied_at = now;
-	if (!tracker_collect(&pipeline->tracker, 0, err) || !advance_audit(pipeline, err))
+	/* This is read first, so that the processes that it lets go have been noted as sampled. */
+	uint64_t settled = sink_progress(pipeline->sink).settled_time;
+
+	if (!tracker_collect(tracker, 0, err) ||
+	    !proc_audit_start(&tracker->audit, tracker->newest_time, err))
 		return false;
 	if (now - pipeline->reaped_at >= REAP_INTERVAL_NS) {
 		pipeline->reaped_at = now;
-		tracker_reap(&pipeline->tracker, settled + 1);
+		tracker_reap(tracker, settled + 1);
 	}
 	return true;
 }

@@ -46,8 +46,8 @@ bool record_pipeline_pass(struct record_pipeline *pipeline, enum round_end end,
 bool record_pipeline_snapshot(struct record_pipeline *pipeline, struct reel_error *err);
 /* Returns false once writing has failed. */
 bool record_pipeline_check(struct record_pipeline *pipeline, struct reel_error *err);
-/* Call this at each tick. It frees the state of what has exited or been unmapped, once no sample
- * needs it. */
+/* Call this often, between passes. It frees the state of what has exited or been unmapped, once no
+ * sample needs it. */
 bool record_pipeline_tidy(struct record_pipeline *pipeline, uint64_t now, struct reel_error *err);
 /* Call this with the events disabled. It writes the remaining records, accounts for all loss, and
  * finishes the output. If `ok` is false, it only finishes the output, and leaves `err` as it is. */

@@ -13,6 +13,7 @@ struct map_history {
 
 #define MAP_HISTORY_EMPTY ((struct map_history){ .lock = PTHREAD_MUTEX_INITIALIZER })
 
+/* A version that is no newer than the last replaces it, so `since` 0 amends the last. */
 bool map_history_add(struct map_history *history, int32_t pid, uint64_t since,
 		     struct address_space *space, struct reel_error *err);
 /* Returns a new reference, which the caller puts, or NULL. */

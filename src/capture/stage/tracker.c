@@ -121,6 +121,27 @@ static bool publish_maps(struct sideband_tracker *tracker, int32_t pid, uint64_t
 						    process_table_maps(&tracker->table, pid), err);
 }
 
+/* Returns whether the record is a mapping that leaves the stacks of earlier samples as they are.
+ * Most are: they fill a gap, or are JIT code that replaces JIT code. */
+static bool spares_earlier_samples(const struct sideband_tracker *tracker,
+				   const struct record *record)
+{
+	struct mmap_record mmap;
+
+	if (record->type != RECORD_MMAP2 || !mmap_decode(record, &mmap))
+		return false;
+	const struct address_space *maps = process_table_maps(&tracker->table, mmap.pid);
+	const struct mapping *old = address_space_find(maps, mmap.start);
+	uint64_t end = mmap.start + mmap.length, gap_start = 0, gap_end = end;
+
+	if (old)
+		return end <= old->end && mmap.protection & PROT_EXEC &&
+		       strcmp(mmap.path, "//anon") == 0 && strcmp(old->file->path, "//anon") == 0;
+	if (maps)
+		address_space_gap(maps, mmap.start, &gap_start, &gap_end);
+	return maps && gap_end == end;
+}
+
 static bool apply_record(struct sideband_tracker *tracker, struct record record,
 			 struct reel_error *err)
 {
@@ -135,13 +156,16 @@ static bool apply_record(struct sideband_tracker *tracker, struct record record,
 		mmap_clear_stale_build_id_flag(&record, record_editable(&record));
 		record.misc = record_at(record.bytes).misc;
 	}
+	/* A version for each mapping of a busy JIT would take far more memory than its maps. */
+	uint64_t since =
+		tracker->history && spares_earlier_samples(tracker, &record) ? 0 : record.time;
+
 	if (!process_table_apply(&tracker->table, &record, err) ||
 	    (record.type == RECORD_MMAP2 && !watch_mmap(tracker, &record, err)))
 		return false;
 	if (record.type == RECORD_FORK)
 		proc_audit_count(process_table_process(&tracker->table, pid_in(&record, 0)), NULL);
-	return !is_task_record(&record) ||
-	       publish_maps(tracker, pid_in(&record, 0), record.time, err);
+	return !is_task_record(&record) || publish_maps(tracker, pid_in(&record, 0), since, err);
 }
 
 static bool accept_record(struct sideband_tracker *tracker, struct record record,
