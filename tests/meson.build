@@ -5,6 +5,7 @@ test_includes = include_directories('lib')
 unit_tests = [
   'base/unit_base.c',
   'base/unit_digits.c',
+  'base/unit_io_pool.c',
   'capture/unit_aux_area.c',
   'capture/unit_plan.c',
   'events/unit_events.c',

@@ -206,6 +206,49 @@ TEST(reaping_frees_exited_tasks_and_the_files_that_only_they_used)
 	assert_int_equal(files, 0);
 }
 
+TEST(files_that_were_mapped_and_unmapped_are_swept_although_no_task_exits)
+{
+	struct process_table table;
+	struct reel_error err;
+	int files = 0;
+
+	process_table_init(&table,
+			   &(struct mapped_file_hooks){ count_added, count_removed, &files });
+	map(&table, 1, PAGE, PAGE, 0, "/program");
+	for (int i = 0; i < 10000; i++) {
+		char path[32];
+
+		snprintf(path, sizeof path, "/plugin%d", i);
+		map(&table, 1, 2 * PAGE, PAGE, 0, path);
+		assert_true(i % 2 || process_table_unmap(&table, 1, 2 * PAGE, 3 * PAGE, &err));
+		process_table_reap(&table, 0);
+		assert_in_range(files, 1, 1026);
+	}
+	process_table_reap_now(&table, 0);
+	assert_int_equal(files, 2);
+	process_table_free(&table);
+}
+
+TEST(a_process_counts_its_living_threads)
+{
+	struct process_table table;
+
+	process_table_init(&table, NULL);
+	name(&table, 1, 1, "server", true);
+	for (int32_t tid = 2; tid < 6; tid++)
+		task(&table, RECORD_FORK, (struct task_record){ 1, 1, tid, 1, 10 });
+	task(&table, RECORD_EXIT, (struct task_record){ 1, 1, 2, 1, 20 });
+	task(&table, RECORD_EXIT, (struct task_record){ 1, 1, 2, 1, 21 });
+	process_table_exit(&table, 1, 3, 22);
+	assert_int_equal(process_table_process(&table, 1)->living, 3);
+	task(&table, RECORD_FORK, (struct task_record){ 1, 1, 2, 1, 30 });
+	process_table_reap_now(&table, UINT64_MAX);
+	assert_int_equal(process_table_process(&table, 1)->living, 4);
+	name(&table, 1, 1, "next", true);
+	assert_int_equal(process_table_process(&table, 1)->living, 1);
+	process_table_free(&table);
+}
+
 TEST(a_replay_rebuilds_the_live_tasks)
 {
 	const uint64_t kernel = 0xffffffff81000000;
@@ -268,6 +311,9 @@ int main(void)
 		cmocka_unit_test(a_fork_copies_a_thread_shares_and_an_exec_clears),
 		cmocka_unit_test(reaping_waits_for_enough_exits_and_never_changes_a_replay),
 		cmocka_unit_test(reaping_frees_exited_tasks_and_the_files_that_only_they_used),
+		cmocka_unit_test(
+			files_that_were_mapped_and_unmapped_are_swept_although_no_task_exits),
+		cmocka_unit_test(a_process_counts_its_living_threads),
 		cmocka_unit_test(a_replay_rebuilds_the_live_tasks),
 		cmocka_unit_test(many_forks_of_many_mappings_stay_cheap),
 	};
