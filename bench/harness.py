@@ -112,10 +112,10 @@ def in_mib(size: float) -> str:
     return f"{size / MIB:.1f} MiB"
 
 
-def workload(name: str) -> Path:
-    program = DATA / name
+def workload(name: str, *flags: str) -> Path:
+    program = DATA / "".join((name, *flags))
     if not program.exists():
-        measure(["gcc", "-O2", "-g", "-fno-omit-frame-pointer", "-pthread",
+        measure(["gcc", "-O2", "-g", "-fno-omit-frame-pointer", "-pthread", *flags,
                  ROOT / f"tests/workloads/{name}.c", "-o", program])
     return program
 
