@@ -81,8 +81,8 @@ static bool set_rate(const struct record_planner *p, struct perf_event_attr *att
 }
 
 /* Unwinding a frame that holds SVE vectors needs VG, their length. From Linux 6.1 the CPU's own PMU
- * samples it; any other event that asks for it is refused. */
-static bool may_sample_vg(const struct perf_event_attr *event)
+ * samples it; any other event that asks for it is refused. Returns its bit, or 0. */
+static uint64_t vg_register_of(const struct perf_event_attr *event)
 {
 	struct perf_event_attr attr = dummy_attr();
 
@@ -91,7 +91,7 @@ static bool may_sample_vg(const struct perf_event_attr *event)
 	attr.sample_type = PERF_SAMPLE_REGS_USER;
 	attr.sample_regs_user = VG_REGISTER;
 	SCOPED_CLOSE int fd = VG_REGISTER != 0 ? perf_event_open(&attr, 0, -1, -1, 0) : -1;
-	return fd >= 0;
+	return fd >= 0 ? attr.sample_regs_user : 0;
 }
 
 static void set_call_graph(const struct record_planner *p, struct planned_event *event)
@@ -115,7 +115,7 @@ static void set_call_graph(const struct record_planner *p, struct planned_event 
 					   PERF_SAMPLE_BRANCH_NO_CYCLES;
 	} else if (mode != CALL_GRAPH_FP && !attr->exclude_callchain_user) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		attr->sample_regs_user = UNWIND_REGS_MASK | (may_sample_vg(attr) ? VG_REGISTER : 0);
+		attr->sample_regs_user = UNWIND_REGS_MASK | vg_register_of(attr);
 		attr->sample_stack_user = own.stack_size ?: all.stack_size ?: DEFAULT_STACK_DUMP_SIZE;
 		attr->exclude_callchain_user = true;
 		event->unwinds_live = mode == CALL_GRAPH_LIVE;
