@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/fs.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/sendfile.h>
@@ -23,13 +24,14 @@ enum {
 	MIN_FREE_SPACE = 64 * MIB,
 };
 
-/* After store_start(), only the copying thread accesses any member except the pipeline. */
+/* After store_start(), only the copying thread accesses the directory and the sizes. */
 struct store {
 	struct pipeline *pipeline;
 	struct notices notices;
 	struct store_dir directory;
 	uint64_t cap, unpruned; /* bytes added since the last pruning */
-	bool has_warned;
+	atomic_uint waiting;
+	atomic_bool has_warned;
 };
 
 struct store_job {
@@ -204,11 +206,10 @@ static bool copy_kernel_symbols(struct store *store, UNUSED const struct store_j
 
 static void warn_once(struct store *store, const char *what, const struct reel_error *err)
 {
-	if (!store->has_warned)
+	if (!atomic_exchange(&store->has_warned, true))
 		notify(&store->notices, NOTICE_WARNING,
 		       "cannot keep a copy of %.400s: %s (-N turns the copies off)", what,
 		       err->message);
-	store->has_warned = true;
 }
 
 /* One failure must not end the pipeline: the next file may be smaller. */
@@ -232,8 +233,9 @@ static void end_job(struct store_job *job)
 		job->callback.done(job->callback.context, job->is_stored);
 }
 
-static void release(UNUSED void *context, void *job)
+static void release(void *context, void *job)
 {
+	((struct store *)context)->waiting--;
 	end_job(job);
 	free(job);
 }
@@ -273,10 +275,17 @@ void store_finish(struct store *store)
 static void submit(struct store *store, struct store_job *wanted, const char *origin)
 {
 	size_t origin_size = strlen(origin) + 1;
-	struct store_job *job = malloc(sizeof *job + origin_size);
+	/* A full queue means that a copy hangs, and waiting would make every caller hang too. */
+	bool is_full = ++store->waiting > MAX_WAITING;
+	struct store_job *job = is_full ? NULL : malloc(sizeof *job + origin_size);
 	struct reel_error err;
 
 	if (!job) {
+		store->waiting--;
+		error_set(&err, REEL_SYSTEM, 0, REEL_NO_OFFSET,
+			  is_full ? "too many copies wait for a slow disk or mount"
+				  : "out of memory");
+		warn_once(store, origin, &err);
 		end_job(wanted);
 		return;
 	}
