@@ -40,6 +40,8 @@ static bool end_round(struct rotation_state *state, enum round_end end, struct r
 		process_table_reap_now(&state->table, UINT64_MAX);
 	else
 		process_table_reap(&state->table, UINT64_MAX);
+	if (end >= ROUND_IS_DUE)
+		offcpu_tracker_sweep(&state->offcpu, &state->table);
 	return true;
 }
 

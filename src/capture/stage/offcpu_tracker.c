@@ -1,7 +1,11 @@
 #include "capture/stage/offcpu_tracker.h"
 
 #include "capture/records.h"
+#include "capture/source/proc.h"
 #include "format/sample.h"
+
+/* The process table is two rounds behind the switches. */
+enum { MAX_ROUNDS_UNKNOWN = 3 };
 
 struct saved_record {
 	uint64_t time;
@@ -11,6 +15,8 @@ struct saved_record {
 
 struct offcpu_thread {
 	struct saved_record stack, last_switch;
+	int32_t pid;
+	unsigned rounds_unknown;
 };
 
 static struct offcpu_thread *find_or_add_thread(struct offcpu_tracker *offcpu, int32_t tid)
@@ -39,7 +45,7 @@ static bool save_if_newer(struct saved_record *kept, const struct record *record
 bool offcpu_tracker_update(struct offcpu_tracker *offcpu, const struct record_layout *layout,
 			   const uint8_t *records, size_t size, struct reel_error *err)
 {
-	/* In both a sample and a sample_id, the tid immediately precedes the time. */
+	/* In both a sample and a sample_id, the pid and the tid immediately precede the time. */
 	size_t time_from_end = sample_id_size(&layout->written[0].attr) - 8;
 
 	records_for (record, records, layout->time_offset ? size : 0) {
@@ -60,6 +66,7 @@ bool offcpu_tracker_update(struct offcpu_tracker *offcpu, const struct record_la
 		if (!thread || !save_if_newer(is_switch ? &thread->last_switch : &thread->stack,
 					      &record, time_offset))
 			return fail_no_memory(err);
+		thread->pid = load_u32(record.bytes + time_offset - 2 * sizeof tid, false);
 	}
 	return true;
 }
@@ -77,6 +84,25 @@ void offcpu_tracker_remove(struct offcpu_tracker *offcpu, int32_t tid)
 {
 	free_thread(map_pointer(&offcpu->by_tid, (uint32_t)tid));
 	map_remove(&offcpu->by_tid, (uint32_t)tid);
+}
+
+void offcpu_tracker_sweep(struct offcpu_tracker *offcpu, const struct process_table *table)
+{
+	int_list gone = { 0 };
+
+	map_for (entry, &offcpu->by_tid) {
+		struct offcpu_thread *thread = entry->value.pointer;
+		struct task_id id = { .pid = thread ? thread->pid : 0, .tid = entry->key };
+
+		/* If the push fails, the thread is only kept until the next call. */
+		if (thread && !process_table_find(table, id.pid, id.tid) &&
+		    ++thread->rounds_unknown > MAX_ROUNDS_UNKNOWN && !task_exists(id))
+			(void)array_push(&gone, id.tid);
+	}
+	array_for (tid, &gone)
+		offcpu_tracker_remove(offcpu, *tid);
+	array_free(&gone);
+	map_shrink(&offcpu->by_tid);
 }
 
 static void put_saved(struct buffer *out, const struct saved_record *kept, uint64_t earliest)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "capture/stage/record_layout.h"
+#include "process/table.h"
 
 /* A zeroed tracker is empty. */
 struct offcpu_tracker {
@@ -14,6 +15,9 @@ struct offcpu_tracker {
 bool offcpu_tracker_update(struct offcpu_tracker *offcpu, const struct record_layout *layout,
 			   const uint8_t *records, size_t size, struct reel_error *err);
 void offcpu_tracker_remove(struct offcpu_tracker *offcpu, int32_t tid);
+/* Call this at most once a round. It removes the threads whose FORK and EXIT were both lost, which
+ * no audit finds, because the process table never had them. */
+void offcpu_tracker_sweep(struct offcpu_tracker *offcpu, const struct process_table *table);
 /* Appends the minimal records from which offcpu_tracker_update() would rebuild this state. */
 void offcpu_tracker_put_all(const struct offcpu_tracker *offcpu, struct buffer *out);
 /* Appends the records of the threads that are off the CPU, with earlier times raised to `time`. */

@@ -64,12 +64,13 @@ static void add_vma(void *context, const struct mmap_record *vma)
 	struct vma_range range = { .start = vma->start,
 				   .end = vma->start + vma->length,
 				   .is_executable = vma->protection & PROT_EXEC };
-	struct vma_range *last =
-		process->ranges.count ? &process->ranges.items[process->ranges.count - 1] : NULL;
+	struct vma_range *ranges = process->ranges.items;
+	size_t last = process->ranges.count - 1;
 
 	process->vmas++;
-	if (last && last->end == range.start && last->is_executable == range.is_executable)
-		last->end = range.end;
+	if (process->ranges.count && ranges[last].end == range.start &&
+	    ranges[last].is_executable == range.is_executable)
+		ranges[last].end = range.end;
 	else if (!array_push(&process->ranges, range))
 		process->is_out_of_memory = true;
 }

@@ -1,15 +1,18 @@
-"""With -G, only the binaries of the cgroup's processes are copied to the store."""
+"""Recording a cgroup, whose events are CPU-wide and whose sideband covers the whole machine."""
 
 import contextlib
 import os
 import shutil
+import signal
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
 
-from recording import GETPPID, Puppet, channel, info, recorder, running, wait_until
-from support import need, need_root, perfreel, workload
+from recording import (GETPPID, Puppet, channel, info, perf_lines, recorder, running, series,
+                       wait_until)
+from support import need, need_root, perfreel, run, workload
 
 
 @pytest.fixture
@@ -65,3 +68,23 @@ def test_only_the_cgroups_binaries_are_stored(cgroup, mode):
         wait_until(lambda: "moved" in stored_here())
         it.finish(15)
     assert stored_here() == {"early-inside", "late-below", "moved"} and info()["samples"] == 5
+
+
+def test_a_wait_is_not_restated_for_a_process_whose_fork_and_exit_were_lost(cgroup):
+    script = 'echo $$ >"$1/cgroup.procs"; printf "jit 20000\\nprocesses 5\\n" | "$0"'
+    pinned = {"preexec_fn": lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])}
+    with channel() as (flag, command):
+        with recorder(flag, "-N", "--switch-output", "--off-cpu", "-G", cgroup.name) as it:
+            def switches_in_next_file():
+                time.sleep(0.6)
+                command("switch")
+                return perf_lines(series()[-1], "pid", "-G", "--show-switch-events")
+
+            command("ping")
+            it.process.send_signal(signal.SIGSTOP)
+            wait_until(lambda: ") T " in Path(f"/proc/{it.process.pid}/stat").read_text())
+            run("sh", "-c", script, workload("turnover"), cgroup, **pinned)
+            it.process.send_signal(signal.SIGCONT)
+            assert len({line.split()[0] for line in switches_in_next_file()}) >= 7
+            wait_until(lambda: not switches_in_next_file())
+            assert "records of tasks and mappings" in it.finish(signal.SIGTERM)
