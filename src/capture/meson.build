@@ -21,6 +21,7 @@ sources += files(
   'source/catch_up.c',
   'source/counters.c',
   'source/plan.c',
+  'source/plan_queries.c',
   'source/proc.c',
   'source/ring.c',
   'source/ring_set.c',
