@@ -140,28 +140,18 @@ static void log_plan(const struct recorder *r)
 	       r->target.is_per_thread ? "threads" : "CPUs");
 }
 
-static bool set_realtime_priority(unsigned priority, int flags, struct reel_error *err)
+/* The threads that start later inherit it, since any of them that starves can stall the rest. The
+ * command has been forked already. */
+static bool set_realtime_priority(unsigned priority, struct reel_error *err)
 {
-	if (!priority ||
-	    sched_setscheduler(0, SCHED_FIFO | flags,
-			       &(struct sched_param){ .sched_priority = priority }) == 0)
+	struct sched_param parameters = { .sched_priority = priority };
+
+	if (!priority || sched_setscheduler(0, SCHED_FIFO, &parameters) == 0)
 		return true;
 	fail_errno(err, "cannot set the real-time priority %u", priority);
 	if (has_capability(CAP_SYS_NICE))
 		return advise(err, "our cgroup may have no real-time budget (cpu.rt_runtime_us)");
 	return advise(err, "it needs root, CAP_SYS_NICE, or 'ulimit -r %u'", priority);
-}
-
-/* The pipeline's threads inherit a real-time priority, since any of them that starves stalls the
- * rest. The command has been forked already, and --on-switch commands must not inherit it. */
-static bool start_pipeline(struct recorder *r, struct reel_error *err)
-{
-	unsigned priority = r->options->io.realtime_priority;
-
-	return set_realtime_priority(priority, 0, err) &&
-	       record_pipeline_open(&r->pipeline, r->options, &r->target, &r->rings, &r->counters,
-				    r->wake_fd, err) &&
-	       set_realtime_priority(priority, SCHED_RESET_ON_FORK, err);
 }
 
 static bool prepare(struct recorder *r, struct reel_error *err)
@@ -184,7 +174,10 @@ static bool prepare(struct recorder *r, struct reel_error *err)
 	if (!open_events(r, err))
 		return false;
 	log_plan(r);
-	return start_pipeline(r, err) && synthesize_initial_state(r, err);
+	return set_realtime_priority(options->io.realtime_priority, err) &&
+	       record_pipeline_open(&r->pipeline, options, &r->target, &r->rings, &r->counters,
+				    r->wake_fd, err) &&
+	       synthesize_initial_state(r, err);
 }
 
 struct recorder *recorder_open(struct record_options *options, struct reel_error *err)

@@ -83,8 +83,8 @@ def test_registers_come_with_every_kind_of_stack(mode):
 
 
 def test_a_kernel_mode_sample_has_two_sets_of_registers():
-    record(f"--user-regs={IP}", f"-I{IP}", "--call-graph", "live", "-e", "context-switches", "-c", 1,
-           "sleep", "0.01")
+    record(f"--user-regs={IP}", f"-I{IP}", "--call-graph", "live", "-e", "context-switches",
+           "-c", 1, "sleep", "0.01")
     lines = perf_lines("perf.data", "iregs,uregs", "-G")
     assert lines
     for line in lines:
@@ -233,22 +233,22 @@ def test_the_flags_work_together_in_a_series(mode, counts):
 
 
 def test_per_thread_is_ignored_for_cpus_with_a_warning():
-    assert "--per-thread is ignored" in record("--per-thread", "-C", 0, "-e", "dummy", "true").stderr
+    messages = record("--per-thread", "-C", 0, "-e", "dummy", "true").stderr
+    assert "--per-thread is ignored" in messages
 
 
 def test_realtime_is_for_the_recorders_threads_and_no_command():
-    show = "chrt -p $$ >{}"
     with recorded_puppet("-r", 7, "-z", "--threads=2", "--timestamp-filename",
-                         "--on-switch", show.format("hook")) as (it, _):
+                         "--on-switch", "chrt -p $$ >hook") as (it, _):
         pid = it.process.pid
-        threads = {Path(f"/proc/{pid}/task/{tid}/comm").read_text().strip(): (
-            os.sched_getscheduler(int(tid)) & ~os.SCHED_RESET_ON_FORK,
-            os.sched_getparam(int(tid)).sched_priority) for tid in os.listdir(f"/proc/{pid}/task")}
+        threads = [int(tid) for tid in os.listdir(f"/proc/{pid}/task")
+                   if Path(f"/proc/{pid}/task/{tid}/comm").read_text().startswith("reel-")]
+        policies = {(os.sched_getscheduler(tid), os.sched_getparam(tid).sched_priority)
+                    for tid in (pid, *threads)}
         command = int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
         assert os.sched_getscheduler(command) == os.SCHED_OTHER
         it.finish(signal.SIGTERM)
-    for name in ("perfreel", "reel-drain"):
-        assert threads[name] == (os.SCHED_FIFO, 7)
+    assert len(threads) >= 3 and policies == {(os.SCHED_FIFO, 7)}
     assert "SCHED_OTHER" in Path("hook").read_text()
 
 

@@ -27,17 +27,20 @@ static char *take_first_waiting(struct switch_hooks *hooks)
 }
 
 /* The command gets its own process group, so that a timeout kills all of it and Ctrl-C does not. */
-static int spawn(pid_t *pid, const char *command, const char *path)
+static int spawn(pid_t *pid, const struct record_options *options, const char *path)
 {
-	const char *argv[] = { "sh", "-c", command, "sh", path, NULL };
+	const char *argv[] = { "sh", "-c", options->rotation.hook, "sh", path, NULL };
 	posix_spawn_file_actions_t files;
 	posix_spawnattr_t settings;
+	int policy = options->io.realtime_priority ? POSIX_SPAWN_SETSCHEDULER : 0;
 	sigset_t none;
 
 	sigemptyset(&none);
 	posix_spawnattr_init(&settings);
 	posix_spawnattr_setsigmask(&settings, &none);
-	posix_spawnattr_setflags(&settings, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+	posix_spawnattr_setschedpolicy(&settings, SCHED_OTHER);
+	posix_spawnattr_setflags(&settings,
+				 POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | policy);
 	posix_spawn_file_actions_init(&files);
 	int errnum =
 		posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0)
@@ -52,7 +55,7 @@ static void start_next(struct switch_hooks *hooks, struct hook_run *run)
 	SCOPED_FREE char *path = take_first_waiting(hooks);
 	pid_t pid = 0;
 
-	errno = spawn(&pid, hooks->options->rotation.hook, path);
+	errno = spawn(&pid, hooks->options, path);
 	if (errno)
 		warn_about_hook(hooks, "could not be started for %s: %m", path);
 	else
