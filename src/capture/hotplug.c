@@ -260,6 +260,7 @@ static bool catch_up(struct cpu_arrivals *a, struct reel_error *err)
 		return false;
 	put_missed_sideband(&records, &a->tasks, &tracker->table,
 			    &r->plan.events.items[r->plan.sideband].attr, a->clock_time);
+	tracker->audit.wants_all = true; /* for the tasks that exited */
 	return tracker_add_synthesized(tracker, &records, err);
 }
 
