@@ -41,5 +41,6 @@ sources += files(
   'stage/packer.c',
   'stage/proc_audit.c',
   'stage/record_layout.c',
+  'stage/restore.c',
   'stage/tracker.c',
 )

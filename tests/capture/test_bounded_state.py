@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from churn import GETPGID, churn, opening
-from recording import (PERFS, Puppet, channel, info, perf_counts, perf_lines, record, recorder,
-                       running, series, wait_until)
+from recording import (GETPPID, PERFS, Puppet, channel, info, perf_counts, perf_lines, record,
+                       recorder, running, series, wait_until)
 from script_output import stacks
-from support import need_recording, need_root, peer, run, workload
+from support import need_recording, need_root, peer, perfreel, run, workload
 
 LIVE = ("--call-graph", "live")
 
@@ -177,6 +177,35 @@ def test_a_process_whose_exit_was_lost_is_forgotten(mode):
     assert "cat" not in perf_counts(series()[-1], "comm", "-G", "--show-switch-events")
 
 
+@pytest.mark.threaded
+@pytest.mark.parametrize("started", ["exec", "fork"])
+@pytest.mark.parametrize("linked", ["-pie", "-no-pie"])
+def test_a_process_whose_start_was_lost_is_restored(started, linked):
+    need_root()
+    puppet = workload("puppet", linked)
+    last = 'exec "$1"' if started == "exec" else '"$1"; true'
+    script = f'echo; read _; echo jit 20000 | "$0"; {last}'
+    pinned = {"preexec_fn": lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])}
+    with recorder("-e", GETPPID, *LIVE, "sh", "-c", script, workload("turnover"), puppet,
+                  **pinned) as it:
+        it.process.stdout.readline()
+        it.process.send_signal(signal.SIGSTOP)
+        wait_until(lambda: ") T " in Path(f"/proc/{it.process.pid}/stat").read_text())
+        it.process.stdin.write(b"\n")
+        it.process.stdin.flush()
+        assert it.process.stdout.readline() == b"done\n"
+        Puppet(it.process).call(0)
+        it.process.send_signal(signal.SIGCONT)
+        wait_until(lambda: os.path.exists("perf.data") and
+                   f"r-xp {puppet}" in perfreel("dump", "-i", "perf.data").stdout, seconds=60)
+        Puppet(it.process).call(7)
+        assert "records of tasks and mappings" in it.finish()
+    assert [stack[0] for stack in stacks("perf.data")[-7:]] == ["_start"] * 7
+    for perf in PERFS:
+        assert perf_counts(fields="comm,ip,sym", perf=perf)["puppet"] == 7
+        assert sum(line.endswith(" main") for line in perf_lines(fields="ip,sym", perf=perf)) == 7
+
+
 def without_build_id(name, frame):
     """A program whose `inner` has a frame of this size, at the same address for any size."""
     Path(f"{name}.c").write_text(f"""
@@ -261,7 +290,7 @@ def test_sideband_alone_does_not_outgrow_the_cap():
 @pytest.mark.parametrize("mode", [[], ["-z"], ["--switch-output=200K"]], ids=" ".join)
 def test_max_size_stops_the_recording(mode):
     need_root()
-    result = record("--max-size", "300K", *mode, "-e", "syscalls:sys_enter_getppid", "--",
+    result = record("--max-size", "300K", *mode, "-e", GETPPID, "--",
                     workload("storm"), 1, 10 ** 12)
     files = series() or ["perf.data"]
     assert 300 << 10 <= sum(map(os.path.getsize, files)) < 500 << 10

@@ -11,6 +11,8 @@
 #define FIRST_INTERVAL_NS (2 * NS_PER_SECOND)
 #define BUSY_INTERVAL_NS (8 * NS_PER_SECOND)
 #define MAX_INTERVAL_NS (512 * NS_PER_SECOND)
+/* Under lasting overload, audits of every process must not add to it. */
+#define FULL_INTERVAL_NS (5 * NS_PER_SECOND)
 
 enum {
 	INTERVAL_GROWTH = 4,
@@ -39,6 +41,8 @@ struct audit_job {
 	uint64_t sideband_time;
 	ARRAY(struct audited_process) processes;
 	task_list tasks; /* the job leaves only those that are gone */
+	bool is_full;
+	struct restore_snapshot restore; /* of a full audit */
 };
 
 void proc_audit_count(struct process *process, const struct mapped_file *mapped_or_null)
@@ -89,6 +93,8 @@ static void read_proc(struct io_job *io)
 		process->has_maps = shows_our_pids &&
 				    proc_visit_maps(process->reader, add_vma, process) &&
 				    !process->is_out_of_memory;
+	if (job->is_full && shows_our_pids)
+		restore_read(&job->restore);
 }
 
 static void free_job(struct io_job *io)
@@ -99,6 +105,7 @@ static void free_job(struct io_job *io)
 		array_free(&process->ranges);
 	array_free(&job->processes);
 	array_free(&job->tasks);
+	restore_free(&job->restore);
 	free(job);
 }
 
@@ -136,16 +143,14 @@ static bool add_process(struct audit_job *job, const struct process *process)
 	return array_push(&job->processes, (struct audited_process){ .reader = living });
 }
 
-static bool add_due_processes(const struct proc_audit *audit, struct audit_job *job)
+static bool add_due_processes(const struct proc_audit *audit, struct audit_job *job, uint64_t now)
 {
-	uint64_t now = clock_ns(CLOCK_MONOTONIC);
-
 	map_for (entry, &audit->table->processes) {
 		struct process *process = entry->value.pointer;
 
 		/* Tasks outside our pid namespace all have pid 0. */
 		if (process->pid <= 0 || !process->living ||
-		    !(is_due(&process->audit, now) || audit->wants_all))
+		    !(is_due(&process->audit, now) || job->is_full))
 			continue;
 		reschedule(&process->audit, now);
 		if (!add_process(job, process))
@@ -159,17 +164,25 @@ bool proc_audit_start(struct proc_audit *audit, uint64_t sideband_time, struct r
 	if (audit->job)
 		return true;
 	struct audit_job *job = NEW(struct audit_job, err);
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
 	if (!job)
 		return false;
 	job->io = (struct io_job){ .run = read_proc, .free = free_job };
 	job->sideband_time = sideband_time;
-	bool ok = add_due_processes(audit, job) || fail_no_memory(err);
+	job->restore = (struct restore_snapshot){ .sideband = audit->sideband,
+						  .target_kind = audit->target_kind };
+	job->is_full = audit->wants_all && now >= audit->next_full_audit;
+	if (job->is_full) {
+		audit->wants_all = false;
+		audit->next_full_audit = now + FULL_INTERVAL_NS;
+	}
+	bool ok = add_due_processes(audit, job, now) &&
+		  (!job->is_full || restore_prepare(&job->restore, audit->table));
 
-	audit->wants_all = false;
 	if (!ok || !job->processes.count) {
 		free_job(&job->io);
-		return ok;
+		return ok || fail_no_memory(err);
 	}
 	io_pool_submit(audit->pool, &job->io);
 	audit->job = job;
@@ -253,7 +266,7 @@ static void put_unmaps(const struct proc_audit *audit, const struct audited_proc
 	end_stale_run(&comparison);
 }
 
-static void put_findings(const struct proc_audit *audit, struct buffer *corrections)
+void proc_audit_put_corrections(const struct proc_audit *audit, struct buffer *corrections)
 {
 	array_for (process, &audit->job->processes)
 		put_unmaps(audit, process, corrections);
@@ -271,16 +284,18 @@ bool proc_audit_poll(struct proc_audit *audit)
 
 	if (!audit->job || audit->has_findings || !audit->job->io.is_done)
 		return false;
-	put_findings(audit, &findings);
-	if (!findings.size)
+	proc_audit_put_corrections(audit, &findings);
+	audit->has_findings = findings.size || audit->job->is_full;
+	if (!audit->has_findings)
 		proc_audit_free(audit);
-	return audit->has_findings = findings.size;
+	return audit->has_findings;
 }
 
-void proc_audit_finish(struct proc_audit *audit, struct buffer *corrections)
+void proc_audit_finish(struct proc_audit *audit, uint64_t time, struct buffer *restored)
 {
-	/* The table has changed since the poll, so it is compared again. */
-	put_findings(audit, corrections);
+	const struct audit_job *job = audit->job;
+
+	restore_put_missing(&job->restore, audit->table, job->sideband_time, time, restored);
 	proc_audit_free(audit);
 }
 

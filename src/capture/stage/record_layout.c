@@ -237,6 +237,13 @@ uint64_t sideband_time(const struct record *record)
 	return load_u64(record->bytes + record->size - SIDEBAND_SAMPLE_ID_SIZE + 8, false);
 }
 
+void put_sideband_at(struct buffer *out, const struct record *record, uint64_t time)
+{
+	put_bytes(out, record->bytes, record->size);
+	if (!out->failed)
+		store_u64(out->data + out->size - SIDEBAND_SAMPLE_ID_SIZE + 8, time, false);
+}
+
 void put_sideband(struct buffer *out, const struct record_layout *layout, const uint8_t *records,
 		  size_t size)
 {

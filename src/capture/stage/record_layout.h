@@ -54,6 +54,8 @@ void record_layout_translate(const struct record_layout *layout, uint8_t *record
 
 /* Returns the time of a sideband record. Inside the recorder, its sample_id has SIDEBAND_FIELDS. */
 uint64_t sideband_time(const struct record *record);
+/* Appends a copy of such a record, with another time. */
+void put_sideband_at(struct buffer *out, const struct record *record, uint64_t time);
 /* Appends sideband records, converting their sample_id to the first event's layout. */
 void put_sideband(struct buffer *out, const struct record_layout *layout, const uint8_t *records,
 		  size_t size);

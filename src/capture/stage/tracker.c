@@ -163,7 +163,7 @@ static bool apply_record(struct sideband_tracker *tracker, struct record record,
 	if (!process_table_apply(&tracker->table, &record, err) ||
 	    (record.type == RECORD_MMAP2 && !watch_mmap(tracker, &record, err)))
 		return false;
-	if (record.type == RECORD_FORK)
+	if (record.type == RECORD_FORK || record.type == RECORD_COMM)
 		proc_audit_count(process_table_process(&tracker->table, pid_in(&record, 0)), NULL);
 	return !is_task_record(&record) || publish_maps(tracker, pid_in(&record, 0), since, err);
 }
@@ -181,14 +181,22 @@ static bool accept_record(struct sideband_tracker *tracker, struct record record
 	       (!synthesized.size || apply_record(tracker, record_at(synthesized.data), err));
 }
 
-bool tracker_add_synthesized(struct sideband_tracker *tracker, const struct buffer *records,
-			     struct reel_error *err)
+static bool accept_records(struct sideband_tracker *tracker, const struct buffer *records,
+			   struct reel_error *err)
 {
 	if (!buffer_check(records, err))
 		return false;
 	records_for (record, records->data, records->size)
 		if (!accept_record(tracker, record, err))
 			return false;
+	return true;
+}
+
+bool tracker_add_synthesized(struct sideband_tracker *tracker, const struct buffer *records,
+			     struct reel_error *err)
+{
+	if (!accept_records(tracker, records, err))
+		return false;
 	proc_audit_reset(&tracker->audit);
 	return true;
 }
@@ -288,12 +296,14 @@ bool tracker_collect(struct sideband_tracker *tracker, uint64_t deadline, struct
 	return buffer_check(&tracker->ready, err);
 }
 
-bool tracker_apply_audit(struct sideband_tracker *tracker, struct reel_error *err)
+bool tracker_apply_audit(struct sideband_tracker *tracker, uint64_t sample_time,
+			 struct reel_error *err)
 {
 	SCOPED_BUFFER corrections = { 0 };
+	SCOPED_BUFFER restored = { 0 };
 	struct correction correction;
 
-	proc_audit_finish(&tracker->audit, &corrections);
+	proc_audit_put_corrections(&tracker->audit, &corrections);
 	if (!buffer_check(&corrections, err))
 		return false;
 	records_for (record, corrections.data, corrections.size) {
@@ -305,7 +315,8 @@ bool tracker_apply_audit(struct sideband_tracker *tracker, struct reel_error *er
 		end_jit_watch_if_dead(tracker, correction.mmap.pid);
 	}
 	put_bytes(&tracker->ready, corrections.data, corrections.size);
-	return buffer_check(&tracker->ready, err);
+	proc_audit_finish(&tracker->audit, MAX(tracker->newest_time, sample_time), &restored);
+	return buffer_check(&tracker->ready, err) && accept_records(tracker, &restored, err);
 }
 
 void tracker_reap(struct sideband_tracker *tracker, uint64_t before)
@@ -341,7 +352,10 @@ bool tracker_start(struct sideband_tracker *tracker, const struct tracker_option
 	     !(watch->live = live_binaries_new(watch->pool, &record->notices, err))))
 		return false;
 	tracker->jit = (struct jit_watch){ .store = watch->store, .pool = watch->pool };
-	tracker->audit = (struct proc_audit){ .pool = watch->pool, .table = &tracker->table };
+	tracker->audit = (struct proc_audit){ .pool = watch->pool,
+					      .table = &tracker->table,
+					      .sideband = &plan->events.items[plan->sideband].attr,
+					      .target_kind = options->target->kind };
 	return true;
 }
 
