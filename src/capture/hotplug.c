@@ -4,7 +4,8 @@
 
 #include "base/system.h"
 #include "capture/recorder_internal.h"
-#include "capture/source/catch_up.h"
+#include "capture/source/event_clock.h"
+#include "capture/source/synthesize.h"
 #include "events/cpus.h"
 #include "events/pmu.h"
 
@@ -253,13 +254,15 @@ static bool catch_up(struct cpu_arrivals *a, struct reel_error *err)
 {
 	struct recorder *r = a->r;
 	struct sideband_tracker *tracker = &r->pipeline.tracker;
+	SCOPED_BUFFER present = { 0 };
 	SCOPED_BUFFER records = { 0 };
 
 	if (!record_pipeline_read_sideband(&r->pipeline, err) ||
 	    !recorder_list_tasks(r, &a->tasks, err))
 		return false;
-	put_missed_sideband(&records, &a->tasks, &tracker->table,
-			    &r->plan.events.items[r->plan.sideband].attr, a->clock_time);
+	put_running_tasks(&present, &a->tasks, &r->plan.events.items[r->plan.sideband].attr);
+	put_missing_sideband(&records, &present, &tracker->table, tracker->newest_time,
+			     a->clock_time);
 	tracker->audit.wants_all = true; /* for the tasks that exited */
 	return tracker_add_synthesized(tracker, &records, err);
 }

@@ -304,7 +304,7 @@ static bool advance_audit(struct record_pipeline *pipeline, struct reel_error *e
 		pipeline->pending_rounds = MAX(pipeline->pending_rounds, 1);
 	}
 	return !tracker->audit.has_findings || pipeline->rounds_packed < pipeline->audit_round ||
-	       tracker_apply_audit(tracker, sink_progress(pipeline->sink).stats.last_time, err);
+	       tracker_apply_audit(tracker, err);
 }
 
 bool record_pipeline_tidy(struct record_pipeline *pipeline, uint64_t now, struct reel_error *err)

@@ -125,13 +125,14 @@ static void de_thread(struct process_table *table, struct task *survivor)
 	set_exited(table, survivor, false, 0);
 }
 
-static bool apply_comm(struct process_table *table, const struct comm_record *comm,
+static bool apply_comm(struct process_table *table, const struct comm_record *comm, uint64_t time,
 		       struct reel_error *err)
 {
 	struct task *task = process_table_get(table, comm->pid, comm->tid, err);
 
 	if (!task || !rename_task(task, comm->name, err))
 		return false;
+	task->comm_time = time;
 	if (comm->is_exec) {
 		de_thread(table, task);
 		address_space_put(MOVE(task->process->maps));
@@ -281,7 +282,7 @@ bool process_table_apply(struct process_table *table, const struct record *recor
 	switch (record->type) {
 	case RECORD_COMM:
 		if (comm_decode(record, &comm))
-			return apply_comm(table, &comm, err);
+			return apply_comm(table, &comm, record->time, err);
 		break;
 	case RECORD_FORK:
 		if (task_decode(record, &task))

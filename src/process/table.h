@@ -44,6 +44,7 @@ struct task {
 	int32_t parent_pid, parent_tid;
 	bool has_exited;
 	uint64_t start_time, exit_time; /* start_time is 0 if the FORK was synthesized */
+	uint64_t comm_time;		/* of its last COMM */
 	struct task *next, **link;	/* the list of the process's tasks */
 };
 

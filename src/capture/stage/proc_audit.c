@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/system.h"
+#include "capture/source/event_clock.h"
 #include "capture/source/proc.h"
 #include "capture/stage/corrections.h"
 #include "symbol/jit/jit.h"
@@ -291,11 +292,14 @@ bool proc_audit_poll(struct proc_audit *audit)
 	return audit->has_findings;
 }
 
-void proc_audit_finish(struct proc_audit *audit, uint64_t time, struct buffer *restored)
+void proc_audit_finish(struct proc_audit *audit, struct buffer *restored)
 {
 	const struct audit_job *job = audit->job;
 
-	restore_put_missing(&job->restore, audit->table, job->sideband_time, time, restored);
+	if (job->is_full)
+		put_missing_sideband(restored, &job->restore.records, audit->table,
+				     job->sideband_time,
+				     MAX(read_event_clock(audit->sampling), job->sideband_time));
 	proc_audit_free(audit);
 }
 

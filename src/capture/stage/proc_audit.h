@@ -4,13 +4,15 @@
 #pragma once
 
 #include "base/io_pool.h"
+#include "capture/options.h"
 #include "capture/stage/restore.h"
 
-/* Set the first four fields, and zero the rest. */
+/* Set the first five fields, and zero the rest. */
 struct proc_audit {
 	struct io_pool *pool;
 	struct process_table *table;
 	const struct perf_event_attr *sideband;
+	const struct sampling_options *sampling;
 	enum target_kind target_kind;
 
 	bool wants_all; /* sideband may have been lost, so an audit must cover every process */
@@ -19,7 +21,7 @@ struct proc_audit {
 	bool has_findings;
 };
 
-/* Counts a new thread, name or mapping. The more a process adds, the sooner it is audited. */
+/* Counts a new thread or mapping. The more a process adds, the sooner it is audited. */
 void proc_audit_count(struct process *process, const struct mapped_file *mapped_or_null);
 /* Takes every process in the table as just audited. */
 void proc_audit_reset(struct proc_audit *audit);
@@ -32,6 +34,6 @@ bool proc_audit_poll(struct proc_audit *audit);
 /* Appends its corrections. Samples taken before /proc was read may need what is gone, so call this
  * only when they have been unwound. */
 void proc_audit_put_corrections(const struct proc_audit *audit, struct buffer *corrections);
-/* Ends the audit, once those are applied. Appends the sideband that was lost, dated `time`. */
-void proc_audit_finish(struct proc_audit *audit, uint64_t time, struct buffer *restored);
+/* Ends the audit, once those are applied. Appends the sideband that was lost. */
+void proc_audit_finish(struct proc_audit *audit, struct buffer *restored);
 void proc_audit_free(struct proc_audit *audit);

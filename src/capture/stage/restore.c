@@ -79,13 +79,12 @@ static bool lacks_thread(const struct process_table *table, struct task_id id)
 	return (!task || !task->thread->is_named) && task_exists(id);
 }
 
-/* The name in /proc is the newer one only if nothing has happened to the process since. */
-static bool lacks_name(const struct process_table *table, const struct comm_record *comm)
+static bool lacks_name(const struct process_table *table, const struct comm_record *comm,
+		       uint64_t read_after)
 {
 	const struct task *task = process_table_find(table, comm->pid, comm->tid);
 
-	return task && !task->process->audit.additions &&
-	       strcmp(task->thread->comm, comm->name) != 0;
+	return task && task->comm_time <= read_after && strcmp(task->thread->comm, comm->name) != 0;
 }
 
 static bool lacks_mapping(const struct process_table *table, const struct mmap_record *mmap,
@@ -102,23 +101,23 @@ static bool lacks_mapping(const struct process_table *table, const struct mmap_r
 					      !starts_with(mmap->path, known->file->path)));
 }
 
-void restore_put_missing(const struct restore_snapshot *snapshot, const struct process_table *table,
-			 uint64_t read_after, uint64_t time, struct buffer *out)
+void put_missing_sideband(struct buffer *out, const struct buffer *present,
+			  const struct process_table *table, uint64_t read_after, uint64_t time)
 {
 	struct task_record fork;
 	struct comm_record comm;
 	struct mmap_record mmap;
 	bool is_new_thread = false; /* a thread's COMM and NAMESPACES follow its FORK */
 
-	out->failed |= snapshot->records.failed;
-	records_for (record, snapshot->records.data, out->failed ? 0 : snapshot->records.size) {
+	out->failed |= present->failed;
+	records_for (record, present->data, out->failed ? 0 : present->size) {
 		if (record.type == RECORD_FORK && task_decode(&record, &fork))
 			is_new_thread = lacks_thread(
 				table, (struct task_id){ .pid = fork.pid, .tid = fork.tid });
 		bool is_missing = is_new_thread;
 
 		if (record.type == RECORD_COMM && comm_decode(&record, &comm))
-			is_missing |= lacks_name(table, &comm);
+			is_missing |= lacks_name(table, &comm, read_after);
 		else if (record.type == RECORD_MMAP2 && mmap_decode(&record, &mmap))
 			is_missing = lacks_mapping(table, &mmap, read_after);
 		if (is_missing)

@@ -20,8 +20,9 @@ struct restore_snapshot {
 bool restore_prepare(struct restore_snapshot *snapshot, const struct process_table *table);
 /* Reads /proc. It may run on any thread. */
 void restore_read(struct restore_snapshot *snapshot);
-/* Appends those of the snapshot's records that the table lacks, dated `time`. The table had all
- * sideband up to `read_after` when /proc was read. */
-void restore_put_missing(const struct restore_snapshot *snapshot, const struct process_table *table,
-			 uint64_t read_after, uint64_t time, struct buffer *out);
 void restore_free(struct restore_snapshot *snapshot);
+
+/* Appends those records of put_running_tasks() that the table lacks, dated `time`. The table had
+ * all sideband up to `read_after` when /proc was read; what is newer than that stays. */
+void put_missing_sideband(struct buffer *out, const struct buffer *present,
+			  const struct process_table *table, uint64_t read_after, uint64_t time);

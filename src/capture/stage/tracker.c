@@ -163,7 +163,7 @@ static bool apply_record(struct sideband_tracker *tracker, struct record record,
 	if (!process_table_apply(&tracker->table, &record, err) ||
 	    (record.type == RECORD_MMAP2 && !watch_mmap(tracker, &record, err)))
 		return false;
-	if (record.type == RECORD_FORK || record.type == RECORD_COMM)
+	if (record.type == RECORD_FORK)
 		proc_audit_count(process_table_process(&tracker->table, pid_in(&record, 0)), NULL);
 	return !is_task_record(&record) || publish_maps(tracker, pid_in(&record, 0), since, err);
 }
@@ -296,8 +296,7 @@ bool tracker_collect(struct sideband_tracker *tracker, uint64_t deadline, struct
 	return buffer_check(&tracker->ready, err);
 }
 
-bool tracker_apply_audit(struct sideband_tracker *tracker, uint64_t sample_time,
-			 struct reel_error *err)
+bool tracker_apply_audit(struct sideband_tracker *tracker, struct reel_error *err)
 {
 	SCOPED_BUFFER corrections = { 0 };
 	SCOPED_BUFFER restored = { 0 };
@@ -315,7 +314,7 @@ bool tracker_apply_audit(struct sideband_tracker *tracker, uint64_t sample_time,
 		end_jit_watch_if_dead(tracker, correction.mmap.pid);
 	}
 	put_bytes(&tracker->ready, corrections.data, corrections.size);
-	proc_audit_finish(&tracker->audit, MAX(tracker->newest_time, sample_time), &restored);
+	proc_audit_finish(&tracker->audit, &restored);
 	return buffer_check(&tracker->ready, err) && accept_records(tracker, &restored, err);
 }
 
@@ -355,6 +354,7 @@ bool tracker_start(struct sideband_tracker *tracker, const struct tracker_option
 	tracker->audit = (struct proc_audit){ .pool = watch->pool,
 					      .table = &tracker->table,
 					      .sideband = &plan->events.items[plan->sideband].attr,
+					      .sampling = &record->sampling,
 					      .target_kind = options->target->kind };
 	return true;
 }

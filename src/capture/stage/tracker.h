@@ -49,9 +49,8 @@ bool tracker_read(struct sideband_tracker *tracker, ring_list *rings, struct ree
  * waits for those until the deadline on CLOCK_MONOTONIC, unless that is 0. */
 bool tracker_collect(struct sideband_tracker *tracker, uint64_t deadline, struct reel_error *err);
 /* Drops what the audit found to be gone, and restores what was lost. See
- * proc_audit_put_corrections() for when. `sample_time` is that of the newest sample written. */
-bool tracker_apply_audit(struct sideband_tracker *tracker, uint64_t sample_time,
-			 struct reel_error *err);
+ * proc_audit_put_corrections() for when. */
+bool tracker_apply_audit(struct sideband_tracker *tracker, struct reel_error *err);
 /* Frees exited processes, old maps, and unused binaries. Every sample before the given time must
  * have been written. */
 void tracker_reap(struct sideband_tracker *tracker, uint64_t before);
