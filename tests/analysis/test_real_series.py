@@ -1,6 +1,7 @@
 """The files of a real rotation or flight recorder read as the one recording that they are."""
 
 import signal
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -69,6 +70,8 @@ def test_perfs_compressed_rotation_reads_as_one_recording(perf):
         for files, calls in enumerate([300, 500], 1):
             Puppet(recorder).call(calls)
             wait_until(lambda: has_switched(recorder, files))
+            # perf overwrites a file that ended in the same hundredth of a second.
+            time.sleep(0.02)
         Puppet(recorder).call(200)
         recorder.stdin.close()
         assert recorder.wait(60) == 0
@@ -78,4 +81,4 @@ def test_perfs_compressed_rotation_reads_as_one_recording(perf):
     times = [row["time"] for row in rows_of("script", series())]
     start = f"{times[-100] // 10**9}.{times[-100] % 10**9:09},"
     assert [row["time"] for row in rows_of("script", series(), "--time", start)] == [
-        time for time in times if time >= times[-100]]
+        each for each in times if each >= times[-100]]

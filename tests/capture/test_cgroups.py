@@ -44,7 +44,8 @@ def puppet_in(name, group=None):
 
 
 def stored_here():
-    origins = [Path(line.split(maxsplit=5)[5]) for line in perfreel("cache").stdout.splitlines()]
+    """An entry that is being added has no origin yet."""
+    origins = [Path(line.split(maxsplit=5)[-1]) for line in perfreel("cache").stdout.splitlines()]
     return {path.name for path in origins if path.parent == Path.cwd()}
 
 
