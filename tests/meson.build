@@ -22,6 +22,7 @@ foreach source : unit_tests
   executable(
     'unit-' + source.split('/unit_')[1].split('.')[0], source,
     dependencies: [core_dependency, cmocka], include_directories: test_includes,
+    c_args: '-g', # some read their own DWARF
   )
 endforeach
 executable(

@@ -42,7 +42,7 @@ struct lookup_thread {
 
 static void *look_up_in_many_registries(void *context)
 {
-	static const char *const paths[] = { "/proc/self/exe", "/proc/self/./exe" };
+	static const char *const paths[] = { "/proc/self/cwd/self", "/proc/self/cwd/./self" };
 	struct lookup_thread *self = context;
 	struct source_frame frames[SOURCE_MAX_FRAMES];
 	struct reel_error err;
@@ -78,6 +78,10 @@ TEST(registries_on_many_threads_share_tables_and_warnings)
 	struct symbol_cache *cache = symbol_cache_new(&options, &err);
 
 	require_ok(cache, err);
+	/* Under qemu-user, other spellings of /proc/self/exe lead to the emulator. */
+	SCOPED_FREE char *program = realpath("/proc/self/exe", NULL);
+	unlink("self");
+	require(program && symlink(program, "self") == 0);
 	for (unsigned i = 0; i < THREADS; i++) {
 		threads[i] = (struct lookup_thread){ .cache = cache, .number = i };
 		require(pthread_create(&threads[i].thread, NULL, look_up_in_many_registries,
