@@ -8,21 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from recording import channel, info, perf_counts, perf_lines, recorded_puppet, wait_until
-from support import need, need_root, run
+from recording import channel, info, perf_counts, perf_lines, recorded_puppet, tmpfs, wait_until
+from support import run
 
 pytestmark = pytest.mark.threaded
 
 
 @pytest.fixture
 def disk(tmp_path):
-    need_root()
-    path = tmp_path / "disk"
-    path.mkdir()
-    mounted = run("mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", path, status=None)
-    need(mounted.returncode == 0, "cannot mount a tmpfs")
-    yield path
-    run("umount", path)
+    with tmpfs(tmp_path / "disk", "8m") as path:
+        yield path
 
 
 @contextlib.contextmanager

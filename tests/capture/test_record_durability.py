@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from recording import (GETPPID, PERFS, Puppet, info, perf_counts, perf_lines, record,
-                       recorded_puppet, recorder, running, storm, wait_until, with_fault)
-from support import PERFREEL, need, need_recording, need_root, peer, perfreel, run, workload
+                       recorded_puppet, recorder, running, storm, tmpfs, wait_until, with_fault)
+from support import PERFREEL, need_recording, need_root, peer, perfreel, run, workload
 
 ENDLESS = 10**12
 
@@ -100,13 +100,8 @@ def test_a_sealed_file_that_loses_its_tail_still_opens():
 
 @pytest.fixture
 def small_disk(tmp_path):
-    need_root()
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    mounted = run("mount", "-t", "tmpfs", "-o", "size=3m", "tmpfs", disk, status=None)
-    need(mounted.returncode == 0, "cannot mount a tmpfs")
-    yield disk
-    run("umount", disk)
+    with tmpfs(tmp_path / "disk", "3m") as disk:
+        yield disk
 
 
 @pytest.mark.threaded

@@ -10,7 +10,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from support import PERFREEL, SANITIZER_EXIT, need_root, peer, perfreel, run, workload
+from support import PERFREEL, SANITIZER_EXIT, need, need_root, peer, perfreel, run, workload
 
 GETPPID = "syscalls:sys_enter_getppid"
 PERFS = ("perf", "perf-new")
@@ -112,6 +112,19 @@ def recorded_puppet(*flags, **options):
         puppet = Puppet(it.process)
         puppet.call(0)
         yield it, puppet
+
+
+@contextlib.contextmanager
+def tmpfs(path, size):
+    """A small disk, to fill."""
+    need_root()
+    path.mkdir()
+    mounted = run("mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", path, status=None)
+    need(mounted.returncode == 0, "cannot mount a tmpfs")
+    try:
+        yield path
+    finally:
+        run("umount", path)
 
 
 def with_fault(fault):
