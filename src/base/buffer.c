@@ -9,6 +9,13 @@ void buffer_free(struct buffer *b)
 	*b = (struct buffer){ .swap = b->swap };
 }
 
+void buffer_reuse(struct buffer *b)
+{
+	if (b->capacity > 256 * KIB)
+		buffer_free(b);
+	b->size = 0;
+}
+
 bool buffer_grow(struct buffer *b, size_t extra)
 {
 	size_t capacity = MAX(b->size + extra + 1, MAX(b->capacity * 2, 256));

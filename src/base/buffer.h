@@ -15,6 +15,8 @@ struct buffer {
 #define SCOPED_BUFFER SCOPED(buffer_free) struct buffer
 
 void buffer_free(struct buffer *b);
+/* Empties a buffer that is filled over and over. It keeps its memory, unless a burst grew it. */
+void buffer_reuse(struct buffer *b);
 bool buffer_grow(struct buffer *b, size_t extra);
 
 /* Reserves `size` more bytes and returns them, or NULL. The caller adds what it used to b->size. */

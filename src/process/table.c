@@ -20,7 +20,8 @@ static struct thread *new_thread(int32_t pid, int32_t tid, const char *name, str
 
 	if (!name && pid == 0 && tid == 0)
 		name = "swapper";
-	snprintf(number, sizeof number, ":%d", tid);
+	if (!name)
+		snprintf(number, sizeof number, ":%d", tid);
 	size_t size = strlen(name ?: number) + 1;
 	struct thread *thread = allocate(1, sizeof *thread + size, err);
 
@@ -92,17 +93,13 @@ static bool join_process(struct process_table *table, struct task *task, int32_t
 	return true;
 }
 
-struct task *process_table_get(struct process_table *table, int32_t pid, int32_t tid,
-			       struct reel_error *err)
+static struct task *add_task(struct process_table *table, int32_t pid, int32_t tid,
+			     const char *name, struct reel_error *err)
 {
-	struct task *task = process_table_find(table, pid, tid);
-
-	if (likely(task))
-		return task;
-	struct thread *thread = new_thread(pid, tid, NULL, err);
+	struct thread *thread = new_thread(pid, tid, name, err);
 	union map_value *slot = map_insert(&table->tasks, thread_key(pid, tid));
+	struct task *task = NEW(struct task, err);
 
-	task = NEW(struct task, err);
 	if (thread && slot && task && join_process(table, task, pid)) {
 		task->thread = thread;
 		return slot->pointer = task;
@@ -112,6 +109,23 @@ struct task *process_table_get(struct process_table *table, int32_t pid, int32_t
 	free(task);
 	fail_no_memory(err);
 	return NULL;
+}
+
+struct task *process_table_get(struct process_table *table, int32_t pid, int32_t tid,
+			       struct reel_error *err)
+{
+	return process_table_find(table, pid, tid) ?: add_task(table, pid, tid, NULL, err);
+}
+
+/* Adds the thread with this name, or renames it. */
+static struct task *name_task(struct process_table *table, int32_t pid, int32_t tid,
+			      const char *name, struct reel_error *err)
+{
+	struct task *task = process_table_find(table, pid, tid);
+
+	if (!task)
+		return add_task(table, pid, tid, name, err);
+	return rename_task(task, name, err) ? task : NULL;
 }
 
 /* Removes the process's other threads, after an exec or when a pid is reused. */
@@ -128,9 +142,9 @@ static void de_thread(struct process_table *table, struct task *survivor)
 static bool apply_comm(struct process_table *table, const struct comm_record *comm, uint64_t time,
 		       struct reel_error *err)
 {
-	struct task *task = process_table_get(table, comm->pid, comm->tid, err);
+	struct task *task = name_task(table, comm->pid, comm->tid, comm->name, err);
 
-	if (!task || !rename_task(task, comm->name, err))
+	if (!task)
 		return false;
 	task->comm_time = time;
 	if (comm->is_exec) {
@@ -144,11 +158,12 @@ static bool apply_comm(struct process_table *table, const struct comm_record *co
 static bool apply_fork(struct process_table *table, const struct task_record *fork,
 		       bool is_synthesized, struct reel_error *err)
 {
-	struct task *child = process_table_get(table, fork->pid, fork->tid, err);
 	struct task *parent = process_table_find(table, fork->parent_pid, fork->parent_tid);
 	bool has_name = parent && parent->thread->is_named;
+	struct task *child =
+		name_task(table, fork->pid, fork->tid, has_name ? parent->thread->comm : NULL, err);
 
-	if (!child || !rename_task(child, has_name ? parent->thread->comm : NULL, err))
+	if (!child)
 		return false;
 	child->parent_pid = fork->parent_pid;
 	child->parent_tid = fork->parent_tid;

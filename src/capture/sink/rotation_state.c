@@ -27,10 +27,10 @@ static bool apply_record(struct rotation_state *state, struct record record, str
 
 static bool end_round(struct rotation_state *state, enum round_end end, struct reel_error *err)
 {
-	SCOPED_BUFFER settled = state->last_round;
+	struct buffer settled = state->last_round;
 
 	state->last_round = state->this_round;
-	state->this_round = (struct buffer){ 0 };
+	state->this_round = settled;
 	state->round_end_time = state->newest_time;
 	records_for (record, settled.data, settled.size)
 		if (!apply_record(state, record, err))
@@ -42,6 +42,7 @@ static bool end_round(struct rotation_state *state, enum round_end end, struct r
 		process_table_reap(&state->table, UINT64_MAX);
 	if (end >= ROUND_IS_DUE)
 		offcpu_tracker_sweep(&state->offcpu, &state->table);
+	buffer_reuse(&state->this_round);
 	return true;
 }
 

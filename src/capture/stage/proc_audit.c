@@ -48,7 +48,7 @@ struct audit_job {
 
 void proc_audit_count(struct process *process, const struct mapped_file *mapped_or_null)
 {
-	bool is_file = mapped_or_null && !path_holds_jit_code(mapped_or_null->path);
+	bool is_file = mapped_or_null && (mapped_or_null->inode || mapped_or_null->build_id.size);
 
 	if (process)
 		process->audit.additions += is_file ? FILE_WEIGHT : 1;

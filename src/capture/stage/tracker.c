@@ -5,7 +5,7 @@
 #include "capture/stage/corrections.h"
 #include "capture/stage/record_layout.h"
 
-enum { BURST_DIVISOR = 16 };
+enum { BURST_DIVISOR = 16, TYPICAL_RECORD_SIZE = 64 };
 
 struct timed_record {
 	uint64_t time;
@@ -79,6 +79,11 @@ static bool is_untracked(const struct sideband_tracker *tracker, const struct re
 	       !process_table_process(&tracker->table, pid_in(record, record->type == RECORD_FORK));
 }
 
+static bool is_binary(const struct record *mmap)
+{
+	return mmap->misc & PERF_RECORD_MISC_MMAP_BUILD_ID && !mmap_has_stale_build_id_flag(mmap);
+}
+
 static void end_jit_watch_if_dead(struct sideband_tracker *tracker, int32_t pid)
 {
 	const struct process *process = process_table_process(&tracker->table, pid);
@@ -96,8 +101,8 @@ static void watch_jit(struct sideband_tracker *tracker, const struct record *rec
 
 	if (record->type == RECORD_EXIT)
 		end_jit_watch_if_dead(tracker, pid_in(record, 0));
-	if (record->type != RECORD_MMAP2 || !mmap_decode(record, &mmap) ||
-	    !(mmap.protection & PROT_EXEC) || mmap.build_id.size ||
+	if (record->type != RECORD_MMAP2 || is_binary(record) || !mmap_decode(record, &mmap) ||
+	    !(mmap.protection & PROT_EXEC) ||
 	    !jit_watch_mapping(&tracker->jit, mmap.pid, mmap.path, &mmap.build_id))
 		return;
 	struct jit_map_path path = jit_map_path(mmap.pid);
@@ -231,6 +236,8 @@ static bool handle_in_order(struct sideband_tracker *tracker, const struct buffe
 {
 	uint64_t safe_time = 0;
 
+	if (!array_reserve(order, records->size / TYPICAL_RECORD_SIZE))
+		return fail_no_memory(err);
 	records_for (record, records->data, records->size) {
 		struct timed_record entry = { .time = sideband_time(&record),
 					      .offset = record.offset };
@@ -254,25 +261,27 @@ static bool handle_in_order(struct sideband_tracker *tracker, const struct buffe
 
 bool tracker_read(struct sideband_tracker *tracker, ring_list *rings, struct reel_error *err)
 {
-	SCOPED_BUFFER records = tracker->waiting;
+	struct buffer *records = &tracker->batch;
 	timed_list order = { 0 };
 
-	tracker->waiting = (struct buffer){ 0 };
+	put_bytes(records, tracker->waiting.data, tracker->waiting.size);
+	buffer_reuse(&tracker->waiting);
 	array_for (ring, rings) {
 		uint64_t unread = ring_head(ring) - ring->tail;
 
 		tracker->is_busy |= unread > ring->size / BURST_DIVISOR;
 		/* The LOST record comes only with the ring's next record, which may be never. */
 		tracker->audit.wants_all |= unread > ring->size - ring->size / BURST_DIVISOR;
-		ring_read_all(ring, &records);
+		ring_read_all(ring, records);
 	}
-	size_t first_sweep_size = records.size;
+	size_t first_sweep_size = records->size;
 	array_for (ring, rings)
-		ring_read_all(ring, &records);
+		ring_read_all(ring, records);
 
-	bool ok = buffer_check(&records, err) &&
-		  handle_in_order(tracker, &records, first_sweep_size, &order, err);
+	bool ok = buffer_check(records, err) &&
+		  handle_in_order(tracker, records, first_sweep_size, &order, err);
 	array_free(&order);
+	buffer_reuse(records);
 	return ok;
 }
 
@@ -370,6 +379,7 @@ void tracker_free(struct sideband_tracker *tracker)
 	store_finish(tracker->watch.store);
 	live_binaries_free(tracker->watch.live);
 	cgroup_filter_free(&tracker->cgroups);
+	buffer_free(&tracker->batch);
 	buffer_free(&tracker->waiting);
 	buffer_free(&tracker->ready);
 }

@@ -26,6 +26,7 @@ struct sideband_tracker {
 	 * descendants are kept. */
 	bool skips_untracked;
 	struct process_table table;
+	struct buffer batch;   /* empty between reads */
 	struct buffer waiting; /* read, but newer than records that may still be unread */
 	struct buffer ready;   /* sorted, and ready to write */
 	uint64_t newest_time;  /* of the sideband in the table */
