@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
@@ -11,6 +12,9 @@
 /* If a stop signal is repeated after this long, the recorder is stuck (for example on a stalled
  * pipe), and the signal takes its default action. */
 #define FORCE_QUIT_NS (2 * NS_PER_SECOND)
+
+/* More than any block or its buffers take. */
+#define MALLOC_THRESHOLD (5 * MIB)
 
 extern const struct command record_command;
 
@@ -93,6 +97,10 @@ static int record(struct record_flags *flags)
 	const char *output = flags->options.output;
 	struct reel_error err;
 
+	/* malloc would raise its thresholds to the largest buffer ever freed, and so keep the
+	 * memory of one burst for the rest of the recording. */
+	mallopt(M_MMAP_THRESHOLD, MALLOC_THRESHOLD);
+	mallopt(M_TRIM_THRESHOLD, MALLOC_THRESHOLD);
 	/* Signals are blocked until the recorder exists to handle them. Stop signals are the
 	 * exception when the output is a FIFO, because opening one can block for ever. */
 	mask_signals(SIG_BLOCK, is_stdout_path(output) || !is_stream_path(output));

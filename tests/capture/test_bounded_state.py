@@ -163,12 +163,17 @@ def test_a_process_whose_exit_was_lost_is_forgotten(mode):
 
             it.process.stdout.readline()
             wait_until(lambda: len(pids(next_opening())) == 4)
+            started = pids(opening(series()[-1]))
             it.process.send_signal(signal.SIGSTOP)
             wait_until(lambda: ") T " in Path(f"/proc/{it.process.pid}/stat").read_text())
             it.process.stdin.write(b"\n")
             it.process.stdin.flush()
             assert [it.process.stdout.readline() for _ in range(2)] == [b"done\n", b"\n"]
             it.process.send_signal(signal.SIGCONT)
+            # The last of these files starts two rounds after the loss was seen.
+            for _ in range(3):
+                command("switch")
+            assert len(pids(opening(series()[-1])) & started) == 1
             wait_until(lambda: len(pids(next_opening())) == 1, seconds=60)
             assert "records of tasks and mappings" in it.finish()
     # Only the shell's own EXIT is there, and perhaps that of its echo.

@@ -11,6 +11,12 @@ void put_correction(struct buffer *out, const struct correction *correction)
 	record_end(out, start);
 }
 
+void put_exit_correction(struct buffer *out, int32_t pid, int32_t tid)
+{
+	put_correction(out, &(struct correction){ .kind = CORRECTION_EXIT,
+						  .mmap = { .pid = pid, .tid = tid } });
+}
+
 bool correction_decode(const struct record *record, struct correction *correction)
 {
 	const uint8_t *body = record->bytes + RECORD_HEADER_SIZE;

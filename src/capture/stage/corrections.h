@@ -21,6 +21,7 @@ struct correction {
 };
 
 void put_correction(struct buffer *out, const struct correction *correction);
+void put_exit_correction(struct buffer *out, int32_t pid, int32_t tid);
 /* Returns false if the record is not a correction. The path points into the record. */
 bool correction_decode(const struct record *record, struct correction *correction);
 bool correction_apply(struct process_table *table, const struct correction *correction,

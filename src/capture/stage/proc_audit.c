@@ -273,10 +273,7 @@ void proc_audit_put_corrections(const struct proc_audit *audit, struct buffer *c
 		put_unmaps(audit, process, corrections);
 	array_for (task, &audit->job->tasks)
 		if (find_audited(audit, *task))
-			put_correction(corrections,
-				       &(struct correction){
-					       .kind = CORRECTION_EXIT,
-					       .mmap = { .pid = task->pid, .tid = task->tid } });
+			put_exit_correction(corrections, task->pid, task->tid);
 }
 
 bool proc_audit_poll(struct proc_audit *audit)

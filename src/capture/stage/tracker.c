@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "capture/source/proc.h"
 #include "capture/stage/corrections.h"
 #include "capture/stage/record_layout.h"
 
@@ -211,7 +212,7 @@ static bool handle(struct sideband_tracker *tracker, const struct record *record
 {
 	uint64_t lost;
 
-	tracker->audit.wants_all |= record->type == RECORD_LOST;
+	tracker->may_have_lost |= record->type == RECORD_LOST;
 	if (record->type == RECORD_SAMPLE)
 		tracker->saw_switch_event = true;
 	else if (record->type == RECORD_LOST && lost_decode(record, &lost))
@@ -259,6 +260,24 @@ static bool handle_in_order(struct sideband_tracker *tracker, const struct buffe
 	return buffer_check(&tracker->waiting, err);
 }
 
+/* A child whose exec and EXIT were lost still has all of its parent's maps, so a file that began
+ * before the next audit could open with very many copies of them. Like a real EXIT, this leaves the
+ * task's maps until its samples have been written. */
+static bool end_vanished_tasks(struct sideband_tracker *tracker, struct reel_error *err)
+{
+	map_for (entry, &tracker->table.tasks) {
+		const struct task *task = entry->value.pointer;
+		struct task_id id = { .pid = task->thread->pid, .tid = task->thread->tid };
+
+		if (task->has_exited || id.tid <= 0 || id.pid <= 0 || task_exists(id))
+			continue;
+		process_table_exit(&tracker->table, id.pid, id.tid, tracker->newest_time);
+		put_exit_correction(&tracker->ready, id.pid, id.tid);
+		end_jit_watch_if_dead(tracker, id.pid);
+	}
+	return buffer_check(&tracker->ready, err);
+}
+
 bool tracker_read(struct sideband_tracker *tracker, ring_list *rings, struct reel_error *err)
 {
 	struct buffer *records = &tracker->batch;
@@ -271,7 +290,7 @@ bool tracker_read(struct sideband_tracker *tracker, ring_list *rings, struct ree
 
 		tracker->is_busy |= unread > ring->size / BURST_DIVISOR;
 		/* The LOST record comes only with the ring's next record, which may be never. */
-		tracker->audit.wants_all |= unread > ring->size - ring->size / BURST_DIVISOR;
+		tracker->may_have_lost |= unread > ring->size - ring->size / BURST_DIVISOR;
 		ring_read_all(ring, records);
 	}
 	size_t first_sweep_size = records->size;
@@ -282,7 +301,11 @@ bool tracker_read(struct sideband_tracker *tracker, ring_list *rings, struct ree
 		  handle_in_order(tracker, records, first_sweep_size, &order, err);
 	array_free(&order);
 	buffer_reuse(records);
-	return ok;
+	if (!ok || !tracker->may_have_lost)
+		return ok;
+	tracker->may_have_lost = false;
+	tracker->audit.wants_all = true;
+	return end_vanished_tasks(tracker, err);
 }
 
 static bool keep_files_of_sampled(struct sideband_tracker *tracker, struct reel_error *err)

@@ -31,6 +31,7 @@ struct sideband_tracker {
 	struct buffer ready;   /* sorted, and ready to write */
 	uint64_t newest_time;  /* of the sideband in the table */
 	uint64_t lost;
+	bool may_have_lost; /* during the current read */
 
 	/* The tracker sets these, and the record loop clears them. */
 	bool saw_switch_event;
