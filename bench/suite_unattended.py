@@ -106,10 +106,12 @@ def churn_rows(directory: Path) -> Iterator[Row]:
     early, late = early_and_late([reading.fds for reading in readings])
     yield Row(f"{name}: fds, early and late", f"{early:.0f}, {late:.0f}", "", "", "flat",
               late <= early * 1.1)
-    early, late = early_and_late([opening_size(path) for path in files])
+    openings = [opening_size(path) for path in files]
+    early, late = early_and_late(openings)
     yield Row(f"{name}: each file's opening, early and late",
               f"{early / 1024:.0f} KiB, {late / 1024:.0f} KiB", "", "", "grows under 25%",
               late < early * 1.25)
+    yield Row(f"{name}: the largest opening", f"{max(openings) / 1024:.0f} KiB", "", "")
     yield Row(f"{name}: records lost in {STALLS} stalls", str(records_lost(files)), "", "")
     yield Row(f"{name}: the recorder's CPU", f"{cpu_share(readings):.2%} of a core", "", "")
 
@@ -127,6 +129,7 @@ def light_rows(directory: Path) -> Iterator[Row]:
     yield Row(f"{name}: the recorder's CPU", f"{share:.2%} of a core", "", "", "under 0.5%",
               0 < share < 0.005)
     lost = records_lost(list(directory.glob("light.*")))
+    yield Row(f"{name}: the largest opening", f"{max(openings) / 1024:.0f} KiB", "", "")
     yield Row(f"{name}: records lost", str(lost), "", "", "0", lost == 0)
 
 
