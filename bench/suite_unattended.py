@@ -129,7 +129,6 @@ def light_rows(directory: Path) -> Iterator[Row]:
     yield Row(f"{name}: the recorder's CPU", f"{share:.2%} of a core", "", "", "under 0.5%",
               0 < share < 0.005)
     lost = records_lost(list(directory.glob("light.*")))
-    yield Row(f"{name}: the largest opening", f"{max(openings) / 1024:.0f} KiB", "", "")
     yield Row(f"{name}: records lost", str(lost), "", "", "0", lost == 0)
 
 
