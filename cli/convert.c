@@ -56,7 +56,9 @@ static bool prepare_pprof(struct conversion *c, struct reel_error *err)
 static bool write_pprof(struct conversion *c, const struct profile *profile,
 			struct output_file *out, struct reel_error *err)
 {
-	return pprof_export(profile, analysis_workers(c->args.analysis), out, err);
+	struct pprof_options options = { .workers = analysis_workers(c->args.analysis) };
+
+	return pprof_export(profile, &options, out, err);
 }
 
 static bool write_firefox(struct conversion *c, const struct profile *profile,

@@ -60,7 +60,7 @@ static bool write_profile(enum format format, struct analysis *analysis, struct 
 	case HTML:
 		return html_export(profiles, out, err);
 	default:
-		return pprof_export(profiles, 0, out, err);
+		return pprof_export(profiles, &(struct pprof_options){ 0 }, out, err);
 	}
 }
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/kernel_names.h"
+#include "base/stable_hash.h"
 #include "format/ext_record.h"
 #include "format/foreign_symbols.h"
 #include "stream/read/resync.h"
@@ -33,6 +34,26 @@ static uint64_t fingerprint_of(const struct metadata *metadata)
 				 hash_bytes(event->ids.items, event->ids.count * sizeof(uint64_t)));
 	}
 	return hash;
+}
+
+static bool span_in_header(const struct metadata *metadata, struct time_range *span)
+{
+	return metadata_sample_times(metadata, &span->first, &span->last) && span->first &&
+	       span->first <= span->last;
+}
+
+/* Stored summaries carry this, so it must give the same in every release. */
+uint64_t recording_id(const struct metadata *metadata, uint64_t start, uint64_t size)
+{
+	uint64_t id = stable_hash_string(0, metadata_string(metadata, FEATURE_HOSTNAME) ?: "");
+	struct time_range span;
+
+	array_for (event, &metadata->events)
+		array_for (event_id, &(*event)->ids)
+			id = stable_hash_u64(id, *event_id);
+	if (!span_in_header(metadata, &span))
+		span = (struct time_range){ start, size };
+	return stable_hash_u64(stable_hash_u64(id, span.first), span.last) ?: 1;
 }
 
 static void describe_run(const struct metadata *metadata, struct run_info *run)
@@ -163,12 +184,13 @@ void probe_recording(struct reader *reader, enum probe_depth depth, struct input
 	*info = (struct input_info){ .mtime = reader_info(reader)->modified };
 	reader_progress(reader, &done, &info->size);
 	describe_run(metadata, &info->run);
-	info->has_span = metadata_sample_times(metadata, &info->span.first, &info->span.last) &&
-			 info->span.first && info->span.first <= info->span.last;
+	info->has_span = span_in_header(metadata, &info->span);
 	if (!info->has_span)
 		info->span = (struct time_range){ UINT64_MAX, 0 };
 	info->has_symbols = !visit_foreign_symbols(metadata, stop_at_first, NULL);
-	if (depth != PROBE_HEADER)
+	if (depth != PROBE_HEADER) {
 		scan_records(reader, depth, info);
+		info->id = recording_id(metadata, info->start, info->size);
+	}
 	find_kernel_id(metadata, &info->run);
 }

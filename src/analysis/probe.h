@@ -27,6 +27,7 @@ struct run_info {
 
 struct input_info {
 	struct run_info run;
+	uint64_t id; /* see recording_id; 0 after PROBE_HEADER */
 	uint64_t size;
 	time_t mtime;
 
@@ -52,6 +53,11 @@ enum probe_depth {
 /* Beyond PROBE_HEADER, the reader must be in file order and with_compressed. Corruption is left for
  * the real reading to report. */
 void probe_recording(struct reader *reader, enum probe_depth depth, struct input_info *info);
+
+/* The id of a finished recording, and so of its summary. It is never 0. It does not depend on the
+ * file's name or date, nor on a rewrite that keeps the samples. The last two arguments, as in
+ * input_info, are used only if the header does not give the samples' span. */
+uint64_t recording_id(const struct metadata *metadata, uint64_t start, uint64_t size);
 
 bool runs_agree(const struct run_info *a, const struct run_info *b);
 

@@ -1,5 +1,8 @@
 #include "export/pprof.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "base/kernel_names.h"
 #include "base/protobuf.h"
 #include "export/spool.h"
@@ -279,13 +282,21 @@ static bool write_tables(struct pprof_writer *p, struct reel_error *err)
 	return true;
 }
 
-bool pprof_export(const struct profile *profile, unsigned workers, struct output_file *out,
-		  struct reel_error *err)
+static void put_summary_id(struct pprof_writer *p, uint64_t id)
+{
+	char comment[64];
+
+	snprintf(comment, sizeof comment, SUMMARY_ID_COMMENT "%016" PRIx64, id);
+	put_proto_varint(&p->spool.text, PPROF_COMMENT, string_id(p, comment));
+}
+
+bool pprof_export(const struct profile *profile, const struct pprof_options *options,
+		  struct output_file *out, struct reel_error *err)
 {
 	SCOPED(pprof_writer_free) struct pprof_writer p = { .profile = profile, .spool.out = out };
 	const struct profile_origin *origin = &profile->origin;
 
-	if (!spool_start_gzip(&p.spool, workers, err))
+	if (!spool_start_gzip(&p.spool, options->workers, err))
 		return false;
 	if (!array_extend(&p.column_by_event, profile->events.count) ||
 	    !array_extend(&p.labels_by_set, profile->label_sets.entries.count) ||
@@ -294,5 +305,7 @@ bool pprof_export(const struct profile *profile, unsigned workers, struct output
 		return fail_no_memory(err);
 	put_proto_varint(&p.spool.text, PPROF_TIME, origin->wall_time);
 	put_proto_varint(&p.spool.text, PPROF_DURATION, origin->last_time - origin->first_time);
+	if (options->summary_id)
+		put_summary_id(&p, options->summary_id);
 	return write_tables(&p, err) && spool_finish(&p.spool, err);
 }

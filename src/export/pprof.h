@@ -4,6 +4,11 @@
 #include "base/output_file.h"
 #include "profile/profile.h"
 
-/* Each row becomes a sample, with all its labels. The workers compress. */
-bool pprof_export(const struct profile *profile, unsigned workers, struct output_file *out,
-		  struct reel_error *err);
+struct pprof_options {
+	unsigned workers;    /* that compress */
+	uint64_t summary_id; /* or 0 */
+};
+
+/* Each row becomes a sample, with all its labels. */
+bool pprof_export(const struct profile *profile, const struct pprof_options *options,
+		  struct output_file *out, struct reel_error *err);

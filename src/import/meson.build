@@ -5,4 +5,5 @@ sources += files(
   'pprof.c',
   'pprof_code.c',
   'pprof_file.c',
+  'summary_name.c',
 )

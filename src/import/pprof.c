@@ -385,6 +385,19 @@ static void add_times(struct profile_origin *origin, int64_t start, int64_t dura
 	origin->last_time = MAX(origin->last_time, last);
 }
 
+/* 0 if it is not a summary. */
+static uint64_t summary_id_of(struct pprof_file *file)
+{
+	uint64_t index = file->numbers[PPROF_COMMENT];
+	const char *comment = index < file->strings.count
+				      ? pprof_string_at(file, file->job->bytes.data, index)
+				      : NULL;
+
+	return comment && starts_with(comment, SUMMARY_ID_COMMENT)
+		       ? strtoull(comment + strlen(SUMMARY_ID_COMMENT), NULL, 16)
+		       : 0;
+}
+
 bool pprof_import(const struct import_job *job)
 {
 	SCOPED(pprof_importer_free)
@@ -394,10 +407,12 @@ bool pprof_import(const struct import_job *job)
 		.total = job->into->total,
 	};
 	struct cursor c = job->bytes;
+	bool is_first = !job->into->events.count;
 	struct wire_field field;
 
 	if (!pprof_file_index(&p.file, job) || !read_columns(&p) || !add_events(&p))
 		return false;
+	p.into->origin.id = is_first ? summary_id_of(&p.file) : 0;
 	while (wire_take_field(&c, &field))
 		if (field.number == PPROF_SAMPLE && !add_sample(&p, field.bytes))
 			return false;

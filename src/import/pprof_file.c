@@ -232,6 +232,11 @@ static bool index_field(struct pprof_file *file, const struct wire_field *field)
 		return index_entry(file, &file->functions, field);
 	case PPROF_STRING:
 		return index_string(file, field);
+	case PPROF_COMMENT:
+		/* Only a lone comment can be an id: pprof keeps those of all that it merges. */
+		file->numbers[PPROF_COMMENT] =
+			!file->comment_fields++ && field->type == WIRE_VARINT ? field->value : 0;
+		return true;
 	default:
 		if (field->number < PPROF_FIELDS)
 			file->numbers[field->number] = field->value;

@@ -50,6 +50,7 @@ struct pprof_function {
 struct pprof_file {
 	const struct import_job *job;
 	uint64_t numbers[PPROF_FIELDS]; /* the top-level varints, by field number */
+	size_t comment_fields;
 	ARRAY(struct cursor) sample_types;
 	ARRAY(struct pprof_string) strings;
 	struct pprof_table mappings, locations, functions;

@@ -149,6 +149,7 @@ static bool merge_origin(struct profile *into, const struct profile_origin *othe
 	own->first_time = earlier(own->first_time, other->first_time);
 	own->last_time = MAX(own->last_time, other->last_time);
 	own->lost += other->lost;
+	own->id = own->input ? 0 : other->id;
 	return keep_first_string(into, &own->input, other->input) &&
 	       keep_first_string(into, &own->command, other->command) &&
 	       keep_first_string(into, &own->host, other->host);

@@ -20,3 +20,6 @@ enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
 enum { LINE_FUNCTION = 1, LINE_NUMBER, LINE_FIELDS };
 enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE, FUNCTION_FIELDS };
 // clang-format on
+
+/* The one comment of a summary is this, and its id in hex. */
+#define SUMMARY_ID_COMMENT "perfreel.id="

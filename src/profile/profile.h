@@ -85,6 +85,7 @@ struct profile_origin {
 	uint64_t wall_time;		/* of the first sample, in nanoseconds since 1970; or 0 */
 	uint64_t first_time, last_time; /* of the samples, on their own clock */
 	uint64_t lost;
+	uint64_t id; /* if its only input is a summary; else 0 */
 };
 
 struct profile {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/units.h"
+#include "base/wall_span.h"
 #include "profile/profile.h"
 
 typedef ARRAY(const char *) name_list;
@@ -12,6 +13,7 @@ struct filter_options {
 	name_list comms, events;
 	name_list dsos, symbols; /* of the sampled ip */
 	int_list pids, tids, cpus;
+	struct wall_span span;
 };
 
 void filter_options_free(struct filter_options *options);
