@@ -4,6 +4,7 @@ sources += files(
   'buffer.c',
   'decompress.c',
   'dir_list.c',
+  'dir_walk.c',
   'error.c',
   'file.c',
   'intern.c',

@@ -136,3 +136,21 @@ bool is_part_of_directory(const char *path, const char *recording)
 		return false;
 	return stat_parent(path, &parent) && same_inode(&parent, &directory);
 }
+
+bool is_directory_recording(const char *path)
+{
+	enum { MAX_THREAD_DIGITS = 6 }; /* the timestamp of a rotated file has more */
+	SCOPED_CLOSE int dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	SCOPED_DIR_LIST list = { 0 };
+	struct stat status;
+
+	if (dir < 0 || fstatat(dir, "data", &status, 0) != 0 || !S_ISREG(status.st_mode) ||
+	    !dir_list_read(&list, dir, "."))
+		return false;
+	array_for (name, &list.names)
+		if (starts_with(*name, "kcore_dir") ||
+		    (is_data_file_name(*name) &&
+		     strlen(*name) <= strlen("data.") + MAX_THREAD_DIGITS))
+			return true;
+	return list.names.count == 1;
+}

@@ -24,3 +24,6 @@ void input_location_free(struct input_location *location);
 /* Returns whether the path is, or would become, a file of a directory recording. `recording` may
  * name the directory or its `data`. */
 bool is_part_of_directory(const char *path, const char *recording);
+/* Returns whether the path is one recording in perf's directory format, and not a directory of
+ * recordings, one of which may be named `data` too. */
+bool is_directory_recording(const char *path);
