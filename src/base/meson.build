@@ -17,4 +17,5 @@ sources += files(
   'pool.c',
   'system.c',
   'units.c',
+  'user_dir.c',
 )

@@ -1,63 +1,15 @@
 #include "symbol/store/store_dir.h"
 
 #include <fcntl.h>
-#include <pwd.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/dir_list.h"
 #include "base/file.h"
 #include "base/units.h"
+#include "base/user_dir.h"
 
 #define DEFAULT_CAP (UINT64_C(2048) * MIB)
-
-/* Whether the path, or its nearest existing ancestor, is owned by this user or by root. */
-static bool is_trusted_path(const char *path)
-{
-	char existing[PATH_MAX];
-	struct stat status;
-
-	snprintf(existing, sizeof existing, "%s", path);
-	while (stat(existing, &status) != 0) {
-		char *slash = strrchr(existing, '/');
-
-		if (slash == existing)
-			return true;
-		*slash = 0;
-	}
-	return status.st_uid == geteuid() || status.st_uid == 0;
-}
-
-/* Under sudo, HOME may still be the invoking user's. Root must not leave files there, nor trust the
- * files that it finds there. */
-static bool find_cache(char *path, size_t size)
-{
-	const char *cache = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
-	struct passwd entry, *user = NULL;
-	char strings[4 * KIB];
-
-	path[0] = 0;
-	if (cache && cache[0] == '/')
-		snprintf(path, size, "%s", cache);
-	else if (home && home[0] == '/')
-		snprintf(path, size, "%s/.cache", home);
-	if (path[0] && is_trusted_path(path))
-		return true;
-	getpwuid_r(geteuid(), &entry, strings, sizeof strings, &user);
-	if (user)
-		snprintf(path, size, "%s/.cache", user->pw_dir);
-	return user;
-}
-
-static void make_dirs(char *path)
-{
-	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-		*slash = 0;
-		mkdir(path, 0700);
-		*slash = '/';
-	}
-	mkdir(path, 0700);
-}
 
 /* Replaces *fd with a subdirectory that only this user can change. If it is reached through a
  * symbolic link, this user must own the link too. */
@@ -86,13 +38,13 @@ bool store_dir_open(struct store_dir *directory, bool create, struct reel_error 
 	char cache[PATH_MAX - 16];
 
 	directory->fd = -1;
-	if (!find_cache(cache, sizeof cache)) {
+	if (!find_user_dir("XDG_CACHE_HOME", ".cache", cache, sizeof cache)) {
 		fail(err, REEL_SYSTEM, "this user has no cache directory");
 		return advise(err, "set XDG_CACHE_HOME to a directory of your own");
 	}
 	snprintf(directory->path, sizeof directory->path, "%s/perfreel/v1", cache);
 	if (create && access(cache, F_OK) != 0)
-		make_dirs(cache);
+		make_dirs(cache, 0700);
 	directory->fd = open(cache, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if ((directory->fd >= 0 && enter_own_dir(&directory->fd, "perfreel", create) &&
 	     enter_own_dir(&directory->fd, "v1", create)) ||
