@@ -45,6 +45,9 @@ libraries = [
   cc.find_library('m'),
 ]
 
+# Only its header: src/fleet loads the library when it is first needed.
+cc.has_header('curl/curl.h', required: true)
+
 sources = []
 subdir('src')
 

@@ -1,2 +1,4 @@
 sources += files(
+  'http.c',
+  'libcurl.c',
 )
