@@ -6,7 +6,9 @@
 #include <sys/stat.h>
 
 #include "base/output_file.h"
+#include "base/system.h"
 #include "base/units.h"
+#include "base/wall_time.h"
 #include "help.h"
 #include "message.h"
 #include "stream/write/compressor.h"
@@ -69,6 +71,15 @@ bool set_size(void *field, const char *value, struct reel_error *err)
 bool set_duration(void *field, const char *value, struct reel_error *err)
 {
 	return parse_duration(value, field, err);
+}
+
+/* All flags count from one moment, so that '--old-until -5m --new-since -5m' leaves no gap. */
+bool set_wall_time(void *field, const char *value, struct reel_error *err)
+{
+	static uint64_t now;
+
+	now = now ?: clock_ns(CLOCK_REALTIME);
+	return parse_wall_time(value, now, field, err);
 }
 
 bool set_percent(void *field, const char *value, struct reel_error *err)

@@ -37,6 +37,7 @@ flag_setter set_unsigned;  /* unsigned */
 flag_setter set_u64;	   /* uint64_t */
 flag_setter set_size;	   /* uint64_t bytes */
 flag_setter set_duration;  /* uint64_t nanoseconds */
+flag_setter set_wall_time; /* uint64_t nanoseconds since 1970 */
 flag_setter set_percent;   /* double */
 flag_setter set_level;	   /* int: a zstd level; 1 if no value is given */
 flag_setter add_int_list;  /* int_list */

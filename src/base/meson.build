@@ -17,5 +17,6 @@ sources += files(
   'pool.c',
   'system.c',
   'units.c',
+  'wall_time.c',
   'user_dir.c',
 )
