@@ -17,6 +17,7 @@ cli_sources = files(
   'main.c',
   'message.c',
   'pager.c',
+  'push.c',
   'record.c',
   'record_flags.c',
   'record_report.c',
