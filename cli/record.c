@@ -8,6 +8,7 @@
 #include "capture/recorder.h"
 #include "message.h"
 #include "record_report.h"
+#include "rewrite/rewrite.h"
 
 /* If a stop signal is repeated after this long, the recorder is stuck (for example on a stalled
  * pipe), and the signal takes its default action. */
@@ -92,6 +93,22 @@ static bool choose_output(struct record_options *options, struct reel_error *err
 	return advise(err, "pipe it to a program, or name a file with -o");
 }
 
+static bool write_sealed_copy(const struct record_options *options, const char *from,
+			      const char *to, struct reel_error *err)
+{
+	const struct repair_options repairing = {
+		.rewrite = { .output = to, .level = options->io.level },
+		.inputs = &from,
+		.input_count = 1,
+	};
+	struct repair_result result;
+
+	if (!repair(&repairing, &result, err) && result.was_written)
+		notify(&options->notices, NOTICE_WARNING, "%s; the rest of the file is kept",
+		       err->message);
+	return result.was_written;
+}
+
 static int record(struct record_flags *flags)
 {
 	const char *output = flags->options.output;
@@ -143,6 +160,7 @@ static int run_record(int argc, char **argv)
 	options->target.command = parse_flags(&record_command, argc, argv, &flags) ? argv : NULL;
 	record_flags_apply(&flags);
 	options->command_line = command_line;
+	options->rotation.write_sealed_copy = write_sealed_copy;
 	options->observer = record_observer(&flags);
 	if (!flags.is_quiet)
 		options->notices = notices_up_to(flags.verbosity ? NOTICE_DETAIL : NOTICE_INFO);

@@ -438,6 +438,8 @@ static const struct flag always_on_flags[] = {
 	  "keep only the newest N files" },
 	{ 0, "switch-max-size", "SIZE", set_nonzero_size, ROTATION(max_bytes),
 	  "keep the files' total size under this" },
+	{ 0, "switch-resume", NULL, set_true, ROTATION(resumes),
+	  "also count and prune the files of earlier runs, and seal what a crash left" },
 	{ 0, "timestamp-filename", NULL, set_true, ROTATION(timestamp_name),
 	  "add a timestamp to the finished file's name" },
 	{ 0, "on-switch", "COMMAND", set_text, ROTATION(hook),

@@ -16,6 +16,7 @@ sources += files(
   'sink/hooks.c',
   'sink/preamble.c',
   'sink/rotation_state.c',
+  'sink/series.c',
   'sink/sink.c',
   'source/attach.c',
   'source/counters.c',

@@ -51,6 +51,8 @@ struct aux_options {
 	uint64_t snapshot_bytes;
 };
 
+struct record_options;
+
 /* When to switch output files, and what to do with the finished ones. */
 struct rotation_options {
 	bool on_request; /* a signal, a control command or an event */
@@ -60,6 +62,11 @@ struct rotation_options {
 	bool timestamp_name;
 	unsigned max_files;
 	uint64_t max_bytes;
+	/* The files of earlier runs are part of the series. What a crash left is sealed with the
+	 * function, on a thread of the recorder. Rewriting a recording lies above this layer. */
+	bool resumes;
+	bool (*write_sealed_copy)(const struct record_options *options, const char *from,
+				  const char *to, struct reel_error *err);
 	const char *hook; /* a shell command, run for each finished file */
 	uint64_t hook_timeout_ns;
 };

@@ -26,7 +26,8 @@ static bool check_rotation(struct record_options *options, struct reel_error *er
 		     "--keep-last writes nothing between dumps, so it cannot switch by size");
 		return advise(err, "cap its memory with --keep-last TIME,SIZE");
 	}
-	if (((rotation->max_files || rotation->max_bytes) && !rotation_is_on(rotation)) ||
+	if (((rotation->max_files || rotation->max_bytes || rotation->resumes) &&
+	     !rotation_is_on(rotation)) ||
 	    (rotation->hook && !rotation_is_on(rotation) && !rotation->timestamp_name)) {
 		fail(err, REEL_INVALID,
 		     "there is no series of files to prune or to run a command for");

@@ -10,21 +10,60 @@
 #include "stream/write/file_sections.h"
 
 #define UNFINISHED "-unfinished"
+#define DATE_FORMAT "%Y%m%d%H%M%S"
+
+enum { DATE_DIGITS = 14, STAMP_DIGITS = DATE_DIGITS + 2 };
+
+uint64_t name_stamp(uint64_t wall_ns)
+{
+	time_t seconds = wall_ns / NS_PER_SECOND;
+	struct tm civil = { 0 };
+
+	localtime_r(&seconds, &civil);
+	return MAX((int64_t)(wall_ns / (10 * NS_PER_MS)) + civil.tm_gmtoff * 100, 0);
+}
+
+struct stamp_text {
+	char text[32];
+};
+
+static struct stamp_text describe_stamp(uint64_t stamp)
+{
+	time_t seconds = stamp / 100;
+	struct stamp_text out;
+	struct tm civil;
+	size_t length =
+		strftime(out.text, sizeof out.text, DATE_FORMAT, gmtime_r(&seconds, &civil));
+
+	snprintf(out.text + length, sizeof out.text - length, "%02u", (unsigned)(stamp % 100));
+	return out;
+}
+
+bool series_name_parse(const char *path, const char *output, struct series_name *name)
+{
+	struct tm civil = { 0 };
+
+	if (!starts_with(path, output))
+		return false;
+	const char *at = path + strlen(output);
+
+	name->is_unfinished = starts_with(at, UNFINISHED);
+	at += name->is_unfinished ? strlen(UNFINISHED) : 0;
+	if (*at++ != '.' || strlen(at) != STAMP_DIGITS || !strptime(at, DATE_FORMAT, &civil) ||
+	    civil.tm_year < 70)
+		return false;
+	name->stamp = timegm(&civil) * 100 + strtoul(at + DATE_DIGITS, NULL, 10);
+	return strcmp(describe_stamp(name->stamp).text, at) == 0;
+}
 
 static char *next_name(const char *output, const char *infix, uint64_t wall_ns,
 		       struct name_timestamps *timestamps)
 {
-	time_t seconds = wall_ns / NS_PER_SECOND;
-	struct tm civil = { 0 };
-	char date[32], *name;
+	uint64_t now = name_stamp(wall_ns);
+	char *name;
 
-	localtime_r(&seconds, &civil);
-	uint64_t now = wall_ns / (10 * NS_PER_MS) + civil.tm_gmtoff * 100;
 	timestamps->last = MAX(now, timestamps->last + 1);
-	seconds = timestamps->last / 100;
-	strftime(date, sizeof date, "%Y%m%d%H%M%S", gmtime_r(&seconds, &civil));
-	return asprintf(&name, "%s%s.%s%02u", output, infix, date,
-			(unsigned)(timestamps->last % 100)) < 0
+	return asprintf(&name, "%s%s.%s", output, infix, describe_stamp(timestamps->last).text) < 0
 		       ? NULL
 		       : name;
 }
@@ -80,29 +119,33 @@ char *rename_finished(const char *from, const char *output, uint64_t wall_ns,
 	return rename_with_timestamp(from, output, "", wall_ns, timestamps, err);
 }
 
-char *rename_unfinished(const char *from, const char *output, struct reel_error *err)
+char *rename_unfinished(const char *from, const char *output, uint64_t wall_ns,
+			struct name_timestamps *timestamps, struct reel_error *err)
 {
-	return rename_with_timestamp(from, output, UNFINISHED, clock_ns(CLOCK_REALTIME),
-				     &(struct name_timestamps){ 0 }, err);
+	return rename_with_timestamp(from, output, UNFINISHED, wall_ns, timestamps, err);
 }
 
-char *name_unfinished(const char *output, struct reel_error *err)
+char *name_unfinished(const char *output, struct name_timestamps timestamps, struct reel_error *err)
 {
-	return unused_name(output, UNFINISHED, clock_ns(CLOCK_REALTIME),
-			   &(struct name_timestamps){ 0 }, err);
+	return unused_name(output, UNFINISHED, clock_ns(CLOCK_REALTIME), &timestamps, err);
+}
+
+bool is_being_written(const char *path)
+{
+	SCOPED_CLOSE int fd = open_regular(AT_FDCWD, path, O_NOFOLLOW);
+
+	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
 
 bool check_output_is_free(const char *output, struct reel_error *err)
 {
-	SCOPED_CLOSE int fd = open_regular(AT_FDCWD, output, O_NOFOLLOW);
-
-	if (fd < 0 || flock(fd, LOCK_SH | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+	if (!is_being_written(output))
 		return true;
 	fail(err, REEL_SYSTEM, "another recorder is writing %s", output);
 	return advise(err, "stop it first, or choose another output with -o");
 }
 
-static bool is_sealed(const char *path)
+bool is_sealed(const char *path)
 {
 	SCOPED_CLOSE int fd = open_regular(AT_FDCWD, path, 0);
 	uint64_t header[2];
@@ -119,7 +162,8 @@ bool back_up_output(const char *output, bool rotates, const struct notices *noti
 	if (stat(output, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
 		return true;
 	if (rotates && !is_sealed(output)) {
-		name = rename_unfinished(output, output, err);
+		name = rename_unfinished(output, output, clock_ns(CLOCK_REALTIME),
+					 &(struct name_timestamps){ 0 }, err);
 		if (name)
 			notify(notices, NOTICE_INFO, "kept the unfinished recording %s as %s",
 			       output, name);

@@ -4,30 +4,23 @@
 #include <libgen.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
-#include <sys/stat.h>
+#include <sys/file.h>
 
 #include "base/file.h"
 #include "base/lock.h"
 #include "base/pipeline.h"
 #include "base/units.h"
-#include "capture/sink/file_names.h"
+#include "capture/sink/series.h"
 
 /* The number of files that may queue for fsync before recording blocks. With a size cap, only one
  * may. */
 enum { MAX_QUEUED = 16 };
 
-struct retained_file {
-	char *path;
-	struct stat status;
-};
-
 struct file_finalizer {
 	struct finalizer_options options;
 	struct pipeline *pipeline;
 	struct name_timestamps timestamps;
-	/* Oldest first. It is filled only if there is a cap to prune to. */
-	ARRAY(struct retained_file) kept;
-	uint64_t kept_bytes;
+	struct file_series series; /* new files are added only if there is a cap to prune to */
 	bool has_warned_of_cap;
 	struct series_totals totals;
 	/* A dump of overwrite rings that failed. Its records are nowhere else, so it is retried. */
@@ -36,34 +29,6 @@ struct file_finalizer {
 	pthread_mutex_t lock;
 	ARRAY(struct finished_file) finished;
 };
-
-static void remove_oldest(struct file_finalizer *finalizer)
-{
-	struct retained_file oldest = finalizer->kept.items[0];
-	struct stat now;
-
-	/* The --on-switch command may have moved the file, and another file may have its name by
-	 * now. */
-	if (lstat(oldest.path, &now) == 0 && same_inode(&now, &oldest.status) &&
-	    now.st_size == oldest.status.st_size && unlink(oldest.path) != 0)
-		notify(&finalizer->options.record->notices, NOTICE_WARNING, "cannot remove %s: %m",
-		       oldest.path);
-	finalizer->kept_bytes -= oldest.status.st_size;
-	free(oldest.path);
-	memmove(finalizer->kept.items, finalizer->kept.items + 1,
-		--finalizer->kept.count * sizeof oldest);
-}
-
-/* Removes the oldest files until the caps are met. The newest file is always kept. */
-static void prune(struct file_finalizer *finalizer, uint64_t bytes_to_come)
-{
-	const struct rotation_options *caps = &finalizer->options.record->rotation;
-
-	while (finalizer->kept.count > 1 &&
-	       (finalizer->kept.count > (caps->max_files ?: SIZE_MAX) ||
-		finalizer->kept_bytes + bytes_to_come > (caps->max_bytes ?: UINT64_MAX)))
-		remove_oldest(finalizer);
-}
 
 static void warn_if_over_cap(struct file_finalizer *finalizer, uint64_t newest, uint64_t next)
 {
@@ -88,27 +53,26 @@ static bool keep_and_prune(struct file_finalizer *finalizer, const struct finali
 
 	if (!caps->max_files && !caps->max_bytes)
 		return true;
-	struct retained_file file = { .path = strdup(job->path) };
+	struct stat status = { 0 };
 
-	fstat(job->data_file->fd, &file.status);
-	if (!file.path || !array_push(&finalizer->kept, file)) {
-		free(file.path);
-		return fail_no_memory(err);
-	}
-	finalizer->kept_bytes += file.status.st_size;
+	fstat(job->data_file->fd, &status);
+	if (!series_add(&finalizer->series, job->path, &status, err))
+		return false;
 	/* A file cut short by a write error must not cause a complete one to be pruned. */
 	if (!job->data_file->has_failed)
-		prune(finalizer, job->headroom);
-	warn_if_over_cap(finalizer, file.status.st_size, job->next_file_size);
+		series_prune(&finalizer->series, job->headroom);
+	warn_if_over_cap(finalizer, status.st_size, job->next_file_size);
 	return true;
 }
 
 static bool write_dump(struct file_finalizer *finalizer, struct finalizer_job *job,
 		       struct reel_error *err)
 {
-	if (!(job->path = name_unfinished(finalizer->options.record->output, err)) ||
+	if (!(job->path = name_unfinished(finalizer->options.record->output, finalizer->timestamps,
+					  err)) ||
 	    !(job->data_file = data_file_open(finalizer->options.file_options, job->path, err)))
 		return false;
+	flock(job->data_file->fd, LOCK_EX | LOCK_NB);
 	if (!data_file_publish(job->data_file, err)) {
 		data_file_free(MOVE(job->data_file));
 		return false;
@@ -187,7 +151,7 @@ static bool write_and_seal(struct file_finalizer *finalizer, struct finalizer_jo
 	struct reel_error later;
 
 	/* Prune first, because the next file keeps growing while this one is synced. */
-	prune(finalizer, size_of_job(job) + job->headroom);
+	series_prune(&finalizer->series, size_of_job(job) + job->headroom);
 	bool is_written = job->data_file || write_dump(finalizer, job, err);
 
 	/* A dump that was cut short is still sealed, unless there is nothing in it. */
@@ -243,6 +207,24 @@ static bool retry_dump(struct file_finalizer *finalizer, struct reel_error *err)
 	return ok;
 }
 
+/* This prunes at once, because a recorder that keeps crashing may never finish a file. */
+static bool resume_series(struct file_finalizer *finalizer, struct finalizer_job *job,
+			  struct reel_error *err)
+{
+	series_prune(&finalizer->series, job->headroom);
+	array_for (file, &finalizer->series.files) {
+		if (!file->name.is_unfinished || !series_recover(&finalizer->series, file))
+			continue;
+		sync_dir_of(file->path);
+		if (!(job->path = strdup(file->path)))
+			return fail_no_memory(err);
+		if (!queue_finished(finalizer, job, err))
+			return false;
+	}
+	series_prune(&finalizer->series, job->headroom);
+	return true;
+}
+
 /* A dump that fails, or a disk that is full for a while, must not end the recording. */
 static bool finish_file(void *context, void *job_pointer, struct reel_error *err)
 {
@@ -251,6 +233,8 @@ static bool finish_file(void *context, void *job_pointer, struct reel_error *err
 	bool is_dump = !job->data_file;
 	struct reel_error later;
 
+	if (job->resumes)
+		return resume_series(finalizer, job, err);
 	if (finalizer->unwritten && !retry_dump(finalizer, err))
 		return false;
 	if (write_and_seal(finalizer, job, err))
@@ -297,10 +281,25 @@ struct file_finalizer *finalizer_start(const struct finalizer_options *options,
 
 	if (!finalizer)
 		return NULL;
-	*finalizer =
-		(struct file_finalizer){ .options = *options, .lock = PTHREAD_MUTEX_INITIALIZER };
+	*finalizer = (struct file_finalizer){ .options = *options,
+					      .series.record = options->record,
+					      .lock = PTHREAD_MUTEX_INITIALIZER };
 	finalizer->pipeline = pipeline_start(&stages, err);
 	return finalizer->pipeline ? MOVE(finalizer) : NULL;
+}
+
+bool finalizer_resume(struct file_finalizer *finalizer, uint64_t headroom,
+		      struct name_timestamps *timestamps, struct reel_error *err)
+{
+	if (!series_add_earlier(&finalizer->series, &finalizer->timestamps, err))
+		return false;
+	struct finalizer_job *job = NEW(struct finalizer_job, err);
+
+	if (!job)
+		return false;
+	*job = (struct finalizer_job){ .headroom = headroom, .resumes = true };
+	*timestamps = finalizer->timestamps;
+	return finalizer_submit(finalizer, job, err);
 }
 
 bool finalizer_submit(struct file_finalizer *finalizer, struct finalizer_job *job,
@@ -340,11 +339,9 @@ void finalizer_free(struct file_finalizer *finalizer)
 		return;
 	pipeline_free(finalizer->pipeline);
 	finalizer_job_free(finalizer->unwritten);
-	array_for (file, &finalizer->kept)
-		free(file->path);
+	series_free(&finalizer->series);
 	array_for (file, &finalizer->finished)
 		free(file->path);
-	array_free(&finalizer->kept);
 	array_free(&finalizer->finished);
 	free(finalizer);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/sink/data_file.h"
+#include "capture/sink/file_names.h"
 #include "capture/sink/flight_buffer.h"
 
 struct file_finalizer;
@@ -25,6 +26,7 @@ struct finalizer_job {
 	 */
 	uint64_t next_file_size, headroom;
 	bool was_requested, is_last;
+	bool resumes; /* there is no file: see finalizer_resume */
 };
 
 struct finished_file {
@@ -40,6 +42,10 @@ struct series_totals {
 
 struct file_finalizer *finalizer_start(const struct finalizer_options *options,
 				       struct reel_error *err);
+/* Takes over the files of earlier runs, before any job. They are sealed and pruned in the
+ * background. Sets *timestamps to follow their names. */
+bool finalizer_resume(struct file_finalizer *finalizer, uint64_t headroom,
+		      struct name_timestamps *timestamps, struct reel_error *err);
 /* Takes ownership of the job, even on failure. */
 bool finalizer_submit(struct file_finalizer *finalizer, struct finalizer_job *job,
 		      struct reel_error *err);

@@ -23,6 +23,7 @@ struct record_sink {
 	struct data_file_options file_options;
 	struct data_file *data_file; /* NULL when chunks go to the flight buffer */
 	struct file_finalizer *finalizer;
+	struct name_timestamps unfinished_timestamps;
 	struct rotation_state rotation_state;
 	struct flight_buffer flight_buffer; /* also the backlog of a rotation whose disk is full */
 	bool rotates, is_flight_recorder, has_warned_of_cap, has_warned_of_opening;
@@ -60,7 +61,7 @@ static bool start_finalizer(struct record_sink *sink, struct reel_error *err)
 		return advise(err, "name a file with -o");
 	}
 	/* Check now that the longest file name is valid, rather than lose a dump to it later. */
-	SCOPED_FREE char *name = name_unfinished(output, err);
+	SCOPED_FREE char *name = name_unfinished(output, sink->unfinished_timestamps, err);
 
 	if (!name)
 		return false;
@@ -144,10 +145,20 @@ static void *close_removed(void *sink)
 	return NULL;
 }
 
+/* A file ends with the block that passes its limit. */
+static uint64_t headroom_for(const struct record_sink *sink, uint64_t limit)
+{
+	return limit + sink->file_limit / 2;
+}
+
 bool sink_publish(struct record_sink *sink, struct reel_error *err)
 {
 	const struct record_options *options = sink->options;
 
+	if (options->rotation.resumes &&
+	    !finalizer_resume(sink->finalizer, headroom_for(sink, sink->file_limit),
+			      &sink->unfinished_timestamps, err))
+		return false;
 	if (!sink->data_file || sink_is_stream(sink))
 		return true;
 	if (!back_up_output(options->output, sink->finalizer, &options->notices, &sink->removed_fd,
@@ -220,13 +231,15 @@ static bool detach_data_file(struct record_sink *sink, struct finalizer_job *job
 	const struct record_options *options = sink->options;
 	SCOPED_CLOSE int removed = -1;
 
-	/* The next file will be like this one, which ends with the block that passes its limit. */
+	/* The next file will be like this one. */
 	job->next_file_size = job->is_last ? 0 : limit_of_current_file(sink);
-	job->headroom = job->is_last ? 0 : job->next_file_size + sink->file_limit / 2;
+	job->headroom = job->is_last ? 0 : headroom_for(sink, job->next_file_size);
 	sink->ended_files_bytes += container_size(sink->data_file->container);
 	job->data_file = MOVE(sink->data_file);
 	if (data_file_is_at(job->data_file, options->output))
-		return (job->path = rename_unfinished(options->output, options->output, err));
+		return (job->path =
+				rename_unfinished(options->output, options->output, job->wall_ns,
+						  &sink->unfinished_timestamps, err));
 	/* Another file may have taken the output's name, and it must not be overwritten. */
 	return job->is_last ||
 	       back_up_output(options->output, true, &options->notices, &removed, err);
