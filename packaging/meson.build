@@ -21,6 +21,7 @@ if meson.can_run_host_binaries()
   )
 endif
 
+install_data('perfreel.service', 'perfreel-push.service', install_dir: 'lib/systemd/system')
 install_data('../LICENSE', install_dir: get_option('datadir') / 'doc/perfreel')
 
 # For `make static`: the same objects, with every library linked in.

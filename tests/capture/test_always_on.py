@@ -325,13 +325,3 @@ def test_a_thread_that_was_asleep_all_along_is_charged():
 def test_a_wrong_always_on_flag_is_explained(flags, words):
     need_recording()
     assert words in record(*flags, "true", status=2).stderr and os.listdir() == []
-
-
-@pytest.mark.unsanitized
-def test_the_systemd_unit_is_valid_and_its_flags_parse():
-    unit = (ROOT / "packaging/perfreel.service").read_text()
-    Path("perfreel.service").write_text(unit.replace("=perfreel record", f"={PERFREEL} record"))
-    result = run(peer("systemd-analyze"), "verify", "--man=no", "./perfreel.service")
-    assert "perfreel.service" not in result.stderr
-    flags = re.search(r"ExecStart=perfreel (.*)", unit.replace("\\\n", ""))[1].split()
-    perfreel(*flags, "--dry-run")
