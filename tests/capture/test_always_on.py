@@ -11,7 +11,7 @@ import pytest
 
 from recording import (GETPPID, Puppet, channel, info, perf_counts, perf_lines, record,
                        recorded_puppet, recorder, running, series, storm, wait_until)
-from support import PERFREEL, ROOT, need_recording, need_root, peer, perfreel, run, workload
+from support import need_recording, need_root, peer, perfreel, run, workload
 
 
 def sample_counts():
