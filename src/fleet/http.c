@@ -282,8 +282,7 @@ static bool fail_status(struct http_reply *reply, struct reel_error *err)
 	if (status / 100 == 3)
 		return advise(err, "redirects are not followed, so give the final address");
 	if (status == 401 || status == 403)
-		return advise(err, "check the URL's user, and the password in PERFREEL_PASSWORD or "
-				   "PERFREEL_PASSWORD_FILE");
+		return advise(err, HTTP_CREDENTIALS_ADVICE);
 	return false;
 }
 

@@ -6,6 +6,9 @@
 
 #include "base/buffer.h"
 
+#define HTTP_CREDENTIALS_ADVICE \
+	"check the URL's user, and the password in PERFREEL_PASSWORD or PERFREEL_PASSWORD_FILE"
+
 /* Zeroed means the defaults. The strings are needed only while the client is opened. */
 struct http_options {
 	/* NULL: $PERFREEL_PASSWORD_FILE, and without that the password is $PERFREEL_PASSWORD. */

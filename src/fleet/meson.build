@@ -1,4 +1,8 @@
 sources += files(
+  'clickhouse/client.c',
+  'clickhouse/encode.c',
+  'clickhouse/schema.c',
+  'clickhouse/send.c',
   'http.c',
   'ledger.c',
   'libcurl.c',

@@ -6,6 +6,7 @@
 #include "base/stable_hash.h"
 #include "base/units.h"
 #include "base/user_dir.h"
+#include "fleet/clickhouse/clickhouse.h"
 #include "fleet/pyroscope.h"
 
 /* A directory is pruned after this many summaries, and at the end. */
@@ -15,6 +16,8 @@ static const struct {
 	const char *scheme;
 	struct destination *(*open)(const struct destination_options *, struct reel_error *);
 } servers[] = {
+	{ "clickhouse://", clickhouse_destination_open },
+	{ "clickhouses://", clickhouse_destination_open },
 	{ "pyroscope+http://", pyroscope_open },
 	{ "pyroscope+https://", pyroscope_open },
 };
