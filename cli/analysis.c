@@ -27,7 +27,8 @@ static bool add_name(void *field, const char *value, struct reel_error *err)
 
 const struct flag analysis_input_flags[] = {
 	{ 'i', "input", "FILE", add_name, FIELD(options.inputs),
-	  "the recording, or - for stdin; several are read as one" },
+	  "a recording, a directory of them, a clickhouse:// URL, or - for stdin; several are read "
+	  "as one" },
 	{ 0 },
 };
 
@@ -58,6 +59,12 @@ const struct flag analysis_filter_flags[] = {
 	  "only samples in these functions" },
 	{ 0, "time", "SPAN", set_text, FIELD(options.time),
 	  "only START,STOP in seconds, or percentages such as 10%/2 or 0%-25%" },
+	{ 0, "since", "TIME", set_wall_time, FIELD(options.filters.span.since),
+	  "only from this time on, such as 14:03:10, '2026-12-25 14:03', -10m or yesterday" },
+	{ 0, "until", "TIME", set_wall_time, FIELD(options.filters.span.until),
+	  "only before this time" },
+	{ 0, "where", "KEY=GLOB", add_name, FIELD(options.filters.where),
+	  "only samples whose label matches, or with != does not; may be repeated" },
 	{ 0, "event", "NAMES", add_name, FIELD(options.filters.events), "only these events" },
 	{ 0, "time-kind", "KIND", set_time_kind, FIELD(options.time_kind),
 	  "cpu (default), off or wall; the last two need 'record --off-cpu'" },

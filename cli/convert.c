@@ -107,6 +107,7 @@ static const struct export_format formats[] = {
 		.mode = 0666,
 		.prepare = prepare_pprof,
 		.write_profile = write_pprof,
+		.needs = { .place = true },
 	},
 	{
 		.name = "firefox",

@@ -11,9 +11,16 @@
 
 enum { EXIT_GREW = 3 };
 
+/* What only one side must pass. */
+struct side_filters {
+	name_list where;
+	struct wall_span span;
+};
+
 struct diff_args {
 	struct analysis_args new; /* takes the flags */
 	struct analysis_args old; /* borrows the filters of the other */
+	struct side_filters sides[SIDE_COUNT];
 	const char *page;
 	double max_growth;
 	struct view view;
@@ -38,29 +45,96 @@ static const struct flag thread_flags[] = {
 	{ 0 },
 };
 
-static bool open_side(struct diff_args *o, struct analysis_args *side, const char *path,
-		      struct reel_error *err)
+#define SIDE(side, name) FIELD(sides[SIDE_##side].name)
+
+static const struct flag side_flags[] = {
+	{ 0, "old-where", "KEY=GLOB", add_text, SIDE(OLD, where),
+	  "as --where, for the old side alone" },
+	{ 0, "old-since", "TIME", set_wall_time, SIDE(OLD, span.since), "likewise, as --since" },
+	{ 0, "old-until", "TIME", set_wall_time, SIDE(OLD, span.until), "likewise, as --until" },
+	{ 0, "new-where", "KEY=GLOB", add_text, SIDE(NEW, where),
+	  "as --where, for the new side alone" },
+	{ 0, "new-since", "TIME", set_wall_time, SIDE(NEW, span.since), "likewise, as --since" },
+	{ 0, "new-until", "TIME", set_wall_time, SIDE(NEW, span.until), "likewise, as --until" },
+	{ 0 },
+};
+
+static bool has_side_filters(const struct diff_args *o)
 {
-	return (array_push(&side->options.inputs, path) || fail_no_memory(err)) &&
-	       analysis_args_open(side, err) &&
+	for (const struct side_filters *side = o->sides; side < o->sides + SIDE_COUNT; side++)
+		if (side->where.count || wall_span_is_set(side->span))
+			return true;
+	return false;
+}
+
+static bool add_inputs(name_list *inputs, const char *const *paths, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!array_push(inputs, paths[i]))
+			return false;
+	return true;
+}
+
+static bool check_rereadable(const name_list *inputs, struct reel_error *err)
+{
+	array_for (path, inputs)
+		if (input_is_stream(*path)) {
+			fail(err, REEL_INVALID, "a pipe cannot be read for both sides");
+			return advise(err, "save it to a file first");
+		}
+	return true;
+}
+
+/* With filters for a side, one source is compared with itself. */
+static bool choose_inputs(struct diff_args *o, const char *const *paths, size_t count,
+			  struct reel_error *err)
+{
+	static const char *const defaults[] = { "perf.data.old", "perf.data" };
+	name_list *old = &o->old.options.inputs, *new = &o->new.options.inputs;
+
+	if (new->count && !has_side_filters(o)) {
+		fail(err, REEL_INVALID,
+		     "-i compares a source with itself, and nothing tells the sides apart");
+		return advise(
+			err, "add --old-where, --old-since or --old-until, and their --new- twins; "
+			     "or give OLD and NEW without -i");
+	}
+	if (new->count || (count < 2 && has_side_filters(o))) {
+		if (!add_inputs(new, paths, count) || !add_inputs(new, &defaults[1], !new->count) ||
+		    !add_inputs(old, new->items, new->count))
+			return fail_no_memory(err);
+		return check_rereadable(new, err);
+	}
+	if (count > 2)
+		return fail(err, REEL_INVALID, "give two recordings, the old and the new");
+	if (count == 2 && strcmp(paths[0], "-") == 0 && strcmp(paths[1], "-") == 0)
+		return fail(err, REEL_INVALID, "only one recording can come from standard input");
+	return (array_push(old, count == 2 ? paths[0] : defaults[0]) &&
+		array_push(new, count ? paths[count - 1] : defaults[1])) ||
+	       fail_no_memory(err);
+}
+
+static bool open_side(const struct diff_args *o, struct analysis_args *side,
+		      const struct side_filters *own, struct reel_error *err)
+{
+	struct filter_options *filters = &side->options.filters;
+
+	filters->side_where = own->where;
+	filters->span = wall_span_intersect(filters->span, own->span);
+	return analysis_args_open(side, err) &&
 	       (!o->page || refuse_input_as_output(side, o->page, err));
 }
 
 static bool open_sides(struct diff_args *o, int count, char **paths, struct reel_error *err)
 {
-	const char *old = count == 2 ? paths[0] : "perf.data.old";
-	const char *new = count ? paths[count - 1] : "perf.data";
-
-	if (count > 2)
-		return fail(err, REEL_INVALID, "give two recordings, the old and the new");
-	if (strcmp(old, "-") == 0 && strcmp(new, "-") == 0)
-		return fail(err, REEL_INVALID, "only one recording can come from standard input");
 	o->new.options.accepts_profiles = o->new.options.folded_is_any_event = true;
 	o->old = o->new;
-	if (!open_side(o, &o->old, old, err))
+	o->old.options.inputs = (name_list){ 0 };
+	if (!choose_inputs(o, (const char *const *)paths, count, err) ||
+	    !open_side(o, &o->old, &o->sides[SIDE_OLD], err))
 		return false;
 	o->new.options.symbol_cache = o->old.analysis->symbols;
-	return open_side(o, &o->new, new, err);
+	return open_side(o, &o->new, &o->sides[SIDE_NEW], err);
 }
 
 static bool load_sides(const struct diff_args *o, struct profile *profiles, struct reel_error *err)
@@ -130,6 +204,8 @@ static int run_diff(int argc, char **argv)
 		analysis_free(MOVE(o.new.analysis));
 	int new_status = analysis_args_finish(&o.new, true, &err);
 
+	array_free(&o.sides[SIDE_OLD].where);
+	array_free(&o.sides[SIDE_NEW].where);
 	return old_status ?: new_status ?: growth_status;
 }
 
@@ -141,13 +217,18 @@ const struct command diff_command = {
 		"Shows how the time or count of each function changed, and how its share did. "
 		"Functions are matched by name, so the program may have been rebuilt. A change "
 		"marked ~ is within sampling noise. OLD is perf.data.old and NEW is perf.data, "
-		"unless they are named.",
+		"unless they are named.\n\n"
+		"With an --old- or --new- filter, a single source, or all that -i names, is "
+		"compared "
+		"with itself: before and after a deploy, or a canary against the rest.",
 	.groups =
 		(const struct flag_group[]){
 			{ "Output", output_flags },
-			{ "Input", analysis_reading_flags, FIELD(new) },
+			{ "Input", analysis_input_flags, FIELD(new) },
+			{ NULL, analysis_reading_flags, FIELD(new) },
 			{ "Filters", thread_flags },
 			{ NULL, analysis_filter_flags, FIELD(new) },
+			{ NULL, side_flags },
 			{ "Stacks and names", analysis_stack_flags, FIELD(new) },
 			{ 0 },
 		},

@@ -9,9 +9,24 @@ struct report_args {
 	struct view view;
 };
 
-static bool set_columns(void *field, const char *value, struct reel_error *err)
+static bool set_sort(void *field, const char *value, struct reel_error *err)
 {
-	return columns_parse(field, value, err);
+	struct report_options *options = field;
+
+	return columns_parse(&options->sort, &options->labels, value, err);
+}
+
+static bool set_fields(void *field, const char *value, struct reel_error *err)
+{
+	struct report_options *options = field;
+
+	return columns_parse(&options->fields, &options->labels, value, err);
+}
+
+static bool set_quantum(void *field, const char *value, struct reel_error *err)
+{
+	return parse_duration(value, field, err) &&
+	       (*(uint64_t *)field || fail(err, REEL_INVALID, "a quantum cannot be zero"));
 }
 
 static bool set_graph(void *field, const char *value, struct reel_error *err)
@@ -44,9 +59,12 @@ static bool set_separator(void *field, const char *value, struct reel_error *err
 
 static const struct flag flags[] = {
 	{ 0, "stdio", NULL, accept_always, 0, "print text (the only mode)" },
-	{ 's', "sort", "KEYS", set_columns, FIELD(report.sort),
+	{ 's', "sort", "KEYS", set_sort, FIELD(report),
 	  "the keys to group and sort by (default: comm,dso,sym)" },
-	{ 'F', "fields", "KEYS", set_columns, FIELD(report.fields), "the columns, in order" },
+	{ 'F', "fields", "KEYS", set_fields, FIELD(report), "the columns, in order" },
+	{ 0, "time-quantum", "TIME", set_quantum, FIELD(report.time_quantum),
+	  "the slices of the keys time and tod (default: 100ms)" },
+	{ 0, "ns", NULL, set_true, FIELD(report.in_nanoseconds), "times to the nanosecond" },
 	{ 0, "no-children", NULL, set_true, FIELD(report.no_children),
 	  "count only self time; --children adds that of callees" },
 	{ 'g', "call-graph", "STYLE", set_graph, FIELD(report.graph),
@@ -106,11 +124,14 @@ static int run_report(int argc, char **argv)
 
 	give_graph_flag_a_value(argc, argv);
 	analysis_parse_flags(&report_command, argc, argv, &o, &o.args);
-	if (view_is_of_file(&o.view))
+	if (view_is_of_file(&o.view)) {
+		report_options_free(&o.report);
 		return view_file(&o.view, &o.args);
+	}
 	o.report.no_comments = o.args.is_quiet;
 	bool ok = show_report(&o, &err);
 
+	report_options_free(&o.report);
 	return view_finish(&o.args, ok, &err);
 }
 
@@ -120,7 +141,9 @@ const struct command report_command = {
 	.usage = "[FLAGS]",
 	.description =
 		"Totals the samples of a recording, in the layout of 'perf report --stdio'. The "
-		"keys are comm, pid, tid, tgid, cpu, dso, sym, srcline, srcfile and trace; as in "
+		"keys are comm, pid, tid, tgid, cpu, dso, sym, srcline, srcfile, trace, time, tod, "
+		"and any label: "
+		"host, cgroup, container, pod, unit, or one from 'record --label'. As in "
 		"perf, pid is a thread and tgid is a process. --fields also takes overhead, "
 		"overhead_children, sample and period.\n\n"
 		"A call graph's style is any of graph|fractal|flat|folded|none, a threshold in "
@@ -135,10 +158,10 @@ const struct command report_command = {
 		"-T --threads -w --column-widths -x --exclude-other --addr2line --addr2line-style "
 		"--asm-raw --branch-history --demangle-kernel --disable-order --group "
 		"--group-sort-idx --gtk --ignore-callees --ignore-vmlinux --itrace --latency "
-		"--mem-mode --mmaps --ns --objdump --parallelism --percent-type --prefix "
+		"--mem-mode --mmaps --objdump --parallelism --percent-type --prefix "
 		"--prefix-strip --pretty --raw-trace --samples --show-cpu-utilization "
 		"--show-on-off-events --show-ref-call-graph --skip-empty --socket-filter --source "
 		"--stdio-color --stitch-lbr --switch-off --switch-on --symbol-filter --tasks "
-		"--time-quantum --total-cycles --tui --unwind-style",
+		"--total-cycles --tui --unwind-style",
 	.run = run_report,
 };

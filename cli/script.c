@@ -29,6 +29,7 @@ static const struct flag flags[] = {
 	  "also context switches" },
 	{ 0, "show-namespace-events", NULL, set_true, FIELD(script.show_namespaces),
 	  "also threads' namespaces" },
+	{ 0, "show-cgroup-events", NULL, set_true, FIELD(script.show_cgroups), "also new cgroups" },
 	{ 0, "full-source-path", NULL, set_true, FIELD(script.full_source_paths),
 	  "source files with their directories" },
 	{ 0, "no-itrace", NULL, accept_always, 0, "do not decode AUX traces; always the case" },
@@ -60,7 +61,8 @@ const struct command script_command = {
 	.description =
 		"Prints the samples of a recording in order of time, in the layout of 'perf "
 		"script'. The fields are comm, tid, pid, time, tod, cpu, misc, period, event, "
-		"trace, ip, sym, symoff, dso, dsoff, srcline, addr, data_src, weight, iregs, "
+		"trace, ip, sym, symoff, dso, dsoff, srcline, addr, data_src, weight, cgroup, "
+		"iregs, "
 		"uregs, brstack, brstacksym and phys_addr. To choose them for one class of event, "
 		"start with hw:, sw:, trace:, raw: or break:.",
 	.groups = (const struct flag_group[]){ ANALYSIS_FLAG_GROUPS(FIELD(args)),
@@ -73,7 +75,7 @@ const struct command script_command = {
 		  "--demangle-kernel --dlarg --dlfilter --list-dlfilters --graph-function "
 		  "--guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux "
 		  "--insn-trace --itrace --max-blocks --merge-callchains --no-merge-callchains "
-		  "--per-event-dump --show-bpf-events --show-cgroup-events --show-kernel-path "
+		  "--per-event-dump --show-bpf-events --show-kernel-path "
 		  "--show-on-off-events --show-round-events --show-text-poke-events --stitch-lbr "
 		  "--stop-bt --switch-off --switch-on --unwind-style --xed",
 	.run = run_script,

@@ -23,7 +23,20 @@ bool analysis_note_events(struct analysis *analysis, const struct metadata *meta
 		if (!intern_string(&analysis->event_names, (*event)->name))
 			return fail_no_memory(err);
 	}
-	return true;
+	return add_label_keys(&analysis->label_keys, metadata) || fail_no_memory(err);
+}
+
+static bool add_profile_keys(struct intern *keys, const struct profile *profile)
+{
+	array_for (entry, &profile->label_sets.entries) {
+		const struct label_set *set = entry->bytes;
+
+		for (size_t i = 0; i < set->count; i++)
+			if (!intern_string(keys, set->labels[i].key))
+				return false;
+	}
+	/* A profile that happens to have no waits is not refused for that. */
+	return intern_string(keys, LABEL_STATE);
 }
 
 bool analysis_note_profile(struct analysis *analysis, const struct profile *profile,
@@ -39,7 +52,7 @@ bool analysis_note_profile(struct analysis *analysis, const struct profile *prof
 		if (!intern_string(&analysis->event_names, event->name))
 			return fail_no_memory(err);
 	}
-	return true;
+	return add_profile_keys(&analysis->label_keys, profile) || fail_no_memory(err);
 }
 
 void analysis_add_stats(struct analysis *analysis, const struct analysis_stats *stats)
@@ -86,7 +99,7 @@ static bool check_filters(const struct analysis *analysis, struct reel_error *er
 	array_for (typed, &analysis->filter.events.entries)
 		if (!analysis->has_any_event && !check_event_name(analysis, typed->bytes, err))
 			return false;
-	return true;
+	return conditions_check_keys(&analysis->filter.conditions, &analysis->label_keys, err);
 }
 
 bool analysis_check(const struct analysis *analysis, struct reel_error *err)
@@ -100,6 +113,15 @@ bool analysis_check(const struct analysis *analysis, struct reel_error *err)
 	return advise(err, "record with --off-cpu, or use --time-kind cpu");
 }
 
+static bool prepare_filter(struct analysis *analysis, struct reel_error *err)
+{
+	if (!filter_init(&analysis->filter, &analysis->options.filters, err))
+		return false;
+	array_for (condition, &analysis->filter.conditions.list)
+		analysis->tested_labels |= label_mask_of(condition->key);
+	return true;
+}
+
 static bool prepare(struct analysis *analysis, struct reel_error *err)
 {
 	struct analysis_options *options = &analysis->options;
@@ -108,8 +130,7 @@ static bool prepare(struct analysis *analysis, struct reel_error *err)
 	if (!options->inputs.count)
 		return fail(err, REEL_INVALID, "there is no input");
 	/* A profile's events are known only once it has been read. */
-	return filter_init(&analysis->filter, &options->filters, err) &&
-	       inputs_open(analysis, err) &&
+	return prepare_filter(analysis, err) && inputs_open(analysis, err) &&
 	       (analysis->symbols =
 			options->symbol_cache ?: symbol_cache_new(&options->symbols, err)) &&
 	       (analysis->inputs.profiles.count || check_filters(analysis, err));
@@ -136,6 +157,7 @@ void analysis_free(struct analysis *analysis)
 	filter_free(&analysis->filter);
 	array_free(&analysis->times.list);
 	intern_free(&analysis->event_names);
+	intern_free(&analysis->label_keys);
 	free(analysis);
 }
 

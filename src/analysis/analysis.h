@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include "analysis/inputs.h"
+#include "analysis/sample_labels.h"
 #include "analysis/stats.h"
 #include "analysis/time_ranges.h"
 
@@ -13,13 +14,14 @@ struct analysis {
 	/* These are read-only once it is open. */
 	struct analysis_options options;
 	struct filter filter;
+	label_mask tested_labels; /* by the filter's conditions */
 	struct time_ranges times;
 	struct inputs inputs;
 	struct symbol_cache *symbols;
 
 	pthread_mutex_t lock; /* for the rest, while streams are open */
 	struct analysis_stats stats;
-	struct intern event_names;
+	struct intern event_names, label_keys;
 	bool has_cpus, has_switches, has_any_event;
 	uint64_t bytes_done;
 };

@@ -109,6 +109,7 @@ static inline void sample_from_entry(struct resolved_sample *sample, const struc
 	sample->event = entry->event;
 	sample->thread = entry->thread;
 	sample->run = entry->scope->run;
+	sample->recording = &entry->scope->labels;
 	sample->record = &entry->record;
 	sample->time = entry->time;
 }

@@ -1,11 +1,27 @@
 /* A worker's part of a sample stream. */
 #include "analysis/batch.h"
 
+/* The conditions' verdict on a thread. The batch keeps its threads alive, so none is confused. */
+struct verdict {
+	const struct thread *thread;
+	int32_t cpu;
+	uint8_t state;
+	bool holds;
+};
+
+struct condition_cache {
+	label_mask labels;
+	bool tests_cpu, tests_trace;
+	struct buffer trace;
+	struct verdict verdicts[128];
+};
+
 struct batch_work {
 	struct batch *batch;
 	const struct filter *filter;
 	const struct sample_needs *needs;
 	struct resolver *resolver;
+	struct condition_cache *conditions; /* NULL if there are none */
 };
 
 /* The reader has dropped any sample that would not decode. */
@@ -39,6 +55,48 @@ static bool takes_leaf(const struct filter *filter, const struct frame *leaf)
 		if (filter_takes_symbol(filter, frame->function ? frame->function->name : NULL))
 			return true;
 	return false;
+}
+
+static bool test_labels(const struct batch_work *w, const struct resolved_sample *sample)
+{
+	struct label labels[MAX_LABELS];
+
+	return conditions_hold(&w->filter->conditions, labels,
+			       sample_labels(sample, w->conditions->labels, labels));
+}
+
+static bool test_with_trace(const struct batch_work *w, const struct entry *entry,
+			    const struct sample *fields, struct resolved_sample sample)
+{
+	struct buffer *trace = &w->conditions->trace;
+
+	trace->size = 0;
+	resolver_enter(w->resolver, entry);
+	put_trace_label(trace, &sample,
+			&(struct sample_details){ .fields = fields, .resolver = w->resolver });
+	sample.text = cursor_over(trace->data, trace->size, false);
+	return !trace->failed && test_labels(w, &sample);
+}
+
+static NOINLINE bool meets_conditions(const struct batch_work *w, const struct entry *entry,
+				      const struct sample *fields,
+				      const struct resolved_sample *sample)
+{
+	struct condition_cache *cache = w->conditions;
+	int32_t cpu = cache->tests_cpu ? sample->cpu : 0;
+
+	/* These are not about the thread that they interrupted. */
+	if (entry->record.type == RECORD_LOST || entry->record.type == RECORD_CGROUP)
+		return true;
+	if (cache->tests_trace && entry->is_sample)
+		return test_with_trace(w, entry, fields, *sample);
+	uint64_t hash = (hash_pair((uintptr_t)sample->thread, cpu) >> 32) + sample->state;
+	struct verdict *known = &cache->verdicts[hash % ARRAY_SIZE(cache->verdicts)];
+
+	if (known->thread != sample->thread || known->cpu != cpu || known->state != sample->state)
+		*known = (struct verdict){ sample->thread, cpu, sample->state,
+					   test_labels(w, sample) };
+	return known->holds;
 }
 
 static void count_sample(struct analysis_stats *stats, const struct resolved_sample *sample)
@@ -130,7 +188,8 @@ static bool resolve_entry(const struct batch_work *w, size_t index, struct resol
 	sample->cpu = fields.cpu;
 	sample->weight = 0;
 	sample->stack = (struct stack){ 0 };
-	if (!filter_takes_cpu(w->filter, fields.cpu))
+	if (!filter_takes_cpu(w->filter, fields.cpu) ||
+	    (unlikely(w->conditions) && !meets_conditions(w, entry, &fields, sample)))
 		sample->kind = SAMPLE_DROPPED;
 	else if (likely(entry->is_sample))
 		sample->kind = resolve_sample(w, entry, &fields, sample);
@@ -172,20 +231,33 @@ static void symbolize_user_leaves(const struct batch_work *w)
 	}
 }
 
+static void condition_cache_free(struct condition_cache *cache)
+{
+	buffer_free(&cache->trace);
+}
+
 bool batch_resolve(struct batch *batch, const struct symbolizer_context *context,
 		   struct resolver *resolver, struct reel_error *err)
 {
+	label_mask tested = context->analysis->tested_labels;
+	SCOPED(condition_cache_free)
+	struct condition_cache conditions = {
+		.labels = tested,
+		.tests_cpu = tested & label_mask_of(LABEL_CPU),
+		.tests_trace = tested & label_mask_of(LABEL_TRACE),
+	};
 	const struct batch_work w = {
 		.batch = batch,
 		.filter = &context->analysis->filter,
 		.needs = &context->needs,
 		.resolver = resolver,
+		.conditions = tested ? &conditions : NULL,
 	};
 	struct resolved_sample sample = { 0 };
 
 	resolver_forget_maps(resolver);
 	/* A binary that only hidden threads run need not be loaded. */
-	if (unlikely(batch->is_early) && !w.filter->tests_threads)
+	if (unlikely(batch->is_early) && !w.filter->tests_threads && !tested)
 		symbolize_user_leaves(&w);
 	memset(batch->scratch, 0, w.needs->formatter.scratch_size);
 	batch->stats = (struct analysis_stats){ 0 };
@@ -196,5 +268,6 @@ bool batch_resolve(struct batch *batch, const struct symbolizer_context *context
 		if (!resolve_entry(&w, i, &sample))
 			return fail_no_memory(err);
 	}
-	return resolver_check(resolver, err) && buffer_check(&batch->text, err);
+	return resolver_check(resolver, err) && buffer_check(&batch->text, err) &&
+	       buffer_check(&conditions.trace, err);
 }

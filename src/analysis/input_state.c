@@ -24,6 +24,7 @@ bool input_context_announce_events(struct input_context *context, struct reel_er
 static bool bind_events(struct input_state *s, struct reel_error *err)
 {
 	const struct analysis *analysis = s->context->symbols.analysis;
+	label_mask labels = s->context->symbols.needs.labels | analysis->tested_labels;
 
 	if (!event_table_bind(&s->context->events, s->metadata, &s->events, err))
 		return false;
@@ -31,7 +32,8 @@ static bool bind_events(struct input_state *s, struct reel_error *err)
 	s->scope->arch = unwind_arch_named(metadata_arch(s->metadata) ?: "");
 	s->needs_maps =
 		s->context->symbols.needs.frames != FRAMES_NONE || analysis->filter.tests_leaves;
-	s->needs_threads = s->needs_maps || analysis->filter.tests_threads ||
+	s->needs_cgroups = labels_need_cgroups(labels);
+	s->needs_threads = s->needs_maps || labels || analysis->filter.tests_threads ||
 			   analysis->options.time_kind != TIME_CPU || s->events.defers_callchains;
 	return input_context_announce_events(s->context, err);
 }
@@ -155,6 +157,9 @@ static bool apply_record(struct input_state *s, const struct record *record, str
 		       (update_table(s, record, err) && take_jitdump(s, record, err));
 	case RECORD_KSYMBOL:
 		return !s->needs_maps || update_table(s, record, err);
+	case RECORD_CGROUP:
+		return !s->needs_cgroups || cgroup_table_apply(&s->scope->cgroups, record, err) ||
+		       continue_if_corrupt(s, err);
 	case RECORD_FINISHED_ROUND:
 		return take_ext_record(s, record, err);
 	case RECORD_ATTR:
@@ -167,6 +172,20 @@ static bool apply_record(struct input_state *s, const struct record *record, str
 	default:
 		return !s->needs_threads || update_table(s, record, err);
 	}
+}
+
+bool input_state_note_cgroup(struct input_state *s, const struct record *sample, int32_t pid,
+			     int32_t tid, struct reel_error *err)
+{
+	struct task *task = process_table_get(&s->scope->table, pid, tid, err);
+	uint64_t id = sample_cgroup(sample);
+
+	if (!task || (task->thread->cgroup && task->thread->cgroup->id == id))
+		return task;
+	const struct cgroup *cgroup = cgroup_table_find(&s->scope->cgroups, id);
+
+	s->context->stats.in_unknown_cgroups += !cgroup->id;
+	return task_set_cgroup(task, cgroup, err);
 }
 
 /* A record that the recorder synthesized has no real sample_id, but names its thread. */

@@ -25,7 +25,7 @@ struct input_state {
 	bool events_are_stale;
 	unsigned event_updates;
 	size_t build_ids_taken;
-	bool needs_maps;
+	bool needs_maps, needs_cgroups;
 	bool needs_threads; /* else all records share one, and the table does not grow */
 	struct loss loss;
 	uint64_t repeated_loss;	      /* the part of loss.in_rings that another file has counted */
@@ -76,7 +76,11 @@ static inline bool input_state_tie(struct input_state *state, struct entry *entr
 	return true;
 }
 
-/* The same for the thread of the entry's record, which is a sample with an event. */
+/* Moves the thread into the cgroup that its sample gives. */
+bool input_state_note_cgroup(struct input_state *state, const struct record *sample, int32_t pid,
+			     int32_t tid, struct reel_error *err);
+
+/* Like input_state_tie, for the thread of the entry's record, which is a sample with an event. */
 static inline bool input_state_tie_sample(struct input_state *state, struct entry *entry,
 					  struct reel_error *err)
 {
@@ -90,6 +94,9 @@ static inline bool input_state_tie_sample(struct input_state *state, struct entr
 		pid = load_u32(record->bytes + tid_at, record->swap);
 		tid = load_u32(record->bytes + tid_at + 4, record->swap);
 	}
+	if (unlikely(state->needs_cgroups) && type & PERF_SAMPLE_CGROUP &&
+	    !input_state_note_cgroup(state, record, pid, tid, err))
+		return false;
 	return input_state_tie(state, entry, pid, tid, err);
 }
 

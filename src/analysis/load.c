@@ -244,12 +244,24 @@ static bool load_profiles(struct profile *profile, struct analysis *analysis,
 	return profile_merge(profile, &imported, err);
 }
 
+static bool check_keys(const struct analysis *analysis, const struct profile_needs *needs,
+		       struct reel_error *err)
+{
+	for (const char *const *key = needs->keys; key && *key; key++)
+		if (!check_label_key(&analysis->label_keys, "--sort", *key, needs->other_keys, err))
+			return false;
+	return true;
+}
+
 bool profile_load(struct profile *profile, struct analysis *analysis,
 		  const struct profile_needs *needs, struct reel_error *err)
 {
+	/* A profile's keys are known only once it has been read. */
+	if (!analysis->inputs.profiles.count && !check_keys(analysis, needs, err))
+		return false;
 	if ((analysis->inputs.first && !load_recordings(profile, analysis, needs, err)) ||
 	    (analysis->inputs.profiles.count && !load_profiles(profile, analysis, err)))
 		return false;
 	profile_freeze(profile);
-	return analysis_check(analysis, err);
+	return analysis_check(analysis, err) && check_keys(analysis, needs, err);
 }

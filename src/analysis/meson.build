@@ -21,6 +21,7 @@ sources += files(
   'profile_builder.c',
   'record_source.c',
   'resolver.c',
+  'sample_labels.c',
   'sample_stream.c',
   'scope.c',
   'shards.c',

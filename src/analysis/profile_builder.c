@@ -29,6 +29,7 @@ struct pending_sample {
 struct profile_builder {
 	struct profile *profile;
 	const struct profile_needs *needs;
+	label_mask chosen;
 	enum time_kind time_kind;
 	ARRAY(struct known_event) events; /* by the stream's id */
 	id_list frame_by_serial;	  /* the profile's id plus one */
@@ -102,13 +103,7 @@ static bool add_events(void *context, const event_list *events, struct reel_erro
 static void format_trace(UNUSED void *context, const struct resolved_sample *sample,
 			 const struct sample_details *details, struct buffer *out)
 {
-	struct kernel_symbolizer symbolizer = sample_kernel_symbolizer(details);
-	const struct sample *fields = details->fields;
-
-	if (sample->event->tracepoint && fields->raw)
-		put_tracepoint_text(out, sample->event->tracepoint, fields->raw, fields->raw_size,
-				    &symbolizer);
-	put_u8(out, 0);
+	put_trace_label(out, sample, details);
 }
 
 static void format_fields(UNUSED void *context, const struct resolved_sample *sample,
@@ -185,24 +180,9 @@ static bool name_process(struct profile_builder *b, const struct thread *thread)
 
 static NOINLINE uint32_t add_labels(struct profile_builder *b, const struct resolved_sample *sample)
 {
-	static const char *const states[] = {
-		[THREAD_BLOCKED] = "blocked", [THREAD_PREEMPTED] = "preempted"
-	};
-	struct label labels[6] = {
-		{ .key = LABEL_COMM, .string = sample->thread->comm },
-		{ .key = LABEL_PID, .number = sample->thread->pid },
-		{ .key = LABEL_TID, .number = sample->thread->tid },
-	};
-	size_t count = b->needs->comm_only ? 1 : 3;
+	struct label labels[MAX_LABELS];
+	size_t count = sample_labels(sample, b->chosen, labels);
 
-	if (b->needs->cpu)
-		labels[count++] = (struct label){ .key = LABEL_CPU, .number = sample->cpu };
-	if (b->needs->state && sample->state != THREAD_RUNNING)
-		labels[count++] =
-			(struct label){ .key = LABEL_STATE, .string = states[sample->state] };
-	if (b->needs->trace)
-		labels[count++] = (struct label){ .key = LABEL_TRACE,
-						  .string = (const char *)sample->text.data };
 	return name_process(b, sample->thread)
 		       ? profile_add_labels(b->profile, b->events.items[sample->event->id].event,
 					    labels, count)
@@ -349,16 +329,32 @@ static bool add_sample(struct profile_builder *b, const struct resolved_sample *
 	return true;
 }
 
+static label_mask choose_labels(const struct profile_needs *needs)
+{
+	label_mask mask = label_mask_of(LABEL_COMM);
+
+	mask |= needs->comm_only ? 0 : label_mask_of(LABEL_PID) | label_mask_of(LABEL_TID);
+	mask |= needs->cpu ? label_mask_of(LABEL_CPU) : 0;
+	mask |= needs->state ? label_mask_of(LABEL_STATE) : 0;
+	mask |= needs->trace ? label_mask_of(LABEL_TRACE) : 0;
+	mask |= needs->place ? place_labels() : 0;
+	for (const char *const *key = needs->keys; key && *key; key++)
+		mask |= label_mask_of(*key);
+	return mask;
+}
+
 bool profile_build(struct profile *profile, struct analysis *analysis, const part_list *parts,
 		   unsigned workers, const struct profile_needs *needs, struct reel_error *err)
 {
 	SCOPED(builder_free)
 	struct profile_builder b = { .profile = profile,
 				     .needs = needs,
+				     .chosen = choose_labels(needs),
 				     .time_kind = analysis->options.time_kind };
 	const struct sample_needs samples = {
 		.frames = needs->leaf_only ? FRAMES_LEAF : FRAMES_STACK,
 		.unresolved = UNRESOLVED_EACH,
+		.labels = b.chosen,
 		.sideband = needs->fields,
 		.hidden = true,
 		.hash = needs->comm_only ? HASH_STACK : HASH_STACK_AND_TID,

@@ -3,6 +3,7 @@
 
 #include "analysis/events.h"
 #include "analysis/frame.h"
+#include "analysis/sample_labels.h"
 #include "format/sample.h"
 #include "process/table.h"
 
@@ -21,6 +22,7 @@ struct resolved_sample {
 	const struct stream_event *event; /* NULL for sideband that has none; outlasts the sample */
 	const struct thread *thread;
 	const struct run *run;
+	const struct recording_labels *recording;
 	const struct record *record; /* of a wait: its off-cpu sample, or else its switch */
 	uint64_t time;		     /* of a wait: its end, so it began `weight` earlier */
 	uint64_t weight;    /* the period; for a member of a group, how far its counter rose */
@@ -31,6 +33,15 @@ struct resolved_sample {
 	 */
 	uint64_t hash, later_hash;
 };
+
+static inline uint64_t sample_wall_time(const struct resolved_sample *sample)
+{
+	const struct clock_data *clock = &sample->run->info.clock;
+
+	return sample->time && !time_is_sentinel(sample->time)
+		       ? clock->wall_ns + (sample->time - clock->clock_ns)
+		       : 0;
+}
 
 /* What a formatter gets beside the sample. */
 struct sample_details {
@@ -74,8 +85,10 @@ struct sample_needs {
 	enum frames_needed frames; /* with FRAMES_NONE, no binary is read */
 	enum unresolved_frames unresolved;
 	enum { HASH_NONE, HASH_STACK, HASH_STACK_AND_TID } hash;
-	bool sideband;	     /* the other records too, in their places among the samples */
-	bool hidden;	     /* the samples that are SAMPLE_HIDDEN too */
+	label_mask
+		labels; /* that will be looked at. Without one of its labels, a cgroup is NULL. */
+	bool sideband;	/* the other records too, in their places among the samples */
+	bool hidden;	/* the samples that are SAMPLE_HIDDEN too */
 	bool sentinel_times; /* else a sample with such a time gets the latest true one */
 	bool text_only;	     /* the caller pulls with sample_stream_next_text */
 	struct sample_formatter formatter;

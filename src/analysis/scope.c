@@ -77,7 +77,7 @@ struct process_scope *scope_new(const struct run *run, struct symbolizer *symbol
 	process_table_init(&scope->table,
 			   &(struct mapped_file_hooks){ .added = bind_new_file, .context = scope });
 	scope->jit = jit_table_new(symbolizer->binaries, is_on_monotonic_clock(metadata), err);
-	if (scope->jit)
+	if (scope->jit && (recording_labels_init(&scope->labels, metadata) || fail_no_memory(err)))
 		return scope;
 	scope_put(scope);
 	return NULL;
@@ -88,6 +88,8 @@ void scope_put(struct process_scope *scope)
 	if (!scope || atomic_fetch_sub_explicit(&scope->refcount, 1, memory_order_acq_rel) > 1)
 		return;
 	process_table_free(&scope->table);
+	cgroup_table_free(&scope->cgroups);
+	recording_labels_free(&scope->labels);
 	intern_free(&scope->paths);
 	array_free(&scope->by_path);
 	jit_table_free(scope->jit);

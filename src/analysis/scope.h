@@ -5,6 +5,7 @@
  * spaces references the scope too, and drops that reference last. */
 #pragma once
 
+#include "analysis/sample_labels.h"
 #include "analysis/symbolizer.h"
 #include "symbol/jit/jit.h"
 
@@ -15,11 +16,13 @@ struct process_scope {
 	struct jit_table *jit;
 	_Atomic enum unwind_arch arch;
 	const struct dso *_Atomic kernel_image;
+	struct recording_labels labels;
 
-	size_t index;		    /* among the scopes of its machine */
-	unsigned users;		    /* inputs and machines that may still look up threads */
-	struct process_table table; /* each mapped file's `dso` is set */
-	struct intern paths;	    /* that have a build-id, or were mapped without one */
+	size_t index;		     /* among the scopes of its machine */
+	unsigned users;		     /* inputs and machines that may still look up threads */
+	struct process_table table;  /* each mapped file's `dso` is set */
+	struct cgroup_table cgroups; /* its threads point into this */
+	struct intern paths;	     /* that have a build-id, or were mapped without one */
 	ARRAY(struct path_build_id) by_path;
 };
 

@@ -23,6 +23,7 @@ void stats_add(struct analysis_stats *total, const struct analysis_stats *more)
 	total->stacks_without_callers += more->stacks_without_callers;
 	total->lost += more->lost;
 	total->lost_sideband += more->lost_sideband;
+	total->in_unknown_cgroups += more->in_unknown_cgroups;
 	total->switches += more->switches;
 	total->waits_with_stack += more->waits_with_stack;
 	total->waits_without_stack += more->waits_without_stack;
@@ -84,6 +85,14 @@ void stats_report(const struct analysis_stats *stats, const struct notices *noti
 	report_loss(stats, notices);
 	report_truncated_stacks(stats, notices);
 	report_missing_frame_pointers(stats, notices);
+	if (stats->in_unknown_cgroups)
+		notify(notices, NOTICE_WARNING,
+		       "%" PRIu64
+		       " samples are in cgroups that the recording does not name; to learn "
+		       "of every new cgroup, record with the privilege for -a, in the host's "
+		       "cgroup "
+		       "namespace",
+		       stats->in_unknown_cgroups);
 	if (stats->lost_tracing_data)
 		notify(notices, NOTICE_WARNING,
 		       "the recording lacks its tracing data, so its tracepoints have no fields; "

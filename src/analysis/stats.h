@@ -13,6 +13,7 @@ struct analysis_stats {
 
 	/* Of the records. */
 	uint64_t lost, lost_sideband;
+	uint64_t in_unknown_cgroups; /* samples, if their cgroups were needed */
 	uint64_t switches, waits_with_stack, waits_without_stack;
 	bool cannot_unwind; /* there are stack copies from an architecture that we cannot unwind */
 	bool lost_tracing_data;

@@ -19,3 +19,9 @@ static inline bool wall_span_meets(struct wall_span span, uint64_t first, uint64
 {
 	return last >= span.since && (!span.until || first < span.until);
 }
+
+/* The result ends before it starts if the two have no time in common. */
+static inline struct wall_span wall_span_intersect(struct wall_span a, struct wall_span b)
+{
+	return (struct wall_span){ MAX(a.since, b.since), MIN(a.until - 1, b.until - 1) + 1 };
+}

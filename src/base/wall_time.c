@@ -1,6 +1,7 @@
 #include "base/wall_time.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <time.h>
 
@@ -354,4 +355,15 @@ struct wall_time_text describe_wall_span(struct wall_span span)
 struct wall_time_text describe_wall_extent(uint64_t first, uint64_t last)
 {
 	return describe_wall_span((struct wall_span){ first ?: 1, last + NS_PER_MS });
+}
+
+void put_time_of_day(struct buffer *out, uint64_t time, bool in_nanoseconds)
+{
+	time_t seconds = time / NS_PER_SECOND;
+	char date[24];
+	struct tm local;
+
+	strftime(date, sizeof date, "%F %T", localtime_r(&seconds, &local));
+	put_format(out, "%s.%0*" PRIu64, date, in_nanoseconds ? 9 : 6,
+		   time % NS_PER_SECOND / (in_nanoseconds ? 1 : 1000));
 }

@@ -1,7 +1,7 @@
 /* Parses and formats wall-clock times, which are nanoseconds since 1970. */
 #pragma once
 
-#include "base/error.h"
+#include "base/buffer.h"
 #include "base/wall_span.h"
 
 /* Parses a time as journalctl does, or RFC 3339. It is local unless it names a zone, and relative
@@ -19,3 +19,5 @@ struct wall_time_text describe_wall_time(uint64_t time);
 struct wall_time_text describe_wall_span(struct wall_span span);
 /* Formats "from A to B" for a span that has `first` and `last` in it. */
 struct wall_time_text describe_wall_extent(uint64_t first, uint64_t last);
+/* Appends a local time as perf shows it: "2026-12-25 14:03:10.250000". */
+void put_time_of_day(struct buffer *out, uint64_t time, bool in_nanoseconds);

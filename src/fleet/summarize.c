@@ -100,7 +100,7 @@ static struct analysis *open_analysis(const struct summarizer *summarizer,
 
 static bool load(struct profile *profile, struct analysis *analysis, struct reel_error *err)
 {
-	const struct profile_needs needs = { .comm_only = true, .state = true };
+	const struct profile_needs needs = { .comm_only = true, .state = true, .place = true };
 
 	return profile_load(profile, analysis, &needs, err);
 }

@@ -75,7 +75,7 @@ bool summary_dir_put(struct summary_dir *dir, const struct profile *summary, uns
 {
 	const struct summary_name name = summary_name_of(summary);
 	const char *host =
-		label_string(profile_labels_of(summary, summary->rows.items), "host", "");
+		label_string(profile_labels_of(summary, summary->rows.items), LABEL_HOST, "");
 	SCOPED_BUFFER path = { 0 };
 
 	put_format(&path, "%s/", dir->path);

@@ -137,6 +137,17 @@ void put_ksymbol_record(struct buffer *b, const struct ksymbol_record *ksymbol,
 	end_with_sample_id(b, start, sample_id);
 }
 
+void put_cgroup_record(struct buffer *b, const struct cgroup_record *cgroup,
+		       const struct sample_id *sample_id)
+{
+	size_t start = record_begin(b, RECORD_CGROUP, 0);
+
+	put_u64(b, cgroup->id);
+	put_padded_string(b, cgroup->path);
+	put_sample_id(b, sample_id);
+	record_end(b, start);
+}
+
 void put_lost_record(struct buffer *b, enum record_type type, uint64_t count,
 		     const struct sample_id *sample_id)
 {

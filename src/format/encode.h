@@ -28,6 +28,8 @@ void put_task_record(struct buffer *b, enum record_type type, uint16_t misc,
 		     const struct task_record *task, const struct sample_id *sample_id);
 void put_ksymbol_record(struct buffer *b, const struct ksymbol_record *ksymbol,
 			const struct sample_id *sample_id);
+void put_cgroup_record(struct buffer *b, const struct cgroup_record *cgroup,
+		       const struct sample_id *sample_id);
 void put_lost_record(struct buffer *b, enum record_type type, uint64_t count,
 		     const struct sample_id *sample_id);
 void put_build_id_record(struct buffer *b, const struct build_id_record *entry);

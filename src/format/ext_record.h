@@ -15,6 +15,7 @@ enum ext_record_kind {
 	EXT_LOST_SIDEBAND = 3, /* u64: sideband records lost since the last such record */
 	EXT_CLOCK = 4,	       /* u64: the time that the recording has reached, on its clock */
 	EXT_NAMES = 8,	       /* a page of embedded symbols; see symbol/embedded/format.h */
+	EXT_LABELS = 9,	       /* before the first kernel record; see format/user_labels.h */
 };
 
 struct ext_record {

@@ -15,4 +15,5 @@ sources += files(
   'sideband.c',
   'tracing_data.c',
   'unwound.c',
+  'user_labels.c',
 )

@@ -219,6 +219,21 @@ static bool parse_split_record(struct metadata *m, struct reel_error *err)
 	       parse_tracing_data(m, &whole, err);
 }
 
+/* The record stays among the data, where a rewrite keeps it. */
+static bool parse_ext_record(struct metadata *m, const struct record *record,
+			     struct reel_error *err)
+{
+	struct ext_record ext;
+
+	if (m->has_data_started || m->user_labels.data || !ext_record_decode(record, &ext) ||
+	    ext.kind != EXT_LABELS)
+		return true;
+	const uint8_t *body = arena_copy(&m->storage, ext.body.data, ext.body.size);
+
+	m->user_labels = cursor_over(body, body ? ext.body.size : 0, m->swap);
+	return body || fail_no_memory(err);
+}
+
 bool metadata_add_record(struct metadata *m, struct record *record, struct reel_error *err)
 {
 	struct cursor body = record_body(record);
@@ -235,6 +250,8 @@ bool metadata_add_record(struct metadata *m, struct record *record, struct reel_
 	case RECORD_BUILD_ID:
 		record->is_metadata = build_id_decode(record, &entry);
 		return !record->is_metadata || build_id_set_add(&m->build_ids, &entry, err);
+	case RECORD_FINISHED_ROUND:
+		return parse_ext_record(m, record, err);
 	case RECORD_EVENT_TYPE:
 		return add_event_type_name(m, body, err);
 	case RECORD_EVENT_UPDATE:

@@ -8,6 +8,7 @@
 #include "format/event.h"
 #include "format/feature.h"
 #include "format/sideband.h"
+#include "format/user_labels.h"
 
 enum {
 	MAX_EVENTS = 1 << 16,
@@ -29,6 +30,7 @@ struct metadata {
 
 	struct cursor features[FEATURE_COUNT]; /* data is NULL if the feature is absent */
 	bool bad_features[FEATURE_COUNT];
+	struct cursor user_labels; /* the body of the EXT_LABELS record */
 	struct map events_by_id;
 	struct map unlisted_ids;    /* ids that samples used before any event declared them */
 	bool has_untracked_samples; /* some such ids are missing from unlisted_ids */
@@ -43,6 +45,11 @@ struct metadata {
 bool metadata_feature(const struct metadata *metadata, enum feature feature, struct cursor *bytes);
 /* Returns HOSTNAME, OSRELEASE, VERSION, ARCH, CPUDESC or CPUID, or NULL if it is absent. */
 const char *metadata_string(const struct metadata *metadata, enum feature feature);
+
+static inline void metadata_user_labels(const struct metadata *metadata, struct user_labels *labels)
+{
+	user_labels_decode(metadata->user_labels, labels);
+}
 
 /* These fail only when out of memory or over a limit. They copy their input, which is in the
  * recording's byte order. */

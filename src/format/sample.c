@@ -224,6 +224,13 @@ size_t sample_id_size(const struct perf_event_attr *attr)
 	return attr->sample_id_all ? 8 * __builtin_popcountll(attr->sample_type & fields) : 0;
 }
 
+uint64_t sample_cgroup(const struct record *record)
+{
+	struct sample sample;
+
+	return sample_decode(record, &sample) ? sample.cgroup : 0;
+}
+
 bool sample_id_decode(const struct record *record, struct sample *sample)
 {
 	clear_sample(sample);

@@ -45,6 +45,8 @@ struct sample {
 bool sample_decode(const struct record *record, struct sample *sample);
 /* Fills pid, tid, time, id, stream_id and cpu from a kernel record that is not a sample. */
 bool sample_id_decode(const struct record *record, struct sample *sample);
+/* Returns 0 if the sample has no PERF_SAMPLE_CGROUP. */
+uint64_t sample_cgroup(const struct record *record);
 size_t sample_id_size(const struct perf_event_attr *attr);
 
 /* One counter of a sample's read values, or of a READ record. Values are running totals. */

@@ -108,6 +108,15 @@ bool task_decode(const struct record *record, struct task_record *task)
 	return !c.failed;
 }
 
+bool cgroup_decode(const struct record *record, struct cgroup_record *cgroup)
+{
+	struct cursor c = record_body(record);
+
+	cgroup->id = take_u64(&c);
+	cgroup->path = take_string(&c);
+	return !c.failed;
+}
+
 bool ksymbol_decode(const struct record *record, struct ksymbol_record *ksymbol)
 {
 	struct cursor c = record_body(record);

@@ -40,6 +40,11 @@ struct ksymbol_record {
 	const char *name;
 };
 
+struct cgroup_record {
+	uint64_t id;
+	const char *path; /* from the root of the hierarchy that has the perf_event controller */
+};
+
 /* A BUILD_ID record, or an entry of that feature. */
 struct build_id_record {
 	int32_t pid;	  /* -1 for the host */
@@ -58,6 +63,7 @@ void mmap_clear_stale_build_id_flag(const struct record *record, uint8_t *bytes)
 bool comm_decode(const struct record *record, struct comm_record *comm);
 bool task_decode(const struct record *record, struct task_record *task);
 bool ksymbol_decode(const struct record *record, struct ksymbol_record *ksymbol);
+bool cgroup_decode(const struct record *record, struct cgroup_record *cgroup);
 bool build_id_decode(const struct record *record, struct build_id_record *entry);
 /* Decodes the body of a BUILD_ID feature entry. The oldest recordings have no pid field. */
 bool build_id_take(struct cursor *c, uint16_t misc, bool has_pid, struct build_id_record *entry);

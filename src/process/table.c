@@ -41,8 +41,21 @@ static bool rename_task(struct task *task, const char *name, struct reel_error *
 
 	if (!thread)
 		return false;
+	thread->cgroup = task->thread->cgroup;
 	thread_put(task->thread);
 	task->thread = thread;
+	return true;
+}
+
+bool task_set_cgroup(struct task *task, const struct cgroup *cgroup, struct reel_error *err)
+{
+	const struct thread *old = task->thread;
+
+	if (old->cgroup == cgroup)
+		return true;
+	if (!rename_task(task, old->is_named ? old->comm : NULL, err))
+		return false;
+	task->thread->cgroup = cgroup;
 	return true;
 }
 
@@ -165,6 +178,7 @@ static bool apply_fork(struct process_table *table, const struct task_record *fo
 
 	if (!child)
 		return false;
+	child->thread->cgroup = parent && !is_synthesized ? parent->thread->cgroup : NULL;
 	child->parent_pid = fork->parent_pid;
 	child->parent_tid = fork->parent_tid;
 	child->start_time = is_synthesized ? 0 : fork->time;

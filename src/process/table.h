@@ -4,12 +4,14 @@
 #pragma once
 
 #include "process/address_space.h"
+#include "process/cgroup_table.h"
 
-/* A thread with one comm. It is immutable: a COMM record creates a new struct thread. */
+/* A thread with one comm, in one cgroup. It is immutable: a change creates a new struct thread. */
 struct thread {
 	atomic_uint refcount;
 	int32_t pid, tid;
-	bool is_named; /* if false, the comm is ":TID", as in perf */
+	const struct cgroup *cgroup; /* NULL until task_set_cgroup() */
+	bool is_named;		     /* if false, the comm is ":TID", as in perf */
 	char comm[];
 };
 
@@ -89,6 +91,9 @@ static inline struct task *process_table_find(const struct process_table *table,
 /* Like process_table_find(), but adds the thread if it is missing. */
 struct task *process_table_get(struct process_table *table, int32_t pid, int32_t tid,
 			       struct reel_error *err);
+
+/* No record says that a thread has moved; only its samples do. The cgroup is borrowed. */
+bool task_set_cgroup(struct task *task, const struct cgroup *cgroup, struct reel_error *err);
 
 /* Returns NULL if the process is not in the table. */
 static inline struct process *process_table_process(const struct process_table *table, int32_t pid)

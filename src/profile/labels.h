@@ -3,13 +3,21 @@
 
 #include "base/intern.h"
 
-/* The keys that recordings give. An imported profile may have any others. */
+/* The keys that recordings give. The user, or an imported profile, may add any others. */
 #define LABEL_COMM "comm"
 #define LABEL_CPU "cpu"
 #define LABEL_PID "pid"
 #define LABEL_TID "tid"
 #define LABEL_STATE "state" /* "blocked" or "preempted"; a sample on a CPU has none */
 #define LABEL_TRACE "trace" /* a tracepoint's text */
+#define LABEL_HOST "host"
+#define LABEL_CGROUP "cgroup" /* its path, which gives the next three */
+#define LABEL_CONTAINER "container"
+#define LABEL_POD "pod"
+#define LABEL_UNIT "unit"
+/* Numbers of nanoseconds: on the recording's clock, and since 1970. */
+#define LABEL_TIME "time"
+#define LABEL_TOD "tod"
 
 enum { MAX_LABELS = 64 };
 

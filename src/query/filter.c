@@ -36,6 +36,7 @@ void filter_options_free(struct filter_options *options)
 	array_free(&options->pids);
 	array_free(&options->tids);
 	array_free(&options->cpus);
+	array_free(&options->where);
 }
 
 bool filter_init(struct filter *filter, const struct filter_options *options,
@@ -46,6 +47,10 @@ bool filter_init(struct filter *filter, const struct filter_options *options,
 		.tests_threads = options->comms.count || options->pids.count || options->tids.count,
 		.tests_leaves = options->dsos.count || options->symbols.count,
 	};
+	if (!conditions_add(&filter->conditions, options->where.items, options->where.count, err) ||
+	    !conditions_add(&filter->conditions, options->side_where.items,
+			    options->side_where.count, err))
+		return false;
 	return (add_names(&filter->comms, &options->comms, false) &&
 		add_names(&filter->events, &options->events, true) &&
 		add_names(&filter->dsos, &options->dsos, false) &&
@@ -59,6 +64,7 @@ void filter_free(struct filter *filter)
 	intern_free(&filter->events);
 	intern_free(&filter->dsos);
 	intern_free(&filter->symbols);
+	conditions_free(&filter->conditions);
 }
 
 static bool takes_name(const struct intern *set, const char *name)

@@ -1,10 +1,11 @@
-/* Filters on threads, CPUs, events, DSOs and symbols. The sample stream applies them as it reads,
- * so that a hidden sample is never unwound; filter_profile applies them to totals. */
+/* Filters on threads, CPUs, labels, events, DSOs and symbols. The sample stream applies them as it
+ * reads, so that a hidden sample is never unwound; filter_profile applies them to totals. */
 #pragma once
 
 #include "base/units.h"
 #include "base/wall_span.h"
 #include "profile/profile.h"
+#include "query/conditions.h"
 
 typedef ARRAY(const char *) name_list;
 
@@ -14,6 +15,8 @@ struct filter_options {
 	name_list dsos, symbols; /* of the sampled ip */
 	int_list pids, tids, cpus;
 	struct wall_span span;
+	name_list where;      /* each string is one condition */
+	name_list side_where; /* borrowed: those for one side of a diff, which must hold too */
 };
 
 void filter_options_free(struct filter_options *options);
@@ -22,6 +25,8 @@ void filter_options_free(struct filter_options *options);
 struct filter {
 	const struct filter_options *options;
 	struct intern comms, events, dsos, symbols;
+	struct conditions
+		conditions; /* like a CPU, a sample that fails them is dropped, not hidden */
 	bool tests_threads, tests_leaves;
 };
 

@@ -1,5 +1,6 @@
 sources += files(
   'call_tree.c',
+  'conditions.c',
   'filter.c',
   'forest.c',
   'functions.c',

@@ -7,6 +7,7 @@ struct narrowing {
 	ARRAY(struct profile_row) rows;
 	id_list real_by_frame; /* the location that --no-inline makes of a frame's, plus one */
 	id_list frames;
+	ARRAY(bool) is_dropped; /* by label set */
 };
 
 static void narrowing_free(struct narrowing *n)
@@ -15,6 +16,7 @@ static void narrowing_free(struct narrowing *n)
 	array_free(&n->rows);
 	array_free(&n->real_by_frame);
 	array_free(&n->frames);
+	array_free(&n->is_dropped);
 }
 
 static bool takes_leaf(const struct profile *profile, const struct filter *filter, uint32_t leaf)
@@ -74,7 +76,7 @@ static bool narrow_row(struct narrowing *n, struct profile_row row)
 	const struct label_set *set = profile_labels_of(n->profile, &row);
 	struct profile_event *event = &n->profile->events.items[set->event];
 
-	if (!event->is_selected || !filter_takes_cpu(filter, label_id(set, LABEL_CPU)))
+	if (n->is_dropped.items[row.labels])
 		return true;
 	if ((row.leaf = without_inlines(n, row.leaf)) == PROFILE_NONE)
 		return false;
@@ -89,11 +91,28 @@ static bool narrow_row(struct narrowing *n, struct profile_row row)
 	return profile_add_row(n->profile, &row) != PROFILE_NONE;
 }
 
+static bool find_dropped_sets(struct narrowing *n)
+{
+	const struct filter *filter = n->options->filter;
+
+	array_for (entry, &n->profile->label_sets.entries) {
+		const struct label_set *set = entry->bytes;
+		bool is_taken = n->profile->events.items[set->event].is_selected &&
+				filter_takes_cpu(filter, label_id(set, LABEL_CPU)) &&
+				conditions_hold(&filter->conditions, set->labels, set->count);
+
+		if (!array_push(&n->is_dropped, !is_taken))
+			return false;
+	}
+	return true;
+}
+
 bool profile_narrow(struct profile *profile, const struct narrow_options *options)
 {
 	const struct filter *filter = options->filter;
 	bool shortens = options->max_stack || options->no_inline;
-	bool drops = filter->tests_threads || filter->tests_leaves || filter->options->cpus.count;
+	bool drops = filter->tests_threads || filter->tests_leaves || filter->options->cpus.count ||
+		     filter->conditions.list.count;
 	SCOPED(narrowing_free) struct narrowing n = { .profile = profile, .options = options };
 
 	assert(!profile->samples.count);
@@ -101,7 +120,7 @@ bool profile_narrow(struct profile *profile, const struct narrow_options *option
 		drops |= !event->is_selected;
 	if (!drops && !shortens)
 		return true;
-	if (!array_extend(&n.real_by_frame, profile->frames.count))
+	if (!array_extend(&n.real_by_frame, profile->frames.count) || !find_dropped_sets(&n))
 		return false;
 	if (shortens) {
 		n.stacks = profile->stacks;

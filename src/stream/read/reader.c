@@ -132,7 +132,7 @@ static bool accept_metadata_record(struct reader *r, struct record *record)
 static NOINLINE bool accept_user_record(struct reader *r, struct record *record)
 {
 	if (record->type == RECORD_FINISHED_ROUND)
-		return accept_ext_record(r, record);
+		return accept_ext_record(r, record) && accept_metadata_record(r, record);
 	if (record->type != RECORD_COMPRESSED && record->type != RECORD_COMPRESSED2)
 		return accept_metadata_record(r, record);
 	if (record->is_compressed) {

@@ -25,6 +25,8 @@ static const struct option_word column_words[] = {
 	{ "srcline", COLUMN_SRCLINE },
 	{ "srcfile", COLUMN_SRCFILE },
 	{ "trace", COLUMN_TRACE },
+	{ "time", COLUMN_TIME },
+	{ "tod", COLUMN_TOD },
 	{ 0 },
 };
 static const struct option_word style_words[] = {
@@ -51,7 +53,7 @@ static const struct option_word *find_word(const struct option_word *words, cons
 }
 
 struct option_item {
-	char text[64];
+	char text[256];
 };
 
 static bool take_option_item(const char **at, struct option_item *part)
@@ -85,7 +87,28 @@ static void add_all(struct columns *columns, const struct columns *more)
 
 static const struct columns default_keys = { { COLUMN_COMM, COLUMN_DSO, COLUMN_SYMBOL }, 3 };
 
-bool columns_parse(struct columns *columns, const char *text, struct reel_error *err)
+bool is_column_name(const char *word)
+{
+	return find_word(column_words, word);
+}
+
+static bool add_label_column(struct columns *columns, struct label_columns *labels, const char *key,
+			     struct reel_error *err)
+{
+	uint32_t index = intern_add(&labels->strings, key, strlen(key));
+
+	if (index == INTERN_NONE)
+		return fail_no_memory(err);
+	if (index >= MAX_LABEL_COLUMNS)
+		return fail(err, REEL_INVALID, "a report has room for %d labels",
+			    MAX_LABEL_COLUMNS);
+	labels->keys[index] = intern_bytes(&labels->strings, index);
+	columns_add(columns, COLUMN_FIRST_LABEL + index);
+	return true;
+}
+
+bool columns_parse(struct columns *columns, struct label_columns *labels, const char *text,
+		   struct reel_error *err)
 {
 	struct option_item part;
 
@@ -93,14 +116,10 @@ bool columns_parse(struct columns *columns, const char *text, struct reel_error 
 	for (const char *at = text + (*text == '+'); take_option_item(&at, &part);) {
 		const struct option_word *word = find_word(column_words, part.text);
 
-		if (!word) {
-			fail(err, REEL_INVALID, "the key '%s' is not supported", part.text);
-			return advise(
-				err,
-				"the keys are comm, pid, tid, tgid, cpu, dso, sym, srcline, "
-				"srcfile, trace, overhead, overhead_children, sample and period");
-		}
-		columns_add(columns, word->meaning);
+		if (word)
+			columns_add(columns, word->meaning);
+		else if (!add_label_column(columns, labels, part.text, err))
+			return false;
 	}
 	return columns->count || fail(err, REEL_INVALID, "there is no key in '%s'", text);
 }
@@ -138,6 +157,11 @@ bool graph_options_parse(struct graph_options *graph, const char *text, struct r
 				 : !parse_threshold(graph, part.text, err))
 			return false;
 	return true;
+}
+
+void report_options_free(struct report_options *options)
+{
+	intern_free(&options->labels.strings);
 }
 
 void report_choose_columns(const struct report_options *options, bool with_children,

@@ -3,6 +3,8 @@
 
 #include "query/sites.h"
 
+enum { MAX_LABEL_COLUMNS = 16 };
+
 enum column {
 	COLUMN_CHILDREN,
 	COLUMN_OVERHEAD,
@@ -19,7 +21,10 @@ enum column {
 	COLUMN_SRCLINE,
 	COLUMN_SRCFILE,
 	COLUMN_TRACE,
-	COLUMN_COUNT,
+	COLUMN_TIME,
+	COLUMN_TOD,
+	COLUMN_FIRST_LABEL, /* of the labels that have no column of their own; see label_columns */
+	COLUMN_COUNT = COLUMN_FIRST_LABEL + MAX_LABEL_COLUMNS,
 	COLUMN_FIRST_KEY = COLUMN_COMM,
 };
 
@@ -31,8 +36,24 @@ struct columns {
 
 bool columns_have(const struct columns *columns, enum column column);
 void columns_add(struct columns *columns, enum column column);
-/* Takes "comm,dso,sym". With a leading +, the default keys come first. */
-bool columns_parse(struct columns *columns, const char *text, struct reel_error *err);
+
+/* The keys of the columns from COLUMN_FIRST_LABEL on. Zeroed means none. */
+struct label_columns {
+	const char *keys[MAX_LABEL_COLUMNS + 1]; /* ends with NULL */
+	struct intern strings;
+};
+
+/* The keys that are not labels, for a message. */
+#define OTHER_COLUMN_KEYS                                                                       \
+	"tgid, dso, sym, srcline, srcfile, time, tod, overhead, overhead_children, sample and " \
+	"period"
+
+/* Whether the word names a column of its own, perhaps by a prefix. */
+bool is_column_name(const char *word);
+/* Takes "comm,dso,sym". With a leading +, the default keys come first. Any other word is taken for
+ * a label, and added to `labels`. */
+bool columns_parse(struct columns *columns, struct label_columns *labels, const char *text,
+		   struct reel_error *err);
 
 enum graph_style { GRAPH_TREE, GRAPH_FRACTAL, GRAPH_FLAT, GRAPH_FOLDED, GRAPH_NONE };
 enum graph_order { ORDER_DEFAULT, ORDER_CALLER, ORDER_CALLEE };
@@ -54,6 +75,9 @@ bool graph_options_parse(struct graph_options *graph, const char *text, struct r
 /* Zeroed means perf's defaults. */
 struct report_options {
 	struct columns sort, fields;
+	struct label_columns labels;
+	uint64_t time_quantum; /* in nanoseconds */
+	bool in_nanoseconds;
 	struct graph_options graph;
 	bool no_children, show_samples, show_period;
 	bool is_relative; /* percentages are of what the filters let through */
@@ -61,6 +85,8 @@ struct report_options {
 	double percent_limit;
 	const char *separator; /* or NULL, for aligned columns */
 };
+
+void report_options_free(struct report_options *options);
 
 /* The columns to show and the order in which they sort the rows. */
 void report_choose_columns(const struct report_options *options, bool with_children,

@@ -7,6 +7,7 @@
 #include "view/report/table.h"
 
 #define DEFAULT_THRESHOLD 0.5
+#define DEFAULT_TIME_QUANTUM (100 * NS_PER_MS)
 
 enum { JOB_WORK = 4096 }; /* rows, and the cursors that their call trees start with */
 
@@ -46,6 +47,11 @@ struct row_job {
 	struct buffer text;
 };
 
+static bool has_time(const struct columns *columns)
+{
+	return columns_have(columns, COLUMN_TIME) || columns_have(columns, COLUMN_TOD);
+}
+
 struct profile_needs report_prepare(const struct report_options *options,
 				    struct analysis_options *analysis)
 {
@@ -65,6 +71,11 @@ struct profile_needs report_prepare(const struct report_options *options,
 			     !columns_have(&shown, COLUMN_TGID),
 		.cpu = columns_have(&shown, COLUMN_CPU),
 		.trace = columns_have(&shown, COLUMN_TRACE),
+		.keys = options->labels.keys,
+		.other_keys = OTHER_COLUMN_KEYS,
+		.time_quantum =
+			has_time(&shown) ? options->time_quantum ?: DEFAULT_TIME_QUANTUM : 0,
+		.time_of_day = columns_have(&shown, COLUMN_TOD),
 	};
 }
 
@@ -96,6 +107,13 @@ static bool run_query(struct report *r, const struct profile *profile, struct re
 		query.sites.keys |= site_key_of_column[*column];
 		if (label_of_column[*column])
 			r->label_keys[label_count++] = label_of_column[*column];
+		if (*column >= COLUMN_FIRST_LABEL)
+			r->label_keys[label_count++] =
+				options->labels.keys[*column - COLUMN_FIRST_LABEL];
+	}
+	if (has_time(shown)) {
+		r->label_keys[label_count++] = LABEL_TIME;
+		r->label_keys[label_count++] = LABEL_TOD;
 	}
 	query.with_children = columns_have(shown, COLUMN_CHILDREN);
 	if (has_stacks && options->graph.style != GRAPH_NONE)
@@ -104,7 +122,7 @@ static bool run_query(struct report *r, const struct profile *profile, struct re
 				      ? CALLERS_FIRST
 				      : CALLEES_FIRST;
 	return query_run(&r->query, profile, &query, err) &&
-	       (label_cells_build(&r->cells, &r->query) || fail_no_memory(err));
+	       (label_cells_build(&r->cells, &r->query, options) || fail_no_memory(err));
 }
 
 static void put_heading(struct buffer *text, const char *event, struct amount total)

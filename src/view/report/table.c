@@ -21,8 +21,12 @@ static const char *title_of(const struct report_table *table, enum column column
 		[COLUMN_SRCLINE] = "Source:Line",
 		[COLUMN_SRCFILE] = "Source File",
 		[COLUMN_TRACE] = "Trace output",
+		[COLUMN_TIME] = "Time",
+		[COLUMN_TOD] = "Time",
 	};
 
+	if (column >= COLUMN_FIRST_LABEL)
+		return table->cells->titles[column - COLUMN_FIRST_LABEL];
 	return column == COLUMN_OVERHEAD && table->query->options.with_children ? "Self"
 										: titles[column];
 }
@@ -31,7 +35,7 @@ static const char *title_of(const struct report_table *table, enum column column
 struct table_cell {
 	const char *text;
 	uint64_t amount;
-	int32_t id;
+	int64_t id;
 };
 
 static struct table_cell cell_of(const struct report_table *table, const struct query_row *row,
@@ -40,6 +44,8 @@ static struct table_cell cell_of(const struct report_table *table, const struct 
 	const struct group_cells *group = &table->cells->by_group.items[row->group];
 	const struct site *site = site_at(&table->query->sites, row->site);
 
+	if (column >= COLUMN_FIRST_LABEL)
+		return (struct table_cell){ .text = group->labels[column - COLUMN_FIRST_LABEL] };
 	switch (column) {
 	case COLUMN_CHILDREN:
 		return (struct table_cell){ .amount = row->total.weight };
@@ -64,6 +70,10 @@ static struct table_cell cell_of(const struct report_table *table, const struct 
 		return (struct table_cell){ .text = site->srcfile };
 	case COLUMN_TRACE:
 		return (struct table_cell){ .text = group->trace };
+	case COLUMN_TIME:
+	case COLUMN_TOD:
+		return (struct table_cell){ .text = group->time_text ?: "[none]",
+					    .id = group->time };
 	default:
 		return (struct table_cell){ .amount = row->self.weight };
 	}
@@ -181,9 +191,9 @@ static void put_cell(struct buffer *out, const struct report_table *table, enum 
 	} else if (column < COLUMN_FIRST_KEY) {
 		put_format(out, "%*" PRIu64, width, cell.amount);
 	} else if (column == COLUMN_CPU) {
-		put_format(out, "%03d", cell.id);
+		put_format(out, "%03" PRId64, cell.id);
 	} else if (has_id_and_text(column)) {
-		put_format(out, "%*d:", width ? ID_WIDTH : 0, cell.id);
+		put_format(out, "%*" PRId64 ":", width ? ID_WIDTH : 0, cell.id);
 		width -= ID_WIDTH + 1;
 	}
 	if (!cell.text)

@@ -7,6 +7,9 @@
 /* The cells that a group of labels decides. Strings are escaped for a terminal, and interned. */
 struct group_cells {
 	const char *comm, *trace;
+	const char *labels[MAX_LABEL_COLUMNS];
+	const char *time_text;
+	uint64_t time;
 	const char *thread_name,
 		*process_name; /* the last of the tid, and of the pid's main thread */
 	int32_t pid, tid, cpu;
@@ -15,11 +18,13 @@ struct group_cells {
 /* Zeroed means empty. */
 struct label_cells {
 	ARRAY(struct group_cells) by_group;
+	const char *titles[MAX_LABEL_COLUMNS];
 	struct intern strings;
 };
 
 /* False when memory runs out. */
-bool label_cells_build(struct label_cells *cells, const struct query *query);
+bool label_cells_build(struct label_cells *cells, const struct query *query,
+		       const struct report_options *options);
 void label_cells_free(struct label_cells *cells);
 
 struct report_table {

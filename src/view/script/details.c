@@ -1,9 +1,9 @@
 #include "view/script/details.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 #include "base/digits.h"
+#include "base/wall_time.h"
 #include "view/script/data_source.h"
 
 static void put_symbol(struct buffer *out, const struct frame *frame, bool with_offset)
@@ -84,22 +84,14 @@ void put_misc(struct buffer *out, const struct record *record)
 	put_format(out, "%s%-*s", mode, 6 - (int)strlen(mode), misc_flags(record));
 }
 
-void put_time_of_day(struct buffer *out, const struct clock_data *clock, uint64_t time,
-		     bool in_nanoseconds)
+void put_tod_field(struct buffer *out, uint64_t wall, bool in_nanoseconds)
 {
-	uint64_t ns = clock->wall_ns + (time - clock->clock_ns);
-	time_t seconds = ns / NS_PER_SECOND;
-	char date[32] = "";
-	struct tm parts;
-
-	/* Synthesized records have the time 0. */
-	if (!time || time_is_sentinel(time) || !localtime_r(&seconds, &parts)) {
-		put_format(out, "%-*s ", in_nanoseconds ? 29 : 26, "N/A");
-		return;
-	}
-	strftime(date, sizeof date, "%F %T", &parts);
-	put_format(out, "%s.%0*" PRIu64 " ", date, in_nanoseconds ? 9 : 6,
-		   ns % NS_PER_SECOND / (in_nanoseconds ? 1 : 1000));
+	/* Synthesized records have no time. */
+	if (wall)
+		put_time_of_day(out, wall, in_nanoseconds);
+	else
+		put_format(out, "%-*s", in_nanoseconds ? 29 : 26, "N/A");
+	put_u8(out, ' ');
 }
 
 static bool counts_page_faults(const struct perf_event_attr *attr)
@@ -125,6 +117,11 @@ void put_fields_before_stack(struct buffer *out, const struct resolved_sample *s
 		put_format(out, "%16" PRIu64,
 			   attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT ? (uint32_t)weight
 									 : weight);
+	if (fields & SHOW_CGROUP) {
+		put_u8(out, ' ');
+		put_name(out,
+			 sample->thread->cgroup ? sample->thread->cgroup->path : UNKNOWN_CGROUP);
+	}
 }
 
 static void put_register_name(struct buffer *out, unsigned number, enum unwind_arch arch)

@@ -9,11 +9,10 @@ void put_frame_name(struct buffer *out, const struct frame *frame, uint32_t fiel
 /* Appends "\n  file.c:12". */
 void put_source_line(struct buffer *out, const struct frame *frame, bool full_path);
 void put_misc(struct buffer *out, const struct record *record);
-void put_time_of_day(struct buffer *out, const struct clock_data *clock, uint64_t time,
-		     bool in_nanoseconds);
+void put_tod_field(struct buffer *out, uint64_t wall, bool in_nanoseconds);
 
 enum {
-	FIELDS_BEFORE_STACK = SHOW_ADDR | SHOW_DATA_SRC | SHOW_WEIGHT,
+	FIELDS_BEFORE_STACK = SHOW_ADDR | SHOW_DATA_SRC | SHOW_WEIGHT | SHOW_CGROUP,
 	FIELDS_AFTER_STACK =
 		SHOW_IREGS | SHOW_UREGS | SHOW_BRSTACK | SHOW_BRSTACKSYM | SHOW_PHYS_ADDR,
 };

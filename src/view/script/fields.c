@@ -20,8 +20,8 @@ static const char *const unsupported_fields[] = {
 	"brstackdisasm", "brstackoff",	"callindent",	  "insn",
 	"disasm",	 "insnlen",	"synth",	  "metric",
 	"srccode",	 "ipc",		"data_page_size", "code_page_size",
-	"ins_lat",	 "machine_pid", "vcpu",		  "cgroup",
-	"retire_lat",	 "brcntr",
+	"ins_lat",	 "machine_pid", "vcpu",		  "retire_lat",
+	"brcntr",
 };
 
 enum {
@@ -167,6 +167,7 @@ static const struct {
 	{ PERF_SAMPLE_ADDR, "ADDR", "with -d" },
 	{ PERF_SAMPLE_DATA_SRC, "DATA_SRC", "with -d" },
 	{ PERF_SAMPLE_WEIGHT, "WEIGHT", "with -W" },
+	{ PERF_SAMPLE_CGROUP, "CGROUP", "with --all-cgroups" },
 	{ PERF_SAMPLE_REGS_INTR, "IREGS", "with -I" },
 	{ PERF_SAMPLE_REGS_USER, "UREGS", "with --user-regs" },
 	{ PERF_SAMPLE_BRANCH_STACK, "BRANCH_STACK", "with -b" },

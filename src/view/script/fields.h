@@ -24,6 +24,7 @@
 	X(ADDR, "addr", PERF_SAMPLE_ADDR)                     \
 	X(DATA_SRC, "data_src", PERF_SAMPLE_DATA_SRC)         \
 	X(WEIGHT, "weight", PERF_SAMPLE_WEIGHT_TYPE)          \
+	X(CGROUP, "cgroup", PERF_SAMPLE_CGROUP)               \
 	X(IREGS, "iregs", PERF_SAMPLE_REGS_INTR)              \
 	X(UREGS, "uregs", PERF_SAMPLE_REGS_USER)              \
 	X(BRSTACK, "brstack", PERF_SAMPLE_BRANCH_STACK)       \

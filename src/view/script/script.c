@@ -130,8 +130,7 @@ static void put_prefix(const struct script *script, const struct script_layout *
 		if (fields & SHOW_MISC)
 			put_misc(out, sample->record);
 		if (fields & SHOW_TOD)
-			put_time_of_day(out, &sample->run->info.clock, sample->time,
-					in_nanoseconds);
+			put_tod_field(out, sample_wall_time(sample), in_nanoseconds);
 		if (!(to = buffer_room(out, 2 * COLUMN_ROOM)))
 			return;
 	}
@@ -350,6 +349,8 @@ static bool shows_record(const struct script_options *options, uint32_t type)
 		return options->show_switches;
 	case RECORD_NAMESPACES:
 		return options->show_namespaces;
+	case RECORD_CGROUP:
+		return options->show_cgroups;
 	default:
 		return false;
 	}
@@ -431,7 +432,7 @@ static bool skips_frames(void *context, const struct stream_event *event)
 static bool shows_sideband(const struct script_options *o)
 {
 	return o->show_tasks || o->show_mmaps || o->show_losses || o->show_switches ||
-	       o->show_namespaces;
+	       o->show_namespaces || o->show_cgroups;
 }
 
 void script_prepare(const struct script_options *options, struct analysis_options *analysis)
@@ -469,6 +470,7 @@ bool script_write(struct analysis *analysis, const struct script_options *option
 	const struct sample_needs needs = {
 		.frames = options->hide_stacks ? FRAMES_LEAF : FRAMES_STACK,
 		.unresolved = named & (SHOW_DSOFF | SHOW_SRCLINE) ? UNRESOLVED_IF_MAPPED : UNRESOLVED_SHARED,
+		.labels = named & SHOW_CGROUP ? label_mask_of(LABEL_CGROUP) : 0,
 		.sideband = shows_sideband(options),
 		.sentinel_times = true,
 		.text_only = true,

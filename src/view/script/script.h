@@ -9,7 +9,7 @@ struct script_options {
 	bool hide_stacks;
 	bool in_nanoseconds;
 	bool full_source_paths;
-	bool show_tasks, show_mmaps, show_losses, show_switches, show_namespaces;
+	bool show_tasks, show_mmaps, show_losses, show_switches, show_namespaces, show_cgroups;
 };
 
 /* Call this before analysis_open. */
