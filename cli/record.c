@@ -180,7 +180,7 @@ const struct command record_command = {
 		"The output is readable at every moment: while it grows, after a kill, and after "
 		"the disk has filled. An earlier FILE becomes FILE.old.",
 	.groups = record_flag_groups,
-	.absent = "-n --no-samples --affinity --all-cgroups --aux-sample --clang-opt --clang-path "
+	.absent = "-n --no-samples --affinity --aux-sample --clang-opt --clang-path "
 		  "--debuginfod --group --kcore --latency --no-buffering "
 		  "--num-thread-synthesize --off-cpu-thresh --proc-map-timeout --running-time "
 		  "--sample-mem-info --setup-filter --synth --vmlinux",

@@ -5,8 +5,10 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "analysis/sample_labels.h"
 #include "base/buffer.h"
 #include "events/registers.h"
+#include "view/report/options.h"
 
 enum { MAX_EXTRA_BLOCKS = 64, MAX_DRAIN_THREADS = 4096 };
 
@@ -306,6 +308,23 @@ static bool set_keep_last(void *field, const char *value, struct reel_error *err
 	       (!size || set_nonzero_size(&rotation->keep_bytes, size, err));
 }
 
+static bool add_label(void *field, const char *value, struct reel_error *err)
+{
+	struct record_flags *flags = field;
+	char *rest = arena_strdup(&flags->strings, value), *key = strsep(&rest, "=");
+
+	if (!key)
+		return fail_no_memory(err);
+	if (!rest)
+		return fail(err, REEL_INVALID, "'%s' is not KEY=VALUE", value);
+	if (*key && (label_is_built_in(key) || is_column_name(key))) {
+		fail(err, REEL_INVALID, "'%s' is one of perfreel's own keys, or short for one",
+		     key);
+		return advise(err, "choose another, such as my_%s", key);
+	}
+	return user_labels_add(&flags->options.labels, (struct user_label){ key, rest }, err);
+}
+
 #define AT(member) offsetof(struct record_flags, member)
 #define TARGET(member) AT(options.target.member)
 #define SAMPLING(member) AT(options.sampling.member)
@@ -349,6 +368,8 @@ static const struct flag event_flags[] = {
 	  "add the time that threads spend blocked, with its stacks" },
 	{ 0, "switch-events", NULL, set_true, SAMPLING(switch_events), "record context switches" },
 	{ 0, "namespaces", NULL, set_true, SAMPLING(namespaces), "record tasks' namespaces" },
+	{ 0, "all-cgroups", NULL, set_true, SAMPLING(cgroups),
+	  "record each sample's cgroup, and so its container, pod and unit" },
 	{ 's', "stat", NULL, set_true, SAMPLING(per_thread_counts),
 	  "record each new thread's event counts when it exits, for 'perf report -T'" },
 	{ 0, "data-mmap", NULL, choose_yes, SAMPLING(data_maps),
@@ -397,6 +418,8 @@ static const struct flag sample_flags[] = {
 static const struct flag output_flags[] = {
 	{ 'o', "output", "FILE", set_output, AT(options.output),
 	  "where to write; - is stdout (default: perf.data, or stdout if that is a pipe)" },
+	{ 0, "label", "KEY=VALUE", add_label, 0,
+	  "label every sample, for --where and --sort; may be repeated" },
 	{ 'z', "compression-level", "[N]", set_level, IO(level),
 	  "compress with zstd, at level 1 (the default) to 22" },
 	{ 'm', "mmap-pages", "PAGES[,PAGES]", set_ring_sizes, AT(options),
@@ -506,4 +529,5 @@ void record_flags_free(struct record_flags *flags)
 	array_free(&options->target.tids);
 	array_free(&options->target.cpus);
 	array_free(&options->toggles);
+	arena_free(&flags->strings);
 }

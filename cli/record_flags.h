@@ -6,6 +6,7 @@
 
 struct record_flags {
 	struct record_options options;
+	struct arena strings; /* of the labels */
 	bool is_quiet, is_dry_run;
 	unsigned verbosity;
 	/* Flags for sample fields set these, so that each also has its --no- form. */

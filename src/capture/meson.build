@@ -29,6 +29,7 @@ sources += files(
   'source/synthesize.c',
   'source/thread_counts.c',
   'stage/binary_watch.c',
+  'stage/cgroup_audit.c',
   'stage/cgroup_filter.c',
   'stage/coalescer.c',
   'stage/corrections.c',

@@ -4,6 +4,7 @@
 #include "events/spec.h"
 #include "events/target.h"
 #include "format/event.h"
+#include "format/user_labels.h"
 
 #define FREQUENCY_MAX UINT64_MAX
 
@@ -21,7 +22,7 @@ struct sampling_options {
 	clockid_t clock;
 	enum choice inherit, data_maps;
 	bool per_thread_counts;
-	bool switch_events, namespaces, off_cpu, overwrite;
+	bool switch_events, namespaces, cgroups, off_cpu, overwrite;
 	bool no_bpf_events, no_build_ids;
 };
 
@@ -110,6 +111,7 @@ struct record_options {
 	struct record_io_options io;
 	struct aux_options aux;
 	struct rotation_options rotation;
+	struct user_labels labels;
 	const char *output; /* "-" is stdout */
 	uint64_t max_size;  /* stop once the output has this many bytes, unless 0 */
 	bool no_store;

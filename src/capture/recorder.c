@@ -111,6 +111,10 @@ static bool synthesize_initial_state(struct recorder *r, struct reel_error *err)
 		       "kernel functions cannot be symbolized, because /proc/kallsyms hides their "
 		       "addresses; record as root or with CAP_SYSLOG, and with the sysctl "
 		       "kernel.kptr_restrict below 2");
+	if (r->options->sampling.cgroups && !put_cgroups(&records, sideband))
+		notify(&r->options->notices, NOTICE_WARNING,
+		       "the cgroups that exist already cannot be named, because their hierarchy "
+		       "cannot be read; mount -t cgroup2 none /sys/fs/cgroup");
 	if (r->target.kind == TARGET_COMMAND)
 		put_workload_comm(&records, r->workload.pid, sideband);
 	bool ok = target_list_tasks(&r->target, &tasks, err);

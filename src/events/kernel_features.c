@@ -82,6 +82,15 @@ static void fit_sample_read(struct event_plan *plan, const struct notices *notic
 	}
 }
 
+bool kernel_samples_cgroups(void)
+{
+	struct perf_event_attr probe = dummy_attr();
+
+	probe.cgroup = true;
+	probe.sample_type = PERF_SAMPLE_CGROUP;
+	return !is_refused(&probe);
+}
+
 bool fit_plan_to_kernel(struct event_plan *plan, const struct notices *notices,
 			struct reel_error *err)
 {

@@ -7,3 +7,4 @@
  * sample field that the user asked for. */
 bool fit_plan_to_kernel(struct event_plan *plan, const struct notices *notices,
 			struct reel_error *err);
+bool kernel_samples_cgroups(void);

@@ -63,8 +63,7 @@ static bool resolve_user(struct event_target *target, struct reel_error *err)
 	return true;
 }
 
-/* The perf_event controller is in a cgroup v1 hierarchy if one has it, and otherwise in v2. */
-static bool find_cgroup_root(char root[PATH_MAX])
+bool find_cgroup_root(char root[PATH_MAX])
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
 	struct mntent mount;

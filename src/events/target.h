@@ -1,6 +1,7 @@
 /* The target: the tasks, CPUs or cgroups to monitor, validated against this machine. */
 #pragma once
 
+#include <limits.h>
 #include <sys/types.h>
 
 #include "base/units.h"
@@ -48,6 +49,10 @@ bool target_resolve(struct event_target *target, const struct target_options *re
 /* Lists the threads that the target covers now. The threads of one process are adjacent. */
 bool target_list_tasks(const struct event_target *target, task_list *tasks, struct reel_error *err);
 void target_free(struct event_target *target);
+
+/* Finds where the perf_event controller is mounted: in a cgroup v1 hierarchy if one has it, and
+ * otherwise in v2. */
+bool find_cgroup_root(char root[PATH_MAX]);
 
 static inline int target_cgroup(const struct event_target *target, size_t event)
 {

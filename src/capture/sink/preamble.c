@@ -106,6 +106,8 @@ bool preamble_make(struct file_preamble *preamble, const struct record_layout *l
 		preamble->has_feature[FEATURE_TRACING_DATA] |=
 			layout->written[i].attr.type == PERF_TYPE_TRACEPOINT;
 	}
+	if (options->labels.count)
+		put_user_labels_record(&preamble->records, &options->labels);
 	if (preamble->has_feature[FEATURE_TRACING_DATA] &&
 	    !put_specs_tracing_data(&preamble->features[FEATURE_TRACING_DATA], &options->events,
 				    &options->sources, err))

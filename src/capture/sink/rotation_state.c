@@ -17,8 +17,12 @@ static bool apply_record(struct rotation_state *state, struct record record, str
 	if (correction_decode(&record, &correction)) {
 		if (correction.kind == CORRECTION_EXIT)
 			offcpu_tracker_remove(&state->offcpu, correction.mmap.tid);
+		if (correction.kind == CORRECTION_RMDIR)
+			cgroup_table_remove(&state->cgroups, correction.cgroup);
 		return correction_apply(&state->table, &correction, err);
 	}
+	if (record.type == RECORD_CGROUP)
+		return cgroup_table_apply(&state->cgroups, &record, err);
 	if (record.type == RECORD_EXIT && task_decode(&record, &exit))
 		offcpu_tracker_remove(&state->offcpu, exit.tid);
 	record.time = sideband_time(&record);
@@ -64,7 +68,8 @@ static void repeat_sideband(const struct buffer *sideband, struct buffer *out)
 	records_for (record, sideband->data, sideband->size)
 		if (record.type == RECORD_MMAP || record.type == RECORD_MMAP2 ||
 		    record.type == RECORD_COMM || record.type == RECORD_FORK ||
-		    record.type == RECORD_KSYMBOL || record.type == RECORD_CORRECTION)
+		    record.type == RECORD_KSYMBOL || record.type == RECORD_CGROUP ||
+		    record.type == RECORD_CORRECTION)
 			put_bytes(out, record.bytes, record.size);
 }
 
@@ -72,12 +77,12 @@ void rotation_state_synthesize(const struct rotation_state *state, struct buffer
 			       struct buffer *records)
 {
 	const struct event_plan *plan = state->layout->plan;
+	const struct sample_id sample_id = { .attr = &plan->events.items[plan->sideband].attr };
 
 	if (!state->has_history)
 		return;
-	process_table_replay(
-		&state->table,
-		&(struct sample_id){ .attr = &plan->events.items[plan->sideband].attr }, sideband);
+	cgroup_table_replay(&state->cgroups, &sample_id, sideband);
+	process_table_replay(&state->table, &sample_id, sideband);
 	repeat_sideband(&state->last_round, sideband);
 	repeat_sideband(&state->this_round, sideband);
 	put_empty_record(sideband, RECORD_FINISHED_INIT);
@@ -87,6 +92,7 @@ void rotation_state_synthesize(const struct rotation_state *state, struct buffer
 void rotation_state_free(struct rotation_state *state)
 {
 	process_table_free(&state->table);
+	cgroup_table_free(&state->cgroups);
 	buffer_free(&state->last_round);
 	buffer_free(&state->this_round);
 	offcpu_tracker_free(&state->offcpu);

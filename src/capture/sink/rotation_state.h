@@ -12,6 +12,7 @@
 struct rotation_state {
 	const struct record_layout *layout;
 	struct process_table table;
+	struct cgroup_table cgroups;
 	struct buffer last_round, this_round; /* sideband not yet applied to the table */
 	struct offcpu_tracker offcpu;
 	uint64_t newest_time, round_end_time;

@@ -302,12 +302,19 @@ void counters_start(const struct counter_set *counters, bool starts_disabled)
 	}
 }
 
+/* These go on while sampling is disabled. */
+static bool reports_sideband(const struct counter_set *counters, const struct counter *counter)
+{
+	return counter->event == counters->plan->sideband ||
+	       event_of(counters, counter)->attr.cgroup;
+}
+
 bool counters_set_enabled(const struct counter_set *counters, const char *name, bool on)
 {
 	bool found = false;
 
 	array_for (counter, &counters->list) {
-		if (counter->event == counters->plan->sideband ||
+		if (reports_sideband(counters, counter) ||
 		    (name && strcmp(name, event_of(counters, counter)->spec.name) != 0))
 			continue;
 		enable_counter(counter, on);
@@ -321,7 +328,7 @@ void counters_stop(const struct counter_set *counters)
 {
 	counters_set_enabled(counters, NULL, false);
 	array_for (counter, &counters->list)
-		if (counter->event == counters->plan->sideband)
+		if (reports_sideband(counters, counter))
 			enable_counter(counter, false);
 }
 

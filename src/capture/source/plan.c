@@ -5,6 +5,7 @@
 
 #include "capture/auxtrace/settings.h"
 #include "events/aux_pmu.h"
+#include "events/kernel_features.h"
 #include "events/privilege.h"
 #include "events/syscall.h"
 
@@ -155,6 +156,8 @@ static void set_fields(const struct record_planner *p, struct planned_event *eve
 		attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
 	if (event->is_cpu_wide || p->target->options->cpus.count)
 		attr->sample_type |= PERF_SAMPLE_CPU;
+	if (p->sampling->cgroups && event->ring != RING_AUX)
+		attr->sample_type |= PERF_SAMPLE_CGROUP;
 	if (p->plan->listed > 1)
 		attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
 	if (chosen(event->spec.time, !p->sampling->omits_time))
@@ -360,9 +363,30 @@ static bool add_switch_trigger(const struct record_planner *p, const struct even
 	return true;
 }
 
+/* A new cgroup is reported only to the events that watch the task that makes it. That is seldom
+ * the target, so a CPU-wide event listens, if one is allowed. */
+static bool add_cgroup_reporter(const struct record_planner *p)
+{
+	struct planned_event *event = &p->plan->events.items[p->plan->sideband];
+
+	if (!event->is_cpu_wide && !p->target->is_per_thread &&
+	    may_monitor_cpu(p->target->online.items[0])) {
+		struct event_spec spec = dummy_spec("cgroups");
+
+		if (!(event = add_event(p, &spec, RING_SIDEBAND)))
+			return false;
+		event->is_cpu_wide = true;
+		event->cpus = &p->target->online;
+		event->attr.inherit = event->attr.disabled = event->attr.enable_on_exec = false;
+		event->attr.sample_type = SIDEBAND_FIELDS;
+	}
+	event->attr.cgroup = true;
+	return true;
+}
+
 static bool add_helpers(const struct record_planner *p)
 {
-	if (!add_sideband(p) ||
+	if (!add_sideband(p) || (p->sampling->cgroups && !add_cgroup_reporter(p)) ||
 	    ((p->sampling->switch_events || p->sampling->off_cpu) && !add_context_switches(p)))
 		return false;
 	array_for (spec, &p->options->switch_events.list)
@@ -396,6 +420,16 @@ static bool prepare_off_cpu(struct record_options *options, struct reel_error *e
 	       "kernel, and sampling there needs %s",
 	       describe_privilege(PARANOID_KERNEL_MODE).text);
 	return true;
+}
+
+/* One command line must suit a fleet of mixed kernels, so this is no failure. */
+static void prepare_cgroups(struct record_options *options)
+{
+	if (options->sampling.cgroups && !(options->sampling.cgroups = kernel_samples_cgroups()))
+		notify(&options->notices, NOTICE_WARNING,
+		       "the samples will have no cgroups: --all-cgroups needs Linux 5.7, built "
+		       "with "
+		       "CONFIG_CGROUP_PERF; -G records one cgroup on any kernel");
 }
 
 static bool check_per_thread(const struct record_planner *p, struct reel_error *err)
@@ -439,6 +473,7 @@ bool plan_make(struct event_plan *plan, struct record_options *options,
 	if (!check_per_thread(&p, err) || !aux_resolve_options(options, target, err))
 		return false;
 	size_t requested = options->events.list.count;
+	prepare_cgroups(options);
 	if (sampling->off_cpu && !prepare_off_cpu(options, err))
 		return false;
 

@@ -20,3 +20,5 @@ uint64_t plan_sample_rate(const struct event_plan *plan);
 uint64_t plan_record_size(const struct event_plan *plan);
 bool plan_uses_ring(const struct event_plan *plan, enum ring_kind kind);
 bool plan_unwinds_live(const struct event_plan *plan);
+/* Returns the event that reports new cgroups, or NULL. */
+const struct planned_event *plan_cgroup_reporter(const struct event_plan *plan);

@@ -25,6 +25,7 @@ struct perf_event_attr plan_written_attr(const struct event_plan *plan, size_t e
 	attr.mmap_data = sideband->mmap_data;
 	attr.build_id = sideband->build_id;
 	attr.namespaces = sideband->namespaces;
+	attr.cgroup = plan_cgroup_reporter(plan) != NULL;
 	attr.ksymbol = sideband->ksymbol;
 	attr.bpf_event = sideband->bpf_event;
 	array_for (helper, &plan->events)
@@ -78,4 +79,12 @@ bool plan_unwinds_live(const struct event_plan *plan)
 		if (event->unwinds_live)
 			return true;
 	return false;
+}
+
+const struct planned_event *plan_cgroup_reporter(const struct event_plan *plan)
+{
+	array_for (event, &plan->events)
+		if (event->attr.cgroup)
+			return event;
+	return NULL;
 }

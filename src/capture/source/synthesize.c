@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/dir_walk.h"
 #include "base/file.h"
 #include "base/kernel_names.h"
 #include "capture/source/proc.h"
@@ -269,4 +270,36 @@ bool put_kernel_maps(struct buffer *out, const struct perf_event_attr *sideband)
 	put_bytes(out, modules.data, modules.size);
 	out->failed |= modules.failed;
 	return true;
+}
+
+struct cgroup_writer {
+	struct buffer *out;
+	struct sample_id sample_id;
+	size_t root_length;
+};
+
+/* On a 64-bit kernel, a cgroup's id is the inode number of its directory. */
+static enum walk_step put_cgroup(void *context, const struct dir_entry *entry,
+				 UNUSED struct reel_error *err)
+{
+	const struct cgroup_writer *writer = context;
+	struct cgroup_record cgroup = { entry->inode, entry->path + writer->root_length };
+
+	if (entry->type == DT_DIR && !entry->errnum)
+		put_cgroup_record(writer->out, &cgroup, &writer->sample_id);
+	return WALK_ON;
+}
+
+bool put_cgroups(struct buffer *out, const struct perf_event_attr *sideband)
+{
+	struct cgroup_writer writer = { .out = out, .sample_id.attr = sideband };
+	struct reel_error ignored;
+	struct stat status;
+	char root[PATH_MAX];
+
+	if (!find_cgroup_root(root) || stat(root, &status) != 0)
+		return false;
+	writer.root_length = strlen(root);
+	put_cgroup_record(out, &(struct cgroup_record){ status.st_ino, "/" }, &writer.sample_id);
+	return dir_walk(root, put_cgroup, &writer, &ignored);
 }

@@ -14,3 +14,5 @@ void put_offcpu_boundary(struct buffer *out, const struct sample_id *sample_id, 
 void put_workload_comm(struct buffer *out, int32_t pid, const struct perf_event_attr *sideband);
 /* Appends the maps of the kernel and its modules. Returns false if their addresses are hidden. */
 bool put_kernel_maps(struct buffer *out, const struct perf_event_attr *sideband);
+/* Appends a CGROUP record for each cgroup. Returns false if their hierarchy cannot be read. */
+bool put_cgroups(struct buffer *out, const struct perf_event_attr *sideband);

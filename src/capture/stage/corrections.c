@@ -45,6 +45,8 @@ bool correction_apply(struct process_table *table, const struct correction *corr
 		if ((file = mapped_files_find(&table->files, MAPPED_USER, mmap)))
 			file->build_id = correction->build_id;
 		break;
+	case CORRECTION_RMDIR:
+		break;
 	}
 	return true;
 }

@@ -10,6 +10,7 @@ enum correction_kind {
 	CORRECTION_UNMAP,    /* the process no longer maps [start, end) */
 	CORRECTION_EXIT,     /* the thread is gone, and its EXIT was lost */
 	CORRECTION_BUILD_ID, /* the build-id of a file was read after its MMAP2 was written */
+	CORRECTION_RMDIR,    /* the cgroup was removed */
 };
 
 struct correction {
@@ -18,6 +19,7 @@ struct correction {
 	 * of the MMAP2 that was written. */
 	struct mmap_record mmap;
 	struct build_id build_id;
+	uint64_t cgroup;
 };
 
 void put_correction(struct buffer *out, const struct correction *correction);

@@ -169,6 +169,8 @@ static bool apply_record(struct sideband_tracker *tracker, struct record record,
 	if (!process_table_apply(&tracker->table, &record, err) ||
 	    (record.type == RECORD_MMAP2 && !watch_mmap(tracker, &record, err)))
 		return false;
+	if (record.type == RECORD_CGROUP && !cgroup_audit_add(&tracker->cgroup_audit, &record))
+		return fail_no_memory(err);
 	if (record.type == RECORD_FORK)
 		proc_audit_count(process_table_process(&tracker->table, pid_in(&record, 0)), NULL);
 	return !is_task_record(&record) || publish_maps(tracker, pid_in(&record, 0), since, err);
@@ -204,6 +206,7 @@ bool tracker_add_synthesized(struct sideband_tracker *tracker, const struct buff
 	if (!accept_records(tracker, records, err))
 		return false;
 	proc_audit_reset(&tracker->audit);
+	tracker->cgroup_audit.additions = 0;
 	return true;
 }
 
@@ -304,7 +307,7 @@ bool tracker_read(struct sideband_tracker *tracker, ring_list *rings, struct ree
 	if (!ok || !tracker->may_have_lost)
 		return ok;
 	tracker->may_have_lost = false;
-	tracker->audit.wants_all = true;
+	tracker->audit.wants_all = tracker->cgroup_audit.has_missed = true;
 	return end_vanished_tasks(tracker, err);
 }
 
@@ -322,7 +325,11 @@ static bool keep_files_of_sampled(struct sideband_tracker *tracker, struct reel_
 
 bool tracker_collect(struct sideband_tracker *tracker, uint64_t deadline, struct reel_error *err)
 {
-	if (!keep_files_of_sampled(tracker, err))
+	SCOPED_BUFFER restored = { 0 };
+
+	if (!keep_files_of_sampled(tracker, err) ||
+	    !cgroup_audit_advance(&tracker->cgroup_audit, &tracker->ready, &restored, err) ||
+	    !accept_records(tracker, &restored, err))
 		return false;
 	watch_collect(&tracker->watch, deadline, &tracker->ready);
 	return buffer_check(&tracker->ready, err);
@@ -383,6 +390,7 @@ bool tracker_start(struct sideband_tracker *tracker, const struct tracker_option
 	     !(watch->live = live_binaries_new(watch->pool, &record->notices, err))))
 		return false;
 	tracker->jit = (struct jit_watch){ .store = watch->store, .pool = watch->pool };
+	tracker->cgroup_audit = (struct cgroup_audit){ .pool = watch->pool, .plan = plan };
 	tracker->audit = (struct proc_audit){ .pool = watch->pool,
 					      .table = &tracker->table,
 					      .sideband = &plan->events.items[plan->sideband].attr,
@@ -394,6 +402,7 @@ bool tracker_start(struct sideband_tracker *tracker, const struct tracker_option
 void tracker_free(struct sideband_tracker *tracker)
 {
 	proc_audit_free(&tracker->audit);
+	cgroup_audit_free(&tracker->cgroup_audit);
 	jit_watch_free(&tracker->jit);
 	watch_free(&tracker->watch);
 	process_table_free(&tracker->table);

@@ -4,6 +4,7 @@
 
 #include "capture/source/ring_set.h"
 #include "capture/stage/binary_watch.h"
+#include "capture/stage/cgroup_audit.h"
 #include "capture/stage/map_history.h"
 #include "capture/stage/proc_audit.h"
 #include "symbol/jit/watch.h"
@@ -20,6 +21,7 @@ struct sideband_tracker {
 	struct binary_watch watch;
 	struct jit_watch jit;
 	struct proc_audit audit;
+	struct cgroup_audit cgroup_audit;
 	struct cgroup_filter cgroups;
 	struct map_history *history; /* or NULL */
 	/* Set when sideband is CPU-wide but the target is not. Only known tasks and their
@@ -47,8 +49,8 @@ bool tracker_add_synthesized(struct sideband_tracker *tracker, const struct buff
 /* Reads the sideband rings. On return, the tracker has all the sideband needed by the samples that
  * were in the sample rings before the call. */
 bool tracker_read(struct sideband_tracker *tracker, ring_list *rings, struct reel_error *err);
-/* Takes in what other threads have found: sampled processes, and files that were slow to open. It
- * waits for those until the deadline on CLOCK_MONOTONIC, unless that is 0. */
+/* Takes in what other threads have found: sampled processes, cgroups, and files that were slow to
+ * open. It waits for those until the deadline on CLOCK_MONOTONIC, unless that is 0. */
 bool tracker_collect(struct sideband_tracker *tracker, uint64_t deadline, struct reel_error *err);
 /* Drops what the audit found to be gone, and restores what was lost. See
  * proc_audit_put_corrections() for when. */
