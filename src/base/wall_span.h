@@ -14,10 +14,27 @@ static inline bool wall_span_is_set(struct wall_span span)
 	return span.since || span.until;
 }
 
-/* Whether any time from `first` to `last`, both inclusive, lies within the span. */
-static inline bool wall_span_meets(struct wall_span span, uint64_t first, uint64_t last)
+/* The earliest and the latest of some wall times. Zeroed means that there are none. */
+struct wall_extent {
+	uint64_t first, last;
+};
+
+static inline void wall_extent_add(struct wall_extent *extent, struct wall_extent more)
 {
-	return last >= span.since && (!span.until || first < span.until);
+	/* Subtracting 1 wraps 0 to the latest time, so that MIN ignores it. */
+	extent->first = MIN(extent->first - 1, more.first - 1) + 1;
+	extent->last = MAX(extent->last, more.last);
+}
+
+static inline bool wall_span_has(struct wall_span span, uint64_t time)
+{
+	return time >= span.since && time <= span.until - 1;
+}
+
+/* Whether any time of the extent lies within the span. */
+static inline bool wall_span_meets(struct wall_span span, struct wall_extent extent)
+{
+	return MAX(extent.first, span.since) <= MIN(extent.last, span.until - 1);
 }
 
 /* The result ends before it starts if the two have no time in common. */

@@ -352,9 +352,9 @@ struct wall_time_text describe_wall_span(struct wall_span span)
 	return result;
 }
 
-struct wall_time_text describe_wall_extent(uint64_t first, uint64_t last)
+struct wall_time_text describe_wall_extent(struct wall_extent extent)
 {
-	return describe_wall_span((struct wall_span){ first ?: 1, last + NS_PER_MS });
+	return describe_wall_span((struct wall_span){ extent.first ?: 1, extent.last + NS_PER_MS });
 }
 
 void put_time_of_day(struct buffer *out, uint64_t time, bool in_nanoseconds)

@@ -17,7 +17,7 @@ struct wall_time_text {
 struct wall_time_text describe_wall_time(uint64_t time);
 /* Formats "from A to B", "since A" or "before B". At least one end must be set. */
 struct wall_time_text describe_wall_span(struct wall_span span);
-/* Formats "from A to B" for a span that has `first` and `last` in it. */
-struct wall_time_text describe_wall_extent(uint64_t first, uint64_t last);
+/* Formats "from A to B" for a span that has the whole extent in it. */
+struct wall_time_text describe_wall_extent(struct wall_extent extent);
 /* Appends a local time as perf shows it: "2026-12-25 14:03:10.250000". */
 void put_time_of_day(struct buffer *out, uint64_t time, bool in_nanoseconds);

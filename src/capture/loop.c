@@ -16,7 +16,7 @@
 #define NEVER UINT64_MAX
 
 /* In `pollfds`, the sample rings follow these entries, and the sideband rings come last. */
-enum { POLLFD_WAKE, POLLFD_COMMAND, POLLFD_TARGET, POLLFD_CONTROL, POLLFD_RINGS };
+enum { POLLFD_WAKE, POLLFD_COMMAND, POLLFD_TARGET, POLLFD_CONTROL, POLLFD_CLOCK, POLLFD_RINGS };
 
 struct record_loop {
 	struct recorder *recorder;
@@ -83,6 +83,8 @@ static bool init_loop(struct record_loop *loop, struct reel_error *err)
 	loop->pollfds.items[POLLFD_WAKE] = (struct pollfd){ .fd = r->wake_fd, .events = POLLIN };
 	loop->pollfds.items[POLLFD_COMMAND] =
 		(struct pollfd){ .fd = r->workload.exit_fd, .events = POLLIN };
+	loop->pollfds.items[POLLFD_CLOCK] =
+		(struct pollfd){ .fd = r->clock_log.step_fd, .events = POLLIN };
 	/* Polling this fd consumes its ring's wakeup, so any event on it must cause a pass. */
 	loop->pollfds.items[POLLFD_TARGET] = (struct pollfd){
 		.fd = r->target.kind == TARGET_TASKS ? counters_next_alive(&r->counters) : -1,
@@ -312,12 +314,14 @@ static void tick(struct record_loop *loop)
 static bool handle_rings(struct record_loop *loop, struct reel_error *err)
 {
 	struct record_pipeline *pipeline = &loop->recorder->pipeline;
-	bool is_tick = loop->now >= loop->next_tick;
+	bool has_stepped = is_ready(loop, POLLFD_CLOCK);
+	bool is_tick = loop->now >= loop->next_tick || has_stepped;
 	bool has_data = is_ready(loop, POLLFD_TARGET) ||
 			any_ready(loop, POLLFD_RINGS, loop->first_sideband);
 
 	loop->recorder->wakeups += has_data;
-	if (!drain_put(pipeline->drain, &loop->recorder->offcpu_boundaries, err))
+	if ((is_tick && !clock_log_update(&loop->recorder->clock_log, has_stepped, err)) ||
+	    !drain_put(pipeline->drain, &loop->recorder->offcpu_boundaries, err))
 		return false;
 	loop->recorder->offcpu_boundaries.size = 0;
 	if ((is_tick || has_data) &&

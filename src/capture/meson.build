@@ -19,6 +19,7 @@ sources += files(
   'sink/series.c',
   'sink/sink.c',
   'source/attach.c',
+  'source/clock_log.c',
   'source/counters.c',
   'source/event_clock.c',
   'source/plan.c',

@@ -122,11 +122,13 @@ static bool start_threads(struct record_pipeline *pipeline, const struct event_t
 
 bool record_pipeline_open(struct record_pipeline *pipeline, const struct record_options *options,
 			  const struct event_target *target, struct ring_set *rings,
-			  const struct counter_set *counters, int wake_fd, struct reel_error *err)
+			  const struct counter_set *counters, struct clock_log *clock_log,
+			  int wake_fd, struct reel_error *err)
 {
 	*pipeline = (struct record_pipeline){ .options = options,
 					      .rings = rings,
-					      .counters = counters };
+					      .counters = counters,
+					      .layout.clock_log = clock_log };
 	if (plan_uses_ring(counters->plan, RING_AUX) &&
 	    !(pipeline->layout.aux = pipeline->aux = aux_open(counters, options, err)))
 		return false;
@@ -205,10 +207,15 @@ static bool dump_backward_rings(struct record_pipeline *pipeline, struct reel_er
 
 /* An extension record is a FINISHED_ROUND with a payload, so a round can have only one. */
 static void put_round_marker(struct record_pipeline *pipeline, struct buffer *marker,
-			     uint64_t clock_time)
+			     enum round_end end, uint64_t clock_time)
 {
 	uint64_t newly_lost = pipeline->tracker.lost - pipeline->lost_sideband_written;
+	/* Anchors come first, so that a reader has them before it releases the samples that follow
+	 * a step. But a round that ends a file has no next round to leave anything to. */
+	bool has_last_word = end >= ROUND_ENDS_FILE && (newly_lost || clock_time);
 
+	if (!has_last_word && clock_log_announce(pipeline->layout.clock_log, marker))
+		return;
 	if (!newly_lost && !clock_time) {
 		put_empty_record(marker, RECORD_FINISHED_ROUND);
 		return;
@@ -228,7 +235,7 @@ static bool end_round(struct record_pipeline *pipeline, enum round_end end, uint
 	/* Overwrite rings deliver old samples late, so FINISHED_ROUND is valid only after a
 	 * dump. */
 	if (end >= ROUND_ENDS_FILE || !pipeline->rings->of[RING_BACKWARD].count)
-		put_round_marker(pipeline, &marker, clock_time);
+		put_round_marker(pipeline, &marker, end, clock_time);
 	pipeline->rounds_ended++;
 	return drain_end_round(pipeline->drain, &marker,
 			       (struct record_chunk){ .end = end, .clock_time = clock_time }, err);

@@ -3,6 +3,7 @@
 
 #include "capture/auxtrace/tracing.h"
 #include "capture/sink/sink.h"
+#include "capture/source/clock_log.h"
 #include "capture/stage/coalescer.h"
 #include "capture/stage/drain.h"
 #include "capture/stage/packer.h"
@@ -33,7 +34,8 @@ struct record_pipeline {
 
 bool record_pipeline_open(struct record_pipeline *pipeline, const struct record_options *options,
 			  const struct event_target *target, struct ring_set *rings,
-			  const struct counter_set *counters, int wake_fd, struct reel_error *err);
+			  const struct counter_set *counters, struct clock_log *clock_log,
+			  int wake_fd, struct reel_error *err);
 /* Accepts a zeroed pipeline. */
 void record_pipeline_close(struct record_pipeline *pipeline);
 

@@ -176,12 +176,12 @@ static bool prepare(struct recorder *r, struct reel_error *err)
 	if (r->wake_fd < 0)
 		return fail_errno(err, "cannot start recording");
 	warn_if_no_thread_counts(&r->plan, &options->notices);
-	if (!open_events(r, err))
+	if (!clock_log_start(&r->clock_log, options, err) || !open_events(r, err))
 		return false;
 	log_plan(r);
 	return set_realtime_priority(options->io.realtime_priority, err) &&
 	       record_pipeline_open(&r->pipeline, options, &r->target, &r->rings, &r->counters,
-				    r->wake_fd, err) &&
+				    &r->clock_log, r->wake_fd, err) &&
 	       synthesize_initial_state(r, err);
 }
 
@@ -195,6 +195,7 @@ struct recorder *recorder_open(struct record_options *options, struct reel_error
 	r->hooks.options = options;
 	r->workload = WORKLOAD_NONE;
 	r->control = CONTROL_NONE;
+	r->clock_log = CLOCK_LOG_NONE;
 	r->wake_fd = -1;
 	if (prepare(r, err))
 		return r;
@@ -279,6 +280,7 @@ void recorder_close(struct recorder *r)
 	counters_close(&r->counters);
 	hotplug_free(&r->hotplug);
 	record_pipeline_close(&r->pipeline);
+	clock_log_free(&r->clock_log);
 	ring_set_close(&r->rings);
 	control_close(&r->control);
 	plan_free(&r->plan);

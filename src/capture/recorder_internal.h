@@ -19,6 +19,7 @@ struct recorder {
 	struct event_plan plan;
 	struct ring_set rings;
 	struct counter_set counters;
+	struct clock_log clock_log;
 	struct hotplug hotplug;
 	struct workload workload;
 	struct record_pipeline pipeline;

@@ -14,6 +14,7 @@ enum ext_record_kind {
 	EXT_END = 2,
 	EXT_LOST_SIDEBAND = 3, /* u64: sideband records lost since the last such record */
 	EXT_CLOCK = 4,	       /* u64: the time that the recording has reached, on its clock */
+	EXT_ANCHORS = 5,       /* more of them; see format/wall_clock.h */
 	EXT_NAMES = 8,	       /* a page of embedded symbols; see symbol/embedded/format.h */
 	EXT_LABELS = 9,	       /* before the first kernel record; see format/user_labels.h */
 };

@@ -16,4 +16,5 @@ sources += files(
   'tracing_data.c',
   'unwound.c',
   'user_labels.c',
+  'wall_clock.c',
 )

@@ -126,6 +126,8 @@ bool metadata_add_feature(struct metadata *m, unsigned feature, struct cursor by
 		return fail_no_memory(err);
 	*stored = bytes;
 	m->names_are_stale |= feature_names_events(feature);
+	if (feature == FEATURE_CLOCK_DATA)
+		return wall_clock_take_feature(&m->wall_clock, bytes) || fail_no_memory(err);
 	if (feature == FEATURE_EVENT_DESC && !m->has_data_started)
 		return add_described_ids(m, bytes, err);
 	return feature != FEATURE_BUILD_ID || add_build_id_feature(m, bytes, err);
@@ -225,8 +227,11 @@ static bool parse_ext_record(struct metadata *m, const struct record *record,
 {
 	struct ext_record ext;
 
-	if (m->has_data_started || m->user_labels.data || !ext_record_decode(record, &ext) ||
-	    ext.kind != EXT_LABELS)
+	if (!ext_record_decode(record, &ext))
+		return true;
+	if (ext.kind == EXT_ANCHORS && m->wall_clock.is_ours)
+		return wall_clock_take_anchors(&m->wall_clock, ext.body) || fail_no_memory(err);
+	if (ext.kind != EXT_LABELS || m->has_data_started || m->user_labels.data)
 		return true;
 	const uint8_t *body = arena_copy(&m->storage, ext.body.data, ext.body.size);
 
@@ -282,5 +287,6 @@ void metadata_free(struct metadata *m)
 	map_free(&m->unlisted_ids);
 	map_free(&m->names_by_config);
 	buffer_free(&m->split_record);
+	wall_clock_free(&m->wall_clock);
 	arena_free(&m->storage);
 }

@@ -9,6 +9,7 @@
 #include "format/feature.h"
 #include "format/sideband.h"
 #include "format/user_labels.h"
+#include "format/wall_clock.h"
 
 enum {
 	MAX_EVENTS = 1 << 16,
@@ -30,7 +31,8 @@ struct metadata {
 
 	struct cursor features[FEATURE_COUNT]; /* data is NULL if the feature is absent */
 	bool bad_features[FEATURE_COUNT];
-	struct cursor user_labels; /* the body of the EXT_LABELS record */
+	struct wall_clock wall_clock; /* from CLOCK_DATA, and the EXT_ANCHORS records so far */
+	struct cursor user_labels;    /* the body of the EXT_LABELS record */
 	struct map events_by_id;
 	struct map unlisted_ids;    /* ids that samples used before any event declared them */
 	bool has_untracked_samples; /* some such ids are missing from unlisted_ids */

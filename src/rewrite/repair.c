@@ -298,6 +298,8 @@ static bool copy_records(struct repair_state *r, const char *path, struct reel_e
 	input.events = 0;
 	if (!join_events(r, &input, err))
 		return false;
+	if (!wall_clock_add_all(&r->joined.wall_clock, &input.metadata->wall_clock))
+		return fail_no_memory(err);
 	r->has_late_ids |= input.metadata->late_id_count;
 	if (is_joining)
 		notify(r->notices, NOTICE_INFO, "%s: %" PRIu64 " samples", path,

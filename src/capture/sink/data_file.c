@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/kernel_names.h"
+#include "capture/source/clock_log.h"
 #include "capture/stage/corrections.h"
 #include "stream/write/compressor.h"
 #include "symbol/identity.h"
@@ -142,6 +143,13 @@ static void write_what_fits(struct data_file *file, const struct record_chunk *c
 	}
 }
 
+/* A stream has had the anchors in its rounds. */
+static bool update_clock_data(struct data_file *file, struct reel_error *err)
+{
+	return file->output.is_stream || write_clock_data(file->options->preamble, file->container,
+							  file->stats.first_time, err);
+}
+
 bool data_file_write(struct data_file *file, const struct record_chunk *chunk,
 		     struct reel_error *err)
 {
@@ -158,7 +166,8 @@ bool data_file_write(struct data_file *file, const struct record_chunk *chunk,
 		return false;
 	}
 	chunk_stats_add(&file->stats, &chunk->stats);
-	return true;
+	/* The space that is reserved for sealing must grow with the anchors. */
+	return chunk->end != ROUND_IS_DUE || update_clock_data(file, err);
 }
 
 bool data_file_write_state(struct data_file *file, const struct buffer *sideband,
@@ -202,11 +211,12 @@ bool data_file_finish(struct data_file *file, const uint64_t *lost, struct reel_
 	const struct chunk_stats *stats = &file->stats;
 	uint64_t span[] = { stats->first_time, stats->last_time };
 	struct reel_error later;
-	bool ok = write_loss_totals(file, lost, err) &&
+	bool ok = update_clock_data(file, err) && write_loss_totals(file, lost, err) &&
 		  (!stats->last_time || file->output.is_stream ||
 		   container_add_feature(file->container, FEATURE_SAMPLE_TIME, span, sizeof span,
 					 err));
 
+	clock_log_forget(file->options->preamble->layout->clock_log, stats->first_time);
 	if (stats->packed_bytes)
 		container_set_ratio(file->container, stats->original_bytes / stats->packed_bytes);
 	return container_finish(file->container, ok ? err : &later) && ok;

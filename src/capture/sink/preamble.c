@@ -3,12 +3,11 @@
 #include "base/system.h"
 #include "capture/auxtrace/tracing.h"
 #include "capture/host_features.h"
+#include "capture/source/clock_log.h"
 #include "format/event_names.h"
 
 /* The maximum payload of one in-band FEATURE record. */
 #define MAX_FEATURE_RECORD_PAYLOAD (RECORD_MAX_PADDED_SIZE - 16)
-
-enum { CLOCK_DATA_VERSION = 1 };
 
 static struct buffer *add_feature(struct file_preamble *preamble, enum feature feature)
 {
@@ -69,17 +68,12 @@ static void add_groups(struct file_preamble *preamble, const struct event_plan *
 	b->failed |= groups.failed;
 }
 
-static void add_clock(struct file_preamble *preamble, clockid_t clock)
+static void add_clock_resolution(struct file_preamble *preamble, clockid_t clock)
 {
-	struct buffer *reference = add_feature(preamble, FEATURE_CLOCK_DATA);
 	struct timespec resolution = { 0 };
 
 	clock_getres(clock, &resolution);
 	put_u64(add_feature(preamble, FEATURE_CLOCKID), resolution.tv_nsec);
-	put_u32(reference, CLOCK_DATA_VERSION);
-	put_u32(reference, clock);
-	put_u64(reference, clock_ns(CLOCK_REALTIME));
-	put_u64(reference, clock_ns(clock));
 }
 
 bool preamble_make(struct file_preamble *preamble, const struct record_layout *layout,
@@ -95,7 +89,7 @@ bool preamble_make(struct file_preamble *preamble, const struct record_layout *l
 		put_aux_preamble(&preamble->records, layout->aux, layout);
 	add_groups(preamble, layout->plan);
 	if (options->sampling.has_clock)
-		add_clock(preamble, options->sampling.clock);
+		add_clock_resolution(preamble, options->sampling.clock);
 	for (size_t i = 0; i < layout->count; i++) {
 		/* In pipe format, `perf script` takes event names only from EVENT_UPDATE
 		 * records. */
@@ -128,6 +122,17 @@ static bool write_feature(const struct file_preamble *preamble, struct container
 	       container_add_feature(container, feature, bytes->data, bytes->size, err);
 }
 
+bool write_clock_data(const struct file_preamble *preamble, struct container *container,
+		      uint64_t first_time, struct reel_error *err)
+{
+	SCOPED_BUFFER bytes = { 0 };
+
+	clock_log_put_feature(preamble->layout->clock_log, first_time, &bytes);
+	return buffer_check(&bytes, err) &&
+	       (!bytes.size ||
+		container_add_feature(container, FEATURE_CLOCK_DATA, bytes.data, bytes.size, err));
+}
+
 bool preamble_write(const struct file_preamble *preamble, struct container *container,
 		    enum container_kind kind, struct reel_error *err)
 {
@@ -147,7 +152,8 @@ bool preamble_write(const struct file_preamble *preamble, struct container *cont
 		container_expect_aux(container);
 	/* TRACING_DATA comes last, because some readers stop reading features at the first record
 	 * of another type. */
-	return write_feature(preamble, container, FEATURE_TRACING_DATA, err) &&
+	return write_clock_data(preamble, container, 0, err) &&
+	       write_feature(preamble, container, FEATURE_TRACING_DATA, err) &&
 	       container_append(container, preamble->records.data, preamble->records.size, err);
 }
 

@@ -15,4 +15,8 @@ bool preamble_make(struct file_preamble *preamble, const struct record_layout *l
 		   const struct record_options *options, struct reel_error *err);
 bool preamble_write(const struct file_preamble *preamble, struct container *container,
 		    enum container_kind kind, struct reel_error *err);
+/* Adds or replaces CLOCK_DATA, the one feature that changes during a recording. `first_time` is
+ * that of the file's first sample, or 0. */
+bool write_clock_data(const struct file_preamble *preamble, struct container *container,
+		      uint64_t first_time, struct reel_error *err);
 void preamble_free(struct file_preamble *preamble);

@@ -11,9 +11,10 @@
 struct record_layout {
 	const struct event_plan *plan;
 	const struct aux_tracing *aux; /* or NULL */
-	size_t count;		       /* the number of listed events */
-	struct event *opened;	       /* only their attrs and indexes are set */
-	struct event *written;	       /* with names and ids too */
+	struct clock_log *clock_log;
+	size_t count;	       /* the number of listed events */
+	struct event *opened;  /* only their attrs and indexes are set */
+	struct event *written; /* with names and ids too */
 	struct map event_of_id;
 	bool reads_counters; /* some samples have PERF_SAMPLE_READ */
 	/* For each counter that was opened during the recording, the listed id that it goes by. */

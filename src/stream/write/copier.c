@@ -157,6 +157,24 @@ static bool copy_event_desc(struct copier *c, struct cursor stored, struct reel_
 	return writer_add_feature(c->writer, FEATURE_EVENT_DESC, stored.data, stored.size, err);
 }
 
+/* Our recordings gain anchors among their records. A file's header must have them all. */
+static bool write_clock_data(struct copier *c, struct reel_error *err)
+{
+	const struct wall_clock *all = &c->metadata->wall_clock;
+	SCOPED(wall_clock_free) struct wall_clock clock = { .id = all->id, .boot = all->boot };
+	SCOPED_BUFFER b = { .swap = c->metadata->swap };
+	struct clock_data reference;
+
+	if (!all->is_ours || !metadata_clock(c->metadata, &reference))
+		return true;
+	if (!wall_clock_add_all(&clock, all))
+		return fail_no_memory(err);
+	wall_clock_thin(&clock);
+	put_clock_data(&b, &clock, reference.clock_ns);
+	return buffer_check(&b, err) &&
+	       writer_add_feature(c->writer, FEATURE_CLOCK_DATA, b.data, b.size, err);
+}
+
 static bool copy_feature(struct copier *c, enum feature feature, struct reel_error *err)
 {
 	struct cursor bytes;
@@ -340,8 +358,9 @@ bool copier_finish(struct copier *c, struct reel_error *err)
 {
 	if (!(c->has_records ? copy_metadata(c, err) : start_records(c, err)))
 		return false;
-	if (!c->out.is_stream && !(list_late_events(c, err) && list_an_id(c, err) &&
-				   keep_event_names(c, err) && add_hostname_if_swapped(c, err)))
+	if (!c->out.is_stream &&
+	    !(list_late_events(c, err) && list_an_id(c, err) && keep_event_names(c, err) &&
+	      add_hostname_if_swapped(c, err) && write_clock_data(c, err)))
 		return false;
 	if ((c->needs_event_desc || lacks_features(c)) && !write_event_desc(c, err))
 		return false;
