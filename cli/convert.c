@@ -191,8 +191,9 @@ static bool is_input(const struct analysis_args *args, const char *path)
 
 	if (!identify(path, STDOUT_FILENO, &output))
 		return false;
-	array_for (name, &args->options.inputs)
-		if (identify(*name, STDIN_FILENO, &input) && same_inode(&input, &output))
+	array_for (each, &args->analysis->inputs.all)
+		if (each->fate != FATE_FOREIGN && identify(each->path, STDIN_FILENO, &input) &&
+		    same_inode(&input, &output))
 			return true;
 	return false;
 }
@@ -202,8 +203,8 @@ bool refuse_input_as_output(const struct analysis_args *args, const char *output
 {
 	bool is_part = false;
 
-	array_for (input, &args->options.inputs)
-		is_part |= is_part_of_directory(output, *input);
+	array_for (input, &args->analysis->inputs.all)
+		is_part |= is_part_of_directory(output, input->path);
 	if (!is_part && !is_input(args, output))
 		return true;
 	fail(err, REEL_INVALID, "the output %s is also an input", output);

@@ -108,7 +108,8 @@ static bool show_report(struct report_args *o, struct reel_error *err)
 	    !profile_load(&profile, o->args.analysis, &needs, err))
 		return false;
 	clear_status();
-	if (!profile.total.samples && !o->args.is_quiet)
+	if (!profile.total.samples && !o->args.is_quiet &&
+	    !analysis_span_is_empty(o->args.analysis))
 		warn("there are no samples to show");
 	return view_begin(&o->view, &o->args, &out, err) &&
 	       report_write(&profile, &o->report, &o->args.options.filters,

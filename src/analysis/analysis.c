@@ -2,6 +2,7 @@
 
 #include "base/lock.h"
 #include "base/system.h"
+#include "base/wall_time.h"
 
 enum { MAX_WORKERS = 256 };
 
@@ -44,6 +45,9 @@ bool analysis_note_profile(struct analysis *analysis, const struct profile *prof
 {
 	GUARD(&analysis->lock);
 
+	wall_extent_add(&analysis->whole_summaries, profile->origin.wall);
+	wall_extent_add(&analysis->stats.seen, profile->origin.seen);
+	analysis->stats.meets_span |= profile->origin.wall.first != 0;
 	array_for (set, &profile->label_sets.entries)
 		analysis->has_cpus |= label_find(set->bytes, LABEL_CPU) != NULL;
 	array_for (event, &profile->events) {
@@ -92,7 +96,14 @@ static bool check_event_name(const struct analysis *analysis, const char *typed,
 
 static bool check_filters(const struct analysis *analysis, struct reel_error *err)
 {
-	if (analysis->options.filters.cpus.count && !analysis->has_cpus) {
+	const struct filter_options *filters = &analysis->options.filters;
+
+	if ((filters->pids.count &&
+	     !check_label_key(&analysis->label_keys, "--pid", LABEL_PID, NULL, err)) ||
+	    (filters->tids.count &&
+	     !check_label_key(&analysis->label_keys, "--tid", LABEL_TID, NULL, err)))
+		return false;
+	if (filters->cpus.count && !analysis->has_cpus) {
 		fail(err, REEL_INVALID, "--cpu: the recording does not have its samples' CPUs");
 		return advise(err, "leave it out, or record again with --sample-cpu");
 	}
@@ -104,6 +115,8 @@ static bool check_filters(const struct analysis *analysis, struct reel_error *er
 
 bool analysis_check(const struct analysis *analysis, struct reel_error *err)
 {
+	if (analysis_span_is_empty(analysis))
+		return true;
 	if (!check_filters(analysis, err))
 		return false;
 	if (analysis->options.time_kind == TIME_CPU || analysis->has_switches ||
@@ -133,7 +146,8 @@ static bool prepare(struct analysis *analysis, struct reel_error *err)
 	return prepare_filter(analysis, err) && inputs_open(analysis, err) &&
 	       (analysis->symbols =
 			options->symbol_cache ?: symbol_cache_new(&options->symbols, err)) &&
-	       (analysis->inputs.profiles.count || check_filters(analysis, err));
+	       (analysis->inputs.has_totals || !analysis->inputs.recordings.count ||
+		check_filters(analysis, err));
 }
 
 struct analysis *analysis_open(const struct analysis_options *options, struct reel_error *err)
@@ -161,8 +175,27 @@ void analysis_free(struct analysis *analysis)
 	free(analysis);
 }
 
+static void report_span(const struct analysis *analysis)
+{
+	const struct notices *notices = &analysis->options.notices;
+	struct wall_span span = analysis->options.filters.span;
+	struct wall_extent all = analysis->inputs.wall, whole = analysis->whole_summaries;
+
+	wall_extent_add(&all, analysis->stats.seen);
+	if (analysis_span_is_empty(analysis))
+		notify(notices, NOTICE_WARNING, "there are no samples %s; the input has %s%s",
+		       describe_wall_span(span).text, all.first ? "samples " : "none at all",
+		       all.first ? describe_wall_extent(all).text : "");
+	else if (whole.first &&
+		 !(wall_span_has(span, whole.first) && wall_span_has(span, whole.last)))
+		notify(notices, NOTICE_INFO,
+		       "a summary cannot be cut, so this has all the samples %s",
+		       describe_wall_extent(whole).text);
+}
+
 bool analysis_outcome(struct analysis *analysis, struct reel_error *err)
 {
+	report_span(analysis);
 	stats_report(&analysis->stats, &analysis->options.notices);
 	if (!analysis->options.symbol_cache)
 		symbol_cache_warn_of_missing(analysis->symbols);

@@ -23,6 +23,7 @@ struct analysis {
 	struct analysis_stats stats;
 	struct intern event_names, label_keys;
 	bool has_cpus, has_switches, has_any_event;
+	struct wall_extent whole_summaries; /* that were read */
 	uint64_t bytes_done;
 };
 
@@ -51,6 +52,13 @@ static inline const struct metadata *analysis_metadata(const struct analysis *an
 	return reader_metadata(analysis_reader(analysis));
 }
 
+/* Whether its inputs are better placed in time by the wall clock than by one of their own. */
+static inline bool analysis_is_on_wall_clock(const struct analysis *analysis)
+{
+	return wall_span_is_set(analysis->options.filters.span) ||
+	       analysis->inputs.has_several_boots || analysis->inputs.has_totals;
+}
+
 /* The rest is for those who read the inputs, on any thread. */
 
 /* Notes what a recording has, for analysis_check. */
@@ -61,6 +69,12 @@ bool analysis_note_profile(struct analysis *analysis, const struct profile *prof
 void analysis_add_stats(struct analysis *analysis, const struct analysis_stats *stats);
 /* Fails if the caller has cancelled. */
 bool analysis_add_progress(struct analysis *analysis, uint64_t bytes, struct reel_error *err);
+/* Once all is read: whether --since and --until left nothing. */
+static inline bool analysis_span_is_empty(const struct analysis *analysis)
+{
+	return wall_span_is_set(analysis->options.filters.span) && !analysis->stats.meets_span;
+}
+
 /* Once all is read: fails if an option asked for something that no input has. */
 bool analysis_check(const struct analysis *analysis, struct reel_error *err);
 

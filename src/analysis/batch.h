@@ -110,6 +110,7 @@ static inline void sample_from_entry(struct resolved_sample *sample, const struc
 	sample->thread = entry->thread;
 	sample->run = entry->scope->run;
 	sample->recording = &entry->scope->labels;
+	sample->wall_clock = &entry->scope->wall_clock;
 	sample->record = &entry->record;
 	sample->time = entry->time;
 }

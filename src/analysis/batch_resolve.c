@@ -1,6 +1,8 @@
 /* A worker's part of a sample stream. */
 #include "analysis/batch.h"
 
+#include "analysis/boots.h"
+
 /* The conditions' verdict on a thread. The batch keeps its threads alive, so none is confused. */
 struct verdict {
 	const struct thread *thread;
@@ -16,12 +18,19 @@ struct condition_cache {
 	struct verdict verdicts[128];
 };
 
+/* Consecutive samples of one scope. Only the times at its ends need converting. */
+struct stretch {
+	const struct process_scope *scope;
+	struct time_range times;
+};
+
 struct batch_work {
 	struct batch *batch;
 	const struct filter *filter;
 	const struct sample_needs *needs;
 	struct resolver *resolver;
 	struct condition_cache *conditions; /* NULL if there are none */
+	struct stretch *stretch;
 };
 
 /* The reader has dropped any sample that would not decode. */
@@ -99,11 +108,32 @@ static NOINLINE bool meets_conditions(const struct batch_work *w, const struct e
 	return known->holds;
 }
 
-static void count_sample(struct analysis_stats *stats, const struct resolved_sample *sample)
+static NOINLINE void end_stretch(const struct batch_work *w)
 {
-	stats->stacks_by_end[sample->stack.end]++;
-	stats->first_time = stats->samples++ ? MIN(stats->first_time, sample->time) : sample->time;
-	stats->last_time = MAX(stats->last_time, sample->time);
+	const struct process_scope *scope = w->stretch->scope;
+	struct time_range times = w->stretch->times;
+	struct analysis_stats *stats = &w->batch->stats;
+
+	if (!scope)
+		return;
+	stats->first_time = MIN(stats->first_time, run_merge_time(scope->run, times.first));
+	stats->last_time = MAX(stats->last_time, run_merge_time(scope->run, times.last));
+	wall_extent_add(&stats->wall,
+			wall_clock_extent(&scope->wall_clock, times.first, times.last));
+}
+
+static void count_sample(const struct batch_work *w, const struct entry *entry, enum stack_end end)
+{
+	struct stretch *stretch = w->stretch;
+
+	if (unlikely(entry->scope != stretch->scope)) {
+		end_stretch(w);
+		*stretch = (struct stretch){ entry->scope, { entry->time, entry->time } };
+	}
+	stretch->times.first = MIN(stretch->times.first, entry->time);
+	stretch->times.last = MAX(stretch->times.last, entry->time);
+	w->batch->stats.stacks_by_end[end]++;
+	w->batch->stats.samples++;
 }
 
 static enum sample_kind resolve_sample(const struct batch_work *w, const struct entry *entry,
@@ -131,7 +161,7 @@ static enum sample_kind resolve_sample(const struct batch_work *w, const struct 
 		resolver_stack(w->resolver, fields, leaf, &sample->stack, &details.addresses);
 		w->batch->stats.stacks_without_callers += resolver_lacks_callers(w->resolver);
 	}
-	count_sample(&w->batch->stats, sample);
+	count_sample(w, entry, sample->stack.end);
 	if (formatter->sample)
 		formatter->sample(formatter->context, sample, &details, &w->batch->text);
 	return SAMPLE_SHOWN;
@@ -252,6 +282,7 @@ bool batch_resolve(struct batch *batch, const struct symbolizer_context *context
 		.needs = &context->needs,
 		.resolver = resolver,
 		.conditions = tested ? &conditions : NULL,
+		.stretch = &(struct stretch){ 0 },
 	};
 	struct resolved_sample sample = { 0 };
 
@@ -260,7 +291,7 @@ bool batch_resolve(struct batch *batch, const struct symbolizer_context *context
 	if (unlikely(batch->is_early) && !w.filter->tests_threads && !tested)
 		symbolize_user_leaves(&w);
 	memset(batch->scratch, 0, w.needs->formatter.scratch_size);
-	batch->stats = (struct analysis_stats){ 0 };
+	batch->stats = (struct analysis_stats){ .first_time = UINT64_MAX };
 	for (size_t i = 0; i < batch->count; i++) {
 		if (i + BATCH_PREFETCH < batch->count)
 			prefetch_record(&batch->entries[i + BATCH_PREFETCH].record,
@@ -268,6 +299,7 @@ bool batch_resolve(struct batch *batch, const struct symbolizer_context *context
 		if (!resolve_entry(&w, i, &sample))
 			return fail_no_memory(err);
 	}
+	end_stretch(&w);
 	return resolver_check(resolver, err) && buffer_check(&batch->text, err) &&
 	       buffer_check(&conditions.trace, err);
 }

@@ -1,37 +1,6 @@
 #include "analysis/input_order.h"
 
-/* Runs of one boot take their clock data at different moments, so it differs a little. */
-#define SAME_BOOT_NS NS_PER_SECOND
-
-static int64_t boot_time(const struct run *run)
-{
-	return run->info.clock.wall_ns - run->info.clock.clock_ns;
-}
-
-static bool share_a_clock(const struct run *a, const struct run *b)
-{
-	return a->info.host == b->info.host && a->info.clock.clock == b->info.clock.clock &&
-	       (uint64_t)boot_time(a) - boot_time(b) + SAME_BOOT_NS < 2 * SAME_BOOT_NS;
-}
-
-/* Times since boot compare across hosts and reboots only by way of the wall clock. */
-static void align_clocks(struct inputs *inputs)
-{
-	int64_t earliest = INT64_MAX;
-
-	array_for (run, &inputs->runs) {
-		if (!(*run)->info.has_clock)
-			return;
-		earliest = MIN(earliest, boot_time(*run));
-	}
-	array_for (run, &inputs->runs) {
-		struct run **same = inputs->runs.items;
-
-		while (!share_a_clock(*same, *run))
-			same++;
-		(*run)->time_offset = MIN((uint64_t)boot_time(*same) - earliest, INT64_MAX);
-	}
-}
+#include "analysis/boots.h"
 
 /* Nothing depends on the order of the arguments, except the place of a file that shows no time. */
 static int compare_starts(const void *first, const void *second)
@@ -52,7 +21,7 @@ static void sort_by_start(input_list *recordings)
 	array_for (entry, recordings) {
 		struct input *input = *entry;
 
-		input->start = input->info.start ? input->info.start + input->run->time_offset : 0;
+		input->start = run_merge_time(input->run, input->info.start);
 		input->placed_by = input;
 		if (!input->start && previous && !input->is_stream) {
 			input->placed_by = previous->placed_by;
@@ -113,6 +82,23 @@ static struct time_range extent_of(const struct input *input, const struct input
 	return span;
 }
 
+static bool is_in_span(const struct input *input, const struct input *next,
+		       const struct analysis_options *options, const struct time_ranges *times)
+{
+	struct time_range extent = extent_of(input, next, options);
+	struct wall_extent wall = input->info.wall;
+
+	if (extent.first < input->info.span.first)
+		wall.first = extent.first ? MIN(wall.first - 1, input->info.wall_start) : 0;
+	if (extent.last == UINT64_MAX)
+		wall.last = UINT64_MAX;
+	else if (extent.last > input->info.span.last)
+		wall.last = MAX(wall.last, next->info.wall.last);
+	return time_ranges_meet(times, extent) &&
+	       wall_span_meets(options->filters.span,
+			       input->info.has_span ? wall : (struct wall_extent){ 0, UINT64_MAX });
+}
+
 static bool needs_predecessor(const struct input *input, const struct run_cursor *run)
 {
 	return input->run->info.reads_counters || (input->inherits && run->has_state);
@@ -133,7 +119,7 @@ static void drop_unneeded(input_list *recordings, struct run_cursor *runs,
 		struct input *input = recordings->items[i];
 		struct run_cursor *run = &runs[input->run->index];
 		bool is_kept = is_followed || run->is_needed ||
-			       time_ranges_meet(times, extent_of(input, run->neighbour, options));
+			       is_in_span(input, run->neighbour, options, times);
 
 		run->neighbour = input;
 		run->is_needed = is_kept && needs_predecessor(input, run);
@@ -153,8 +139,9 @@ static unsigned count_overlap(const input_list *recordings)
 
 	for (size_t i = 0; i < recordings->count; i++) {
 		const struct input *input = recordings->items[i];
-		uint64_t end =
-			input->info.has_span ? input->info.span.last + input->run->time_offset : 0;
+		uint64_t end = input->info.has_span
+				       ? run_merge_time(input->run, input->info.span.last)
+				       : 0;
 		size_t later = i + 1;
 
 		while (later < recordings->count && recordings->items[later]->start < end)
@@ -170,13 +157,12 @@ bool inputs_put_in_order(struct inputs *inputs, const struct analysis_options *o
 	SCOPED_FREE struct run_cursor *runs = calloc(inputs->runs.count, sizeof *runs);
 	input_list *recordings = &inputs->recordings;
 
-	if (!runs)
+	if (!runs || !inputs_align_clocks(inputs))
 		return false;
-	align_clocks(inputs);
 	sort_by_start(recordings);
 	find_inheritance(recordings, runs);
 	inputs->first = recordings->items[0];
-	if (options->time)
+	if (options->time || wall_span_is_set(options->filters.span))
 		drop_unneeded(recordings, runs, options, times);
 	if (recordings->count)
 		inputs->first = recordings->items[0];

@@ -38,6 +38,18 @@ static bool bind_events(struct input_state *s, struct reel_error *err)
 	return input_context_announce_events(s->context, err);
 }
 
+static bool take_anchors(struct input_state *s, struct reel_error *err)
+{
+	const struct wall_clock *stored = &s->metadata->wall_clock;
+	struct wall_clock *used = &s->scope->wall_clock;
+
+	if (wall_clock_last_time(stored) <= wall_clock_last_time(used))
+		return true;
+	s->segment = (struct wall_segment){ 0 };
+	return wait_for_workers(s->context, err) &&
+	       (wall_clock_add_all(used, stored) || fail_no_memory(err));
+}
+
 struct input_state *input_state_new(struct input_context *context, struct machine *machine,
 				    const struct input *input, struct reader *reader,
 				    struct reel_error *err)
@@ -52,9 +64,10 @@ struct input_state *input_state_new(struct input_context *context, struct machin
 		.reader = reader,
 		.metadata = reader_metadata(reader),
 		.machine = machine,
+		.has_span = wall_span_is_set(context->symbols.analysis->options.filters.span),
 	};
 	s->scope = machine_scope_for(machine, &context->symbols, input, s->metadata, err);
-	if (s->scope && bind_events(s, err))
+	if (s->scope && take_anchors(s, err) && bind_events(s, err))
 		return s;
 	input_state_free(s);
 	return NULL;
@@ -126,6 +139,8 @@ static bool take_ext_record(struct input_state *s, const struct record *record,
 
 	if (!ext_record_decode(record, &ext))
 		return true;
+	if (ext.kind == EXT_ANCHORS)
+		return take_anchors(s, err);
 	if (ext.kind == EXT_CLOCK)
 		s->reach = take_u64(&ext.body);
 	return ext.kind != EXT_NAMES || take_embedded_symbols(s, record, &ext, err);

@@ -26,7 +26,9 @@ struct input_state {
 	unsigned event_updates;
 	size_t build_ids_taken;
 	bool needs_maps, needs_cgroups;
-	bool needs_threads; /* else all records share one, and the table does not grow */
+	bool needs_threads;	     /* else all records share one, and the table does not grow */
+	bool has_span;		     /* of wall time, to filter by */
+	struct wall_segment segment; /* that was used last */
 	struct loss loss;
 	uint64_t repeated_loss;	      /* the part of loss.in_rings that another file has counted */
 	uint64_t progress;	      /* in bytes, as last reported */
@@ -54,6 +56,13 @@ static inline bool input_state_prepare(struct input_state *state, const struct r
 		      state->metadata->events.count == state->events.by_index.count &&
 		      state->metadata->build_ids.count == state->build_ids_taken) ||
 	       input_state_catch_up(state, record, err);
+}
+
+static inline uint64_t input_state_wall_time(struct input_state *state, uint64_t time)
+{
+	if (unlikely(time < state->segment.first || time > state->segment.last))
+		state->segment = wall_clock_segment(&state->scope->wall_clock, time);
+	return wall_segment_convert(&state->segment, time);
 }
 
 /* Ties the entry to this thread, and to the maps of its process. */

@@ -2,6 +2,7 @@
  * its finished neighbours, so the merging is parallel too, and stays in input order. */
 #include "analysis/load.h"
 
+#include "analysis/server.h"
 #include "analysis/shards.h"
 #include "base/lock.h"
 #include "base/pipeline.h"
@@ -35,13 +36,20 @@ static void load_free(struct load *load)
 	shards_free(&load->shards);
 }
 
-static bool import_input(struct analysis *analysis, struct input *input, struct profile *profile,
+static bool import_input(const struct load *load, struct input *input, struct profile *profile,
 			 struct reel_error *err)
 {
-	struct input_file *file = MOVE(input->file) ?: input_file_open(input->path, err);
-	bool ok = file &&
-		  import_profile(file, input->format, profile, &analysis->options.notices, err);
+	struct analysis *analysis = load->analysis;
+	const struct import_options options = { .span = analysis->options.filters.span,
+						.time_quantum = load->needs.time_quantum,
+						.skips_truncated = input->directory,
+						.notices = analysis->options.notices };
+	struct input_file *file = MOVE(input->file) ?: input_open_file(input, err);
+	bool ok = file ? import_profile(file, input->format, profile, &options, err)
+		       : input_has_vanished(input, err);
 
+	if (ok && !file)
+		analysis_add_stats(analysis, &(struct analysis_stats){ .pruned_files = 1 });
 	input_file_close(file);
 	return ok && analysis_add_progress(analysis, input->info.size, err);
 }
@@ -51,7 +59,7 @@ static bool sum_shard(struct load *load, const struct shard *shard, struct profi
 {
 	if (shard->parts.count && shard->parts.items->input->format) {
 		array_for (part, &shard->parts)
-			if (!import_input(load->analysis, part->input, profile, err))
+			if (!import_input(load, part->input, profile, err))
 				return false;
 		return true;
 	}
@@ -123,23 +131,26 @@ static bool load_shards(struct load *load, struct profile *profile, struct reel_
 	return true;
 }
 
-/* Exact if the recording ties its clock to the wall clock. Otherwise its last sample is taken to be
- * as old as its file. */
-static uint64_t wall_time_of_start(const struct analysis *analysis)
+/* With no wall clock, the last sample is taken to be as old as its file. */
+static struct wall_extent wall_time_of(const struct analysis *analysis)
 {
 	const struct metadata *metadata = analysis_metadata(analysis);
 	const struct analysis_stats *stats = &analysis->stats;
 	time_t mtime = analysis->inputs.first->info.mtime;
+	uint64_t end = date_is_known(mtime) ? mtime * NS_PER_SECOND : clock_ns(CLOCK_REALTIME);
+	uint64_t first, last;
 	struct clock_data clock;
-	uint64_t first;
 
-	if (!metadata_clock(metadata, &clock)) {
-		clock.wall_ns =
-			date_is_known(mtime) ? mtime * NS_PER_SECOND : clock_ns(CLOCK_REALTIME);
-		if (!metadata_sample_times(metadata, &first, &clock.clock_ns) || !clock.clock_ns)
-			clock.clock_ns = stats->last_time;
-	}
-	return clock.wall_ns + (stats->samples ? stats->first_time - clock.clock_ns : 0);
+	if (stats->wall.first)
+		return stats->wall;
+	if (metadata_clock(metadata, &clock))
+		end = clock.wall_ns;
+	if (!stats->samples)
+		return (struct wall_extent){ end, end };
+	if (!metadata_sample_times(metadata, &first, &last) || !last)
+		last = stats->last_time;
+	return (struct wall_extent){ end + (stats->first_time - last),
+				     end + (stats->last_time - last) };
 }
 
 static bool describe_origin(struct profile *profile, const struct analysis *analysis)
@@ -152,7 +163,7 @@ static bool describe_origin(struct profile *profile, const struct analysis *anal
 		.input = profile_string(profile, reader_info(analysis_reader(analysis))->name),
 		.command = profile_string(profile, buffer_string(&command)),
 		.host = profile_string(profile, metadata_string(metadata, FEATURE_HOSTNAME) ?: ""),
-		.wall_time = wall_time_of_start(analysis),
+		.wall = wall_time_of(analysis),
 		.first_time = analysis->stats.first_time,
 		.last_time = analysis->stats.last_time,
 		.lost = analysis->stats.lost,
@@ -169,7 +180,11 @@ static bool load_recordings(struct profile *profile, struct analysis *analysis,
 			     .needs = *needs,
 			     .lock = PTHREAD_MUTEX_INITIALIZER };
 
-	load.needs.timeline &= !analysis->inputs.profiles.count;
+	load.needs.timeline &= !analysis->inputs.has_totals;
+	load.needs.time_of_day |= analysis_is_on_wall_clock(analysis);
+	if (load.needs.time_quantum && load.needs.time_of_day &&
+	    !inputs_check_wall_clock(&analysis->inputs, "sorting by time of day", err))
+		return false;
 	if (!shard_recordings(&load.shards, analysis))
 		return fail_no_memory(err);
 	return load_shards(&load, profile, err) &&
@@ -201,47 +216,92 @@ static bool adopt_event_names(struct profile *imported, const struct profile *re
 	return true;
 }
 
-static bool filter_imported(struct profile *imported, const struct analysis *analysis)
+static bool has_event_of_kind(const struct profile *profile, enum time_kind kind)
 {
-	const struct analysis_options *options = &analysis->options;
-	const struct narrow_options narrowing = {
-		.filter = &analysis->filter,
-		.max_stack = options->max_stack,
-		.no_inline = options->no_inline,
-	};
+	array_for (event, &profile->events)
+		if (event->time_kind == kind)
+			return true;
+	return false;
+}
+
+void select_imported_events(struct profile *imported, const struct analysis_options *options,
+			    const struct filter *filter)
+{
+	/* A summary has every kind of time, and shows by default what its recording would. */
+	bool takes_any_kind =
+		options->time_kind == TIME_CPU &&
+		(options->filters.events.count || !has_event_of_kind(imported, TIME_CPU));
 
 	array_for (event, &imported->events)
 		event->is_selected =
-			(options->time_kind == TIME_CPU ||
-			 event->time_kind == options->time_kind) &&
+			(takes_any_kind || event->time_kind == options->time_kind) &&
 			(!options->filters.events.count || is_any_event(options, event) ||
-			 filter_names_event(&analysis->filter, event->name));
+			 filter_names_event(filter, event->name));
+}
+
+static bool filter_imported(struct profile *imported, const struct analysis *analysis,
+			    const struct filter *filter)
+{
+	const struct narrow_options narrowing = {
+		.filter = filter,
+		.max_stack = analysis->options.max_stack,
+		.no_inline = analysis->options.no_inline,
+	};
+
+	select_imported_events(imported, &analysis->options, filter);
 	return profile_narrow(imported, &narrowing);
 }
 
+/* Takes what `imported` has. */
+static bool add_imported(struct profile *profile, struct profile *imported,
+			 struct analysis *analysis, const struct filter *filter,
+			 struct reel_error *err)
+{
+	if (!adopt_event_names(imported, profile) || !filter_imported(imported, analysis, filter))
+		return fail_no_memory(err);
+	if (!analysis_note_profile(analysis, imported, err))
+		return false;
+	if (!analysis->inputs.first && !profile->events.count) {
+		profile_free(profile);
+		*profile = *imported;
+		*imported = (struct profile){ 0 };
+		return true;
+	}
+	/* Its times are on the wall clock, and the recordings' are not. */
+	if (analysis->inputs.first)
+		imported->origin.first_time = imported->origin.last_time = 0;
+	return profile_merge(profile, imported, err);
+}
+
 static bool load_profiles(struct profile *profile, struct analysis *analysis,
-			  struct reel_error *err)
+			  const struct profile_needs *needs, struct reel_error *err)
 {
 	SCOPED(load_free)
-	struct load load = { .analysis = analysis, .lock = PTHREAD_MUTEX_INITIALIZER };
+	struct load load = { .analysis = analysis,
+			     .needs = *needs,
+			     .lock = PTHREAD_MUTEX_INITIALIZER };
 	SCOPED_PROFILE imported = { 0 };
 
 	if (!shard_profiles(&load.shards, analysis, MAX(analysis_workers(analysis), 1)))
 		return fail_no_memory(err);
-	if (!load_shards(&load, &imported, err))
-		return false;
-	if (!adopt_event_names(&imported, profile) || !filter_imported(&imported, analysis))
-		return fail_no_memory(err);
-	if (!analysis_note_profile(analysis, &imported, err))
-		return false;
-	if (!analysis->inputs.first) {
-		*profile = imported;
-		imported = (struct profile){ 0 };
-		return true;
-	}
-	/* Its times are on the wall clock, and the recordings' are not. */
-	imported.origin.first_time = imported.origin.last_time = 0;
-	return profile_merge(profile, &imported, err);
+	return load_shards(&load, &imported, err) &&
+	       add_imported(profile, &imported, analysis, &analysis->filter, err);
+}
+
+static bool load_from_server(struct profile *profile, struct analysis *analysis, const char *url,
+			     const struct profile_needs *needs, struct reel_error *err)
+{
+	struct server_query query = { .url = url,
+				      .options = &analysis->options,
+				      .filter = &analysis->filter,
+				      .needs = needs,
+				      .label_keys = &analysis->label_keys };
+	struct filter rest = analysis->filter;
+	SCOPED_PROFILE imported = { 0 };
+
+	rest.conditions = (struct conditions){ 0 };
+	return analysis->options.server->load(&query, &imported, err) &&
+	       add_imported(profile, &imported, analysis, &rest, err);
 }
 
 static bool check_keys(const struct analysis *analysis, const struct profile_needs *needs,
@@ -256,12 +316,18 @@ static bool check_keys(const struct analysis *analysis, const struct profile_nee
 bool profile_load(struct profile *profile, struct analysis *analysis,
 		  const struct profile_needs *needs, struct reel_error *err)
 {
+	const struct inputs *inputs = &analysis->inputs;
+
 	/* A profile's keys are known only once it has been read. */
-	if (!analysis->inputs.profiles.count && !check_keys(analysis, needs, err))
+	if ((!inputs->has_totals && inputs->recordings.count &&
+	     !check_keys(analysis, needs, err)) ||
+	    (inputs->first && !load_recordings(profile, analysis, needs, err)) ||
+	    (inputs->profiles.count && !load_profiles(profile, analysis, needs, err)))
 		return false;
-	if ((analysis->inputs.first && !load_recordings(profile, analysis, needs, err)) ||
-	    (analysis->inputs.profiles.count && !load_profiles(profile, analysis, err)))
-		return false;
+	array_for (server, &inputs->servers)
+		if (!load_from_server(profile, analysis, (*server)->path, needs, err))
+			return false;
 	profile_freeze(profile);
-	return analysis_check(analysis, err) && check_keys(analysis, needs, err);
+	return analysis_check(analysis, err) &&
+	       (analysis_span_is_empty(analysis) || check_keys(analysis, needs, err));
 }

@@ -6,7 +6,7 @@
 #include "analysis/offcpu.h"
 
 struct machine {
-	const struct run *run;	       /* has its clock's offset from the wall clock */
+	const struct run *run;
 	struct symbolizer *symbolizer; /* its kernel and binaries; made when first needed */
 	struct process_scope *scope;   /* of the file that was opened last */
 	size_t scope_count;

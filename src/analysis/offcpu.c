@@ -45,13 +45,14 @@ static bool end_wait(struct offcpu *offcpu, struct thread_times *times, uint64_t
 	bool ok = true;
 
 	if (times->state != THREAD_RUNNING && wait->thread) {
-		wait->weight = time_ranges_overlap(offcpu->ranges, times->since, now);
+		wait->weight = time_filter_overlap(&offcpu->times, times->since, now);
 		wait->time = now;
 		wait->event = offcpu->event;
 		wait->state = times->state;
 		wait->is_sample = true;
 		++*(wait->record.type == RECORD_SAMPLE ? &offcpu->stats->waits_with_stack
 						       : &offcpu->stats->waits_without_stack);
+		offcpu->stats->meets_span |= wait->weight != 0;
 		ok = !wait->weight || pass_on(&offcpu->next, wait, err);
 	}
 	entry_drop(wait);

@@ -3,12 +3,13 @@
 #pragma once
 
 #include "analysis/entry.h"
+#include "analysis/time_filter.h"
 
 /* Zeroed, with the first group set, means empty. */
 struct offcpu {
 	struct entry_stage next;
 	const struct stream_event *event;
-	const struct time_ranges *ranges; /* only the part of a wait within these counts */
+	struct time_filter times; /* only the part of a wait that this takes counts */
 	struct analysis_stats *stats;
 
 	struct map threads; /* by thread_key() */

@@ -6,9 +6,12 @@
 #include "query/filter.h"
 #include "symbol/cache.h"
 
+struct profile_server;
+
 /* Everything that this points to must outlive the analysis. */
 struct analysis_options {
-	name_list inputs;      /* at least one, in any order */
+	name_list inputs; /* at least one, in any order; a directory stands for its files */
+	const struct profile_server *server; /* may be NULL */
 	bool accepts_profiles; /* pprof and folded inputs too, which only profile_load can read */
 	bool folded_is_any_event; /* so --event chooses only among the events of other inputs */
 
@@ -35,3 +38,8 @@ struct analysis_options {
 	struct progress progress;
 	const atomic_bool *cancel; /* may be NULL; once it is set, reading fails with ECANCELED */
 };
+
+static inline bool takes_totals(const struct analysis_options *options)
+{
+	return options->accepts_profiles && !options->time;
+}

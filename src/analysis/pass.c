@@ -30,6 +30,17 @@ static bool weigh_in_time(struct machine *machine, struct entry *entry,
 	return true;
 }
 
+static bool takes_wall_time(struct input_state *in, uint64_t time)
+{
+	struct analysis_stats *stats = &in->context->stats;
+	uint64_t wall = input_state_wall_time(in, time);
+	bool is_taken = wall && wall_span_has(analysis_of(in)->options.filters.span, wall);
+
+	wall_extent_add(&stats->seen, (struct wall_extent){ wall, wall });
+	stats->meets_span |= is_taken;
+	return is_taken;
+}
+
 static inline bool route_sample(struct input_state *in, struct entry *entry,
 				const struct event *event, struct reel_error *err)
 {
@@ -44,7 +55,8 @@ static inline bool route_sample(struct input_state *in, struct entry *entry,
 		if (!weigh_in_time(in->machine, entry, &event->attr, err))
 			return false;
 	}
-	if (!time_ranges_contain(&analysis_of(in)->times, entry->time))
+	if (!time_ranges_contain(&analysis_of(in)->times, entry->time) ||
+	    (unlikely(in->has_span) && !takes_wall_time(in, entry->time)))
 		return true;
 	if (unlikely(in->events.defers_callchains))
 		return deferred_take_sample(&in->machine->deferred, entry, err);
@@ -135,13 +147,16 @@ static bool feed_stages(struct input_state *in, const struct entry *entry, struc
 	}
 }
 
-static bool is_wanted_sideband(const struct input_state *in, const struct entry *entry)
+static bool is_wanted_sideband(struct input_state *in, const struct entry *entry)
 {
 	const struct analysis *analysis = analysis_of(in);
 	const struct thread *thread = entry->thread;
 
 	if (!in->context->symbols.needs.sideband ||
-	    (entry->time && !time_ranges_contain(&analysis->times, entry->time)))
+	    (entry->time && !time_ranges_contain(&analysis->times, entry->time)) ||
+	    (entry->time && in->has_span &&
+	     !wall_span_has(analysis->options.filters.span,
+			    input_state_wall_time(in, entry->time))))
 		return false;
 	return !analysis->filter.tests_threads || entry->record.type == RECORD_LOST ||
 	       filter_takes_thread(&analysis->filter, thread->pid, thread->tid, thread->comm);
@@ -203,6 +218,7 @@ static struct machine *new_machine(const struct pass *pass, const struct run *ru
 				   struct reel_error *err)
 {
 	struct input_context *context = pass->context;
+	const struct analysis *analysis = context->symbols.analysis;
 	struct machine *machine = NEW(struct machine, err);
 
 	if (!machine)
@@ -211,7 +227,8 @@ static struct machine *new_machine(const struct pass *pass, const struct run *ru
 		.run = run,
 		.deferred.next = { .take = batches_take, .context = context->batches },
 		.offcpu.next = { .take = send_wait, .context = machine },
-		.offcpu.ranges = &context->symbols.analysis->times,
+		.offcpu.times = { .ranges = &analysis->times,
+				  .span = analysis->options.filters.span },
 		.offcpu.stats = &context->stats,
 	};
 	array_for (part, pass->source.parts)
@@ -219,23 +236,48 @@ static struct machine *new_machine(const struct pass *pass, const struct run *ru
 	return machine;
 }
 
+/* Returns the machine of an input whose turn has come, with the input counted as open. */
+static struct machine *enter_machine(struct pass *pass, const struct input *input,
+				     struct reel_error *err)
+{
+	if (!array_extend(&pass->machines, input->run->index + 1)) {
+		fail_no_memory(err);
+		return NULL;
+	}
+	struct machine **machine = &pass->machines.items[input->run->index];
+
+	if (!*machine && !(*machine = new_machine(pass, input->run, err)))
+		return NULL;
+	(*machine)->unopened_files--;
+	(*machine)->open_files++;
+	return *machine;
+}
+
 static bool open_input(struct pass *pass, struct reel_error *err)
 {
 	struct source_file *file = pass->source.file;
 	const struct input *input = file->part->input;
+	struct machine *machine = enter_machine(pass, input, err);
 
-	if (!array_extend(&pass->machines, input->run->index + 1))
-		return fail_no_memory(err);
-	struct machine **machine = &pass->machines.items[input->run->index];
-
-	if ((!*machine && !(*machine = new_machine(pass, input->run, err))) ||
-	    !(file->state = input_state_new(pass->context, *machine, input, file->reader, err)))
+	if (!machine ||
+	    !(file->state = input_state_new(pass->context, machine, input, file->reader, err)))
 		return false;
-	(*machine)->unopened_files--;
-	(*machine)->open_files++;
+	machine->offcpu.times.clock = &file->state->scope->wall_clock;
 	if (analysis_of(file->state)->options.time_kind != TIME_CPU)
-		(*machine)->offcpu.event = pass->context->events.all.items[0];
+		machine->offcpu.event = pass->context->events.all.items[0];
 	return true;
+}
+
+/* A file that was pruned is like one with no records. */
+static bool skip_input(struct pass *pass, struct reel_error *err)
+{
+	const struct source_part *part = &pass->source.parts->items[pass->source.unopened - 1];
+	struct machine *machine = enter_machine(pass, part->input, err);
+
+	pass->context->stats.pruned_files += part->kind != PART_HEAD;
+	return machine && machine_end_file(machine, 0, err) &&
+	       batches_flush(pass->context->batches, err) &&
+	       batches_drain(pass->context->batches, err);
 }
 
 static bool end_input(struct pass *pass, struct reel_error *err)
@@ -278,6 +320,8 @@ static bool step_source(struct pass *pass, struct reel_error *err)
 		return true;
 	case SOURCE_ENDED:
 		return end_input(pass, err);
+	case SOURCE_VANISHED:
+		return skip_input(pass, err);
 	case SOURCE_DONE:
 		pass->stage = PASS_DONE;
 		return true;

@@ -25,7 +25,12 @@ static uint64_t fingerprint_of(const struct metadata *metadata)
 
 	for (const char *word; (word = next_string(&words));)
 		hash = hash_pair(hash, hash_bytes(word, strlen(word)));
-	hash = hash_pair(hash, metadata_clock(metadata, &clock) ? clock.wall_ns : 0);
+	/* Each of our files has clock data of its own, and perf's all have the same. */
+	if (metadata->wall_clock.is_ours)
+		hash = hash_pair(hash,
+				 hash_bytes(&metadata->wall_clock.boot, sizeof(struct boot_id)));
+	else if (metadata_clock(metadata, &clock))
+		hash = hash_pair(hash, clock.wall_ns);
 	array_for (entry, &metadata->events) {
 		const struct event *event = *entry;
 
@@ -63,9 +68,12 @@ static void describe_run(const struct metadata *metadata, struct run_info *run)
 	snprintf(run->release, sizeof run->release, "%s",
 		 metadata_string(metadata, FEATURE_OSRELEASE) ?: "");
 	run->arch = unwind_arch_named(metadata_arch(metadata) ?: "");
-	run->has_clock = metadata_clock(metadata, &run->clock);
+	run->has_clock =
+		metadata_clock(metadata, &run->clock) && metadata->wall_clock.anchors.count;
+	run->boot = metadata->wall_clock.boot;
 	run->is_ours = starts_with(metadata_string(metadata, FEATURE_VERSION) ?: "", "perfreel ");
 	array_for (event, &metadata->events) {
+		run->has_times |= ((*event)->attr.sample_type & PERF_SAMPLE_TIME) != 0;
 		run->reads_counters |= attr_reads_counters(&(*event)->attr);
 		run->defers_callchains |= attr_defers_callchains(&(*event)->attr);
 	}
@@ -193,4 +201,6 @@ void probe_recording(struct reader *reader, enum probe_depth depth, struct input
 		info->id = recording_id(metadata, info->start, info->size);
 	}
 	find_kernel_id(metadata, &info->run);
+	info->wall = wall_clock_extent(&metadata->wall_clock, info->span.first, info->span.last);
+	info->wall_start = wall_clock_convert(&metadata->wall_clock, info->start);
 }

@@ -19,7 +19,8 @@ struct run_info {
 	char release[128]; /* empty if unknown */
 	enum unwind_arch arch;
 	struct clock_data clock;
-	bool has_clock;
+	struct boot_id boot;
+	bool has_clock, has_times;
 	bool is_ours;	     /* perfreel recorded it, so each file restates the threads that wait */
 	bool reads_counters; /* a sample's weight depends on the sample before it */
 	bool defers_callchains;
@@ -35,6 +36,8 @@ struct input_info {
 	bool has_span;
 	/* Of the samples, or without has_span of those seen. With none, `first` is above `last`. */
 	struct time_range span;
+	struct wall_extent wall; /* of that span */
+	uint64_t wall_start;	 /* of `start` */
 
 	/* These describe what comes before the first sample. */
 	bool restates;	   /* it starts with the threads and maps of its time, so it stands alone */

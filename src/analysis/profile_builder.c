@@ -1,5 +1,6 @@
 #include "analysis/profile_builder.h"
 
+#include "analysis/boots.h"
 #include "analysis/sample_stream.h"
 #include "profile/fields.h"
 
@@ -15,6 +16,7 @@ struct cached_labels {
 	const struct stream_event *event;
 	int32_t cpu;
 	enum thread_state state;
+	uint64_t slice;
 	uint32_t labels;
 };
 
@@ -178,27 +180,42 @@ static bool name_process(struct profile_builder *b, const struct thread *thread)
 	       profile_name_process(b->profile, thread->pid, thread->comm);
 }
 
-static NOINLINE uint32_t add_labels(struct profile_builder *b, const struct resolved_sample *sample)
+static NOINLINE uint32_t add_labels(struct profile_builder *b, const struct resolved_sample *sample,
+				    uint64_t slice)
 {
 	struct label labels[MAX_LABELS];
 	size_t count = sample_labels(sample, b->chosen, labels);
 
+	if (b->needs->time_quantum)
+		labels[count++] =
+			(struct label){ .key = b->needs->time_of_day ? LABEL_TOD : LABEL_TIME,
+					.number = slice };
 	return name_process(b, sample->thread)
 		       ? profile_add_labels(b->profile, b->events.items[sample->event->id].event,
 					    labels, count)
 		       : PROFILE_NONE;
 }
 
+static NOINLINE uint64_t slice_of(const struct profile_needs *needs,
+				  const struct resolved_sample *sample)
+{
+	uint64_t time = needs->time_of_day ? sample_wall_time(sample) : sample->time;
+
+	return time - time % needs->time_quantum;
+}
+
 static inline uint32_t labels_of(struct profile_builder *b, const struct resolved_sample *sample)
 {
 	int32_t cpu = b->needs->cpu ? sample->cpu : 0;
+	uint64_t slice = unlikely(b->needs->time_quantum) ? slice_of(b->needs, sample) : 0;
 	/* Neighbouring slots, so that the events and states of one thread never collide. */
 	uint64_t hash = (hash_pair((uintptr_t)sample->thread, cpu) >> 32) + sample->event->id * 3 +
 			sample->state;
 	struct cached_labels *slot = &b->labels[hash % ARRAY_SIZE(b->labels)];
 
 	if (likely(slot->thread == sample->thread && slot->event == sample->event &&
-		   slot->cpu == cpu && slot->state == sample->state && !b->needs->trace))
+		   slot->cpu == cpu && slot->state == sample->state && slot->slice == slice &&
+		   !b->needs->trace))
 		return slot->labels;
 	thread_put(slot->thread);
 	*slot = (struct cached_labels){
@@ -206,7 +223,8 @@ static inline uint32_t labels_of(struct profile_builder *b, const struct resolve
 		.event = sample->event,
 		.cpu = cpu,
 		.state = sample->state,
-		.labels = add_labels(b, sample),
+		.slice = slice,
+		.labels = add_labels(b, sample, slice),
 	};
 	return slot->labels;
 }
@@ -293,7 +311,8 @@ static bool add_shown(struct profile_builder *b, const struct resolved_sample *s
 	const union map_value *twin = map_find(&b->twins, sample->hash);
 
 	*pending = (struct pending_sample){
-		.sample = { .time = sample->time,
+		.sample = { .time = b->needs->timeline ? run_merge_time(sample->run, sample->time)
+						       : 0,
 			    .weight = sample->weight,
 			    .fields = PROFILE_NONE },
 		.hash = sample->hash,

@@ -1,5 +1,7 @@
 #include "analysis/record_source.h"
 
+#include "analysis/boots.h"
+
 /* Files take turns in this order. At one time, all of a file's records come before the next's. */
 struct merge_key {
 	uint64_t time;
@@ -10,7 +12,7 @@ static struct merge_key key_of(const struct source_file *file)
 {
 	const struct input *input = file->part->input;
 
-	return (struct merge_key){ file->now + input->run->time_offset, input->rank };
+	return (struct merge_key){ run_merge_time(input->run, file->now), input->rank };
 }
 
 static bool is_before(struct merge_key a, struct merge_key b)
@@ -86,7 +88,7 @@ const struct record *record_source_contend(struct record_source *s, const struct
 		s->is_repeat = is_repeat(s, record, key);
 	} else {
 		s->is_repeat = false;
-		s->limit = MIN(start, rival.time) - part->input->run->time_offset;
+		s->limit = run_time_before(part->input->run, file->now, MIN(start, rival.time));
 		if (part->kind == PART_HEAD)
 			s->limit = MIN(s->limit, part->split);
 	}
@@ -115,7 +117,7 @@ static struct source_file *open_file(const struct record_source *s, const struct
 		options.notices = (struct notices){ 0 };
 	assert(part->kind != PART_HEAD || !part->input->reader);
 	file->part = part;
-	file->reader = part->input->reader ?: reader_open(part->input->path, &options, err);
+	file->reader = part->input->reader ?: input_open_reader(part->input, &options, err);
 	return file->reader ? MOVE(file) : NULL;
 }
 
@@ -162,8 +164,11 @@ enum source_event record_source_step(struct record_source *s, struct reel_error 
 	uint64_t start = next_start(s);
 
 	if (s->unopened < s->parts->count && start <= earliest_waiting(s).time) {
-		s->file = open_file(s, &s->parts->items[s->unopened++], NULL, err);
-		return s->file ? SOURCE_OPENED : SOURCE_FAILED;
+		const struct source_part *part = &s->parts->items[s->unopened++];
+
+		if ((s->file = open_file(s, part, NULL, err)))
+			return SOURCE_OPENED;
+		return input_has_vanished(part->input, err) ? SOURCE_VANISHED : SOURCE_FAILED;
 	}
 	if (!s->waiting.count)
 		return SOURCE_DONE;

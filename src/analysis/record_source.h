@@ -53,6 +53,7 @@ enum source_event {
 	SOURCE_RECORDS, /* it is source->file's turn */
 	/* source->file has no more. Drop all references to its records before the next step. */
 	SOURCE_ENDED,
+	SOURCE_VANISHED, /* the part before source->unopened has been pruned */
 	SOURCE_DONE,
 };
 

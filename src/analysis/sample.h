@@ -23,6 +23,7 @@ struct resolved_sample {
 	const struct thread *thread;
 	const struct run *run;
 	const struct recording_labels *recording;
+	const struct wall_clock *wall_clock;
 	const struct record *record; /* of a wait: its off-cpu sample, or else its switch */
 	uint64_t time;		     /* of a wait: its end, so it began `weight` earlier */
 	uint64_t weight;    /* the period; for a member of a group, how far its counter rose */
@@ -34,13 +35,10 @@ struct resolved_sample {
 	uint64_t hash, later_hash;
 };
 
+/* In nanoseconds since 1970, or 0 if it is not known. */
 static inline uint64_t sample_wall_time(const struct resolved_sample *sample)
 {
-	const struct clock_data *clock = &sample->run->info.clock;
-
-	return sample->time && !time_is_sentinel(sample->time)
-		       ? clock->wall_ns + (sample->time - clock->clock_ns)
-		       : 0;
+	return wall_clock_convert(sample->wall_clock, sample->time);
 }
 
 /* What a formatter gets beside the sample. */

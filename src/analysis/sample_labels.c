@@ -95,7 +95,7 @@ static const struct built_in_label {
 
 enum { BUILT_IN_COUNT = ARRAY_SIZE(built_in), USER_LABELS = 1 << BUILT_IN_COUNT };
 
-_Static_assert(BUILT_IN_COUNT + MAX_USER_LABELS < MAX_LABELS, "a sample can have every label");
+_Static_assert(BUILT_IN_COUNT + MAX_USER_LABELS < MAX_LABELS, "a sample can have all, and a time");
 
 label_mask label_mask_of(const char *key)
 {

@@ -26,14 +26,13 @@ struct sample_stream {
 static bool declare_events_of(struct sample_stream *s, const struct input *input,
 			      struct reel_error *err)
 {
-	struct reader *own =
-		input->reader ? NULL
-			      : reader_open(input->path,
-					    &(struct reader_options){ .no_threads = true }, err);
+	const struct reader_options quiet = { .no_threads = true };
+	struct reader *own = input->reader ? NULL : input_open_reader(input, &quiet, err);
 	struct input_events events = { 0 };
-	bool ok = (own || input->reader) &&
-		  event_table_bind(&s->context.events, reader_metadata(own ?: input->reader),
-				   &events, err);
+	bool ok = own || input->reader
+			  ? event_table_bind(&s->context.events,
+					     reader_metadata(own ?: input->reader), &events, err)
+			  : input_has_vanished(input, err);
 
 	array_free(&events.by_index);
 	reader_close(own);
@@ -89,7 +88,7 @@ struct sample_stream *sample_stream_open(struct analysis *analysis,
 
 	if (!s)
 		return NULL;
-	assert(!analysis->inputs.profiles.count);
+	assert(!analysis->inputs.has_totals);
 	array_for (input, &analysis->inputs.recordings)
 		if (!array_push(&s->whole, (struct source_part){ .input = *input })) {
 			fail_no_memory(err);

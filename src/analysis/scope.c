@@ -77,7 +77,9 @@ struct process_scope *scope_new(const struct run *run, struct symbolizer *symbol
 	process_table_init(&scope->table,
 			   &(struct mapped_file_hooks){ .added = bind_new_file, .context = scope });
 	scope->jit = jit_table_new(symbolizer->binaries, is_on_monotonic_clock(metadata), err);
-	if (scope->jit && (recording_labels_init(&scope->labels, metadata) || fail_no_memory(err)))
+	if (scope->jit && ((recording_labels_init(&scope->labels, metadata) &&
+			    wall_clock_add_all(&scope->wall_clock, &metadata->wall_clock)) ||
+			   fail_no_memory(err)))
 		return scope;
 	scope_put(scope);
 	return NULL;
@@ -89,6 +91,7 @@ void scope_put(struct process_scope *scope)
 		return;
 	process_table_free(&scope->table);
 	cgroup_table_free(&scope->cgroups);
+	wall_clock_free(&scope->wall_clock);
 	recording_labels_free(&scope->labels);
 	intern_free(&scope->paths);
 	array_free(&scope->by_path);

@@ -17,6 +17,7 @@ struct process_scope {
 	_Atomic enum unwind_arch arch;
 	const struct dso *_Atomic kernel_image;
 	struct recording_labels labels;
+	struct wall_clock wall_clock; /* it gains anchors only while no worker is busy */
 
 	size_t index;		     /* among the scopes of its machine */
 	unsigned users;		     /* inputs and machines that may still look up threads */

@@ -12,16 +12,18 @@ struct server_query {
 	const struct filter *filter;
 	/* With a time_quantum, LABEL_TOD is each summary's start, rounded down to a multiple. */
 	const struct profile_needs *needs;
-
-	/* The server fills in the rest. */
-	struct intern label_keys; /* that it has; needed only if a condition or a key names one */
-	uint64_t summaries;	  /* that met the span */
-	/* The wall time of those, or if there are none, of all that it has. It starts empty. */
-	struct time_range extent;
+	/* The server adds the keys that it has, if a condition or the needs name any. */
+	struct intern *label_keys;
 };
 
 struct profile_server {
 	bool (*is_url)(const char *input);
-	/* The profile is empty, and becomes what importing the summaries would make it. */
-	bool (*load)(struct server_query *query, struct profile *profile, struct reel_error *err);
+	/* The profile is empty, and becomes what importing the summaries would make it. If none
+	 * meets the span, origin.seen must have the wall time of them all. */
+	bool (*load)(const struct server_query *query, struct profile *profile,
+		     struct reel_error *err);
 };
+
+/* Sets each event's is_selected, as will be done after `load`. */
+void select_imported_events(struct profile *imported, const struct analysis_options *options,
+			    const struct filter *filter);

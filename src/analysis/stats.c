@@ -17,6 +17,10 @@ void stats_add(struct analysis_stats *total, const struct analysis_stats *more)
 	if (more->samples && (!total->samples || more->first_time < total->first_time))
 		total->first_time = more->first_time;
 	total->last_time = MAX(total->last_time, more->last_time);
+	wall_extent_add(&total->wall, more->wall);
+	wall_extent_add(&total->seen, more->seen);
+	total->meets_span |= more->meets_span;
+	total->pruned_files += more->pruned_files;
 	total->samples += more->samples;
 	for (enum stack_end end = 0; end < STACK_END_COUNT; end++)
 		total->stacks_by_end[end] += more->stacks_by_end[end];
@@ -34,6 +38,10 @@ void stats_add(struct analysis_stats *total, const struct analysis_stats *more)
 
 static void report_loss(const struct analysis_stats *stats, const struct notices *notices)
 {
+	if (stats->pruned_files)
+		notify(notices, NOTICE_WARNING, "%" PRIu64 " %s pruned before %s could be read",
+		       stats->pruned_files, stats->pruned_files > 1 ? "files were" : "file was",
+		       stats->pruned_files > 1 ? "they" : "it");
 	if (stats->lost)
 		notify(notices, NOTICE_WARNING,
 		       "the recording lost %" PRIu64 " events; "

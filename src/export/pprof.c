@@ -303,8 +303,8 @@ bool pprof_export(const struct profile *profile, const struct pprof_options *opt
 	    !array_extend(&p.location_by_frame, profile->frames.count) ||
 	    !array_extend(&p.by_dso, profile->dsos.count) || !put_types(&p))
 		return fail_no_memory(err);
-	put_proto_varint(&p.spool.text, PPROF_TIME, origin->wall_time);
-	put_proto_varint(&p.spool.text, PPROF_DURATION, origin->last_time - origin->first_time);
+	put_proto_varint(&p.spool.text, PPROF_TIME, origin->wall.first);
+	put_proto_varint(&p.spool.text, PPROF_DURATION, origin->wall.last - origin->wall.first);
 	if (options->summary_id)
 		put_summary_id(&p, options->summary_id);
 	return write_tables(&p, err) && spool_finish(&p.spool, err);

@@ -88,7 +88,9 @@ static bool next_piece(const struct pyroscope *server, const struct profile *sum
 	memset(piece->events, 0, summary->events.count * sizeof *piece->events);
 	piece->events[event] = summary->events.items[event];
 	/* The server takes profiles of one series and one millisecond for replicas. */
-	piece->view.origin.wall_time = summary->origin.wall_time + server->pieces_done * NS_PER_MS;
+	piece->view.origin.wall = summary->origin.wall;
+	piece->view.origin.wall.first += server->pieces_done * NS_PER_MS;
+	piece->view.origin.wall.last += server->pieces_done * NS_PER_MS;
 	piece->view.rows.items = rows;
 	for (piece->view.rows.count = count; encode_piece(piece, err); piece->view.rows.count /= 2)
 		if (piece->view.rows.count == 1 ||
@@ -104,13 +106,12 @@ static void put_target(struct buffer *out, const struct pyroscope *server,
 	const struct profile_origin *origin = &piece->origin;
 	const char *service =
 		label_string(profile_labels_of(piece, piece->rows.items), "service_name", "");
-	uint64_t end = origin->wall_time + (origin->last_time - origin->first_time);
 
 	put_format(out, "%s/ingest?name=", http_path(server->client));
 	for (const char *at = *service ? service : "perfreel"; *at; at++)
 		put_u8(out, isalnum((uint8_t)*at) || strchr("-./", *at) ? *at : (char)'_');
 	put_format(out, "&from=%" PRIu64 "&until=%" PRIu64 "&format=pprof&spyName=perfreel",
-		   origin->wall_time / NS_PER_SECOND, end / NS_PER_SECOND + 1);
+		   origin->wall.first / NS_PER_SECOND, origin->wall.last / NS_PER_SECOND + 1);
 }
 
 static enum send_status classify(const struct http_reply *reply, struct reel_error *err)

@@ -67,7 +67,8 @@ bool summary_import(const char *path, struct profile *summary, const struct noti
 		    struct reel_error *err)
 {
 	struct input_file *file = input_file_open(path, err);
-	bool ok = file && import_profile(file, IMPORT_PPROF, summary, notices, err);
+	bool ok = file && import_profile(file, IMPORT_PPROF, summary,
+					 &(struct import_options){ .notices = *notices }, err);
 
 	input_file_close(file);
 	return ok;

@@ -39,8 +39,8 @@ struct summary_name summary_name_of(const struct profile *summary)
 	const struct profile_origin *origin = &summary->origin;
 
 	return (struct summary_name){
-		.first = origin->wall_time,
-		.last = origin->wall_time + (origin->last_time - origin->first_time),
+		.first = origin->wall.first,
+		.last = origin->wall.last,
 		.id = origin->id,
 	};
 }

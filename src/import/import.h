@@ -11,10 +11,22 @@ enum import_format { IMPORT_NONE, IMPORT_PPROF, IMPORT_FOLDED };
 enum import_format import_detect(struct input_file *file);
 /* "a pprof profile" or "folded stacks". */
 const char *import_format_name(enum import_format format);
-/* Says that `needed_by` needs single samples, which the input lacks. Always returns false. */
-bool import_fail_totals_only(const char *name, enum import_format format, const char *needed_by,
+/* Says that `needed_by` needs single samples, which the input lacks, being `what`. Always returns
+ * false. */
+bool import_fail_totals_only(const char *name, const char *what, const char *needed_by,
 			     struct reel_error *err);
+
+struct import_options {
+	/* If set, a profile is added whole if it meets the span, and else not at all. */
+	struct wall_span span;
+	/* If not 0, samples get LABEL_TOD: the profile's start, rounded down to a multiple of this.
+	 */
+	uint64_t time_quantum;
+	bool skips_truncated; /* a file that may still be arriving gets only a warning */
+	struct notices notices;
+};
+
 /* Adds the whole file to `into`, which may already hold other imported files. After a failure the
  * profile can only be freed. Threads may import into different profiles at once. */
 bool import_profile(struct input_file *file, enum import_format format, struct profile *into,
-		    const struct notices *notices, struct reel_error *err);
+		    const struct import_options *options, struct reel_error *err);

@@ -12,9 +12,14 @@ struct import_job {
 	const char *name; /* of the input, for messages */
 	struct cursor bytes;
 	struct profile *into;
+	struct wall_span span; /* see import_options */
+	uint64_t time_quantum;
 	const struct notices *notices;
 	struct reel_error *err;
 };
+
+/* Fails if the job needs the profile's wall time, and `start` is 0. */
+bool import_check_time(const struct import_job *job, uint64_t start);
 
 /* Each *_detect is given the file's first bytes. `is_whole` means that there are no more. */
 bool pprof_detect(struct cursor head);

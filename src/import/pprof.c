@@ -27,6 +27,7 @@ struct pprof_importer {
 	bool has_stacks;
 	struct amount total; /* of the profile, with the batch */
 	struct frame_range no_location;
+	uint64_t slice; /* of time, if the job has a quantum */
 
 	/* Labels are decoded once for each encoding of them and each event. */
 	struct buffer label_fields; /* of the current sample */
@@ -164,6 +165,8 @@ static bool import_labels(struct pprof_importer *p, struct cursor sample, uint32
 	struct wire_field field;
 	size_t count = 0;
 
+	if (p->file.job->time_quantum)
+		labels[count++] = (struct label){ .key = LABEL_TOD, .number = p->slice };
 	while (wire_take_field(&sample, &field)) {
 		if (field.number != SAMPLE_LABEL)
 			continue;
@@ -376,13 +379,17 @@ static bool add_sample(struct pprof_importer *p, struct cursor sample)
 }
 
 /* Times before 1970 and negative durations count as unknown. */
-static void add_times(struct profile_origin *origin, int64_t start, int64_t duration)
+static struct wall_extent extent_of(int64_t start, int64_t duration)
 {
-	uint64_t first = MAX(start, 0), last = first + MAX(duration, 0);
+	return start > 0 ? (struct wall_extent){ start, (uint64_t)start + MAX(duration, 0) }
+			 : (struct wall_extent){ 0 };
+}
 
-	if (first && (!origin->wall_time || first < origin->wall_time))
-		origin->wall_time = origin->first_time = first;
-	origin->last_time = MAX(origin->last_time, last);
+static void add_times(struct profile_origin *origin, struct wall_extent wall)
+{
+	wall_extent_add(&origin->wall, wall);
+	origin->first_time = origin->wall.first;
+	origin->last_time = origin->wall.last;
 }
 
 /* 0 if it is not a summary. */
@@ -410,8 +417,17 @@ bool pprof_import(const struct import_job *job)
 	bool is_first = !job->into->events.count;
 	struct wire_field field;
 
-	if (!pprof_file_index(&p.file, job) || !read_columns(&p) || !add_events(&p))
+	if (!pprof_file_index(&p.file, job))
 		return false;
+	struct wall_extent wall =
+		extent_of(p.file.numbers[PPROF_TIME], p.file.numbers[PPROF_DURATION]);
+
+	if (!import_check_time(job, wall.first) || !read_columns(&p) || !add_events(&p))
+		return false;
+	wall_extent_add(&p.into->origin.seen, wall);
+	if (!wall_span_meets(job->span, wall))
+		return true;
+	p.slice = job->time_quantum ? wall.first - wall.first % job->time_quantum : 0;
 	p.into->origin.id = is_first ? summary_id_of(&p.file) : 0;
 	while (wire_take_field(&c, &field))
 		if (field.number == PPROF_SAMPLE && !add_sample(&p, field.bytes))
@@ -421,7 +437,7 @@ bool pprof_import(const struct import_job *job)
 	array_for (column, &p.columns)
 		if (column->event != PROFILE_NONE)
 			p.into->events.items[column->event].has_stacks |= p.has_stacks;
-	add_times(&p.into->origin, p.file.numbers[PPROF_TIME], p.file.numbers[PPROF_DURATION]);
+	add_times(&p.into->origin, wall);
 	if (p.file.numbers[PPROF_DROP_FRAMES])
 		notify(job->notices, NOTICE_WARNING,
 		       "%.300s: its drop_frames pattern is not applied, so stacks keep frames that "

@@ -145,7 +145,8 @@ static bool merge_origin(struct profile *into, const struct profile_origin *othe
 {
 	struct profile_origin *own = &into->origin;
 
-	own->wall_time = earlier(own->wall_time, other->wall_time);
+	wall_extent_add(&own->wall, other->wall);
+	wall_extent_add(&own->seen, other->seen);
 	own->first_time = earlier(own->first_time, other->first_time);
 	own->last_time = MAX(own->last_time, other->last_time);
 	own->lost += other->lost;

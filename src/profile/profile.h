@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/wall_span.h"
 #include "profile/code.h"
 #include "profile/labels.h"
 #include "profile/stack_table.h"
@@ -82,7 +83,8 @@ struct profile_sample {
 /* Where a profile came from. The strings are the first input's, and may be NULL. */
 struct profile_origin {
 	const char *input, *command, *host;
-	uint64_t wall_time;		/* of the first sample, in nanoseconds since 1970; or 0 */
+	struct wall_extent wall; /* of the samples */
+	struct wall_extent seen; /* of imported files, also those that lay outside the span */
 	uint64_t first_time, last_time; /* of the samples, on their own clock */
 	uint64_t lost;
 	uint64_t id; /* if its only input is a summary; else 0 */

@@ -1,5 +1,7 @@
 #include "query/filter.h"
 
+#include "base/wall_time.h"
+
 static bool add_name(struct intern *set, const char *name, size_t size)
 {
 	return !size || intern_add(set, name, size) != INTERN_NONE;
@@ -47,6 +49,11 @@ bool filter_init(struct filter *filter, const struct filter_options *options,
 		.tests_threads = options->comms.count || options->pids.count || options->tids.count,
 		.tests_leaves = options->dsos.count || options->symbols.count,
 	};
+	if (options->span.until && options->span.since > options->span.until) {
+		fail(err, REEL_INVALID, "the span %s ends before it starts",
+		     describe_wall_span(options->span).text);
+		return advise(err, "a time without a date is today's, so give the date too");
+	}
 	if (!conditions_add(&filter->conditions, options->where.items, options->where.count, err) ||
 	    !conditions_add(&filter->conditions, options->side_where.items,
 			    options->side_where.count, err))

@@ -25,7 +25,8 @@ static struct reader *open_recording(const char *path, const struct reader_optio
 
 	if (format == IMPORT_NONE)
 		return file ? reader_open_file(file, reading, err) : NULL;
-	import_fail_totals_only(input_file_name(file), format, "this command", err);
+	import_fail_totals_only(input_file_name(file), import_format_name(format), "this command",
+				err);
 	input_file_close(file);
 	return NULL;
 }

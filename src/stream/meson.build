@@ -5,6 +5,7 @@ sources += files(
   'read/input_file.c',
   'read/location.c',
   'read/lookahead.c',
+  'read/peek.c',
   'read/prefetch.c',
   'read/read_errors.c',
   'read/reader.c',

@@ -187,6 +187,8 @@ static const char *clock_name(uint32_t clock)
 		[CLOCK_TAI] = "tai",
 	};
 
+	if (clock == CLOCK_ID_PERF)
+		return "perf";
 	return (clock < ARRAY_SIZE(names) ? names[clock] : NULL) ?: "unknown";
 }
 

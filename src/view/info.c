@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/units.h"
+#include "base/wall_time.h"
 #include "format/feature_values.h"
 #include "view/attr_text.h"
 #include "view/fields.h"
@@ -87,6 +88,7 @@ static void put_machine_lines(struct buffer *b, const struct metadata *metadata)
 {
 	SCOPED_BUFFER writer = { 0 };
 	SCOPED_BUFFER command = { 0 };
+	struct user_labels labels;
 	uint32_t available, online;
 	uint64_t kib;
 
@@ -95,6 +97,15 @@ static void put_machine_lines(struct buffer *b, const struct metadata *metadata)
 	put_command_line(&command, metadata);
 	put_line(b, "command", buffer_string(&command));
 	put_line(b, "host", metadata_string(metadata, FEATURE_HOSTNAME));
+	if (boot_id_is_known(&metadata->wall_clock.boot))
+		put_line(b, "boot", describe_boot_id(&metadata->wall_clock.boot).text);
+	metadata_user_labels(metadata, &labels);
+	for (size_t i = 0; i < labels.count; i++) {
+		put_label(b, "label");
+		put_format(b, "%s=", labels.items[i].key);
+		put_name(b, labels.items[i].value);
+		put_u8(b, '\n');
+	}
 	put_line(b, "kernel", metadata_string(metadata, FEATURE_OSRELEASE));
 	put_line(b, "arch", metadata_arch(metadata));
 	put_line(b, "processor", metadata_string(metadata, FEATURE_CPUDESC));
@@ -106,8 +117,17 @@ static void put_machine_lines(struct buffer *b, const struct metadata *metadata)
 		put_line(b, "memory", describe_size(kib * KIB).text);
 }
 
-static void put_total_lines(struct buffer *b, const struct summary *summary)
+static struct wall_extent wall_time_of(const struct metadata *metadata,
+				       const struct summary *summary)
 {
+	return wall_clock_extent(&metadata->wall_clock, summary->first_time, summary->last_time);
+}
+
+static void put_total_lines(struct buffer *b, const struct summary *summary,
+			    struct wall_extent wall)
+{
+	if (wall.first)
+		put_line(b, "time", describe_wall_extent(wall).text);
 	put_label(b, "samples");
 	put_format(b, "%" PRIu64, summary->samples);
 	if (summary->last_time)
@@ -140,7 +160,7 @@ void put_info_text(struct buffer *b, const struct reader *reader, const struct s
 
 	put_container_lines(b, reader);
 	put_machine_lines(b, metadata);
-	put_total_lines(b, summary);
+	put_total_lines(b, summary, wall_time_of(metadata, summary));
 	put_text(b, "\n    samples  event\n");
 	array_for (event, &metadata->events)
 		put_event_line(b, *event, summary->events.items[(*event)->index].samples);
@@ -201,6 +221,7 @@ static void put_machine_members(struct json *j, const struct metadata *metadata)
 {
 	SCOPED_BUFFER writer = { 0 };
 	struct string_iter words = metadata_command_line(metadata);
+	const struct boot_id *boot = &metadata->wall_clock.boot;
 	uint32_t available, online;
 	uint64_t kib;
 	bool has_cpus = metadata_cpus(metadata, &available, &online);
@@ -210,6 +231,8 @@ static void put_machine_members(struct json *j, const struct metadata *metadata)
 	put_string_or_null(j, "writer", buffer_string(&writer));
 	put_string_or_null(j, "arch", metadata_arch(metadata));
 	put_string_or_null(j, "hostname", metadata_string(metadata, FEATURE_HOSTNAME));
+	put_string_or_null(j, "boot_id",
+			   boot_id_is_known(boot) ? describe_boot_id(boot).text : NULL);
 	put_string_or_null(j, "os_release", metadata_string(metadata, FEATURE_OSRELEASE));
 	put_string_or_null(j, "cpu_description", metadata_string(metadata, FEATURE_CPUDESC));
 	put_string_or_null(j, "cpu_id", metadata_string(metadata, FEATURE_CPUID));
@@ -220,6 +243,17 @@ static void put_machine_members(struct json *j, const struct metadata *metadata)
 	for (const char *word; (word = next_string(&words));)
 		json_string(j, word);
 	json_end_array(j);
+}
+
+static void put_labels_member(struct json *j, const struct metadata *metadata)
+{
+	struct user_labels labels;
+
+	metadata_user_labels(metadata, &labels);
+	json_begin_object(json_key(j, "labels"), JSON_INLINE);
+	for (size_t i = 0; i < labels.count; i++)
+		json_string(json_key(j, labels.items[i].key), labels.items[i].value);
+	json_end_object(j);
 }
 
 static void put_features_member(struct json *j, const struct metadata *metadata)
@@ -279,6 +313,7 @@ void put_info_json(struct buffer *b, const struct reader *reader, const struct s
 {
 	const struct reader_info *info = reader_info(reader);
 	const struct metadata *metadata = reader_metadata(reader);
+	struct wall_extent wall = wall_time_of(metadata, summary);
 	struct json json = { .out = b, .indent = 2 }, *j = &json;
 
 	json_begin_object(j, JSON_MULTILINE);
@@ -293,7 +328,10 @@ void put_info_json(struct buffer *b, const struct reader *reader, const struct s
 	json_uint(json_key(j, "lost_sideband"), summary->loss.sideband);
 	put_number_or_null(j, "first_sample_ns", summary->last_time, summary->first_time);
 	put_number_or_null(j, "last_sample_ns", summary->last_time, summary->last_time);
+	put_number_or_null(j, "first_sample_wall_ns", wall.first, wall.first);
+	put_number_or_null(j, "last_sample_wall_ns", wall.first, wall.last);
 	put_machine_members(j, metadata);
+	put_labels_member(j, metadata);
 	put_features_member(j, metadata);
 	put_list_members(j, metadata, summary);
 	json_end_object(j);

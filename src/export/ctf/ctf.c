@@ -5,6 +5,7 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
+#include "analysis/boots.h"
 #include "analysis/sample_stream.h"
 #include "base/file.h"
 #include "base/output_file.h"
@@ -34,6 +35,7 @@ struct ctf {
 	ARRAY(struct sample_class) by_event;
 	struct sideband_classes sideband;
 	struct ctf_streams *streams;
+	struct clock_data clock; /* with --tod, the origin of the timestamps */
 	uint64_t discarded;
 	uint32_t last_cpu;
 };
@@ -155,6 +157,18 @@ static void end_entry(struct buffer *out, size_t start, int32_t cpu, uint32_t cl
 	store_u64(entry + ENTRY_HEADER_SIZE + 4, time, false);
 }
 
+/* A trace's clock has one fixed offset, so with --tod its timestamps take up any drift and steps.
+ */
+static inline uint64_t timestamp_of(const struct ctf *ctf, const struct resolved_sample *sample,
+				    uint64_t time)
+{
+	if (likely(!ctf->options->time_of_day))
+		return run_merge_time(sample->run, time);
+	uint64_t wall = wall_clock_convert(sample->wall_clock, time);
+
+	return wall ? MAX((int64_t)(wall - ctf->clock.wall_ns + ctf->clock.clock_ns), 0) : 0;
+}
+
 static void format_sample(void *context, const struct resolved_sample *sample,
 			  const struct sample_details *details, struct buffer *out)
 {
@@ -163,7 +177,7 @@ static void format_sample(void *context, const struct resolved_sample *sample,
 	size_t start = begin_entry(out);
 
 	put_sample_payload(out, class, sample, details->fields);
-	end_entry(out, start, sample->cpu, class->id, sample->time);
+	end_entry(out, start, sample->cpu, class->id, timestamp_of(ctf, sample, sample->time));
 }
 
 static void format_sideband(void *context, const struct resolved_sample *sideband,
@@ -172,7 +186,9 @@ static void format_sideband(void *context, const struct resolved_sample *sideban
 	const struct ctf *ctf = context;
 	const struct record *record = sideband->record;
 	size_t start = begin_entry(out);
-	uint64_t lost, time = time_is_sentinel(record->time) ? 0 : record->time;
+	uint64_t lost, time = time_is_sentinel(record->time)
+				      ? 0
+				      : timestamp_of(ctf, sideband, record->time);
 
 	if (record->type == RECORD_LOST && lost_decode(record, &lost)) {
 		put_u64(out, lost);
@@ -246,15 +262,14 @@ bool ctf_export(struct analysis *analysis, const struct ctf_options *options,
 		},
 	};
 	uint8_t uuid[CTF_UUID_SIZE];
-	struct clock_data clock;
 	SCOPED_BUFFER text = { 0 };
 
-	if (options->time_of_day && !metadata_clock(analysis_metadata(analysis), &clock)) {
-		fail(err, REEL_UNSUPPORTED,
-		     "--tod needs the recording's clock data, and it has none");
-		return advise(err,
-			      "record with -k, as in 'record -k monotonic', or leave out --tod");
+	if (options->time_of_day && !inputs_check_wall_clock(&analysis->inputs, "--tod", err)) {
+		err->status = REEL_UNSUPPORTED;
+		return false;
 	}
+	if (options->time_of_day && !analysis->inputs.has_several_boots)
+		metadata_clock(analysis_metadata(analysis), &ctf.clock);
 	if (!make_uuid(uuid, err))
 		return false;
 	ctf.streams =
@@ -267,7 +282,7 @@ bool ctf_export(struct analysis *analysis, const struct ctf_options *options,
 	    !add_final_loss(&ctf, err) || !ctf_streams_finish(ctf.streams, err))
 		return false;
 	put_tsdl_preamble(&text, analysis_metadata(analysis), uuid,
-			  options->time_of_day ? &clock : NULL);
+			  options->time_of_day ? &ctf.clock : NULL);
 	put_tsdl_classes(&text, &ctf.classes);
 	return buffer_check(&text, err) &&
 	       output_dir_append(out, METADATA_NAME, text.data, text.size, err);

@@ -204,7 +204,7 @@ static void put_meta(struct json *j, const struct firefox *f)
 	/* The profiler cannot work with a span of no length, as one marker or none would give. */
 	json_milliseconds(json_key(j, "profilingEndTime"),
 			  origin->last_time - origin->first_time + sampling_interval(f));
-	json_milliseconds(json_key(j, "startTime"), origin->wall_time);
+	json_milliseconds(json_key(j, "startTime"), origin->wall.first);
 	json_newline(j);
 	put_categories(j);
 	json_newline(j);

@@ -65,7 +65,7 @@ static void put_side(struct json *j, const struct profile_origin *origin,
 	put_page_string(json_key(j, "file"), origin->input);
 	put_page_string(json_key(j, "command"), origin->command);
 	put_page_string(json_key(j, "host"), origin->host);
-	json_uint(json_key(j, "date"), origin->wall_time / NS_PER_MS);
+	json_uint(json_key(j, "date"), origin->wall.first / NS_PER_MS);
 	json_uint(json_key(j, "lost"), origin->lost);
 	json_begin_array(json_key(j, "strands"), JSON_INLINE);
 	for (uint32_t thread = 0; thread < group_count(threads); thread++) {

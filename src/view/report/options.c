@@ -176,7 +176,9 @@ void report_choose_columns(const struct report_options *options, bool with_child
 			columns_add(shown, COLUMN_CHILDREN);
 		columns_add(shown, COLUMN_OVERHEAD);
 		sort = sort->count ? sort : &default_keys;
-		/* A count that leads the keys is what the user wants the rows sorted by. */
+		/* A count or a time that leads the keys is what the rows should be sorted by. */
+		if (sort->items[0] == COLUMN_TIME || sort->items[0] == COLUMN_TOD)
+			columns_add(order, sort->items[0]);
 		if (sort->items[0] >= COLUMN_FIRST_KEY)
 			add_all(order, shown);
 	}

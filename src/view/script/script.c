@@ -441,17 +441,6 @@ void script_prepare(const struct script_options *options, struct analysis_option
 	analysis->shows_sideband = shows_sideband(options);
 }
 
-static bool check_wall_clock(const struct analysis *analysis, struct reel_error *err)
-{
-	array_for (input, &analysis->inputs.all)
-		if (!input->run->info.has_clock) {
-			fail(err, REEL_INVALID,
-			     "-F: the recording does not tie its clock to the time of day");
-			return advise(err, "leave out 'tod', or record with -k monotonic");
-		}
-	return true;
-}
-
 static void script_free(struct script *script)
 {
 	array_for (layout, &script->layouts)
@@ -485,7 +474,7 @@ bool script_write(struct analysis *analysis, const struct script_options *option
 		},
 	};
 
-	if (named & SHOW_TOD && !check_wall_clock(analysis, err))
+	if (named & SHOW_TOD && !inputs_check_wall_clock(&analysis->inputs, "the field 'tod'", err))
 		return false;
 	SCOPED(sample_stream_cleanup)
 	struct sample_stream *stream = sample_stream_open(analysis, &needs, err);
