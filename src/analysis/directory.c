@@ -50,68 +50,68 @@ bool is_directory_of_inputs(const char *path)
 	       !is_directory_recording(path);
 }
 
-struct listing {
+struct member_walk {
 	member_list *members;
 	struct arena *storage;
 	const struct notices *notices;
 	bool is_stale; /* a name has passed to another file since its directory was read */
 };
 
-static enum walk_step add_member(struct listing *listing, struct directory_member member,
+static enum walk_step add_member(struct member_walk *walk, struct directory_member member,
 				 struct reel_error *err)
 {
-	if ((member.path = arena_strdup(listing->storage, member.path)) &&
-	    array_push(listing->members, member))
+	if ((member.path = arena_strdup(walk->storage, member.path)) &&
+	    array_push(walk->members, member))
 		return WALK_SKIP;
 	fail_no_memory(err);
 	return WALK_FAIL;
 }
 
-static enum walk_step leave_out(const struct listing *listing, const char *path, int errnum)
+static enum walk_step leave_out(const struct member_walk *walk, const char *path, int errnum)
 {
 	errno = errnum;
-	notify(listing->notices, NOTICE_WARNING, "leaving out %.300s: %m", path);
+	notify(walk->notices, NOTICE_WARNING, "leaving out %.300s: %m", path);
 	return WALK_SKIP;
 }
 
 static enum walk_step visit(void *context, const struct dir_entry *entry, struct reel_error *err)
 {
-	struct listing *listing = context;
+	struct member_walk *walk = context;
 	struct directory_member member = { .path = entry->path };
 	struct summary_name name;
 	struct statx status;
 
 	if (entry->errnum)
-		return leave_out(listing, entry->path, entry->errnum);
+		return leave_out(walk, entry->path, entry->errnum);
 	if (is_temporary_name(entry->name))
 		return WALK_SKIP;
 	if (entry->type == DT_DIR)
-		return is_directory_recording(entry->path) ? add_member(listing, member, err)
+		return is_directory_recording(entry->path) ? add_member(walk, member, err)
 							   : WALK_ON;
 	/* A summary keeps its name, and months of them may never have to be looked at. */
 	if (summary_name_parse(entry->path, &name))
-		return add_member(listing, member, err);
+		return add_member(walk, member, err);
 	if (!stat_member(AT_FDCWD, entry->path, &status)) {
-		listing->is_stale |= errno == ENOENT && entry->type == DT_REG;
-		return errno == ENOENT ? WALK_SKIP : leave_out(listing, entry->path, errno);
+		walk->is_stale |= errno == ENOENT && entry->type == DT_REG;
+		return errno == ENOENT ? WALK_SKIP : leave_out(walk, entry->path, errno);
 	}
-	listing->is_stale |= entry->type == DT_REG && entry->inode != status.stx_ino;
+	walk->is_stale |= entry->type == DT_REG && entry->inode != status.stx_ino;
 	member.identity = identity_of(&status);
 	member.size = status.stx_size;
-	return S_ISREG(status.stx_mode) ? add_member(listing, member, err) : WALK_SKIP;
+	return S_ISREG(status.stx_mode) ? add_member(walk, member, err) : WALK_SKIP;
 }
 
 bool directory_list(const char *root, member_list *members, struct arena *storage,
 		    const struct notices *notices, struct reel_error *err)
 {
 	static const struct notices none;
-	struct listing listing = { .is_stale = true };
+	struct member_walk walk = { .is_stale = true };
 
 	/* The first attempt has given the warnings. */
-	for (int attempt = 0; listing.is_stale && attempt < MAX_ATTEMPTS; attempt++) {
-		listing = (struct listing){ members, storage, attempt ? &none : notices };
+	for (int attempt = 0; walk.is_stale && attempt < MAX_ATTEMPTS; attempt++) {
+		walk = (struct member_walk){ members, storage, attempt ? &none : notices };
 		members->count = 0;
-		if (!dir_walk(root, visit, &listing, err))
+		if (!dir_walk(root, visit, &walk, err))
 			return false;
 	}
 	return true;
