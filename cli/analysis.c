@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "fleet/clickhouse/clickhouse.h"
 #include "message.h"
 
 static bool set_time_kind(void *field, const char *value, struct reel_error *err)
@@ -113,6 +114,7 @@ bool analysis_args_open(struct analysis_args *args, struct reel_error *err)
 		options->notices = notices_up_to(args->verbosity ? NOTICE_DETAIL : NOTICE_INFO);
 	if (!args->is_quiet && !args->hides_progress)
 		options->progress = progress_of("reading");
+	options->server = &clickhouse_server;
 	return (args->analysis = analysis_open(options, err)) != NULL;
 }
 

@@ -1,8 +1,11 @@
 sources += files(
   'clickhouse/client.c',
+  'clickhouse/decode.c',
   'clickhouse/encode.c',
+  'clickhouse/load.c',
   'clickhouse/schema.c',
   'clickhouse/send.c',
+  'clickhouse/where.c',
   'http.c',
   'ledger.c',
   'libcurl.c',

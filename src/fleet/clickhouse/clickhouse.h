@@ -1,13 +1,10 @@
-/* ClickHouse as a store of summaries, over its HTTP interface. docs/clickhouse.md has the schema.
- */
+/* ClickHouse as a store of summaries, over its HTTP interface. See docs/clickhouse.md. */
 #pragma once
 
+#include "analysis/server.h"
 #include "fleet/destination.h"
 
-static inline bool clickhouse_is_url(const char *text)
-{
-	return starts_with(text, "clickhouse://") || starts_with(text, "clickhouses://");
-}
+extern const struct profile_server clickhouse_server;
 
 struct destination *clickhouse_destination_open(const struct destination_options *options,
 						struct reel_error *err);

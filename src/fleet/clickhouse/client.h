@@ -37,7 +37,7 @@ struct name_lookup {
 	const char *table;
 	const char *columns; /* those after the mark and the hash, each with a comma before it */
 	unsigned first_day, last_day;
-	bool (*receive)(void *context, struct cursor rows, struct reel_error *err);
+	row_receiver *receive;
 	void *context;
 };
 

@@ -1,7 +1,6 @@
 #include "fleet/clickhouse/encode.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "base/stable_hash.h"
 #include "fleet/summary_dir.h"
@@ -49,7 +48,7 @@ void encoded_summaries_free(struct encoded_summaries *encoded)
 
 unsigned summary_day_number(const struct profile *summary)
 {
-	return MIN(summary_name_of(summary).last / NS_PER_DAY, MAX_CLICKHOUSE_DAY);
+	return day_number(summary_name_of(summary).last);
 }
 
 /* A stack is hashed from its locations' hashes. A CRC is linear, so in a CRC of CRCs two small
@@ -200,13 +199,17 @@ static bool gather_series(struct summary_encoder *e)
 	return true;
 }
 
+/* A value is stored as it is shown, since that is the text that a glob matches. */
 static void put_label_value(struct buffer *row, const struct label *label)
 {
-	char number[24];
+	SCOPED_BUFFER shown = { 0 };
 
-	if (!label->string)
-		snprintf(number, sizeof number, "%" PRId64, label->number);
-	put_row_string(row, label->string ?: number);
+	if (label->string)
+		put_name(&shown, label->string);
+	else
+		put_format(&shown, "%" PRId64, label->number);
+	put_row_bytes(row, shown.data, shown.size);
+	row->failed |= shown.failed;
 }
 
 /* The members of the Nested column, in their order. Each is an array over the series. */
@@ -250,7 +253,7 @@ bool encode_summary(struct encoded_summaries *into, const struct profile *summar
 		return true;
 	row->swap = ROW_BINARY_SWAP;
 	put_u16(row, e.day);
-	put_row_string(row, label_string(e.series.items->set, "host", ""));
+	put_row_string(row, label_string(e.series.items->set, LABEL_HOST, ""));
 	put_u64(row, name.first);
 	put_u64(row, name.last);
 	put_u64(row, name.id);

@@ -13,6 +13,14 @@ enum { MAX_CLICKHOUSE_DAY = 49672 };
 
 typedef ARRAY(uint64_t) hash_list;
 
+typedef bool row_receiver(void *context, struct cursor rows, struct reel_error *err);
+
+/* A wall time as a Date, in UTC. */
+static inline unsigned day_number(uint64_t time)
+{
+	return MIN(time / NS_PER_DAY, MAX_CLICKHOUSE_DAY);
+}
+
 static inline void put_row_bytes(struct buffer *b, const void *bytes, size_t size)
 {
 	put_uleb(b, size);
