@@ -379,6 +379,9 @@ static bool add_cgroup_reporter(const struct record_planner *p)
 		event->cpus = &p->target->online;
 		event->attr.inherit = event->attr.disabled = event->attr.enable_on_exec = false;
 		event->attr.sample_type = SIDEBAND_FIELDS;
+		/* The kernel looks only at CPU-wide events that ask for some other sideband too.
+		 * This flag counts as that, and alone it brings no record. */
+		event->attr.comm_exec = true;
 	}
 	event->attr.cgroup = true;
 	return true;
