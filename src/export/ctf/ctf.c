@@ -5,7 +5,6 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
-#include "analysis/boots.h"
 #include "analysis/sample_stream.h"
 #include "base/file.h"
 #include "base/output_file.h"
@@ -36,7 +35,7 @@ struct ctf {
 	struct sideband_classes sideband;
 	struct ctf_streams *streams;
 	struct clock_data clock; /* with --tod, the origin of the timestamps */
-	uint64_t discarded;
+	uint64_t discarded, last_time;
 	uint32_t last_cpu;
 };
 
@@ -163,7 +162,7 @@ static inline uint64_t timestamp_of(const struct ctf *ctf, const struct resolved
 				    uint64_t time)
 {
 	if (likely(!ctf->options->time_of_day))
-		return run_merge_time(sample->run, time);
+		return time;
 	uint64_t wall = wall_clock_convert(sample->wall_clock, time);
 
 	return wall ? MAX((int64_t)(wall - ctf->clock.wall_ns + ctf->clock.clock_ns), 0) : 0;
@@ -216,6 +215,7 @@ static bool write_entries(void *context, const void *bytes, size_t size, struct 
 		uint32_t event_size = load_u32(entry, false);
 
 		ctf->last_cpu = load_u32(entry + 4, false);
+		ctf->last_time = MAX(ctf->last_time, ctf_event_time(event));
 		bool added = unlikely(load_u32(event, false) == LOSS)
 				     ? add_loss(ctf, ctf_event_time(event),
 						load_u64(event + CTF_EVENT_HEADER_SIZE, false), err)
@@ -234,7 +234,7 @@ static bool add_final_loss(struct ctf *ctf, struct reel_error *err)
 	const struct analysis_stats *totals = &ctf->analysis->stats;
 
 	return totals->lost <= ctf->discarded ||
-	       add_loss(ctf, totals->last_time, totals->lost - ctf->discarded, err);
+	       add_loss(ctf, ctf->last_time, totals->lost - ctf->discarded, err);
 }
 
 static bool make_uuid(uint8_t *uuid, struct reel_error *err)
