@@ -53,8 +53,9 @@ static void say_totals(const struct push_totals *totals)
 {
 	SCOPED_BUFFER text = { 0 };
 
-	put_format(&text, "%" PRIu64 " %s (%" PRIu64 " samples)", totals->pushed,
-		   totals->pushed == 1 ? "summary" : "summaries", totals->samples);
+	put_format(&text, "%" PRIu64 " %s (%" PRIu64 " sample%s)", totals->pushed,
+		   totals->pushed == 1 ? "summary" : "summaries", totals->samples,
+		   totals->samples == 1 ? "" : "s");
 	if (totals->has_server)
 		put_format(&text, "; %" PRIu64 " sent", totals->sent);
 	put_count(&text, totals->repeated, "pushed before");
@@ -95,13 +96,17 @@ static int push_all(struct push_flags *flags)
 	if (!flags->args.is_quiet)
 		options->analysis.notices =
 			notices_up_to(flags->args.verbosity ? NOTICE_DETAIL : NOTICE_INFO);
-	if (!check_flags(options, &err) || !(signalled_push = push_open(options, &err)))
-		return report_error(&err);
-	catch_signals();
-	bool ok = push_run(signalled_push, &err);
-	struct push_totals totals = push_totals(signalled_push);
+	struct push *push = check_flags(options, &err) ? push_open(options, &err) : NULL;
 
-	push_close(atomic_exchange(&signalled_push, NULL));
+	if (!push)
+		return report_error(&err);
+	signalled_push = push;
+	catch_signals();
+	bool ok = push_run(push, &err);
+	struct push_totals totals = push_totals(push);
+
+	signalled_push = NULL;
+	push_close(push);
 	if (!flags->args.is_quiet || totals.dropped)
 		say_totals(&totals);
 	if (!ok)

@@ -16,7 +16,7 @@
 #define MIN_REST (50 * NS_PER_MS)
 enum { RESTS_PER_SCAN = 20, INTERVALS_PER_SCAN = 1000 };
 /* A summary that could not be written is not made again at once. */
-#define WRITE_RETRY_INTERVAL (30 * NS_PER_SECOND)
+#define MAX_WRITE_BACKOFF (30 * NS_PER_SECOND)
 /* Rotated files overlap by less. */
 #define MAX_OVERLAP (500 * NS_PER_MS)
 
@@ -256,7 +256,7 @@ static void warn_once(struct push *push, const struct reel_error *cause, uint64_
 static void follow(struct push *push)
 {
 	const struct sender *sender = &push->outbox.sender;
-	uint64_t scan_time = 0, scan_failure = 0, flush_failure = 0, rest_end = 0;
+	uint64_t scan_time = 0, scan_failure = 0, flush_failure = 0, rest_end = 0, backoff = 0;
 	struct reel_error err;
 
 	while (!push->is_stopped) {
@@ -268,8 +268,8 @@ static void follow(struct push *push)
 			uint64_t listing = ok ? end - start - push->working_time : 0;
 
 			warn_once(push, ok ? NULL : &err, &scan_failure);
-			rest_end = end + (ok ? MAX(MIN_REST, listing * RESTS_PER_SCAN)
-					     : WRITE_RETRY_INTERVAL);
+			backoff = ok ? 0 : MIN(2 * backoff + NS_PER_SECOND, MAX_WRITE_BACKOFF);
+			rest_end = end + (backoff ?: MAX(MIN_REST, listing * RESTS_PER_SCAN));
 			scan_time = MAX(rest_end,
 					end + MAX(SCAN_INTERVAL, listing * INTERVALS_PER_SCAN));
 		}

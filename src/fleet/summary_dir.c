@@ -86,7 +86,9 @@ bool summary_dir_put(struct summary_dir *dir, const struct profile *summary, uns
 	/* Another process may remove the day's directory whenever it is empty. */
 	for (int tries = 3; !write_summary(dir, (const char *)path.data, summary, workers, err);)
 		if (err->errnum != ENOENT || !--tries)
-			return false;
+			return is_disk_full(err)
+				       ? advise(err, "free some space")
+				       : advise(err, "give another with --to, or --spool");
 	return true;
 }
 

@@ -88,7 +88,7 @@ uint32_t profile_add_event(struct profile *profile, const struct profile_event *
 
 	if (!own_string(profile, &event.name) || !own_string(profile, &event.unit))
 		return PROFILE_NONE;
-	const uintptr_t key[] = { (uintptr_t)event.name, event.nth };
+	const uintptr_t key[] = { (uintptr_t)event.name, event.nth, event.time_kind };
 	uint32_t id = intern_add(&profile->event_keys, key, sizeof key);
 
 	if (id < profile->events.count) {

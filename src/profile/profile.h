@@ -40,11 +40,11 @@ struct profile_event {
 	/* These identify it. An input may have several events of one name. */
 	const char *name;
 	uint32_t nth;
+	enum time_kind time_kind;
 
 	enum event_origin origin;
 	const char *unit; /* of an imported weight that is neither time nor a count; else NULL */
 	bool weighs_time; /* its weights are nanoseconds */
-	enum time_kind time_kind;
 	bool is_selected; /* else a filter left it out, or it is a dummy */
 	bool has_stacks;  /* else each stack is one location */
 	bool is_tracepoint;
