@@ -89,3 +89,9 @@ def test_in_place_of_an_output(command, kind):
         assert result.returncode or not Path("out.json").is_symlink()
     else:
         assert result.returncode and "another user's" in result.stderr
+
+
+@pytest.mark.parametrize("command", ["info", "buildid-list", "report --header-only", "inject -o x"])
+def test_a_url_that_is_taken_for_a_file_is_not_repeated(command):
+    result = perfreel(*command.split(), "-i", "clickhouse://me:secret@127.0.0.1:1/db", status=1)
+    assert "a 'clickhouse' URL" in result.stderr and "secret" not in result.stderr

@@ -20,6 +20,13 @@ static bool fail_open_input(const char *path, struct reel_error *err)
 {
 	int errnum = errno;
 
+	/* The rest of a URL may hold a password. */
+	if (errnum == ENOENT && strstr(path, "://")) {
+		fail_errnum(err, errnum, "cannot open a '%.*s' URL here", (int)strcspn(path, ":"),
+			    path);
+		return advise(err,
+			      "give a file; report, diff and convert read clickhouse:// totals");
+	}
 	fail_errno(err, "cannot open %s", path);
 	if (errnum == ENOENT)
 		advise(err, "specify the recording with -i, or make one with 'perfreel record'");
