@@ -1,7 +1,8 @@
-"""Recording a cgroup, whose events are CPU-wide and whose sideband covers the whole machine."""
+"""Recording a cgroup, whose sideband covers the whole machine, and each sample's cgroup."""
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import tempfile
@@ -10,9 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from recording import (GETPPID, Puppet, channel, info, perf_lines, recorder, running, series,
-                       wait_until)
-from support import need, need_root, perfreel, run, workload
+from recording import (GETPPID, PERFS, Puppet, channel, info, perf_counts, perf_lines, recorder,
+                       running, series, wait_until)
+from support import need, need_root, peer, perfreel, run, workload
+from totals import samples_by
 
 
 @pytest.fixture
@@ -89,3 +91,81 @@ def test_a_wait_is_not_restated_for_a_process_whose_fork_and_exit_were_lost(cgro
             assert len({line.split()[0] for line in switches_in_next_file()}) >= 7
             wait_until(lambda: not switches_in_next_file())
             assert "records of tasks and mappings" in it.finish(signal.SIGTERM)
+
+
+@contextlib.contextmanager
+def made_below(cgroup, name):
+    (cgroup / name).mkdir()
+    try:
+        yield cgroup / name
+    finally:
+        (cgroup / name).rmdir()
+
+
+def visit(group, home, pid, puppet, count):
+    (group / "cgroup.procs").write_text(str(pid))
+    puppet.call(count)
+    (home / "cgroup.procs").write_text(str(pid))
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("flags", ["-G {cgroup}", "-G {cgroup} -z --call-graph=live",
+                                   "-G {cgroup} --overwrite", "-p {pid}", "-p {pid} -D 1"])
+def test_each_rotated_file_names_the_cgroups_of_its_samples(cgroup, flags):
+    """The cgroups are made by another process than the one that is recorded."""
+    container = "ab" * 32
+    with puppet_in("visitor", cgroup) as process, channel() as (flag, command):
+        flags = flags.format(cgroup=cgroup.name, pid=process.pid).split()
+        with recorder(flag, "-N", "-e", GETPPID, "--all-cgroups", "--switch-output", *flags) as it:
+            command("enable")
+            with made_below(cgroup, f"docker-{container}.scope") as lasting:
+                for n in range(4):
+                    with made_below(cgroup, f"job{n}.service") as brief:
+                        for group, count in [(cgroup / "below", 2), (lasting, 3), (brief, 5)]:
+                            visit(group, cgroup, process.pid, Puppet(process), count)
+                    command("switch")
+            it.finish(signal.SIGTERM)
+    for n, path in enumerate(series()[:4]):
+        expected = {f"/{cgroup.name}/{name}": count for name, count in
+                    [("below", 2), (lasting.name, 3), (f"job{n}.service", 5)]}
+        assert samples_by("cgroup", "-i", path) == expected
+        assert perf_counts(path, "cgroup", "-G", perf="perf-new") == expected
+    assert samples_by("container", "-i", ".") == {container: 12, "[none]": 28}
+    assert samples_by("comm", "-i", ".", "--where", "unit=job[12].service") == {"visitor": 10}
+
+
+@pytest.mark.parametrize("perf", PERFS)
+def test_perfs_own_recordings_give_the_cgroups_that_perf_shows(cgroup, perf):
+    script = 'for group in "$1" "$1/below"; do echo $$ >"$group/cgroup.procs"; "$0" 1 20; done'
+    run(peer(perf), "record", "--no-bpf-event", "-N", "-o", "perf.data", "--all-cgroups", "-e",
+        GETPPID, "--filter", 'comm == "storm"', "--", "sh", "-c", script, workload("storm"), cgroup)
+    text = run(peer("perf-new"), "report", "--stdio", "-F", "sample,cgroup").stdout
+    theirs = {path: int(count) for count, path in re.findall(r"^ +(\d+) +(\S+)", text, re.M)}
+    assert samples_by("cgroup") == theirs
+    assert set(theirs) == {f"/{cgroup.name}", f"/{cgroup.name}/below"}
+    assert "# Overhead  Cgroup" in perfreel("report", "--sort", "cgroup").stdout
+    fields = "comm,event,cgroup,ip"
+    assert [line.split() for line in perfreel("script", "-F", fields).stdout.splitlines()] == [
+        line.split() for line in perf_lines("perf.data", fields, perf="perf-new")]
+
+
+def test_cgroups_that_are_gone_leave_the_openings(cgroup):
+    def named_in_next_opening():
+        command("switch")
+        time.sleep(0.6)
+        command("switch")
+        text = perfreel("dump", "-i", series()[-1]).stdout
+        return re.findall(rf"cgroup: \d+ /{cgroup.name}/(\w+)", text)
+
+    with channel() as (flag, command):
+        with recorder(flag, "-N", "-e", GETPPID, "--all-cgroups", "--switch-output", "-G",
+                      cgroup.name) as it:
+            command("ping")
+            with made_below(cgroup, "lasting"):
+                for n in range(2000):
+                    with made_below(cgroup, f"brief{n}"):
+                        pass
+                others = len(list(cgroup.parent.glob("**/")))
+                wait_until(lambda: len(named_in_next_opening()) < 100 + others, seconds=60)
+                assert {"below", "lasting"} <= set(named_in_next_opening())
+            it.finish(signal.SIGTERM)

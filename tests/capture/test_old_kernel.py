@@ -49,6 +49,12 @@ def test_the_commands_exit_status_is_kept_without_a_pidfd(old):
     record("sh", "-c", "exit 7", status=7, **old)
 
 
+def test_all_cgroups_records_without_them_and_says_so(old):
+    messages = record("--all-cgroups", *storm(5), **old).stderr
+    assert "the samples will have no cgroups: --all-cgroups needs Linux 5.7" in messages
+    assert perfreel("script", "-F", "comm", "--since", "-1h").stdout.split() == ["storm"] * 10
+
+
 def test_a_pipe(old):
     with open("piped", "wb") as stream:
         perfreel("record", "-o", "-", *storm(500), stdout=stream, **old)

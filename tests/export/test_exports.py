@@ -34,8 +34,8 @@ def pprof_samples(*flags):
     """Returns the value types, and each sample's values and labels."""
     perfreel("convert", "-o", "out.pprof", *flags)
     types, rest = pprof("-raw").split("Samples:\n")[1].split("\nLocations")[0].split("\n", 1)
-    found = re.findall(r"^([ \d]+):.*\n\s+comm:\[(.*)\]\n\s+pid:\[(\d+)\] tid:\[(\d+)\]", rest,
-                       re.M)
+    found = re.findall(r"^([ \d]+):.*\n\s+comm:\[(.*)\] host:.*\n\s+pid:\[(\d+)\] tid:\[(\d+)\]",
+                       rest, re.M)
     return types.split(), [([*map(int, values.split())], *labels) for values, *labels in found]
 
 
@@ -230,7 +230,7 @@ def test_two_hosts_recordings_add_up_in_time_order():
     inputs = ["-i", shop("a.data", "a"), shop("b.data", "b"), "--event", "cpu-clock", "-c",
               "porter"]
     assert sum(folded(*inputs).values()) == 800 * MS
-    assert [values for values, *_ in pprof_samples(*inputs)[1]] == [[40, 400 * MS]] * 2
+    assert [values for values, *_ in pprof_samples(*inputs)[1]] == [[20, 200 * MS]] * 4
     times = firefox(*inputs)["threads"][0]["samples"]["time"]
     assert len(times) == 80 and times == sorted(times)
 

@@ -14,6 +14,7 @@ class Record(IntEnum):
     LOST_SAMPLES = 13
     SWITCH = 14
     KSYMBOL = 17
+    CGROUP = 19
     CALLCHAIN_DEFERRED = 22
     HEADER_ATTR = 64
     HEADER_TRACING_DATA = 66
@@ -55,6 +56,7 @@ class Sample(IntFlag):
     DATA_SRC = 1 << 15
     IDENTIFIER = 1 << 16
     REGS_INTR = 1 << 18
+    CGROUP = 1 << 21
     WEIGHT_STRUCT = 1 << 24
 
 

@@ -17,6 +17,8 @@ from tracing_data import format_id, tracing_data
 MS = 1_000_000
 SECOND = 1000 * MS
 DEFAULT_FIELDS = BASIC_FIELDS | Sample.CPU | Sample.PERIOD | Sample.CALLCHAIN
+CHRISTMAS = 1_798_156_800 * SECOND  # 2026-12-25 00:00 UTC
+EXT_ANCHORS, EXT_LABELS = 5, 9
 KERNEL_TEXT = 0xffffffff81000000
 # Every recording registers the kernel symbol in_kernel at this address.
 KERNEL_FUNCTION = 0xffffffffa0000000
@@ -59,6 +61,7 @@ class Recording:
                 clockid=clocks.CLOCK_MONOTONIC * monotonic)
             for name, (kind, config) in self.events.items()]
         self.features, self.records, self.addresses, self.sample_times = {}, [], {}, []
+        self.cgroups = {}
         if arch:
             self.features[Feature.ARCH] = self.encoder.string(arch.encode())
         self.ksymbol("in_kernel", KERNEL_FUNCTION, time=0)
@@ -87,6 +90,25 @@ class Recording:
         """Says that the wall clock read `wall_time` at `recorded_time`."""
         self.features[Feature.CLOCK_DATA] = self.encoder.pack(
             "IIQQ", 1, clocks.CLOCK_MONOTONIC, wall_time, recorded_time)
+
+    def set_anchors(self, *anchors, boot=1):
+        """Makes it one of perfreel's own. Each anchor is (recorded time, wall time)."""
+        self.set_wall_clock(*reversed(anchors[0]))
+        self.features[Feature.CLOCK_DATA] += b"PERFREEL" + boot.to_bytes(16, "big") + b"".join(
+            self.encoder.u64s(*anchor) for anchor in anchors)
+
+    # Extension records.
+
+    def extension(self, kind, body):
+        return self.encoder.record(Record.FINISHED_ROUND,
+                                   b"PERFREEL" + self.encoder.pack("II", kind, 1) + body)
+
+    def anchor(self, time, wall_time):
+        self.records.append(self.extension(EXT_ANCHORS, self.encoder.u64s(time, wall_time)))
+
+    def label(self, **labels):
+        body = "\0".join(word for pair in labels.items() for word in pair)
+        self.records.insert(0, self.extension(EXT_LABELS, padded(body)))
 
     # Sideband records.
 
@@ -129,6 +151,13 @@ class Recording:
         body = self.encoder.pack("QIHH", address, size, KSYMBOL_TYPE_BPF,
                                  KSYMBOL_FLAGS_UNREGISTER * unregister)
         self.sideband(Record.KSYMBOL, body + padded(name), time=time)
+
+    def cgroup(self, path):
+        """Announces the cgroup if it is new, and returns its id."""
+        if path not in self.cgroups:
+            self.cgroups[path] = 100 + len(self.cgroups)
+            self.sideband(Record.CGROUP, self.encoder.u64s(self.cgroups[path]) + padded(path))
+        return self.cgroups[path]
 
     def round(self):
         self.add(Record.FINISHED_ROUND)
@@ -200,7 +229,7 @@ class Recording:
         self.sample(0x1000, pid, cpu=cpu, event=event, time=time, raw=common + payload)
 
     def encode_fields(self, cpu, period, chain, counters=(), raw=b"", branches=(), registers=None,
-                      user_stack=(), data_src=0):
+                      user_stack=(), data_src=0, cgroup=0):
         """Encodes those fields after the time that the sample_type selects.
 
         counters: a value for each member of the group. branches: (from, to, flags) for each.
@@ -223,7 +252,7 @@ class Recording:
         if has(Sample.STACK_USER):
             used = u64s(*user_stack)
             data += u64s(self.stack_size) + used.ljust(self.stack_size, b"\0") + u64s(len(used))
-        return data + u64s(data_src) * has(Sample.DATA_SRC)
+        return data + u64s(data_src) * has(Sample.DATA_SRC) + u64s(cgroup) * has(Sample.CGROUP)
 
     # Containers.
 

@@ -48,8 +48,8 @@ def test_an_include_of_a_higher_or_unrelated_layer_fails(source, layer, include,
 
 
 def test_a_directory_without_a_layer_fails():
-    assert problems({"src/fleet/push.c": ""}) == [
-        "src/fleet/push.c: 'fleet' has no layer; add it to LAYERS in tools/check-layers"
+    assert problems({"src/attic/old.c": ""}) == [
+        "src/attic/old.c: 'attic' has no layer; add it to LAYERS in tools/check-layers"
     ]
 
 
