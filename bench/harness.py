@@ -1,6 +1,7 @@
 """Measures perfreel beside a peer, in one run, and makes the inputs that benchmarks share."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import tempfile
@@ -91,6 +92,12 @@ def side_by_side(*commands: Command) -> list[Cost]:
     return median_of_rounds(lambda: [measure(command) for command in commands])
 
 
+def warm_side_by_side(*commands: Command) -> list[Cost]:
+    for command in commands:
+        measure(command)
+    return side_by_side(*commands)
+
+
 def faster(name: str, ours: Cost, peer: Cost, times: float) -> Row:
     ratio = peer.seconds / ours.seconds
     return Row(name, f"{ours.seconds:.3f} s", f"{peer.seconds:.3f} s", f"{ratio:.1f}x faster",
@@ -110,6 +117,17 @@ def in_seconds(seconds: float) -> str:
 
 def in_mib(size: float) -> str:
     return f"{size / MIB:.1f} MiB"
+
+
+def cached_directory(name: str, fill: Callable[[Path], None]) -> Path:
+    """Fills DATA/name once. It gets that name only when complete, so an interrupt is harmless."""
+    directory, staged = DATA / name, DATA / f"{name}.new"
+    if not directory.exists():
+        shutil.rmtree(staged, ignore_errors=True)
+        staged.mkdir(parents=True)
+        fill(staged)
+        staged.rename(directory)
+    return directory
 
 
 def workload(name: str, *flags: str) -> Path:

@@ -4,10 +4,10 @@ import shutil
 import statistics
 import subprocess
 from pathlib import Path
-from typing import Callable, Iterator
+from typing import Iterator
 
-from harness import (DATA, PEERS, PERFREEL, ROOT, Command, Cost, Row, faster, in_mib, in_seconds,
-                     measure, recording, side_by_side, within, workload)
+from harness import (DATA, PEERS, PERFREEL, ROOT, Command, Row, cached_directory, faster, in_mib,
+                     in_seconds, measure, recording, warm_side_by_side, within, workload)
 
 RELEASE_0_1 = "3d0be7a"
 ROTATED_FILES = 32
@@ -16,17 +16,6 @@ PROFILED_RUNS = 5
 MAX_SERIAL_SHARE = 0.05
 # Threads of this name read the files and format the tables, and there is one for each CPU.
 WORKER_COMM = "reel-work"
-
-
-def cached_directory(name: str, fill: Callable[[Path], None]) -> Path:
-    """Fills DATA/name once. It gets that name only when complete, so an interrupt is harmless."""
-    directory, staged = DATA / name, DATA / f"{name}.new"
-    if not directory.exists():
-        shutil.rmtree(staged, ignore_errors=True)
-        staged.mkdir(parents=True)
-        fill(staged)
-        staged.rename(directory)
-    return directory
 
 
 def build_release(directory: Path) -> None:
@@ -52,12 +41,6 @@ def write_pprofs(directory: Path) -> None:
                  "--time", f"{100 // PPROF_SLICES}%/{number}"])
         for copy in range(1, PPROF_COPIES):
             shutil.copy(first, directory / f"{number}-{copy}.pprof")
-
-
-def warm_side_by_side(*commands: Command) -> list[Cost]:
-    for command in commands:
-        measure(command)
-    return side_by_side(*commands)
 
 
 def maze_rows() -> Iterator[Row]:
