@@ -43,7 +43,7 @@ static const char *take_text(struct cursor *rows, struct intern *strings)
 {
 	struct cursor text = take_row_bytes(rows);
 
-	rows->failed |= text.size && memchr(text.data, 0, text.size);
+	rows->failed |= text.data && memchr(text.data, 0, text.size);
 	if (rows->failed || !text.size)
 		return intern_string(strings, "");
 	uint32_t id = intern_add(strings, text.data, text.size);

@@ -183,7 +183,8 @@ static bool load_sums(struct clickhouse_loader *l, struct reel_error *err)
 		"FROM `%s`.summaries FINAL ARRAY JOIN series WHERE ",
 		l->server.database);
 	put_part(&l->sql, &l->is_wanted);
-	put_text(&l->sql, " GROUP BY bitXor(identity, stack)");
+	/* One row of a large host can have 100,000 stacks. */
+	put_text(&l->sql, " GROUP BY bitXor(identity, stack) SETTINGS max_block_size = 16");
 	return ask(l, decode_sums, err);
 }
 
