@@ -29,13 +29,13 @@ TABLES = ("locations", "stacks", "summaries")
 
 SUMS = """SELECT (arrayJoin(arrayMap((s, w) -> (s, w), series.stacks, series.weights)) AS pair).1
     AS stack, sum(pair.2) AS weight FROM bench.summaries FINAL ARRAY JOIN series GROUP BY stack"""
-NAMES = """(SELECT hash, arrayStringConcat(arrayReverse(any(functions)), ';') AS names
-    FROM bench.locations GROUP BY hash ORDER BY hash)"""
+NAMES = """(SELECT hash, arrayStringConcat(arrayReverse(functions), ';') AS names
+    FROM bench.locations FINAL ORDER BY hash)"""
 # transform() is faster here than a join with the locations.
 FOLDED = f"""SELECT arrayStringConcat(arrayMap(location -> transform(location,
         (SELECT groupArray(hash) FROM {NAMES}), (SELECT groupArray(names) FROM {NAMES}), ''),
         arrayReverse(chain)), ';') AS frames, sum(weight)
-    FROM (SELECT hash AS stack, any(locations) AS chain FROM bench.stacks GROUP BY hash)
+    FROM (SELECT hash AS stack, locations AS chain FROM bench.stacks FINAL)
     ANY INNER JOIN ({SUMS}) USING stack GROUP BY frames"""
 
 
@@ -100,7 +100,8 @@ def store(servers: list[Any], database: str, summaries: Path, spool: Path) -> fl
 
 
 def query(server: Any, sql: str) -> Command:
-    return ["curl", "-sSf", "--noproxy", "*", f"http://127.0.0.1:{server.port}/?max_block_size=256",
+    """With the fastest size of block for FOLDED, of 16, 64, 256 and the default."""
+    return ["curl", "-sSf", "--noproxy", "*", f"http://127.0.0.1:{server.port}/?max_block_size=64",
             "--data-binary", sql]
 
 

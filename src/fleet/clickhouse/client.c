@@ -235,14 +235,15 @@ static void put_lookup(struct buffer *sql, const char *database, const struct na
 		       const uint64_t *hashes, size_t count)
 {
 	put_format(sql,
-		   "SELECT " ROW_MARK ", hash%s FROM `%s`.%s WHERE day BETWEEN toDate(%u) AND "
+		   "SELECT " ROW_MARK
+		   ", hash%s FROM `%s`.%s FINAL WHERE day BETWEEN toDate(%u) AND "
 		   "toDate(%u) AND hash BETWEEN %" PRIu64 " AND %" PRIu64 " AND hash IN "
 		   "(SELECT toUInt64(arrayJoin(splitByChar(' ', '",
 		   lookup->columns, database, lookup->table, lookup->first_day, lookup->last_day,
 		   hashes[0], hashes[count - 1]);
 	for (size_t i = 0; i < count; i++)
 		put_format(sql, "%s%" PRIu64, i ? " " : "", hashes[i]);
-	put_text(sql, "'))) AS wanted) GROUP BY hash ORDER BY hash");
+	put_format(sql, "'))) AS wanted)%s", lookup->is_ordered ? " ORDER BY hash" : "");
 }
 
 bool clickhouse_look_up(struct clickhouse *server, const struct name_lookup *lookup,

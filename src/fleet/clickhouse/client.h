@@ -39,6 +39,7 @@ struct name_lookup {
 	unsigned first_day, last_day;
 	row_receiver *receive;
 	void *context;
+	bool is_ordered; /* by hash */
 };
 
 /* Sorts the hashes. A long list takes several queries. */

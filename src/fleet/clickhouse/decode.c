@@ -118,7 +118,7 @@ bool decode_sums(void *decoder, struct cursor rows, struct reel_error *err)
 		struct stored_sum sum;
 
 		sum.series = take_u64(&rows);
-		sum.stack = take_u64(&rows);
+		sum.stack = take_u64(&rows) ^ sum.series;
 		sum.amount.samples = take_u64(&rows);
 		sum.amount.weight = take_u64(&rows);
 		rows.failed |= !sum.amount.samples || !sum.amount.weight;
@@ -193,12 +193,16 @@ bool decode_stacks(void *decoder, struct cursor rows, struct reel_error *err)
 	struct reply_decoder *d = decoder;
 
 	while (take_row(&rows)) {
-		uint64_t stack = take_u64(&rows);
+		union map_value *chain = map_find(&d->chain_by_stack, take_u64(&rows));
 		size_t depth = take_count(&rows, MAX_IMPORT_DEPTH);
 
 		rows.failed |= !depth;
-		if (!set_number(&d->chain_by_stack, stack, d->chains.count) ||
-		    !array_push(&d->chains, depth))
+		if (!chain) {
+			take_array(&rows, depth, sizeof(uint64_t));
+			continue;
+		}
+		chain->number = d->chains.count;
+		if (!array_push(&d->chains, depth))
 			return fail_no_memory(err);
 		while (depth-- && !rows.failed) {
 			uint64_t location = take_u64(&rows);

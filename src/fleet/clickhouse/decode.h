@@ -18,8 +18,8 @@ struct reply_decoder {
 	struct map labels_by_series;
 	/* The hashes to look up next. Each is listed once. */
 	hash_list wanted_stacks, wanted_locations;
-	hash_list chains;	      /* for each stack, its depth and then its locations */
-	struct map chain_by_stack;    /* an index into `chains` */
+	hash_list chains;	   /* for each stack, its depth and then its locations */
+	struct map chain_by_stack; /* an index into `chains`; UINT64_MAX until its row has come */
 	struct map frame_by_location; /* the innermost; PROFILE_NONE until its row has come */
 	uint64_t nameless_samples;    /* whose stack, or a location of it, has no row */
 };
@@ -30,11 +30,11 @@ void reply_decoder_free(struct reply_decoder *decoder);
 
 /* event, unit, label_keys */
 bool decode_events(void *decoder, struct cursor rows, struct reel_error *err);
-/* series, stack, samples, weight */
+/* series, series XOR stack, samples, weight */
 bool decode_sums(void *decoder, struct cursor rows, struct reel_error *err);
 /* series, event, unit, label_keys, label_values, and a time or UINT64_MAX */
 bool decode_series(void *decoder, struct cursor rows, struct reel_error *err);
-/* hash, locations */
+/* hash, locations; a stack that no sum has is skipped */
 bool decode_stacks(void *decoder, struct cursor rows, struct reel_error *err);
 /* hash, kind, dso, path, build_id, address, functions, files, lines */
 bool decode_locations(void *decoder, struct cursor rows, struct reel_error *err);

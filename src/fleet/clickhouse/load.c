@@ -11,6 +11,7 @@
 
 /* The server says nothing until it has summed everything. */
 enum { QUERY_TIMEOUT_SECONDS = 600 };
+enum { MIN_BULK_STACKS = 2000, MAX_BULK_STACKS = 200000 };
 
 struct clickhouse_loader {
 	const struct server_query *query;
@@ -171,20 +172,20 @@ static void put_identity(struct clickhouse_loader *l)
 }
 
 /* FINAL hides a summary that was sent again. 18.16 allows one ARRAY JOIN clause, so the second is
- * the function. Grouping by one hash takes a third less time than by two. */
+ * the function. Grouping by the XOR of two hashes takes half the time of grouping by both. */
 static bool load_sums(struct clickhouse_loader *l, struct reel_error *err)
 {
 	put_text(&l->sql, "SELECT " ROW_MARK ", any(");
 	put_identity(l);
-	put_format(
-		&l->sql,
-		"), any((arrayJoin(arrayMap((s, n, w) -> (s, n, w), series.stacks, series.samples, "
-		"series.weights)) AS entry).1 AS stack), sum(entry.2), sum(entry.3) "
-		"FROM `%s`.summaries FINAL ARRAY JOIN series WHERE ",
-		l->server.database);
+	put_format(&l->sql,
+		   "), bitXor(identity, (arrayJoin(arrayMap((s, n, w) -> (s, n, w), series.stacks, "
+		   "series.samples, series.weights)) AS entry).1) AS mixed, sum(entry.2), "
+		   "sum(entry.3) "
+		   "FROM `%s`.summaries FINAL ARRAY JOIN series WHERE ",
+		   l->server.database);
 	put_part(&l->sql, &l->is_wanted);
 	/* One row of a large host can have 100,000 stacks. */
-	put_text(&l->sql, " GROUP BY bitXor(identity, stack) SETTINGS max_block_size = 16");
+	put_text(&l->sql, " GROUP BY mixed SETTINGS max_block_size = 16");
 	return ask(l, decode_sums, err);
 }
 
@@ -206,23 +207,56 @@ static bool load_series(struct clickhouse_loader *l, struct reel_error *err)
 	return ask(l, decode_series, err);
 }
 
-static bool load_names(struct clickhouse_loader *l, struct reel_error *err)
+static void put_stacks_of_days(struct clickhouse_loader *l, const char *columns, const char *final)
 {
-	struct name_lookup lookup = {
-		.table = "stacks",
-		.columns = ", any(locations)",
+	put_format(&l->sql,
+		   "SELECT " ROW_MARK
+		   ", %s FROM `%s`.stacks%s WHERE day BETWEEN toDate(%u) AND toDate(%u)",
+		   columns, l->server.database, final, l->first_day, l->last_day);
+}
+
+static bool count_stacks(struct clickhouse_loader *l, uint64_t *count, struct reel_error *err)
+{
+	put_stacks_of_days(l, "count()", "");
+	if (!clickhouse_run(&l->server, &l->sql, &l->reply, err))
+		return false;
+	struct cursor rows = rows_in(&l->reply);
+
+	while (take_row(&rows))
+		*count = take_u64(&rows);
+	return check_rows(&rows, err);
+}
+
+/* Naming a stack costs the server as much as sending one, so where most are wanted, all are taken,
+ * if one reply can hold them. */
+static bool load_stacks(struct clickhouse_loader *l, struct reel_error *err)
+{
+	const struct name_lookup lookup = { "stacks",	 ", locations", l->first_day,
+					    l->last_day, decode_stacks, &l->decoder };
+	hash_list *wanted = &l->decoder.wanted_stacks;
+	uint64_t stored = UINT64_MAX;
+
+	if (wanted->count >= MIN_BULK_STACKS && !count_stacks(l, &stored, err))
+		return false;
+	if (stored > MIN(2 * wanted->count, MAX_BULK_STACKS))
+		return clickhouse_look_up(&l->server, &lookup, wanted, err);
+	put_stacks_of_days(l, "hash, locations", " FINAL");
+	return ask(l, decode_stacks, err);
+}
+
+static bool load_locations(struct clickhouse_loader *l, struct reel_error *err)
+{
+	const struct name_lookup lookup = {
+		.table = "locations",
+		.columns = ", kind, dso, path, build_id, address, functions, files, lines",
 		.first_day = l->first_day,
 		.last_day = l->last_day,
-		.receive = decode_stacks,
+		.receive = decode_locations,
 		.context = &l->decoder,
+		/* Their order becomes the profile's, which must be the same each time. */
+		.is_ordered = true,
 	};
 
-	if (!clickhouse_look_up(&l->server, &lookup, &l->decoder.wanted_stacks, err))
-		return false;
-	lookup.table = "locations";
-	lookup.columns = ", any(kind), any(dso), any(path), any(build_id), any(address), "
-			 "any(functions), any(files), any(lines)";
-	lookup.receive = decode_locations;
 	return clickhouse_look_up(&l->server, &lookup, &l->decoder.wanted_locations, err);
 }
 
@@ -236,8 +270,8 @@ static bool load_span(struct clickhouse_loader *l, struct reel_error *err)
 		return false;
 	describe_wanted_series(l);
 	describe_identity(l);
-	if (!load_sums(l, err) || !load_series(l, err) || !load_names(l, err) ||
-	    !reply_decoder_finish(&l->decoder, err))
+	if (!load_sums(l, err) || !load_series(l, err) || !load_stacks(l, err) ||
+	    !load_locations(l, err) || !reply_decoder_finish(&l->decoder, err))
 		return false;
 	origin->seen = origin->wall;
 	origin->first_time = origin->wall.first;
