@@ -11,9 +11,8 @@ import tempfile
 from pathlib import Path
 from typing import Any, Iterator, Optional
 
-from harness import (DATA, PEERS, PERFREEL, ROOT, Command, Row, in_seconds, measure, recording,
-                     side_by_side, within)
-from suite_model import cached_directory
+from harness import (DATA, PEERS, PERFREEL, ROOT, Command, Row, cached_directory, in_seconds,
+                     measure, recording, side_by_side, within)
 
 sys.path.insert(0, str(ROOT / "tests/lib"))
 from clickhouse import CLUSTER, cluster  # type: ignore  # noqa: E402
