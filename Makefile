@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 10
 PREFIX ?= /usr/local
 LIBDIR ?= lib
 
-.PHONY: all demo test test-kernels test-aarch64 fuzz bench lint format install deb static clean
+.PHONY: all demo demo-fleet test test-chdb test-kernels test-aarch64 fuzz bench lint format install deb static clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -19,11 +19,19 @@ $(BUILD)/build.ninja:
 demo: all
 	@tools/demo $(BUILD)
 
+demo-fleet: all
+	@tools/install-clickhouse
+	@python3 tools/demo_fleet.py $(BUILD)
+
 test:
 	@tools/install-packages test
 	@$(MAKE) --no-print-directory all
 	@test -x $(BUILD)/tests/unit-base || { meson setup --reconfigure $(BUILD) && ninja -C $(BUILD); }
 	PERFREEL_BUILD=$(BUILD) $(PYTEST) -q $(PYTEST_FLAGS)
+
+test-chdb: all
+	@tools/install-packages test && tools/install-chdb
+	PERFREEL_BUILD=$(BUILD) PERFREEL_CHDB=1 $(PYTEST) -q tests/fleet/test_clickhouse.py $(PYTEST_FLAGS)
 
 test-kernels: all
 	@tools/install-packages kernels && tools/install-peers >/dev/null

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Optional, Union
 
 CLUSTER = "fleet"
-# The user "default" has no password, and "reader" cannot write.
+# Only this user has a password. "reader" cannot write, and "lenient" would take half an answer.
 USER, PASSWORD = "pusher", "s3cret 'of:the@fleet"
 PR_SET_PDEATHSIG = 1
 
@@ -34,9 +34,10 @@ ACCOUNT = """<{0}><password>{1}</password><profile>{2}</profile><quota>default</
 <networks><ip>127.0.0.1</ip></networks></{0}>"""
 USERS = f"""<yandex>
 <profiles><default><background_pool_size>2</background_pool_size></default>
-<readonly><readonly>2</readonly></readonly></profiles>
+<readonly><readonly>2</readonly></readonly>
+<lenient><skip_unavailable_shards>1</skip_unavailable_shards></lenient></profiles>
 <users>{ACCOUNT.format("default", "", "default")}{ACCOUNT.format(USER, PASSWORD, "default")}
-{ACCOUNT.format("reader", "", "readonly")}</users>
+{ACCOUNT.format("reader", "", "readonly")}{ACCOUNT.format("lenient", "", "lenient")}</users>
 <quotas><default></default></quotas>
 </yandex>"""
 
@@ -61,19 +62,25 @@ class Server:
             tls=TLS.format(self.tls_port, *certificate) if certificate else "",
             shards="".join(SHARD.format(shard.tcp_port) for shard in shards)))
 
+    def command(self) -> list[Union[str, Path]]:
+        return [self.program, f"--config-file={self.home}/config.xml"]
+
     def start(self) -> None:
         prctl = ctypes.CDLL(None).prctl
         with open(self.home / "log", "ab") as log:
             self.process = subprocess.Popen(
-                [self.program, f"--config-file={self.home}/config.xml"], cwd=self.home,
-                stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+                self.command(), cwd=self.home, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
                 preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGKILL))
+
+    def probe(self) -> None:
+        socket.create_connection(("127.0.0.1", self.tcp_port)).close()
+        self.sql("SELECT 1")
 
     def wait_until_up(self) -> None:
         deadline = time.monotonic() + 120
         while self.process and self.process.poll() is None and time.monotonic() < deadline:
-            with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", self.tcp_port)):
-                self.sql("SELECT 1")
+            with contextlib.suppress(OSError):
+                self.probe()
                 return
             time.sleep(0.05)
         raise RuntimeError(f"ClickHouse did not start: {(self.home / 'log').read_text()}")
@@ -102,11 +109,29 @@ class Server:
             raise RuntimeError(f"{query}: {error.read().decode(errors='replace')}") from None
 
 
+class Chdb(Server):
+    """A current ClickHouse, where `program` is a Node.js that finds chdb. It has no users and no
+    network, so its cluster is itself."""
+
+    def configure(self, shards: list[Server], certificate: Optional[tuple[Path, Path]]) -> None:
+        self.home.mkdir(parents=True)
+        (self.home / "config.xml").write_text(
+            f"<clickhouse><tcp_port>{self.tcp_port}</tcp_port><timezone>Asia/Kolkata</timezone>"
+            f"<remote_servers><{CLUSTER}>{SHARD.format(self.tcp_port)}</{CLUSTER}>"
+            "</remote_servers></clickhouse>")
+
+    def command(self) -> list[Union[str, Path]]:
+        return [self.program, Path(__file__).parent / "chdb_server.cjs", self.home, str(self.port)]
+
+    def probe(self) -> None:
+        self.sql("SELECT 1")
+
+
 @contextlib.contextmanager
-def cluster(program: Union[str, Path], home: Path, shards: int = 2,
+def cluster(program: Union[str, Path], home: Path, shards: int = 2, kind: type[Server] = Server,
             certificate: Optional[tuple[Path, Path]] = None) -> Iterator[list[Server]]:
     """The shards of CLUSTER, running. `certificate` is a PEM file and its key, to serve TLS too."""
-    servers = [Server(program, home.resolve() / f"shard{i + 1}") for i in range(shards)]
+    servers = [kind(program, home.resolve() / f"shard{i + 1}") for i in range(shards)]
     try:
         for server in servers:
             server.configure(servers, certificate)
