@@ -1,6 +1,7 @@
 """ClickHouse when the sender, a server or the network fails, and behind passwords and TLS."""
 
 import contextlib
+import glob
 import http.client
 import http.server
 import itertools
@@ -44,6 +45,11 @@ def summaries(count=12):
     for number in range(count):
         summary({f"main;f{number}": number + 1}, NOON + number * MINUTE)
     return {f"server;main;f{number}": (number + 1) * MS for number in range(count)}
+
+
+def spool_is_empty():
+    """Unlike pathlib, glob lets a follower remove a directory meanwhile."""
+    return not glob.glob("spool/**/*.pb.gz", recursive=True)
 
 
 def environment(**variables):
@@ -141,7 +147,7 @@ def test_a_shard_that_is_down_is_an_error_whatever_the_user_profile_allows(store
 def test_a_follower_outlasts_a_restart_and_tables_that_are_made_anew(store):
     def arrives(number):
         minute(f"live/{number}", NOON + number * MINUTE, f=1, g=2)
-        wait_until(lambda: sum(store.rows("summaries")) and not summaries_in("spool"), 120)
+        wait_until(lambda: sum(store.rows("summaries")) and spool_is_empty(), 120)
         assert folded_totals("-i", store.url) == folded_totals("-i", f"live/{number}")
         store.sql("DROP DATABASE {db}")
         store.create()
@@ -153,7 +159,7 @@ def test_a_follower_outlasts_a_restart_and_tables_that_are_made_anew(store):
         minute("live/2", NOON + 2 * MINUTE, f=5)
         wait_until(lambda: "server is running" in follower.messages, 120)
         store.servers[0].revive()
-        wait_until(lambda: not summaries_in("spool"), 120)
+        wait_until(spool_is_empty, 120)
         follower.stop()
     assert folded_totals("-i", store.url) == {"server;[main];[f]": 5 * MS}
 
