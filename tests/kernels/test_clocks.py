@@ -46,13 +46,7 @@ def test_a_clock_that_runs_fast(guest, flags):
 @pytest.mark.guests("x86-5.10", "x86-current")
 @pytest.mark.parametrize("flags", ["", "-k monotonic --switch-output=1s"])
 def test_a_suspend(guest, flags):
-    times = check_stamps(guest, flags, """
-        stamp
-        echo +5 >/sys/class/rtc/rtc0/wakealarm
-        echo mem >/sys/power/state
-        control ping
-        stamp
-    """)
+    times = check_stamps(guest, flags, "stamp; suspend 5; control ping; stamp")
     assert times[1] - times[0] > 3 * SECOND
 
 

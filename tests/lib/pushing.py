@@ -1,6 +1,7 @@
 """Recordings to push, and a push that runs on."""
 
 import contextlib
+import glob
 import os
 import signal
 import time
@@ -50,7 +51,8 @@ def recently(minutes):
 
 
 def summaries_in(directory):
-    return sorted(Path(directory).rglob("*.pb.gz"))
+    """Unlike rglob, this bears with a directory that is pruned meanwhile."""
+    return sorted(map(Path, glob.glob(f"{directory}/**/*.pb.gz", recursive=True)))
 
 
 def self_signed(directory):
