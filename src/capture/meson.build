@@ -27,6 +27,7 @@ sources += files(
   'source/proc.c',
   'source/ring.c',
   'source/ring_set.c',
+  'source/stack_size.c',
   'source/synthesize.c',
   'source/thread_counts.c',
   'stage/binary_watch.c',
@@ -45,5 +46,6 @@ sources += files(
   'stage/proc_audit.c',
   'stage/record_layout.c',
   'stage/restore.c',
+  'stage/stack_trim.c',
   'stage/tracker.c',
 )

@@ -8,6 +8,7 @@
 #include "base/system.h"
 #include "capture/auxtrace/settings.h"
 #include "capture/source/attach.h"
+#include "capture/source/stack_size.h"
 #include "capture/source/synthesize.h"
 #include "capture/source/thread_counts.h"
 #include "events/privilege.h"
@@ -54,6 +55,7 @@ static bool open_events(struct recorder *r, struct reel_error *err)
 	    !ring_set_open(&r->rings, &r->plan, &r->target, r->options, err))
 		return false;
 	aux_set_area_size(&r->plan, r->options, r->rings.sizes.aux_area);
+	stack_size_fit(&r->plan, r->rings.sample_ring_size, &r->options->notices);
 	if (!hotplug_start(r, err) || !counters_open(&r->counters, -1, err))
 		return false;
 	if (attaches)

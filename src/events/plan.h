@@ -21,8 +21,9 @@ struct planned_event {
 	bool counts_threads;	 /* -s */
 	bool is_cpu_wide;	 /* else it is opened for each thread */
 	bool unwinds_live, is_off_cpu, is_default, has_left_group;
-	bool is_disabled; /* by the user, or because recording has ended */
-	bool was_opened;  /* it has been opened once, so its attr may no longer change */
+	bool fits_stack_to_ring; /* its stack copy is sized once the rings are */
+	bool is_disabled;	 /* by the user, or because recording has ended */
+	bool was_opened;	 /* it has been opened once, so its attr may no longer change */
 };
 
 static inline bool planned_event_runs_on(const struct planned_event *event, int cpu)

@@ -4,12 +4,13 @@
 #include <time.h>
 
 #include "capture/auxtrace/settings.h"
+#include "capture/source/stack_size.h"
 #include "events/aux_pmu.h"
 #include "events/kernel_features.h"
 #include "events/privilege.h"
 #include "events/syscall.h"
 
-enum { DEFAULT_FREQUENCY = 4000, DEFAULT_STACK_DUMP_SIZE = 8192 };
+enum { DEFAULT_FREQUENCY = 4000 };
 
 /* Every register that unwinding can use, in perf's numbering. */
 #if defined(__x86_64__)
@@ -115,9 +116,11 @@ static void set_call_graph(const struct record_planner *p, struct planned_event 
 	} else if (mode != CALL_GRAPH_FP && !attr->exclude_callchain_user) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 		attr->sample_regs_user = UNWIND_REGS_MASK | vg_register_of(attr);
-		attr->sample_stack_user = own.stack_size ?: all.stack_size ?: DEFAULT_STACK_DUMP_SIZE;
+		attr->sample_stack_user = own.stack_size ?: all.stack_size ?: DEFAULT_STACK_SIZE;
 		attr->exclude_callchain_user = true;
 		event->unwinds_live = mode == CALL_GRAPH_LIVE;
+		event->fits_stack_to_ring =
+			event->unwinds_live && !own.stack_size && !all.stack_size;
 	} else if (LINK_REGISTER != 0 && !attr->exclude_callchain_user) {
 		/* The link register holds a leaf function's caller, which the frame pointer chain
 		 * skips. */

@@ -13,6 +13,8 @@ struct perf_event_attr plan_written_attr(const struct event_plan *plan, size_t e
 
 	if (plan->events.items[event].unwinds_live) {
 		attr_drop_stack_dump(&attr);
+		/* Without its bit in sample_type, this only tells what the limit was. */
+		attr.sample_stack_user = plan->events.items[event].attr.sample_stack_user;
 		attr.sample_regs_user = plan->events.items[event].kept_registers;
 		attr.sample_type |= attr.sample_regs_user ? PERF_SAMPLE_REGS_USER : 0;
 	}

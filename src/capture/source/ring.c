@@ -39,7 +39,7 @@ bool ring_has_passed(const struct ring *ring, uint64_t position)
 	return (int64_t)(position - ring->tail) >= 0 || position - ring_head(ring) >= ring->size;
 }
 
-static void copy_out(const struct ring *ring, uint64_t position, size_t size, uint8_t *to)
+void ring_copy(const struct ring *ring, uint64_t position, size_t size, uint8_t *to)
 {
 	size_t start = position & (ring->size - 1), before_end = MIN(size, ring->size - start);
 
@@ -63,13 +63,8 @@ static size_t whole_records(const struct ring *ring, uint64_t position, size_t r
 	return size;
 }
 
-size_t ring_read(struct ring *ring, uint8_t *to, size_t room)
+void ring_consume(struct ring *ring, size_t size)
 {
-	size_t size = ring->pass_head - ring->tail;
-
-	if (size > room || ring->counted_tid)
-		size = whole_records(ring, ring->tail, MIN(size, room));
-	copy_out(ring, ring->tail, size, to);
 	uint64_t head = ring_head(ring);
 
 	if (head != ring->last_head)
@@ -78,6 +73,16 @@ size_t ring_read(struct ring *ring, uint8_t *to, size_t room)
 	ring->was_full |= ring->last_room < RECORD_MAX_SIZE;
 	ring->tail += size;
 	__atomic_store_n(&ring->header->data_tail, ring->tail, __ATOMIC_RELEASE);
+}
+
+size_t ring_read(struct ring *ring, uint8_t *to, size_t room)
+{
+	size_t size = ring->pass_head - ring->tail;
+
+	if (size > room || ring->counted_tid)
+		size = whole_records(ring, ring->tail, MIN(size, room));
+	ring_copy(ring, ring->tail, size, to);
+	ring_consume(ring, size);
 	return size;
 }
 
@@ -109,7 +114,7 @@ void ring_read_backward(struct ring *ring, struct buffer *into)
 			into->size -= size - done;
 			break;
 		}
-		copy_out(ring, head + done, next, to + size - done - next);
+		ring_copy(ring, head + done, next, to + size - done - next);
 	}
 	ring->tail = head;
 	ioctl(ring->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, 0);

@@ -33,6 +33,10 @@ static inline uint64_t ring_head(const struct ring *ring)
 /* Returns whether the records written before the head was at `position` are read or overwritten. */
 bool ring_has_passed(const struct ring *ring, uint64_t position);
 
+/* Copies bytes that may wrap around the ring's end. */
+void ring_copy(const struct ring *ring, uint64_t position, size_t size, uint8_t *to);
+/* Returns the oldest bytes to the kernel. */
+void ring_consume(struct ring *ring, size_t size);
 /* Consumes complete records up to pass_head, and returns their size. `room` must be at least
  * RECORD_MAX_SIZE, or enough for all of them. */
 size_t ring_read(struct ring *ring, uint8_t *to, size_t room);

@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 
+#include "capture/source/stack_size.h"
 #include "events/open_errors.h"
 #include "events/privilege.h"
 #include "events/syscall.h"
@@ -13,6 +14,9 @@
 #define DEFAULT_TOTAL_SIZE (32 * MIB)
 #define MAX_DEFAULT_RING_SIZE (16 * MIB)
 #define MIN_DEFAULT_RING_SIZE (2 * MIB)
+/* Rings that bound the stack copies of live unwinding may grow to these. */
+#define LIVE_TOTAL_SIZE (512 * MIB)
+#define MAX_LIVE_RING_SIZE (32 * MIB)
 /* Threads can far outnumber CPUs, and most of them are idle. */
 #define MIN_THREAD_RING_SIZE (128 * KIB)
 /* The default rings take at most 1/N of physical memory, whatever the CPU count. */
@@ -21,6 +25,8 @@
 #define COUNTS_RING_SIZE (512 * KIB)
 /* When a ring is drained at this watermark, its data is still in the CPU cache. */
 #define WAKEUP_WATERMARK (512 * KIB)
+/* Live samples are large but mostly unused, so a wakeup is worth more of them. */
+#define LIVE_WAKEUP_WATERMARK (4 * MIB)
 
 #define UNUSED_KEY UINT64_MAX
 
@@ -64,11 +70,19 @@ struct ring *ring_set_find(const struct ring_set *rings, enum ring_kind kind, in
 	return find_ring(rings, kind, ring_key(kind, -1, cpu));
 }
 
+static uint64_t usual_watermark(const struct ring_set *rings)
+{
+	uint64_t size = rings->sizes.samples;
+	uint64_t live = rings->has_live_samples ? MIN(size / 8, LIVE_WAKEUP_WATERMARK) : 0;
+
+	return MAX(MIN(size / 4, WAKEUP_WATERMARK), live);
+}
+
 static int open_owner(const struct ring_set *rings, enum ring_kind kind, int cpu,
 		      struct reel_error *err)
 {
 	const struct record_options *options = rings->options;
-	uint64_t size = rings->sizes.samples, usual = MIN(size / 4, WAKEUP_WATERMARK);
+	uint64_t size = rings->sizes.samples, usual = usual_watermark(rings);
 	struct planned_event owner = { .attr = dummy_attr() };
 
 	/* Events can share a ring only if they share its clock and direction. */
@@ -307,7 +321,11 @@ static struct ring_sizes wanted_sizes(const struct ring_demand *demand,
 	size_t count = MAX((threads ?: target->cpus.count) * kinds, 1);
 	uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * page_size();
 	uint64_t share = MAX(DEFAULT_TOTAL_SIZE / count, threads ? 0 : MIN_DEFAULT_RING_SIZE);
-	uint64_t size = MIN(MIN(share, MAX_DEFAULT_RING_SIZE), memory / MEMORY_DIVISOR / count);
+	uint64_t for_stacks = MIN(
+		round_down_pow2(2 * stack_size_wanted_ring(demand->plan)),
+		MIN((threads ? DEFAULT_TOTAL_SIZE : LIVE_TOTAL_SIZE) / count, MAX_LIVE_RING_SIZE));
+	uint64_t size = MIN(MAX(MIN(share, MAX_DEFAULT_RING_SIZE), for_stacks),
+			    memory / MEMORY_DIVISOR / count);
 	uint64_t usual =
 		round_down_pow2(MAX(size, threads ? MIN_THREAD_RING_SIZE : WAKEUP_WATERMARK));
 	uint64_t counts_share = round_down_pow2(DEFAULT_TOTAL_SIZE / MAX(demand->counts_rings, 1));
@@ -338,6 +356,7 @@ bool ring_set_open(struct ring_set *rings, const struct event_plan *plan,
 
 	*rings = (struct ring_set){ .sizes = wanted,
 				    .spare_bytes = locked_memory_limit(),
+				    .has_live_samples = plan_unwinds_live(plan),
 				    .options = options };
 	if (!fit_sizes(rings, &demand, err))
 		return err->status == REEL_NO_MEMORY && fail_to_fit(rings, demand, wanted, err);

@@ -26,6 +26,7 @@ struct ring_set {
 	struct ring_sizes sizes;
 	uint64_t sample_ring_size;
 	uint64_t spare_bytes; /* of the limit on locked memory */
+	bool has_live_samples;
 	const struct record_options *options;
 };
 

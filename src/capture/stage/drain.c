@@ -5,6 +5,7 @@
 #include "base/system.h"
 #include "capture/records.h"
 #include "capture/stage/drain_threads.h"
+#include "capture/stage/stack_trim.h"
 
 /* Drain thread 0 runs on the caller's thread. */
 struct drain_thread {
@@ -19,6 +20,7 @@ struct drain_thread {
 struct drain {
 	struct drain_options options;
 	struct pool *pool;
+	bool trims_stacks;
 	size_t ring_count;    /* how many have been assigned to a thread */
 	uint64_t round_start; /* the sum of the rings' tails */
 
@@ -59,6 +61,15 @@ static struct ring *ring_at(const struct drain_thread *drainer, size_t index)
 	return &drainer->drain->options.rings->of[RING_FORWARD].items[index];
 }
 
+static size_t read_into(const struct drain *drain, struct ring *ring, struct block *block)
+{
+	uint8_t *to = block->data + block->size;
+	size_t room = block->capacity - block->size;
+
+	return drain->trims_stacks ? ring_read_trimmed(ring, drain->options.layout, to, room)
+				   : ring_read(ring, to, room);
+}
+
 /* Counts the `size` bytes that have been copied to the block's end. */
 static void commit(const struct drain *drain, struct block *block, size_t size)
 {
@@ -80,8 +91,7 @@ static bool drain_own_rings(struct drain_thread *drainer, bool whole, struct ree
 
 			if (!block)
 				return false;
-			size_t size = ring_read(ring, block->data + block->size,
-						block->capacity - block->size);
+			size_t size = read_into(drainer->drain, ring, block);
 
 			if (!size) /* see counted_tid */
 				break;
@@ -164,6 +174,7 @@ struct drain *drain_start(const struct drain_options *options, struct reel_error
 		.options = *options,
 		/* The pipeline's depth bounds the number of blocks in use. */
 		.pool = pool_new(options->block_size, 0, err),
+		.trims_stacks = plan_unwinds_live(options->layout->plan),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.pass_begun = PTHREAD_COND_INITIALIZER,
 		.pass_done = PTHREAD_COND_INITIALIZER,
