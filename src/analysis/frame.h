@@ -22,6 +22,7 @@ struct dso {
 struct function {
 	const char *name; /* demangled */
 	uint64_t start;	  /* of its symbol, as an offset; 0 if inlined */
+	bool ends_chain;  /* frame pointers lead past it to a stack that is no longer its own */
 };
 
 /* One level of source at an address. The frames of one address are side by side in memory: the

@@ -100,6 +100,12 @@ static void **slot_of(struct frame_shard *shard, const void *key, size_t size)
 		       : NULL;
 }
 
+/* Before Go 1.21 these keep the goroutine's frame pointer, though it may run on elsewhere. */
+static bool leaves_goroutine(const char *name)
+{
+	return strcmp(name, "runtime.mcall") == 0 || strcmp(name, "runtime.morestack") == 0;
+}
+
 static const struct function *intern_function(struct frame_set *set, struct function_key key,
 					      const char *name)
 {
@@ -119,8 +125,12 @@ static const struct function *intern_function(struct frame_set *set, struct func
 
 	if (slot && !*slot) {
 		const char *copy = intern_bytes(&shard->keys, slot - shard->objects.items);
-		struct function function = { .name = copy + name_at, .start = key.start };
+		struct function function = { .name = copy + name_at,
+					     .start = key.start,
+					     .ends_chain = leaves_goroutine(name) };
 
+		if (function.ends_chain)
+			set->has_chain_ends = true;
 		*slot = arena_copy(&shard->storage, &function, sizeof function);
 	}
 	return slot ? *slot : NULL;

@@ -29,6 +29,7 @@ struct frame_set {
 	const struct sample_needs *needs;
 	struct serials *serials;
 	const struct frame *truncated[STACK_END_COUNT], *blocked, *preempted;
+	atomic_bool has_chain_ends; /* some function has ends_chain */
 	struct frame_shard addresses[FRAME_SHARDS],
 		functions[FRAME_SHARDS]; /* locked in this order */
 };

@@ -265,6 +265,16 @@ static bool lacks_callers(const struct resolver *r)
 	return false;
 }
 
+static bool drop_stale_callers(struct resolver *r)
+{
+	for (size_t at = 0; at < r->depth; at++)
+		if (r->frames[at]->function && r->frames[at]->function->ends_chain) {
+			r->depth = at + 1;
+			return true;
+		}
+	return false;
+}
+
 /* On aarch64 a leaf leaves its return address in the link register, so a chain of frame records
  * skips its caller. This gives the chain with that caller put back. */
 static struct u64_array with_link_register(struct resolver *r, const struct sample *sample)
@@ -313,6 +323,8 @@ static enum stack_end push_callers(struct resolver *r, const struct sample *samp
 
 		push_chain(r, &user_chain, CODE_USER, false);
 	}
+	if (unlikely(frames_of(r)->has_chain_ends) && drop_stale_callers(r))
+		return STACK_COMPLETE;
 	pushed -= chain.count - sample->callchain.count;
 	enum stack_end end = truncated_stack_decode(&sample->callchain);
 

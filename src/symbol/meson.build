@@ -17,6 +17,8 @@ sources += files(
   'embedded/foreign.c',
   'embedded/symtab.c',
   'embedded/writer.c',
+  'go/load.c',
+  'go/lookup.c',
   'identity.c',
   'jit/code.c',
   'jit/files.c',

@@ -3,6 +3,7 @@ sources += files(
   'arch/x86.c',
   'cfi.c',
   'expression.c',
+  'go.c',
   'infer.c',
   'link_register.c',
   'stack_end.c',

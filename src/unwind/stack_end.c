@@ -31,7 +31,7 @@ static const struct {
 	[STACK_UNMAPPED_CODE] = {
 		.reason = "code in no known mapping",
 		.remedy = "if events were lost, record with a larger -m; if the program "
-			  "switches stacks, as Go does, record with --call-graph fp",
+			  "switches stacks, record with --call-graph fp",
 	},
 	[STACK_NO_VECTOR_LENGTH] = {
 		.reason = "SVE vector length unknown",

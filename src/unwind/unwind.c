@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/intern.h"
+#include "unwind/go.h"
 #include "unwind/infer.h"
 
 enum {
@@ -89,6 +90,8 @@ static bool find_rule(const struct unwind_site *site, struct frame_rule *rule)
 		frame_pointer_rule(site->arch, rule);
 		return true;
 	}
+	if (go_rule_at_offset(site->file, site->offset, rule))
+		return true;
 	if (!cfi_rule_at_offset(site->file, site->offset, rule))
 		return infer_signal_rule(site, rule) || infer_rule(site, rule);
 	/* Where the aarch64 vdso describes its trampoline at all, it gives two registers of 33. */

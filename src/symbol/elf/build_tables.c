@@ -3,6 +3,7 @@
 #include "symbol/dwarf/index.h"
 #include "symbol/elf/elf_symbols.h"
 #include "symbol/elf/fde_table.h"
+#include "symbol/go/pclntab.h"
 #include "symbol/shared.h"
 
 struct table_request {
@@ -53,6 +54,8 @@ static void *read_table(const struct table_request *request)
 		return fde_table_from_eh_frame(request->primary);
 	case TABLE_DEBUG_FRAME:
 		return fde_table_from_debug_frame(request->primary);
+	case TABLE_GO:
+		return pclntab_new(request->primary);
 	default:
 		return read_symbols(request);
 	}
@@ -86,6 +89,11 @@ static void free_fde_table(void *table)
 	fde_table_free(table);
 }
 
+static void free_pclntab(void *table)
+{
+	pclntab_free(table);
+}
+
 /* A stripped or truncated copy has the build-id of its original, so the size is in the key too. */
 static void put_identity(struct buffer *key, struct elf_file *elf)
 {
@@ -106,10 +114,12 @@ void *build_table_get(struct symbol_cache *cache, enum build_table table, struct
 						    .free = symbol_table_delete };
 	static const struct shared_type dwarf = { .load = load_table, .free = free_dwarf_index };
 	static const struct shared_type fdes = { .load = load_table, .free = free_fde_table };
+	static const struct shared_type go = { .load = load_table, .free = free_pclntab };
 	bool is_cfi = table == TABLE_EH_FRAME || table == TABLE_DEBUG_FRAME;
 	struct table_request request = {
 		.type = is_cfi		       ? &fdes
 			: table == TABLE_DWARF ? &dwarf
+			: table == TABLE_GO    ? &go
 					       : &symbols,
 		.table = table,
 		.primary = primary,

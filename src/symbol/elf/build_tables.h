@@ -11,6 +11,7 @@ enum build_table {
 	TABLE_DWARF,	      /* struct dwarf_index, from a debug file and its dwz supplement */
 	TABLE_EH_FRAME,	      /* struct fde_table */
 	TABLE_DEBUG_FRAME,    /* struct fde_table */
+	TABLE_GO,	      /* struct pclntab */
 };
 
 /* `secondary` is the second file named above, or NULL. Returns NULL if the files have no such

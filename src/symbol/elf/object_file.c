@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "symbol/elf/build_tables.h"
+#include "symbol/go/pclntab.h"
 #include "symbol/shared.h"
 
 enum object_part {
@@ -12,6 +13,7 @@ enum object_part {
 	PART_DWARF = 4,
 	PART_EH_FRAME = 8,
 	PART_DEBUG_FRAME = 16,
+	PART_GO = 32,
 };
 
 struct object_file {
@@ -21,10 +23,12 @@ struct object_file {
 	struct elf_file code_reader; /* likewise; kept open by object_file_read() */
 	enum binary_fault fault;
 	struct elf_file layout; /* has no fd */
+	bool is_go;
 	/* The cache owns these. */
 	struct symbol_table *symbols;
 	struct dwarf_index *dwarf;
 	const struct fde_table *eh_frame, *debug_frame;
+	const struct pclntab *pclntab;
 	char strings[]; /* the spec's path and release */
 };
 
@@ -109,6 +113,7 @@ static void load_layout(void *object)
 	elf_build_id(&image, &file->locator.id);
 	if (file->spec.kind == BINARY_FILE)
 		file->locator.first_found = &file->layout.stamp;
+	file->is_go = elf_is_go(&image);
 	file->layout = image;
 	file->layout.fd = -1;
 	image = (struct elf_file){ .fd = image.fd };
@@ -233,6 +238,15 @@ static void load_debug_frame(void *object)
 		file->debug_frame = get_table(file, TABLE_DEBUG_FRAME, &debug, NULL);
 }
 
+static void load_pclntab(void *object)
+{
+	struct object_file *file = object;
+	SCOPED_FOUND image;
+
+	if (reopen_image(file, &image))
+		file->pclntab = get_table(file, TABLE_GO, &image, NULL);
+}
+
 /* The layout comes first, because it fixes the build that the other parts must belong to. */
 static void need_part(struct object_file *file, enum object_part part, void (*load)(void *object))
 {
@@ -246,13 +260,22 @@ struct symbol_table *object_file_symbol_table(struct object_file *file)
 	return file->symbols;
 }
 
+const struct pclntab *object_file_pclntab(struct object_file *file)
+{
+	if (object_file_layout(file) && file->is_go)
+		lazy_load(&file->parts, PART_GO, load_pclntab, file);
+	return file->pclntab;
+}
+
+/* Go's own table comes first, so that stripping a program changes nothing. */
 bool object_file_symbol(struct object_file *file, uint64_t offset, struct symbol *symbol)
 {
 	uint64_t address;
 
 	if (!object_file_address(file, offset, &address) ||
-	    !symbol_table_find(object_file_symbol_table(file), address,
-			       file->spec.cache->options.mangled, symbol))
+	    (!pclntab_symbol(object_file_pclntab(file), address, symbol) &&
+	     !symbol_table_find(object_file_symbol_table(file), address,
+				file->spec.cache->options.mangled, symbol)))
 		return false;
 	symbol->start += offset - address;
 	return true;
@@ -261,6 +284,10 @@ bool object_file_symbol(struct object_file *file, uint64_t offset, struct symbol
 size_t object_file_source(struct object_file *file, uint64_t address, bool with_lines,
 			  struct source_frame frames[SOURCE_MAX_FRAMES])
 {
+	size_t count = pclntab_source(object_file_pclntab(file), address, with_lines, frames);
+
+	if (count)
+		return count;
 	need_part(file, PART_DWARF, load_dwarf);
 	return file->dwarf ? dwarf_index_find(file->dwarf, address, with_lines, frames) : 0;
 }
@@ -286,10 +313,15 @@ static bool has_loaded_fde(struct object_file *file, enum object_part part,
 
 bool object_file_has_loaded_cfi(struct object_file *file, uint64_t offset)
 {
+	struct go_frame frame;
 	uint64_t address;
 
-	return lazy_is_loaded(&file->parts, PART_EH_FRAME) &&
-	       object_file_address(file, offset, &address) &&
+	if (!lazy_is_loaded(&file->parts, PART_EH_FRAME | PART_GO) ||
+	    !object_file_address(file, offset, &address))
+		return false;
+	if (file->is_go && !lazy_is_loaded(&file->parts, PART_GO))
+		return false;
+	return pclntab_frame(file->pclntab, address, &frame) ||
 	       (has_loaded_fde(file, PART_EH_FRAME, &file->eh_frame, address) ||
 		has_loaded_fde(file, PART_DEBUG_FRAME, &file->debug_frame, address));
 }

@@ -42,5 +42,7 @@ size_t object_file_source(struct object_file *file, uint64_t address, bool with_
 /* Each returns NULL if the section is absent. */
 const struct fde_table *object_file_eh_frame(struct object_file *file);
 const struct fde_table *object_file_debug_frame(struct object_file *file);
-/* Whether an FDE that is already in memory covers the offset. This does no I/O. */
+/* Returns NULL unless it is a Go program. See symbol/go/pclntab.h. */
+const struct pclntab *object_file_pclntab(struct object_file *file);
+/* Whether an FDE or a pclntab that is already in memory covers the offset. This does no I/O. */
 bool object_file_has_loaded_cfi(struct object_file *file, uint64_t offset);
