@@ -4,7 +4,7 @@ import pytest
 
 from support import PEERS, SANITIZER_EXIT
 
-pytest.register_assert_rewrite("views")
+pytest.register_assert_rewrite("golang", "views")
 
 
 def pytest_configure():

@@ -1,6 +1,7 @@
 """Go programs: names, lines and whole stacks from the pclntab, however they were linked."""
 
 import collections
+import os
 import re
 
 import pytest
@@ -52,7 +53,8 @@ def test_frame_pointers_stop_where_the_goroutine_is_left(kind):
 def test_lines_and_inlined_calls_survive_stripping_and_travel():
     sampled(build(STRIPPED), "live")
     perfreel("inject", "--symbols", "-i", "perf.data", "-o", "portable")
-    for flags in ([], ["-i", "portable", "--symfs", "/nowhere"]):
+    os.mkdir("empty")
+    for flags in ([], ["-i", "portable", "--symfs", "empty"]):
         text = perfreel("script", "-F", "ip,sym,srcline", "-S", "main.work", *flags).stdout
         lines = collections.defaultdict(set)
         for name, line in re.findall(r"(main\.\w+).*\n +gopher\.go:(\d+)", text):
