@@ -387,6 +387,9 @@ static const struct flag sample_flags[] = {
 	{ 0, "call-graph", "MODE", set_call_graph, SAMPLING(call_graph),
 	  "record stacks by fp[,DEPTH], dwarf[,BYTES] (copy the stack, unwind later), live[,BYTES] "
 	  "(unwind the copy now, and store only the callers) or lbr" },
+	{ 0, "jit", NULL, set_true, AT(options.publishes_jit_code),
+	  "set the command's environment so that Node, Java, Python 3.12+ and .NET publish their "
+	  "code; -v shows how" },
 	{ 0, "kernel-callchains", NULL, set_true, SAMPLING(only_kernel_callchains),
 	  "record only the kernel part of stacks" },
 	{ 0, "user-callchains", NULL, set_true, SAMPLING(only_user_callchains),

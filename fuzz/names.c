@@ -2,23 +2,49 @@
  * jitdump, kallsyms, and a page of an embedded symbol table. */
 #include "input.h"
 #include "symbol/embedded/embedded.h"
+#include "symbol/jit/cfi_index.h"
 #include "symbol/jit/code.h"
 #include "symbol/jit/jit.h"
 #include "symbol/kernel/kallsyms.h"
+#include "unwind/cfi.h"
 #include "unwind/unwind.h"
 
-static void try_as_jit_file(int fd)
+static void try_as_jit_file(int fd, void (*parse)(struct jit_code *code, int fd))
 {
 	struct jit_code code = { 0 };
-	struct symbol symbol;
+	struct frame_rule rule;
 
-	read_jit_map(&code, fd);
-	read_jitdump(&code, fd);
+	parse(&code, fd);
 	jit_code_index(&code);
-	array_for (function, &code.functions)
-		if (!jit_code_find(&code, function->symbol.start, function->time, &symbol))
+	array_for (function, &code.functions) {
+		const struct jit_details *details = function->details;
+
+		if (!jit_code_find(&code, function->symbol.start, function->time))
 			abort();
+		jit_code_line(&code, function, function->symbol.start + function->symbol.size / 2);
+		if (details)
+			cfi_rule_in_table(details->cfi.table, details->cfi.start, &rule);
+	}
 	jit_code_free(&code);
+}
+
+static bool index_code(void *index, const struct jitdump_code *code)
+{
+	uint64_t address = code->start;
+
+	cfi_function_put(cfi_index_find(index, &address, code->time / 2));
+	return cfi_index_add(index, code);
+}
+
+/* Reads in small parts, as live unwinding does. */
+static void try_as_live_jitdump(int fd)
+{
+	struct jitdump_position position = { 0 };
+	struct cfi_index index = { 0 };
+
+	for (int part = 0; part < 4; part++)
+		jitdump_read(&position, fd, 256 << 4 * part, index_code, &index);
+	cfi_index_free(&index);
 }
 
 static void try_as_kallsyms(const uint8_t *data, size_t size)
@@ -63,7 +89,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	SCOPED_INPUT input = input_of(data, size);
 
-	try_as_jit_file(input.fd);
+	try_as_jit_file(input.fd, read_jit_map);
+	try_as_jit_file(input.fd, read_jitdump);
+	try_as_live_jitdump(input.fd);
 	try_as_kallsyms(data, size);
 	try_as_page(data, size);
 	return 0;

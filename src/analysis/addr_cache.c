@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "analysis/advice.h"
+
 static void forget_user_regions(struct addr_cache *c)
 {
 	c->user.size = 0;
@@ -124,19 +126,31 @@ static const struct frame *symbolize_uncached(struct addr_cache *c, const struct
 	return frame;
 }
 
+static void find_jit_code(struct addr_cache *c, struct code_addr *addr, bool is_return)
+{
+	uint64_t address = addr->offset - is_return, time = c->entry->time;
+
+	if (jit_symbol(c->jit, address, time, &addr->jit_symbol) ||
+	    (is_return && jit_symbol(c->jit, ++address, time, &addr->jit_symbol))) {
+		if (c->scope->symbolizer->frames.options->source_lines)
+			addr->jit_source = jit_source(c->jit, address, time);
+	} else if (unlikely(jit_needs_warning(c->jit))) {
+		jit_warn_of_no_map(c->jit, runtime_of_entry(c->entry));
+	}
+}
+
 /* Runtimes reuse addresses, so a cached frame is right only while the same function is there. */
 static const struct frame *jit_frame(struct addr_cache *c, uint64_t address, bool is_return)
 {
 	struct code_addr addr = { .dso = c->jit_dso, .offset = address };
-	struct symbol *symbol = &addr.jit_symbol;
+	const struct symbol *symbol = &addr.jit_symbol;
 
-	if (!jit_symbol(c->jit, address - is_return, c->entry->time, symbol) &&
-	    !(is_return && jit_symbol(c->jit, address, c->entry->time, symbol)))
-		*symbol = (struct symbol){ 0 };
+	find_jit_code(c, &addr, is_return);
 	uint64_t tag = addr_tag(addr.dso, 0);
 	const struct cached_addr *slot = addr_cache_slot(c, tag, address);
 
-	if (slot->tag != tag || slot->offset != address)
+	if (slot->tag != tag || slot->offset != address ||
+	    slot->frame->line != addr.jit_source.line)
 		return symbolize_uncached(c, &addr);
 	const struct function *cached = slot->frame->function;
 	bool is_same = cached && symbol->name ? cached->start == symbol->start &&

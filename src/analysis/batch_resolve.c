@@ -136,6 +136,15 @@ static void count_sample(const struct batch_work *w, const struct entry *entry, 
 	w->batch->stats.samples++;
 }
 
+static void count_truncation(const struct batch_work *w, const struct entry *entry,
+			     const struct sample *fields, const struct stack *stack)
+{
+	enum special_end special = special_end_of(entry, fields, stack);
+
+	if (special != SPECIAL_END_COUNT)
+		w->batch->stats.stacks_by_special_end[special]++;
+}
+
 static enum sample_kind resolve_sample(const struct batch_work *w, const struct entry *entry,
 				       const struct sample *fields, struct resolved_sample *sample)
 {
@@ -162,6 +171,8 @@ static enum sample_kind resolve_sample(const struct batch_work *w, const struct 
 		w->batch->stats.stacks_without_callers += resolver_lacks_callers(w->resolver);
 	}
 	count_sample(w, entry, sample->stack.end);
+	if (unlikely(sample->stack.end != STACK_COMPLETE))
+		count_truncation(w, entry, fields, &sample->stack);
 	if (formatter->sample)
 		formatter->sample(formatter->context, sample, &details, &w->batch->text);
 	return SAMPLE_SHOWN;

@@ -20,7 +20,8 @@ enum { KEY_IS_SHARED = 4 };
 
 struct addr_key {
 	const struct dso *dso;
-	uint64_t offset, flags;
+	uint64_t offset;
+	uint32_t flags, jit_line;
 	const struct function *jit_function;
 };
 
@@ -68,7 +69,7 @@ static void symbolize(const struct analysis_options *options, const struct code_
 
 	found->symbol = addr->jit_symbol;
 	found->elf_address = addr->offset;
-	found->levels[0] = (struct source_frame){ 0 };
+	found->levels[0] = addr->jit_source;
 	found->count = 1;
 	/* A KSYMBOL record maps one function, and the path is its name. */
 	if (dso->info.kind == CODE_KERNEL && !dso->binary && !dso->info.is_unknown)
@@ -212,7 +213,10 @@ static const struct frame *add_frames(struct frame_set *set, const struct addr_k
 
 const struct frame *frame_set_find(struct frame_set *set, const struct code_addr *addr)
 {
-	struct addr_key key = { .dso = addr->dso, .offset = addr->offset, .flags = addr->flags };
+	struct addr_key key = { .dso = addr->dso,
+				.offset = addr->offset,
+				.flags = addr->flags,
+				.jit_line = addr->jit_source.line };
 	const struct symbol *jit = &addr->jit_symbol;
 	enum unresolved_frames unresolved = set->needs->unresolved;
 

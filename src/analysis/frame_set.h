@@ -12,6 +12,7 @@ struct code_addr {
 	 * the mapping is not executable. */
 	unsigned flags;
 	struct symbol jit_symbol; /* the JIT function that was there at the time */
+	struct source_frame jit_source;
 };
 
 /* One part of a table from keys to objects. Workers seldom want the same part at once. */

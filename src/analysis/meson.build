@@ -1,5 +1,6 @@
 sources += files(
   'addr_cache.c',
+  'advice.c',
   'analysis.c',
   'batch.c',
   'batch_resolve.c',

@@ -213,6 +213,14 @@ static bool find_code_region(void *context, uint64_t address, struct code_region
 	return !region->dso->info.is_unknown && !region->is_data;
 }
 
+/* The unwinder has just found the address's region, and so the process's JIT state. */
+static const struct fde_table *find_jit_cfi(void *context, uint64_t *address)
+{
+	struct addr_cache *cache = context;
+
+	return cache->jit ? jit_find_cfi(cache->jit, address, cache->entry->time) : NULL;
+}
+
 static enum stack_end push_unwound(struct resolver *r, const struct sample *sample)
 {
 	struct unwind_request request = {
@@ -225,6 +233,7 @@ static enum stack_end push_unwound(struct resolver *r, const struct sample *samp
 		.stack_size = sample->stack_size,
 		.stack_capacity = sample->stack_capacity,
 		.find_region = find_code_region,
+		.find_jit_cfi = find_jit_cfi,
 		.context = &r->cache,
 	};
 	size_t wanted = frames_of(r)->options->max_stack ?: MAX_UNWOUND_FRAMES;

@@ -24,6 +24,8 @@ void stats_add(struct analysis_stats *total, const struct analysis_stats *more)
 	total->samples += more->samples;
 	for (enum stack_end end = 0; end < STACK_END_COUNT; end++)
 		total->stacks_by_end[end] += more->stacks_by_end[end];
+	for (enum special_end end = 0; end < SPECIAL_END_COUNT; end++)
+		total->stacks_by_special_end[end] += more->stacks_by_special_end[end];
 	total->stacks_without_callers += more->stacks_without_callers;
 	total->lost += more->lost;
 	total->lost_sideband += more->lost_sideband;
@@ -54,6 +56,30 @@ static void report_loss(const struct analysis_stats *stats, const struct notices
 		       stats->lost_sideband);
 }
 
+static void report_remedy(enum stack_end end, uint64_t count, const char *remedy,
+			  const struct notices *notices)
+{
+	if (count)
+		notify(notices, NOTICE_WARNING, "  %s (%" PRIu64 "): %s", stack_end_reason(end),
+		       count, remedy);
+}
+
+static void report_reason(const struct analysis_stats *stats, enum stack_end end,
+			  const struct notices *notices)
+{
+	uint64_t usual = stats->stacks_by_end[end];
+
+	for (enum special_end special = 0; special < SPECIAL_END_COUNT; special++) {
+		uint64_t count = stats->stacks_by_special_end[special];
+
+		if (special_end_reason(special) != end)
+			continue;
+		report_remedy(end, count, special_end_remedy(special), notices);
+		usual -= count;
+	}
+	report_remedy(end, usual, stack_end_remedy(end), notices);
+}
+
 static void report_truncated_stacks(const struct analysis_stats *stats,
 				    const struct notices *notices)
 {
@@ -67,10 +93,7 @@ static void report_truncated_stacks(const struct analysis_stats *stats,
 	       "%" PRIu64 " of %" PRIu64 " stacks (%.2f%%) are incomplete, and marked [truncated]",
 	       count, stats->samples, 100.0 * count / stats->samples);
 	for (enum stack_end end = STACK_COMPLETE + 1; end < STACK_END_COUNT; end++)
-		if (stats->stacks_by_end[end])
-			notify(notices, NOTICE_WARNING, "  %s (%" PRIu64 "): %s",
-			       stack_end_reason(end), stats->stacks_by_end[end],
-			       stack_end_remedy(end));
+		report_reason(stats, end, notices);
 }
 
 /* Every program has a few such stacks, from the loader and from libc's leaf functions. */

@@ -1,6 +1,7 @@
 /* What reading counted, and the closing summary that tells the user how far to trust the result. */
 #pragma once
 
+#include "analysis/advice.h"
 #include "base/wall_span.h"
 #include "unwind/unwind.h"
 
@@ -11,7 +12,8 @@ struct analysis_stats {
 	uint64_t first_time, last_time; /* as merge times; see boots.h */
 	struct wall_extent wall;
 	uint64_t stacks_by_end[STACK_END_COUNT];
-	uint64_t stacks_without_callers; /* see resolver_lacks_callers */
+	uint64_t stacks_by_special_end[SPECIAL_END_COUNT]; /* also counted by their reasons */
+	uint64_t stacks_without_callers;		   /* see resolver_lacks_callers */
 
 	/* Of the records. */
 	uint64_t lost, lost_sideband;

@@ -86,6 +86,7 @@ static bool start_threads(struct record_pipeline *pipeline, const struct event_t
 	struct packer_options packing = {
 		.layout = &pipeline->layout,
 		.history = pipeline->tracker.history,
+		.jitdumps = pipeline->tracker.jitdumps,
 		.cgroups = pipeline->tracker.cgroups.names && pipeline->tracker.watch.store
 				   ? &pipeline->tracker.cgroups
 				   : NULL,

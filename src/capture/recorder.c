@@ -7,6 +7,7 @@
 
 #include "base/system.h"
 #include "capture/auxtrace/settings.h"
+#include "capture/jit_environment.h"
 #include "capture/source/attach.h"
 #include "capture/source/stack_size.h"
 #include "capture/source/synthesize.h"
@@ -35,6 +36,37 @@ static bool check_rotation(struct record_options *options, struct reel_error *er
 		return advise(err, "add --switch-output or --keep-last");
 	}
 	return true;
+}
+
+static bool check_jit(struct record_options *options, struct reel_error *err)
+{
+	const struct target_options *target = &options->target;
+
+	if (!options->publishes_jit_code)
+		return true;
+	if (!target->command || target->pids.count || target->tids.count) {
+		fail(err, REEL_INVALID,
+		     "--jit sets the environment of a command, and cannot change a running "
+		     "process");
+		return advise(err, "restart it under 'record --jit --', or leave --jit out; "
+				   "'jcmd PID Compiler.perfmap' names a running JVM's code");
+	}
+	/* A jitdump's times are on this clock. */
+	if (!options->sampling.has_clock)
+		options->sampling.clock = CLOCK_MONOTONIC;
+	options->sampling.has_clock = true;
+	return true;
+}
+
+static bool fork_command(struct recorder *r, struct reel_error *err)
+{
+	const struct record_options *options = r->options;
+	SCOPED(jit_environment_free) struct jit_environment environment = { 0 };
+
+	return (!options->publishes_jit_code ||
+		jit_environment_make(&environment, &options->notices, err)) &&
+	       workload_fork(&r->workload, options->target.command, environment.entries.items,
+			     is_stdout_path(options->output), err);
 }
 
 static bool open_events(struct recorder *r, struct reel_error *err)
@@ -166,13 +198,12 @@ static bool prepare(struct recorder *r, struct reel_error *err)
 	struct record_options *options = r->options;
 
 	/* The command is forked before any thread starts, and before any large mapping. */
-	if (!check_rotation(options, err) ||
+	if (!check_rotation(options, err) || !check_jit(options, err) ||
 	    !target_resolve(&r->target, &options->target, options->events.list.count,
 			    &options->notices, err) ||
 	    !plan_make(&r->plan, options, &r->target, err) ||
 	    (options->control && !control_open(&r->control, options->control, err)) ||
-	    (options->target.command && !workload_fork(&r->workload, options->target.command,
-						       is_stdout_path(options->output), err)))
+	    (options->target.command && !fork_command(r, err)))
 		return false;
 	r->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (r->wake_fd < 0)

@@ -10,7 +10,8 @@
 
 #define SIGTERM_TIMEOUT_NS (10 * NS_PER_SECOND)
 
-static _Noreturn void run_child(int go_fd, char *const *command, bool stdout_to_stderr)
+static _Noreturn void run_child(int go_fd, char *const *command, char *const *environment,
+				bool stdout_to_stderr)
 {
 	sigset_t none;
 	char go;
@@ -22,14 +23,14 @@ static _Noreturn void run_child(int go_fd, char *const *command, bool stdout_to_
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	if (stdout_to_stderr)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
-	execvp(command[0], command);
+	execvpe(command[0], command, environment ?: environ);
 	int errnum = errno;
 	send(go_fd, &errnum, sizeof errnum, MSG_NOSIGNAL);
 	_exit(127);
 }
 
-bool workload_fork(struct workload *workload, char *const *command, bool stdout_to_stderr,
-		   struct reel_error *err)
+bool workload_fork(struct workload *workload, char *const *command, char *const *environment,
+		   bool stdout_to_stderr, struct reel_error *err)
 {
 	int go_fd[2];
 
@@ -44,7 +45,7 @@ bool workload_fork(struct workload *workload, char *const *command, bool stdout_
 		return fail_errno(err, "cannot start '%s'", command[0]);
 	if (pid == 0) {
 		close(workload->go_fd);
-		run_child(child_fd, command, stdout_to_stderr);
+		run_child(child_fd, command, environment, stdout_to_stderr);
 	}
 	workload->pid = pid;
 	workload->exit_fd = syscall(SYS_pidfd_open, pid, 0);

@@ -14,8 +14,9 @@ struct workload {
 
 #define WORKLOAD_NONE ((struct workload){ .go_fd = -1, .exit_fd = -1, .status = -1 })
 
-bool workload_fork(struct workload *workload, char *const *command, bool stdout_to_stderr,
-		   struct reel_error *err);
+/* A NULL environment means ours. */
+bool workload_fork(struct workload *workload, char *const *command, char *const *environment,
+		   bool stdout_to_stderr, struct reel_error *err);
 bool workload_release(struct workload *workload, struct reel_error *err);
 bool workload_has_ended(struct workload *workload);
 /* Sends SIGTERM if the command is still running, and waits up to 10 seconds for it to exit. */

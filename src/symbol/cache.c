@@ -26,6 +26,7 @@ struct symbol_cache *symbol_cache_new(const struct symbol_options *options, stru
 	if (cache)
 		*cache = (struct symbol_cache){ .options = *options,
 						.warnings.lock = PTHREAD_MUTEX_INITIALIZER,
+						.unmapped_jits.lock = PTHREAD_MUTEX_INITIALIZER,
 						.lock = PTHREAD_MUTEX_INITIALIZER };
 	return cache;
 }
@@ -46,12 +47,14 @@ void symbol_cache_free(struct symbol_cache *cache)
 	array_free(&cache->entries);
 	intern_free(&cache->keys);
 	intern_free(&cache->warnings.entries);
+	map_free(&cache->unmapped_jits.runtime_by_pid);
 	free(cache);
 }
 
 void symbol_cache_warn_of_missing(struct symbol_cache *cache)
 {
 	symbol_warnings_send(&cache->warnings, &cache->options.notices);
+	unmapped_jits_warn(&cache->unmapped_jits, &cache->options.notices);
 }
 
 static struct shared_entry *entry_for_key(struct symbol_cache *cache,

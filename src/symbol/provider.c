@@ -41,6 +41,17 @@ bool providers_find_symbol(const struct sym_key *key, struct symbol *symbol)
 	return result.symbol.name;
 }
 
+size_t providers_find_source(const struct sym_key *key,
+			     struct source_frame frames[SOURCE_MAX_FRAMES])
+{
+	struct sym_result result = { .frames = frames };
+
+	lookup(key, &result);
+	if (key->registry->writer)
+		embedded_writer_add_source(key->registry->writer, key, &result);
+	return result.frame_count;
+}
+
 bool binary_symbol(struct binary *binary, uint64_t offset, struct symbol *symbol)
 {
 	struct sym_key key = key_for(QUERY_SYMBOL, binary, offset);
@@ -63,10 +74,6 @@ size_t binary_source(struct binary *binary, uint64_t offset, bool with_lines,
 		     struct source_frame frames[SOURCE_MAX_FRAMES])
 {
 	struct sym_key key = key_for(with_lines ? QUERY_LINES : QUERY_INLINES, binary, offset);
-	struct sym_result result = { .frames = frames };
 
-	lookup(&key, &result);
-	if (key.registry->writer)
-		embedded_writer_add_source(key.registry->writer, &key, &result);
-	return result.frame_count;
+	return providers_find_source(&key, frames);
 }

@@ -45,3 +45,6 @@ extern const struct symbol_provider embedded_provider, elf_provider, kallsyms_pr
 
 /* Runs a QUERY_SYMBOL through the providers. Returns false if there is no symbol. */
 bool providers_find_symbol(const struct sym_key *key, struct symbol *symbol);
+/* The same for QUERY_INLINES and QUERY_LINES. Returns the count of frames. */
+size_t providers_find_source(const struct sym_key *key,
+			     struct source_frame frames[SOURCE_MAX_FRAMES]);

@@ -7,11 +7,13 @@
 #include "base/intern.h"
 #include "base/lock.h"
 #include "symbol/cache.h"
+#include "symbol/jit/unmapped.h"
 #include "symbol/warnings.h"
 
 struct symbol_cache {
 	struct symbol_options options;
 	struct symbol_warnings warnings;
+	struct unmapped_jits unmapped_jits;
 	pthread_mutex_t lock; /* guards what follows, and is never held while loading */
 	struct intern keys;
 	ARRAY(struct shared_entry *) entries; /* by key number */

@@ -5,6 +5,7 @@ sources += files(
   'expression.c',
   'go.c',
   'infer.c',
+  'jit_frame.c',
   'link_register.c',
   'stack_end.c',
   'unwind.c',

@@ -7,6 +7,7 @@
 #include "base/intern.h"
 #include "unwind/go.h"
 #include "unwind/infer.h"
+#include "unwind/jit_frame.h"
 
 enum {
 	CACHE_SLOTS = 1 << 15,
@@ -50,7 +51,8 @@ struct stack_walk {
 	bool is_interrupted;	   /* the pc is the next instruction, not a return address */
 	bool needs_check;	   /* the pc came from an inferred rule */
 	bool changed_stacks;
-	uint64_t floor; /* the stack pointer, or a lower bound if it is unknown */
+	bool was_in_jit_code; /* in the last frame */
+	uint64_t floor;	      /* the stack pointer, or a lower bound if it is unknown */
 };
 
 enum unwind_arch unwind_arch_named(const char *name)
@@ -99,6 +101,13 @@ static bool find_rule(const struct unwind_site *site, struct frame_rule *rule)
 	    infer_signal_rule(site, &signal_rule))
 		*rule = signal_rule;
 	return true;
+}
+
+static bool is_outermost(const struct frame_rule *rule)
+{
+	const struct value_rule *caller = rule_for(rule, rule->return_register);
+
+	return caller && caller->kind == RULE_UNDEFINED;
 }
 
 static bool is_all_saved(const struct frame_rule *rule, const struct arch_info *arch)
@@ -154,8 +163,7 @@ static void fill_slot(const struct stack_walk *walk, struct rule_slot *slot,
 	};
 	if (slot->is_missing || !find_rule(site, &rule))
 		return;
-	const struct value_rule *caller = rule_for(&rule, rule.return_register);
-	slot->is_outermost = caller && caller->kind == RULE_UNDEFINED;
+	slot->is_outermost = is_outermost(&rule);
 	slot->is_all_saved = is_all_saved(&rule, site->arch);
 	slot->rule = intern_rule(walk->unwinder, &rule);
 }
@@ -175,6 +183,22 @@ static struct rule_slot *find_slot(const struct stack_walk *walk, const struct u
 	if (!prefetch(walk, site, ASK_RULE))
 		return NULL;
 	fill_slot(walk, slot, site);
+	return slot;
+}
+
+/* The rule for JIT code depends on the process and the time, so it is not cached. */
+static struct rule_slot *jit_slot(struct stack_walk *walk, uint64_t address,
+				  struct rule_slot *by_frame_pointer)
+{
+	struct jit_site site = { .region = &walk->region,
+				 .address = address,
+				 .called_jit_code = walk->was_in_jit_code };
+	struct frame_rule *rule = &walk->unwinder->spare_rule;
+	struct rule_slot *slot = &walk->unwinder->spare_slot;
+
+	if (!jit_frame_rule(walk->request, &walk->state, &site, rule))
+		return by_frame_pointer;
+	*slot = (struct rule_slot){ .rule = rule, .is_outermost = is_outermost(rule) };
 	return slot;
 }
 
@@ -364,7 +388,7 @@ static bool use_frame_pointer(struct stack_walk *walk, const struct unwind_site 
 		return false;
 	frame_pointer_rule(site->arch, &walk->unwinder->spare_rule);
 	*slot = &walk->unwinder->spare_slot;
-	(*slot)->rule = &walk->unwinder->spare_rule;
+	**slot = (struct rule_slot){ .rule = &walk->unwinder->spare_rule };
 	return true;
 }
 
@@ -415,6 +439,9 @@ static enum stack_end walk_frames(struct stack_walk *walk, uint64_t *addresses, 
 		};
 		struct rule_slot *slot = find_slot(walk, &site);
 
+		if (unlikely(!walk->file) && slot)
+			slot = jit_slot(walk, address, slot);
+		walk->was_in_jit_code = !walk->file;
 		if (unlikely(walk->needs_check) && slot && !is_plausible(walk, slot, &site))
 			return STACK_NO_UNWIND_DATA;
 		if (*count == max)

@@ -3,6 +3,8 @@
 
 #include "symbol/binary.h"
 
+struct fde_table;
+
 enum unwind_arch { UNWIND_UNSUPPORTED, UNWIND_X86, UNWIND_AARCH64 };
 
 /* The name is uname's machine field, as in a recording's header. */
@@ -64,6 +66,10 @@ struct unwind_request {
 	uint64_t stack_size, stack_capacity;
 	/* Finds the executable mapping that contained the address at the sample's time. */
 	bool (*find_region)(void *context, uint64_t address, struct code_region *region);
+	/* Finds the CFI that was published for JIT code, and changes the address to that in the
+	 * table. The table lasts until the next call. Both the function and its result may be NULL.
+	 */
+	const struct fde_table *(*find_jit_cfi)(void *context, uint64_t *address);
 	void *context;
 	/* For a caller that must not block. Unless NULL, it is called before a file is read, to run
 	 * the read elsewhere. If it returns false, the stack ends there. */

@@ -13,9 +13,27 @@
 
 enum { MAX_FRAMES = 2048 };
 
-static bool find_region(void *space, uint64_t address, struct code_region *region)
+/* A process at the time of one sample. */
+struct sampled_process {
+	struct address_space *maps;
+	struct live_jitdumps *jitdumps;
+	struct jit_query query;
+	struct cfi_function *function; /* whose table the unwinder has */
+};
+
+static const struct fde_table *find_jit_cfi(void *context, uint64_t *address)
 {
-	const struct mapping *mapping = address_space_find(space, address);
+	struct sampled_process *process = context;
+
+	cfi_function_put(process->function);
+	process->function = live_jitdumps_find(process->jitdumps, &process->query, address);
+	return process->function ? process->function->cfi.table : NULL;
+}
+
+static bool find_region(void *context, uint64_t address, struct code_region *region)
+{
+	const struct sampled_process *process = context;
+	const struct mapping *mapping = address_space_find(process->maps, address);
 
 	if (!mapping || !(mapping->protection & PROT_EXEC))
 		return false;
@@ -29,9 +47,15 @@ static bool find_region(void *space, uint64_t address, struct code_region *regio
 }
 
 enum stack_end unwind_live(struct buffer *out, const struct record *record,
-			   const struct sample *sample, struct unwinder *unwinder,
-			   struct map_history *history, uint64_t kept_registers)
+			   const struct sample *sample, const struct live_context *context,
+			   uint64_t kept_registers)
 {
+	struct sampled_process process = {
+		.jitdumps = context->jitdumps,
+		.query = { .pid = sample->pid,
+			   .time = sample->time,
+			   .horizon = MAX(context->newest_time, sample->time) },
+	};
 	struct unwind_request request = {
 		.arch = HOST_ARCH,
 		.abi = sample->user_registers.abi,
@@ -41,6 +65,8 @@ enum stack_end unwind_live(struct buffer *out, const struct record *record,
 		.stack_size = sample->stack_size,
 		.stack_capacity = sample->stack_capacity,
 		.find_region = find_region,
+		.find_jit_cfi = find_jit_cfi,
+		.context = &process,
 		.prefetch = live_binary_prefetch,
 	};
 	uint64_t addresses[MAX_FRAMES];
@@ -49,9 +75,10 @@ enum stack_end unwind_live(struct buffer *out, const struct record *record,
 
 	/* A kernel thread has no user stack. */
 	if (request.abi != PERF_SAMPLE_REGS_ABI_NONE) {
-		request.context = map_history_find(history, sample->pid, sample->time);
-		count = unwind(unwinder, &request, addresses, MAX_FRAMES, &end);
-		address_space_put(request.context);
+		process.maps = map_history_find(context->history, sample->pid, sample->time);
+		count = unwind(context->unwinder, &request, addresses, MAX_FRAMES, &end);
+		address_space_put(process.maps);
+		cfi_function_put(process.function);
 	}
 	put_unwound_sample(out, record, sample,
 			   (struct callers){ .addresses = addresses,

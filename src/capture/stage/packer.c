@@ -118,9 +118,13 @@ static void edit_record(const struct chunk_packer *p, struct packer_worker *loca
 	const struct planned_event *event = &layout->plan->events.items[record->event->index];
 
 	if (has_stack && event->unwinds_live) {
-		stats->truncated_stacks +=
-			unwind_live(&local->rewritten, record, &sample, local->unwinder,
-				    p->options.history, event->kept_registers) != STACK_COMPLETE;
+		struct live_context context = { .unwinder = local->unwinder,
+						.history = p->options.history,
+						.jitdumps = p->options.jitdumps,
+						.newest_time = stats->last_time };
+
+		stats->truncated_stacks += unwind_live(&local->rewritten, record, &sample, &context,
+						       event->kept_registers) != STACK_COMPLETE;
 		return;
 	}
 	/* Zero the stale ring data after the stack dump, which would compress badly. */

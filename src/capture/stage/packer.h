@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture/stage/cgroup_filter.h"
+#include "capture/stage/live_jitdumps.h"
 #include "capture/stage/map_history.h"
 #include "capture/stage/record_chunk.h"
 #include "capture/stage/record_layout.h"
@@ -11,8 +12,9 @@ struct chunk_packer;
 
 struct packer_options {
 	const struct record_layout *layout;
-	struct map_history *history;   /* for live unwinding, or NULL */
-	struct cgroup_filter *cgroups; /* is told which processes have samples, unless NULL */
+	struct map_history *history;	/* for live unwinding, or NULL */
+	struct live_jitdumps *jitdumps; /* the same */
+	struct cgroup_filter *cgroups;	/* is told which processes have samples, unless NULL */
 	unsigned workers;
 	int level;
 	bool tracks_offcpu;

@@ -5,6 +5,7 @@
 #include "capture/source/proc.h"
 #include "capture/stage/corrections.h"
 #include "capture/stage/record_layout.h"
+#include "symbol/jit/jit.h"
 
 enum { BURST_DIVISOR = 16, TYPICAL_RECORD_SIZE = 64 };
 
@@ -48,6 +49,9 @@ static bool watch_mmap(struct sideband_tracker *tracker, const struct record *re
 	proc_audit_count(process_table_process(&tracker->table, mmap.pid), file);
 	if (!(mmap.protection & PROT_EXEC))
 		return true;
+	if (tracker->jitdumps && path_is_jitdump(mmap.path) &&
+	    !live_jitdumps_announce(tracker->jitdumps, mmap.pid, mmap.path, record->time, err))
+		return false;
 	tracker->is_busy |= !file->watched;
 	if (!watch_mapping(&tracker->watch, file, &mmap, err))
 		return false;
@@ -363,6 +367,7 @@ void tracker_reap(struct sideband_tracker *tracker, uint64_t before)
 	if (!tracker->history)
 		return;
 	map_history_prune(tracker->history, before, &tracker->table);
+	live_jitdumps_prune(tracker->jitdumps, &tracker->table);
 	mapped_files_sweep(&tracker->table.files);
 	live_binaries_collect(tracker->watch.live);
 }
@@ -389,6 +394,11 @@ bool tracker_start(struct sideband_tracker *tracker, const struct tracker_option
 	    (tracker->history &&
 	     !(watch->live = live_binaries_new(watch->pool, &record->notices, err))))
 		return false;
+	bool is_monotonic = record->sampling.has_clock && record->sampling.clock == CLOCK_MONOTONIC;
+
+	if (tracker->history &&
+	    !(tracker->jitdumps = live_jitdumps_new(watch->pool, is_monotonic, err)))
+		return false;
 	tracker->jit = (struct jit_watch){ .store = watch->store, .pool = watch->pool };
 	tracker->cgroup_audit = (struct cgroup_audit){ .pool = watch->pool, .plan = plan };
 	tracker->audit = (struct proc_audit){ .pool = watch->pool,
@@ -404,6 +414,7 @@ void tracker_free(struct sideband_tracker *tracker)
 	proc_audit_free(&tracker->audit);
 	cgroup_audit_free(&tracker->cgroup_audit);
 	jit_watch_free(&tracker->jit);
+	live_jitdumps_free(tracker->jitdumps);
 	watch_free(&tracker->watch);
 	process_table_free(&tracker->table);
 	/* Jobs of the pool feed the store, and both hold references to live binaries. */

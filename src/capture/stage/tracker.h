@@ -5,6 +5,7 @@
 #include "capture/source/ring_set.h"
 #include "capture/stage/binary_watch.h"
 #include "capture/stage/cgroup_audit.h"
+#include "capture/stage/live_jitdumps.h"
 #include "capture/stage/map_history.h"
 #include "capture/stage/proc_audit.h"
 #include "symbol/jit/watch.h"
@@ -23,7 +24,8 @@ struct sideband_tracker {
 	struct proc_audit audit;
 	struct cgroup_audit cgroup_audit;
 	struct cgroup_filter cgroups;
-	struct map_history *history; /* or NULL */
+	struct map_history *history; /* or NULL, as is the next */
+	struct live_jitdumps *jitdumps;
 	/* Set when sideband is CPU-wide but the target is not. Only known tasks and their
 	 * descendants are kept. */
 	bool skips_untracked;

@@ -196,6 +196,17 @@ struct fde_table *fde_table_from_debug_frame(const struct elf_file *elf)
 	return section ? table_of(elf, section, true) : NULL;
 }
 
+struct fde_table *fde_table_from_memory(struct cursor bytes, uint64_t address, bool is_64)
+{
+	SCOPED(fde_table_cleanup) struct fde_table *table = malloc(sizeof *table);
+
+	if (!table)
+		return NULL;
+	*table = (struct fde_table){ .bytes.swap = bytes.swap, .address = address, .is_64 = is_64 };
+	put_bytes(&table->bytes, bytes.data, bytes.size);
+	return !table->bytes.failed && index_fdes(table) ? MOVE(table) : NULL;
+}
+
 void fde_table_free(struct fde_table *table)
 {
 	if (!table)

@@ -17,6 +17,8 @@ struct fde_table {
 /* Each returns NULL if the file has no such section. */
 struct fde_table *fde_table_from_eh_frame(const struct elf_file *elf);
 struct fde_table *fde_table_from_debug_frame(const struct elf_file *elf);
+/* Copies the .eh_frame of JIT code, which is taken to lie at that address. */
+struct fde_table *fde_table_from_memory(struct cursor bytes, uint64_t address, bool is_64);
 /* Accepts NULL. */
 void fde_table_free(struct fde_table *table);
 

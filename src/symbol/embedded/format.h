@@ -17,7 +17,9 @@ enum embedded_tag {
 	/* DSO, offset, time from which it is valid, address - offset, name, offset - start, size,
 	 * flags */
 	ENTRY_SYMBOL = 4,
-	ENTRY_SOURCE = 5, /* DSO, offset, count, and for each frame: function, file, line */
+	/* DSO, offset, count, and for each frame: function, file, line. It is valid from the same
+	 * time as the last ENTRY_SYMBOL for that offset. */
+	ENTRY_SOURCE = 5,
 };
 
 enum { FLAG_RETURNS_BY_LINK = 1, FLAG_HAS_NO_SIZE = 2 };

@@ -122,6 +122,16 @@ static bool read_symbol(struct embedded_symtab *table, struct cursor *c)
 	return c->failed || add_entry(table, &key, entry);
 }
 
+static uint64_t last_symbol_time(const struct embedded_symtab *table, struct embedded_key key)
+{
+	key.tag = ENTRY_SYMBOL;
+	uint32_t number = intern_find(&table->keys, &key, sizeof key);
+
+	return number < table->latest.count && table->latest.items[number]
+		       ? table->latest.items[number]->since
+		       : 0;
+}
+
 static bool read_source(struct embedded_symtab *table, struct cursor *c)
 {
 	struct embedded_key key = take_key(table, c, ENTRY_SOURCE);
@@ -134,6 +144,7 @@ static bool read_source(struct embedded_symtab *table, struct cursor *c)
 		arena_alloc(&table->storage, sizeof *entry + count * sizeof *entry->frames);
 	if (!entry)
 		return false;
+	entry->since = last_symbol_time(table, key);
 	for (; entry->frame_count < count; entry->frame_count++) {
 		struct source_frame *frame = &entry->frames[entry->frame_count];
 

@@ -200,9 +200,15 @@ void embedded_writer_add_source(struct embedded_symtab_writer *w, const struct s
 	struct embedded_key id = { .offset = key->offset,
 				   .dso_ref = dso_ref_index(w, key),
 				   .tag = ENTRY_SOURCE };
-	number_of(w, &w->keys, &id, sizeof id, &is_new);
-	if (!is_new)
+	uint32_t number = number_of(w, &w->keys, &id, sizeof id, &is_new);
+	w->failed |= !array_extend(&w->last_symbols, number);
+	if (w->failed)
 		return;
+	/* The lines of JIT code change when its function does. */
+	struct symbol *last = &w->last_symbols.items[number - 1];
+	if (!is_new && (key->binary || last->name == result->symbol.name))
+		return;
+	*last = result->symbol;
 
 	uint64_t fields[3 + 3 * SOURCE_MAX_FRAMES] = { id.dso_ref, id.offset, count };
 	for (size_t i = 0; i < count; i++) {

@@ -1,15 +1,13 @@
 #include "symbol/jit/code.h"
 
-bool jit_code_add(struct jit_code *code, struct symbol symbol, uint64_t time)
+bool jit_code_add(struct jit_code *code, struct jit_function function)
 {
 	/* Skips a function that is empty or wraps around the address space. */
-	if (symbol.start + symbol.size <= symbol.start)
+	if (function.symbol.start + function.symbol.size <= function.symbol.start)
 		return true;
-	return symbol.name && code->functions.count < UINT32_MAX &&
-	       array_push(&code->functions,
-			  (struct jit_function){ .symbol = symbol,
-						 .time = time,
-						 .number = code->functions.count });
+	function.number = code->functions.count;
+	return function.symbol.name && code->functions.count < UINT32_MAX &&
+	       array_push(&code->functions, function);
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -108,28 +106,56 @@ static size_t latest_in(const struct jit_code *code, size_t node, uint64_t time)
 	return low > first ? code->members.items[low - 1] + (size_t)1 : 0;
 }
 
-bool jit_code_find(const struct jit_code *code, uint64_t address, uint64_t time,
-		   struct symbol *symbol)
+static const struct jit_function *find_in_stretch(const struct jit_code *code, uint64_t address,
+						  uint64_t time)
 {
 	size_t latest = 0;
 
 	if (!code->members.count || address < code->bounds.items[0])
-		return false;
+		return NULL;
 	for (size_t node = leaf_of(code, address); node; node /= 2) {
 		size_t candidate = latest_in(code, node, time);
 
 		latest = MAX(latest, candidate);
 	}
-	if (latest)
-		*symbol = code->functions.items[latest - 1].symbol;
-	return latest;
+	return latest ? &code->functions.items[latest - 1] : NULL;
+}
+
+const struct jit_function *jit_code_find(const struct jit_code *code, uint64_t address,
+					 uint64_t time)
+{
+	const struct jit_function *function = NULL;
+
+	for (; code && !function; code = code->older)
+		function = find_in_stretch(code, address, time);
+	return function;
+}
+
+const struct jit_line *jit_code_line(const struct jit_code *code,
+				     const struct jit_function *function, uint64_t address)
+{
+	const struct jit_details *details = function->details;
+	uint64_t offset = address - function->symbol.start + code->line_bias;
+	size_t low = 0;
+
+	if (!details || !details->line_count)
+		return NULL;
+	/* A prologue may precede the first line, and counts as part of it. */
+	for (size_t left = details->line_count; left > 1; left -= left / 2)
+		if (details->lines[low + left / 2].offset <= offset)
+			low += left / 2;
+	return &details->lines[low];
 }
 
 void jit_code_free(struct jit_code *code)
 {
+	array_for (table, &code->tables)
+		fde_table_free(*table);
+	array_free(&code->tables);
 	array_free(&code->functions);
 	array_free(&code->bounds);
 	array_free(&code->firsts);
 	array_free(&code->members);
-	arena_free(&code->names);
+	intern_free(&code->files);
+	arena_free(&code->storage);
 }

@@ -1,52 +1,16 @@
-/* Parses perf-PID.map and jitdump files. */
-#include "base/file.h"
+/* Fills a jit_code from a perf-PID.map or a jitdump. */
 #include "base/map.h"
 #include "symbol/jit/code.h"
+#include "symbol/jit/window.h"
 #include "symbol/scan.h"
 
 enum {
-	JITDUMP_MAGIC = 0x4a695444,
-	JITDUMP_COUNTS_CYCLES = 1,
-	JITDUMP_LOAD = 0,
-	JITDUMP_MOVE = 1,
-	JITDUMP_HEADER_SIZE = 40,
-	JITDUMP_RECORD_HEADER_SIZE = 16,
-	MAX_ENTRY = 64 * KIB, /* bytes read of each; the rest is machine code or an overlong name */
-	WINDOW_SIZE = MIB,
+	MAX_MAP_LINE = 64 * KIB,
+	/* perf once misplaced lines by the size of the headers in the ELF files that it makes. V8,
+	 * LLVM and others make up for that by adding one or two of these to each address. */
+	ELF_HEADER_SIZE = 0x40,
+	MAX_LINE_BIAS = 2 * ELF_HEADER_SIZE,
 };
-
-/* A sliding read window, because a file may be gigabytes long, mostly machine code. */
-struct file_window {
-	int fd;
-	uint64_t start;
-	size_t size;
-	bool has_end;
-	uint8_t bytes[WINDOW_SIZE];
-};
-
-static struct file_window *window_new(int fd)
-{
-	struct file_window *window = fd < 0 ? NULL : calloc(1, sizeof *window);
-
-	if (window)
-		window->fd = fd;
-	return window;
-}
-
-/* Returns MAX_ENTRY bytes from the offset, or fewer at the end. Offsets must not decrease. */
-static struct cursor window_at(struct file_window *window, uint64_t offset, bool swap)
-{
-	if (!window->has_end && offset + MAX_ENTRY > window->start + window->size) {
-		ssize_t got =
-			TEMP_FAILURE_RETRY(pread(window->fd, window->bytes, WINDOW_SIZE, offset));
-
-		window->start = offset;
-		window->size = MAX(got, 0);
-		window->has_end = got < WINDOW_SIZE;
-	}
-	size_t at = MIN(offset - window->start, window->size);
-	return cursor_over(window->bytes + at, MIN(window->size - at, MAX_ENTRY), swap);
-}
 
 static bool add_map_line(struct jit_code *code, struct cursor line)
 {
@@ -55,97 +19,163 @@ static bool add_map_line(struct jit_code *code, struct cursor line)
 	symbol.size = take_hex(&line);
 	if (line.failed)
 		return true;
-	symbol.name = arena_copy(&code->names, line.data + line.at, cursor_left(&line));
-	return jit_code_add(code, symbol, 0);
+	symbol.name = arena_copy(&code->storage, line.data + line.at, cursor_left(&line));
+	return jit_code_add(code, (struct jit_function){ .symbol = symbol });
 }
 
 void read_jit_map(struct jit_code *code, int fd)
 {
 	SCOPED_FREE struct file_window *window = window_new(fd);
 
-	for (uint64_t at = 0; window;) {
-		struct cursor c = window_at(window, at, false);
+	code->end.offset = code->older ? code->older->end.offset : 0;
+	for (uint64_t at = code->end.offset; window;) {
+		struct cursor c = window_at(window, at, MAX_MAP_LINE);
 
 		/* A NUL means a hole in the file, which could be terabytes long. */
 		if (!c.size || !c.data[0] || !add_map_line(code, take_line(&c)))
 			return;
 		at += c.at;
+		/* A line with no end may be half written, so the next stretch has it again. */
+		if (c.data[c.at - 1] == '\n')
+			code->end.offset = at;
 	}
 }
 
-struct jitdump {
+struct dump_loader {
 	struct jit_code *code;
-	bool swap, is_timed, has_seen_code;
-	struct map names; /* by code_index */
+	struct map by_index; /* positions in code->functions */
+	ARRAY(struct jit_line) lines;
 };
 
-/* Some runtimes put the time of day in the header. The first record's time replaces that. */
-static void check_creation_time(struct jitdump *dump, uint64_t first_time)
+static int compare_lines(const void *left, const void *right)
 {
-	if (first_time - dump->code->created >= 60 * NS_PER_SECOND)
-		dump->code->created = first_time;
-	dump->has_seen_code = true;
+	const struct jit_line *a = left, *b = right;
+
+	return COMPARE(a->offset, b->offset) ?: COMPARE(a->line, b->line);
 }
 
-static bool add_load(struct jitdump *dump, struct cursor *c, uint64_t time)
+/* Most functions have a line within their first bytes, so the lowest offset shows the bias. */
+static void note_line_offset(struct jit_code *code, uint32_t offset)
 {
-	struct symbol symbol = { .start = take_u64(c) };
+	uint32_t bias = MIN(offset / ELF_HEADER_SIZE * ELF_HEADER_SIZE, MAX_LINE_BIAS);
 
-	symbol.size = take_u64(c);
-	union map_value *name = map_insert(&dump->names, take_u64(c));
-	const char *text = take_string(c);
-	if (c->failed || !name)
-		return name;
-	symbol.name = name->pointer = arena_strdup(&dump->code->names, text);
-	return jit_code_add(dump->code, symbol, time);
+	code->line_bias = code->has_lines ? MIN(code->line_bias, bias) : bias;
+	code->has_lines = true;
 }
 
-static bool add_move(struct jitdump *dump, struct cursor *c, uint64_t time)
+static bool collect_lines(struct dump_loader *loader, const struct jitdump_code *load)
 {
-	take_u64(c); /* old_code_addr */
-	struct symbol symbol = { .start = take_u64(c) };
-	symbol.size = take_u64(c);
-	symbol.name = map_pointer(&dump->names, take_u64(c));
-	return c->failed || !symbol.name || jit_code_add(dump->code, symbol, time);
+	struct cursor c = load->lines;
+	const char *file = NULL;
+	bool is_sorted = true;
+	uint64_t last = 0;
+
+	loader->lines.count = 0;
+	while (cursor_left(&c)) {
+		uint64_t offset = take_u64(&c) - load->start;
+		uint32_t line = take_u32(&c);
+
+		take_u32(&c); /* discriminator */
+		const char *name = take_string(&c);
+
+		if (c.failed)
+			break;
+		/* This name means "the same file as before". */
+		if (strcmp(name, "\xff") != 0 && (!file || strcmp(name, file) != 0) &&
+		    !(file = intern_string(&loader->code->files, name)))
+			return false;
+		if (offset > UINT32_MAX)
+			continue;
+		if (!array_push(&loader->lines,
+				(struct jit_line){ .file = file, .offset = offset, .line = line }))
+			return false;
+		note_line_offset(loader->code, offset);
+		is_sorted &= offset >= last;
+		last = offset;
+	}
+	if (!is_sorted)
+		array_sort(&loader->lines, compare_lines);
+	return true;
 }
 
-/* Returns the record's size, or 0 to stop. */
-static size_t add_record(struct jitdump *dump, struct cursor c)
+static bool add_details(struct dump_loader *loader, const struct jitdump_code *load,
+			struct jit_function *function)
 {
-	uint32_t kind = take_u32(&c), size = take_u32(&c);
-	uint64_t time = take_u64(&c);
+	struct jit_code *code = loader->code;
 
-	if (c.failed || size < JITDUMP_RECORD_HEADER_SIZE)
-		return 0;
-	/* Some runtimes leave other records without a time. */
-	if (kind != JITDUMP_LOAD && kind != JITDUMP_MOVE)
-		return size;
-	if (!dump->has_seen_code)
-		check_creation_time(dump, time);
-	time = dump->is_timed ? time : 0;
-	c.size = MIN(c.size, size);
-	take_bytes(&c, 16); /* pid, tid, and vma, which runtimes set equal to code_addr */
-	return (kind == JITDUMP_LOAD ? add_load : add_move)(dump, &c, time) ? size : 0;
+	if (!collect_lines(loader, load))
+		return false;
+	struct jit_cfi cfi = jitdump_cfi(load);
+	size_t count = loader->lines.count;
+
+	if (!cfi.table && !count)
+		return true;
+	if (cfi.table && !array_push(&code->tables, cfi.table)) {
+		fde_table_free(cfi.table);
+		return false;
+	}
+	struct jit_details *details =
+		arena_alloc(&code->storage, sizeof *details + count * sizeof *details->lines);
+
+	if (!details)
+		return false;
+	details->cfi = cfi;
+	array_for (line, &loader->lines)
+		details->lines[details->line_count++] = *line;
+	function->details = details;
+	return true;
+}
+
+static const struct jit_function *moved_function(const struct dump_loader *loader,
+						 const struct jitdump_code *move)
+{
+	const union map_value *position = map_find(&loader->by_index, move->index);
+
+	return position ? &loader->code->functions.items[position->number]
+			: jit_code_find(loader->code->older, move->old_start, UINT64_MAX);
+}
+
+static bool add_code(void *context, const struct jitdump_code *record)
+{
+	struct dump_loader *loader = context;
+	struct jit_code *code = loader->code;
+	struct jit_function function = { .symbol = { .start = record->start, .size = record->size },
+					 .time = record->time };
+	size_t position = code->functions.count;
+
+	if (record->name) {
+		function.symbol.name = arena_strdup(&code->storage, record->name);
+		if (!add_details(loader, record, &function))
+			return false;
+	} else {
+		const struct jit_function *moved = moved_function(loader, record);
+
+		if (!moved)
+			return true;
+		function.symbol.name = moved->symbol.name;
+		function.details = moved->details;
+	}
+	if (!jit_code_add(code, function))
+		return false;
+	if (code->functions.count == position)
+		return true;
+	union map_value *entry = map_insert(&loader->by_index, record->index);
+
+	if (entry)
+		entry->number = position;
+	return entry;
 }
 
 void read_jitdump(struct jit_code *code, int fd)
 {
-	SCOPED_FREE struct file_window *window = window_new(fd);
-	struct jitdump dump = { .code = code };
+	struct dump_loader loader = { .code = code };
 
-	if (!window)
-		return;
-	struct cursor c = window_at(window, 0, false);
-	uint32_t magic = take_u32(&c);
-	dump.swap = c.swap = magic == __builtin_bswap32(JITDUMP_MAGIC);
-	take_u32(&c); /* version */
-	uint64_t at = take_u32(&c);
-	take_bytes(&c, 12); /* machine, padding, pid */
-	code->created = take_u64(&c);
-	dump.is_timed = !(take_u64(&c) & JITDUMP_COUNTS_CYCLES);
-	if (c.failed || (magic != JITDUMP_MAGIC && !dump.swap) || at < JITDUMP_HEADER_SIZE)
-		return;
-	for (size_t size; (size = add_record(&dump, window_at(window, at, dump.swap)));)
-		at += size;
-	map_free(&dump.names);
+	if (code->older) {
+		code->end = code->older->end;
+		code->line_bias = code->older->line_bias;
+		code->has_lines = code->older->has_lines;
+	}
+	jitdump_read(&code->end, fd, UINT64_MAX, add_code, &loader);
+	map_free(&loader.by_index);
+	array_free(&loader.lines);
 }

@@ -5,24 +5,31 @@
 
 #include "base/file.h"
 #include "base/map.h"
-#include "symbol/jit/code.h"
+#include "base/system.h"
 #include "symbol/jit/files.h"
+#include "symbol/jit/follow.h"
 #include "symbol/provider.h"
 #include "symbol/registry.h"
 #include "symbol/store/store_dir.h"
+
+/* How long a file is trusted not to have grown: when it covers an address, and when it does not. */
+#define TRUST_HIT_NS NS_PER_SECOND
+#define TRUST_MISS_NS (10 * NS_PER_MS)
 
 /* A map or a jitdump. It is read when a sample first needs it. */
 struct jit_file {
 	struct jit_file *older;
 	char *path; /* NULL for the map */
 	uint64_t announced;
-	const struct jit_code *_Atomic code; /* owned by the cache */
+	struct jit_follower *_Atomic follower; /* owned by the cache */
 };
 
 struct jit {
 	struct jit_table *table;
 	int32_t pid;
 	struct build_id copy_id; /* of the files in the store, if any; guarded by table->lock */
+	atomic_int runtime;	 /* 1 + enum jit_runtime, or 0 until it is known */
+	atomic_bool has_warned;
 	struct jit_file map;
 	struct jit_file *_Atomic newest_dump; /* written under table->lock, and read without it */
 };
@@ -160,30 +167,14 @@ static int open_file(const struct jit_request *request)
 	return open_regular(AT_FDCWD, path, O_NOFOLLOW);
 }
 
-static void *load_code(const void *context)
+static void *new_follower(UNUSED const void *context)
 {
-	const struct jit_request *request = context;
-	struct jit_code *code = calloc(1, sizeof *code);
-	SCOPED_CLOSE int fd = open_file(request);
-
-	if (!code)
-		return NULL;
-	if (!request->dump_path)
-		read_jit_map(code, fd);
-	else if (fd >= 0)
-		read_jitdump(code, fd);
-	else
-		notify(&request->options->notices, NOTICE_WARNING,
-		       "%.800s is missing, so the JIT code of process %d may have no symbols",
-		       request->dump_path, request->pid);
-	jit_code_index(code);
-	return code;
+	return jit_follower_new();
 }
 
-static void free_code(void *code)
+static void free_follower(void *follower)
 {
-	jit_code_free(code);
-	free(code);
+	jit_follower_free(follower);
 }
 
 static struct build_id copy_id_of(const struct jit *jit)
@@ -193,67 +184,186 @@ static struct build_id copy_id_of(const struct jit *jit)
 	return jit->copy_id;
 }
 
-/* Returns NULL when memory runs out. */
-static const struct jit_code *code_of(const struct jit *jit, struct jit_file *file)
+static struct jit_request request_for(const struct jit *jit, const struct jit_file *file)
 {
-	static const struct shared_type type = { .load = load_code, .free = free_code };
-	const struct jit_code *code = file->code;
+	return (struct jit_request){ .options = &jit->table->binaries->cache->options,
+				     .pid = jit->pid,
+				     .copy_id = copy_id_of(jit),
+				     .dump_path = file->path };
+}
 
-	if (likely(code))
-		return code;
-	struct symbol_cache *cache = jit->table->binaries->cache;
-	struct jit_request request = { .options = &cache->options,
-				       .pid = jit->pid,
-				       .copy_id = copy_id_of(jit),
-				       .dump_path = file->path };
+/* Returns NULL when memory runs out. */
+static struct jit_follower *shared_follower(const struct jit *jit, const struct jit_file *file)
+{
+	static const struct shared_type type = { .load = new_follower, .free = free_follower };
+	struct jit_request request = request_for(jit, file);
 	SCOPED_BUFFER key = { 0 };
 
 	put_u32(&key, request.pid);
 	put_bytes(&key, &request.copy_id, sizeof request.copy_id);
 	put_key_string(&key, request.dump_path);
-	code = shared_get(cache, &type, &key, &request);
-	file->code = code;
-	return code;
+	return shared_get(jit->table->binaries->cache, &type, &key, NULL);
 }
 
-/* Converts a time of the recording, not before the announcement, to the runtime's clock. A runtime
- * announces its dump as it creates it, so that moment is known on both clocks. */
-static uint64_t runtime_time(const struct jit *jit, const struct jit_file *dump,
-			     const struct jit_code *code, uint64_t time)
+static bool is_due(const struct jit_follower *follower, uint64_t trust_ns)
 {
-	if (jit->table->is_monotonic || !dump->announced || time == UINT64_MAX)
-		return time;
-	return code->created + MIN(time - dump->announced, UINT64_MAX - code->created);
+	return !trust_ns || clock_ns(CLOCK_MONOTONIC_COARSE) >= follower->checked_at + trust_ns;
+}
+
+static void check_file(const struct jit *jit, const struct jit_file *file,
+		       struct jit_follower *follower, uint64_t trust_ns)
+{
+	struct jit_request request = request_for(jit, file);
+	GUARD(&follower->lock);
+
+	if (!is_due(follower, trust_ns))
+		return;
+	SCOPED_CLOSE int fd = open_file(&request);
+
+	if (fd < 0 && file->path && !follower->checked_at)
+		notify(&request.options->notices, NOTICE_WARNING,
+		       "%.800s is missing, so the JIT code of process %d may have no symbols",
+		       file->path, jit->pid);
+	jit_follower_update(follower, fd, file->path);
+	follower->checked_at = clock_ns(CLOCK_MONOTONIC_COARSE);
+}
+
+/* Returns the file's contents as of at most `trust_ns` ago, or NULL. Each input checks it at least
+ * once, because the cache may be older than the input. */
+static const struct jit_code *code_of(const struct jit *jit, struct jit_file *file,
+				      uint64_t trust_ns)
+{
+	struct jit_follower *follower = file->follower;
+
+	if (unlikely(!follower)) {
+		if (!(follower = shared_follower(jit, file)))
+			return NULL;
+		check_file(jit, file, follower, 0);
+		file->follower = follower;
+	} else if (unlikely(is_due(follower, trust_ns))) {
+		check_file(jit, file, follower, trust_ns);
+	}
+	return follower->code;
+}
+
+struct jit_match {
+	const struct jit_code *code;
+	const struct jit_function *function; /* NULL if there is no match */
+};
+
+static struct jit_match find_in_dumps(struct jit *jit, uint64_t address, uint64_t time,
+				      uint64_t trust_ns)
+{
+	struct jit_match match = { 0 };
+
+	for (struct jit_file *dump = jit->newest_dump; dump && !match.function;
+	     dump = dump->older) {
+		uint64_t announced = jit->table->is_monotonic ? 0 : dump->announced;
+
+		if (dump->announced <= time && (match.code = code_of(jit, dump, trust_ns)))
+			match.function = jit_code_find(
+				match.code, address,
+				jitdump_time(match.code->end.created, announced, time));
+	}
+	return match;
+}
+
+static struct jit_match find_in_files(struct jit *jit, uint64_t address, uint64_t time,
+				      uint64_t trust_ns)
+{
+	struct jit_match match = find_in_dumps(jit, address, time, trust_ns);
+
+	if (!match.function) {
+		match.code = code_of(jit, &jit->map, trust_ns);
+		match.function = jit_code_find(match.code, address, time);
+	}
+	return match;
 }
 
 static bool lookup(const struct sym_key *key, struct sym_result *result)
 {
-	struct jit *jit = key->jit;
-	const struct jit_code *code;
-
-	if (!jit)
+	if (!key->jit)
 		return false;
-	for (struct jit_file *dump = jit->newest_dump; dump; dump = dump->older)
-		if (dump->announced <= key->time && (code = code_of(jit, dump)) &&
-		    jit_code_find(code, key->offset, runtime_time(jit, dump, code, key->time),
-				  &result->symbol))
-			return true;
-	if ((code = code_of(jit, &jit->map)))
-		jit_code_find(code, key->offset, key->time, &result->symbol);
+	struct jit_match match = find_in_files(key->jit, key->offset, key->time, TRUST_HIT_NS);
+
+	if (!match.function)
+		match = find_in_files(key->jit, key->offset, key->time, TRUST_MISS_NS);
+	if (!match.function)
+		return true;
+	result->symbol = match.function->symbol;
+	const struct jit_line *line =
+		key->query == QUERY_LINES ? jit_code_line(match.code, match.function, key->offset)
+					  : NULL;
+
+	if (line)
+		result->frames[result->frame_count++] =
+			(struct source_frame){ .file = line->file, .line = line->line };
 	return true;
 }
 
 const struct symbol_provider jit_provider = { .name = "jit", .lookup = lookup };
 
-bool jit_symbol(struct jit *jit, uint64_t address, uint64_t time, struct symbol *symbol)
+static struct sym_key key_for(enum sym_query query, struct jit *jit, uint64_t address,
+			      uint64_t time)
 {
 	/* A sample with no time gets the last function at its address. */
-	struct sym_key key = { .query = QUERY_SYMBOL,
-			       .registry = jit->table->binaries,
-			       .jit = jit,
-			       .pid = jit->pid,
-			       .offset = address,
-			       .time = time ?: UINT64_MAX };
+	return (struct sym_key){ .query = query,
+				 .registry = jit->table->binaries,
+				 .jit = jit,
+				 .pid = jit->pid,
+				 .offset = address,
+				 .time = time ?: UINT64_MAX };
+}
+
+bool jit_symbol(struct jit *jit, uint64_t address, uint64_t time, struct symbol *symbol)
+{
+	struct sym_key key = key_for(QUERY_SYMBOL, jit, address, time);
 
 	return providers_find_symbol(&key, symbol);
+}
+
+struct source_frame jit_source(struct jit *jit, uint64_t address, uint64_t time)
+{
+	struct sym_key key = key_for(QUERY_LINES, jit, address, time);
+	struct source_frame frames[SOURCE_MAX_FRAMES];
+
+	return providers_find_source(&key, frames) ? frames[0] : (struct source_frame){ 0 };
+}
+
+const struct fde_table *jit_find_cfi(struct jit *jit, uint64_t *address, uint64_t time)
+{
+	const struct jit_function *function =
+		find_in_dumps(jit, *address, time ?: UINT64_MAX, TRUST_MISS_NS).function;
+
+	if (!function || !function->details)
+		return NULL;
+	*address += function->details->cfi.start - function->symbol.start;
+	return function->details->cfi.table;
+}
+
+bool jit_recall_runtime(const struct jit *jit, enum jit_runtime *runtime)
+{
+	int stored = jit->runtime;
+
+	if (stored)
+		*runtime = stored - 1;
+	return stored;
+}
+
+void jit_remember_runtime(struct jit *jit, enum jit_runtime runtime)
+{
+	jit->runtime = 1 + runtime;
+}
+
+bool jit_needs_warning(const struct jit *jit)
+{
+	const struct jit_follower *map = jit->map.follower;
+
+	return !jit->has_warned && !jit->newest_dump && map && !map->code;
+}
+
+void jit_warn_of_no_map(struct jit *jit, enum jit_runtime runtime)
+{
+	jit->has_warned = true;
+	unmapped_jits_add(&jit->table->binaries->cache->unmapped_jits, jit->pid, runtime);
 }

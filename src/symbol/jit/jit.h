@@ -2,6 +2,9 @@
 #pragma once
 
 #include "symbol/binary.h"
+#include "symbol/jit/runtime.h"
+
+struct fde_table;
 
 /* Whether code in a mapping of this path is JIT code: //anon, a memfd, the heap and the like. */
 bool path_holds_jit_code(const char *path);
@@ -31,6 +34,20 @@ bool jit_table_note_copy(struct jit_table *table, const char *path, const struct
 /* Call this for each mapping of a jitdump, in time order, with the time of its MMAP record. */
 bool jit_announce_dump(struct jit *jit, const char *path, uint64_t time, struct reel_error *err);
 
-/* Finds the function that was at the address at that time. Lock-free once the files are read.
+/* Finds the function that was at the address at that time. Lock-free, but for a look at
+ * whether the files have grown.
  * Addresses are reused, so cache by symbol->name and not by address. The start is an address. */
 bool jit_symbol(struct jit *jit, uint64_t address, uint64_t time, struct symbol *symbol);
+/* Returns the file and line that a jitdump gives for the address, or zeros. */
+struct source_frame jit_source(struct jit *jit, uint64_t address, uint64_t time);
+/* Returns the CFI that a jitdump gives for the address, or NULL. The address becomes that in the
+ * table. */
+const struct fde_table *jit_find_cfi(struct jit *jit, uint64_t *address, uint64_t time);
+
+/* The caller finds out the runtime, and these two keep it. */
+bool jit_recall_runtime(const struct jit *jit, enum jit_runtime *runtime);
+void jit_remember_runtime(struct jit *jit, enum jit_runtime runtime);
+/* After a lookup has failed: whether that is for lack of any file, and has had no warning yet. */
+bool jit_needs_warning(const struct jit *jit);
+/* The warning is sent by symbol_cache_warn_of_missing(). */
+void jit_warn_of_no_map(struct jit *jit, enum jit_runtime runtime);
