@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "format/python_frames.h"
+
 #include "analysis/advice.h"
 
 static void forget_user_regions(struct addr_cache *c)
@@ -160,12 +162,46 @@ static const struct frame *jit_frame(struct addr_cache *c, uint64_t address, boo
 	return is_same ? slot->frame : symbolize_uncached(c, &addr);
 }
 
+/* Each function is a mapping, and would crowd the C code out of the recent regions. Its inode tells
+ * it from another that had its address. Returns NULL if no Python function is there. */
+static const struct frame *python_frame(struct addr_cache *c, uint64_t address)
+{
+	const struct mapping *mapping = address_space_find(c->entry->maps, address);
+
+	if (!mapping || mapping->file->dso->info.kind != CODE_PYTHON)
+		return NULL;
+	const struct mapped_file *file = mapping->file;
+	uint64_t tag = addr_tag(file->dso, 0), key = hash_pair(file->inode, address);
+	struct cached_addr *slot = addr_cache_slot(c, tag, key);
+
+	if (likely(slot->tag == tag && slot->offset == key))
+		return slot->frame;
+	SCOPED_BUFFER storage = { 0 };
+	struct python_function function;
+	struct code_addr addr = { .dso = file->dso, .offset = address - mapping->start };
+
+	if (!python_function_of_path(file->path, &storage, &function))
+		return NULL;
+	addr.jit_symbol = (struct symbol){ .name = function.name,
+					   .start = MIN(function.first_line, addr.offset) };
+	addr.jit_source =
+		(struct source_frame){ .file = file->dso->info.path + strlen(PYTHON_DSO_PREFIX),
+				       .line = addr.offset };
+	const struct frame *frame = symbolize_uncached(c, &addr);
+
+	*slot = (struct cached_addr){ .tag = tag, .offset = key, .frame = frame };
+	return frame;
+}
+
 const struct frame *addr_cache_frame(struct addr_cache *c, enum code_kind kind, uint64_t address,
 				     bool is_return)
 {
 	struct region elsewhere;
 	const struct region *region = &elsewhere;
+	const struct frame *interpreted;
 
+	if (unlikely(is_python_address(address)) && (interpreted = python_frame(c, address)))
+		return interpreted;
 	if (kind == CODE_USER) {
 		addr_cache_seek_user(c, address);
 		region = &c->user;

@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/kernel_names.h"
 #include "base/lock.h"
+#include "format/python_frames.h"
 #include "symbol/jit/jit.h"
 
 static uint32_t next_serial(struct dso_table *table)
@@ -79,6 +80,22 @@ static const char *base_name(const char *path)
 	return slash && slash[1] && !starts_with(path, "//") ? slash + 1 : path;
 }
 
+static const struct dso *python_dso(struct dso_table *table, const char *file,
+				    struct reel_error *err)
+{
+	SCOPED_BUFFER path = { 0 };
+	SCOPED_BUFFER name = { 0 };
+
+	put_format(&path, PYTHON_DSO_PREFIX "%s", file);
+	put_format(&name, PYTHON_DSO_PREFIX "%s", base_name(file));
+	struct dso dso = { .info = { .kind = CODE_PYTHON,
+				     .path = buffer_string(&path),
+				     .name = buffer_string(&name) } };
+
+	return buffer_check(&path, err) && buffer_check(&name, err) ? intern_dso(table, &dso, err)
+								    : NULL;
+}
+
 static bool find_binary(struct dso_table *table, const struct mapped_file *file, struct dso *dso,
 			struct reel_error *err)
 {
@@ -111,6 +128,12 @@ const struct dso *dso_table_file(struct dso_table *table, const struct mapped_fi
 	bool is_user = file->kind == MAPPED_USER;
 	const char *path = file->kind == MAPPED_KERNEL ? KERNEL_DSO_NAME : file->path;
 	char module[NAME_MAX + 2];
+	SCOPED_BUFFER storage = { 0 };
+	struct python_function function;
+
+	if (is_user && is_python_address(mapping.start) &&
+	    python_function_of_path(path, &storage, &function))
+		return python_dso(table, function.file, err);
 	struct dso dso = {
 		.info = {
 			.kind = is_user ? CODE_USER : CODE_KERNEL,

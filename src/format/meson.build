@@ -10,6 +10,7 @@ sources += files(
   'foreign_symbols.c',
   'identify.c',
   'metadata.c',
+  'python_frames.c',
   'record.c',
   'sample.c',
   'sideband.c',

@@ -49,6 +49,10 @@ static void classify_dso(struct profile_dso *dso, char *name, size_t name_size)
 			 base + strlen("perf-"));
 		dso->kind = CODE_JIT;
 		dso->name = name;
+	} else if (starts_with(path, PYTHON_DSO_PREFIX)) {
+		snprintf(name, name_size, "%s%s", base == path ? "" : PYTHON_DSO_PREFIX, base);
+		dso->kind = CODE_PYTHON;
+		dso->name = name;
 	} else if (is_module_file(base)) {
 		snprintf(name, name_size, "[%s]", kernel_module_name_of(path).text);
 		dso->kind = CODE_KERNEL;

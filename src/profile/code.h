@@ -15,8 +15,12 @@ enum code_kind {
 	CODE_GUEST_USER,
 	/* Not code: "[truncated: REASON]" as a root, or "[preempted]" or "[blocked]" as a leaf. */
 	CODE_PSEUDO,
+	CODE_PYTHON, /* its DSO is a source file, and its offsets are line numbers */
 	CODE_KIND_COUNT,
 };
+
+/* The path and the name of a DSO of Python code are this, and then those of its source file. */
+#define PYTHON_DSO_PREFIX "python:"
 
 /* A binary in every process that maps it, one process's JIT code, or the unmapped addresses. */
 struct profile_dso {

@@ -23,7 +23,8 @@ static size_t length_without_clone_suffix(const char *name)
 static void put_function_name(struct buffer *b, const struct profile_function *function,
 			      const struct profile_dso *dso, enum function_match match)
 {
-	if (function && match == MATCH_ACROSS_BUILDS && dso->kind != CODE_JIT)
+	if (function && match == MATCH_ACROSS_BUILDS && dso->kind != CODE_JIT &&
+	    dso->kind != CODE_PYTHON)
 		put_bytes(b, function->name, length_without_clone_suffix(function->name));
 	else if (function)
 		put_text(b, function->name);
@@ -45,9 +46,9 @@ static void put_function_key(struct buffer *key, const struct profile *profile,
 	switch (match) {
 	case MATCH_SYMBOL:
 		/* A JIT compiles one function many times, and the kernel moves at each boot. */
-		put_u64(key, !function		      ? frame->offset
-			     : dso->kind == CODE_USER ? function->start
-						      : 0);
+		put_u64(key, !function						  ? frame->offset
+			     : dso->kind == CODE_USER || dso->kind == CODE_PYTHON ? function->start
+										  : 0);
 		/* fall through */
 	case MATCH_NAME_AND_DSO:
 		put_u8(key, dso->kind);

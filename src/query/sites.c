@@ -57,7 +57,7 @@ static const char *symbol_string(struct sites *s, const struct profile_frame *fr
 		[CODE_USER] = "[.] ",	      [CODE_KERNEL] = "[k] ",
 		[CODE_JIT] = "[.] ",	      [CODE_HYPERVISOR] = "[H] ",
 		[CODE_GUEST_KERNEL] = "[g] ", [CODE_GUEST_USER] = "[u] ",
-		[CODE_PSEUDO] = "[.] ",
+		[CODE_PSEUDO] = "[.] ",	      [CODE_PYTHON] = "[p] ",
 	};
 	const struct profile_function *function = profile_function_of(s->profile, frame);
 	struct buffer *b = &s->scratch;

@@ -162,6 +162,7 @@ static void put_categories(struct json *j)
 		[CATEGORY_KERNEL] = { "Kernel", "orange" },
 		[CATEGORY_JIT] = { "JIT", "green" },
 		[CATEGORY_TRACEPOINT] = { "Tracepoint", "blue" },
+		[CATEGORY_PYTHON] = { "Python", "magenta" },
 	};
 
 	json_begin_array(json_key(j, "categories"), JSON_INLINE);
@@ -251,7 +252,8 @@ static void put_libraries(struct json *j, struct track_context *shared)
 		const struct profile_dso *dso = profile_dso_of(profile, frame);
 
 		if (!shared->functions.by_frame.items[id] || dso->is_unknown ||
-		    dso->kind == CODE_JIT || shared->library_by_dso.items[frame->dso])
+		    dso->kind == CODE_JIT || dso->kind == CODE_PYTHON ||
+		    shared->library_by_dso.items[frame->dso])
 			continue;
 		if (count)
 			json_newline(j);

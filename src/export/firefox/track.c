@@ -204,6 +204,8 @@ static enum category category_of(const struct track_tables *t, uint32_t frame)
 		return CATEGORY_USER;
 	case CODE_JIT:
 		return CATEGORY_JIT;
+	case CODE_PYTHON:
+		return CATEGORY_PYTHON;
 	case CODE_PSEUDO:
 		return CATEGORY_OTHER;
 	default:

@@ -10,6 +10,7 @@ enum category {
 	CATEGORY_KERNEL,
 	CATEGORY_JIT,
 	CATEGORY_TRACEPOINT,
+	CATEGORY_PYTHON,
 };
 
 struct track {

@@ -108,7 +108,7 @@ static void put_functions(struct json *j, const struct function_index *functions
 		[CODE_USER] = "user",	    [CODE_KERNEL] = "kernel",
 		[CODE_JIT] = "jit",	    [CODE_HYPERVISOR] = "kernel",
 		[CODE_GUEST_USER] = "user", [CODE_GUEST_KERNEL] = "kernel",
-		[CODE_PSEUDO] = "mark",
+		[CODE_PSEUDO] = "mark",	    [CODE_PYTHON] = "python",
 	};
 
 	json_begin_array(json_key(j, "modules"), JSON_INLINE);

@@ -40,7 +40,7 @@ static const struct table_definition {
 };
 
 _Static_assert(CODE_USER == 0 && CODE_KERNEL == 1 && CODE_JIT == 2 && CODE_PSEUDO == 6 &&
-		       CODE_KIND_COUNT == 7,
+		       CODE_PYTHON == 7 && CODE_KIND_COUNT == 8,
 	       "locations.kind stores these");
 
 /* `cluster` is NULL if any will do, and empty for none. */

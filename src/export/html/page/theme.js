@@ -4,7 +4,7 @@ import { compared } from './words.js';
 
 const SHADES = 12;
 // The first hue and the spread, by kind of code.
-const HUES = { user: [14, 32], kernel: [196, 24], jit: [96, 44] };
+const HUES = { user: [14, 32], kernel: [196, 24], jit: [96, 44], python: [316, 28] };
 
 const hashOf = (text) => [...text].reduce((hash, letter) => (hash * 31 + letter.codePointAt(0)) % 65521, 7);
 
