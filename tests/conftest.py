@@ -1,8 +1,10 @@
 import os
+import tempfile
+from pathlib import Path
 
 import pytest
 
-from support import PEERS, SANITIZER_EXIT
+from support import PEERS, SANITIZER_EXIT, need, need_root
 
 pytest.register_assert_rewrite("golang", "views")
 
@@ -29,6 +31,24 @@ def own_home(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def in_own_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cgroup(tmp_path, monkeypatch):
+    need_root()
+    monkeypatch.setenv("HOME", str(tmp_path))
+    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
+    roots = [m[1] for m in mounts if m[2] == "cgroup" and "perf_event" in m[3]]
+    roots += [m[1] for m in mounts if m[2] == "cgroup2"]
+    need(roots and os.access(roots[0], os.W_OK), "needs a writable cgroup filesystem")
+    group = Path(tempfile.mkdtemp(prefix="perfreel-", dir=roots[0]))
+    # A sibling whose name starts like the cgroup's is not in it.
+    others = [group / "below", Path(f"{group}-too")]
+    for path in others:
+        path.mkdir()
+    yield group
+    for path in [*others, group]:
+        path.rmdir()
 
 
 def pytest_collection_modifyitems(config, items):

@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import signal
-import tempfile
 import time
 from pathlib import Path
 
@@ -13,26 +12,8 @@ import pytest
 
 from recording import (GETPPID, PERFS, Puppet, channel, info, perf_counts, perf_lines, recorder,
                        running, series, wait_until)
-from support import need, need_root, peer, perfreel, run, workload
+from support import peer, perfreel, run, workload
 from totals import samples_by
-
-
-@pytest.fixture
-def cgroup(tmp_path, monkeypatch):
-    need_root()
-    monkeypatch.setenv("HOME", str(tmp_path))
-    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
-    roots = [m[1] for m in mounts if m[2] == "cgroup" and "perf_event" in m[3]]
-    roots += [m[1] for m in mounts if m[2] == "cgroup2"]
-    need(roots and os.access(roots[0], os.W_OK), "needs a writable cgroup filesystem")
-    group = Path(tempfile.mkdtemp(prefix="perfreel-", dir=roots[0]))
-    # A sibling whose name starts like the cgroup's is not in it.
-    others = [group / "below", Path(f"{group}-too")]
-    for path in others:
-        path.mkdir()
-    yield group
-    for path in [*others, group]:
-        path.rmdir()
 
 
 @contextlib.contextmanager
