@@ -41,6 +41,7 @@ libraries = [
   dependency('liblzma'),
   dependency('libelf'),
   dependency('libdw'),
+  dependency('libbpf', version: '>=0.8'),
   cc.find_library('iberty'),
   cc.find_library('m'),
 ]

@@ -376,6 +376,8 @@ static const struct flag event_flags[] = {
 	  "record non-executable mappings too (the default with -d and --call-graph dwarf)" },
 	{ 0, "no-data-mmap", NULL, choose_no, SAMPLING(data_maps),
 	  "record only executable mappings" },
+	{ 0, "no-interpreters", NULL, set_true, SAMPLING(no_interpreters),
+	  "do not add Python frames to live stacks, and load no BPF program" },
 	{ 0, "no-bpf-event", NULL, set_true, SAMPLING(no_bpf_events),
 	  "do not record BPF program loads" },
 	{ 0 },

@@ -26,7 +26,7 @@ install_data('../LICENSE', install_dir: get_option('datadir') / 'doc/perfreel')
 
 # For `make static`: the same objects, with every library linked in.
 static_libraries = []
-foreach name : ['libdw', 'libelf', 'libzstd', 'liblzma', 'zlib', 'libdeflate']
+foreach name : ['libbpf', 'libdw', 'libelf', 'libzstd', 'liblzma', 'zlib', 'libdeflate']
   static_libraries += dependency(name, static: true, required: false, disabler: true)
 endforeach
 executable(

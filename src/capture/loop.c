@@ -275,6 +275,7 @@ static bool handle_sideband(struct record_loop *loop, struct reel_error *err)
 			return false;
 		bool is_quiet = tracker->ready.size == before && !tracker->waiting.size;
 
+		tracker->is_busy |= python_tracker_expects_more(tracker->python);
 		loop->backoff_until = is_quiet ? 0
 					       : loop->now + (tracker->is_busy ? SHORT_BACKOFF_NS
 									       : LONG_BACKOFF_NS);

@@ -51,3 +51,4 @@ sources += files(
   'stage/stack_trim.c',
   'stage/tracker.c',
 )
+subdir('python')

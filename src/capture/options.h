@@ -23,7 +23,7 @@ struct sampling_options {
 	enum choice inherit, data_maps;
 	bool per_thread_counts;
 	bool switch_events, namespaces, cgroups, off_cpu, overwrite;
-	bool no_bpf_events, no_build_ids;
+	bool no_bpf_events, no_build_ids, no_interpreters;
 };
 
 enum drain_thread_spec {

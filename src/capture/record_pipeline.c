@@ -60,7 +60,7 @@ static uint64_t affordable_stall(const struct event_plan *plan, uint64_t ring_si
 }
 
 static bool start_tracker(struct record_pipeline *pipeline, const struct event_target *target,
-			  struct reel_error *err)
+			  int wake_fd, struct reel_error *err)
 {
 	const struct event_plan *plan = pipeline->layout.plan;
 	struct tracker_options options = {
@@ -68,6 +68,9 @@ static bool start_tracker(struct record_pipeline *pipeline, const struct event_t
 		.plan = plan,
 		.target = target,
 		.history = plan_unwinds_live(plan) ? &pipeline->history : NULL,
+		.python = pipeline->counters->python,
+		.ring_bytes = pipeline->rings->sample_ring_size * target->online.count,
+		.wake_fd = wake_fd,
 		.max_stall_ns = affordable_stall(plan, pipeline->rings->sample_ring_size),
 	};
 
@@ -86,6 +89,7 @@ static bool start_threads(struct record_pipeline *pipeline, const struct event_t
 	struct packer_options packing = {
 		.layout = &pipeline->layout,
 		.history = pipeline->tracker.history,
+		.python = pipeline->tracker.python,
 		.jitdumps = pipeline->tracker.jitdumps,
 		.cgroups = pipeline->tracker.cgroups.names && pipeline->tracker.watch.store
 				   ? &pipeline->tracker.cgroups
@@ -135,7 +139,8 @@ bool record_pipeline_open(struct record_pipeline *pipeline, const struct record_
 		return false;
 	return record_layout_init(&pipeline->layout, counters, err) &&
 	       (pipeline->sink = sink_open(options, &pipeline->layout, wake_fd, err)) &&
-	       start_tracker(pipeline, target, err) && start_threads(pipeline, target, err);
+	       start_tracker(pipeline, target, wake_fd, err) &&
+	       start_threads(pipeline, target, err);
 }
 
 void record_pipeline_close(struct record_pipeline *pipeline)
@@ -265,7 +270,9 @@ bool record_pipeline_pass(struct record_pipeline *pipeline, enum round_end end,
 	 * the context switches that its trace data needs. */
 	if (pipeline->aux || drain_can_fill_round(pipeline->drain, round_bytes))
 		end = MAX(end, ROUND_IS_FULL);
-	if (!record_pipeline_read_sideband(pipeline, err))
+	python_tracker_read(pipeline->tracker.python);
+	if (!record_pipeline_read_sideband(pipeline, err) ||
+	    !tracker_resolve_python(&pipeline->tracker, pipeline->rounds_ended, err))
 		return false;
 	if (end == ROUND_ENDS_FILE)
 		jit_watch_flush(&pipeline->tracker.jit);
@@ -319,6 +326,8 @@ bool record_pipeline_tidy(struct record_pipeline *pipeline, uint64_t now, struct
 {
 	struct sideband_tracker *tracker = &pipeline->tracker;
 
+	python_tracker_poll(tracker->python);
+	python_tracker_release(tracker->python, pipeline->rounds_packed);
 	if (!advance_audit(pipeline, err))
 		return false;
 	/* The rest walks the process table, so it is rate-limited. */
@@ -373,6 +382,7 @@ static bool flush_remaining(struct record_pipeline *pipeline, uint64_t *lost, bo
 	    !tracker_collect(&pipeline->tracker, clock_ns(CLOCK_MONOTONIC) + FINAL_WAIT_NS, err))
 		return false;
 	watch_warn_of_overdue(&pipeline->tracker.watch);
+	python_tracker_warn_of_misses(pipeline->tracker.python);
 	if (pipeline->aux)
 		aux_warn_of_gaps(pipeline->aux);
 	return send_sideband(pipeline, err) && account_for_loss(pipeline, lost, is_known, err) &&

@@ -82,6 +82,7 @@ static bool open_events(struct recorder *r, struct reel_error *err)
 	r->counters = (struct counter_set){ .plan = &r->plan,
 					    .target = &r->target,
 					    .rings = &r->rings,
+					    .python = r->python,
 					    .notices = &r->options->notices };
 	if ((attaches && !attach_limit_fds(&r->plan, &r->target, err)) ||
 	    !ring_set_open(&r->rings, &r->plan, &r->target, r->options, err))
@@ -197,6 +198,7 @@ static bool prepare(struct recorder *r, struct reel_error *err)
 {
 	struct record_options *options = r->options;
 
+	python_program_choose_clock(options);
 	/* The command is forked before any thread starts, and before any large mapping. */
 	if (!check_rotation(options, err) || !check_jit(options, err) ||
 	    !target_resolve(&r->target, &options->target, options->events.list.count,
@@ -209,7 +211,8 @@ static bool prepare(struct recorder *r, struct reel_error *err)
 	if (r->wake_fd < 0)
 		return fail_errno(err, "cannot start recording");
 	warn_if_no_thread_counts(&r->plan, &options->notices);
-	if (!clock_log_start(&r->clock_log, options, err) || !open_events(r, err))
+	if (!clock_log_start(&r->clock_log, options, err) ||
+	    !python_program_open(&r->python, options, &r->plan, err) || !open_events(r, err))
 		return false;
 	log_plan(r);
 	return set_realtime_priority(options->io.realtime_priority, err) &&
@@ -292,6 +295,8 @@ void recorder_mark_offcpu_boundary(struct recorder *r, uint64_t time, bool event
 bool recorder_start(struct recorder *r, struct reel_error *err)
 {
 	const struct record_options *options = r->options;
+
+	python_tracker_wait(r->pipeline.tracker.python);
 	uint64_t before = clock_ns(options->sampling.clock);
 
 	counters_start(&r->counters, options->starts_disabled);
@@ -313,6 +318,7 @@ void recorder_close(struct recorder *r)
 	counters_close(&r->counters);
 	hotplug_free(&r->hotplug);
 	record_pipeline_close(&r->pipeline);
+	python_program_close(r->python);
 	clock_log_free(&r->clock_log);
 	ring_set_close(&r->rings);
 	control_close(&r->control);

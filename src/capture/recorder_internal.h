@@ -18,6 +18,7 @@ struct recorder {
 	struct event_target target;
 	struct event_plan plan;
 	struct ring_set rings;
+	struct python_program *python; /* or NULL */
 	struct counter_set counters;
 	struct clock_log clock_log;
 	struct hotplug hotplug;

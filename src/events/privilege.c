@@ -6,10 +6,6 @@
 
 #include "events/syscall.h"
 
-#ifndef CAP_PERFMON
-#define CAP_PERFMON 38
-#endif
-
 /* libc has this function, but no header for it. */
 int capget(cap_user_header_t header, cap_user_data_t data);
 

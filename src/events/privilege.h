@@ -5,6 +5,12 @@
 
 #include "base/common.h"
 
+/* Both came in Linux 5.8. */
+#ifndef CAP_PERFMON
+#define CAP_PERFMON 38
+#define CAP_BPF 39
+#endif
+
 /* The highest kernel.perf_event_paranoid at which an ordinary user may record each. */
 enum paranoid_level {
 	PARANOID_RAW_TRACEPOINTS = -1,

@@ -425,6 +425,8 @@ static enum stack_end walk_frames(struct stack_walk *walk, uint64_t *addresses, 
 		uint64_t pc = walk->state.registers[arch->pc];
 		uint64_t address = pc - !walk->is_interrupted;
 
+		if (walk->request->stack_pointers && *count < max)
+			walk->request->stack_pointers[*count] = walk->state.registers[arch->sp];
 		if (!find_region(walk, address)) {
 			if (!*count)
 				addresses[(*count)++] = pc;

@@ -71,6 +71,8 @@ struct unwind_request {
 	 */
 	const struct fde_table *(*find_jit_cfi)(void *context, uint64_t *address);
 	void *context;
+	/* Unless NULL, this gets the stack pointer of each frame that has an address. */
+	uint64_t *stack_pointers;
 	/* For a caller that must not block. Unless NULL, it is called before a file is read, to run
 	 * the read elsewhere. If it returns false, the stack ends there. */
 	bool (*prefetch)(const struct code_region *region, const struct site_read *read);

@@ -88,6 +88,7 @@ static bool connect_counter(const struct counter_set *counters, struct counter *
 {
 	const struct planned_event *event = event_of(counters, counter);
 
+	python_program_attach(counters->python, event, counter->fd);
 	return set_up_counter(event, counter, err) &&
 	       (event->ring == RING_AUX || ring_set_connect(counters->rings, event, counter->fd,
 							    counter->tid, counter->cpu, err));

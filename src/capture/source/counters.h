@@ -1,6 +1,7 @@
 /* The perf_event fds of an event plan: one per event, CPU and thread. */
 #pragma once
 
+#include "capture/python/program.h"
 #include "capture/source/ring_set.h"
 
 /* With -s, an event that samples has copies for the other two roles. */
@@ -32,6 +33,7 @@ struct counter_set {
 	struct event_plan *plan;
 	const struct event_target *target;
 	struct ring_set *rings;
+	struct python_program *python; /* or NULL */
 	const struct notices *notices;
 	ARRAY(struct counter) list;
 	size_t first_alive; /* the threads of all earlier counters have exited */

@@ -13,7 +13,8 @@
 #define RECENT_WRITE_SECONDS 60
 
 struct watched_file {
-	/* Workers read these two. */
+	/* Workers read these three. */
+	struct cpython *_Atomic cpython;
 	struct live_binary *_Atomic binary;
 	bool is_jit_code;
 
@@ -39,6 +40,7 @@ struct binary_probe {
 	struct file_stamp stamp;
 	struct build_id id;
 	struct live_binary *binary;
+	struct cpython *cpython;
 	char path[];
 };
 
@@ -88,6 +90,8 @@ static void run_probe(struct io_job *io)
 	    (probe->id.size || (probe->is_open && !path_holds_jit_code(mmap->path))))
 		probe->binary =
 			live_binary_open(watch->live, fd, mmap->path, &probe->id, &probe->stamp);
+	if (probe->binary && probe->is_open && watch->finds_interpreters)
+		probe->cpython = cpython_identify(fd);
 	probe->is_stored = is_target && probe->is_open && is_file_path(mmap->path);
 	if (probe->is_stored)
 		store_keep(
@@ -100,6 +104,7 @@ static void run_probe(struct io_job *io)
 static void free_probe(struct io_job *io)
 {
 	live_binary_put(((struct binary_probe *)io)->binary);
+	free(((struct binary_probe *)io)->cpython);
 	free(io);
 }
 
@@ -122,6 +127,8 @@ static void take_results(struct binary_probe *probe)
 		watched->earlier_binary = atomic_exchange(&watched->binary, MOVE(probe->binary));
 	if (!probe->is_open)
 		return;
+	if (!watched->cpython)
+		watched->cpython = MOVE(probe->cpython);
 	bool is_recent = time(NULL) - probe->stamp.mtime < RECENT_WRITE_SECONDS;
 
 	/* Workers never read the build-id, so it can be set after they have seen the file. */
@@ -305,6 +312,7 @@ void unwatch_file(UNUSED void *context, struct mapped_file *file)
 		return;
 	live_binary_put(file->watched->binary);
 	live_binary_put(file->watched->earlier_binary);
+	free(file->watched->cpython);
 	free(file->watched);
 }
 
@@ -316,4 +324,9 @@ void watched_file_describe(const struct mapped_file *file, struct code_region *r
 		live_binary_describe(binary, region);
 	else
 		region->is_missing = !file->watched->is_jit_code;
+}
+
+const struct cpython *watched_file_cpython(const struct mapped_file *file)
+{
+	return file->watched ? file->watched->cpython : NULL;
 }

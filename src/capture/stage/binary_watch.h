@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "capture/python/cpython.h"
 #include "capture/stage/cgroup_filter.h"
 #include "capture/stage/live_binaries.h"
 #include "process/table.h"
@@ -14,7 +15,7 @@ struct binary_watch {
 	struct process_table *table;
 	struct io_pool *pool;
 	const struct cgroup_filter *cgroups;
-	bool wants_build_ids;
+	bool wants_build_ids, finds_interpreters;
 	struct store *store;	    /* or NULL */
 	struct live_binaries *live; /* or NULL */
 	struct notices notices;
@@ -40,3 +41,5 @@ void watch_free(struct binary_watch *watch);
 void unwatch_file(void *context, struct mapped_file *file);
 /* Fills in what the unwinder needs to know of a watched file. Thread-safe. */
 void watched_file_describe(const struct mapped_file *file, struct code_region *region);
+/* Returns NULL unless the file is watched, and holds CPython. Thread-safe. */
+const struct cpython *watched_file_cpython(const struct mapped_file *file);

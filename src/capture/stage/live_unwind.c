@@ -19,6 +19,7 @@ struct sampled_process {
 	struct live_jitdumps *jitdumps;
 	struct jit_query query;
 	struct cfi_function *function; /* whose table the unwinder has */
+	struct native_stack stack;
 };
 
 static const struct fde_table *find_jit_cfi(void *context, uint64_t *address)
@@ -32,7 +33,7 @@ static const struct fde_table *find_jit_cfi(void *context, uint64_t *address)
 
 static bool find_region(void *context, uint64_t address, struct code_region *region)
 {
-	const struct sampled_process *process = context;
+	struct sampled_process *process = context;
 	const struct mapping *mapping = address_space_find(process->maps, address);
 
 	if (!mapping || !(mapping->protection & PROT_EXEC))
@@ -43,14 +44,20 @@ static bool find_region(void *context, uint64_t address, struct code_region *reg
 		.file_offset = mapping->file_offset,
 	};
 	watched_file_describe(mapping->file, region);
+	if (!process->stack.cpython &&
+	    (process->stack.cpython = watched_file_cpython(mapping->file)))
+		process->stack.cpython_origin = mapping->start - mapping->file_offset;
 	return true;
 }
 
 enum stack_end unwind_live(struct buffer *out, const struct record *record,
 			   const struct sample *sample, const struct live_context *context,
-			   uint64_t kept_registers)
+			   const struct planned_event *event)
 {
+	uint64_t addresses[MAX_FRAMES], stack_pointers[MAX_FRAMES];
+	uint64_t merged[MAX_FRAMES + PYTHON_MAX_ENTRIES];
 	struct sampled_process process = {
+		.stack = { .addresses = addresses, .stack_pointers = stack_pointers },
 		.jitdumps = context->jitdumps,
 		.query = { .pid = sample->pid,
 			   .time = sample->time,
@@ -67,24 +74,28 @@ enum stack_end unwind_live(struct buffer *out, const struct record *record,
 		.find_region = find_region,
 		.find_jit_cfi = find_jit_cfi,
 		.context = &process,
+		.stack_pointers = stack_pointers,
 		.prefetch = live_binary_prefetch,
 	};
-	uint64_t addresses[MAX_FRAMES];
-	enum stack_end end = STACK_COMPLETE;
-	size_t count = 0;
+	struct native_stack *native = &process.stack;
 
 	/* A kernel thread has no user stack. */
 	if (request.abi != PERF_SAMPLE_REGS_ABI_NONE) {
 		process.maps = map_history_find(context->history, sample->pid, sample->time);
-		count = unwind(context->unwinder, &request, addresses, MAX_FRAMES, &end);
-		address_space_put(process.maps);
+		native->count =
+			unwind(context->unwinder, &request, addresses, MAX_FRAMES, &native->end);
 		cfi_function_put(process.function);
 	}
+	const struct python_stack *python =
+		python_tracker_find(context->python, event, sample, native);
+	size_t count = python ? python_stack_merge(python, native, merged) : native->count;
+
+	address_space_put(process.maps);
 	put_unwound_sample(out, record, sample,
-			   (struct callers){ .addresses = addresses,
+			   (struct callers){ .addresses = python ? merged : addresses,
 					     .count = count,
-					     .truncation_reason = end,
-					     .kept_registers = kept_registers },
+					     .truncation_reason = native->end,
+					     .kept_registers = event->kept_registers },
 			   STACK_TOO_DEEP);
-	return end;
+	return native->end;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "capture/python/tracker.h"
 #include "capture/stage/live_jitdumps.h"
 #include "capture/stage/map_history.h"
 #include "format/sample.h"
@@ -11,10 +12,11 @@ struct live_context {
 	struct unwinder *unwinder;
 	struct map_history *history;
 	struct live_jitdumps *jitdumps;
-	uint64_t newest_time; /* of the samples in the chunk, or 0 */
+	struct python_tracker *python; /* or NULL */
+	uint64_t newest_time;	       /* of the samples in the chunk, or 0 */
 };
 
 /* Appends the sample in its written layout, and returns the reason that unwinding stopped. */
 enum stack_end unwind_live(struct buffer *out, const struct record *record,
 			   const struct sample *sample, const struct live_context *context,
-			   uint64_t kept_registers);
+			   const struct planned_event *event);

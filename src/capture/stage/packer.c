@@ -121,10 +121,11 @@ static void edit_record(const struct chunk_packer *p, struct packer_worker *loca
 		struct live_context context = { .unwinder = local->unwinder,
 						.history = p->options.history,
 						.jitdumps = p->options.jitdumps,
+						.python = p->options.python,
 						.newest_time = stats->last_time };
 
 		stats->truncated_stacks += unwind_live(&local->rewritten, record, &sample, &context,
-						       event->kept_registers) != STACK_COMPLETE;
+						       event) != STACK_COMPLETE;
 		return;
 	}
 	/* Zero the stale ring data after the stack dump, which would compress badly. */

@@ -2,6 +2,7 @@
  * them. */
 #pragma once
 
+#include "capture/python/tracker.h"
 #include "capture/stage/cgroup_filter.h"
 #include "capture/stage/live_jitdumps.h"
 #include "capture/stage/map_history.h"
@@ -14,6 +15,7 @@ struct packer_options {
 	const struct record_layout *layout;
 	struct map_history *history;	/* for live unwinding, or NULL */
 	struct live_jitdumps *jitdumps; /* the same */
+	struct python_tracker *python;	/* or NULL */
 	struct cgroup_filter *cgroups;	/* is told which processes have samples, unless NULL */
 	unsigned workers;
 	int level;

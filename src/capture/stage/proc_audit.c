@@ -6,6 +6,7 @@
 #include "capture/source/event_clock.h"
 #include "capture/source/proc.h"
 #include "capture/stage/corrections.h"
+#include "format/python_frames.h"
 #include "symbol/jit/jit.h"
 
 /* A process that adds nothing can go stale only by what it has, so its audits grow rarer. */
@@ -231,7 +232,8 @@ static void compare_mapping(void *context, const struct mapping *mapping)
 	struct maps_comparison *c = context;
 	struct mmap_record *run = &c->unmap.mmap;
 
-	if (mapping->time > c->sideband_time || is_mapped(c, mapping) || is_jit_marker(mapping)) {
+	if (mapping->time > c->sideband_time || is_mapped(c, mapping) || is_jit_marker(mapping) ||
+	    is_python_address(mapping->start)) {
 		end_stale_run(c);
 		return;
 	}

@@ -61,7 +61,7 @@ static bool watch_mmap(struct sideband_tracker *tracker, const struct record *re
 		return false;
 	if (tracker->watch.wants_build_ids && file->build_id.size)
 		store_build_id(record, &file->build_id);
-	return true;
+	return python_tracker_add_mapping(tracker->python, file, &mmap, err);
 }
 
 /* Every task record starts with its pid (field 0). In a FORK, the parent's pid (field 1)
@@ -315,6 +315,19 @@ bool tracker_read(struct sideband_tracker *tracker, ring_list *rings, struct ree
 	return end_vanished_tasks(tracker, err);
 }
 
+static bool take_python_mapping(void *tracker, struct record record, struct reel_error *err)
+{
+	return apply_record(tracker, record, err);
+}
+
+bool tracker_resolve_python(struct sideband_tracker *tracker, uint64_t round,
+			    struct reel_error *err)
+{
+	return python_tracker_resolve(tracker->python, round,
+				      (struct python_mapping_sink){ take_python_mapping, tracker },
+				      err);
+}
+
 static bool keep_files_of_sampled(struct sideband_tracker *tracker, struct reel_error *err)
 {
 	SCOPED(map_free) struct map sampled = cgroup_filter_take_sampled(&tracker->cgroups);
@@ -387,6 +400,7 @@ bool tracker_start(struct sideband_tracker *tracker, const struct tracker_option
 	*watch = (struct binary_watch){ .table = &tracker->table,
 					.cgroups = &tracker->cgroups,
 					.wants_build_ids = !record->sampling.no_build_ids,
+					.finds_interpreters = options->python,
 					.notices = record->notices };
 	if (!(watch->pool = io_pool_new(options->max_stall_ns, err)) ||
 	    (watch->wants_build_ids && !record->no_store &&
@@ -406,7 +420,14 @@ bool tracker_start(struct sideband_tracker *tracker, const struct tracker_option
 					      .sideband = &plan->events.items[plan->sideband].attr,
 					      .sampling = &record->sampling,
 					      .target_kind = options->target->kind };
-	return true;
+	struct python_tracker_options python = { .record = record,
+						 .program = options->python,
+						 .table = &tracker->table,
+						 .pool = watch->pool,
+						 .ring_bytes = options->ring_bytes,
+						 .wake_fd = options->wake_fd };
+
+	return !options->python || (tracker->python = python_tracker_new(&python, err));
 }
 
 void tracker_free(struct sideband_tracker *tracker)
@@ -419,6 +440,7 @@ void tracker_free(struct sideband_tracker *tracker)
 	process_table_free(&tracker->table);
 	/* Jobs of the pool feed the store, and both hold references to live binaries. */
 	io_pool_free(tracker->watch.pool);
+	python_tracker_free(tracker->python);
 	store_finish(tracker->watch.store);
 	live_binaries_free(tracker->watch.live);
 	cgroup_filter_free(&tracker->cgroups);

@@ -2,6 +2,7 @@
  * each mapping's build-id. */
 #pragma once
 
+#include "capture/python/tracker.h"
 #include "capture/source/ring_set.h"
 #include "capture/stage/binary_watch.h"
 #include "capture/stage/cgroup_audit.h"
@@ -16,6 +17,10 @@ struct tracker_options {
 	const struct event_target *target;
 	struct map_history *history; /* for live unwinding, or NULL */
 	uint64_t max_stall_ns;	     /* how long the rings can wait for a slow file */
+	/* If there is a program, the other two are as in struct python_tracker_options. */
+	struct python_program *python;
+	uint64_t ring_bytes;
+	int wake_fd;
 };
 
 struct sideband_tracker {
@@ -24,7 +29,8 @@ struct sideband_tracker {
 	struct proc_audit audit;
 	struct cgroup_audit cgroup_audit;
 	struct cgroup_filter cgroups;
-	struct map_history *history; /* or NULL, as is the next */
+	struct python_tracker *python; /* or NULL */
+	struct map_history *history;   /* or NULL, as is the next */
 	struct live_jitdumps *jitdumps;
 	/* Set when sideband is CPU-wide but the target is not. Only known tasks and their
 	 * descendants are kept. */
@@ -51,6 +57,9 @@ bool tracker_add_synthesized(struct sideband_tracker *tracker, const struct buff
 /* Reads the sideband rings. On return, the tracker has all the sideband needed by the samples that
  * were in the sample rings before the call. */
 bool tracker_read(struct sideband_tracker *tracker, ring_list *rings, struct reel_error *err);
+/* See python_tracker_resolve(). The functions' mappings join the sideband. */
+bool tracker_resolve_python(struct sideband_tracker *tracker, uint64_t round,
+			    struct reel_error *err);
 /* Takes in what other threads have found: sampled processes, cgroups, and files that were slow to
  * open. It waits for those until the deadline on CLOCK_MONOTONIC, unless that is 0. */
 bool tracker_collect(struct sideband_tracker *tracker, uint64_t deadline, struct reel_error *err);

@@ -1,0 +1,21 @@
+sources += files('code.c', 'cpython.c', 'layouts.c', 'program.c', 'stacks.c', 'tracker.c')
+
+# The object suits every little-endian machine, so even a cross build uses this machine's headers.
+bpf_compiler = find_program('clang', native: true)
+multiarch = run_command(bpf_compiler, '-print-multiarch', check: false).stdout().strip()
+python_walk_object = custom_target(
+  input: 'walk.bpf.c',
+  output: 'walk.bpf.o',
+  depfile: 'walk.bpf.d',
+  command: [
+    bpf_compiler, '--target=bpfel', '-O2', '-g', '-Wall', '-Wextra', '-ffreestanding',
+    '-ffile-prefix-map=' + meson.project_build_root() + '=.',
+    '-I', meson.project_source_root() / 'src', '-idirafter', '/usr/include' / multiarch,
+    '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
+  ],
+)
+sources += custom_target(
+  input: python_walk_object,
+  output: 'walk_object.c',
+  command: [import('python').find_installation(), files('embed.py'), '@INPUT@', '@OUTPUT@'],
+)
