@@ -1,7 +1,8 @@
 /* Fuzzes the text and binary formats that symbols come from. Each input is parsed as a JIT map, a
- * jitdump, kallsyms, and a page of an embedded symbol table. */
+ * jitdump, kallsyms, a mangled name, and a page of an embedded symbol table. */
 #include "input.h"
 #include "symbol/embedded/embedded.h"
+#include "symbol/itanium.h"
 #include "symbol/jit/cfi_index.h"
 #include "symbol/jit/code.h"
 #include "symbol/jit/jit.h"
@@ -61,6 +62,16 @@ static void try_as_kallsyms(const uint8_t *data, size_t size)
 	symbol_table_free(&table);
 }
 
+static void try_as_mangled_name(const uint8_t *data, size_t size)
+{
+	SCOPED_BUFFER mangled = { 0 };
+	SCOPED_BUFFER name = { 0 };
+
+	put_text(&mangled, "_Z");
+	put_bytes(&mangled, data, size);
+	put_qualified_name(&name, buffer_string(&mangled));
+}
+
 /* Looks up what the page contains, which writes it to a new table that must be valid. */
 static void try_as_page(const uint8_t *data, size_t size)
 {
@@ -93,6 +104,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	try_as_jit_file(input.fd, read_jitdump);
 	try_as_live_jitdump(input.fd);
 	try_as_kallsyms(data, size);
+	try_as_mangled_name(data, size);
 	try_as_page(data, size);
 	return 0;
 }

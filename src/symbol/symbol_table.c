@@ -26,6 +26,23 @@ bool symbol_table_own(struct symbol_table *table, struct buffer *text)
 	return true;
 }
 
+/* Assembly functions have labels for their loops, which would split each into many. */
+static void drop_inner_labels(struct symbol_table *table)
+{
+	uint64_t sized_end = 0;
+	size_t kept = 0;
+
+	array_for (range, &table->ranges) {
+		const struct raw_symbol *symbol = &table->symbols.items[range->item];
+
+		if (!symbol->has_no_size)
+			sized_end = MAX(sized_end, range->end);
+		if (!symbol->is_local_label || range->start >= sized_end)
+			table->ranges.items[kept++] = *range;
+	}
+	table->ranges.count = kept;
+}
+
 /* Of several sizeless symbols at one address, only the last gets a size. That is why perf prefers
  * the last of the kernel's aliases. */
 void symbol_table_finish(struct symbol_table *table)
@@ -33,6 +50,7 @@ void symbol_table_finish(struct symbol_table *table)
 	struct range *ranges = table->ranges.items;
 
 	ranges_sort(&table->ranges);
+	drop_inner_labels(table);
 	for (size_t i = 0; i + 1 < table->ranges.count; i++)
 		if (table->symbols.items[ranges[i].item].has_no_size)
 			ranges[i].end = MIN(ranges[i].end, ranges[i + 1].start);

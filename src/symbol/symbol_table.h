@@ -13,7 +13,8 @@ struct raw_symbol {
 	const char *name; /* needs no NUL, and must live as long as the table */
 	uint32_t name_size;
 	uint8_t rank;
-	bool has_no_size; /* it ends where the next symbol starts */
+	bool has_no_size;    /* it ends where the next symbol starts */
+	bool is_local_label; /* it is not used inside a symbol that has a size */
 	bool is_ifunc;
 };
 

@@ -10,10 +10,12 @@ enum warning_kind {
 	WARNING_NEWER,
 	WARNING_LOST,
 	WARNING_IF_CHANGED,
+	WARNING_DWO,
 	WARNING_MISSING
 };
 
-/* An entry is this header, interned as bytes, followed by the path. */
+/* An entry is this header, interned as bytes, followed by the path. For WARNING_DWO, a NUL and
+ * the name of the .dwo file follow that. */
 struct symbol_warning {
 	struct file_stamp stamp;
 	struct build_id id;
@@ -31,15 +33,20 @@ static void put_warning(struct buffer *b, const struct symbol_warning *header, c
 	put_text(b, path);
 }
 
+static void add_entry(struct symbol_warnings *warnings, const struct buffer *entry)
+{
+	GUARD(&warnings->lock);
+	if (!entry->failed)
+		intern_add(&warnings->entries, entry->data, entry->size);
+}
+
 static void add_warning(struct symbol_warnings *warnings, const struct symbol_warning *header,
 			const char *path)
 {
 	SCOPED_BUFFER entry = { 0 };
 
 	put_warning(&entry, header, path);
-	GUARD(&warnings->lock);
-	if (!entry.failed)
-		intern_add(&warnings->entries, entry.data, entry.size);
+	add_entry(warnings, &entry);
 }
 
 void symbol_warn_missing(struct symbol_warnings *warnings, const char *path,
@@ -65,6 +72,21 @@ void symbol_warn_lost(struct symbol_warnings *warnings, const char *path)
 	add_warning(warnings, &(struct symbol_warning){ .kind = WARNING_LOST }, path);
 }
 
+void symbol_warn_missing_dwo(struct symbol_warnings *warnings, const char *path, const char *dwo)
+{
+	SCOPED_BUFFER entry = { 0 };
+
+	put_warning(&entry, &(struct symbol_warning){ .kind = WARNING_DWO }, path);
+	put_u8(&entry, 0);
+	put_text(&entry, dwo);
+	add_entry(warnings, &entry);
+}
+
+static const char *dwo_of(const struct symbol_warning *warning)
+{
+	return warning->kind == WARNING_DWO ? strchr(warning->path, 0) + 1 : "";
+}
+
 void symbol_warn_if_changed(struct symbol_warnings *warnings, const char *path,
 			    const struct file_stamp *stamp)
 {
@@ -72,7 +94,7 @@ void symbol_warn_if_changed(struct symbol_warnings *warnings, const char *path,
 		    &(struct symbol_warning){ .kind = WARNING_IF_CHANGED, .stamp = *stamp }, path);
 }
 
-/* Ignores the stamp, which no message shows. */
+/* Ignores the stamp, which no message shows, and the .dwo file, of which one is shown. */
 static int compare_warnings(const void *left, const void *right)
 {
 	const struct symbol_warning *a = *(const void *const *)left,
@@ -81,6 +103,13 @@ static int compare_warnings(const void *left, const void *right)
 
 	order = order ?: memcmp(a->id.bytes, b->id.bytes, sizeof a->id.bytes);
 	return order ?: COMPARE(a->id.size, b->id.size) ?: COMPARE(a->fault, b->fault);
+}
+
+static int compare_with_dwos(const void *left, const void *right)
+{
+	return compare_warnings(left, right)
+		       ?: strcmp(dwo_of(*(const void *const *)left),
+				 dwo_of(*(const void *const *)right));
 }
 
 static bool applies(const struct intern *entries, const struct symbol_warning *warning)
@@ -118,6 +147,14 @@ static void send_warning(const struct notices *notices, const struct symbol_warn
 	};
 	bool has_id = warning->id.size;
 
+	if (warning->kind == WARNING_DWO) {
+		notify(notices, NOTICE_WARNING,
+		       "%.300s lacks inlined frames, because its split DWARF (such as %.300s) is "
+		       "missing or from another build; restore the .dwo files, or put their "
+		       "package beside it as %.100s.dwp",
+		       warning->path, dwo_of(warning), basename(warning->path));
+		return;
+	}
 	notify(notices, NOTICE_WARNING, "%.800s%s%s%s %s", warning->path,
 	       has_id ? " (build-id " : "", describe_build_id(&warning->id).text, has_id ? ")" : "",
 	       warning->kind == WARNING_MISSING ? faults[warning->fault] : kinds[warning->kind]);
@@ -132,7 +169,7 @@ void symbol_warnings_send(struct symbol_warnings *warnings, const struct notices
 	array_for (entry, &warnings->entries.entries)
 		if (applies(&warnings->entries, entry->bytes) && !array_push(&sorted, entry->bytes))
 			send_warning(notices, entry->bytes);
-	array_sort(&sorted, compare_warnings);
+	array_sort(&sorted, compare_with_dwos);
 	array_for (each, &sorted) {
 		const struct symbol_warning *warning = *each;
 

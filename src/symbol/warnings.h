@@ -29,6 +29,8 @@ void symbol_warn_wrong_vmlinux(struct symbol_warnings *warnings, const char *pat
 void symbol_warn_newer(struct symbol_warnings *warnings, const char *path);
 /* A table could not be loaded because the file changed or vanished after it was first opened. */
 void symbol_warn_lost(struct symbol_warnings *warnings, const char *path);
+/* The binary has split DWARF, and neither that .dwo file nor a package has the unit. */
+void symbol_warn_missing_dwo(struct symbol_warnings *warnings, const char *path, const char *dwo);
 /* The file was used. It gets a warning if it has another stamp when the warnings are sent. */
 void symbol_warn_if_changed(struct symbol_warnings *warnings, const char *path,
 			    const struct file_stamp *stamp);

@@ -4,12 +4,14 @@
 #include "base/lock.h"
 
 #include <dwarf.h>
+#include <fcntl.h>
 #include <stdatomic.h>
-#include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/intern.h"
 #include "symbol/demangle.h"
 #include "symbol/dwarf/debug_image.h"
+#include "symbol/dwarf/split_file.h"
 #include "symbol/ranges.h"
 
 enum { MAX_NESTING = 512 };
@@ -34,6 +36,8 @@ struct dwarf_unit {
 	atomic_bool is_indexed;
 	ARRAY(struct dwarf_scope) scopes; /* each comes after its caller */
 	range_list ranges;
+	struct split_file *dwo; /* or NULL */
+	const char *missing_dwo;
 
 	atomic_bool has_read_lines;
 	Dwarf_Lines *lines;
@@ -43,20 +47,25 @@ struct dwarf_unit {
 
 struct dwarf_index {
 	struct debug_image image, supplement;
-	bool mangled;
+	struct split_file *package;
+	const struct symbol_options *options;
 	ARRAY(struct dwarf_unit) units;
 	range_list unit_ranges;
 	pthread_mutex_t lock;
 	struct intern strings;
 };
 
-/* Returns false if the DIE has no code. The linker leaves discarded functions at address 0. */
-static bool add_ranges(range_list *ranges, Dwarf_Die *die, size_t item)
+/* Returns false if the DIE has no code. The linker leaves discarded functions at address 0. `split`
+ * is the DIE's unit if that is a split one, or else NULL. */
+static bool add_ranges(range_list *ranges, const struct split_unit *split, Dwarf_Die *die,
+		       size_t item)
 {
 	size_t count = ranges->count;
 	Dwarf_Addr base, start, end;
 
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+	if (split)
+		split_unit_add_ranges(split, die, ranges, item);
+	for (ptrdiff_t at = 0; !split && (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
 		if (start && start < end && !ranges_add(ranges, start, end, item))
 			break;
 	return ranges->count > count;
@@ -70,7 +79,7 @@ static bool index_units(struct dwarf_index *index)
 	     dwarf_get_units(index->image.dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
 		if (!array_reserve(&index->units, index->units.count + 1))
 			return false;
-		if (die.addr && add_ranges(&index->unit_ranges, &die, index->units.count))
+		if (die.addr && add_ranges(&index->unit_ranges, NULL, &die, index->units.count))
 			index->units.items[index->units.count++] =
 				(struct dwarf_unit){ .die = die };
 	}
@@ -81,16 +90,18 @@ static bool index_units(struct dwarf_index *index)
 DEFINE_SCOPED(dwarf_index_cleanup, struct dwarf_index, dwarf_index_free)
 
 struct dwarf_index *dwarf_index_new(const struct elf_file *debug, const struct elf_file *supplement,
-				    bool mangled)
+				    const struct symbol_options *options)
 {
 	SCOPED(dwarf_index_cleanup) struct dwarf_index *index = calloc(1, sizeof *index);
 
 	if (!index || !debug_image_open(&index->image, debug))
 		return NULL;
-	index->mangled = mangled;
+	index->options = options;
 	/* Most critical sections are shorter than a trip through the kernel, so spin first. */
 	index->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
-	if (supplement && debug_image_open(&index->supplement, supplement))
+	if (supplement && elf_section_named(supplement, ".debug_cu_index"))
+		index->package = split_file_new(supplement);
+	else if (supplement && debug_image_open(&index->supplement, supplement))
 		dwarf_setalt(index->image.dwarf, index->supplement.dwarf);
 	return index_units(index) ? MOVE(index) : NULL;
 }
@@ -103,10 +114,12 @@ void dwarf_index_free(struct dwarf_index *index)
 		array_free(&unit->scopes);
 		array_free(&unit->ranges);
 		array_free(&unit->paths);
+		split_file_free(unit->dwo);
 	}
 	array_free(&index->units);
 	array_free(&index->unit_ranges);
 	intern_free(&index->strings);
+	split_file_free(index->package);
 	debug_image_close(&index->image);
 	debug_image_close(&index->supplement);
 	free(index);
@@ -118,8 +131,8 @@ static bool may_contain_code(int tag)
 	       tag != DW_TAG_array_type && tag != DW_TAG_call_site && tag != DW_TAG_GNU_call_site;
 }
 
-static void index_children(struct dwarf_unit *unit, Dwarf_Die *parent, uint32_t caller,
-			   unsigned depth)
+static void index_children(struct dwarf_unit *unit, const struct split_unit *split,
+			   Dwarf_Die *parent, uint32_t caller, unsigned depth)
 {
 	Dwarf_Die die;
 
@@ -134,14 +147,14 @@ static void index_children(struct dwarf_unit *unit, Dwarf_Die *parent, uint32_t 
 		    !array_reserve(&unit->scopes, unit->scopes.count + 1))
 			return;
 		if ((is_inlined || tag == DW_TAG_subprogram) &&
-		    add_ranges(&unit->ranges, &die, unit->scopes.count)) {
+		    add_ranges(&unit->ranges, split, &die, unit->scopes.count)) {
 			inner = unit->scopes.count++;
 			unit->scopes.items[inner] =
 				(struct dwarf_scope){ .die = die,
 						      .caller = is_inlined ? caller : NO_SCOPE };
 		}
 		if (may_contain_code(tag))
-			index_children(unit, &die, inner, depth + 1);
+			index_children(unit, split, &die, inner, depth + 1);
 	} while (dwarf_siblingof(&die, &die) == 0);
 }
 
@@ -152,11 +165,19 @@ static const char *string_attribute(Dwarf_Die *die, unsigned name)
 	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
 }
 
+/* If a skeleton lacked the attribute, dwarf_attr_integrate() would have libdw open its .dwo. */
+static const char *unit_attribute(struct dwarf_unit *unit, unsigned name)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr(&unit->die, name, &attribute));
+}
+
 /* A path in a unit may be relative to DW_AT_comp_dir. */
 static const char *full_path(struct dwarf_index *index, struct dwarf_unit *unit, const char *path)
 {
 	const char *directory =
-		path && path[0] != '/' ? string_attribute(&unit->die, DW_AT_comp_dir) : NULL;
+		path && path[0] != '/' ? unit_attribute(unit, DW_AT_comp_dir) : NULL;
 	SCOPED_BUFFER full = { 0 };
 
 	if (!path)
@@ -168,27 +189,51 @@ static const char *full_path(struct dwarf_index *index, struct dwarf_unit *unit,
 	return intern_string(&index->strings, buffer_string(&full));
 }
 
-/* libdw would open the .dwo file of a split unit even if it were a FIFO, and block. */
-static bool has_split_file(struct dwarf_index *index, struct dwarf_unit *unit)
+static bool find_in_dwo(struct dwarf_unit *unit, const char *root, const char *path,
+			struct split_unit *split)
 {
-	const char *name = string_attribute(&unit->die, DW_AT_dwo_name);
-	const char *path = full_path(
-		index, unit, name ? name : string_attribute(&unit->die, DW_AT_GNU_dwo_name));
-	struct stat status;
+	SCOPED_BUFFER full = { 0 };
+	SCOPED_ELF elf = { 0 };
 
-	return path && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+	put_format(&full, "%s%s%s", root, *root ? "/" : "", path);
+	SCOPED_CLOSE int fd = open_regular(AT_FDCWD, buffer_string(&full), 0);
+
+	if (fd >= 0 && elf_read(&elf, fd) && elf_read_sections(&elf))
+		unit->dwo = split_file_new(&elf);
+	if (split_file_find(unit->dwo, &unit->die, split))
+		return true;
+	split_file_free(MOVE(unit->dwo));
+	return false;
+}
+
+static bool find_split_unit(struct dwarf_index *index, struct dwarf_unit *unit, const char *path,
+			    struct split_unit *split)
+{
+	const char *symfs = index->options->symfs;
+
+	return split_file_find(index->package, &unit->die, split) ||
+	       (symfs && find_in_dwo(unit, symfs, path, split)) ||
+	       find_in_dwo(unit, "", path, split);
 }
 
 static void index_unit(struct dwarf_index *index, struct dwarf_unit *unit)
 {
 	GUARD(&index->lock);
-	Dwarf_Die split = { 0 };
+	struct split_unit split;
 
 	if (unit->is_indexed)
 		return;
-	if (has_split_file(index, unit))
-		dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
-	index_children(unit, split.addr ? &split : &unit->die, NO_SCOPE, 0);
+	const char *dwo = full_path(index, unit,
+				    unit_attribute(unit, DW_AT_dwo_name)
+					    ?: unit_attribute(unit, DW_AT_GNU_dwo_name));
+
+	if (dwo && find_split_unit(index, unit, dwo, &split)) {
+		index_children(unit, &split, &split.die, NO_SCOPE, 0);
+	} else {
+		/* With -fsplit-dwarf-inlining, a skeleton has all that is needed. */
+		index_children(unit, NULL, &unit->die, NO_SCOPE, 0);
+		unit->missing_dwo = unit->scopes.count ? NULL : dwo;
+	}
 	ranges_sort(&unit->ranges);
 	unit->is_indexed = true;
 }
@@ -217,7 +262,7 @@ static const char *function_name(struct dwarf_index *index, Dwarf_Die *die)
 
 	name = name ?: string_attribute(die, DW_AT_MIPS_linkage_name);
 	name = name ?: string_attribute(die, DW_AT_name);
-	if (name && !index->mangled) {
+	if (name && !index->options->mangled) {
 		put_demangled(&demangled, name, strlen(name));
 		name = buffer_string(&demangled);
 	}
@@ -310,4 +355,12 @@ size_t dwarf_index_find(struct dwarf_index *index, uint64_t address, bool with_l
 					? frame_at_line(unit, scope->call_file, scope->call_line)
 					: (struct source_frame){ 0 };
 	}
+}
+
+const char *dwarf_index_missing_dwo(const struct dwarf_index *index, uint64_t address)
+{
+	const struct range *range = ranges_find(&index->unit_ranges, address);
+	const struct dwarf_unit *unit = range ? &index->units.items[range->item] : NULL;
+
+	return unit && unit->is_indexed ? unit->missing_dwo : NULL;
 }

@@ -10,7 +10,7 @@ struct table_request {
 	const struct shared_type *type;
 	enum build_table table;
 	const struct elf_file *primary, *secondary;
-	bool mangled;
+	const struct symbol_options *options;
 };
 
 static void add_user_symbols(struct symbol_table *table, const struct elf_file *image,
@@ -49,7 +49,7 @@ static void *read_table(const struct table_request *request)
 {
 	switch (request->table) {
 	case TABLE_DWARF:
-		return dwarf_index_new(request->primary, request->secondary, request->mangled);
+		return dwarf_index_new(request->primary, request->secondary, request->options);
 	case TABLE_EH_FRAME:
 		return fde_table_from_eh_frame(request->primary);
 	case TABLE_DEBUG_FRAME:
@@ -124,7 +124,7 @@ void *build_table_get(struct symbol_cache *cache, enum build_table table, struct
 		.table = table,
 		.primary = primary,
 		.secondary = secondary,
-		.mangled = cache->options.mangled,
+		.options = &cache->options,
 	};
 	SCOPED_BUFFER key = { 0 };
 

@@ -8,7 +8,7 @@ enum build_table {
 	TABLE_SYMBOLS,	      /* struct symbol_table, from the image and a file with .symtab */
 	TABLE_VDSO_SYMBOLS,   /* the same, for a vdso */
 	TABLE_KERNEL_SYMBOLS, /* struct symbol_table, from a vmlinux or a .ko */
-	TABLE_DWARF,	      /* struct dwarf_index, from a debug file and its dwz supplement */
+	TABLE_DWARF,	      /* struct dwarf_index, from a debug file and its dwz or .dwp file */
 	TABLE_EH_FRAME,	      /* struct fde_table */
 	TABLE_DEBUG_FRAME,    /* struct fde_table */
 	TABLE_GO,	      /* struct pclntab */

@@ -77,6 +77,8 @@ static bool add_symbol(struct symbol_table *table, const struct elf_file *elf,
 			(symbol->binding != STB_WEAK ? SYMBOL_NOT_WEAK : 0) |
 			(symbol->binding == STB_GLOBAL ? SYMBOL_GLOBAL : 0),
 		.has_no_size = !symbol->size,
+		.is_local_label =
+			!symbol->size && symbol->type == STT_NOTYPE && symbol->binding == STB_LOCAL,
 		.is_ifunc = symbol->type == STT_GNU_IFUNC,
 	};
 

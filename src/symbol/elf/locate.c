@@ -327,3 +327,29 @@ bool locate_supplement(const struct file_locator *locator, const struct elf_file
 			       : try_beside(&search, debug->fd, name)) ||
 	       try_debug_dir(&search, ".debug") || try_debuginfod(&search, DEBUGINFOD_DEBUG_FILE);
 }
+
+/* NAME.debug may have NAME.debug.dwp or NAME.dwp. */
+static bool try_package_beside(struct file_search *search, int debug_fd)
+{
+	SCOPED_FREE char *path = realpath(fd_path(debug_fd).text, NULL);
+
+	return path &&
+	       (try_path(search, "%s.dwp", path) ||
+		(ends_with(path, ".debug") &&
+		 try_path(search, "%.*s.dwp", (int)(strlen(path) - strlen(".debug")), path)));
+}
+
+bool locate_package(const struct file_locator *locator, const struct elf_file *debug,
+		    struct elf_file *found)
+{
+	struct file_search search = search_for(locator, ".debug_cu_index", found);
+	const char *path = search.spec->path;
+	int length = path_length(path);
+
+	search.id = (struct build_id){ 0 };
+	/* A skeleton cannot do without this section. */
+	return elf_section_named(debug, ".debug_addr") &&
+	       (try_package_beside(&search, debug->fd) ||
+		try_path(&search, "%s%.*s.dwp", search.root, length, path) ||
+		try_path(&search, "%s" DEBUG_DIR "%.*s.dwp", search.root, length, path));
+}

@@ -32,7 +32,7 @@ struct file_locator {
 
 void found_close(struct elf_file *found);
 
-/* Each of these three initializes *found, even on failure. */
+/* Each of these initializes *found, even on failure. */
 
 /* Finds the file that was mapped, or a copy of it. */
 enum binary_fault locate_image(const struct file_locator *locator, struct elf_file *found);
@@ -41,6 +41,10 @@ bool locate_section(const struct file_locator *locator, const char *name, struct
 /* Finds the dwz supplementary file that `debug` refers to. */
 bool locate_supplement(const struct file_locator *locator, const struct elf_file *debug,
 		       struct elf_file *found);
+
+/* Finds the package of split DWARF for `debug`. It has no build-id; each unit in it has an id. */
+bool locate_package(const struct file_locator *locator, const struct elf_file *debug,
+		    struct elf_file *found);
 
 /* Opens NAME in the build's directory of perf's build-id cache, ~/.debug. Returns -1 on failure. */
 int open_in_perf_cache(const struct symbol_options *options, const struct build_id *id,

@@ -214,10 +214,12 @@ static void load_dwarf(void *object)
 	SCOPED_FOUND supplement = NOT_FOUND;
 
 	if (open_with_section(file, ".debug_info", &debug))
-		file->dwarf = get_table(file, TABLE_DWARF, &debug,
-					locate_supplement(&file->locator, &debug, &supplement)
-						? &supplement
-						: NULL);
+		file->dwarf = get_table(
+			file, TABLE_DWARF, &debug,
+			locate_supplement(&file->locator, &debug, &supplement) ||
+					locate_package(&file->locator, &debug, &supplement)
+				? &supplement
+				: NULL);
 }
 
 static void load_eh_frame(void *object)
@@ -289,7 +291,12 @@ size_t object_file_source(struct object_file *file, uint64_t address, bool with_
 	if (count)
 		return count;
 	need_part(file, PART_DWARF, load_dwarf);
-	return file->dwarf ? dwarf_index_find(file->dwarf, address, with_lines, frames) : 0;
+	count = file->dwarf ? dwarf_index_find(file->dwarf, address, with_lines, frames) : 0;
+	const char *dwo = count == 1 ? dwarf_index_missing_dwo(file->dwarf, address) : NULL;
+
+	if (dwo)
+		symbol_warn_missing_dwo(&file->spec.cache->warnings, file->spec.path, dwo);
+	return count;
 }
 
 const struct fde_table *object_file_eh_frame(struct object_file *file)
