@@ -78,9 +78,12 @@ def live_row(output: Path) -> Row:
 def rows() -> Iterator[Row]:
     output = DATA / "recorded.data"
     yield from storm_rows(output)
-    nothing: Command = ["record", "-o", output, "true"]
-    ours, peer = side_by_side([PERFREEL, *nothing], [PERF_NEW, *nothing])
+    nothing: Command = ["-o", output, "true"]
+    ours, live, peer = side_by_side([PERFREEL, "record", *nothing],
+                                    [PERFREEL, "record", "--call-graph", "live", *nothing],
+                                    [PERF_NEW, "record", *nothing])
     yield faster("record true, start to exit", ours, peer, 5)
+    yield faster("record --call-graph live true, beside perf record true", live, peer, 5)
     yield live_row(output)
     for path in DATA.glob(f"{output.name}*"):
         path.unlink()

@@ -28,6 +28,11 @@ static const struct {
 		STACK_TOO_DEEP,
 		"record with --call-graph dwarf,65528, which keeps every frame that the copy holds",
 	},
+	[END_IN_READY_TO_RUN] = {
+		STACK_BINARY_MISSING,
+		"precompiled .NET code cannot be unwound; start it with 'record --jit', or with "
+		"DOTNET_ReadyToRun=0",
+	},
 };
 
 static void note_runtime(void *context, const struct mapping *mapping)
@@ -64,18 +69,24 @@ enum special_end special_end_of(const struct entry *entry, const struct sample *
 {
 	bool is_live = was_unwound_earlier(&fields->callchain);
 
+	assert(stack->depth > 1);
+	/* The pseudo frame that gives the reason comes after this one. */
+	const struct profile_dso *last = &stack->frames[stack->depth - 2]->dso->info;
+
 	switch (stack->end) {
 	case STACK_COPY_TOO_SMALL:
 		if (entry->record.event->attr.sample_stack_user >= LARGEST_COPY)
 			return END_OF_LARGEST_COPY;
 		return is_live ? END_OF_LIVE_COPY : SPECIAL_END_COUNT;
 	case STACK_BINARY_MISSING:
+		if (ends_with(last->path, ".dll") && runtime_of_entry(entry) == RUNTIME_DOTNET)
+			return END_IN_READY_TO_RUN;
 		return is_live ? END_IN_BINARY_MISSED_LIVE : SPECIAL_END_COUNT;
 	case STACK_TOO_DEEP:
 		return is_live ? END_AT_LIVE_DEPTH : SPECIAL_END_COUNT;
 	case STACK_NO_UNWIND_DATA:
-		/* The last frame is the pseudo frame that gives the reason. */
-		if (stack->depth > 1 && stack->frames[stack->depth - 2]->dso->info.kind == CODE_JIT)
+		/* V8's builtins are JIT code that was compiled into the binary. */
+		if (last->kind == CODE_JIT || jit_runtime_of_path(last->path) == RUNTIME_NODE)
 			return END_IN_JIT_CODE + runtime_of_entry(entry);
 		return SPECIAL_END_COUNT;
 	default:

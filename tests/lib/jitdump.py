@@ -25,6 +25,12 @@ class JitDump:
                              index)
         self.add(CODE_LOAD, time, fields + name.encode() + b"\0" + bytes(size))
 
+    def lines(self, offset, entries, bias=0):
+        """Describes the next load. Each entry is (offset into the function, line, file)."""
+        self.add(CODE_DEBUG_INFO, 0, struct.pack(self.order + "QQ", CODE + offset, len(entries))
+                 + b"".join(struct.pack(self.order + "QII", CODE + offset + at + bias, line, 0)
+                            + file + b"\0" for at, line, file in entries))
+
     def move(self, time, old, new, size, index):
         self.add(CODE_MOVE, time, struct.pack(self.order + "II5Q", PID, PID, CODE + new, CODE + old,
                                               CODE + new, size, index))

@@ -1,50 +1,38 @@
 #include "symbol/jit/runtime.h"
 
-#define KEEP_FRAME_POINTERS \
+#define DESCRIBE_FRAMES \
 	"have the JIT compiler keep frame pointers, or write unwinding records to a jitdump"
 
 const struct jit_runtime_info jit_runtimes[RUNTIME_COUNT] = {
 	[RUNTIME_UNKNOWN] = {
 		.naming_remedy = "have its runtime write that file or a jitdump, as 'record --jit' "
 				 "does for Node, Java, Python and .NET",
-		.unwinding_remedy = KEEP_FRAME_POINTERS,
+		.unwinding_remedy = DESCRIBE_FRAMES,
 	},
 	[RUNTIME_PYTHON] = {
 		.name = "Python",
-		.variable = "PYTHONPERFSUPPORT",
-		.value = "1",
-		.naming_remedy = "keep the map that -X perf writes; an extension that compiles code "
-				 "must add to it",
-		.unwinding_remedy = KEEP_FRAME_POINTERS,
+		.naming_remedy = "keep the map that -X perf writes; an extension that compiles "
+				 "code must add to it",
+		.unwinding_remedy = DESCRIBE_FRAMES,
 	},
 	[RUNTIME_NODE] = {
 		.name = "Node",
-		.variable = "NODE_OPTIONS",
-		.value = "--perf-basic-prof --interpreted-frames-native-stack",
-		.is_option_list = true,
 		.naming_remedy = "start it with 'record --jit', or as node --perf-basic-prof "
 				 "--interpreted-frames-native-stack",
-		.unwinding_remedy = "V8 keeps frame pointers, except on entry and exit; "
-				    "node --perf-prof describes those of optimized code",
+		.unwinding_remedy = "V8's code has no frame for a few instructions of each call, "
+				    "and no flag changes that",
 	},
 	[RUNTIME_DOTNET] = {
 		.name = ".NET",
-		.variable = "DOTNET_PerfMapEnabled",
-		.value = "1",
 		.naming_remedy = "start it with 'record --jit', or with DOTNET_PerfMapEnabled=1",
-		.unwinding_remedy = ".NET keeps frame pointers, except in stubs and small leaves",
+		.unwinding_remedy = ".NET's stubs have no frame, and no flag changes that",
 	},
 	[RUNTIME_JAVA] = {
 		.name = "Java",
-		.variable = "JAVA_TOOL_OPTIONS",
-		/* A JVM before 16 has no DumpPerfMapAtExit, and would refuse to start. */
-		.value = "-XX:+IgnoreUnrecognizedVMOptions -XX:+PreserveFramePointer "
-			 "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
-		.is_option_list = true,
-		.naming_remedy = "while it runs, 'jcmd PID Compiler.perfmap' writes one; "
+		.naming_remedy = "while it runs, 'jcmd PID Compiler.perfmap' writes one; with "
 				 "'record --jit' or java -XX:+UnlockDiagnosticVMOptions "
-				 "-XX:+DumpPerfMapAtExit writes it at exit",
-		.unwinding_remedy = "start it with 'record --jit', or as java "
+				 "-XX:+DumpPerfMapAtExit it is written at exit, unless by SIGKILL",
+		.unwinding_remedy = "start Java with 'record --jit', or as java "
 				    "-XX:+PreserveFramePointer",
 	},
 };

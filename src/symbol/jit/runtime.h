@@ -1,4 +1,4 @@
-/* The runtimes that can publish their JIT code: how to recognize each, and what to tell it. */
+/* The runtimes that can publish their JIT code: how to recognize each, and what to advise. */
 #pragma once
 
 #include "base/common.h"
@@ -15,9 +15,6 @@ enum jit_runtime {
 
 struct jit_runtime_info {
 	const char *name;
-	/* What `record --jit` sets. A list of options is added to, and any other value is left. */
-	const char *variable, *value;
-	bool is_option_list;
 	/* Clauses that say how to get its code named, and how to get its frames unwound. */
 	const char *naming_remedy, *unwinding_remedy;
 };

@@ -22,6 +22,13 @@ static size_t x86_64_find_growth(const struct buffer *code)
 	return first;
 }
 
+/* `leave` is also the ModRM byte for rcx and rcx, or r9 and r9, as in `test %ecx,%ecx`. These
+ * opcodes (xor, cmp, movslq, test, mov, movzx) seldom end an instruction. */
+static bool is_modrm_after(uint8_t byte)
+{
+	return byte && strchr("\x31\x33\x39\x3b\x63\x84\x85\x89\x8b\xb6\xb7", byte);
+}
+
 static enum frame_shape x86_64_shape(const struct buffer *code, size_t at, bool is_interrupted)
 {
 	enum { PUSH_BP = 0x55, POP_BP = 0x5d, LEAVE = 0xc9, RETURN = 0xc3, MAX_GAP = 32 };
@@ -44,8 +51,10 @@ static enum frame_shape x86_64_shape(const struct buffer *code, size_t at, bool 
 	if (at <= move)
 		return SHAPE_RECORD_AT_SP;
 	/* Such a byte may also be the end of a longer instruction, so the shape is unknown. */
-	return code->data[at - 1] == POP_BP || code->data[at - 1] == LEAVE ? SHAPE_UNKNOWN
-									   : SHAPE_RECORD_AT_FP;
+	bool may_have_left = code->data[at - 1] == POP_BP ||
+			     (code->data[at - 1] == LEAVE && !is_modrm_after(code->data[at - 2]));
+
+	return may_have_left ? SHAPE_UNKNOWN : SHAPE_RECORD_AT_FP;
 }
 
 /* Returns the length of `call *operand` from its ModRM and SIB bytes, or 0 for another
