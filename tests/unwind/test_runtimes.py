@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from pythons import python
 from recording import PERFS, info, perf_lines, record, series
 from script_output import frames_in, stacks
 from support import WORKLOADS, need_recording, need_root, peer, perfreel, run, workload
@@ -134,6 +135,16 @@ def test_nodes_jitdump_gives_lines():
     text = perfreel("script", "-F", "ip,sym,srcline").stdout
     lines = [int(line) for line in re.findall(r"JS:.digest .*\n +\S*layers\.js:(\d+)", text)]
     assert len(lines) >= 30 and sum(4 <= line <= 6 for line in lines) >= 0.8 * len(lines)
+
+
+@pytest.mark.parametrize("version, flags, mode", [
+    ("3.12", [], "live"), ("3.12", [], "dwarf,32768"), ("3.13", ["-X", "perf_jit"], "live"),
+    ("3.14", [], "live"),
+])
+def test_pythons_trampolines(version, flags, mode):
+    record(*LIVE, "--call-graph", mode, "--no-interpreters", "--jit", python(version),
+           *flags, WORKLOADS / "trampolines.py")
+    assert_calls(whole_stacks(), "py::digest", "py::serve.*py::parse.*py::digest")
 
 
 @pytest.mark.unsanitized
