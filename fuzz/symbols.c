@@ -43,7 +43,7 @@ static void probe_binary(int fd, size_t size)
 	struct symbol_cache *cache =
 		symbol_cache_new(&(struct symbol_options){ .symfs = "/proc" }, &err);
 	struct binaries *binaries = binaries_open(cache, NULL, 0, &err);
-	struct binary *binary = binaries_file(binaries, "[vdso32]", &(struct build_id){ 0 }, &err);
+	struct binary *binary = binaries_file(binaries, "[input]", &(struct build_id){ 0 }, &err);
 	struct unwinder *unwinder = unwinder_new(&err);
 	struct symbol symbol;
 

@@ -53,6 +53,8 @@ static const struct dso *intern_dso(struct dso_table *table, const struct dso *w
 	GUARD(&table->lock);
 
 	put_dso_identity(&key, &wanted->info);
+	/* Without a build-id, one path can stand for several files. */
+	put_u64(&key, wanted->info.kind == CODE_USER ? (uintptr_t)wanted->binary : 0);
 	uint32_t id = key.failed ? INTERN_NONE : intern_add(&table->keys, key.data, key.size);
 
 	if (id != INTERN_NONE && array_extend(&table->by_key, (size_t)id + 1) &&
@@ -111,14 +113,14 @@ static bool find_binary(struct dso_table *table, const struct mapped_file *file,
 		return true;
 	if (file->kind != MAPPED_USER)
 		return (dso->binary = binaries_kernel(table->binaries, &kernel, err));
-	if (file->path[0] == '[' && strcmp(file->path, "[vdso]") != 0)
+	if (file->path[0] == '[' && strcmp(file->path, VDSO_NAME) != 0)
 		return true;
-	/* A 32-bit process has a vdso of its own, for which ours must not stand in. */
-	bool is_other_vdso =
-		file->path[0] == '[' && !file->build_id.size && dso->info.start <= UINT32_MAX;
+	const char *path = file->is_compat_vdso ? COMPAT_VDSO_NAME : file->path;
+	const struct inode_id inode = { file->major, file->minor, file->inode, file->generation };
 
-	dso->binary = binaries_file(table->binaries, is_other_vdso ? "[vdso32]" : file->path,
-				    &file->build_id, err);
+	dso->binary = file->build_id.size
+			      ? binaries_file(table->binaries, path, &file->build_id, err)
+			      : binaries_file_by_inode(table->binaries, path, &inode, err);
 	return dso->binary;
 }
 
@@ -149,6 +151,8 @@ const struct dso *dso_table_file(struct dso_table *table, const struct mapped_fi
 		.holds_jit_code = is_user && !file->build_id.size && path_holds_jit_code(path),
 	};
 
+	if (is_content_id(&file->build_id))
+		dso.info.build_id = (struct build_id){ 0 };
 	if (file->kind == MAPPED_MODULE && path_is_kernel_module(path)) {
 		snprintf(module, sizeof module, "[%s]", kernel_module_name_of(path).text);
 		dso.info.name = module;

@@ -68,6 +68,8 @@ static void describe_run(const struct metadata *metadata, struct run_info *run)
 	snprintf(run->release, sizeof run->release, "%s",
 		 metadata_string(metadata, FEATURE_OSRELEASE) ?: "");
 	run->arch = unwind_arch_named(metadata_arch(metadata) ?: "");
+	run->is_local = metadata_is_from_this_host(metadata);
+	run->is_64_bit = strstr(metadata_arch(metadata) ?: "", "64");
 	run->has_clock =
 		metadata_clock(metadata, &run->clock) && metadata->wall_clock.anchors.count;
 	run->boot = metadata->wall_clock.boot;

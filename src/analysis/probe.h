@@ -21,6 +21,7 @@ struct run_info {
 	struct clock_data clock;
 	struct boot_id boot;
 	bool has_clock, has_times;
+	bool is_local, is_64_bit; /* its hostname is ours; its architecture is known to be 64-bit */
 	bool is_ours;	     /* perfreel recorded it, so each file restates the threads that wait */
 	bool reads_counters; /* a sample's weight depends on the sample before it */
 	bool defers_callchains;

@@ -23,8 +23,10 @@ static bool look_up_build_id(struct process_scope *scope, struct mapped_file *fi
 {
 	if (file->build_id.size || file->kind == MAPPED_KSYMBOL)
 		return true;
-	struct path_build_id *known = entry_for_path(
-		scope, file->kind == MAPPED_KERNEL ? KERNEL_DSO_NAME : file->path, err);
+	const char *path = file->kind == MAPPED_KERNEL ? KERNEL_DSO_NAME : file->path;
+	bool is_compat = file->is_compat_vdso && scope->run->info.is_64_bit;
+	struct path_build_id *known =
+		entry_for_path(scope, is_compat ? COMPAT_VDSO_NAME : path, err);
 
 	if (!known)
 		return false;

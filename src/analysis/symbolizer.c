@@ -25,6 +25,8 @@ struct symbolizer *symbolizer_new(struct symbolizer_context *context, const stru
 	s->frames.serials = &context->serials;
 	if (!s->binaries || !frame_set_init(&s->frames, &s->dsos, err))
 		return NULL;
+	if (run->info.is_local)
+		binaries_set_local(s->binaries);
 	if (visit_foreign_symbols(metadata, add_foreign_symbol, s->binaries))
 		return MOVE(s);
 	fail_no_memory(err);

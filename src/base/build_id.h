@@ -16,6 +16,20 @@ static inline bool build_id_equal(const struct build_id *a, const struct build_i
 	return memcmp(a->bytes, b->bytes, sizeof a->bytes) == 0;
 }
 
+/* A binary with no build-id is known by a content id instead: this prefix, a hash and its size (see
+ * symbol/content_id.h). No other tool can check one, so it is never shown as a build-id. */
+#define CONTENT_ID_PREFIX "REEL"
+
+static inline bool is_content_id(const struct build_id *id)
+{
+	return id->size == BUILD_ID_MAX_SIZE && memcmp(id->bytes, CONTENT_ID_PREFIX, 4) == 0;
+}
+
+static inline bool is_gnu_build_id(const struct build_id *id)
+{
+	return id->size && !is_content_id(id);
+}
+
 struct build_id_text {
 	char text[2 * BUILD_ID_MAX_SIZE + 1];
 };

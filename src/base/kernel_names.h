@@ -1,4 +1,4 @@
-/* The names that perf.data gives to the kernel image and to kernel modules. */
+/* The names that perf.data gives to the kernel image, to kernel modules and to the vdso. */
 #pragma once
 
 #include <limits.h>
@@ -7,6 +7,16 @@
 #include "base/common.h"
 
 #define KERNEL_DSO_NAME "[kernel.kallsyms]"
+
+#define VDSO_NAME "[vdso]"
+/* The kernel has one name for both, but perf lists the build-id of the 32-bit one under this. */
+#define COMPAT_VDSO_NAME "[vdso32]"
+
+/* Only a 32-bit process maps its vdso below 4 GiB. */
+static inline bool is_compat_vdso(const char *path, uint64_t start)
+{
+	return start <= UINT32_MAX && strcmp(path, VDSO_NAME) == 0;
+}
 
 /* Whether a kernel MMAP record maps the image. Its path is KERNEL_DSO_NAME followed by the symbol
  * that its pgoff refers to, as in "[kernel.kallsyms]_text". */

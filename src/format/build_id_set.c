@@ -40,6 +40,8 @@ bool build_id_set_add_mapping(struct build_id_set *set, const struct record *mma
 		/* The kernel's mmap path has a symbol appended, such as _text. */
 		.path = mmap_path_is_kernel_image(mmap.path) ? KERNEL_DSO_NAME : mmap.path,
 	};
+	if (is_compat_vdso(mmap.path, mmap.start))
+		entry.path = COMPAT_VDSO_NAME;
 	return build_id_set_add(set, &entry, err);
 }
 

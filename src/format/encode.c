@@ -65,9 +65,10 @@ static void end_with_sample_id(struct buffer *b, size_t start, const struct samp
 static void put_file_identity(struct buffer *b, const struct mmap_record *mmap)
 {
 	if (mmap->build_id.size) {
-		put_u8(b, mmap->build_id.size);
-		put_repeated(b, 0, 3);
-		put_bytes(b, mmap->build_id.bytes, sizeof mmap->build_id.bytes);
+		uint8_t identity[MMAP2_IDENTITY_SIZE];
+
+		mmap_encode_id(&mmap->build_id, identity);
+		put_bytes(b, identity, sizeof identity);
 	} else {
 		put_u32(b, mmap->major);
 		put_u32(b, mmap->minor);
@@ -80,9 +81,10 @@ void put_mmap_record(struct buffer *b, const struct mmap_record *mmap,
 		     const struct sample_id *sample_id)
 {
 	bool is_kernel = mmap->pid == -1;
-	uint16_t user_misc = PERF_RECORD_MISC_USER |
-			     (mmap->protection & PROT_EXEC ? 0 : PERF_RECORD_MISC_MMAP_DATA) |
-			     (mmap->build_id.size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0);
+	uint16_t user_misc =
+		PERF_RECORD_MISC_USER |
+		(mmap->protection & PROT_EXEC ? 0 : PERF_RECORD_MISC_MMAP_DATA) |
+		(is_gnu_build_id(&mmap->build_id) ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0);
 	size_t start = is_kernel ? record_begin(b, RECORD_MMAP, PERF_RECORD_MISC_KERNEL)
 				 : record_begin(b, RECORD_MMAP2, user_misc);
 

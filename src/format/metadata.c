@@ -1,5 +1,7 @@
 #include "format/metadata.h"
 
+#include <sys/utsname.h>
+
 #include "format/attr.h"
 #include "format/event_ids.h"
 #include "format/event_names.h"
@@ -289,4 +291,12 @@ void metadata_free(struct metadata *m)
 	buffer_free(&m->split_record);
 	wall_clock_free(&m->wall_clock);
 	arena_free(&m->storage);
+}
+
+bool metadata_is_from_this_host(const struct metadata *m)
+{
+	const char *hostname = metadata_string(m, FEATURE_HOSTNAME);
+	struct utsname ours;
+
+	return hostname && uname(&ours) == 0 && strcmp(hostname, ours.nodename) == 0;
 }

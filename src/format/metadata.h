@@ -64,3 +64,5 @@ void metadata_warn_bad_feature(struct metadata *metadata, unsigned feature);
 /* Adds any metadata that a user-type record carries, and sets record->is_metadata. */
 bool metadata_add_record(struct metadata *metadata, struct record *record, struct reel_error *err);
 void metadata_free(struct metadata *metadata);
+/* Whether the recording has the hostname of this machine. */
+bool metadata_is_from_this_host(const struct metadata *m);

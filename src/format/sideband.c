@@ -4,6 +4,11 @@
 
 enum { BUILD_ID_HAS_SIZE = 1 << 15, BUILD_ID_FIELD_SIZE = 24, MAJOR_BITS = 12, MINOR_BITS = 20 };
 
+/* perf would refuse a binary that lacks its recorded build-id. So a content id goes where the
+ * device and inode would be, which perf only compares, after four bytes that no major number can
+ * have. */
+#define CONTENT_ID_MARK "PERF"
+
 static struct build_id build_id_from(const uint8_t *bytes, size_t size)
 {
 	struct build_id id = { .size = bytes ? MIN(size, (size_t)BUILD_ID_MAX_SIZE) : 0 };
@@ -45,11 +50,29 @@ void mmap_clear_stale_build_id_flag(const struct record *record, uint8_t *bytes)
 	store_u16(bytes + 4, record->misc & ~PERF_RECORD_MISC_MMAP_BUILD_ID, record->swap);
 }
 
+uint16_t mmap_encode_id(const struct build_id *id, uint8_t identity[MMAP2_IDENTITY_SIZE])
+{
+	const uint8_t size[4] = { id->size };
+
+	memcpy(identity, is_content_id(id) ? (const void *)CONTENT_ID_MARK : size, 4);
+	memcpy(identity + 4, id->bytes, sizeof id->bytes);
+	return is_content_id(id) ? 0 : PERF_RECORD_MISC_MMAP_BUILD_ID;
+}
+
+static bool sees_content_id(const struct cursor *c)
+{
+	return cursor_left(c) >= 8 &&
+	       memcmp(c->data + c->at, CONTENT_ID_MARK CONTENT_ID_PREFIX, 8) == 0;
+}
+
 static void take_file_identity(struct cursor *c, const struct record *record,
 			       struct mmap_record *mmap)
 {
-	if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID &&
-	    !mmap_has_stale_build_id_flag(record)) {
+	if (sees_content_id(c)) {
+		take_bytes(c, 4);
+		mmap->build_id = build_id_from(take_bytes(c, BUILD_ID_MAX_SIZE), BUILD_ID_MAX_SIZE);
+	} else if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID &&
+		   !mmap_has_stale_build_id_flag(record)) {
 		uint8_t size = take_u8(c);
 
 		take_bytes(c, 3);

@@ -7,7 +7,7 @@
 #include "format/record.h"
 
 /* The offset of the 24 bytes in an MMAP2 that hold either a device and inode, or a build-id. */
-enum { MMAP2_IDENTITY_OFFSET = 40 };
+enum { MMAP2_IDENTITY_OFFSET = 40, MMAP2_IDENTITY_SIZE = 24 };
 
 /* MMAP or MMAP2. */
 struct mmap_record {
@@ -54,6 +54,8 @@ struct build_id_record {
 };
 
 bool mmap_decode(const struct record *record, struct mmap_record *mmap);
+/* Fills in the identity bytes of an MMAP2, and returns the flags that its misc field then needs. */
+uint16_t mmap_encode_id(const struct build_id *id, uint8_t identity[MMAP2_IDENTITY_SIZE]);
 /* Works around a kernel bug. After one event is given a mapping's build-id, the kernel leaves
  * MISC_MMAP_BUILD_ID set for the task's other events, although they get the device and inode.
  * Returns true for such a record. */

@@ -1,12 +1,15 @@
 #include "process/mapped_file.h"
 
+#include "base/kernel_names.h"
+
 static bool is_same_file(const struct mapped_file *file, enum mapped_kind kind,
 			 const struct mmap_record *mmap)
 {
 	return file->kind == kind && file->major == mmap->major && file->minor == mmap->minor &&
 	       file->inode == mmap->inode && file->generation == mmap->generation &&
 	       build_id_equal(&file->recorded_id, &mmap->build_id) &&
-	       strcmp(file->path, mmap->path) == 0 && !file->is_replaced;
+	       strcmp(file->path, mmap->path) == 0 && !file->is_replaced &&
+	       file->is_compat_vdso == is_compat_vdso(mmap->path, mmap->start);
 }
 
 static uint64_t hash_identity(const struct mmap_record *mmap)
@@ -39,6 +42,7 @@ static struct mapped_file *new_file(struct mapped_files *files, enum mapped_kind
 	file->inode = mmap->inode;
 	file->generation = mmap->generation;
 	file->build_id = file->recorded_id = mmap->build_id;
+	file->is_compat_vdso = is_compat_vdso(mmap->path, mmap->start);
 	memcpy(file->path, mmap->path, path_size);
 	if (!files->hooks.added || files->hooks.added(files->hooks.context, file, mmap, err))
 		return file;

@@ -30,6 +30,7 @@ struct mapped_file {
 	uint32_t major, minor;
 	uint64_t inode, generation;
 	struct build_id recorded_id;
+	bool is_compat_vdso;
 	atomic_uint mappings;
 	struct mapped_file *same_hash;
 	char path[];

@@ -24,10 +24,13 @@ static bool matches_this_machine(const struct metadata *metadata, enum feature f
 }
 
 /* Storing the build-id of a replaced file would make the wrong symbols look valid. */
-static bool was_replaced(int fd, const struct mmap_record *mmap)
+static bool was_replaced(const struct build_id_finder *f, int fd, const struct mmap_record *mmap)
 {
+	const struct inode_id inode = { mmap->major, mmap->minor, mmap->inode, mmap->generation };
 	struct stat status;
 
+	if (mmap->inode && metadata_is_from_this_host(f->metadata))
+		return !file_is_same_inode(fd, &inode);
 	return mmap->inode && fstat(fd, &status) == 0 &&
 	       status.st_dev == makedev(mmap->major, mmap->minor) &&
 	       !file_is_inode(fd, mmap->inode, mmap->generation);
@@ -43,7 +46,8 @@ static bool look_up_build_id(const struct build_id_finder *f, const struct mmap_
 	if (entry->cpumode == PERF_RECORD_MISC_USER && !is_vdso) {
 		SCOPED_CLOSE int fd = open_regular(AT_FDCWD, entry->path, 0);
 
-		return fd >= 0 && !was_replaced(fd, mmap) && build_id_of_file(fd, &entry->build_id);
+		return fd >= 0 && !was_replaced(f, fd, mmap) &&
+		       build_id_of_file(fd, &entry->build_id);
 	}
 	if (!matches_this_machine(f->metadata, FEATURE_OSRELEASE))
 		return false;
@@ -80,7 +84,7 @@ bool find_build_id(struct build_id_finder *f, const struct record *record, struc
 	struct mmap_record mmap;
 
 	if (!mmap_decode(record, &mmap) || !is_binary(&mmap, cpumode) ||
-	    strlen(mmap.path) >= PATH_MAX)
+	    is_content_id(&mmap.build_id) || strlen(mmap.path) >= PATH_MAX)
 		return true;
 	if (!add_listed_paths(f, err))
 		return false;

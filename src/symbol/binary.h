@@ -10,6 +10,7 @@
 #include "base/array.h"
 #include "base/build_id.h"
 #include "symbol/cache.h"
+#include "symbol/identity.h"
 
 struct binaries;
 struct binary;
@@ -21,10 +22,17 @@ struct binaries *binaries_open(struct symbol_cache *cache, const char *release, 
 /* Accepts NULL. */
 void binaries_free(struct binaries *binaries);
 
-/* Returns the binary for a mapped file or "[vdso]"; equal arguments give the same binary. The id's
+/* Returns the binary for a mapped file or a vdso; equal arguments give the same binary. The id's
  * size is 0 if the recording has none. Offsets in it are file offsets: address - start + pgoff. */
 struct binary *binaries_file(struct binaries *binaries, const char *path, const struct build_id *id,
 			     struct reel_error *err);
+
+/* The same, for a mapped file of which the recording has only the inode. If it was made on this
+ * host, the file at the path is used only if it is that inode. */
+struct binary *binaries_file_by_inode(struct binaries *binaries, const char *path,
+				      const struct inode_id *inode, struct reel_error *err);
+/* Says that the recording was made on this host. Call it before the first binary is added. */
+void binaries_set_local(struct binaries *binaries);
 
 /* A kernel mapping, as in its MMAP record. */
 struct kernel_mapping {

@@ -3,11 +3,14 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/fs.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
 
 #include "base/file.h"
 #include "symbol/elf/elf_file.h"
@@ -28,6 +31,27 @@ bool file_is_inode(int fd, uint64_t inode, uint64_t generation)
 	return fstat(fd, &status) == 0 && status.st_ino == inode &&
 	       (!generation || ioctl(fd, FS_IOC_GETVERSION, &present) != 0 ||
 		(uint32_t)present == generation);
+}
+
+bool file_is_same_inode(int fd, const struct inode_id *id)
+{
+	struct statfs filesystem;
+	struct stat status;
+	long generation = 0;
+
+	if (fstat(fd, &status) != 0 || fstatfs(fd, &filesystem) != 0)
+		return false;
+	/* With xino, the high bits say which layer the file is in. */
+	if (filesystem.f_type == OVERLAYFS_SUPER_MAGIC)
+		return (uint32_t)status.st_ino == (uint32_t)id->inode;
+	if (status.st_ino != id->inode)
+		return false;
+	/* A generation is the better test, because a reboot can renumber the devices. */
+	if (id->generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0)
+		return (uint32_t)generation == id->generation;
+	/* On btrfs, stat() gives a device for each subvolume, which no mapping shows. */
+	return status.st_dev == makedev(id->major, id->minor) ||
+	       (uint32_t)filesystem.f_type == BTRFS_SUPER_MAGIC;
 }
 
 static bool stamp_from_status(bool ok, const struct stat *status, struct file_stamp *stamp)

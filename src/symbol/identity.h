@@ -16,6 +16,16 @@ bool build_id_of_vdso(struct build_id *id);
  * A generation of 0 means unknown. */
 bool file_is_inode(int fd, uint64_t inode, uint64_t generation);
 
+/* The file behind a mapping, as an MMAP2 with no build-id gives it. Inode 0 means unknown. */
+struct inode_id {
+	uint32_t major, minor;
+	uint64_t inode, generation;
+};
+
+/* Like file_is_inode(), for a file that may be on another filesystem than the mapped one, such as
+ * the file at the same path in another mount namespace. */
+bool file_is_same_inode(int fd, const struct inode_id *id);
+
 /* Identifies one version of one file. It omits ctime, which changes when a hard link is added. */
 struct file_stamp {
 	uint64_t device, inode, size;

@@ -1,5 +1,7 @@
 sources += files(
   'cache.c',
+  'compat_vdso.c',
+  'content_id.c',
   'debuginfod.c',
   'demangle.c',
   'dwarf/debug_image.c',

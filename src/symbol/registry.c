@@ -54,6 +54,8 @@ static bool link_to_cache(struct binary *binary, uint64_t end)
 				    kernel_may_be_running(owner->kernel, owner->release)),
 	};
 
+	if (owner->is_local && !owner->cache->options.symfs)
+		file.inode = binary->inode;
 	binary->file = object_file_get(&file);
 	if (!binary->file || binary->kind == BINARY_FILE || binary->kind == BINARY_VDSO)
 		return binary->file;
@@ -67,18 +69,18 @@ static bool link_to_cache(struct binary *binary, uint64_t end)
 	return binary->kernel;
 }
 
-/* Returns the registry's one binary for these arguments, or NULL. The caller holds its lock. */
-static struct binary *intern_binary(struct binaries *binaries, enum binary_kind kind,
-				    const char *path, const struct build_id *id, uint64_t anchor,
+/* Returns the registry's one binary that is like this, or NULL. The caller holds its lock. */
+static struct binary *intern_binary(struct binaries *binaries, const struct binary *wanted,
 				    uint64_t end)
 {
 	SCOPED_BUFFER key = { 0 };
 
-	put_bytes(&key, path, strlen(path) + 1);
-	put_bytes(&key, id->bytes, sizeof id->bytes);
-	put_u64(&key, anchor);
-	put_u64(&key, kind == BINARY_MODULE ? (uintptr_t)binaries->kernel : 0);
-	put_u8(&key, kind);
+	put_bytes(&key, wanted->path, strlen(wanted->path) + 1);
+	put_bytes(&key, wanted->recorded_id.bytes, sizeof wanted->recorded_id.bytes);
+	put_bytes(&key, &wanted->inode, sizeof wanted->inode);
+	put_u64(&key, wanted->anchor);
+	put_u64(&key, wanted->kind == BINARY_MODULE ? (uintptr_t)binaries->kernel : 0);
+	put_u8(&key, wanted->kind);
 	uint32_t number =
 		key.failed ? INTERN_NONE : intern_add(&binaries->keys, key.data, key.size);
 	if (number == INTERN_NONE || !array_extend(&binaries->list, (size_t)number + 1))
@@ -89,26 +91,43 @@ static struct binary *intern_binary(struct binaries *binaries, enum binary_kind 
 	SCOPED_FREE struct binary *binary = malloc(sizeof *binary);
 	if (!binary)
 		return NULL;
-	*binary = (struct binary){ .owner = binaries,
-				   .kind = kind,
-				   .path = intern_bytes(&binaries->keys, number),
-				   .recorded_id = *id,
-				   .anchor = anchor };
+	*binary = *wanted;
+	binary->owner = binaries;
+	binary->path = intern_bytes(&binaries->keys, number);
 	if (link_to_cache(binary, end))
 		binaries->list.items[number] = MOVE(binary);
 	return binaries->list.items[number];
 }
 
-struct binary *binaries_file(struct binaries *binaries, const char *path, const struct build_id *id,
-			     struct reel_error *err)
+static struct binary *intern_file(struct binaries *binaries, struct binary *wanted,
+				  struct reel_error *err)
 {
 	GUARD(&binaries->lock);
-	enum binary_kind kind = strcmp(path, "[vdso]") == 0 ? BINARY_VDSO : BINARY_FILE;
-	struct binary *binary = intern_binary(binaries, kind, path, id, 0, 0);
+
+	if (strcmp(wanted->path, VDSO_NAME) == 0 || strcmp(wanted->path, COMPAT_VDSO_NAME) == 0)
+		wanted->kind = BINARY_VDSO;
+	struct binary *binary = intern_binary(binaries, wanted, 0);
 
 	if (!binary)
 		fail_no_memory(err);
 	return binary;
+}
+
+struct binary *binaries_file(struct binaries *binaries, const char *path, const struct build_id *id,
+			     struct reel_error *err)
+{
+	return intern_file(binaries, &(struct binary){ .path = path, .recorded_id = *id }, err);
+}
+
+struct binary *binaries_file_by_inode(struct binaries *binaries, const char *path,
+				      const struct inode_id *inode, struct reel_error *err)
+{
+	return intern_file(binaries, &(struct binary){ .path = path, .inode = *inode }, err);
+}
+
+void binaries_set_local(struct binaries *binaries)
+{
+	binaries->is_local = true;
 }
 
 struct binary *binaries_kernel(struct binaries *binaries, const struct kernel_mapping *mapping,
@@ -116,9 +135,11 @@ struct binary *binaries_kernel(struct binaries *binaries, const struct kernel_ma
 {
 	GUARD(&binaries->lock);
 	bool is_image = mmap_path_is_kernel_image(mapping->path);
-	struct binary *binary = intern_binary(
-		binaries, is_image ? BINARY_KERNEL : BINARY_MODULE, mapping->path,
-		&mapping->build_id, is_image ? mapping->file_offset : mapping->start, mapping->end);
+	const struct binary wanted = { .kind = is_image ? BINARY_KERNEL : BINARY_MODULE,
+				       .path = mapping->path,
+				       .recorded_id = mapping->build_id,
+				       .anchor = is_image ? mapping->file_offset : mapping->start };
+	struct binary *binary = intern_binary(binaries, &wanted, mapping->end);
 
 	if (!binary)
 		fail_no_memory(err);

@@ -9,6 +9,7 @@ struct binaries {
 	struct symbol_cache *cache;
 	char *release; /* or NULL */
 	time_t finished;
+	bool is_local;
 
 	/* Each of these is NULL until it is needed. */
 	struct embedded_symtab *_Atomic embedded;
@@ -27,6 +28,7 @@ struct binary {
 	enum binary_kind kind;
 	const char *path;
 	struct build_id recorded_id;
+	struct inode_id inode; /* of a file with no recorded id */
 	uint64_t anchor; /* the run-time address of the kernel's reference symbol, or of a module */
 	struct object_file *file;
 	struct kernel_symbols *kernel; /* NULL unless this is the kernel image or a module */

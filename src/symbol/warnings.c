@@ -142,10 +142,13 @@ static void send_warning(const struct notices *notices, const struct symbol_warn
 	static const char *const faults[] = {
 		[BINARY_ABSENT] = "is missing",
 		[BINARY_DIFFERENT] = "is missing: the one here is a different build",
+		[BINARY_OTHER_INODE] =
+			"is missing: it has no recorded build-id, and the one here is "
+			"not the file that was mapped",
 		[BINARY_UNREADABLE] = "cannot be read",
 		[BINARY_HIDDEN] = "hides its addresses from this user (kernel.kptr_restrict)",
 	};
-	bool has_id = warning->id.size;
+	bool has_id = is_gnu_build_id(&warning->id);
 
 	if (warning->kind == WARNING_DWO) {
 		notify(notices, NOTICE_WARNING,
@@ -156,7 +159,8 @@ static void send_warning(const struct notices *notices, const struct symbol_warn
 		return;
 	}
 	notify(notices, NOTICE_WARNING, "%.800s%s%s%s %s", warning->path,
-	       has_id ? " (build-id " : "", describe_build_id(&warning->id).text, has_id ? ")" : "",
+	       has_id ? " (build-id " : "", has_id ? describe_build_id(&warning->id).text : "",
+	       has_id ? ")" : "",
 	       warning->kind == WARNING_MISSING ? faults[warning->fault] : kinds[warning->kind]);
 }
 

@@ -11,9 +11,10 @@
 enum binary_fault {
 	BINARY_FOUND,
 	BINARY_ABSENT,
-	BINARY_DIFFERENT,  /* the file here is another build, or the kernel is another one */
-	BINARY_UNREADABLE, /* no permission, or not ELF */
-	BINARY_HIDDEN,	   /* the kernel shows its addresses as zeros */
+	BINARY_DIFFERENT,   /* the file here is another build, or the kernel is another one */
+	BINARY_OTHER_INODE, /* it has no id, and the file here is not the one that was mapped */
+	BINARY_UNREADABLE,  /* no permission, or not ELF */
+	BINARY_HIDDEN,	    /* the kernel shows its addresses as zeros */
 };
 
 struct symbol_warnings {

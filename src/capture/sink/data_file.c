@@ -79,10 +79,10 @@ static bool make_build_id_entry(const struct mmap_record *mmap, struct build_id_
 		.pid = -1,
 		.cpumode = PERF_RECORD_MISC_USER,
 		.build_id = mmap->build_id,
-		.path = mmap->path,
+		.path = is_compat_vdso(mmap->path, mmap->start) ? COMPAT_VDSO_NAME : mmap->path,
 	};
 	if (mmap->pid != -1)
-		return mmap->build_id.size && mmap->protection & PROT_EXEC;
+		return is_gnu_build_id(&mmap->build_id) && mmap->protection & PROT_EXEC;
 	entry->cpumode = PERF_RECORD_MISC_KERNEL;
 	if (mmap_path_is_kernel_image(mmap->path)) {
 		entry->path = KERNEL_DSO_NAME;

@@ -2,10 +2,13 @@
 
 #include <sys/mman.h>
 
+#include "base/kernel_names.h"
 #include "base/system.h"
 #include "capture/source/proc.h"
 #include "capture/stage/corrections.h"
 #include "capture/stage/open_mapped.h"
+#include "symbol/compat_vdso.h"
+#include "symbol/content_id.h"
 #include "symbol/jit/jit.h"
 
 /* A file that has not been written lately is checked for overwriting at most once a second. */
@@ -37,6 +40,7 @@ struct binary_probe {
 	bool wants_binary, wants_store, is_target;
 
 	bool is_open, is_stored;
+	/* These two start as the results of the last probe. */
 	struct file_stamp stamp;
 	struct build_id id;
 	struct live_binary *binary;
@@ -44,10 +48,9 @@ struct binary_probe {
 	char path[];
 };
 
-/* A 32-bit process has a different vDSO, and only such a process maps it below 4 GiB. */
-static bool is_our_vdso(const struct mmap_record *mmap)
+static bool is_vdso(const struct mmap_record *mmap)
 {
-	return strcmp(mmap->path, "[vdso]") == 0 && mmap->start > UINT32_MAX;
+	return strcmp(mmap->path, VDSO_NAME) == 0;
 }
 
 static bool is_file_path(const char *path)
@@ -57,11 +60,30 @@ static bool is_file_path(const char *path)
 
 static int open_probed(struct binary_probe *probe)
 {
-	if (!is_our_vdso(&probe->mmap))
-		return open_mapped_file(&probe->mmap, &probe->id);
-	int fd = open_own_vdso();
+	const struct mmap_record *mmap = &probe->mmap;
+
+	if (!is_vdso(mmap))
+		return open_mapped_file(mmap, &probe->id);
+	int fd = is_compat_vdso(mmap->path, mmap->start) ? open_compat_vdso() : open_own_vdso();
 
 	build_id_of_file(fd, &probe->id);
+	return fd;
+}
+
+/* Returns the fd, or -1. A file that has not changed since the last probe is not hashed again. */
+static int identify(struct binary_probe *probe)
+{
+	const struct file_stamp last_stamp = probe->stamp;
+	const struct build_id last_id = probe->id;
+	int fd = open_probed(probe);
+
+	probe->is_open = file_stamp_of_fd(fd, &probe->stamp);
+	if (!probe->is_open)
+		probe->id = probe->mmap.build_id;
+	else if (!probe->id.size && file_stamp_equal(&probe->stamp, &last_stamp))
+		probe->id = last_id;
+	else if (!probe->id.size && probe->watch->wants_build_ids)
+		content_id_of_file(fd, &probe->id);
 	return fd;
 }
 
@@ -80,11 +102,8 @@ static void run_probe(struct io_job *io)
 	/* This comes first, while the process is most likely to be alive. */
 	bool is_target = probe->wants_store &&
 			 (probe->is_target || cgroup_filter_admits(watch->cgroups, mmap->pid));
-	SCOPED_CLOSE int fd = open_probed(probe);
+	SCOPED_CLOSE int fd = identify(probe);
 
-	probe->is_open = file_stamp_of_fd(fd, &probe->stamp);
-	if (!probe->is_open)
-		probe->id = mmap->build_id;
 	/* Without a build-id or an fd, only the path is left, and that may be another file's. */
 	if (probe->wants_binary &&
 	    (probe->id.size || (probe->is_open && !path_holds_jit_code(mmap->path))))
@@ -92,7 +111,8 @@ static void run_probe(struct io_job *io)
 			live_binary_open(watch->live, fd, mmap->path, &probe->id, &probe->stamp);
 	if (probe->binary && probe->is_open && watch->finds_interpreters)
 		probe->cpython = cpython_identify(fd);
-	probe->is_stored = is_target && probe->is_open && is_file_path(mmap->path);
+	probe->is_stored = is_target && probe->is_open &&
+			   (is_file_path(mmap->path) || is_compat_vdso(mmap->path, mmap->start));
 	if (probe->is_stored)
 		store_keep(
 			watch->store, fd, &probe->id, mmap->path,
@@ -160,6 +180,8 @@ static bool probe_file(struct binary_watch *watch, struct mapped_file *file,
 		.wants_binary = watch->live && (!watched->was_opened || is_target),
 		.wants_store = watch->store && (!watched->is_store_settled || is_target),
 		.is_target = is_target,
+		.stamp = watched->stamp,
+		.id = file->build_id,
 	};
 	probe->mmap.path = memcpy(probe->path, mmap->path, path_size);
 	if (io_pool_run(watch->pool, &probe->io)) {
@@ -213,7 +235,7 @@ bool watch_mapping(struct binary_watch *watch, struct mapped_file *file,
 	}
 	if (!watch->store && !watch->live && !(watch->wants_build_ids && !mmap->build_id.size))
 		return true;
-	if (is_new ? !is_file_path(file->path) && !is_our_vdso(mmap)
+	if (is_new ? !is_file_path(file->path) && !is_vdso(mmap)
 		   : !needs_another_probe(watch, file, mmap))
 		return true;
 	file->watched->mapper = mmap->pid;

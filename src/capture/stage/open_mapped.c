@@ -10,7 +10,7 @@
 
 #include "base/file.h"
 #include "capture/source/proc.h"
-#include "symbol/identity.h"
+#include "symbol/content_id.h"
 
 struct map_files_path {
 	char text[80];
@@ -68,30 +68,39 @@ static bool is_same_on_overlayfs(int fd, const struct mmap_record *mmap, bool is
 		(is_at_path && is_still_mapped_at_path(mmap)));
 }
 
-static bool is_mapped_file(int fd, const struct mmap_record *mmap, bool is_at_path,
+/* The ways to a mapped file, in the order in which they are tried. map_files and exe reach deleted
+ * files. The plain path works after the process has exited, but may lead to another namespace's. */
+enum route { BY_ITS_ROOT, BY_MAP_FILES, BY_EXE, BY_OUR_ROOT };
+
+static bool is_mapped_file(int fd, const struct mmap_record *mmap, enum route route,
 			   struct build_id *id)
 {
+	const struct inode_id inode = { mmap->major, mmap->minor, mmap->inode, mmap->generation };
+
+	*id = mmap->build_id;
+	if (id->size)
+		return file_has_id(fd, id);
 	build_id_of_file(fd, id);
-	if (mmap->build_id.size)
-		return build_id_equal(id, &mmap->build_id);
-	return file_is_inode(fd, mmap->inode, mmap->generation) ||
-	       is_same_on_overlayfs(fd, mmap, is_at_path);
+	return (route == BY_OUR_ROOT ? file_is_same_inode(fd, &inode)
+				     : file_is_inode(fd, inode.inode, inode.generation)) ||
+	       is_same_on_overlayfs(fd, mmap, route == BY_ITS_ROOT);
 }
 
 int open_mapped_file(const struct mmap_record *mmap, struct build_id *id)
 {
 	struct map_files_path by_address = map_files_path(mmap);
 	char under_root[PATH_MAX + 32], executable[32];
-	/* map_files and exe reach deleted files. The plain path works after the process has
-	 * exited. */
-	const char *paths[] = { under_root, by_address.text, executable, mmap->path };
+	const char *paths[] = { [BY_ITS_ROOT] = under_root,
+				[BY_MAP_FILES] = by_address.text,
+				[BY_EXE] = executable,
+				[BY_OUR_ROOT] = mmap->path };
 
 	snprintf(under_root, sizeof under_root, "/proc/%d/root%s", mmap->tid, mmap->path);
 	snprintf(executable, sizeof executable, "/proc/%d/exe", mmap->tid);
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
 		SCOPED_CLOSE int fd = open_regular(AT_FDCWD, paths[i], 0);
 
-		if (fd >= 0 && is_mapped_file(fd, mmap, paths[i] == under_root, id))
+		if (fd >= 0 && is_mapped_file(fd, mmap, i, id))
 			return move_fd(&fd);
 	}
 	*id = (struct build_id){ 0 };

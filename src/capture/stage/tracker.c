@@ -18,13 +18,10 @@ typedef ARRAY(struct timed_record) timed_list;
 
 static void store_build_id(const struct record *record, const struct build_id *id)
 {
-	uint8_t *identity = record_editable(record) + MMAP2_IDENTITY_OFFSET;
+	uint16_t flags = mmap_encode_id(id, record_editable(record) + MMAP2_IDENTITY_OFFSET);
 
-	store_u16(record_editable(record) + 4, record->misc | PERF_RECORD_MISC_MMAP_BUILD_ID,
-		  false);
-	store_u32(identity, 0, false);
-	identity[0] = id->size;
-	memcpy(identity + 4, id->bytes, sizeof id->bytes);
+	store_u16(record_editable(record) + 4,
+		  (record->misc & ~PERF_RECORD_MISC_MMAP_BUILD_ID) | flags, false);
 }
 
 static struct mapped_file *file_of(const struct sideband_tracker *tracker,

@@ -97,8 +97,8 @@ static void free_pclntab(void *table)
 /* A stripped or truncated copy has the build-id of its original, so the size is in the key too. */
 static void put_identity(struct buffer *key, struct elf_file *elf)
 {
-	struct build_id id;
-	bool has_id = elf_build_id(elf, &id);
+	struct build_id id = elf->content_id;
+	bool has_id = id.size || elf_build_id(elf, &id);
 
 	put_bytes(key, &id, sizeof id);
 	if (has_id)

@@ -23,8 +23,9 @@ struct elf_section {
 struct elf_file {
 	int fd; /* borrowed */
 	uint64_t size;
-	struct file_stamp stamp; /* when it was opened */
-	bool is_immutable;	 /* it is a store entry, whose mtime changes at each use */
+	struct file_stamp stamp;    /* when it was opened */
+	bool is_immutable;	    /* it is a store entry, whose mtime changes at each use */
+	struct build_id content_id; /* if the file was found by one */
 	bool is_64, swap;
 	uint16_t type, machine;
 	uint64_t entry;

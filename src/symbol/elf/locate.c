@@ -8,6 +8,9 @@
 #include <zlib.h>
 
 #include "base/file.h"
+#include "base/kernel_names.h"
+#include "symbol/compat_vdso.h"
+#include "symbol/content_id.h"
 #include "symbol/debuginfod.h"
 #include "symbol/elf/compressed.h"
 #include "symbol/identity.h"
@@ -69,18 +72,30 @@ static bool matches_earlier_version(const struct file_search *search)
 	       (search->id.size ? now->size == earlier->size : file_stamp_equal(now, earlier));
 }
 
+static bool has_wanted_id(const struct file_search *search)
+{
+	struct elf_file *found = search->found;
+	struct build_id id = search->id;
+
+	if (!is_content_id(&id)) {
+		elf_build_id(found, &id);
+		return !search->id.size || build_id_equal(&id, &search->id);
+	}
+	/* A file is hashed only when it is first seen. */
+	if (!search->earlier || !file_stamp_equal(search->earlier, &found->stamp))
+		elf_content_id(found, &id);
+	found->content_id = id;
+	return build_id_equal(&id, &search->id);
+}
+
 /* Takes ownership of the fd, which may be -1. */
 static bool try_fd(struct file_search *search, int fd)
 {
-	struct build_id id;
-
 	if (fd < 0)
 		return false;
 	if (!elf_read(search->found, fd))
 		return reject(search, BINARY_UNREADABLE);
-	elf_build_id(search->found, &id);
-	if ((search->id.size && !build_id_equal(&id, &search->id)) ||
-	    !matches_earlier_version(search))
+	if (!has_wanted_id(search) || !matches_earlier_version(search))
 		return reject(search, BINARY_DIFFERENT);
 	elf_read_sections(search->found);
 	if (search->section && !elf_section_named(search->found, search->section))
@@ -157,7 +172,7 @@ static bool try_debug_dir(struct file_search *search, const char *suffix)
 
 static bool try_debuginfod(struct file_search *search, enum debuginfod_kind kind)
 {
-	return search->options->debuginfod && search->id.size &&
+	return search->options->debuginfod && is_gnu_build_id(&search->id) &&
 	       try_fd(search, debuginfod_fetch(&search->id, kind));
 }
 
@@ -165,6 +180,15 @@ static bool try_debuginfod(struct file_search *search, enum debuginfod_kind kind
 static int path_length(const char *path)
 {
 	return strlen(path) - (ends_with(path, DELETED) ? strlen(DELETED) : 0);
+}
+
+/* The path may be that of a file in another mount namespace, or of one that has been replaced. */
+static bool is_recorded_inode(struct file_search *search)
+{
+	const struct inode_id *inode = &search->spec->inode;
+
+	return !inode->inode || file_is_same_inode(search->found->fd, inode) ||
+	       reject(search, BINARY_OTHER_INODE);
 }
 
 static bool try_recorded_path(struct file_search *search)
@@ -177,7 +201,7 @@ static bool try_recorded_path(struct file_search *search)
 	const char *slash = strrchr(path, '/');
 	if (try_path(search, "%s%s%.*s", search->root, *search->root && path[0] != '/' ? "/" : "",
 		     path_length(path), path))
-		return true;
+		return is_recorded_inode(search);
 	/* A binary with a build-id may also be directly in the symfs directory. */
 	return *search->root && search->id.size && slash &&
 	       try_path(search, "%s%.*s", search->root, path_length(slash), slash);
@@ -210,7 +234,10 @@ static bool try_original(struct file_search *search)
 		return true;
 	switch (search->spec->kind) {
 	case BINARY_VDSO:
-		return search->spec->may_be_own_vdso && try_fd(search, open_own_vdso());
+		return search->spec->may_be_own_vdso &&
+		       try_fd(search, strcmp(search->spec->path, COMPAT_VDSO_NAME) == 0
+					      ? open_compat_vdso()
+					      : open_own_vdso());
 	case BINARY_KERNEL:
 		return try_vmlinux(search);
 	default:
@@ -297,7 +324,12 @@ bool locate_section(const struct file_locator *locator, const char *name, struct
 {
 	struct file_search search = search_for(locator, name, found);
 
-	return try_images(&search) || try_debug_dir(&search, ".debug") || try_debug_link(&search) ||
+	if (try_images(&search))
+		return true;
+	/* A debug file has other contents than its binary, so only a debug link's CRC can match. */
+	if (is_content_id(&search.id))
+		search.id = (struct build_id){ 0 };
+	return try_debug_dir(&search, ".debug") || try_debug_link(&search) ||
 	       try_debug_tree(&search, ".debug") || try_debug_tree(&search, "") ||
 	       try_perf_cache(&search, "debug") || try_debuginfod(&search, DEBUGINFOD_DEBUG_FILE);
 }

@@ -14,8 +14,9 @@ struct file_spec {
 	enum binary_kind kind;
 	const char *path;
 	struct build_id id;
-	const char *release;  /* of the kernel image, or NULL */
-	bool may_be_own_vdso; /* this process's vdso is a candidate */
+	struct inode_id inode; /* that the file at the path must have, if there is no id */
+	const char *release;   /* of the kernel image, or NULL */
+	bool may_be_own_vdso;  /* this process's vdso is a candidate */
 };
 
 /* Not thread-safe. */

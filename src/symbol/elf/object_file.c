@@ -70,6 +70,7 @@ struct object_file *object_file_get(const struct file_spec *spec)
 	put_u8(&key, spec->kind);
 	put_u8(&key, spec->may_be_own_vdso);
 	put_bytes(&key, &spec->id, sizeof spec->id);
+	put_bytes(&key, &spec->inode, sizeof spec->inode);
 	put_key_string(&key, spec->path);
 	put_key_string(&key, spec->release);
 	return shared_get(spec->cache, &type, &key, spec);
@@ -110,7 +111,8 @@ static void load_layout(void *object)
 	if (file->fault)
 		return;
 	/* Whatever is loaded later must come from the build that was found now. */
-	elf_build_id(&image, &file->locator.id);
+	if (!is_content_id(&file->locator.id))
+		elf_build_id(&image, &file->locator.id);
 	if (file->spec.kind == BINARY_FILE)
 		file->locator.first_found = &file->layout.stamp;
 	file->is_go = elf_is_go(&image);

@@ -217,13 +217,27 @@ bool binaries_read_embedded_page(struct binaries *binaries, struct cursor page,
 	return ok;
 }
 
-static const struct embedded_entry *find_entry(const struct embedded_symtab *table,
-					       const struct sym_key *key)
+static uint32_t find_dso_ref(const struct embedded_symtab *table, const struct sym_key *key)
 {
 	SCOPED_BUFFER bytes = { 0 };
 
 	put_dso_ref(&bytes, key);
 	uint32_t dso_ref = intern_find(&table->dso_refs, bytes.data, bytes.size);
+
+	if (dso_ref != INTERN_NONE || !key->binary || !key->binary->inode.inode)
+		return dso_ref;
+	/* Release 0.1 refers to a file with no build-id by its path alone. */
+	bytes.size = 0;
+	put_dso_ref(&bytes,
+		    &(struct sym_key){ .binary = &(struct binary){ .path = key->binary->path } });
+	return intern_find(&table->dso_refs, bytes.data, bytes.size);
+}
+
+static const struct embedded_entry *find_entry(const struct embedded_symtab *table,
+					       const struct sym_key *key)
+{
+	uint32_t dso_ref = find_dso_ref(table, key);
+
 	if (dso_ref >= table->canonical_refs.count)
 		return NULL;
 

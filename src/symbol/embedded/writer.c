@@ -21,7 +21,7 @@ static void put_binary_ref(struct buffer *b, const struct binary *binary, const 
 {
 	put_u8(b, binary->kind);
 	put_bytes(b, id->bytes, sizeof id->bytes);
-	put_uleb(b, binary->anchor);
+	put_uleb(b, binary->anchor ?: id->size ? 0 : binary->inode.inode);
 	put_bytes(b, binary->path, strnlen(binary->path, MAX_STRING / 2));
 }
 

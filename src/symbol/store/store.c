@@ -14,7 +14,7 @@
 #include "base/output_file.h"
 #include "base/pipeline.h"
 #include "base/units.h"
-#include "symbol/identity.h"
+#include "symbol/content_id.h"
 #include "symbol/kernel/kallsyms.h"
 #include "symbol/store/store_dir.h"
 
@@ -121,13 +121,11 @@ static bool copy_contents(int from, int to, off_t size)
 /* `cp new old` overwrites a file in place, possibly while it is being copied. */
 static bool copy_is_valid(const struct store_job *job, const struct stat *before, int copy)
 {
-	struct build_id id;
 	struct stat after;
 
 	return fstat(job->fd, &after) == 0 && after.st_size == before->st_size &&
 	       after.st_mtim.tv_sec == before->st_mtim.tv_sec &&
-	       after.st_mtim.tv_nsec == before->st_mtim.tv_nsec && build_id_of_file(copy, &id) &&
-	       build_id_equal(&id, &job->id);
+	       after.st_mtim.tv_nsec == before->st_mtim.tv_nsec && file_has_id(copy, &job->id);
 }
 
 static bool copy_file(struct store *store, const struct store_job *job, struct reel_error *err)
