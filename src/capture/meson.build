@@ -42,6 +42,7 @@ sources += files(
   'stage/live_jitdumps.c',
   'stage/live_unwind.c',
   'stage/map_history.c',
+  'stage/moved_text.c',
   'stage/offcpu_tracker.c',
   'stage/open_mapped.c',
   'stage/packer.c',

@@ -3,6 +3,7 @@ sources += files(
   'cgroup_path.c',
   'cgroup_table.c',
   'mapped_file.c',
+  'program_text.c',
   'replay.c',
   'table.c',
 )

@@ -163,6 +163,7 @@ static bool apply_comm(struct process_table *table, const struct comm_record *co
 	if (comm->is_exec) {
 		de_thread(table, task);
 		address_space_put(MOVE(task->process->maps));
+		task->process->text = (struct program_text){ .is_awaited = true };
 	}
 	return true;
 }
@@ -172,6 +173,8 @@ static bool apply_fork(struct process_table *table, const struct task_record *fo
 		       bool is_synthesized, struct reel_error *err)
 {
 	struct task *parent = process_table_find(table, fork->parent_pid, fork->parent_tid);
+	struct program_text parent_text =
+		parent ? parent->process->text : (struct program_text){ 0 };
 	bool has_name = parent && parent->thread->is_named;
 	struct task *child =
 		name_task(table, fork->pid, fork->tid, has_name ? parent->thread->comm : NULL, err);
@@ -188,6 +191,7 @@ static bool apply_fork(struct process_table *table, const struct task_record *fo
 	de_thread(table, child);
 	address_space_put(child->process->maps);
 	child->process->maps = address_space_get(process_table_maps(table, fork->parent_pid));
+	child->process->text = parent_text;
 	return true;
 }
 
@@ -261,7 +265,12 @@ static bool apply_mmap(struct process_table *table, enum mapped_kind kind,
 		if (!process_table_process(table, mmap->pid) &&
 		    !process_table_get(table, mmap->pid, mmap->tid, err))
 			return false;
-		space = &process_table_process(table, mmap->pid)->maps;
+		struct process *process = process_table_process(table, mmap->pid);
+
+		if (program_text_is_moved_by(&process->text, mmap))
+			return true;
+		program_text_note(&process->text, mmap);
+		space = &process->maps;
 	}
 	mapping.file = mapped_files_get(&table->files, kind, mmap, err);
 	if (!mapping.file)

@@ -5,6 +5,7 @@
 
 #include "process/address_space.h"
 #include "process/cgroup_table.h"
+#include "process/program_text.h"
 
 /* A thread with one comm, in one cgroup. It is immutable: a change creates a new struct thread. */
 struct thread {
@@ -33,6 +34,7 @@ struct audit_schedule {
 struct process {
 	int32_t pid;
 	struct address_space *maps;
+	struct program_text text;
 	struct task *tasks;	     /* never empty */
 	size_t living;		     /* the tasks that have not exited */
 	struct audit_schedule audit; /* belongs to the owner of the table */

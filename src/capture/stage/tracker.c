@@ -4,6 +4,7 @@
 
 #include "capture/source/proc.h"
 #include "capture/stage/corrections.h"
+#include "capture/stage/moved_text.h"
 #include "capture/stage/record_layout.h"
 #include "symbol/jit/jit.h"
 
@@ -177,12 +178,53 @@ static bool apply_record(struct sideband_tracker *tracker, struct record record,
 	return !is_task_record(&record) || publish_maps(tracker, pid_in(&record, 0), since, err);
 }
 
+static void find_moved_text(struct sideband_tracker *tracker, const struct mmap_record *range,
+			    uint64_t time, struct buffer *mappings)
+{
+	struct perf_event_attr attr = { .sample_id_all = true, .sample_type = SIDEBAND_FIELDS };
+	struct sample_id id = { .attr = &attr, .pid = range->pid, .tid = range->tid, .time = time };
+
+	put_moved_text(mappings, tracker->watch.pool, &id, range->start,
+		       range->start + range->length);
+}
+
+/* Whether the record only gives a binary's text other pages. It is then left out, so that every
+ * reader goes on using the binary. `instead` may get mappings that restore that. */
+static bool moves_text(struct sideband_tracker *tracker, const struct record *record,
+		       struct buffer *instead)
+{
+	const struct process *process;
+	struct mmap_record mmap;
+
+	if (record->type != RECORD_MMAP2 || !mmap_decode(record, &mmap) ||
+	    !(process = process_table_process(&tracker->table, mmap.pid)))
+		return false;
+	if (program_text_is_moved_by(&process->text, &mmap))
+		return true;
+	if (may_be_moved_text(process->maps, &mmap))
+		find_moved_text(tracker, &mmap, record->time, instead);
+	return instead->size;
+}
+
+static bool apply_records(struct sideband_tracker *tracker, const struct buffer *records,
+			  struct reel_error *err)
+{
+	if (!buffer_check(records, err))
+		return false;
+	records_for (record, records->data, records->size)
+		if (!apply_record(tracker, record, err))
+			return false;
+	return true;
+}
+
 static bool accept_record(struct sideband_tracker *tracker, struct record record,
 			  struct reel_error *err)
 {
 	SCOPED_BUFFER synthesized = { 0 };
 
 	record.time = sideband_time(&record);
+	if (moves_text(tracker, &record, &synthesized))
+		return apply_records(tracker, &synthesized, err);
 	if (!apply_record(tracker, record, err))
 		return false;
 	watch_jit(tracker, &record, &synthesized);
@@ -201,10 +243,28 @@ static bool accept_records(struct sideband_tracker *tracker, const struct buffer
 	return true;
 }
 
+/* A process that was already running may have moved its text long ago. */
+static bool restore_moved_text(struct sideband_tracker *tracker, const struct buffer *records,
+			       struct reel_error *err)
+{
+	SCOPED_BUFFER mappings = { 0 };
+	struct mmap_record mmap, everything = { .length = UINT64_MAX };
+
+	records_for (record, records->data, records->size) {
+		if (record.type != RECORD_MMAP2 || !mmap_decode(&record, &mmap) ||
+		    mmap.pid == everything.pid || !(mmap.protection & PROT_EXEC) ||
+		    !mmap_is_anonymous(&mmap))
+			continue;
+		everything.pid = everything.tid = mmap.pid;
+		find_moved_text(tracker, &everything, sideband_time(&record), &mappings);
+	}
+	return apply_records(tracker, &mappings, err);
+}
+
 bool tracker_add_synthesized(struct sideband_tracker *tracker, const struct buffer *records,
 			     struct reel_error *err)
 {
-	if (!accept_records(tracker, records, err))
+	if (!accept_records(tracker, records, err) || !restore_moved_text(tracker, records, err))
 		return false;
 	proc_audit_reset(&tracker->audit);
 	tracker->cgroup_audit.additions = 0;
