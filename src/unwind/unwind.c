@@ -50,6 +50,7 @@ struct stack_walk {
 	uint64_t file_key;	   /* the region's serial, or else the address of `file` */
 	bool is_interrupted;	   /* the pc is the next instruction, not a return address */
 	bool needs_check;	   /* the pc came from an inferred rule */
+	bool ends_in_return;	   /* the last address is a return address, and has a caller */
 	bool changed_stacks;
 	bool was_in_jit_code; /* in the last frame */
 	uint64_t floor;	      /* the stack pointer, or a lower bound if it is unknown */
@@ -202,15 +203,15 @@ static struct rule_slot *jit_slot(struct stack_walk *walk, uint64_t address,
 	return slot;
 }
 
-/* An inferred rule may have read an arbitrary word. A real return address follows a call. */
-static bool is_plausible(const struct stack_walk *walk, struct rule_slot *slot,
-			 const struct unwind_site *site)
+/* A real return address follows a call. Where that cannot be checked, it is assumed. */
+static enum code_check find_call(const struct stack_walk *walk, struct rule_slot *slot,
+				 const struct unwind_site *site)
 {
 	if (!site->file || slot->is_missing || (slot->rule && slot->rule->is_signal))
-		return true;
+		return CODE_FOUND;
 	if (slot->ends_call == CODE_UNCHECKED && prefetch(walk, site, ASK_ENDS_CALL))
 		slot->ends_call = site_ends_call(site) ? CODE_FOUND : CODE_ABSENT;
-	return slot->ends_call == CODE_FOUND;
+	return slot->ends_call;
 }
 
 static bool find_region(struct stack_walk *walk, uint64_t address)
@@ -411,9 +412,25 @@ static enum stack_end reason_for_unmapped(const struct stack_walk *walk, uint64_
 	if (walk->needs_check)
 		return STACK_NO_UNWIND_DATA;
 	/* In the middle of exec the registers are still the old program's, whose code and stack are
-	 * gone. And some thread libraries end a stack with a return address of 0. */
-	return (walk->is_interrupted ? !walk->state.stack_size : !pc) ? STACK_COMPLETE
-								      : STACK_UNMAPPED_CODE;
+	 * gone. */
+	if (walk->is_interrupted)
+		return walk->state.stack_size ? STACK_UNMAPPED_CODE : STACK_COMPLETE;
+	/* Some thread and fiber libraries end a stack with 0, or with a poison value. */
+	return !pc || pc >> 48 == 0xdead ? STACK_COMPLETE : STACK_UNMAPPED_CODE;
+}
+
+/* The address must be in the walk's region. */
+static struct unwind_site site_at(const struct stack_walk *walk, uint64_t address,
+				  bool is_interrupted)
+{
+	const struct code_region *region = &walk->region;
+
+	return (struct unwind_site){
+		.arch = walk->state.arch,
+		.file = walk->file,
+		.offset = walk->file ? address - region->start + region->file_offset : 0,
+		.is_interrupted = is_interrupted,
+	};
 }
 
 static enum stack_end walk_frames(struct stack_walk *walk, uint64_t *addresses, size_t max,
@@ -432,24 +449,21 @@ static enum stack_end walk_frames(struct stack_walk *walk, uint64_t *addresses, 
 				addresses[(*count)++] = pc;
 			return reason_for_unmapped(walk, pc);
 		}
-		const struct code_region *region = &walk->region;
-		struct unwind_site site = {
-			.arch = arch,
-			.file = walk->file,
-			.offset = walk->file ? address - region->start + region->file_offset : 0,
-			.is_interrupted = walk->is_interrupted,
-		};
+		struct unwind_site site = site_at(walk, address, walk->is_interrupted);
 		struct rule_slot *slot = find_slot(walk, &site);
 
 		if (unlikely(!walk->file) && slot)
 			slot = jit_slot(walk, address, slot);
 		walk->was_in_jit_code = !walk->file;
-		if (unlikely(walk->needs_check) && slot && !is_plausible(walk, slot, &site))
+		/* An inferred rule may have read an arbitrary word. */
+		if (unlikely(walk->needs_check) && slot &&
+		    find_call(walk, slot, &site) != CODE_FOUND)
 			return STACK_NO_UNWIND_DATA;
 		if (*count == max)
 			return STACK_TOO_DEEP;
 		/* No call precedes the signal trampoline, so its pc is used unchanged. */
 		addresses[(*count)++] = slot && slot->rule && slot->rule->is_signal ? pc : address;
+		walk->ends_in_return = !site.is_interrupted && slot && !slot->is_outermost;
 		if (!slot || !slot->rule)
 			return !slot || slot->is_missing ? STACK_BINARY_MISSING
 							 : STACK_NO_UNWIND_DATA;
@@ -459,6 +473,18 @@ static enum stack_end walk_frames(struct stack_walk *walk, uint64_t *addresses, 
 			if (!use_frame_pointer(walk, &site, &slot))
 				return reason_for_failed_step(walk, slot->rule);
 	}
+}
+
+/* makecontext and its kind start a fiber by planting a return address that no call has pushed.
+ * Checking reads code, so only the last frame of a stack that found no root is checked. */
+static bool is_fiber_root(struct stack_walk *walk, uint64_t address)
+{
+	if (!walk->ends_in_return || !find_region(walk, address) || !walk->file)
+		return false;
+	struct unwind_site site = site_at(walk, address, false);
+	struct rule_slot *slot = find_slot(walk, &site);
+
+	return slot && find_call(walk, slot, &site) == CODE_ABSENT;
 }
 
 static const struct arch_info *arch_of(const struct unwind_request *request)
@@ -516,6 +542,12 @@ size_t unwind(struct unwinder *unwinder, const struct unwind_request *request, u
 	if (max && walk.state.arch && load_registers(&walk.state, request)) {
 		walk.floor = walk.state.stack_start;
 		*end = walk_frames(&walk, addresses, max, &count);
+	}
+	if (*end != STACK_COPY_TOO_SMALL && *end != STACK_TOO_DEEP && count &&
+	    is_fiber_root(&walk, addresses[count - 1])) {
+		/* The byte before it may belong to another function. */
+		addresses[count - 1]++;
+		*end = STACK_COMPLETE;
 	}
 	return count;
 }
