@@ -3,6 +3,7 @@
 #include "base/lock.h"
 #include "base/system.h"
 #include "base/wall_time.h"
+#include "symbol/stripped_advice.h"
 
 enum { MAX_WORKERS = 256 };
 
@@ -197,8 +198,10 @@ bool analysis_outcome(struct analysis *analysis, struct reel_error *err)
 {
 	report_span(analysis);
 	stats_report(&analysis->stats, &analysis->options.notices);
-	if (!analysis->options.symbol_cache)
+	if (!analysis->options.symbol_cache) {
 		symbol_cache_warn_of_missing(analysis->symbols);
+		symbol_cache_warn_of_stripped(analysis->symbols, analysis->stats.samples);
+	}
 	if (analysis->stats.corruption.status == REEL_OK)
 		return true;
 	*err = analysis->stats.corruption;

@@ -2,6 +2,7 @@
 #include "analysis/batch.h"
 
 #include "analysis/boots.h"
+#include "symbol/stripped_advice.h"
 
 /* The conditions' verdict on a thread. The batch keeps its threads alive, so none is confused. */
 struct verdict {
@@ -145,6 +146,22 @@ static void count_truncation(const struct batch_work *w, const struct entry *ent
 		w->batch->stats.stacks_by_special_end[special]++;
 }
 
+/* An estimate is enough to choose advice, so only a few of the stacks are searched. */
+enum { UNNAMED_SAMPLING_PERIOD = 8 };
+
+static NOINLINE void count_unnamed(const struct stack *stack)
+{
+	for (uint32_t i = 0; i < stack->depth; i++) {
+		const struct frame *frame = stack->frames[i];
+
+		if ((frame->function && !frame->function->is_unnamed) || !frame->dso->binary ||
+		    frame->flags & FRAME_IS_DATA)
+			continue;
+		binary_count_unnamed(frame->dso->binary, UNNAMED_SAMPLING_PERIOD);
+		return;
+	}
+}
+
 static enum sample_kind resolve_sample(const struct batch_work *w, const struct entry *entry,
 				       const struct sample *fields, struct resolved_sample *sample)
 {
@@ -171,6 +188,8 @@ static enum sample_kind resolve_sample(const struct batch_work *w, const struct 
 		w->batch->stats.stacks_without_callers += resolver_lacks_callers(w->resolver);
 	}
 	count_sample(w, entry, sample->stack.end);
+	if (w->batch->stats.samples % UNNAMED_SAMPLING_PERIOD == 0)
+		count_unnamed(&sample->stack);
 	if (unlikely(sample->stack.end != STACK_COMPLETE))
 		count_truncation(w, entry, fields, &sample->stack);
 	if (formatter->sample)

@@ -22,6 +22,7 @@ struct dso {
 struct function {
 	const char *name; /* demangled */
 	uint64_t start;	  /* of its symbol, as an offset; 0 if inlined */
+	bool is_unnamed;  /* it has no symbol; see sample_needs.unnamed_functions */
 	bool ends_chain;  /* frame pointers lead past it to a stack that is no longer its own */
 };
 

@@ -13,6 +13,7 @@ struct symbolized {
 	uint64_t elf_address;
 	size_t count; /* of levels; at least 1 */
 	struct source_frame levels[SOURCE_MAX_FRAMES];
+	char made_name[256];
 };
 
 /* A flag of the key that stands for all of a DSO's unresolved addresses. */
@@ -86,6 +87,20 @@ static void symbolize(const struct analysis_options *options, const struct code_
 		find_source(options, addr, found);
 }
 
+static void find_unnamed_function(const struct code_addr *addr, struct symbolized *found)
+{
+	const struct dso *dso = addr->dso;
+	uint64_t start;
+
+	if (!dso->binary || addr->flags & FRAME_IS_DATA ||
+	    !binary_unnamed_function(dso->binary, addr->offset - !!(addr->flags & FRAME_IS_RETURN),
+				     &start))
+		return;
+	snprintf(found->made_name, sizeof found->made_name, UNNAMED_FUNCTION_FORMAT, dso->info.name,
+		 found->elf_address - (addr->offset - start));
+	found->symbol = (struct symbol){ .name = found->made_name, .start = start };
+}
+
 static struct frame_shard *shard_of(struct frame_shard *shards, const void *key, size_t size)
 {
 	return &shards[(hash_bytes(key, size) >> 32) % FRAME_SHARDS];
@@ -128,6 +143,7 @@ static const struct function *intern_function(struct frame_set *set, struct func
 		const char *copy = intern_bytes(&shard->keys, slot - shard->objects.items);
 		struct function function = { .name = copy + name_at,
 					     .start = key.start,
+					     .is_unnamed = is_unnamed_function(name),
 					     .ends_chain = leaves_goroutine(name) };
 
 		if (function.ends_chain)
@@ -229,6 +245,8 @@ const struct frame *frame_set_find(struct frame_set *set, const struct code_addr
 	if (known)
 		return known;
 	symbolize(set->options, addr, &found);
+	if (!found.symbol.name && set->needs->unnamed_functions)
+		find_unnamed_function(addr, &found);
 	if (found.symbol.name)
 		return add_frames(set, &key, &found);
 	key.flags &= ~FRAME_IS_RETURN;

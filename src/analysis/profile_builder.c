@@ -373,6 +373,7 @@ bool profile_build(struct profile *profile, struct analysis *analysis, const par
 	const struct sample_needs samples = {
 		.frames = needs->leaf_only ? FRAMES_LEAF : FRAMES_STACK,
 		.unresolved = UNRESOLVED_EACH,
+		.unnamed_functions = true,
 		.labels = b.chosen,
 		.sideband = needs->fields,
 		.hidden = true,

@@ -82,6 +82,7 @@ enum unresolved_frames { UNRESOLVED_SHARED, UNRESOLVED_IF_MAPPED, UNRESOLVED_EAC
 struct sample_needs {
 	enum frames_needed frames; /* with FRAMES_NONE, no binary is read */
 	enum unresolved_frames unresolved;
+	bool unnamed_functions; /* for addresses with no symbol; see UNNAMED_FUNCTION_FORMAT */
 	enum { HASH_NONE, HASH_STACK, HASH_STACK_AND_TID } hash;
 	label_mask
 		labels; /* that will be looked at. Without one of its labels, a cgroup is NULL. */

@@ -189,6 +189,7 @@ bool json_export(struct analysis *analysis, struct output_file *out, struct reel
 {
 	struct json_export export = { .out = out };
 	const struct sample_needs needs = {
+		.unnamed_functions = true,
 		.sentinel_times = true,
 		.text_only = true,
 		.formatter = {

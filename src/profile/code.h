@@ -1,6 +1,8 @@
 /* The code that a profile's stacks refer to. Names are raw bytes: escape them for output. */
 #pragma once
 
+#include <inttypes.h>
+
 #include "base/buffer.h"
 #include "base/build_id.h"
 
@@ -52,6 +54,14 @@ struct profile_function {
 	uint32_t dso;
 	uint32_t is_inlined; /* the inlined copies are one function, and the real one is another */
 };
+
+/* A function that only the unwind table knows is shown by its DSO and its ELF address. */
+#define UNNAMED_FUNCTION_FORMAT "[%.200s+0x%" PRIx64 "]"
+
+static inline bool is_unnamed_function(const char *name)
+{
+	return name[0] == '[' && strstr(name, "+0x") && ends_with(name, "]");
+}
 
 enum { FRAME_IS_RETURN = 1, FRAME_IS_DATA = 2 };
 

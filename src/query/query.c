@@ -145,10 +145,17 @@ static bool weigh_tree(struct weighing *w)
 	return ok;
 }
 
+static bool has_symbol(const struct profile *profile, uint32_t frame)
+{
+	const struct profile_function *function =
+		profile_function_of(profile, profile_frame(profile, frame));
+
+	return function && !is_unnamed_function(function->name);
+}
+
 static bool is_shown(const struct query *q, const struct profile_row *row)
 {
-	return !q->options.hide_unresolved ||
-	       profile_frame(q->profile, row->leaf)->function != PROFILE_NONE;
+	return !q->options.hide_unresolved || has_symbol(q->profile, row->leaf);
 }
 
 /* Returns the new id of each of the profile's stacks. */
@@ -158,7 +165,7 @@ static uint32_t *drop_unresolved_frames(struct query *q)
 	SCOPED_FREE uint32_t *frames = calloc(profile->frames.count + 1, sizeof *frames);
 
 	for (uint32_t id = 0; frames && id < profile->frames.count; id++)
-		frames[id] = profile_frame(profile, id)->function == PROFILE_NONE ? STACK_NONE : id;
+		frames[id] = has_symbol(profile, id) ? id : STACK_NONE;
 	q->stacks = &q->resolved_stacks;
 	return frames ? stack_table_merge(&q->resolved_stacks, &profile->stacks, frames) : NULL;
 }

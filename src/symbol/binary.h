@@ -65,6 +65,8 @@ struct symbol {
 };
 
 bool binary_symbol(struct binary *binary, uint64_t offset, struct symbol *symbol);
+/* For an offset with no symbol, gives the offset at which the unwind table starts its function. */
+bool binary_unnamed_function(struct binary *binary, uint64_t offset, uint64_t *start);
 /* Returns the ELF virtual address of the offset, or the offset itself if the file is missing. */
 uint64_t binary_address(struct binary *binary, uint64_t offset);
 

@@ -48,6 +48,7 @@ void symbol_cache_free(struct symbol_cache *cache)
 	intern_free(&cache->keys);
 	intern_free(&cache->warnings.entries);
 	map_free(&cache->unmapped_jits.runtime_by_pid);
+	map_free(&cache->warnings.unnamed);
 	free(cache);
 }
 

@@ -2,6 +2,7 @@ sources += files(
   'cache.c',
   'compat_vdso.c',
   'content_id.c',
+  'debug_package.c',
   'debuginfod.c',
   'demangle.c',
   'dwarf/debug_image.c',
@@ -43,6 +44,7 @@ sources += files(
   'registry.c',
   'store/store.c',
   'store/store_dir.c',
+  'stripped_advice.c',
   'symbol_table.c',
   'warnings.c',
 )

@@ -59,6 +59,17 @@ bool binary_symbol(struct binary *binary, uint64_t offset, struct symbol *symbol
 	return providers_find_symbol(&key, symbol);
 }
 
+bool binary_unnamed_function(struct binary *binary, uint64_t offset, uint64_t *start)
+{
+	struct sym_key key = key_for(QUERY_BOUNDS, binary, offset);
+	struct sym_result result = { 0 };
+
+	if (binary->kernel || !lookup(&key, &result) || result.symbol.name || !result.symbol.size)
+		return false;
+	*start = result.symbol.start;
+	return true;
+}
+
 uint64_t binary_address(struct binary *binary, uint64_t offset)
 {
 	struct sym_key key = key_for(QUERY_ADDRESS, binary, offset);

@@ -6,6 +6,7 @@
 enum sym_query {
 	QUERY_ADDRESS, /* needs only sym_result.address */
 	QUERY_SYMBOL,  /* needs the address and the symbol */
+	QUERY_BOUNDS,  /* needs the same, or else the start and size of a function with no name */
 	QUERY_INLINES, /* needs the frames, without files and lines */
 	QUERY_LINES,   /* needs the frames, with files and lines */
 };

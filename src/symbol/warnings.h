@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/intern.h"
+#include "base/map.h"
 #include "symbol/identity.h"
 
 /* Why a binary has no symbols. */
@@ -20,6 +21,7 @@ enum binary_fault {
 struct symbol_warnings {
 	pthread_mutex_t lock;
 	struct intern entries;
+	struct map unnamed; /* samples by object file; see symbol/stripped_advice.h */
 };
 
 void symbol_warn_missing(struct symbol_warnings *warnings, const char *path,

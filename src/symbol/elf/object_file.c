@@ -24,6 +24,7 @@ struct object_file {
 	enum binary_fault fault;
 	struct elf_file layout; /* has no fd */
 	bool is_go;
+	bool has_symtab;
 	/* The cache owns these. */
 	struct symbol_table *symbols;
 	struct dwarf_index *dwarf;
@@ -200,6 +201,7 @@ static void load_symbols(void *object)
 	SCOPED_FOUND full;
 	bool has_symtab = locate_section(&file->locator, ".symtab", &full);
 
+	file->has_symtab = has_symtab;
 	if (is_kernel_code(file))
 		file->symbols =
 			has_symtab ? get_table(file, TABLE_KERNEL_SYMBOLS, &full, NULL) : NULL;
@@ -283,6 +285,25 @@ bool object_file_symbol(struct object_file *file, uint64_t offset, struct symbol
 		return false;
 	symbol->start += offset - address;
 	return true;
+}
+
+bool object_file_function(struct object_file *file, uint64_t offset, struct symbol *symbol)
+{
+	uint64_t address;
+	struct fde fde;
+
+	if (!object_file_address(file, offset, &address) ||
+	    (!fde_table_find(object_file_eh_frame(file), address, &fde) &&
+	     !fde_table_find(object_file_debug_frame(file), address, &fde)))
+		return false;
+	symbol->start = fde.start + offset - address;
+	symbol->size = fde.end - fde.start;
+	return true;
+}
+
+bool object_file_is_stripped(struct object_file *file)
+{
+	return lazy_is_loaded(&file->parts, PART_SYMBOLS) && !file->has_symtab;
 }
 
 size_t object_file_source(struct object_file *file, uint64_t address, bool with_lines,

@@ -35,6 +35,10 @@ bool object_file_read(struct object_file *file, uint64_t offset, uint64_t size,
 struct symbol_table *object_file_symbol_table(struct object_file *file);
 /* The symbol's start is a file offset. */
 bool object_file_symbol(struct object_file *file, uint64_t offset, struct symbol *symbol);
+/* Sets the start and the size of the symbol to those of the FDE that covers the offset. */
+bool object_file_function(struct object_file *file, uint64_t offset, struct symbol *symbol);
+/* Whether its symbols have been loaded, and no .symtab was found. */
+bool object_file_is_stripped(struct object_file *file);
 /* Like binary_source(), but takes a virtual address. */
 size_t object_file_source(struct object_file *file, uint64_t address, bool with_lines,
 			  struct source_frame frames[SOURCE_MAX_FRAMES]);

@@ -15,7 +15,7 @@ enum embedded_tag {
 	ENTRY_DSO_REF = 2, /* size, bytes */
 	ENTRY_ALIAS = 3,   /* size, bytes: another reference to the last DSO */
 	/* DSO, offset, time from which it is valid, address - offset, name, offset - start, size,
-	 * flags */
+	 * flags. With a size but no name, it is a function that only the unwind table knows. */
 	ENTRY_SYMBOL = 4,
 	/* DSO, offset, count, and for each frame: function, file, line. It is valid from the same
 	 * time as the last ENTRY_SYMBOL for that offset. */

@@ -182,7 +182,7 @@ void embedded_writer_add_symbol(struct embedded_symtab_writer *w, const struct s
 		is_new ? 0 : key->time,
 		result->address - id.offset,
 		string_index(w, symbol->name),
-		symbol->name ? id.offset - symbol->start : 0,
+		symbol->name || symbol->size ? id.offset - symbol->start : 0,
 		symbol->size,
 		returns_by_link * FLAG_RETURNS_BY_LINK | symbol->has_no_size * FLAG_HAS_NO_SIZE,
 	};

@@ -1,0 +1,87 @@
+#include "symbol/debug_package.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/dir_list.h"
+#include "base/file.h"
+#include "symbol/content_id.h"
+
+#define DPKG_INFO "/var/lib/dpkg/info"
+
+static bool has_line(const struct buffer *text, const char *line)
+{
+	char wanted[PATH_MAX + 2];
+	int size = snprintf(wanted, sizeof wanted, "\n%s\n", line);
+
+	return size < (int)sizeof wanted && memmem(text->data, text->size, wanted, size);
+}
+
+/* A package may list /lib/FILE for what the kernel calls /usr/lib/FILE. */
+static bool lists_path(const char *list, const char *path)
+{
+	SCOPED_BUFFER text = { 0 };
+	char list_path[PATH_MAX];
+
+	snprintf(list_path, sizeof list_path, DPKG_INFO "/%s", list);
+	return read_file(AT_FDCWD, list_path, &text) && text.size &&
+	       (has_line(&text, path) ||
+		(starts_with(path, "/usr/") && has_line(&text, path + strlen("/usr"))));
+}
+
+/* The list of PACKAGE is PACKAGE.list, or PACKAGE:ARCH.list. */
+static bool find_dpkg_owner(const char *path, char package[NAME_MAX + 1])
+{
+	SCOPED_DIR_LIST lists = { 0 };
+
+	dir_list_read(&lists, AT_FDCWD, DPKG_INFO);
+	array_for (list, &lists.names) {
+		if (!ends_with(*list, ".list") || !lists_path(*list, path))
+			continue;
+		size_t size = MIN(strcspn(*list, ":"), strlen(*list) - strlen(".list"));
+
+		snprintf(package, NAME_MAX + 1, "%.*s", (int)size, *list);
+		return true;
+	}
+	return false;
+}
+
+/* Debian builds PACKAGE-dbgsym automatically, except for the few that have a -dbg of their own. */
+static void put_debian_advice(struct buffer *b, const char *package)
+{
+	const char *python = package + (starts_with(package, "lib") ? strlen("lib") : 0);
+
+	if (strcmp(package, "libc6") == 0 || strcmp(package, "libc-bin") == 0)
+		put_text(b, "install libc6-dbg");
+	else if (fnmatch("python3.[0-9]*", python, 0) == 0)
+		put_format(b, "install %.*s-dbg", (int)strcspn(python, "-"), python);
+	else if (fnmatch("openjdk-*-j*", package, 0) == 0)
+		put_format(b, "install %.*s-dbg", (int)(strstr(package, "-j") - package), package);
+	else
+		put_format(b, "install %s-dbgsym from the distribution's debug archive", package);
+}
+
+static bool has_rpm_database(void)
+{
+	return access("/var/lib/rpm", F_OK) == 0 || access("/usr/lib/sysimage/rpm", F_OK) == 0;
+}
+
+bool put_debug_package_advice(struct buffer *b, const char *path, const struct build_id *id)
+{
+	SCOPED_CLOSE int fd = open_regular(AT_FDCWD, path, 0);
+	char package[NAME_MAX + 1];
+
+	/* The packages here say nothing about a container's binary, or about an older version. */
+	if (fd < 0 || !file_has_id(fd, id))
+		return false;
+	if (find_dpkg_owner(path, package)) {
+		put_debian_advice(b, package);
+		return true;
+	}
+	if (!has_rpm_database() || !starts_with(path, "/usr/") || starts_with(path, "/usr/local/"))
+		return false;
+	put_format(b, "run `dnf debuginfo-install $(rpm -qf %s)`", path);
+	return true;
+}
