@@ -52,8 +52,8 @@ def summaries_row(day: Path) -> Row:
     files = sorted(summaries.rglob("*.pb.gz"))
     ours, peer = warm_side_by_side([PERFREEL, "report", "-g", "none", "-i", summaries],
                                    ["go", "tool", "pprof", "-symbolize=none", "-top", *files])
-    return faster(f"`report -g none` on {len(files):,} summaries, beside `go tool pprof -top`", ours,
-                  peer, 15)
+    return faster(f"`report -g none` on {len(files):,} summaries, beside `go tool pprof -top`",
+                  ours, peer, 15)
 
 
 def rows() -> Iterator[Row]:

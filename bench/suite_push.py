@@ -9,7 +9,7 @@ from harness import (DATA, PEERS, PERFREEL, ROOT, Command, Row, in_seconds, meas
                      side_by_side, within, workload)
 
 sys.path.append(str(ROOT / "tests/lib"))
-import clickhouse  # noqa: E402
+import clickhouse  # type: ignore  # noqa: E402
 
 
 def always_on_minute() -> Path:
@@ -32,8 +32,9 @@ def rows() -> Iterator[Row]:
         for name, path in inputs.items():
             convert: Command = [PERFREEL, "convert", "-i", path, "-o", f"{home}/out.pb.gz"]
             measure(convert)
-            peer, *pushes = side_by_side(
-                convert, *([PERFREEL, "push", *flags, path] for flags in destinations.values()))
+            commands: list[Command] = [
+                [PERFREEL, "push", *flags, path] for flags in destinations.values()]
+            peer, *pushes = side_by_side(convert, *commands)
             for destination, ours in zip(destinations, pushes):
                 yield within(f"CPU of `push` of {name} to {destination}, beside `convert`",
                              ours.cpu_seconds, peer.cpu_seconds, 1.5, in_seconds)

@@ -45,7 +45,8 @@ def opened(*arguments):
     """The files of the directory from which more than a few headers' worth was read."""
     run(peer("strace"), "-f", "-y", "-e", "trace=read,pread64", "-o", "trace", PERFREEL, *arguments)
     sizes = {}
-    for path, size in re.findall(r"<\S*/((?:in|out)/\S+)>.* = (\d+)$", Path("trace").read_text(), re.M):
+    trace = Path("trace").read_text()
+    for path, size in re.findall(r"<\S*/((?:in|out)/\S+)>.* = (\d+)$", trace, re.M):
         sizes[path] = sizes.get(path, 0) + int(size)
     return sizes
 
@@ -101,7 +102,8 @@ def test_a_directory_with_nothing_to_read_is_an_error():
 
 def test_other_programs_pprofs_are_read_where_they_are_all_there_is():
     for n in range(2):
-        perfreel("convert", "-i", minute("a", CHRISTMAS + n * MINUTE, work=n + 1), "-o", f"{n}.pb.gz")
+        perfreel("convert", "-i", minute("a", CHRISTMAS + n * MINUTE, work=n + 1),
+                 "-o", f"{n}.pb.gz")
     os.unlink("a")
     assert by_leaf(source=".") == {"work": 3}
     assert by_leaf(*span(CHRISTMAS + MINUTE), source=".") == {"work": 2}
@@ -126,7 +128,8 @@ def test_a_summary_that_meets_the_span_counts_whole_and_says_so():
     assert by_leaf(*flags, source="out") == {"f1": 3, "f2": 3}
     assert "a summary cannot be cut" in perfreel("report", "-i", "out", *flags).stderr
     assert not perfreel("report", "-i", "out", *span(CHRISTMAS, CHRISTMAS + MINUTE)).stderr
-    assert samples_by("time", "-i", "out", "--time-quantum", "2m", env={**os.environ, "TZ": "UTC"}) == {
+    in_utc = {**os.environ, "TZ": "UTC"}
+    assert samples_by("time", "-i", "out", "--time-quantum", "2m", env=in_utc) == {
         "2026-12-25 00:00:00.000000": 6, "2026-12-25 00:02:00.000000": 6}
     # Its name says that it lasts to the end of a second, and so this one is opened.
     for since in (CHRISTMAS + DAY, CHRISTMAS + 3 * MINUTE + 33500 * MS):

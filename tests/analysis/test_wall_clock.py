@@ -131,8 +131,9 @@ def test_exports_place_each_boot_by_the_wall_clock():
 
 
 def test_hosts_interleave_by_the_wall_clock_though_one_sleeps():
-    recording([n * SECOND for n in (1, 3, 4)], (SECOND, CHRISTMAS), (2 * SECOND, CHRISTMAS + SECOND),
-              (2 * SECOND + 1, CHRISTMAS + HOUR), function="laptop").save_file("a.data")
+    recording([n * SECOND for n in (1, 3, 4)], (SECOND, CHRISTMAS),
+              (2 * SECOND, CHRISTMAS + SECOND), (2 * SECOND + 1, CHRISTMAS + HOUR),
+              function="laptop").save_file("a.data")
     recording([9 * SECOND, 10 * SECOND, HOUR + 10 * SECOND], (9 * SECOND, CHRISTMAS + 500 * MS),
               function="server", boot=2, host="other").save_file("b.data")
     assert [row["stack"] for row in rows_of("script", ["a.data", "b.data"])] == [
@@ -248,12 +249,14 @@ def test_slices_are_in_order_and_on_the_wall_clock_where_that_is_the_question():
         return re.findall(r"%\|(\d+)\|(.*)\.0+$", text, re.M)
 
     ticks(count=5)
-    days = [("2", "2026-12-25 00:00:00"), ("2", "2026-12-25 00:00:02"), ("1", "2026-12-25 00:00:04")]
+    days = [("2", "2026-12-25 00:00:00"), ("2", "2026-12-25 00:00:02"),
+            ("1", "2026-12-25 00:00:04")]
     assert slices("--sort", "time") == [("2", "100"), ("2", "102"), ("1", "104")]
     assert slices("--sort", "tod") == days
-    assert slices("--sort", "time", "--since", at(CHRISTMAS + SECOND)) == [("1", days[0][1]),
-                                                                          *days[1:]]
+    assert slices("--sort", "time", "--since", at(CHRISTMAS + SECOND)) == [
+        ("1", days[0][1]), *days[1:]]
     assert [when[11:] for _, when in slices("--sort", "time", *inputs(*two_boots()))] == [
         "00:00:00", "00:00:02", "01:00:00", "01:00:02"]
-    assert "no wall clock" in perfreel("report", "-s", "tod", "-i", spent("old", a=1), status=2).stderr
+    old = spent("old", a=1)
+    assert "no wall clock" in perfreel("report", "-s", "tod", "-i", old, status=2).stderr
     assert "cannot be zero" in perfreel("report", "--time-quantum", "0s", status=2).stderr

@@ -14,8 +14,8 @@ import pytest
 
 from perfdata import CHRISTMAS, MS, SECOND
 from pushing import DAY, MINUTE, following, minute, nap, recently, summaries_in
-from recording import (channel, info, perf_record, record, recorded_puppet, series, tmpfs, wait_until,
-                       with_fault)
+from recording import (channel, info, perf_record, record, recorded_puppet, series, tmpfs,
+                       wait_until, with_fault)
 from scenes import shop, spent
 from support import ROOT, need_recording, need_root, perfreel, workload
 from totals import folded_totals, go_pprof, go_stacks, inputs, report_totals, samples_by

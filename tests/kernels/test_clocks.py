@@ -69,5 +69,6 @@ def test_cgroups_are_named_for_root_and_for_a_user(guest):
         for pid in $$ $puppet; do echo $pid >/sys/fs/cgroup/cgroup.procs; done
         rmdir /sys/fs/cgroup/*.service
     """, "puppet")
-    assert samples_by("unit", "-i", ".", "--event", GETPPID) == {"early.service": 6, "late.service": 3}
+    assert samples_by("unit", "-i", ".", "--event", GETPPID) == {
+        "early.service": 6, "late.service": 3}
     assert list(samples_by("cgroup", "-i", "user")) == ["/late.service"]

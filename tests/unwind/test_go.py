@@ -72,7 +72,8 @@ def test_every_function_has_the_name_and_line_that_go_gives_it(arch):
                      if name.startswith(("main.", "time.", "runtime.")) and ".." not in name})
     theirs = go("tool", "addr2line", program,
                 input="".join(f"{start:x}\n" for start in starts)).split("\n")
-    expected = {start: (name, place) for start, name, place in zip(starts, theirs[::2], theirs[1::2])
+    expected = {start: (name, place)
+                for start, name, place in zip(starts, theirs[::2], theirs[1::2])
                 if name != "?"}
     made = Recording()
     made.map_program(build(STRIPPED, GOARCH=arch, CGO_ENABLED="0"), with_build_id=False)

@@ -17,5 +17,5 @@ python_walk_object = custom_target(
 sources += custom_target(
   input: python_walk_object,
   output: 'walk_object.c',
-  command: [import('python').find_installation(), files('embed.py'), '@INPUT@', '@OUTPUT@'],
+  command: [import('python').find_installation(), files('embed_object.py'), '@INPUT@', '@OUTPUT@'],
 )

@@ -1,4 +1,4 @@
-"""Makes the compiled BPF program a C array. Usage: embed.py OBJECT OUT.c"""
+"""Makes the compiled BPF program a C array. Usage: embed_object.py OBJECT OUT.c"""
 
 import sys
 from pathlib import Path
