@@ -406,7 +406,7 @@ def test_the_link_register_gives_an_aarch64_leafs_caller():
 
 
 def test_a_return_to_a_label_has_the_same_symbol_in_a_portable_recording():
-    _, at = assemble("x86_64", X86_64.replace("in_start", "label"))
+    _, at = assemble("x86_64", X86_64.replace("in_start:", ".globl label\nlabel:"))
     recording = Recording()
     recording.map_program("program")
     recording.sample([at["work"], at["label"]])
