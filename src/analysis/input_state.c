@@ -1,6 +1,7 @@
 #include "analysis/input_state.h"
 
 #include "analysis/batches.h"
+#include "base/kernel_names.h"
 #include "symbol/embedded/embedded.h"
 
 enum { MAX_EVENT_UPDATES = 256 }; /* each takes time for every event and tracepoint */

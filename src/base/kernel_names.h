@@ -1,4 +1,4 @@
-/* The names that perf.data gives to the kernel image, to kernel modules and to the vdso. */
+/* The names that perf.data gives to the kernel image, kernel modules, the vdso and jitdumps. */
 #pragma once
 
 #include <limits.h>
@@ -36,6 +36,15 @@ static inline bool path_is_kernel_module(const char *path)
 static inline bool build_id_path_is_kernel_image(const char *path)
 {
 	return path[0] == '[' ? mmap_path_is_kernel_image(path) : !path_is_kernel_module(path);
+}
+
+/* Whether the path is a jit-PID.dump, which a runtime maps in order to announce it. */
+static inline bool path_is_jitdump(const char *path)
+{
+	const char *name = strrchr(path, '/');
+
+	return name && starts_with(name, "/jit-") && name[5] >= '0' && name[5] <= '9' &&
+	       ends_with(name, ".dump");
 }
 
 struct kernel_module_name {

@@ -1,5 +1,7 @@
 #include "process/replay.h"
 
+#include "base/kernel_names.h"
+
 struct replay_state {
 	struct sample_id sample_id;
 	struct buffer *out;
@@ -30,13 +32,17 @@ static void put_mapping(void *context, const struct mapping *mapping)
 		.kind = mapping->flags,
 		.name = file->path,
 	};
+	struct sample_id sample_id = replay->sample_id;
 
+	/* This moment is what aligns a jitdump's clock with the recording's. */
+	if (path_is_jitdump(file->path))
+		sample_id.time = mapping->time;
 	if (file->kind == MAPPED_KERNEL && !mmap.start && mapping->end == UINT64_MAX)
 		mmap.length = 0;
 	if (file->kind == MAPPED_KSYMBOL)
-		put_ksymbol_record(replay->out, &ksymbol, &replay->sample_id);
+		put_ksymbol_record(replay->out, &ksymbol, &sample_id);
 	else
-		put_mmap_record(replay->out, &mmap, &replay->sample_id);
+		put_mmap_record(replay->out, &mmap, &sample_id);
 }
 
 static void put_task(struct replay_state *replay, const struct task *task)

@@ -80,6 +80,10 @@ def test_each_rotated_file_is_aligned_with_the_dump():
     found = [in_leaf(path) for path in series()]
     assert sum(map(bool, found)) >= 3
     assert_unwound(sum(found, []))
+    mapped_at = {time for path in series() for time in re.findall(
+        r"(\d+\.\d+): PERF_RECORD_MMAP2 .*/jit-\d+\.dump",
+        perfreel("script", "-i", path, "--ns", "--show-mmap-events").stdout)}
+    assert len(mapped_at) == 1
 
 
 def test_live_unwinding_reads_a_containers_jitdump():

@@ -2,12 +2,12 @@
 
 #include <sys/mman.h>
 
+#include "base/kernel_names.h"
 #include "base/system.h"
 #include "capture/source/event_clock.h"
 #include "capture/source/proc.h"
 #include "capture/stage/corrections.h"
 #include "format/python_frames.h"
-#include "symbol/jit/jit.h"
 
 /* A process that adds nothing can go stale only by what it has, so its audits grow rarer. */
 #define FIRST_INTERVAL_NS (2 * NS_PER_SECOND)

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "base/kernel_names.h"
 #include "capture/source/proc.h"
 #include "capture/stage/corrections.h"
 #include "capture/stage/moved_text.h"

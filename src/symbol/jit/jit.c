@@ -52,14 +52,6 @@ bool path_holds_jit_code(const char *path)
 	return false;
 }
 
-bool path_is_jitdump(const char *path)
-{
-	const char *name = strrchr(path, '/');
-
-	return name && starts_with(name, "/jit-") && name[5] >= '0' && name[5] <= '9' &&
-	       ends_with(name, ".dump");
-}
-
 struct jit_table *jit_table_new(struct binaries *binaries, bool is_monotonic,
 				struct reel_error *err)
 {

@@ -8,8 +8,6 @@ struct fde_table;
 
 /* Whether code in a mapping of this path is JIT code: //anon, a memfd, the heap and the like. */
 bool path_holds_jit_code(const char *path);
-/* Whether the path is a jit-PID.dump, which a runtime maps in order to announce it. */
-bool path_is_jitdump(const char *path);
 
 /* The JIT state of the processes in one input. The cache owns the parsed files, so symbols stay
  * valid after the table is freed. */

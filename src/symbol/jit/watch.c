@@ -4,6 +4,7 @@
 #include <sys/random.h>
 
 #include "base/file.h"
+#include "base/kernel_names.h"
 #include "base/lock.h"
 #include "symbol/jit/jit.h"
 
