@@ -48,8 +48,10 @@ static void parse_view_options(const char *text)
 			assert(range->first <= range->last);
 	array_free(&times.list);
 	field_choice_parse(&(struct field_choice){ 0 }, text, &err);
-	columns_parse(&(struct columns){ 0 }, text, &err);
-	graph_options_parse(&(struct graph_options){ 0 }, text, &err);
+	SCOPED(report_options_free) struct report_options report = { 0 };
+
+	columns_parse(&report.sort, &report.labels, text, &err);
+	graph_options_parse(&report.graph, text, &err);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -28,6 +28,7 @@ static void show_script(const struct analysis_options *options, size_t choice,
 
 static void show_report(struct analysis_options options, size_t choice, struct output_file *out)
 {
+	SCOPED(report_options_free)
 	struct report_options shown = {
 		.graph = { .style = choice % GRAPH_NONE, .order = choice / 8 % 3 },
 		.no_children = choice & 4,
@@ -36,7 +37,7 @@ static void show_report(struct analysis_options options, size_t choice, struct o
 	SCOPED_PROFILE profile = { 0 };
 	struct reel_error err;
 
-	if (!columns_parse(&shown.sort, "+tid,tgid,cpu,srcline,trace", &err))
+	if (!columns_parse(&shown.sort, &shown.labels, "+tid,tgid,cpu,srcline,trace,cgroup", &err))
 		abort();
 	const struct profile_needs needs = report_prepare(&shown, &options);
 	SCOPED(analysis_cleanup) struct analysis *analysis = analysis_open(&options, &err);
