@@ -28,7 +28,6 @@ bool directory_list(const char *root, member_list *members, struct arena *storag
 		    const struct notices *notices, struct reel_error *err);
 
 /* Opens the file, under whatever name it now has in its directory. Fails with ENOENT if it has
- * none.
- */
-struct input_file *directory_open_member(const char *path, struct file_identity identity,
+ * none. */
+struct input_file *directory_open_member(const char *listed, struct file_identity identity,
 					 struct reel_error *err);

@@ -54,6 +54,7 @@ uint16_t mmap_encode_id(const struct build_id *id, uint8_t identity[MMAP2_IDENTI
 {
 	const uint8_t size[4] = { id->size };
 
+	// NOLINTNEXTLINE(bugprone-not-null-terminated-result): the mark is four bytes, not a string
 	memcpy(identity, is_content_id(id) ? (const void *)CONTENT_ID_MARK : size, 4);
 	memcpy(identity + 4, id->bytes, sizeof id->bytes);
 	return is_content_id(id) ? 0 : PERF_RECORD_MISC_MMAP_BUILD_ID;

@@ -76,6 +76,7 @@ static bool narrow_row(struct narrowing *n, struct profile_row row)
 	const struct label_set *set = profile_labels_of(n->profile, &row);
 	struct profile_event *event = &n->profile->events.items[set->event];
 
+	assert(row.labels < n->is_dropped.count);
 	if (n->is_dropped.items[row.labels])
 		return true;
 	if ((row.leaf = without_inlines(n, row.leaf)) == PROFILE_NONE)

@@ -143,8 +143,8 @@ static void send_warning(const struct notices *notices, const struct symbol_warn
 		[BINARY_ABSENT] = "is missing",
 		[BINARY_DIFFERENT] = "is missing: the one here is a different build",
 		[BINARY_OTHER_INODE] =
-			"is missing: it has no recorded build-id, and the one here is "
-			"not the file that was mapped",
+			("is missing: it has no recorded build-id, and the one here is "
+			 "not the file that was mapped"),
 		[BINARY_UNREADABLE] = "cannot be read",
 		[BINARY_HIDDEN] = "hides its addresses from this user (kernel.kptr_restrict)",
 	};

@@ -27,7 +27,8 @@ static void start_dump(FILE *file)
 		uint64_t time, flags;
 	} header = { 0x4a695444, 1, sizeof header, 62, 0, getpid(), now(), 0 };
 
-	mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(file), 0);
+	if (mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(file), 0) == MAP_FAILED)
+		_exit(1);
 	fwrite(&header, sizeof header, 1, file);
 }
 

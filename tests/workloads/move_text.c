@@ -21,9 +21,11 @@ __attribute__((noinline, aligned(PAGE))) void hot(void)
 
 __attribute__((noinline, aligned(PAGE))) void run(void (*function)(void), int is_endless)
 {
-	do
+	for (;;) {
 		function();
-	while (is_endless);
+		if (!is_endless)
+			return;
+	}
 }
 
 #ifndef LIBRARY
@@ -55,7 +57,7 @@ int main(int argc, char **argv)
 	if (strcmp(argv[1], "all") == 0)
 		dl_iterate_phdr(widen_to_segment, NULL);
 	memcpy(copy, start, size);
-	if (strcmp(argv[1], "unload") == 0)
+	if (library && strcmp(argv[1], "unload") == 0)
 		dlclose(library);
 	char *pages =
 		mmap(remaps ? NULL : start, size, RW, ANONYMOUS | (remaps ? 0 : MAP_FIXED), -1, 0);

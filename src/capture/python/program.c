@@ -78,6 +78,7 @@ static int load_stub(int jump_table_fd)
 {
 	const struct bpf_insn code[] = {
 		/* bpf_tail_call(context, jump_table, 0). The first instruction takes two slots. */
+		// NOLINTNEXTLINE(misc-redundant-expression): BPF_LD and BPF_IMM are both 0
 		{ .code = BPF_LD | BPF_DW | BPF_IMM,
 		  .dst_reg = BPF_REG_2,
 		  .src_reg = BPF_PSEUDO_MAP_FD,

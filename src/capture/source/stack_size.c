@@ -32,12 +32,12 @@ static uint64_t steady_rate(const struct perf_event_attr *attr)
 /* The steady events of a CPU share its ring, so each is sized by the sum of their rates. */
 static uint64_t rate_to_afford(const struct event_plan *plan, const struct planned_event *event)
 {
-	uint64_t rate = 0;
+	uint64_t rate = steady_rate(&event->attr);
 
-	if (!steady_rate(&event->attr))
+	if (!rate)
 		return BURST_RATE;
 	array_for (other, &plan->events)
-		if (other->attr.sample_stack_user)
+		if (other != event && other->attr.sample_stack_user)
 			rate += steady_rate(&other->attr);
 	return rate;
 }
