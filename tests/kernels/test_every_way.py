@@ -50,8 +50,10 @@ def test_a_command_is_sampled_with_the_best_event_there_is(guest):
 @pytest.mark.parametrize("flags", ["", "-z", "--threads --aio", "--overwrite -m 1M"])
 def test_a_command_and_its_threads_are_counted_exactly(guest, flags):
     guest.run(f"{RECORD} {flags} -e {GETPPID} -- storm 3 1000", "storm")
+    assert counts(guest) == {"storm": 3000}
+    # An emulated clock may stand still, and a new perf has no comm for samples tied with an EXIT.
     for perf in ("perf", "perf-new"):
-        assert list(counts(guest, fields="comm,tid", perf=perf).values()) == [1000] * 3
+        assert list(counts(guest, fields="tid", perf=perf).values()) == [1000] * 3
 
 
 def test_a_pipe(guest):

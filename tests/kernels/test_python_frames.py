@@ -1,5 +1,6 @@
 """Python frames where the verifier is older, and a BPF program cannot see the sample's time."""
 
+import re
 import tarfile
 from pathlib import Path
 
@@ -24,6 +25,7 @@ def test_each_stack_in_the_hot_function_has_its_callers(guest):
         perfreel record -N -e cpu-clock -F 99 --call-graph live -- \\
             {interpreter} -S {CALL_TREE} hold_gil 1.5
     """, Path("python.tar").resolve())
-    assert "Python frames" not in result.stderr
+    # A slow guest may be warned of the samples that the interpreter's start left without frames.
+    assert not re.search("stacks .*have no Python frames", result.stderr)
     spinning = [path for path in calls() if "spin" in path]
     assert len(spinning) >= 20 and set(spinning) == {("<module>", "hold_gil", "repeat", "spin")}
