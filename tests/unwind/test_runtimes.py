@@ -133,7 +133,8 @@ def test_nodes_jitdump_gives_lines():
     record(*LIVE, "-F", 2999, peer("node"), "--perf-prof", WORKLOADS / "layers.js")
     whole_stacks()
     text = perfreel("script", "-F", "ip,sym,srcline").stdout
-    lines = [int(line) for line in re.findall(r"JS:.digest .*\n +\S*layers\.js:(\d+)", text)]
+    # Node 20 may write the file's name from memory that it has freed.
+    lines = [int(line) for line in re.findall(r"JS:.digest .*\n.*:(\d+)\n", text)]
     assert len(lines) >= 30 and sum(4 <= line <= 6 for line in lines) >= 0.8 * len(lines)
 
 
