@@ -93,7 +93,7 @@ static bool is_summary(const struct input *input)
 
 /* What a directory holds, whether or not it is to be read. */
 struct census {
-	const struct input *recording, *clocked, *summary, *pprof;
+	const struct input *recording, *clocked, *summary, *pprof, *pruned;
 };
 
 static struct census count_members(const struct inputs *inputs, const char *directory)
@@ -101,8 +101,11 @@ static struct census count_members(const struct inputs *inputs, const char *dire
 	struct census found = { 0 };
 
 	array_for (input, &inputs->all) {
-		if (input->directory != directory ||
-		    (input->fate != FATE_READ && input->fate != FATE_OUTSIDE_SPAN))
+		if (input->directory != directory)
+			continue;
+		if (input->fate == FATE_PRUNED)
+			found.pruned = input;
+		if (input->fate != FATE_READ && input->fate != FATE_OUTSIDE_SPAN)
 			continue;
 		if (input->format)
 			*(is_summary(input) ? &found.summary : &found.pprof) = input;
@@ -136,6 +139,8 @@ static bool choose_members(struct inputs *inputs, const char *directory,
 	const struct input *profile = found.summary ?: found.pprof;
 
 	if (!found.recording && !profile) {
+		if (found.pruned)
+			return fail_all_pruned(directory, err);
 		fail(err, REEL_CORRUPT, "%.300s is a directory with no recordings or summaries",
 		     directory);
 		return advise(err, "name the one that 'record' or 'push' writes to");

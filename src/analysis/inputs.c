@@ -50,6 +50,13 @@ bool fail_totals_only(const char *name, enum import_format format,
 				       options->accepts_profiles ? "--time" : "this command", err);
 }
 
+bool fail_all_pruned(const char *directory, struct reel_error *err)
+{
+	fail_errnum(err, ENOENT, "the files of %.300s were all pruned before they could be read",
+		    directory);
+	return advise(err, "ask again, or have the recorder keep more files");
+}
+
 static uint64_t size_of_file(const char *path)
 {
 	struct stat status;
@@ -137,8 +144,8 @@ static bool probe_input(void *context, UNUSED unsigned worker, void *job, struct
 		return true;
 	if (!input->directory || err->status == REEL_NO_MEMORY || err->errnum == EMFILE)
 		return false;
-	input->fate = FATE_UNREADABLE;
-	if (!input_has_vanished(input, err))
+	input->fate = input_has_vanished(input, err) ? FATE_PRUNED : FATE_UNREADABLE;
+	if (input->fate == FATE_UNREADABLE)
 		notify(&analysis->options.notices, NOTICE_WARNING, "%s; leaving it out",
 		       err->message);
 	return true;
@@ -262,8 +269,10 @@ static bool open_first(struct analysis *analysis, struct reel_error *err)
 
 		if ((inputs->first->reader = input_open_reader(inputs->first, &reading, err)))
 			break;
-		if (!input_has_vanished(inputs->first, err) || next >= inputs->recordings.count)
+		if (!input_has_vanished(inputs->first, err))
 			return false;
+		if (next >= inputs->recordings.count)
+			return fail_all_pruned(inputs->first->directory, err);
 		inputs->first = inputs->recordings.items[next];
 	}
 	return true;

@@ -24,6 +24,7 @@ enum input_fate {
 	FATE_READ,
 	FATE_OUTSIDE_SPAN,
 	FATE_UNREADABLE,
+	FATE_PRUNED, /* between the listing and the probe */
 	FATE_FOREIGN,
 	FATE_TOTALS,
 	FATE_CLOCKLESS,
@@ -92,6 +93,8 @@ static inline bool input_has_vanished(const struct input *input, const struct re
 {
 	return input->directory && err->errnum == ENOENT;
 }
+
+bool fail_all_pruned(const char *directory, struct reel_error *err);
 
 static inline bool input_is_on_wall_clock(const struct input *recording)
 {

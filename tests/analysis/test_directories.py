@@ -227,11 +227,20 @@ def test_queries_beside_a_recorder_that_rotates_fast(pruning):
             thread.start()
             try:
                 wait_until(lambda: len(made) > 3)
+                answers = 0
                 for n in range(30):
                     finished = made[-2]
                     flags = ["--event", GETPPID, *["--since", "-1h"] * (n % 2)]
-                    count = by_comm(*flags).get("puppet", 0)
+                    try:
+                        count = by_comm(*flags).get("puppet", 0)
+                    except AssertionError as error:
+                        # The recorder can replace all four files while a query starts.
+                        if pruning and "were all pruned before they could be read" in str(error):
+                            continue
+                        raise
+                    answers += 1
                     assert (0 if pruning else finished) <= count <= made[-1] + 10
+                assert answers
             finally:
                 is_over.set()
                 thread.join()
