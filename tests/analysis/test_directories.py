@@ -214,11 +214,13 @@ def test_a_file_that_is_still_growing_gives_what_it_has():
 def test_queries_beside_a_recorder_that_rotates_fast(pruning):
     Path("in").mkdir()
     made, is_over = [0], threading.Event()
+    # With no bound, each slow query would leave the next one more files, and be slower still.
+    allowance = threading.Semaphore(4)
     with channel() as (control, command):
         with recorded_puppet(control, "-z", "--switch-output", *pruning,
                              output="in/perf.data") as (it, puppet):
             def rotate():
-                while not is_over.is_set():
+                while allowance.acquire() and not is_over.is_set():
                     puppet.call(10)
                     command("switch")
                     made.append(made[-1] + 10)
@@ -230,6 +232,7 @@ def test_queries_beside_a_recorder_that_rotates_fast(pruning):
                 answers = 0
                 for n in range(30):
                     finished = made[-2]
+                    allowance.release(30)
                     flags = ["--event", GETPPID, *["--since", "-1h"] * (n % 2)]
                     try:
                         count = by_comm(*flags).get("puppet", 0)
@@ -243,5 +246,6 @@ def test_queries_beside_a_recorder_that_rotates_fast(pruning):
                 assert answers
             finally:
                 is_over.set()
+                allowance.release()
                 thread.join()
             it.finish()
