@@ -35,7 +35,7 @@ static inline bool try_import(const char *path, enum import_format format, struc
 	if (!file)
 		return false;
 	import_detect(file);
-	bool ok = import_profile(file, format, into, NULL, &err);
+	bool ok = import_profile(file, format, into, &(struct import_options){ 0 }, &err);
 
 	input_file_close(file);
 	if (ok)
