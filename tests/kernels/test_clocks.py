@@ -9,6 +9,8 @@ from totals import samples_by, wall_times
 # `stamp` is the workload, so the guest's own clock says when each event was.
 RECORD = f"""
     start_recorder -e {GETPPID} --filter 'comm == "stamp"' -a "$@"
+    # A step counts from when the recorder sees it, which may be just after it answers one ping.
+    settle() {{ control ping; control ping; }}
 """
 MODES = ["", "-k monotonic", "--switch-output=1s -z", "--keep-last=1h"]
 
@@ -26,7 +28,7 @@ def check_stamps(guest, flags, script):
 
 @pytest.mark.parametrize("flags", MODES)
 def test_steps_both_ways(guest, flags):
-    step = "date -s @$(($(date +%s) + {})) >/dev/null; control ping; stamp;".format
+    step = "date -s @$(($(date +%s) + {})) >/dev/null; settle; stamp;".format
     times = check_stamps(guest, flags, f"stamp; {step(-86400)} sleep 1; stamp; {step(86400)}")
     assert times[1] < times[0] - 86000 * SECOND and times[3] > times[2] + 86000 * SECOND
 
@@ -46,7 +48,7 @@ def test_a_clock_that_runs_fast(guest, flags):
 @pytest.mark.guests("x86-5.10", "x86-current")
 @pytest.mark.parametrize("flags", ["", "-k monotonic --switch-output=1s"])
 def test_a_suspend(guest, flags):
-    times = check_stamps(guest, flags, "stamp; suspend 5; control ping; stamp")
+    times = check_stamps(guest, flags, "stamp; suspend 5; settle; stamp")
     assert times[1] - times[0] > 3 * SECOND
 
 
