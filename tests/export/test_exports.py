@@ -290,7 +290,7 @@ def test_each_rotated_file_becomes_a_profile():
     need_recording()
     os.mkdir("spool")
     hook = f'{PERFREEL} convert -q -i "$1" -o "spool/${{1##*/}}.pprof"'
-    record("-g", "--switch-output=100ms", "--on-switch", hook, "--", workload("spin"), 300)
+    record("-g", "--switch-output=100ms", "--on-switch", hook, "--", workload("spin"), 1500)
     files = sorted(Path().glob("perf.data.*"))
     assert len(files) > 1
     for file in files:

@@ -51,7 +51,7 @@ def test_the_id_of_a_released_recording_never_changes():
 def test_the_summaries_of_a_real_series_hold_its_stacks_and_labels():
     need_recording()
     record("-e", "cpu-clock:u", "-g", "-z", "--switch-output=100ms", "--label", "zone=a b", "--",
-           workload("spin"), 400)
+           workload("spin"), 2000)
     push(".")
     assert 2 < len(summaries_in("out")) <= len(series())
     recorded = folded_totals(*inputs(*series()))
