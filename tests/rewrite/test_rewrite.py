@@ -106,7 +106,9 @@ def test_a_directory_becomes_one_file_in_time_order():
                         workload("storm"), 2, 10 * CALLS))
     perfreel("inject", "-i", "directory", "-o", "single")
     times = [float(line.rstrip(": ")) for line in script("perf", "single", "time")]
-    assert len(times) in as_perf_records(20 * CALLS) and times == sorted(times)
+    # With --threads -z, perf sometimes leaves out the end of a data file.
+    assert len(times) == len(script("perf", "directory", "time")) > 10 * CALLS
+    assert times == sorted(times)
     assert info("single")["records"]["FINISHED_ROUND"] > 1
 
 
