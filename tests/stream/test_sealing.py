@@ -4,6 +4,7 @@ import errno
 import itertools
 import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,20 @@ def test_each_step_is_readable(flags, command, formats):
     record("-N", "-e", GETPPID, *flags, "--", *command, workload("storm"), 1, 30,
            env=with_snapshots())
     check_steps(formats, "storm", 30)
+
+
+def test_a_file_that_is_sealed_while_it_is_read_is_not_damaged():
+    need_root()
+    record("-N", "-m", "64M", "-e", GETPPID, workload("storm"), 1, 300000, env=with_snapshots())
+    *_, unsealed, _, _ = sorted(Path().glob("step.*"))
+    # The reader waits on its full output, far from the end of the file.
+    with running(PERFREEL, "convert", "--to", "json", "-i", unsealed, "-o", "-",
+                 stderr=subprocess.PIPE) as reader:
+        reader.stdout.readline()
+        with open(unsealed, "r+b") as file:
+            file.write(Path("perf.data").read_bytes())
+        _, messages = reader.communicate()
+    assert reader.returncode == 0 and "damage" not in str(messages)
 
 
 def test_each_step_is_readable_with_more_ids_than_a_record_holds():

@@ -345,6 +345,19 @@ static bool read_file_format(struct header_loader *l, struct file_header *header
 	return load_sections(l, header, err);
 }
 
+uint64_t file_header_sealed_end(const struct byte_source *source)
+{
+	struct {
+		uint64_t magic, size, attr_size;
+		struct file_extent attrs, data;
+	} now;
+
+	if (pread(source->fd, &now, sizeof now, source->base) != sizeof now ||
+	    now.size != HEADER_SIZE)
+		return 0;
+	return now.data.offset + now.data.size;
+}
+
 bool has_perf_magic(const struct byte_source *source)
 {
 	static const char *const magics[] = { "PERFILE2", "2ELIFREP", "PERFFILE", "ELIFFREP" };
@@ -389,6 +402,8 @@ bool file_header_read(struct byte_source *source, struct file_header *header,
 		.is_pipe = loader.header_size == PIPE_HEADER_SIZE,
 		.data = { .start = PIPE_HEADER_SIZE, .end = source->size },
 	};
+	header->data.may_be_sealed = header->is_pipe && source->size != UNKNOWN_SIZE &&
+				     !source->wrapper && !metadata->swap;
 	if (header->is_pipe || read_file_format(&loader, header, err))
 		return true;
 	error_prefix(err, "%s", errors->name);

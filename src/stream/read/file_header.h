@@ -11,6 +11,9 @@ struct file_header {
 	struct data_range data;
 };
 
+/* Reads the header anew. Returns where its data section ends, or 0 while it is a pipe's. */
+uint64_t file_header_sealed_end(const struct byte_source *source);
+
 bool has_perf_magic(const struct byte_source *source);
 /* Explains why the source does not start with a perf.data header. Always returns false. */
 bool fail_no_header(struct byte_source *source, struct reel_error *err);

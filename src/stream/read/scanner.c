@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "format/record.h"
 #include "stream/read/decompress_limits.h"
+#include "stream/read/file_header.h"
 #include "stream/read/lookahead.h"
 
 static struct byte_source *current_source(const struct scanner *s)
@@ -20,6 +21,7 @@ static void reset_framer(struct scanner *s, struct data_range range)
 	s->framer.bytes_pending = range.end == UNKNOWN_SIZE ? UINT64_MAX : range.end - range.start;
 	s->framer.ends_on_record = range.ends_on_record;
 	s->framer.is_live = !current_source(s)->stored_size;
+	s->may_be_sealed = range.may_be_sealed;
 	s->stage = SCAN_RECORDS;
 }
 
@@ -46,6 +48,20 @@ void scanner_free(struct scanner *s)
 	source_close(MOVE(s->data_file));
 }
 
+/* Sealing takes the tables out of the last record, once the new header says where the data ends.
+ * So the header is checked after each read. Returns how many of the bytes just read are data. */
+static size_t stop_at_seal(struct scanner *s, size_t got)
+{
+	uint64_t end = file_header_sealed_end(s->source);
+
+	if (end <= s->read_offset || end - s->read_offset > s->framer.bytes_pending)
+		return got;
+	s->framer.bytes_pending = end - s->read_offset;
+	s->framer.ends_on_record = true;
+	s->may_be_sealed = false;
+	return MIN(got, s->framer.bytes_pending);
+}
+
 static bool read_more(struct scanner *s, struct reel_error *err)
 {
 	struct framer *framer = &s->framer;
@@ -59,6 +75,8 @@ static bool read_more(struct scanner *s, struct reel_error *err)
 		source_read(source, space, MIN(MIN(room, READ_BLOCK_SIZE), framer->bytes_pending),
 			    s->read_offset);
 
+	if (s->may_be_sealed)
+		got = stop_at_seal(s, got);
 	framer->window.block->size += got;
 	s->read_offset += got;
 	s->stored_done = s->stored_before + source->stored_done;

@@ -9,6 +9,7 @@
 struct data_range {
 	uint64_t start, end; /* `end` may be UNKNOWN_SIZE */
 	bool ends_on_record; /* `end` is on a record boundary */
+	bool may_be_sealed;  /* it is a file in pipe format, which its recorder may yet seal */
 };
 
 typedef ARRAY(char *) path_list;
@@ -34,6 +35,7 @@ struct scanner {
 	struct byte_source *data_file;
 	size_t data_files_opened;
 	uint64_t read_offset, stored_before;
+	bool may_be_sealed;
 	enum { SCAN_RECORDS, SCAN_STREAM_END, SCAN_DONE } stage;
 };
 
