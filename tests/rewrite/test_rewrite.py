@@ -16,6 +16,7 @@ import pytest
 
 from perf_abi import Feature, Misc, Record
 from perf_encoder import Encoder
+from recording import perf_lines
 from support import PERFREEL, as_perf_records, need_root, peer, perfreel, run, workload
 
 CALLS = 2000
@@ -107,7 +108,7 @@ def test_a_directory_becomes_one_file_in_time_order():
     perfreel("inject", "-i", "directory", "-o", "single")
     times = [float(line.rstrip(": ")) for line in script("perf", "single", "time")]
     # With --threads -z, perf sometimes leaves out the end of a data file.
-    assert len(times) == len(script("perf", "directory", "time")) > 10 * CALLS
+    assert len(times) == len(perf_lines("directory", "time", status=None)) > 10 * CALLS
     assert times == sorted(times)
     assert info("single")["records"]["FINISHED_ROUND"] > 1
 
