@@ -13,6 +13,10 @@
  * opened before their processes exit. */
 #define SHORT_BACKOFF_NS NS_PER_MS
 #define LONG_BACKOFF_NS (50 * NS_PER_MS)
+/* After an attach, inherited events are enabled again at doubling intervals between these two,
+ * because a clone() may be preempted for long. */
+#define FIRST_REENABLE_NS (2 * NS_PER_MS)
+#define LAST_REENABLE_NS NS_PER_SECOND
 #define NEVER UINT64_MAX
 
 /* In `pollfds`, the sample rings follow these entries, and the sideband rings come last. */
@@ -23,7 +27,7 @@ struct record_loop {
 	const struct record_options *options;
 	ARRAY(struct pollfd) pollfds;
 	size_t ring_count, first_sideband, pollfds_in_backoff;
-	uint64_t now, tick_ns, next_tick, next_timed_switch, backoff_until;
+	uint64_t now, tick_ns, next_tick, next_timed_switch, next_reenable, backoff_until;
 	size_t toggles_done;
 	/* Only one switch runs at a time, so that a storm of requests cannot stall recording. */
 	bool is_switching;
@@ -96,6 +100,8 @@ static bool init_loop(struct record_loop *loop, struct reel_error *err)
 	loop->tick_ns =
 		MAX(MIN((rotation->keep_ns ?: NEVER) / MIN_TICKS_PER_WINDOW, TICK_NS), NS_PER_MS);
 	loop->next_tick = loop->now;
+	loop->next_reenable =
+		r->target.kind == TARGET_TASKS ? r->started_ns + FIRST_REENABLE_NS : NEVER;
 	loop->next_timed_switch = rotation->ns ? r->started_ns + rotation->ns : NEVER;
 	return true;
 }
@@ -114,7 +120,7 @@ static void wait_for_work(struct record_loop *loop)
 	bool in_backoff = loop->backoff_until != 0;
 	uint64_t until = MIN(MIN(loop->next_tick, loop->next_timed_switch), next_toggle(loop));
 
-	until = MIN(until, loop->recorder->hotplug.deadline_ns);
+	until = MIN(MIN(until, loop->next_reenable), loop->recorder->hotplug.deadline_ns);
 	until = in_backoff ? MIN(until, loop->backoff_until) : until;
 	uint64_t now = clock_ns(CLOCK_MONOTONIC), wait = until > now ? until - now : 0;
 	struct timespec timeout = { .tv_sec = wait / NS_PER_SECOND,
@@ -350,6 +356,16 @@ static bool has_target_ended(struct record_loop *loop)
 	       workload_has_ended(&r->workload);
 }
 
+static void reenable_if_due(struct record_loop *loop)
+{
+	if (loop->now < loop->next_reenable)
+		return;
+	uint64_t age = loop->now - loop->recorder->started_ns;
+
+	counters_enable_inherited(&loop->recorder->counters);
+	loop->next_reenable = age < LAST_REENABLE_NS ? loop->now + age : NEVER;
+}
+
 static bool run_iteration(struct record_loop *loop, struct reel_error *err)
 {
 	struct recorder *r = loop->recorder;
@@ -361,6 +377,7 @@ static bool run_iteration(struct record_loop *loop, struct reel_error *err)
 	collect_finished_files(loop);
 	if (!handle_sideband(loop, err))
 		return false;
+	reenable_if_due(loop);
 	handle_timers(loop);
 	handle_control(loop);
 	if (loop->options->max_size && sink_progress(r->pipeline.sink).is_at_max_size)

@@ -42,8 +42,7 @@ def test_attaching_synthesizes_comms_and_maps_and_leaves_the_target_running():
 @pytest.mark.parametrize("pace", [["100"], ["300", "chain"], ["1"]], ids=" ".join)
 def test_threads_created_while_attaching_are_recorded_exactly_once(pace):
     need_root()
-    # The attach cannot see a clone() that is preempted for long, so the target gets priority.
-    with running("nice", "-n", -20, workload("crowd"), 1000, 10, *pace) as target:
+    with running(workload("crowd"), 1000, 10, *pace) as target:
         target.stdout.readline()
         with recorder("-e", GETPPID, "-p", target.pid) as it:
             wait_for_start(it)

@@ -283,24 +283,38 @@ void counters_start_late(const struct counter_set *counters, const struct counte
 	enable_counter(counter, !event_of(counters, counter)->is_disabled);
 }
 
+/* Whether it was opened disabled, for the recorder to enable. */
+static bool waits_for_start(const struct counter_set *counters, const struct counter *counter)
+{
+	size_t like = counter->role == COUNTER_COUNTS ? event_of(counters, counter)->spec.leader
+						      : counter->event;
+	const struct perf_event_attr *attr = &counters->plan->events.items[like].attr;
+
+	return attr->disabled && !attr->enable_on_exec;
+}
+
+void counters_enable_inherited(const struct counter_set *counters)
+{
+	array_for (counter, &counters->list) {
+		const struct planned_event *event = event_of(counters, counter);
+
+		if (event->attr.inherit && !event->is_disabled && event->ring != RING_AUX &&
+		    waits_for_start(counters, counter))
+			enable_counter(counter, true);
+	}
+}
+
 void counters_start(const struct counter_set *counters, bool starts_disabled)
 {
 	array_for (event, &counters->plan->events)
 		event->is_disabled |=
 			starts_disabled && event->attr.disabled && !event->attr.enable_on_exec;
-	/* A thread cloned during the first sweep can inherit the disabled state, so sweep twice. */
-	for (int sweep = 0; sweep < 2 && !starts_disabled; sweep++) {
-		array_for (counter, &counters->list) {
-			size_t like = counter->role == COUNTER_COUNTS
-					      ? event_of(counters, counter)->spec.leader
-					      : counter->event;
-			const struct perf_event_attr *attr =
-				&counters->plan->events.items[like].attr;
-
-			if (attr->disabled && !attr->enable_on_exec && (!sweep || attr->inherit))
-				enable_counter(counter, true);
-		}
-	}
+	if (starts_disabled)
+		return;
+	array_for (counter, &counters->list)
+		if (waits_for_start(counters, counter))
+			enable_counter(counter, true);
+	counters_enable_inherited(counters);
 }
 
 /* These go on while sampling is disabled. */

@@ -58,6 +58,9 @@ void counters_close(struct counter_set *counters);
 
 /* Enables the events, except those that wait for an exec or for the control command `enable`. */
 void counters_start(const struct counter_set *counters, bool starts_disabled);
+/* A clone() that is under way while an event is enabled can leave its child, and all of that
+ * child's descendants, a disabled copy. This enables those. */
+void counters_enable_inherited(const struct counter_set *counters);
 /* Enables or disables the named event, or all events if `name` is NULL, but never sideband. Returns
  * false if no event matches. */
 bool counters_set_enabled(const struct counter_set *counters, const char *name, bool on);
