@@ -55,6 +55,13 @@ static bool unlock_with_outcome(struct pipeline *p, struct reel_error *err)
 	return ok;
 }
 
+/* A thread that is woken while the lock is held would at once sleep again, on the lock. */
+static void unlock_and_signal(struct pipeline *p, pthread_cond_t *condition)
+{
+	pthread_mutex_unlock(&p->lock);
+	pthread_cond_signal(condition);
+}
+
 static bool deliver(const struct pipeline_options *o, void *job, bool skip, struct reel_error *err)
 {
 	bool ok = skip || !o->deliver || o->deliver(o->context, job, err);
@@ -85,8 +92,10 @@ static void *run_worker(void *argument)
 		pthread_mutex_lock(&p->lock);
 		note_outcome(p, ok, &err);
 		slot->worked = true;
-		if (slot == slot_of(p, p->released))
-			pthread_cond_signal(&p->delivery_waits);
+		if (slot == slot_of(p, p->released)) {
+			unlock_and_signal(p, &p->delivery_waits);
+			pthread_mutex_lock(&p->lock);
+		}
 	}
 	pthread_mutex_unlock(&p->lock);
 	return NULL;
@@ -184,8 +193,8 @@ bool pipeline_submit(struct pipeline *p, void *job, struct reel_error *err)
 		return unlock_with_outcome(p, err);
 	}
 	*slot_of(p, p->submitted++) = (struct job_slot){ .job = job, .worked = !p->options.work };
-	pthread_cond_signal(p->options.work ? &p->work_waits : &p->delivery_waits);
-	return unlock_with_outcome(p, err);
+	unlock_and_signal(p, p->options.work ? &p->work_waits : &p->delivery_waits);
+	return pipeline_check(p, err);
 }
 
 bool pipeline_drain(struct pipeline *p, struct reel_error *err)
