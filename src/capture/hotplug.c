@@ -44,15 +44,18 @@ bool hotplug_start(struct recorder *r, struct reel_error *err)
 	struct hotplug *h = &r->hotplug;
 	const int_list *online = &r->target.online;
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
-	int_list present = { 0 };
-	bool ok = cpus_read("present", &present, err);
+	int_list present = { 0 }, possible = { 0 };
+	bool ok = cpus_read("present", &present, err) && cpus_read("possible", &possible, err);
+	bool are_all_online = online->count == possible.count;
 
 	h->present_count = present.count;
 	array_free(&present);
+	array_free(&possible);
 	if (!ok)
 		return false;
 	array_for (event, &r->plan.events)
 		h->has_cpu_wide_events |= event->is_cpu_wide && !event->spec.is_uncore;
+	h->covers_every_cpu = are_all_online && !h->has_cpu_wide_events;
 	if (!array_extend(&h->cpus, (size_t)online->items[online->count - 1] + 1))
 		return fail_no_memory(err);
 	array_for (cpu, &h->cpus)
@@ -275,7 +278,7 @@ bool hotplug_check(struct recorder *r, bool is_last, struct reel_error *err)
 	struct cpu_arrivals arrivals = { .r = r };
 	int_list online = { 0 };
 
-	if (!is_full && now < h->deadline_ns)
+	if (h->covers_every_cpu || (!is_full && now < h->deadline_ns))
 		return true;
 	forget_retired_ids(r);
 	bool ok = cpus_read("online", &online, err) &&

@@ -26,6 +26,7 @@ struct hotplug {
 	ARRAY(struct retired_id) retired;
 	size_t present_count;
 	bool has_cpu_wide_events;
+	bool covers_every_cpu; /* for good, so there is nothing to check */
 	uint64_t last_check_ns, last_full_check_ns, last_change_ns;
 	uint64_t deadline_ns; /* of a check that cannot wait for the record loop's next tick */
 };
