@@ -46,8 +46,10 @@ libraries = [
   cc.find_library('m'),
 ]
 
-# Only its header: src/fleet loads the library when it is first needed.
-cc.has_header('curl/curl.h', required: true)
+# Only their headers: these libraries are loaded when they are first needed.
+foreach header : ['curl/curl.h', 'perfmon/pfmlib_perf_event.h']
+  cc.has_header(header, required: true)
+endforeach
 
 sources = []
 subdir('src')

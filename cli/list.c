@@ -15,7 +15,7 @@ static const struct flag flags[] = {
 	{ 0, "raw-dump", NULL, set_true, offsetof(struct list_options, names_only),
 	  "print only the names, on one line" },
 	{ 0, "details", NULL, set_true, offsetof(struct list_options, details),
-	  "show the terms that a PMU alias expands to" },
+	  "show what a PMU alias expands to, and what a vendor's event counts" },
 	{ 0 },
 };
 
@@ -26,6 +26,7 @@ static const struct {
 	[EVENT_SOFTWARE] = { "sw", "software", "Software event" },
 	[EVENT_CACHE] = { "cache", "hwcache", "Hardware cache event" },
 	[EVENT_PMU] = { "pmu", "pmu", "Kernel PMU event" },
+	[EVENT_VENDOR] = { "vendor", "pfm", "Vendor event" },
 	[EVENT_TRACEPOINT] = { "tracepoint", "tracepoints", "Tracepoint event" },
 };
 
@@ -104,19 +105,20 @@ static bool list_kind(struct event_listing *l, enum event_kind kind, struct reel
 		list_formats(l, err));
 }
 
-/* Unreadable tracepoints do not hide the other events. */
+/* Unreadable tracepoints, or a missing libpfm4, do not hide the other events. */
 static bool list_every_kind(struct event_listing *l, struct reel_error *err)
 {
 	SCOPED_PMU(breakpoints);
 
-	for (enum event_kind kind = 0; kind < EVENT_TRACEPOINT; kind++)
+	for (enum event_kind kind = 0; kind < EVENT_VENDOR; kind++)
 		if (!list_kind(l, kind, err))
 			return false;
 	if (!l->options.names_only && strcmp(l->glob, "*") == 0 &&
 	    pmu_open(&breakpoints, &l->sources, "breakpoint"))
 		put_entry(l, "mem:<addr>[/len][:access]", NULL, "Hardware breakpoint");
-	if (!list_kind(l, EVENT_TRACEPOINT, err))
-		warn("%s; %s", err->message, err->advice);
+	for (enum event_kind kind = EVENT_VENDOR; kind <= EVENT_TRACEPOINT; kind++)
+		if (!list_kind(l, kind, err))
+			warn("%s; %s", err->message, err->advice);
 	return true;
 }
 
@@ -166,11 +168,10 @@ static int run_list(int argc, char **argv)
 const struct command list_command = {
 	.name = "list",
 	.summary = "show the events that this machine can record",
-	.usage = "[FLAGS] [hw|sw|cache|pmu|tracepoint|GLOB]...",
-	.description =
-		"Shows the events that 'record -e' takes on this machine: all of them, those of "
-		"one kind, or those whose name contains a word or matches a glob, such as "
-		"'sched:*'. Hardware events appear only if the kernel can count them.",
+	.usage = "[FLAGS] [hw|sw|cache|pmu|vendor|tracepoint|GLOB]...",
+	.description = "Shows the events that -e takes on this machine: all of them, those of "
+		       "one kind, or those whose name contains a word or matches a glob, such as "
+		       "'sched:*'. Hardware events appear only if the kernel can count them.",
 	.groups = (const struct flag_group[]){ { "Flags", flags }, { 0 } },
 	.absent = "-d --desc --no-desc -v --long-desc -j --json -o --output --deprecated --unit "
 		  "--cputype --debug",

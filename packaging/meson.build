@@ -29,9 +29,11 @@ static_libraries = []
 foreach name : ['libbpf', 'libdw', 'libelf', 'libzstd', 'liblzma', 'zlib', 'libdeflate']
   static_libraries += dependency(name, static: true, required: false, disabler: true)
 endforeach
+# Only weak references lead to these (see base/lazy_library.h), and they pull in no object.
+lazy_libraries = ['-Wl,--whole-archive,-lpfm,--no-whole-archive']
 executable(
   'perfreel-static', dependency('libdw').version() == '0.192' ? 'elfutils_0192.c' : [],
-  link_args: ['-static', whole_program], build_by_default: false,
+  link_args: ['-static', lazy_libraries, whole_program], build_by_default: false,
   objects: [
     perfreel.extract_all_objects(recursive: false), core.extract_all_objects(recursive: false),
   ],

@@ -10,6 +10,7 @@ sources += files(
   'intern.c',
   'io_pool.c',
   'json.c',
+  'lazy_library.c',
   'map.c',
   'output_dir.c',
   'output_file.c',

@@ -14,5 +14,6 @@ sources += files(
   'syscall.c',
   'target.c',
   'terms.c',
+  'vendor.c',
   'workload.c',
 )

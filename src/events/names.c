@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
+#include "base/buffer.h"
 #include "events/pmu.h"
+#include "events/vendor.h"
 #include "tracepoint/tracefs.h"
 
 #define HARDWARE(config, name, short_name)                                                         \
@@ -232,6 +234,8 @@ bool visit_named_events(enum event_kind kind, const struct event_sources *source
 		return visit_cache_events(&v, err);
 	if (kind == EVENT_PMU)
 		return visit_pmu_events(&v, sources, err);
+	if (kind == EVENT_VENDOR)
+		return visit_vendor_events(visit, context, err);
 	if (kind == EVENT_TRACEPOINT) {
 		SCOPED_CLOSE int tracefs = tracefs_open(sources->tracefs, err);
 
@@ -259,38 +263,61 @@ bool can_count_event(const struct named_event *event)
 	return fd >= 0 || (event->kind == EVENT_SOFTWARE && errno != ENOENT);
 }
 
+/* A vendor's names come in families, so the runners-up are worth showing too. */
+struct nearest_events {
+	struct suggestion best[3];
+	bool is_vendor; /* the first is */
+};
+
 static bool suggest_event(void *context, const struct named_event *event,
 			  UNUSED struct reel_error *err)
 {
-	struct suggestion *nearest = context;
-	struct suggestion short_name = { .word = nearest->word };
+	struct nearest_events *nearest = context;
+	struct suggestion *best = nearest->best, own = { .word = best->word };
+	size_t place = 0, last = ARRAY_SIZE(nearest->best) - 1;
 
-	suggest(nearest, event->name);
+	suggest(&own, event->name);
 	if (event->short_name)
-		suggest(&short_name, event->short_name);
-	if (*short_name.best && (!*nearest->best || short_name.distance < nearest->distance)) {
-		*nearest = short_name;
-		/* A tracepoint's name needs its subsystem. */
-		if (event->kind == EVENT_TRACEPOINT)
-			snprintf(nearest->best, sizeof nearest->best, "%s", event->name);
+		suggest(&own, event->short_name);
+	if (!*own.best && event->kind == EVENT_VENDOR &&
+	    strncasecmp(event->name, own.word, strcspn(own.word, ".") + 1) == 0)
+		own.distance = strlen(own.word); /* only the unit mask is wrong */
+	else if (!*own.best)
+		return true;
+	/* A tracepoint's name needs its subsystem. */
+	if (event->kind == EVENT_TRACEPOINT || event->kind == EVENT_VENDOR)
+		snprintf(own.best, sizeof own.best, "%s", event->name);
+	while (place <= last && *best[place].best && best[place].distance <= own.distance)
+		place++;
+	if (place <= last) {
+		memmove(best + place + 1, best + place, (last - place) * sizeof *best);
+		best[place] = own;
 	}
+	if (place == 0)
+		nearest->is_vendor = event->kind == EVENT_VENDOR;
 	return true;
 }
 
 bool fail_unknown_event(const char *name, const struct event_sources *sources,
 			struct reel_error *err)
 {
-	struct suggestion nearest = { .word = name };
+	struct nearest_events nearest = { .best[0].word = name };
+	size_t shown = 1;
+	SCOPED_BUFFER advice = { 0 };
 
 	for (enum event_kind kind = 0; kind <= EVENT_TRACEPOINT; kind++)
-		if (strlen(name) < sizeof nearest.best)
-			visit_named_events(kind, sources, suggest_event, &nearest, err);
+		if (strlen(name) < sizeof nearest.best->best &&
+		    !visit_named_events(kind, sources, suggest_event, &nearest, err) &&
+		    kind == EVENT_VENDOR)
+			put_format(&advice, "for vendors' names, %s; ", err->advice);
+	while (nearest.is_vendor && shown < ARRAY_SIZE(nearest.best) && *nearest.best[shown].best)
+		shown++;
+	for (size_t i = 0; *nearest.best->best && i < shown; i++)
+		put_format(&advice, "%s'%s'%s", i ? " or " : "did you mean ", nearest.best[i].best,
+			   i + 1 == shown ? "? " : "");
 	if (strpbrk(name, "*?["))
 		fail(err, REEL_INVALID, "no event matches '%s'", name);
 	else
 		fail(err, REEL_INVALID, "unknown event '%s'", name);
-	if (*nearest.best)
-		return advise(err, "did you mean '%s'? 'perfreel list' shows this machine's events",
-			      nearest.best);
-	return advise(err, "'perfreel list' shows this machine's events");
+	return advise(err, "%s'perfreel list' shows this machine's events", buffer_string(&advice));
 }

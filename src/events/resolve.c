@@ -6,6 +6,7 @@
 #include "events/aux_pmu.h"
 #include "events/names.h"
 #include "events/terms.h"
+#include "events/vendor.h"
 #include "tracepoint/tracefs.h"
 
 struct event_resolver {
@@ -172,7 +173,74 @@ static bool add_on_each_pmu(struct event_resolver *r, bool as_alias, struct reel
 	return true;
 }
 
-/* Resolves a generic event, PMU/TERMS/ or a PMU alias. It succeeds even if nothing matches. */
+/* Opens the PMU of this type, whose name `pmus` then holds. */
+static bool open_pmu_of_type(const struct event_resolver *r, const struct dir_list *pmus,
+			     uint32_t type, struct pmu *pmu)
+{
+	array_for (name, &pmus->names) {
+		if (pmu_open(pmu, r->sources, *name) && pmu->type == type)
+			return true;
+		pmu_close(pmu);
+	}
+	return false;
+}
+
+static bool add_vendor_event(struct event_resolver *r, struct reel_error *err)
+{
+	struct vendor_encoding encodings[MAX_VENDOR_ENCODINGS];
+	size_t count = vendor_encode(r->parsed.name, encodings);
+	SCOPED_DIR_LIST pmus = { 0 };
+
+	if (count && !pmu_list_all(&pmus, r->sources, err))
+		return false;
+	while (count) {
+		const struct vendor_encoding *encoding = &encodings[--count];
+		SCOPED_BUFFER label = { 0 };
+		SCOPED_PMU(pmu);
+		bool has_pmu = open_pmu_of_type(r, &pmus, encoding->type, &pmu);
+		const char *name = has_pmu && (count || found_any(r))
+					   ? name_on_pmu(&label, r, pmu.name, r->parsed.name)
+					   : r->parsed.text;
+		struct event_spec *spec =
+			has_pmu ? add_on_pmu(r, &pmu, name, err) : add_spec(r, name, err);
+
+		if (!spec)
+			return false;
+		set_vendor_encoding(&spec->attr, encoding);
+		if (!apply_terms_and_modifiers(r, spec, has_pmu ? &pmu : NULL, err))
+			return false;
+	}
+	return true;
+}
+
+static enum tool_event find_tool_event(const char *name)
+{
+	static const char *const names[] = { [TOOL_DURATION_TIME] = "duration_time",
+					     [TOOL_USER_TIME] = "user_time",
+					     [TOOL_SYSTEM_TIME] = "system_time" };
+	enum tool_event tool = TOOL_EVENT_COUNT - 1;
+
+	while (tool && strcmp(name, names[tool]) != 0)
+		tool--;
+	return tool;
+}
+
+static bool add_tool_event(struct event_resolver *r, enum tool_event tool, struct reel_error *err)
+{
+	if (!r->sources->has_tool_events) {
+		fail(err, REEL_INVALID, "%s cannot be sampled", r->parsed.name);
+		return advise(err, "'perfreel stat' counts it");
+	}
+	struct event_spec *spec = add_spec(r, r->parsed.text, err);
+
+	if (spec) {
+		spec->tool = tool;
+		spec->unit = "ns";
+	}
+	return spec;
+}
+
+/* Resolves any name but a tracepoint's. It succeeds even if nothing matches. */
 static bool add_named(struct event_resolver *r, struct reel_error *err)
 {
 	struct perf_event_attr generic = { 0 };
@@ -182,9 +250,12 @@ static bool add_named(struct event_resolver *r, struct reel_error *err)
 		return add_pmu_event(r, &pmu, "", r->parsed.text, err);
 	if (find_generic_event(r->parsed.name, &generic))
 		return add_generic(r, &generic, err);
-	if (r->parsed.terms && !add_on_each_pmu(r, false, err))
+	if (find_tool_event(r->parsed.name))
+		return add_tool_event(r, find_tool_event(r->parsed.name), err);
+	if ((r->parsed.terms && !add_on_each_pmu(r, false, err)) ||
+	    (!found_any(r) && !add_on_each_pmu(r, true, err)))
 		return false;
-	return found_any(r) || add_on_each_pmu(r, true, err);
+	return found_any(r) || add_vendor_event(r, err);
 }
 
 static bool add_tracepoint(void *context, const struct tracefs_event *event, struct reel_error *err)

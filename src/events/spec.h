@@ -24,6 +24,15 @@ struct call_graph {
 /* A boolean term. If it is set, it overrides the flag that applies to all events. */
 enum choice { CHOICE_UNSET, CHOICE_NO, CHOICE_YES };
 
+/* What `stat` measures itself, with no counter. */
+enum tool_event {
+	TOOL_NONE,
+	TOOL_DURATION_TIME,
+	TOOL_USER_TIME,
+	TOOL_SYSTEM_TIME,
+	TOOL_EVENT_COUNT,
+};
+
 struct event_spec {
 	const char *name; /* as perf would name it: "cycles:u", "sched:sched_switch" */
 	/* The fields that the syntax sets: type, configs, breakpoint, exclude_*, precise_ip, pinned
@@ -36,6 +45,9 @@ struct event_spec {
 	const char *group;	/* on a group's leader: the name, or "{anon_group}" */
 	const char *filter;	/* --filter, or NULL */
 	const char *tracepoint; /* its name in tracefs, whatever name= says; or NULL */
+	const char *unit;	/* of its count times `scale`, such as "Joules"; or NULL */
+	double scale;		/* 0 means 1 */
+	enum tool_event tool;
 	struct call_graph call_graph;
 	enum choice time, inherit, overwrite, branches;
 	bool filters_addresses; /* its PMU takes address filters */
@@ -57,6 +69,7 @@ struct event_specs {
 struct event_sources {
 	const char *sysfs;   /* NULL: /sys */
 	const char *tracefs; /* NULL: search for the mount */
+	bool has_tool_events;
 };
 
 /* Adds the events of one -e argument, or none on failure. Globs and hybrid CPUs expand one name to

@@ -1,8 +1,12 @@
 #include "events/terms.h"
 
 #include <ctype.h>
+#include <limits.h>
+#include <stdio.h>
 
+#include "base/file.h"
 #include "events/names.h"
+#include "events/vendor.h"
 
 #define MODIFIERS "ukhGHIpPSDWe"
 
@@ -241,6 +245,19 @@ static bool apply_generic_event(const struct term_context *t, const char *name)
 	return true;
 }
 
+/* Handles a vendor's event inside a PMU's slashes, as in cpu_core/inst_retired.any_p/. */
+static bool apply_vendor_event(const struct term_context *t, const char *name)
+{
+	struct vendor_encoding encodings[MAX_VENDOR_ENCODINGS];
+
+	for (size_t i = vendor_encode(name, encodings); i--;)
+		if (encodings[i].type == t->pmu->type) {
+			set_vendor_encoding(&t->spec->attr, &encodings[i]);
+			return true;
+		}
+	return false;
+}
+
 static bool apply_term(struct term_context *t, const struct event_term *term,
 		       struct reel_error *err)
 {
@@ -251,7 +268,8 @@ static bool apply_term(struct term_context *t, const struct event_term *term,
 			return generic_terms[i].apply(t, term, err);
 	if (t->pmu && pmu_find_format(t->pmu, term->name, &format))
 		return apply_format(t, format, term, err);
-	if (t->pmu && !term->value && apply_generic_event(t, term->name))
+	if (t->pmu && !term->value &&
+	    (apply_generic_event(t, term->name) || apply_vendor_event(t, term->name)))
 		return true;
 	return fail_unknown_term(t, term->name, err);
 }
@@ -321,6 +339,19 @@ static bool find_alias(const struct term_context *t, const struct event_term *te
 	       pmu_find_alias(t->pmu, term->name, terms, size);
 }
 
+/* Some aliases say how to turn a count into a physical unit. */
+static void read_alias_unit(const struct term_context *t, const char *alias)
+{
+	char path[NAME_MAX + 16], text[64];
+
+	snprintf(path, sizeof path, "events/%s.scale", alias);
+	if (read_line(t->pmu->dir, path, text, sizeof text))
+		t->spec->scale = strtod(text, NULL);
+	snprintf(path, sizeof path, "events/%s.unit", alias);
+	if (read_line(t->pmu->dir, path, text, sizeof text))
+		t->spec->unit = arena_strdup(t->strings, text);
+}
+
 /* Applies the aliases and removes them from the list, so that the user's own terms override
  * them. */
 static bool expand_aliases(struct term_context *t, term_list *terms, struct reel_error *err)
@@ -331,9 +362,12 @@ static bool expand_aliases(struct term_context *t, term_list *terms, struct reel
 	array_for (term, terms) {
 		char text[1024];
 
-		if (!find_alias(t, term, text, sizeof text))
+		if (!find_alias(t, term, text, sizeof text)) {
 			terms->items[kept++] = *term;
-		else if (!split_terms(&implied, text, t->strings, err))
+			continue;
+		}
+		read_alias_unit(t, term->value ?: term->name);
+		if (!split_terms(&implied, text, t->strings, err))
 			return false;
 	}
 	terms->count = kept;
