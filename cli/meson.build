@@ -24,6 +24,7 @@ cli_sources = files(
   'repair.c',
   'report.c',
   'script.c',
+  'stat.c',
   'version.c',
   'view.c',
 )

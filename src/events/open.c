@@ -10,11 +10,6 @@
 enum { MAX_PRECISE_IP = 3 };
 enum { ARMV8_INST_RETIRED = 0x08, ARMV8_CPU_CYCLES = 0x11 };
 
-static bool is_unsupported_error(int errnum)
-{
-	return errnum == ENOENT || errnum == ENODEV || errnum == ENXIO || errnum == EOPNOTSUPP;
-}
-
 static bool is_cycles(const struct perf_event_attr *attr)
 {
 	/* On a hybrid CPU, the upper 32 bits of config are the PMU's type. */
@@ -51,7 +46,7 @@ static bool fall_back_to_cpu_clock(struct event_plan *plan, struct planned_event
 {
 	struct perf_event_attr *attr = &event->attr;
 
-	if (!is_cycles(attr) || attr->branch_sample_type)
+	if (plan->is_counting || !is_cycles(attr) || attr->branch_sample_type)
 		return false;
 	attr->type = PERF_TYPE_SOFTWARE;
 	attr->config = PERF_COUNT_SW_CPU_CLOCK;
@@ -151,13 +146,14 @@ static void report_user_mode(struct event_plan *plan, const struct planned_event
 {
 	struct privilege_text needed = describe_privilege(PARANOID_KERNEL_MODE);
 
-	if (fires_in_kernel_mode(requested))
+	/* Context switches are among the default counts, and one line about them is enough. */
+	if (fires_in_kernel_mode(requested) && (!plan->is_counting || requested->spec.tracepoint))
 		notify(notices, NOTICE_WARNING,
-		       "%s will have no samples if it fires in kernel mode, which needs %s",
-		       requested->spec.name, needed.text);
+		       "%s will have no %s if it fires in kernel mode, which needs %s",
+		       requested->spec.name, plan->is_counting ? "count" : "samples", needed.text);
 	else if (!plan->has_reported_user_mode)
-		notify(notices, NOTICE_INFO, "recording user mode only; kernel mode needs %s",
-		       needed.text);
+		notify(notices, NOTICE_INFO, "%s user mode only; kernel mode needs %s",
+		       plan->is_counting ? "counting" : "recording", needed.text);
 	plan->has_reported_user_mode = true;
 }
 
@@ -179,8 +175,8 @@ static void report_fallbacks(struct event_plan *plan, const struct planned_event
 		       "%s leaves out virtual machines, in which its PMU cannot count", name);
 	if (event->has_left_group)
 		notify(notices, NOTICE_WARNING,
-		       "%s is sampled by itself, because its weak group does not fit the PMU",
-		       name);
+		       "%s is %s by itself, because its weak group does not fit the PMU", name,
+		       plan->is_counting ? "counted" : "sampled");
 }
 
 int open_as_planned(const struct planned_event *event, struct event_location where)

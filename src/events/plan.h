@@ -12,6 +12,7 @@ struct planned_event {
 	enum ring_kind ring;
 	const int_list *cpus; /* further restricted by spec.cpus */
 	int cgroup_fd;
+	const char *cgroup_name; /* for `stat`; or NULL */
 	/* The rate at which it samples by itself. In a :S group, the attr has none. */
 	struct {
 		uint64_t value;
@@ -38,6 +39,7 @@ struct event_plan {
 	size_t listed;
 	size_t sideband; /* index of the helper event that reports tasks and mappings */
 	struct arena names;
+	bool is_counting; /* its events take no samples, so none may stand in for another */
 	bool fits_kernel, has_reported_user_mode;
 };
 

@@ -131,18 +131,22 @@ static bool check_exist(const int_list *ids, const char *noun, struct reel_error
 	return true;
 }
 
+enum target_kind target_kind_of(const struct target_options *requested)
+{
+	if (requested->pids.count || requested->tids.count || requested->user)
+		return TARGET_TASKS;
+	return requested->all_cpus || requested->cpus.count || requested->cgroups ||
+			       !requested->command
+		       ? TARGET_CPUS
+		       : TARGET_COMMAND;
+}
+
 bool target_resolve(struct event_target *target, const struct target_options *requested,
 		    size_t event_count, const struct notices *notices, struct reel_error *err)
 {
-	bool has_tasks = requested->pids.count || requested->tids.count || requested->user;
-	bool has_cpus = requested->all_cpus || requested->cpus.count || requested->cgroups;
+	*target = (struct event_target){ .options = requested, .kind = target_kind_of(requested) };
+	bool has_tasks = target->kind == TARGET_TASKS;
 
-	*target = (struct event_target){
-		.options = requested,
-		.kind = has_tasks			  ? TARGET_TASKS
-			: has_cpus || !requested->command ? TARGET_CPUS
-							  : TARGET_COMMAND,
-	};
 	if (has_tasks && requested->cgroups) {
 		fail(err, REEL_INVALID, "a cgroup cannot be combined with -p, -t or -u");
 		return advise(err, "choose either the cgroup or the tasks");

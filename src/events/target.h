@@ -43,6 +43,7 @@ struct task_id {
 
 typedef ARRAY(struct task_id) task_list;
 
+enum target_kind target_kind_of(const struct target_options *requested);
 /* `event_count` is the number of events that the cgroups pair with. */
 bool target_resolve(struct event_target *target, const struct target_options *requested,
 		    size_t event_count, const struct notices *notices, struct reel_error *err);

@@ -52,6 +52,7 @@ class Machine:
     flavour: str
     cpu: str
     has_two_pmus: bool = False
+    counts_instructions: bool = False
 
 
 ARMV8, ARMV9 = "cortex-a72", "max,pauth-impdef=on"  # the latter has SVE and pointer authentication
@@ -61,6 +62,7 @@ MACHINES = {
     "x86-current": Machine("trixie-backports", "amd64", "max"),
     "arm-5.10": Machine("bullseye", "arm64", ARMV8),
     "arm-6.12": Machine("trixie", "arm64-16k", ARMV9),
+    "arm-icount-6.1": Machine("bookworm", "arm64", ARMV8, counts_instructions=True),
     # CPU 0 has the PMU armv8_cortex_a53, and CPU 1 armv8_cortex_a72.
     "big-little-5.10": Machine("bullseye", "arm64", ARMV8, has_two_pmus=True),
     "big-little-6.1": Machine("bookworm", "arm64", ARMV8, has_two_pmus=True),
@@ -162,6 +164,8 @@ class Guest:
     def _board(self):
         flags = ["-accel", "tcg", "-cpu", self.machine.cpu, "-smp", "2", "-m", "1024",
                  "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"]
+        if self.machine.counts_instructions:
+            flags += ["-icount", "shift=0,sleep=off"]
         if not self.is_arm:
             return ["qemu-system-x86_64", *flags]
         board = ["qemu-system-aarch64", "-M", "virt,gic-version=3", *flags]

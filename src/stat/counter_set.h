@@ -1,0 +1,47 @@
+/* The counters of `stat`: each event, opened on each thread or CPU of the target. */
+#pragma once
+
+#include "stat/counts.h"
+#include "stat/options.h"
+
+/* As read(2) gives it. */
+struct counter_value {
+	uint64_t count, enabled, running;
+};
+
+struct stat_counter {
+	int fd; /* -1 if the machine lacks the event */
+	uint32_t event, aggregate;
+	struct counter_value previous;
+};
+
+/* Zeroed means closed. */
+struct counter_set {
+	const struct stat_options *options;
+	struct event_target target;
+	struct event_plan plan;
+	ARRAY(struct stat_counter) list;
+	struct stat_counts counts;
+};
+
+/* The set must not move afterwards. */
+bool counter_set_plan(struct counter_set *set, const struct stat_options *options,
+		      struct reel_error *err);
+/* Opens the counters, disabled. Those of a command start at its exec, unless there is a delay. */
+bool counter_set_open(struct counter_set *set, pid_t command, struct reel_error *err);
+/* Starts the counters that no exec will start. */
+void counter_set_start(const struct counter_set *set);
+/* The name is NULL for all events. Returns false if none has it. */
+bool counter_set_enable(const struct counter_set *set, const char *name, bool on);
+
+/* The values of the tool events. */
+struct tool_times {
+	uint64_t ns[TOOL_EVENT_COUNT];
+};
+
+/* Adds to set->counts, as one more run, what was counted since the last call. */
+bool counter_set_read(struct counter_set *set, const struct tool_times *times,
+		      struct reel_error *err);
+/* The set can then be opened again. */
+void counter_set_close(struct counter_set *set);
+void counter_set_free(struct counter_set *set);
