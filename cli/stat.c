@@ -218,14 +218,14 @@ static int open_stop_signals(void)
 
 static bool count_runs(struct stat_args *a, int *status, struct reel_error *err)
 {
-	SCOPED(counter_set_free) struct counter_set set = { 0 };
+	SCOPED(stat_counters_free) struct stat_counters set = { 0 };
 	SCOPED_CLOSE int stop_fd = open_stop_signals();
 	struct stat_run run = { .stop_fd = stop_fd,
 				.interval_ended = write_interval,
 				.context = a };
 	SCOPED_BUFFER text = { 0 };
 
-	if (!counter_set_plan(&set, &a->options, err) || !open_stat_output(a, err))
+	if (!stat_counters_plan(&set, &a->options, err) || !open_stat_output(a, err))
 		return false;
 	for (unsigned done = 0; !run.was_stopped && (!a->repeats || done < a->repeats); done++) {
 		if (!run_shell("--pre", a->pre, err))

@@ -1,5 +1,5 @@
 sources += files(
-  'counter_set.c',
+  'counters.c',
   'counts.c',
   'metrics.c',
   'options.c',

@@ -52,7 +52,7 @@ static double find_divisor(const struct stat_counts *counts, size_t aggregate,
 
 		if (count && (ratio ? is_generic(other, ratio->type, ratio->divisor_config) &&
 					      counts_same_code(event, other)
-				    : is_clock_event(&other->spec) && in_same_cgroup(event, other)))
+				    : is_clock_spec(&other->spec) && in_same_cgroup(event, other)))
 			return count;
 	}
 	return 0;
@@ -76,7 +76,7 @@ struct metric stat_metric(const struct stat_counts *counts, size_t aggregate, si
 
 	if (!count->count || event->spec.tool || event->spec.unit)
 		return (struct metric){ 0 };
-	if (is_clock_event(&event->spec))
+	if (is_clock_spec(&event->spec))
 		return (struct metric){ "CPUs utilized", count->value / counts->elapsed.value, 3 };
 	for (const struct event_ratio *r = ratios; r < ratios + ARRAY_SIZE(ratios); r++)
 		if (is_generic(event, r->type, r->config) &&

@@ -13,7 +13,7 @@ struct metric {
 struct metric stat_metric(const struct stat_counts *counts, size_t aggregate, size_t event);
 
 /* task-clock or cpu-clock, which are shown in milliseconds. */
-static inline bool is_clock_event(const struct event_spec *spec)
+static inline bool is_clock_spec(const struct event_spec *spec)
 {
 	return !spec->tool && spec->attr.type == PERF_TYPE_SOFTWARE &&
 	       (spec->attr.config == PERF_COUNT_SW_TASK_CLOCK ||

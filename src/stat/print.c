@@ -199,7 +199,7 @@ static void put_count(struct buffer *out, const struct stat_counts *counts, stru
 	const struct stat_cell *cell = stat_cell_at(counts, aggregate, index);
 	const struct stat_options *options = line.style->options;
 	const struct event_spec *spec = &counts->plan->events.items[index].spec;
-	double scale = is_clock_event(spec) ? 1e-6 : spec->scale ?: 1;
+	double scale = is_clock_spec(spec) ? 1e-6 : spec->scale ?: 1;
 
 	/* Most of a machine's threads are asleep. */
 	if (!cell->counters || (options->aggr_mode == AGGR_THREAD && !cell->count.value &&
@@ -213,7 +213,7 @@ static void put_count(struct buffer *out, const struct stat_counts *counts, stru
 					       : "<not counted>";
 	line.count = cell->count.value * scale;
 	line.decimals = scale == floor(scale) ? 0 : 2;
-	line.unit = is_clock_event(spec) ? "msec" : spec->unit ?: "";
+	line.unit = is_clock_spec(spec) ? "msec" : spec->unit ?: "";
 	line.runtime = cell->running / counts->elapsed.count;
 	line.running_percent = cell->enabled ? 100.0 * cell->running / cell->enabled : 100;
 	line.metric = stat_metric(counts, aggregate, index);

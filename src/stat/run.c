@@ -16,7 +16,7 @@
 
 struct stat_loop {
 	struct stat_run *run;
-	struct counter_set *set;
+	struct stat_counters *set;
 	const struct stat_options *options;
 	struct workload workload;
 	struct control_channel control;
@@ -27,7 +27,7 @@ struct stat_loop {
 
 static void stat_loop_free(struct stat_loop *loop)
 {
-	counter_set_close(loop->set);
+	stat_counters_close(loop->set);
 	workload_end(&loop->workload, &loop->options->notices);
 	control_close(&loop->control);
 }
@@ -61,7 +61,7 @@ static bool read_counts(struct stat_loop *loop, struct reel_error *err)
 		mean_add(&counts->user, spent.ns[TOOL_USER_TIME]);
 		mean_add(&counts->system, spent.ns[TOOL_SYSTEM_TIME]);
 	}
-	return counter_set_read(loop->set, &spent, err) &&
+	return stat_counters_read(loop->set, &spent, err) &&
 	       (!loop->options->interval_ns ||
 		loop->run->interval_ended(
 			loop->run->context, counts,
@@ -71,9 +71,9 @@ static bool read_counts(struct stat_loop *loop, struct reel_error *err)
 /* A task that is being cloned misses the change, so it is made again once that should be over. */
 static bool switch_counters(const struct stat_loop *loop, const char *name, bool on)
 {
-	counter_set_enable(loop->set, name, on);
+	stat_counters_enable(loop->set, name, on);
 	nanosleep(&(struct timespec){ .tv_nsec = CLONE_NS }, NULL);
-	return counter_set_enable(loop->set, name, on);
+	return stat_counters_enable(loop->set, name, on);
 }
 
 static void run_commands(struct stat_loop *loop)
@@ -158,11 +158,11 @@ static bool start_counting(struct stat_loop *loop, struct reel_error *err)
 
 	if ((options->control && !control_open(&loop->control, options->control, err)) ||
 	    (command && !workload_fork(&loop->workload, command, NULL, false, err)) ||
-	    !counter_set_open(loop->set, loop->workload.pid, err))
+	    !stat_counters_open(loop->set, loop->workload.pid, err))
 		return false;
 	start_clock(loop);
 	if (!options->delay_ns) {
-		counter_set_start(loop->set);
+		stat_counters_start(loop->set);
 	} else if (options->delay_ns != DELAY_UNTIL_ENABLED) {
 		loop->enable_at = loop->start.ns[TOOL_DURATION_TIME] + options->delay_ns;
 		loop->end_at = loop->next_interval = NEVER;
@@ -195,7 +195,7 @@ static bool count_until_end(struct stat_loop *loop, struct reel_error *err)
 	}
 }
 
-bool stat_run_once(struct stat_run *run, struct counter_set *set, struct reel_error *err)
+bool stat_run_once(struct stat_run *run, struct stat_counters *set, struct reel_error *err)
 {
 	SCOPED(stat_loop_free)
 	struct stat_loop loop = { .run = run,
@@ -206,7 +206,7 @@ bool stat_run_once(struct stat_run *run, struct counter_set *set, struct reel_er
 
 	if (!start_counting(&loop, err) || !count_until_end(&loop, err))
 		return false;
-	counter_set_enable(set, NULL, false);
+	stat_counters_enable(set, NULL, false);
 	run->status = MAX(loop.workload.status, 0);
 	return read_counts(&loop, err);
 }

@@ -1,7 +1,7 @@
 /* One run of `stat`: starts the command, and counts until the end. */
 #pragma once
 
-#include "stat/counter_set.h"
+#include "stat/counters.h"
 
 struct stat_run {
 	int stop_fd; /* becomes readable to end the run; or -1 */
@@ -15,4 +15,4 @@ struct stat_run {
 };
 
 /* Without intervals, adds the run to set->counts. */
-bool stat_run_once(struct stat_run *run, struct counter_set *set, struct reel_error *err);
+bool stat_run_once(struct stat_run *run, struct stat_counters *set, struct reel_error *err);

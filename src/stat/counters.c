@@ -1,4 +1,4 @@
-#include "stat/counter_set.h"
+#include "stat/counters.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -14,7 +14,7 @@ static bool is_by_cpu(enum aggr_mode mode)
 	return mode != AGGR_GLOBAL && mode != AGGR_THREAD;
 }
 
-static struct planned_event plan_event(const struct counter_set *set, size_t index)
+static struct planned_event plan_event(const struct stat_counters *set, size_t index)
 {
 	const struct stat_options *options = set->options;
 	const struct event_spec *spec = &options->events.list.items[index];
@@ -40,7 +40,7 @@ static struct planned_event plan_event(const struct counter_set *set, size_t ind
 	return event;
 }
 
-static bool name_cgroups(struct counter_set *set)
+static bool name_cgroups(struct stat_counters *set)
 {
 	char *names = arena_strdup(&set->plan.names, set->options->target.cgroups), *rest = names;
 
@@ -52,7 +52,7 @@ static bool name_cgroups(struct counter_set *set)
 	return names;
 }
 
-static bool check_target(const struct counter_set *set, struct reel_error *err)
+static bool check_target(const struct stat_counters *set, struct reel_error *err)
 {
 	const struct stat_options *options = set->options;
 
@@ -70,12 +70,12 @@ static bool check_target(const struct counter_set *set, struct reel_error *err)
 	return true;
 }
 
-bool counter_set_plan(struct counter_set *set, const struct stat_options *options,
-		      struct reel_error *err)
+bool stat_counters_plan(struct stat_counters *set, const struct stat_options *options,
+			struct reel_error *err)
 {
 	size_t count = options->events.list.count;
 
-	*set = (struct counter_set){
+	*set = (struct stat_counters){
 		.options = options,
 		.plan = { .listed = count, .fits_kernel = true, .is_counting = true },
 		.counts.plan = &set->plan,
@@ -99,7 +99,7 @@ static int topology_id(int cpu, const char *name)
 	return MAX(id, 0);
 }
 
-static struct aggregate aggregate_of(const struct counter_set *set, struct event_location where)
+static struct aggregate aggregate_of(const struct stat_counters *set, struct event_location where)
 {
 	enum aggr_mode mode = set->options->aggr_mode;
 	struct aggregate aggregate = { 0 };
@@ -131,7 +131,7 @@ static struct aggregate aggregate_of(const struct counter_set *set, struct event
 	return aggregate;
 }
 
-static bool find_aggregate(struct counter_set *set, struct event_location where, uint32_t *index)
+static bool find_aggregate(struct stat_counters *set, struct event_location where, uint32_t *index)
 {
 	struct stat_counts *counts = &set->counts;
 	struct aggregate wanted = aggregate_of(set, where);
@@ -160,7 +160,7 @@ static bool opens_alone(const struct planned_event *event, struct event_location
 	return fd >= 0;
 }
 
-static bool open_counter(struct counter_set *set, struct stat_counter *counter,
+static bool open_counter(struct stat_counters *set, struct stat_counter *counter,
 			 struct event_location where, struct reel_error *err)
 {
 	struct planned_event *event = &set->plan.events.items[counter->event];
@@ -184,7 +184,7 @@ static bool open_counter(struct counter_set *set, struct stat_counter *counter,
 }
 
 /* If the machine lacks a group's leader, the next member leads. */
-static bool open_at(struct counter_set *set, struct event_location where, struct reel_error *err)
+static bool open_at(struct stat_counters *set, struct event_location where, struct reel_error *err)
 {
 	uint32_t aggregate = UINT32_MAX;
 
@@ -211,7 +211,7 @@ static bool open_at(struct counter_set *set, struct event_location where, struct
 	return true;
 }
 
-static bool list_threads(const struct counter_set *set, pid_t command, task_list *tasks,
+static bool list_threads(const struct stat_counters *set, pid_t command, task_list *tasks,
 			 struct reel_error *err)
 {
 	if (set->target.kind == TARGET_COMMAND)
@@ -221,7 +221,7 @@ static bool list_threads(const struct counter_set *set, pid_t command, task_list
 	       target_list_tasks(&set->target, tasks, err);
 }
 
-bool counter_set_open(struct counter_set *set, pid_t command, struct reel_error *err)
+bool stat_counters_open(struct stat_counters *set, pid_t command, struct reel_error *err)
 {
 	task_list tasks = { 0 };
 	bool ok = list_threads(set, command, &tasks, err);
@@ -239,14 +239,14 @@ bool counter_set_open(struct counter_set *set, pid_t command, struct reel_error 
 		      fail_no_memory(err));
 }
 
-void counter_set_start(const struct counter_set *set)
+void stat_counters_start(const struct stat_counters *set)
 {
 	array_for (counter, &set->list)
 		if (counter->fd >= 0 && !set->plan.events.items[counter->event].attr.enable_on_exec)
 			ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
-bool counter_set_enable(const struct counter_set *set, const char *name, bool on)
+bool stat_counters_enable(const struct stat_counters *set, const char *name, bool on)
 {
 	bool found = !name;
 
@@ -278,7 +278,8 @@ static bool add_rise(struct stat_counter *counter, struct counter_value *sum)
 	return true;
 }
 
-static bool is_on_one_kind_of_core(const struct counter_set *set, const struct planned_event *event)
+static bool is_on_one_kind_of_core(const struct stat_counters *set,
+				   const struct planned_event *event)
 {
 	return !event->is_cpu_wide && event->spec.cpus.count &&
 	       event->spec.cpus.count < set->target.online.count;
@@ -295,7 +296,7 @@ static bool is_twin_on_other_cores(const struct event_spec *a, const struct even
 
 /* On a hybrid CPU, a thread's event is also idle while the thread runs on the other kind of core.
  * Only the time in which none of its twins counted either was lost to multiplexing. */
-static double scale_of(const struct counter_set *set, const struct counter_value *sums,
+static double scale_of(const struct stat_counters *set, const struct counter_value *sums,
 		       size_t index)
 {
 	const struct planned_event *event = &set->plan.events.items[index];
@@ -314,7 +315,7 @@ static double scale_of(const struct counter_set *set, const struct counter_value
 	return has_twin ? MAX((double)sums[index].enabled / running, 1) : 1;
 }
 
-static void add_to_cells(struct counter_set *set, const struct counter_value *sums,
+static void add_to_cells(struct stat_counters *set, const struct counter_value *sums,
 			 size_t aggregate)
 {
 	for (size_t index = 0; index < set->plan.events.count; index++) {
@@ -327,8 +328,8 @@ static void add_to_cells(struct counter_set *set, const struct counter_value *su
 	}
 }
 
-bool counter_set_read(struct counter_set *set, const struct tool_times *times,
-		      struct reel_error *err)
+bool stat_counters_read(struct stat_counters *set, const struct tool_times *times,
+			struct reel_error *err)
 {
 	struct stat_counts *counts = &set->counts;
 	size_t width = set->plan.events.count;
@@ -363,16 +364,16 @@ bool counter_set_read(struct counter_set *set, const struct tool_times *times,
 	return true;
 }
 
-void counter_set_close(struct counter_set *set)
+void stat_counters_close(struct stat_counters *set)
 {
 	array_for (counter, &set->list)
 		close_fd(&counter->fd);
 	set->list.count = 0;
 }
 
-void counter_set_free(struct counter_set *set)
+void stat_counters_free(struct stat_counters *set)
 {
-	counter_set_close(set);
+	stat_counters_close(set);
 	array_free(&set->list);
 	stat_counts_free(&set->counts);
 	plan_free(&set->plan);

@@ -16,7 +16,7 @@ struct stat_counter {
 };
 
 /* Zeroed means closed. */
-struct counter_set {
+struct stat_counters {
 	const struct stat_options *options;
 	struct event_target target;
 	struct event_plan plan;
@@ -25,14 +25,14 @@ struct counter_set {
 };
 
 /* The set must not move afterwards. */
-bool counter_set_plan(struct counter_set *set, const struct stat_options *options,
-		      struct reel_error *err);
+bool stat_counters_plan(struct stat_counters *set, const struct stat_options *options,
+			struct reel_error *err);
 /* Opens the counters, disabled. Those of a command start at its exec, unless there is a delay. */
-bool counter_set_open(struct counter_set *set, pid_t command, struct reel_error *err);
+bool stat_counters_open(struct stat_counters *set, pid_t command, struct reel_error *err);
 /* Starts the counters that no exec will start. */
-void counter_set_start(const struct counter_set *set);
+void stat_counters_start(const struct stat_counters *set);
 /* The name is NULL for all events. Returns false if none has it. */
-bool counter_set_enable(const struct counter_set *set, const char *name, bool on);
+bool stat_counters_enable(const struct stat_counters *set, const char *name, bool on);
 
 /* The values of the tool events. */
 struct tool_times {
@@ -40,8 +40,8 @@ struct tool_times {
 };
 
 /* Adds to set->counts, as one more run, what was counted since the last call. */
-bool counter_set_read(struct counter_set *set, const struct tool_times *times,
-		      struct reel_error *err);
+bool stat_counters_read(struct stat_counters *set, const struct tool_times *times,
+			struct reel_error *err);
 /* The set can then be opened again. */
-void counter_set_close(struct counter_set *set);
-void counter_set_free(struct counter_set *set);
+void stat_counters_close(struct stat_counters *set);
+void stat_counters_free(struct stat_counters *set);
