@@ -7,6 +7,7 @@
 #include "base/lock.h"
 #include "format/python_frames.h"
 #include "symbol/jit/jit.h"
+#include "symbol/machine_code.h"
 
 static uint32_t next_serial(struct dso_table *table)
 {
@@ -39,6 +40,11 @@ void dso_table_free(struct dso_table *table)
 
 static struct dso *copy_dso(struct dso_table *table, struct dso dso)
 {
+	SCOPED_BUFFER key = { 0 };
+
+	put_dso_identity(&key, &dso.info);
+	if (dso.binary)
+		binary_note_origin(dso.binary, &key);
 	dso.serial = next_serial(table);
 	dso.info.path = arena_strdup(&table->storage, dso.info.path);
 	dso.info.name = arena_strdup(&table->storage, dso.info.name);

@@ -85,3 +85,28 @@ void *shared_get(struct symbol_cache *cache, const struct shared_type *type, str
 		entry->object = type->load(context);
 	return entry->object;
 }
+
+static struct shared_entry *next_entry(struct symbol_cache *cache, const struct shared_type *type,
+				       size_t *position)
+{
+	GUARD(&cache->lock);
+
+	while (*position < cache->entries.count) {
+		struct shared_entry *entry = cache->entries.items[(*position)++];
+
+		if (entry && entry->type == type)
+			return entry;
+	}
+	return NULL;
+}
+
+void *shared_next(struct symbol_cache *cache, const struct shared_type *type, size_t *position)
+{
+	for (struct shared_entry *entry; (entry = next_entry(cache, type, position));) {
+		GUARD(&entry->lock);
+
+		if (entry->object)
+			return entry->object;
+	}
+	return NULL;
+}

@@ -26,7 +26,8 @@ bool debuginfod_check(struct reel_error *err)
 	return true;
 }
 
-int debuginfod_fetch(const struct build_id *id, enum debuginfod_kind kind)
+/* Only the function for sources takes a path. */
+static int fetch(const char *function, const struct build_id *id, const char *path)
 {
 	SCOPED(close_library) void *library = open_library();
 
@@ -34,13 +35,28 @@ int debuginfod_fetch(const struct build_id *id, enum debuginfod_kind kind)
 		return -1;
 	void *(*begin)(void) = dlsym(library, "debuginfod_begin");
 	void (*end)(void *) = dlsym(library, "debuginfod_end");
-	int (*find)(void *, const unsigned char *, int, char **) =
-		dlsym(library, kind == DEBUGINFOD_EXECUTABLE ? "debuginfod_find_executable"
-							     : "debuginfod_find_debuginfo");
+	void *find = dlsym(library, function);
+	int (*find_file)(void *, const unsigned char *, int, char **) = find;
+	int (*find_source)(void *, const unsigned char *, int, const char *, char **) = find;
 	void *client = begin && end && find ? begin() : NULL;
+
 	if (!client)
 		return -1;
-	int fd = find(client, id->bytes, id->size, NULL);
+	int fd = path ? find_source(client, id->bytes, id->size, path, NULL)
+		      : find_file(client, id->bytes, id->size, NULL);
+
 	end(client);
 	return MAX(fd, -1);
+}
+
+int debuginfod_fetch(const struct build_id *id, enum debuginfod_kind kind)
+{
+	return fetch(kind == DEBUGINFOD_EXECUTABLE ? "debuginfod_find_executable"
+						   : "debuginfod_find_debuginfo",
+		     id, NULL);
+}
+
+int debuginfod_fetch_source(const struct build_id *id, const char *path)
+{
+	return fetch("debuginfod_find_source", id, path);
 }

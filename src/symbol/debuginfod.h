@@ -9,5 +9,6 @@ enum debuginfod_kind { DEBUGINFOD_EXECUTABLE, DEBUGINFOD_DEBUG_FILE };
 
 /* Fails if the client library is not installed or DEBUGINFOD_URLS is empty. */
 bool debuginfod_check(struct reel_error *err);
-/* Returns an fd, or -1. It may block on the network. */
+/* Both return an fd, or -1, and may block on the network. */
 int debuginfod_fetch(const struct build_id *id, enum debuginfod_kind kind);
+int debuginfod_fetch_source(const struct build_id *id, const char *path);

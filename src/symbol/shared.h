@@ -31,6 +31,9 @@ struct shared_type {
 void *shared_get(struct symbol_cache *cache, const struct shared_type *type, struct buffer *key,
 		 const void *context);
 
+/* Returns the next loaded object of this type, or NULL. *position starts at 0. */
+void *shared_next(struct symbol_cache *cache, const struct shared_type *type, size_t *position);
+
 /* Adds a string to a key. NULL differs from "". */
 static inline void put_key_string(struct buffer *key, const char *string)
 {

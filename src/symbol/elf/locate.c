@@ -154,9 +154,9 @@ static bool try_perf_cache(struct file_search *search, const char *name)
 	return try_fd(search, open_in_perf_cache(search->options, &search->id, name));
 }
 
-static bool try_store(struct file_search *search)
+static bool try_store(struct file_search *search, enum store_kind kind)
 {
-	if (*search->root || !try_fd(search, store_open_entry(&search->id, STORE_BINARY)))
+	if (*search->root || !try_fd(search, store_open_entry(&search->id, kind)))
 		return false;
 	search->found->is_immutable = true;
 	return true;
@@ -251,7 +251,7 @@ static bool try_images(struct file_search *search)
 	bool is_original = try_original(search);
 
 	search->earlier = NULL;
-	return is_original || try_store(search) ||
+	return is_original || try_store(search, STORE_BINARY) ||
 	       try_perf_cache(search, search->spec->kind == BINARY_VDSO ? "vdso" : "elf") ||
 	       try_debug_dir(search, "");
 }
@@ -331,7 +331,8 @@ bool locate_section(const struct file_locator *locator, const char *name, struct
 		search.id = (struct build_id){ 0 };
 	return try_debug_dir(&search, ".debug") || try_debug_link(&search) ||
 	       try_debug_tree(&search, ".debug") || try_debug_tree(&search, "") ||
-	       try_perf_cache(&search, "debug") || try_debuginfod(&search, DEBUGINFOD_DEBUG_FILE);
+	       try_store(&search, STORE_DEBUG) || try_perf_cache(&search, "debug") ||
+	       try_debuginfod(&search, DEBUGINFOD_DEBUG_FILE);
 }
 
 static bool try_beside(struct file_search *search, int fd, const char *name)

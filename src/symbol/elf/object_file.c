@@ -373,3 +373,10 @@ bool object_file_read(struct object_file *file, uint64_t offset, uint64_t size, 
 	warn_lost(file);
 	return false;
 }
+
+bool object_file_open_text(struct object_file *file, struct elf_file *found)
+{
+	GUARD(&file->parts.lock);
+
+	return locate_section(&file->locator, ".text", found);
+}

@@ -31,6 +31,9 @@ bool object_file_address(struct object_file *file, uint64_t offset, uint64_t *ad
 bool object_file_read(struct object_file *file, uint64_t offset, uint64_t size,
 		      struct buffer *into);
 
+/* Opens a file of this build that has its code. It initializes *found, even on failure. */
+bool object_file_open_text(struct object_file *file, struct elf_file *found);
+
 /* Returns NULL if there is none. For kernel code it holds only .symtab. */
 struct symbol_table *object_file_symbol_table(struct object_file *file);
 /* The symbol's start is a file offset. */

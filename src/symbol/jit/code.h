@@ -24,6 +24,7 @@ struct jit_function {
 	struct symbol symbol;
 	uint64_t time;			   /* when it was loaded or moved here */
 	size_t number;			   /* its position in the file */
+	uint64_t file_offset;		   /* of its machine code; 0 in a map */
 	const struct jit_details *details; /* or NULL */
 };
 

@@ -140,7 +140,8 @@ static bool add_code(void *context, const struct jitdump_code *record)
 	struct dump_loader *loader = context;
 	struct jit_code *code = loader->code;
 	struct jit_function function = { .symbol = { .start = record->start, .size = record->size },
-					 .time = record->time };
+					 .time = record->time,
+					 .file_offset = record->file_offset };
 	size_t position = code->functions.count;
 
 	if (record->name) {
@@ -153,6 +154,7 @@ static bool add_code(void *context, const struct jitdump_code *record)
 		if (!moved)
 			return true;
 		function.symbol.name = moved->symbol.name;
+		function.file_offset = moved->file_offset;
 		function.details = moved->details;
 	}
 	if (!jit_code_add(code, function))

@@ -159,15 +159,37 @@ static int open_file(const struct jit_request *request)
 	return open_regular(AT_FDCWD, path, O_NOFOLLOW);
 }
 
-static void *new_follower(UNUSED const void *context)
+/* A file as the cache keeps it, which is for longer than any process. */
+struct cached_jit_file {
+	struct jit_follower *follower;
+	struct jit_request request;
+	char dump_path[];
+};
+
+static void *new_cached_file(const void *context)
 {
-	return jit_follower_new();
+	const struct jit_request *request = context;
+	size_t size = request->dump_path ? strlen(request->dump_path) + 1 : 0;
+	SCOPED_FREE struct cached_jit_file *file = malloc(sizeof *file + size);
+
+	if (!file || !(file->follower = jit_follower_new()))
+		return NULL;
+	file->request = *request;
+	if (size)
+		file->request.dump_path = memcpy(file->dump_path, request->dump_path, size);
+	return MOVE(file);
 }
 
-static void free_follower(void *follower)
+static void free_cached_file(void *object)
 {
-	jit_follower_free(follower);
+	struct cached_jit_file *file = object;
+
+	jit_follower_free(file->follower);
+	free(file);
 }
+
+static const struct shared_type cached_file_type = { .load = new_cached_file,
+						     .free = free_cached_file };
 
 static struct build_id copy_id_of(const struct jit *jit)
 {
@@ -187,14 +209,16 @@ static struct jit_request request_for(const struct jit *jit, const struct jit_fi
 /* Returns NULL when memory runs out. */
 static struct jit_follower *shared_follower(const struct jit *jit, const struct jit_file *file)
 {
-	static const struct shared_type type = { .load = new_follower, .free = free_follower };
 	struct jit_request request = request_for(jit, file);
 	SCOPED_BUFFER key = { 0 };
 
 	put_u32(&key, request.pid);
 	put_bytes(&key, &request.copy_id, sizeof request.copy_id);
 	put_key_string(&key, request.dump_path);
-	return shared_get(jit->table->binaries->cache, &type, &key, NULL);
+	struct cached_jit_file *cached =
+		shared_get(jit->table->binaries->cache, &cached_file_type, &key, &request);
+
+	return cached ? cached->follower : NULL;
 }
 
 static bool is_due(const struct jit_follower *follower, uint64_t trust_ns)
@@ -358,4 +382,44 @@ void jit_warn_of_no_map(struct jit *jit, enum jit_runtime runtime)
 {
 	jit->has_warned = true;
 	unmapped_jits_add(&jit->table->binaries->cache->unmapped_jits, jit->pid, runtime);
+}
+
+/* A function's address may have been reused since, so the search is by name too. */
+static const struct jit_function *find_named(const struct jit_code *code, uint64_t start,
+					     const char *name)
+{
+	const struct jit_function *found = NULL;
+
+	for (; code && !found; code = code->older)
+		array_for (function, &code->functions)
+			if (function->symbol.start == start && !strcmp(function->symbol.name, name))
+				found = function;
+	return found;
+}
+
+const struct jit_function *jit_read_code(struct symbol_cache *cache, int32_t pid, uint64_t start,
+					 const char *name, const struct jit_code **code,
+					 struct buffer *into)
+{
+	const struct cached_jit_file *file;
+
+	for (size_t at = 0; (file = shared_next(cache, &cached_file_type, &at));) {
+		if (file->request.pid != pid || !file->request.dump_path)
+			continue;
+		const struct jit_function *function =
+			find_named(*code = file->follower->code, start, name);
+		SCOPED_CLOSE int fd = function ? open_file(&file->request) : -1;
+		struct stat status;
+
+		if (fd < 0 || fstat(fd, &status) != 0 ||
+		    function->symbol.size > (uint64_t)status.st_size)
+			continue;
+		uint8_t *bytes = buffer_extend(into, function->symbol.size);
+
+		if (bytes &&
+		    pread(fd, bytes, into->size, function->file_offset) == (ssize_t)into->size)
+			return function;
+		into->size = 0;
+	}
+	return NULL;
 }

@@ -4,7 +4,9 @@
 #include "symbol/binary.h"
 #include "symbol/jit/runtime.h"
 
+struct buffer;
 struct fde_table;
+struct jit_code;
 
 /* Whether code in a mapping of this path is JIT code: //anon, a memfd, the heap and the like. */
 bool path_holds_jit_code(const char *path);
@@ -41,6 +43,12 @@ struct source_frame jit_source(struct jit *jit, uint64_t address, uint64_t time)
 /* Returns the CFI that a jitdump gives for the address, or NULL. The address becomes that in the
  * table. */
 const struct fde_table *jit_find_cfi(struct jit *jit, uint64_t *address, uint64_t time);
+
+/* Reads a function's machine code from one of the process's jitdumps that a lookup has used, and
+ * sets *code to that dump. Returns NULL if none has it. */
+const struct jit_function *jit_read_code(struct symbol_cache *cache, int32_t pid, uint64_t start,
+					 const char *name, const struct jit_code **code,
+					 struct buffer *into);
 
 /* The caller finds out the runtime, and these two keep it. */
 bool jit_recall_runtime(const struct jit *jit, enum jit_runtime *runtime);

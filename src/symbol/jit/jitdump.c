@@ -39,8 +39,8 @@ static bool read_header(const struct jitdump_parser *p)
 	header.swap = c.swap = magic == __builtin_bswap32(JITDUMP_MAGIC);
 	take_u32(&c); /* version */
 	header.offset = take_u32(&c);
-	uint32_t machine = take_u32(&c);
-	header.is_64 = machine != EM_386 && machine != EM_ARM;
+	header.machine = take_u32(&c);
+	header.is_64 = header.machine != EM_386 && header.machine != EM_ARM;
 	take_bytes(&c, 8); /* padding, pid */
 	header.created = take_u64(&c);
 	header.is_timed = !(take_u64(&c) & JITDUMP_FLAGS_ARCH_TIMESTAMP);
@@ -85,6 +85,7 @@ static bool decode_code(struct cursor c, uint32_t kind, struct jitdump_code *cod
 	code->size = take_u64(&c);
 	code->index = take_u64(&c);
 	code->name = kind == JIT_CODE_LOAD ? take_string(&c) : NULL;
+	code->file_offset += c.at;
 	return !c.failed;
 }
 
@@ -112,6 +113,7 @@ static size_t read_record(struct jitdump_parser *p, uint64_t at, jitdump_visitor
 		return size;
 	size_t wanted = MIN(size - RECORD_PREFIX_SIZE, is_code ? MAX_LOAD : WINDOW_SIZE);
 	struct jitdump_code code = { .time = p->position->is_timed ? time : 0,
+				     .file_offset = at + RECORD_PREFIX_SIZE,
 				     .is_64 = p->position->is_64 };
 
 	c = bytes_at(p, at + RECORD_PREFIX_SIZE, wanted);

@@ -7,6 +7,7 @@
 struct jitdump_position {
 	uint64_t offset;
 	uint64_t created;
+	uint16_t machine; /* EM_* */
 	bool swap, is_64, is_timed, has_seen_code;
 };
 
@@ -15,6 +16,7 @@ struct jitdump_code {
 	uint64_t time; /* 0 if the dump counts cycles */
 	uint64_t start, size, index;
 	const char *name;     /* NULL for a move */
+	uint64_t file_offset; /* of a load's machine code */
 	uint64_t old_start;   /* of a move */
 	struct cursor lines;  /* the entries of its JIT_CODE_DEBUG_INFO */
 	struct cursor unwind; /* the body of its JIT_CODE_UNWINDING_INFO */

@@ -287,7 +287,7 @@ enum binary_fault kernel_symbols_fault(struct kernel_symbols *symbols)
 	return symbols->fault;
 }
 
-static void find_symbol(struct kernel_symbols *symbols, uint64_t address, struct symbol *symbol)
+void kernel_find_symbol(struct kernel_symbols *symbols, uint64_t address, struct symbol *symbol)
 {
 	bool mangled = symbols->cache->options.mangled;
 	/* From Linux 6.4 a module's map may run on past its text, over code that is not its own. */
@@ -302,6 +302,55 @@ static void find_symbol(struct kernel_symbols *symbols, uint64_t address, struct
 	}
 }
 
+size_t kernel_source(struct kernel_symbols *symbols, uint64_t address, bool with_lines,
+		     struct source_frame frames[SOURCE_MAX_FRAMES])
+{
+	return symbols->is_vmlinux
+		       ? object_file_source(symbols->spec.file, address - symbols->slide,
+					    with_lines, frames)
+		       : 0;
+}
+
+/* Translates a recorded address to the running kernel's, if that has the same build. */
+static bool running_address(const struct kernel_symbols *symbols, uint64_t *address)
+{
+	const struct buffer *list = running_list(symbols->is_image ? symbols : symbols->spec.image);
+	struct kernel_module_name name = kernel_module_name_of(symbols->path);
+	struct build_id id;
+
+	if (!list || symbols->is_image) {
+		*address -= list ? slide_of_list(symbols, list) : 0;
+		return list;
+	}
+	uint64_t start = running_module_start(name.text);
+
+	*address += start - symbols->spec.anchor;
+	return start && !(symbols->id.size && build_id_of_module(name.text, &id) &&
+			  !build_id_equal(&id, &symbols->id));
+}
+
+bool kernel_read_code(struct kernel_symbols *symbols, uint64_t address, uint64_t size,
+		      struct buffer *into, uint16_t *machine)
+{
+	SCOPED_FOUND elf = NOT_FOUND;
+
+	if (symbols->is_vmlinux && object_file_open_text(symbols->spec.file, &elf)) {
+		address -= symbols->slide;
+	} else {
+		found_close(&elf);
+		if (!running_address(symbols, &address) ||
+		    !elf_read(&elf, open("/proc/kcore", O_RDONLY | O_CLOEXEC)))
+			return false;
+	}
+	*machine = elf.machine;
+	array_for (segment, &elf.segments)
+		if (segment->type == PT_LOAD && address - segment->address < segment->size)
+			return elf_read_bytes(&elf, address - segment->address + segment->offset,
+					      MIN(size, segment->address + segment->size - address),
+					      into);
+	return false;
+}
+
 static bool lookup(const struct sym_key *key, struct sym_result *result)
 {
 	struct kernel_symbols *symbols = key->binary ? key->binary->kernel : NULL;
@@ -309,11 +358,10 @@ static bool lookup(const struct sym_key *key, struct sym_result *result)
 	if (!symbols || !binary_is_found(key->binary))
 		return false;
 	if (key->query == QUERY_SYMBOL)
-		find_symbol(symbols, key->offset, &result->symbol);
-	else if (sym_key_wants_frames(key) && symbols->is_vmlinux)
-		result->frame_count =
-			object_file_source(symbols->spec.file, key->offset - symbols->slide,
-					   key->query == QUERY_LINES, result->frames);
+		kernel_find_symbol(symbols, key->offset, &result->symbol);
+	else if (sym_key_wants_frames(key))
+		result->frame_count = kernel_source(symbols, key->offset, key->query == QUERY_LINES,
+						    result->frames);
 	return true;
 }
 

@@ -332,3 +332,22 @@ void store_keep_kernel(struct store *store)
 		submit(store, &(struct store_job){ .run = copy_kernel_symbols, .fd = -1 },
 		       "the kernel's symbols");
 }
+
+bool store_add(int fd, const struct build_id *id, enum store_kind kind, const char *origin,
+	       struct reel_error *err)
+{
+	SCOPED_FREE struct store_job *job = allocate(1, sizeof *job + strlen(origin) + 1, err);
+	struct store store = { .directory.fd = -1 };
+
+	if (!job)
+		return false;
+	*job = (struct store_job){ .kind = kind, .id = *id, .fd = fd };
+	memcpy(job->origin, origin, strlen(origin) + 1);
+	bool ok = store_cap(&store.cap, err) && store_dir_open(&store.directory, true, err) &&
+		  copy_file(&store, job, err) && prune(&store, err);
+
+	store_dir_close(&store.directory);
+	if (!ok)
+		error_prefix(err, "cannot add %s", origin);
+	return ok;
+}

@@ -2,8 +2,7 @@
  * symbolization and unwinding still work after the originals are gone. Lookups search it. */
 #pragma once
 
-#include "base/build_id.h"
-#include "base/error.h"
+#include "symbol/store/store_dir.h"
 
 struct store;
 
@@ -12,6 +11,10 @@ struct store;
 struct store *store_start(const struct notices *notices, struct reel_error *err);
 /* Waits for the copies, prunes the store to its cap, and frees the handle. Accepts NULL. */
 void store_finish(struct store *store);
+
+/* Copies one file now, with no thread. */
+bool store_add(int fd, const struct build_id *id, enum store_kind kind, const char *origin,
+	       struct reel_error *err);
 
 /* `done` may be NULL. It is called exactly once, on any thread. */
 struct store_callback {

@@ -63,6 +63,7 @@ const char *store_kind_name(enum store_kind kind)
 		[STORE_BINARY] = "elf",
 		[STORE_KALLSYMS] = "kallsyms",
 		[STORE_JIT] = "jit",
+		[STORE_DEBUG] = "debug",
 	};
 
 	return names[kind];

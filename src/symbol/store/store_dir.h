@@ -10,7 +10,7 @@
 #include "base/build_id.h"
 #include "base/error.h"
 
-enum store_kind { STORE_BINARY, STORE_KALLSYMS, STORE_JIT, STORE_KIND_COUNT };
+enum store_kind { STORE_BINARY, STORE_KALLSYMS, STORE_JIT, STORE_DEBUG, STORE_KIND_COUNT };
 
 /* A module's list starts with a line for this symbol, at the module's first address. */
 #define STORED_MODULE_START "__module_start"
@@ -36,7 +36,7 @@ struct store_name {
 	char text[2 * BUILD_ID_MAX_SIZE + 16];
 };
 
-/* "elf", "kallsyms", "jit" */
+/* "elf", "kallsyms", "jit", "debug" */
 const char *store_kind_name(enum store_kind kind);
 struct store_name store_name(const struct build_id *id, const char *suffix);
 
