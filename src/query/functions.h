@@ -3,6 +3,14 @@
 
 #include "profile/profile.h"
 
+static inline bool frame_has_symbol(const struct profile *profile, uint32_t frame)
+{
+	const struct profile_function *function =
+		profile_function_of(profile, profile_frame(profile, frame));
+
+	return function && !is_unnamed_function(function->name);
+}
+
 /* What two frames must share, strictest first. */
 enum function_match {
 	/* The symbol: two static functions of one name stay apart. Code with no symbol goes by its

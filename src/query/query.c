@@ -4,6 +4,7 @@
 struct site_state {
 	uint32_t row;	  /* its index plus one; rows of earlier groups count as none */
 	uint32_t on_path; /* how often it occurs between the root and the present stack */
+	uint32_t seen_in; /* with flat stacks: the last row that passed through it, plus one */
 };
 
 struct segment_visit {
@@ -145,17 +146,9 @@ static bool weigh_tree(struct weighing *w)
 	return ok;
 }
 
-static bool has_symbol(const struct profile *profile, uint32_t frame)
-{
-	const struct profile_function *function =
-		profile_function_of(profile, profile_frame(profile, frame));
-
-	return function && !is_unnamed_function(function->name);
-}
-
 static bool is_shown(const struct query *q, const struct profile_row *row)
 {
-	return !q->options.hide_unresolved || has_symbol(q->profile, row->leaf);
+	return !q->options.hide_unresolved || frame_has_symbol(q->profile, row->leaf);
 }
 
 /* Returns the new id of each of the profile's stacks. */
@@ -165,24 +158,34 @@ static uint32_t *drop_unresolved_frames(struct query *q)
 	SCOPED_FREE uint32_t *frames = calloc(profile->frames.count + 1, sizeof *frames);
 
 	for (uint32_t id = 0; frames && id < profile->frames.count; id++)
-		frames[id] = has_symbol(profile, id) ? id : STACK_NONE;
+		frames[id] = frame_has_symbol(profile, id) ? id : STACK_NONE;
 	q->stacks = &q->resolved_stacks;
 	return frames ? stack_table_merge(&q->resolved_stacks, &profile->stacks, frames) : NULL;
+}
+
+static size_t source_count(const struct query *q)
+{
+	return q->options.subset ? q->options.subset->count : q->profile->rows.count;
+}
+
+static const struct profile_row *source_row(const struct query *q, size_t index)
+{
+	return &q->profile->rows.items[q->options.subset ? q->options.subset->items[index] : index];
 }
 
 /* A counting sort. */
 static bool sort_rows_by_group(struct weighing *w)
 {
 	struct query *q = w->query;
-	SCOPED_FREE uint32_t *stacks =
-		q->options.hide_unresolved ? drop_unresolved_frames(q) : NULL;
+	bool drops_frames = q->options.hide_unresolved && !q->options.flat;
+	SCOPED_FREE uint32_t *stacks = drops_frames ? drop_unresolved_frames(q) : NULL;
 	uint32_t count = 0;
 
-	if ((q->options.hide_unresolved && !stacks) ||
-	    !array_extend(&w->group_ends, group_count(&q->groups)))
+	if ((drops_frames && !stacks) || !array_extend(&w->group_ends, group_count(&q->groups)))
 		return false;
-	array_for (row, &q->profile->rows)
-		w->group_ends.items[group_of(&q->groups, row)] += is_shown(q, row);
+	for (size_t i = 0; i < source_count(q); i++)
+		w->group_ends.items[group_of(&q->groups, source_row(q, i))] +=
+			is_shown(q, source_row(q, i));
 	array_for (end, &w->group_ends) {
 		uint32_t size = *end;
 
@@ -191,12 +194,15 @@ static bool sort_rows_by_group(struct weighing *w)
 	}
 	if (!array_extend(&w->sorted, count))
 		return false;
-	array_for (row, &q->profile->rows)
+	for (size_t i = 0; i < source_count(q); i++) {
+		const struct profile_row *row = source_row(q, i);
+
 		if (is_shown(q, row))
 			w->sorted.items[w->group_ends.items[group_of(&q->groups, row)]++] =
 				(struct forest_row){ .row = row - q->profile->rows.items,
 						     .stack = stacks ? stacks[row->stack]
 								     : row->stack };
+	}
 	return true;
 }
 
@@ -224,13 +230,42 @@ static uint32_t group_begin(const struct weighing *w, uint32_t group)
 	return group ? w->group_ends.items[group - 1] : 0;
 }
 
+/* Adds the row to the totals of its callers. Its own site has had it from add_self. */
+static bool add_to_callers(struct weighing *w, uint32_t index)
+{
+	const struct query *q = w->query;
+	const struct profile_row *given = &q->profile->rows.items[index];
+	const uint32_t *frame = flat_frames(q->options.flat, index),
+		       *sites = q->sites.site_by_frame.items;
+	const struct amount amount = given->amount;
+
+	w->sites.items[q->sites.self_site_by_leaf.items[given->leaf]].seen_in = index + 1;
+	for (const uint32_t *end = frame + flat_depth(q->options.flat, index); frame < end;
+	     frame++) {
+		struct site_state *state = &w->sites.items[sites[*frame]];
+		struct query_row *row = row_of_site(w, sites[*frame]);
+		uint64_t mask =
+			-(uint64_t)(state->seen_in != index + 1); /* a branch would mispredict */
+
+		if (!row)
+			return false;
+		state->seen_in = index + 1;
+		amount_add(&row->total,
+			   (struct amount){ amount.weight & mask, amount.samples & mask });
+	}
+	return true;
+}
+
 static bool weigh_flat(struct weighing *w)
 {
+	bool with_children = w->query->options.with_children;
+
 	array_for (group, &w->groups) {
 		w->group = *group;
 		w->first_row = w->query->rows.count;
 		for (uint32_t at = group_begin(w, *group); at < w->group_ends.items[*group]; at++)
-			if (!add_self(w, w->sorted.items[at].row))
+			if (!add_self(w, w->sorted.items[at].row) ||
+			    (with_children && !add_to_callers(w, w->sorted.items[at].row)))
 				return false;
 	}
 	return true;
@@ -270,13 +305,14 @@ bool query_run(struct query *q, const struct profile *profile, const struct quer
 
 	*q = (struct query){ .profile = profile, .options = *options, .stacks = &profile->stacks };
 	if (!label_groups_build(&q->groups, profile, options->label_keys) ||
-	    !sites_build(&q->sites, profile, &options->sites, options->order != CALLS_NONE) ||
+	    !sites_build(&q->sites, profile, &options->sites, options->order || options->flat) ||
 	    !array_extend(&w.sites, q->sites.sites.entries.count) || !sort_rows_by_group(&w) ||
 	    !sort_groups_by_event(&w))
 		return fail_no_memory(err);
 	if (!w.sorted.count)
 		return true;
-	return (options->with_children || options->order ? weigh_stacks(&w) : weigh_flat(&w)) ||
+	return (!options->flat && (options->with_children || options->order) ? weigh_stacks(&w)
+									     : weigh_flat(&w)) ||
 	       fail_no_memory(err);
 }
 

@@ -2,6 +2,7 @@
  * query only reads its profile, so any number of them can share one. */
 #pragma once
 
+#include "query/flat_stacks.h"
 #include "query/forest.h"
 #include "query/groups.h"
 #include "query/sites.h"
@@ -14,6 +15,9 @@ struct query_options {
 	bool with_children;    /* a row also counts the samples that pass through its site */
 	enum call_order order; /* of the call trees that will be asked for */
 	bool hide_unresolved;  /* leave out frames that have no symbol, and samples in them */
+	const id_list *subset; /* of the profile's rows; NULL for all */
+	/* May be NULL. Else no forest is made, and the trees are those of stack_tree.h. */
+	const struct flat_stacks *flat;
 };
 
 /* Where a site occurs in the forest. */

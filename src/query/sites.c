@@ -51,7 +51,8 @@ static void put_srcline(struct sites *s, const struct profile_frame *frame)
 	}
 }
 
-static const char *symbol_string(struct sites *s, const struct profile_frame *frame)
+static const char *symbol_string(struct sites *s, const struct profile_frame *frame,
+				 bool with_offset)
 {
 	static const char *const cpumodes[CODE_KIND_COUNT] = {
 		[CODE_USER] = "[.] ",	      [CODE_KERNEL] = "[k] ",
@@ -65,6 +66,8 @@ static const char *symbol_string(struct sites *s, const struct profile_frame *fr
 	put_text(b, cpumodes[profile_dso_of(s->profile, frame)->kind]);
 	if (function) {
 		put_name(&s->scratch, function->name);
+		if (with_offset)
+			put_format(b, "+0x%" PRIx64, frame->symbol_offset);
 	} else {
 		put_text(b, frame->offset ? "0x" : "");
 		put_hex_digits(b, frame->offset, 16);
@@ -91,9 +94,11 @@ static uint32_t add_site(struct sites *s, const struct profile_frame *frame,
 	if (keys & SITE_DSO)
 		site.dso = escaped_name(s, profile_dso_of(s->profile, frame)->name);
 	if (keys & SITE_SYMBOL) {
-		site.symbol = symbol_string(s, frame);
+		site.symbol = symbol_string(s, frame, false);
 		site.function = function_id(s, frame);
 	}
+	if (keys & SITE_SYMOFF)
+		site.symoff = symbol_string(s, frame, true);
 	if (keys & SITE_SRCLINE) {
 		put_srcline(s, line);
 		site.srcline = take_scratch(s);
@@ -142,7 +147,7 @@ static uint32_t add_step(struct sites *s, const struct profile_frame *frame)
 static void classify_frame(struct sites *s, uint32_t id, uint32_t first, bool with_steps)
 {
 	const struct profile_frame *frame = profile_frame(s->profile, id);
-	bool has_lines = s->options.keys & (SITE_SRCLINE | SITE_SRCFILE);
+	bool has_lines = s->options.keys & (SITE_SRCLINE | SITE_SRCFILE | SITE_SYMOFF);
 
 	s->site_by_frame.items[id] = first != id && !has_lines ? s->site_by_frame.items[first]
 							       : add_site(s, frame, frame);
@@ -154,7 +159,7 @@ static void classify_frame(struct sites *s, uint32_t id, uint32_t first, bool wi
 
 static void find_self_sites(struct sites *s)
 {
-	bool has_lines = s->options.keys & (SITE_SRCLINE | SITE_SRCFILE);
+	bool has_lines = s->options.keys & (SITE_SRCLINE | SITE_SRCFILE | SITE_SYMOFF);
 
 	array_for (site, &s->self_site_by_leaf)
 		*site = INTERN_NONE;

@@ -5,7 +5,13 @@
 
 #include "query/functions.h"
 
-enum site_key { SITE_DSO = 1, SITE_SYMBOL = 2, SITE_SRCLINE = 4, SITE_SRCFILE = 8 };
+enum site_key {
+	SITE_DSO = 1,
+	SITE_SYMBOL = 2,
+	SITE_SRCLINE = 4,
+	SITE_SRCFILE = 8,
+	SITE_SYMOFF = 16
+};
 enum step_key { STEP_FUNCTION, STEP_ADDRESS, STEP_SRCLINE };
 
 struct site_options {
@@ -16,7 +22,7 @@ struct site_options {
 
 /* Keys that were not asked for are zero. It is interned as bytes. */
 struct site {
-	const char *dso, *symbol, *srcline, *srcfile;
+	const char *dso, *symbol, *srcline, *srcfile, *symoff;
 	uintptr_t function;
 };
 
