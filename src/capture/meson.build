@@ -19,6 +19,7 @@ sources += files(
   'sink/rotation_state.c',
   'sink/series.c',
   'sink/sink.c',
+  'sink/slicer.c',
   'source/attach.c',
   'source/clock_log.c',
   'source/counters.c',

@@ -100,6 +100,14 @@ struct record_observer {
 	void *context;
 };
 
+/* For a live view; see sink/slicer.h. With these, a flight recorder dumps only on request. */
+struct slice_options {
+	/* NULL for no slices. It takes the fd of a recording, and runs on the writing thread. */
+	bool (*take)(void *context, int fd, struct reel_error *err);
+	void *context;
+	uint64_t interval_ns;
+};
+
 typedef ARRAY(uint64_t) time_list;
 
 /* Everything that these fields point to must outlive the recorder. */
@@ -111,6 +119,7 @@ struct record_options {
 	struct record_io_options io;
 	struct aux_options aux;
 	struct rotation_options rotation;
+	struct slice_options slices;
 	struct user_labels labels;
 	const char *output; /* "-" is stdout */
 	uint64_t max_size;  /* stop once the output has this many bytes, unless 0 */

@@ -276,9 +276,11 @@ bool record_pipeline_pass(struct record_pipeline *pipeline, enum round_end end,
 		return false;
 	if (end == ROUND_ENDS_FILE)
 		jit_watch_flush(&pipeline->tracker.jit);
-	/* A stream is written even when idle, to detect that its reader has exited. */
+	/* A stream is written even when idle, to detect that its reader has exited. So is a slice,
+	 * to let a live view decay. */
 	if (round_bytes || pipeline->aux || pipeline->tracker.ready.size || clock_time ||
-	    end >= ROUND_ENDS_FILE || sink_is_stream(pipeline->sink))
+	    end >= ROUND_ENDS_FILE || sink_is_stream(pipeline->sink) ||
+	    pipeline->options->slices.take)
 		pipeline->pending_rounds = 2;
 	if (!pipeline->pending_rounds)
 		return true;

@@ -4,5 +4,6 @@ sources += files(
   'merge.c',
   'profile.c',
   'stack_table.c',
+  'thin.c',
   'type_names.c',
 )

@@ -8,6 +8,7 @@
 #include "base/system.h"
 #include "capture/records.h"
 #include "capture/sink/file_names.h"
+#include "capture/sink/slicer.h"
 
 #define DEFAULT_FLIGHT_BYTES (256 * MIB)
 /* Between dumps of overwrite rings, only sideband is buffered. */
@@ -26,6 +27,7 @@ struct record_sink {
 	struct name_timestamps unfinished_timestamps;
 	struct rotation_state rotation_state;
 	struct flight_buffer flight_buffer; /* also the backlog of a rotation whose disk is full */
+	struct live_slicer slicer;
 	bool rotates, is_flight_recorder, has_warned_of_cap, has_warned_of_opening;
 	bool is_disk_full;
 	uint64_t file_limit;
@@ -106,7 +108,10 @@ static bool prepare(struct record_sink *sink, const struct record_layout *layout
 	};
 	if ((!sink->is_flight_recorder && !check_output_is_free(sink->options->output, err)) ||
 	    !preamble_make(&sink->preamble, layout, sink->options, err) ||
-	    (sink->file_options.sync && !start_finalizer(sink, err)) || !open_data_file(sink, err))
+	    (sink->file_options.sync && !start_finalizer(sink, err)))
+		return false;
+	/* A live view may never dump, so it runs in a directory that it cannot write to. */
+	if (!sink->options->slices.take && !open_data_file(sink, err))
 		return false;
 	/* A flight recorder opens the file only to check early that a dump can be written. */
 	if (sink->is_flight_recorder)
@@ -133,6 +138,7 @@ struct record_sink *sink_open(const struct record_options *options,
 		.notices = options->notices,
 	};
 	rotation_state_init(&sink->rotation_state, layout);
+	slicer_init(&sink->slicer, &options->slices, &sink->file_options, layout);
 	if (prepare(sink, layout, err))
 		return sink;
 	sink_free(sink);
@@ -182,6 +188,7 @@ void sink_free(struct record_sink *sink)
 	close_removed(sink);
 	finalizer_free(sink->finalizer);
 	data_file_free(sink->data_file);
+	slicer_free(&sink->slicer);
 	flight_buffer_free(&sink->flight_buffer);
 	rotation_state_free(&sink->rotation_state);
 	preamble_free(&sink->preamble);
@@ -394,11 +401,12 @@ static void warn_if_capped(struct record_sink *sink)
 		return;
 	sink->has_warned_of_cap = true;
 	notify(&sink->options->notices, NOTICE_WARNING,
-	       "the cap of %s holds only the last %.1f s of the %.1f s asked for; raise it with "
-	       "--keep-last TIME,SIZE",
+	       "the cap of %s holds only the last %.1f s of the %.1f s asked for; %s",
 	       describe_size(sink->flight_buffer.max_bytes).text,
 	       (double)sink->flight_buffer.capped_ns / NS_PER_SECOND,
-	       (double)sink->flight_buffer.max_ns / NS_PER_SECOND);
+	       (double)sink->flight_buffer.max_ns / NS_PER_SECOND,
+	       sink->options->slices.take ? "take fewer samples (-F, -c)"
+					  : "raise it with --keep-last TIME,SIZE");
 }
 
 static bool buffer_chunk(struct record_sink *sink, const struct record_chunk *chunk,
@@ -451,6 +459,8 @@ bool sink_write(struct record_sink *sink, const struct record_chunk *chunk, stru
 	      : sink->rotates	       ? rotate_chunk(sink, chunk, err)
 				       : data_file_write(sink->data_file, chunk, err)))
 		return false;
+	if (sink->options->slices.take && !slicer_write(&sink->slicer, chunk, err))
+		return false;
 	update_progress(sink, chunk, has_reached_max_size(sink));
 	if (sink->progress.is_at_max_size)
 		eventfd_write(sink->wake_fd, 1);
@@ -470,7 +480,7 @@ static bool finish_series(struct record_sink *sink, struct reel_error *err)
 	bool ok = !sink->is_disk_full || (write_backlog(sink, err) &&
 					  (!sink->flight_buffer.oldest || fail_backlog(sink, err)));
 
-	if (sink->is_flight_recorder || sink->data_file)
+	if ((sink->is_flight_recorder && !sink->options->slices.take) || sink->data_file)
 		ok = end_file(sink, (struct finalizer_job){ .is_last = true }, ok ? err : &later) &&
 		     ok;
 	ok = finalizer_drain(sink->finalizer, &in_files, ok ? err : &later) && ok;
