@@ -11,23 +11,15 @@ struct option_word {
 };
 
 static const struct option_word column_words[] = {
-	{ "overhead", COLUMN_OVERHEAD },
-	{ "overhead_children", COLUMN_CHILDREN },
-	{ "sample", COLUMN_SAMPLES },
-	{ "period", COLUMN_PERIOD },
-	{ "comm", COLUMN_COMM },
-	{ "pid", COLUMN_PID },
-	{ "tid", COLUMN_TID },
-	{ "tgid", COLUMN_TGID },
-	{ "cpu", COLUMN_CPU },
-	{ "dso", COLUMN_DSO },
-	{ "symbol", COLUMN_SYMBOL },
-	{ "srcline", COLUMN_SRCLINE },
-	{ "srcfile", COLUMN_SRCFILE },
-	{ "trace", COLUMN_TRACE },
-	{ "time", COLUMN_TIME },
-	{ "tod", COLUMN_TOD },
-	{ 0 },
+	{ "overhead", COLUMN_OVERHEAD }, { "overhead_children", COLUMN_CHILDREN },
+	{ "sample", COLUMN_SAMPLES },	 { "period", COLUMN_PERIOD },
+	{ "comm", COLUMN_COMM },	 { "pid", COLUMN_PID },
+	{ "tid", COLUMN_TID },		 { "tgid", COLUMN_TGID },
+	{ "cpu", COLUMN_CPU },		 { "dso", COLUMN_DSO },
+	{ "symbol", COLUMN_SYMBOL },	 { "symoff", COLUMN_SYMOFF },
+	{ "srcline", COLUMN_SRCLINE },	 { "srcfile", COLUMN_SRCFILE },
+	{ "trace", COLUMN_TRACE },	 { "time", COLUMN_TIME },
+	{ "tod", COLUMN_TOD },		 { 0 },
 };
 static const struct option_word style_words[] = {
 	{ "graph", GRAPH_TREE },    { "fractal", GRAPH_FRACTAL }, { "flat", GRAPH_FLAT },
@@ -156,6 +148,19 @@ bool graph_options_parse(struct graph_options *graph, const char *text, struct r
 				 ? !parse_number(part.text, 0, UINT32_MAX, &graph->print_limit, err)
 				 : !parse_threshold(graph, part.text, err))
 			return false;
+	return true;
+}
+
+bool report_widths_parse(struct report_options *options, const char *text, struct reel_error *err)
+{
+	struct option_item part;
+	uint64_t width;
+
+	for (size_t i = 0; i < COLUMN_COUNT && take_option_item(&text, &part); i++) {
+		if (!parse_number(part.text, 0, 4096, &width, err))
+			return false;
+		options->widths[i] = width;
+	}
 	return true;
 }
 

@@ -18,6 +18,7 @@ enum column {
 	COLUMN_CPU,
 	COLUMN_DSO,
 	COLUMN_SYMBOL,
+	COLUMN_SYMOFF,
 	COLUMN_SRCLINE,
 	COLUMN_SRCFILE,
 	COLUMN_TRACE,
@@ -37,6 +38,11 @@ struct columns {
 bool columns_have(const struct columns *columns, enum column column);
 void columns_add(struct columns *columns, enum column column);
 
+static inline bool columns_have_time(const struct columns *columns)
+{
+	return columns_have(columns, COLUMN_TIME) || columns_have(columns, COLUMN_TOD);
+}
+
 /* The keys of the columns from COLUMN_FIRST_LABEL on. Zeroed means none. */
 struct label_columns {
 	const char *keys[MAX_LABEL_COLUMNS + 1]; /* ends with NULL */
@@ -44,8 +50,9 @@ struct label_columns {
 };
 
 /* The keys that are not labels, for a message. */
-#define OTHER_COLUMN_KEYS                                                                       \
-	"tgid, dso, sym, srcline, srcfile, time, tod, overhead, overhead_children, sample and " \
+#define OTHER_COLUMN_KEYS                                                                    \
+	"tgid, dso, sym, symoff, srcline, srcfile, time, tod, overhead, overhead_children, " \
+	"sample and "                                                                        \
 	"period"
 
 /* Whether the word names a column of its own, perhaps by a prefix. */
@@ -82,10 +89,15 @@ struct report_options {
 	bool no_children, show_samples, show_period;
 	bool is_relative; /* percentages are of what the filters let through */
 	bool hide_unresolved, full_source_paths, no_comments;
+	bool is_hierarchy, joins_events;
 	double percent_limit;
-	const char *separator; /* or NULL, for aligned columns */
+	unsigned max_rows;	       /* of each event; 0: no limit */
+	unsigned widths[COLUMN_COUNT]; /* in the order shown; 0: as needed */
+	const char *separator;	       /* or NULL, for aligned columns */
 };
 
+/* Takes "8,0,20". */
+bool report_widths_parse(struct report_options *options, const char *text, struct reel_error *err);
 void report_options_free(struct report_options *options);
 
 /* The columns to show and the order in which they sort the rows. */

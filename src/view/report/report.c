@@ -3,37 +3,24 @@
 #include <inttypes.h>
 
 #include "base/pipeline.h"
-#include "view/report/graph.h"
-#include "view/report/table.h"
+#include "view/report/hierarchy.h"
 
 #define DEFAULT_THRESHOLD 0.5
 #define DEFAULT_TIME_QUANTUM (100 * NS_PER_MS)
 
 enum { JOB_WORK = 4096 }; /* rows, and the cursors that their call trees start with */
 
-/* What the columns mean to a query. */
-static const char *const label_of_column[COLUMN_COUNT] = {
-	[COLUMN_COMM] = LABEL_COMM, [COLUMN_PID] = LABEL_TID, [COLUMN_TID] = LABEL_TID,
-	[COLUMN_TGID] = LABEL_PID,  [COLUMN_CPU] = LABEL_CPU, [COLUMN_TRACE] = LABEL_TRACE,
-};
-static const enum site_key site_key_of_column[COLUMN_COUNT] = {
-	[COLUMN_DSO] = SITE_DSO,
-	[COLUMN_SYMBOL] = SITE_SYMBOL,
-	[COLUMN_SRCLINE] = SITE_SRCLINE,
-	[COLUMN_SRCFILE] = SITE_SRCFILE,
-};
-
 struct report {
 	const struct report_options *options;
-	const char *label_keys[COLUMN_COUNT + 1];
-	struct query query;
-	struct label_cells cells;
+	struct report_rows all;
+	struct event_columns event_columns;
+	struct hierarchy hierarchy; /* in place of `all` */
 	struct output_file *out;
 	unsigned workers;
 	ARRAY(struct call_tree) trees; /* by worker */
 
 	/* Of the event being written. */
-	struct report_table table;
+	uint32_t event;
 	struct query_row *rows;
 	size_t row_count;
 	bool with_graphs;
@@ -47,18 +34,14 @@ struct row_job {
 	struct buffer text;
 };
 
-static bool has_time(const struct columns *columns)
-{
-	return columns_have(columns, COLUMN_TIME) || columns_have(columns, COLUMN_TOD);
-}
-
 struct profile_needs report_prepare(const struct report_options *options,
 				    struct analysis_options *analysis)
 {
 	struct columns shown, order;
 
 	/* Whether there are stacks is known only once every input has been read. */
-	report_choose_columns(options, !options->no_children, &shown, &order);
+	report_choose_columns(options, !options->no_children && !options->is_hierarchy, &shown,
+			      &order);
 	analysis->accepts_profiles = true;
 	analysis->source_lines = columns_have(&shown, COLUMN_SRCLINE) ||
 				 columns_have(&shown, COLUMN_SRCFILE) ||
@@ -73,66 +56,31 @@ struct profile_needs report_prepare(const struct report_options *options,
 		.trace = columns_have(&shown, COLUMN_TRACE),
 		.keys = options->labels.keys,
 		.other_keys = OTHER_COLUMN_KEYS,
-		.time_quantum =
-			has_time(&shown) ? options->time_quantum ?: DEFAULT_TIME_QUANTUM : 0,
+		.time_quantum = columns_have_time(&shown)
+					? options->time_quantum ?: DEFAULT_TIME_QUANTUM
+					: 0,
 		.time_of_day = columns_have(&shown, COLUMN_TOD),
 	};
 }
 
-static bool any_event_has_stacks(const struct profile *profile)
+static struct amount total_of(const struct report *r, const struct profile_event *event)
 {
-	array_for (event, &profile->events)
-		if (event->is_selected && event->has_stacks)
-			return true;
-	return false;
+	struct amount total = event->total;
+
+	if (!r->options->is_relative)
+		amount_add(&total, event->hidden);
+	return total;
 }
 
-static bool run_query(struct report *r, const struct profile *profile, struct reel_error *err)
-{
-	const struct report_options *options = r->options;
-	const struct columns *shown = &r->table.shown;
-	bool has_stacks = any_event_has_stacks(profile);
-	struct query_options query = {
-		.label_keys = r->label_keys,
-		.sites = { .step_key = options->graph.key,
-			   .full_source_paths = options->full_source_paths },
-		.hide_unresolved = options->hide_unresolved,
-	};
-	size_t label_count = 0;
-
-	report_choose_columns(options, has_stacks && !options->no_children, &r->table.shown,
-			      &r->table.order);
-	for (const enum column *column = shown->items; column < shown->items + shown->count;
-	     column++) {
-		query.sites.keys |= site_key_of_column[*column];
-		if (label_of_column[*column])
-			r->label_keys[label_count++] = label_of_column[*column];
-		if (*column >= COLUMN_FIRST_LABEL)
-			r->label_keys[label_count++] =
-				options->labels.keys[*column - COLUMN_FIRST_LABEL];
-	}
-	if (has_time(shown)) {
-		r->label_keys[label_count++] = LABEL_TIME;
-		r->label_keys[label_count++] = LABEL_TOD;
-	}
-	query.with_children = columns_have(shown, COLUMN_CHILDREN);
-	if (has_stacks && options->graph.style != GRAPH_NONE)
-		query.order = (options->graph.order ? options->graph.order == ORDER_CALLER
-						    : query.with_children)
-				      ? CALLERS_FIRST
-				      : CALLEES_FIRST;
-	return query_run(&r->query, profile, &query, err) &&
-	       (label_cells_build(&r->cells, &r->query, options) || fail_no_memory(err));
-}
-
-static void put_heading(struct buffer *text, const char *event, struct amount total)
+static void put_heading(struct buffer *text, const char *noun, const char *name,
+			struct amount total)
 {
 	const char *unit = " KMG";
 
 	for (; total.samples > 1000 && unit[1]; unit++)
 		total.samples /= 1000;
-	put_format(text, "# Samples: %" PRIu64 "%c of event '", total.samples, *unit);
-	put_name(text, event);
+	put_format(text, "# Samples: %" PRIu64 "%c of %s '", total.samples, *unit, noun);
+	put_name(text, name);
 	put_format(text, "'\n# Event count (approx.): %" PRIu64 "\n#\n", total.weight);
 }
 
@@ -154,8 +102,7 @@ static void drop_light_rows(struct report *r)
 	size_t kept = 0;
 
 	for (struct query_row *row = r->rows; row && row < r->rows + r->row_count; row++)
-		if (100.0 * row->total.weight >=
-		    r->options->percent_limit * r->table.total_weight) {
+		if (table_share(&r->all.table, row) >= r->options->percent_limit) {
 			struct query_row other = r->rows[kept];
 
 			r->rows[kept++] = *row;
@@ -174,7 +121,8 @@ static enum column first_key(const struct columns *columns)
 
 static bool has_graph(const struct report *r, const struct query_row *row)
 {
-	return r->with_graphs && row->total.weight >= r->threshold.weight;
+	return r->with_graphs && row->total.weight >= r->threshold.weight &&
+	       query_event_of(&r->all.query, row) == r->event;
 }
 
 static bool format_rows(void *context, unsigned worker, void *job, struct reel_error *err)
@@ -184,10 +132,10 @@ static bool format_rows(void *context, unsigned worker, void *job, struct reel_e
 	struct row_job *rows = job;
 
 	for (const struct query_row *row = rows->first; row < rows->end; row++) {
-		put_table_row(&rows->text, &r->table, row);
+		put_table_row(&rows->text, &r->all.table, row);
 		if (!has_graph(r, row))
 			continue;
-		if (!call_tree_start(tree, &r->query, row, r->threshold) ||
+		if (!call_tree_start(tree, &r->all.query, row, r->threshold) ||
 		    !call_tree_expand_all(tree))
 			return fail_no_memory(err);
 		put_call_graph(&rows->text, tree, &r->view);
@@ -251,27 +199,77 @@ static bool write_rows(struct report *r, struct reel_error *err)
 	return pipeline && pipeline_drain(pipeline, err);
 }
 
-static bool write_event(struct report *r, const struct profile_event *event, struct buffer *text,
+/* The event is the table's only one, or else its first, which has the call graphs. */
+static bool write_table(struct report *r, uint32_t event, struct buffer *text,
 			struct reel_error *err)
 {
 	const struct report_options *options = r->options;
-	enum call_order order = r->query.options.order;
-	struct amount total = event->total;
+	const struct profile_event *info = &r->all.query.profile->events.items[event];
+	enum call_order order = r->all.query.options.order;
+	struct report_table *table = &r->all.table;
 
-	if (!options->is_relative)
-		amount_add(&total, event->hidden);
-	r->with_graphs = order != CALLS_NONE && event->has_stacks;
-	r->table.total_weight = r->view.total_weight = total.weight;
-	r->table.tie_direction = !r->with_graphs ? 0 : order == CALLERS_FIRST ? 1 : -1;
-	r->threshold = threshold_for(options, total.weight);
+	r->event = event;
+	r->with_graphs = order != CALLS_NONE && info->has_stacks;
+	table->total_weight = r->view.total_weight = total_of(r, info).weight;
+	table->tie_direction = !r->with_graphs ? 0 : order == CALLERS_FIRST ? 1 : -1;
+	r->threshold = threshold_for(options, table->total_weight);
 	drop_light_rows(r);
-	table_sort(&r->table, r->rows, r->row_count);
-	table_measure(&r->table, r->rows, r->row_count);
-	if (!options->no_comments) {
-		put_heading(text, event->name, total);
-		put_table_head(text, &r->table);
+	table_sort(table, r->rows, r->row_count);
+	r->row_count = MIN(r->row_count, options->max_rows ?: SIZE_MAX);
+	table_measure(table, r->rows, r->row_count);
+	if (!options->no_comments)
+		put_table_head(text, table);
+	return output_file_flush(r->out, text, err) && write_rows(r, err);
+}
+
+static bool write_event(struct report *r, const struct profile *profile, uint32_t id,
+			struct buffer *text, struct reel_error *err)
+{
+	const struct report_options *options = r->options;
+	struct amount total = total_of(r, &profile->events.items[id]);
+
+	if (!options->no_comments)
+		put_heading(text, "event", profile->events.items[id].name, total);
+	if (options->is_hierarchy) {
+		if (!options->no_comments)
+			put_hierarchy_head(text, &r->hierarchy);
+		r->view.total_weight = total.weight;
+		put_hierarchy(text, &r->hierarchy, id, &r->view,
+			      threshold_for(options, total.weight),
+			      total.weight * options->percent_limit / 100);
+	} else {
+		r->rows = report_rows_of(&r->all, id, &r->row_count);
+		if (!write_table(r, id, text, err))
+			return false;
 	}
-	if (!output_file_flush(r->out, text, err) || !write_rows(r, err))
+	put_text(text, "\n\n");
+	return true;
+}
+
+static bool write_joined_events(struct report *r, const struct profile *profile,
+				struct buffer *text, struct reel_error *err)
+{
+	struct event_columns *columns = &r->event_columns;
+	SCOPED_BUFFER names = { 0 };
+	struct amount total = { 0 };
+
+	if (!event_columns_build(columns, &r->all.query))
+		return fail_no_memory(err);
+	if (!columns->events.count)
+		return true;
+	array_for (id, &columns->events) {
+		struct amount own = total_of(r, &profile->events.items[*id]);
+
+		put_format(&names, "%s%s", names.size ? ", " : "", profile->events.items[*id].name);
+		columns->total_weights.items[id - columns->events.items] = own.weight;
+		amount_add(&total, own);
+	}
+	if (!r->options->no_comments)
+		put_heading(text, "events", buffer_string(&names), total);
+	r->all.table.events = columns;
+	r->rows = columns->merged.items;
+	r->row_count = columns->merged.count;
+	if (!write_table(r, columns->events.items[0], text, err))
 		return false;
 	put_text(text, "\n\n");
 	return true;
@@ -286,10 +284,11 @@ static const char *only_name(const name_list *lists)
 static struct columns put_constant_keys(const struct report *r,
 					const struct filter_options *filters, struct buffer *text)
 {
-	const struct columns *shown = &r->table.shown;
+	const struct columns *shown = &r->all.table.shown;
 	const char *names[COLUMN_COUNT] = {
 		[COLUMN_COMM] = only_name(&filters->comms),
-		[COLUMN_DSO] = r->query.options.with_children ? NULL : only_name(&filters->dsos),
+		[COLUMN_DSO] =
+			r->all.query.options.with_children ? NULL : only_name(&filters->dsos),
 	};
 	struct columns rest = { 0 };
 
@@ -312,8 +311,9 @@ static void report_free(struct report *r)
 	array_for (tree, &r->trees)
 		call_tree_free(tree);
 	array_free(&r->trees);
-	label_cells_free(&r->cells);
-	query_free(&r->query);
+	event_columns_free(&r->event_columns);
+	hierarchy_free(&r->hierarchy);
+	report_rows_free(&r->all);
 }
 
 bool report_write(const struct profile *profile, const struct report_options *options,
@@ -325,33 +325,26 @@ bool report_write(const struct profile *profile, const struct report_options *op
 		.options = options,
 		.out = out,
 		.workers = workers,
-		.table = { .query = &r.query, .cells = &r.cells, .separator = options->separator },
 		.view.options = &options->graph,
 		.view.row_names_symbol =
 			first_key(&options->sort) == COLUMN_SYMBOL && !options->fields.count,
 		.view.separator = options->separator ?: ";",
 	};
 	SCOPED_BUFFER text = { 0 };
-	size_t next = 0;
 
-	if (!run_query(&r, profile, err))
+	if (!(options->is_hierarchy ? hierarchy_run(&r.hierarchy, profile, options, err)
+				    : report_rows_run(&r.all, profile, options, NULL, NULL, err)))
 		return false;
-	r.table.shown = put_constant_keys(&r, filters, &text);
+	r.all.table.shown = put_constant_keys(&r, filters, &text);
 	if (!options->no_comments)
 		put_format(&text, "#\n# Total Lost Samples: %" PRIu64 "\n#\n",
 			   profile->origin.lost);
-	for (uint32_t id = 0; id < profile->events.count; id++) {
-		const struct profile_event *event = &profile->events.items[id];
-		size_t first = next;
-
-		while (next < r.query.rows.count &&
-		       query_event_of(&r.query, &r.query.rows.items[next]) == id)
-			next++;
-		r.row_count = next - first;
-		r.rows = r.row_count ? &r.query.rows.items[first] : NULL;
+	if (options->joins_events)
+		return write_joined_events(&r, profile, &text, err) &&
+		       output_file_flush(out, &text, err);
+	array_for (event, &profile->events)
 		if ((event->total.samples || event->hidden.samples) &&
-		    !write_event(&r, event, &text, err))
+		    !write_event(&r, profile, event - profile->events.items, &text, err))
 			return false;
-	}
 	return output_file_flush(out, &text, err);
 }

@@ -40,6 +40,7 @@ struct script {
 	ARRAY(struct script_layout) layouts;
 	uint32_t frame_fields; /* those of the first event that shows frames */
 	bool has_frame_fields;
+	uint64_t time_origin; /* for relative times; 0 before the first line */
 };
 
 /* In the first column, a space would make a parser see a frame, and # a comment. */
@@ -111,7 +112,7 @@ static inline uint8_t *write_fraction(uint8_t *to, uint64_t time, bool in_nanose
 
 /* What starts the line of a sample or of another record, up to the fraction of its time. */
 static void put_prefix(const struct script *script, const struct script_layout *layout,
-		       const struct resolved_sample *sample, struct buffer *out)
+		       const struct resolved_sample *sample, uint64_t time, struct buffer *out)
 {
 	bool in_nanoseconds = script->options->in_nanoseconds;
 	uint32_t fields = layout->fields;
@@ -135,7 +136,7 @@ static void put_prefix(const struct script *script, const struct script_layout *
 			return;
 	}
 	if (fields & SHOW_TIME)
-		to = write_right(to, sample->time / NS_PER_SECOND, 5);
+		to = write_right(to, time / NS_PER_SECOND, 5);
 	out->size = to - out->data;
 }
 
@@ -159,11 +160,11 @@ static inline struct line_prefix *prefix_slot(const struct script_layout *layout
 
 static inline void put_cached_prefix(const struct script *script,
 				     const struct script_layout *layout,
-				     const struct resolved_sample *sample, void *scratch,
-				     struct buffer *out)
+				     const struct resolved_sample *sample, uint64_t time,
+				     void *scratch, struct buffer *out)
 {
 	struct line_prefix *known = prefix_slot(layout, sample, scratch);
-	uint64_t second = sample->time / NS_PER_SECOND;
+	uint64_t second = time / NS_PER_SECOND;
 	uint8_t *to = buffer_room(out, sizeof known->text);
 	size_t start = out->size;
 
@@ -172,7 +173,7 @@ static inline void put_cached_prefix(const struct script *script,
 		out->size = start + known->size;
 		return;
 	}
-	put_prefix(script, layout, sample, out);
+	put_prefix(script, layout, sample, time, out);
 	if (out->failed || out->size - start > sizeof known->text ||
 	    layout->fields & (SHOW_MISC | SHOW_TOD))
 		return;
@@ -306,6 +307,17 @@ static void put_stack(const struct script *script, const struct script_layout *l
 	put_u8(out, '\n');
 }
 
+/* With relative times there are no workers, so the lines come here in order. */
+static inline uint64_t time_to_show(struct script *script, uint64_t time)
+{
+	if (likely(!script->options->since_first && !script->options->since_previous))
+		return time;
+	uint64_t origin = script->time_origin ?: time;
+
+	script->time_origin = script->options->since_previous ? time : origin;
+	return time - MIN(origin, time);
+}
+
 static void format_sample(void *context, const struct resolved_sample *sample,
 			  const struct sample_details *details, struct buffer *out)
 {
@@ -315,8 +327,10 @@ static void format_sample(void *context, const struct resolved_sample *sample,
 
 	if (unlikely(!fields))
 		return;
-	put_cached_prefix(script, layout, sample, details->scratch, out);
-	put_rest_of_head(script, layout, fields, sample->time, sample->weight, out);
+	uint64_t time = time_to_show(context, sample->time);
+
+	put_cached_prefix(script, layout, sample, time, details->scratch, out);
+	put_rest_of_head(script, layout, fields, time, sample->weight, out);
 	if (fields & SHOW_TRACE)
 		put_trace(out, sample, details);
 	if (unlikely(fields & FIELDS_BEFORE_STACK))
@@ -366,10 +380,10 @@ static void format_sideband(void *context, const struct resolved_sample *sideban
 		return;
 	if (sideband->event) {
 		const struct script_layout *layout = &script->layouts.items[sideband->event->id];
+		uint64_t time = time_to_show(context, sideband->time);
 
-		put_prefix(script, layout, sideband, out);
-		put_rest_of_head(script, layout, layout->fields & SHOW_TIME, sideband->time, 0,
-				 out);
+		put_prefix(script, layout, sideband, time, out);
+		put_rest_of_head(script, layout, layout->fields & SHOW_TIME, time, 0, out);
 	}
 	/* perf words this one record differently here than in a dump. */
 	if (sideband->record->type == RECORD_LOST && lost_decode(sideband->record, &lost))
@@ -439,6 +453,8 @@ void script_prepare(const struct script_options *options, struct analysis_option
 {
 	analysis->source_lines = field_choice_named(&options->fields) & SHOW_SRCLINE;
 	analysis->shows_sideband = shows_sideband(options);
+	if (options->since_first || options->since_previous)
+		analysis->workers = 1;
 }
 
 static void script_free(struct script *script)
@@ -474,6 +490,8 @@ bool script_write(struct analysis *analysis, const struct script_options *option
 		},
 	};
 
+	if (options->since_first && options->since_previous)
+		return fail(err, REEL_INVALID, "choose either --reltime or --deltatime");
 	if (named & SHOW_TOD && !inputs_check_wall_clock(&analysis->inputs, "the field 'tod'", err))
 		return false;
 	SCOPED(sample_stream_cleanup)

@@ -8,6 +8,7 @@ struct script_options {
 	struct field_choice fields;
 	bool hide_stacks;
 	bool in_nanoseconds;
+	bool since_first, since_previous; /* the line that times count from */
 	bool full_source_paths;
 	bool show_tasks, show_mmaps, show_losses, show_switches, show_namespaces, show_cgroups;
 };
