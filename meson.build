@@ -47,7 +47,7 @@ libraries = [
 ]
 
 # Only their headers: these libraries are loaded when they are first needed.
-foreach header : ['curl/curl.h', 'perfmon/pfmlib_perf_event.h']
+foreach header : ['capstone/capstone.h', 'curl/curl.h', 'perfmon/pfmlib_perf_event.h']
   cc.has_header(header, required: true)
 endforeach
 
@@ -68,7 +68,7 @@ subdir('examples')
 
 subdir('cli')
 perfreel = executable(
-  'perfreel', cli_sources, dependencies: core_dependency, install: true,
+  'perfreel', cli_sources, dependencies: cli_dependencies, install: true,
   c_args: whole_program, link_args: whole_program,
 )
 

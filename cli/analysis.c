@@ -72,6 +72,15 @@ const struct flag analysis_filter_flags[] = {
 	{ 0 },
 };
 
+const struct flag analysis_name_flags[] = {
+	{ 0, "comms", "NAMES", add_name, FIELD(options.filters.comms),
+	  "only threads with these names" },
+	{ 0, "dsos", "NAMES", add_name, FIELD(options.filters.dsos), "only samples in these DSOs" },
+	{ 0, "symbols", "NAMES", add_name, FIELD(options.filters.symbols),
+	  "only samples in these functions" },
+	{ 0 },
+};
+
 const struct flag analysis_stack_flags[] = {
 	{ 0, "max-stack", "N", set_unsigned, FIELD(options.max_stack),
 	  "keep only the innermost N frames" },

@@ -15,6 +15,8 @@ struct analysis_args {
 
 extern const struct flag analysis_input_flags[], analysis_reading_flags[], analysis_thread_flags[],
 	analysis_filter_flags[], analysis_stack_flags[];
+/* For `top`, whose letters for threads and DSOs are taken. */
+extern const struct flag analysis_name_flags[];
 
 /* Entries for a command's flag groups; its struct analysis_args lies at this offset in its options.
  * They take the letters -i, -f -q -v, -c -C, -d -S, and -k. A later group's letter overrides. */

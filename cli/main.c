@@ -17,10 +17,40 @@ static const struct command *const commands[] = {
 	NULL,
 };
 
+/* perf's other commands, and what comes nearest to each. */
+static const char *const absent_commands[][2] = {
+	{ "bench", "run your own benchmark under 'perfreel stat -r 10'" },
+	{ "c2c", "'perfreel record -d -W' records the loads, and only perf finds shared lines" },
+	{ "check", "'perfreel version --build-options' lists the features" },
+	{ "config", "there is no configuration file; put the flags in a shell alias" },
+	{ "daemon", "use 'systemctl enable --now perfreel', or 'record --switch-output'" },
+	{ "ftrace", "use trace-cmd, or tracefs itself" },
+	{ "iostat", "count the uncore_iio events of 'perfreel list pmu' with 'perfreel stat -a'" },
+	{ "kallsyms", "search /proc/kallsyms" },
+	{ "kmem", "use \"perfreel record -a -g -e 'kmem:*'\", and then 'report'" },
+	{ "kvm", "use \"perfreel stat -a -e 'kvm:*'\", or record those tracepoints" },
+	{ "kwork", "use \"perfreel record -a -e 'irq:*,workqueue:*'\", and then 'script'" },
+	{ "lock", "use 'perfreel record --off-cpu', and then 'report --time-kind off'" },
+	{ "mem",
+	  "use 'perfreel record -d -W -e mem-loads', and 'script -F +addr,data_src,weight'" },
+	{ "probe",
+	  "add the probe to kprobe_events or uprobe_events in tracefs, and give it to -e" },
+	{ "sched", "use 'perfreel record --off-cpu', and then 'report --time-kind off'" },
+	{ "test", "run 'make test' in perfreel's sources" },
+	{ "timechart", "use 'perfreel record --off-cpu', and then 'convert --to firefox'" },
+	{ "trace", "use strace, or \"perfreel record -e 'syscalls:*'\" and then 'script'" },
+};
+
 static const struct command *find_command(const char *name, struct reel_error *err)
 {
 	struct suggestion nearest = { .word = name };
 
+	for (size_t i = 0; i < ARRAY_SIZE(absent_commands); i++)
+		if (strcmp(absent_commands[i][0], name) == 0) {
+			fail(err, REEL_INVALID, "perfreel does not have perf's command '%s'", name);
+			advise(err, "%s", absent_commands[i][1]);
+			return NULL;
+		}
 	for (const struct command *const *command = commands; *command; command++) {
 		if (strcmp((*command)->name, name) == 0)
 			return *command;

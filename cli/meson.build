@@ -1,4 +1,7 @@
 cli_sources = files(
+  'annotate.c',
+  'archive.c',
+  'buildid_cache.c',
   'buildid_list.c',
   'cache.c',
   'convert.c',
@@ -14,6 +17,7 @@ cli_sources = files(
   'inject.c',
   'input.c',
   'list.c',
+  'live.c',
   'main.c',
   'message.c',
   'pager.c',
@@ -25,6 +29,18 @@ cli_sources = files(
   'report.c',
   'script.c',
   'stat.c',
+  'top.c',
+  'tui/browser.c',
+  'tui/code_pane.c',
+  'tui/dialog.c',
+  'tui/flame_pane.c',
+  'tui/scene.c',
+  'tui/table_pane.c',
+  'tui/terminal.c',
+  'tui/zoom_menu.c',
   'version.c',
   'view.c',
 )
+cli_dependencies = [
+  core_dependency, dependency('ncursesw'), declare_dependency(include_directories: '.'),
+]

@@ -7,14 +7,67 @@
 #include <sys/ioctl.h>
 
 #include "base/file.h"
+#include "base/lock.h"
 #include "base/system.h"
 #include "base/units.h"
 
 #define ERASE_LINE "\r\033[K"
+#define MAX_HELD_BYTES (64 * KIB)
 #define PROGRESS_DELAY_NS (500 * NS_PER_MS)
 #define PROGRESS_INTERVAL_NS (100 * NS_PER_MS)
 
 static atomic_bool status_on_screen;
+
+/* While the browser has the screen. */
+static struct {
+	pthread_mutex_t lock;
+	bool is_on;
+	struct buffer lines, newest;
+} held = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+static bool hold(const struct buffer *line)
+{
+	GUARD(&held.lock);
+
+	if (!held.is_on)
+		return false;
+	held.newest.size = 0;
+	put_bytes(&held.newest, line->data, line->size - 1);
+	if (held.lines.size < MAX_HELD_BYTES)
+		put_bytes(&held.lines, line->data, line->size);
+	return true;
+}
+
+void hold_messages(void)
+{
+	GUARD(&held.lock);
+
+	held.is_on = true;
+}
+
+bool take_new_message(struct buffer *text)
+{
+	GUARD(&held.lock);
+
+	if (!held.newest.size)
+		return false;
+	text->size = 0;
+	put_bytes(text, held.newest.data, held.newest.size);
+	held.newest.size = 0;
+	return true;
+}
+
+void release_messages(void)
+{
+	GUARD(&held.lock);
+
+	if (held.lines.size >= MAX_HELD_BYTES)
+		put_text(&held.lines, "perfreel: later messages were shown only in the browser\n");
+	write_all(STDERR_FILENO, held.lines.data, held.lines.size);
+	buffer_free(&held.lines);
+	buffer_free(&held.newest);
+	held.is_on = false;
+}
 
 /* Uses a single write, so that lines from several threads or processes do not interleave. */
 static void emit(const char *prefix, const char *text, bool is_status)
@@ -28,7 +81,7 @@ static void emit(const char *prefix, const char *text, bool is_status)
 	put_text(&line, is_status ? "" : "\n");
 	if (line.failed)
 		fprintf(stderr, "%sout of memory\n", prefix);
-	else
+	else if (!line.size || !hold(&line))
 		write_all(STDERR_FILENO, line.data, line.size);
 }
 

@@ -1,7 +1,7 @@
 /* All output to stderr: errors, warnings and progress. Control characters are escaped. */
 #pragma once
 
-#include "base/error.h"
+#include "base/buffer.h"
 
 enum { EXIT_USAGE = 2 };
 
@@ -12,6 +12,12 @@ PRINTF(1, 2) void warn(const char *format, ...);
 PRINTF(1, 2) void say(const char *format, ...);
 /* Prints the library's notices up to this level. */
 struct notices notices_up_to(enum notice_level level);
+
+/* Between these two, messages wait. The browser shows each as it comes. */
+void hold_messages(void);
+void release_messages(void);
+/* Replaces the text with the newest held message, if there is one since the last call. */
+bool take_new_message(struct buffer *text);
 
 /* The status is one line that is redrawn in place, only on a terminal. Any message erases it. */
 bool status_is_shown(void);

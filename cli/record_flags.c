@@ -331,7 +331,7 @@ static bool add_label(void *field, const char *value, struct reel_error *err)
 #define IO(member) AT(options.io.member)
 #define ROTATION(member) AT(options.rotation.member)
 
-static const struct flag target_flags[] = {
+const struct flag record_target_flags[] = {
 	{ 'p', "pid", "PIDS", add_int_list, TARGET(pids), "record these running processes" },
 	{ 't', "tid", "TIDS", add_int_list, TARGET(tids), "record these running threads" },
 	{ 'u', "uid", "USER", set_text, TARGET(user), "record this user's processes" },
@@ -348,18 +348,36 @@ static const struct flag target_flags[] = {
 	{ 0 },
 };
 
-static const struct flag event_flags[] = {
+const struct flag record_sampling_flags[] = {
 	{ 'e', "event", "EVENTS", add_events, AT(options),
 	  "what to sample; see 'perfreel list' (default: cycles, or else cpu-clock)" },
 	{ 0, "filter", "FILTER", add_filter, AT(options.events),
 	  "a kernel filter for the tracepoints of the last -e" },
-	{ 0, "exclude-perf", NULL, exclude_recorder, AT(options.events),
-	  "filter out tracepoint events of the recorder's main thread" },
 	{ 'F', "freq", "HZ", set_frequency, SAMPLING(frequency),
 	  "samples per second, or 'max' (default: 4000)" },
+	{ 'c', "count", "N", set_positive, SAMPLING(period), "take a sample every N events" },
+	{ 'g', NULL, NULL, enable_call_graph, SAMPLING(call_graph),
+	  "record stacks, by frame pointer" },
+	{ 0, "call-graph", "MODE", set_call_graph, SAMPLING(call_graph),
+	  "record stacks by fp[,DEPTH], dwarf[,BYTES] (copy the stack, unwind later), live[,BYTES] "
+	  "(unwind the copy now, and store only the callers) or lbr" },
+	{ 0, "all-cgroups", NULL, set_true, SAMPLING(cgroups),
+	  "record each sample's cgroup, and so its container, pod and unit" },
+	{ 0, "no-interpreters", NULL, set_true, SAMPLING(no_interpreters),
+	  "do not add Python frames to live stacks, and load no BPF program" },
+	{ 0, "no-bpf-event", NULL, set_true, SAMPLING(no_bpf_events),
+	  "do not record BPF program loads" },
+	{ 'm', "mmap-pages", "PAGES[,PAGES]", set_ring_sizes, AT(options),
+	  "size of each CPU's ring buffer, in pages or as a size such as 64M; after a comma, the "
+	  "size of its AUX area" },
+	{ 0 },
+};
+
+static const struct flag event_flags[] = {
+	{ 0, "exclude-perf", NULL, exclude_recorder, AT(options.events),
+	  "filter out tracepoint events of the recorder's main thread" },
 	{ 0, "strict-freq", NULL, set_true, SAMPLING(strict_frequency),
 	  "fail, rather than lower a frequency that is too high" },
-	{ 'c', "count", "N", set_positive, SAMPLING(period), "take a sample every N events" },
 	{ 0, "all-user", NULL, set_true, SAMPLING(only_user), "sample user mode only" },
 	{ 0, "all-kernel", NULL, set_true, SAMPLING(only_kernel), "sample kernel mode only" },
 	{ 'D', "delay", "MS", set_delay, AT(options),
@@ -368,27 +386,16 @@ static const struct flag event_flags[] = {
 	  "add the time that threads spend blocked, with its stacks" },
 	{ 0, "switch-events", NULL, set_true, SAMPLING(switch_events), "record context switches" },
 	{ 0, "namespaces", NULL, set_true, SAMPLING(namespaces), "record tasks' namespaces" },
-	{ 0, "all-cgroups", NULL, set_true, SAMPLING(cgroups),
-	  "record each sample's cgroup, and so its container, pod and unit" },
 	{ 's', "stat", NULL, set_true, SAMPLING(per_thread_counts),
 	  "record each new thread's event counts when it exits, for 'perf report -T'" },
 	{ 0, "data-mmap", NULL, choose_yes, SAMPLING(data_maps),
 	  "record non-executable mappings too (the default with -d and --call-graph dwarf)" },
 	{ 0, "no-data-mmap", NULL, choose_no, SAMPLING(data_maps),
 	  "record only executable mappings" },
-	{ 0, "no-interpreters", NULL, set_true, SAMPLING(no_interpreters),
-	  "do not add Python frames to live stacks, and load no BPF program" },
-	{ 0, "no-bpf-event", NULL, set_true, SAMPLING(no_bpf_events),
-	  "do not record BPF program loads" },
 	{ 0 },
 };
 
 static const struct flag sample_flags[] = {
-	{ 'g', NULL, NULL, enable_call_graph, SAMPLING(call_graph),
-	  "record stacks, by frame pointer" },
-	{ 0, "call-graph", "MODE", set_call_graph, SAMPLING(call_graph),
-	  "record stacks by fp[,DEPTH], dwarf[,BYTES] (copy the stack, unwind later), live[,BYTES] "
-	  "(unwind the copy now, and store only the callers) or lbr" },
 	{ 0, "jit", NULL, set_true, AT(options.publishes_jit_code),
 	  "set the command's environment so that Node, Java, Python 3.12+ and .NET publish their "
 	  "code; -v shows how" },
@@ -427,9 +434,6 @@ static const struct flag output_flags[] = {
 	  "label every sample, for --where and --sort; may be repeated" },
 	{ 'z', "compression-level", "[N]", set_level, IO(level),
 	  "compress with zstd, at level 1 (the default) to 22" },
-	{ 'm', "mmap-pages", "PAGES[,PAGES]", set_ring_sizes, AT(options),
-	  "size of each CPU's ring buffer, in pages or as a size such as 64M; after a comma, the "
-	  "size of its AUX area" },
 	{ 0, "mmap-flush", "SIZE", set_size, IO(flush_bytes),
 	  "minimum amount to read from a ring buffer; all data is still written within a second" },
 	{ 0, "aio", "[N]", set_aio, IO(extra_blocks),
@@ -488,8 +492,13 @@ static const struct flag always_on_flags[] = {
 };
 
 const struct flag_group record_flag_groups[] = {
-	{ "Target", target_flags }, { "Events", event_flags },	      { "Samples", sample_flags },
-	{ "Output", output_flags }, { "Always on", always_on_flags }, { 0 },
+	{ "Target", record_target_flags },
+	{ "Events", record_sampling_flags },
+	{ NULL, event_flags },
+	{ "Samples", sample_flags },
+	{ "Output", output_flags },
+	{ "Always on", always_on_flags },
+	{ 0 },
 };
 
 struct record_flags record_flags_default(void)

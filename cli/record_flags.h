@@ -16,6 +16,8 @@ struct record_flags {
 };
 
 extern const struct flag_group record_flag_groups[];
+/* Those that `top` has too. */
+extern const struct flag record_target_flags[], record_sampling_flags[];
 
 struct record_flags record_flags_default(void);
 /* Call this after parsing. It copies into `options` the flags that are not stored there

@@ -84,7 +84,7 @@ static void report_size(const struct record_options *options, const struct recor
 		    totals->samples, buffer_string(&compression));
 }
 
-static void report_loss(const struct record_options *options, const struct record_totals *totals)
+void report_loss(const struct record_options *options, const struct record_totals *totals)
 {
 	enum call_graph_mode stacks = options->sampling.call_graph.mode;
 	int level = options->io.level;

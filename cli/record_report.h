@@ -5,3 +5,4 @@
 
 struct record_observer record_observer(struct record_flags *flags);
 void report_recording(const struct record_flags *flags, const struct record_totals *totals);
+void report_loss(const struct record_options *options, const struct record_totals *totals);

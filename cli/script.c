@@ -20,6 +20,9 @@ static const struct flag flags[] = {
 	{ 'G', "hide-call-graph", NULL, set_true, FIELD(script.hide_stacks),
 	  "one line for each sample, with no stack" },
 	{ 0, "ns", NULL, set_true, FIELD(script.in_nanoseconds), "times to the nanosecond" },
+	{ 0, "reltime", NULL, set_true, FIELD(script.since_first), "times since the first line" },
+	{ 0, "deltatime", NULL, set_true, FIELD(script.since_previous),
+	  "times since the line before" },
 	{ 0, "show-task-events", NULL, set_true, FIELD(script.show_tasks),
 	  "also forks, comm changes and exits" },
 	{ 0, "show-mmap-events", NULL, set_true, FIELD(script.show_mmaps), "also new mappings" },
@@ -71,7 +74,7 @@ const struct command script_command = {
 					       { 0 } },
 	.absent = "--dump-unsorted-raw-trace "
 		  "-a --all-cpus --debug-mode -g --gen-script -L --Latency -l --list -s --script "
-		  "--addr-range --addr2line --call-ret-trace --call-trace --deltatime --reltime "
+		  "--addr-range --addr2line --call-ret-trace --call-trace "
 		  "--demangle-kernel --dlarg --dlfilter --list-dlfilters --graph-function "
 		  "--guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux "
 		  "--insn-trace --itrace --max-blocks --merge-callchains --no-merge-callchains "

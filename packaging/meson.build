@@ -9,8 +9,7 @@ foreach source : cli_sources
 endforeach
 if meson.can_run_host_binaries()
   manual = executable(
-    'write-manual', 'manual.c', objects: command_objects, dependencies: core_dependency,
-    include_directories: '../cli',
+    'write-manual', 'manual.c', objects: command_objects, dependencies: cli_dependencies,
   )
   custom_target(
     output: 'man1', command: [manual, '@OUTPUT@'], install: true, install_dir: get_option('mandir'),
@@ -26,11 +25,11 @@ install_data('../LICENSE', install_dir: get_option('datadir') / 'doc/perfreel')
 
 # For `make static`: the same objects, with every library linked in.
 static_libraries = []
-foreach name : ['libbpf', 'libdw', 'libelf', 'libzstd', 'liblzma', 'zlib', 'libdeflate']
+foreach name : ['libbpf', 'libdw', 'libelf', 'libzstd', 'liblzma', 'zlib', 'libdeflate', 'ncursesw']
   static_libraries += dependency(name, static: true, required: false, disabler: true)
 endforeach
 # Only weak references lead to these (see base/lazy_library.h), and they pull in no object.
-lazy_libraries = ['-Wl,--whole-archive,-lpfm,--no-whole-archive']
+lazy_libraries = ['-Wl,--whole-archive,-lcapstone,-lpfm,--no-whole-archive']
 executable(
   'perfreel-static', dependency('libdw').version() == '0.192' ? 'elfutils_0192.c' : [],
   link_args: ['-static', lazy_libraries, whole_program], build_by_default: false,

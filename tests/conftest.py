@@ -1,5 +1,7 @@
+import http.server
 import os
 import tempfile
+import threading
 from pathlib import Path
 
 import pytest
@@ -49,6 +51,27 @@ def cgroup(tmp_path, monkeypatch):
     yield group
     for path in [*others, group]:
         path.rmdir()
+
+
+@pytest.fixture
+def debuginfod(tmp_path, monkeypatch):
+    """A loopback server for the files under served/. Yields the requested paths."""
+    asked = []
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def __init__(self, *arguments):
+            super().__init__(*arguments, directory=tmp_path / "served")
+
+        def log_message(self, *_):
+            asked.append(self.path)
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(tmp_path / "fetched"))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield asked
+        server.shutdown()
 
 
 def pytest_collection_modifyitems(config, items):

@@ -6,11 +6,12 @@ import os
 import re
 import signal
 import subprocess
-import time
+
 from pathlib import Path
 
 import pytest
 
+from recording import wait_until
 from support import PERFREEL, need_root, peer, perfreel, run, workload
 
 CALLS = "syscalls:sys_enter_getppid"
@@ -37,12 +38,6 @@ def stat(*arguments, **options):
 def values(rows):
     return [row["counter-value"].removesuffix(".000000") for row in rows]
 
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def is_counting(process):

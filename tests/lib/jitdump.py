@@ -20,10 +20,10 @@ class JitDump:
     def add(self, kind, time, body):
         self.parts.append(struct.pack(self.order + "IIQ", kind, 16 + len(body), time) + body)
 
-    def load(self, time, offset, size, name, index=0):
+    def load(self, time, offset, size, name, index=0, code=b""):
         fields = struct.pack(self.order + "II4Q", PID, PID, CODE + offset, CODE + offset, size,
                              index)
-        self.add(CODE_LOAD, time, fields + name.encode() + b"\0" + bytes(size))
+        self.add(CODE_LOAD, time, fields + name.encode() + b"\0" + code.ljust(size, b"\0"))
 
     def lines(self, offset, entries, bias=0):
         """Describes the next load. Each entry is (offset into the function, line, file)."""

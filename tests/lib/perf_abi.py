@@ -82,6 +82,7 @@ class AttrBit(IntEnum):
     PRECISE_IP = 15
     SAMPLE_ID_ALL = 18
     USE_CLOCKID = 25
+    CONTEXT_SWITCH = 26
     DEFER_CALLCHAIN = 38
 
 

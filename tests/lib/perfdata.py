@@ -35,12 +35,13 @@ class Recording:
     deferred: the kernel may defer the user part of a callchain.
     stack_size: samples have all of `arch`'s registers, and this many bytes of stack.
     registers: samples have only these registers, by perf's numbers.
+    switches: the events ask for context switches.
     pid: the thread and process of records that name none.
     """
 
     def __init__(self, events=None, *, fields=DEFAULT_FIELDS, group=(), branches=False,
                  deferred=False, arch=None, stack_size=0, registers=(), monotonic=False,
-                 order="<", first_id=1, pid=1, now=SECOND):
+                 switches=False, order="<", first_id=1, pid=1, now=SECOND):
         self.events = events or {"cpu-clock": CPU_CLOCK}
         self.registers = registers or (range(REGISTER_COUNTS[arch]) if stack_size else ())
         self.stack_size, self.pid, self.now = stack_size, pid, now
@@ -54,7 +55,8 @@ class Recording:
         self.attrs = [
             Encoder(order, fields | Sample.READ * (name in self.group)).attr(
                 config, kind=kind, period=1, stack_size=stack_size,
-                flags=[(AttrBit.USE_CLOCKID, 1, monotonic), (AttrBit.DEFER_CALLCHAIN, 1, deferred)],
+                flags=[(AttrBit.USE_CLOCKID, 1, monotonic), (AttrBit.DEFER_CALLCHAIN, 1, deferred),
+                       (AttrBit.CONTEXT_SWITCH, 1, switches)],
                 read_format=(ReadFormat.ID | ReadFormat.GROUP) * (name in self.group),
                 branches=BranchSample.CALL_STACK * branches,
                 registers=sum(1 << number for number in self.registers),

@@ -37,7 +37,7 @@ def shop(path="perf.data", hostname=None):
 
 def nap(path="perf.data", blocked=900 * MS):
     """A thread works for 100 ms, and is then blocked."""
-    made = Recording()
+    made = Recording(switches=True)
     made.comm(1, "sleeper")
     made.map("work")
     for _ in range(10):

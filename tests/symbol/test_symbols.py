@@ -2,13 +2,11 @@
 
 import ctypes.util
 import gzip
-import http.server
 import lzma
 import os
 import random
 import re
 import shutil
-import threading
 from pathlib import Path
 
 import pytest
@@ -275,27 +273,6 @@ def test_corrupt_binaries_cause_no_crash():
         for ip in range(bias + at["_init"], bias + at["_fini"], 401):
             recording.sample_stack(ip, {6: 4096, 7: 4096, 8: ip}, [ip] * 8)
     assert any("main" in stack for stack in stacks(recording.save()))
-
-
-@pytest.fixture
-def debuginfod(tmp_path, monkeypatch):
-    """A loopback server for the files under served/. Yields the requested paths."""
-    asked = []
-
-    class Handler(http.server.SimpleHTTPRequestHandler):
-        def __init__(self, *arguments):
-            super().__init__(*arguments, directory=tmp_path / "served")
-
-        def log_message(self, *_):
-            asked.append(self.path)
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(tmp_path / "fetched"))
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        yield asked
-        server.shutdown()
 
 
 def test_debuginfod_is_asked_only_on_request(debuginfod):
