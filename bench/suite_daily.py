@@ -33,7 +33,7 @@ class Terminal:
         if self.pid == 0:
             fcntl.ioctl(0, termios.TIOCSWINSZ, struct.pack("4H", 40, 120, 0, 0))
             os.chdir(DATA)
-            os.execve(command[0], list(command),
+            os.execve(command[0], tuple(command),
                       {**os.environ, "TERM": "xterm", "DEBUGINFOD_URLS": ""})
 
     def read(self, timeout: float) -> bytes:

@@ -135,7 +135,7 @@ struct live *live_start(struct record_options *record, const struct analysis_opt
 	    (live->has_thread =
 		     thread_start(&live->thread, "reel-record", run_recorder, live, err)))
 		return live;
-	live_finish(live, NULL, &ignored);
+	live_finish(live, &(struct record_totals){ 0 }, &ignored);
 	return NULL;
 }
 

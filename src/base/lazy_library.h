@@ -5,10 +5,10 @@
 #include "base/error.h"
 
 /* Apply these to a list of function names: LIST(LAZY_WEAK), and LIST(LAZY_MEMBER) in a struct. */
-#define LAZY_WEAK(name) extern typeof(name) name __attribute__((weak));
+#define LAZY_WEAK(name) extern typeof(name)(name) __attribute__((weak));
 #define LAZY_MEMBER(name) typeof(name) *(name);
 /* Fills in a member of `*table`. It needs a `struct lazy_library library` in scope. */
-#define LAZY_BIND(name) table->name = (name) ?: lazy_library_find(&library, #name);
+#define LAZY_BIND(name) table->name = (name) ?: (typeof(name) *)lazy_library_find(&library, #name);
 
 struct lazy_library {
 	const char *soname;

@@ -10,7 +10,7 @@ struct metric {
 	bool is_percentage;
 };
 
-struct metric stat_metric(const struct stat_counts *counts, size_t aggregate, size_t event);
+struct metric stat_metric(const struct stat_counts *counts, size_t aggregate, size_t index);
 
 /* task-clock or cpu-clock, which are shown in milliseconds. */
 static inline bool is_clock_spec(const struct event_spec *spec)

@@ -6,7 +6,6 @@ import os
 import re
 import signal
 import subprocess
-
 from pathlib import Path
 
 import pytest
@@ -37,7 +36,6 @@ def stat(*arguments, **options):
 
 def values(rows):
     return [row["counter-value"].removesuffix(".000000") for row in rows]
-
 
 
 def is_counting(process):
@@ -85,8 +83,8 @@ def test_csv_and_json_have_perfs_fields(mode):
     flags = mode.replace("SELF", str(os.getpid())).split()
 
     def both(form):
-        return [run(program, "stat", form, "-e", "syscalls:sys_enter_swapoff", *flags, "true").stderr
-                for program in (PERFREEL, peer("perf-new"))]
+        command = ["stat", form, "-e", "syscalls:sys_enter_swapoff", *flags, "true"]
+        return [run(program, *command).stderr for program in (PERFREEL, peer("perf-new"))]
 
     def fields(text):
         return [re.sub(r"\d+\.\d{9}|\d+(?=,100.00)|<not counted>", "0", line)
@@ -97,7 +95,7 @@ def test_csv_and_json_have_perfs_fields(mode):
     ours, theirs = map(lines, both("-j"))
     for mine, perfs in zip(ours, theirs, strict=True):
         assert [key for key in mine if key != "aggregate-number"] == list(perfs)
-        assert all(type(mine[key]) is type(perfs[key]) for key in perfs)
+        assert all(isinstance(mine[key], type(perfs[key])) for key in perfs)
 
 
 def test_a_name_with_the_separator_is_quoted():

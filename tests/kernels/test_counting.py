@@ -16,14 +16,14 @@ def count(row):
     return float(row["counter-value"])
 
 
-@pytest.mark.parametrize("cpu, core", [(0, "a53"), (1, "a72")])
-def test_a_thread_is_counted_on_its_own_kind_of_core_and_not_scaled_up(guest, cpu, core):
-    script = f"sh -c 'taskset -c {1 - cpu} spin 60; taskset -c {cpu} spin 20'"
-    rows = {row["event"]: row for row in stat(guest, "-e task-clock,cycles", script)}
-    own = rows[f"armv8_cortex_{core}/cycles/"]
-    assert own["pcnt-running"] < 60 and own["metric-unit"] == "GHz"
+@pytest.mark.parametrize("cpu", [0, 1])
+def test_time_on_the_other_kind_of_core_is_not_scaled_up(guest, cpu):
+    script = f"sh -c 'taskset -c {cpu} spin 200; taskset -c {1 - cpu} spin 20'"
+    clock, *cycles = stat(guest, "-e task-clock,cycles", script)
+    assert [row["event"] for row in cycles] == [f"armv8_cortex_a{n}/cycles/" for n in (53, 72)]
+    assert count(cycles[cpu]) > count(cycles[1 - cpu]) > 0
     # The emulator's cycles are nanoseconds.
-    assert count(own) == pytest.approx(own["event-runtime"], rel=0.25)
+    assert sum(map(count, cycles)) == pytest.approx(count(clock) * 1e6, rel=0.2)
 
 
 def test_more_events_than_counters_are_multiplexed_and_scaled(guest):
@@ -40,8 +40,8 @@ def test_more_events_than_counters_are_multiplexed_and_scaled(guest):
 
 def test_a_group_that_is_too_large_is_refused_unless_it_is_weak(guest):
     group = "{" + ",".join(["armv8_cortex_a53/cpu_cycles/"] * 9) + "}"
-    result = guest.run(f"perfreel stat -C 0 -e '{group}' true; echo $?")
-    assert result.stdout.strip() == "2" and "does not fit in its group" in result.stderr
+    result = guest.run(f"perfreel stat -C 0 -e '{group}' true", status=2)
+    assert "does not fit in its group" in result.stderr
     rows = stat(guest, f"-C 0 -e '{group}:W'", "taskset -c 0 spin 100")
     assert len(rows) == 9 and count(rows[0]) > 0
 

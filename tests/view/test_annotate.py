@@ -209,8 +209,8 @@ def test_jit_code_comes_from_the_jitdump_with_its_lines():
     made.sample(CODE + 1)
     made.sample(CODE, time=6 * 10**9)
     old = annotate("-i", made.save(), "old").stdout
-    assert [(value, re.sub(r"q? .* ", " ", code)) for value, code in instructions(old).values()][1] \
-        == (100, "call <callee>")
+    share, call = instructions(old)[CODE + 1]
+    assert share == 100 and re.fullmatch(r"callq? +\w+ <callee>", call)
     assert "second();" in old and code_of(annotate("new").stdout)[0] == "nop"
 
 

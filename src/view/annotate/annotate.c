@@ -51,6 +51,7 @@ bool hot_functions_find(hot_function_list *list, const struct profile *profile, 
 		    (!place->number && !array_push(list, (struct hot_function){ event, function })))
 			return fail_no_memory(err);
 		place->number = place->number ?: list->count;
+		assert(list->items);
 		struct hot_function *hot = &list->items[place->number - 1];
 
 		amount_add(&hot->amount, row->amount);

@@ -122,7 +122,7 @@ double table_share(const struct report_table *table, const struct query_row *row
 static int compare_cells(struct table_cell x, struct table_cell y)
 {
 	return COMPARE(y.amount, x.amount)
-		       ?: COMPARE(x.id, y.id) ?: x.text == y.text ? 0 : strcmp(x.text, y.text);
+		       ?: COMPARE(x.id, y.id) ?: x.text == y.text || !x.text || !y.text ? 0 : strcmp(x.text, y.text);
 }
 
 int table_compare_keys(const struct report_table *table, const struct query_row *row,
