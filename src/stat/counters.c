@@ -32,8 +32,9 @@ static struct planned_event plan_event(const struct stat_counters *set, size_t i
 	event.attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	event.attr.inherit = !event.is_cpu_wide &&
 			     (spec->inherit ? spec->inherit == CHOICE_YES : !options->no_inherit);
-	event.attr.enable_on_exec =
-		!event.is_cpu_wide && set->target.kind == TARGET_COMMAND && !options->delay_ns;
+	/* Without this, the kernel leaves a disabled leader out when it checks that a group fits.
+	 */
+	event.attr.enable_on_exec = event.is_cpu_wide || !options->delay_ns;
 	event.attr.exclude_kernel |= options->only_user;
 	event.attr.exclude_user |= options->only_kernel;
 	event.spec.privilege_given |= options->only_kernel;
@@ -165,7 +166,7 @@ static bool open_counter(struct stat_counters *set, struct stat_counter *counter
 {
 	struct planned_event *event = &set->plan.events.items[counter->event];
 
-	event->attr.disabled = where.leader_fd < 0 || set->options->delay_ns;
+	event->attr.disabled = where.leader_fd < 0;
 	if (open_event(&set->plan, counter->event, where, &set->options->notices, &counter->fd,
 		       err))
 		return counter->fd < 0 || !event->spec.filter ||
@@ -242,7 +243,8 @@ bool stat_counters_open(struct stat_counters *set, pid_t command, struct reel_er
 void stat_counters_start(const struct stat_counters *set)
 {
 	array_for (counter, &set->list)
-		if (counter->fd >= 0 && !set->plan.events.items[counter->event].attr.enable_on_exec)
+		if (counter->fd >= 0 && (set->target.kind != TARGET_COMMAND ||
+					 set->plan.events.items[counter->event].is_cpu_wide))
 			ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
@@ -250,7 +252,7 @@ bool stat_counters_enable(const struct stat_counters *set, const char *name, boo
 {
 	bool found = !name;
 
-	/* Backwards, so that a group's members start with their leader. */
+	/* Backwards, so that a group's members are ready when their leader starts. */
 	for (size_t i = set->list.count; i--;) {
 		const struct stat_counter *counter = &set->list.items[i];
 

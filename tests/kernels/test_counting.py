@@ -43,7 +43,7 @@ def test_a_group_that_is_too_large_is_refused_unless_it_is_weak(guest):
     result = guest.run(f"perfreel stat -C 0 -e '{group}' true", status=2)
     assert "does not fit in its group" in result.stderr
     rows = stat(guest, f"-C 0 -e '{group}:W'", "taskset -c 0 spin 100")
-    assert len(rows) == 9 and count(rows[0]) > 0
+    assert len(rows) == 9 and all(count(row) > 0 for row in rows)
 
 
 @pytest.mark.guests("arm-icount-6.1")
