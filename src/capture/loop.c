@@ -269,6 +269,15 @@ static void handle_timers(struct record_loop *loop)
 	}
 }
 
+/* A long backoff ends with a tick that is near, which saves a wakeup. */
+static uint64_t end_of_backoff(const struct record_loop *loop, bool is_busy)
+{
+	uint64_t end = loop->now + (is_busy ? SHORT_BACKOFF_NS : LONG_BACKOFF_NS);
+	uint64_t tick = loop->next_tick;
+
+	return !is_busy && tick > loop->now && tick < end + LONG_BACKOFF_NS / 4 ? tick : end;
+}
+
 static bool handle_sideband(struct record_loop *loop, struct reel_error *err)
 {
 	struct recorder *r = loop->recorder;
@@ -282,9 +291,7 @@ static bool handle_sideband(struct record_loop *loop, struct reel_error *err)
 		bool is_quiet = tracker->ready.size == before && !tracker->waiting.size;
 
 		tracker->is_busy |= python_tracker_expects_more(tracker->python);
-		loop->backoff_until = is_quiet ? 0
-					       : loop->now + (tracker->is_busy ? SHORT_BACKOFF_NS
-									       : LONG_BACKOFF_NS);
+		loop->backoff_until = is_quiet ? 0 : end_of_backoff(loop, tracker->is_busy);
 		tracker->is_busy = false;
 	}
 	return true;
