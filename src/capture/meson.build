@@ -24,6 +24,7 @@ sources += files(
   'source/clock_log.c',
   'source/counters.c',
   'source/event_clock.c',
+  'source/offcpu_plan.c',
   'source/plan.c',
   'source/plan_queries.c',
   'source/proc.c',
@@ -52,5 +53,6 @@ sources += files(
   'stage/restore.c',
   'stage/stack_trim.c',
   'stage/tracker.c',
+  'stage/wakeup_filter.c',
 )
 subdir('python')

@@ -90,6 +90,7 @@ static bool start_threads(struct record_pipeline *pipeline, const struct event_t
 		.layout = &pipeline->layout,
 		.history = pipeline->tracker.history,
 		.python = pipeline->tracker.python,
+		.wakeups = pipeline->tracker.wakeups,
 		.jitdumps = pipeline->tracker.jitdumps,
 		.cgroups = pipeline->tracker.cgroups.names && pipeline->tracker.watch.store
 				   ? &pipeline->tracker.cgroups

@@ -6,6 +6,9 @@
 /* Sideband has its own ring, so that it wakes the reader promptly and is never overwritten. */
 enum ring_kind { RING_SIDEBAND, RING_FORWARD, RING_BACKWARD, RING_AUX, RING_KINDS };
 
+/* See format/offcpu_events.h. */
+enum offcpu_role { OFFCPU_NONE, OFFCPU_STACK, OFFCPU_DISK, OFFCPU_WAKEUP, OFFCPU_WAKER };
+
 struct planned_event {
 	struct event_spec spec;
 	struct perf_event_attr attr; /* as passed to perf_event_open() */
@@ -21,7 +24,8 @@ struct planned_event {
 	uint64_t kept_registers; /* the user registers that live unwinding leaves in a sample */
 	bool counts_threads;	 /* -s */
 	bool is_cpu_wide;	 /* else it is opened for each thread */
-	bool unwinds_live, is_off_cpu, is_default, has_left_group;
+	enum offcpu_role offcpu_role;
+	bool unwinds_live, is_default, has_left_group;
 	bool fits_stack_to_ring; /* its stack copy is sized once the rings are */
 	bool is_disabled;	 /* by the user, or because recording has ended */
 	bool was_opened;	 /* it has been opened once, so its attr may no longer change */

@@ -6,6 +6,7 @@ sources += files(
   'pointee.c',
   'print.c',
   'print_format.c',
+  'sched.c',
   'token.c',
   'tracefs.c',
   'tracepoint.c',

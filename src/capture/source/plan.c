@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "capture/auxtrace/settings.h"
+#include "capture/source/offcpu_plan.h"
 #include "capture/source/stack_size.h"
 #include "events/aux_pmu.h"
 #include "events/kernel_features.h"
@@ -24,6 +25,8 @@ enum { DEFAULT_FREQUENCY = 4000 };
 #else
 #error "perfreel records on x86-64 and aarch64"
 #endif
+
+enum { WAKEUP_FRAMES = 4 };
 
 struct record_planner {
 	struct event_plan *plan;
@@ -101,7 +104,7 @@ static void set_call_graph(const struct record_planner *p, struct planned_event 
 	struct perf_event_attr *attr = &event->attr;
 
 	/* Off-CPU time is of little use without stacks, and a software event has no LBR. */
-	if (event->is_off_cpu && mode != CALL_GRAPH_DWARF && mode != CALL_GRAPH_LIVE)
+	if (event->offcpu_role && mode != CALL_GRAPH_DWARF && mode != CALL_GRAPH_LIVE)
 		mode = CALL_GRAPH_FP;
 	if (mode <= CALL_GRAPH_NONE)
 		return;
@@ -165,7 +168,7 @@ static void set_fields(const struct record_planner *p, struct planned_event *eve
 		attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
 	if (chosen(event->spec.time, !p->sampling->omits_time))
 		attr->sample_type |= PERF_SAMPLE_TIME;
-	if (!attr->branch_sample_type && !event->spec.branches && !event->is_off_cpu)
+	if (!attr->branch_sample_type && !event->spec.branches && !event->offcpu_role)
 		attr->branch_sample_type = p->sampling->branch_type;
 	if (attr->branch_sample_type)
 		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
@@ -175,7 +178,7 @@ static void set_registers(const struct record_planner *p, struct planned_event *
 {
 	struct perf_event_attr *attr = &event->attr;
 
-	if (event->is_off_cpu)
+	if (event->offcpu_role)
 		return;
 	event->kept_registers = p->sampling->user_registers;
 	attr->sample_regs_user |= p->sampling->user_registers;
@@ -194,7 +197,7 @@ static void set_per_thread_counts(const struct record_planner *p, struct planned
 
 static void set_privilege_levels(const struct record_planner *p, struct planned_event *event)
 {
-	if (event->is_off_cpu || !(p->sampling->only_user || p->sampling->only_kernel))
+	if (event->offcpu_role || !(p->sampling->only_user || p->sampling->only_kernel))
 		return;
 	event->attr.exclude_kernel = p->sampling->only_user;
 	event->attr.exclude_user = p->sampling->only_kernel;
@@ -254,8 +257,29 @@ static struct planned_event *add_event(const struct record_planner *p,
 	return array_push(&p->plan->events, event) ? &p->plan->events.items[index] : NULL;
 }
 
+/* These fire at each switch or wakeup, so they carry no more than the analysis reads. A wakeup has
+ * only the kernel frames that tell a timer from another interrupt, because its task may be
+ * anyone's.
+ */
+static void trim_offcpu_helper(const struct record_planner *p, struct planned_event *event)
+{
+	struct perf_event_attr *attr = &event->attr;
+
+	attr->sample_type &= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+			     PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+	if (event->offcpu_role != OFFCPU_WAKEUP)
+		return;
+	attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_CALLCHAIN;
+	attr->exclude_callchain_user = true;
+	attr->sample_max_stack = WAKEUP_FRAMES;
+	attr->inherit = attr->enable_on_exec = false;
+	event->is_cpu_wide = true;
+	event->cpus = &p->target->online;
+	event->cgroup_fd = -1;
+}
+
 static bool add_listed(const struct record_planner *p, const struct event_spec *spec,
-		       bool is_off_cpu, struct reel_error *err)
+		       enum offcpu_role role, struct reel_error *err)
 {
 	size_t index = p->plan->events.count;
 	bool overwrites = chosen(spec->overwrite, p->sampling->overwrite);
@@ -266,8 +290,8 @@ static bool add_listed(const struct record_planner *p, const struct event_spec *
 
 	if (!event)
 		return fail_no_memory(err);
-	event->is_off_cpu = is_off_cpu;
-	event->cgroup_fd = target_cgroup(p->target, is_off_cpu ? 0 : index);
+	event->offcpu_role = role;
+	event->cgroup_fd = target_cgroup(p->target, role ? 0 : index);
 	set_privilege_levels(p, event);
 	if (ring == RING_AUX) {
 		set_fields(p, event);
@@ -277,6 +301,11 @@ static bool add_listed(const struct record_planner *p, const struct event_spec *
 		return false;
 	event->own_rate.value = event->attr.sample_period;
 	event->own_rate.is_frequency = event->attr.freq;
+	if (role == OFFCPU_DISK || role == OFFCPU_WAKEUP) {
+		set_fields(p, event);
+		trim_offcpu_helper(p, event);
+		return true;
+	}
 	set_call_graph(p, event);
 	limit_precision(p, event);
 	set_fields(p, event);
@@ -410,24 +439,6 @@ static const char *default_event(const struct sampling_options *sampling)
 	return copies_stack ? "cycles" : "cycles:P"; /* see limit_precision() */
 }
 
-static bool prepare_off_cpu(struct record_options *options, struct reel_error *err)
-{
-	/* The recorder must be able to read the events' clock, to time waits that have no switch
-	 * record. */
-	if (!options->sampling.has_clock)
-		options->sampling.clock = CLOCK_MONOTONIC;
-	options->sampling.has_clock = true;
-	if (may_sample_kernel())
-		return event_specs_add(&options->events,
-				       "context-switches/period=1,name=" OFF_CPU_EVENT "/",
-				       &options->sources, err);
-	notify(&options->notices, NOTICE_WARNING,
-	       "off-CPU time will be per thread, without stacks: a thread blocks inside the "
-	       "kernel, and sampling there needs %s",
-	       describe_privilege(PARANOID_KERNEL_MODE).text);
-	return true;
-}
-
 /* One command line must suit a fleet of mixed kernels, so this is no failure. */
 static void prepare_cgroups(struct record_options *options)
 {
@@ -480,12 +491,14 @@ bool plan_make(struct event_plan *plan, struct record_options *options,
 		return false;
 	size_t requested = options->events.list.count;
 	prepare_cgroups(options);
-	if (sampling->off_cpu && !prepare_off_cpu(options, err))
+	options->sampling.off_cpu |= sampling->waker_stacks;
+	if (sampling->off_cpu && !offcpu_add_events(options, target, err))
 		return false;
 
 	plan->listed = options->events.list.count;
 	for (size_t i = 0; i < plan->listed; i++) {
-		if (!add_listed(&p, &options->events.list.items[i], i >= requested, err))
+		if (!add_listed(&p, &options->events.list.items[i],
+				i < requested ? OFFCPU_NONE : OFFCPU_STACK + (i - requested), err))
 			return false;
 		plan->events.items[i].is_default = is_default;
 	}

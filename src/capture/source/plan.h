@@ -7,8 +7,6 @@
 /* The sample_id fields of every record in a sideband ring, whatever the sampled events use. */
 #define SIDEBAND_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
 
-#define OFF_CPU_EVENT "off-cpu"
-
 bool plan_make(struct event_plan *plan, struct record_options *options,
 	       const struct event_target *target, struct reel_error *err);
 /* Returns the attr that describes a listed event's records as they are written to the file. */

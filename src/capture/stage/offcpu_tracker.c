@@ -15,6 +15,7 @@ struct saved_record {
 
 struct offcpu_thread {
 	struct saved_record stack, last_switch;
+	struct saved_record disk, switch_in; /* the first is of this wait if it is the later */
 	int32_t pid;
 	unsigned rounds_unknown;
 };
@@ -51,20 +52,28 @@ bool offcpu_tracker_update(struct offcpu_tracker *offcpu, const struct record_la
 	records_for (record, records, layout->time_offset ? size : 0) {
 		bool is_switch =
 			record.type == RECORD_SWITCH || record.type == RECORD_SWITCH_CPU_WIDE;
-		bool is_stack =
-			record.type == RECORD_SAMPLE &&
-			layout->plan->events.items[record_layout_event_of(layout, &record)->index]
-				.is_off_cpu;
+		enum offcpu_role role =
+			record.type == RECORD_SAMPLE
+				? layout->plan->events
+					  .items[record_layout_event_of(layout, &record)->index]
+					  .offcpu_role
+				: OFFCPU_NONE;
 
-		if (!is_switch && !is_stack)
+		if (!is_switch && role != OFFCPU_STACK && role != OFFCPU_DISK)
 			continue;
 		size_t time_offset = is_switch ? record.size - time_from_end : layout->time_offset;
 		int32_t tid = load_u32(record.bytes + time_offset - sizeof tid, false);
 		if (tid <= 0) /* the idle task, or a thread that has exited */
 			continue;
 		struct offcpu_thread *thread = find_or_add_thread(offcpu, tid);
-		if (!thread || !save_if_newer(is_switch ? &thread->last_switch : &thread->stack,
-					      &record, time_offset))
+		bool is_in = is_switch && !(record.misc & PERF_RECORD_MISC_SWITCH_OUT);
+
+		if (!thread ||
+		    !save_if_newer(is_switch		 ? &thread->last_switch
+				   : role == OFFCPU_DISK ? &thread->disk
+							 : &thread->stack,
+				   &record, time_offset) ||
+		    (is_in && !save_if_newer(&thread->switch_in, &record, time_offset)))
 			return fail_no_memory(err);
 		thread->pid = load_u32(record.bytes + time_offset - 2 * sizeof tid, false);
 	}
@@ -76,6 +85,8 @@ static void free_thread(struct offcpu_thread *thread)
 	if (!thread)
 		return;
 	buffer_free(&thread->stack.bytes);
+	buffer_free(&thread->disk.bytes);
+	buffer_free(&thread->switch_in.bytes);
 	buffer_free(&thread->last_switch.bytes);
 	free(thread);
 }
@@ -127,6 +138,10 @@ static void put_threads(const struct offcpu_tracker *offcpu, bool only_blocked, 
 
 		if (!thread || (only_blocked && !is_blocked(thread)))
 			continue;
+		if (!only_blocked)
+			put_saved(out, &thread->switch_in, time);
+		if (thread->disk.time > thread->switch_in.time)
+			put_saved(out, &thread->disk, time);
 		put_saved(out, &thread->stack, time);
 		put_saved(out, &thread->last_switch, time);
 	}

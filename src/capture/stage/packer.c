@@ -86,7 +86,9 @@ static bool note_sampled_pids(const struct packer_options *options, const struct
 		if (record.type != RECORD_SAMPLE)
 			continue;
 		record.event = record_layout_event_of(options->layout, &record);
-		if (!sample_decode(&record, &sample) || sample.pid == last)
+		if (options->layout->plan->events.items[record.event->index].offcpu_role ==
+			    OFFCPU_WAKEUP ||
+		    !sample_decode(&record, &sample) || sample.pid == last)
 			continue;
 		last = sample.pid;
 		if (!cgroup_filter_add_sampled(options->cgroups, last))
@@ -152,11 +154,14 @@ bool packer_pack(struct chunk_packer *p, unsigned worker, struct record_chunk *c
 {
 	const struct record_layout *layout = p->options.layout;
 	struct packer_worker *local = &p->locals[worker];
-	const struct block *block = chunk->records;
+	struct block *block = chunk->records;
 	bool is_rewritten = !block || local->unwinder;
+	SCOPED_BUFFER waker_names = { 0 };
 
 	assert(worker < p->options.workers && !(block && chunk->sideband.size));
 	local->rewritten.size = 0;
+	if (block)
+		wakeup_filter_apply(p->options.wakeups, layout, block, &waker_names);
 	if (block && p->options.cgroups && !note_sampled_pids(&p->options, block, err))
 		return false;
 	if (block) {
@@ -165,6 +170,11 @@ bool packer_pack(struct chunk_packer *p, unsigned worker, struct record_chunk *c
 			edit_record(p, local, &record, &chunk->stats);
 	} else {
 		put_sideband(&local->rewritten, layout, chunk->sideband.data, chunk->sideband.size);
+	}
+	if (block && waker_names.size) {
+		put_bytes(&local->rewritten, block->data, is_rewritten ? 0 : block->size);
+		put_bytes(&local->rewritten, waker_names.data, waker_names.size);
+		is_rewritten = true;
 	}
 	struct cursor written =
 		is_rewritten ? cursor_over(local->rewritten.data, local->rewritten.size, false)

@@ -8,6 +8,7 @@
 #include "capture/stage/map_history.h"
 #include "capture/stage/record_chunk.h"
 #include "capture/stage/record_layout.h"
+#include "capture/stage/wakeup_filter.h"
 
 struct chunk_packer;
 
@@ -16,6 +17,7 @@ struct packer_options {
 	struct map_history *history;	/* for live unwinding, or NULL */
 	struct live_jitdumps *jitdumps; /* the same */
 	struct python_tracker *python;	/* or NULL */
+	struct wakeup_filter *wakeups;	/* or NULL */
 	struct cgroup_filter *cgroups;	/* is told which processes have samples, unless NULL */
 	unsigned workers;
 	int level;

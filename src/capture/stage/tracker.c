@@ -224,6 +224,7 @@ static bool accept_record(struct sideband_tracker *tracker, struct record record
 	SCOPED_BUFFER synthesized = { 0 };
 
 	record.time = sideband_time(&record);
+	wakeup_filter_note(tracker->wakeups, &record);
 	if (moves_text(tracker, &record, &synthesized))
 		return apply_records(tracker, &synthesized, err);
 	if (!apply_record(tracker, record, err))
@@ -434,6 +435,7 @@ bool tracker_apply_audit(struct sideband_tracker *tracker, struct reel_error *er
 
 void tracker_reap(struct sideband_tracker *tracker, uint64_t before)
 {
+	wakeup_filter_reap(tracker->wakeups, &tracker->table, before);
 	process_table_reap_now(&tracker->table, before);
 	if (!tracker->history)
 		return;
@@ -460,7 +462,8 @@ bool tracker_start(struct sideband_tracker *tracker, const struct tracker_option
 					.wants_build_ids = !record->sampling.no_build_ids,
 					.finds_interpreters = options->python,
 					.notices = record->notices };
-	if (!(watch->pool = io_pool_new(options->max_stall_ns, err)) ||
+	if (!wakeup_filter_open(&tracker->wakeups, plan, options->target, &record->sources, err) ||
+	    !(watch->pool = io_pool_new(options->max_stall_ns, err)) ||
 	    (watch->wants_build_ids && !record->no_store &&
 	     !(watch->store = store_start(&record->notices, err))) ||
 	    (tracker->history &&
@@ -490,6 +493,7 @@ bool tracker_start(struct sideband_tracker *tracker, const struct tracker_option
 
 void tracker_free(struct sideband_tracker *tracker)
 {
+	wakeup_filter_free(tracker->wakeups);
 	proc_audit_free(&tracker->audit);
 	cgroup_audit_free(&tracker->cgroup_audit);
 	jit_watch_free(&tracker->jit);

@@ -9,6 +9,7 @@
 #include "capture/stage/live_jitdumps.h"
 #include "capture/stage/map_history.h"
 #include "capture/stage/proc_audit.h"
+#include "capture/stage/wakeup_filter.h"
 #include "symbol/jit/watch.h"
 
 struct tracker_options {
@@ -29,6 +30,7 @@ struct sideband_tracker {
 	struct proc_audit audit;
 	struct cgroup_audit cgroup_audit;
 	struct cgroup_filter cgroups;
+	struct wakeup_filter *wakeups; /* or NULL */
 	struct python_tracker *python; /* or NULL */
 	struct map_history *history;   /* or NULL, as is the next */
 	struct live_jitdumps *jitdumps;
