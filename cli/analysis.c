@@ -69,6 +69,9 @@ const struct flag analysis_filter_flags[] = {
 	{ 0, "event", "NAMES", add_name, FIELD(options.filters.events), "only these events" },
 	{ 0, "time-kind", "KIND", set_time_kind, FIELD(options.time_kind),
 	  "cpu (default), off or wall; the last two need 'record --off-cpu'" },
+	{ 0, "min-wait", "TIME", set_duration, FIELD(options.min_wait), "leave out shorter waits" },
+	{ 0, "max-wait", "TIME", set_duration, FIELD(options.max_wait),
+	  "leave out longer waits, such as those of idle threads" },
 	{ 0 },
 };
 

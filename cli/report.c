@@ -98,6 +98,8 @@ static const struct flag flags[] = {
 	  "nest the rows of each key in those of the key before it" },
 	{ 0, "group", NULL, set_true, FIELD(report.joins_events),
 	  "one table, with columns for each event" },
+	{ 0, "waits", NULL, set_true, FIELD(report.show_waits),
+	  "columns with the count, median, 99th percentile and longest of each row's waits" },
 	{ 'T', "threads", NULL, set_true, FIELD(shows_read_counts),
 	  "end with each thread's counts, from 'record -s'" },
 	{ 'F', "fields", "KEYS", set_report_fields, FIELD(report), "the columns, in order" },
@@ -134,6 +136,13 @@ static bool load_report(struct report_args *o, const struct profile_needs *needs
 	    !profile_load(profile, o->args.analysis, needs, err))
 		return false;
 	clear_status();
+	profile_place_waits(profile);
+	if (needs->timeline &&
+	    (o->args.options.time_kind == TIME_CPU || o->args.analysis->inputs.has_totals)) {
+		fail(err, REEL_INVALID,
+		     "the lengths of waits need a recording's off-CPU or wall time");
+		return advise(err, "add --time-kind off, and read recordings, not their summaries");
+	}
 	if (!profile->total.samples && !o->args.is_quiet &&
 	    !analysis_span_is_empty(o->args.analysis))
 		warn("there are no samples to show");
@@ -187,6 +196,7 @@ static bool load_time_kind(struct browser *browser, const struct analysis *first
 
 	if (!analysis || !profile_load(&profile, analysis, &browser->loaded, err))
 		return err->status == REEL_UNSUPPORTED; /* the inputs lack this kind */
+	profile_place_waits(&profile);
 	return !profile.total.samples || scene_load(&browser->scene, kind, &profile, err);
 }
 

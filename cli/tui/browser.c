@@ -29,7 +29,7 @@ struct profile_needs browser_prepare(struct browser *b, struct analysis_options 
 {
 	b->loaded = report_prepare(b->scene.options, analysis);
 	b->loaded.leaf_only = b->loaded.comm_only = false;
-	b->loaded.cpu = b->loaded.state = b->loaded.place = true;
+	b->loaded.cpu = b->loaded.state = b->loaded.causes = b->loaded.place = true;
 	b->has_source_lines = analysis->source_lines;
 	return b->loaded;
 }
@@ -228,10 +228,11 @@ static bool check_sort_keys(const struct browser *b, const struct report_options
 		if (!has_label_key(scene_profile(&b->scene), *key))
 			return fail(err, REEL_INVALID, "No sample has a label '%s'", *key);
 	if (analysis.source_lines <= b->has_source_lines && needs.trace <= b->loaded.trace &&
+	    needs.timeline <= b->loaded.timeline &&
 	    (!needs.time_quantum ||
 	     (b->loaded.time_quantum && needs.time_of_day == b->loaded.time_of_day)))
 		return true;
-	fail(err, REEL_INVALID, "Lines, times and traces are not loaded");
+	fail(err, REEL_INVALID, "Lines, times, traces and waits are not loaded");
 	return advise(err, "start with that key in --sort");
 }
 

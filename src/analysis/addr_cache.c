@@ -122,7 +122,7 @@ static const struct frame *symbolize_uncached(struct addr_cache *c, const struct
 
 	c->failed |= !frame;
 	if (!frame)
-		return frames->blocked;
+		return frames->by_state[THREAD_BLOCKED];
 	*addr_cache_slot(c, tag, addr->offset) =
 		(struct cached_addr){ .tag = tag, .offset = addr->offset, .frame = frame };
 	return frame;

@@ -120,6 +120,12 @@ bool analysis_check(const struct analysis *analysis, struct reel_error *err)
 		return true;
 	if (!check_filters(analysis, err))
 		return false;
+	if ((analysis->options.min_wait || analysis->options.max_wait) &&
+	    analysis->inputs.has_totals) {
+		fail(err, REEL_UNSUPPORTED,
+		     "--min-wait and --max-wait need single waits, and an input has only totals");
+		return advise(err, "read the recordings themselves");
+	}
 	if (analysis->options.time_kind == TIME_CPU || analysis->has_switches ||
 	    analysis->stats.switches)
 		return true;
@@ -143,6 +149,10 @@ static bool prepare(struct analysis *analysis, struct reel_error *err)
 	options->symbols.notices = options->notices;
 	if (!options->inputs.count)
 		return fail(err, REEL_INVALID, "there is no input");
+	if ((options->min_wait || options->max_wait) && options->time_kind == TIME_CPU) {
+		fail(err, REEL_INVALID, "--min-wait and --max-wait choose among waits");
+		return advise(err, "add --time-kind off or --time-kind wall");
+	}
 	/* A profile's events are known only once it has been read. */
 	return prepare_filter(analysis, err) && inputs_open(analysis, err) &&
 	       (analysis->symbols =

@@ -11,6 +11,8 @@ bool batch_add_ref(struct batch *batch, enum ref_kind kind, void *object)
 		return thread_get(object);
 	case REF_MAPS:
 		return address_space_get(object);
+	case REF_WAKER:
+		return waker_get(object);
 	default:
 		return scope_get(object);
 	}
@@ -25,6 +27,8 @@ static void drop_ref(const struct batch_ref *ref)
 		return thread_put(ref->object);
 	case REF_MAPS:
 		return address_space_put(ref->object);
+	case REF_WAKER:
+		return waker_put(ref->object);
 	default:
 		return scope_put(ref->object);
 	}

@@ -20,7 +20,7 @@ struct entry_result {
 	uint8_t end;  /* enum stack_end */
 };
 
-enum ref_kind { REF_BLOCK, REF_THREAD, REF_MAPS, REF_SCOPE };
+enum ref_kind { REF_BLOCK, REF_THREAD, REF_MAPS, REF_WAKER, REF_SCOPE };
 
 struct batch_ref {
 	void *object;
@@ -85,6 +85,7 @@ static inline bool batch_add(struct batch *batch, const struct entry *given, boo
 	    !batch_ref(batch, REF_THREAD, entry->thread) ||
 	    !batch_ref(batch, REF_MAPS, entry->maps) ||
 	    !batch_ref(batch, REF_MAPS, entry->kernel) ||
+	    (unlikely(entry->waker) && !batch_add_ref(batch, REF_WAKER, entry->waker)) ||
 	    (unlikely(entry->deferred) && !batch_keep_deferred(batch, entry)))
 		return false;
 	batch->bulk += tracepoint ? MAX(entry->record.size, tracepoint->declared_size)
@@ -106,6 +107,7 @@ bool batch_resolve(struct batch *batch, const struct symbolizer_context *context
 static inline void sample_from_entry(struct resolved_sample *sample, const struct entry *entry)
 {
 	sample->state = entry->state;
+	sample->cause = entry->cause;
 	sample->event = entry->event;
 	sample->thread = entry->thread;
 	sample->run = entry->scope->run;

@@ -8,7 +8,7 @@
 struct verdict {
 	const struct thread *thread;
 	int32_t cpu;
-	uint8_t state;
+	const struct wait_cause *cause;
 	bool holds;
 };
 
@@ -100,11 +100,12 @@ static NOINLINE bool meets_conditions(const struct batch_work *w, const struct e
 		return true;
 	if (cache->tests_trace && entry->is_sample)
 		return test_with_trace(w, entry, fields, *sample);
-	uint64_t hash = (hash_pair((uintptr_t)sample->thread, cpu) >> 32) + sample->state;
+	uint64_t hash =
+		(hash_pair((uintptr_t)sample->thread, cpu) >> 32) + (uintptr_t)sample->cause / 8;
 	struct verdict *known = &cache->verdicts[hash % ARRAY_SIZE(cache->verdicts)];
 
-	if (known->thread != sample->thread || known->cpu != cpu || known->state != sample->state)
-		*known = (struct verdict){ sample->thread, cpu, sample->state,
+	if (known->thread != sample->thread || known->cpu != cpu || known->cause != sample->cause)
+		*known = (struct verdict){ sample->thread, cpu, sample->cause,
 					   test_labels(w, sample) };
 	return known->holds;
 }

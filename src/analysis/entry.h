@@ -18,7 +18,27 @@ struct entry {
 	bool is_sample;	  /* so is a wait, whatever its record */
 	bool is_kept;	  /* it is a copy made by entry_keep */
 	enum thread_state state;
+	const struct wait_cause *cause;
+	struct waker *waker; /* whose stack is to be joined to this wait's; or NULL */
 };
+
+/* The sample that a thread made as it woke another. It is reference counted. */
+struct waker {
+	atomic_uint refcount;
+	struct entry entry;
+};
+
+struct waker *waker_new(const struct entry *waking, struct reel_error *err);
+
+/* Both accept NULL. */
+static inline struct waker *waker_get(struct waker *waker)
+{
+	if (waker)
+		atomic_fetch_add_explicit(&waker->refcount, 1, memory_order_relaxed);
+	return waker;
+}
+
+void waker_put(struct waker *waker);
 
 /* The next stage of the ordered pass. */
 struct entry_stage {

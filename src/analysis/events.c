@@ -1,6 +1,6 @@
 #include "analysis/events.h"
 
-static const char off_cpu_name[] = "off-cpu";
+#include "format/offcpu_events.h"
 
 static bool is_software(const struct event *event, uint64_t config)
 {
@@ -9,7 +9,7 @@ static bool is_software(const struct event *event, uint64_t config)
 
 static bool is_off_cpu(const struct event *event)
 {
-	return event_name_matches(event->name, off_cpu_name);
+	return event_name_matches(event->name, OFF_CPU_EVENT);
 }
 
 static bool has_stacks(const struct perf_event_attr *attr)
@@ -29,7 +29,8 @@ static bool is_selected(const struct analysis *analysis, const struct event *eve
 	if (analysis->filter.events.entries.count)
 		return filter_names_event(&analysis->filter, event->name);
 	return !is_software(event, PERF_COUNT_SW_DUMMY) &&
-	       (!is_off_cpu(event) || analysis->options.with_off_cpu_event);
+	       ((!is_off_cpu(event) && !is_off_cpu_helper(event->name)) ||
+		analysis->options.with_off_cpu_event);
 }
 
 /* The table's event that equals `wanted`, whose id and index are set here. */
@@ -128,7 +129,7 @@ static bool can_stand_for_cpu_time(const struct event *event, const struct event
 static const struct stream_event *time_event(struct event_table *table, bool is_wall)
 {
 	const struct stream_event time = {
-		.name = is_wall ? "wall-time" : off_cpu_name,
+		.name = is_wall ? "wall-time" : OFF_CPU_EVENT,
 		.attr.type = PERF_TYPE_SOFTWARE,
 		.attr.config = PERF_COUNT_SW_CPU_CLOCK,
 		.attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
@@ -141,6 +142,21 @@ static const struct stream_event *time_event(struct event_table *table, bool is_
 	return intern_event(table, time);
 }
 
+static bool bind_scheduler_event(struct event_table *table, const struct tracepoints *tracepoints,
+				 const struct event *event, struct input_event *input)
+{
+	struct sched_format format = sched_format_of(tracepoint_of(tracepoints, &event->attr));
+
+	if (strcmp(event->name, OFF_CPU_DISK_EVENT) == 0)
+		input->role = ROLE_DISK_WAITS;
+	if (!format.kind || !(event->attr.sample_type & PERF_SAMPLE_RAW))
+		return true;
+	if (format.kind == SCHED_KIND_WAKING || format.kind == SCHED_KIND_WAKEUP)
+		input->role = strcmp(event->name, OFF_CPU_WAKER_EVENT) == 0 ? ROLE_WAKER_STACKS
+									    : ROLE_WAKEUPS;
+	return (input->sched = arena_copy(&table->storage, &format, sizeof format));
+}
+
 static bool bind_to_time(struct event_table *table, const struct metadata *metadata,
 			 struct input_events *events, struct reel_error *err)
 {
@@ -148,8 +164,11 @@ static bool bind_to_time(struct event_table *table, const struct metadata *metad
 	const struct stream_event *time = time_event(table, is_wall);
 	const struct event *on_cpu = NULL;
 	struct input_event *waits = NULL;
+	const struct tracepoints *tracepoints = find_tracepoints(table, metadata, err);
 	int best_fitness = 0;
 
+	if (!tracepoints)
+		return false;
 	for (size_t i = 0; i < events->by_index.count; i++) {
 		struct input_event *input = &events->by_index.items[i];
 		const struct event *event = metadata->events.items[i];
@@ -158,6 +177,10 @@ static bool bind_to_time(struct event_table *table, const struct metadata *metad
 
 		*input = (struct input_event){ .event = time,
 					       .role = is_cpu_time ? ROLE_CPU_TIME : ROLE_NONE };
+		if (!bind_scheduler_event(table, tracepoints, event, input))
+			return fail_no_memory(err);
+		events->offcpu.marks_disk_waits |= input->role == ROLE_DISK_WAITS;
+		events->offcpu.excludes_kernel |= is_cpu_time && event->attr.exclude_kernel;
 		on_cpu = on_cpu ?: is_cpu_time ? event : NULL;
 		if (fitness_for_waits(event) > best_fitness) {
 			best_fitness = fitness_for_waits(event);

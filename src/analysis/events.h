@@ -3,7 +3,7 @@
 
 #include "analysis/analysis.h"
 #include "format/attr.h"
-#include "tracepoint/tracepoint.h"
+#include "tracepoint/sched.h"
 
 /* An event as some inputs define it. It never changes, and lasts as long as its stream. Inputs that
  * give one event different attrs or tracepoint formats have one of these each. */
@@ -35,17 +35,28 @@ enum event_role {
 	ROLE_SAMPLES,
 	ROLE_CPU_TIME,	  /* its samples stand for the on-CPU part of wall time */
 	ROLE_WAIT_STACKS, /* its samples are taken as threads leave the CPU */
+	ROLE_DISK_WAITS,  /* the same, but only before an uninterruptible wait */
+	ROLE_WAKEUPS,
+	ROLE_WAKER_STACKS, /* wakeups whose stacks are joined to the waits that they end */
 };
 
 struct input_event {
 	const struct stream_event *event;
 	enum event_role role;
+	const struct sched_format *sched; /* for the roles after ROLE_CPU_TIME; may be NULL */
+};
+
+/* What an input's events mean for off-CPU and wall time. */
+struct offcpu_kinds {
+	bool marks_disk_waits; /* so every other blocked thread is asleep */
+	bool excludes_kernel;  /* the event that stands for on-CPU time does */
 };
 
 /* Zeroed means empty. */
 struct input_events {
 	ARRAY(struct input_event) by_index;
 	bool defers_callchains;
+	struct offcpu_kinds offcpu;
 };
 
 /* Matches an input's events to the table's, and adds those that are new. Call it again whenever

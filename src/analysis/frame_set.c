@@ -267,15 +267,20 @@ static const struct frame *new_pseudo_frame(struct frame_set *set, const struct 
 	return new_frames(set, &set->addresses[0].storage, &key, &found);
 }
 
+static const char *const state_frames[] = { [THREAD_BLOCKED] = "[blocked]",
+					    [THREAD_PREEMPTED] = "[preempted]",
+					    [THREAD_RUNNABLE] = "[runnable]",
+					    [THREAD_IN_KERNEL] = "[kernel]" };
+
 bool frame_set_init(struct frame_set *set, const struct dso_table *dsos, struct reel_error *err)
 {
 	for (size_t i = 0; i < FRAME_SHARDS; i++)
 		set->addresses[i] = set->functions[i] =
 			(struct frame_shard){ .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP };
-	set->blocked = new_pseudo_frame(set, dsos, "[blocked]");
-	set->preempted = new_pseudo_frame(set, dsos, "[preempted]");
-	bool ok = set->blocked && set->preempted;
+	bool ok = (set->woken_by = new_pseudo_frame(set, dsos, WOKEN_BY_FRAME));
 
+	for (enum thread_state state = THREAD_BLOCKED; ok && state < THREAD_STATE_COUNT; state++)
+		ok = (set->by_state[state] = new_pseudo_frame(set, dsos, state_frames[state]));
 	for (enum stack_end end = STACK_COMPLETE + 1; ok && end < STACK_END_COUNT; end++) {
 		char name[96];
 

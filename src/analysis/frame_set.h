@@ -29,8 +29,9 @@ struct frame_set {
 	const struct analysis_options *options;
 	const struct sample_needs *needs;
 	struct serials *serials;
-	const struct frame *truncated[STACK_END_COUNT], *blocked, *preempted;
-	atomic_bool has_chain_ends; /* some function has ends_chain */
+	const struct frame *truncated[STACK_END_COUNT], *woken_by;
+	const struct frame *by_state[THREAD_STATE_COUNT]; /* none for THREAD_RUNNING */
+	atomic_bool has_chain_ends;			  /* some function has ends_chain */
 	struct frame_shard addresses[FRAME_SHARDS],
 		functions[FRAME_SHARDS]; /* locked in this order */
 };

@@ -8,6 +8,7 @@
 struct input_context {
 	struct symbolizer_context symbols;
 	struct event_table events;
+	struct wait_causes causes;
 	size_t events_announced;     /* to the formatter */
 	struct analysis_stats stats; /* only those of the records */
 	struct batches *batches;     /* NULL if there are no workers to wait for */

@@ -33,4 +33,5 @@ sources += files(
   'symbolizer.c',
   'time_filter.c',
   'time_ranges.c',
+  'wait_cause.c',
 )

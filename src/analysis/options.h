@@ -19,8 +19,9 @@ struct analysis_options {
 	const char *time; /* as perf's --time: "1.5,2.5", "10%/2", "0%-10%,30%-40%"; or NULL */
 	/* With TIME_OFF and TIME_WALL there is one event, and its weights are nanoseconds. */
 	enum time_kind time_kind;
-	bool with_off_cpu_event; /* with TIME_CPU, treat the "off-cpu" event like any other */
-	bool shows_sideband;	 /* so a file may matter although its samples lie outside `time` */
+	uint64_t min_wait, max_wait; /* others are left out; 0: no limit */
+	bool with_off_cpu_event;     /* with TIME_CPU, treat the "off-cpu" event like any other */
+	bool shows_sideband; /* so a file may matter although its samples lie outside `time` */
 
 	struct symbol_options symbols; /* its notices are ignored */
 	/* May be NULL. Else that of another analysis with the same `symbols`, which reports the

@@ -17,17 +17,44 @@ static bool send_wait(void *machine, const struct entry *entry, struct reel_erro
 	return deferred_take_sample(&((struct machine *)machine)->deferred, entry, err);
 }
 
+/* An event that excludes the kernel takes no sample there, so a sample must not get all the time
+ * since the one before. */
 static bool weigh_in_time(struct machine *machine, struct entry *entry,
 			  const struct perf_event_attr *attr, struct reel_error *err)
 {
-	if (is_clock_event(attr))
+	uint64_t usual = attr->freq && attr->sample_freq ? NS_PER_SECOND / attr->sample_freq : 0,
+		 ran;
+	struct sample fields;
+
+	if (is_clock_event(attr) && !attr->exclude_kernel)
 		return true;
-	if (!offcpu_take_runtime(&machine->offcpu, entry, &entry->weight, err))
+	if (!offcpu_take_runtime(&machine->offcpu, entry, &ran, err))
 		return false;
-	if (!entry->weight && attr->freq && attr->sample_freq)
-		entry->weight = NS_PER_SECOND / attr->sample_freq;
-	entry->weight = entry->weight ?: 1;
-	return true;
+	if (is_clock_event(attr))
+		entry->weight = entry->weight
+					?: sample_decode(&entry->record, &fields) ? fields.period
+										  : 0;
+	else
+		entry->weight = (attr->exclude_kernel && usual ? MIN(ran, 2 * usual) : ran) ?: usual ?: 1;
+	return !attr->exclude_kernel || !ran ||
+	       offcpu_add_unsampled(&machine->offcpu, entry, ran - entry->weight, err);
+}
+
+static bool feed_offcpu(struct offcpu *offcpu, const struct entry *entry,
+			const struct input_event *bound, struct reel_error *err)
+{
+	switch (bound->role) {
+	case ROLE_WAIT_STACKS:
+		return offcpu_take_stack(offcpu, entry, bound->sched, err);
+	case ROLE_DISK_WAITS:
+		return offcpu_take_disk_mark(offcpu, entry, err);
+	case ROLE_WAKEUPS:
+	case ROLE_WAKER_STACKS:
+		return offcpu_take_wakeup(offcpu, entry, bound->sched,
+					  bound->role == ROLE_WAKER_STACKS, err);
+	default:
+		return true;
+	}
 }
 
 static bool takes_wall_time(struct input_state *in, uint64_t time)
@@ -48,10 +75,8 @@ static inline bool route_sample(struct input_state *in, struct entry *entry,
 
 	entry->event = bound->event;
 	if (unlikely(bound->role != ROLE_SAMPLES)) {
-		if (bound->role == ROLE_NONE)
-			return true;
-		if (bound->role == ROLE_WAIT_STACKS)
-			return offcpu_take_stack(&in->machine->offcpu, entry, err);
+		if (bound->role != ROLE_CPU_TIME)
+			return feed_offcpu(&in->machine->offcpu, entry, bound, err);
 		if (!weigh_in_time(in->machine, entry, &event->attr, err))
 			return false;
 	}
@@ -91,8 +116,10 @@ static inline bool take_sample(struct input_state *in, const struct record *reco
 			       struct reel_error *err)
 {
 	bool has_counters = attr_reads_counters(&record->event->attr);
-	struct entry own,
-		*entry = unlikely(has_counters) ? &own : batches_next(in->context->batches);
+	/* It is made in its batch, unless it may cause another entry to be sent first. */
+	struct entry own, *entry = unlikely(has_counters || in->events.offcpu.excludes_kernel)
+					   ? &own
+					   : batches_next(in->context->batches);
 
 	entry->record = *record;
 	entry->time = unlikely(time_is_sentinel(record->time)) &&
@@ -100,6 +127,8 @@ static inline bool take_sample(struct input_state *in, const struct record *reco
 			      ? in->machine->now
 			      : record->time;
 	entry->deferred = NULL;
+	entry->cause = NULL;
+	entry->waker = NULL;
 	entry->weight = entry->counter = 0;
 	entry->is_sample = true;
 	entry->is_kept = false;
@@ -137,6 +166,9 @@ static bool feed_stages(struct input_state *in, const struct entry *entry, struc
 	switch (entry->record.type) {
 	case RECORD_EXIT:
 		return take_exit(in, *entry, err);
+	case RECORD_COMM:
+		return !(entry->record.misc & PERF_RECORD_MISC_COMM_EXEC) ||
+		       offcpu_take_exec(&in->machine->offcpu, entry, err);
 	case RECORD_SWITCH:
 	case RECORD_SWITCH_CPU_WIDE:
 		return take_switch(in, entry, err);
@@ -198,6 +230,7 @@ static bool take_records(struct pass *pass, struct reel_error *err)
 		}
 		if (!input_state_prepare(in, record, err))
 			return false;
+		machine->offcpu.kinds = in->events.offcpu;
 		if (likely(!time_is_sentinel(record->time))) {
 			machine->first_time = machine->first_time ?: record->time;
 			machine->now = MAX(machine->now, record->time);
@@ -219,6 +252,7 @@ static struct machine *new_machine(const struct pass *pass, const struct run *ru
 {
 	struct input_context *context = pass->context;
 	const struct analysis *analysis = context->symbols.analysis;
+	label_mask labels = context->symbols.needs.labels | analysis->tested_labels;
 	struct machine *machine = NEW(struct machine, err);
 
 	if (!machine)
@@ -230,6 +264,11 @@ static struct machine *new_machine(const struct pass *pass, const struct run *ru
 		.offcpu.times = { .ranges = &analysis->times,
 				  .span = analysis->options.filters.span },
 		.offcpu.stats = &context->stats,
+		.offcpu.causes = &context->causes,
+		.offcpu.min_wait = analysis->options.min_wait,
+		.offcpu.max_wait = analysis->options.max_wait,
+		.offcpu.wants_reasons = labels & label_mask_of(LABEL_REASON),
+		.offcpu.wants_wakers = labels & label_mask_of(LABEL_WAKER),
 	};
 	array_for (part, pass->source.parts)
 		machine->unopened_files += part->input->run == run;

@@ -15,7 +15,7 @@ struct cached_labels {
 	struct thread *thread; /* referenced, so that no other thread can get its address */
 	const struct stream_event *event;
 	int32_t cpu;
-	enum thread_state state;
+	const struct wait_cause *cause;
 	uint64_t slice;
 	uint32_t labels;
 };
@@ -208,13 +208,14 @@ static inline uint32_t labels_of(struct profile_builder *b, const struct resolve
 {
 	int32_t cpu = b->needs->cpu ? sample->cpu : 0;
 	uint64_t slice = unlikely(b->needs->time_quantum) ? slice_of(b->needs, sample) : 0;
-	/* Neighbouring slots, so that the events and states of one thread never collide. */
-	uint64_t hash = (hash_pair((uintptr_t)sample->thread, cpu) >> 32) + sample->event->id * 3 +
-			sample->state;
+	/* Neighbouring slots, so that the events of one thread never collide. */
+	uint64_t hash =
+		(hash_pair((uintptr_t)sample->thread ^ (uintptr_t)sample->cause << 20, cpu) >> 32) +
+		sample->event->id;
 	struct cached_labels *slot = &b->labels[hash % ARRAY_SIZE(b->labels)];
 
 	if (likely(slot->thread == sample->thread && slot->event == sample->event &&
-		   slot->cpu == cpu && slot->state == sample->state && slot->slice == slice &&
+		   slot->cpu == cpu && slot->cause == sample->cause && slot->slice == slice &&
 		   !b->needs->trace))
 		return slot->labels;
 	thread_put(slot->thread);
@@ -222,7 +223,7 @@ static inline uint32_t labels_of(struct profile_builder *b, const struct resolve
 		.thread = thread_get((struct thread *)sample->thread),
 		.event = sample->event,
 		.cpu = cpu,
-		.state = sample->state,
+		.cause = sample->cause,
 		.slice = slice,
 		.labels = add_labels(b, sample, slice),
 	};
@@ -355,6 +356,7 @@ static label_mask choose_labels(const struct profile_needs *needs)
 	mask |= needs->comm_only ? 0 : label_mask_of(LABEL_PID) | label_mask_of(LABEL_TID);
 	mask |= needs->cpu ? label_mask_of(LABEL_CPU) : 0;
 	mask |= needs->state ? label_mask_of(LABEL_STATE) : 0;
+	mask |= needs->causes ? label_mask_of(LABEL_REASON) | label_mask_of(LABEL_WAKER) : 0;
 	mask |= needs->trace ? label_mask_of(LABEL_TRACE) : 0;
 	mask |= needs->place ? place_labels() : 0;
 	for (const char *const *key = needs->keys; key && *key; key++)

@@ -8,6 +8,7 @@ struct profile_needs {
 	bool leaf_only;		/* each stack is just the sampled ip, so callchains cost nothing */
 	bool comm_only;		/* no pid or tid, so threads of one name share their rows */
 	bool cpu, state, trace; /* these labels */
+	bool causes;		/* reason and waker */
 	bool place;		/* host, cgroup, container, pod, unit and the user's own */
 	/* NULL, or more labels and then NULL. Some input must have each, or else the user is told
 	 * those that there are, and `other_keys`. */

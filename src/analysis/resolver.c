@@ -18,6 +18,8 @@ struct resolver {
 	size_t depth, capacity;
 	const struct frame **frames;
 	uint64_t *addresses;
+	ARRAY(const struct frame *) waker_frames;
+	ARRAY(uint64_t) waker_addresses;
 
 	struct unwinder *unwinder;
 	struct callers callers;
@@ -58,6 +60,8 @@ void resolver_free(struct resolver *r)
 	if (!r)
 		return;
 	unwinder_free(r->unwinder);
+	array_free(&r->waker_frames);
+	array_free(&r->waker_addresses);
 	free(r->frames);
 	free(r->addresses);
 	free(r);
@@ -347,15 +351,16 @@ const struct frame *resolver_leaf(struct resolver *r, const struct sample *sampl
 {
 	const struct entry *entry = r->cache.entry;
 
-	if (entry->state == THREAD_PREEMPTED)
-		return frames_of(r)->preempted;
+	if (entry->state > THREAD_BLOCKED)
+		return frames_of(r)->by_state[entry->state];
 	if (entry->record.type != RECORD_SAMPLE)
-		return frames_of(r)->blocked;
+		return frames_of(r)->by_state[THREAD_BLOCKED];
 	return addr_cache_frame(&r->cache, kind_of_record(&entry->record), sample->ip, false);
 }
 
-void resolver_stack(struct resolver *r, const struct sample *sample, const struct frame *leaf,
-		    struct stack *stack, const uint64_t **addresses)
+static void resolve_own_stack(struct resolver *r, const struct sample *sample,
+			      const struct frame *leaf, struct stack *stack,
+			      const uint64_t **addresses)
 {
 	const struct frame_set *frames = frames_of(r);
 	unsigned limit = frames->options->max_stack;
@@ -368,7 +373,8 @@ void resolver_stack(struct resolver *r, const struct sample *sample, const struc
 	if (is_pseudo)
 		push_frames(r, leaf, 0);
 	if (r->cache.entry->event->has_stacks && frames->needs->frames == FRAMES_STACK &&
-	    r->cache.entry->record.type == RECORD_SAMPLE)
+	    r->cache.entry->record.type == RECORD_SAMPLE &&
+	    r->cache.entry->state != THREAD_IN_KERNEL)
 		end = push_callers(r, sample);
 	if (!r->depth)
 		push_frames(r, leaf, sample->ip);
@@ -382,6 +388,54 @@ void resolver_stack(struct resolver *r, const struct sample *sample, const struc
 	}
 	*stack = (struct stack){ .depth = r->depth, .frames = r->frames, .leaf = leaf, .end = end };
 	*addresses = r->addresses;
+}
+
+/* Leaves the waker's frames, and then the marker, in r->waker_frames and r->waker_addresses. */
+static bool resolve_waker(struct resolver *r, const struct entry *waking)
+{
+	const uint64_t *addresses;
+	struct sample fields;
+	struct stack stack;
+
+	r->waker_frames.count = r->waker_addresses.count = 0;
+	if (!sample_decode(&waking->record, &fields))
+		return true;
+	resolver_enter(r, waking);
+	resolve_own_stack(r, &fields, resolver_leaf(r, &fields), &stack, &addresses);
+	for (size_t i = 0; i < stack.depth; i++)
+		if (!array_push(&r->waker_frames, stack.frames[i]) ||
+		    !array_push(&r->waker_addresses, addresses[i]))
+			return false;
+	return array_push(&r->waker_frames, frames_of(r)->woken_by) &&
+	       array_push(&r->waker_addresses, 0);
+}
+
+static NOINLINE void resolve_with_waker(struct resolver *r, const struct sample *sample,
+					const struct frame *leaf, struct stack *stack,
+					const uint64_t **addresses)
+{
+	const struct entry *entry = r->cache.entry;
+
+	r->failed |= !resolve_waker(r, &entry->waker->entry);
+	resolver_enter(r, entry);
+	resolve_own_stack(r, sample, leaf, stack, addresses);
+	for (size_t i = 0; i < stack->depth; i++)
+		r->failed |= !array_push(&r->waker_frames, stack->frames[i]) ||
+			     !array_push(&r->waker_addresses, (*addresses)[i]);
+	if (r->failed)
+		return;
+	stack->depth = r->waker_frames.count;
+	stack->frames = r->waker_frames.items;
+	*addresses = r->waker_addresses.items;
+}
+
+void resolver_stack(struct resolver *r, const struct sample *sample, const struct frame *leaf,
+		    struct stack *stack, const uint64_t **addresses)
+{
+	if (unlikely(r->cache.entry->waker) && frames_of(r)->needs->frames == FRAMES_STACK)
+		resolve_with_waker(r, sample, leaf, stack, addresses);
+	else
+		resolve_own_stack(r, sample, leaf, stack, addresses);
 }
 
 bool resolver_lacks_callers(const struct resolver *r)

@@ -7,7 +7,20 @@
 #include "format/sample.h"
 #include "process/table.h"
 
-enum thread_state { THREAD_RUNNING, THREAD_BLOCKED, THREAD_PREEMPTED };
+enum thread_state {
+	THREAD_RUNNING,
+	THREAD_BLOCKED,
+	THREAD_PREEMPTED,
+	THREAD_RUNNABLE,
+	THREAD_IN_KERNEL, /* running, where an event that excludes the kernel takes no sample */
+	THREAD_STATE_COUNT,
+};
+
+/* The labels of a wait. Equal causes are equal pointers, and outlast the sample. */
+struct wait_cause {
+	const char *state;
+	const char *reason, *waker; /* NULL if unknown, or not needed */
+};
 
 enum sample_kind {
 	SAMPLE_SHOWN,
@@ -19,6 +32,7 @@ enum sample_kind {
 struct resolved_sample {
 	enum sample_kind kind;
 	enum thread_state state;
+	const struct wait_cause *cause;	  /* NULL unless it is a wait */
 	const struct stream_event *event; /* NULL for sideband that has none; outlasts the sample */
 	const struct thread *thread;
 	const struct run *run;

@@ -35,11 +35,17 @@ static bool get_cpu(const struct resolved_sample *sample, struct label *label)
 
 static bool get_state(const struct resolved_sample *sample, struct label *label)
 {
-	static const char *const states[] = {
-		[THREAD_BLOCKED] = "blocked", [THREAD_PREEMPTED] = "preempted"
-	};
+	return sample->cause && set_string(label, sample->cause->state);
+}
 
-	return set_string(label, states[sample->state]);
+static bool get_reason(const struct resolved_sample *sample, struct label *label)
+{
+	return sample->cause && set_string(label, sample->cause->reason);
+}
+
+static bool get_waker(const struct resolved_sample *sample, struct label *label)
+{
+	return sample->cause && set_string(label, sample->cause->waker);
 }
 
 static bool get_trace(const struct resolved_sample *sample, struct label *label)
@@ -85,6 +91,8 @@ static const struct built_in_label {
 	{ LABEL_TID, get_tid },
 	{ LABEL_CPU, get_cpu, PERF_SAMPLE_CPU },
 	{ LABEL_STATE, get_state },
+	{ LABEL_REASON, get_reason },
+	{ LABEL_WAKER, get_waker },
 	{ LABEL_TRACE, get_trace, PERF_SAMPLE_RAW },
 	{ LABEL_HOST, get_host, .is_place = true },
 	{ LABEL_CGROUP, get_cgroup, PERF_SAMPLE_CGROUP, .is_place = true },

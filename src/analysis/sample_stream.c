@@ -123,6 +123,7 @@ void sample_stream_close(struct sample_stream *s)
 	batches_free(&s->batches);
 	pass_free(&s->pass);
 	event_table_free(&s->context.events);
+	wait_causes_free(&s->context.causes);
 	array_free(&s->whole);
 	free(s);
 }

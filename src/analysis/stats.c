@@ -30,6 +30,7 @@ void stats_add(struct analysis_stats *total, const struct analysis_stats *more)
 	total->lost += more->lost;
 	total->lost_sideband += more->lost_sideband;
 	total->in_unknown_cgroups += more->in_unknown_cgroups;
+	total->unsampled_ns += more->unsampled_ns;
 	total->switches += more->switches;
 	total->waits_with_stack += more->waits_with_stack;
 	total->waits_without_stack += more->waits_without_stack;
@@ -131,6 +132,11 @@ void stats_report(const struct analysis_stats *stats, const struct notices *noti
 	if (stats->cannot_unwind)
 		notify(notices, NOTICE_WARNING,
 		       "user stacks were not unwound: only recordings of x86 and aarch64 can be");
+	if (stats->unsampled_ns)
+		notify(notices, NOTICE_INFO,
+		       "[kernel] is the %.3f s that threads ran with no sample, since the event "
+		       "excludes kernel mode; neither the system calls nor their callers are known",
+		       stats->unsampled_ns / 1e9);
 	if (stats->waits_without_stack && !stats->waits_with_stack)
 		notify(notices, NOTICE_WARNING,
 		       "off-CPU time is given per thread, with no stacks: a thread has one only "

@@ -19,6 +19,7 @@ struct analysis_stats {
 	uint64_t lost, lost_sideband;
 	uint64_t in_unknown_cgroups; /* samples, if their cgroups were needed */
 	uint64_t switches, waits_with_stack, waits_without_stack;
+	uint64_t unsampled_ns; /* of wall time, in the kernel */
 	uint64_t pruned_files;
 	/* With --since or --until: the wall time of all that was read, and whether any was within.
 	 */

@@ -41,6 +41,8 @@ bool is_pseudo_frame_name(const char *name)
 {
 	return name[0] == '[' &&
 	       (strcmp(name, "[blocked]") == 0 || strcmp(name, "[preempted]") == 0 ||
+		strcmp(name, "[runnable]") == 0 || strcmp(name, "[kernel]") == 0 ||
+		strcmp(name, WOKEN_BY_FRAME) == 0 ||
 		(starts_with(name, "[truncated: ") && ends_with(name, "]")));
 }
 

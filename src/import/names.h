@@ -11,7 +11,7 @@ int hex_pair_value(const uint8_t digits[2]);
  * as in systemd's "a\x2db". */
 void put_unescaped(struct buffer *b, struct cursor text, const char *also);
 
-/* "[blocked]", "[preempted]" or "[truncated: REASON]". */
+/* See CODE_PSEUDO. */
 bool is_pseudo_frame_name(const char *name);
 
 /* The DSO for code of this kind that has no mapping. PROFILE_NONE when memory runs out. */

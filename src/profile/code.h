@@ -15,11 +15,15 @@ enum code_kind {
 	CODE_HYPERVISOR,
 	CODE_GUEST_KERNEL,
 	CODE_GUEST_USER,
-	/* Not code: "[truncated: REASON]" as a root, or "[preempted]" or "[blocked]" as a leaf. */
+	/* Not code: "[truncated: REASON]" as a root, WOKEN_BY_FRAME, or as a leaf "[preempted]",
+	   "[runnable]", "[blocked]" or "[kernel]". */
 	CODE_PSEUDO,
 	CODE_PYTHON, /* its DSO is a source file, and its offsets are line numbers */
 	CODE_KIND_COUNT,
 };
+
+/* In a wait's stack, the callees of this are the waker's stack. */
+#define WOKEN_BY_FRAME "[woken by]"
 
 /* The path and the name of a DSO of Python code are this, and then those of its source file. */
 #define PYTHON_DSO_PREFIX "python:"

@@ -8,7 +8,9 @@
 #define LABEL_CPU "cpu"
 #define LABEL_PID "pid"
 #define LABEL_TID "tid"
-#define LABEL_STATE "state" /* "blocked" or "preempted"; a sample on a CPU has none */
+#define LABEL_STATE "state"   /* of a wait; a sample on a CPU has none */
+#define LABEL_REASON "reason" /* what a thread blocked on, such as "futex" */
+#define LABEL_WAKER "waker"
 #define LABEL_TRACE "trace" /* a tracepoint's text */
 #define LABEL_HOST "host"
 #define LABEL_CGROUP "cgroup" /* its path, which gives the next three */
@@ -18,6 +20,13 @@
 /* Numbers of nanoseconds: on the recording's clock, and since 1970. */
 #define LABEL_TIME "time"
 #define LABEL_TOD "tod"
+
+/* The values of LABEL_STATE. A thread is "blocked" if it is not known in which way. */
+#define STATE_BLOCKED "blocked"
+#define STATE_SLEEP "sleep"
+#define STATE_DISK "disk"
+#define STATE_RUNNABLE "runnable" /* it has been woken, and waits for a CPU */
+#define STATE_PREEMPTED "preempted"
 
 enum { MAX_LABELS = 64 };
 

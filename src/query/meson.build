@@ -11,4 +11,5 @@ sources += files(
   'sites.c',
   'stack_tree.c',
   'sums.c',
+  'waits.c',
 )

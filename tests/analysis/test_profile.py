@@ -133,7 +133,7 @@ def test_a_filter_keeps_only_the_matching_samples(varied, flags, periods):
     ("script --time 3,2", 2, "START,STOP"), ("script --time 10%/11", 2, "10%/2"),
     ("script --event cycle", 2, "cycles:u, cpu-clock"), ("script -F peroid", 2, "'period'"),
     ("script -F +addr", 2, "record again"), ("script -F insn", 2, "not supported"),
-    ("script -F +pid,ip", 2, "cannot mix"), ("report --tui", 2, "not supported"),
+    ("script -F +pid,ip", 2, "cannot mix"), ("report --gtk", 2, "not supported"),
     ("report --sort mem", 2, "srcline"), ("report -g wide", 2, "folded"),
     ("report --time-kind off", 1, "--off-cpu"), ("report -i perf.data -i absent", 1, "absent"),
 ])

@@ -69,12 +69,13 @@ class Recording:
         self.ksymbol("in_kernel", KERNEL_FUNCTION, time=0)
 
     @classmethod
-    def of_tracepoints(cls, formats, order="<", long_size=8, kernel_strings="", **options):
+    def of_tracepoints(cls, formats, order="<", long_size=8, kernel_strings="", stacks=False,
+                       **options):
         """A recording with one event for each (system, format text). See trace()."""
         events = {number: (EventType.TRACEPOINT, format_id(text))
                   for number, (_, text) in enumerate(formats)}
-        made = cls(events, fields=BASIC_FIELDS | Sample.CPU | Sample.PERIOD | Sample.RAW,
-                   order=order, **options)
+        made = cls(events, fields=BASIC_FIELDS | Sample.CPU | Sample.PERIOD | Sample.RAW
+                   | Sample.CALLCHAIN * stacks, order=order, **options)
         made.features[Feature.TRACING_DATA] = tracing_data(formats, order, long_size,
                                                            kernel_strings)
         return made

@@ -20,7 +20,9 @@ def test_a_frozen_recording_reads_as_it_did(path, tmp_path, monkeypatch):
                       "comm,tid,time,period,event,ip,sym,srcline",
                       "--time-kind", "wall" if path.stem == "off-cpu" else "cpu")
     assert " hot\n" in result.stdout
-    assert result.stdout == path.with_suffix(".txt").read_text()
+    # Release 0.1 left out the time that an event with :u cannot sample.
+    samples = [text for text in result.stdout.split("\n\n") if not text.endswith(" 0 [kernel]")]
+    assert "\n\n".join(samples) == path.with_suffix(".txt").read_text()
 
 
 def test_the_demo_needs_no_binaries(tmp_path):

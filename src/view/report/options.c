@@ -19,7 +19,9 @@ static const struct option_word column_words[] = {
 	{ "symbol", COLUMN_SYMBOL },	 { "symoff", COLUMN_SYMOFF },
 	{ "srcline", COLUMN_SRCLINE },	 { "srcfile", COLUMN_SRCFILE },
 	{ "trace", COLUMN_TRACE },	 { "time", COLUMN_TIME },
-	{ "tod", COLUMN_TOD },		 { 0 },
+	{ "tod", COLUMN_TOD },		 { "waits", COLUMN_WAITS },
+	{ "median", COLUMN_MEDIAN },	 { "p99", COLUMN_P99 },
+	{ "longest", COLUMN_LONGEST },	 { 0 },
 };
 static const struct option_word style_words[] = {
 	{ "graph", GRAPH_TREE },    { "fractal", GRAPH_FRACTAL }, { "flat", GRAPH_FLAT },
@@ -191,6 +193,9 @@ void report_choose_columns(const struct report_options *options, bool with_child
 		columns_add(shown, COLUMN_SAMPLES);
 	if (options->show_period)
 		columns_add(shown, COLUMN_PERIOD);
+	for (enum column column = COLUMN_WAITS; options->show_waits && column <= COLUMN_LONGEST;
+	     column++)
+		columns_add(shown, column);
 	add_all(shown, sort);
 	add_all(order, sort);
 	add_all(order, shown);

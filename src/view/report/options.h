@@ -10,6 +10,10 @@ enum column {
 	COLUMN_OVERHEAD,
 	COLUMN_SAMPLES,
 	COLUMN_PERIOD,
+	COLUMN_WAITS,
+	COLUMN_MEDIAN,
+	COLUMN_P99,
+	COLUMN_LONGEST,
 	/* These are keys: samples that differ in one are counted apart. */
 	COLUMN_COMM,
 	COLUMN_PID, /* as in perf, this is the thread's id */
@@ -37,6 +41,12 @@ struct columns {
 
 bool columns_have(const struct columns *columns, enum column column);
 void columns_add(struct columns *columns, enum column column);
+
+static inline bool columns_have_waits(const struct columns *columns)
+{
+	return columns_have(columns, COLUMN_WAITS) || columns_have(columns, COLUMN_MEDIAN) ||
+	       columns_have(columns, COLUMN_P99) || columns_have(columns, COLUMN_LONGEST);
+}
 
 static inline bool columns_have_time(const struct columns *columns)
 {
@@ -86,7 +96,7 @@ struct report_options {
 	uint64_t time_quantum; /* in nanoseconds */
 	bool in_nanoseconds;
 	struct graph_options graph;
-	bool no_children, show_samples, show_period;
+	bool no_children, show_samples, show_period, show_waits;
 	bool is_relative; /* percentages are of what the filters let through */
 	bool hide_unresolved, full_source_paths, no_comments;
 	bool is_hierarchy, joins_events;

@@ -47,13 +47,16 @@ struct profile_needs report_prepare(const struct report_options *options,
 				 columns_have(&shown, COLUMN_SRCFILE) ||
 				 options->graph.key != STEP_FUNCTION;
 	return (struct profile_needs){
-		.leaf_only = !columns_have(&shown, COLUMN_CHILDREN) &&
+		.leaf_only = analysis->time_kind == TIME_CPU &&
+			     !columns_have(&shown, COLUMN_CHILDREN) &&
 			     options->graph.style == GRAPH_NONE,
 		.comm_only = !columns_have(&shown, COLUMN_PID) &&
 			     !columns_have(&shown, COLUMN_TID) &&
 			     !columns_have(&shown, COLUMN_TGID),
 		.cpu = columns_have(&shown, COLUMN_CPU),
 		.trace = columns_have(&shown, COLUMN_TRACE),
+		.state = analysis->time_kind != TIME_CPU,
+		.timeline = columns_have_waits(&shown),
 		.keys = options->labels.keys,
 		.other_keys = OTHER_COLUMN_KEYS,
 		.time_quantum = columns_have_time(&shown)

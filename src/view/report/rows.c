@@ -37,6 +37,7 @@ bool report_rows_run(struct report_rows *r, const struct profile *profile,
 
 	r->table = (struct report_table){ .query = &r->query,
 					  .cells = &r->cells,
+					  .waits = &r->waits,
 					  .separator = options->separator };
 	memcpy(r->table.fixed_widths, options->widths, sizeof options->widths);
 	report_choose_columns(options, has_stacks && !options->no_children, &r->table.shown,
@@ -61,11 +62,14 @@ bool report_rows_run(struct report_rows *r, const struct profile *profile,
 				      ? CALLERS_FIRST
 				      : CALLEES_FIRST;
 	return query_run(&r->query, profile, &query, err) &&
-	       (label_cells_build(&r->cells, &r->query, options) || fail_no_memory(err));
+	       ((label_cells_build(&r->cells, &r->query, options) &&
+		 (!columns_have_waits(shown) || wait_summary_build(&r->waits, &r->query))) ||
+		fail_no_memory(err));
 }
 
 void report_rows_free(struct report_rows *rows)
 {
+	wait_summary_free(&rows->waits);
 	label_cells_free(&rows->cells);
 	query_free(&rows->query);
 	*rows = (struct report_rows){ 0 };

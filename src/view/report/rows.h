@@ -8,6 +8,7 @@ struct report_rows {
 	const char *label_keys[COLUMN_COUNT + 1];
 	struct query query;
 	struct label_cells cells;
+	struct wait_summary waits;
 	struct report_table table; /* with its columns chosen */
 };
 

@@ -13,6 +13,10 @@ const char *table_title(const struct report_table *table, enum column column)
 		[COLUMN_OVERHEAD] = "Overhead",
 		[COLUMN_SAMPLES] = "Samples",
 		[COLUMN_PERIOD] = "Period",
+		[COLUMN_WAITS] = "Waits",
+		[COLUMN_MEDIAN] = "Median ms",
+		[COLUMN_P99] = "p99 ms",
+		[COLUMN_LONGEST] = "Longest ms",
 		[COLUMN_COMM] = "Command",
 		[COLUMN_PID] = "    Pid:Command",
 		[COLUMN_TID] = "    Tid:Command",
@@ -54,6 +58,14 @@ static struct table_cell cell_of(const struct report_table *table, const struct 
 		return (struct table_cell){ .amount = row->total.weight };
 	case COLUMN_SAMPLES:
 		return (struct table_cell){ .amount = row->self.samples };
+	case COLUMN_WAITS:
+		return (struct table_cell){ .amount = wait_summary_of(table->waits, row).count };
+	case COLUMN_MEDIAN:
+		return (struct table_cell){ .amount = wait_summary_of(table->waits, row).median };
+	case COLUMN_P99:
+		return (struct table_cell){ .amount = wait_summary_of(table->waits, row).p99 };
+	case COLUMN_LONGEST:
+		return (struct table_cell){ .amount = wait_summary_of(table->waits, row).longest };
 	case COLUMN_COMM:
 		return (struct table_cell){ .text = group->comm };
 	case COLUMN_PID:
@@ -272,6 +284,8 @@ static void put_cell(struct buffer *out, const struct report_table *table, unsig
 	if (column <= COLUMN_OVERHEAD) {
 		put_format(out, "%*.2f%%", width ? width - 1 : 0,
 			   percent_of(table, cell.amount, nth));
+	} else if (column >= COLUMN_MEDIAN && column <= COLUMN_LONGEST) {
+		put_format(out, "%*.3f", width, cell.amount / 1e6);
 	} else if (column < COLUMN_FIRST_KEY) {
 		put_format(out, "%*" PRIu64, width, cell.amount);
 	} else if (column == COLUMN_CPU) {

@@ -1,6 +1,7 @@
 /* The rows of a report in order, and as text. */
 #pragma once
 
+#include "query/waits.h"
 #include "view/report/event_columns.h"
 #include "view/report/options.h"
 
@@ -33,7 +34,8 @@ struct report_table {
 	struct columns shown, order;
 	int tie_direction; /* 1 puts the row with longer chains first, -1 last, 0 neither */
 	uint64_t total_weight;
-	const char *separator;		     /* or NULL, for aligned columns */
+	const char *separator; /* or NULL, for aligned columns */
+	const struct wait_summary *waits;
 	const struct event_columns *events;  /* or NULL, for one event */
 	unsigned fixed_widths[COLUMN_COUNT]; /* in the order shown; 0 if it is to be measured */
 	size_t widths[COLUMN_COUNT];
