@@ -115,6 +115,7 @@ static inline void sample_from_entry(struct resolved_sample *sample, const struc
 	sample->wall_clock = &entry->scope->wall_clock;
 	sample->record = &entry->record;
 	sample->time = entry->time;
+	sample->count = entry->repeats + 1;
 }
 
 /* Afterwards. The sample is valid until the batch is cleared. */

@@ -134,8 +134,8 @@ static void count_sample(const struct batch_work *w, const struct entry *entry, 
 	}
 	stretch->times.first = MIN(stretch->times.first, entry->time);
 	stretch->times.last = MAX(stretch->times.last, entry->time);
-	w->batch->stats.stacks_by_end[end]++;
-	w->batch->stats.samples++;
+	w->batch->stats.stacks_by_end[end] += entry->repeats + 1;
+	w->batch->stats.samples += entry->repeats + 1;
 }
 
 static void count_truncation(const struct batch_work *w, const struct entry *entry,
@@ -150,7 +150,7 @@ static void count_truncation(const struct batch_work *w, const struct entry *ent
 /* An estimate is enough to choose advice, so only a few of the stacks are searched. */
 enum { UNNAMED_SAMPLING_PERIOD = 8 };
 
-static NOINLINE void count_unnamed(const struct stack *stack)
+static NOINLINE void count_unnamed(const struct stack *stack, unsigned periods)
 {
 	for (uint32_t i = 0; i < stack->depth; i++) {
 		const struct frame *frame = stack->frames[i];
@@ -158,7 +158,7 @@ static NOINLINE void count_unnamed(const struct stack *stack)
 		if ((frame->function && !frame->function->is_unnamed) || !frame->dso->binary ||
 		    frame->flags & FRAME_IS_DATA)
 			continue;
-		binary_count_unnamed(frame->dso->binary, UNNAMED_SAMPLING_PERIOD);
+		binary_count_unnamed(frame->dso->binary, periods * UNNAMED_SAMPLING_PERIOD);
 		return;
 	}
 }
@@ -189,8 +189,10 @@ static enum sample_kind resolve_sample(const struct batch_work *w, const struct 
 		w->batch->stats.stacks_without_callers += resolver_lacks_callers(w->resolver);
 	}
 	count_sample(w, entry, sample->stack.end);
-	if (w->batch->stats.samples % UNNAMED_SAMPLING_PERIOD == 0)
-		count_unnamed(&sample->stack);
+	if (w->batch->stats.samples % UNNAMED_SAMPLING_PERIOD < sample->count)
+		count_unnamed(&sample->stack, (sample->count + UNNAMED_SAMPLING_PERIOD - 1 -
+					       w->batch->stats.samples % UNNAMED_SAMPLING_PERIOD) /
+						      UNNAMED_SAMPLING_PERIOD);
 	if (unlikely(sample->stack.end != STACK_COMPLETE))
 		count_truncation(w, entry, fields, &sample->stack);
 	if (formatter->sample)

@@ -5,10 +5,18 @@
 
 #include "analysis/batch.h"
 
+enum { LEAF_SLOTS = 1024 };
+
+/* An entry of the batch that is being filled. */
+struct leaf_slot {
+	uint64_t ip;
+	size_t batch, index;
+};
+
 struct batches {
 	const struct symbolizer_context *context;
 	bool copies_records; /* else one batch may pin a block of each CPU's records */
-	bool resolves_on_pull;
+	bool resolves_on_pull, sums_leaves;
 	struct pipeline *pipeline;	    /* NULL with no workers */
 	ARRAY(struct resolver *) resolvers; /* by worker */
 	ARRAY(struct batch *) ring;
@@ -16,6 +24,8 @@ struct batches {
 	struct batch *filling;
 	size_t sent;
 	size_t pulled_count; /* with no workers */
+	size_t generation;   /* counts the batches, from 1 */
+	struct leaf_slot leaves[LEAF_SLOTS];
 };
 
 /* Free the batches even after a failure. */
@@ -26,6 +36,9 @@ void batches_free(struct batches *batches);
 
 /* These are for the ordered pass. */
 
+/* With sums_leaves: adds the sample to an earlier one of the batch, or returns false. It must then
+ * be taken next. */
+bool batches_sum_leaf(struct batches *batches, struct entry *entry);
 /* An entry_stage. */
 bool batches_take(void *batches, const struct entry *entry, struct reel_error *err);
 /* Sends off the batch being filled, unless it is empty. */

@@ -15,6 +15,7 @@ struct entry {
 	uint64_t time;
 	uint64_t weight;  /* 0: the record's period */
 	uint16_t counter; /* of a group's member: its index among the values read, plus 1 */
+	uint32_t repeats; /* later samples that were summed into it */
 	bool is_sample;	  /* so is a wait, whatever its record */
 	bool is_kept;	  /* it is a copy made by entry_keep */
 	enum thread_state state;

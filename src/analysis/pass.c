@@ -85,7 +85,9 @@ static inline bool route_sample(struct input_state *in, struct entry *entry,
 		return true;
 	if (unlikely(in->events.defers_callchains))
 		return deferred_take_sample(&in->machine->deferred, entry, err);
-	return batches_take(in->context->batches, entry, err);
+	return (in->context->batches->sums_leaves &&
+		batches_sum_leaf(in->context->batches, entry)) ||
+	       batches_take(in->context->batches, entry, err);
 }
 
 /* Each counter that the sample read is a sample of its own, weighed by its rise. */
@@ -129,7 +131,7 @@ static inline bool take_sample(struct input_state *in, const struct record *reco
 	entry->deferred = NULL;
 	entry->cause = NULL;
 	entry->waker = NULL;
-	entry->weight = entry->counter = 0;
+	entry->weight = entry->counter = entry->repeats = 0;
 	entry->is_sample = true;
 	entry->is_kept = false;
 	entry->state = THREAD_RUNNING;

@@ -23,7 +23,7 @@ struct cached_labels {
 struct pending_sample {
 	struct profile_sample sample;
 	uint64_t hash;
-	uint32_t leaf, labels;
+	uint32_t leaf, labels, count;
 	uint32_t twin; /* a row with the same stack and leaf, or PROFILE_NONE */
 	bool is_wait;
 };
@@ -248,7 +248,7 @@ static bool add_to_row(struct profile_builder *b, struct pending_sample *pending
 		.stack = stack,
 		.leaf = pending->leaf,
 		.labels = pending->labels,
-		.amount = { .weight = pending->sample.weight, .samples = 1 },
+		.amount = { .weight = pending->sample.weight, .samples = pending->count },
 	};
 
 	/* A wait is measured, not sampled. */
@@ -317,6 +317,7 @@ static bool add_shown(struct profile_builder *b, const struct resolved_sample *s
 			    .weight = sample->weight,
 			    .fields = PROFILE_NONE },
 		.hash = sample->hash,
+		.count = sample->count,
 		.labels = labels_of(b, sample),
 		.twin = twin ? twin->number : PROFILE_NONE,
 		.is_wait = sample->state != THREAD_RUNNING,
@@ -345,7 +346,7 @@ static bool add_sample(struct profile_builder *b, const struct resolved_sample *
 		return (type != RECORD_COMM && type != RECORD_FORK) ||
 		       name_process(b, sample->thread);
 	amount_add(&b->profile->events.items[b->events.items[sample->event->id].event].hidden,
-		   (struct amount){ .weight = sample->weight, .samples = 1 });
+		   (struct amount){ .weight = sample->weight, .samples = sample->count });
 	return true;
 }
 
@@ -379,6 +380,8 @@ bool profile_build(struct profile *profile, struct analysis *analysis, const par
 		.labels = b.chosen,
 		.sideband = needs->fields,
 		.hidden = true,
+		.sums_leaves = needs->leaf_only && !needs->cpu && !needs->trace &&
+			       !needs->time_quantum && !needs->timeline && b.time_kind == TIME_CPU,
 		.hash = needs->comm_only ? HASH_STACK : HASH_STACK_AND_TID,
 		.formatter.context = &b,
 		.formatter.events_changed = add_events,

@@ -41,6 +41,7 @@ struct resolved_sample {
 	const struct record *record; /* of a wait: its off-cpu sample, or else its switch */
 	uint64_t time;		     /* of a wait: its end, so it began `weight` earlier */
 	uint64_t weight;    /* the period; for a member of a group, how far its counter rose */
+	uint32_t count;	    /* of the samples that it stands for; see sums_leaves */
 	int32_t cpu;	    /* -1 if it was not recorded */
 	struct stack stack; /* zero if no frames were needed */
 	struct cursor text; /* what the formatter made of it */
@@ -103,6 +104,8 @@ struct sample_needs {
 	bool sideband;	/* the other records too, in their places among the samples */
 	bool hidden;	/* the samples that are SAMPLE_HIDDEN too */
 	bool sentinel_times; /* else a sample with such a time gets the latest true one */
-	bool text_only;	     /* the caller pulls with sample_stream_next_text */
+	/* With FRAMES_LEAF: a thread's samples at one ip may come as one, with a count. */
+	bool sums_leaves;
+	bool text_only; /* the caller pulls with sample_stream_next_text */
 	struct sample_formatter formatter;
 };
