@@ -30,14 +30,14 @@ static const char *const absent_commands[][2] = {
 	{ "kmem", "use \"perfreel record -a -g -e 'kmem:*'\", and then 'report'" },
 	{ "kvm", "use \"perfreel stat -a -e 'kvm:*'\", or record those tracepoints" },
 	{ "kwork", "use \"perfreel record -a -e 'irq:*,workqueue:*'\", and then 'script'" },
-	{ "lock", "use 'perfreel record --off-cpu', and then 'report --time-kind off'" },
+	{ "lock", "use 'perfreel record --off-cpu', and then 'report --time-kind off --where "
+		  "reason=futex'" },
 	{ "mem",
 	  "use 'perfreel record -d -W -e mem-loads', and 'script -F +addr,data_src,weight'" },
 	{ "probe",
 	  "add the probe to kprobe_events or uprobe_events in tracefs, and give it to -e" },
-	{ "sched", "use 'perfreel record --off-cpu', and then 'report --time-kind off'" },
 	{ "test", "run 'make test' in perfreel's sources" },
-	{ "timechart", "use 'perfreel record --off-cpu', and then 'convert --to firefox'" },
+	{ "timechart", "use 'perfreel record --off-cpu', and then 'convert --to perfetto'" },
 	{ "trace", "use strace, or \"perfreel record -e 'syscalls:*'\" and then 'script'" },
 };
 

@@ -27,6 +27,7 @@ cli_sources = files(
   'record_report.c',
   'repair.c',
   'report.c',
+  'sched.c',
   'script.c',
   'stat.c',
   'top.c',

@@ -27,6 +27,7 @@ sources += files(
   'resolver.c',
   'sample_labels.c',
   'sample_stream.c',
+  'sched_events.c',
   'scope.c',
   'shards.c',
   'stats.c',

@@ -14,6 +14,7 @@ static const struct {
 	size_t offset;
 } field_places[] = {
 	{ "common_flags", AT(common_flags) },
+	{ "common_pid", AT(common_pid) },
 	{ "comm", AT(comm) },
 	{ "prev_comm", AT(comm) },
 	{ "parent_comm", AT(comm) },

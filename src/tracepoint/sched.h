@@ -18,7 +18,7 @@ enum sched_kind {
 /* A field that the tracepoint lacks is empty, and reads as zero or as no text. */
 struct sched_format {
 	enum sched_kind kind;
-	struct field common_flags;
+	struct field common_flags, common_pid;
 	/* Of the task that the event is about: the one that leaves the CPU, or the parent. */
 	struct field comm, pid, prio;
 	struct field next_comm, next_pid, next_prio; /* or of the child */
@@ -42,7 +42,14 @@ static inline int64_t sched_number(const struct field *field, const uint8_t *raw
 
 /* Bits of common_flags, and of a switch's prev_state. */
 enum { TRACE_FLAG_HARDIRQ = 0x08, TRACE_FLAG_SOFTIRQ = 0x10 };
-enum { TASK_INTERRUPTIBLE = 1, TASK_UNINTERRUPTIBLE = 2, TASK_REPORT_MASK = 0xff };
+enum {
+	TASK_INTERRUPTIBLE = 1,
+	TASK_UNINTERRUPTIBLE = 2,
+	EXIT_DEAD = 0x10,
+	EXIT_ZOMBIE = 0x20,
+	TASK_REPORT_MASK = 0xff,
+	TASK_PREEMPTED = 0x100,
+};
 
 static inline bool sched_is_in_interrupt(const struct sched_format *format, const uint8_t *raw,
 					 size_t raw_size)

@@ -92,6 +92,7 @@ class Feature(IntEnum):
     HOSTNAME = 3
     OSRELEASE = 4
     ARCH = 6
+    NRCPUS = 7
     CMDLINE = 11
     EVENT_DESC = 12
     BRANCH_STACK = 15

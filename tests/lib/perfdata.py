@@ -89,6 +89,9 @@ class Recording:
         self.features[Feature.CMDLINE] = self.encoder.pack("I", len(words)) + b"".join(
             map(string, words))
 
+    def count_cpus(self, count):
+        self.features[Feature.NRCPUS] = self.encoder.pack("II", count, count)
+
     def set_wall_clock(self, wall_time, recorded_time=0):
         """Says that the wall clock read `wall_time` at `recorded_time`."""
         self.features[Feature.CLOCK_DATA] = self.encoder.pack(

@@ -24,13 +24,16 @@ FIELDS = {
     "sched_migrate_task": task() + number("prio") + number("orig_cpu") + number("dest_cpu"),
     "sched_stat_runtime": task() + [("u64 runtime", 8, 0)],
 }
+# perf takes the states' letters from this.
+LETTERS = ", ".join(f'{{ {1 << bit}, "{letter}" }}' for bit, letter in enumerate("SDTtXZPI"))
+PRINTED = {"sched_switch": f'"%s", __print_flags(REC->prev_state & 255, "|", {LETTERS})'}
 
 
 class Schedule:
     """Follows which thread each CPU runs. Times are in microseconds, from 1 s."""
 
     def __init__(self, names, switch_records=False, **options):
-        formats = [("sched", format_text(name, 100 + index, fields, '"x"'))
+        formats = [("sched", format_text(name, 100 + index, fields, PRINTED.get(name, '"x"')))
                    for index, (name, fields) in enumerate(FIELDS.items())]
         self.made = Recording.of_tracepoints(formats, switches=switch_records, **options)
         self.names, self.current, self.switch_records = {0: "swapper", **names}, {}, switch_records
