@@ -360,7 +360,8 @@ const struct flag record_sampling_flags[] = {
 	  "record stacks, by frame pointer" },
 	{ 0, "call-graph", "MODE", set_call_graph, SAMPLING(call_graph),
 	  "record stacks by fp[,DEPTH], dwarf[,BYTES] (copy the stack, unwind later), live[,BYTES] "
-	  "(unwind the copy now, and store only the callers) or lbr" },
+	  "(unwind the copy now, and store only the callers) or lbr; no makes --off-cpu do "
+	  "without" },
 	{ 0, "all-cgroups", NULL, set_true, SAMPLING(cgroups),
 	  "record each sample's cgroup, and so its container, pod and unit" },
 	{ 0, "no-interpreters", NULL, set_true, SAMPLING(no_interpreters),
@@ -386,6 +387,8 @@ static const struct flag event_flags[] = {
 	  "add the time that threads spend waiting, with its stacks, reasons and wakers" },
 	{ 0, "waker-stacks", NULL, set_true, SAMPLING(waker_stacks),
 	  "--off-cpu, and also the stack of the thread that ends each wait" },
+	{ 0, "cmdlines", NULL, set_true, SAMPLING(cmdlines),
+	  "record each process's arguments, which may hold secrets" },
 	{ 0, "switch-events", NULL, set_true, SAMPLING(switch_events), "record context switches" },
 	{ 0, "namespaces", NULL, set_true, SAMPLING(namespaces), "record tasks' namespaces" },
 	{ 's', "stat", NULL, set_true, SAMPLING(per_thread_counts),

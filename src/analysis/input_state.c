@@ -169,8 +169,10 @@ static bool apply_record(struct input_state *s, const struct record *record, str
 	switch (record->type) {
 	case RECORD_MMAP:
 	case RECORD_MMAP2:
-		return !s->needs_maps ||
-		       (update_table(s, record, err) && take_jitdump(s, record, err));
+		if (s->needs_maps)
+			return update_table(s, record, err) && take_jitdump(s, record, err);
+		return !s->needs_threads || !is_cmdline_record(record) ||
+		       update_table(s, record, err);
 	case RECORD_KSYMBOL:
 		return !s->needs_maps || update_table(s, record, err);
 	case RECORD_CGROUP:

@@ -18,6 +18,11 @@ static bool get_comm(const struct resolved_sample *sample, struct label *label)
 	return set_string(label, sample->thread->comm);
 }
 
+static bool get_cmdline(const struct resolved_sample *sample, struct label *label)
+{
+	return sample->thread->cmdline && set_string(label, cmdline_text(sample->thread->cmdline));
+}
+
 static bool get_pid(const struct resolved_sample *sample, struct label *label)
 {
 	return set_number(label, sample->thread->pid);
@@ -94,6 +99,7 @@ static const struct built_in_label {
 	{ LABEL_REASON, get_reason },
 	{ LABEL_WAKER, get_waker },
 	{ LABEL_TRACE, get_trace, PERF_SAMPLE_RAW },
+	{ LABEL_CMDLINE, get_cmdline, .is_place = true },
 	{ LABEL_HOST, get_host, .is_place = true },
 	{ LABEL_CGROUP, get_cgroup, PERF_SAMPLE_CGROUP, .is_place = true },
 	{ LABEL_CONTAINER, get_container, PERF_SAMPLE_CGROUP, .is_place = true },

@@ -13,7 +13,8 @@ typedef uint32_t label_mask;
 /* The user's own labels all share one bit: they are the same throughout a recording. */
 label_mask label_mask_of(const char *key);
 bool label_is_built_in(const char *key);
-/* The labels that say where a sample was taken: host, cgroup, what that gives, and the user's own.
+/* The labels that say where a sample was taken: cmdline, host, cgroup, what that gives, and the
+ * user's own.
  */
 label_mask place_labels(void);
 bool labels_need_cgroups(label_mask mask);

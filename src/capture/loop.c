@@ -288,9 +288,12 @@ static bool handle_sideband(struct record_loop *loop, struct reel_error *err)
 				: any_ready(loop, loop->first_sideband, loop->pollfds.count)) {
 		if (!record_pipeline_read_sideband(&r->pipeline, err))
 			return false;
-		bool is_quiet = tracker->ready.size == before && !tracker->waiting.size;
+		/* A process's arguments are gone once it exits, so no exec may wait. */
+		bool is_quiet = (tracker->ready.size == before || tracker->cmdlines.pool) &&
+				!tracker->waiting.size;
 
-		tracker->is_busy |= python_tracker_expects_more(tracker->python);
+		tracker->is_busy |=
+			tracker->cmdlines.pool || python_tracker_expects_more(tracker->python);
 		loop->backoff_until = is_quiet ? 0 : end_of_backoff(loop, tracker->is_busy);
 		tracker->is_busy = false;
 	}

@@ -36,6 +36,7 @@ sources += files(
   'stage/binary_watch.c',
   'stage/cgroup_audit.c',
   'stage/cgroup_filter.c',
+  'stage/cmdlines.c',
   'stage/coalescer.c',
   'stage/corrections.c',
   'stage/drain.c',

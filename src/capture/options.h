@@ -22,7 +22,7 @@ struct sampling_options {
 	clockid_t clock;
 	enum choice inherit, data_maps;
 	bool per_thread_counts;
-	bool switch_events, namespaces, cgroups, off_cpu, waker_stacks, overwrite;
+	bool switch_events, namespaces, cgroups, cmdlines, off_cpu, waker_stacks, overwrite;
 	bool no_bpf_events, no_build_ids, no_interpreters;
 };
 

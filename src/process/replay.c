@@ -77,6 +77,11 @@ static void put_process(struct replay_state *replay, const struct process *proce
 		if (task != leader && !task->has_exited)
 			put_task(replay, task);
 	replay->sample_id.tid = process->pid;
+	if (process->cmdline) {
+		struct mmap_record mmap = cmdline_mmap(process->pid, process->cmdline->path);
+
+		put_mmap_record(replay->out, &mmap, &replay->sample_id);
+	}
 	if (process->maps)
 		mappings_visit(process->maps->top, put_mapping, replay);
 }

@@ -7,10 +7,22 @@
 
 enum { MIN_CHANGES_PER_WALK = 1024 };
 
+/* Replaces *held. Either may be NULL. */
+static void hold_cmdline(struct cmdline **held, struct cmdline *cmdline)
+{
+	if (cmdline)
+		atomic_fetch_add_explicit(&cmdline->refcount, 1, memory_order_relaxed);
+	if (*held && atomic_fetch_sub_explicit(&(*held)->refcount, 1, memory_order_acq_rel) == 1)
+		free(*held);
+	*held = cmdline;
+}
+
 void thread_put(struct thread *thread)
 {
-	if (thread && atomic_fetch_sub_explicit(&thread->refcount, 1, memory_order_acq_rel) == 1)
-		free(thread);
+	if (!thread || atomic_fetch_sub_explicit(&thread->refcount, 1, memory_order_acq_rel) > 1)
+		return;
+	hold_cmdline(&thread->cmdline, NULL);
+	free(thread);
 }
 
 /* If `name` is NULL, the thread gets perf's default comm. */
@@ -42,6 +54,7 @@ static bool rename_task(struct task *task, const char *name, struct reel_error *
 	if (!thread)
 		return false;
 	thread->cgroup = task->thread->cgroup;
+	hold_cmdline(&thread->cmdline, task->process->cmdline);
 	thread_put(task->thread);
 	task->thread = thread;
 	return true;
@@ -83,6 +96,7 @@ static void remove_task(struct process_table *table, struct task *task)
 		return;
 	map_remove(&table->processes, (uint32_t)process->pid);
 	address_space_put(process->maps);
+	hold_cmdline(&process->cmdline, NULL);
 	free(process);
 }
 
@@ -115,6 +129,7 @@ static struct task *add_task(struct process_table *table, int32_t pid, int32_t t
 
 	if (thread && slot && task && join_process(table, task, pid)) {
 		task->thread = thread;
+		hold_cmdline(&thread->cmdline, task->process->cmdline);
 		return slot->pointer = task;
 	}
 	map_remove(&table->tasks, thread_key(pid, tid));
@@ -152,6 +167,13 @@ static void de_thread(struct process_table *table, struct task *survivor)
 	set_exited(table, survivor, false, 0);
 }
 
+/* For a process whose one thread is new, so that nothing else refers to it. */
+static void start_with_cmdline(struct task *task, struct cmdline *cmdline)
+{
+	hold_cmdline(&task->process->cmdline, cmdline);
+	hold_cmdline(&task->thread->cmdline, cmdline);
+}
+
 static bool apply_comm(struct process_table *table, const struct comm_record *comm, uint64_t time,
 		       struct reel_error *err)
 {
@@ -163,6 +185,7 @@ static bool apply_comm(struct process_table *table, const struct comm_record *co
 	if (comm->is_exec) {
 		de_thread(table, task);
 		address_space_put(MOVE(task->process->maps));
+		start_with_cmdline(task, NULL);
 		task->process->text = (struct program_text){ .is_awaited = true };
 	}
 	return true;
@@ -192,6 +215,9 @@ static bool apply_fork(struct process_table *table, const struct task_record *fo
 	address_space_put(child->process->maps);
 	child->process->maps = address_space_get(process_table_maps(table, fork->parent_pid));
 	child->process->text = parent_text;
+	const struct process *forker = process_table_process(table, fork->parent_pid);
+
+	start_with_cmdline(child, forker ? forker->cmdline : NULL);
 	return true;
 }
 
@@ -285,6 +311,26 @@ static bool apply_mmap(struct process_table *table, enum mapped_kind kind,
 	return address_space_map_fallback(&table->editor, space, &mapping) || fail_no_memory(err);
 }
 
+static bool apply_cmdline(struct process_table *table, const struct mmap_record *mmap,
+			  struct reel_error *err)
+{
+	struct process *process = process_table_process(table, mmap->pid);
+	size_t size = strlen(mmap->path) + 1;
+
+	if (!process)
+		return true;
+	struct cmdline *cmdline = allocate(1, sizeof *cmdline + size, err);
+
+	if (!cmdline)
+		return false;
+	memcpy(cmdline->path, mmap->path, size);
+	hold_cmdline(&process->cmdline, cmdline);
+	for (struct task *task = process->tasks; task; task = task->next)
+		if (!rename_task(task, task->thread->is_named ? task->thread->comm : NULL, err))
+			return false;
+	return true;
+}
+
 static bool apply_ksymbol(struct process_table *table, const struct ksymbol_record *ksymbol,
 			  uint64_t time, struct reel_error *err)
 {
@@ -333,11 +379,13 @@ bool process_table_apply(struct process_table *table, const struct record *recor
 		break;
 	case RECORD_MMAP:
 	case RECORD_MMAP2:
-		if (mmap_decode(record, &mmap))
-			return is_guest_record(record) ||
-			       apply_mmap(table, kind_of_mmap(&mmap, record->misc), &mmap,
-					  record->time, err);
-		break;
+		if (!mmap_decode(record, &mmap))
+			break;
+		if (cmdline_of_mmap(&mmap))
+			return apply_cmdline(table, &mmap, err);
+		return is_guest_record(record) ||
+		       apply_mmap(table, kind_of_mmap(&mmap, record->misc), &mmap, record->time,
+				  err);
 	case RECORD_KSYMBOL:
 		if (ksymbol_decode(record, &ksymbol))
 			return apply_ksymbol(table, &ksymbol, record->time, err);

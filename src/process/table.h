@@ -3,15 +3,28 @@
  * spaces. */
 #pragma once
 
+#include "format/cmdline.h"
 #include "process/address_space.h"
 #include "process/cgroup_table.h"
 #include "process/program_text.h"
+
+/* A process's arguments, as the path of the record in format/cmdline.h. It is immutable. */
+struct cmdline {
+	atomic_uint refcount;
+	char path[];
+};
+
+static inline const char *cmdline_text(const struct cmdline *cmdline)
+{
+	return cmdline->path + strlen(CMDLINE_PREFIX);
+}
 
 /* A thread with one comm, in one cgroup. It is immutable: a change creates a new struct thread. */
 struct thread {
 	atomic_uint refcount;
 	int32_t pid, tid;
 	const struct cgroup *cgroup; /* NULL until task_set_cgroup() */
+	struct cmdline *cmdline;     /* or NULL */
 	bool is_named;		     /* if false, the comm is ":TID", as in perf */
 	char comm[];
 };
@@ -35,6 +48,7 @@ struct process {
 	int32_t pid;
 	struct address_space *maps;
 	struct program_text text;
+	struct cmdline *cmdline;     /* or NULL */
 	struct task *tasks;	     /* never empty */
 	size_t living;		     /* the tasks that have not exited */
 	struct audit_schedule audit; /* belongs to the owner of the table */

@@ -5,6 +5,7 @@
 
 /* The keys that recordings give. The user, or an imported profile, may add any others. */
 #define LABEL_COMM "comm"
+#define LABEL_CMDLINE "cmdline"
 #define LABEL_CPU "cpu"
 #define LABEL_PID "pid"
 #define LABEL_TID "tid"

@@ -1,5 +1,6 @@
 #include "capture/stage/tracker.h"
 
+#include <inttypes.h>
 #include <sys/mman.h>
 
 #include "base/kernel_names.h"
@@ -230,8 +231,11 @@ static bool accept_record(struct sideband_tracker *tracker, struct record record
 	if (!apply_record(tracker, record, err))
 		return false;
 	watch_jit(tracker, &record, &synthesized);
-	return buffer_check(&synthesized, err) &&
-	       (!synthesized.size || apply_record(tracker, record_at(synthesized.data), err));
+	if (is_task_record(&record))
+		cmdline_watch_record(&tracker->cmdlines,
+				     process_table_process(&tracker->table, pid_in(&record, 0)),
+				     &record, &synthesized);
+	return apply_records(tracker, &synthesized, err);
 }
 
 static bool accept_records(struct sideband_tracker *tracker, const struct buffer *records,
@@ -474,6 +478,13 @@ bool tracker_start(struct sideband_tracker *tracker, const struct tracker_option
 	if (tracker->history &&
 	    !(tracker->jitdumps = live_jitdumps_new(watch->pool, is_monotonic, err)))
 		return false;
+	if (record->sampling.cmdlines && !proc_shows_our_pids()) {
+		fail(err, REEL_UNSUPPORTED,
+		     "--cmdlines needs /proc, of the recorder's pid namespace");
+		return advise(err, "mount it, or leave out --cmdlines");
+	}
+	if (record->sampling.cmdlines)
+		tracker->cmdlines = (struct cmdline_watch){ watch->pool, &tracker->cgroups };
 	tracker->jit = (struct jit_watch){ .store = watch->store, .pool = watch->pool };
 	tracker->cgroup_audit = (struct cgroup_audit){ .pool = watch->pool, .plan = plan };
 	tracker->audit = (struct proc_audit){ .pool = watch->pool,
@@ -493,6 +504,10 @@ bool tracker_start(struct sideband_tracker *tracker, const struct tracker_option
 
 void tracker_free(struct sideband_tracker *tracker)
 {
+	if (tracker->cmdlines.missed)
+		notify(&tracker->watch.notices, NOTICE_WARNING,
+		       "%" PRIu64 " processes exited before their arguments could be read",
+		       tracker->cmdlines.missed);
 	wakeup_filter_free(tracker->wakeups);
 	proc_audit_free(&tracker->audit);
 	cgroup_audit_free(&tracker->cgroup_audit);

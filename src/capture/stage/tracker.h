@@ -6,6 +6,7 @@
 #include "capture/source/ring_set.h"
 #include "capture/stage/binary_watch.h"
 #include "capture/stage/cgroup_audit.h"
+#include "capture/stage/cmdlines.h"
 #include "capture/stage/live_jitdumps.h"
 #include "capture/stage/map_history.h"
 #include "capture/stage/proc_audit.h"
@@ -30,6 +31,7 @@ struct sideband_tracker {
 	struct proc_audit audit;
 	struct cgroup_audit cgroup_audit;
 	struct cgroup_filter cgroups;
+	struct cmdline_watch cmdlines;
 	struct wakeup_filter *wakeups; /* or NULL */
 	struct python_tracker *python; /* or NULL */
 	struct map_history *history;   /* or NULL, as is the next */
