@@ -154,3 +154,10 @@ def test_time_in_the_kernel_counts_where_it_cannot_be_sampled():
         "script", "-G", "-F", "time", "--time-kind", "wall", "-c", "dd").stdout.split()]
     assert sum(stacks.values()) / 1e9 == pytest.approx(times[-1] - times[0], abs=0.05)
     assert stacks["dd;[kernel]"] > 0.1e9 and "nor their callers are known" in result.stderr
+
+
+def test_waits_are_split_and_have_wakers_without_stacks():
+    need_root()
+    record("--off-cpu", "--call-graph", "no", workload("napper"), 20)
+    assert "CALLCHAIN" not in perfreel("evlist", "-v").stdout
+    assert samples_by("state,reason,waker", *OFF)["runnable", "unknown", "[interrupt]"] >= 20

@@ -37,19 +37,33 @@ static const char *find_obstacle(const struct event_target *target, struct reel_
 	return err->message;
 }
 
+static bool wants_stacks(const struct record_options *options)
+{
+	return options->sampling.call_graph.mode != CALL_GRAPH_NONE;
+}
+
 static bool add_tracepoints(struct record_options *options, struct reel_error *err)
 {
 	struct event_specs *events = &options->events;
 	const struct event_sources *sources = &options->sources;
 
-	return event_specs_add(events, "sched:sched_switch/period=1,name=" OFF_CPU_DISK_EVENT "/",
-			       sources, err) &&
-	       event_specs_filter(events, "prev_state & 2", err) &&
+	return (!wants_stacks(options) ||
+		(event_specs_add(events, "sched:sched_switch/period=1,name=" OFF_CPU_DISK_EVENT "/",
+				 sources, err) &&
+		 event_specs_filter(events, "prev_state & 2", err))) &&
 	       event_specs_add(events, "sched:sched_waking/period=1,name=" OFF_CPU_WAKEUP_EVENT "/",
 			       sources, err) &&
 	       (!options->sampling.waker_stacks ||
 		event_specs_add(events, "sched:sched_waking/period=1,name=" OFF_CPU_WAKER_EVENT "/",
 				sources, err));
+}
+
+enum offcpu_role offcpu_role_of(const struct event_spec *added)
+{
+	return strcmp(added->name, OFF_CPU_DISK_EVENT) == 0	? OFFCPU_DISK
+	       : strcmp(added->name, OFF_CPU_WAKEUP_EVENT) == 0 ? OFFCPU_WAKEUP
+	       : strcmp(added->name, OFF_CPU_WAKER_EVENT) == 0	? OFFCPU_WAKER
+								: OFFCPU_STACK;
 }
 
 bool offcpu_add_events(struct record_options *options, const struct event_target *target,
@@ -68,7 +82,11 @@ bool offcpu_add_events(struct record_options *options, const struct event_target
 		       describe_privilege(PARANOID_KERNEL_MODE).text);
 		return true;
 	}
-	if (!event_specs_add(&options->events, "context-switches/period=1,name=" OFF_CPU_EVENT "/",
+	if (!wants_stacks(options) && options->sampling.waker_stacks)
+		return fail(err, REEL_INVALID,
+			    "--waker-stacks cannot be combined with --call-graph no");
+	if (wants_stacks(options) &&
+	    !event_specs_add(&options->events, "context-switches/period=1,name=" OFF_CPU_EVENT "/",
 			     &options->sources, err))
 		return false;
 	const char *obstacle = find_obstacle(target, err);

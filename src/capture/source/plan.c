@@ -269,9 +269,12 @@ static void trim_offcpu_helper(const struct record_planner *p, struct planned_ev
 			     PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
 	if (event->offcpu_role != OFFCPU_WAKEUP)
 		return;
-	attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_CALLCHAIN;
-	attr->exclude_callchain_user = true;
-	attr->sample_max_stack = WAKEUP_FRAMES;
+	attr->sample_type |= PERF_SAMPLE_RAW;
+	if (p->sampling->call_graph.mode != CALL_GRAPH_NONE) {
+		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+		attr->exclude_callchain_user = true;
+		attr->sample_max_stack = WAKEUP_FRAMES;
+	}
 	attr->inherit = attr->enable_on_exec = false;
 	event->is_cpu_wide = true;
 	event->cpus = &p->target->online;
@@ -498,7 +501,9 @@ bool plan_make(struct event_plan *plan, struct record_options *options,
 	plan->listed = options->events.list.count;
 	for (size_t i = 0; i < plan->listed; i++) {
 		if (!add_listed(&p, &options->events.list.items[i],
-				i < requested ? OFFCPU_NONE : OFFCPU_STACK + (i - requested), err))
+				i < requested ? OFFCPU_NONE
+					      : offcpu_role_of(&options->events.list.items[i]),
+				err))
 			return false;
 		plan->events.items[i].is_default = is_default;
 	}
