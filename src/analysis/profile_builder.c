@@ -176,8 +176,26 @@ static inline uint32_t frame_id(struct profile_builder *b, const struct frame *f
 
 static bool name_process(struct profile_builder *b, const struct thread *thread)
 {
+	const struct profile_task task = { thread->pid, thread->tid, thread->comm,
+					   thread->cmdline ? cmdline_text(thread->cmdline) : NULL };
+
 	return !b->needs->fields || thread->pid != thread->tid || !thread->is_named ||
-	       profile_name_process(b->profile, thread->pid, thread->comm);
+	       profile_add_task(b->profile, &task);
+}
+
+static bool add_lifetime(struct profile_builder *b, const struct resolved_sample *sideband)
+{
+	const struct record *record = sideband->record;
+	struct task_record ids;
+
+	if (!task_decode(record, &ids) || record->misc & PERF_RECORD_MISC_FORK_EXEC ||
+	    !sideband->time)
+		return true;
+	struct profile_task task = { ids.pid, ids.tid };
+
+	*(record->type == RECORD_FORK ? &task.start : &task.end) =
+		run_merge_time(sideband->run, sideband->time);
+	return profile_add_task(b->profile, &task);
 }
 
 static NOINLINE uint32_t add_labels(struct profile_builder *b, const struct resolved_sample *sample,
@@ -343,8 +361,9 @@ static bool add_sample(struct profile_builder *b, const struct resolved_sample *
 		return add_shown(b, sample);
 	/* A process's main thread may have no samples. */
 	if (sample->kind == SAMPLE_SIDEBAND)
-		return (type != RECORD_COMM && type != RECORD_FORK) ||
-		       name_process(b, sample->thread);
+		return type == RECORD_FORK || type == RECORD_EXIT
+			       ? name_process(b, sample->thread) && add_lifetime(b, sample)
+			       : type != RECORD_COMM || name_process(b, sample->thread);
 	amount_add(&b->profile->events.items[b->events.items[sample->event->id].event].hidden,
 		   (struct amount){ .weight = sample->weight, .samples = sample->count });
 	return true;

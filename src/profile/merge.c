@@ -124,8 +124,8 @@ static bool merge_timeline(struct merge *m)
 		if (!array_push(&m->into->samples, sample))
 			return false;
 	}
-	map_for (entry, &m->from->process_names)
-		if (!profile_name_process(m->into, entry->key, entry->value.pointer))
+	array_for (task, &m->from->tasks)
+		if (!profile_add_task(m->into, task))
 			return false;
 	return true;
 }

@@ -175,11 +175,36 @@ void profile_prefetch_row(const struct profile *profile, uint32_t stack, uint32_
 	map_prefetch(&profile->row_by_key, (uint64_t)stack << 32 | labels);
 }
 
-bool profile_name_process(struct profile *profile, int32_t pid, const char *comm)
+static uint64_t task_key(int32_t pid, int32_t tid)
 {
-	union map_value *name = map_insert(&profile->process_names, (uint32_t)pid);
+	return (uint64_t)(uint32_t)pid << 32 | (uint32_t)tid;
+}
 
-	return name && (name->pointer = (void *)profile_string(profile, comm));
+/* Threads that get the same ids in turn share one entry, from the first's start to the last's end.
+ */
+bool profile_add_task(struct profile *profile, const struct profile_task *news)
+{
+	union map_value *number = map_insert(&profile->task_by_ids, task_key(news->pid, news->tid));
+
+	if (!number ||
+	    (!number->number &&
+	     !array_push(&profile->tasks, (struct profile_task){ news->pid, news->tid })))
+		return false;
+	number->number = number->number ?: profile->tasks.count;
+	struct profile_task *task = &profile->tasks.items[number->number - 1];
+
+	task->start = task->start || task->end ? task->start : news->start;
+	task->end = news->end ?: news->start ? 0 : task->end;
+	return (!news->comm || (task->comm = profile_string(profile, news->comm))) &&
+	       (!news->cmdline || (task->cmdline = profile_string(profile, news->cmdline)));
+}
+
+const struct profile_task *profile_find_task(const struct profile *profile, int32_t pid,
+					     int32_t tid)
+{
+	const union map_value *number = map_find(&profile->task_by_ids, task_key(pid, tid));
+
+	return number ? &profile->tasks.items[number->number - 1] : NULL;
 }
 
 struct profile_row *profile_take_rows(struct profile *profile)
@@ -220,6 +245,7 @@ void profile_free(struct profile *profile)
 	intern_free(&profile->schemas);
 	array_free(&profile->fields);
 	arena_free(&profile->field_values);
-	map_free(&profile->process_names);
+	array_free(&profile->tasks);
+	map_free(&profile->task_by_ids);
 	*profile = (struct profile){ 0 };
 }

@@ -80,6 +80,13 @@ struct profile_sample {
 	uint32_t fields; /* see profile/fields.h; PROFILE_NONE if it has none */
 };
 
+/* What a timeline shows of a thread apart from its samples. */
+struct profile_task {
+	int32_t pid, tid;
+	const char *comm, *cmdline; /* its last; either may be NULL */
+	uint64_t start, end;	    /* 0 if they lie outside the recording */
+};
+
 /* Where a profile came from. The strings are the first input's, and may be NULL. */
 struct profile_origin {
 	const char *input, *command, *host;
@@ -107,7 +114,8 @@ struct profile {
 	struct intern schemas;
 	ARRAY(struct profile_fields) fields;
 	struct arena field_values;
-	struct map process_names; /* by pid, also of a process whose main thread has no sample */
+	ARRAY(struct profile_task) tasks; /* also those that have no sample */
+	struct map task_by_ids;
 
 	/* These find an entry by its contents. */
 	struct intern dso_keys, function_keys, location_keys, event_keys, skid_keys;
@@ -148,7 +156,11 @@ void profile_add_to_row(struct profile *profile, uint32_t id, struct amount amou
 			double variance);
 /* Hints that such a row will be added soon. */
 void profile_prefetch_row(const struct profile *profile, uint32_t stack, uint32_t labels);
-bool profile_name_process(struct profile *profile, int32_t pid, const char *comm);
+/* Adds what is not NULL or zero in `news` to what is known of that thread. */
+bool profile_add_task(struct profile *profile, const struct profile_task *news);
+/* NULL if nothing is known of it. */
+const struct profile_task *profile_find_task(const struct profile *profile, int32_t pid,
+					     int32_t tid);
 
 /* Fails if the profile has this event in another unit, so that their weights cannot be added. */
 bool profile_check_unit(const struct profile *profile, const struct profile_event *event,

@@ -376,14 +376,23 @@ static void put_strings(const struct track_tables *t)
 	json_end_array(j);
 }
 
+/* Times count from the first sample, and what began before it starts there. */
+static void put_lifetime(struct json *j, const char *start_key, const char *end_key,
+			 const struct profile_task *task, uint64_t origin)
+{
+	json_milliseconds(json_key(j, start_key), task ? MAX(task->start, origin) - origin : 0);
+	if (task && task->end)
+		json_milliseconds(json_key(j, end_key), MAX(task->end, origin) - origin);
+	else
+		json_literal(json_key(j, end_key), "null");
+}
+
 static void put_identity(struct json *j, const struct track *track, const struct profile *profile)
 {
-	static const char *const constants[][2] = {
-		{ "processType", "\"default\"" },  { "processStartupTime", "0" },
-		{ "processShutdownTime", "null" }, { "registerTime", "0" },
-		{ "unregisterTime", "null" },	   { "pausedRanges", "[]" },
-	};
-	const char *process = map_pointer(&profile->process_names, (uint32_t)track->pid);
+	const struct profile_task *thread = profile_find_task(profile, track->pid, track->tid);
+	const struct profile_task *leader = profile_find_task(profile, track->pid, track->pid);
+	const char *process = leader ? leader->cmdline ?: leader->comm : NULL;
+	struct profile_task whole = leader ? *leader : (struct profile_task){ 0 };
 	SCOPED_BUFFER name = { 0 };
 
 	put_text(&name, track->comm);
@@ -399,8 +408,13 @@ static void put_identity(struct json *j, const struct track *track, const struct
 	put_u8(j->out, '"');
 	json_bool(json_key(j, "isMainThread"), track->pid == track->tid && !track->is_extra);
 	json_bool(json_key(j, "showMarkersInTimeline"), track->markers.count);
-	for (size_t i = 0; i < ARRAY_SIZE(constants); i++)
-		json_literal(json_key(j, constants[i][0]), constants[i][1]);
+	/* A main thread may exit before the others. */
+	whole.end = whole.end && thread && thread->end ? MAX(whole.end, thread->end) : 0;
+	json_literal(json_key(j, "processType"), "\"default\"");
+	put_lifetime(j, "processStartupTime", "processShutdownTime", &whole,
+		     profile->origin.first_time);
+	put_lifetime(j, "registerTime", "unregisterTime", thread, profile->origin.first_time);
+	json_literal(json_key(j, "pausedRanges"), "[]");
 }
 
 static int compare_times(const void *first, const void *second, void *timeline)
