@@ -138,8 +138,20 @@ def workload(name: str, *flags: str) -> Path:
     return program
 
 
+def sched_pipe(loops: int) -> list[str]:
+    """Two processes that wake each other. perf-new would find its own `perf` on the path."""
+    return ["taskset", "-c", "0", str(shutil.which("perf")), "bench", "sched", "pipe", "-l",
+            str(loops)]
+
+
+def sched_flags(loops: int) -> Command:
+    names = "switch waking wakeup_new migrate_task process_fork stat_runtime".split()
+    return ["--sample-cpu", "-m", "4096", *(f"-esched:sched_{name}" for name in names), "--",
+            *sched_pipe(loops)]
+
+
 def recording(name: str, recorder: Union[str, Path] = PERF_NEW) -> Path:
-    """The input called fp, fp-tenth, maze, dwarf or trace, as a stock perf records it."""
+    """The input called fp, fp-tenth, maze, dwarf, sched or trace, as a stock perf records it."""
     path = DATA / f"{name}.{Path(recorder).name}.data"
     if path.exists():
         return path
@@ -150,6 +162,8 @@ def recording(name: str, recorder: Union[str, Path] = PERF_NEW) -> Path:
         "maze": ["-g", "-F", "20000", "--", workload("maze"), "25"],
         "dwarf": ["--call-graph", "dwarf", "-F", "10000", "-m", "4096", "--", "g++", "-O2", "-c",
                   ROOT / "tests/workloads/compile-me.cpp", "-o", "/dev/null"],
+        "sched": sched_flags(200_000),
+        "sched-tenfold": sched_flags(2_000_000),
         "trace": ["-e", "raw_syscalls:sys_enter", "-e", "raw_syscalls:sys_exit", "-m", "4096", "--",
                   "dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=500000"],
     }

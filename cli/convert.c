@@ -11,6 +11,7 @@
 #include "export/folded.h"
 #include "export/html/html.h"
 #include "export/json.h"
+#include "export/perfetto/perfetto.h"
 #include "export/pprof.h"
 #include "message.h"
 #include "stream/read/location.h"
@@ -44,13 +45,29 @@ static bool write_json(struct conversion *c, struct output_file *out, struct ree
 	return json_export(c->args.analysis, out, err);
 }
 
+static bool refuse_terminal(const struct conversion *c, const char *what, struct reel_error *err)
+{
+	if (!is_stdout_path(c->output) || !isatty(STDOUT_FILENO))
+		return true;
+	fail(err, REEL_INVALID, "%s is binary, and the output is a terminal", what);
+	return advise(err, "name a file with -o");
+}
+
+static bool prepare_perfetto(struct conversion *c, struct reel_error *err)
+{
+	return perfetto_prepare(&c->args.options, err) &&
+	       refuse_terminal(c, "a Perfetto trace", err);
+}
+
+static bool write_perfetto(struct conversion *c, struct output_file *out, struct reel_error *err)
+{
+	return perfetto_export(c->args.analysis, out, err);
+}
+
 static bool prepare_pprof(struct conversion *c, struct reel_error *err)
 {
 	c->args.options.source_lines = true;
-	if (!is_stdout_path(c->output) || !isatty(STDOUT_FILENO))
-		return true;
-	fail(err, REEL_INVALID, "a pprof profile is binary, and the output is a terminal");
-	return advise(err, "name a file with -o");
+	return refuse_terminal(c, "a pprof profile", err);
 }
 
 static bool write_pprof(struct conversion *c, const struct profile *profile,
@@ -115,6 +132,14 @@ static const struct export_format formats[] = {
 		.mode = 0666,
 		.write_profile = write_firefox,
 		.needs = { .state = true, .timeline = true, .fields = true },
+		.needs_samples = true,
+	},
+	{
+		.name = "perfetto",
+		.extensions = { ".pftrace", ".perfetto-trace" },
+		.mode = 0600,
+		.prepare = prepare_perfetto,
+		.write_samples = write_perfetto,
 		.needs_samples = true,
 	},
 	{
@@ -267,7 +292,7 @@ static bool set_weight(void *conversion, const char *value, struct reel_error *e
 
 static const struct flag output_flags[] = {
 	{ 0, "to", "FORMAT", set_text, offsetof(struct conversion, format),
-	  "html, firefox, pprof, folded, ctf or json (default: as OUT's extension says)" },
+	  "html, firefox, perfetto, pprof, folded, ctf or json (default: by OUT's extension)" },
 	{ 'o', "output", "OUT", set_output, offsetof(struct conversion, output),
 	  "the file, or for CTF the directory (default: -, standard output)" },
 	{ 0, "weight", "KIND", set_weight, 0,

@@ -1,4 +1,5 @@
-/* Any bytes as a recording, through one of the converters or `diff`. Its length picks which. */
+/* Any bytes as a recording, through one of the converters, `sched` or `diff`. Its length picks
+ * which. */
 #include <fcntl.h>
 
 #include "analysis/load.h"
@@ -7,11 +8,28 @@
 #include "export/folded.h"
 #include "export/html/html.h"
 #include "export/json.h"
+#include "export/perfetto/perfetto.h"
 #include "export/pprof.h"
 #include "input.h"
 #include "view/diff.h"
+#include "view/sched/latency.h"
+#include "view/sched/reader.h"
+#include "view/sched/timehist.h"
 
-enum format { CTF, DIFF, FIREFOX, FOLDED, HTML, JSON, PPROF, FORMAT_COUNT };
+/* Those from CTF on read the samples themselves. */
+enum format {
+	DIFF,
+	FIREFOX,
+	FOLDED,
+	HTML,
+	PPROF,
+	CTF,
+	JSON,
+	LATENCY,
+	PERFETTO,
+	TIMEHIST,
+	FORMAT_COUNT
+};
 
 static const struct ctf_options ctf = { .with_sideband = true,
 					.max_memory = CTF_USUAL_MEMORY,
@@ -64,14 +82,37 @@ static bool write_profile(enum format format, struct analysis *analysis, struct 
 	}
 }
 
+static bool write_samples(enum format format, struct analysis *analysis, struct output_file *out,
+			  struct reel_error *err)
+{
+	static const struct timehist_options timehist = { .with_summary = true,
+							  .wakeups = true,
+							  .migrations = true,
+							  .next = true,
+							  .cpu_visual = true,
+							  .max_stack = 5 };
+
+	switch (format) {
+	case CTF:
+		return write_ctf(analysis, err);
+	case JSON:
+		return json_export(analysis, out, err);
+	case LATENCY:
+		return latency_write(analysis, &(struct latency_options){ 0 }, out, err);
+	case PERFETTO:
+		return perfetto_export(analysis, out, err);
+	default:
+		return timehist_write(analysis, &timehist, out, err);
+	}
+}
+
 static bool write_as(enum format format, struct analysis *analysis, struct reel_error *err)
 {
 	SCOPED_CLOSE int sink = open("/dev/null", O_WRONLY);
 	struct output_file out = { .fd = sink, .is_stream = true, .path = "-" };
 	struct profile profiles[SIDE_COUNT] = { 0 };
-	bool ok = format == CTF	   ? write_ctf(analysis, err)
-		  : format == JSON ? json_export(analysis, &out, err)
-				   : write_profile(format, analysis, profiles, &out, err);
+	bool ok = format >= CTF ? write_samples(format, analysis, &out, err)
+				: write_profile(format, analysis, profiles, &out, err);
 
 	profile_free(&profiles[SIDE_OLD]);
 	profile_free(&profiles[SIDE_NEW]);
@@ -87,8 +128,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct analysis_options options = {
 		.inputs = { (const char *[]){ input.path }, 1 },
 		.symbols = NO_BINARIES,
-		.time_kind = size / 8 % 5 == 4 ? TIME_WALL : TIME_CPU,
-		.accepts_profiles = format != CTF && format != JSON && format != FIREFOX,
+		.time_kind = size / 8 % 7 == 4 && format < LATENCY ? TIME_WALL : TIME_CPU,
+		.accepts_profiles = format < CTF && format != FIREFOX,
 		.source_lines = format == PPROF,
 		.workers = 1,
 	};
@@ -96,6 +137,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (format == JSON)
 		json_prepare(&options);
+	if (format == LATENCY || format == TIMEHIST)
+		sched_prepare(&options);
+	if (format == PERFETTO && !perfetto_prepare(&options, &err))
+		return 0;
 	if (format == CTF && !ctf_prepare(&ctf, &options, &err))
 		return 0;
 	SCOPED(analysis_cleanup) struct analysis *analysis = analysis_open(&options, &err);

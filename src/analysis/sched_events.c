@@ -69,32 +69,39 @@ static void set_comm(struct sched_party *party, const void *comm, size_t size)
 	memcpy(party->comm, comm, MIN(size, TASK_COMM_SIZE - 1));
 }
 
-static struct sched_party party_of_thread(const struct thread *thread)
+/* The name is there only if the stream follows threads. */
+static void name_party(struct sched_party *party, int32_t pid, int32_t tid,
+		       const struct thread *thread)
 {
-	struct sched_party party = { thread->tid, MAX(thread->pid, 0), DEFAULT_PRIO };
-
-	if (thread->is_named)
-		set_comm(&party, thread->comm, strlen(thread->comm));
-	return party;
+	*party = (struct sched_party){ tid, MAX(pid, 0), DEFAULT_PRIO };
+	if (thread->is_named && thread->tid == tid)
+		set_comm(party, thread->comm, strlen(thread->comm));
 }
 
 static void read_party(struct sched_party *party, const struct sample *fields,
 		       const struct field *comm, const struct field *tid, const struct field *prio)
 {
-	struct field_bytes name = field_text(comm, fields->raw, fields->raw_size);
-
 	party->tid = sched_number(tid, fields->raw, fields->raw_size);
 	party->pid = party->tid == fields->tid ? fields->pid : 0;
 	party->prio = sched_number(prio, fields->raw, fields->raw_size);
+	/* The kernel pads a fixed name with zeros, so it needs no search for its end. */
+	if (likely(comm->place == FIELD_FIXED && comm->size == TASK_COMM_SIZE &&
+		   (uint64_t)comm->offset + TASK_COMM_SIZE <= fields->raw_size))
+		return set_comm(party, fields->raw + comm->offset, TASK_COMM_SIZE);
+	struct field_bytes name = field_text(comm, fields->raw, fields->raw_size);
+
 	set_comm(party, name.data, name.size);
 }
 
-static struct sched_event event_at(const struct resolved_sample *sample, enum sched_action action)
+/* In parts, because GCC clears a struct of this size with a slow `rep stos`. */
+static void start_event(struct sched_event *event, const struct resolved_sample *sample,
+			enum sched_action action)
 {
-	return (struct sched_event){ .time = sample->time,
-				     .cpu = sample->cpu < MAX_SCHED_CPUS ? MAX(sample->cpu, -1)
-									 : -1,
-				     .action = action };
+	event->time = sample->time;
+	event->state = 0;
+	event->cpu = sample->cpu < MAX_SCHED_CPUS ? MAX(sample->cpu, -1) : -1;
+	event->action = action;
+	event->task = event->other = (struct sched_party){ 0 };
 }
 
 bool sched_decode_sample(const struct sched_decoder *decoder, const struct resolved_sample *sample,
@@ -103,9 +110,9 @@ bool sched_decode_sample(const struct sched_decoder *decoder, const struct resol
 	const struct sched_source *source = &decoder->by_event.items[sample->event->id];
 	const struct sched_format *format = &source->format;
 
-	*event = event_at(sample, source->action);
+	start_event(event, sample, source->action);
 	if (source->action == SCHED_ACTION_STACK || source->action == SCHED_ACTION_DISK_MARK) {
-		event->task = party_of_thread(sample->thread);
+		name_party(&event->task, fields->pid, fields->tid, sample->thread);
 		return true;
 	}
 	if (!source->action)
@@ -121,8 +128,8 @@ bool sched_decode_sample(const struct sched_decoder *decoder, const struct resol
 		/* An exiting task's sample has no tid, and in a pid namespace it has another. */
 		int32_t tid = sched_number(&format->common_pid, fields->raw, fields->raw_size);
 
-		event->other = tid == fields->tid ? party_of_thread(sample->thread)
-						  : (struct sched_party){ .tid = tid };
+		name_party(&event->other, tid == fields->tid ? fields->pid : 0, tid,
+			   sample->thread);
 		event->orig_cpu = sched_number(&format->orig_cpu, fields->raw, fields->raw_size);
 		event->target_cpu = sched_number(&format->cpu, fields->raw, fields->raw_size);
 	}
@@ -134,11 +141,12 @@ static bool decode_task(const struct resolved_sample *sideband, struct sched_eve
 	const struct record *record = sideband->record;
 	struct task_record task;
 
-	*event = event_at(sideband,
-			  record->type == RECORD_FORK ? SCHED_ACTION_FORK : SCHED_ACTION_EXIT);
+	start_event(event, sideband,
+		    record->type == RECORD_FORK ? SCHED_ACTION_FORK : SCHED_ACTION_EXIT);
 	if (!task_decode(record, &task))
 		return false;
-	event->task = party_of_thread(sideband->thread);
+	/* A child starts with the name of the thread that forks. */
+	name_party(&event->task, 0, sideband->thread->tid, sideband->thread);
 	event->task.tid = task.tid;
 	event->task.pid = task.pid;
 	event->other = (struct sched_party){ .tid = task.parent_tid, .pid = task.parent_pid };
@@ -150,20 +158,23 @@ bool sched_decode_sideband(const struct resolved_sample *sideband, struct sched_
 {
 	const struct record *record = sideband->record;
 	struct comm_record comm;
+	struct sample id;
 
 	switch (record->type) {
 	case RECORD_SWITCH:
 	case RECORD_SWITCH_CPU_WIDE:
-		*event = event_at(sideband, record->misc & PERF_RECORD_MISC_SWITCH_OUT
-						    ? SCHED_ACTION_SWITCH_OUT
-						    : SCHED_ACTION_SWITCH_IN);
-		event->task = party_of_thread(sideband->thread);
+		start_event(event, sideband,
+			    record->misc & PERF_RECORD_MISC_SWITCH_OUT ? SCHED_ACTION_SWITCH_OUT
+								       : SCHED_ACTION_SWITCH_IN);
+		if (!record->event || !sample_id_decode(record, &id))
+			return false;
+		name_party(&event->task, id.pid, id.tid, sideband->thread);
 		event->state = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT
 				       ? TASK_PREEMPTED
 				       : TASK_INTERRUPTIBLE;
 		return event->task.tid > 0;
 	case RECORD_COMM:
-		*event = event_at(sideband, SCHED_ACTION_COMM);
+		start_event(event, sideband, SCHED_ACTION_COMM);
 		if (!comm_decode(record, &comm))
 			return false;
 		event->task = (struct sched_party){ comm.tid, comm.pid, DEFAULT_PRIO };
@@ -174,7 +185,7 @@ bool sched_decode_sideband(const struct resolved_sample *sideband, struct sched_
 	case RECORD_EXIT:
 		return decode_task(sideband, event);
 	case RECORD_LOST:
-		*event = event_at(sideband, SCHED_ACTION_LOST);
+		start_event(event, sideband, SCHED_ACTION_LOST);
 		return lost_decode(record, &event->lost);
 	default:
 		return false;

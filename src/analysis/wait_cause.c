@@ -45,6 +45,13 @@ static size_t clue_in_name(const char *name)
 	return CLUE_NONE;
 }
 
+const char *wait_reason_in(const char *function)
+{
+	size_t clue = clue_in_name(function);
+
+	return clue > CLUE_TIMER_EXPIRY ? kernel_clues[clue].meaning : NULL;
+}
+
 static size_t clue_at(struct map *known, const struct process_scope *scope, uint64_t address)
 {
 	const union map_value *cached = map_find(known, address);

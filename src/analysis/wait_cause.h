@@ -20,3 +20,6 @@ const char *find_wait_reason(struct map *known, const struct entry *leaving);
 /* "COMM:TID", "[timer]" or "[interrupt]". NULL when memory runs out. */
 const char *name_waker(struct wait_causes *causes, struct map *known, const struct entry *waking,
 		       const struct sample *fields, bool is_in_interrupt);
+
+/* The reason that a kernel function's name gives, or NULL. In a stack, the outermost one holds. */
+const char *wait_reason_in(const char *function);

@@ -8,6 +8,10 @@ sources += files(
   'firefox/track.c',
   'folded.c',
   'json.c',
+  'perfetto/ftrace.c',
+  'perfetto/perfetto.c',
+  'perfetto/samples.c',
+  'perfetto/tracks.c',
   'pprof.c',
   'spool.c',
 )

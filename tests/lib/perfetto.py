@@ -25,13 +25,18 @@ def rows_in(results):
 
 
 def query(path, sql):
-    """Returns rows of integers, strings and None. Asserts that the import gave no error."""
+    return queries(path, sql)[0]
+
+
+def queries(path, *sql):
+    """Returns each one's rows of integers, strings and None. Asserts that none gave an error."""
     directory = PEERS.parent / "perfetto"
     need(directory.exists(), "Perfetto is not installed; see tools/install-peers")
     data = Path(path).read_bytes()
     calls = [field(2, APPEND) + field(101, data[at:at + PIECE_SIZE])
              for at in range(0, len(data), PIECE_SIZE)]
-    calls += [field(2, FINALIZE), field(2, QUERY) + field(103, field(1, sql.encode()))]
+    calls += [field(2, FINALIZE),
+              *(field(2, QUERY) + field(103, field(1, text.encode())) for text in sql)]
     requests = b"".join(field(1, field(1, number) + call) for number, call in enumerate(calls))
     output = run(peer("node"), *NO_OPTIMIZING, Path(__file__).with_name("trace_processor.cjs"),
                  directory, input=requests, text=False).stdout
@@ -40,7 +45,16 @@ def query(path, sql):
                          for number in (201, 203))
     errors = [result[2] for result in appended + results if 2 in result]
     assert not errors, (path, errors[0])
-    return rows_in(results)
+    starts = [at for at, result in enumerate(results) if 1 in result]  # with the column names
+    return [rows_in(results[start:end]) for start, end in zip(starts, [*starts[1:], None])]
+
+
+def checked_queries(path, *sql):
+    """The same, and asserts that the stats table shows no error."""
+    errors, *rows = queries(path, "select name, value from stats where value > 0 "
+                            "and severity = 'error'", *sql)
+    assert errors == []
+    return rows
 
 
 def samples_by_comm(path):

@@ -118,7 +118,6 @@ struct sched_reader *sched_reader_open(struct analysis *analysis, unsigned max_s
 	SCOPED(sched_reader_cleanup) struct sched_reader *r = NEW(struct sched_reader, err);
 	const struct sample_needs needs = {
 		.frames = max_stack ? FRAMES_STACK : FRAMES_NONE,
-		.labels = label_mask_of(LABEL_COMM),
 		.sideband = true,
 		.text_only = true,
 		.formatter = { .context = r,
@@ -300,7 +299,14 @@ static void follow_task(struct sched_reader *r, const struct sched_event *event)
 		rename_sched_task(task, event->task.comm);
 		task->has_comm_record = true;
 	} else if (event->action == SCHED_ACTION_FORK) {
+		const struct sched_task *parent =
+			map_pointer(&r->by_tid, (uint32_t)event->other.tid);
+
 		task->parent = event->other.tid;
+		if (parent && parent->has_comm_record && event->is_live) {
+			rename_sched_task(task, parent->comm);
+			task->has_comm_record = true;
+		}
 	} else {
 		task->has_exited = true;
 	}
