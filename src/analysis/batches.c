@@ -25,7 +25,7 @@ static bool start_filling(struct batches *batches, size_t index, struct reel_err
 	if (!*batch && !(*batch = allocate(1, size, err)))
 		return false;
 	batches->filling = *batch;
-	batches->generation++;
+	leaf_sums_forget(&batches->sums);
 	return true;
 }
 
@@ -74,44 +74,6 @@ void batches_free(struct batches *batches)
 		batch_free(*batch);
 	array_free(&batches->resolvers);
 	array_free(&batches->ring);
-}
-
-/* What is at an address of JIT code depends on the time. */
-static bool is_fixed_code(const struct entry *entry, uint64_t ip)
-{
-	const struct mapping *mapping = address_space_find(entry->maps, ip);
-
-	return mapping ? mapping->file->dso && !mapping->file->dso->holds_jit_code
-		       : (entry->record.misc & PERF_RECORD_MISC_CPUMODE_MASK) ==
-				 PERF_RECORD_MISC_KERNEL;
-}
-
-/* A sum has the time of its last sample. So the first of a batch is left alone, for the span. */
-bool batches_sum_leaf(struct batches *batches, struct entry *entry)
-{
-	struct batch *batch = batches->filling;
-	struct sample fields;
-
-	if (!batch->count || entry->counter || !sample_decode(&entry->record, &fields) ||
-	    !fields.period)
-		return false;
-	struct leaf_slot *slot =
-		&batches->leaves[hash_pair(fields.ip, (uintptr_t)entry->thread) % LEAF_SLOTS];
-	struct entry *sum = &batch->entries[slot->index];
-
-	entry->weight = entry->weight ?: fields.period;
-	if (slot->batch == batches->generation && slot->ip == fields.ip &&
-	    sum->thread == entry->thread && sum->maps == entry->maps &&
-	    sum->kernel == entry->kernel && sum->event == entry->event &&
-	    sum->scope == entry->scope && sum->record.misc == entry->record.misc) {
-		sum->weight += entry->weight;
-		sum->repeats++;
-		sum->time = entry->time;
-		return true;
-	}
-	if (entry->maps && is_fixed_code(entry, fields.ip))
-		*slot = (struct leaf_slot){ fields.ip, batches->generation, batch->count };
-	return false;
 }
 
 bool batches_take(void *context, const struct entry *entry, struct reel_error *err)

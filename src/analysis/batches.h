@@ -3,15 +3,7 @@
  * thread, and a batch is resolved as it is sent off. */
 #pragma once
 
-#include "analysis/batch.h"
-
-enum { LEAF_SLOTS = 1024 };
-
-/* An entry of the batch that is being filled. */
-struct leaf_slot {
-	uint64_t ip;
-	size_t batch, index;
-};
+#include "analysis/leaf_sums.h"
 
 struct batches {
 	const struct symbolizer_context *context;
@@ -24,8 +16,7 @@ struct batches {
 	struct batch *filling;
 	size_t sent;
 	size_t pulled_count; /* with no workers */
-	size_t generation;   /* counts the batches, from 1 */
-	struct leaf_slot leaves[LEAF_SLOTS];
+	struct leaf_sums sums;
 };
 
 /* Free the batches even after a failure. */
@@ -36,9 +27,6 @@ void batches_free(struct batches *batches);
 
 /* These are for the ordered pass. */
 
-/* With sums_leaves: adds the sample to an earlier one of the batch, or returns false. It must then
- * be taken next. */
-bool batches_sum_leaf(struct batches *batches, struct entry *entry);
 /* An entry_stage. */
 bool batches_take(void *batches, const struct entry *entry, struct reel_error *err);
 /* Sends off the batch being filled, unless it is empty. */

@@ -85,9 +85,7 @@ static inline bool route_sample(struct input_state *in, struct entry *entry,
 		return true;
 	if (unlikely(in->events.defers_callchains))
 		return deferred_take_sample(&in->machine->deferred, entry, err);
-	return (in->context->batches->sums_leaves &&
-		batches_sum_leaf(in->context->batches, entry)) ||
-	       batches_take(in->context->batches, entry, err);
+	return batches_take(in->context->batches, entry, err);
 }
 
 /* Each counter that the sample read is a sample of its own, weighed by its rise. */
@@ -139,6 +137,34 @@ static inline bool take_sample(struct input_state *in, const struct record *reco
 		return false;
 	return unlikely(has_counters) ? take_counters(in, entry, err)
 				      : route_sample(in, entry, record->event, err);
+}
+
+/* Whether a sample's fate depends on nothing but its thread, its ip and the sideband so far. */
+static bool can_sum_leaves(const struct input_state *in)
+{
+	return in->context->batches->sums_leaves && !in->has_span && !in->needs_cgroups &&
+	       !in->events.defers_callchains && !analysis_of(in)->times.list.count;
+}
+
+static inline bool sum_or_take_sample(struct input_state *in, const struct record *record,
+				      struct reel_error *err)
+{
+	struct batches *batches = in->context->batches;
+	struct leaf_sum *sum = leaf_sum_of(&batches->sums, record);
+
+	if (sum && leaf_sum_add(sum, record))
+		return true;
+	struct entry *entry = batches_next(batches);
+	uint64_t generation = batches->sums.generation;
+	/* A sum has the time of its last sample, so a batch's first is left alone, for the span. */
+	size_t count = batches->filling->count;
+
+	if (!take_sample(in, record, err))
+		return false;
+	if (sum && count && generation == batches->sums.generation &&
+	    batches->filling->count > count)
+		leaf_sum_start(sum, entry);
+	return true;
 }
 
 static bool take_exit(struct input_state *in, struct entry entry, struct reel_error *err)
@@ -202,6 +228,8 @@ static bool take_sideband(struct input_state *in, const struct record *record, b
 	struct batches *batches = in->context->batches;
 	struct entry entry;
 
+	if (record->type != RECORD_FINISHED_ROUND)
+		leaf_sums_forget(&batches->sums);
 	if (!input_state_apply(in, record, is_repeat, &entry, err))
 		return false;
 	if (is_repeat)
@@ -223,6 +251,8 @@ static bool take_records(struct pass *pass, struct reel_error *err)
 	struct batches *batches = in->context->batches;
 	struct machine *machine = in->machine;
 
+	/* The records before may have been another input's. */
+	leaf_sums_forget(&batches->sums);
 	while (!batches_await_pull(batches)) {
 		const struct record *record = record_source_next(&pass->source);
 
@@ -238,7 +268,9 @@ static bool take_records(struct pass *pass, struct reel_error *err)
 			machine->now = MAX(machine->now, record->time);
 		}
 		if (likely(record->type == RECORD_SAMPLE && record->event)
-			    ? !pass->source.is_repeat && !take_sample(in, record, err)
+			    ? !pass->source.is_repeat &&
+				      !(can_sum_leaves(in) ? sum_or_take_sample(in, record, err)
+							   : take_sample(in, record, err))
 			    : !take_sideband(in, record, pass->source.is_repeat, err))
 			return false;
 		if (unlikely((pass->bytes_since_flush += record->size) > BYTES_BETWEEN_FLUSHES)) {
