@@ -27,7 +27,7 @@ def perfetto_rows() -> Iterator[Row]:
 
 
 def time_workload(*recorder: object) -> Cost:
-    """The seconds are those that the workload reports, so a recorder's start and end are left out."""
+    """The workload reports the seconds, so a recorder's start and end are left out."""
     cost = measure([*map(str, recorder), "sh", "-c", 'exec "$@" >&2', "sh", *sched_pipe(LOOPS)])
     (seconds,) = re.findall(r"Total time: ([\d.]+)", cost.stderr)
     return replace(cost, seconds=float(seconds))
@@ -42,10 +42,13 @@ def off_cpu_rows() -> Iterator[Row]:
         lost.append(json.loads(info)["lost"])
         return cost
 
-    ours, only_waits, with_stacks, perf, alone = (cost.seconds for cost in median_of_rounds(lambda: [
-        time_ours("--call-graph", "no"), time_ours("--call-graph", "no", "-e", "dummy"),
-        time_ours(),
-        time_workload(PERF_NEW, "sched", "record", "-o", "off-cpu.data", "--"), time_workload()], 5))
+    def one_round() -> list[Cost]:
+        return [time_ours("--call-graph", "no"), time_ours("--call-graph", "no", "-e", "dummy"),
+                time_ours(), time_workload(PERF_NEW, "sched", "record", "-o", "off-cpu.data", "--"),
+                time_workload()]
+
+    ours, only_waits, with_stacks, perf, alone = (
+        cost.seconds for cost in median_of_rounds(one_round, 5))
     for path in DATA.glob("off-cpu.data*"):
         path.unlink()
     name = "`--off-cpu` on `perf bench sched pipe`"

@@ -133,7 +133,8 @@ def test_an_unknown_key_is_refused_with_the_keys_that_exist():
     machine("perf.data", zone="east")
     perfreel("push", "--to", "summaries", "perf.data")
     for source, known in [("perf.data", "cgroup, cmdline, comm, container, cpu, host, pid, pod, "
-                           "reason, state, tid, unit, waker, zone"), ("summaries", "cgroup, comm, host, state, zone")]:
+                           "reason, state, tid, unit, waker, zone"),
+                          ("summaries", "cgroup, comm, host, state, zone")]:
         for flags in (["report", "--where", "zon=east"], ["report", "--sort", "zon"],
                       ["convert", "--to", "folded", "--where", "zon!=a"]):
             result = perfreel(*flags, "-i", source, status=2)

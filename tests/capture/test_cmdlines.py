@@ -33,7 +33,8 @@ def test_a_running_process_has_them_in_every_file_and_summary():
     arguments = [workload("puppet"), "a\x1b[2J\nb", "x" * 5000]
     with running(*arguments) as process, channel() as (flag, command):
         Puppet(process).call(0)
-        with recorder(flag, "--cmdlines", "--switch-output", "-e", GETPPID, "-p", process.pid) as it:
+        with recorder(flag, "--cmdlines", "--switch-output", "-e", GETPPID,
+                      "-p", process.pid) as it:
             for _ in range(3):
                 command("ping")
                 Puppet(process).call(4)

@@ -157,7 +157,9 @@ def test_firefoxs_tracks_start_and_end_with_their_process():
         if end:
             made.now = 10**9 + end * 10**6 + 1
             made.exit(tid)
-    threads = json.loads(perfreel("convert", "--to", "firefox", "-i", made.save()).stdout)["threads"]
+    made.save()
+    threads = json.loads(perfreel("convert", "--to", "firefox").stdout)["threads"]
     keys = "processName processStartupTime processShutdownTime registerTime unregisterTime".split()
     assert [[thread[key] for key in keys] for thread in threads] == [
-        ["make", 0, None, 0, None], ["cc -c 2.c", 10, 30, 10, 30], ["cc -c 3.c", 40, None, 40, None]]
+        ["make", 0, None, 0, None], ["cc -c 2.c", 10, 30, 10, 30],
+        ["cc -c 3.c", 40, None, 40, None]]

@@ -51,8 +51,8 @@ class Schedule:
 
     def switch(self, time, to, state=SLEEPING, cpu=0):
         previous, pack = self.current.get(cpu, 0), self.made.encoder.pack
-        self.emit("sched_switch", time, cpu, self.task(previous)
-                  + pack("iq", 120, state if previous else RUNNING) + self.task(to) + pack("i", 120))
+        leaving = self.task(previous) + pack("iq", 120, state if previous else RUNNING)
+        self.emit("sched_switch", time, cpu, leaving + self.task(to) + pack("i", 120))
         self.current[cpu] = to
         if self.switch_records and previous:
             self.made.switch_out(previous, preempted=state in (RUNNING, PREEMPTED))

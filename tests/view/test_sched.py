@@ -165,7 +165,8 @@ def test_a_task_keeps_its_figures_when_it_exits_and_its_tid_is_reused():
         it.made.exit(1)
         it.switch(start + 8, 0, 16)
     summary = [line.split()[:4] for line in sched("timehist", "-s", "-i", it.save()).splitlines()]
-    assert summary[5:7] == [["first[1]", "9", "2", "0.005"], ["second\\x1b[2J[1]", "9", "2", "0.005"]]
+    assert summary[5:7] == [["first[1]", "9", "2", "0.005"],
+                            ["second\\x1b[2J[1]", "9", "2", "0.005"]]
     assert set(rows()) == {"first:1", "second\\x1b[2J:1"}
 
 
