@@ -2,6 +2,7 @@
  * its finished neighbours, so the merging is parallel too, and stays in input order. */
 #include "analysis/load.h"
 
+#include "analysis/intervals.h"
 #include "analysis/server.h"
 #include "analysis/shards.h"
 #include "base/lock.h"
@@ -314,19 +315,25 @@ static bool check_keys(const struct analysis *analysis, const struct profile_nee
 }
 
 bool profile_load(struct profile *profile, struct analysis *analysis,
-		  const struct profile_needs *needs, struct reel_error *err)
+		  const struct profile_needs *asked, struct reel_error *err)
 {
 	const struct inputs *inputs = &analysis->inputs;
+	struct profile_needs own = *asked, *needs = &own;
 
+	own.intervals = asked->intervals && inputs->has_totals &&
+			interval_of_files(inputs, &own.time_quantum);
 	/* A profile's keys are known only once it has been read. */
 	if ((!inputs->has_totals && inputs->recordings.count &&
 	     !check_keys(analysis, needs, err)) ||
 	    (inputs->first && !load_recordings(profile, analysis, needs, err)) ||
 	    (inputs->profiles.count && !load_profiles(profile, analysis, needs, err)))
 		return false;
-	array_for (server, &inputs->servers)
+	array_for (server, &inputs->servers) {
 		if (!load_from_server(profile, analysis, (*server)->path, needs, err))
 			return false;
+		own.time_quantum = own.time_quantum ?: profile->origin.interval;
+	}
+	profile->origin.interval = own.intervals ? own.time_quantum : 0;
 	profile_freeze(profile);
 	return analysis_check(analysis, err) &&
 	       (analysis_span_is_empty(analysis) || check_keys(analysis, needs, err));

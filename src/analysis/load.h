@@ -6,4 +6,4 @@
 /* The profile must be empty, and comes back frozen. It is the same for any number of workers. If an
  * input is itself a profile, there is no timeline. */
 bool profile_load(struct profile *profile, struct analysis *analysis,
-		  const struct profile_needs *needs, struct reel_error *err);
+		  const struct profile_needs *asked, struct reel_error *err);

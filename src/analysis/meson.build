@@ -16,6 +16,7 @@ sources += files(
   'input_order.c',
   'input_state.c',
   'inputs.c',
+  'intervals.c',
   'load.c',
   'machine.c',
   'offcpu.c',

@@ -19,6 +19,8 @@ struct profile_needs {
 	uint64_t time_quantum;
 	bool time_of_day;
 	bool timeline;
+	/* If there is no timeline because of summaries, a time_quantum is chosen if it can be. */
+	bool intervals;
 	bool fields; /* with the timeline: tracepoint fields, and the names of processes */
 };
 

@@ -10,7 +10,8 @@ struct server_query {
 	/* The server applies its span and its conditions. The rest is applied afterwards, as to any
 	 * imported profile, so the server may apply as much of it as pays. */
 	const struct filter *filter;
-	/* With a time_quantum, LABEL_TOD is each summary's start, rounded down to a multiple. */
+	/* With a time_quantum, LABEL_TOD is each summary's start, rounded down to a multiple.
+	 * With `intervals` and none, the server chooses one, and gives it as origin.interval. */
 	const struct profile_needs *needs;
 	/* The server adds the keys that it has, if a condition or the needs name any. */
 	struct intern *label_keys;

@@ -149,6 +149,7 @@ static bool merge_origin(struct profile *into, const struct profile_origin *othe
 	wall_extent_add(&own->seen, other->seen);
 	own->first_time = earlier(own->first_time, other->first_time);
 	own->last_time = MAX(own->last_time, other->last_time);
+	own->interval = MAX(own->interval, other->interval);
 	own->lost += other->lost;
 	own->id = own->input ? 0 : other->id;
 	return keep_first_string(into, &own->input, other->input) &&

@@ -93,6 +93,7 @@ struct profile_origin {
 	struct wall_extent wall; /* of the samples */
 	struct wall_extent seen; /* of imported files, also those that lay outside the span */
 	uint64_t first_time, last_time; /* of the samples, on their own clock */
+	uint64_t interval; /* if not 0, rows have LABEL_TOD, in multiples of this, for a timeline */
 	uint64_t lost;
 	uint64_t id; /* if its only input is a summary; else 0 */
 };

@@ -3,6 +3,7 @@
  * runs meanwhile does no harm. */
 #include <inttypes.h>
 
+#include "analysis/intervals.h"
 #include "analysis/options.h"
 #include "fleet/clickhouse/clickhouse.h"
 #include "fleet/clickhouse/decode.h"
@@ -152,9 +153,10 @@ static void describe_identity(struct clickhouse_loader *l)
 		put_part(&l->values, &is_kept);
 		put_text(&l->values, ", series.label_values, series.label_keys)");
 	}
-	if (needs->time_quantum)
-		put_format(&l->time, "toUInt64(first_ns - first_ns %% %" PRIu64 ")",
-			   needs->time_quantum);
+	uint64_t quantum = needs->time_quantum ?: l->decoder.profile->origin.interval;
+
+	if (quantum)
+		put_format(&l->time, "toUInt64(first_ns - first_ns %% %" PRIu64 ")", quantum);
 	else
 		put_format(&l->time, "toUInt64(%" PRIu64 ")", UINT64_MAX);
 }
@@ -260,6 +262,31 @@ static bool load_locations(struct clickhouse_loader *l, struct reel_error *err)
 	return clickhouse_look_up(&l->server, &lookup, &l->decoder.wanted_locations, err);
 }
 
+static bool find_interval(struct clickhouse_loader *l, struct reel_error *err)
+{
+	struct profile_origin *origin = &l->decoder.profile->origin;
+	struct summary_sizes sizes = { .wall = origin->wall };
+
+	if (!l->query->needs->intervals || l->query->needs->time_quantum)
+		return true;
+	put_format(&l->sql,
+		   "SELECT " ROW_MARK
+		   ", toUInt64(max(last_ns - first_ns)), sum(length(series.samples)) "
+		   "FROM `%s`.summaries ARRAY JOIN series WHERE ",
+		   l->server.database);
+	put_part(&l->sql, &l->is_wanted);
+	if (!clickhouse_run(&l->server, &l->sql, &l->reply, err))
+		return false;
+	struct cursor rows = rows_in(&l->reply);
+
+	while (take_row(&rows)) {
+		sizes.longest = take_u64(&rows);
+		sizes.rows = take_u64(&rows);
+	}
+	origin->interval = choose_interval(&sizes);
+	return check_rows(&rows, err);
+}
+
 static bool load_span(struct clickhouse_loader *l, struct reel_error *err)
 {
 	const struct server_query *query = l->query;
@@ -269,6 +296,8 @@ static bool load_span(struct clickhouse_loader *l, struct reel_error *err)
 	if (!load_events(l, err))
 		return false;
 	describe_wanted_series(l);
+	if (!find_interval(l, err))
+		return false;
 	describe_identity(l);
 	if (!load_sums(l, err) || !load_series(l, err) || !load_stacks(l, err) ||
 	    !load_locations(l, err) || !reply_decoder_finish(&l->decoder, err))
