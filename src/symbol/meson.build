@@ -43,6 +43,7 @@ sources += files(
   'provider.c',
   'ranges.c',
   'registry.c',
+  'source_files.c',
   'store/store.c',
   'store/store_dir.c',
   'stripped_advice.c',

@@ -1,4 +1,4 @@
-#include "view/annotate/source_files.h"
+#include "symbol/source_files.h"
 
 #include <fcntl.h>
 

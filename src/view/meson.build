@@ -3,7 +3,6 @@ sources += files(
   'annotate/disassemble.c',
   'annotate/listing.c',
   'annotate/objdump.c',
-  'annotate/source_files.c',
   'annotate/source_only.c',
   'attr_text.c',
   'diff.c',

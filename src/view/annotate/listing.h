@@ -2,8 +2,8 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "symbol/source_files.h"
 #include "view/annotate/disassemble.h"
-#include "view/annotate/source_files.h"
 
 enum listing_kind { LISTING_INSTRUCTION, LISTING_SOURCE, LISTING_NOTE };
 
