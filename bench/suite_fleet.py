@@ -126,11 +126,14 @@ def rows() -> Iterator[Row]:
 
         convert: Command = [PERFREEL, "convert", "-q", "-i", servers[0].url("bench")]
         check_same_stacks([*convert, "--to", "folded"], query(servers[0], FOLDED))
-        ours, folded, sums = side_by_side([*convert, "-o", f"{home}/flame.html"],
-                                          query(servers[0], FOLDED), query(servers[0], SUMS))
-        name = "a flame graph of all of it"
-        yield within(f"{name}, beside the server's own time for the same folded stacks",
+        ours, page, folded, sums = side_by_side(
+            [*convert, "--to", "folded"], [*convert, "-o", f"{home}/flame.html"],
+            query(servers[0], FOLDED), query(servers[0], SUMS))
+        name = "the folded stacks of all of it"
+        yield within(f"{name}, beside the server's own time for the same",
                      ours.seconds, folded.seconds, 1.5, in_seconds)
         yield Row(f"{name}, beside the server's sums by hash, with no names",
                   in_seconds(ours.seconds), in_seconds(sums.seconds),
                   f"{ours.seconds / sums.seconds:.0%} of the peer's")
+        yield Row("the page of all of it, with its hosts and its timeline",
+                  in_seconds(page.seconds), "", "")

@@ -14,6 +14,7 @@
 #include "export/perfetto/perfetto.h"
 #include "export/pprof.h"
 #include "message.h"
+#include "query/waits.h"
 #include "stream/read/location.h"
 
 struct export_format {
@@ -25,7 +26,7 @@ struct export_format {
 
 	/* A format has one of these three. The first gets a profile with `needs`; the others read
 	 * the samples themselves. */
-	bool (*write_profile)(struct conversion *c, const struct profile *profile,
+	bool (*write_profile)(struct conversion *c, struct profile *profile,
 			      struct output_file *out, struct reel_error *err);
 	bool (*write_samples)(struct conversion *c, struct output_file *out,
 			      struct reel_error *err);
@@ -70,16 +71,16 @@ static bool prepare_pprof(struct conversion *c, struct reel_error *err)
 	return refuse_terminal(c, "a pprof profile", err);
 }
 
-static bool write_pprof(struct conversion *c, const struct profile *profile,
-			struct output_file *out, struct reel_error *err)
+static bool write_pprof(struct conversion *c, struct profile *profile, struct output_file *out,
+			struct reel_error *err)
 {
 	struct pprof_options options = { .workers = analysis_workers(c->args.analysis) };
 
 	return pprof_export(profile, &options, out, err);
 }
 
-static bool write_firefox(struct conversion *c, const struct profile *profile,
-			  struct output_file *out, struct reel_error *err)
+static bool write_firefox(struct conversion *c, struct profile *profile, struct output_file *out,
+			  struct reel_error *err)
 {
 	struct firefox_options options = { .gzip = ends_with(c->output, ".gz"),
 					   .workers = analysis_workers(c->args.analysis) };
@@ -87,8 +88,8 @@ static bool write_firefox(struct conversion *c, const struct profile *profile,
 	return firefox_export(profile, &options, out, err);
 }
 
-static bool write_folded(struct conversion *c, const struct profile *profile,
-			 struct output_file *out, struct reel_error *err)
+static bool write_folded(struct conversion *c, struct profile *profile, struct output_file *out,
+			 struct reel_error *err)
 {
 	struct folded_options options = { .counts_samples = c->weight == WEIGHT_SAMPLES,
 					  .notices = c->args.options.notices };
@@ -96,10 +97,21 @@ static bool write_folded(struct conversion *c, const struct profile *profile,
 	return folded_export(profile, &options, out, err);
 }
 
-static bool write_html(UNUSED struct conversion *c, const struct profile *profile,
-		       struct output_file *out, struct reel_error *err)
+static bool prepare_html(struct conversion *c, UNUSED struct reel_error *err)
 {
-	return html_export(profile, out, err);
+	c->args.options.source_lines = c->with_source;
+	c->sources.debuginfod = c->args.options.symbols.debuginfod;
+	return true;
+}
+
+static bool write_html(struct conversion *c, struct profile *profile, struct output_file *out,
+		       struct reel_error *err)
+{
+	const struct html_options options = { { c->args.analysis },
+					      c->with_source ? &c->sources : NULL };
+
+	profile_place_waits(profile);
+	return html_export(profile, &options, out, err);
 }
 
 /* An extension belongs to the first format that lists it. */
@@ -115,8 +127,9 @@ static const struct export_format formats[] = {
 		.name = "html",
 		.extensions = { ".html", ".htm" },
 		.mode = 0666,
+		.prepare = prepare_html,
 		.write_profile = write_html,
-		.needs = { .state = true, .timeline = true },
+		.needs = HTML_NEEDS,
 	},
 	{
 		.name = "pprof",
@@ -200,6 +213,10 @@ static bool refuse_other_formats_flags(const struct conversion *c,
 
 	if (c->weight && format->write_profile != write_folded)
 		return fail(err, REEL_INVALID, "--weight is for folded, not for %s", format->name);
+	if (c->with_source && format->write_profile != write_html)
+		return fail(err, REEL_INVALID, "--source is for html, not for %s", format->name);
+	if ((c->sources.prefix || c->sources.strip) && !c->with_source)
+		return fail(err, REEL_INVALID, "--prefix and --prefix-strip need --source");
 	return !flag || fail(err, REEL_INVALID, "%s is for CTF, not for %s", flag, format->name);
 }
 
@@ -300,6 +317,16 @@ static const struct flag output_flags[] = {
 	{ 0 },
 };
 
+const struct flag page_flags[] = {
+	{ 0, "source", NULL, set_true, offsetof(struct conversion, with_source),
+	  "put the source lines around each frame into the page" },
+	{ 0, "prefix", "DIR", set_text, offsetof(struct conversion, sources.prefix),
+	  "look for source files under DIR" },
+	{ 0, "prefix-strip", "N", set_unsigned, offsetof(struct conversion, sources.strip),
+	  "first drop N directories from their paths" },
+	{ 0 },
+};
+
 extern const struct command convert_command;
 
 static int run_convert(int argc, char **argv)
@@ -320,6 +347,7 @@ const struct command convert_command = {
 	.groups =
 		(const struct flag_group[]){
 			{ "Output", output_flags },
+			{ "HTML", page_flags },
 			{ "CTF", ctf_flags, offsetof(struct conversion, ctf) },
 			ANALYSIS_FLAG_GROUPS(offsetof(struct conversion, args)),
 			{ 0 },

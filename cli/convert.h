@@ -1,8 +1,9 @@
-/* What `convert`, `data convert` and `diff` share. */
+/* What `convert`, `data convert`, `view` and `diff` share. */
 #pragma once
 
 #include "analysis.h"
 #include "export/ctf/ctf.h"
+#include "symbol/source_files.h"
 
 struct conversion {
 	struct analysis_args args;
@@ -10,9 +11,11 @@ struct conversion {
 	const char *output;
 	enum { WEIGHT_DEFAULT, WEIGHT_PERIOD, WEIGHT_SAMPLES } weight;
 	struct ctf_options ctf;
+	bool with_source;
+	struct source_options sources;
 };
 
-extern const struct flag ctf_flags[];
+extern const struct flag ctf_flags[], page_flags[];
 
 /* Returns the exit status. */
 int convert(struct conversion *conversion);

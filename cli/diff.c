@@ -139,10 +139,10 @@ static bool open_sides(struct diff_args *o, int count, char **paths, struct reel
 
 static bool load_sides(const struct diff_args *o, struct profile *profiles, struct reel_error *err)
 {
-	const struct profile_needs needs = { .leaf_only = !o->page,
-					     .comm_only = !o->page,
-					     .state = o->page };
+	const struct profile_needs flat = { .leaf_only = true, .comm_only = true };
+	struct profile_needs needs = o->page ? (struct profile_needs)HTML_NEEDS : flat;
 
+	needs.timeline = needs.intervals = false;
 	return profile_load(&profiles[SIDE_OLD], o->old.analysis, &needs, err) &&
 	       profile_load(&profiles[SIDE_NEW], o->new.analysis, &needs, err);
 }
@@ -150,12 +150,13 @@ static bool load_sides(const struct diff_args *o, struct profile *profiles, stru
 static bool show_diff(struct diff_args *o, const struct diff *diff, struct reel_error *err)
 {
 	SCOPED(output_file_close) struct output_file page = OUTPUT_FILE_NONE;
+	const struct html_options options = { { o->old.analysis, o->new.analysis } };
 	struct output_file text;
 
 	clear_status();
 	signal(SIGXFSZ, SIG_IGN);
 	if (o->page && !(output_file_open(&page, o->page, 0666, err) &&
-			 html_export_diff(diff->profiles, &diff->pairs, &page, err) &&
+			 html_export_diff(diff->profiles, &diff->pairs, &options, &page, err) &&
 			 output_file_commit(&page, err)))
 		return false;
 	return (o->page && is_stdout_path(o->page)) ||

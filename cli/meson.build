@@ -41,6 +41,7 @@ cli_sources = files(
   'tui/zoom_menu.c',
   'version.c',
   'view.c',
+  'view_page.c',
 )
 cli_dependencies = [
   core_dependency, dependency('ncursesw'), declare_dependency(include_directories: '.'),

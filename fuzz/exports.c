@@ -44,17 +44,19 @@ static bool write_ctf(struct analysis *analysis, struct reel_error *err)
 	       ctf_export(analysis, &ctf, &out, err);
 }
 
-static bool write_diff(struct profile *profiles, const struct analysis_options *options,
+static bool write_diff(struct profile *profiles, const struct analysis *old,
 		       const struct profile_needs *needs, struct output_file *out,
 		       struct reel_error *err)
 {
+	const struct analysis_options *options = &old->options;
 	SCOPED(analysis_cleanup) struct analysis *new = analysis_open(options, err);
 	SCOPED(diff_free) struct diff diff = { 0 };
 
 	return new &&profile_load(&profiles[SIDE_NEW], new, needs, err) &&
 	       diff_init(&diff, profiles, &options->notices, err) &&
 	       diff_write_tables(&diff, out, err) &&
-	       html_export_diff(profiles, &diff.pairs, out, err);
+	       html_export_diff(profiles, &diff.pairs, &(struct html_options){ { old, new } }, out,
+				err);
 }
 
 static bool write_profile(enum format format, struct analysis *analysis, struct profile *profiles,
@@ -70,13 +72,13 @@ static bool write_profile(enum format format, struct analysis *analysis, struct 
 		return false;
 	switch (format) {
 	case DIFF:
-		return write_diff(profiles, &analysis->options, &needs, out, err);
+		return write_diff(profiles, analysis, &needs, out, err);
 	case FIREFOX:
 		return firefox_export(profiles, &(struct firefox_options){ 0 }, out, err);
 	case FOLDED:
 		return folded_export(profiles, &(struct folded_options){ 0 }, out, err);
 	case HTML:
-		return html_export(profiles, out, err);
+		return html_export(profiles, &(struct html_options){ { analysis } }, out, err);
 	default:
 		return pprof_export(profiles, &(struct pprof_options){ 0 }, out, err);
 	}

@@ -51,7 +51,7 @@ def test_a_pages_commands_run(page, recording):
             command = command.replace("perfreel record", "perfreel record --dry-run")
         with open("stdout", "wb") as stdout:
             run("bash", "-o", "pipefail", "-c", command, stdout=stdout,
-                env={**os.environ, "PATH": path})
+                env={**os.environ, "PATH": path, "BROWSER": "true", "TMPDIR": os.getcwd()})
 
 
 def test_the_troubleshooting_page_quotes_real_messages():

@@ -1,4 +1,4 @@
-"""The flame graph page, in Chromium."""
+"""The flame graph page's first view, and its mouse and keys, in Chromium and in Firefox."""
 
 import os
 import re
@@ -6,26 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from browser import Browser
+from page import ROW, colour_at, details, show, table
 from perfdata import MS, Recording
 from recording import wait_until
 from scenes import HOSTILE_NAMES, nap, record_names, shop, spent
 from support import perfreel
-
-ROW = 18
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    it = Browser(tmp_path_factory.mktemp("chromium"))
-    yield it
-    it.close()
-
-
-def show(browser, *flags, **options):
-    perfreel("convert", "-o", "out.html", *flags)
-    browser.open("out.html", **options)
-    return browser
 
 
 @pytest.fixture
@@ -33,20 +18,8 @@ def page(browser):
     return show(browser, "-i", shop())
 
 
-def details(page):
-    return page.text("#details").split("  ·  ")
-
-
-def table(page):
-    return page.each("tbody tr", "[...e.cells].map(c => c.firstChild.textContent).join(' ')")
-
-
-def colour_at(page, across, row):
-    return page.each("#flames", f"[...e.getContext('2d').getImageData("
-                                f"e.width * {across}, {row * ROW + 1}, 1, 1).data]")[0]
-
-
-def test_the_page_needs_nothing_else_and_has_the_inputs_total(page):
+def test_the_page_needs_nothing_else_and_has_the_inputs_total(chromium):
+    page = show(chromium, "-i", shop())
     assert [request["request"]["url"][:5] for request in page.seen("Network.requestWillBeSent")] \
         == ["file:"]
     assert details(page) == ["all", "total 1 s (100.0%)"]
@@ -77,8 +50,8 @@ def test_a_click_zooms_and_hovering_shows_a_tooltip(page):
     assert details(page)[0] == "all" and colour_at(page, 0.1, 4)[3] == 0
 
 
-def test_an_animated_zoom_finishes(browser):
-    page = show(browser, "-i", shop(), motion="no-preference")
+def test_an_animated_zoom_finishes(chromium):
+    page = show(chromium, "-i", shop(), motion="no-preference")
     page.click("#flames", 0.35, 2.5 * ROW)
     wait_until(lambda: colour_at(page, 0.005, 4)[3] == 255)
 
@@ -100,7 +73,7 @@ def test_the_keyboard_walks_and_zooms(page):
 
 @pytest.mark.parametrize("text, matched", [
     ("SORT", "Matched 30.0% (300 ms)"), ("[parse]", "Matched 30.0% (300 ms)"),
-    ("compare|sort", "Matched 60.0% (600 ms)"), ("(", "No match"),
+    ("compare|sort", "No match"), ("[libc.so.6]", "No match"), ("foo(", "No match"),
 ])
 def test_a_search_counts_each_stack_once(page, text, matched):
     page.press("/", *text)
@@ -109,7 +82,7 @@ def test_a_search_counts_each_stack_once(page, text, matched):
 
 def test_a_row_of_the_table_highlights_its_function(page):
     before = colour_at(page, 0.2, 3)
-    page.click("tbody tr")
+    page.click("#functions tbody tr")
     assert page.text("#matched") == "Matched 40.0% (400 ms)"
     assert before != colour_at(page, 0.2, 3) and colour_at(page, 0.2, 2)[3] < 255
 
@@ -143,14 +116,15 @@ def test_a_range_gets_its_part_of_a_wait(browser):
     page = show(browser, "-i", nap(), "--time-kind", "wall")
     assert details(page)[1] == "total 1 s (100.0%)"
     page.drag("#timeline", 0.5, 0.75)
-    assert details(page)[1] == "total 247.5 ms (100.0%)"
+    first, end = map(float, re.findall(r"[\d.]+", page.text("#range"))[:2])
+    assert details(page)[1] == f"total {(end - first) * 1000:.4g} ms (100.0%)" and end > 0.7
 
 
-def test_the_theme_follows_the_system_until_it_is_switched(browser):
+def test_the_theme_follows_the_system_until_it_is_switched(chromium):
     def brightness():
-        return int(re.search(r"\d+", browser.each("body", "getComputedStyle(e).background")[0])[0])
+        return int(re.search(r"\d+", page.each("body", "getComputedStyle(e).background")[0])[0])
 
-    page = show(browser, "-i", shop(), scheme="dark")
+    page = show(chromium, "-i", shop(), scheme="dark")
     dark_box = colour_at(page, 0.5, 1)
     assert brightness() < 50
     page.press("t")
@@ -186,13 +160,13 @@ def test_a_page_with_no_sample_says_so(browser):
 
 
 @pytest.mark.unsanitized
-def test_a_stack_thousands_deep_can_be_followed_to_its_end(browser):
+def test_a_stack_thousands_deep_can_be_followed_to_its_end(chromium):
     made = Recording()
     made.map("main", "again", "end")
     made.sample(f"main;{'again;' * 5000}end")
-    page = show(browser, "-i", made.save())
-    page.evaluate("for (let i = 0; i < 5002; i++) document.body.dispatchEvent("
-                  "new KeyboardEvent('keydown', {key: 'ArrowDown', bubbles: true}))")
+    page = show(chromium, "-i", made.save())
+    page.evaluate("Array.from({length: 5002}, () => document.body.dispatchEvent("
+                  "new KeyboardEvent('keydown', {key: 'ArrowDown', bubbles: true}))).length")
     page.settle()
     assert details(page)[0] == "[end]" and page.each("#scroller", "e.scrollTop")[0] > 4900 * ROW
 
@@ -204,9 +178,14 @@ def test_a_diff_colours_growth_shrinking_and_noise(browser):
     falls, grows, stays = (colour_at(browser, across, 2)[:3] for across in (0.2, 0.6, 0.97))
     assert falls[2] > falls[0] + 50 and grows[0] > grows[2] + 50 and max(stays) < min(stays) + 20
     assert details(browser) == ["all", "1 s → 1.01 s", "+10 ms (+1.0%), within noise"]
-    assert table(browser)[:3] == ["+400 ms +400 ms 600 ms [grows]",
-                                  "−300 ms −300 ms 300 ms [falls]", "−100 ms −100 ms 0 [gone]"]
-    browser.choose("#side", "of the old")
+    assert table(browser)[:3] == ["+400 ms +400 ms 200 ms 600 ms [grows]",
+                                  "−300 ms −300 ms 600 ms 300 ms [falls]",
+                                  "−100 ms −100 ms 100 ms 0 [gone]"]
+    assert set(browser.each("td:not(:last-child)", "e.scrollWidth <= e.clientWidth")) == {True}
+    browser.click("#functions tbody tr:nth-child(3)")
+    assert browser.text("#matched") == "Gone: it was 100 ms"
+    assert details(browser)[2:] == ["100 ms → 0", "−100 ms (gone)"]
+    browser.press("Escape")
     browser.click("#flames", 0.65, 2.5 * ROW)
     assert details(browser)[::2] == ["[gone]", "100 ms → 0"]
 

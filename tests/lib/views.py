@@ -146,21 +146,32 @@ def html_rows(result):
     """Decodes the page's data as src/export/html/page/profile.js does."""
     parts = dict(re.findall(r'<script type="\S+" id="(\w+)">(.*?)</script>', result.stdout.decode(),
                             re.S))
-    page, stacks = json.loads(parts["names"]), [[]]
-    paths, slices = (varints(base64.b64decode(parts[name])) for name in ("paths", "slices"))
-    for path in range(1, page["pathCount"]):
-        stacks.append([*stacks[path - next(paths)], page["labels"][next(paths)][0]])
+    page = json.loads(parts["names"])
+    stacks, rows, sums, waits = (varints(base64.b64decode(parts[name]))
+                                 for name in ("stacks", "rows", "sums", "waits"))
     events = {event["bySide"][0]: event["name"] for event in page["events"]}
-    threads, usual_weight = page["sides"][0]["strands"], 0
-    for _ in range(page["sliceCount"]):
-        _, _, sum_count = next(slices), next(slices), next(slices)
-        for _ in range(sum_count):
-            thread, stack = threads[next(slices)], stacks[next(slices)]
-            count, has_weight = divmod(next(slices), 2)
-            weight = next(slices) if has_weight else count * usual_weight
+    paths, known, stack, usual_weight = [[]], [], 0, 0
+    for _ in range(1, page["stackCount"]):
+        function, has_ends = divmod(next(stacks), 2)
+        depth = len(paths[-1]) - (next(stacks) if has_ends else 0)
+        paths.append([*paths[-1][:depth], page["functions"][function][0]])
+    for _ in range(page["rowCount"]):
+        stack += next(rows)
+        _, event, *labels = page["series"][next(rows)]
+        words = [page["strings"][at] for at in labels]
+        known.append(dict(event=events[event], stack=stack_of(paths[stack]),
+                          tid=int(dict(zip(words[::2], words[1::2])).get("tid", -1))))
+        if next(rows) % 2:
+            next(rows)
+    for row in known:
+        for _ in range(next(sums)):
+            _, (count, has_weight) = next(sums), divmod(next(sums), 2)
+            weight = next(sums) if has_weight else count * usual_weight
             usual_weight = weight // count
-            yield dict(event=events[thread["event"]], tid=thread["tid"], stack=stack_of(stack),
-                       count=count, weight=weight)
+            yield dict(row, count=count, weight=weight)
+    for _ in range(page["waitCount"]):
+        row, _, length = next(waits), next(waits), next(waits)
+        yield dict(known[row], count=1, weight=length)
 
 
 def json_rows(result):

@@ -1,8 +1,9 @@
 /* A flame graph as one page that needs no network: of one profile, or of the change between two. */
 #pragma once
 
+#include "analysis/profile_builder.h"
 #include "base/output_file.h"
-#include "profile/profile.h"
+#include "symbol/source_files.h"
 
 enum diff_side { SIDE_OLD, SIDE_NEW, SIDE_COUNT };
 
@@ -14,7 +15,22 @@ struct event_pair {
 
 typedef ARRAY(struct event_pair) event_pair_list;
 
-/* Both need the state label. With a timeline, the page has one too. */
-bool html_export(const struct profile *profile, struct output_file *out, struct reel_error *err);
+/* What a profile is to be loaded with. A diff has no use for the last two. */
+#define HTML_NEEDS                                                                           \
+	{                                                                                    \
+		.cpu = true, .state = true, .causes = true, .place = true, .timeline = true, \
+		.intervals = true                                                            \
+	}
+
+struct html_options {
+	/* That the profiles came from, so that the page can say how they were chosen. */
+	const struct analysis *analyses[SIDE_COUNT];
+	const struct source_options *source; /* NULL to leave out source lines */
+};
+
+/* For self time to agree with a report's, call profile_place_waits first. */
+bool html_export(const struct profile *profile, const struct html_options *options,
+		 struct output_file *out, struct reel_error *err);
 bool html_export_diff(const struct profile profiles[SIDE_COUNT], const event_pair_list *events,
-		      struct output_file *out, struct reel_error *err);
+		      const struct html_options *options, struct output_file *out,
+		      struct reel_error *err);

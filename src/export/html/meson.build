@@ -1,4 +1,4 @@
-sources += files('html.c', 'slices.c')
+sources += files('html.c', 'names.c', 'slices.c', 'source.c', 'tables.c')
 sources += custom_target(
   input: 'page/page.html',
   output: 'page.c',

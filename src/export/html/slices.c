@@ -1,135 +1,197 @@
 #include "export/html/slices.h"
 
-#include "base/leb128.h"
+enum { MIN_SLICES = 1000, PREFETCH_DISTANCE = 32 };
 
-/* Slices widen with the time so far, so that the start of a long recording stays fine-grained. */
-enum { SLICES_IN_VIEW = 1024, PREFETCH_DISTANCE = 32 };
+/* A cell of the heat map. Slices are no longer, unless that would make the page very large. */
+#define HEAT_MAP_CELL_NS (20 * NS_PER_MS)
+#define MAX_HEAT_MAP_NS (3600 * NS_PER_SECOND)
+#define MAX_HEAT_MAP_SAMPLES 4000000
 
-/* A row of the profile, as the page sees it. */
-struct page_row {
-	uint32_t stack;
-	uint32_t thread : 31, is_wait : 1;
-};
-
-struct slicer {
-	struct time_slices *slices;
-	uint64_t origin, earliest, latest;
-	struct sums sums; /* by stack and thread, of the present slice */
-	uint64_t start, end, width;
-};
-
-/* The lowest bit of the number is a flag. */
-static void put_flagged(struct buffer *b, uint64_t value, bool flag)
+static bool end_slice(struct time_slices *slices, uint32_t index, struct sums *sums)
 {
-	put_uleb(b, value << 1 | flag);
+	array_for (sum, &sums->all)
+		if (!array_push(&slices->unsorted, (struct sum){ sum->item, index, sum->amount }))
+			return false;
+	sums_clear(sums);
+	return true;
 }
 
-/* A selected range gets its part of a wait that it cuts. Other slices are in it whole, or not. */
-static void put_slice(const struct slicer *s, uint64_t start, uint64_t end, bool is_wait,
-		      const struct sum *sums, size_t count)
+static void put_sum(struct buffer *b, const struct sum *sum, uint64_t *usual_weight)
 {
-	struct time_slices *slices = s->slices;
-	struct buffer *b = &slices->bytes;
-	bool is_early = start < s->origin;
+	struct amount amount = sum->amount;
+	bool is_unusual = amount.weight != amount.samples * *usual_weight;
 
-	put_flagged(b, is_early ? s->origin - start : start - s->origin, is_early);
-	put_flagged(b, end - start, is_wait);
-	put_uleb(b, count);
-	for (const struct sum *sum = sums; sum < sums + count; sum++) {
-		struct amount amount = sum->amount;
-		bool is_unusual = amount.weight != amount.samples * slices->usual_weight;
-
-		put_uleb(b, slices->thread_count + sum->group);
-		put_uleb(b, sum->item);
-		put_flagged(b, amount.samples, is_unusual);
-		if (is_unusual) {
-			put_uleb(b, amount.weight);
-			slices->usual_weight = amount.weight / amount.samples;
-		}
+	put_uleb(b, sum->group);
+	put_flagged(b, amount.samples, is_unusual);
+	if (is_unusual) {
+		put_uleb(b, amount.weight);
+		*usual_weight = amount.weight / amount.samples;
 	}
-	slices->count++;
-	slices->sum_count += count;
 }
 
-static void end_slice(struct slicer *s, bool is_wait)
+/* In order of rows, so that the page adds them up with no cache misses. */
+static bool put_sums_by_row(struct time_slices *slices, size_t row_count)
 {
-	if (s->sums.all.count)
-		put_slice(s, s->start, s->end, is_wait, s->sums.all.items, s->sums.all.count);
-	sums_clear(&s->sums);
+	const struct sum *sums = slices->unsorted.items;
+	size_t count = slices->sum_count = slices->unsorted.count;
+	SCOPED_FREE size_t *ends = calloc(row_count + 1, sizeof *ends);
+	SCOPED_FREE struct sum *sorted = calloc(count + 1, sizeof *sorted);
+	uint64_t usual_weight = 0;
+
+	if (!ends || !sorted)
+		return false;
+	for (size_t i = 0; i < count; i++)
+		ends[sums[i].item + 1]++;
+	for (size_t row = 1; row < row_count; row++)
+		ends[row] += ends[row - 1];
+	for (size_t i = 0; i < count; i++)
+		sorted[ends[sums[i].item]++] = sums[i];
+	for (size_t row = 0, i = 0; row < row_count; row++) {
+		put_uleb(&slices->sums, ends[row] - i);
+		for (; i < ends[row]; i++)
+			put_sum(&slices->sums, &sorted[i], &usual_weight);
+	}
+	return true;
 }
 
-static void start_slice(struct slicer *s, uint64_t time)
+/* 1, 2 or 5 times a power of ten, so that the ends of a range are round numbers. */
+static uint64_t choose_slice_width(uint64_t span, size_t samples)
 {
-	end_slice(s, false);
-	s->earliest = MIN(s->earliest, time);
-	s->latest = MAX(s->latest, time);
-	s->start = s->end = time;
-	s->width = (s->latest - s->earliest) / SLICES_IN_VIEW + 1;
+	uint64_t most = span / MIN_SLICES, power = 1;
+
+	if (span <= MAX_HEAT_MAP_NS && samples <= MAX_HEAT_MAP_SAMPLES)
+		most = MIN(most, HEAT_MAP_CELL_NS);
+	while (power * 10 <= most)
+		power *= 10;
+	return power * (power * 5 <= most ? 5 : power * 2 <= most ? 2 : 1);
 }
 
-static bool slice_timeline(struct slicer *s, const struct profile *profile,
-			   const struct page_row *rows)
+static uint64_t start_of_sample(const struct profile_sample *sample, const bool *is_wait)
+{
+	return sample->time - (is_wait[sample->row] ? MIN(sample->weight, sample->time) : 0);
+}
+
+static void lay_out_slices(struct time_slices *slices, const struct profile *profile,
+			   const bool *is_wait)
+{
+	uint64_t first = UINT64_MAX, last = 0;
+
+	array_for (sample, &profile->samples)
+		if (sample->time) {
+			first = MIN(first, start_of_sample(sample, is_wait));
+			last = MAX(last, sample->time);
+		}
+	if (first >= last)
+		return;
+	slices->width = choose_slice_width(last - first, profile->samples.count);
+	slices->origin = first - first % slices->width;
+	slices->length = (last - slices->origin) / slices->width + 1;
+}
+
+static bool slice_timeline(struct time_slices *slices, const struct profile *profile,
+			   const uint32_t *rows, const bool *is_wait)
 {
 	const struct profile_sample *end = profile->samples.items + profile->samples.count;
+	SCOPED(sums_free) struct sums sums = { 0 };
+	uint64_t index = 0, width = slices->width;
 
-	s->origin = s->earliest = s->latest = profile->samples.items->time;
 	array_for (sample, &profile->samples) {
-		struct page_row row = rows[sample->row];
-		struct sum sum = { .item = row.stack,
-				   .group = row.thread,
-				   .amount = { sample->weight, 1 } };
-		uint64_t time = sample->time;
+		uint64_t start =
+			MAX(start_of_sample(sample, is_wait), slices->origin) - slices->origin;
 
 		/* The row of a far sample, and then the sum of a nearer one. */
 		if (end - sample > PREFETCH_DISTANCE) {
 			__builtin_prefetch(&rows[sample[PREFETCH_DISTANCE].row]);
-			sums_prefetch(&s->sums, rows[sample[PREFETCH_DISTANCE / 2].row].stack);
+			sums_prefetch(&sums, rows[sample[PREFETCH_DISTANCE / 2].row]);
 		}
-		if (time - s->start >= s->width)
-			start_slice(s, time);
-		s->end = MAX(s->end, time);
-		if (row.is_wait && time && sample->weight > s->width)
-			put_slice(s, time - MIN(time, sample->weight), time, true, &sum, 1);
-		else if (!sums_add(&s->sums, sum.item, sum.group, sum.amount))
+		if (is_wait[sample->row] && start % width + sample->weight > width) {
+			put_uleb(&slices->waits, rows[sample->row]);
+			put_uleb(&slices->waits, start);
+			put_uleb(&slices->waits, sample->weight);
+			slices->wait_count++;
+			continue;
+		}
+		if (start - index * width >= width) {
+			if (!end_slice(slices, index, &sums))
+				return false;
+			index = start / width;
+		}
+		if (!sums_add(&sums, rows[sample->row], 0, (struct amount){ sample->weight, 1 }))
 			return false;
 	}
-	end_slice(s, false);
-	return true;
+	return end_slice(slices, index, &sums);
 }
 
-static bool slice_totals(struct slicer *s, const struct profile *profile,
-			 const struct page_row *rows, bool waits)
+struct timed_row {
+	uint64_t time;
+	uint32_t row;
+};
+
+static int compare_timed_rows(const void *left, const void *right)
 {
-	for (size_t i = 0; i < profile->rows.count; i++)
-		if (rows[i].is_wait == waits && !sums_add(&s->sums, rows[i].stack, rows[i].thread,
-							  profile->rows.items[i].amount))
-			return false;
-	end_slice(s, waits);
-	return true;
+	const struct timed_row *a = left, *b = right;
+
+	return COMPARE(a->time, b->time) ?: COMPARE(a->row, b->row);
 }
 
-bool time_slices_add(struct time_slices *slices, const struct profile *profile,
-		     const uint32_t *stacks, const struct label_groups *threads)
+static bool slice_totals(struct time_slices *slices, const struct profile *profile,
+			 const uint32_t *rows, uint64_t interval)
 {
-	SCOPED_FREE struct page_row *rows = calloc(profile->rows.count + 1, sizeof *rows);
-	struct slicer s = { .slices = slices };
+	size_t count = profile->rows.count;
+	SCOPED_FREE struct timed_row *order = calloc(count + 1, sizeof *order);
+	SCOPED(sums_free) struct sums sums = { 0 };
 
-	if (!rows)
+	if (!order)
 		return false;
-	for (size_t i = 0; i < profile->rows.count; i++) {
-		const struct profile_row *row = &profile->rows.items[i];
+	for (size_t i = 0; i < count; i++) {
+		const struct label *time =
+			interval ? label_find(profile_labels_of(profile, &profile->rows.items[i]),
+					      LABEL_TOD)
+				 : NULL;
 
-		rows[i] = (struct page_row){
-			.stack = stacks[row->stack],
-			.thread = group_of(threads, row),
-			.is_wait = label_set_is_wait(profile_labels_of(profile, row)),
-		};
+		order[i] = (struct timed_row){ time ? (uint64_t)time->number / interval : 0, i };
 	}
-	bool ok = profile->samples.count ? slice_timeline(&s, profile, rows)
-					 : slice_totals(&s, profile, rows, false) &&
-						   slice_totals(&s, profile, rows, true);
+	if (interval && count) {
+		qsort(order, count, sizeof *order, compare_timed_rows);
+		slices->origin = order->time * interval;
+		slices->length = order[count - 1].time - order->time + 1;
+		slices->width = slices->length > 1 ? interval : 0;
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (!sums_add(&sums, rows[order[i].row], 0,
+			      profile->rows.items[order[i].row].amount))
+			return false;
+		if ((i + 1 == count || order[i + 1].time != order[i].time) &&
+		    !end_slice(slices, order[i].time - order->time, &sums))
+			return false;
+	}
+	return true;
+}
 
-	sums_free(&s.sums);
-	slices->thread_count += group_count(threads);
-	return ok;
+bool time_slices_build(struct time_slices *slices, const struct page_tables *tables)
+{
+	const struct profile *profile = tables->profiles;
+	SCOPED_FREE bool *is_wait = calloc(profile->rows.count + 1, sizeof *is_wait);
+
+	if (!is_wait)
+		return false;
+	for (size_t i = 0; profile->samples.count && i < profile->rows.count; i++)
+		is_wait[i] = label_set_is_wait(profile_labels_of(profile, &profile->rows.items[i]));
+	if (tables->side_count == 1)
+		lay_out_slices(slices, profile, is_wait);
+	if (slices->width)
+		return slice_timeline(slices, profile, tables->row_by_row[0].items, is_wait) &&
+		       put_sums_by_row(slices, tables->row_count);
+	for (size_t side = 0; side < tables->side_count; side++)
+		if (!slice_totals(slices, &tables->profiles[side], tables->row_by_row[side].items,
+				  tables->side_count == 1 ? profile->origin.interval : 0))
+			return false;
+	return put_sums_by_row(slices, tables->row_count);
+}
+
+void time_slices_free(struct time_slices *slices)
+{
+	array_free(&slices->unsorted);
+	buffer_free(&slices->sums);
+	buffer_free(&slices->waits);
 }

@@ -1,21 +1,23 @@
-/* The page's numbers: samples summed in slices of time, as page/profile.js reads them.
+/* The page's amounts: each row's, summed in equal slices of time, as page/profile.js reads them.
  *
- * All are ULEB128. A slice is its start, its length and its number of sums. A sum is a thread, a
- * stack, a number of samples and their weight. */
+ * Each row has its number of sums, and then those. A sum is a slice and a number of samples,
+ * flagged if a weight follows; else each sample weighs as one of the sum before. A wait that
+ * crosses from one slice to another is kept apart, as a row, a start and a length, so that a range
+ * gets its part. */
 #pragma once
 
-#include "query/groups.h"
+#include "export/html/tables.h"
 #include "query/sums.h"
 
 /* Zeroed means empty. */
 struct time_slices {
-	struct buffer bytes;
-	size_t count, sum_count;
-	size_t thread_count;   /* of the profiles so far; each numbers its own after theirs */
-	uint64_t usual_weight; /* of a sample in the last sum */
+	uint64_t origin, width; /* in nanoseconds; the width is 0 if there is no timeline */
+	uint64_t length;	/* of the timeline, in slices */
+	struct buffer sums, waits;
+	size_t sum_count, wait_count;
+	ARRAY(struct sum) unsorted; /* each has a row as its item, and a slice as its group */
 };
 
-/* `stacks` has the page's id for each of the profile's. Without a timeline there is one slice, and
- * one for the waits, which have no sampling noise. False when memory runs out. */
-bool time_slices_add(struct time_slices *slices, const struct profile *profile,
-		     const uint32_t *stacks, const struct label_groups *threads);
+/* Without a timeline or intervals there is one slice. False when memory runs out. */
+bool time_slices_build(struct time_slices *slices, const struct page_tables *tables);
+void time_slices_free(struct time_slices *slices);

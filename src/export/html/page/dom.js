@@ -35,3 +35,15 @@ export function oncePerFrame(work) {
 		});
 	};
 }
+
+// Keeps the last result, for as long as the arguments stay the same.
+export function memoized(make) {
+	let [lastArguments, result] = [null, null];
+	return (...given) => {
+		if (!lastArguments?.every((argument, at) => argument === given[at])) result = make(...given);
+		lastArguments = given;
+		return result;
+	};
+}
+
+export const listen = (id, type, action) => byId(id).addEventListener(type, action);

@@ -1,9 +1,12 @@
 // The flame graph's interaction: hovering, keyboard navigation and zoom.
-import { byId, element, oncePerFrame } from './dom.js';
-import { NARROWEST_BOX, ROW_HEIGHT, paintFlames } from './painter.js';
+import { freshContext, oncePerFrame } from './dom.js';
+import { NARROWEST_BOX, ROW_HEIGHT, layOut, paintFlames } from './painter.js';
+import { hideTip, showTip } from './tip.js';
 import { describeBox } from './words.js';
 
 const ZOOM_MS = 160;
+// Going to a box zooms in until it has at least this much of the width.
+const LEAST_SHOWN = 0.05;
 
 const heaviest = (boxes) => boxes.reduce((best, box) => (box.weight > best.weight ? box : best), boxes[0]);
 
@@ -23,46 +26,63 @@ function neighbour(box, direction, top) {
 }
 
 export class Flames {
-	#scroller = byId('scroller');
-	#canvas = byId('flames');
 	#hovered = null;
-	#zoomRoute = [];
 	#glide = null;
+	focused = null;
 	repaint = oncePerFrame(() => this.#paint());
 
-	constructor(profile, theme, choice) {
-		Object.assign(this, { profile, theme, choice });
-		this.#canvas.addEventListener('pointermove', (event) => this.#hover(event));
-		this.#canvas.addEventListener('pointerleave', () => this.#hover(null));
-		this.#canvas.addEventListener('click', (event) => this.zoomTo(this.#boxAt(event)));
-		this.#scroller.addEventListener('scroll', () => this.#hover(null));
-		new ResizeObserver(this.repaint).observe(this.#scroller);
+	// `onZoom` gets a box to zoom to, which then comes back through `show`.
+	constructor(graph, theme, { onZoom, onFocus }) {
+		Object.assign(this, { graph, theme, onZoom, onFocus });
+		this.isUpward = graph.classList.contains('upward');
+		[this.scroller, this.canvas] = ['.scroller', 'canvas'].map((selector) => graph.querySelector(selector));
+		this.canvas.addEventListener('pointermove', (event) => this.#hover(event));
+		this.canvas.addEventListener('pointerleave', () => this.#hover(null));
+		this.canvas.addEventListener('click', (event) => this.#zoomTo(this.#boxAt(event)));
+		this.scroller.addEventListener('scroll', () => this.#hover(null));
+		new ResizeObserver(this.repaint).observe(this.scroller);
 	}
 
-	// A tree of the same kind keeps the zoom, even past a range that lacks the box.
-	show(tree) {
-		const isSameKind = tree.constructor === this.tree?.constructor;
-		if (!isSameKind) this.#zoomRoute = [];
-		this.tree = tree;
-		this.zoomed = tree.root.follow(this.#zoomRoute);
-		this.focused = isSameKind && this.focused ? tree.root.follow(this.focused.route) : null;
-		this.#glide = null;
-		byId('empty').hidden = tree.root.weight > 0;
+	// `field` names the kind of tree. A box keeps the focus through changes within one kind.
+	show({ tree, field } = {}, route, matches) {
+		this.graph.hidden = !tree;
+		const zoomed = tree?.root.follow(route);
+		if (tree !== this.tree) {
+			const kept = field === this.field && this.focused && tree.root.follow(this.focused.route);
+			this.focused = kept && kept.fn === this.focused.fn ? kept : null;
+			this.#glide = null;
+		} else if (zoomed !== this.zoomed && !matchMedia('(prefers-reduced-motion: reduce)').matches) {
+			this.#glide = { from: this.#span(), began: performance.now() };
+		}
+		const hasMoved = zoomed?.depth !== this.zoomed?.depth || field !== this.field;
+		Object.assign(this, { tree, field, zoomed, matches });
+		if (this.focused && !this.#isInSight(this.focused)) this.focused = null;
+		if (tree && hasMoved) this.#reveal(this.focused ?? zoomed);
 		this.#hover(null);
 	}
 
-	mark(marks) {
-		this.marks = marks;
-		this.repaint();
+	#isInSight(box) {
+		const [inner, outer] = box.depth < this.zoomed.depth ? [this.zoomed, box] : [box, this.zoomed];
+		let above = inner;
+		while (above.depth > outer.depth) above = above.parent;
+		return above === outer;
 	}
 
-	zoomTo(box) {
+	#zoomTo(box) {
 		if (!box) return;
-		const isStill = matchMedia('(prefers-reduced-motion: reduce)').matches;
-		this.#glide = isStill ? null : { from: this.#span(), began: performance.now() };
-		this.zoomed = box;
 		this.focused = box.parent && box;
-		this.#zoomRoute = box.route;
+		this.onZoom(this, box);
+	}
+
+	// Focuses the box, and zooms as little as it takes to show it.
+	goTo(box) {
+		let shown = this.#isInSight(box) && this.zoomed.depth <= box.depth ? this.zoomed : this.tree.root;
+		if (box.weight < LEAST_SHOWN * shown.weight) {
+			shown = box;
+			while (box.weight >= LEAST_SHOWN * shown.parent.weight) shown = shown.parent;
+		}
+		this.focused = box;
+		this.onZoom(this, shown);
 		this.#reveal(box);
 	}
 
@@ -70,14 +90,15 @@ export class Flames {
 	press(key) {
 		const box = this.focused ?? this.zoomed;
 		const top = box.depth > this.zoomed.depth ? this.zoomed : box;
+		const [outward, inward] = this.isUpward ? ['ArrowDown', 'ArrowUp'] : ['ArrowUp', 'ArrowDown'];
 		const action = {
-			ArrowUp: () => this.#focus(box.parent),
-			ArrowDown: () => this.#focus(box.depth < this.zoomed.depth
+			[outward]: () => this.#focus(box.parent),
+			[inward]: () => this.#focus(box.depth < this.zoomed.depth
 				? this.tree.root.follow(this.zoomed.route.slice(0, box.depth + 1)) : heaviest(box.children)),
 			ArrowLeft: () => this.#focus(neighbour(box, -1, top)),
 			ArrowRight: () => this.#focus(neighbour(box, 1, top)),
-			Enter: () => this.zoomTo(box),
-			Backspace: () => this.zoomTo(this.zoomed.parent),
+			Enter: () => this.#zoomTo(box),
+			Backspace: () => this.#zoomTo(this.zoomed.parent),
 		}[key];
 		action?.();
 		return Boolean(action);
@@ -86,14 +107,21 @@ export class Flames {
 	#focus(box) {
 		this.focused = box ?? this.focused ?? this.zoomed;
 		this.#reveal(this.focused);
+		this.onFocus(this);
+	}
+
+	// From the root's end. A graph that grows upward scrolls to negative numbers.
+	get #scrolled() {
+		return Math.abs(this.scroller.scrollTop);
 	}
 
 	#reveal(box) {
-		const { scrollTop, clientHeight } = this.#scroller;
-		const [top, bottom] = [box.depth * ROW_HEIGHT, (box.depth + 2) * ROW_HEIGHT];
-		// The box may lie below all that has been laid out so far.
-		if (byId('extent').offsetHeight < bottom) byId('extent').style.height = `${bottom}px`;
-		this.#scroller.scrollTop = Math.min(top, Math.max(scrollTop, bottom - clientHeight));
+		const extent = this.canvas.parentElement;
+		const [near, far] = [box.depth * ROW_HEIGHT, (box.depth + 2) * ROW_HEIGHT];
+		// The box may lie beyond all that has been laid out so far.
+		if (extent.offsetHeight < far) extent.style.height = `${far}px`;
+		const scrolled = Math.min(near, Math.max(this.#scrolled, far - this.scroller.clientHeight));
+		this.scroller.scrollTop = this.isUpward ? -scrolled : scrolled;
 		this.#hover(null);
 	}
 
@@ -107,8 +135,9 @@ export class Flames {
 
 	#boxAt({ offsetX, offsetY }) {
 		const { start, weight } = this.#span();
-		const perPixel = weight / this.#canvas.clientWidth;
-		const depth = Math.floor((offsetY + this.#scroller.scrollTop) / ROW_HEIGHT);
+		const perPixel = weight / this.canvas.clientWidth;
+		const fromRoot = this.isUpward ? this.canvas.clientHeight - offsetY : offsetY;
+		const depth = Math.floor((fromRoot + this.#scrolled) / ROW_HEIGHT);
 		let box = weight ? this.tree.root : null;
 		while (box && box.depth < depth) {
 			box = box.weight >= NARROWEST_BOX * perPixel ? box.childAt(start + offsetX * perPixel) : null;
@@ -117,31 +146,25 @@ export class Flames {
 	}
 
 	#hover(event) {
-		const tip = byId('tip');
 		const box = (event && this.#boxAt(event)) ?? null;
 		if (box !== this.#hovered || !event) this.repaint();
 		this.#hovered = box;
-		this.#canvas.classList.toggle('pointing', Boolean(box));
-		tip.hidden = !box;
-		if (!box) return;
-		tip.replaceChildren(...describeBox(box, this.profile, this.choice).map((line) => element('p', line)));
-		const left = Math.min(event.clientX + 12, innerWidth - tip.offsetWidth - 4);
-		const fitsBelow = event.clientY + 18 + tip.offsetHeight < innerHeight;
-		tip.style.translate = `${left}px ${event.clientY + (fitsBelow ? 18 : -8 - tip.offsetHeight)}px`;
+		this.canvas.classList.toggle('pointing', Boolean(box));
+		if (box) showTip(event, describeBox(box));
+		else hideTip();
 	}
 
 	#paint() {
-		const { profile, theme, tree, marks, zoomed, choice } = this;
-		const { scrollTop, clientHeight } = this.#scroller;
-		const span = this.#span();
-		const outlined = [this.#hovered, this.focused];
-		const scene = { profile, theme, tree, marks, zoomed, outlined, side: choice.side };
-		this.#canvas.style.height = `${clientHeight}px`;
-		const rows = paintFlames(this.#canvas, scene, span, scrollTop);
-		byId('extent').style.height = `${Math.max(clientHeight, (rows + 2) * ROW_HEIGHT)}px`;
-		const details = describeBox(this.focused ?? zoomed, profile, choice).filter(Boolean).join('  ·  ');
-		if (byId('details').value !== details) byId('details').value = details;
-		byId('reset').disabled = !zoomed.parent;
+		const { theme, tree, matches, zoomed, focused, canvas } = this;
+		if (!tree) return;
+		const [height, scrolled, span] = [this.scroller.clientHeight, this.#scrolled, this.#span()];
+		const topOf = (depth) =>
+			(this.isUpward ? height + scrolled - (depth + 1) * ROW_HEIGHT : depth * ROW_HEIGHT - scrolled);
+		canvas.style.height = `${height}px`;
+		const layout = layOut(tree.root, span, canvas.clientWidth, (scrolled + 2 * height) / ROW_HEIGHT, matches);
+		paintFlames(freshContext(canvas), layout, { theme, tree, matches, zoomed, focused, hovered: this.#hovered },
+			topOf, height);
+		canvas.parentElement.style.height = `${Math.max(height, (layout.rows + 2) * ROW_HEIGHT)}px`;
 		if (span !== zoomed) this.repaint();
 	}
 }

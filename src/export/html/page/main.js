@@ -1,144 +1,188 @@
-// Ties the controls to the views.
-import { byId, oncePerFrame } from './dom.js';
+// Ties the controls to the address, and the address to the views. Every action is a change of fields.
+import { fieldOf, numbersOf, readAddress, toggled, writeAddress } from './address.js';
+import { BUTTONS_BY_KEY, buttonsOf } from './buttons.js';
+import { byId, listen, oncePerFrame } from './dom.js';
 import { Flames } from './flames.js';
-import { chosenThreads, listEvents, listThreads, showHeading } from './menus.js';
-import { readProfile } from './profile.js';
-import { matchLabels, matchOneLabel, matchedWeight } from './search.js';
+import { HeatMap } from './heatmap.js';
+import { Lanes } from './lanes.js';
+import { showMenus } from './menus.js';
+import { ALL, readProfile } from './profile.js';
+import { showSource } from './source.js';
+import { showDetails, showStatus } from './status.js';
 import { FunctionTable } from './table.js';
-import { newMeasures, tally } from './tally.js';
-import { Theme } from './theme.js';
+import { Theme, showLegend } from './theme.js';
 import { Timeline } from './timeline.js';
-import { CallTree, InvertedTree } from './tree.js';
-import { showAmount, showShare } from './words.js';
+import { conditionsOf, viewMaker } from './view.js';
+import { describeBox, describeFunction } from './words.js';
 
 // With more, the table waits for the end of a drag, so that the graph can keep up.
-const LARGE_PATH_COUNT = 50000;
+const LARGE_STACK_COUNT = 50000;
+
+const STRIPS_BY_ID = { 'timeline': Timeline, 'heat-map': HeatMap, 'lanes': Lanes };
 
 class Page {
 	profile = readProfile();
-	choice = { event: null, hasThread: null, range: null, side: Number(this.profile.isDiff) };
-	measures = newMeasures(this.profile);
-	isInverted = false;
-	// The labels that the search box matches, and the one that was picked in the table.
-	searched = null;
-	picked = null;
-	theme = new Theme(() => [this.flames, this.timeline].forEach((view) => view.repaint()));
-	flames = new Flames(this.profile, this.theme, this.choice);
-	timeline = new Timeline(this.profile, this.theme, this.choice, oncePerFrame(() => this.recount()));
-	table = new FunctionTable(this.profile, this.choice, (label) => this.pick(label));
+	makeView = viewMaker(this.profile);
+	theme = new Theme(() => [...this.graphs, ...this.strips].forEach((part) => part.repaint()));
+	graphs = ['callers', 'callees'].map((id) => new Flames(byId(id), this.theme, {
+		onZoom: (graph, box) => this.change({ [(this.active = graph).field]: fieldOf(box.route) }),
+		onFocus: () => this.showSubject(),
+	}));
+	active = this.graphs[1];
+	strips = Object.entries(STRIPS_BY_ID).map(([id, Strip]) => new Strip(id, this.theme, {
+		onRange: (range, isDragged) => this.chooseRange(range, isDragged),
+		onThread: (condition) => this.change({ thread: toggled(this.state.thread, fieldOf(condition)) }),
+	}));
+	table = new FunctionTable(this.profile, {
+		onPick: (fn) => this.pick(fn),
+		onSort: (column) => this.change({ sort: String(column || '') }),
+	});
+	showDrag = oncePerFrame(() => this.dragged && this.show({ ...this.state, range: this.dragged }));
+
+	get buttons() {
+		return buttonsOf(this);
+	}
+
+	get zoomsOut() {
+		return Object.fromEntries(this.graphs.filter(({ zoomed }) => zoomed?.parent).map(({ field }) => [field, '']));
+	}
+
+	// The frame that the details describe; null if they describe the function that was picked.
+	get subjectBox() {
+		return this.active.focused ?? (this.view.picked ? null : this.active.zoomed);
+	}
+
+	// The function that the actions apply to.
+	get subject() {
+		const fn = this.subjectBox?.fn ?? this.view.picked;
+		return fn < this.profile.firstValue ? fn : ALL;
+	}
 
 	start() {
-		const { isDiff } = this.profile;
-		const on = (id, type, action) => byId(id).addEventListener(type, action);
-		byId('legend').hidden = isDiff;
-		byId('diff-legend').hidden = byId('side-choice').hidden = !isDiff;
-		on('event', 'change', () => this.chooseEvent());
-		on('thread', 'change', () => this.chooseThreads());
-		on('side', 'change', () => this.chooseSide());
-		on('search', 'input', oncePerFrame(() => this.search()));
-		on('invert', 'click', () => this.invert());
-		on('reset', 'click', () => this.flames.zoomTo(this.flames.tree.root));
-		on('theme', 'click', () => this.theme.toggle());
-		on('help', 'click', () => byId('keys').showModal());
-		addEventListener('keydown', (event) => this.press(event) && event.preventDefault());
-		listEvents(this.profile);
-		this.chooseEvent();
-	}
-
-	chooseEvent() {
-		this.choice.event = this.profile.events[byId('event').selectedIndex];
-		listThreads(this.profile, this.choice.event);
-		this.chooseThreads();
-	}
-
-	chooseThreads() {
-		this.choice.hasThread = chosenThreads();
-		this.timeline.recount();
-		this.recount();
-	}
-
-	chooseSide() {
-		this.choice.side = Number(byId('side').value);
-		this.recount();
-	}
-
-	recount() {
-		showHeading(this.profile, tally(this.profile, this.choice, this.measures));
-		this.growTree();
-		if (!this.timeline.isDragged || this.profile.paths.count < LARGE_PATH_COUNT) {
-			this.table.count(this.measures);
-			this.table.list(this.searched);
+		this.show(readAddress());
+		for (const id of Object.keys(this.buttons)) listen(id, 'click', () => this.pressButton(id));
+		for (const field of ['event', 'thread', 'group', 'side']) {
+			listen(field, 'change', () => this.change({ [field]: byId(field).value }));
 		}
-		this.showMatches();
+		listen('where', 'change', () => this.addCondition(byId('where').value));
+		// A word is one step, however many letters it has.
+		listen('search', 'input', () => this.change({ q: byId('search').value, fn: String(this.view.around || '') },
+			!this.state.q || !byId('search').value));
+		for (const graph of this.graphs) graph.scroller.addEventListener('focus', () => { this.active = graph; });
+		addEventListener('keydown', (event) => this.press(event) && event.preventDefault());
+		for (const type of ['popstate', 'pageshow']) addEventListener(type, () => this.show(readAddress()));
 	}
 
-	growTree() {
-		this.flames.show(new (this.isInverted ? InvertedTree : CallTree)(this.profile, this.measures));
+	// A zoom that the new view lacks is dropped for good, and Back brings it back.
+	change(fields, isNewStep = true) {
+		this.show({ ...this.state, ...fields });
+		for (const { tree, field, zoomed } of this.graphs) {
+			if (tree) this.state[field] = fieldOf(zoomed.route);
+		}
+		writeAddress(this.state, isNewStep);
 	}
 
-	invert() {
-		byId('invert').ariaPressed = this.isInverted = !this.isInverted;
-		this.growTree();
+	show(state) {
+		const view = this.view = this.makeView(this.state = state);
+		const { profile } = this;
+		this.graphs.forEach((graph) => {
+			const part = view.graphs[graph.graph.id];
+			graph.show(part, part && numbersOf(state[part.field], profile.functions.length), view.matches);
+		});
+		if (!this.active.tree) this.active = this.graphs[1];
+		if (byId('search').value !== state.q) byId('search').value = state.q;
+		byId('search').ariaInvalid = Boolean(view.mistake);
+		byId('empty').hidden = view.graphs.callees.tree.root.weight > 0;
+		byId('time').hidden = !profile.timeline.width;
+		for (const [id, { isShown, isPressed }] of [['heat-map', this.buttons.heat], ['lanes', this.buttons.threads]]) {
+			byId(id).hidden = !isShown || !isPressed;
+		}
+		this.strips.forEach((strip) => strip.show(view));
+		showStatus(view);
+		showLegend(view.tally);
+		if (this.dragged && profile.stacks.count > LARGE_STACK_COUNT) return;
+		showMenus(view, (fields) => this.change(fields));
+		this.table.show(view);
+		showSource(profile, view.picked, view.tally);
+		this.showSubject();
 	}
 
-	search() {
-		const text = byId('search').value;
-		this.searched = text ? matchLabels(this.profile.labels, text) : null;
-		this.picked = null;
-		this.table.list(this.searched);
-		this.showMatches();
+	showSubject() {
+		showDetails(this.subjectBox ? describeBox(this.subjectBox) : describeFunction(this.view, this.view.picked));
+		for (const [id, { isPressed, isEnabled = true, isShown = true }] of Object.entries(this.buttons)) {
+			Object.assign(byId(id), { ariaPressed: isPressed ?? null, disabled: !isEnabled, hidden: !isShown });
+		}
 	}
 
-	pick(label) {
-		this.picked = label === this.picked ? null : label;
-		this.showMatches();
+	pressButton(id) {
+		const { act, fields, isEnabled = true, isShown = true } = this.buttons[id];
+		if (!isEnabled || !isShown) return;
+		if (act) act();
+		else this.change(fields);
 	}
 
-	showMatches() {
-		const { labels, paths } = this.profile;
-		const marks = this.picked === null ? this.searched : matchOneLabel(labels, this.picked);
-		const weight = marks && matchedWeight(paths, marks, this.measures[0]);
-		const share = `${showShare(weight, this.measures[0].total[0])} (${showAmount(weight, this.choice.event)})`;
-		byId('matched').value = !marks ? '' : weight ? `Matched ${share}` : 'No match';
-		this.table.highlight(this.picked);
-		this.flames.mark(marks);
+	chooseRange(range, isDragged) {
+		const field = range && range[1] - range[0] < this.profile.timeline.length ? fieldOf(range) : '';
+		this.dragged = isDragged ? field || fieldOf(range) : null;
+		if (isDragged) this.showDrag();
+		else this.change({ range: field });
 	}
 
-	clearSearch() {
-		byId('search').value = '';
-		this.search();
+	// A key has one value at a time.
+	addCondition(field) {
+		const [added] = conditionsOf(this.profile, field);
+		const kept = conditionsOf(this.profile, this.state.where).filter(([key]) => key !== added?.[0]);
+		this.change({ where: fieldOf([...kept, added ?? []].flat()) });
+	}
+
+	// A function that only the other side of a comparison has is shown there.
+	pick(fn) {
+		const { tally, byFunction, around } = this.view;
+		const isElsewhere = tally.isComparison && !byFunction()[0].total[fn];
+		const side = isElsewhere ? toggled(this.state.side, 'old') : this.state.side;
+		this.graphs.forEach((graph) => { graph.focused = null; });
+		const graph = around || this.state.graph === 'inverted' ? this.state.graph : '';
+		this.change({ fn: around ? String(fn) : toggled(this.state.fn, String(fn)), side, graph });
+	}
+
+	goToMatch(direction) {
+		const box = this.view.matches?.step(this.active.tree, direction);
+		if (box) this.active.goTo(box);
 	}
 
 	undo() {
-		if (this.flames.zoomed.parent) this.flames.zoomTo(this.flames.tree.root);
-		else if (this.searched || this.picked !== null) this.clearSearch();
-		else this.timeline.choose(null);
+		const { q, fn, range, base } = this.state;
+		this.graphs.forEach((graph) => { graph.focused = null; });
+		if (this.buttons.reset.isEnabled) this.change(this.zoomsOut);
+		else if (q || fn) this.change({ q: '', fn: '', graph: this.view.around ? '' : this.state.graph });
+		else this.change(range && base ? { range: '' } : this.buttons['all-time'].fields);
 	}
 
-	pressInSearch(key) {
-		if (key === 'Escape') this.clearSearch();
-		else if (key !== 'Enter' && key !== 'ArrowDown') return false;
-		byId('scroller').focus();
+	pressInSearch({ key, shiftKey }) {
+		if (key === 'Enter') this.goToMatch(shiftKey ? -1 : 1);
+		else if (key === 'Escape') this.change({ q: '' });
+		else if (key !== 'ArrowDown') return false;
+		this.active.scroller.focus();
 		return true;
 	}
 
 	// True if the key was handled.
-	press({ key, target, ctrlKey, metaKey, altKey, defaultPrevented }) {
-		if (ctrlKey || metaKey || altKey || defaultPrevented || byId('keys').open) return false;
-		if (target.id === 'search') return this.pressInSearch(key);
-		if (target.id === 'timeline' && this.timeline.press(key)) return true;
+	press(event) {
+		const { key, target } = event;
+		if (event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented || byId('keys').open) return false;
+		if (target.id === 'search') return this.pressInSearch(event);
+		if (target.id === 'timeline' && this.strips[0].press(key)) return true;
 		if (target.tagName === 'SELECT' && key !== '/' && key !== 'Escape') return false;
 		if (target.tagName === 'BUTTON' && key === 'Enter') return false;
-		const action = {
+		if (target.id === 'source' && key.startsWith('Arrow')) return false;
+		const action = Object.hasOwn(BUTTONS_BY_KEY, key) ? () => this.pressButton(BUTTONS_BY_KEY[key]) : {
 			'/': () => byId('search').select(),
-			'?': () => byId('keys').showModal(),
-			'i': () => this.invert(),
-			't': () => this.theme.toggle(),
+			'N': () => this.goToMatch(-1),
 			'Escape': () => this.undo(),
 		}[key];
 		action?.();
-		if (action || !this.flames.press(key)) return Boolean(action);
-		byId('scroller').focus();
+		if (action || !this.active.press(key)) return Boolean(action);
+		this.active.scroller.focus();
 		return true;
 	}
 }

@@ -1,86 +1,111 @@
-// The heading, and the menus of events and threads.
-import { byId, element } from './dom.js';
-import { hasEvent } from './tally.js';
+// The menus of events, threads and labels, and the chips of what has been filtered, hidden or merged.
+import { fieldOf } from './address.js';
+import { byId, element, memoized } from './dom.js';
+import { valueOf } from './profile.js';
+import { weighSeries } from './tally.js';
+import { conditionsOf, hasEvent } from './view.js';
 import { showCounted, showShare } from './words.js';
 
-// A browser is slow to open a longer menu. Lighter threads can still be chosen by name.
-const MAX_SINGLE_THREADS = 1000;
-const DATES = new Intl.DateTimeFormat([], { dateStyle: 'medium', timeStyle: 'short' });
+// A browser is slow to open a longer menu.
+const MAX_VALUES = 1000;
 
-export function showHeading({ sides, isDiff }, sampleCount) {
-	const { command, host, date } = sides.at(-1);
-	const lost = sides.reduce((sum, side) => sum + side.lost, 0);
-	const workload = command.match(/ -- (?:\S*\/)?(.+)/)?.[1];
-	const files = sides.map(({ file }) => file.split('/').at(-1) || file);
-	const paths = files[0] === files[1] ? sides.map(({ file }) => file) : files;
-	const title = isDiff ? paths.join(' → ') : workload ?? files[0];
-	document.title = `${title} – flame graph`;
-	Object.assign(byId('title'), { textContent: title, title: command });
-	byId('about').textContent = [
-		showCounted(sampleCount, 'sample'),
-		lost && `${showCounted(lost, 'event')} lost`,
-		host,
-		date && DATES.format(date),
-	].filter(Boolean).join('  ·  ');
+// The values that the event's series have for a key, the heaviest first.
+function valuesOf(profile, event, key) {
+	const weights = weighSeries(profile);
+	const values = new Map();
+	profile.series.forEach((series, at) => {
+		if (!hasEvent(series, event)) return;
+		const value = valueOf(profile, series, key);
+		if (!values.has(value)) values.set(value, { value, text: profile.strings[value], series: [], weight: 0 });
+		values.get(value).series.push(series);
+		values.get(value).weight += weights[at];
+	});
+	return [...values.values()].sort((a, b) => b.weight - a.weight);
 }
 
-export function listEvents({ events }) {
-	for (const { name } of events) byId('event').add(new Option(name));
-	byId('event').disabled = events.length < 2;
+// A diff's shares would mix its sides.
+function makeSection({ isDiff }, label, key, values, describe = ({ text }) => text) {
+	const whole = values.reduce((sum, { weight }) => sum + weight, 0);
+	const options = values.slice(0, MAX_VALUES).map((it) =>
+		new Option(describe(it) + (isDiff ? '' : ` – ${showShare(it.weight, whole)}`), fieldOf([key, it.value])));
+	const cut = values.length > MAX_VALUES ? ` (the heaviest ${MAX_VALUES})` : '';
+	return Object.assign(element('optgroup', ...options), { label: label + cut });
 }
-
-// Groups of tracks, the heaviest first.
-function groupTracks(tracks, keyOf) {
-	const groups = new Map();
-	for (const track of tracks) {
-		const key = keyOf(track);
-		if (!groups.has(key)) groups.set(key, { key, tracks: [], weight: 0 });
-		groups.get(key).tracks.push(track);
-		groups.get(key).weight += track.weight;
-	}
-	return [...groups.values()].sort((a, b) => b.weight - a.weight);
-}
-
-// An option's value is the key of its group, by one of these.
-const THREAD_KEYS = {
-	name: ({ name }) => `name ${name}`,
-	process: ({ pid }) => `process ${pid}`,
-	thread: ({ pid, tid }) => `thread ${pid} ${tid}`,
-};
 
 // Thread ids mean nothing across recordings, so a diff offers only names.
-export function listThreads(profile, event) {
-	const menu = byId('thread');
-	const chosen = menu.value;
-	const tracks = profile.tracks.filter((track) => hasEvent(track, event));
-	const whole = tracks.reduce((sum, { weight }) => sum + weight, 0);
-	const section = (label, groups, describe) => {
-		const options = groups.map(({ key, weight, tracks: own }) =>
-			new Option(describe(own) + (profile.isDiff ? '' : ` – ${showShare(weight, whole)}`), key));
-		const made = Object.assign(element('optgroup'), { label });
-		options.forEach((option) => made.append(option));
-		if (options.length) menu.append(made);
-	};
-	const [names, processes, threads] = Object.values(THREAD_KEYS).map((keyOf) => groupTracks(tracks, keyOf));
-	menu.replaceChildren(new Option('All threads', ''));
-	if (profile.isDiff || names.length !== threads.length || names.length !== tracks.length ||
-		threads.length > MAX_SINGLE_THREADS) {
-		section('By name', names, ([{ name }]) => name);
-	}
-	if (!profile.isDiff && processes.length > 1 && processes.length < threads.length) {
-		section('Processes', processes.slice(0, MAX_SINGLE_THREADS), (own) =>
-			`${(own.findLast(({ pid, tid }) => pid === tid) ?? own[0]).name} (pid ${own[0].pid})`);
-	}
-	if (!profile.isDiff) {
-		section('Threads', threads.slice(0, MAX_SINGLE_THREADS), (own) => `${own.at(-1).name} (tid ${own[0].tid})`);
-	}
-	menu.value = chosen;
-	if (menu.selectedIndex < 0) menu.value = '';
+function listThreads(profile, event) {
+	const { keys, strings, isDiff } = profile;
+	const [names, processes, threads] = [keys.comm, keys.pid, keys.tid].map((key) =>
+		(key < 0 || (isDiff && key !== keys.comm) ? [] : valuesOf(profile, event, key)));
+	const commOf = (series) => strings[valueOf(profile, series, keys.comm)];
+	const isMain = ({ labels }) => labels.get(keys.pid) === labels.get(keys.tid);
+	const isOneToOne = names.length === threads.length && threads.length <= MAX_VALUES &&
+		threads.every(({ series }) => series.every((one) => commOf(one) === commOf(series[0])));
+	const hasProcesses = processes.length > 1 && processes.length < threads.length;
+	byId('thread').replaceChildren(new Option('All threads', ''), ...[
+		names.length && !isOneToOne && makeSection(profile, 'By name', keys.comm, names),
+		hasProcesses && makeSection(profile, 'Processes', keys.pid, processes,
+			({ series, text }) => `${commOf(series.findLast(isMain) ?? series[0])} (pid ${text})`),
+		threads.length && makeSection(profile, 'Threads', keys.tid, threads,
+			({ series, text }) => `${commOf(series.at(-1))} (tid ${text})`),
+	].filter(Boolean));
 }
 
-// A predicate on tracks, for the selected option.
-export function chosenThreads() {
-	const key = byId('thread').value;
-	const keyOf = THREAD_KEYS[key.split(' ')[0]];
-	return (track) => !keyOf || keyOf(track) === key;
+// Only a key with several values can tell samples apart.
+function listLabels(profile, event) {
+	const keys = [...new Set(profile.series.flatMap(({ labels }) => [...labels.keys()]))]
+		.map((key) => ({ key, name: profile.strings[key], values: valuesOf(profile, event, key) }))
+		.filter(({ values }) => values.length > 1).sort((a, b) => a.name.localeCompare(b.name));
+	const others = keys.filter(({ key }) => !Object.values(profile.keys).includes(key));
+	byId('where').replaceChildren(new Option('Filter by…', ''),
+		...others.map(({ key, name, values }) => makeSection(profile, name, key, values)));
+	byId('group').replaceChildren(new Option('No groups', ''),
+		...keys.map(({ key, name }) => new Option(`By ${name}`, key)));
+	byId('where').hidden = !others.length;
+	byId('group').hidden = !keys.length;
+}
+
+const listAll = memoized((profile, event) => {
+	byId('event').replaceChildren(...profile.events.map(({ name, samples }, at) =>
+		new Option(`${name} – ${showCounted(samples, 'sample')}`, at)));
+	byId('event').disabled = profile.events.length < 2;
+	listThreads(profile, event);
+	listLabels(profile, event);
+});
+
+function select(id, value) {
+	byId(id).value = value;
+	if (byId(id).selectedIndex < 0) byId(id).value = '';
+}
+
+function showChips({ profile, state, hidden, merged, around }, change) {
+	const { strings, functions } = profile;
+	const isListed = byId('thread').value === state.thread;
+	const without = (list, at) => fieldOf(list.toSpliced(at, 1).flat());
+	const chipsOf = (field, list, describe) => list.map((item, at) => [describe(item), { [field]: without(list, at) }]);
+	const showCondition = (ends) => ends.map((at) => strings[at]).join(' = ');
+	const chips = [
+		...chipsOf('thread', isListed ? [] : conditionsOf(profile, state.thread), showCondition),
+		...chipsOf('where', conditionsOf(profile, state.where), showCondition),
+		...chipsOf('hide', hidden, (fn) => `hidden: ${functions[fn].name}`),
+		...chipsOf('merge', merged, (fn) => `merged: ${functions[fn].name}`),
+		...(around ? [[`callers and callees of ${functions[around].name}`, { graph: '' }]] : []),
+	];
+	byId('chips').hidden = !chips.length;
+	byId('chips').replaceChildren(...chips.map(([text, undone]) => {
+		const chip = Object.assign(element('button', text), { type: 'button', title: `Undo ${text}` });
+		chip.addEventListener('click', () => change(undone));
+		return chip;
+	}));
+}
+
+// `change` gets the fields that a chip undoes.
+export function showMenus(view, change) {
+	const { profile, event, state, tally } = view;
+	listAll(profile, event);
+	select('event', profile.events.indexOf(event));
+	select('where', '');
+	for (const field of ['thread', 'group', 'side']) select(field, state[field]);
+	byId('side').hidden = !tally.isComparison;
+	showChips(view, change);
 }

@@ -1,32 +1,71 @@
-// Finds functions by name.
+// Finds functions by name, and the boxes that show them.
+import { ALL } from './profile.js';
+import { LinearRegex } from './regex.js';
 
-function patternOf(text) {
-	try {
-		return new RegExp(text, 'i');
-	} catch {
-		return null;
-	}
-}
-
-// Marks each label that matches. Names are full of brackets and stars, so the text is a regular
-// expression only if no name contains it literally.
-export function matchLabels(labels, text) {
+// Returns a mark for each function, or else the mistake in the regular expression.
+export function matchFunctions({ functions, firstValue }, text, isRegex) {
 	const lowerText = text.toLowerCase();
-	const marks = Uint8Array.from(labels, (label) =>
-		(label.lowerName ??= label.name.toLowerCase()).includes(lowerText));
-	const pattern = !marks.includes(1) && patternOf(text);
-	return pattern ? Uint8Array.from(labels, (label) => pattern.test(label.name)) : marks;
+	try {
+		const pattern = isRegex && new LinearRegex(text);
+		const matches = (it) =>
+			(pattern ? pattern.test(it.name) : (it.lowerName ??= it.name.toLowerCase()).includes(lowerText));
+		return { marks: Uint8Array.from(functions, (it, fn) => fn !== ALL && fn < firstValue && matches(it)) };
+	} catch (error) {
+		if (!(error instanceof SyntaxError)) throw error;
+		return { mistake: error.message.split(': ').at(-1) };
+	}
 }
 
-export const matchOneLabel = (labels, wanted) => Uint8Array.from(labels, (_, label) => label === wanted);
+export class Matches {
+	#visits = new WeakMap();
 
-// The weight of the stacks that contain a match. Each counts once, however many it has.
-export function matchedWeight({ count, parent, label }, marks, { self }) {
-	const holdsMatch = new Uint8Array(count);
-	let weight = 0;
-	for (let path = 1; path < count; path++) {
-		holdsMatch[path] = marks[label[path]] | holdsMatch[parent[path]];
-		weight += holdsMatch[path] * self[path];
+	constructor(frames, marks) {
+		this.marks = marks;
+		this.stackByRow = frames.findMarked(marks);
 	}
-	return weight;
+
+	#isDrawnWithMatch(tree, row) {
+		return this.stackByRow[row] !== 0 && tree.weights[row] > 0 && tree.draws(row, this.stackByRow[row]);
+	}
+
+	// The depth of a match at or below a box that is too thin to be opened; or -1.
+	depthBelow(box) {
+		if (this.marks[box.fn]) return box.depth;
+		const row = box.findRow((candidate) => this.#isDrawnWithMatch(box.tree, candidate));
+		const depth = row < 0 ? -1 : box.tree.depthOf(row, this.stackByRow[row]);
+		return depth > box.depth ? depth : -1;
+	}
+
+	#weightBelow(box) {
+		let sum = 0;
+		if (this.marks[box.fn]) return box.weight;
+		box.findRow((row) => { sum += this.#isDrawnWithMatch(box.tree, row) ? box.tree.weights[row] : 0; });
+		return sum;
+	}
+
+	// The outermost matches. The branch with most of them comes first.
+	*#boxesOf(root) {
+		for (const pending = [root]; pending.length;) {
+			const box = pending.pop();
+			if (box.parent && this.marks[box.fn]) {
+				yield box;
+				continue;
+			}
+			box.children.map((child) => [child, this.#weightBelow(child)]).filter(([, weight]) => weight)
+				.sort((a, b) => a[1] - b[1]).forEach(([child]) => pending.push(child));
+		}
+	}
+
+	// The next match in the tree (1) or the previous (-1). After the last comes the first.
+	step(tree, direction) {
+		const visit = this.#visits.get(tree) ?? { boxes: this.#boxesOf(tree.root), seen: [], at: -1 };
+		this.#visits.set(tree, visit);
+		visit.at = Math.max(0, visit.at + direction);
+		if (visit.at === visit.seen.length) {
+			const { value, done } = visit.boxes.next();
+			if (done) visit.at = 0;
+			else visit.seen.push(value);
+		}
+		return visit.seen[visit.at];
+	}
 }

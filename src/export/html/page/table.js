@@ -1,56 +1,70 @@
 // The table of top functions.
-import { byId, element } from './dom.js';
-import { tallyFunctions } from './tally.js';
+import { numbersOf } from './address.js';
+import { byId, element, memoized } from './dom.js';
+import { ALL } from './profile.js';
 import { compared, placeOf, shortNameOf, showAmount, showChange, showShare } from './words.js';
 
 const MAX_ROWS = 100;
 const LONG_NAME = 40;
 
-// A column has a heading, a size by which to sort a label, and the text and class of its cell.
-function plainColumns([weights], whole, { event }) {
-	return [['Self', weights.self], ['Total', weights.total]].map(([heading, values]) => ({
-		heading,
-		size: (label) => values[label],
-		cell: (label) => ({ text: showShare(values[label], whole), title: showAmount(values[label], event) }),
-	}));
+// A column has a heading, a size by which to sort a function, and the properties of its cell.
+function plainColumns([{ self, total, inlined }], { event, whole }, functions) {
+	const share = (weight) => ({ text: showShare(weight, whole), title: showAmount(weight, event) });
+	const inlinedShare = (fn) => ({
+		text: `(${showShare(inlined[fn], whole)})`,
+		className: 'inlined',
+		title: `${showAmount(inlined[fn], event)}, counted as self time of the functions that it is inlined into`,
+	});
+	const selfShare = (fn) => (functions[fn].isInlined && !self[fn] ? inlinedShare(fn) : share(self[fn]));
+	return [
+		{ heading: 'Self', size: (fn) => self[fn], cell: selfShare },
+		{ heading: 'Total', size: (fn) => total[fn], cell: (fn) => share(total[fn]) },
+	];
 }
 
-function diffColumns(measures, { event, side }) {
-	const compare = (part, label) => compared(measures.map((measure) => measure[part][label]), side);
+function diffColumns(measures, tally) {
+	const compare = (part, fn) => compared(measures.map((measure) => measure[part][fn]), tally);
 	const amount = (heading, when) => ({
 		heading,
-		size: (label) => compare('self', label)[when],
-		cell: (label) => ({ text: showAmount(compare('self', label)[when], event) }),
+		size: (fn) => compare('self', fn)[when],
+		cell: (fn) => ({ text: showAmount(compare('self', fn)[when], tally.event) }),
 	});
 	const change = (heading, part) => ({
 		heading,
-		size: (label) => Math.abs(measures[0][part][label] - measures[1][part][label]),
-		cell(label) {
-			const { change: by, isNoise } = compare(part, label);
-			const text = by ? `${showChange(by, event)}${isNoise ? ' ~' : ''}` : '0';
+		size: (fn) => Math.abs(measures[0][part][fn] - measures[1][part][fn]),
+		cell(fn) {
+			const { change: by, isNoise } = compare(part, fn);
+			const text = by ? `${showChange(by, tally.event)}${isNoise ? ' ~' : ''}` : '0';
 			return { text, className: isNoise ? 'noise' : by > 0 ? 'grew' : 'shrank' };
 		},
 	});
-	return [change('Δ self', 'self'), change('Δ total', 'total'), amount('New self', 'after')];
+	return [
+		change('Δ self', 'self'), change('Δ total', 'total'), amount('Old self', 'before'), amount('New self', 'after'),
+	];
 }
 
-// The largest, in order. Sorting bare numbers first is much quicker than sorting all labels.
-function topLabels(labels, size) {
-	const sizes = Float64Array.from(labels, size);
+// The largest, in order. Sorting bare numbers first is much quicker than sorting all functions.
+function topFunctions(functions, size) {
+	const sizes = Float64Array.from(functions, size);
 	const least = sizes.slice().sort().at(-MAX_ROWS) ?? 0;
-	const larger = labels.filter((_, at) => sizes[at] > least).sort((a, b) => size(b) - size(a));
-	return larger.concat(labels.filter((_, at) => sizes[at] === least)).slice(0, MAX_ROWS);
+	const larger = functions.filter((_, at) => sizes[at] > least).sort((a, b) => size(b) - size(a));
+	return larger.concat(functions.filter((_, at) => sizes[at] === least)).slice(0, MAX_ROWS);
+}
+
+export function barCell(share, ...children) {
+	const cell = element('td', ...children);
+	cell.style.setProperty('--share', `${100 * share}%`);
+	return cell;
 }
 
 export class FunctionTable {
 	#table = byId('functions');
-	#sortedBy = 0;
+	#list = memoized((...given) => this.#fill(...given));
 
-	constructor(profile, choice, onPick) {
-		Object.assign(this, { profile, choice });
+	constructor(profile, { onPick, onSort }) {
+		Object.assign(this, { profile, onSort });
 		const body = this.#table.tBodies[0];
-		const pick = ({ target }) => onPick(Number(target.closest('tr').dataset.label));
-		this.#table.parentElement.classList.toggle('wide', profile.isDiff);
+		const pick = ({ target }) => onPick(Number(target.closest('tr').dataset.fn));
 		body.addEventListener('click', pick);
 		body.addEventListener('keydown', (event) => {
 			const row = event.target;
@@ -62,59 +76,54 @@ export class FunctionTable {
 		});
 	}
 
-	count(measures) {
-		const byLabel = tallyFunctions(this.profile, measures);
-		const other = byLabel[1] ?? byLabel[0];
-		this.present = [];
-		byLabel[0].total.forEach((weight, label) => {
-			if (weight || other.total[label]) this.present.push(label);
-		});
-		this.columns = this.profile.isDiff ? diffColumns(byLabel, this.choice)
-			: plainColumns(byLabel, measures[0].total[0], this.choice);
-		if (!this.#table.tHead.rows[0].cells.length) this.#makeHeadings();
+	// A search narrows it to the functions that match.
+	show({ byFunction, tally, marks, picked, state }) {
+		const focusedFunction = document.activeElement?.dataset.fn;
+		this.#list(byFunction(), tally, marks, state.sort);
+		for (const row of this.#table.tBodies[0].rows) {
+			row.ariaCurrent = Number(row.dataset.fn) === picked;
+			if (row.dataset.fn === focusedFunction) row.focus();
+		}
 	}
 
-	// Lists only the labels that are marked, unless `marks` is null.
-	list(marks) {
-		this.marks = marks;
-		const { size } = this.columns[this.#sortedBy];
-		const labels = topLabels(marks ? this.present.filter((label) => marks[label]) : this.present, size);
-		const rows = labels.map((label) => this.#makeRow(label, size(label) / size(labels[0]) || 0));
+	#fill(measures, tally, marks, sort) {
+		const { functions } = this.profile;
+		const columns = tally.isComparison ? diffColumns(measures, tally) : plainColumns(measures, tally, functions);
+		const sortedBy = numbersOf(sort, columns.length)[0] ?? 0;
+		const { size } = columns[sortedBy];
+		const isPresent = (fn) => measures.some(({ self, total }) => self[fn] || total[fn]);
+		const isListed = (fn) => fn !== ALL && (!marks || marks[fn]) && isPresent(fn);
+		const listed = topFunctions([...functions.keys()].filter(isListed), size);
+		const rows = listed.map((fn) => this.#makeRow(columns, fn, size(fn) / size(listed[0]) || 0));
 		if (rows.length) rows[0].tabIndex = 0;
+		this.#table.parentElement.classList.toggle('wide', Boolean(tally.isComparison));
 		this.#table.tBodies[0].replaceChildren(...rows);
-		[...this.#table.tHead.rows[0].cells].forEach((cell, at) => {
-			cell.ariaSort = at === this.#sortedBy ? 'descending' : null;
-		});
+		this.#showHeadings(columns, sortedBy);
 	}
 
-	highlight(label) {
-		for (const row of this.#table.tBodies[0].rows) row.ariaCurrent = Number(row.dataset.label) === label;
+	// The buttons are kept if they can be, so that they keep the focus.
+	#showHeadings(columns, sortedBy) {
+		const [row] = this.#table.tHead.rows;
+		if (row.cells.length !== columns.length + 1) {
+			row.replaceChildren(...columns.map(({ heading }, at) => {
+				const button = element('button', heading);
+				button.addEventListener('click', () => this.onSort(at));
+				return element('th', button);
+			}), element('th', 'Function'));
+		}
+		[...row.cells].forEach((cell, at) => { cell.ariaSort = at === sortedBy ? 'descending' : null; });
 	}
 
-	#makeHeadings() {
-		const headings = this.columns.map(({ heading }, at) => {
-			const button = element('button', heading);
-			button.addEventListener('click', () => {
-				this.#sortedBy = at;
-				this.list(this.marks);
-			});
-			return element('th', button);
-		});
-		this.#table.tHead.rows[0].append(...headings, element('th', 'Function'));
-	}
-
-	#makeRow(label, share) {
-		const { name } = this.profile.labels[label];
-		const cells = this.columns.map((column) => {
-			const { text, ...properties } = column.cell(label);
+	#makeRow(columns, fn, share) {
+		const it = this.profile.functions[fn];
+		const cells = columns.map((column) => {
+			const { text, ...properties } = column.cell(fn);
 			return Object.assign(element('td', text), properties);
 		});
-		const shown = name.length > LONG_NAME ? shortNameOf(this.profile.labels[label]) : name;
-		const last = element('td', shown, element('small', placeOf(this.profile.labels[label])));
-		last.title = name;
-		last.style.setProperty('--share', `${100 * share}%`);
-		const row = element('tr', ...cells, last);
-		row.dataset.label = label;
+		const name = it.name.length > LONG_NAME ? shortNameOf(it) : it.name;
+		const last = barCell(share, name, element('small', placeOf(it)));
+		const row = element('tr', ...cells, Object.assign(last, { title: it.name }));
+		row.dataset.fn = fn;
 		row.tabIndex = -1;
 		return row;
 	}

@@ -1,81 +1,136 @@
-// Adds up the samples that are chosen. A choice is an event, a thread predicate, a range of time or
-// null, and the side whose weights give the widths.
+// Adds up the samples that are chosen. A tally has one or three measures, each a number for each row.
+// The first is the weight that is drawn. In a comparison, the other side's weight and the variance of
+// the difference follow. With waits, the parts of the weight that are runnable and blocked do.
 
 // As in diff.c: a change is noise within this many standard errors.
 const NOISE_ERRORS = 3;
 
 export const isNoise = (change, variance) => Math.abs(change) <= NOISE_ERRORS * Math.sqrt(variance);
 
-export const hasEvent = (track, event) => track.event === event?.bySide[track.side];
-
-const chosenTracks = (profile, { event, hasThread }) =>
-	Uint8Array.from(profile.tracks, (track) => hasEvent(track, event) && hasThread(track));
-
-// How much of the slice lies in the range, from 0 to 1.
-function partWithin({ start, end, isWait }, range) {
-	if (!range) return 1;
-	if (isWait) return Math.max(0, Math.min(end, range.end) - Math.max(start, range.start)) / (end - start);
-	const middle = (start + end) / 2;
-	return Number(middle >= range.start && middle <= range.end);
-}
-
-// A measure has two numbers for each path: its own, and that with all its callees. A diff has three
-// measures: the weight, the other side's weight, and the variance of their difference.
-export const newMeasures = ({ isDiff, paths: { count } }) =>
-	Array.from({ length: isDiff ? 3 : 1 }, () => ({ self: new Float64Array(count), total: new Float64Array(count) }));
-
-function addCallees({ parent }, { self, total }) {
-	total.set(self);
-	for (let path = total.length - 1; path > 0; path--) total[parent[path]] += total[path];
-}
-
-// Recomputes the measures, and returns the number of samples.
-export function tally(profile, choice, measures) {
-	const { track, path, weight, samples } = profile.sums;
-	const isChosen = chosenTracks(profile, choice);
-	const [own, other, variance] = measures.map(({ self }) => self.fill(0));
-	const isOwn = Uint8Array.from(profile.tracks, ({ side }) => side === choice.side);
-	let sampleCount = 0;
-	for (const slice of profile.slices) {
-		const part = partWithin(slice, choice.range);
-		const isSampled = profile.isDiff && !slice.isWait;
-		for (let at = slice.first, last = part ? slice.last : at; at < last; at++) {
-			if (!isChosen[track[at]]) continue;
-			(isOwn[track[at]] ? own : other)[path[at]] += weight[at] * part;
-			if (isSampled) variance[path[at]] += weight[at] * (weight[at] / samples[at] - 1);
-			sampleCount += samples[at];
-		}
+// A range is a first slice and an end. `isChosen` is by series. A wait is measured, not sampled, so
+// it adds nothing to the variance.
+function weighRows({ rows, series, sums, waits, timeline }, isChosen, range, { scale = 1, variance = null } = {}) {
+	const [first, end] = range ?? [0, timeline.length];
+	const weight = new Float64Array(rows.count);
+	const isSampled = Uint8Array.from(series, ({ state }) => variance !== null && state === 'running');
+	let samples = 0;
+	let whole = 0;
+	for (let at = 0; at < sums.row.length; at++) {
+		const row = sums.row[at];
+		const taken = isChosen[rows.series[row]] & (sums.slice[at] >= first) & (sums.slice[at] < end);
+		const part = taken * sums.weight[at] * scale;
+		weight[row] += part;
+		whole += part;
+		samples += taken * sums.samples[at];
+		if (isSampled[rows.series[row]]) variance[row] += part * scale * (sums.weight[at] / sums.samples[at] - 1);
 	}
-	for (const measure of measures) addCallees(profile.paths, measure);
-	return sampleCount;
+	const [since, until] = [first * timeline.width, end * timeline.width];
+	for (let at = 0; at < waits.count; at++) {
+		const part = Math.min(waits.end[at], until) - Math.max(waits.start[at], since);
+		if (part <= 0 || !isChosen[rows.series[waits.row[at]]]) continue;
+		weight[waits.row[at]] += part * scale;
+		whole += part * scale;
+		samples++;
+	}
+	return { weight, samples, whole };
 }
 
-// The same measures, with a number for each label.
-export function tallyFunctions({ paths, labels }, measures) {
-	return measures.map((measure) => {
-		const self = new Float64Array(labels.length);
-		const total = new Float64Array(labels.length);
-		for (let path = 1; path < paths.count; path++) {
-			self[paths.label[path]] += measure.self[path];
-			if (paths.isOutermost[path]) total[paths.label[path]] += measure.total[path];
-		}
-		return { self, total };
+const inState = ({ rows, series }, values, state) =>
+	values.map((value, row) => (series[rows.series[row]].state === state ? value : 0));
+
+export function tallyOne(profile, event, isChosen, range) {
+	const { weight, samples, whole } = weighRows(profile, isChosen, range);
+	const hasStates = Boolean(event) && event.timeKind !== 'cpu';
+	const parts = hasStates ? ['runnable', 'blocked'].map((state) => inState(profile, weight, state)) : [];
+	return { event, samples, whole, hasStates, measures: [weight, ...parts] };
+}
+
+// Each side has `isChosen`, a range and a scale.
+export function tallyTwo(profile, event, sides, drawsOld) {
+	const variance = new Float64Array(profile.rows.count);
+	const [before, after] = sides.map(({ isChosen, range, scale }) =>
+		weighRows(profile, isChosen, range, { scale, variance }));
+	const [own, other] = drawsOld ? [before, after] : [after, before];
+	return {
+		event, drawsOld, isComparison: true,
+		samples: own.samples + other.samples, whole: own.whole, measures: [own.weight, other.weight, variance],
+	};
+}
+
+// Element n is the sum of the values at the first n places.
+export function runningSums(values, places) {
+	const count = places?.length ?? values.length;
+	const sums = new Float64Array(count + 1);
+	for (let at = 0; at < count; at++) sums[at + 1] = sums[at] + values[places ? places[at] : at];
+	return sums;
+}
+
+function addUp(count, indexByRow, values) {
+	const sums = new Float64Array(count);
+	for (let row = 0; row < values.length; row++) sums[indexByRow[row]] += values[row];
+	return sums;
+}
+
+function addTotals({ stacks: { count, end, firstRow, endRow, countedAs }, functions }, frames, sums) {
+	const { isClosed, hasClosed, shownAs } = frames;
+	const totals = new Float64Array(functions.length);
+	for (let stack = 1; stack < count; stack++) {
+		totals[countedAs[stack]] += sums[endRow[stack]] - sums[firstRow[stack]];
+		if (hasClosed && isClosed[shownAs[countedAs[stack]]]) stack = end[stack] - 1;
+	}
+	return totals.map((total, fn) => (shownAs[fn] === fn ? total : 0));
+}
+
+// The weight of the rows that have a frame.
+export function weighFound(stackByRow, weights) {
+	let sum = 0;
+	for (let row = 0; row < weights.length; row++) sum += stackByRow[row] ? weights[row] : 0;
+	return sum;
+}
+
+// For each measure, each function's self time, its total, and its own time while inlined.
+export function tallyFunctions(profile, frames, { measures, isComparison }) {
+	const { length } = profile.functions;
+	const libraries = frames.libraries.map((fn) => [fn, frames.findFunction(fn)]);
+	return measures.slice(0, isComparison ? 3 : 1).map((values) => {
+		const total = addTotals(profile, frames, runningSums(values));
+		for (const [fn, stackByRow] of libraries) total[fn] = weighFound(stackByRow, values);
+		return {
+			self: addUp(length, frames.selfFunction, values),
+			inlined: isComparison ? null : addUp(length, frames.leafFunction, values),
+			total,
+		};
 	});
 }
 
-// The weight in each of a number of equal intervals of the whole recording.
-export function tallyOverTime(profile, choice, count) {
-	const { track, weight } = profile.sums;
-	const isChosen = chosenTracks(profile, choice);
-	const bins = new Float64Array(count);
-	const scale = count / (profile.duration + 1);
-	for (const slice of profile.slices) {
-		let sum = 0;
-		for (let at = slice.first; at < slice.last; at++) sum += isChosen[track[at]] * weight[at];
-		const [from, to] = [slice.start * scale, (slice.end + 1) * scale];
-		for (let bin = Math.floor(from); sum && bin < Math.min(to, count); bin++) {
-			bins[bin] += sum * (Math.min(to, bin + 1) - Math.max(from, bin)) / (to - from);
+// For each lane, its weight in each bin of `perBin` slices. A series is in no lane if it has -1.
+export function tallyOverTime({ rows, sums, waits, timeline }, laneBySeries, laneCount, perBin) {
+	const [binCount, binWidth] = [Math.ceil(timeline.length / perBin), timeline.width * perBin];
+	const newLanes = () => Array.from({ length: laneCount }, () => new Float64Array(binCount + 1));
+	// How many more waits cover each bin whole than the one before.
+	const [lanes, steps] = [newLanes(), newLanes()];
+	for (let at = 0; at < sums.row.length; at++) {
+		const lane = laneBySeries[rows.series[sums.row[at]]];
+		if (lane >= 0) lanes[lane][sums.slice[at] / perBin | 0] += sums.weight[at];
+	}
+	for (let at = 0; at < waits.count; at++) {
+		const lane = laneBySeries[rows.series[waits.row[at]]];
+		if (lane < 0) continue;
+		for (const [time, sign] of [[waits.start[at], 1], [waits.end[at], -1]]) {
+			const bin = Math.floor(time / binWidth);
+			steps[lane][bin] += sign;
+			lanes[lane][bin] -= sign * (time - bin * binWidth);
 		}
 	}
-	return bins;
+	return lanes.map((weights, lane) => {
+		let covering = 0;
+		return weights.slice(0, binCount).map((weight, bin) => weight + (covering += steps[lane][bin]) * binWidth);
+	});
+}
+
+// Each series' weight in the whole recording.
+export function weighSeries(profile) {
+	if (profile.seriesWeights) return profile.seriesWeights;
+	const { weight } = weighRows(profile, Uint8Array.from(profile.series, () => 1), null);
+	return profile.seriesWeights = addUp(profile.series.length, profile.rows.series, weight);
 }

@@ -1,13 +1,18 @@
-// The weight over time, in which a range is chosen.
-import { byId, freshContext, oncePerFrame } from './dom.js';
+// The weight over time, with its axis.
+import { showTimeOfDay } from './clock.js';
+import { memoized } from './dom.js';
+import { GRIP, TimeStrip } from './strip.js';
 import { tallyOverTime } from './tally.js';
 import { showTime } from './words.js';
 
 const BAR_WIDTH = 4;
 const AXIS_HEIGHT = 15;
-const TICK_SPACING = 110;
-// A shorter drag is a click, and a press this near an edge of the range grabs the edge.
-const GRIP = 4;
+const TICK_SPACING = 120;
+// A longer timeline has times of day on its axis.
+const LONG_NS = 600e9;
+const CLOCK_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440].map((minutes) => minutes * 60e9);
+
+export const STATES = ['running', 'runnable', 'blocked'];
 
 // 1, 2 or 5 times a power of ten.
 function roundStep(least) {
@@ -15,127 +20,85 @@ function roundStep(least) {
 	return [1, 2, 5, 10].find((factor) => factor * power >= least) * power;
 }
 
-export class Timeline {
-	#canvas = byId('timeline');
-	#bins = null;
-	#drag = null;
-	repaint = oncePerFrame(() => this.#paint());
+// Each tick is a time since the start, and its text.
+function ticksOf(timeline, width) {
+	const duration = timeline.length * timeline.width;
+	const least = duration * TICK_SPACING / width;
+	const isLong = duration > LONG_NS || timeline.width >= 1e9;
+	const step = !isLong || least < 20e9 ? roundStep(least)
+		: CLOCK_STEPS.find((candidate) => candidate >= least) ?? Math.ceil(least / 86400e9) * 86400e9;
+	const first = isLong ? (step - Number(BigInt(timeline.wallOrigin) % BigInt(step))) % step : 0;
+	return Array.from({ length: Math.ceil((duration - first) / step) }, (_, tick) => first + tick * step)
+		.map((time) => [time, isLong ? showTimeOfDay(timeline, time / timeline.width).split('.')[0] : showTime(time)]);
+}
 
-	constructor(profile, theme, choice, onRange) {
-		Object.assign(this, { profile, theme, choice, onRange });
-		byId('time').hidden = !profile.duration;
-		byId('all-time').addEventListener('click', () => this.choose(null));
-		this.#canvas.addEventListener('pointerdown', (event) => this.#grab(event));
-		this.#canvas.addEventListener('pointermove', (event) => this.#move(event));
-		this.#canvas.addEventListener('lostpointercapture', () => this.#release());
-		new ResizeObserver(() => this.recount()).observe(this.#canvas);
+// Draws the states' bins on top of each other, from the floor up. `scale` is in pixels for a weight.
+export function paintStacked(context, colours, byState, { across, floor, scale }) {
+	for (let bin = 0; bin < byState[0].length; bin++) {
+		let top = floor;
+		byState.forEach((weights, state) => {
+			if (weights[bin] < 1) return;
+			const height = Math.max(state ? 0 : 1, weights[bin] * scale(bin));
+			context.fillStyle = colours[state];
+			const [left, right] = [Math.round(bin * across), Math.round((bin + 1) * across)];
+			context.fillRect(left, top -= height, right - left, height);
+		});
 	}
+}
 
-	// Call this when the event or the thread has changed.
-	recount() {
-		this.#bins = null;
-		this.repaint();
-	}
+export class Timeline extends TimeStrip {
+	#bins = memoized((profile, isChosen, perBin) => tallyOverTime(profile,
+		Int32Array.from(profile.series, ({ state }, at) => (isChosen[at] ? STATES.indexOf(state) : -1)),
+		STATES.length, perBin));
 
-	choose(range) {
-		this.choice.range = range && range.end - range.start < this.profile.duration ? range : null;
-		this.onRange();
-		this.repaint();
+	#place(wantedFirst, wantedLength) {
+		const length = Math.max(1, Math.min(Math.round(wantedLength), this.length));
+		const first = Math.max(0, Math.min(Math.round(wantedFirst), this.length - length));
+		return [first, first + length];
 	}
 
 	// True if the key was handled.
 	press(key) {
-		const { start, end } = this.choice.range ?? { start: 0, end: this.profile.duration };
-		const length = end - start;
-		const narrow = [start + length / 4, length / 2];
+		const [first, end] = this.view.range ?? [0, this.length];
+		const [length, half] = [end - first, Math.ceil((end - first) / 2)];
+		const narrow = [first + Math.floor(length / 4), half];
 		const wanted = {
-			'ArrowLeft': [start - length / 2, length],
-			'ArrowRight': [start + length / 2, length],
+			'ArrowLeft': [first - half, length],
+			'ArrowRight': [first + half, length],
 			'+': narrow,
 			'=': narrow,
-			'-': [start - length / 2, length * 2],
+			'-': [first - half, length * 2],
 		}[key];
-		if (wanted) this.#place(...wanted);
+		if (wanted) this.onRange(this.#place(...wanted), false);
 		return Boolean(wanted);
 	}
 
-	#place(wantedStart, length) {
-		const start = Math.max(0, Math.min(wantedStart, this.profile.duration - length));
-		this.choose({ start, end: start + length });
+	// A press near an end of the range moves that end, and one within it carries it.
+	grab(event) {
+		const [first, end] = this.view.range ?? [];
+		const at = this.sliceAt(event);
+		const isNear = (edge) => Math.abs(edge / this.length * this.canvas.clientWidth - event.offsetX) <= GRIP;
+		const anchor = isNear(first) ? end : isNear(end) ? first : null;
+		if (anchor !== null) return (later) => this.between(anchor, this.sliceAt(later));
+		if (at > first && at < end) return (later) => this.#place(first + this.sliceAt(later) - at, end - first);
+		return super.grab(event);
 	}
 
-	#timeAt(x) {
-		return Math.max(0, Math.min(1, x / this.#canvas.clientWidth)) * this.profile.duration;
-	}
-
-	#grab({ offsetX, pointerId }) {
-		const { range } = this.choice;
-		const time = this.#timeAt(offsetX);
-		const isNear = (edge) => range && Math.abs(range[edge] - time) <= this.#timeAt(GRIP);
-		this.#drag = { x: offsetX, anchor: time };
-		if (isNear('start')) this.#drag.anchor = range.end;
-		else if (isNear('end')) this.#drag.anchor = range.start;
-		else if (range && time > range.start && time < range.end) this.#drag.carried = range;
-		this.#canvas.setPointerCapture(pointerId);
-	}
-
-	#move({ offsetX }) {
-		const drag = this.#drag;
-		if (!drag || (!drag.hasMoved && Math.abs(offsetX - drag.x) < GRIP)) return;
-		const { anchor, carried } = drag;
-		const time = this.#timeAt(offsetX);
-		drag.hasMoved = true;
-		if (carried) this.#place(carried.start + time - anchor, carried.end - carried.start);
-		else this.choose({ start: Math.min(anchor, time), end: Math.max(anchor, time) });
-	}
-
-	#release() {
-		if (!this.#drag.hasMoved) this.choose(null);
-		this.#drag = null;
-		this.onRange();
-	}
-
-	get isDragged() {
-		return this.#drag !== null;
-	}
-
-	#paintAxis(context, width, height) {
-		const { duration } = this.profile;
-		const step = roundStep(duration * TICK_SPACING / width);
-		context.font = '10px system-ui, sans-serif';
-		context.fillStyle = this.theme.faint;
-		for (let tick = 0; tick * step < duration; tick++) {
-			const x = Math.round(tick * step / duration * width);
-			context.fillRect(x, height - AXIS_HEIGHT, 1, 5);
-			context.fillText(showTime(tick * step), x + 4, height - 4);
+	paint(context) {
+		const { clientWidth: width, clientHeight: height } = this.canvas;
+		const { theme, view: { profile, isChosen, event } } = this;
+		const [floor, perBin] = [height - AXIS_HEIGHT, Math.ceil(this.length * BAR_WIDTH / width)];
+		const byState = this.#bins(profile, isChosen, perBin);
+		const most = Math.max(...byState[0].map((weight, bin) => weight + byState[1][bin] + byState[2][bin]));
+		const colours = event.timeKind === 'cpu' ? [theme.user] : STATES.map((state) => theme[state]);
+		const across = width * perBin / this.length;
+		paintStacked(context, colours, byState, { across, floor, scale: () => (floor - 4) / most });
+		this.paintRanges(context, floor);
+		Object.assign(context, { font: '10px system-ui, sans-serif', fillStyle: theme.faint });
+		for (const [time, text] of ticksOf(profile.timeline, width)) {
+			const x = Math.round(time / profile.timeline.width / this.length * width);
+			context.fillRect(x, floor, 1, 5);
+			context.fillText(text, x + 4, height - 4);
 		}
-	}
-
-	#paint() {
-		const { clientWidth: width, clientHeight: height } = this.#canvas;
-		if (!width) return;
-		const { profile, theme, choice: { range } } = this;
-		const context = freshContext(this.#canvas);
-		const bins = this.#bins ??= tallyOverTime(profile, this.choice, Math.ceil(width / BAR_WIDTH));
-		const floor = height - AXIS_HEIGHT;
-		const [across, up] = [width / bins.length, (floor - 4) / (Math.max(...bins) || 1)];
-		context.fillStyle = theme.user;
-		bins.forEach((weight, bin) => {
-			if (weight) context.fillRect(bin * across, floor, across, -Math.max(1, weight * up));
-		});
-		if (range) {
-			const [left, right] = [range.start, range.end].map((time) => time / profile.duration * width);
-			context.fillStyle = theme.paper;
-			context.globalAlpha = 0.7;
-			context.fillRect(0, 0, left, floor);
-			context.fillRect(right, 0, width - right, floor);
-			context.globalAlpha = 1;
-			context.fillStyle = theme.accent;
-			context.fillRect(left - 1, 0, 2, floor);
-			context.fillRect(right - 1, 0, 2, floor);
-		}
-		this.#paintAxis(context, width, height);
-		byId('range').value = range ? `${showTime(range.start)} to ${showTime(range.end)}` : 'Drag to choose a range';
-		byId('all-time').hidden = !range;
 	}
 }

@@ -1,6 +1,5 @@
 // Formats numbers and boxes as text.
 import { isNoise } from './tally.js';
-import { ROOT_LABEL } from './tree.js';
 
 const WHOLE_NUMBERS = new Intl.NumberFormat('en', { maximumFractionDigits: 0 });
 
@@ -16,49 +15,55 @@ export function showTime(ns) {
 export const showAmount = (amount, event) => (event?.isTime ? showTime(amount) : showCount(amount));
 export const showChange = (change, event) => (change < 0 ? '−' : '+') + showAmount(Math.abs(change), event);
 
-// A diff's amounts, which start with the side that is drawn, as named fields.
-export function compared([drawn, other, variance], side) {
-	const [before, after] = side ? [other, drawn] : [drawn, other];
+// A comparison's amounts, which start with the side that is drawn, as named fields.
+export function compared([drawn, other, variance], { drawsOld }) {
+	const [before, after] = drawsOld ? [drawn, other] : [other, drawn];
 	return { before, after, change: after - before, isNoise: isNoise(after - before, variance) };
 }
 
-function showComparison(amounts, { event, side }) {
-	const { before, after, change, isNoise: isDoubtful } = compared(amounts, side);
-	const growth = before ? `${change < 0 ? '−' : '+'}${showShare(Math.abs(change), before)}` : 'new';
+function showComparison(amounts, tally) {
+	const { event } = tally;
+	const { before, after, change, isNoise: isDoubtful } = compared(amounts, tally);
+	const share = `${change < 0 ? '−' : '+'}${showShare(Math.abs(change), before)}`;
+	const growth = !before ? 'new' : !after ? 'gone' : share;
 	return [
 		`${showAmount(before, event)} → ${showAmount(after, event)}`,
 		change ? `${showChange(change, event)} (${growth})${isDoubtful ? ', within noise' : ''}` : 'no change',
 	];
 }
 
-export const nameOf = (box, { labels }) => (box.label === ROOT_LABEL ? 'all' : labels[box.label].name);
-
 // An innermost list of template arguments. What follows "operator" is not a bracket.
 const TEMPLATE_ARGUMENTS = /(?<=[\w)\]=]|[<>] )(?<!operator)<[^<>]*>/g;
 const MAX_NESTING = 64;
 
 // In C++ and Rust, the part of a long name that distinguishes it comes after the arguments.
-export function shortNameOf(label) {
-	if (label.shortName !== undefined) return label.shortName;
-	let [longer, name] = ['', label.name];
+export function shortNameOf(it) {
+	if (it.shortName !== undefined) return it.shortName;
+	let [longer, name] = ['', it.name];
 	for (let level = 0; level < MAX_NESTING && name !== longer; level++) {
 		[longer, name] = [name, name.replace(TEMPLATE_ARGUMENTS, '\0')];
 	}
-	return label.shortName = name.replaceAll('\0', '<…>');
+	return it.shortName = name.replaceAll('\0', '<…>');
 }
 
-export const placeOf = ({ kind, module, isInlined }) =>
-	(kind === 'mark' ? '' : module + (isInlined ? ', inlined' : ''));
+export const placeOf = ({ kind, dso, isInlined }) => (kind === 'mark' ? '' : dso + (isInlined ? ', inlined' : ''));
 
-// Its name, its binary, and then its numbers. The second may be empty.
-export function describeBox(box, profile, choice) {
-	const whole = box.tree.root.weight;
-	const part = (weight) => `${showAmount(weight, choice.event)} (${showShare(weight, whole)})`;
-	const self = box.tree.selfWeight(box);
-	return [
-		nameOf(box, profile),
-		box.label === ROOT_LABEL ? '' : placeOf(profile.labels[box.label]),
-		...(profile.isDiff ? showComparison(box.amounts, choice)
-			: [`total ${part(box.weight)}`, ...(self ? [`self ${part(self)}`] : [])]),
-	];
+// A name, a library, and then numbers. The second may be empty. `self` gives the self time.
+function describe(it, tally, amounts, self) {
+	if (tally.isComparison) return [it.name, placeOf(it), ...showComparison(amounts, tally)];
+	const [total, runnable, blocked] = amounts;
+	const parts = [[it.isInlined ? 'inlined' : 'self', self()], ['runnable', runnable], ['blocked', blocked]];
+	return [it.name, placeOf(it), ...[['total', total], ...parts.filter(([, weight]) => weight > 0)].map(
+		([name, weight]) => `${name} ${showAmount(weight, tally.event)} (${showShare(weight, tally.whole)})`)];
+}
+
+export function describeBox(box) {
+	const { tree } = box;
+	return describe(tree.profile.functions[box.fn], tree.tally, box.amounts, () => tree.selfWeight(box));
+}
+
+export function describeFunction({ profile, tally, byFunction }, fn) {
+	const [it, measures] = [profile.functions[fn], byFunction()];
+	return describe(it, tally, measures.map(({ total }) => total[fn]),
+		() => measures[0][it.isInlined ? 'inlined' : 'self'][fn]);
 }
