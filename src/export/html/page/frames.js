@@ -11,10 +11,10 @@ export class Frames {
 			(hidden.has(fn) || hidden.has(library) ? ALL : merged.has(library) ? library : fn));
 		this.bySite = Int32Array.from(sites, ([fn]) => this.shownAs[fn + 1]);
 		// A closed function has its callees merged into it. Consecutive frames of a run are one frame.
-		this.isClosed = Uint8Array.from(functions, (_, fn) => fn < firstLibrary && merged.has(fn));
+		this.isClosed = Uint8Array.from(functions, (_, fn) =>
+			fn < firstLibrary && merged.has(fn) && this.shownAs[fn] === fn);
 		this.isRun = Uint8Array.from(functions, (_, fn) => fn === ALL || collapsesRecursion || fn >= firstLibrary);
 		this.libraries = [...merged].filter((fn) => fn >= firstLibrary && !hidden.has(fn));
-		this.hasClosed = this.isClosed.includes(1);
 		this.#placeRows();
 	}
 
@@ -65,7 +65,7 @@ export class Frames {
 	// Gives each row the drawn frame that has its self time, that frame's function, and its leaf's.
 	#placeRows() {
 		const { rows } = this.profile;
-		const closed = this.hasClosed ? this.findMarked(this.isClosed) : new Int32Array(rows.count);
+		const closed = this.isClosed.includes(1) ? this.findMarked(this.isClosed) : new Int32Array(rows.count);
 		[this.selfStack, this.selfFunction, this.leafFunction] = [0, 0, 0].map(() => new Int32Array(rows.count));
 		for (let row = 0; row < rows.count; row++) {
 			const leaf = closed[row] || this.drawnFrom(rows.stack[row]);

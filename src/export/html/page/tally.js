@@ -71,14 +71,13 @@ function addUp(count, indexByRow, values) {
 	return sums;
 }
 
-function addTotals({ stacks: { count, end, firstRow, endRow, countedAs }, functions }, frames, sums) {
-	const { isClosed, hasClosed, shownAs } = frames;
-	const totals = new Float64Array(functions.length);
-	for (let stack = 1; stack < count; stack++) {
-		totals[countedAs[stack]] += sums[endRow[stack]] - sums[firstRow[stack]];
-		if (hasClosed && isClosed[shownAs[countedAs[stack]]]) stack = end[stack] - 1;
+// Nothing may follow this loop: an engine would drop its compiled code on first getting there.
+function addTotals(totals, { end, firstRow, endRow, countedAs }, isClosed, sums) {
+	for (let stack = 1; stack < countedAs.length; stack++) {
+		const fn = countedAs[stack];
+		totals[fn] += sums[endRow[stack]] - sums[firstRow[stack]];
+		if (isClosed[fn]) stack = end[stack] - 1;
 	}
-	return totals.map((total, fn) => (shownAs[fn] === fn ? total : 0));
 }
 
 // The weight of the rows that have a frame.
@@ -93,7 +92,9 @@ export function tallyFunctions(profile, frames, { measures, isComparison }) {
 	const { length } = profile.functions;
 	const libraries = frames.libraries.map((fn) => [fn, frames.findFunction(fn)]);
 	return measures.slice(0, isComparison ? 3 : 1).map((values) => {
-		const total = addTotals(profile, frames, runningSums(values));
+		const total = new Float64Array(length);
+		addTotals(total, profile.stacks, frames.isClosed, runningSums(values));
+		frames.shownAs.forEach((shown, fn) => { total[fn] *= shown === fn; });
 		for (const [fn, stackByRow] of libraries) total[fn] = weighFound(stackByRow, values);
 		return {
 			self: addUp(length, frames.selfFunction, values),
