@@ -256,6 +256,18 @@ def test_frames_are_hidden_and_merged_and_the_total_stays(page):
     assert page.each("#tip p")[0] == "[compare]" and colour_at(page, 0.35, 4)[3] == 0
 
 
+def test_a_deep_stack_is_inverted_with_its_frames_hidden_and_collapsed(chromium):
+    made, names = Recording(), [f"f{n}" for n in range(12)]
+    made.map("noise", *names)
+    made.sample(";".join(f"{name};noise;{name}" for name in names) + ";noise")
+    page = show(chromium, "-i", made.save())
+    page.click("#functions tbody tr")
+    page.press("h", "r", "i")
+    for name in reversed(names):
+        page.press("ArrowDown")
+        assert details(page)[0] == f"[{name}]"
+
+
 def test_source_lines_have_their_shares_and_are_there_only_if_asked_for(browser):
     need_recording()
     record("-e", "cpu-clock:u", "-g", workload("spin"), 100)

@@ -10,12 +10,14 @@ function numbersIn(id) {
 	let at = 0;
 	byId(id).remove();
 	return () => {
-		let value = 0;
-		for (let scale = 1; ; scale *= 128) {
-			const byte = bytes.charCodeAt(at++);
+		let byte = bytes.charCodeAt(at++);
+		if (byte < 128) return byte;
+		let value = byte & 127;
+		for (let scale = 128; byte & 128; scale *= 128) {
+			byte = bytes.charCodeAt(at++);
 			value += (byte & 127) * scale;
-			if (!(byte & 128)) return value;
 		}
+		return value;
 	};
 }
 

@@ -7,13 +7,13 @@ class Box {
 	#children = null;
 
 	// `runs` are the box's rows: for each run of the tree's places, a stack, a first place and an end.
-	constructor(tree, parent, fn, runs) {
+	constructor(tree, parent, fn, runs, weight = tree.sum(0, runs)) {
 		this.tree = tree;
 		this.parent = parent;
 		this.depth = parent ? parent.depth + 1 : 0;
 		this.fn = fn;
 		this.runs = runs;
-		this.weight = tree.sum(0, runs);
+		this.weight = weight;
 		this.start = 0;
 	}
 
@@ -27,8 +27,8 @@ class Box {
 		if (this.#children) return this.#children;
 		const { rank, groups } = this.tree;
 		const boxes = [];
-		for (const [fn, runs] of !this.parent && groups ? groups : this.tree.expand(this)) {
-			const box = new Box(this.tree, this, fn, runs);
+		for (const [fn, runs, weight] of !this.parent && groups ? groups : this.tree.expand(this)) {
+			const box = new Box(this.tree, this, fn, runs, weight);
 			if (box.weight > 0) boxes.push(box);
 		}
 		let start = this.start;
@@ -105,28 +105,36 @@ class Tree {
 		if (this.firstDepth < 2) return;
 		const bySeries = Int32Array.from(profile.series, (series) =>
 			profile.firstValue + valueOf(profile, series, groupedBy));
-		this.groups = this.partition(0, this.places.map((row) => bySeries[profile.rows.series[row]]));
+		this.groups = this.partition(0, this.places.length, profile.rows.series.map((series) => bySeries[series]));
 	}
 
-	// Sorts the places from `first` on by their functions, and otherwise keeps their order. Returns each
-	// function's run.
-	partition(first, keys) {
-		const { places } = this;
-		const next = this.next ??= new Int32Array(this.profile.functions.length);
+	// Sorts a run of places by function, and otherwise keeps their order. A row's function is in `byRow`,
+	// which may have several columns. Returns each function with its run and its weight.
+	partition(first, end, byRow, columns = 1, column = 0) {
+		const { places, weights, profile } = this;
+		const { next, sums, rows } = profile.scratch ??= {
+			next: new Int32Array(profile.functions.length),
+			sums: new Float64Array(profile.functions.length),
+			rows: new Int32Array(profile.rows.count),
+		};
 		const functions = [];
-		for (let at = 0; at < keys.length; at++) {
-			if (next[keys[at]]++ === 0) functions.push(keys[at]);
+		for (let place = first; place < end; place++) {
+			const row = rows[place] = places[place];
+			const fn = byRow[row * columns + column];
+			if (next[fn]++ === 0) functions.push(fn);
+			sums[fn] += weights[row];
 		}
-		let place = first;
-		const runs = functions.map((fn) => {
-			const run = [0, place, place += next[fn]];
+		let taken = first;
+		const parts = functions.map((fn) => {
+			const run = [0, taken, taken += next[fn]];
 			next[fn] = run[1];
-			return [fn, run];
+			return [fn, run, sums[fn]];
 		});
-		const rows = places.slice(first, first + keys.length);
-		for (let at = 0; at < keys.length; at++) places[next[keys[at]]++] = rows[at];
-		for (const fn of functions) next[fn] = 0;
-		return runs;
+		for (let place = first; place < end; place++) {
+			places[next[byRow[rows[place] * columns + column]]++] = rows[place];
+		}
+		for (const fn of functions) next[fn] = sums[fn] = 0;
+		return parts;
 	}
 }
 
@@ -169,14 +177,19 @@ export class CallTree extends Tree {
 		const callees = new Map();
 		const skipped = isRun[caller] ? caller : ALL;
 		for (let run = 0; run < runs.length && !isClosed[caller]; run += 3) {
+			// Of the frames up to this one, none that a later row shares is drawn.
+			let cleared = runs[run];
 			for (let place = runs[run + 1]; place < runs[run + 2];) {
 				let callee = 0;
-				for (let stack = rows.stack[this.places[place]]; stack !== runs[run]; stack = parent[stack]) {
+				for (let stack = rows.stack[this.places[place]]; stack > cleared; stack = parent[stack]) {
 					if (bySite[site[stack]] !== ALL && bySite[site[stack]] !== skipped) callee = stack;
 				}
+				if (!callee) {
+					cleared = rows.stack[this.places[place++]];
+					continue;
+				}
 				const first = place;
-				place = callee ? this.#placeAfter(callee, place + 1, runs[run + 2]) : place + 1;
-				if (!callee) continue;
+				place = this.#placeAfter(callee, place + 1, runs[run + 2]);
 				const fn = bySite[site[callee]];
 				if (callees.has(fn)) callees.get(fn).push(callee, first, place);
 				else callees.set(fn, [callee, first, place]);
@@ -223,12 +236,6 @@ function readAhead({ bySite, isRun }, { parent, site }, places, reached) {
 	return levels;
 }
 
-function levelOf(levels, level, rows) {
-	const functions = new Int32Array(rows.length);
-	for (let at = 0; at < rows.length; at++) functions[at] = levels[rows[at] * EAGER_LEVELS + level];
-	return functions;
-}
-
 // Functions above their callers. Opening a box sorts its one run by caller.
 export class InvertedTree extends Tree {
 	constructor(profile, frames, tally, options) {
@@ -254,10 +261,12 @@ export class InvertedTree extends Tree {
 
 	expand({ fn, depth, runs: [, first, end] }) {
 		const level = depth + 1 - this.firstDepth;
-		const rows = this.places.subarray(first, end);
-		const callers = level < EAGER_LEVELS ? levelOf(this.levels, level, rows)
-			: rows.map((row) => this.#moveOn(row, fn));
-		return this.partition(first, callers).filter(([caller]) => caller !== ALL);
+		const column = Math.min(level, EAGER_LEVELS - 1);
+		// The last column serves every later level too.
+		for (const row of level > column ? this.places.subarray(first, end) : []) {
+			this.levels[row * EAGER_LEVELS + column] = this.#moveOn(row, fn);
+		}
+		return this.partition(first, end, this.levels, EAGER_LEVELS, column).filter(([caller]) => caller !== ALL);
 	}
 
 	selfWeight(box) {
