@@ -73,6 +73,26 @@ static void put_filters(struct json *j, const struct analysis_options *options)
 	json_end_array(j);
 }
 
+static int compare_paths(const void *left, const void *right)
+{
+	return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* Sorted, so that the page does not depend on the order in which they were given. */
+static void put_inputs(struct json *j, const name_list *given)
+{
+	name_list paths = { 0 };
+
+	array_for (path, given)
+		j->out->failed |= !array_push(&paths, *path);
+	array_sort(&paths, compare_paths);
+	json_begin_array(json_key(j, "inputs"), JSON_INLINE);
+	array_for (path, &paths)
+		put_page_string(j, *path);
+	json_end_array(j);
+	array_free(&paths);
+}
+
 static void put_side(struct json *j, const struct profile_origin *origin,
 		     const struct analysis *analysis)
 {
@@ -85,10 +105,7 @@ static void put_side(struct json *j, const struct profile_origin *origin,
 	json_uint(json_key(j, "lost"), origin->lost);
 	json_uint(json_key(j, "fileCount"),
 		  inputs->recordings.count + inputs->profiles.count + inputs->servers.count);
-	json_begin_array(json_key(j, "inputs"), JSON_INLINE);
-	array_for (input, &analysis->options.inputs)
-		put_page_string(j, *input);
-	json_end_array(j);
+	put_inputs(j, &analysis->options.inputs);
 	put_filters(j, &analysis->options);
 	json_end_object(j);
 }
