@@ -113,18 +113,16 @@ static bool probe_file(const struct analysis *analysis, struct probe *probe, str
 	if (input->is_stream || (analysis->inputs.all.count == 1 && !needs_span(options))) {
 		struct reader_options reading = input_reader_options(analysis, input);
 
-		if ((input->reader = reader_open_file(file, &reading, err)))
-			probe_recording(input->reader, PROBE_HEADER, &input->info);
-		return input->reader;
+		return (input->reader = reader_open_file(file, &reading, err)) &&
+		       probe_recording(input->reader, PROBE_HEADER, &input->info, err);
 	}
 	const struct reader_options quiet = { .with_compressed = true,
 					      .drops_aux = true,
 					      .no_threads = true };
 
-	if ((probe->reader = reader_open_file(file, &quiet, err)))
-		probe_recording(probe->reader, needs_span(options) ? PROBE_SPAN : PROBE_START,
-				&input->info);
-	return probe->reader;
+	return (probe->reader = reader_open_file(file, &quiet, err)) &&
+	       probe_recording(probe->reader, needs_span(options) ? PROBE_SPAN : PROBE_START,
+			       &input->info, err);
 }
 
 static bool probe_input(void *context, UNUSED unsigned worker, void *job, struct reel_error *err)

@@ -186,9 +186,11 @@ static bool stop_at_first(UNUSED void *context, UNUSED const struct foreign_symb
 	return false;
 }
 
-void probe_recording(struct reader *reader, enum probe_depth depth, struct input_info *info)
+bool probe_recording(struct reader *reader, enum probe_depth depth, struct input_info *info,
+		     struct reel_error *err)
 {
 	const struct metadata *metadata = reader_metadata(reader);
+	struct reel_error outcome;
 	uint64_t done;
 
 	*info = (struct input_info){ .mtime = reader_info(reader)->modified };
@@ -200,9 +202,12 @@ void probe_recording(struct reader *reader, enum probe_depth depth, struct input
 	info->has_symbols = !visit_foreign_symbols(metadata, stop_at_first, NULL);
 	if (depth != PROBE_HEADER) {
 		scan_records(reader, depth, info);
+		if (!reader_outcome(reader, &outcome) && outcome.status == REEL_NO_MEMORY)
+			return fail_no_memory(err);
 		info->id = recording_id(metadata, info->start, info->size);
 	}
 	find_kernel_id(metadata, &info->run);
 	info->wall = wall_clock_extent(&metadata->wall_clock, info->span.first, info->span.last);
 	info->wall_start = wall_clock_convert(&metadata->wall_clock, info->start);
+	return true;
 }

@@ -55,8 +55,9 @@ enum probe_depth {
 };
 
 /* Beyond PROBE_HEADER, the reader must be in file order and with_compressed. Corruption is left for
- * the real reading to report. */
-void probe_recording(struct reader *reader, enum probe_depth depth, struct input_info *info);
+ * the real reading to report, so this fails only for lack of memory. */
+bool probe_recording(struct reader *reader, enum probe_depth depth, struct input_info *info,
+		     struct reel_error *err);
 
 /* The id of a finished recording, and so of its summary. It is never 0. It does not depend on the
  * file's name or date, nor on a rewrite that keeps the samples. The last two arguments, as in

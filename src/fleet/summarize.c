@@ -45,11 +45,12 @@ bool candidate_probe(struct candidate *candidate, const char *path, struct reel_
 
 	if (!reader)
 		return false;
-	probe_recording(reader, PROBE_START, &candidate->info);
+	bool ok = probe_recording(reader, PROBE_START, &candidate->info, err);
+
 	candidate->id = candidate->info.id;
 	candidate->kind = kind_of_recording(reader, candidate->info.size);
 	reader_close(reader);
-	return true;
+	return ok;
 }
 
 bool candidate_refuse(const struct candidate *candidate, struct reel_error *err)
