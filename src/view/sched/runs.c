@@ -2,19 +2,21 @@
 
 #include <math.h>
 
-void label_task(struct task_runs *runs, const struct sched_task *task)
+void label_task(struct task_runs *runs, const struct sched_task *task, struct buffer *scratch)
 {
-	SCOPED_BUFFER label = { 0 };
+	size_t start = scratch->size;
 
-	put_name(&label, task->comm);
+	put_name(scratch, task->comm);
 	if (task->tid && (task->pid < 0 || task->pid == task->tid))
-		put_format(&label, "[%d]", task->tid);
+		put_format(scratch, "[%d]", task->tid);
 	else if (task->tid)
-		put_format(&label, "[%d/%d]", task->tid, task->pid);
+		put_format(scratch, "[%d/%d]", task->tid, task->pid);
 	runs->renames = task->renames;
-	runs->label_size = MIN(label.size, sizeof runs->label - 1);
-	memcpy(runs->label, buffer_string(&label), runs->label_size);
+	runs->label_size = MIN(scratch->size - start, sizeof runs->label - 1);
+	if (runs->label_size)
+		memcpy(runs->label, scratch->data + start, runs->label_size);
 	runs->label[runs->label_size] = 0;
+	scratch->size = start;
 }
 
 /* The standard error of the mean, as a percentage of it. */
@@ -35,7 +37,7 @@ static void put_task_runs(struct buffer *b, const struct sched_task *task, struc
 	const uint64_t lengths[] = { runs->min, runs->total / runs->count, runs->max };
 	const uint64_t waits[] = { runs->sleep, runs->iowait, runs->preempted, runs->delay };
 
-	label_task(runs, task);
+	label_task(runs, task, b);
 	put_format(b, "%*s  %6d  %9" PRIu64 " ", TASK_LABEL_WIDTH, runs->label, task->parent,
 		   runs->count);
 	put_milliseconds(b, runs->total, 8);

@@ -23,8 +23,8 @@ struct task_runs {
 
 typedef ARRAY(struct task_runs) task_runs_list;
 
-/* Brings runs->label up to date. */
-void label_task(struct task_runs *runs, const struct sched_task *task);
+/* Brings runs->label up to date. `scratch` is the output, so a failed allocation shows there. */
+void label_task(struct task_runs *runs, const struct sched_task *task, struct buffer *scratch);
 
 /* Milliseconds with three decimals, right-aligned, and a space. */
 static inline void put_milliseconds(struct buffer *b, uint64_t ns, size_t whole_digits)

@@ -68,7 +68,7 @@ static void put_task_label(struct timehist *h, const struct sched_task *task)
 	struct task_runs *runs = &h->runs.items[task->index];
 
 	if (unlikely(runs->renames != task->renames))
-		label_task(runs, task);
+		label_task(runs, task, &h->text);
 	put_bytes(&h->text, runs->label, runs->label_size);
 }
 
