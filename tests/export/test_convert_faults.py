@@ -1,4 +1,4 @@
-"""convert and inject when writes, allocations and thread starts go wrong."""
+"""Views, exports and rewrites when writes, allocations and thread starts go wrong."""
 
 import errno
 import itertools
@@ -13,7 +13,10 @@ import pytest
 
 from perfdata import Recording
 from recording import with_fault
+from scenes import shop
+from schedule import Schedule
 from support import perfreel
+from totals import folded_totals
 from tracing_data import format_text
 
 pytestmark = pytest.mark.unsanitized
@@ -25,6 +28,8 @@ COMMANDS = {
     "firefox": ["convert", "--to", "firefox"],
     "folded": ["convert", "--to", "folded"],
     "html": ["convert", "--to", "html"],
+    "perfetto": ["convert", "--to", "perfetto"],
+    "repair": ["repair"],
     "inject": ["inject"],
     "inject-z": ["inject", "-z"],
 }
@@ -96,10 +101,53 @@ def test_a_failed_allocation_or_thread_is_an_error_or_harmless(command, call):
     make_input(10)
     workers = ["--workers", "2"] * (command[0] == "convert")
     results = list(with_each_call_failing(command + workers, call))
-    assert results or (call, command) == ("thread", ["inject"])
+    assert results or call == "thread" and command in (["inject"], ["repair"])
     for result in results:
         is_reported = re.search("out of memory|[Aa]llocat|cannot start a thread", result.stderr)
         assert result.returncode == 0 or is_reported, result.stderr
+
+
+@pytest.mark.parametrize("command", [
+    "script -i in.data", "report -i in.data", "report -i shop -i shop", "diff shop shop",
+    "sched latency -i sched", "sched timehist -S -w -i sched"])
+@pytest.mark.parametrize("fault", ["allocate {}", "thread {}", f"write {{}} {errno.ENOSPC}",
+                                   "write {} short"])
+def test_a_view_is_whole_or_says_that_it_failed(command, fault):
+    make_input(10)
+    shop("shop")
+    it = Schedule({1: "client"})
+    it.wake(0, 1)
+    it.switch(5, 1)
+    it.switch(9, 0)
+    it.save("sched")
+    words = [*command.split(), "--workers=2"]
+    whole = perfreel(*words).stdout
+    for number in itertools.count(1):
+        result = perfreel(*words, env=with_fault(fault.format(number)), status=None)
+        if not os.path.exists("fault.log"):
+            break
+        if result.returncode == 0:
+            assert result.stdout == whole, number
+        else:
+            assert result.returncode in (1, 2) and "short" not in fault, (number, result.stderr)
+            assert re.search("memory|[Aa]llocat|start a thread|No space", result.stderr), number
+    assert number > 1
+
+
+@pytest.mark.parametrize("call", ["allocate", "thread"])
+def test_push_leaves_a_whole_summary_or_none_and_can_be_repeated(call):
+    shop("shop")
+    right = folded_totals("-i", "shop", "--event", "cpu-clock")
+    for number in itertools.count(1):
+        shutil.rmtree("out", ignore_errors=True)
+        result = perfreel("push", "--to", "out", "shop", env=with_fault(f"{call} {number}"),
+                          status=None)
+        assert result.returncode in (0, 1, 2), (number, result.stderr)
+        if result.returncode == 0 or list(Path("out").glob("*/*.pb.gz")):
+            assert folded_totals("-i", "out", "--event", "cpu") == right, number
+        if not os.path.exists("fault.log"):
+            break
+    assert number > 1
 
 
 def test_256_cpus_need_no_more_fds_than_two():
