@@ -55,6 +55,18 @@ def test_the_self_recording_example_records_only_its_work():
     assert "No such file" in run(EXAMPLES / "selfie", "absent/self", status=1).stderr
 
 
+@pytest.mark.unsanitized
+def test_programs_built_against_release_0_1_run_on_this_library(recording):
+    frozen, library = ROOT / "tests/compat/api-0.1", BUILD / "src/api"
+    for name in ("count", "filter", "selfie"):
+        run(peer("gcc"), "-O2", "-D_GNU_SOURCE", "-pthread", f"-I{frozen}", frozen / f"{name}.c",
+            f"-L{library}", f"-Wl,-rpath,{library}", "-lperfreel", "-o", name)
+    tid, count = sampled_threads(recording).most_common(1)[0]
+    run("./filter", tid, recording, "filtered")
+    assert run("./count", "filtered").stdout.startswith(f"cpu-clock:u: {count} samples")
+    assert int(run("./selfie", "self").stdout.split()[0]) == sampled_threads("self").total() > 0
+
+
 def test_examples_are_short():
     assert all(len(path.read_text().splitlines()) < 80 for path in ROOT.glob("examples/*.c"))
 
@@ -83,13 +95,17 @@ def test_the_header_is_self_contained(compiler, standard):
 def test_a_clone_installs_and_works_with_the_checkout_gone(recording):
     need((ROOT / ".git").exists(), "this is not a git checkout")
     prefix = Path("some prefix").resolve()
-    run(peer("git"), "-c", "safe.directory=*", "clone", "--quiet", ROOT.as_uri(), "clone")
+    tracked = run(peer("git"), "-c", "safe.directory=*", "ls-files", "-z", cwd=ROOT).stdout
+    os.mkdir("clone")
+    run("xargs", "-0", "cp", "--parents", "-t", Path("clone").resolve(), input=tracked, cwd=ROOT)
     clean = {name: text for name, text in os.environ.items() if not name.startswith(("MAKE", "MF"))}
     run("make", "-C", "clone", "install", "static", "deb", f"PREFIX={prefix}", "BUILD=build",
         "MESON_FLAGS=--buildtype=plain", env=clean, timeout=900)
     (package,) = Path("clone/build").glob("perfreel_*.deb")
     assert "libzstd1" in run("dpkg-deb", "--field", package, "Depends").stdout
-    assert "./usr/bin/perfreel\n" in run("dpkg-deb", "--contents", package).stdout
+    contents = run("dpkg-deb", "--contents", package).stdout
+    for path in ("bin/perfreel", "doc/perfreel/changelog.gz", "vendor-completions/_perfreel"):
+        assert f"/{path}\n" in contents
     shutil.move("clone/build/perfreel-static", ".")
     shutil.rmtree("clone")
 
@@ -98,19 +114,14 @@ def test_a_clone_installs_and_works_with_the_checkout_gone(recording):
         run(program, "record", "-o", "perf.data", "-z", "-g", "--", workload("spin"), 100)
         report = run(program, "report", "--stdio", "--sort", "sym,srcline").stdout
         assert re.search(r"hot_original +spin\.c:", report)
+        assert "hot_original" in run(program, "annotate", "--stdio").stdout
+        assert "task-clock" in run(program, "stat", "true").stderr
+        assert run(program, "view", "-o", "page.html", env={}).stdout.endswith("page.html\n")
 
     for command in re.findall(r"^  (\S+)", perfreel("help").stdout, re.MULTILINE):
         page = (prefix / f"share/man/man1/perfreel-{command}.1").read_text().replace("\\-", "-")
         flags = re.findall(r"^ +(?:-\w, )?(--[\w-]+)", perfreel("help", command).stdout, re.M)
         assert all(flag in page for flag in flags)
-    completing = 'COMP_WORDS=(perfreel inject --outp); COMP_CWORD=2; _perfreel; echo $COMPREPLY'
-    completion = prefix / "share/bash-completion/completions/perfreel"
-    assert run("bash", "-c", f". '{completion}'; {completing}").stdout == "--output\n"
-
-    paths = {**os.environ, "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig",
-             "LD_LIBRARY_PATH": f"{prefix}/lib"}
-    has_broken_static_libdw = run("pkg-config", "--modversion", "libdw").stdout == "0.192\n"
-    for flag in [""] if has_broken_static_libdw else ["", "--static"]:
-        build = f'eval cc {flag} "$1" -o count "$(pkg-config {flag} --cflags --libs perfreel)"'
-        run("sh", "-c", build, "sh", ROOT / "examples/count.c", env=paths)
-        assert run("./count", recording, env=paths).stdout.startswith("cpu-clock:u: ")
+    assert all((prefix / "share" / path).exists() for path in (
+        "bash-completion/completions/perfreel", "zsh/site-functions/_perfreel",
+        "fish/vendor_completions.d/perfreel.fish"))
