@@ -47,8 +47,10 @@ def test_a_pages_commands_run(page, recording):
 
     for command in commands_in(page):
         command = re.sub(r"\bPID\b", str(os.getpid()), command)
-        if "./program" not in command:  # it would record until stopped
-            command = command.replace("perfreel record", "perfreel record --dry-run")
+        command = command.replace("java -jar app.jar", "./program")
+        command = command.replace("/mnt/archive/", "/dev/null")
+        if "perfreel record" in command and "./program" not in command:
+            command += " -- ./program"  # else it would record until stopped
         with open("stdout", "wb") as stdout:
             run("bash", "-o", "pipefail", "-c", command, stdout=stdout,
                 env={**os.environ, "PATH": path, "BROWSER": "true", "TMPDIR": os.getcwd()})

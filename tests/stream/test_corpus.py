@@ -68,6 +68,7 @@ def test_sample_fields_agree_with_perf(row):
     theirs = run(peer("perf-new"), *command, "--no-itrace", status=None, timeout=30).stdout
     ours = perfreel(*command).stdout
     # perf gives up on some files at once or part way; what it does print must be right.
+    assert len(ours.splitlines()) >= summary["samples"] * bool(fields)
     assert {*map(tuple, map(str.split, theirs.splitlines()))} <= {
         *map(tuple, map(str.split, ours.splitlines()))}
     is_perfs_own_file = row["format"] == "file" and row["perf_version"][0] in "3456"
