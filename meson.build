@@ -1,6 +1,6 @@
 project(
   'perfreel', 'c',
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'MIT',
   meson_version: '>=0.61',
   default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2'],

@@ -1,20 +1,10 @@
-/* A build tool that generates the man pages and the bash completion from the flag tables. */
+/* A build tool that generates the man pages from the flag tables. */
 #include <ctype.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "flags.h"
-
-#define COMMAND(name) extern const struct command name##_command;
-#include "commands.def"
-#undef COMMAND
-
-static const struct command *const commands[] = {
-#define COMMAND(name) &name##_command,
-#include "commands.def"
-#undef COMMAND
-};
+#include "commands.h"
 
 /* Escapes what roff would interpret, or turn into characters that cannot be pasted into a shell. */
 static void print_roff(const char *text)
@@ -130,39 +120,10 @@ static bool write_pages(const char *directory)
 	return true;
 }
 
-static void print_completion(void)
-{
-	fputs("# bash completion for perfreel\n_perfreel() {\n"
-	      "\tlocal word=${COMP_WORDS[COMP_CWORD]} choices= commands='",
-	      stdout);
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		printf("%s ", commands[i]->name);
-	puts("help'\n"
-	     "\tif ((COMP_CWORD == 1)) || [[ ${COMP_WORDS[1]} == help ]]; then\n"
-	     "\t\tchoices=$commands\n"
-	     "\telif [[ ${COMP_WORDS[1]} == record && $3 == @(-e|--event) ]]; then\n"
-	     "\t\tchoices=$(\"$1\" list --raw-dump 2>/dev/null)\n"
-	     "\telif [[ $word == -* && \" ${COMP_WORDS[*]:1:COMP_CWORD-1} \" != *' -- '* ]]; then\n"
-	     "\t\tcase ${COMP_WORDS[1]} in");
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		printf("\t\t%s) choices='", commands[i]->name);
-		for (const struct flag_group *group = commands[i]->groups; group && group->flags;
-		     group++)
-			for (const struct flag *flag = group->flags; flag->set; flag++)
-				if (flag->name)
-					printf("--%s ", flag->name);
-		puts("--help' ;;");
-	}
-	puts("\t\tesac\n\tfi\n\tmapfile -t COMPREPLY < <(compgen -W \"$choices\" -- \"$word\")\n}\n"
-	     "complete -o default -F _perfreel perfreel");
-}
-
-/* With a directory argument, writes the man pages there. Without one, prints the completion. */
+/* Its argument is the directory for the pages. */
 int main(int argc, char **argv)
 {
-	if (argc < 2)
-		print_completion();
-	if ((argc < 2 || write_pages(argv[1])) && fflush(stdout) == 0)
+	if (argc > 1 && write_pages(argv[1]) && fflush(stdout) == 0)
 		return EXIT_SUCCESS;
 	perror("cannot write the manual");
 	return EXIT_FAILURE;

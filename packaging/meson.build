@@ -1,6 +1,6 @@
 fs = import('fs')
 
-# The manual is written by a program that holds the same flag tables as perfreel.
+# The manual and the completion are written by programs that hold the same flag tables as perfreel.
 command_objects = []
 foreach source : cli_sources
   if fs.name(source) != 'main.c'
@@ -14,14 +14,23 @@ if meson.can_run_host_binaries()
   custom_target(
     output: 'man1', command: [manual, '@OUTPUT@'], install: true, install_dir: get_option('mandir'),
   )
-  custom_target(
-    output: 'perfreel', command: manual, capture: true,
-    install: true, install_dir: get_option('datadir') / 'bash-completion/completions',
+  completion = executable(
+    'write-completion', 'completion.c', objects: command_objects, dependencies: cli_dependencies,
   )
+  foreach shell, place : {
+    'bash': ['bash-completion/completions', 'perfreel'],
+    'zsh': ['zsh/' + (get_option('prefix') == '/usr' ? 'vendor-completions' : 'site-functions'), '_perfreel'],
+    'fish': ['fish/vendor_completions.d', 'perfreel.fish'],
+  }
+    custom_target(
+      output: place[1], command: [completion, shell], capture: true,
+      install: true, install_dir: get_option('datadir') / place[0],
+    )
+  endforeach
 endif
 
 install_data('perfreel.service', 'perfreel-push.service', install_dir: 'lib/systemd/system')
-install_data('../LICENSE', install_dir: get_option('datadir') / 'doc/perfreel')
+install_data('../LICENSE', 'changelog', install_dir: get_option('datadir') / 'doc/perfreel')
 
 # For `make static`: the same objects, with every library linked in.
 static_libraries = []
