@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 10
 PREFIX ?= /usr/local
 LIBDIR ?= lib
 
-.PHONY: all demo demo-fleet test test-chdb test-kernels test-aarch64 fuzz bench lint format install deb static clean
+.PHONY: all demo demo-fleet test test-chdb test-kernels test-aarch64 test-debian13 fuzz bench lint format install deb static clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -41,6 +41,9 @@ test-kernels: all
 test-aarch64:
 	@tools/install-packages cross && tools/install-peers >/dev/null
 	PYTEST=$(PYTEST) tools/test-aarch64 $(PYTEST_FLAGS)
+
+test-debian13:
+	PYTEST_FLAGS='$(PYTEST_FLAGS)' tools/test-debian trixie
 
 bench: all
 	@tools/install-packages ci && tools/install-peers >/dev/null
