@@ -8,7 +8,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable, Optional, Sequence, Union
+from typing import Callable, Iterable, Optional, Sequence, Union
 
 ROOT = Path(__file__).resolve().parent.parent
 PERFREEL = Path(os.environ.get("PERFREEL_BUILD", ROOT / "build")).resolve() / "perfreel"
@@ -19,8 +19,21 @@ DATA = Path(os.environ.get("PERFREEL_BENCH_DATA", ROOT / "build/bench"))
 ROUNDS = int(os.environ.get("PERFREEL_BENCH_ROUNDS", "3"))
 MAX_ROUNDS, SECONDS_FOR_MORE_ROUNDS = 11, 30
 MIB = 1 << 20
+RELEASE_0_1 = "3d0be7a"
 
 Command = Sequence[Union[str, Path]]
+
+
+class Median(float):
+    """A median that remembers its turns, so that a ratio can be given with its range."""
+
+    turns: Sequence[float]
+
+    def __new__(cls, values: Iterable[float]) -> "Median":
+        turns = list(values)
+        self = super().__new__(cls, statistics.median(turns))
+        self.turns = turns
+        return self
 
 
 @dataclass(frozen=True)
@@ -70,16 +83,18 @@ def measure(command: Command, timeout: int = 900, statuses: Sequence[int] = (0,)
 
 def median(costs: Sequence[Cost]) -> Cost:
     return Cost(
-        statistics.median(cost.seconds for cost in costs),
-        statistics.median(cost.cpu_seconds for cost in costs),
-        statistics.median(cost.peak_bytes for cost in costs),
+        Median(cost.seconds for cost in costs),
+        Median(cost.cpu_seconds for cost in costs),
+        Median(cost.peak_bytes for cost in costs),
         costs[-1].stderr,
     )
 
 
 def median_of_rounds(one_round: Callable[[], Sequence[Cost]],
                      min_rounds: int = ROUNDS) -> list[Cost]:
-    """Returns each side's median cost. Short rounds are the noisiest, so more of them are run."""
+    """Returns each side's median cost. The first round only warms up. Short rounds are the
+    noisiest, so more of them are run."""
+    one_round()
     rounds: list[Sequence[Cost]] = []
     deadline = time.monotonic() + SECONDS_FOR_MORE_ROUNDS
     while len(rounds) < min_rounds or (len(rounds) < MAX_ROUNDS and time.monotonic() < deadline):
@@ -92,22 +107,25 @@ def side_by_side(*commands: Command) -> list[Cost]:
     return median_of_rounds(lambda: [measure(command) for command in commands])
 
 
-def warm_side_by_side(*commands: Command) -> list[Cost]:
-    for command in commands:
-        measure(command)
-    return side_by_side(*commands)
+def spread(above: float, below: float, form: str) -> str:
+    """The least and the greatest ratio of one turn, or nothing for a single measurement."""
+    if not isinstance(above, Median) or not isinstance(below, Median):
+        return ""
+    ratios = [a / b for a, b in zip(above.turns, below.turns) if b > 0]
+    return f" ({min(ratios):{form}} to {max(ratios):{form}})"
 
 
 def faster(name: str, ours: Cost, peer: Cost, times: float) -> Row:
     ratio = peer.seconds / ours.seconds
-    return Row(name, f"{ours.seconds:.3f} s", f"{peer.seconds:.3f} s", f"{ratio:.1f}x faster",
+    return Row(name, in_seconds(ours.seconds), in_seconds(peer.seconds),
+               f"{ratio:.1f}x faster{spread(peer.seconds, ours.seconds, '.1f')}",
                f"at least {times:g}x", ratio >= times)
 
 
 def within(name: str, ours: float, peer: float, max_ratio: float,
            show: Callable[[float], str]) -> Row:
     ratio = ours / peer
-    return Row(name, show(ours), show(peer), f"{ratio:.0%} of the peer's",
+    return Row(name, show(ours), show(peer), f"{ratio:.0%}{spread(ours, peer, '.0%')}",
                f"at most {max_ratio:.0%}", ratio <= max_ratio)
 
 
@@ -130,6 +148,16 @@ def cached_directory(name: str, fill: Callable[[Path], None]) -> Path:
     return directory
 
 
+def release_0_1() -> Path:
+    def build(directory: Path) -> None:
+        measure(["git", "-C", ROOT, "archive", "-o", directory / "source.tar", RELEASE_0_1])
+        measure(["tar", "-xf", directory / "source.tar", "-C", directory])
+        measure(["meson", "setup", directory / "build", directory])
+        measure(["ninja", "-C", directory / "build", "perfreel"])
+
+    return cached_directory("release-0.1", build) / "build/perfreel"
+
+
 def workload(name: str, *flags: str) -> Path:
     program = DATA / "".join((name, *flags))
     if not program.exists():
@@ -144,6 +172,10 @@ def sched_pipe(loops: int) -> list[str]:
             str(loops)]
 
 
+def stacks_for(seconds: str) -> Command:
+    return ["--", "timeout", seconds, workload("stacks"), "2", "99999999"]
+
+
 def sched_flags(loops: int) -> Command:
     names = "switch waking wakeup_new migrate_task process_fork stat_runtime".split()
     return ["--sample-cpu", "-m", "4096", *(f"-esched:sched_{name}" for name in names), "--",
@@ -151,14 +183,15 @@ def sched_flags(loops: int) -> Command:
 
 
 def recording(name: str, recorder: Union[str, Path] = PERF_NEW) -> Path:
-    """The input called fp, fp-tenth, maze, dwarf, sched or trace, as a stock perf records it."""
+    """One of the inputs below, as a stock perf records it."""
     path = DATA / f"{name}.{Path(recorder).name}.data"
     if path.exists():
         return path
     flags: dict[str, Command] = {
-        "fp": ["-g", "-F", "20000", "--", "timeout", "30", workload("stacks"), "2", "99999999"],
-        "fp-tenth": ["-g", "-F", "20000", "--", "timeout", "3", workload("stacks"), "2",
-                     "99999999"],
+        "fp": ["-g", "-F", "20000", *stacks_for("30")],
+        "fp-tenth": ["-g", "-F", "20000", *stacks_for("3")],
+        "fp-tiny": ["-g", "-F", "20000", *stacks_for("0.03")],
+        "second": ["-g", *stacks_for("1")],
         "maze": ["-g", "-F", "20000", "--", workload("maze"), "25"],
         "dwarf": ["--call-graph", "dwarf", "-F", "10000", "-m", "4096", "--", "g++", "-O2", "-c",
                   ROOT / "tests/workloads/compile-me.cpp", "-o", "/dev/null"],

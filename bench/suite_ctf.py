@@ -44,6 +44,6 @@ def rows() -> Iterator[Row]:
     # perf is so slow that the deadline would allow no extra rounds, but our short runs need them.
     ours, perf = median_of_rounds(lambda: (convert([PERFREEL], source), convert(["perf"], source)),
                                   min_rounds=7)
-    yield faster("CTF from trace, beside `perf data convert`", ours, perf, 40)
+    yield faster("CTF from trace, beside `perf data convert`", ours, perf, 70)
     yield memory("CTF peak memory, trace", ours, in_mib(perf.peak_bytes))
     yield memory("CTF peak memory, 2 GiB of the same", large_conversion(), "")

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Iterator
 
 from harness import (DATA, PERF_NEW, PERFREEL, ROUNDS, Command, Cost, Row, faster, in_mib,
-                     in_seconds, median_of_rounds, recording, warm_side_by_side, within, workload)
+                     in_seconds, median_of_rounds, recording, side_by_side, within, workload)
 
 TOP_SECONDS = 10
 QUIET_SECONDS = 0.5
@@ -118,10 +118,10 @@ def rows() -> Iterator[Row]:
     # perf 7 fails on its default events where the machine has no counters.
     stat = ["stat", "-e", "task-clock,context-switches,cpu-migrations,page-faults,cycles,"
             "instructions,branches,branch-misses", "true"]
-    ours, perf = warm_side_by_side([PERFREEL, *stat], [PERF_NEW, *stat])
+    ours, perf = side_by_side([PERFREEL, *stat], [PERF_NEW, *stat])
     yield faster("`stat true`", ours, perf, 2)
     annotate: Command = ["annotate", "--stdio", "-s", "leaf", "-i", recording("fp")]
-    ours, perf = warm_side_by_side([PERFREEL, *annotate], [PERF_NEW, *annotate])
+    ours, perf = side_by_side([PERFREEL, *annotate], [PERF_NEW, *annotate])
     yield faster("`annotate --stdio -s leaf` on fp", ours, perf, 3)
     yield from top_rows()
     yield key_row()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Iterator
 
 from harness import (PERFREEL, Command, Row, cached_directory, faster, in_seconds, measure,
-                     warm_side_by_side, workload)
+                     side_by_side, workload)
 
 FILES = 1440
 # Two threads at 20 kHz give a CPU's minute at 99 Hz in this time.
@@ -37,7 +37,7 @@ def moment_row(day: Path) -> Row:
     whole, alone = (subprocess.check_output([*report, source, "-q"]) for source in (day, noon))
     if whole != alone or not whole.strip():
         raise RuntimeError("the directory and the file give different reports")
-    ours, peer = warm_side_by_side([*report, day], [*report, noon])
+    ours, peer = side_by_side([*report, day], [*report, noon])
     limit = 2 * peer.seconds + SLACK_SECONDS
     return Row(f"`report` of one second out of {FILES:,} files, beside that file alone",
                in_seconds(ours.seconds), in_seconds(peer.seconds), "",
@@ -50,8 +50,8 @@ def summaries_row(day: Path) -> Row:
 
     summaries = cached_directory("day-summaries", push)
     files = sorted(summaries.rglob("*.pb.gz"))
-    ours, peer = warm_side_by_side([PERFREEL, "report", "-g", "none", "-i", summaries],
-                                   ["go", "tool", "pprof", "-symbolize=none", "-top", *files])
+    ours, peer = side_by_side([PERFREEL, "report", "-g", "none", "-i", summaries],
+                              ["go", "tool", "pprof", "-symbolize=none", "-top", *files])
     return faster(f"`report -g none` on {len(files):,} summaries, beside `go tool pprof -top`",
                   ours, peer, 15)
 

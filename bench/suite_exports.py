@@ -25,8 +25,8 @@ def rows() -> Iterator[Row]:
     OUTPUTS.mkdir(parents=True, exist_ok=True)
     try:
         for extension in (".json", ".json.gz"):
-            yield firefox("fp", extension, 5)
-            yield firefox("dwarf", extension, 2)
+            yield firefox("fp", extension, 12)
+            yield firefox("dwarf", extension, 6)
         page, report = side_by_side(convert("fp", "html", "ours.html"),
                                     [PERFREEL, "report", "-i", recording("fp")])
         yield within("html from fp, beside our `report`", page.seconds, report.seconds, 1,

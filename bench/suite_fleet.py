@@ -134,6 +134,6 @@ def rows() -> Iterator[Row]:
                      ours.seconds, folded.seconds, 1.5, in_seconds)
         yield Row(f"{name}, beside the server's sums by hash, with no names",
                   in_seconds(ours.seconds), in_seconds(sums.seconds),
-                  f"{ours.seconds / sums.seconds:.0%} of the peer's")
+                  f"{ours.seconds / sums.seconds:.0%}")
         yield Row("the page of all of it, with its hosts and its timeline",
                   in_seconds(page.seconds), "", "")

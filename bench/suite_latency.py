@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Iterator
 
 from harness import (DATA, MIB, PERF_NEW, PERFREEL, Command, Cost, Row, faster, in_mib, in_seconds,
-                     measure, median_of_rounds, recording, sched_pipe, warm_side_by_side, within)
+                     measure, median_of_rounds, recording, sched_pipe, side_by_side, within)
 
 LOOPS = 200_000
 MAX_MEMORY = 64 * MIB
@@ -17,8 +17,8 @@ def perfetto_rows() -> Iterator[Row]:
     def export(name: str) -> Command:
         return [PERFREEL, "convert", "--to", "perfetto", "-i", recording(name)]
 
-    ours, script = warm_side_by_side(export("sched"),
-                                     [PERFREEL, "script", "-i", recording("sched")])
+    ours, script = side_by_side(export("sched"),
+                                [PERFREEL, "script", "-i", recording("sched")])
     yield within("`convert --to perfetto` on sched, beside our `script`", ours.seconds,
                  script.seconds, 2, in_seconds)
     for name, cost in (("sched", ours), ("ten times as much", measure(export("sched-tenfold")))):
@@ -63,7 +63,7 @@ def off_cpu_rows() -> Iterator[Row]:
 def rows() -> Iterator[Row]:
     for view, times in (("latency", 2), ("timehist", 3)):
         command: Command = ["sched", "-i", recording("sched"), view]
-        ours, perf = warm_side_by_side([PERFREEL, *command], [PERF_NEW, *command])
+        ours, perf = side_by_side([PERFREEL, *command], [PERF_NEW, *command])
         yield faster(f"`sched {view}` on sched", ours, perf, times)
     yield from perfetto_rows()
     yield from off_cpu_rows()

@@ -6,23 +6,15 @@ import subprocess
 from pathlib import Path
 from typing import Iterator
 
-from harness import (DATA, PEERS, PERFREEL, ROOT, Command, Row, cached_directory, faster, in_mib,
-                     in_seconds, measure, recording, warm_side_by_side, within, workload)
+from harness import (DATA, PEERS, PERFREEL, Command, Row, cached_directory, faster, in_mib,
+                     in_seconds, measure, recording, release_0_1, side_by_side, within, workload)
 
-RELEASE_0_1 = "3d0be7a"
 ROTATED_FILES = 32
 PPROF_SLICES, PPROF_COPIES = 10, 20
 PROFILED_RUNS = 5
 MAX_SERIAL_SHARE = 0.05
 # Threads of this name read the files and format the tables, and there is one for each CPU.
 WORKER_COMM = "reel-work"
-
-
-def build_release(directory: Path) -> None:
-    measure(["git", "-C", ROOT, "archive", "-o", directory / "source.tar", RELEASE_0_1])
-    measure(["tar", "-xf", directory / "source.tar", "-C", directory])
-    measure(["meson", "setup", directory / "build", directory])
-    measure(["ninja", "-C", directory / "build", "perfreel"])
 
 
 def record_rotation(directory: Path) -> None:
@@ -44,9 +36,8 @@ def write_pprofs(directory: Path) -> None:
 
 
 def maze_rows() -> Iterator[Row]:
-    release = cached_directory("release-0.1", build_release) / "build/perfreel"
     arguments: Command = ["report", "-i", recording("maze")]
-    ours, old = warm_side_by_side([PERFREEL, *arguments], [release, *arguments])
+    ours, old = side_by_side([PERFREEL, *arguments], [release_0_1(), *arguments])
     name = "`report` on maze, beside release 0.1"
     yield within(name, ours.seconds, old.seconds, 1 / 2, in_seconds)
     yield within(f"peak memory of {name}", ours.peak_bytes, old.peak_bytes, 1 / 2, in_mib)
@@ -78,8 +69,8 @@ def pprof_rows() -> Iterator[Row]:
     files = sorted(cached_directory("pprofs", write_pprofs).iterdir())
     go = shutil.which("go", path=PEERS) or "go"
     # The files have their symbols, so pprof need not look for the binaries.
-    ours, pprof = warm_side_by_side([PERFREEL, "report", "-g", "none", "-i", *files],
-                                    [go, "tool", "pprof", "-top", "-symbolize=none", *files])
+    ours, pprof = side_by_side([PERFREEL, "report", "-g", "none", "-i", *files],
+                               [go, "tool", "pprof", "-top", "-symbolize=none", *files])
     name = "`report -g none` on pprofs, beside `go tool pprof -top`"
     yield faster(name, ours, pprof, 15)
     yield within(f"peak memory of {name}", ours.peak_bytes, pprof.peak_bytes, 1 / 5, in_mib)

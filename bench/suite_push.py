@@ -31,7 +31,6 @@ def rows() -> Iterator[Row]:
         measure([PERFREEL, "push", *destinations["ClickHouse"], "--create"])
         for name, path in inputs.items():
             convert: Command = [PERFREEL, "convert", "-i", path, "-o", f"{home}/out.pb.gz"]
-            measure(convert)
             commands: list[Command] = [
                 [PERFREEL, "push", *flags, path] for flags in destinations.values()]
             peer, *pushes = side_by_side(convert, *commands)

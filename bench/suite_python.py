@@ -3,7 +3,7 @@
 import subprocess
 from typing import Iterator
 
-from harness import DATA, PERFREEL, Command, Row, in_seconds, warm_side_by_side
+from harness import DATA, PERFREEL, Command, Row, in_seconds, side_by_side
 
 DEPTH = 30
 # Each level is a function of its own, since recursion would be cheaper to read.
@@ -22,7 +22,7 @@ for _ in range(1000):
 def rows() -> Iterator[Row]:
     output = DATA / "python.data"
     program: Command = ["/usr/bin/python3", "-c", PROGRAM]
-    ours, alone = warm_side_by_side(
+    ours, alone = side_by_side(
         [PERFREEL, "record", "--call-graph", "live", "-F", "999", "-o", output, "--", *program],
         program)
     stacks = subprocess.check_output([PERFREEL, "script", "-F", "ip,sym", "-i", output], text=True)

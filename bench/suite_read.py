@@ -23,7 +23,6 @@ def write_tenfold(source: Path, target: Path) -> None:
 
 def rows_for(name: str) -> list[Row]:
     source, tenfold = recording(name), DATA / "tenfold.data"
-    measure(["wc", "-l", source])  # so that neither side waits for the disk
     ours, floor = side_by_side([PERFREEL, "info", "-i", source], ["wc", "-l", source])
     try:
         write_tenfold(source, tenfold)

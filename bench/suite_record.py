@@ -2,16 +2,18 @@
 
 import json
 import re
-import statistics
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Iterator
 
-from harness import (DATA, MIB, PERF_NEW, PERFREEL, ROUNDS, Command, Cost, Row, faster, in_mib,
-                     in_seconds, measure, side_by_side, within, workload)
+from harness import (DATA, MIB, PERF_NEW, PERFREEL, Command, Cost, Median, Row, faster, in_mib,
+                     in_seconds, measure, median_of_rounds, release_0_1, side_by_side, within,
+                     workload)
 
 EVENT = "syscalls:sys_enter_getppid"
 EVENTS = 2_000_000
+STORM_ROUNDS = 7
 
 
 def info(path: Path) -> Any:
@@ -47,15 +49,16 @@ def storm_rows(output: Path) -> Iterator[Row]:
     cpu: list[list[float]] = [[], []]
     sizes: list[list[int]] = [[], []]
     missing = [0, 0]
-    for _ in range(ROUNDS):
+    for recorder in recorders:
+        storm(recorder, output)
+    for _ in range(STORM_ROUNDS):
         for side, recorder in enumerate(recorders):
             cpu[side].append(own_cpu(storm(recorder, output)))
             sizes[side].append(output.stat().st_size)
             missing[side] = max(missing[side], EVENTS - info(output)["samples"])
-    yield within("record -z: the recorder's CPU on storm", statistics.median(cpu[0]),
-                 statistics.median(cpu[1]), 1 / 3, in_seconds)
-    yield within("record -z: file size", statistics.median(sizes[0]), statistics.median(sizes[1]),
-                 1.1, in_mib)
+    yield within("record -z: the recorder's CPU on storm", Median(cpu[0]), Median(cpu[1]), 0.12,
+                 in_seconds)
+    yield within("record -z: file size", Median(sizes[0]), Median(sizes[1]), 1.1, in_mib)
     yield Row("record -z: events lost of 2,000,000, worst run", str(missing[0]), str(missing[1]),
               "", "0", missing[0] == 0)
     for events in (EVENTS, 10 * EVENTS):
@@ -75,6 +78,21 @@ def live_row(output: Path) -> Row:
                f"{dwarf / live:.1f}x smaller", "at least 12x", dwarf / live >= 12)
 
 
+def live_cpu_row(output: Path) -> Row:
+    def per_sample(program: Path) -> Cost:
+        """The shell reports the workload's CPU time, which includes the kernel's sampling."""
+        cost = measure([program, "record", "-z", "--call-graph", "live", "-o", output, "--", "bash",
+                        "-c", 'TIMEFORMAT="load %3U %3S"; time timeout 5 "$0" 2 99999999',
+                        workload("stacks")], statuses=(124,))
+        (load,) = re.findall(r"load ([\d.]+) ([\d.]+)", cost.stderr)
+        own = cost.cpu_seconds - sum(map(float, load))
+        return replace(cost, cpu_seconds=own / int(info(output)["samples"]))
+
+    ours, old = median_of_rounds(lambda: [per_sample(PERFREEL), per_sample(release_0_1())], 5)
+    return within("record -z --call-graph live: the recorder's CPU a sample, beside release 0.1",
+                  ours.cpu_seconds, old.cpu_seconds, 1 / 2, lambda cpu: f"{cpu * 1e6:.2f} us")
+
+
 def rows() -> Iterator[Row]:
     output = DATA / "recorded.data"
     yield from storm_rows(output)
@@ -85,5 +103,6 @@ def rows() -> Iterator[Row]:
     yield faster("record true, start to exit", ours, peer, 5)
     yield faster("record --call-graph live true, beside perf record true", live, peer, 5)
     yield live_row(output)
+    yield live_cpu_row(output)
     for path in DATA.glob(f"{output.name}*"):
         path.unlink()

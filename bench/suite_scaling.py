@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Iterator
 
-from harness import (DATA, PERFREEL, Row, in_seconds, measure, recording, side_by_side, within,
-                     workload)
+from harness import (DATA, PERFREEL, Cost, Median, Row, in_seconds, measure, recording,
+                     side_by_side, within, workload)
 
 VIEWS = ["script", "report", "convert --to pprof -o -", "convert --to firefox -o -"]
 
@@ -19,16 +19,24 @@ def sprawl(kind: str, count: int) -> Path:
     return path
 
 
+def less_start_up(cost: Cost, start_up: Cost) -> Median:
+    assert isinstance(cost.cpu_seconds, Median)
+    return Median(turn - start_up.cpu_seconds for turn in cost.cpu_seconds.turns)
+
+
 def rows() -> Iterator[Row]:
-    pairs = {
-        "fp beside a tenth of it": (recording("fp"), recording("fp-tenth")),
-        "10,000 threads beside 1,000": (sprawl("threads", 10_000), sprawl("threads", 1_000)),
-        "50,000 mappings beside 5,000": (sprawl("mappings", 50_000), sprawl("mappings", 5_000)),
+    """Start-up is the time on a tiny input that loads the same symbols. It would hide growth."""
+    inputs = {
+        "fp beside a tenth of it": [recording(name) for name in ("fp", "fp-tenth", "fp-tiny")],
+        "10,000 threads beside 1,000": [sprawl("threads", count) for count in (10_000, 1_000, 10)],
+        "50,000 mappings beside 5,000": [sprawl("mappings", n) for n in (50_000, 5_000, 50)],
     }
-    for name, (large, small) in pairs.items():
-        growth = large.stat().st_size / small.stat().st_size
+    for name, paths in inputs.items():
+        large, small, tiny = (path.stat().st_size for path in paths)
+        growth = (large - tiny) / (small - tiny)
         for view in VIEWS:
-            command = [str(PERFREEL), *view.split(), "-i"]
-            slow, quick = side_by_side([*command, large], [*command, small])
-            yield within(f"`{view.removesuffix(' -o -')}`, {name}", slow.seconds, quick.seconds,
-                         growth, in_seconds)
+            slow, quick, start_up = side_by_side(
+                *([str(PERFREEL), *view.split(), "-i", str(path)] for path in paths))
+            yield within(f"`{view.removesuffix(' -o -')}`, {name} ({growth:.0%} of the bytes)",
+                         less_start_up(slow, start_up), less_start_up(quick, start_up), growth,
+                         in_seconds)

@@ -126,8 +126,8 @@ def light_rows(directory: Path) -> Iterator[Row]:
     if recorder.returncode != 0:
         raise RuntimeError("the recorder failed")
     name = "100 new processes a second"
-    yield Row(f"{name}: the recorder's CPU", f"{share:.2%} of a core", "", "", "under 0.5%",
-              0 < share < 0.005)
+    yield Row(f"{name}: the recorder's CPU", f"{share:.2%} of a core", "", "", "under 0.2%",
+              0 < share < 0.002)
     lost = records_lost(list(directory.glob("light.*")))
     yield Row(f"{name}: records lost", str(lost), "", "", "0", lost == 0)
 

@@ -6,10 +6,12 @@ from harness import PERF_NEW, PERFREEL, Row, faster, in_mib, recording, side_by_
 
 # Each is a view, its input, and how many times faster than perf it should be.
 CASES = [
-    ("script --no-inline", "fp", 20),
-    ("report --stdio --no-inline", "fp", 40),
-    ("script", "dwarf", 6),
-    ("script", "trace", 10),
+    ("script --no-inline", "fp", 65),
+    ("report --stdio --no-inline", "fp", 130),
+    ("script", "dwarf", 15),
+    ("report --stdio --no-inline", "dwarf", 25),
+    ("script", "trace", 20),
+    ("report --stdio", "second", 8),
 ]
 
 
