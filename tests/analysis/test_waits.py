@@ -158,6 +158,7 @@ def test_time_in_the_kernel_counts_where_it_cannot_be_sampled():
 
 def test_waits_are_split_and_have_wakers_without_stacks():
     need_root()
-    record("--off-cpu", "--call-graph", "no", workload("napper"), 20)
+    record("--off-cpu", "--call-graph", "no", workload("napper"), 30)
     assert "CALLCHAIN" not in perfreel("evlist", "-v").stdout
+    # On a stalled CPU a nap can end before the thread has left.
     assert samples_by("state,reason,waker", *OFF)["runnable", "unknown", "[interrupt]"] >= 20

@@ -83,7 +83,8 @@ def test_csv_and_json_have_perfs_fields(mode):
     flags = mode.replace("SELF", str(os.getpid())).split()
 
     def both(form):
-        command = ["stat", form, "-e", "syscalls:sys_enter_swapoff", *flags, "true"]
+        # With -I, perf may print nothing for a command that exits at once.
+        command = ["stat", form, "-e", "syscalls:sys_enter_swapoff", *flags, "sleep", "0.1"]
         return [run(program, *command).stderr for program in (PERFREEL, peer("perf-new"))]
 
     def fields(text):

@@ -44,7 +44,8 @@ static void put_time_flag(struct json *j, const char *flag, const char *prefix, 
 
 	while (text[end - 1] == '0')
 		end--;
-	strcpy(text + end - (text[end - 1] == '.'), unit);
+	end -= text[end - 1] == '.';
+	snprintf(text + end, sizeof text - end, "%s", unit);
 	if (ns)
 		put_flag_pair(j, flag, text);
 }

@@ -83,9 +83,9 @@ static void put_bundle(struct ftrace_writer *w, struct ftrace_cpu *cpu)
 }
 
 /* Events with no CPU go to the first. */
-static struct ftrace_cpu *cpu_with_room(struct ftrace_writer *w, int32_t number)
+static struct ftrace_cpu *cpu_with_room(struct ftrace_writer *w, int32_t cpu_number)
 {
-	size_t index = number > 0 && number < MAX_SCHED_CPUS ? number : 0;
+	size_t index = cpu_number > 0 && cpu_number < MAX_SCHED_CPUS ? cpu_number : 0;
 
 	if (!array_extend(&w->cpus, index + 1)) {
 		w->out->failed = true;
@@ -96,17 +96,17 @@ static struct ftrace_cpu *cpu_with_room(struct ftrace_writer *w, int32_t number)
 	return &w->cpus.items[index];
 }
 
-void ftrace_add_generic(struct ftrace_writer *w, int32_t number, struct cursor event)
+void ftrace_add_generic(struct ftrace_writer *w, int32_t cpu_number, struct cursor event)
 {
-	struct ftrace_cpu *cpu = cpu_with_room(w, number);
+	struct ftrace_cpu *cpu = cpu_with_room(w, cpu_number);
 
 	if (cpu)
 		put_bytes(&cpu->events, event.data, event.size);
 }
 
-void ftrace_see(struct ftrace_writer *w, int32_t number, int32_t tid, uint64_t time)
+void ftrace_see(struct ftrace_writer *w, int32_t cpu_number, int32_t tid, uint64_t time)
 {
-	struct ftrace_cpu *cpu = cpu_with_room(w, number);
+	struct ftrace_cpu *cpu = cpu_with_room(w, cpu_number);
 
 	if (!cpu)
 		return;

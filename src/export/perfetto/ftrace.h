@@ -24,12 +24,12 @@ struct ftrace_writer {
 /* Any tracepoint with its fields, for ftrace_add_generic. Any thread may call this. */
 void put_generic_event(struct buffer *b, const struct resolved_sample *sample,
 		       const struct sample *fields);
-void ftrace_add_generic(struct ftrace_writer *w, int32_t cpu, struct cursor event);
+void ftrace_add_generic(struct ftrace_writer *w, int32_t cpu_number, struct cursor event);
 
 /* A switch, a wakeup, a fork, an exit or a loss. It ignores the others. */
 void ftrace_add(struct ftrace_writer *w, const struct sched_event *event);
 /* The task was running on the CPU at this time. */
-void ftrace_see(struct ftrace_writer *w, int32_t cpu, int32_t tid, uint64_t time);
+void ftrace_see(struct ftrace_writer *w, int32_t cpu_number, int32_t tid, uint64_t time);
 void ftrace_flush(struct ftrace_writer *w);
 void ftrace_free(struct ftrace_writer *w);
 

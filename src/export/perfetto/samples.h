@@ -16,7 +16,7 @@ struct sample_sequence {
 };
 
 /* A failure marks `out`. */
-void put_perf_sample(struct buffer *out, struct sample_sequence *sequence,
+void put_perf_sample(struct buffer *b, struct sample_sequence *s,
 		     const struct resolved_sample *sample);
 /* Roughly the bytes that its tables take. */
 size_t sample_sequence_size(const struct sample_sequence *sequence);

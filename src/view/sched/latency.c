@@ -93,14 +93,16 @@ static void end_run(const struct latency *l, struct task_delays *delays,
 static void count_step(struct latency *l, const struct sched_step *step)
 {
 	const struct sched_event *event = step->event;
-	struct task_delays *delays = step->task ? &l->by_task.items[step->task->index] : NULL;
 
-	if (event->action == SCHED_ACTION_SWITCH && delays)
-		end_run(l, delays, step);
+	assert(l->by_task.items || (!step->task && !step->other));
+	if (event->action == SCHED_ACTION_SWITCH && step->task)
+		end_run(l, &l->by_task.items[step->task->index], step);
 	if (event->action == SCHED_ACTION_SWITCH && step->other && step->other->tid)
 		end_delay(l, &l->by_task.items[step->other->index], step);
-	if (!delays)
+	if (!step->task)
 		return;
+	struct task_delays *delays = &l->by_task.items[step->task->index];
+
 	if (event->action == SCHED_ACTION_RUNTIME) {
 		delays->runtime += is_counted(l, event) ? event->runtime : 0;
 		delays->state = delays->state ?: DELAY_RUNNING;
