@@ -1,5 +1,7 @@
 #include "live.h"
 
+#include <malloc.h>
+
 #include "analysis/load.h"
 #include "base/file.h"
 #include "base/lock.h"
@@ -171,8 +173,11 @@ bool live_take(struct live *live, struct profile *profile)
 	struct live_slice slice = pop_slice(live);
 
 	*profile = slice.profile;
-	if (live->taken_symbols != slice.symbols)
+	if (live->taken_symbols != slice.symbols) {
 		symbol_cache_free(live->taken_symbols);
+		/* malloc would keep the holes, and the next cache would not fill them all. */
+		malloc_trim(0);
+	}
 	live->taken_symbols = slice.symbols;
 	return true;
 }
