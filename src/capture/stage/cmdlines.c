@@ -25,7 +25,7 @@ static void read_cmdline(struct io_job *io)
 
 	job->size = fd < 0 ? -1 : read(fd, text, MAX_CMDLINE_SIZE + 1);
 	if (job->size > MAX_CMDLINE_SIZE)
-		memset(text + (job->size = MAX_CMDLINE_SIZE) - 3, '.', 3);
+		memcpy(text + (job->size = MAX_CMDLINE_SIZE) - 3, "...", sizeof "...");
 	while (job->size > 0 && !text[job->size - 1])
 		job->size--;
 	for (ssize_t i = 0; i < job->size; i++)
