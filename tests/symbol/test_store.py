@@ -86,11 +86,13 @@ def test_kernel_symbols_survive_a_reboot():
 def test_the_least_recently_used_entries_are_evicted_first(store, monkeypatch):
     perfreel(*RECORD, "./spin", 30)
     assert str(Path("spin").resolve()) in kept() and "[vdso]" in kept()
-    for entry in store.iterdir():
-        os.utime(entry, (1000, 1000))
     spin = store / f"{build_id('spin')}.elf"
+    os.utime(spin, (1000, 1000))
     os.remove("spin")
     stacks("perf.data", "--dsos", "spin")
+    # A stray sample in a library would have marked that entry as used, too.
+    for entry in set(store.iterdir()) - {spin}:
+        os.utime(entry, (2000, 2000))
     perfreel("cache", "prune", "--max-size", spin.stat().st_size)
     assert kept() == [str(Path("spin").resolve())]
 
