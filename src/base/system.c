@@ -48,6 +48,7 @@ void thread_stop_preempting(pthread_t thread)
 
 /* The minimum is such that a last, partly used page wastes little. */
 enum { HUGE_PAGE_SIZE = 2 * MIB, MIN_HUGE_SIZE = 8 * MIB, MALLOC_OVERHEAD = 64 };
+enum { MIN_PREFAULT_SIZE = 64 * KIB };
 
 size_t huge_page_size_for(size_t size)
 {
@@ -66,4 +67,24 @@ void advise_huge_pages(void *memory, size_t size)
 	size_t header = (uintptr_t)memory % getpagesize();
 
 	madvise((char *)memory - header, header + malloc_usable_size(memory), MADV_HUGEPAGE);
+}
+
+void prefault(void *memory, size_t size)
+{
+	size_t header = (uintptr_t)memory % getpagesize();
+
+	/* It is only a hint, and kernels before 5.14 refuse it. */
+	if (size >= MIN_PREFAULT_SIZE)
+		madvise((char *)memory - header, header + size, MADV_POPULATE_WRITE);
+}
+
+void *calloc_huge(size_t size)
+{
+	size_t whole = (size + HUGE_PAGE_SIZE - 1) / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE;
+	void *memory = aligned_alloc(HUGE_PAGE_SIZE, whole);
+
+	if (!memory)
+		return NULL;
+	madvise(memory, whole, MADV_HUGEPAGE);
+	return memset(memory, 0, size);
 }

@@ -2,6 +2,7 @@ sources += files(
   'arch/aarch64.c',
   'arch/x86.c',
   'cfi.c',
+  'compact_rule.c',
   'expression.c',
   'go.c',
   'infer.c',

@@ -5,6 +5,8 @@
 
 #include "base/hash.h"
 #include "base/intern.h"
+#include "base/system.h"
+#include "unwind/compact_rule.h"
 #include "unwind/go.h"
 #include "unwind/infer.h"
 #include "unwind/jit_frame.h"
@@ -17,9 +19,13 @@ enum {
 	MAX_FRAME = MIB,
 	/* The kernel's signal frame, with the largest vector registers, is smaller. */
 	MAX_SIGNAL_FRAME = 32 * KIB,
+	PREFETCHED_STACK = 4 * KIB,
 };
 
 enum code_check { CODE_UNCHECKED, CODE_FOUND, CODE_ABSENT };
+
+/* Those besides pc, sp and fp. */
+enum other_registers { REGISTERS_SKIPPABLE, REGISTERS_SKIPPED, REGISTERS_NEEDED };
 
 /* The cached result for one site. The key is the file and the offset, so processes share it. */
 struct rule_slot {
@@ -36,6 +42,7 @@ struct unwinder {
 	 * cache. */
 	struct intern rules;
 	struct rule_slot slots[CACHE_SLOTS];
+	struct compact_rules compact; /* of return addresses */
 	/* For a step that depends on the sample, and so is not cached. */
 	struct rule_slot spare_slot;
 	struct frame_rule spare_rule;
@@ -48,12 +55,14 @@ struct stack_walk {
 	struct code_region region; /* of the last frame, and most often of the next */
 	struct object_file *file;  /* the region's, or NULL for JIT code */
 	uint64_t file_key;	   /* the region's serial, or else the address of `file` */
+	uint64_t key_bias;	   /* an address plus this is the key of its compact rule */
 	bool is_interrupted;	   /* the pc is the next instruction, not a return address */
 	bool needs_check;	   /* the pc came from an inferred rule */
 	bool ends_in_return;	   /* the last address is a return address, and has a caller */
 	bool changed_stacks;
 	bool was_in_jit_code; /* in the last frame */
 	uint64_t floor;	      /* the stack pointer, or a lower bound if it is unknown */
+	enum other_registers registers;
 };
 
 enum unwind_arch unwind_arch_named(const char *name)
@@ -66,7 +75,11 @@ enum unwind_arch unwind_arch_named(const char *name)
 
 struct unwinder *unwinder_new(struct reel_error *err)
 {
-	return NEW(struct unwinder, err);
+	struct unwinder *unwinder = calloc_huge(sizeof *unwinder);
+
+	if (!unwinder)
+		fail_no_memory(err);
+	return unwinder;
 }
 
 void unwinder_free(struct unwinder *unwinder)
@@ -223,6 +236,8 @@ static bool find_region(struct stack_walk *walk, uint64_t address)
 	if (walk->request->find_region(walk->request->context, address, region)) {
 		walk->file = region->binary ? binary_object_file(region->binary) : NULL;
 		walk->file_key = region->serial ?: (uintptr_t)walk->file;
+		walk->key_bias = hash_pair(walk->file_key, walk->state.arch->elf_machine) +
+				 region->file_offset - region->start;
 		return true;
 	}
 	*region = (struct code_region){ 0 };
@@ -433,12 +448,70 @@ static struct unwind_site site_at(const struct stack_walk *walk, uint64_t addres
 	};
 }
 
+/* Steps for as long as there are compact rules, with the state in the CPU's registers. Whatever is
+ * unusual is left to the general step. */
+static void step_compactly(struct stack_walk *walk, uint64_t *addresses, size_t max, size_t *count)
+{
+	struct frame_state *state = &walk->state;
+	const struct arch_info *arch = state->arch;
+	const uint8_t *const stack = state->stack;
+	const uint64_t start = state->stack_start, size = state->stack_size;
+	const uint64_t tracked = UINT64_C(1) << arch->sp | UINT64_C(1) << arch->fp;
+	uint64_t pc = state->registers[arch->pc], sp = state->registers[arch->sp];
+	uint64_t fp = state->registers[arch->fp], *stack_pointers = walk->request->stack_pointers;
+	size_t depth = *count;
+
+	if (walk->registers == REGISTERS_NEEDED || walk->is_interrupted || walk->needs_check ||
+	    state->swap || (state->known & tracked) != tracked || sp - start > size)
+		return;
+	while (depth < max && find_region(walk, pc - 1) && walk->file) {
+		uint64_t key = pc - 1 + walk->key_bias;
+		const struct compact_rule rule = *compact_rule_slot(&walk->unwinder->compact, key);
+		uint64_t top = (rule.is_from_fp ? fp : sp) + rule.cfa_offset - start;
+
+		if (rule.key != key || !rule.return_depth || top > size ||
+		    top < sp - start + MAX(rule.return_depth, rule.fp_depth))
+			break;
+		if (stack_pointers)
+			stack_pointers[depth] = sp;
+		addresses[depth++] = pc - 1;
+		sp = start + top;
+		fp = rule.fp_depth ? load_u64(stack + top - rule.fp_depth, false) : fp;
+		pc = load_u64(stack + top - rule.return_depth, false);
+		pc = arch->has_pointer_auth ? strip_signature(walk, pc) : pc;
+	}
+	if (depth == *count)
+		return;
+	*count = depth;
+	state->known = 0;
+	state_set(state, arch->pc, pc);
+	state_set(state, arch->sp, walk->floor = sp);
+	state_set(state, arch->fp, fp);
+	walk->registers = REGISTERS_SKIPPED;
+	walk->ends_in_return = true;
+	walk->was_in_jit_code = false;
+}
+
+static bool add_compact_rule(struct stack_walk *walk, uint64_t address,
+			     const struct frame_rule *rule)
+{
+	struct compact_rule compact;
+
+	if (walk->is_interrupted || !walk->file ||
+	    !compact_rule_make(&compact, rule, walk->state.arch))
+		return false;
+	compact.key = address + walk->key_bias;
+	*compact_rule_slot(&walk->unwinder->compact, compact.key) = compact;
+	return true;
+}
+
+/* Returns STACK_END_COUNT if a frame may need a register that compact rules have skipped. */
 static enum stack_end walk_frames(struct stack_walk *walk, uint64_t *addresses, size_t max,
 				  size_t *count)
 {
 	const struct arch_info *arch = walk->state.arch;
 
-	for (;;) {
+	for (;; step_compactly(walk, addresses, max, count)) {
 		uint64_t pc = walk->state.registers[arch->pc];
 		uint64_t address = pc - !walk->is_interrupted;
 
@@ -452,8 +525,11 @@ static enum stack_end walk_frames(struct stack_walk *walk, uint64_t *addresses, 
 		struct unwind_site site = site_at(walk, address, walk->is_interrupted);
 		struct rule_slot *slot = find_slot(walk, &site);
 
-		if (unlikely(!walk->file) && slot)
+		if (unlikely(!walk->file) && slot) {
+			if (walk->registers == REGISTERS_SKIPPED)
+				return STACK_END_COUNT;
 			slot = jit_slot(walk, address, slot);
+		}
 		walk->was_in_jit_code = !walk->file;
 		/* An inferred rule may have read an arbitrary word. */
 		if (unlikely(walk->needs_check) && slot &&
@@ -469,6 +545,9 @@ static enum stack_end walk_frames(struct stack_walk *walk, uint64_t *addresses, 
 							 : STACK_NO_UNWIND_DATA;
 		if (slot->is_outermost)
 			return STACK_COMPLETE;
+		if (!add_compact_rule(walk, address, slot->rule) &&
+		    walk->registers == REGISTERS_SKIPPED)
+			return STACK_END_COUNT;
 		while (unlikely(!step(walk, slot)))
 			if (!use_frame_pointer(walk, &site, &slot))
 				return reason_for_failed_step(walk, slot->rule);
@@ -520,8 +599,9 @@ static bool load_registers(struct frame_state *state, const struct unwind_reques
 	       state_register(state, arch->pc, &pc);
 }
 
-size_t unwind(struct unwinder *unwinder, const struct unwind_request *request, uint64_t *addresses,
-	      size_t max, enum stack_end *end)
+static size_t walk_stack(struct unwinder *unwinder, const struct unwind_request *request,
+			 enum other_registers registers, uint64_t *addresses, size_t max,
+			 enum stack_end *end)
 {
 	struct stack_walk walk = {
 		.unwinder = unwinder,
@@ -531,23 +611,37 @@ size_t unwind(struct unwinder *unwinder, const struct unwind_request *request, u
 			   .stack_size = request->stack_size,
 			   .swap = request->swap },
 		.is_interrupted = true,
+		.registers = registers,
 	};
 	size_t count = 0;
 
-	if (unlikely(unwinder->rules.entries.count > MAX_RULES)) {
-		intern_free(&unwinder->rules);
-		memset(unwinder->slots, 0, sizeof unwinder->slots);
-	}
 	*end = max ? STACK_NO_UNWIND_DATA : STACK_TOO_DEEP;
 	if (max && walk.state.arch && load_registers(&walk.state, request)) {
 		walk.floor = walk.state.stack_start;
 		*end = walk_frames(&walk, addresses, max, &count);
 	}
-	if (*end != STACK_COPY_TOO_SMALL && *end != STACK_TOO_DEEP && count &&
-	    is_fiber_root(&walk, addresses[count - 1])) {
+	if (*end != STACK_COPY_TOO_SMALL && *end != STACK_TOO_DEEP && *end != STACK_END_COUNT &&
+	    count && is_fiber_root(&walk, addresses[count - 1])) {
 		/* The byte before it may belong to another function. */
 		addresses[count - 1]++;
 		*end = STACK_COMPLETE;
 	}
 	return count;
+}
+
+size_t unwind(struct unwinder *unwinder, const struct unwind_request *request, uint64_t *addresses,
+	      size_t max, enum stack_end *end)
+{
+	if (unlikely(unwinder->rules.entries.count > MAX_RULES)) {
+		intern_free(&unwinder->rules);
+		memset(unwinder->slots, 0, sizeof unwinder->slots);
+	}
+	/* Each step depends on the last, so its cache misses would come one after another. */
+	for (size_t at = 0; at < MIN(request->stack_size, PREFETCHED_STACK); at += 64)
+		__builtin_prefetch(request->stack + at, 0, 0);
+	size_t count = walk_stack(unwinder, request, REGISTERS_SKIPPABLE, addresses, max, end);
+
+	return likely(*end != STACK_END_COUNT)
+		       ? count
+		       : walk_stack(unwinder, request, REGISTERS_NEEDED, addresses, max, end);
 }
