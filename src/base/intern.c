@@ -1,6 +1,7 @@
 #include "base/intern.h"
 
 #include "base/hash.h"
+#include "base/system.h"
 
 struct intern_slot {
 	uint32_t hash;
@@ -30,6 +31,8 @@ static bool grow(struct intern *table)
 
 	if (!slots)
 		return false;
+	advise_huge_pages(slots, (mask + 1) * sizeof *slots);
+	prefault(slots, (mask + 1) * sizeof *slots);
 	for (size_t old = 0; table->slots && old <= table->mask; old++) {
 		if (!table->slots[old].index_plus_one)
 			continue;

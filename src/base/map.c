@@ -13,6 +13,7 @@ static bool rehash(struct map *map, size_t mask)
 	if (!resized.slots)
 		return false;
 	advise_huge_pages(resized.slots, (mask + 2) * sizeof *resized.slots);
+	prefault(resized.slots, (mask + 2) * sizeof *resized.slots);
 	map_for (entry, map)
 		*map_probe(&resized, entry->key) = *entry;
 	free(map->slots);
