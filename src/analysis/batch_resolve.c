@@ -263,6 +263,8 @@ static bool resolve_entry(const struct batch_work *w, size_t index, struct resol
 	return w->needs->text_only || keep_result(w, index, sample);
 }
 
+enum { LARGE_RECORD = KIB };
+
 /* Another core read it in, and sorting has shuffled it, so the hardware cannot predict it. */
 static ALWAYS_INLINE void prefetch_record(const struct record *record, bool is_read_whole)
 {
@@ -272,6 +274,13 @@ static ALWAYS_INLINE void prefetch_record(const struct record *record, bool is_r
 		return;
 	__builtin_prefetch(record->bytes + MIN(record->size, 256) * 2 / 3);
 	__builtin_prefetch(record->bytes + MIN(record->size, 256) - 1);
+	if (record->size < LARGE_RECORD)
+		return;
+	/* It has a stack copy, whose size comes last. */
+	for (size_t at = 256; at < LARGE_RECORD; at += 64)
+		__builtin_prefetch(record->bytes + at);
+	__builtin_prefetch(record->bytes + record->size - 1);
+	__builtin_prefetch(record->bytes + record->size - 24);
 }
 
 /* The first batch's worker is loading the kernel's symbols, which every batch will wait for. This
@@ -326,6 +335,10 @@ bool batch_resolve(struct batch *batch, const struct symbolizer_context *context
 	memset(batch->scratch, 0, w.needs->formatter.scratch_size);
 	batch->stats = (struct analysis_stats){ .first_time = UINT64_MAX };
 	for (size_t i = 0; i < batch->count; i++) {
+		size_t later = MIN(i + 2 * BATCH_PREFETCH, batch->count - 1);
+
+		__builtin_prefetch(&batch->entries[later]);
+		__builtin_prefetch(&batch->entries[later].time);
 		if (i + BATCH_PREFETCH < batch->count)
 			prefetch_record(&batch->entries[i + BATCH_PREFETCH].record,
 					w.needs->frames != FRAMES_LEAF);

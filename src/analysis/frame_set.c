@@ -32,7 +32,7 @@ struct function_key {
 	bool is_inlined;
 };
 
-_Static_assert(sizeof(struct addr_key) == 2 * sizeof(void *) + 16, "keys are compared as bytes");
+_Static_assert(sizeof(struct addr_key) == 2 * sizeof(void *) + 16, "keys are hashed as bytes");
 
 /* A call at the end of a function returns to whatever comes next, so the byte before decides. That
  * is not so at a label, which code falls through into, nor in the kernel, whose callchains also
@@ -101,19 +101,9 @@ static void find_unnamed_function(const struct code_addr *addr, struct symbolize
 	found->symbol = (struct symbol){ .name = found->made_name, .start = start };
 }
 
-static struct frame_shard *shard_of(struct frame_shard *shards, const void *key, size_t size)
+static struct frame_shard *shard_of(struct frame_shard *shards, uint64_t hash)
 {
-	return &shards[(hash_bytes(key, size) >> 32) % FRAME_SHARDS];
-}
-
-/* Where the key's object goes; NULL when memory runs out. */
-static void **slot_of(struct frame_shard *shard, const void *key, size_t size)
-{
-	uint32_t id = intern_add(&shard->keys, key, size);
-
-	return id != INTERN_NONE && array_extend(&shard->objects, (size_t)id + 1)
-		       ? &shard->objects.items[id]
-		       : NULL;
+	return &shards[(hash >> 32) % FRAME_SHARDS];
 }
 
 /* Before Go 1.21 these keep the goroutine's frame pointer, though it may run on elsewhere. */
@@ -125,32 +115,25 @@ static bool leaves_goroutine(const char *name)
 static const struct function *intern_function(struct frame_set *set, struct function_key key,
 					      const char *name)
 {
-	SCOPED_BUFFER bytes = { 0 };
-
-	put_u32(&bytes, key.dso->serial);
-	put_u64(&bytes, key.start);
-	put_u8(&bytes, key.is_inlined);
-	size_t name_at = bytes.size;
-
-	put_text(&bytes, name);
-	if (bytes.failed)
-		return NULL;
-	struct frame_shard *shard = shard_of(set->functions, bytes.data, bytes.size);
+	uint64_t hash =
+		hash_pair(hash_pair(key.dso->serial * UINT64_C(2) + key.is_inlined, key.start),
+			  hash_bytes(name, strlen(name)));
+	struct frame_shard *shard = shard_of(set->functions, hash);
 	GUARD(&shard->lock);
-	void **slot = slot_of(shard, bytes.data, bytes.size);
+	union map_value *slot = map_insert(&shard->objects, hash);
 
-	if (slot && !*slot) {
-		const char *copy = intern_bytes(&shard->keys, slot - shard->objects.items);
-		struct function function = { .name = copy + name_at,
+	if (slot && !slot->pointer) {
+		struct function function = { .name = arena_strdup(&shard->storage, name),
 					     .start = key.start,
 					     .is_unnamed = is_unnamed_function(name),
 					     .ends_chain = leaves_goroutine(name) };
 
 		if (function.ends_chain)
 			set->has_chain_ends = true;
-		*slot = arena_copy(&shard->storage, &function, sizeof function);
+		if (function.name)
+			slot->pointer = arena_copy(&shard->storage, &function, sizeof function);
 	}
-	return slot ? *slot : NULL;
+	return slot ? slot->pointer : NULL;
 }
 
 static bool add_function(struct frame_set *set, struct frame *frame, const struct symbol *symbol,
@@ -207,24 +190,25 @@ static struct frame *new_frames(struct frame_set *set, struct arena *storage,
 
 static const struct frame *find_frames(struct frame_set *set, const struct addr_key *key)
 {
-	struct frame_shard *shard = shard_of(set->addresses, key, sizeof *key);
+	uint64_t hash = hash_bytes(key, sizeof *key);
+	struct frame_shard *shard = shard_of(set->addresses, hash);
 	GUARD(&shard->lock);
-	uint32_t id = intern_find(&shard->keys, key, sizeof *key);
 
-	return id < shard->objects.count ? shard->objects.items[id] : NULL;
+	return map_pointer(&shard->objects, hash);
 }
 
 /* Another worker may have symbolized the same address meanwhile. */
 static const struct frame *add_frames(struct frame_set *set, const struct addr_key *key,
 				      const struct symbolized *found)
 {
-	struct frame_shard *shard = shard_of(set->addresses, key, sizeof *key);
+	uint64_t hash = hash_bytes(key, sizeof *key);
+	struct frame_shard *shard = shard_of(set->addresses, hash);
 	GUARD(&shard->lock);
-	void **slot = slot_of(shard, key, sizeof *key);
+	union map_value *slot = map_insert(&shard->objects, hash);
 
-	if (slot && !*slot)
-		*slot = new_frames(set, &shard->storage, key, found);
-	return slot ? *slot : NULL;
+	if (slot && !slot->pointer)
+		slot->pointer = new_frames(set, &shard->storage, key, found);
+	return slot ? slot->pointer : NULL;
 }
 
 const struct frame *frame_set_find(struct frame_set *set, const struct code_addr *addr)
@@ -292,8 +276,7 @@ bool frame_set_init(struct frame_set *set, const struct dso_table *dsos, struct 
 
 static void free_shard(struct frame_shard *shard)
 {
-	intern_free(&shard->keys);
-	array_free(&shard->objects);
+	map_free(&shard->objects);
 	arena_free(&shard->storage);
 }
 

@@ -18,8 +18,7 @@ struct code_addr {
 /* One part of a table from keys to objects. Workers seldom want the same part at once. */
 struct frame_shard {
 	pthread_mutex_t lock;
-	struct intern keys;
-	ARRAY(void *) objects;
+	struct map objects; /* by a key's hash, whose 64 bits are trusted */
 	struct arena storage;
 };
 

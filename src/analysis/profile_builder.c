@@ -33,8 +33,9 @@ struct profile_builder {
 	const struct profile_needs *needs;
 	label_mask chosen;
 	enum time_kind time_kind;
-	ARRAY(struct known_event) events; /* by the stream's id */
-	id_list frame_by_serial;	  /* the profile's id plus one */
+	ARRAY(struct known_event) events;	/* by the stream's id */
+	id_list frame_by_serial, dso_by_serial; /* the profile's id plus one */
+	struct map functions;			/* likewise */
 	struct cached_labels labels[1 << LABEL_CACHE_BITS];
 	/* By a sample's hash, so that a stack that has been seen costs one lookup, not one for each
 	 * frame. The 64 bits are trusted: the odds of a false hit are 1 in 2^45 for each new stack.
@@ -53,6 +54,8 @@ static void builder_free(struct profile_builder *b)
 		thread_put(b->labels[i].thread);
 	array_free(&b->events);
 	array_free(&b->frame_by_serial);
+	array_free(&b->dso_by_serial);
+	map_free(&b->functions);
 	array_free(&b->frames);
 	map_free(&b->twins);
 }
@@ -122,11 +125,42 @@ static void format_fields(UNUSED void *context, const struct resolved_sample *sa
 	}
 }
 
+static uint32_t dso_id(struct profile_builder *b, const struct dso *dso)
+{
+	if (!array_extend(&b->dso_by_serial, (size_t)dso->serial + 1))
+		return PROFILE_NONE;
+	uint32_t *known = &b->dso_by_serial.items[dso->serial];
+
+	*known = *known ?: profile_add_dso(b->profile, &dso->info) + 1;
+	return *known - 1;
+}
+
+/* A freed function's address can be reused, but not for a DSO with the same serial number. */
+static uint32_t function_id(struct profile_builder *b, const struct frame *frame, uint32_t dso)
+{
+	union map_value *known = map_insert(
+		&b->functions, hash_pair((uintptr_t)frame->function, frame->dso->serial));
+
+	if (!known)
+		return PROFILE_NONE;
+	if (!known->number) {
+		const struct profile_function function = {
+			.name = frame->function->name,
+			.start = frame->function->start,
+			.dso = dso,
+			.is_inlined = frame->inline_depth != 0,
+		};
+
+		known->number = profile_add_function(b->profile, &function) + 1;
+	}
+	return known->number - 1;
+}
+
 static NOINLINE uint32_t add_location(struct profile_builder *b, const struct frame *innermost)
 {
 	struct profile_frame frames[MAX_LOCATION_FRAMES];
 	size_t count = innermost->inline_depth + 1;
-	uint32_t dso = profile_add_dso(b->profile, &innermost->dso->info);
+	uint32_t dso = dso_id(b, innermost->dso);
 
 	for (size_t i = 0; i < count; i++) {
 		const struct frame *frame = &innermost[i];
@@ -144,17 +178,8 @@ static NOINLINE uint32_t add_location(struct profile_builder *b, const struct fr
 		if (dso == PROFILE_NONE ||
 		    !array_extend(&b->frame_by_serial, (size_t)frame->serial + 1))
 			return PROFILE_NONE;
-		if (!frame->function)
-			continue;
-		const struct profile_function function = {
-			.name = frame->function->name,
-			.start = frame->function->start,
-			.dso = dso,
-			.is_inlined = frame->inline_depth != 0,
-		};
-
-		if ((frames[i].function = profile_add_function(b->profile, &function)) ==
-		    PROFILE_NONE)
+		if (frame->function &&
+		    (frames[i].function = function_id(b, frame, dso)) == PROFILE_NONE)
 			return PROFILE_NONE;
 	}
 	uint32_t first = profile_add_location(b->profile, frames, count);

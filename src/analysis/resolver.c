@@ -2,6 +2,7 @@
 
 #include "analysis/addr_cache.h"
 #include "analysis/deferred.h"
+#include "base/system.h"
 #include "format/truncated_stack.h"
 
 enum {
@@ -21,7 +22,7 @@ struct resolver {
 	ARRAY(const struct frame *) waker_frames;
 	ARRAY(uint64_t) waker_addresses;
 
-	struct unwinder *unwinder;
+	struct unwinder *unwinder; /* made when first needed */
 	struct callers callers;
 	uint64_t unwound[MAX_UNWOUND_FRAMES];
 	struct addr_cache cache;
@@ -44,13 +45,11 @@ static bool grow_stack(struct resolver *r, size_t wanted)
 
 struct resolver *resolver_new(struct reel_error *err)
 {
-	struct resolver *r = NEW(struct resolver, err);
+	struct resolver *r = calloc_huge(sizeof *r);
 
-	if (!r)
-		return NULL;
-	r->unwinder = unwinder_new(err);
-	if (r->unwinder && (grow_stack(r, 2 * SOURCE_MAX_FRAMES) || fail_no_memory(err)))
+	if (r && grow_stack(r, 2 * SOURCE_MAX_FRAMES))
 		return r;
+	fail_no_memory(err);
 	resolver_free(r);
 	return NULL;
 }
@@ -242,13 +241,22 @@ static enum stack_end push_unwound(struct resolver *r, const struct sample *samp
 	};
 	size_t wanted = frames_of(r)->options->max_stack ?: MAX_UNWOUND_FRAMES;
 	enum stack_end end;
+	struct reel_error err;
+
+	if (unlikely(!r->unwinder) && !(r->unwinder = unwinder_new(&err))) {
+		r->failed = true;
+		return STACK_NO_UNWIND_DATA;
+	}
 	size_t count =
 		unwind(r->unwinder, &request, r->unwound, MIN(wanted, MAX_UNWOUND_FRAMES), &end);
 
 	r->callers = (struct callers){ .addresses = r->unwound,
 				       .count = count,
 				       .truncation_reason = end };
-	for (size_t i = 0; i < count; i++)
+	const struct u64_array chain = { (const uint8_t *)r->unwound, count };
+
+	for (size_t i = 0; i < count;
+	     i = push_known_callers(r, &r->cache.user, &chain, i + 1, false))
 		push_frames(r, addr_cache_frame(&r->cache, CODE_USER, r->unwound[i], false),
 			    r->unwound[i]);
 	return end;
@@ -319,11 +327,15 @@ static enum stack_end push_callers(struct resolver *r, const struct sample *samp
 	bool from_branches =
 		has_branch_call_stack(&entry->record.event->attr) && branch_count(sample);
 	bool unwinds = !from_branches && can_unwind(r, sample);
-	struct u64_array chain = r->cache.scope->arch == UNWIND_AARCH64 && !unwinds
-					 ? with_link_register(r, sample)
-					 : sample->callchain;
+	const struct u64_array *chain = &sample->callchain;
+	struct u64_array mended;
+
+	if (r->cache.scope->arch == UNWIND_AARCH64 && !unwinds) {
+		mended = with_link_register(r, sample);
+		chain = &mended;
+	}
 	size_t pushed =
-		push_chain(r, &chain, kind_of_record(&entry->record), from_branches || unwinds);
+		push_chain(r, chain, kind_of_record(&entry->record), from_branches || unwinds);
 
 	if (unwinds)
 		return push_unwound(r, sample);
@@ -338,7 +350,7 @@ static enum stack_end push_callers(struct resolver *r, const struct sample *samp
 	}
 	if (unlikely(frames_of(r)->has_chain_ends) && drop_stale_callers(r))
 		return STACK_COMPLETE;
-	pushed -= chain.count - sample->callchain.count;
+	pushed -= chain->count - sample->callchain.count;
 	enum stack_end end = truncated_stack_decode(&sample->callchain);
 
 	if (end >= STACK_END_COUNT)

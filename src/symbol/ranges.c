@@ -74,15 +74,15 @@ void ranges_update_ends(range_list *ranges)
 
 const struct range *ranges_find(const range_list *ranges, uint64_t address)
 {
-	size_t low = 0, high = ranges->count;
+	size_t low = 0;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
+	/* With no branch to mispredict, both of the next probes can be fetched meanwhile. */
+	for (size_t left = ranges->count; left; left /= 2) {
+		const struct range *middle = &ranges->items[low + left / 2];
 
-		if (ranges->items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
+		__builtin_prefetch(middle - left / 4);
+		__builtin_prefetch(middle + left / 4);
+		low += (left - left / 2) & -(size_t)(middle->start <= address);
 	}
 	while (low-- > 0 && ranges->items[low].max_end > address)
 		if (ranges->items[low].end > address)

@@ -11,7 +11,7 @@ enum {
 	COMM_WIDTH = 16,
 	TID_WIDTH = 7,
 	PREFIX_CACHE_BITS = 6,
-	CHUNK = 32, /* short strings are copied in whole chunks, which is faster than exactly */
+	CHUNK = 64, /* short strings are copied in whole chunks, which is faster than exactly */
 	FRAME_FIELDS = SHOW_SYM | SHOW_SYMOFF | SHOW_DSO | SHOW_DSOFF,
 };
 
@@ -272,16 +272,19 @@ static void put_cached_leaf(struct buffer *out, uint64_t address, const struct f
 
 static void put_cached_stack(struct buffer *out, const uint64_t *addresses, struct stack stack)
 {
-	size_t room = 0;
+	uint8_t *to = out->data + out->size, *end = out->data + out->capacity;
 
-	for (size_t i = 0; i < stack.depth; i++)
-		room += room_for(stack.frames[i]);
-	uint8_t *to = buffer_room(out, room);
+	for (size_t i = 0; i < stack.depth; i++) {
+		const struct frame *frame = stack.frames[i];
 
-	if (unlikely(!to))
-		return;
-	for (size_t i = 0; i < stack.depth; i++)
-		to = write_frame(mempcpy(to, "\n\t", 2), addresses[i], stack.frames[i]);
+		if (unlikely((size_t)(end - to) < room_for(frame))) {
+			out->size = to - out->data;
+			if (!(to = buffer_room(out, room_for(frame))))
+				return;
+			end = out->data + out->capacity;
+		}
+		to = write_frame(mempcpy(to, "\n\t", 2), addresses[i], frame);
+	}
 	out->size = to - out->data;
 }
 
