@@ -63,6 +63,17 @@ def assert_complete(found, root="main"):
     assert sum(root not in stack for stack in found) <= max(4, 0.02 * len(found))
 
 
+@pytest.mark.parametrize("mode", ["dwarf", "live"])
+def test_a_frame_gets_a_register_that_its_callee_saved(mode):
+    """All but the first sample leave the callee by a compact rule, which skips that register."""
+    need(os.uname().machine == "x86_64", "needs an x86-64 machine")
+    need_recording()
+    perfreel("record", "-o", "perf.data", "-e", "cpu-clock:u", "--call-graph", mode, "--",
+             workload("cfa_in_rbx", NO_FRAME_POINTERS))
+    found = in_leaf(stacks("perf.data", "--no-inline"), "spin")
+    assert {from_main(stack) for stack in found} == {"main;by_rbx;clobbers_rbx;spin"}
+
+
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("toolchain, layout", [
     (("gcc", "bfd"), "-pie"), (("gcc", "bfd"), "-static"), (("gcc", "bfd"), "-static-pie"),
