@@ -243,7 +243,7 @@ static enum stack_end push_unwound(struct resolver *r, const struct sample *samp
 	enum stack_end end;
 	struct reel_error err;
 
-	if (unlikely(!r->unwinder) && !(r->unwinder = unwinder_new(&err))) {
+	if (unlikely(!r->unwinder) && !(r->unwinder = unwinder_new(true, &err))) {
 		r->failed = true;
 		return STACK_NO_UNWIND_DATA;
 	}

@@ -121,6 +121,7 @@ static bool start_threads(struct record_pipeline *pipeline, const struct event_t
 		.target = target,
 		.io = &options->io,
 		.pipeline = pipeline->stages,
+		.history = pipeline->tracker.history,
 		.block_size = block_size,
 	};
 	return (pipeline->drain = drain_start(&draining, err));

@@ -73,9 +73,10 @@ enum unwind_arch unwind_arch_named(const char *name)
 									  : UNWIND_UNSUPPORTED;
 }
 
-struct unwinder *unwinder_new(struct reel_error *err)
+struct unwinder *unwinder_new(bool in_huge_page, struct reel_error *err)
 {
-	struct unwinder *unwinder = calloc_huge(sizeof *unwinder);
+	struct unwinder *unwinder =
+		in_huge_page ? calloc_huge(sizeof *unwinder) : calloc(1, sizeof *unwinder);
 
 	if (!unwinder)
 		fail_no_memory(err);
@@ -154,7 +155,7 @@ static bool prefetch(const struct stack_walk *walk, const struct unwind_site *si
 	if (!walk->request->prefetch || !site->file ||
 	    (question == ASK_RULE && object_file_has_loaded_cfi(site->file, site->offset)))
 		return true;
-	return walk->request->prefetch(&walk->region,
+	return walk->request->prefetch(walk->request->context, &walk->region,
 				       &(struct site_read){ .arch = site->arch,
 							    .file = site->file,
 							    .offset = site->offset,

@@ -75,14 +75,16 @@ struct unwind_request {
 	uint64_t *stack_pointers;
 	/* For a caller that must not block. Unless NULL, it is called before a file is read, to run
 	 * the read elsewhere. If it returns false, the stack ends there. */
-	bool (*prefetch)(const struct code_region *region, const struct site_read *read);
+	bool (*prefetch)(void *context, const struct code_region *region,
+			 const struct site_read *read);
 };
 
 /* Caches unwind rules. Not thread-safe. The rules are keyed by objects of the symbol cache, so one
  * unwinder serves any number of registries of one cache, and survives their being freed. */
 struct unwinder;
 
-struct unwinder *unwinder_new(struct reel_error *err);
+/* A huge page is faster, but is resident at once however little of it is used. */
+struct unwinder *unwinder_new(bool in_huge_page, struct reel_error *err);
 /* Accepts NULL. */
 void unwinder_free(struct unwinder *unwinder);
 

@@ -12,6 +12,8 @@ struct drain_thread {
 	struct drain *drain;
 	ARRAY(size_t) rings; /* indexes of forward rings, whose list may grow between passes */
 	struct block *block;
+	uint64_t round_bytes; /* in its blocks */
+	struct live_context live;
 	pthread_t thread;
 	bool has_thread, ok;
 	struct reel_error err;
@@ -20,7 +22,6 @@ struct drain_thread {
 struct drain {
 	struct drain_options options;
 	struct pool *pool;
-	bool trims_stacks;
 	size_t ring_count;    /* how many have been assigned to a thread */
 	uint64_t round_start; /* the sum of the rings' tails */
 
@@ -61,20 +62,22 @@ static struct ring *ring_at(const struct drain_thread *drainer, size_t index)
 	return &drainer->drain->options.rings->of[RING_FORWARD].items[index];
 }
 
-static size_t read_into(const struct drain *drain, struct ring *ring, struct block *block)
+static size_t read_into(const struct drain_thread *drainer, struct ring *ring, struct block *block)
 {
+	const struct drain_options *options = &drainer->drain->options;
 	uint8_t *to = block->data + block->size;
 	size_t room = block->capacity - block->size;
 
-	return drain->trims_stacks ? ring_read_trimmed(ring, drain->options.layout, to, room)
-				   : ring_read(ring, to, room);
+	return options->history ? ring_read_trimmed(ring, options->layout, &drainer->live, to, room)
+				: ring_read(ring, to, room);
 }
 
 /* Counts the `size` bytes that have been copied to the block's end. */
-static void commit(const struct drain *drain, struct block *block, size_t size)
+static void commit(struct drain_thread *drainer, struct block *block, size_t size)
 {
-	record_layout_translate(drain->options.layout, block->data + block->size, size);
+	record_layout_translate(drainer->drain->options.layout, block->data + block->size, size);
 	block->size += size;
+	drainer->round_bytes += size;
 }
 
 static bool drain_own_rings(struct drain_thread *drainer, bool whole, struct reel_error *err)
@@ -91,11 +94,11 @@ static bool drain_own_rings(struct drain_thread *drainer, bool whole, struct ree
 
 			if (!block)
 				return false;
-			size_t size = read_into(drainer->drain, ring, block);
+			size_t size = read_into(drainer, ring, block);
 
 			if (!size) /* see counted_tid */
 				break;
-			commit(drainer->drain, block, size);
+			commit(drainer, block, size);
 		}
 	}
 	return true;
@@ -174,7 +177,6 @@ struct drain *drain_start(const struct drain_options *options, struct reel_error
 		.options = *options,
 		/* The pipeline's depth bounds the number of blocks in use. */
 		.pool = pool_new(options->block_size, 0, err),
-		.trims_stacks = plan_unwinds_live(options->layout->plan),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.pass_begun = PTHREAD_COND_INITIALIZER,
 		.pass_done = PTHREAD_COND_INITIALIZER,
@@ -185,7 +187,9 @@ struct drain *drain_start(const struct drain_options *options, struct reel_error
 		struct drain_thread *drainer = &drain->drainers[i];
 
 		drainer->drain = drain;
-		if (i > 0)
+		drainer->live.history = options->history;
+		ok = !options->history || (drainer->live.unwinder = unwinder_new(false, err));
+		if (ok && i > 0)
 			ok = drainer->has_thread = thread_start(&drainer->thread, "reel-drain",
 								run_drainer, drainer, err);
 	}
@@ -209,6 +213,7 @@ void drain_free(struct drain *drain)
 		if (drainer->has_thread)
 			pthread_join(drainer->thread, NULL);
 		block_put(drainer->block);
+		unwinder_free(drainer->live.unwinder);
 		array_free(&drainer->rings);
 	}
 	pool_free(drain->pool);
@@ -229,7 +234,13 @@ uint64_t drain_snapshot_heads(struct drain *drain)
 
 bool drain_can_fill_round(const struct drain *drain, uint64_t bytes)
 {
-	return bytes >= drain->count * drain->options.block_size / 2;
+	uint64_t copied = 0;
+
+	for (unsigned i = 0; i < drain->count; i++)
+		copied += drain->drainers[i].round_bytes;
+	/* Live samples shrink on their way out of the ring, by how much is known only then. */
+	return (drain->options.history ? copied : bytes) >=
+	       drain->count * drain->options.block_size / 2;
 }
 
 bool drain_pass(struct drain *drain, bool whole, struct reel_error *err)
@@ -265,7 +276,7 @@ bool drain_put(struct drain *drain, const struct buffer *records, struct reel_er
 		if (!block)
 			return false;
 		memcpy(block->data + block->size, record.bytes, record.size);
-		commit(drain, block, record.size);
+		commit(&drain->drainers[0], block, record.size);
 	}
 	return true;
 }
@@ -277,6 +288,8 @@ bool drain_end_round(struct drain *drain, const struct buffer *marker, struct re
 	drain->round_start = 0;
 	array_for (ring, &drain->options.rings->of[RING_FORWARD])
 		drain->round_start += ring->tail;
+	for (unsigned i = 0; i < drain->count; i++)
+		drain->drainers[i].round_bytes = 0;
 	for (unsigned i = 1; i < drain->count; i++)
 		if (!submit(&drain->drainers[i], (struct record_chunk){ 0 }, err))
 			return false;

@@ -7,6 +7,7 @@
 
 #include "base/pipeline.h"
 #include "capture/source/ring_set.h"
+#include "capture/stage/map_history.h"
 #include "capture/stage/record_chunk.h"
 #include "capture/stage/record_layout.h"
 
@@ -18,6 +19,7 @@ struct drain_options {
 	const struct event_target *target;
 	const struct record_io_options *io;
 	struct pipeline *pipeline;
+	struct map_history *history; /* NULL unless stacks are unwound live */
 	size_t block_size;
 };
 

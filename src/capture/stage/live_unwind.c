@@ -20,7 +20,16 @@ struct sampled_process {
 	struct jit_query query;
 	struct cfi_function *function; /* whose table the unwinder has */
 	struct native_stack stack;
+	bool is_in_ring, needs_worker;
 };
+
+/* What stands in for the stack copy of a sample that was unwound in its ring, and marks it. */
+struct ring_unwound {
+	uint32_t count, end;
+	uint64_t words[]; /* the addresses, and then their stack pointers */
+};
+
+#define MISC_UNWOUND PERF_RECORD_MISC_EXT_RESERVED
 
 static const struct fde_table *find_jit_cfi(void *context, uint64_t *address)
 {
@@ -47,22 +56,23 @@ static bool find_region(void *context, uint64_t address, struct code_region *reg
 	if (!process->stack.cpython &&
 	    (process->stack.cpython = watched_file_cpython(mapping->file)))
 		process->stack.cpython_origin = mapping->start - mapping->file_offset;
-	return true;
+	process->needs_worker |= process->is_in_ring && (!region->binary || process->stack.cpython);
+	return !process->needs_worker;
 }
 
-enum stack_end unwind_live(struct buffer *out, const struct record *record,
-			   const struct sample *sample, const struct live_context *context,
-			   const struct planned_event *event)
+/* The thread that drains the rings never waits for a file. */
+static bool prefetch(void *context, const struct code_region *region, const struct site_read *read)
 {
-	uint64_t addresses[MAX_FRAMES], stack_pointers[MAX_FRAMES];
-	uint64_t merged[MAX_FRAMES + PYTHON_MAX_ENTRIES];
-	struct sampled_process process = {
-		.stack = { .addresses = addresses, .stack_pointers = stack_pointers },
-		.jitdumps = context->jitdumps,
-		.query = { .pid = sample->pid,
-			   .time = sample->time,
-			   .horizon = MAX(context->newest_time, sample->time) },
-	};
+	struct sampled_process *process = context;
+
+	process->needs_worker |= process->is_in_ring;
+	return !process->is_in_ring && live_binary_prefetch(region, read);
+}
+
+static void unwind_native(struct sampled_process *process, const struct sample *sample,
+			  const struct live_context *context, uint64_t *addresses,
+			  uint64_t *stack_pointers)
+{
 	struct unwind_request request = {
 		.arch = HOST_ARCH,
 		.abi = sample->user_registers.abi,
@@ -73,26 +83,76 @@ enum stack_end unwind_live(struct buffer *out, const struct record *record,
 		.stack_capacity = sample->stack_capacity,
 		.find_region = find_region,
 		.find_jit_cfi = find_jit_cfi,
-		.context = &process,
+		.context = process,
 		.stack_pointers = stack_pointers,
-		.prefetch = live_binary_prefetch,
+		.prefetch = prefetch,
+	};
+	struct native_stack *native = &process->stack;
+
+	*native = (struct native_stack){ .addresses = addresses, .stack_pointers = stack_pointers };
+	/* A kernel thread has no user stack. */
+	if (request.abi == PERF_SAMPLE_REGS_ABI_NONE)
+		return;
+	process->maps = map_history_find(context->history, sample->pid, sample->time);
+	native->count = unwind(context->unwinder, &request, addresses, MAX_FRAMES, &native->end);
+	cfi_function_put(process->function);
+	address_space_put(process->maps);
+}
+
+size_t unwind_in_ring(uint8_t *to, struct record *record, const struct sample *sample,
+		      const struct live_context *context)
+{
+	uint64_t addresses[MAX_FRAMES], stack_pointers[MAX_FRAMES];
+	struct sampled_process process = { .is_in_ring = true };
+	struct ring_unwound *result = (struct ring_unwound *)to;
+
+	unwind_native(&process, sample, context, addresses, stack_pointers);
+	size_t count = process.stack.count, size = sizeof *result + 2 * count * sizeof *addresses;
+
+	if (process.needs_worker || process.stack.end == STACK_UNMAPPED_CODE ||
+	    size >= sample->stack_size)
+		return 0;
+	*result = (struct ring_unwound){ .count = count, .end = process.stack.end };
+	memcpy(result->words, addresses, count * sizeof *addresses);
+	memcpy(result->words + count, stack_pointers, count * sizeof *stack_pointers);
+	record->misc |= MISC_UNWOUND;
+	return size;
+}
+
+static struct native_stack stack_from_ring(const struct sample *sample)
+{
+	const struct ring_unwound *result = (const struct ring_unwound *)sample->stack;
+
+	return (struct native_stack){ .addresses = result->words,
+				      .stack_pointers = result->words + result->count,
+				      .count = result->count,
+				      .end = result->end };
+}
+
+enum stack_end unwind_live(struct buffer *out, struct record *record, const struct sample *sample,
+			   const struct live_context *context, const struct planned_event *event)
+{
+	uint64_t addresses[MAX_FRAMES], stack_pointers[MAX_FRAMES];
+	uint64_t merged[MAX_FRAMES + PYTHON_MAX_ENTRIES];
+	struct sampled_process process = {
+		.jitdumps = context->jitdumps,
+		.query = { .pid = sample->pid,
+			   .time = sample->time,
+			   .horizon = MAX(context->newest_time, sample->time) },
 	};
 	struct native_stack *native = &process.stack;
 
-	/* A kernel thread has no user stack. */
-	if (request.abi != PERF_SAMPLE_REGS_ABI_NONE) {
-		process.maps = map_history_find(context->history, sample->pid, sample->time);
-		native->count =
-			unwind(context->unwinder, &request, addresses, MAX_FRAMES, &native->end);
-		cfi_function_put(process.function);
-	}
+	if (record->misc & MISC_UNWOUND)
+		*native = stack_from_ring(sample);
+	else
+		unwind_native(&process, sample, context, addresses, stack_pointers);
+	record->misc &= ~MISC_UNWOUND;
 	const struct python_stack *python =
 		python_tracker_find(context->python, event, sample, native);
 	size_t count = python ? python_stack_merge(python, native, merged) : native->count;
 
-	address_space_put(process.maps);
 	put_unwound_sample(out, record, sample,
-			   (struct callers){ .addresses = python ? merged : addresses,
+			   (struct callers){ .addresses = python ? merged : native->addresses,
 					     .count = count,
 					     .truncation_reason = native->end,
 					     .kept_registers = event->kept_registers },
