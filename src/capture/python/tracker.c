@@ -407,6 +407,10 @@ static void explain_miss(struct python_tracker *tracker, const struct planned_ev
 {
 	const struct notices *notices = &tracker->options.record->notices;
 
+	/* From 3.12, --jit gives it frames of another kind. */
+	if (tracker->options.record->publishes_jit_code &&
+	    native->cpython->process.layout.minor >= 12)
+		return;
 	if (*native->cpython->unsupported) {
 		if (is_first(tracker, WARNED_OF_VERSION))
 			notify(notices, NOTICE_WARNING,
