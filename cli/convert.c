@@ -14,7 +14,7 @@
 #include "export/perfetto/perfetto.h"
 #include "export/pprof.h"
 #include "message.h"
-#include "query/waits.h"
+#include "query/self_time.h"
 #include "stream/read/location.h"
 
 struct export_format {
@@ -110,7 +110,7 @@ static bool write_html(struct conversion *c, struct profile *profile, struct out
 	const struct html_options options = { { c->args.analysis },
 					      c->with_source ? &c->sources : NULL };
 
-	profile_place_waits(profile);
+	profile_place_self_time(profile, false);
 	return html_export(profile, &options, out, err);
 }
 

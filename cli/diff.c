@@ -7,6 +7,7 @@
 #include "convert.h"
 #include "message.h"
 #include "pager.h"
+#include "query/self_time.h"
 #include "view.h"
 
 enum { EXIT_GREW = 3 };
@@ -23,6 +24,7 @@ struct diff_args {
 	struct side_filters sides[SIDE_COUNT];
 	const char *page;
 	double max_growth;
+	bool is_python;
 	struct view view;
 };
 
@@ -32,6 +34,8 @@ static const struct flag output_flags[] = {
 	{ 0, "html", "FILE", set_output, FIELD(page), "also draw a differential flame graph" },
 	{ 0, "fail-above", "PERCENT", set_percent, FIELD(max_growth),
 	  "exit with 3 if an event's total grew by more than this" },
+	{ 0, "python", NULL, set_true, FIELD(is_python),
+	  "give self time to the innermost Python function, not to the interpreter" },
 	{ 0, "no-pager", NULL, set_true, FIELD(view.no_pager), "write straight to the terminal" },
 	{ 0 },
 };
@@ -139,12 +143,19 @@ static bool open_sides(struct diff_args *o, int count, char **paths, struct reel
 
 static bool load_sides(const struct diff_args *o, struct profile *profiles, struct reel_error *err)
 {
-	const struct profile_needs flat = { .leaf_only = true, .comm_only = true };
+	bool has_waits = o->new.options.time_kind != TIME_CPU;
+	const struct profile_needs flat = { .leaf_only = !has_waits && !o->is_python,
+					    .comm_only = true,
+					    .state = has_waits };
 	struct profile_needs needs = o->page ? (struct profile_needs)HTML_NEEDS : flat;
 
 	needs.timeline = needs.intervals = false;
-	return profile_load(&profiles[SIDE_OLD], o->old.analysis, &needs, err) &&
-	       profile_load(&profiles[SIDE_NEW], o->new.analysis, &needs, err);
+	if (!profile_load(&profiles[SIDE_OLD], o->old.analysis, &needs, err) ||
+	    !profile_load(&profiles[SIDE_NEW], o->new.analysis, &needs, err))
+		return false;
+	for (enum diff_side side = 0; side < SIDE_COUNT; side++)
+		profile_place_self_time(&profiles[side], o->is_python);
+	return true;
 }
 
 static bool show_diff(struct diff_args *o, const struct diff *diff, struct reel_error *err)

@@ -3,6 +3,7 @@
 #include "analysis/load.h"
 #include "annotate_flags.h"
 #include "message.h"
+#include "query/self_time.h"
 #include "report_flags.h"
 #include "tui/browser.h"
 #include "view.h"
@@ -100,6 +101,8 @@ static const struct flag flags[] = {
 	  "one table, with columns for each event" },
 	{ 0, "waits", NULL, set_true, FIELD(report.show_waits),
 	  "columns with the count, median, 99th percentile and longest of each row's waits" },
+	{ 0, "python", NULL, set_true, FIELD(report.is_python),
+	  "give self time to the innermost Python function, not to the interpreter" },
 	{ 'T', "threads", NULL, set_true, FIELD(shows_read_counts),
 	  "end with each thread's counts, from 'record -s'" },
 	{ 'F', "fields", "KEYS", set_report_fields, FIELD(report), "the columns, in order" },
@@ -136,7 +139,7 @@ static bool load_report(struct report_args *o, const struct profile_needs *needs
 	    !profile_load(profile, o->args.analysis, needs, err))
 		return false;
 	clear_status();
-	profile_place_waits(profile);
+	profile_place_self_time(profile, o->report.is_python);
 	if (needs->timeline &&
 	    (o->args.options.time_kind == TIME_CPU || o->args.analysis->inputs.has_totals)) {
 		fail(err, REEL_INVALID,
@@ -196,7 +199,7 @@ static bool load_time_kind(struct browser *browser, const struct analysis *first
 
 	if (!analysis || !profile_load(&profile, analysis, &browser->loaded, err))
 		return err->status == REEL_UNSUPPORTED; /* the inputs lack this kind */
-	profile_place_waits(&profile);
+	profile_place_self_time(&profile, browser->scene.options->is_python);
 	return !profile.total.samples || scene_load(&browser->scene, kind, &profile, err);
 }
 

@@ -81,6 +81,11 @@ static inline bool label_set_is_wait(const struct label_set *set)
 	return label_find(set, LABEL_STATE);
 }
 
+static inline bool label_set_has_state(const struct label_set *set, const char *state)
+{
+	return strcmp(label_string(set, LABEL_STATE, ""), state) == 0;
+}
+
 /* What views show for the samples of an imported profile that names no thread. */
 static inline const char *label_comm(const struct label_set *set)
 {

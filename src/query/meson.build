@@ -8,6 +8,7 @@ sources += files(
   'groups.c',
   'narrow.c',
   'query.c',
+  'self_time.c',
   'sites.c',
   'stack_tree.c',
   'sums.c',

@@ -1,71 +1,5 @@
 #include "query/waits.h"
 
-enum place_rank { PLACE_SCHEDULER, PLACE_KERNEL, PLACE_RUNTIME, PLACE_PROGRAM };
-
-static enum place_rank rank_of(const struct profile *profile, uint32_t id)
-{
-	static const char *const runtimes[] = { "libc.so", "libc-",    "libpthread", "libstdc++",
-						"libc++",  "ld-linux", "ld-musl",    "[vdso]" };
-	const struct profile_frame *frame = profile_frame(profile, id);
-	const struct profile_function *function =
-		profile_function_of(profile, frame + frame->inline_depth);
-	const struct profile_dso *dso = profile_dso_of(profile, frame);
-
-	if (dso->kind == CODE_PSEUDO || dso->is_unknown)
-		return PLACE_SCHEDULER;
-	if (dso->kind == CODE_KERNEL)
-		return !function || strstr(function->name, "schedule") ||
-				       starts_with(function->name, "perf_")
-			       ? PLACE_SCHEDULER
-			       : PLACE_KERNEL;
-	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
-		if (starts_with(dso->name, runtimes[i]))
-			return PLACE_RUNTIME;
-	/* An interpreter's own code says less than the function that it runs. */
-	return strstr(dso->name, "python") && dso->kind == CODE_USER ? PLACE_RUNTIME
-								     : PLACE_PROGRAM;
-}
-
-static bool is_waker_marker(const struct profile *profile, uint32_t id)
-{
-	const struct profile_frame *frame = profile_frame(profile, id);
-
-	return profile_dso_of(profile, frame)->kind == CODE_PSEUDO &&
-	       frame->function != PROFILE_NONE &&
-	       strcmp(profile_function_of(profile, frame)->name, WOKEN_BY_FRAME) == 0;
-}
-
-static bool has_state(const struct label_set *set, const char *state)
-{
-	return strcmp(label_string(set, LABEL_STATE, ""), state) == 0;
-}
-
-void profile_place_waits(struct profile *profile)
-{
-	const struct stack_node *nodes = profile->stacks.nodes.items;
-
-	array_for (row, &profile->rows) {
-		const struct label_set *labels = profile_labels_of(profile, row);
-		enum place_rank best = PLACE_SCHEDULER;
-
-		if (!label_set_is_wait(labels) || has_state(labels, STATE_RUNNABLE) ||
-		    has_state(labels, STATE_PREEMPTED))
-			continue;
-		for (uint32_t stack = row->stack; stack != STACK_ROOT;
-		     stack = nodes[stack].caller) {
-			enum place_rank rank = rank_of(profile, nodes[stack].frame);
-
-			/* The frames so far were the waker's. */
-			if (is_waker_marker(profile, nodes[stack].frame))
-				best = PLACE_SCHEDULER;
-			if (rank > best) {
-				best = rank;
-				row->leaf = nodes[stack].frame;
-			}
-		}
-	}
-}
-
 struct row_wait {
 	uint64_t key, length;
 };
@@ -112,7 +46,7 @@ static bool list_waits(row_wait_list *waits, const struct query *query)
 
 		if (last && last->key == wait.key &&
 		    previous_end == sample->time - sample->weight &&
-		    has_state(profile_labels_of(profile, row), STATE_RUNNABLE))
+		    label_set_has_state(profile_labels_of(profile, row), STATE_RUNNABLE))
 			last->length += wait.length;
 		else if (!array_push(waits, wait))
 			return false;

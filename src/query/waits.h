@@ -1,11 +1,7 @@
-/* What a profile's waits add to a query. */
+/* The lengths of the waits in a query's rows. */
 #pragma once
 
 #include "query/query.h"
-
-/* Gives each blocked wait's self time to the place that waited, and not to the scheduler: the
- * innermost function outside the kernel and the C library. The profile has the label `state`. */
-void profile_place_waits(struct profile *profile);
 
 struct wait_lengths {
 	uint64_t count, median, p99, longest;

@@ -108,6 +108,8 @@ def test_a_locks_waiter_leads_to_its_holder(flags):
     longest = max((stack for stack in stacks if ";wait_lock;" in stack), key=stacks.get)
     assert ";holder;" in longest.split(";[woken by]")[1]
     assert not [key for key in causes if "schedule" in key[0]]
+    compared = perfreel("diff", *OFF, "perf.data", "perf.data").stdout
+    assert "  wait_lock\n" in compared and "schedule" not in compared
     for perf in PERFS:
         assert perf_counts("perf.data", "event", "-G", perf=perf)["off-cpu:"] > 100
 

@@ -317,6 +317,26 @@ def test_nothing_is_loaded_without_a_python_or_with_no_interpreters():
     assert any(frame.name == EVAL for stack in stacks for frame in stack)
 
 
+@pytest.mark.parametrize("flags", [[], ["--jit", "--no-interpreters"]], ids=["bpf", "jit"])
+def test_self_time_can_go_to_the_innermost_python_function(flags):
+    record(*LIVE, *flags, "--", python("3.12"), WORKLOADS / "trampolines.py")
+    perfreel("push", "--to", "summaries", "perf.data")
+    expected = collections.Counter()
+    for stack, count in folded_totals("--weight", "samples").items():
+        names = re.findall(r";(?:py::)?(serve|parse|digest|step)(?=[:;]|$)", stack)
+        expected[names[-1] if names else None] += count
+    assert expected["digest"] > 20 and expected["step"] > 20
+    for source in ("perf.data", "summaries"):
+        rows = samples_by("sym", "--python", "-i", source)
+        compared = perfreel("diff", "--python", source, source).stdout
+        for name in ("digest", "step"):
+            pattern = rf" (py::)?{name}(:.*)?$"
+            assert sum(rows[row] for row in rows if re.search(pattern, row)) == expected[name]
+            assert re.search(pattern, compared, re.MULTILINE)
+    for pid in set(perfreel("script", "-F", "pid", "-G").stdout.split()):
+        Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+
+
 def only_line_on_python(messages):
     """Also checks that the native stacks were kept."""
     stacks = mixed_stacks("-f")
@@ -324,6 +344,13 @@ def only_line_on_python(messages):
     assert any(frame.name == EVAL for stack in stacks for frame in stack)
     (line,) = [line for line in messages.splitlines() if "Python frames" in line]
     return line
+
+
+def test_jit_is_not_advised_to_one_who_gave_it():
+    flags = [*LIVE, "--jit", "-e", "syscalls:sys_enter_getppid"]
+    messages = [record(*flags, python(version), "-S", "-c", "import posix, time; "
+                       "time.sleep(.2); posix.getppid()").stderr for version in ("3.11", "3.12")]
+    assert ["no Python frames" in text for text in messages] == [True, False]
 
 
 @pytest.mark.parametrize("capabilities", [[CAP_PERFMON], [CAP_PERFMON, CAP_BPF]], ids=str)

@@ -97,6 +97,7 @@ struct report_options {
 	bool in_nanoseconds;
 	struct graph_options graph;
 	bool no_children, show_samples, show_period, show_waits;
+	bool is_python;	  /* self time goes to Python functions */
 	bool is_relative; /* percentages are of what the filters let through */
 	bool hide_unresolved, full_source_paths, no_comments;
 	bool is_hierarchy, joins_events;

@@ -47,7 +47,7 @@ struct profile_needs report_prepare(const struct report_options *options,
 				 columns_have(&shown, COLUMN_SRCFILE) ||
 				 options->graph.key != STEP_FUNCTION;
 	return (struct profile_needs){
-		.leaf_only = analysis->time_kind == TIME_CPU &&
+		.leaf_only = analysis->time_kind == TIME_CPU && !options->is_python &&
 			     !columns_have(&shown, COLUMN_CHILDREN) &&
 			     options->graph.style == GRAPH_NONE,
 		.comm_only = !columns_have(&shown, COLUMN_PID) &&
