@@ -18,6 +18,8 @@ CANNOT_RUN_HERE = re.compile(r"intel_pt|arm_spe|\bssh\b|\bsudo\b|debuginfod")
 def commands_in(page):
     blocks = re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
     lines = "".join(blocks).replace("\\\n", "").splitlines()
+    if page.name == "README.md":
+        lines += re.findall(r"^\|.*?\| `(perfreel .*?)`", page.read_text(), re.MULTILINE)
     commands = [re.sub(r"\s+#.*| &$", "", line) for line in lines]
     return [command for command in commands if not CANNOT_RUN_HERE.search(command)
             and re.search(r"(^|\| |&& )(build/)?perfreel ", command)]
@@ -40,6 +42,7 @@ def test_a_pages_commands_run(page, recording):
     Path("build").symlink_to(BUILD)
     Path("program").write_text(f"#!/bin/sh\nexec {workload('spin')} 20\n")
     Path("program").chmod(0o700)
+    Path("series").mkdir()
     for name in {"perf.data", "perf.data.2026010112000000", "perf.data.old",
                  *re.findall(r"\b[\w-]+\.data\b", "\n".join(commands_in(page)))}:
         shutil.copy(recording, name)
@@ -47,7 +50,9 @@ def test_a_pages_commands_run(page, recording):
 
     for command in commands_in(page):
         command = re.sub(r"\bPID\b", str(os.getpid()), command)
-        command = command.replace("java -jar app.jar", "./program")
+        command = re.sub(r"java -jar app.jar|\./service", "./program", command)
+        command = command.replace("DIR", "series").replace("FUNCTION", "hot_original")
+        command = command.replace("top -g -p", "top --stdio --iterations 1 -g -p")
         command = command.replace("/mnt/archive/", "/dev/null")
         if "perfreel record" in command and "./program" not in command:
             command += " -- ./program"  # else it would record until stopped
