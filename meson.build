@@ -67,9 +67,11 @@ subdir('src/api')
 subdir('examples')
 
 subdir('cli')
+# Relocating the sanitizers' tables would be a third of the time of each of the tests' short runs.
+fixed_address = get_option('b_sanitize').contains('address') ? ['-no-pie'] : []
 perfreel = executable(
   'perfreel', cli_sources, dependencies: cli_dependencies, install: true,
-  c_args: whole_program, link_args: whole_program,
+  c_args: whole_program, link_args: whole_program + fixed_address,
 )
 
 subdir('packaging')

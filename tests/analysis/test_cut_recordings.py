@@ -247,7 +247,9 @@ def test_an_uncut_recording_shows_what_happened(libraries, seed):
 
 
 @pytest.mark.parametrize("how", ["bare", "restated", "dumps"])
-@pytest.mark.parametrize("seed", [*range(6), pytest.param(6, marks=pytest.mark.threaded)])
+@pytest.mark.parametrize("seed", [
+    0, *(pytest.param(seed, marks=pytest.mark.unsanitized) for seed in range(1, 6)),
+    pytest.param(6, marks=pytest.mark.threaded)])
 def test_cutting_a_recording_changes_no_views_totals(libraries, seed, how):
     simulation = Simulation(seed, libraries)
     check_simulation(simulation, simulation.cut(how, 2 + seed))

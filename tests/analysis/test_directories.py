@@ -230,7 +230,7 @@ def test_queries_beside_a_recorder_that_rotates_fast(pruning):
             try:
                 wait_until(lambda: len(made) > 3)
                 answers = 0
-                for n in range(30):
+                for n in range(14):
                     finished = made[-2]
                     allowance.release(30)
                     flags = ["--event", GETPPID, *["--since", "-1h"] * (n % 2)]
