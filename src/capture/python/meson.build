@@ -2,7 +2,10 @@ sources += files('code.c', 'cpython.c', 'layouts.c', 'program.c', 'stacks.c', 't
 
 # The object suits every little-endian machine, so even a cross build uses this machine's headers.
 bpf_compiler = find_program('clang', native: true)
-multiarch = run_command(bpf_compiler, '-print-multiarch', check: false).stdout().strip()
+# Debian keeps asm/ in a directory that GCC can name, and a current clang cannot.
+multiarch = run_command(
+  find_program('gcc', 'clang', native: true), '-print-multiarch', check: false,
+).stdout().strip()
 python_walk_object = custom_target(
   input: 'walk.bpf.c',
   output: 'walk.bpf.o',
