@@ -1,3 +1,4 @@
+import ctypes.util
 import http.server
 import os
 import tempfile
@@ -56,6 +57,7 @@ def cgroup(tmp_path, monkeypatch):
 @pytest.fixture
 def debuginfod(tmp_path, monkeypatch):
     """A loopback server for the files under served/. Yields the requested paths."""
+    need(ctypes.util.find_library("debuginfod"), "libdebuginfod is not installed")
     asked = []
 
     class Handler(http.server.SimpleHTTPRequestHandler):

@@ -16,7 +16,7 @@ import pytest
 from pythons import (CALL_TREE, EVAL, VERSIONS, calls, calls_of, function_lines, mixed_stacks,
                      python, scene)
 from recording import PERFS, channel, info, perf_lines, record, recorder, running, series
-from support import PERFREEL, ROOT, WORKLOADS, need_root, peer, perfreel, run, workload
+from support import PERFREEL, ROOT, WORKLOADS, need, need_root, peer, perfreel, run, workload
 from totals import folded_totals, go_pprof, samples_by
 from views import run_view
 
@@ -75,6 +75,7 @@ def server(seconds=0.2, *launcher):
 def test_the_offsets_are_those_of_the_real_headers(version):
     include = run(python(version), "-S", "-c", "import sys; print('%s/include/python%d.%d' % "
                   "(sys.base_prefix, *sys.version_info[:2]))").stdout.strip()
+    need(Path(include, "Python.h").exists(), "Python's headers are not installed")
     run(peer("gcc"), "-w", f"-I{ROOT}/src", f"-I{include}", f"-I{include}/internal",
         WORKLOADS / "python-layout.c", "-o", "layout")
     result = run("./layout", status=None)

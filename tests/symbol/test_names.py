@@ -48,7 +48,9 @@ def test_a_name_that_libiberty_cannot_read_is_still_qualified():
     for name in NEW_MANGLINGS:
         recording.sample(BIAS + at[name])
     for found, right in zip(leaves(recording.save()), NEW_MANGLINGS.values(), strict=True):
-        assert re.fullmatch(re.escape(right).replace(r"\.\.\.", ".*"), found)
+        # A newer libiberty reads some of them itself, and marks a friend.
+        assert re.fullmatch(re.escape(right).replace(r"\.\.\.", ".*"),
+                            found.removesuffix("[friend]"))
 
 
 def test_local_labels_do_not_hide_the_function_around_them():

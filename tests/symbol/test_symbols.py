@@ -1,6 +1,5 @@
 """Symbolizing from ELF, DWARF and kallsyms, and never from the wrong file."""
 
-import ctypes.util
 import gzip
 import lzma
 import os
@@ -276,7 +275,6 @@ def test_corrupt_binaries_cause_no_crash():
 
 
 def test_debuginfod_is_asked_only_on_request(debuginfod):
-    need(ctypes.util.find_library("debuginfod"), "libdebuginfod is not installed")
     program = copy_of("spin", "-Wl,--build-id=0x" + "5e" * 20)
     path = samples_in(program, "hot_original")
     move(split_debug_info(program), f"served/buildid/{'5e' * 20}/debuginfo")

@@ -20,7 +20,8 @@ def stacks_in_hot(mode, *command):
 @pytest.mark.parametrize("mode", ["dwarf", "live"])
 def test_a_makecontext_fiber_is_whole(mode):
     (stack,) = stacks_in_hot(mode, workload("fibers", "-fomit-frame-pointer"), "ucontext")
-    assert stack[1:] == ("fiber_main", "hot") and "context" in stack[0]
+    assert stack[1:] == ("fiber_main", "hot")
+    assert "context" in stack[0] or stack[0].startswith("[libc.so.6+")  # with no libc6-dbg
 
 
 @pytest.mark.parametrize("mode", ["dwarf", "live"])
