@@ -13,7 +13,7 @@ import pytest
 from elf import addresses, build_id
 from perfdata import KERNEL_TEXT, Recording
 from script_output import leaves, stacks
-from support import WORKLOADS, need, peer, perfreel, run, workload
+from support import WORKLOADS, peer, perfreel, run, workload
 
 pytestmark = pytest.mark.threaded
 
