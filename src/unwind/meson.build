@@ -9,5 +9,6 @@ sources += files(
   'jit_frame.c',
   'link_register.c',
   'stack_end.c',
+  'step.c',
   'unwind.c',
 )
