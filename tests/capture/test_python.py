@@ -29,6 +29,7 @@ LEAVES = [(*MIXED, *path) for path in [
     ("through_c", "key", "spin"), ("consume", "numbers", "spin"), ("__init__", "函数", "spin"),
     (*["descend"] * 30, "spin")]]
 TREE = {leaf[:depth] for leaf in LEAVES for depth in range(len(leaf) + 1)}
+TREE |= {("<module>", "Größe"), ("<module>", "Spinner")}  # the bodies of classes run too
 SPINNING = ("<module>", "on_request", "hold_gil", "repeat", "spin")
 CAP_PERFMON, CAP_BPF = 38, 39
 
