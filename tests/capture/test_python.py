@@ -147,7 +147,7 @@ def test_each_thread_has_its_own_frames_with_or_without_the_gil(version):
     record_scene("threads", 0.2, version)
     stacks = mixed_stacks()
     # Any system call may ask for random bits, so only these two tell the reader's stacks.
-    reading = [stack for stack in stacks if "_bootstrap" in str(stack) and any(
+    reading = [stack for stack in stacks if "threading.py" in str(stack) and any(
         frame.name.startswith(("urandom_read", "get_random_bytes_user")) for frame in stack)]
     assert share(reading, lambda s: calls_of(s) == ("read_noise", "repeat", "<lambda>")) >= 0.98
     assert sum(calls_of(stack) == ("hold_gil", "repeat", "spin") for stack in stacks) >= 50
