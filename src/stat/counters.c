@@ -317,16 +317,34 @@ static double scale_of(const struct stat_counters *set, const struct counter_val
 	return has_twin ? MAX((double)sums[index].enabled / running, 1) : 1;
 }
 
+/* The kernel's times for a cgroup can be stale, so that an event seems to have been multiplexed. A
+ * group that needs no hardware counter never is. */
+static bool always_counts_in_cgroup(const struct stat_counters *set, size_t index)
+{
+	const struct planned_event *event = &set->plan.events.items[index];
+
+	if (!event->cgroup_name)
+		return false;
+	array_for (member, &set->plan.events)
+		if (member->spec.leader == event->spec.leader &&
+		    member->attr.type != PERF_TYPE_SOFTWARE &&
+		    member->attr.type != PERF_TYPE_TRACEPOINT)
+			return false;
+	return true;
+}
+
 static void add_to_cells(struct stat_counters *set, const struct counter_value *sums,
 			 size_t aggregate)
 {
 	for (size_t index = 0; index < set->plan.events.count; index++) {
 		struct stat_cell *cell = stat_cell_at(&set->counts, aggregate, index);
+		bool is_whole = always_counts_in_cgroup(set, index);
 
-		cell->enabled += sums[index].enabled;
+		cell->enabled += is_whole ? sums[index].running : sums[index].enabled;
 		cell->running += sums[index].running;
 		if (sums[index].running)
-			mean_add(&cell->count, sums[index].count * scale_of(set, sums, index));
+			mean_add(&cell->count,
+				 sums[index].count * (is_whole ? 1 : scale_of(set, sums, index)));
 	}
 }
 

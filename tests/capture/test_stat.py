@@ -92,7 +92,8 @@ def test_csv_and_json_have_perfs_fields(mode):
                 for line in text.splitlines() if "swapoff" in line]
 
     ours, theirs = map(fields, both("-x,"))
-    assert ours == theirs != []
+    # For a cgroup the kernel's times can be stale, and perf takes that for multiplexing.
+    assert ours == [re.sub(r"\d+,\d\d?\.\d\d,", "0,100.00,", line) for line in theirs] != []
     ours, theirs = map(lines, both("-j"))
     for mine, perfs in zip(ours, theirs, strict=True):
         assert [key for key in mine if key != "aggregate-number"] == list(perfs)
