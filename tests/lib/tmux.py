@@ -54,6 +54,7 @@ class Terminal:
     def check_restored(self, status=0):
         lines = self.wait_for(f"exit={status}")
         assert self.tmux("display", "-p", "#{alternate_on} #{cursor_flag}").strip() == "0 1"
+        self.press("C-u")  # a key that the program never read is left for the shell
         self.type("stty -g | cmp - modes && echo modes=$?")
         self.wait_for("modes=0")
         return lines

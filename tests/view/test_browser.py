@@ -207,6 +207,7 @@ def test_ctrl_z_gives_the_terminal_back_and_fg_takes_it_again(screen):
 def test_a_signal_restores_the_terminal(screen, name):
     shop(screen)
     screen.press("?")
+    screen.wait_for("open or close a row")
     os.kill(int(Path("pid").read_text()), signal.Signals[name])
     screen.check_restored(0 if name == "SIGINT" else 128 + signal.Signals[name])
 
