@@ -64,11 +64,18 @@ void batch_clear(struct batch *batch)
 	/* Newest first, so that a scope outlasts its address spaces. */
 	while (batch->refs.count)
 		drop_ref(&batch->refs.items[--batch->refs.count]);
+}
+
+void batch_start(struct batch *batch)
+{
+	assert(!batch->refs.count);
 	memset(batch->recent_refs, 0, sizeof batch->recent_refs);
 	arena_free(&batch->deferred);
 	batch->last_deferred = NULL;
 	batch->frames.count = batch->text.size = 0;
 	batch->count = batch->copied_bytes = batch->bulk = 0;
+	batch->next = NULL;
+	batch->is_resolved = false;
 }
 
 void batch_free(struct batch *batch)
@@ -76,6 +83,7 @@ void batch_free(struct batch *batch)
 	if (!batch)
 		return;
 	batch_clear(batch);
+	arena_free(&batch->deferred);
 	array_free(&batch->refs);
 	array_free(&batch->frames);
 	buffer_free(&batch->copies);

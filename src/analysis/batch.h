@@ -5,7 +5,7 @@
 
 /* A batch and its text should stay in a core's own cache. Where memory is bounded a batch is
  * smaller, since its text may be several times its size. */
-enum { BATCH_ENTRIES = 1024, BATCH_RECORD_BYTES = 512 * KIB, BATCH_COPIED_BYTES = 128 * KIB };
+enum { BATCH_ENTRIES = 512, BATCH_RECORD_BYTES = 512 * KIB, BATCH_COPIED_BYTES = 128 * KIB };
 
 enum { BATCH_PREFETCH = 12 }; /* entries ahead */
 
@@ -29,6 +29,10 @@ struct batch_ref {
 
 /* Zeroed means empty. */
 struct batch {
+	struct batch *next;
+	const struct batch_worker *owner; /* the last to start filling it */
+	bool is_resolved;
+
 	size_t count;
 	size_t copied_bytes;
 	size_t bulk;   /* about the bytes that it will make the worker read or write */
@@ -94,7 +98,9 @@ static inline bool batch_add(struct batch *batch, const struct entry *given, boo
 	return true;
 }
 
-/* Drops its references, and keeps its memory for the next use. */
+/* Empties a batch that has no references. */
+void batch_start(struct batch *batch);
+/* Drops its references. It writes little else, since the batch may be in another core's cache. */
 void batch_clear(struct batch *batch);
 /* Accepts NULL. */
 void batch_free(struct batch *batch);

@@ -1,79 +1,59 @@
 #include "analysis/batches.h"
 
-#include "base/pipeline.h"
+#include "base/system.h"
 
-static bool resolve(void *context, unsigned worker, void *batch, struct reel_error *err)
+static size_t queue_depth(const struct batches *batches)
 {
-	const struct batches *batches = context;
-
-	return batch_resolve(batch, batches->context, batches->resolvers.items[worker], err);
+	return batches->workers.count * 4;
 }
 
-static void release(UNUSED void *context, void *batch)
+static bool is_stopped(const struct batches *batches)
 {
-	batch_clear(batch);
+	return batches->failure.status != REEL_OK;
 }
 
-/* Makes the batch at this index of the ring the one being filled. */
-static bool start_filling(struct batches *batches, size_t index, struct reel_error *err)
+static void stop_with(struct batches *batches, const struct reel_error *err)
 {
-	if (!array_extend(&batches->ring, index + 1))
-		return fail_no_memory(err);
-	struct batch **batch = &batches->ring.items[index];
-	size_t size = sizeof **batch + batches->context->needs.formatter.scratch_size;
+	if (!is_stopped(batches))
+		batches->failure = *err;
+}
 
-	if (!*batch && !(*batch = allocate(1, size, err)))
+/* The worker's own latest, as that is the most likely to be in its cache. */
+static struct batch *take_spare(struct batches *batches, const struct batch_worker *worker)
+{
+	GUARD(&batches->lock);
+	struct batch **spares = batches->spares.items;
+
+	for (size_t i = batches->spares.count; i--;) {
+		struct batch *batch = spares[i];
+
+		if (batch->owner == worker || (!i && batches->spares.count >= queue_depth(batches))) {
+			memmove(&spares[i], &spares[i + 1],
+				(--batches->spares.count - i) * sizeof *spares);
+			return batch;
+		}
+	}
+	return NULL;
+}
+
+/* The lock is held. */
+static void put_spare(struct batches *batches, struct batch *batch)
+{
+	if (!array_push(&batches->spares, batch))
+		batch_free(batch);
+}
+
+static bool start_filling(struct batches *batches, struct reel_error *err)
+{
+	size_t size = sizeof(struct batch) + batches->options.context->needs.formatter.scratch_size;
+	struct batch *batch = take_spare(batches, batches->holder) ?: allocate(1, size, err);
+
+	if (!(batches->filling = batch))
 		return false;
-	batches->filling = *batch;
+	batch_start(batch);
+	batch->owner = batches->holder;
 	leaf_sums_forget(&batches->sums);
 	return true;
-}
-
-static unsigned queue_depth(const struct batches *batches)
-{
-	return batches->resolvers.count * 3 + 2;
-}
-
-bool batches_start(struct batches *batches, const struct symbolizer_context *context,
-		   unsigned workers, struct reel_error *err)
-{
-	*batches = (struct batches){
-		.context = context,
-		/* These filters tell samples at one ip apart. */
-		.sums_leaves = context->needs.sums_leaves && !context->analysis->tested_labels &&
-			       !context->analysis->options.filters.cpus.count,
-		.copies_records = context->analysis->options.order_bytes != 0,
-		/* With no frames, a batch is less work than moving it to a third thread's cache. */
-		.resolves_on_pull = workers && workers <= 2 && context->needs.frames == FRAMES_NONE,
-	};
-	if (!array_extend(&batches->resolvers, MAX(workers, 1)))
-		return fail_no_memory(err);
-	array_for (resolver, &batches->resolvers)
-		if (!(*resolver = resolver_new(err)))
-			return false;
-	const struct pipeline_options stages = {
-		.workers = workers,
-		.depth = queue_depth(batches),
-		.spares_submitter = true,
-		.is_pulled = true,
-		.context = batches,
-		.work = batches->resolves_on_pull ? NULL : resolve,
-		.release = release,
-	};
-
-	return start_filling(batches, 0, err) &&
-	       (!workers || (batches->pipeline = pipeline_start(&stages, err)));
-}
-
-void batches_free(struct batches *batches)
-{
-	pipeline_free(MOVE(batches->pipeline));
-	array_for (resolver, &batches->resolvers)
-		resolver_free(*resolver);
-	array_for (batch, &batches->ring)
-		batch_free(*batch);
-	array_free(&batches->resolvers);
-	array_free(&batches->ring);
 }
 
 bool batches_take(void *context, const struct entry *entry, struct reel_error *err)
@@ -92,60 +72,227 @@ bool batches_flush(struct batches *batches, struct reel_error *err)
 {
 	struct batch *full = batches->filling;
 
+	batches->ends_turn = true;
 	if (!full->count)
-		return !batches->pipeline || pipeline_check(batches->pipeline, err);
-	if (!batches->pipeline)
-		return resolve(batches, 0, full, err) &&
-		       start_filling(batches, ++batches->sent, err);
-	full->is_early = batches->sent && batches->sent < batches->resolvers.count;
-	/* The ring has one more batch than the pipeline holds, so the next is free by then. */
-	return pipeline_submit(batches->pipeline, full, err) &&
-	       start_filling(batches, ++batches->sent % (queue_depth(batches) + 1), err);
+		return true;
+	full->is_early = batches->sent && batches->sent < batches->workers.count;
+	*(batches->first_sent ? &batches->last_sent->next : &batches->first_sent) = full;
+	batches->last_sent = full;
+	batches->sent++;
+	return start_filling(batches, err);
+}
+
+/* Moves the batches of this turn to the queue, and returns how many there are. The lock is held. */
+static size_t enqueue_sent(struct batches *batches)
+{
+	size_t count = 0;
+
+	if (!batches->first_sent)
+		return 0;
+	*(batches->oldest ? &batches->newest->next : &batches->oldest) = batches->first_sent;
+	batches->newest = batches->last_sent;
+	for (struct batch *batch = MOVE(batches->first_sent); batch; batch = batch->next)
+		count++;
+	batches->queued += count;
+	batches->unresolved += count;
+	return count;
+}
+
+/* Queues and resolves the batches of this turn. The lock is held, but is dropped meanwhile. */
+static void resolve_sent(struct batch_worker *worker)
+{
+	struct batches *batches = worker->batches;
+	struct batch *batch = batches->first_sent;
+	struct reel_error err;
+
+	for (size_t left = enqueue_sent(batches); left && !is_stopped(batches); left--) {
+		pthread_mutex_unlock(&batches->lock);
+		bool ok = batch_resolve(batch, batches->options.context, worker->resolver, &err);
+		pthread_mutex_lock(&batches->lock);
+		if (!ok)
+			stop_with(batches, &err);
+		batch->is_resolved = true;
+		batch = batch->next;
+		batches->unresolved--;
+		spin_cond_broadcast(&batches->changed);
+	}
 }
 
 bool batches_drain(struct batches *batches, struct reel_error *err)
 {
-	return batches_flush(batches, err) &&
-	       (!batches->pipeline || pipeline_drain(batches->pipeline, err));
+	if (!batches->holder)
+		return true;
+	if (!batches_flush(batches, err))
+		return false;
+	GUARD(&batches->lock);
+	bool is_caller = batches->holder == batches->workers.items;
+
+	resolve_sent(batches->holder);
+	while ((is_caller ? batches->unresolved : batches->queued) && !is_stopped(batches))
+		spin_cond_wait(&batches->changed, &batches->lock);
+	batches->ends_turn = batches->queued;
+	if (is_stopped(batches))
+		*err = batches->failure;
+	return !is_stopped(batches);
 }
 
-void batches_end(struct batches *batches, const struct reel_error *err)
+static bool has_work(const struct batches *batches)
 {
-	pipeline_close(batches->pipeline, err);
+	return !batches->is_pass_over && !is_stopped(batches);
 }
 
-void batches_cancel(struct batches *batches)
+static bool is_pass_free(const struct batches *batches)
 {
-	if (batches->pipeline)
-		pipeline_cancel(batches->pipeline);
+	return !batches->is_pass_taken && batches->queued < queue_depth(batches);
 }
 
-/* The ring is a plain queue here. When it has run empty, the batch being filled moves to its front.
- */
-static const struct batch *pull_own(struct batches *batches)
+/* The worker has taken the pass, and does not hold the lock until this returns. */
+static void take_turn(struct batch_worker *worker)
 {
-	struct batch **ring = batches->ring.items;
+	struct batches *batches = worker->batches;
+	struct reel_error err;
+	bool is_done = false;
 
-	if (batches->pulled_count)
-		batch_clear(ring[batches->pulled_count - 1]);
-	if (batches->pulled_count < batches->sent)
-		return ring[batches->pulled_count++];
-	ring[batches->sent] = ring[0];
-	ring[0] = batches->filling;
-	batches->sent = batches->pulled_count = 0;
+	batches->holder = worker;
+	batches->ends_turn = false;
+	bool ok = (batches->filling || start_filling(batches, &err)) &&
+		  batches->options.advance(batches->options.pass, &is_done, &err);
+
+	pthread_mutex_lock(&batches->lock);
+	if (batches->filling && !batches->filling->count)
+		put_spare(batches, MOVE(batches->filling));
+	if (!ok)
+		batches->pass_failure = err;
+	batches->is_pass_over = is_done || !ok;
+	batches->is_pass_taken = false;
+	spin_cond_broadcast(&batches->changed);
+	resolve_sent(worker);
+}
+
+static bool await_turn(struct batches *batches)
+{
+	GUARD(&batches->next_in_line);
+
+	pthread_mutex_lock(&batches->lock);
+	while (has_work(batches) && !is_pass_free(batches))
+		spin_cond_wait(&batches->changed, &batches->lock);
+	bool goes_on = has_work(batches);
+
+	batches->is_pass_taken |= goes_on;
+	pthread_mutex_unlock(&batches->lock);
+	return goes_on;
+}
+
+static void *run_worker(void *argument)
+{
+	struct batch_worker *worker = argument;
+
+	while (await_turn(worker->batches)) {
+		take_turn(worker);
+		pthread_mutex_unlock(&worker->batches->lock);
+	}
 	return NULL;
+}
+
+static bool start_workers(struct batches *batches, struct reel_error *err)
+{
+	for (; batches->started < batches->workers.count; batches->started++) {
+		struct batch_worker *worker = &batches->workers.items[batches->started];
+
+		if (!thread_start(&worker->thread, "reel-work", run_worker, worker, err))
+			return false;
+	}
+	return true;
+}
+
+static bool caller_works(const struct batches_options *options)
+{
+	return !options->may_block || !options->workers;
 }
 
 bool batches_pull(struct batches *batches, const struct batch **batch, struct reel_error *err)
 {
-	void *job;
-
-	if (!batches->pipeline) {
-		*batch = pull_own(batches);
-		return true;
-	}
-	if (!pipeline_pull(batches->pipeline, &job, err))
+	if (!start_workers(batches, err))
 		return false;
-	*batch = job;
-	return !job || !batches->resolves_on_pull || resolve(batches, 0, job, err);
+	if (batches->has_pulled)
+		batch_clear(batches->oldest);
+	GUARD(&batches->lock);
+
+	if (batches->has_pulled) {
+		struct batch *pulled = batches->oldest;
+
+		batches->oldest = pulled->next;
+		batches->queued--;
+		put_spare(batches, pulled);
+		spin_cond_broadcast(&batches->changed);
+	}
+	while (!is_stopped(batches) &&
+	       (batches->oldest ? !batches->oldest->is_resolved : !batches->is_pass_over)) {
+		if (caller_works(&batches->options) && has_work(batches) && is_pass_free(batches)) {
+			batches->is_pass_taken = true;
+			pthread_mutex_unlock(&batches->lock);
+			take_turn(batches->workers.items);
+		} else {
+			spin_cond_wait(&batches->changed, &batches->lock);
+		}
+	}
+	*batch = is_stopped(batches) ? NULL : batches->oldest;
+	batches->has_pulled = *batch;
+	if (*batch)
+		return true;
+	*err = is_stopped(batches) ? batches->failure : batches->pass_failure;
+	return err->status == REEL_OK;
+}
+
+bool batches_init(struct batches *batches, const struct batches_options *options,
+		  struct reel_error *err)
+{
+	const struct analysis *analysis = options->context->analysis;
+
+	*batches = (struct batches){
+		.options = *options,
+		/* These filters tell samples at one ip apart. */
+		.sums_leaves = options->context->needs.sums_leaves && !analysis->tested_labels &&
+			       !analysis->options.filters.cpus.count,
+		.copies_records = analysis->options.order_bytes != 0,
+		.started = 1,
+		.next_in_line = PTHREAD_MUTEX_INITIALIZER,
+		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+		.changed = SPIN_COND_INITIALIZER,
+	};
+	if (!array_extend(&batches->workers, MAX(options->workers, 1) + !caller_works(options)))
+		return fail_no_memory(err);
+	array_for (worker, &batches->workers) {
+		worker->batches = batches;
+		if (!(worker->resolver = resolver_new(err)))
+			return false;
+	}
+	return true;
+}
+
+void batches_stop(struct batches *batches)
+{
+	struct reel_error err;
+
+	fail_errnum(&err, ECANCELED, "the work was stopped");
+	pthread_mutex_lock(&batches->lock);
+	stop_with(batches, &err);
+	spin_cond_broadcast(&batches->changed);
+	pthread_mutex_unlock(&batches->lock);
+	while (batches->started > 1)
+		pthread_join(batches->workers.items[--batches->started].thread, NULL);
+}
+
+void batches_free(struct batches *batches)
+{
+	batches_stop(batches);
+	for (struct batch *batch; (batch = batches->oldest); batch_free(batch))
+		batches->oldest = batch->next;
+	batch_free(batches->filling);
+	array_for (spare, &batches->spares)
+		batch_free(*spare);
+	array_for (worker, &batches->workers)
+		resolver_free(worker->resolver);
+	array_free(&batches->spares);
+	array_free(&batches->workers);
 }

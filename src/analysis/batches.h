@@ -1,40 +1,75 @@
-/* The queue between the ordered pass, which fills batches, and the stream's caller, which pulls
- * them in the same order once the workers have resolved them. With no workers, both ends are on one
- * thread, and a batch is resolved as it is sent off. */
+/* The workers of a sample stream, and the queue of their batches.
+ *
+ * Workers take turns at the ordered pass. Each fills a batch, lets the next worker have the pass,
+ * and resolves that batch itself, so that its entries and text stay in one core's cache. The stream's
+ * caller pulls the batches in order, and is one of the workers whenever the next is not ready. */
 #pragma once
 
 #include "analysis/leaf_sums.h"
+#include "base/spin_cond.h"
 
-struct batches {
+struct batches_options {
 	const struct symbolizer_context *context;
-	bool copies_records; /* else one batch may pin a block of each CPU's records */
-	bool resolves_on_pull, sums_leaves;
-	struct pipeline *pipeline;	    /* NULL with no workers */
-	ARRAY(struct resolver *) resolvers; /* by worker */
-	ARRAY(struct batch *) ring;
-
-	struct batch *filling;
-	size_t sent;
-	size_t pulled_count; /* with no workers */
-	struct leaf_sums sums;
+	unsigned workers; /* with the caller; 0 is the caller alone */
+	bool may_block;	  /* the pass reads a pipe, so the caller leaves it to the others */
+	/* Runs the pass until batches_end_turn, or else sets *is_done. */
+	bool (*advance)(void *pass, bool *is_done, struct reel_error *err);
+	void *pass;
 };
 
-/* Free the batches even after a failure. */
-bool batches_start(struct batches *batches, const struct symbolizer_context *context,
-		   unsigned workers, struct reel_error *err);
-/* The ordered pass must have ended. */
+struct batch_worker {
+	struct batches *batches;
+	struct resolver *resolver;
+	pthread_t thread;
+};
+
+struct batches {
+	struct batches_options options;
+	bool copies_records; /* else one batch may pin a block of each CPU's records */
+	bool sums_leaves;
+	ARRAY(struct batch_worker) workers; /* the caller is the first */
+	size_t started;			    /* of them */
+	/* Only the worker that has this waits for the pass, so the others are not woken for nothing. */
+	pthread_mutex_t next_in_line;
+
+	/* These belong to the worker whose turn it is. */
+	struct batch_worker *holder;
+	struct batch *filling;
+	struct batch *first_sent, *last_sent; /* in this turn, and not yet in the queue */
+	size_t sent;
+	bool ends_turn;
+	struct leaf_sums sums;
+
+	pthread_mutex_t lock; /* for the rest */
+	struct spin_cond changed;
+	struct batch *oldest, *newest; /* the queue; a pulled batch stays until the next pull */
+	size_t queued, unresolved;
+	ARRAY(struct batch *) spares;
+	bool is_pass_taken, is_pass_over, has_pulled;
+	struct reel_error pass_failure; /* what pulling past the last batch gives */
+	struct reel_error failure;	/* of a batch; it stops all work */
+};
+
+/* These are for the caller. */
+
+/* No thread starts before the first pull. Free the batches even after a failure. */
+bool batches_init(struct batches *batches, const struct batches_options *options,
+		  struct reel_error *err);
+/* Sets *batch to the next one, which is valid until the next call, or to NULL at the end. */
+bool batches_pull(struct batches *batches, const struct batch **batch, struct reel_error *err);
+/* Ends the other workers. The pass fails at its next drain. */
+void batches_stop(struct batches *batches);
 void batches_free(struct batches *batches);
 
 /* These are for the ordered pass. */
 
 /* An entry_stage. */
 bool batches_take(void *batches, const struct entry *entry, struct reel_error *err);
-/* Sends off the batch being filled, unless it is empty. */
+/* Sends off the batch being filled, unless it is empty, and ends the turn. */
 bool batches_flush(struct batches *batches, struct reel_error *err);
-/* Flushes, and returns when no worker is busy. With workers, every batch has been pulled, too. */
+/* Flushes, and returns when no other thread is using a batch. All have then been pulled too, unless
+ * batches_end_turn says otherwise. */
 bool batches_drain(struct batches *batches, struct reel_error *err);
-/* No more will come. The error, unless NULL, is the result of pulling past the last batch. */
-void batches_end(struct batches *batches, const struct reel_error *err);
 
 /* Where the next entry will go. One that is made there need not be copied. */
 static inline struct entry *batches_next(struct batches *batches)
@@ -42,16 +77,8 @@ static inline struct entry *batches_next(struct batches *batches)
 	return &batches->filling->entries[batches->filling->count];
 }
 
-/* Whether the pass should return to the caller, who has something to pull. */
-static inline bool batches_await_pull(const struct batches *batches)
+/* Whether the pass should return, because its worker has a batch to resolve or to pull. */
+static inline bool batches_end_turn(const struct batches *batches)
 {
-	return !batches->pipeline && batches->sent;
+	return batches->ends_turn;
 }
-
-/* These are for the caller. */
-
-/* Sets *batch to the next one, which is valid until the next call. It is NULL at the end, and with
- * no workers whenever the pass has to go on first. */
-bool batches_pull(struct batches *batches, const struct batch **batch, struct reel_error *err);
-/* Makes the ordered pass fail at its next flush. */
-void batches_cancel(struct batches *batches);

@@ -253,7 +253,7 @@ static bool take_records(struct pass *pass, struct reel_error *err)
 
 	/* The records before may have been another input's. */
 	leaf_sums_forget(&batches->sums);
-	while (!batches_await_pull(batches)) {
+	while (!batches_end_turn(batches)) {
 		const struct record *record = record_source_next(&pass->source);
 
 		if (unlikely(!record)) {
@@ -374,6 +374,8 @@ static bool close_input(struct pass *pass, struct reel_error *err)
 
 	if (!batches_drain(pass->context->batches, err))
 		return false;
+	if (batches_end_turn(pass->context->batches))
+		return true;
 	pass->stage = PASS_AT_STEP;
 	input_state_free(MOVE(pass->source.file->state));
 	if (!machine->open_files && !machine->unopened_files) {
@@ -403,12 +405,17 @@ static bool step_source(struct pass *pass, struct reel_error *err)
 	}
 }
 
-bool pass_advance(struct pass *pass, struct reel_error *err)
+bool pass_advance(void *context, bool *is_done, struct reel_error *err)
 {
-	assert(pass->stage != PASS_DONE);
-	if (pass->stage == PASS_AT_RECORDS)
-		return take_records(pass, err);
-	return pass->stage == PASS_AT_CLOSE ? close_input(pass, err) : step_source(pass, err);
+	struct pass *pass = context;
+	bool ok = true;
+
+	while (ok && pass->stage != PASS_DONE && !batches_end_turn(pass->context->batches))
+		ok = pass->stage == PASS_AT_RECORDS ? take_records(pass, err)
+		     : pass->stage == PASS_AT_CLOSE ? close_input(pass, err)
+						    : step_source(pass, err);
+	*is_done = pass->stage == PASS_DONE;
+	return ok;
 }
 
 void pass_free(struct pass *pass)

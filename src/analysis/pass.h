@@ -15,8 +15,7 @@ struct pass {
 	uint64_t bytes_since_flush;
 };
 
-/* Goes on until it has sent off a batch, or has to wait for the earlier ones to be pulled. Without
- * workers, all batches must be pulled before the next call. */
-bool pass_advance(struct pass *pass, struct reel_error *err);
+/* Runs one worker's turn; see batches_options. */
+bool pass_advance(void *pass, bool *is_done, struct reel_error *err);
 /* No batch may be left. */
 void pass_free(struct pass *pass);

@@ -14,8 +14,7 @@ struct sample_stream {
 	struct batches batches;
 	part_list whole; /* all the inputs, unless the caller chose some */
 
-	pthread_t thread;
-	bool has_thread, has_ended;
+	bool has_ended;
 	struct reel_error failure;
 	struct analysis_stats stats; /* of the samples that have been pulled */
 	const struct batch *batch;
@@ -77,8 +76,14 @@ static bool start(struct sample_stream *s, struct analysis *analysis, const part
 			    .parts = parts,
 			    .no_threads = !workers && parts != &s->whole },
 	};
-	return batches_start(&s->batches, &s->context.symbols, workers, err) &&
-	       declare_events(s, &analysis->inputs, err);
+	struct batches_options options = { .context = &s->context.symbols,
+					   .workers = workers,
+					   .advance = pass_advance,
+					   .pass = &s->pass };
+
+	array_for (part, parts)
+		options.may_block |= part->input->is_stream;
+	return batches_init(&s->batches, &options, err) && declare_events(s, &analysis->inputs, err);
 }
 
 struct sample_stream *sample_stream_open(struct analysis *analysis,
@@ -107,52 +112,16 @@ struct sample_stream *sample_stream_open_parts(struct analysis *analysis, const 
 	return s && start(s, analysis, parts, workers, needs, err) ? MOVE(s) : NULL;
 }
 
-static void stop_pass(struct sample_stream *s)
-{
-	batches_cancel(&s->batches);
-	if (s->has_thread)
-		pthread_join(s->thread, NULL);
-	s->has_thread = false;
-}
-
 void sample_stream_close(struct sample_stream *s)
 {
 	if (!s)
 		return;
-	stop_pass(s);
 	batches_free(&s->batches);
 	pass_free(&s->pass);
 	event_table_free(&s->context.events);
 	wait_causes_free(&s->context.causes);
 	array_free(&s->whole);
 	free(s);
-}
-
-static void *run_pass(void *stream)
-{
-	struct sample_stream *s = stream;
-	struct reel_error err;
-	bool ok = true;
-
-	while (ok && s->pass.stage != PASS_DONE)
-		ok = pass_advance(&s->pass, &err);
-	batches_end(&s->batches, ok ? NULL : &err);
-	return NULL;
-}
-
-/* Sets s->batch, to NULL at the end. */
-static bool pull_batch(struct sample_stream *s, struct reel_error *err)
-{
-	if (s->batches.pipeline && !s->has_thread &&
-	    !(s->has_thread = thread_start(&s->thread, "reel-pass", run_pass, s, err)))
-		return false;
-	while (batches_pull(&s->batches, &s->batch, err)) {
-		if (s->batch || s->has_thread || s->pass.stage == PASS_DONE)
-			return true;
-		if (!pass_advance(&s->pass, err))
-			return false;
-	}
-	return false;
 }
 
 static NOINLINE bool next_batch(struct sample_stream *s)
@@ -162,7 +131,7 @@ static NOINLINE bool next_batch(struct sample_stream *s)
 	if (s->has_ended)
 		return false;
 	s->next = 0;
-	if (!pull_batch(s, &err)) {
+	if (!batches_pull(&s->batches, &s->batch, &err)) {
 		s->failure = err;
 		s->batch = NULL;
 	}
@@ -198,7 +167,7 @@ bool sample_stream_finish(struct sample_stream *s, struct reel_error *err)
 	struct analysis *analysis = s->context.symbols.analysis;
 
 	assert(s->has_ended);
-	stop_pass(s);
+	batches_stop(&s->batches);
 	if (s->failure.status != REEL_OK) {
 		*err = s->failure;
 		return false;
@@ -212,7 +181,7 @@ bool sample_stream_finish(struct sample_stream *s, struct reel_error *err)
 
 const event_list *sample_stream_events(const struct sample_stream *s)
 {
-	assert(!s->has_thread || s->has_ended);
+	assert(!s->batch);
 	return &s->context.events.all;
 }
 

@@ -16,6 +16,7 @@ sources += files(
   'output_file.c',
   'pipeline.c',
   'pool.c',
+  'spin_cond.c',
   'system.c',
   'units.c',
   'wall_time.c',
