@@ -13,29 +13,24 @@ static void forget_user_regions(struct addr_cache *c)
 		c->recent[i].size = 0;
 }
 
-void addr_cache_enter(struct addr_cache *c, const struct entry *entry)
+void addr_cache_switch(struct addr_cache *c, const struct entry *entry)
 {
-	uint64_t user_serial = entry->maps ? entry->maps->serial : 0;
-	uint64_t kernel_serial = entry->kernel ? entry->kernel->serial : 0;
-	bool is_new_scope = entry->scope != c->scope;
-	bool is_new_process = is_new_scope || entry->thread->pid != c->pid;
+	uint64_t kernel_tag = maps_tag(entry->scope, entry->kernel);
 
-	if (is_new_process || user_serial != c->user_serial)
-		forget_user_regions(c);
-	if (is_new_process)
-		c->jit = NULL;
-	if (is_new_scope || kernel_serial != c->kernel_serial)
+	forget_user_regions(c);
+	if (kernel_tag != c->kernel_tag)
 		c->kernel.size = 0;
-	c->entry = entry;
+	c->jit = NULL;
 	c->scope = entry->scope;
-	c->user_serial = user_serial;
-	c->kernel_serial = kernel_serial;
+	c->user_tag = maps_tag(entry->scope, entry->maps);
+	c->kernel_tag = kernel_tag;
 	c->pid = entry->thread->pid;
 }
 
-void addr_cache_forget_maps(struct addr_cache *c)
+/* It is lower than any tag of an address space. */
+static uint64_t dso_tag(const struct dso *dso, unsigned flags)
 {
-	c->scope = NULL;
+	return (uint64_t)dso->serial << 2 | flags;
 }
 
 static const struct dso *unknown_dso(const struct addr_cache *c, enum code_kind kind)
@@ -114,17 +109,17 @@ static struct region find_kernel_region(struct addr_cache *c, uint64_t address)
 	return single_address(address, unknown_dso(c, CODE_KERNEL));
 }
 
-static const struct frame *symbolize_uncached(struct addr_cache *c, const struct code_addr *addr)
+/* Fills the slot, whose tag is that of the address's DSO. */
+static const struct frame *symbolize_into(struct addr_cache *c, struct cached_addr *slot,
+					  uint64_t key, const struct code_addr *addr)
 {
 	struct frame_set *frames = &c->scope->symbolizer->frames;
 	const struct frame *frame = frame_set_find(frames, addr);
-	uint64_t tag = addr_tag(addr->dso, addr->flags);
 
 	c->failed |= !frame;
 	if (!frame)
 		return frames->by_state[THREAD_BLOCKED];
-	*addr_cache_slot(c, tag, addr->offset) =
-		(struct cached_addr){ .tag = tag, .offset = addr->offset, .frame = frame };
+	*slot = (struct cached_addr){ dso_tag(addr->dso, addr->flags), key, frame };
 	return frame;
 }
 
@@ -148,18 +143,18 @@ static const struct frame *jit_frame(struct addr_cache *c, uint64_t address, boo
 	const struct symbol *symbol = &addr.jit_symbol;
 
 	find_jit_code(c, &addr, is_return);
-	uint64_t tag = addr_tag(addr.dso, 0);
-	const struct cached_addr *slot = addr_cache_slot(c, tag, address);
+	uint64_t tag = dso_tag(addr.dso, 0);
+	struct cached_addr *slot = addr_cache_slot(c, tag, address);
 
-	if (slot->tag != tag || slot->offset != address ||
+	if (slot->tag != tag || slot->key != address ||
 	    slot->frame->line != addr.jit_source.line)
-		return symbolize_uncached(c, &addr);
+		return symbolize_into(c, slot, address, &addr);
 	const struct function *cached = slot->frame->function;
 	bool is_same = cached && symbol->name ? cached->start == symbol->start &&
 							strcmp(cached->name, symbol->name) == 0
 					      : !cached && !symbol->name;
 
-	return is_same ? slot->frame : symbolize_uncached(c, &addr);
+	return is_same ? slot->frame : symbolize_into(c, slot, address, &addr);
 }
 
 /* Each function is a mapping, and would crowd the C code out of the recent regions. Its inode tells
@@ -171,10 +166,10 @@ static const struct frame *python_frame(struct addr_cache *c, uint64_t address)
 	if (!mapping || mapping->file->dso->info.kind != CODE_PYTHON)
 		return NULL;
 	const struct mapped_file *file = mapping->file;
-	uint64_t tag = addr_tag(file->dso, 0), key = hash_pair(file->inode, address);
+	uint64_t tag = dso_tag(file->dso, 0), key = hash_pair(file->inode, address);
 	struct cached_addr *slot = addr_cache_slot(c, tag, key);
 
-	if (likely(slot->tag == tag && slot->offset == key))
+	if (likely(slot->tag == tag && slot->key == key))
 		return slot->frame;
 	SCOPED_BUFFER storage = { 0 };
 	struct python_function function;
@@ -187,13 +182,26 @@ static const struct frame *python_frame(struct addr_cache *c, uint64_t address)
 	addr.jit_source =
 		(struct source_frame){ .file = file->dso->info.path + strlen(PYTHON_DSO_PREFIX),
 				       .line = addr.offset };
-	const struct frame *frame = symbolize_uncached(c, &addr);
-
-	*slot = (struct cached_addr){ .tag = tag, .offset = key, .frame = frame };
-	return frame;
+	return symbolize_into(c, slot, key, &addr);
 }
 
-const struct frame *addr_cache_frame(struct addr_cache *c, enum code_kind kind, uint64_t address,
+static const struct frame *frame_in_region(struct addr_cache *c, const struct region *region,
+					   uint64_t address, bool is_return)
+{
+	const struct code_addr addr = {
+		.dso = region->dso,
+		.offset = address - region->bias,
+		.flags = is_return * FRAME_IS_RETURN | region->is_data * FRAME_IS_DATA,
+	};
+	uint64_t tag = dso_tag(addr.dso, addr.flags);
+	struct cached_addr *slot = &c->by_offset[slot_index(tag, addr.offset, BY_OFFSET_BITS)];
+
+	return slot->tag == tag && slot->key == addr.offset
+		       ? slot->frame
+		       : symbolize_into(c, slot, addr.offset, &addr);
+}
+
+const struct frame *addr_cache_miss(struct addr_cache *c, enum code_kind kind, uint64_t address,
 				     bool is_return)
 {
 	struct region elsewhere;
@@ -214,12 +222,14 @@ const struct frame *addr_cache_frame(struct addr_cache *c, enum code_kind kind, 
 	}
 	if (unlikely(region->dso->info.kind == CODE_JIT))
 		return jit_frame(c, address, is_return);
-	unsigned flags = addr_flags(region, is_return);
-	uint64_t tag = addr_tag(region->dso, flags), offset = address - region->bias;
-	const struct cached_addr *slot = addr_cache_slot(c, tag, offset);
+	const struct frame *frame = frame_in_region(c, region, address, is_return);
+	uint64_t tag = addr_cache_tag(c, kind, is_return);
 
-	if (likely(slot->tag == tag && slot->offset == offset))
-		return slot->frame;
-	return symbolize_uncached(
-		c, &(struct code_addr){ .dso = region->dso, .offset = offset, .flags = flags });
+	/* A marker must never be found. Outside the kernel's mappings, the answer depends on whether
+	 * its image is known yet. */
+	if (address < (uint64_t)PERF_CONTEXT_MAX && (kind != CODE_KERNEL || region->size > 1))
+		*addr_cache_slot(c, tag, address) = (struct cached_addr){
+			tag | (frame->inline_depth ? TAG_HAS_INLINED : 0), address, frame
+		};
+	return frame;
 }

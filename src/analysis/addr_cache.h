@@ -4,13 +4,16 @@
 
 #include "analysis/entry.h"
 
-enum { ADDR_CACHE_BITS = 16, RECENT_REGIONS = 4 };
+enum { BY_ADDRESS_BITS = 16, BY_OFFSET_BITS = 14, RECENT_REGIONS = 4 };
 
 struct cached_addr {
-	uint64_t tag; /* see addr_tag; 0 if the slot is empty */
-	uint64_t offset;
+	uint64_t tag; /* what the key is relative to; 0 if the slot is empty */
+	uint64_t key;
 	const struct frame *frame;
 };
+
+/* In a tag. With the second, the frame is not the only one at its address. */
+enum { TAG_IS_RETURN = 1, TAG_HAS_INLINED = 2, TAG_KIND_SHIFT = 2, TAG_SERIAL_SHIFT = 5 };
 
 /* A range of addresses that are offsets in one DSO. */
 struct region {
@@ -24,9 +27,9 @@ struct addr_cache {
 	const struct entry *entry;
 	bool failed; /* memory ran out, and a pseudo frame stood in for a real one */
 
-	/* What the rest is valid for. */
+	/* What the regions are valid for. */
 	const struct process_scope *scope;
-	uint64_t user_serial, kernel_serial;
+	uint64_t user_tag, kernel_tag;
 	int32_t pid;
 
 	struct region user, kernel;	      /* those found last */
@@ -35,33 +38,60 @@ struct addr_cache {
 	const struct dso *jit_dso; /* this and the next are found when first needed */
 	struct jit *jit;
 
-	struct cached_addr slots[1 << ADDR_CACHE_BITS];
+	/* The first is by address space and address, and so needs no region. The second is by DSO
+	 * and offset, and also serves a new process, or one that has mapped something since. */
+	struct cached_addr by_address[1 << BY_ADDRESS_BITS];
+	struct cached_addr by_offset[1 << BY_OFFSET_BITS];
 };
 
-/* The entry must outlive the calls that follow. */
-void addr_cache_enter(struct addr_cache *cache, const struct entry *entry);
-/* For when the last entry's scope may have been freed, or its files have changed their DSOs. */
-void addr_cache_forget_maps(struct addr_cache *cache);
 /* Makes cache->user the region that contains the address. */
 void addr_cache_seek_user(struct addr_cache *cache, uint64_t address);
-/* The innermost frame at the address. Its region becomes cache->user or cache->kernel. */
-const struct frame *addr_cache_frame(struct addr_cache *cache, enum code_kind kind,
-				     uint64_t address, bool is_return);
+void addr_cache_switch(struct addr_cache *cache, const struct entry *entry);
+const struct frame *addr_cache_miss(struct addr_cache *cache, enum code_kind kind, uint64_t address,
+				    bool is_return);
+
+/* Serial numbers are never reused, so the slots of what has been freed never match. */
+static inline uint64_t maps_tag(const struct process_scope *scope, const struct address_space *maps)
+{
+	return (scope->serial + (maps ? maps->serial : 0)) << TAG_SERIAL_SHIFT;
+}
+
+/* The entry must outlive the calls that follow. */
+static inline void addr_cache_enter(struct addr_cache *cache, const struct entry *entry)
+{
+	cache->entry = entry;
+	if (maps_tag(entry->scope, entry->maps) != cache->user_tag ||
+	    maps_tag(entry->scope, entry->kernel) != cache->kernel_tag ||
+	    entry->thread->pid != cache->pid)
+		addr_cache_switch(cache, entry);
+}
+
+static inline uint64_t addr_cache_tag(const struct addr_cache *cache, enum code_kind kind,
+				      bool is_return)
+{
+	return (kind == CODE_KERNEL ? cache->kernel_tag : cache->user_tag) |
+	       kind << TAG_KIND_SHIFT | is_return * TAG_IS_RETURN;
+}
+
+static inline size_t slot_index(uint64_t tag, uint64_t key, unsigned bits)
+{
+	return (tag * 0x10000001 + key) * 0x9e3779b97f4a7c15 >> (64 - bits);
+}
 
 static inline struct cached_addr *addr_cache_slot(struct addr_cache *cache, uint64_t tag,
-						  uint64_t offset)
+						  uint64_t address)
 {
-	return &cache->slots[(tag * 0x10000001 + offset) * 0x9e3779b97f4a7c15 >>
-			     (64 - ADDR_CACHE_BITS)];
+	return &cache->by_address[slot_index(tag, address, BY_ADDRESS_BITS)];
 }
 
-static inline unsigned addr_flags(const struct region *region, bool is_return)
+/* The innermost frame at the address. */
+static inline const struct frame *addr_cache_frame(struct addr_cache *cache, enum code_kind kind,
+						   uint64_t address, bool is_return)
 {
-	return is_return * FRAME_IS_RETURN | region->is_data * FRAME_IS_DATA;
-}
+	uint64_t tag = addr_cache_tag(cache, kind, is_return);
+	const struct cached_addr *slot = addr_cache_slot(cache, tag, address);
 
-/* A serial number is never reused, so the slots of a DSO that has been freed never match. */
-static inline uint64_t addr_tag(const struct dso *dso, unsigned flags)
-{
-	return (uint64_t)dso->serial << 2 | flags;
+	return likely((slot->tag & ~TAG_HAS_INLINED) == tag && slot->key == address)
+		       ? slot->frame
+		       : addr_cache_miss(cache, kind, address, is_return);
 }

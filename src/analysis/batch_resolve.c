@@ -328,17 +328,12 @@ bool batch_resolve(struct batch *batch, const struct symbolizer_context *context
 	};
 	struct resolved_sample sample = { 0 };
 
-	resolver_forget_maps(resolver);
 	/* A binary that only hidden threads run need not be loaded. */
 	if (unlikely(batch->is_early) && !w.filter->tests_threads && !tested)
 		symbolize_user_leaves(&w);
 	memset(batch->scratch, 0, w.needs->formatter.scratch_size);
 	batch->stats = (struct analysis_stats){ .first_time = UINT64_MAX };
 	for (size_t i = 0; i < batch->count; i++) {
-		size_t later = MIN(i + 2 * BATCH_PREFETCH, batch->count - 1);
-
-		__builtin_prefetch(&batch->entries[later]);
-		__builtin_prefetch(&batch->entries[later].time);
 		if (i + BATCH_PREFETCH < batch->count)
 			prefetch_record(&batch->entries[i + BATCH_PREFETCH].record,
 					w.needs->frames != FRAMES_LEAF);

@@ -6,10 +6,10 @@
 #include "profile/code.h"
 #include "unwind/unwind.h"
 
-/* Each DSO and each frame has a serial number that is unique in its stream. The numbers are small,
+/* Each DSO, frame and scope has a serial number that is unique in its stream. The numbers are small,
  * so they can index an array, but their order depends on the timing of threads. */
 struct serials {
-	_Atomic uint32_t dsos, frames;
+	_Atomic uint32_t dsos, frames, scopes;
 };
 
 struct dso {

@@ -82,10 +82,8 @@ static bool tie_record(struct presymbolizer *p, const struct record *record, str
 {
 	if (!time_is_sentinel(record->time))
 		p->machine->now = MAX(p->machine->now, record->time);
-	if (record->type != RECORD_SAMPLE || !record->event) {
-		resolver_forget_maps(p->resolver);
+	if (record->type != RECORD_SAMPLE || !record->event)
 		return input_state_apply(p->input, record, false, &p->entry, err);
-	}
 	p->entry = (struct entry){
 		.record = *record,
 		.time = record->time,

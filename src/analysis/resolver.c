@@ -76,11 +76,6 @@ void resolver_enter(struct resolver *r, const struct entry *entry)
 	addr_cache_enter(&r->cache, entry);
 }
 
-void resolver_forget_maps(struct resolver *r)
-{
-	addr_cache_forget_maps(&r->cache);
-}
-
 /* Leaves room for one more frame, so that a pseudo frame always fits. */
 static inline void push_frames(struct resolver *r, const struct frame *frame, uint64_t address)
 {
@@ -128,26 +123,23 @@ static enum code_kind kind_after_marker(uint64_t marker)
 	}
 }
 
-/* The fast path, for callers that are in the current region, cached, and not inlined. It keeps its
- * state in registers, and returns the index of the first address that needs the slow path. */
-static size_t push_known_callers(struct resolver *r, const struct region *region,
-				 const struct u64_array *chain, size_t index, bool is_return)
+/* The fast path, for addresses that are cached and not inlined. It keeps its state in registers,
+ * and returns the index of the first word that needs the slow path, as each marker does. */
+static ALWAYS_INLINE size_t push_known(struct resolver *r, uint64_t tag, const struct u64_array *chain,
+				       size_t index)
 {
-	if (!region->size || region->dso->info.kind == CODE_JIT)
-		return index;
-	const uint64_t tag = addr_tag(region->dso, addr_flags(region, is_return));
-	const struct region here = *region;
-	const struct u64_array words = *chain;
+	const uint8_t *words = chain->bytes + 8 * index;
 	const struct frame **frames = r->frames + r->depth;
 	uint64_t *addresses = r->addresses + r->depth;
-	size_t max = MIN(words.count - index, r->capacity - r->depth - 1), count = 0;
+	size_t max = MIN(chain->count - index, r->capacity - r->depth - 1), count = 0;
 
+	if (unlikely(chain->swap))
+		return index;
 	for (; count < max; count++) {
-		uint64_t address = u64_at(&words, index + count), offset = address - here.bias;
-		const struct cached_addr *slot = addr_cache_slot(&r->cache, tag, offset);
+		uint64_t address = load_u64(words + 8 * count, false);
+		const struct cached_addr *slot = addr_cache_slot(&r->cache, tag, address);
 
-		if (address - here.start >= here.size || address >= (uint64_t)PERF_CONTEXT_MAX ||
-		    slot->tag != tag || slot->offset != offset || slot->frame->inline_depth)
+		if (slot->tag != tag || slot->key != address)
 			break;
 		frames[count] = slot->frame;
 		addresses[count] = address;
@@ -178,10 +170,7 @@ static size_t push_chain(struct resolver *r, const struct u64_array *chain, enum
 			push_frames(r, addr_cache_frame(&r->cache, kind, address, is_return),
 				    address);
 			is_return = !is_unwound;
-			if (kind <= CODE_KERNEL)
-				next = push_known_callers(
-					r, kind == CODE_USER ? &r->cache.user : &r->cache.kernel,
-					chain, next, is_return);
+			next = push_known(r, addr_cache_tag(&r->cache, kind, is_return), chain, next);
 			pushed += is_unwound ? 0 : next - at;
 		}
 	}
@@ -254,9 +243,9 @@ static enum stack_end push_unwound(struct resolver *r, const struct sample *samp
 				       .count = count,
 				       .truncation_reason = end };
 	const struct u64_array chain = { (const uint8_t *)r->unwound, count };
+	uint64_t tag = addr_cache_tag(&r->cache, CODE_USER, false);
 
-	for (size_t i = 0; i < count;
-	     i = push_known_callers(r, &r->cache.user, &chain, i + 1, false))
+	for (size_t i = 0; i < count; i = push_known(r, tag, &chain, i + 1))
 		push_frames(r, addr_cache_frame(&r->cache, CODE_USER, r->unwound[i], false),
 			    r->unwound[i]);
 	return end;

@@ -10,8 +10,6 @@ void resolver_free(struct resolver *resolver);
 
 /* Turns to this entry's process and time. The entry must outlive the calls that follow. */
 void resolver_enter(struct resolver *resolver, const struct entry *entry);
-/* As addr_cache_forget_maps. Call resolver_enter next. */
-void resolver_forget_maps(struct resolver *resolver);
 /* The innermost frame at the sampled ip, or the pseudo frame that stands for a wait. */
 const struct frame *resolver_leaf(struct resolver *resolver, const struct sample *sample);
 /* The frames and the addresses last until the next call. */

@@ -64,6 +64,13 @@ static bool is_on_monotonic_clock(const struct metadata *metadata)
 	return false;
 }
 
+static void renew_serial(struct process_scope *scope)
+{
+	enum { MAPS_SERIAL_BITS = 34 };
+
+	scope->serial = (uint64_t)++scope->symbolizer->frames.serials->scopes << MAPS_SERIAL_BITS;
+}
+
 struct process_scope *scope_new(const struct run *run, struct symbolizer *symbolizer,
 				const struct metadata *metadata, struct reel_error *err)
 {
@@ -76,6 +83,7 @@ struct process_scope *scope_new(const struct run *run, struct symbolizer *symbol
 	scope->refcount = scope->users = 1;
 	scope->run = run;
 	scope->symbolizer = symbolizer;
+	renew_serial(scope);
 	process_table_init(&scope->table,
 			   &(struct mapped_file_hooks){ .added = bind_new_file, .context = scope });
 	scope->jit = jit_table_new(symbolizer->binaries, is_on_monotonic_clock(metadata), err);
@@ -142,6 +150,7 @@ static bool rebind_file(struct process_scope *scope, struct mapped_file *file,
 
 bool scope_rebind_files(struct process_scope *scope, struct reel_error *err)
 {
+	renew_serial(scope);
 	map_for (entry, &scope->table.files.by_hash)
 		for (struct mapped_file *file = entry->value.pointer; file; file = file->same_hash)
 			if (!rebind_file(scope, file, err))

@@ -11,6 +11,9 @@
 
 struct process_scope {
 	atomic_uint refcount;
+	/* With that of an address space added, it is unique in the stream. It changes if the files
+	 * get other DSOs. */
+	uint64_t serial;
 	const struct run *run;
 	struct symbolizer *symbolizer;
 	struct jit_table *jit;

@@ -156,6 +156,15 @@ static ALWAYS_INLINE void step_to_next(struct record *record)
 	record->bytes = next;
 }
 
+/* Each header gives the place of the next, so a miss on one would stall all that follow. */
+static ALWAYS_INLINE void prefetch_ahead(const uint8_t *record)
+{
+	enum { DISTANCE = 1024, LINES = 4 };
+
+	for (size_t line = 0; line < LINES; line++)
+		__builtin_prefetch(record + DISTANCE + 64 * line);
+}
+
 static bool load_first(struct sorter *s, struct sorted_run *run, uint64_t *key,
 		       struct reel_error *err)
 {
@@ -174,6 +183,7 @@ static ALWAYS_INLINE bool pop(struct sorter *s, size_t base, struct reel_error *
 
 	if (likely(run->block_ref && first->bytes + first->size < run->end)) {
 		step_to_next(first);
+		prefetch_ahead(first->bytes);
 		decode_first(s, first);
 		top.key = first->time ?: top.key;
 	} else if (run->block_ref || spill_is_empty(run->spill)) {
