@@ -34,7 +34,7 @@ static void drop_ref(const struct batch_ref *ref)
 	}
 }
 
-bool batch_keep_deferred(struct batch *batch, struct entry *entry)
+static bool keep_deferred(struct batch *batch, struct entry *entry)
 {
 	const struct record *chain = entry->deferred;
 
@@ -45,17 +45,44 @@ bool batch_keep_deferred(struct batch *batch, struct entry *entry)
 }
 
 /* All the room is reserved at once, so that earlier copies never move. */
-bool batch_copy_record(struct batch *batch, struct record *record)
+const uint8_t *batch_copy_record(struct batch *batch, const struct record *record)
 {
 	uint8_t *room = buffer_room(&batch->copies, BATCH_COPIED_BYTES + RECORD_MAX_SIZE);
 
 	if (!room)
-		return false;
+		return NULL;
 	assert(batch->copied_bytes < BATCH_COPIED_BYTES);
-	record->bytes = memcpy(room + batch->copied_bytes, record->bytes, record->size);
-	record->block = NULL;
-	record->payload_size = 0;
+	room += batch->copied_bytes;
 	batch->copied_bytes += record->size;
+	return memcpy(room, record->bytes, record->size);
+}
+
+bool batch_add(struct batch *batch, const struct entry *given, bool copies_record)
+{
+	struct entry *entry = &batch->entries[batch->entry_count];
+	struct record *record = &entry->record;
+
+	if (unlikely(entry != given))
+		*entry = *given;
+	/* A kept entry's block also has its event, and so is never copied. */
+	copies_record &= record->size <= RECORD_MAX_SIZE && !entry->is_kept;
+	if (record->bytes && !(record->bytes = batch_keep_record(batch, record, copies_record)))
+		return false;
+	if (copies_record) {
+		record->block = NULL;
+		record->payload_size = 0;
+	}
+	if (((!batch->entry_count || entry[-1].scope != entry->scope) &&
+	     !batch_ref(batch, REF_SCOPE, entry->scope)) ||
+	    !batch_ref(batch, REF_THREAD, entry->thread) ||
+	    !batch_ref(batch, REF_MAPS, entry->maps) ||
+	    !batch_ref(batch, REF_MAPS, entry->kernel) ||
+	    (unlikely(entry->waker) && !batch_add_ref(batch, REF_WAKER, entry->waker)) ||
+	    (unlikely(entry->deferred) && !keep_deferred(batch, entry)))
+		return false;
+	batch->bulk += bulk_of(entry, record->size);
+	batch->items[batch->count++] =
+		(struct batch_item){ record->bytes, entry->time, record->size, batch->entry_count++ };
 	return true;
 }
 
@@ -73,7 +100,7 @@ void batch_start(struct batch *batch)
 	arena_free(&batch->deferred);
 	batch->last_deferred = NULL;
 	batch->frames.count = batch->text.size = 0;
-	batch->count = batch->copied_bytes = batch->bulk = 0;
+	batch->count = batch->entry_count = batch->copied_bytes = batch->bulk = 0;
 	batch->next = NULL;
 	batch->is_resolved = false;
 }

@@ -3,14 +3,25 @@
 
 #include "analysis/resolver.h"
 
-/* A batch and its text should stay in a core's own cache. Where memory is bounded a batch is
- * smaller, since its text may be several times its size. */
-enum { BATCH_ENTRIES = 512, BATCH_RECORD_BYTES = 512 * KIB, BATCH_COPIED_BYTES = 128 * KIB };
+/* A batch and its text should stay in a core's own cache, yet passing the turn on costs as much as
+ * some dozens of samples. Where memory is bounded a batch is smaller, since its text may be several
+ * times its size. */
+enum { BATCH_ITEMS = 2048, BATCH_ENTRIES = 1024 };
+enum { BATCH_RECORD_BYTES = 512 * KIB, BATCH_COPIED_BYTES = 128 * KIB };
 
-enum { BATCH_PREFETCH = 12 }; /* entries ahead */
+enum { BATCH_PREFETCH = 12 }; /* items ahead */
 
-/* What a worker made of an entry. */
-struct entry_result {
+/* A record, or a wait. Many samples can share an entry, which holds one of them at a time. */
+struct batch_item {
+	const uint8_t *bytes;
+	uint64_t time;
+	uint32_t size;
+	uint16_t entry;
+	bool shares_entry;
+};
+
+/* What a worker made of an item. */
+struct item_result {
 	uint64_t weight, hash;
 	const struct frame *leaf;
 	uint32_t frames_end,
@@ -33,7 +44,7 @@ struct batch {
 	const struct batch_worker *owner; /* the last to start filling it */
 	bool is_resolved;
 
-	size_t count;
+	size_t count, entry_count;
 	size_t copied_bytes;
 	size_t bulk;   /* about the bytes that it will make the worker read or write */
 	bool is_early; /* it is worked on beside the very first */
@@ -48,13 +59,13 @@ struct batch {
 	struct analysis_stats stats; /* only those of the samples */
 
 	struct entry entries[BATCH_ENTRIES];
-	struct entry_result results[BATCH_ENTRIES];
+	struct batch_item items[BATCH_ITEMS];
+	struct item_result results[BATCH_ITEMS];
 	_Alignas(16) uint8_t scratch[]; /* the formatter's */
 };
 
 bool batch_add_ref(struct batch *batch, enum ref_kind kind, void *object);
-bool batch_keep_deferred(struct batch *batch, struct entry *entry);
-bool batch_copy_record(struct batch *batch, struct record *record);
+const uint8_t *batch_copy_record(struct batch *batch, const struct record *record);
 
 /* Two-way set-associative: direct mapping thrashes on two hot objects. */
 static inline bool batch_ref(struct batch *batch, enum ref_kind kind, void *object)
@@ -68,34 +79,53 @@ static inline bool batch_ref(struct batch *batch, enum ref_kind kind, void *obje
 	return batch_add_ref(batch, kind, object);
 }
 
+/* Returns where the record's bytes are kept, or NULL when memory runs out. */
+static inline const uint8_t *batch_keep_record(struct batch *batch, const struct record *record,
+					       bool copies)
+{
+	return copies					    ? batch_copy_record(batch, record)
+	       : batch_ref(batch, REF_BLOCK, record->block) ? record->bytes
+							    : NULL;
+}
+
 /* Adds a copy of the entry, with references to all that it points to, or with a copy of its record.
  * False when memory runs out. */
-static inline bool batch_add(struct batch *batch, const struct entry *given, bool copies_record)
+bool batch_add(struct batch *batch, const struct entry *given, bool copies_record);
+
+/* A tracepoint's text may have every field of its format, however few the sample has. */
+static inline size_t bulk_of(const struct entry *entry, size_t record_size)
 {
-	struct entry *entry = &batch->entries[batch->count];
-	/* A tracepoint's text may have every field of its format, however few the sample has. */
-	const struct tracepoint *tracepoint = given->is_sample ? given->event->tracepoint : NULL;
+	const struct tracepoint *tracepoint = entry->is_sample ? entry->event->tracepoint : NULL;
 
-	if (unlikely(entry != given))
-		*entry = *given;
-	/* A kept entry's block also has its event, and so is never copied. */
-	bool has_record = copies_record && entry->record.size <= RECORD_MAX_SIZE && !entry->is_kept
-				  ? batch_copy_record(batch, &entry->record)
-				  : batch_ref(batch, REF_BLOCK, entry->record.block);
+	return tracepoint ? MAX(record_size, tracepoint->declared_size) : record_size;
+}
 
-	if (!has_record ||
-	    ((!batch->count || entry[-1].scope != entry->scope) &&
-	     !batch_ref(batch, REF_SCOPE, entry->scope)) ||
-	    !batch_ref(batch, REF_THREAD, entry->thread) ||
-	    !batch_ref(batch, REF_MAPS, entry->maps) ||
-	    !batch_ref(batch, REF_MAPS, entry->kernel) ||
-	    (unlikely(entry->waker) && !batch_add_ref(batch, REF_WAKER, entry->waker)) ||
-	    (unlikely(entry->deferred) && !batch_keep_deferred(batch, entry)))
-		return false;
-	batch->bulk += tracepoint ? MAX(entry->record.size, tracepoint->declared_size)
-				  : entry->record.size;
-	batch->count++;
-	return true;
+/* Adds a sample that shares the entry of an earlier one. */
+static inline bool batch_add_like(struct batch *batch, const struct batch_item *first,
+				  const struct record *sample, bool copies_record)
+{
+	const uint8_t *bytes = batch_keep_record(batch, sample, copies_record);
+
+	batch->items[batch->count] = (struct batch_item){
+		bytes, sample->time, sample->size, first->entry, .shares_entry = true
+	};
+	batch->count += bytes != NULL;
+	batch->bulk += bulk_of(&batch->entries[first->entry], sample->size);
+	return bytes;
+}
+
+/* The item's entry, which is valid until the next call. */
+static inline const struct entry *batch_entry_at(struct batch *batch, size_t index)
+{
+	const struct batch_item *item = &batch->items[index];
+	struct entry *entry = &batch->entries[item->entry];
+
+	if (likely(item->shares_entry)) {
+		entry->record.bytes = item->bytes;
+		entry->record.size = item->size;
+		entry->record.time = entry->time = item->time;
+	}
+	return entry;
 }
 
 /* Empties a batch that has no references. */
@@ -124,20 +154,19 @@ static inline void sample_from_entry(struct resolved_sample *sample, const struc
 	sample->count = entry->repeats + 1;
 }
 
-/* Afterwards. The sample is valid until the batch is cleared. */
-static inline void batch_sample_at(const struct batch *batch, size_t index,
+/* Afterwards. The sample is valid until the next call. */
+static inline void batch_sample_at(struct batch *batch, size_t index,
 				   struct resolved_sample *sample)
 {
-	const struct entry *entry = &batch->entries[index];
-	const struct entry_result *result = &batch->results[index];
+	const struct entry *entry = batch_entry_at(batch, index);
+	const struct item_result *result = &batch->results[index];
 	uint32_t first_frame = index ? result[-1].frames_end : 0;
 	uint32_t text_start = index ? result[-1].text_end : 0;
 	size_t later = MIN(index + BATCH_PREFETCH, batch->count - 1);
 
-	/* Other cores wrote these. */
-	__builtin_prefetch(&batch->entries[later].thread);
-	__builtin_prefetch(&batch->entries[later].time);
-	__builtin_prefetch(&batch->results[MIN(later + BATCH_PREFETCH, batch->count - 1)]);
+	/* Another core may have written these. */
+	__builtin_prefetch(&batch->items[index] + 2 * BATCH_PREFETCH);
+	__builtin_prefetch(result + 2 * BATCH_PREFETCH);
 	sample_from_entry(sample, entry);
 	sample->kind = result->kind;
 	sample->weight = result->weight;

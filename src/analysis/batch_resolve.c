@@ -224,7 +224,7 @@ static bool keep_result(const struct batch_work *w, size_t index,
 		memcpy(batch->frames.items + batch->frames.count, stack->frames,
 		       stack->depth * sizeof *stack->frames);
 	batch->frames.count += stack->depth;
-	batch->results[index] = (struct entry_result){
+	batch->results[index] = (struct item_result){
 		.weight = sample->weight,
 		.hash = w->needs->hash && stack->leaf
 				? hash_sample(sample, w->needs->hash == HASH_STACK_AND_TID)
@@ -242,7 +242,7 @@ static bool keep_result(const struct batch_work *w, size_t index,
 static bool resolve_entry(const struct batch_work *w, size_t index, struct resolved_sample *sample)
 {
 	const struct sample_formatter *formatter = &w->needs->formatter;
-	const struct entry *entry = &w->batch->entries[index];
+	const struct entry *entry = batch_entry_at(w->batch, index);
 	struct sample fields;
 
 	decode(entry, &fields);
@@ -265,22 +265,16 @@ static bool resolve_entry(const struct batch_work *w, size_t index, struct resol
 
 enum { LARGE_RECORD = KIB };
 
-/* Another core read it in, and sorting has shuffled it, so the hardware cannot predict it. */
-static ALWAYS_INLINE void prefetch_record(const struct record *record, bool is_read_whole)
+/* The sorter has fetched its start. The rest of a small record follows by itself. */
+static ALWAYS_INLINE void prefetch_stack_copy(const struct batch_item *item)
 {
-	__builtin_prefetch(record->bytes);
-	__builtin_prefetch(record->bytes + MIN(record->size, 256) / 3);
-	if (!is_read_whole)
+	if (likely(item->size < LARGE_RECORD))
 		return;
-	__builtin_prefetch(record->bytes + MIN(record->size, 256) * 2 / 3);
-	__builtin_prefetch(record->bytes + MIN(record->size, 256) - 1);
-	if (record->size < LARGE_RECORD)
-		return;
-	/* It has a stack copy, whose size comes last. */
-	for (size_t at = 256; at < LARGE_RECORD; at += 64)
-		__builtin_prefetch(record->bytes + at);
-	__builtin_prefetch(record->bytes + record->size - 1);
-	__builtin_prefetch(record->bytes + record->size - 24);
+	for (size_t at = 0; at < LARGE_RECORD; at += 64)
+		__builtin_prefetch(item->bytes + at);
+	/* The copy's size comes last. */
+	__builtin_prefetch(item->bytes + item->size - 1);
+	__builtin_prefetch(item->bytes + item->size - 24);
 }
 
 /* The first batch's worker is loading the kernel's symbols, which every batch will wait for. This
@@ -290,7 +284,7 @@ static void symbolize_user_leaves(const struct batch_work *w)
 	struct sample fields;
 
 	for (size_t i = 0; i < w->batch->count; i++) {
-		const struct entry *entry = &w->batch->entries[i];
+		const struct entry *entry = batch_entry_at(w->batch, i);
 		uint16_t cpumode = entry->record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
 
 		if (!entry->is_sample || cpumode != PERF_RECORD_MISC_USER ||
@@ -334,9 +328,8 @@ bool batch_resolve(struct batch *batch, const struct symbolizer_context *context
 	memset(batch->scratch, 0, w.needs->formatter.scratch_size);
 	batch->stats = (struct analysis_stats){ .first_time = UINT64_MAX };
 	for (size_t i = 0; i < batch->count; i++) {
-		if (i + BATCH_PREFETCH < batch->count)
-			prefetch_record(&batch->entries[i + BATCH_PREFETCH].record,
-					w.needs->frames != FRAMES_LEAF);
+		if (i + 2 < batch->count)
+			prefetch_stack_copy(&batch->items[i + 2]);
 		if (!resolve_entry(&w, i, &sample))
 			return fail_no_memory(err);
 	}

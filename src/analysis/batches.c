@@ -52,20 +52,17 @@ static bool start_filling(struct batches *batches, struct reel_error *err)
 		return false;
 	batch_start(batch);
 	batch->owner = batches->holder;
-	leaf_sums_forget(&batches->sums);
+	entry_cache_forget(&batches->entries);
 	return true;
 }
 
 bool batches_take(void *context, const struct entry *entry, struct reel_error *err)
 {
 	struct batches *batches = context;
-	struct batch *batch = batches->filling;
-	size_t max_bulk = batches->copies_records ? BATCH_COPIED_BYTES : BATCH_RECORD_BYTES;
 
-	if (!batch_add(batch, entry, batches->copies_records))
-		return fail_no_memory(err);
-	return (batch->count < BATCH_ENTRIES && batch->bulk < max_bulk) ||
-	       batches_flush(batches, err);
+	return batch_add(batches->filling, entry, batches->copies_records)
+		       ? batches_flush_if_full(batches, err)
+		       : fail_no_memory(err);
 }
 
 bool batches_flush(struct batches *batches, struct reel_error *err)
@@ -210,7 +207,7 @@ static bool caller_works(const struct batches_options *options)
 	return !options->may_block || !options->workers;
 }
 
-bool batches_pull(struct batches *batches, const struct batch **batch, struct reel_error *err)
+bool batches_pull(struct batches *batches, struct batch **batch, struct reel_error *err)
 {
 	if (!start_workers(batches, err))
 		return false;
@@ -255,6 +252,7 @@ bool batches_init(struct batches *batches, const struct batches_options *options
 		.sums_leaves = options->context->needs.sums_leaves && !analysis->tested_labels &&
 			       !analysis->options.filters.cpus.count,
 		.copies_records = analysis->options.order_bytes != 0,
+		.max_bulk = analysis->options.order_bytes ? BATCH_COPIED_BYTES : BATCH_RECORD_BYTES,
 		.started = 1,
 		.next_in_line = PTHREAD_MUTEX_INITIALIZER,
 		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,

@@ -5,7 +5,7 @@
  * caller pulls the batches in order, and is one of the workers whenever the next is not ready. */
 #pragma once
 
-#include "analysis/leaf_sums.h"
+#include "analysis/entry_cache.h"
 #include "base/spin_cond.h"
 
 struct batches_options {
@@ -27,6 +27,7 @@ struct batches {
 	struct batches_options options;
 	bool copies_records; /* else one batch may pin a block of each CPU's records */
 	bool sums_leaves;
+	size_t max_bulk;
 	ARRAY(struct batch_worker) workers; /* the caller is the first */
 	size_t started;			    /* of them */
 	/* Only the worker that has this waits for the pass, so the others are not woken for nothing. */
@@ -38,7 +39,7 @@ struct batches {
 	struct batch *first_sent, *last_sent; /* in this turn, and not yet in the queue */
 	size_t sent;
 	bool ends_turn;
-	struct leaf_sums sums;
+	struct entry_cache entries;
 
 	pthread_mutex_t lock; /* for the rest */
 	struct spin_cond changed;
@@ -56,7 +57,7 @@ struct batches {
 bool batches_init(struct batches *batches, const struct batches_options *options,
 		  struct reel_error *err);
 /* Sets *batch to the next one, which is valid until the next call, or to NULL at the end. */
-bool batches_pull(struct batches *batches, const struct batch **batch, struct reel_error *err);
+bool batches_pull(struct batches *batches, struct batch **batch, struct reel_error *err);
 /* Ends the other workers. The pass fails at its next drain. */
 void batches_stop(struct batches *batches);
 void batches_free(struct batches *batches);
@@ -71,10 +72,28 @@ bool batches_flush(struct batches *batches, struct reel_error *err);
  * batches_end_turn says otherwise. */
 bool batches_drain(struct batches *batches, struct reel_error *err);
 
+static inline bool batches_flush_if_full(struct batches *batches, struct reel_error *err)
+{
+	const struct batch *batch = batches->filling;
+
+	return likely(batch->count < BATCH_ITEMS && batch->entry_count < BATCH_ENTRIES &&
+		      batch->bulk < batches->max_bulk) ||
+	       batches_flush(batches, err);
+}
+
+/* Adds a sample to the batch of an earlier one, whose entry it shares. */
+static inline bool batches_take_like(struct batches *batches, const struct batch_item *first,
+				     const struct record *sample, struct reel_error *err)
+{
+	return batch_add_like(batches->filling, first, sample, batches->copies_records)
+		       ? batches_flush_if_full(batches, err)
+		       : fail_no_memory(err);
+}
+
 /* Where the next entry will go. One that is made there need not be copied. */
 static inline struct entry *batches_next(struct batches *batches)
 {
-	return &batches->filling->entries[batches->filling->count];
+	return &batches->filling->entries[batches->filling->entry_count];
 }
 
 /* Whether the pass should return, because its worker has a batch to resolve or to pull. */

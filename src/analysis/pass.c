@@ -140,30 +140,48 @@ static inline bool take_sample(struct input_state *in, const struct record *reco
 }
 
 /* Whether a sample's fate depends on nothing but its thread, its ip and the sideband so far. */
-static bool can_sum_leaves(const struct input_state *in)
+static bool can_cache_entry(const struct input_state *in, const struct record *sample)
 {
-	return in->context->batches->sums_leaves && !in->has_span && !in->needs_cgroups &&
-	       !in->events.defers_callchains && !analysis_of(in)->times.list.count;
+	return in->events.by_index.items[sample->event->index].role == ROLE_SAMPLES &&
+	       !in->has_span && !in->needs_cgroups && !in->events.defers_callchains &&
+	       !analysis_of(in)->times.list.count;
 }
 
-static inline bool sum_or_take_sample(struct input_state *in, const struct record *record,
-				      struct reel_error *err)
+static NOINLINE bool take_first_sample(struct input_state *in, const struct record *record,
+				       struct cached_entry *slot, struct reel_error *err)
 {
 	struct batches *batches = in->context->batches;
-	struct leaf_sum *sum = leaf_sum_of(&batches->sums, record);
-
-	if (sum && leaf_sum_add(sum, record))
-		return true;
+	struct batch *batch = batches->filling;
 	struct entry *entry = batches_next(batches);
-	uint64_t generation = batches->sums.generation;
-	/* A sum has the time of its last sample, so a batch's first is left alone, for the span. */
-	size_t count = batches->filling->count;
+	size_t index = batch->count;
 
 	if (!take_sample(in, record, err))
 		return false;
-	if (sum && count && generation == batches->sums.generation &&
-	    batches->filling->count > count)
-		leaf_sum_start(sum, entry);
+	if (!slot || slot->generation != batches->entries.generation || batch->count == index ||
+	    !can_cache_entry(in, record))
+		return true;
+	if (!batches->sums_leaves) {
+		slot->first = &batch->items[index];
+		slot->first->shares_entry = true;
+	} else if (index && can_sum_at(entry, slot->ip)) {
+		/* A sum has the time of its last sample, so a batch's first is left for the span. */
+		slot->first = &batch->items[index];
+		entry->weight = period_of_record(record);
+	}
+	return true;
+}
+
+static ALWAYS_INLINE bool take_any_sample(struct input_state *in, struct batches *batches,
+					  const struct record *record, struct reel_error *err)
+{
+	struct cached_entry *slot =
+		entry_cache_slot(&batches->entries, record, batches->sums_leaves);
+
+	if (unlikely(!slot || !slot->first))
+		return take_first_sample(in, record, slot, err);
+	if (!batches->sums_leaves)
+		return batches_take_like(batches, slot->first, record, err);
+	entry_add_sample(&batches->filling->entries[slot->first->entry], record);
 	return true;
 }
 
@@ -229,7 +247,7 @@ static bool take_sideband(struct input_state *in, const struct record *record, b
 	struct entry entry;
 
 	if (record->type != RECORD_FINISHED_ROUND)
-		leaf_sums_forget(&batches->sums);
+		entry_cache_forget(&batches->entries);
 	if (!input_state_apply(in, record, is_repeat, &entry, err))
 		return false;
 	if (is_repeat)
@@ -252,7 +270,7 @@ static bool take_records(struct pass *pass, struct reel_error *err)
 	struct machine *machine = in->machine;
 
 	/* The records before may have been another input's. */
-	leaf_sums_forget(&batches->sums);
+	entry_cache_forget(&batches->entries);
 	while (!batches_end_turn(batches)) {
 		const struct record *record = record_source_next(&pass->source);
 
@@ -269,8 +287,7 @@ static bool take_records(struct pass *pass, struct reel_error *err)
 		}
 		if (likely(record->type == RECORD_SAMPLE && record->event)
 			    ? !pass->source.is_repeat &&
-				      !(can_sum_leaves(in) ? sum_or_take_sample(in, record, err)
-							   : take_sample(in, record, err))
+				      !take_any_sample(in, batches, record, err)
 			    : !take_sideband(in, record, pass->source.is_repeat, err))
 			return false;
 		if (unlikely((pass->bytes_since_flush += record->size) > BYTES_BETWEEN_FLUSHES)) {

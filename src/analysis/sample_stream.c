@@ -17,7 +17,7 @@ struct sample_stream {
 	bool has_ended;
 	struct reel_error failure;
 	struct analysis_stats stats; /* of the samples that have been pulled */
-	const struct batch *batch;
+	struct batch *batch;
 	size_t next; /* in that batch */
 	struct resolved_sample sample;
 };

@@ -177,23 +177,27 @@ static bool load_first(struct sorter *s, struct sorted_run *run, uint64_t *key,
 /* Removes the first record of the heap that spans from heads[base] to the end of the array. */
 static ALWAYS_INLINE bool pop(struct sorter *s, size_t base, struct reel_error *err)
 {
-	struct run_head *heap = s->heads.items + base, top = heap[0];
-	struct sorted_run *run = top.run;
+	struct run_head *heap = s->heads.items + base;
+	struct sorted_run *run = heap->run;
 	struct record *first = &run->first;
+	uint64_t key = heap->key;
 
 	if (likely(run->block_ref && first->bytes + first->size < run->end)) {
 		step_to_next(first);
 		prefetch_ahead(first->bytes);
 		decode_first(s, first);
-		top.key = first->time ?: top.key;
+		key = first->time ?: key;
 	} else if (run->block_ref || spill_is_empty(run->spill)) {
 		free_run(s, run);
 		s->heap_size = --s->heads.count;
-		top = s->heads.items[s->heads.count];
-	} else if (!load_first(s, run, &top.key, err)) {
+		sift_down(heap, s->heads.count - base, 0, s->heads.items[s->heads.count]);
+		return true;
+	} else if (!load_first(s, run, &heap->key, err)) {
 		return false;
+	} else {
+		key = heap->key;
 	}
-	sift_down(heap, s->heads.count - base, 0, top);
+	sift_down(heap, s->heads.count - base, 0, (struct run_head){ key, heap->sequence, run });
 	return true;
 }
 
