@@ -1,6 +1,7 @@
 #include "symbol/ranges.h"
 
 enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS, MIN_RADIX_SORT = 1024 };
+enum { MIN_DIRECTORY_RANGES = 256 };
 
 static int compare_ranges(const void *left, const void *right)
 {
@@ -59,10 +60,28 @@ void ranges_sort(range_list *ranges)
 		if (!is_sorted(ranges))
 			array_sort(ranges, compare_ranges);
 	}
-	ranges_update_ends(ranges);
 }
 
-void ranges_update_ends(range_list *ranges)
+/* It saves most of a search's cache misses. Without it, a search covers the whole list. */
+static void make_directory(range_list *ranges)
+{
+	free(MOVE(ranges->directory));
+	if (ranges->count < MIN_DIRECTORY_RANGES || ranges->count > UINT32_MAX)
+		return;
+	uint64_t base = ranges->items[0].start, span = ranges->items[ranges->count - 1].start - base;
+
+	for (ranges->shift = 0; span >> ranges->shift >= ranges->count;)
+		ranges->shift++;
+	ranges->stretches = (span >> ranges->shift) + 1;
+	if (!(ranges->directory = calloc(ranges->stretches + 1, sizeof *ranges->directory)))
+		return;
+	array_for (range, ranges)
+		ranges->directory[((range->start - base) >> ranges->shift) + 1]++;
+	for (size_t i = 1; i <= ranges->stretches; i++)
+		ranges->directory[i] += ranges->directory[i - 1];
+}
+
+void ranges_index(range_list *ranges)
 {
 	uint64_t max_end = 0;
 
@@ -70,14 +89,28 @@ void ranges_update_ends(range_list *ranges)
 		max_end = MAX(max_end, range->end);
 		range->max_end = max_end;
 	}
+	make_directory(ranges);
+}
+
+void ranges_free(range_list *ranges)
+{
+	free(MOVE(ranges->directory));
+	array_free(ranges);
 }
 
 const struct range *ranges_find(const range_list *ranges, uint64_t address)
 {
-	size_t low = 0;
+	size_t low = 0, left = ranges->count;
 
+	if (ranges->directory && address >= ranges->items[0].start) {
+		size_t stretch = MIN((address - ranges->items[0].start) >> ranges->shift,
+				     ranges->stretches - 1);
+
+		low = ranges->directory[stretch];
+		left = ranges->directory[stretch + 1] - low;
+	}
 	/* With no branch to mispredict, both of the next probes can be fetched meanwhile. */
-	for (size_t left = ranges->count; left; left /= 2) {
+	for (; left; left /= 2) {
 		const struct range *middle = &ranges->items[low + left / 2];
 
 		__builtin_prefetch(middle - left / 4);

@@ -9,16 +9,23 @@ struct range {
 	size_t item; /* the caller's index; among ranges with one start, the highest is innermost */
 };
 
-typedef ARRAY(struct range) range_list;
+typedef struct {
+	struct range *items;
+	size_t count, capacity;
+	/* In a long list, for each stretch of 2^shift addresses: how many ranges start before it. */
+	uint32_t *directory;
+	size_t stretches;
+	unsigned shift;
+} range_list;
 
 static inline bool ranges_add(range_list *ranges, uint64_t start, uint64_t end, size_t item)
 {
 	return array_push(ranges, (struct range){ .start = start, .end = end, .item = item });
 }
 
-/* Call this after any change, and before a search. */
+/* After any change, call both before a search. Ends may be cut and ranges dropped in between. */
 void ranges_sort(range_list *ranges);
-/* Call this instead if only ends have changed since the last sort. */
-void ranges_update_ends(range_list *ranges);
+void ranges_index(range_list *ranges);
+void ranges_free(range_list *ranges);
 /* Returns the last-starting range that contains the address, or NULL. */
 const struct range *ranges_find(const range_list *ranges, uint64_t address);

@@ -54,7 +54,7 @@ void symbol_table_finish(struct symbol_table *table)
 	for (size_t i = 0; i + 1 < table->ranges.count; i++)
 		if (table->symbols.items[ranges[i].item].has_no_size)
 			ranges[i].end = MIN(ranges[i].end, ranges[i + 1].start);
-	ranges_update_ends(&table->ranges);
+	ranges_index(&table->ranges);
 	table->display_names = calloc(table->symbols.count + 1, sizeof *table->display_names);
 }
 
@@ -68,7 +68,7 @@ void symbol_table_free(struct symbol_table *table)
 	array_for (text, &table->strings)
 		buffer_free(text);
 	array_free(&table->strings);
-	array_free(&table->ranges);
+	ranges_free(&table->ranges);
 	array_free(&table->symbols);
 	arena_free(&table->names);
 }

@@ -29,6 +29,7 @@ static void check_random_ranges(size_t count, uint64_t mask, bool items_rise, ui
 	size_t item_sum = 0;
 
 	ranges_sort(&ranges);
+	ranges_index(&ranges);
 	assert_ptr_equal(ranges.items, items);
 	array_for (range, &ranges)
 		item_sum += range->item + items_rise;
@@ -38,7 +39,7 @@ static void check_random_ranges(size_t count, uint64_t mask, bool items_rise, ui
 
 		assert_ptr_equal(ranges_find(&ranges, address), innermost(&ranges, address));
 	}
-	array_free(&ranges);
+	ranges_free(&ranges);
 }
 
 TEST(the_innermost_range_is_found_in_tables_of_any_size_and_spread)

@@ -84,6 +84,7 @@ static bool index_units(struct dwarf_index *index)
 				(struct dwarf_unit){ .die = die };
 	}
 	ranges_sort(&index->unit_ranges);
+	ranges_index(&index->unit_ranges);
 	return true;
 }
 
@@ -112,12 +113,12 @@ void dwarf_index_free(struct dwarf_index *index)
 		return;
 	array_for (unit, &index->units) {
 		array_free(&unit->scopes);
-		array_free(&unit->ranges);
+		ranges_free(&unit->ranges);
 		array_free(&unit->paths);
 		split_file_free(unit->dwo);
 	}
 	array_free(&index->units);
-	array_free(&index->unit_ranges);
+	ranges_free(&index->unit_ranges);
 	intern_free(&index->strings);
 	split_file_free(index->package);
 	debug_image_close(&index->image);
@@ -235,6 +236,7 @@ static void index_unit(struct dwarf_index *index, struct dwarf_unit *unit)
 		unit->missing_dwo = unit->scopes.count ? NULL : dwo;
 	}
 	ranges_sort(&unit->ranges);
+	ranges_index(&unit->ranges);
 	unit->is_indexed = true;
 }
 

@@ -134,6 +134,7 @@ static bool index_fdes(struct fde_table *table)
 			return false;
 	}
 	ranges_sort(&table->functions);
+	ranges_index(&table->functions);
 	return true;
 }
 
@@ -212,7 +213,7 @@ void fde_table_free(struct fde_table *table)
 	if (!table)
 		return;
 	buffer_free(&table->bytes);
-	array_free(&table->functions);
+	ranges_free(&table->functions);
 	free(table);
 }
 
