@@ -1,6 +1,5 @@
 #include "base/pipeline.h"
 
-#include "base/lock.h"
 #include "base/system.h"
 
 struct job_slot {
@@ -21,8 +20,6 @@ struct pipeline {
 	uint64_t released, claimed, submitted;
 	struct job_slot *slots;
 	bool ending;
-	bool is_closed, is_cancelled, has_pulled;
-	struct reel_error closing_error;
 	struct reel_error failure;
 	unsigned thread_count;
 	struct worker threads[]; /* the workers, then any deliverer */
@@ -138,10 +135,9 @@ static void *run_deliverer(void *argument)
 struct pipeline *pipeline_start(const struct pipeline_options *options, struct reel_error *err)
 {
 	unsigned workers = options->work ? options->workers : 0;
-	unsigned threads = workers + (options->workers && !options->is_pulled);
+	unsigned threads = workers + !!options->workers;
 	struct pipeline *p = allocate(1, sizeof *p + threads * sizeof *p->threads, err);
 
-	assert(options->workers || !options->is_pulled);
 	if (!p)
 		return NULL;
 	*p = (struct pipeline){
@@ -161,8 +157,6 @@ struct pipeline *pipeline_start(const struct pipeline_options *options, struct r
 		ok = thread_start(&worker->thread, i < workers ? "reel-work" : "reel-deliver",
 				  i < workers ? run_worker : run_deliverer, worker, err);
 		p->thread_count += ok;
-		if (ok && options->spares_submitter)
-			thread_stop_preempting(worker->thread);
 	}
 	if (ok)
 		return p;
@@ -186,12 +180,8 @@ bool pipeline_submit(struct pipeline *p, void *job, struct reel_error *err)
 		run_inline(p, job, err);
 		return unlock_with_outcome(p, err);
 	}
-	while (p->submitted - p->released == p->options.depth && !p->is_cancelled)
+	while (p->submitted - p->released == p->options.depth)
 		pthread_cond_wait(&p->room_made, &p->lock);
-	if (p->is_cancelled) {
-		deliver(&p->options, job, true, err);
-		return unlock_with_outcome(p, err);
-	}
 	*slot_of(p, p->submitted++) = (struct job_slot){ .job = job, .worked = !p->options.work };
 	unlock_and_signal(p, p->options.work ? &p->work_waits : &p->delivery_waits);
 	return pipeline_check(p, err);
@@ -200,7 +190,7 @@ bool pipeline_submit(struct pipeline *p, void *job, struct reel_error *err)
 bool pipeline_drain(struct pipeline *p, struct reel_error *err)
 {
 	pthread_mutex_lock(&p->lock);
-	for (uint64_t goal = p->submitted; p->released < goal && !p->is_cancelled;)
+	for (uint64_t goal = p->submitted; p->released < goal;)
 		pthread_cond_wait(&p->room_made, &p->lock);
 	return unlock_with_outcome(p, err);
 }
@@ -209,44 +199,6 @@ bool pipeline_check(struct pipeline *p, struct reel_error *err)
 {
 	pthread_mutex_lock(&p->lock);
 	return unlock_with_outcome(p, err);
-}
-
-bool pipeline_pull(struct pipeline *p, void **job, struct reel_error *err)
-{
-	/* Only this thread changes `released`, and the slot is not reused until it does. */
-	if (p->has_pulled)
-		deliver(&p->options, slot_of(p, p->released)->job, true, err);
-	pthread_mutex_lock(&p->lock);
-	if (p->has_pulled)
-		free_oldest_slot(p);
-	const struct job_slot *slot = slot_of(p, p->released);
-
-	while (!slot->worked && !(p->is_closed && p->released == p->submitted))
-		pthread_cond_wait(&p->delivery_waits, &p->lock);
-	p->has_pulled = slot->worked;
-	*job = slot->worked ? slot->job : NULL;
-	note_outcome(p, slot->worked || p->closing_error.status == REEL_OK, &p->closing_error);
-	return unlock_with_outcome(p, err);
-}
-
-void pipeline_close(struct pipeline *p, const struct reel_error *err)
-{
-	GUARD(&p->lock);
-
-	p->is_closed = true;
-	if (err)
-		p->closing_error = *err;
-	pthread_cond_signal(&p->delivery_waits);
-}
-
-void pipeline_cancel(struct pipeline *p)
-{
-	struct reel_error err;
-	GUARD(&p->lock);
-
-	note_outcome(p, fail_errnum(&err, ECANCELED, "the work was stopped"), &err);
-	p->is_cancelled = true;
-	pthread_cond_broadcast(&p->room_made);
 }
 
 void pipeline_free(struct pipeline *p)

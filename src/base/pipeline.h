@@ -1,4 +1,4 @@
-/* The ordered worker pool: jobs are worked on in parallel, and delivered or pulled one at a time in
+/* The ordered worker pool: jobs are worked on in parallel, and delivered one at a time in
  * the order in which they were submitted. */
 #pragma once
 
@@ -12,10 +12,6 @@ struct pipeline_options {
 	/* The maximum number of jobs between submission and delivery. 0: two per worker, and two
 	 * more. */
 	unsigned depth;
-	/* A waking thread does not preempt the submitter, which sets the pace for all. */
-	bool spares_submitter;
-	/* Nothing is delivered: one thread takes the jobs with pipeline_pull. It needs workers. */
-	bool is_pulled;
 	void *context;
 	/* Any of these may be NULL. The first failure stops all work and delivery. With no `work`,
 	 * the only thread is the one that delivers. */
@@ -35,12 +31,3 @@ bool pipeline_check(struct pipeline *pipeline, struct reel_error *err);
 /* Releases undelivered jobs and ends the threads. Accepts NULL. */
 void pipeline_free(struct pipeline *pipeline);
 DEFINE_SCOPED(pipeline_cleanup, struct pipeline, pipeline_free)
-
-/* These are for a pipeline that is pulled. */
-
-/* Releases the job that was pulled last, and waits for the next. *job is NULL at the end. */
-bool pipeline_pull(struct pipeline *pipeline, void **job, struct reel_error *err);
-/* No more jobs will come. An error, unless NULL, is what pulling past the last one gives. */
-void pipeline_close(struct pipeline *pipeline, const struct reel_error *err);
-/* No more jobs will be pulled. Submitting and draining fail from now on, and do not wait. */
-void pipeline_cancel(struct pipeline *pipeline);
