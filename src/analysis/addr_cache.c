@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "base/system.h"
 #include "format/python_frames.h"
 
 #include "analysis/advice.h"
@@ -208,6 +209,9 @@ const struct frame *addr_cache_miss(struct addr_cache *c, enum code_kind kind, u
 	const struct region *region = &elsewhere;
 	const struct frame *interpreted;
 
+	/* By now it is cheaper than a fault for each page. */
+	if (unlikely(++c->misses == 64))
+		prefault(c, sizeof *c);
 	if (unlikely(is_python_address(address)) && (interpreted = python_frame(c, address)))
 		return interpreted;
 	if (kind == CODE_USER) {

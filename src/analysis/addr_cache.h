@@ -25,6 +25,7 @@ struct region {
 
 struct addr_cache {
 	const struct entry *entry;
+	uint64_t misses;
 	bool failed; /* memory ran out, and a pseudo frame stood in for a real one */
 
 	/* What the regions are valid for. */

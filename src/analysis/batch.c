@@ -57,6 +57,20 @@ const uint8_t *batch_copy_record(struct batch *batch, const struct record *recor
 	return memcpy(room, record->bytes, record->size);
 }
 
+/* A stack's text is several times its record. A tracepoint's may have every field of its format,
+ * however few the sample has. */
+static uint16_t min_bulk_of(const struct entry *entry)
+{
+	enum { STACK_BULK = 768 };
+
+	if (!entry->is_sample)
+		return 0;
+	const struct tracepoint *tracepoint = entry->event->tracepoint;
+
+	return MAX(entry->event->has_stacks * STACK_BULK,
+		   tracepoint ? MIN(tracepoint->declared_size, UINT16_MAX) : 0);
+}
+
 bool batch_add(struct batch *batch, const struct entry *given, bool copies_record)
 {
 	struct entry *entry = &batch->entries[batch->entry_count];
@@ -80,9 +94,11 @@ bool batch_add(struct batch *batch, const struct entry *given, bool copies_recor
 	    (unlikely(entry->waker) && !batch_add_ref(batch, REF_WAKER, entry->waker)) ||
 	    (unlikely(entry->deferred) && !keep_deferred(batch, entry)))
 		return false;
-	batch->bulk += bulk_of(entry, record->size);
-	batch->items[batch->count++] =
-		(struct batch_item){ record->bytes, entry->time, record->size, batch->entry_count++ };
+	uint16_t min_bulk = min_bulk_of(entry);
+
+	batch->bulk += MAX(record->size, min_bulk);
+	batch->items[batch->count++] = (struct batch_item){ record->bytes, entry->time, record->size,
+							    min_bulk, batch->entry_count++ };
 	return true;
 }
 

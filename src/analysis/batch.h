@@ -15,9 +15,9 @@ enum { BATCH_PREFETCH = 12 }; /* items ahead */
 struct batch_item {
 	const uint8_t *bytes;
 	uint64_t time;
-	uint32_t size;
+	uint16_t size, min_bulk;
 	uint16_t entry;
-	bool shares_entry;
+	bool shares_entry; /* else only `entry` counts */
 };
 
 /* What a worker made of an item. */
@@ -92,14 +92,6 @@ static inline const uint8_t *batch_keep_record(struct batch *batch, const struct
  * False when memory runs out. */
 bool batch_add(struct batch *batch, const struct entry *given, bool copies_record);
 
-/* A tracepoint's text may have every field of its format, however few the sample has. */
-static inline size_t bulk_of(const struct entry *entry, size_t record_size)
-{
-	const struct tracepoint *tracepoint = entry->is_sample ? entry->event->tracepoint : NULL;
-
-	return tracepoint ? MAX(record_size, tracepoint->declared_size) : record_size;
-}
-
 /* Adds a sample that shares the entry of an earlier one. */
 static inline bool batch_add_like(struct batch *batch, const struct batch_item *first,
 				  const struct record *sample, bool copies_record)
@@ -107,10 +99,10 @@ static inline bool batch_add_like(struct batch *batch, const struct batch_item *
 	const uint8_t *bytes = batch_keep_record(batch, sample, copies_record);
 
 	batch->items[batch->count] = (struct batch_item){
-		bytes, sample->time, sample->size, first->entry, .shares_entry = true
+		bytes, sample->time, sample->size, .entry = first->entry, .shares_entry = true
 	};
 	batch->count += bytes != NULL;
-	batch->bulk += bulk_of(&batch->entries[first->entry], sample->size);
+	batch->bulk += MAX(sample->size, first->min_bulk);
 	return bytes;
 }
 

@@ -2,7 +2,6 @@
 
 #include "analysis/addr_cache.h"
 #include "analysis/deferred.h"
-#include "base/system.h"
 #include "format/truncated_stack.h"
 
 enum {
@@ -45,7 +44,7 @@ static bool grow_stack(struct resolver *r, size_t wanted)
 
 struct resolver *resolver_new(struct reel_error *err)
 {
-	struct resolver *r = calloc_huge(sizeof *r);
+	struct resolver *r = calloc(1, sizeof *r);
 
 	if (r && grow_stack(r, 2 * SOURCE_MAX_FRAMES))
 		return r;
@@ -232,9 +231,12 @@ static enum stack_end push_unwound(struct resolver *r, const struct sample *samp
 	enum stack_end end;
 	struct reel_error err;
 
-	if (unlikely(!r->unwinder) && !(r->unwinder = unwinder_new(true, &err))) {
-		r->failed = true;
-		return STACK_NO_UNWIND_DATA;
+	if (unlikely(!r->unwinder)) {
+		if (!(r->unwinder = unwinder_new(&err))) {
+			r->failed = true;
+			return STACK_NO_UNWIND_DATA;
+		}
+		unwinder_prefault(r->unwinder);
 	}
 	size_t count =
 		unwind(r->unwinder, &request, r->unwound, MIN(wanted, MAX_UNWOUND_FRAMES), &end);

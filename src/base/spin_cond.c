@@ -3,7 +3,7 @@
 #include "base/system.h"
 
 /* About what it costs a virtual machine to go to sleep and be woken. */
-enum { SPIN_NS = 60000 };
+enum { SPIN_NS = 200000 };
 
 static bool has_changed(const struct spin_cond *cond, unsigned generation)
 {

@@ -40,12 +40,6 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
 	return true;
 }
 
-void thread_stop_preempting(pthread_t thread)
-{
-	if (sched_getscheduler(0) == SCHED_OTHER)
-		pthread_setschedparam(thread, SCHED_BATCH, &(struct sched_param){ 0 });
-}
-
 /* The minimum is such that a last, partly used page wastes little. */
 enum { HUGE_PAGE_SIZE = 2 * MIB, MIN_HUGE_SIZE = 8 * MIB, MALLOC_OVERHEAD = 64 };
 enum { MIN_PREFAULT_SIZE = 64 * KIB };
@@ -76,15 +70,4 @@ void prefault(void *memory, size_t size)
 	/* It is only a hint, and kernels before 5.14 refuse it. */
 	if (size >= MIN_PREFAULT_SIZE)
 		madvise((char *)memory - header, header + size, MADV_POPULATE_WRITE);
-}
-
-void *calloc_huge(size_t size)
-{
-	size_t whole = (size + HUGE_PAGE_SIZE - 1) / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE;
-	void *memory = aligned_alloc(HUGE_PAGE_SIZE, whole);
-
-	if (!memory)
-		return NULL;
-	madvise(memory, whole, MADV_HUGEPAGE);
-	return memset(memory, 0, size);
 }

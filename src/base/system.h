@@ -13,17 +13,12 @@ unsigned usable_cpus(void);
  * closed pipe fails with EPIPE. The name has at most 15 characters. */
 bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
 		  struct reel_error *err);
-/* Moves a thread that the caller started to SCHED_BATCH, so that its wakeups do not preempt others.
- * It keeps its CPU share. A policy other than SCHED_OTHER is the user's choice, and stays. */
-void thread_stop_preempting(pthread_t thread);
 
 /* For a block from malloc. If it is large, random access to it then needs fewer page walks. */
 void advise_huge_pages(void *memory, size_t size);
 /* For fresh memory that is read before it is written, as a hash table is. Otherwise each page
  * faults twice, and the second fault interrupts the other threads to flush their TLBs. */
 void prefault(void *memory, size_t size);
-/* As calloc, for a cache of a megabyte or two that is read at random. */
-void *calloc_huge(size_t size);
 /* Rounds a large size up so that malloc maps whole huge pages. Only then does the kernel align the
  * mapping, and keep its huge pages when realloc moves it. */
 size_t huge_page_size_for(size_t size);

@@ -23,14 +23,14 @@ enum unwind_arch unwind_arch_named(const char *name)
 									  : UNWIND_UNSUPPORTED;
 }
 
-struct unwinder *unwinder_new(bool in_huge_page, struct reel_error *err)
+struct unwinder *unwinder_new(struct reel_error *err)
 {
-	struct unwinder *unwinder =
-		in_huge_page ? calloc_huge(sizeof *unwinder) : calloc(1, sizeof *unwinder);
+	return NEW(struct unwinder, err);
+}
 
-	if (!unwinder)
-		fail_no_memory(err);
-	return unwinder;
+void unwinder_prefault(struct unwinder *unwinder)
+{
+	prefault(unwinder, sizeof *unwinder);
 }
 
 void unwinder_free(struct unwinder *unwinder)

@@ -83,8 +83,9 @@ struct unwind_request {
  * unwinder serves any number of registries of one cache, and survives their being freed. */
 struct unwinder;
 
-/* A huge page is faster, but is resident at once however little of it is used. */
-struct unwinder *unwinder_new(bool in_huge_page, struct reel_error *err);
+struct unwinder *unwinder_new(struct reel_error *err);
+/* Its caches then fill faster, but are resident however little of them is used. */
+void unwinder_prefault(struct unwinder *unwinder);
 /* Accepts NULL. */
 void unwinder_free(struct unwinder *unwinder);
 

@@ -188,7 +188,7 @@ struct drain *drain_start(const struct drain_options *options, struct reel_error
 
 		drainer->drain = drain;
 		drainer->live.history = options->history;
-		ok = !options->history || (drainer->live.unwinder = unwinder_new(false, err));
+		ok = !options->history || (drainer->live.unwinder = unwinder_new(err));
 		if (ok && i > 0)
 			ok = drainer->has_thread = thread_start(&drainer->thread, "reel-drain",
 								run_drainer, drainer, err);

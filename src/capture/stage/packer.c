@@ -30,7 +30,7 @@ struct chunk_packer *packer_new(const struct packer_options *options, struct ree
 		p->edits_records |= layout->opened[i].attr.sample_stack_user != 0;
 	for (unsigned i = 0; i < options->workers; i++) {
 		p->locals[i].compressor.level = options->level;
-		if (options->history && !(p->locals[i].unwinder = unwinder_new(false, err))) {
+		if (options->history && !(p->locals[i].unwinder = unwinder_new(err))) {
 			packer_free(p);
 			return NULL;
 		}
