@@ -159,35 +159,67 @@ static NOINLINE void put_conversion(struct buffer *b, const struct print_step *s
 	pad(b, start, widths);
 }
 
-static inline void put_step(struct buffer *b, const struct print_step *step,
-			    const struct eval_context *ctx,
-			    const struct kernel_symbolizer *symbolizer)
+static ALWAYS_INLINE uint8_t *write_plain(uint8_t *to, const struct print_step *step, uint64_t value)
 {
-	uint8_t *to = buffer_room(b, step->text_size + STEP_TEXT_CHUNK + DIGITS_ROOM);
+	/* Flags, fds and return values are often one digit, which is the same in any base. */
+	if (value < 10 && step->width <= 1) {
+		*to = '0' + value;
+		return to + 1;
+	}
+	if (step->conversion == CONVERT_PLAIN_HEX)
+		return write_hex_digits(to, value, MAX(hex_length(value), (unsigned)step->width));
+	return step->conversion == CONVERT_PLAIN_SIGNED ? write_signed(to, value)
+							: write_decimal(to, value);
+}
+
+static ALWAYS_INLINE uint64_t load_directly(const struct direct_load *load, const uint8_t *raw)
+{
+	return (int64_t)(load_u64(raw + load->end - 8, false) << load->left) >> load->right & load->mask;
+}
+
+static ALWAYS_INLINE uint8_t *write_literal(uint8_t *to, const struct print_step *step)
+{
+	const uint8_t *text = step->text;
+	size_t size = step->text_size, at = 0;
+
+	do
+		memcpy(to + at, text + at, STEP_TEXT_CHUNK);
+	while (unlikely((at += STEP_TEXT_CHUNK) < size));
+	return to + size;
+}
+
+static size_t room_for(const struct print_step *step)
+{
+	return step->text_size + STEP_TEXT_CHUNK + DIGITS_ROOM;
+}
+
+/* Puts this step, and the next ones while they load directly and fit. Returns the one after. */
+static const struct print_step *put_steps(struct buffer *b, const struct print_step *step,
+					  const struct print_step *last, const struct eval_context *ctx,
+					  const struct kernel_symbolizer *symbolizer)
+{
+	const uint8_t *raw = ctx->raw;
+	size_t raw_size = ctx->raw_size;
+	uint8_t *to = buffer_room(b, room_for(step));
 
 	if (unlikely(!to))
-		return;
-	memcpy(to, step->text, STEP_TEXT_CHUNK);
-	for (size_t at = STEP_TEXT_CHUNK; unlikely(at < step->text_size); at += STEP_TEXT_CHUNK)
-		memcpy(to + at, step->text + at, STEP_TEXT_CHUNK);
-	to += step->text_size;
-	if (step->conversion > CONVERT_PLAIN_HEX) {
+		return last;
+	if (step->load.end > raw_size) {
+		to = write_literal(to, step);
+		if (step->conversion <= CONVERT_PLAIN_HEX)
+			to = write_plain(to, step, argument_of(step, ctx));
 		b->size = to - b->data;
-		if (step->conversion != CONVERT_NOTHING)
+		if (step->conversion > CONVERT_PLAIN_HEX && step->conversion != CONVERT_NOTHING)
 			put_conversion(b, step, ctx, symbolizer);
-		return;
+		return step + 1;
 	}
-	uint64_t value = argument_of(step, ctx);
-	/* Flags, fds and return values are often one digit, which is the same in any base. */
-	if (value < 10 && step->width <= 1)
-		*to++ = '0' + value;
-	else if (step->conversion == CONVERT_PLAIN_HEX)
-		to = write_hex_digits(to, value, MAX(hex_length(value), (unsigned)step->width));
-	else if (step->conversion == CONVERT_PLAIN_SIGNED)
-		to = write_signed(to, value);
-	else
-		to = write_decimal(to, value);
+	const uint8_t *end = b->data + b->capacity;
+
+	do
+		to = write_plain(write_literal(to, step), step, load_directly(&step->load, raw));
+	while (++step < last && step->load.end <= raw_size && (size_t)(end - to) > room_for(step));
 	b->size = to - b->data;
+	return step;
 }
 
 static void put_raw_fields(struct buffer *b, const struct tracepoint *tracepoint,
@@ -220,6 +252,11 @@ void put_tracepoint_text(struct buffer *b, const struct tracepoint *tracepoint, 
 		.kernel_strings = format->kernel_strings,
 	};
 	const struct print_step *step = format->steps, *last = step + format->step_count;
-	for (size_t end = b->size + MAX_TEXT; step < last && b->size < end; step++)
-		put_step(b, step, &ctx, symbolizer);
+	for (size_t end = b->size + MAX_TEXT; step < last && b->size < end;)
+		step = put_steps(b, step, last, &ctx, symbolizer);
+}
+
+bool tracepoint_text_is_printable(const struct tracepoint *tracepoint)
+{
+	return tracepoint->print_format && tracepoint->print_format->is_printable;
 }

@@ -116,6 +116,33 @@ static bool read_literal_text(const char **at, struct expression_parser *parser,
 	return step->text;
 }
 
+static struct direct_load plan_load(const struct print_step *step)
+{
+	const struct field *field = step->argument ? &step->argument->field : NULL;
+
+	if (step->conversion > CONVERT_PLAIN_HEX || step->argument->operation != OP_NUMBER_FIELD ||
+	    field->swap || BYTE_ORDER != LITTLE_ENDIAN || field->offset < 8)
+		return (struct direct_load){ .end = UINT64_MAX };
+	unsigned size = MIN(field->number_size, step->type.size);
+
+	return (struct direct_load){
+		.end = (uint64_t)field->offset + field->number_size,
+		.mask = c_convert(c_convert(-1, (struct c_type){ field->number_size, field->is_signed }),
+				  step->type),
+		.left = 8 * (field->number_size - size),
+		.right = 64 - 8 * size,
+	};
+}
+
+static bool is_printable(const struct print_step *step)
+{
+	for (size_t i = 0; i < step->text_size; i++)
+		if (step->text[i] < ' ' || step->text[i] > '~')
+			return false;
+	return step->conversion <= CONVERT_INTEGER || step->conversion == CONVERT_POINTER ||
+	       step->conversion == CONVERT_NOTHING;
+}
+
 bool print_format_compile(struct print_format *format, struct expression_parser *parser)
 {
 	const struct expression *pattern = expression_parse(parser);
@@ -123,6 +150,7 @@ bool print_format_compile(struct print_format *format, struct expression_parser 
 
 	if (!pattern || pattern->operation != OP_LITERAL)
 		return false;
+	format->is_printable = true;
 	for (const char *at = (const char *)pattern->literal.data; *at;) {
 		struct print_step step = { .conversion = CONVERT_NOTHING, .precision = -1 };
 
@@ -130,6 +158,8 @@ bool print_format_compile(struct print_format *format, struct expression_parser 
 			return false;
 		if (*at && !(at++, read_conversion(&at, parser, &step)))
 			return false;
+		step.load = plan_load(&step);
+		format->is_printable &= is_printable(&step);
 		put_bytes(&steps, &step, sizeof step);
 	}
 	format->steps = arena_copy(parser->arena, buffer_string(&steps), steps.size);

@@ -24,10 +24,19 @@ enum print_conversion {
 	CONVERT_NOTHING,
 };
 
+/* Reads a field and converts it with no branch: the word that ends where the field does is shifted
+ * left, shifted right with its sign, and masked. */
+struct direct_load {
+	uint64_t end; /* in the raw data; UINT64_MAX if the argument must be evaluated */
+	uint64_t mask;
+	uint8_t left, right;
+};
+
 struct print_step {
 	const uint8_t *text;
 	size_t text_size;
 	const struct expression *argument;
+	struct direct_load load;
 	enum print_conversion conversion;
 	struct c_type type;
 	char letter;
@@ -40,6 +49,7 @@ struct print_step {
 struct print_format {
 	const struct print_step *steps;
 	size_t step_count;
+	bool is_printable; /* whatever a sample holds, its text is printable ASCII */
 	struct kernel_abi abi;
 	const struct map *kernel_strings;
 };

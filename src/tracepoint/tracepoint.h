@@ -43,3 +43,5 @@ struct kernel_symbolizer {
  * not escaped. The symbolizer may be NULL. */
 void put_tracepoint_text(struct buffer *b, const struct tracepoint *tracepoint, const uint8_t *raw,
 			 size_t raw_size, const struct kernel_symbolizer *symbolizer);
+/* Whether that text is printable ASCII for every sample. */
+bool tracepoint_text_is_printable(const struct tracepoint *tracepoint);

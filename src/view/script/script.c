@@ -227,7 +227,8 @@ static void put_trace(struct buffer *out, const struct resolved_sample *sample,
 		return;
 	put_tracepoint_text(out, sample->event->tracepoint, details->fields->raw,
 			    details->fields->raw_size, &symbolizer);
-	if (unlikely(!out->failed && !is_plain(out->data + start, out->size - start)))
+	if (!tracepoint_text_is_printable(sample->event->tracepoint) && !out->failed &&
+	    unlikely(!is_plain(out->data + start, out->size - start)))
 		escape_from(out, start);
 }
 
