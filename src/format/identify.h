@@ -42,7 +42,7 @@ static ALWAYS_INLINE bool identify_record(const struct metadata *metadata, struc
 }
 
 /* Returns whether sample_decode would succeed. The sample must have been identified. */
-static inline bool sample_fits(const struct record *record)
+static ALWAYS_INLINE bool sample_fits(const struct record *record)
 {
 	const uint64_t simple = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
 				PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
@@ -55,5 +55,6 @@ static inline bool sample_fits(const struct record *record)
 		return left >= 8 && load_u64(rest, record->swap) < left / 8;
 	if (others == PERF_SAMPLE_RAW)
 		return left >= 4 && load_u32(rest, record->swap) <= left - 4;
-	return !others || sample_is_decodable(record);
+	/* With a copy, the caller's record can stay in registers. */
+	return !others || sample_is_decodable((struct record[]){ *record });
 }

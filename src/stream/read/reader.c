@@ -270,6 +270,29 @@ static bool should_end_round(const struct reader *r)
 	       (r->round_size >= MIN_ROUND || !r->source->stored_size);
 }
 
+/* The sorter has just taken r->record, which has a time. This gives it the samples that follow in
+ * order, and leaves anything unusual to read_record. */
+static void queue_following_samples(struct reader *r)
+{
+	const struct metadata *metadata = &r->metadata;
+	const uint8_t *at = r->at;
+	uint64_t time = r->record.time, count = 0;
+
+	for (; at != r->end && load_u32(at, false) == RECORD_SAMPLE; count++) {
+		struct record sample = { .bytes = at, .size = load_u16(at + 6, false) };
+
+		if (!identify_sample(metadata, &sample) || sample.time < time ||
+		    sample_may_be_unlisted(metadata, &sample) || !sample_fits(&sample))
+			break;
+		time = sample.time;
+		at += sample.size;
+	}
+	sorter_extend(r->sorter, at, time);
+	r->record.offset += r->record.is_compressed ? 0 : at - r->at;
+	r->record_count += count;
+	r->at = at;
+}
+
 /* Queues records until one bypasses the sorter, or a round ends. Returns false on failure. */
 static NOINLINE bool fill_sorter(struct reader *r, const struct record **unsorted,
 				 struct reel_error *err)
@@ -277,9 +300,12 @@ static NOINLINE bool fill_sorter(struct reader *r, const struct record **unsorte
 	const struct record *record;
 
 	while ((record = next_in_file_order(r)) &&
-	       (likely(record->time) || sorter_wants_untimed(r->sorter, record)))
+	       (likely(record->time) || sorter_wants_untimed(r->sorter, record))) {
 		if (unlikely(!sorter_add(r->sorter, record, err)))
 			return false;
+		if (record == &r->record && record->time && !record->swap && !r->span.single_type)
+			queue_following_samples(r);
+	}
 	*unsorted = record;
 	if (record && record->type != RECORD_FINISHED_ROUND)
 		return true;
@@ -323,8 +349,11 @@ const struct record *reader_next(struct reader *r)
 {
 	if (unlikely(r->has_ended))
 		return NULL;
-	const struct record *record = r->sorter ? next_by_time(r) : next_in_file_order(r);
+	const struct record *record = r->is_flushing ? sorter_next_sample(r->sorter) : NULL;
 
+	if (likely(record))
+		return record;
+	record = r->sorter ? next_by_time(r) : next_in_file_order(r);
 	if (unlikely(!record))
 		reader_stop(r);
 	return record;

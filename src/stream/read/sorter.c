@@ -14,6 +14,7 @@ struct sorted_run {
 	const uint8_t *end;
 	struct block_ref *block_ref;
 	struct spill *spill; /* replaces `end` and `block_ref` if the run is on disk */
+	size_t known_ids;    /* see count_ids; when its first record was checked */
 	unsigned level;	     /* how many times its records have been spilled */
 };
 
@@ -130,6 +131,12 @@ static void heap_new_runs(struct sorter *s)
 		sift_up(s->heads.items, s->heap_size++);
 }
 
+/* While this stays the same, so does the event of every sample. */
+static inline size_t count_ids(const struct metadata *metadata)
+{
+	return metadata->events.count + metadata->events_by_id.count;
+}
+
 /* Records are decoded again when they reach the top, which is cheaper than storing the result. */
 static ALWAYS_INLINE void decode_first(const struct sorter *s, struct record *record)
 {
@@ -184,7 +191,6 @@ static ALWAYS_INLINE bool pop(struct sorter *s, size_t base, struct reel_error *
 
 	if (likely(run->block_ref && first->bytes + first->size < run->end)) {
 		step_to_next(first);
-		prefetch_ahead(first->bytes);
 		decode_first(s, first);
 		key = first->time ?: key;
 	} else if (run->block_ref || spill_is_empty(run->spill)) {
@@ -334,6 +340,7 @@ static NOINLINE bool start_run(struct sorter *s, const struct record *record,
 		.first = *record,
 		.end = record->bytes + record->size,
 		.block_ref = get_block_ref(s, record, err),
+		.known_ids = count_ids(s->metadata),
 	};
 	if (!run->block_ref)
 		return false;
@@ -373,6 +380,12 @@ bool sorter_add(struct sorter *s, const struct record *record, struct reel_error
 	return true;
 }
 
+void sorter_extend(struct sorter *s, const uint8_t *end, uint64_t time)
+{
+	s->open_end = s->open->end = end;
+	s->last_added = time;
+}
+
 void sorter_skip_round(struct sorter *s, const struct record *record)
 {
 	if (record->bytes == s->open_end)
@@ -392,20 +405,52 @@ void sorter_end_input(struct sorter *s)
 	s->due = UINT64_MAX;
 }
 
-bool sorter_next(struct sorter *s, const struct record **record, struct reel_error *err)
+static ALWAYS_INLINE const struct record *take_top(struct sorter *s)
 {
-	*record = NULL;
-	if (likely(s->has_returned_top) && !pop(s, 0, err))
-		return false;
 	const struct run_head *top = s->heads.items;
 
 	s->has_returned_top = s->heads.count && top->key <= s->due;
-	if (likely(s->has_returned_top)) {
-		s->late_count += top->key < s->last_returned;
-		s->last_returned = MAX(s->last_returned, top->key);
-		*record = &top->run->first;
-	}
+	if (unlikely(!s->has_returned_top))
+		return NULL;
+	s->late_count += top->key < s->last_returned;
+	s->last_returned = MAX(s->last_returned, top->key);
+	return &top->run->first;
+}
+
+bool sorter_next(struct sorter *s, const struct record **record, struct reel_error *err)
+{
+	*record = NULL;
+	if (s->has_returned_top && !pop(s, 0, err))
+		return false;
+	*record = take_top(s);
 	return true;
+}
+
+const struct record *sorter_next_sample(struct sorter *s)
+{
+	if (unlikely(!s->has_returned_top))
+		return NULL;
+	struct run_head *top = s->heads.items;
+	struct sorted_run *run = top->run;
+	struct record *first = &run->first;
+	const uint8_t *next = first->bytes + first->size;
+
+	if (unlikely(!run->block_ref || next >= run->end || first->swap ||
+		     load_u32(next, false) != RECORD_SAMPLE || run->known_ids != count_ids(s->metadata)))
+		return NULL;
+	struct record sample = { .bytes = next, .size = load_u16(next + 6, false) };
+
+	prefetch_ahead(next);
+	identify_sample(s->metadata, &sample);
+	first->offset += first->is_compressed ? 0 : first->size;
+	first->bytes = next;
+	first->size = sample.size;
+	first->type = RECORD_SAMPLE;
+	first->misc = load_u16(next + 4, false);
+	first->event = sample.event;
+	first->time = sample.time;
+	sift_down(top, s->heads.count, 0, (struct run_head){ sample.time ?: top->key, top->sequence, run });
+	return take_top(s);
 }
 
 uint64_t sorter_late_count(const struct sorter *s)
