@@ -22,7 +22,7 @@ struct batch_item {
 
 /* What a worker made of an item. */
 struct item_result {
-	uint64_t weight, hash;
+	uint64_t weight, hash, callers_hash;
 	const struct frame *leaf;
 	uint32_t frames_end,
 		text_end; /* in the batch's; they start at the previous result's ends */
@@ -170,6 +170,7 @@ static inline void batch_sample_at(struct batch *batch, size_t index,
 		.leaf = result->leaf,
 	};
 	sample->hash = result->hash;
+	sample->callers_hash = result->callers_hash;
 	sample->later_hash = batch->results[later].hash;
 	sample->text = (struct cursor){ 0 };
 	if (result->text_end > text_start)

@@ -25,6 +25,17 @@ struct stretch {
 	struct time_range times;
 };
 
+/* The fields of the record that was decoded last. */
+struct decoded {
+	uint64_t sample_type; /* 0 unless it was a sample */
+	struct sample fields;
+};
+
+/* What holds for all the samples of an entry. */
+struct entry_plan {
+	bool is_hidden, with_frames;
+};
+
 struct batch_work {
 	struct batch *batch;
 	const struct filter *filter;
@@ -32,21 +43,38 @@ struct batch_work {
 	struct resolver *resolver;
 	struct condition_cache *conditions; /* NULL if there are none */
 	struct stretch *stretch;
+	struct decoded *decoded;
+	struct entry_plan *plans; /* by entry */
 };
 
-/* The reader has dropped any sample that would not decode. */
-static void decode(const struct entry *entry, struct sample *fields)
+static NOINLINE void decode_afresh(const struct entry *entry, struct decoded *decoded)
 {
 	const struct record *record = &entry->record;
+	struct sample *fields = &decoded->fields;
 
-	if (likely(record->type == RECORD_SAMPLE)
-		    ? !sample_decode(record, fields)
-		    : !record->event || !sample_id_decode(record, fields))
+	decoded->sample_type = 0;
+	if (record->type == RECORD_SAMPLE ? !sample_decode(record, fields)
+					  : !record->event || !sample_id_decode(record, fields))
 		*fields = (struct sample){ .pid = -1, .tid = -1, .cpu = -1 };
+	else if (record->type == RECORD_SAMPLE)
+		decoded->sample_type = record->event->attr.sample_type;
 	if (unlikely(entry->counter))
 		fields->id = read_value_at(&record->event->attr, &fields->read_values,
 					   entry->counter - 1)
 				     .id;
+}
+
+/* The result lasts until the next call. The reader has dropped any sample that would not decode. */
+static ALWAYS_INLINE const struct sample *decode(const struct batch_work *w, const struct entry *entry)
+{
+	const struct record *record = &entry->record;
+	struct decoded *last = w->decoded;
+
+	if (unlikely(record->type != RECORD_SAMPLE || !record->event || entry->counter ||
+		     !last->sample_type || last->sample_type != record->event->attr.sample_type ||
+		     !sample_decode_over(record, &last->fields)))
+		decode_afresh(entry, last);
+	return &last->fields;
 }
 
 static bool wants_frames(const struct sample_needs *needs, const struct stream_event *event)
@@ -55,6 +83,20 @@ static bool wants_frames(const struct sample_needs *needs, const struct stream_e
 
 	return needs->frames != FRAMES_NONE &&
 	       !(formatter->skips_frames && formatter->skips_frames(formatter->context, event));
+}
+
+static void plan_entries(const struct batch_work *w)
+{
+	for (size_t i = 0; i < w->batch->entry_count; i++) {
+		const struct entry *entry = &w->batch->entries[i];
+		const struct thread *thread = entry->thread;
+
+		w->plans[i] = (struct entry_plan){
+			.is_hidden = entry->is_sample && w->filter->tests_threads &&
+				     !filter_takes_thread(w->filter, thread->pid, thread->tid, thread->comm),
+			.with_frames = entry->is_sample && wants_frames(w->needs, entry->event),
+		};
+	}
 }
 
 static bool takes_leaf(const struct filter *filter, const struct frame *leaf)
@@ -167,29 +209,26 @@ static enum sample_kind resolve_sample(const struct batch_work *w, const struct 
 				       const struct sample *fields, struct resolved_sample *sample)
 {
 	const struct sample_formatter *formatter = &w->needs->formatter;
-	const struct thread *thread = entry->thread;
+	const struct entry_plan plan = w->plans[entry - w->batch->entries];
 	struct sample_details details = { .fields = fields,
 					  .resolver = w->resolver,
 					  .scratch = w->batch->scratch };
 	const struct frame *leaf = NULL;
 
 	sample->weight = entry->weight ?: fields->period;
-	if (w->filter->tests_threads &&
-	    !filter_takes_thread(w->filter, thread->pid, thread->tid, thread->comm))
+	if (plan.is_hidden)
 		return SAMPLE_HIDDEN;
-	bool with_frames = wants_frames(w->needs, entry->event);
-
 	resolver_enter(w->resolver, entry);
-	if (with_frames || w->filter->tests_leaves)
+	if (plan.with_frames || w->filter->tests_leaves)
 		leaf = resolver_leaf(w->resolver, fields);
 	if (w->filter->tests_leaves && !takes_leaf(w->filter, leaf))
 		return SAMPLE_HIDDEN;
-	if (with_frames) {
+	if (plan.with_frames) {
 		resolver_stack(w->resolver, fields, leaf, &sample->stack, &details.addresses);
 		w->batch->stats.stacks_without_callers += resolver_lacks_callers(w->resolver);
 	}
 	count_sample(w, entry, sample->stack.end);
-	if (w->batch->stats.samples % UNNAMED_SAMPLING_PERIOD < sample->count)
+	if (plan.with_frames && w->batch->stats.samples % UNNAMED_SAMPLING_PERIOD < sample->count)
 		count_unnamed(&sample->stack, (sample->count + UNNAMED_SAMPLING_PERIOD - 1 -
 					       w->batch->stats.samples % UNNAMED_SAMPLING_PERIOD) /
 						      UNNAMED_SAMPLING_PERIOD);
@@ -200,16 +239,18 @@ static enum sample_kind resolve_sample(const struct batch_work *w, const struct 
 	return SAMPLE_SHOWN;
 }
 
-/* A freed frame's address can be reused, but only under another symbolizer, and so with a leaf that
- * has another serial number. */
-static uint64_t hash_sample(const struct resolved_sample *sample, bool with_tid)
+/* A freed frame's address can be reused, but only under another symbolizer, and so among frames
+ * with other serial numbers. */
+static void hash_sample(const struct resolved_sample *sample, bool with_tid, struct item_result *result)
 {
 	const struct stack *stack = &sample->stack;
+	size_t callers = stack->depth - 1;
 
-	return hash_pair(hash_bytes(stack->frames, stack->depth * sizeof *stack->frames) +
-				 sample->event->id,
-			 (uint64_t)stack->leaf->serial << 32 |
-				 (with_tid ? (uint32_t)sample->thread->tid : 0));
+	result->callers_hash = hash_pair(hash_bytes(stack->frames + 1, callers * sizeof *stack->frames),
+					 callers ? stack->frames[1]->serial : 0);
+	result->hash = hash_pair(hash_pair(result->callers_hash + sample->event->id, stack->frames[0]->serial),
+				 (uint64_t)stack->leaf->serial << 32 |
+					 (with_tid ? (uint32_t)sample->thread->tid : 0));
 }
 
 static bool keep_result(const struct batch_work *w, size_t index,
@@ -226,9 +267,6 @@ static bool keep_result(const struct batch_work *w, size_t index,
 	batch->frames.count += stack->depth;
 	batch->results[index] = (struct item_result){
 		.weight = sample->weight,
-		.hash = w->needs->hash && stack->leaf
-				? hash_sample(sample, w->needs->hash == HASH_STACK_AND_TID)
-				: 0,
 		.leaf = stack->leaf,
 		.frames_end = batch->frames.count,
 		.text_end = batch->text.size,
@@ -236,6 +274,8 @@ static bool keep_result(const struct batch_work *w, size_t index,
 		.kind = sample->kind,
 		.end = stack->end,
 	};
+	if (w->needs->hash && stack->leaf)
+		hash_sample(sample, w->needs->hash == HASH_STACK_AND_TID, &batch->results[index]);
 	return batch->frames.count < UINT32_MAX && batch->text.size < UINT32_MAX;
 }
 
@@ -243,19 +283,18 @@ static bool resolve_entry(const struct batch_work *w, size_t index, struct resol
 {
 	const struct sample_formatter *formatter = &w->needs->formatter;
 	const struct entry *entry = batch_entry_at(w->batch, index);
-	struct sample fields;
+	const struct sample *fields = decode(w, entry);
 
-	decode(entry, &fields);
 	sample_from_entry(sample, entry);
 	sample->kind = entry->is_sample ? SAMPLE_SHOWN : SAMPLE_SIDEBAND;
-	sample->cpu = fields.cpu;
+	sample->cpu = fields->cpu;
 	sample->weight = 0;
 	sample->stack = (struct stack){ 0 };
-	if (!filter_takes_cpu(w->filter, fields.cpu) ||
-	    (unlikely(w->conditions) && !meets_conditions(w, entry, &fields, sample)))
+	if (!filter_takes_cpu(w->filter, fields->cpu) ||
+	    (unlikely(w->conditions) && !meets_conditions(w, entry, fields, sample)))
 		sample->kind = SAMPLE_DROPPED;
 	else if (likely(entry->is_sample))
-		sample->kind = resolve_sample(w, entry, &fields, sample);
+		sample->kind = resolve_sample(w, entry, fields, sample);
 	else if (formatter->sideband)
 		formatter->sideband(formatter->context, sample, &w->batch->text);
 	if (sample->kind == SAMPLE_HIDDEN && !w->needs->hidden)
@@ -281,8 +320,6 @@ static ALWAYS_INLINE void prefetch_stack_copy(const struct batch_item *item)
  * gets the programs' binaries loaded meanwhile. */
 static void symbolize_user_leaves(const struct batch_work *w)
 {
-	struct sample fields;
-
 	for (size_t i = 0; i < w->batch->count; i++) {
 		const struct entry *entry = batch_entry_at(w->batch, i);
 		uint16_t cpumode = entry->record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
@@ -290,10 +327,11 @@ static void symbolize_user_leaves(const struct batch_work *w)
 		if (!entry->is_sample || cpumode != PERF_RECORD_MISC_USER ||
 		    !wants_frames(w->needs, entry->event))
 			continue;
-		decode(entry, &fields);
+		const struct sample *fields = decode(w, entry);
+
 		resolver_enter(w->resolver, entry);
-		if (filter_takes_cpu(w->filter, fields.cpu))
-			resolver_leaf(w->resolver, &fields);
+		if (filter_takes_cpu(w->filter, fields->cpu))
+			resolver_leaf(w->resolver, fields);
 	}
 }
 
@@ -312,6 +350,7 @@ bool batch_resolve(struct batch *batch, const struct symbolizer_context *context
 		.tests_cpu = tested & label_mask_of(LABEL_CPU),
 		.tests_trace = tested & label_mask_of(LABEL_TRACE),
 	};
+	struct entry_plan plans[BATCH_ENTRIES];
 	const struct batch_work w = {
 		.batch = batch,
 		.filter = &context->analysis->filter,
@@ -319,9 +358,12 @@ bool batch_resolve(struct batch *batch, const struct symbolizer_context *context
 		.resolver = resolver,
 		.conditions = tested ? &conditions : NULL,
 		.stretch = &(struct stretch){ 0 },
+		.decoded = &(struct decoded){ 0 },
+		.plans = plans,
 	};
 	struct resolved_sample sample = { 0 };
 
+	plan_entries(&w);
 	/* A binary that only hidden threads run need not be loaded. */
 	if (unlikely(batch->is_early) && !w.filter->tests_threads && !tested)
 		symbolize_user_leaves(&w);

@@ -6,6 +6,7 @@
 
 /* Samples are added this many at a time, so that their cache misses overlap. */
 enum { GROUP_SIZE = 128, LABEL_CACHE_BITS = 8, MAX_CACHED_ROWS = (1 << 19) - 2 };
+enum { MAX_CACHED_CALLERS = (1 << 16) - 2 };
 
 struct known_event {
 	uint32_t event, schema; /* the profile's */
@@ -22,10 +23,10 @@ struct cached_labels {
 
 struct pending_sample {
 	struct profile_sample sample;
-	uint64_t hash;
+	uint64_t hash, callers_hash;
 	uint32_t leaf, labels, count;
 	uint32_t twin; /* a row with the same stack and leaf, or PROFILE_NONE */
-	bool is_wait;
+	bool is_wait, has_new_callers;
 };
 
 struct profile_builder {
@@ -41,10 +42,12 @@ struct profile_builder {
 	 * frame. The 64 bits are trusted: the odds of a false hit are 1 in 2^45 for each new stack.
 	 */
 	struct map twins;
+	/* Likewise by callers_hash, since most new stacks differ from an old one only in the ip. */
+	struct map callers;
 
 	size_t pending_count, new_count; /* the latter have no twin */
 	struct pending_sample pending[GROUP_SIZE];
-	uint32_t depths[GROUP_SIZE];
+	uint32_t depths[GROUP_SIZE], new_stacks[GROUP_SIZE];
 	id_list frames; /* of the new ones' stacks */
 };
 
@@ -58,6 +61,7 @@ static void builder_free(struct profile_builder *b)
 	map_free(&b->functions);
 	array_free(&b->frames);
 	map_free(&b->twins);
+	map_free(&b->callers);
 }
 
 static uint32_t add_schema(struct profile *profile, const struct tracepoint *tracepoint)
@@ -273,15 +277,15 @@ static inline uint32_t labels_of(struct profile_builder *b, const struct resolve
 	return slot->labels;
 }
 
-static bool remember_twin(struct profile_builder *b, const struct pending_sample *pending)
+static bool remember(struct map *cache, size_t limit, uint64_t hash, uint32_t id)
 {
-	if (b->twins.count >= MAX_CACHED_ROWS)
+	if (cache->count >= limit)
 		return true;
-	union map_value *twin = map_insert(&b->twins, pending->hash);
+	union map_value *slot = map_insert(cache, hash);
 
-	if (twin)
-		twin->number = pending->sample.row;
-	return twin;
+	if (slot)
+		slot->number = id;
+	return slot;
 }
 
 /* `stack` is for a sample with no twin. */
@@ -298,7 +302,10 @@ static bool add_to_row(struct profile_builder *b, struct pending_sample *pending
 	row.variance = pending->is_wait ? 0 : sampling_variance(row.amount);
 	if (pending->twin == PROFILE_NONE)
 		return (pending->sample.row = profile_add_row(b->profile, &row)) != PROFILE_NONE &&
-		       remember_twin(b, pending);
+		       remember(&b->twins, MAX_CACHED_ROWS, pending->hash, pending->sample.row) &&
+		       (!pending->has_new_callers ||
+			remember(&b->callers, MAX_CACHED_CALLERS, pending->callers_hash,
+				 b->profile->stacks.nodes.items[stack].caller));
 	const struct profile_row *twin = &b->profile->rows.items[pending->twin];
 
 	if (likely(twin->labels == row.labels)) {
@@ -314,13 +321,13 @@ static bool add_to_row(struct profile_builder *b, struct pending_sample *pending
 static bool add_pending(struct profile_builder *b)
 {
 	struct profile *profile = b->profile;
-	uint32_t new_stacks[GROUP_SIZE], stacks[GROUP_SIZE];
+	uint32_t stacks[GROUP_SIZE];
 
 	if (!stack_table_add_many(&profile->stacks, b->frames.items, b->depths, b->new_count,
-				  new_stacks))
+				  b->new_stacks))
 		return false;
 	for (size_t i = 0, taken = 0; i < b->pending_count; i++) {
-		stacks[i] = b->pending[i].twin == PROFILE_NONE ? new_stacks[taken++] : STACK_NONE;
+		stacks[i] = b->pending[i].twin == PROFILE_NONE ? b->new_stacks[taken++] : STACK_NONE;
 		if (stacks[i] != STACK_NONE)
 			profile_prefetch_row(profile, stacks[i], b->pending[i].labels);
 	}
@@ -332,18 +339,27 @@ static bool add_pending(struct profile_builder *b)
 	return true;
 }
 
-static bool add_new_stack(struct profile_builder *b, const struct stack *stack,
+static bool add_new_stack(struct profile_builder *b, const struct resolved_sample *sample,
 			  struct pending_sample *pending)
 {
-	if (!array_reserve(&b->frames, b->frames.count + stack->depth))
+	const struct stack *stack = &sample->stack;
+
+	__builtin_prefetch(stack->frames);
+	const union map_value *callers = map_find(&b->callers, sample->callers_hash);
+	size_t depth = callers ? 1 : stack->depth;
+
+	if (!array_reserve(&b->frames, b->frames.count + depth))
 		return false;
 	uint32_t *ids = b->frames.items + b->frames.count;
 
-	for (size_t i = 0; i < stack->depth; i++)
+	for (size_t i = 0; i < depth; i++)
 		if ((ids[i] = frame_id(b, stack->frames[i])) == PROFILE_NONE)
 			return false;
-	b->frames.count += stack->depth;
-	b->depths[b->new_count++] = stack->depth;
+	b->frames.count += depth;
+	b->new_stacks[b->new_count] = callers ? callers->number : STACK_ROOT;
+	b->depths[b->new_count++] = depth;
+	pending->callers_hash = sample->callers_hash;
+	pending->has_new_callers = !callers;
 	return (pending->leaf = frame_id(b, stack->leaf)) != PROFILE_NONE;
 }
 
@@ -365,10 +381,12 @@ static bool add_shown(struct profile_builder *b, const struct resolved_sample *s
 		.twin = twin ? twin->number : PROFILE_NONE,
 		.is_wait = sample->state != THREAD_RUNNING,
 	};
-	if (twin)
-		__builtin_prefetch(&b->profile->rows.items[twin->number].amount, 1);
-	else if (!add_new_stack(b, &sample->stack, pending))
+	if (twin) {
+		__builtin_prefetch(&b->profile->rows.items[twin->number].labels, 1);
+		__builtin_prefetch(&b->profile->rows.items[twin->number].variance, 1);
+	} else if (!add_new_stack(b, sample, pending)) {
 		return false;
+	}
 	if (b->needs->fields && sample->event->attr.type == PERF_TYPE_TRACEPOINT &&
 	    (pending->sample.fields =
 		     profile_add_fields(b->profile, b->events.items[sample->event->id].schema,

@@ -120,8 +120,8 @@ static inline void take_branches(struct cursor *c, uint64_t kinds, struct sample
 
 	sample->branch_hardware_index = take_u64_if(c, kinds & PERF_SAMPLE_BRANCH_HW_INDEX);
 	sample->branches = take_words(c, count, 3);
-	if (kinds & BRANCH_HAS_COUNTERS)
-		sample->branch_counters = take_words(c, count, 1);
+	sample->branch_counters =
+		kinds & BRANCH_HAS_COUNTERS ? take_words(c, count, 1) : (struct u64_array){ 0 };
 }
 
 static inline struct registers take_registers(struct cursor *c, uint64_t mask)
@@ -140,10 +140,8 @@ static inline struct registers take_registers(struct cursor *c, uint64_t mask)
 static inline void take_stack(struct cursor *c, struct sample *sample)
 {
 	sample->stack_capacity = take_u64(c);
-	if (!sample->stack_capacity)
-		return;
-	sample->stack = take_bytes(c, sample->stack_capacity);
-	uint64_t used = take_u64(c);
+	sample->stack = sample->stack_capacity ? take_bytes(c, sample->stack_capacity) : NULL;
+	uint64_t used = take_u64_if(c, sample->stack_capacity);
 	sample->stack_size = MIN(used, sample->stack_capacity);
 }
 
@@ -178,41 +176,68 @@ static inline void clear_sample(struct sample *sample)
 		memset((char *)sample + at, 0, MIN((size_t)PIECE, sizeof *sample - at));
 }
 
+static ALWAYS_INLINE void take_fixed_fields(struct cursor *c, const struct perf_event_attr *attr,
+ struct sample *sample)
+{
+	uint64_t fields = attr->sample_type;
+
+	sample->id = take_u64_if(c, fields & PERF_SAMPLE_IDENTIFIER);
+	sample->ip = take_u64_if(c, fields & PERF_SAMPLE_IP);
+	take_thread(c, fields, sample);
+	sample->time = take_u64_if(c, fields & PERF_SAMPLE_TIME);
+	sample->address = take_u64_if(c, fields & PERF_SAMPLE_ADDR);
+	if (fields & PERF_SAMPLE_ID)
+		sample->id = take_u64(c);
+	sample->stream_id = take_u64_if(c, fields & PERF_SAMPLE_STREAM_ID);
+	sample->cpu = take_cpu(c, fields);
+	sample->period = fields & PERF_SAMPLE_PERIOD ? take_u64(c) : attr->sample_period;
+}
+
+static ALWAYS_INLINE void take_other_fields(struct cursor *c, const struct perf_event_attr *attr,
+ struct sample *sample)
+{
+	uint64_t fields = attr->sample_type;
+
+	if (fields & PERF_SAMPLE_READ)
+		sample->read_values = take_counters(c, attr->read_format);
+	if (fields & PERF_SAMPLE_CALLCHAIN)
+		sample->callchain = take_words(c, take_u64(c), 1);
+	if (fields & PERF_SAMPLE_RAW) {
+		sample->raw_size = take_u32(c);
+		sample->raw = take_bytes(c, sample->raw_size);
+	}
+	if (fields & PERF_SAMPLE_BRANCH_STACK)
+		take_branches(c, attr->branch_sample_type, sample);
+	if (fields & PERF_SAMPLE_REGS_USER)
+		sample->user_registers = take_registers(c, attr->sample_regs_user);
+	if (fields & PERF_SAMPLE_STACK_USER)
+		take_stack(c, sample);
+	if (fields & LATE_FIELDS)
+		take_late_fields(c, attr, sample);
+}
+
 bool sample_decode(const struct record *record, struct sample *sample)
 {
 	clear_sample(sample);
 	if (unlikely(!record->event))
 		return false;
-	const struct perf_event_attr *attr = &record->event->attr;
-	uint64_t fields = attr->sample_type;
 	struct cursor c = record_body(record);
 
-	sample->id = take_u64_if(&c, fields & PERF_SAMPLE_IDENTIFIER);
-	sample->ip = take_u64_if(&c, fields & PERF_SAMPLE_IP);
-	take_thread(&c, fields, sample);
-	sample->time = take_u64_if(&c, fields & PERF_SAMPLE_TIME);
-	sample->address = take_u64_if(&c, fields & PERF_SAMPLE_ADDR);
-	if (fields & PERF_SAMPLE_ID)
-		sample->id = take_u64(&c);
-	sample->stream_id = take_u64_if(&c, fields & PERF_SAMPLE_STREAM_ID);
-	sample->cpu = take_cpu(&c, fields);
-	sample->period = fields & PERF_SAMPLE_PERIOD ? take_u64(&c) : attr->sample_period;
-	if (fields & PERF_SAMPLE_READ)
-		sample->read_values = take_counters(&c, attr->read_format);
-	if (fields & PERF_SAMPLE_CALLCHAIN)
-		sample->callchain = take_words(&c, take_u64(&c), 1);
-	if (fields & PERF_SAMPLE_RAW) {
-		sample->raw_size = take_u32(&c);
-		sample->raw = take_bytes(&c, sample->raw_size);
-	}
-	if (fields & PERF_SAMPLE_BRANCH_STACK)
-		take_branches(&c, attr->branch_sample_type, sample);
-	if (fields & PERF_SAMPLE_REGS_USER)
-		sample->user_registers = take_registers(&c, attr->sample_regs_user);
-	if (fields & PERF_SAMPLE_STACK_USER)
-		take_stack(&c, sample);
-	if (fields & LATE_FIELDS)
-		take_late_fields(&c, attr, sample);
+	take_fixed_fields(&c, &record->event->attr, sample);
+	take_other_fields(&c, &record->event->attr, sample);
+	return !c.failed;
+}
+
+bool sample_decode_over(const struct record *record, struct sample *sample)
+{
+	if (unlikely(record->swap || record->size < record->event->layout.fixed_size))
+		return sample_decode(record, sample);
+	/* The fixed fields are known to fit, and this size lets the compiler drop their checks. */
+	struct cursor c = cursor_over(record->bytes + RECORD_HEADER_SIZE, UINT8_MAX, false);
+
+	take_fixed_fields(&c, &record->event->attr, sample);
+	c.size = record->size - RECORD_HEADER_SIZE;
+	take_other_fields(&c, &record->event->attr, sample);
 	return !c.failed;
 }
 

@@ -319,7 +319,7 @@ static bool add_stack(struct pprof_importer *p, struct cursor sample, uint32_t *
 
 static bool flush_batch(struct pprof_importer *p)
 {
-	uint32_t stacks[BATCH_STACKS];
+	uint32_t stacks[BATCH_STACKS] = { STACK_ROOT };
 
 	if (!stack_table_add_many(&p->into->stacks, p->frames.items, p->depths, p->stack_count,
 				  stacks))

@@ -96,7 +96,7 @@ bool stack_table_add_many(struct stack_table *table, const uint32_t *frames, con
 		size_t used = MIN(count - done, LANES);
 
 		for (size_t i = 0; i < used; frames += depths[done + i++])
-			lanes[i] = (struct descent){ .frames = frames, .left = depths[done + i] };
+			lanes[i] = (struct descent){ .frames = frames, .stack = stacks[done + i], .left = depths[done + i] };
 		descend_together(table, lanes, used);
 		for (const struct descent *d = lanes; d < lanes + used; d++)
 			if ((stacks[done++] = add_below(table, d->stack, d->frames, d->left)) ==

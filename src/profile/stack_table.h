@@ -52,7 +52,8 @@ static inline uint32_t stack_table_callee(struct stack_table *table, uint32_t ca
 /* The frames are innermost first. */
 uint32_t stack_table_add(struct stack_table *table, const uint32_t *frames, size_t depth);
 
-/* The same for many stacks, whose frames lie one stack after another. It is faster on a large
+/* The same for many stacks, whose frames lie one stack after another. Each goes below the
+ * caller that `stacks` has for it, and replaces that. It is faster on a large
  * table, because the stacks' cache misses overlap. False when memory runs out. */
 bool stack_table_add_many(struct stack_table *table, const uint32_t *frames, const uint32_t *depths,
 			  size_t count, uint32_t *stacks);
