@@ -39,16 +39,20 @@ static bool bind_events(struct input_state *s, struct reel_error *err)
 	return input_context_announce_events(s->context, err);
 }
 
-static bool take_anchors(struct input_state *s, struct reel_error *err)
+bool input_state_take_anchors(struct input_state *s, struct reel_error *err)
 {
 	const struct wall_clock *stored = &s->metadata->wall_clock;
 	struct wall_clock *used = &s->scope->wall_clock;
 
+	s->has_new_anchors = false;
 	if (wall_clock_last_time(stored) <= wall_clock_last_time(used))
 		return true;
+	if (!wait_for_workers(s->context, err))
+		return false;
+	/* The samples that have yet to be pulled must get the times that their workers saw. */
+	s->has_new_anchors = s->context->batches && batches_end_turn(s->context->batches);
 	s->segment = (struct wall_segment){ 0 };
-	return wait_for_workers(s->context, err) &&
-	       (wall_clock_add_all(used, stored) || fail_no_memory(err));
+	return s->has_new_anchors || wall_clock_add_all(used, stored) || fail_no_memory(err);
 }
 
 struct input_state *input_state_new(struct input_context *context, struct machine *machine,
@@ -68,7 +72,7 @@ struct input_state *input_state_new(struct input_context *context, struct machin
 		.has_span = wall_span_is_set(context->symbols.analysis->options.filters.span),
 	};
 	s->scope = machine_scope_for(machine, &context->symbols, input, s->metadata, err);
-	if (s->scope && take_anchors(s, err) && bind_events(s, err))
+	if (s->scope && input_state_take_anchors(s, err) && bind_events(s, err))
 		return s;
 	input_state_free(s);
 	return NULL;
@@ -141,7 +145,7 @@ static bool take_ext_record(struct input_state *s, const struct record *record,
 	if (!ext_record_decode(record, &ext))
 		return true;
 	if (ext.kind == EXT_ANCHORS)
-		return take_anchors(s, err);
+		return input_state_take_anchors(s, err);
 	if (ext.kind == EXT_CLOCK)
 		s->reach = take_u64(&ext.body);
 	return ext.kind != EXT_NAMES || take_embedded_symbols(s, record, &ext, err);

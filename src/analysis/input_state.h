@@ -29,6 +29,7 @@ struct input_state {
 	bool needs_maps, needs_cgroups;
 	bool needs_threads;	     /* else all records share one, and the table does not grow */
 	bool has_span;		     /* of wall time, to filter by */
+	bool has_new_anchors;	     /* that wait for the next turn */
 	struct wall_segment segment; /* that was used last */
 	struct loss loss;
 	uint64_t repeated_loss;	      /* the part of loss.in_rings that another file has counted */
@@ -45,6 +46,9 @@ struct input_state *input_state_new(struct input_context *context, struct machin
 				    struct reel_error *err);
 /* Accepts NULL. */
 void input_state_free(struct input_state *state);
+
+/* Adds the anchors that have been read to the scope, or else sets has_new_anchors. */
+bool input_state_take_anchors(struct input_state *state, struct reel_error *err);
 
 bool input_state_catch_up(struct input_state *state, const struct record *record,
 			  struct reel_error *err);

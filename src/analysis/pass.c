@@ -164,7 +164,8 @@ static NOINLINE bool take_first_sample(struct input_state *in, const struct reco
 		slot->first = &batch->items[index];
 		slot->first->shares_entry = true;
 	} else if (index && can_sum_at(entry, slot->ip)) {
-		/* A sum has the time of its last sample, so a batch's first is left for the span. */
+		/* A sum has the time of its last sample, so a batch's first is left for the span.
+		 */
 		slot->first = &batch->items[index];
 		entry->weight = period_of_record(record);
 	}
@@ -269,6 +270,8 @@ static bool take_records(struct pass *pass, struct reel_error *err)
 	struct batches *batches = in->context->batches;
 	struct machine *machine = in->machine;
 
+	if (in->has_new_anchors && !input_state_take_anchors(in, err))
+		return false;
 	/* The records before may have been another input's. */
 	entry_cache_forget(&batches->entries);
 	while (!batches_end_turn(batches)) {
@@ -286,8 +289,7 @@ static bool take_records(struct pass *pass, struct reel_error *err)
 			machine->now = MAX(machine->now, record->time);
 		}
 		if (likely(record->type == RECORD_SAMPLE && record->event)
-			    ? !pass->source.is_repeat &&
-				      !take_any_sample(in, batches, record, err)
+			    ? !pass->source.is_repeat && !take_any_sample(in, batches, record, err)
 			    : !take_sideband(in, record, pass->source.is_repeat, err))
 			return false;
 		if (unlikely((pass->bytes_since_flush += record->size) > BYTES_BETWEEN_FLUSHES)) {

@@ -1,8 +1,8 @@
 /* Recordings as one stream of samples with symbolized stacks, filtered and in time order.
  *
- * One thread runs the ordered pass and cuts the samples into batches, workers unwind, symbolize and
- * format each batch, and the caller pulls the results in order. So they do not depend on the number
- * of workers. A stream is for one thread at a time, and an analysis can be read once. */
+ * The ordered pass cuts the samples into batches, workers unwind, symbolize and format each batch,
+ * and the caller pulls the results in order. So they do not depend on the number of workers. A
+ * stream is for one thread at a time, and an analysis can be read once. */
 #pragma once
 
 #include "analysis/record_source.h"

@@ -19,6 +19,6 @@ sources += files(
   'spin_cond.c',
   'system.c',
   'units.c',
-  'wall_time.c',
   'user_dir.c',
+  'wall_time.c',
 )
