@@ -16,8 +16,8 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
 
 /* For a block from malloc. If it is large, random access to it then needs fewer page walks. */
 void advise_huge_pages(void *memory, size_t size);
-/* For fresh memory that is read before it is written, as a hash table is. Otherwise each page
- * faults twice, and the second fault interrupts the other threads to flush their TLBs. */
+/* For fresh memory that is about to be filled, since one call is cheaper than a fault for each
+ * page. A page that is read before it is written, as in a hash table, would even fault twice. */
 void prefault(void *memory, size_t size);
 /* Rounds a large size up so that malloc maps whole huge pages. Only then does the kernel align the
  * mapping, and keep its huge pages when realloc moves it. */

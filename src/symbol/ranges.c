@@ -1,5 +1,7 @@
 #include "symbol/ranges.h"
 
+#include "base/system.h"
+
 enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS, MIN_RADIX_SORT = 1024 };
 enum { MIN_DIRECTORY_RANGES = 256 };
 
@@ -38,6 +40,8 @@ static void sort_by_start(range_list *ranges)
 	struct range *sorted = ranges->items;
 	uint64_t varying = 0;
 
+	if (scratch)
+		prefault(scratch, ranges->count * sizeof *scratch);
 	array_for (range, ranges)
 		varying |= range->start ^ ranges->items[0].start;
 	while (scratch && varying) {
@@ -68,7 +72,8 @@ static void make_directory(range_list *ranges)
 	free(MOVE(ranges->directory));
 	if (ranges->count < MIN_DIRECTORY_RANGES || ranges->count > UINT32_MAX)
 		return;
-	uint64_t base = ranges->items[0].start, span = ranges->items[ranges->count - 1].start - base;
+	uint64_t base = ranges->items[0].start,
+		 span = ranges->items[ranges->count - 1].start - base;
 
 	for (ranges->shift = 0; span >> ranges->shift >= ranges->count;)
 		ranges->shift++;

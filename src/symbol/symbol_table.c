@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "base/system.h"
 #include "symbol/demangle.h"
 
 struct display_name {
@@ -16,6 +17,16 @@ bool symbol_table_add(struct symbol_table *table, uint64_t start, uint64_t end,
 	assert(!table->display_names);
 	return array_push(&table->symbols, symbol) &&
 	       ranges_add(&table->ranges, start, end, table->symbols.count - 1);
+}
+
+void symbol_table_expect(struct symbol_table *table, size_t more)
+{
+	if (array_reserve(&table->symbols, table->symbols.count + more))
+		prefault(table->symbols.items + table->symbols.count,
+			 more * sizeof *table->symbols.items);
+	if (array_reserve(&table->ranges, table->ranges.count + more))
+		prefault(table->ranges.items + table->ranges.count,
+			 more * sizeof *table->ranges.items);
 }
 
 bool symbol_table_own(struct symbol_table *table, struct buffer *text)

@@ -31,6 +31,8 @@ struct symbol_table {
 /* For a symbol with no size, `end` is the highest end that it may get. */
 bool symbol_table_add(struct symbol_table *table, uint64_t start, uint64_t end,
 		      struct raw_symbol symbol);
+/* A hint that about this many more will be added. */
+void symbol_table_expect(struct symbol_table *table, size_t more);
 /* Takes ownership of a buffer that names point into, and leaves it empty. */
 bool symbol_table_own(struct symbol_table *table, struct buffer *text);
 /* Call this once, between the last addition and the first search. */

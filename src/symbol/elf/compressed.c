@@ -6,6 +6,7 @@
 
 #include "base/decompress.h"
 #include "base/file.h"
+#include "base/system.h"
 
 enum {
 	METHOD_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older C libraries lack */
@@ -71,6 +72,8 @@ bool decompress_section(const struct elf_file *elf, const struct elf_section *se
 		return false;
 	struct cursor c = elf_cursor(elf, &compressed);
 	uint32_t method = take_compression_header(&c, elf, section).method;
+	/* The size is only a claim, so no more is taken than a real section would need. */
+	prefault(into, MIN(size, 8 * section->size));
 	if (method == METHOD_ZSTD)
 		return ZSTD_decompress(into, size, c.data + c.at, cursor_left(&c)) == size;
 	return method == ELFCOMPRESS_ZLIB && inflate_whole(c, into, size);

@@ -1,5 +1,7 @@
 #include "symbol/elf/elf_file.h"
 
+#include "base/system.h"
+
 enum { MAX_NOTES = 64 * KIB };
 
 static bool is_in_file(const struct elf_file *elf, uint64_t offset, uint64_t size)
@@ -11,6 +13,7 @@ bool elf_pread(const struct elf_file *elf, uint64_t offset, uint64_t size, uint8
 {
 	if (!is_in_file(elf, offset, size))
 		return false;
+	prefault(into, size);
 	for (uint64_t done = 0; done < size;) {
 		ssize_t got =
 			TEMP_FAILURE_RETRY(pread(elf->fd, into + done, size - done, offset + done));

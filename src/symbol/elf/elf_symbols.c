@@ -94,6 +94,7 @@ void add_elf_symbols(struct symbol_table *table, const struct elf_file *elf, uin
 	if (!elf_symbols_read(&symbols, elf, type) ||
 	    !array_reserve(&table->strings, table->strings.count + 1))
 		return;
+	symbol_table_expect(table, symbols.count);
 	for (size_t i = 0; i < symbols.count; i++) {
 		struct elf_symbol symbol = elf_symbol_at(&symbols, i);
 

@@ -4,7 +4,7 @@
 
 #include "symbol/scan.h"
 
-enum { MAX_FUNCTION = 256 * KIB, SMALLEST_PAGE = 4 * KIB };
+enum { MAX_FUNCTION = 256 * KIB, SMALLEST_PAGE = 4 * KIB, USUAL_LINE_SIZE = 42 };
 
 static struct text_span span_until(const struct cursor *c, size_t end)
 {
@@ -110,6 +110,8 @@ void add_kallsyms(struct symbol_table *table, const struct buffer *text, const c
 	struct cursor c = lines_for(text, module);
 	size_t module_size = module ? strlen(module) : 0;
 
+	if (module && !*module)
+		symbol_table_expect(table, text->size / USUAL_LINE_SIZE);
 	for (struct kallsyms_line line; take_kallsyms_line(&c, &line);) {
 		struct raw_symbol symbol = { .name = line.name.text,
 					     .name_size = line.name.size,

@@ -1,8 +1,10 @@
 #include "symbol/kernel/shared_lists.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/system.h"
 #include "symbol/elf/locate.h"
 #include "symbol/kernel/kallsyms.h"
 #include "symbol/shared.h"
@@ -33,7 +35,11 @@ static void *load_list(const void *context)
 {
 	struct buffer *list = calloc(1, sizeof *list);
 	SCOPED_CLOSE int fd = open_list(context);
+	struct stat status;
 
+	if (list && fd >= 0 && fstat(fd, &status) == 0 &&
+	    buffer_room(list, status.st_size + 8 * KIB))
+		prefault(list->data, status.st_size);
 	if (list && (fd < 0 || !read_rest(fd, list) ||
 		     !kallsyms_has_addresses(cursor_over(list->data, list->size, false))))
 		buffer_free(list);
