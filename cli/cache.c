@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "flags.h"
 #include "message.h"
+#include "symbol/store/section_cache.h"
 #include "symbol/store/store_dir.h"
 
 #define NO_SIZE UINT64_MAX
@@ -78,6 +79,21 @@ static bool list_or_prune(uint64_t size, uint64_t cap, struct reel_error *err)
 	return true;
 }
 
+static bool sum_or_prune_sections(uint64_t size, uint64_t cap, struct reel_error *err)
+{
+	SCOPED_STORE_DIR directory = { .fd = -1 };
+	SCOPED_STORE_LISTING listing = { 0 };
+
+	if (!store_sections_open(&directory, false, err) ||
+	    !store_list(&directory, &listing, err) ||
+	    (size != NO_SIZE && !store_prune(&directory, &listing, section_cache_cap(size), err)))
+		return false;
+	if (listing.size)
+		say("%s holds inflated debug sections: %s of at most %s", directory.path,
+		    describe_size(listing.size).text, describe_size(section_cache_cap(cap)).text);
+	return true;
+}
+
 static bool choose_size(const char *action, uint64_t cap, uint64_t *size, struct reel_error *err)
 {
 	bool is_clear = strcmp(action, "clear") == 0;
@@ -108,7 +124,8 @@ static int run_cache(int argc, char **argv)
 	bool ok = (count <= 1 || fail(&err, REEL_INVALID, "cache takes one action")) &&
 		  store_cap(&cap, &err) &&
 		  choose_size(count ? argv[0] : "list", cap, &options.size, &err) &&
-		  list_or_prune(options.size, cap, &err);
+		  list_or_prune(options.size, cap, &err) &&
+		  sum_or_prune_sections(options.size, cap, &err);
 	return ok ? EXIT_SUCCESS : report_error(&err);
 }
 

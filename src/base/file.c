@@ -35,6 +35,19 @@ bool write_all_at(int fd, const void *bytes, size_t size, uint64_t offset)
 	return true;
 }
 
+bool pread_all(int fd, void *into, size_t size, uint64_t offset)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t got = TEMP_FAILURE_RETRY(
+			pread(fd, (char *)into + done, size - done, offset + done));
+
+		if (got <= 0)
+			return false;
+		done += got;
+	}
+	return true;
+}
+
 bool read_rest(int fd, struct buffer *into)
 {
 	for (;;) {

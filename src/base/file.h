@@ -9,6 +9,8 @@
 bool write_all(int fd, const void *bytes, size_t size);
 bool write_all_at(int fd, const void *bytes, size_t size, uint64_t offset);
 
+/* False if the file ends first, too. */
+bool pread_all(int fd, void *into, size_t size, uint64_t offset);
 /* These append to `into` until end of file. `path` is relative to `dir`, which may be AT_FDCWD. */
 bool read_rest(int fd, struct buffer *into);
 bool read_file(int dir, const char *path, struct buffer *into);

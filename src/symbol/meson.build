@@ -44,6 +44,7 @@ sources += files(
   'ranges.c',
   'registry.c',
   'source_files.c',
+  'store/section_cache.c',
   'store/store.c',
   'store/store_dir.c',
   'stripped_advice.c',

@@ -7,6 +7,7 @@
 #include "base/decompress.h"
 #include "base/file.h"
 #include "base/system.h"
+#include "symbol/store/section_cache.h"
 
 enum {
 	METHOD_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older C libraries lack */
@@ -39,16 +40,26 @@ static struct compression_header take_compression_header(struct cursor *c,
 	return header;
 }
 
-uint64_t uncompressed_size(const struct elf_file *elf, const struct elf_section *section)
+/* It is zeroed if it is implausible. */
+static struct compression_header read_compression_header(const struct elf_file *elf,
+							 const struct elf_section *section)
 {
 	SCOPED_BUFFER header = { 0 };
 
 	if (section->size > elf->size ||
 	    !elf_read_bytes(elf, section->offset, MIN(section->size, sizeof(Elf64_Chdr)), &header))
-		return 0;
+		return (struct compression_header){ 0 };
 	struct cursor c = elf_cursor(elf, &header);
-	uint64_t size = take_compression_header(&c, elf, section).size;
-	return !c.failed && size / MAX_RATIO <= section->size ? size : 0;
+	struct compression_header found = take_compression_header(&c, elf, section);
+
+	return !c.failed && found.size / MAX_RATIO <= section->size
+		       ? found
+		       : (struct compression_header){ 0 };
+}
+
+uint64_t uncompressed_size(const struct elf_file *elf, const struct elf_section *section)
+{
+	return read_compression_header(elf, section).size;
 }
 
 /* libdeflate is faster than zlib, and every worker may be waiting for this section. */
@@ -63,8 +74,8 @@ static bool inflate_whole(struct cursor compressed, uint8_t *into, size_t size)
 	return ok;
 }
 
-bool decompress_section(const struct elf_file *elf, const struct elf_section *section,
-			uint8_t *into, size_t size)
+static bool decompress_afresh(const struct elf_file *elf, const struct elf_section *section,
+			      uint8_t *into, size_t size)
 {
 	SCOPED_BUFFER compressed = { 0 };
 
@@ -72,11 +83,30 @@ bool decompress_section(const struct elf_file *elf, const struct elf_section *se
 		return false;
 	struct cursor c = elf_cursor(elf, &compressed);
 	uint32_t method = take_compression_header(&c, elf, section).method;
-	/* The size is only a claim, so no more is taken than a real section would need. */
-	prefault(into, MIN(size, 8 * section->size));
 	if (method == METHOD_ZSTD)
 		return ZSTD_decompress(into, size, c.data + c.at, cursor_left(&c)) == size;
 	return method == ELFCOMPRESS_ZLIB && inflate_whole(c, into, size);
+}
+
+bool decompress_section(const struct elf_file *elf, const struct elf_section *section,
+			uint8_t *into, size_t size)
+{
+	uint32_t adler;
+
+	/* The size is only a claim, so no more is taken than a real section would need. */
+	prefault(into, MIN(size, 8 * MIN(section->size, elf->size)));
+	if (read_compression_header(elf, section).method != ELFCOMPRESS_ZLIB ||
+	    !elf_pread(elf, section->offset + section->size - sizeof adler, sizeof adler,
+		       (uint8_t *)&adler))
+		return decompress_afresh(elf, section, into, size);
+	const struct section_key key = { elf, section->offset, size, be32toh(adler) };
+
+	if (section_cache_read(&key, into))
+		return true;
+	if (!decompress_afresh(elf, section, into, size))
+		return false;
+	section_cache_write(&key, into);
+	return true;
 }
 
 bool elf_read_section(const struct elf_file *elf, const struct elf_section *section,
@@ -90,7 +120,7 @@ bool elf_read_section(const struct elf_file *elf, const struct elf_section *sect
 	if (!buffer_extend(into, size))
 		return false;
 	into->data[size] = 0;
-	return decompress_section(elf, section, into->data, size);
+	return decompress_afresh(elf, section, into->data, size);
 }
 
 int decompress_to_memfd(const struct buffer *compressed)

@@ -5,6 +5,7 @@
 
 /* Returns the uncompressed size of a compressed section, or 0 if its header is implausible. */
 uint64_t uncompressed_size(const struct elf_file *elf, const struct elf_section *section);
+/* It goes through the section cache. */
 bool decompress_section(const struct elf_file *elf, const struct elf_section *section,
 			uint8_t *into, size_t size);
 

@@ -1,5 +1,6 @@
 #include "symbol/elf/elf_file.h"
 
+#include "base/file.h"
 #include "base/system.h"
 
 enum { MAX_NOTES = 64 * KIB };
@@ -14,15 +15,7 @@ bool elf_pread(const struct elf_file *elf, uint64_t offset, uint64_t size, uint8
 	if (!is_in_file(elf, offset, size))
 		return false;
 	prefault(into, size);
-	for (uint64_t done = 0; done < size;) {
-		ssize_t got =
-			TEMP_FAILURE_RETRY(pread(elf->fd, into + done, size - done, offset + done));
-
-		if (got <= 0)
-			return false;
-		done += got;
-	}
-	return true;
+	return pread_all(elf->fd, into, size, offset);
 }
 
 bool elf_read_bytes(const struct elf_file *elf, uint64_t offset, uint64_t size, struct buffer *into)

@@ -8,7 +8,6 @@
 #include <sys/ioctl.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 
 #include "base/file.h"
 #include "base/output_file.h"
@@ -18,11 +17,7 @@
 #include "symbol/kernel/kallsyms.h"
 #include "symbol/store/store_dir.h"
 
-enum {
-	MAX_WAITING = 4096,
-	/* The recording may be on the same disk, and matters more. */
-	MIN_FREE_SPACE = 64 * MIB,
-};
+enum { MAX_WAITING = 4096 };
 
 /* After store_start(), only the copying thread accesses the directory and the sizes. */
 struct store {
@@ -68,29 +63,10 @@ static bool touch_entry(const struct store *store, const struct build_id *id, en
 
 static bool has_room(const struct store *store, uint64_t size, struct reel_error *err)
 {
-	struct statvfs disk;
-
 	if (size > store->cap)
 		return fail(err, REEL_UNSUPPORTED, "it is larger than PERFREEL_CACHE_SIZE, %s",
 			    describe_size(store->cap).text);
-	if (fstatvfs(store->directory.fd, &disk) == 0 && disk.f_blocks &&
-	    (uint64_t)disk.f_bavail * disk.f_frsize < size + MIN_FREE_SPACE)
-		return fail(err, REEL_SYSTEM, "the disk of %s is nearly full",
-			    store->directory.path);
-	return true;
-}
-
-/* Opens through the directory's fd, so that the file is created in the directory that was
- * checked. */
-static bool open_output(const struct store *store, const struct build_id *id, const char *suffix,
-			struct output_file *out, struct reel_error *err)
-{
-	char path[sizeof(struct fd_path) + sizeof(struct store_name)];
-
-	snprintf(path, sizeof path, "%s/%s", fd_path(store->directory.fd).text,
-		 store_name(id, suffix).text);
-	return output_file_open(out, path, 0600, err) ||
-	       fail_errnum(err, err->errnum, "cannot write in %s", store->directory.path);
+	return store_has_room(&store->directory, size, err);
 }
 
 static bool commit_entry(struct store *store, const struct build_id *id, const char *origin,
@@ -99,7 +75,8 @@ static bool commit_entry(struct store *store, const struct build_id *id, const c
 	SCOPED(output_file_close) struct output_file note = OUTPUT_FILE_NONE;
 
 	store->unpruned += size;
-	return output_file_commit(entry, err) && open_output(store, id, STORE_ORIGIN, &note, err) &&
+	return output_file_commit(entry, err) &&
+	       store_create_entry(&store->directory, id, STORE_ORIGIN, &note, err) &&
 	       output_file_write(&note, origin, strlen(origin), err) &&
 	       output_file_commit(&note, err) &&
 	       (store->unpruned < store->cap / 16 || prune(store, err));
@@ -138,7 +115,7 @@ static bool copy_file(struct store *store, const struct store_job *job, struct r
 	if (touch_entry(store, &job->id, job->kind, status.st_size))
 		return true;
 	if (!has_room(store, status.st_size, err) ||
-	    !open_output(store, &job->id, store_kind_name(job->kind), &out, err))
+	    !store_create_entry(&store->directory, &job->id, store_kind_name(job->kind), &out, err))
 		return false;
 	if (!copy_contents(job->fd, out.fd, status.st_size))
 		return fail_errno(err, "cannot copy it to %s", store->directory.path);
@@ -167,7 +144,8 @@ static bool copy_kallsyms(struct store *store, const struct build_id *id,
 		return true;
 	snprintf(origin, sizeof origin, "[%s]", module->start ? module->name : "kernel.kallsyms");
 	return buffer_check(&lines, err) && has_room(store, lines.size, err) &&
-	       open_output(store, id, store_kind_name(STORE_KALLSYMS), &out, err) &&
+	       store_create_entry(&store->directory, id, store_kind_name(STORE_KALLSYMS), &out,
+				  err) &&
 	       output_file_write(&out, lines.data, lines.size, err) &&
 	       commit_entry(store, id, origin, &out, lines.size, err);
 }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "base/dir_list.h"
 #include "base/file.h"
@@ -10,6 +11,8 @@
 #include "base/user_dir.h"
 
 #define DEFAULT_CAP (UINT64_C(2048) * MIB)
+/* The recording may be on the same disk, and matters more. */
+#define MIN_FREE_SPACE (UINT64_C(64) * MIB)
 
 /* Replaces *fd with a subdirectory that only this user can change. If it is reached through a
  * symbolic link, this user must own the link too. */
@@ -33,21 +36,22 @@ static bool enter_own_dir(int *fd, const char *name, bool create)
 	return true;
 }
 
-bool store_dir_open(struct store_dir *directory, bool create, struct reel_error *err)
+static bool open_in_cache(struct store_dir *directory, const char *name, bool create,
+			  struct reel_error *err)
 {
-	char cache[PATH_MAX - 16];
+	char cache[PATH_MAX - 32];
 
 	directory->fd = -1;
 	if (!find_user_dir("XDG_CACHE_HOME", ".cache", cache, sizeof cache)) {
 		fail(err, REEL_SYSTEM, "this user has no cache directory");
 		return advise(err, "set XDG_CACHE_HOME to a directory of your own");
 	}
-	snprintf(directory->path, sizeof directory->path, "%s/perfreel/v1", cache);
+	snprintf(directory->path, sizeof directory->path, "%s/perfreel/%s", cache, name);
 	if (create && access(cache, F_OK) != 0)
 		make_dirs(cache, 0700);
 	directory->fd = open(cache, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if ((directory->fd >= 0 && enter_own_dir(&directory->fd, "perfreel", create) &&
-	     enter_own_dir(&directory->fd, "v1", create)) ||
+	     enter_own_dir(&directory->fd, name, create)) ||
 	    (!create && errno == ENOENT))
 		return true;
 	if (errno == EPERM)
@@ -55,6 +59,26 @@ bool store_dir_open(struct store_dir *directory, bool create, struct reel_error 
 	else
 		fail_errno(err, "cannot open %s", directory->path);
 	return advise(err, "set XDG_CACHE_HOME to a directory of your own");
+}
+
+bool store_dir_open(struct store_dir *directory, bool create, struct reel_error *err)
+{
+	return open_in_cache(directory, "v1", create, err);
+}
+
+bool store_sections_open(struct store_dir *directory, bool create, struct reel_error *err)
+{
+	return open_in_cache(directory, "sections", create, err);
+}
+
+bool store_has_room(const struct store_dir *directory, uint64_t size, struct reel_error *err)
+{
+	struct statvfs disk;
+
+	if (fstatvfs(directory->fd, &disk) == 0 && disk.f_blocks &&
+	    (uint64_t)disk.f_bavail * disk.f_frsize < size + MIN_FREE_SPACE)
+		return fail(err, REEL_SYSTEM, "the disk of %s is nearly full", directory->path);
+	return true;
 }
 
 const char *store_kind_name(enum store_kind kind)
@@ -80,17 +104,40 @@ struct store_name store_name(const struct build_id *id, const char *suffix)
 	return name;
 }
 
+int store_open_in(const struct store_dir *directory, const struct build_id *id,
+		  enum store_kind kind)
+{
+	if (directory->fd < 0)
+		return -1;
+	int fd =
+		open_regular(directory->fd, store_name(id, store_kind_name(kind)).text, O_NOFOLLOW);
+
+	if (fd >= 0)
+		futimens(fd, NULL);
+	return fd;
+}
+
 int store_open_entry(const struct build_id *id, enum store_kind kind)
 {
 	SCOPED_STORE_DIR directory = { .fd = -1 };
 	struct reel_error err;
 
-	if (!id->size || !store_dir_open(&directory, false, &err) || directory.fd < 0)
-		return -1;
-	int fd = open_regular(directory.fd, store_name(id, store_kind_name(kind)).text, O_NOFOLLOW);
-	if (fd >= 0)
-		futimens(fd, NULL);
-	return fd;
+	return id->size && store_dir_open(&directory, false, &err)
+		       ? store_open_in(&directory, id, kind)
+		       : -1;
+}
+
+/* Opens through the directory's fd, so that the file is created in the directory that was
+ * checked. */
+bool store_create_entry(const struct store_dir *directory, const struct build_id *id,
+			const char *suffix, struct output_file *out, struct reel_error *err)
+{
+	char path[sizeof(struct fd_path) + sizeof(struct store_name)];
+
+	snprintf(path, sizeof path, "%s/%s", fd_path(directory->fd).text,
+		 store_name(id, suffix).text);
+	return output_file_open(out, path, 0600, err) ||
+	       fail_errnum(err, err->errnum, "cannot write in %s", directory->path);
 }
 
 static struct store_name name_with_suffix(const struct store_entry *entry, const char *suffix)

@@ -8,7 +8,7 @@
 #include "base/arena.h"
 #include "base/array.h"
 #include "base/build_id.h"
-#include "base/error.h"
+#include "base/output_file.h"
 
 enum store_kind { STORE_BINARY, STORE_KALLSYMS, STORE_JIT, STORE_DEBUG, STORE_KIND_COUNT };
 
@@ -24,6 +24,10 @@ struct store_dir {
 /* Fails if another user could have written to the store. Without `create`, a store that does not
  * exist is not an error, and its fd is -1. */
 bool store_dir_open(struct store_dir *directory, bool create, struct reel_error *err);
+/* The same for the directory of section_cache.h. */
+bool store_sections_open(struct store_dir *directory, bool create, struct reel_error *err);
+/* Fails if the disk would be nearly full. */
+bool store_has_room(const struct store_dir *directory, uint64_t size, struct reel_error *err);
 
 static inline void store_dir_close(struct store_dir *directory)
 {
@@ -40,7 +44,11 @@ struct store_name {
 const char *store_kind_name(enum store_kind kind);
 struct store_name store_name(const struct build_id *id, const char *suffix);
 
-/* Opens an entry and marks it as used. Returns -1 on failure. */
+bool store_create_entry(const struct store_dir *directory, const struct build_id *id,
+			const char *suffix, struct output_file *out, struct reel_error *err);
+/* Both open an entry and mark it as used. They return -1 on failure. */
+int store_open_in(const struct store_dir *directory, const struct build_id *id,
+		  enum store_kind kind);
 int store_open_entry(const struct build_id *id, enum store_kind kind);
 
 struct store_entry {

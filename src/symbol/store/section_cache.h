@@ -1,0 +1,22 @@
+/* Debug sections that took long to inflate, kept for the next run in CACHE/perfreel/sections. The
+ * entries are named as the store's are, but have a cap of their own, so that they never push a
+ * binary out. Any may be dropped at any time, and no failure here is an error. */
+#pragma once
+
+#include "symbol/elf/elf_file.h"
+
+/* A zlib stream ends with the Adler-32 of its contents, so an entry is checked against its file. */
+struct section_key {
+	const struct elf_file *file;
+	uint64_t offset, size; /* the size is the inflated one */
+	uint32_t adler;
+};
+
+/* On failure, `into` may have been written to. */
+bool section_cache_read(const struct section_key *key, uint8_t *into);
+void section_cache_write(const struct section_key *key, const uint8_t *bytes);
+
+static inline uint64_t section_cache_cap(uint64_t store_cap)
+{
+	return store_cap / 8;
+}
