@@ -27,12 +27,11 @@ static struct intern_slot *probe(const struct intern *table, uint32_t hash, cons
 static bool grow(struct intern *table)
 {
 	size_t mask = table->slots ? table->mask * 2 + 1 : 15;
-	struct intern_slot *slots = mask < UINT32_MAX ? calloc(mask + 1, sizeof *slots) : NULL;
+	struct intern_slot *slots =
+		mask < UINT32_MAX ? calloc_table(mask + 1, sizeof *slots) : NULL;
 
 	if (!slots)
 		return false;
-	advise_huge_pages(slots, (mask + 1) * sizeof *slots);
-	prefault(slots, (mask + 1) * sizeof *slots);
 	for (size_t old = 0; table->slots && old <= table->mask; old++) {
 		if (!table->slots[old].index_plus_one)
 			continue;

@@ -9,11 +9,9 @@ static bool rehash(struct map *map, size_t mask)
 	struct map resized = *map;
 
 	resized.mask = mask;
-	resized.slots = calloc(mask + 2, sizeof *resized.slots);
+	resized.slots = calloc_table(mask + 2, sizeof *resized.slots);
 	if (!resized.slots)
 		return false;
-	advise_huge_pages(resized.slots, (mask + 2) * sizeof *resized.slots);
-	prefault(resized.slots, (mask + 2) * sizeof *resized.slots);
 	map_for (entry, map)
 		*map_probe(&resized, entry->key) = *entry;
 	free(map->slots);

@@ -71,3 +71,14 @@ void prefault(void *memory, size_t size)
 	if (size >= MIN_PREFAULT_SIZE)
 		madvise((char *)memory - header, header + size, MADV_POPULATE_WRITE);
 }
+
+void *calloc_table(size_t count, size_t item_size)
+{
+	void *table = calloc(count, item_size);
+
+	if (table) {
+		advise_huge_pages(table, count * item_size);
+		prefault(table, count * item_size);
+	}
+	return table;
+}
