@@ -1,27 +1,69 @@
 #include "export/html/slices.h"
 
-enum { MIN_SLICES = 1000, PREFETCH_DISTANCE = 32 };
+#include "base/system.h"
+
+enum { MIN_SLICES = 1000, PREFETCH_DISTANCE = 48 };
 
 /* A cell of the heat map. Slices are no longer, unless that would make the page very large. */
 #define HEAT_MAP_CELL_NS (20 * NS_PER_MS)
 #define MAX_HEAT_MAP_NS (3600 * NS_PER_SECOND)
 #define MAX_HEAT_MAP_SAMPLES 4000000
 
-static bool end_slice(struct time_slices *slices, uint32_t index, struct sums *sums)
+struct slice_sum {
+	struct amount amount;
+	uint32_t slice;
+} __attribute__((packed));
+
+/* A counting sort by row: each amount is added twice, first to count the sums and then to place
+ * them. An amount joins its row's last sum if that is of the same slice. */
+struct row_sums {
+	struct row_cursor {
+		uint32_t end;
+		uint32_t last_slice; /* plus one */
+	} * rows;
+	size_t row_count;
+	struct slice_sum *sums; /* NULL while counting */
+};
+
+static void row_sums_free(struct row_sums *sums)
 {
-	array_for (sum, &sums->all)
-		if (!array_push(&slices->unsorted, (struct sum){ sum->item, index, sum->amount }))
-			return false;
-	sums_clear(sums);
-	return true;
+	free(sums->rows);
+	free(sums->sums);
 }
 
-static void put_sum(struct buffer *b, const struct sum *sum, uint64_t *usual_weight)
+static ALWAYS_INLINE void add_amount(const struct row_sums *sums, uint32_t row, uint32_t slice,
+				     struct amount amount)
+{
+	struct row_cursor *cursor = &sums->rows[row];
+
+	cursor->end += cursor->last_slice != slice + 1;
+	cursor->last_slice = slice + 1;
+	if (!sums->sums)
+		return;
+	struct slice_sum *sum = &sums->sums[cursor->end - 1];
+
+	sum->amount.weight += amount.weight;
+	sum->amount.samples += amount.samples;
+	sum->slice = slice;
+}
+
+static bool start_placing(struct row_sums *sums, size_t *count)
+{
+	for (struct row_cursor *row = sums->rows; row < sums->rows + sums->row_count; row++) {
+		size_t start = *count;
+
+		*count += row->end;
+		*row = (struct row_cursor){ .end = start };
+	}
+	return *count < UINT32_MAX && (sums->sums = calloc_table(*count + 1, sizeof *sums->sums));
+}
+
+static void put_sum(struct buffer *b, const struct slice_sum *sum, uint64_t *usual_weight)
 {
 	struct amount amount = sum->amount;
 	bool is_unusual = amount.weight != amount.samples * *usual_weight;
 
-	put_uleb(b, sum->group);
+	put_uleb(b, sum->slice);
 	put_flagged(b, amount.samples, is_unusual);
 	if (is_unusual) {
 		put_uleb(b, amount.weight);
@@ -30,28 +72,15 @@ static void put_sum(struct buffer *b, const struct sum *sum, uint64_t *usual_wei
 }
 
 /* In order of rows, so that the page adds them up with no cache misses. */
-static bool put_sums_by_row(struct time_slices *slices, size_t row_count)
+static void put_sums(struct buffer *b, const struct row_sums *sums)
 {
-	const struct sum *sums = slices->unsorted.items;
-	size_t count = slices->sum_count = slices->unsorted.count;
-	SCOPED_FREE size_t *ends = calloc(row_count + 1, sizeof *ends);
-	SCOPED_FREE struct sum *sorted = calloc(count + 1, sizeof *sorted);
 	uint64_t usual_weight = 0;
 
-	if (!ends || !sorted)
-		return false;
-	for (size_t i = 0; i < count; i++)
-		ends[sums[i].item + 1]++;
-	for (size_t row = 1; row < row_count; row++)
-		ends[row] += ends[row - 1];
-	for (size_t i = 0; i < count; i++)
-		sorted[ends[sums[i].item]++] = sums[i];
-	for (size_t row = 0, i = 0; row < row_count; row++) {
-		put_uleb(&slices->sums, ends[row] - i);
-		for (; i < ends[row]; i++)
-			put_sum(&slices->sums, &sorted[i], &usual_weight);
+	for (size_t row = 0, i = 0; row < sums->row_count; row++) {
+		put_uleb(b, sums->rows[row].end - i);
+		for (; i < sums->rows[row].end; i++)
+			put_sum(b, &sums->sums[i], &usual_weight);
 	}
-	return true;
 }
 
 /* 1, 2 or 5 times a power of ten, so that the ends of a range are round numbers. */
@@ -88,38 +117,38 @@ static void lay_out_slices(struct time_slices *slices, const struct profile *pro
 	slices->length = (last - slices->origin) / slices->width + 1;
 }
 
-static bool slice_timeline(struct time_slices *slices, const struct profile *profile,
-			   const uint32_t *rows, const bool *is_wait)
+static void add_timeline(struct time_slices *slices, const struct row_sums *sums,
+			 const struct profile *profile, const uint32_t *rows, const bool *is_wait)
 {
 	const struct profile_sample *end = profile->samples.items + profile->samples.count;
-	SCOPED(sums_free) struct sums sums = { 0 };
 	uint64_t index = 0, width = slices->width;
 
 	array_for (sample, &profile->samples) {
 		uint64_t start =
 			MAX(start_of_sample(sample, is_wait), slices->origin) - slices->origin;
 
-		/* The row of a far sample, and then the sum of a nearer one. */
+		/* The row of a far sample, the cursor of a nearer one, and then its sum. */
 		if (end - sample > PREFETCH_DISTANCE) {
 			__builtin_prefetch(&rows[sample[PREFETCH_DISTANCE].row]);
-			sums_prefetch(&sums, rows[sample[PREFETCH_DISTANCE / 2].row]);
+			__builtin_prefetch(
+				&sums->rows[rows[sample[PREFETCH_DISTANCE * 2 / 3].row]]);
+			if (sums->sums)
+				__builtin_prefetch(
+					&sums->sums[sums->rows[rows[sample[PREFETCH_DISTANCE / 3]
+									    .row]]
+							    .end]);
 		}
-		if (is_wait[sample->row] && start % width + sample->weight > width) {
+		if (!is_wait[sample->row] || start % width + sample->weight <= width) {
+			index = start - index * width < width ? index : start / width;
+			add_amount(sums, rows[sample->row], index,
+				   (struct amount){ sample->weight, 1 });
+		} else if (sums->sums) {
 			put_uleb(&slices->waits, rows[sample->row]);
 			put_uleb(&slices->waits, start);
 			put_uleb(&slices->waits, sample->weight);
 			slices->wait_count++;
-			continue;
 		}
-		if (start - index * width >= width) {
-			if (!end_slice(slices, index, &sums))
-				return false;
-			index = start / width;
-		}
-		if (!sums_add(&sums, rows[sample->row], 0, (struct amount){ sample->weight, 1 }))
-			return false;
 	}
-	return end_slice(slices, index, &sums);
 }
 
 struct timed_row {
@@ -134,12 +163,11 @@ static int compare_timed_rows(const void *left, const void *right)
 	return COMPARE(a->time, b->time) ?: COMPARE(a->row, b->row);
 }
 
-static bool slice_totals(struct time_slices *slices, const struct profile *profile,
-			 const uint32_t *rows, uint64_t interval)
+static bool add_totals(struct time_slices *slices, const struct row_sums *sums,
+		       const struct profile *profile, const uint32_t *rows, uint64_t interval)
 {
 	size_t count = profile->rows.count;
 	SCOPED_FREE struct timed_row *order = calloc(count + 1, sizeof *order);
-	SCOPED(sums_free) struct sums sums = { 0 };
 
 	if (!order)
 		return false;
@@ -157,14 +185,20 @@ static bool slice_totals(struct time_slices *slices, const struct profile *profi
 		slices->length = order[count - 1].time - order->time + 1;
 		slices->width = slices->length > 1 ? interval : 0;
 	}
-	for (size_t i = 0; i < count; i++) {
-		if (!sums_add(&sums, rows[order[i].row], 0,
-			      profile->rows.items[order[i].row].amount))
+	for (size_t i = 0; i < count; i++)
+		add_amount(sums, rows[order[i].row], order[i].time - order->time,
+			   profile->rows.items[order[i].row].amount);
+	return true;
+}
+
+static bool add_sides(struct time_slices *slices, const struct row_sums *sums,
+		      const struct page_tables *tables)
+{
+	for (size_t side = 0; side < tables->side_count; side++)
+		if (!add_totals(slices, sums, &tables->profiles[side],
+				tables->row_by_row[side].items,
+				tables->side_count == 1 ? tables->profiles->origin.interval : 0))
 			return false;
-		if ((i + 1 == count || order[i + 1].time != order[i].time) &&
-		    !end_slice(slices, order[i].time - order->time, &sums))
-			return false;
-	}
 	return true;
 }
 
@@ -172,26 +206,32 @@ bool time_slices_build(struct time_slices *slices, const struct page_tables *tab
 {
 	const struct profile *profile = tables->profiles;
 	SCOPED_FREE bool *is_wait = calloc(profile->rows.count + 1, sizeof *is_wait);
+	SCOPED(row_sums_free)
+	struct row_sums sums = { calloc(tables->row_count + 1, sizeof *sums.rows),
+				 tables->row_count };
 
-	if (!is_wait)
+	if (!is_wait || !sums.rows)
 		return false;
 	for (size_t i = 0; profile->samples.count && i < profile->rows.count; i++)
 		is_wait[i] = label_set_is_wait(profile_labels_of(profile, &profile->rows.items[i]));
 	if (tables->side_count == 1)
 		lay_out_slices(slices, profile, is_wait);
-	if (slices->width)
-		return slice_timeline(slices, profile, tables->row_by_row[0].items, is_wait) &&
-		       put_sums_by_row(slices, tables->row_count);
-	for (size_t side = 0; side < tables->side_count; side++)
-		if (!slice_totals(slices, &tables->profiles[side], tables->row_by_row[side].items,
-				  tables->side_count == 1 ? profile->origin.interval : 0))
+	bool has_timeline = slices->width;
+
+	for (int pass = 0; pass < 2; pass++) {
+		if (pass && !start_placing(&sums, &slices->sum_count))
 			return false;
-	return put_sums_by_row(slices, tables->row_count);
+		if (has_timeline)
+			add_timeline(slices, &sums, profile, tables->row_by_row[0].items, is_wait);
+		else if (!add_sides(slices, &sums, tables))
+			return false;
+	}
+	put_sums(&slices->sums, &sums);
+	return true;
 }
 
 void time_slices_free(struct time_slices *slices)
 {
-	array_free(&slices->unsorted);
 	buffer_free(&slices->sums);
 	buffer_free(&slices->waits);
 }

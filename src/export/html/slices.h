@@ -7,7 +7,6 @@
 #pragma once
 
 #include "export/html/tables.h"
-#include "query/sums.h"
 
 /* Zeroed means empty. */
 struct time_slices {
@@ -15,7 +14,6 @@ struct time_slices {
 	uint64_t length;	/* of the timeline, in slices */
 	struct buffer sums, waits;
 	size_t sum_count, wait_count;
-	ARRAY(struct sum) unsorted; /* each has a row as its item, and a slice as its group */
 };
 
 /* Without a timeline or intervals there is one slice. False when memory runs out. */

@@ -8,6 +8,8 @@
 
 #include "query/sums.h"
 
+enum { PREFETCH_DISTANCE = 16 };
+
 struct table_builder {
 	struct page_tables *tables;
 	struct stack_table stacks; /* of sites */
@@ -115,6 +117,13 @@ static bool add_side(struct table_builder *b, size_t side)
 	for (size_t i = 0; stacks && i < profile->rows.count; i++) {
 		const struct profile_row *row = &profile->rows.items[i];
 		struct row_traits traits = { b->series_count + group_of(&t->series[side], row) };
+
+		if (i + PREFETCH_DISTANCE < profile->rows.count) {
+			__builtin_prefetch(
+				&profile->stacks.nodes.items[row[PREFETCH_DISTANCE].stack]);
+			__builtin_prefetch(&stacks[row[PREFETCH_DISTANCE].stack]);
+			sums_prefetch(&b->rows, stacks[row[PREFETCH_DISTANCE / 2].stack]);
+		}
 		uint32_t id = find_self(t, profile, row, &traits)
 				      ? intern_add(&b->traits, &traits, sizeof traits)
 				      : INTERN_NONE;
