@@ -160,16 +160,6 @@ uint32_t profile_add_row(struct profile *profile, const struct profile_row *give
 	return id->number;
 }
 
-void profile_add_to_row(struct profile *profile, uint32_t id, struct amount amount, double variance)
-{
-	struct profile_row *row = &profile->rows.items[id];
-
-	amount_add(&row->amount, amount);
-	row->variance += variance;
-	amount_add(&profile->events.items[profile_labels_of(profile, row)->event].total, amount);
-	amount_add(&profile->total, amount);
-}
-
 void profile_prefetch_row(const struct profile *profile, uint32_t stack, uint32_t labels)
 {
 	map_prefetch(&profile->row_by_key, (uint64_t)stack << 32 | labels);

@@ -153,8 +153,6 @@ uint32_t profile_add_labels(struct profile *profile, uint32_t event, const struc
 /* Adds the amount and the variance to the row with this stack, leaf and labels, and to the totals.
  */
 uint32_t profile_add_row(struct profile *profile, const struct profile_row *given);
-void profile_add_to_row(struct profile *profile, uint32_t id, struct amount amount,
-			double variance);
 /* Hints that such a row will be added soon. */
 void profile_prefetch_row(const struct profile *profile, uint32_t stack, uint32_t labels);
 /* Adds what is not NULL or zero in `news` to what is known of that thread. */
@@ -212,6 +210,17 @@ static inline const struct label_set *profile_labels_of(const struct profile *pr
 							const struct profile_row *row)
 {
 	return label_set_at(&profile->label_sets, row->labels);
+}
+
+static inline void profile_add_to_row(struct profile *profile, uint32_t id, struct amount amount,
+				      double variance)
+{
+	struct profile_row *row = &profile->rows.items[id];
+
+	amount_add(&row->amount, amount);
+	row->variance += variance;
+	amount_add(&profile->events.items[profile_labels_of(profile, row)->event].total, amount);
+	amount_add(&profile->total, amount);
 }
 
 /* The frame that owns a row's self time. As in perf, it is the real function at the sampled ip,
