@@ -17,9 +17,11 @@ struct compact_rules {
 	struct compact_rule slots[1 << COMPACT_RULE_BITS];
 };
 
+/* Neighbouring calls get neighbouring slots, so hot code takes few pages of the table. */
 static inline struct compact_rule *compact_rule_slot(struct compact_rules *rules, uint64_t key)
 {
-	return &rules->slots[key * 0x9e3779b97f4a7c15 >> (64 - COMPACT_RULE_BITS)];
+	return &rules->slots[(key / 4 + (key >> (COMPACT_RULE_BITS + 2))) %
+			     ARRAY_SIZE(rules->slots)];
 }
 
 /* Returns false unless the caller's pc, sp and fp follow from sp, fp and the stack alone. */

@@ -357,6 +357,9 @@ static size_t walk_stack(struct unwinder *unwinder, const struct unwind_request 
 	if (max && walk.state.arch && load_registers(&walk.state, request)) {
 		walk.floor = walk.state.stack_start;
 		*end = walk_frames(&walk, addresses, max, &count);
+		unwinder->recent_extent =
+			MAX(MIN(walk.floor - walk.state.stack_start, PREFETCHED_STACK),
+			    unwinder->recent_extent * 7 / 8);
 	}
 	if (*end != STACK_COPY_TOO_SMALL && *end != STACK_TOO_DEEP && *end != STACK_END_COUNT &&
 	    count && is_fiber_root(&walk, addresses[count - 1])) {
@@ -375,7 +378,7 @@ size_t unwind(struct unwinder *unwinder, const struct unwind_request *request, u
 		memset(unwinder->slots, 0, sizeof unwinder->slots);
 	}
 	/* Each step depends on the last, so its cache misses would come one after another. */
-	for (size_t at = 0; at < MIN(request->stack_size, PREFETCHED_STACK); at += 64)
+	for (size_t at = 0; at < MIN(request->stack_size, unwinder->recent_extent); at += 64)
 		__builtin_prefetch(request->stack + at, 0, 0);
 	size_t count = walk_stack(unwinder, request, REGISTERS_SKIPPABLE, addresses, max, end);
 
