@@ -101,6 +101,17 @@ struct record {
 	struct block *block;	   /* take a reference to keep the bytes */
 };
 
+/* For a walk over records that have left the cache. Each header gives the place of the next, so a
+ * miss on one would stall all that follow. It fetches the record's size, within limits, further on.
+ */
+static ALWAYS_INLINE void prefetch_later_records(const uint8_t *record, size_t size)
+{
+	enum { DISTANCE = 2048, LINE = 64 };
+
+	for (size_t at = 0; at < MIN(MAX(size, 4 * LINE), DISTANCE / 2); at += LINE)
+		__builtin_prefetch(record + DISTANCE + at);
+}
+
 /* Wraps a trusted record from the kernel or from us: in native byte order, and complete. */
 static inline struct record record_at(const uint8_t *bytes)
 {

@@ -55,6 +55,7 @@ static void count_records(const struct block *block, size_t time_offset, struct 
 	for (size_t at = 0; at < block->size; at += record_at(block->data + at).size) {
 		uint32_t type = record_at(block->data + at).type;
 
+		prefetch_later_records(block->data + at, record_at(block->data + at).size);
 		if (likely(type == RECORD_SAMPLE)) {
 			uint64_t time = load_u64(block->data + at + time_offset, false);
 

@@ -163,15 +163,6 @@ static ALWAYS_INLINE void step_to_next(struct record *record)
 	record->bytes = next;
 }
 
-/* Each header gives the place of the next, so a miss on one would stall all that follow. */
-static ALWAYS_INLINE void prefetch_ahead(const uint8_t *record)
-{
-	enum { DISTANCE = 1024, LINES = 4 };
-
-	for (size_t line = 0; line < LINES; line++)
-		__builtin_prefetch(record + DISTANCE + 64 * line);
-}
-
 static bool load_first(struct sorter *s, struct sorted_run *run, uint64_t *key,
 		       struct reel_error *err)
 {
@@ -436,11 +427,12 @@ const struct record *sorter_next_sample(struct sorter *s)
 	const uint8_t *next = first->bytes + first->size;
 
 	if (unlikely(!run->block_ref || next >= run->end || first->swap ||
-		     load_u32(next, false) != RECORD_SAMPLE || run->known_ids != count_ids(s->metadata)))
+		     load_u32(next, false) != RECORD_SAMPLE ||
+		     run->known_ids != count_ids(s->metadata)))
 		return NULL;
 	struct record sample = { .bytes = next, .size = load_u16(next + 6, false) };
 
-	prefetch_ahead(next);
+	prefetch_later_records(next, 0);
 	identify_sample(s->metadata, &sample);
 	first->offset += first->is_compressed ? 0 : first->size;
 	first->bytes = next;
@@ -449,7 +441,8 @@ const struct record *sorter_next_sample(struct sorter *s)
 	first->misc = load_u16(next + 4, false);
 	first->event = sample.event;
 	first->time = sample.time;
-	sift_down(top, s->heads.count, 0, (struct run_head){ sample.time ?: top->key, top->sequence, run });
+	sift_down(top, s->heads.count, 0,
+		  (struct run_head){ sample.time ?: top->key, top->sequence, run });
 	return take_top(s);
 }
 

@@ -29,6 +29,7 @@ static size_t next_frame_input(const uint8_t *records, size_t size, size_t targe
 	while (taken < wanted && belongs_in_frame(records + taken, swap)) {
 		size_t next = size_of(records + taken, swap);
 
+		prefetch_later_records(records + taken, next);
 		if (taken && taken + next > target_size)
 			break;
 		taken += next;
