@@ -96,6 +96,30 @@ def test_a_long_has_the_recorded_kernels_size(long_size, text):
     assert printed(['"%lx %d", REC->small, -1UL == -1U'], long_size=long_size) == [text]
 
 
+@pytest.mark.parametrize("order", "<>")
+def test_a_field_of_any_type_is_converted_to_any_other(order):
+    def as_type(value, size, is_signed):
+        return int.from_bytes((value % 256**size).to_bytes(size, "big"), "big", signed=is_signed)
+
+    types = [(size, is_signed) for size in (8, 4, 2, 1) for is_signed in (0, 1)]
+    lengths = {1: "hh", 2: "h", 4: "", 8: "ll"}
+    fields = [(f"{'us'[signed]}{8 * size} f{size}{signed}", size, signed) for size, signed in types]
+    cases = [(field, size, letter) for field in types for size in lengths for letter in "dux"]
+    text = ('"' + " ".join(f"%{lengths[size]}{letter}" for _, size, letter in cases) + '\\t|"'
+            + "".join(f", REC->f{size}{signed}" for (size, signed), _, _ in cases))
+    made = Recording.of_tracepoints([("test", format_text("e", 1, fields, text))], order, 8)
+    chance, expected = random.Random(5), []
+    for time in range(1, 41):
+        value = {field: as_type(chance.getrandbits(64), *field) for field in types}
+        made.trace(0, b"".join(value[size, signed].to_bytes(size, {"<": "little", ">": "big"}[order],
+                                                            signed=signed)
+                               for size, signed in types), time)
+        expected.append(" ".join(format(as_type(value[field], size, letter == "d"),
+                                        letter.replace("u", "d"))
+                                 for field, size, letter in cases) + "\\x09|")
+    assert texts(made.save()) == expected
+
+
 def test_a_format_that_cannot_be_compiled_gives_names_and_values():
     hostile = [
         '"%d", unknown(REC->bits)', '"%d", REC->absent', '"%d %d", 1', '"%n", 1', '"open', '"%',
