@@ -142,7 +142,9 @@ const struct command cache_command = {
 		"removed.\n"
 		"\n"
 		"list shows each copy's build-id, size, last use and origin. clear removes "
-		"them all.",
+		"them all.\n"
+		"\n"
+		"Inflated debug sections are kept beside the copies, in an eighth as much room.",
 	.groups = (const struct flag_group[]){ { "Flags", cache_flags, 0 }, { 0 } },
 	.run = run_cache,
 };
