@@ -111,9 +111,7 @@ def test_a_field_of_any_type_is_converted_to_any_other(order):
     chance, expected = random.Random(5), []
     for time in range(1, 41):
         value = {field: as_type(chance.getrandbits(64), *field) for field in types}
-        made.trace(0, b"".join(value[size, signed].to_bytes(size, {"<": "little", ">": "big"}[order],
-                                                            signed=signed)
-                               for size, signed in types), time)
+        made.trace(0, struct.pack(order + "QqIiHhBb", *value.values()), time)
         expected.append(" ".join(format(as_type(value[field], size, letter == "d"),
                                         letter.replace("u", "d"))
                                  for field, size, letter in cases) + "\\x09|")
