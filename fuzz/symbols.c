@@ -44,7 +44,7 @@ static void probe_binary(int fd, size_t size)
 		symbol_cache_new(&(struct symbol_options){ .symfs = "/proc" }, &err);
 	struct binaries *binaries = binaries_open(cache, NULL, 0, &err);
 	struct binary *binary = binaries_file(binaries, "[input]", &(struct build_id){ 0 }, &err);
-	struct unwinder *unwinder = unwinder_new(false, &err);
+	struct unwinder *unwinder = unwinder_new(&err);
 	struct symbol symbol;
 
 	binary_attach(binary, fd);

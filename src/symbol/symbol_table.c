@@ -21,6 +21,8 @@ bool symbol_table_add(struct symbol_table *table, uint64_t start, uint64_t end,
 
 void symbol_table_expect(struct symbol_table *table, size_t more)
 {
+	if (!more)
+		return;
 	if (array_reserve(&table->symbols, table->symbols.count + more))
 		prefault(table->symbols.items + table->symbols.count,
 			 more * sizeof *table->symbols.items);
