@@ -270,11 +270,11 @@ static bool catch_up(struct cpu_arrivals *a, struct reel_error *err)
 	return tracker_add_synthesized(tracker, &records, err);
 }
 
-bool hotplug_check(struct recorder *r, bool is_last, struct reel_error *err)
+bool hotplug_check(struct recorder *r, bool is_forced, struct reel_error *err)
 {
 	struct hotplug *h = &r->hotplug;
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
-	bool is_full = is_last || now - h->last_full_check_ns >= LONG_INTERVAL_NS;
+	bool is_full = is_forced || now - h->last_full_check_ns >= LONG_INTERVAL_NS;
 	struct cpu_arrivals arrivals = { .r = r };
 	int_list online = { 0 };
 

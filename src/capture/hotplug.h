@@ -33,7 +33,7 @@ struct hotplug {
 
 /* Call this before the events are opened. */
 bool hotplug_start(struct recorder *r, struct reel_error *err);
-/* Checks the CPUs if that is due, or if `is_last`. It may add rings. An event that cannot be opened
- * is only a warning. */
-bool hotplug_check(struct recorder *r, bool is_last, struct reel_error *err);
+/* Checks the CPUs if that is due, or if `is_forced`. It may add rings. An event that cannot be
+ * opened is only a warning. */
+bool hotplug_check(struct recorder *r, bool is_forced, struct reel_error *err);
 void hotplug_free(struct hotplug *hotplug);

@@ -402,8 +402,10 @@ bool recorder_run(struct recorder *r, struct reel_error *err)
 	struct record_loop loop = { .recorder = r, .options = r->options };
 	bool ok = init_loop(&loop, err);
 
+	/* A resume steps the clock, and the suspend took every CPU but one offline. */
 	while (ok && !loop.is_done)
-		ok = run_iteration(&loop, err) && hotplug_check(r, loop.is_done, err) &&
+		ok = run_iteration(&loop, err) &&
+		     hotplug_check(r, loop.is_done || is_ready(&loop, POLLFD_CLOCK), err) &&
 		     poll_all_rings(&loop, err);
 	counters_stop(&r->counters);
 	r->ended_ns = clock_ns(CLOCK_MONOTONIC);

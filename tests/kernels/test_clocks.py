@@ -48,7 +48,8 @@ def test_a_clock_that_runs_fast(guest, flags):
 @pytest.mark.guests("x86-5.10", "x86-current")
 @pytest.mark.parametrize("flags", ["", "-k monotonic --switch-output=1s"])
 def test_a_suspend(guest, flags):
-    times = check_stamps(guest, flags, "stamp; suspend 5; settle; stamp")
+    """The second CPU loses its events, and must have them again at once."""
+    times = check_stamps(guest, flags, "stamp; suspend 5; settle; taskset 2 stamp")
     assert times[1] - times[0] > 3 * SECOND
 
 
