@@ -6,6 +6,7 @@
 
 /* Cursors pass through a fork once it has this many samples, and this part of the threshold. */
 enum { BURST_SAMPLES = 8, BURST_DIVISOR = 6 };
+enum { QUEUE_LENGTH = 8, MAX_WAITING = 256 };
 
 struct call_cursor {
 	struct amount amount;
@@ -172,7 +173,6 @@ static bool enter_children(struct call_tree *tree, const struct call_cursor *par
 {
 	const struct forest *forest = &tree->query->forest;
 	uint32_t first = parent->first_child, end = first + parent->child_count;
-	/* The parent may lie where the children go. */
 	struct call_cursor rest = { .fork = fork,
 				    .only_self = parent->only_self,
 				    .self_begin = parent->self_begin,
@@ -191,8 +191,6 @@ static bool enter_children(struct call_tree *tree, const struct call_cursor *par
 		struct call_cursor *cursor = &tree->walking.items[tree->walking.count];
 
 		*cursor = cursor_at(tree, segment->first, segment, &rest);
-		__builtin_prefetch(&forest->frames.items[cursor->next]);
-		__builtin_prefetch(&forest->segments.items[cursor->first_child]);
 		rest.self_begin = cursor->self_end;
 		tree->walking.count += cursor->amount.samples != 0;
 	}
@@ -228,17 +226,47 @@ static bool walk_to_callers(struct call_tree *tree, const struct call_cursor *cu
 	return true;
 }
 
-/* Takes the cursor at least one step on, unless its stacks end here. */
-static bool walk(struct call_tree *tree, const struct call_cursor *cursor)
+/* The cursors pass through a short queue, in which their next frames and segments are fetched. */
+static bool walk_to_callees(struct call_tree *tree)
 {
-	if (tree->query->options.order == CALLEES_FIRST)
-		return walk_to_callers(tree, cursor);
-	while (walk_segment(tree, cursor)) {
-		if (!tree->walking.count)
+	const struct forest *forest = &tree->query->forest;
+	struct call_cursor queue[QUEUE_LENGTH];
+
+	for (size_t head = 0, tail = 0;; head++) {
+		while (tree->walking.count && tail - head < QUEUE_LENGTH) {
+			const struct call_cursor *cursor =
+				&tree->walking.items[--tree->walking.count];
+			const struct segment *children =
+				&forest->segments.items[cursor->first_child];
+
+			__builtin_prefetch(&forest->frames.items[cursor->next]);
+			__builtin_prefetch(children);
+			__builtin_prefetch((const char *)(children + 2) - 1);
+			queue[tail++ % QUEUE_LENGTH] = *cursor;
+		}
+		if (head == tail)
 			return true;
-		cursor = &tree->walking.items[--tree->walking.count];
+		if (!walk_segment(tree, &queue[head % QUEUE_LENGTH]))
+			return false;
 	}
-	return false;
+}
+
+/* Takes each cursor of tree->walking at least one step on, unless its stacks end here. */
+static bool walk(struct call_tree *tree)
+{
+	if (tree->query->options.order != CALLEES_FIRST)
+		return walk_to_callees(tree);
+	array_for (cursor, &tree->walking)
+		if (cursor->amount.samples && !walk_to_callers(tree, cursor))
+			return false;
+	tree->walking.count = 0;
+	return true;
+}
+
+static inline bool walk_soon(struct call_tree *tree, struct call_cursor cursor)
+{
+	return array_push(&tree->walking, cursor) &&
+	       (tree->walking.count < MAX_WAITING || walk(tree));
 }
 
 /* Completes the amounts of the fork's children. */
@@ -251,10 +279,10 @@ static bool send_on(struct call_tree *tree, uint32_t fork)
 		slot->fork = tree->free_slots;
 		tree->free_slots = link;
 		cursor.fork = fork;
-		if (!walk(tree, &cursor))
+		if (!walk_soon(tree, cursor))
 			return false;
 	}
-	return true;
+	return walk(tree);
 }
 
 static int compare_nodes(const void *first, const void *second, void *context)
@@ -314,20 +342,6 @@ bool call_tree_expand(struct call_tree *tree, uint32_t id)
 	}
 }
 
-/* The segment of a far one, and then the frame of a nearer one. */
-static ALWAYS_INLINE void prefetch_occurrences(const struct forest *forest,
-					       const struct occurrence *places, size_t count)
-{
-	const struct occurrence *far = &places[MIN(FOREST_PREFETCH, count - 1)];
-	const struct occurrence *near = &places[MIN(FOREST_PREFETCH / 2, count - 1)];
-	const struct segment *segment = &forest->segments.items[near->segment];
-
-	__builtin_prefetch(&forest->segments.items[far->segment]);
-	__builtin_prefetch(&forest->segments.items[far->segment].end);
-	__builtin_prefetch(&forest->segments.items[segment->first_child]);
-	__builtin_prefetch(&forest->frames.items[segment->position + near->stack - segment->first]);
-}
-
 static bool start_downwards(struct call_tree *tree)
 {
 	const struct query_row *row = tree->row;
@@ -337,20 +351,24 @@ static bool start_downwards(struct call_tree *tree)
 	self.only_self = true;
 	self.first_child = forest->segments.items[row->root].first_child;
 	self.child_count = forest->segments.items[row->root].child_count;
-	if (!walk(tree, &self))
+	if (!walk_soon(tree, self))
 		return false;
 	for (size_t i = 0; i < row->occurrences.count; i++) {
 		const struct occurrence *place = &row->occurrences.items[i];
 
-		prefetch_occurrences(forest, place, row->occurrences.count - i);
+		if (i + FOREST_PREFETCH < row->occurrences.count) {
+			__builtin_prefetch(&forest->segments.items[place[FOREST_PREFETCH].segment]);
+			__builtin_prefetch(
+				&forest->segments.items[place[FOREST_PREFETCH].segment].end);
+		}
 		struct call_cursor cursor = cursor_at(
 			tree, place->stack, &forest->segments.items[place->segment], &rest);
 
 		rest.self_begin = cursor.self_end;
-		if (cursor.amount.samples && !walk(tree, &cursor))
+		if (cursor.amount.samples && !walk_soon(tree, cursor))
 			return false;
 	}
-	return true;
+	return walk(tree);
 }
 
 /* A sample starts at the innermost occurrence on its stack, so each occurrence is taken out of the
@@ -388,10 +406,7 @@ static bool start_upwards(struct call_tree *tree)
 		    !array_push(&tree->walking, cursor))
 			return false;
 	}
-	array_for (cursor, &tree->walking)
-		if (cursor->amount.samples && !walk(tree, cursor))
-			return false;
-	return true;
+	return walk(tree);
 }
 
 static bool sum_self_rows(struct call_tree *tree)
