@@ -6,7 +6,7 @@
 
 /* Cursors pass through a fork once it has this many samples, and this part of the threshold. */
 enum { BURST_SAMPLES = 8, BURST_DIVISOR = 6 };
-enum { QUEUE_LENGTH = 8, MAX_WAITING = 256 };
+enum { QUEUE_LENGTH = 16, MAX_WAITING = 256 };
 
 struct call_cursor {
 	struct amount amount;
@@ -226,22 +226,32 @@ static bool walk_to_callers(struct call_tree *tree, const struct call_cursor *cu
 	return true;
 }
 
-/* The cursors pass through a short queue, in which their next frames and segments are fetched. */
-static bool walk_to_callees(struct call_tree *tree)
+/* Its first frames, its fork, and its first two children. */
+static ALWAYS_INLINE void prefetch_for_walk(const struct call_tree *tree,
+					    const struct call_cursor *cursor)
 {
 	const struct forest *forest = &tree->query->forest;
+	const struct segment *children = &forest->segments.items[cursor->first_child];
+
+	__builtin_prefetch(&forest->frames.items[cursor->next]);
+	__builtin_prefetch(&forest->frames.items[MIN(cursor->next + 8, cursor->end)]);
+	__builtin_prefetch(&tree->forks.items[cursor->fork].near);
+	__builtin_prefetch(children);
+	__builtin_prefetch(children + 1);
+	__builtin_prefetch(&children[1].end);
+}
+
+/* The cursors pass through a short queue, so that their cache misses overlap. */
+static bool walk_to_callees(struct call_tree *tree)
+{
 	struct call_cursor queue[QUEUE_LENGTH];
 
 	for (size_t head = 0, tail = 0;; head++) {
 		while (tree->walking.count && tail - head < QUEUE_LENGTH) {
 			const struct call_cursor *cursor =
 				&tree->walking.items[--tree->walking.count];
-			const struct segment *children =
-				&forest->segments.items[cursor->first_child];
 
-			__builtin_prefetch(&forest->frames.items[cursor->next]);
-			__builtin_prefetch(children);
-			__builtin_prefetch((const char *)(children + 2) - 1);
+			prefetch_for_walk(tree, cursor);
 			queue[tail++ % QUEUE_LENGTH] = *cursor;
 		}
 		if (head == tail)

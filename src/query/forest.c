@@ -10,6 +10,7 @@
 struct draft_segment {
 	uint32_t first, last;
 	uint32_t child, row;
+	uint32_t second_child; /* only to prefetch it */
 	union {
 		uint32_t caller, parent, sibling; /* in turn, as it is linked */
 	};
@@ -92,7 +93,7 @@ static void link_drafts(struct forest *f, const struct stack_node *nodes)
 	for (size_t i = count; --i;) {
 		struct draft_segment *parent = &drafts[drafts[i].parent];
 
-		drafts[i].sibling = parent->child;
+		drafts[i].sibling = parent->second_child = parent->child;
 		parent->child = i + 1;
 	}
 }
@@ -115,6 +116,7 @@ static bool enter_segment(struct forest *f, const struct forest_row *rows, uint3
 		const struct draft_segment *next = &f->drafts.items[child - 1];
 
 		__builtin_prefetch(&f->drafts.items[next->child] - 1);
+		__builtin_prefetch(&f->drafts.items[next->second_child] - 1);
 		__builtin_prefetch(&rows[next->row] - 1);
 		__builtin_prefetch(&f->next_row.items[next->row] - 1);
 		segment->child_count++;

@@ -102,8 +102,12 @@ static ALWAYS_INLINE void prefetch_for_later_visits(const struct query *q, uint3
 
 	__builtin_prefetch(&q->stacks->nodes.items[later->first]);
 	__builtin_prefetch(&q->stacks->nodes.items[later->last]);
-	if (later->begin < later->end)
-		__builtin_prefetch(&q->profile->rows.items[f->rows.items[later->begin].row]);
+	for (uint32_t at = later->begin; at < MIN(later->end, later->begin + 3); at++) {
+		const struct profile_row *row = &q->profile->rows.items[f->rows.items[at].row];
+
+		__builtin_prefetch(&row->leaf);
+		__builtin_prefetch(&row->amount.samples);
+	}
 }
 
 static bool visit_segment(struct weighing *w, uint32_t id, uint32_t caller_depth)
