@@ -44,6 +44,7 @@ struct profile_builder {
 	struct map twins;
 	/* Likewise by callers_hash, since most new stacks differ from an old one only in the ip. */
 	struct map callers;
+	size_t caller_hits, caller_misses;
 
 	size_t pending_count, new_count; /* the latter have no twin */
 	struct pending_sample pending[GROUP_SIZE];
@@ -327,7 +328,8 @@ static bool add_pending(struct profile_builder *b)
 				  b->new_stacks))
 		return false;
 	for (size_t i = 0, taken = 0; i < b->pending_count; i++) {
-		stacks[i] = b->pending[i].twin == PROFILE_NONE ? b->new_stacks[taken++] : STACK_NONE;
+		stacks[i] =
+			b->pending[i].twin == PROFILE_NONE ? b->new_stacks[taken++] : STACK_NONE;
 		if (stacks[i] != STACK_NONE)
 			profile_prefetch_row(profile, stacks[i], b->pending[i].labels);
 	}
@@ -345,7 +347,9 @@ static bool add_new_stack(struct profile_builder *b, const struct resolved_sampl
 	const struct stack *stack = &sample->stack;
 
 	__builtin_prefetch(stack->frames);
-	const union map_value *callers = map_find(&b->callers, sample->callers_hash);
+	/* Where nearly all callers are new, a lookup is only one more cache miss. */
+	bool looks = b->caller_misses < MAX_CACHED_CALLERS / 4 + 4 * b->caller_hits;
+	const union map_value *callers = looks ? map_find(&b->callers, sample->callers_hash) : NULL;
 	size_t depth = callers ? 1 : stack->depth;
 
 	if (!array_reserve(&b->frames, b->frames.count + depth))
@@ -359,7 +363,8 @@ static bool add_new_stack(struct profile_builder *b, const struct resolved_sampl
 	b->new_stacks[b->new_count] = callers ? callers->number : STACK_ROOT;
 	b->depths[b->new_count++] = depth;
 	pending->callers_hash = sample->callers_hash;
-	pending->has_new_callers = !callers;
+	pending->has_new_callers = looks && !callers;
+	++*(callers ? &b->caller_hits : &b->caller_misses);
 	return (pending->leaf = frame_id(b, stack->leaf)) != PROFILE_NONE;
 }
 

@@ -2,7 +2,7 @@
 
 /* How many stacks descend the table side by side: about the cache misses a core can have pending.
  */
-enum { LANES = 16 };
+enum { LANES = 32 };
 
 uint32_t stack_table_append(struct stack_table *table, uint32_t caller, uint32_t frame)
 {
@@ -96,7 +96,9 @@ bool stack_table_add_many(struct stack_table *table, const uint32_t *frames, con
 		size_t used = MIN(count - done, LANES);
 
 		for (size_t i = 0; i < used; frames += depths[done + i++])
-			lanes[i] = (struct descent){ .frames = frames, .stack = stacks[done + i], .left = depths[done + i] };
+			lanes[i] = (struct descent){ .frames = frames,
+						     .stack = stacks[done + i],
+						     .left = depths[done + i] };
 		descend_together(table, lanes, used);
 		for (const struct descent *d = lanes; d < lanes + used; d++)
 			if ((stacks[done++] = add_below(table, d->stack, d->frames, d->left)) ==
