@@ -27,7 +27,8 @@ static struct batch *take_spare(struct batches *batches, const struct batch_work
 	for (size_t i = batches->spares.count; i--;) {
 		struct batch *batch = spares[i];
 
-		if (batch->owner == worker || (!i && batches->spares.count >= queue_depth(batches))) {
+		if (batch->owner == worker ||
+		    (!i && batches->spares.count >= queue_depth(batches))) {
 			memmove(&spares[i], &spares[i + 1],
 				(--batches->spares.count - i) * sizeof *spares);
 			return batch;
@@ -172,7 +173,10 @@ static bool await_turn(struct batches *batches)
 
 	pthread_mutex_lock(&batches->lock);
 	while (has_work(batches) && !is_pass_free(batches))
-		spin_cond_wait(&batches->changed, &batches->lock);
+		if (batches->is_pass_taken)
+			spin_cond_wait(&batches->changed, &batches->lock);
+		else
+			pthread_cond_wait(&batches->room_made, &batches->lock);
 	bool goes_on = has_work(batches);
 
 	batches->is_pass_taken |= goes_on;
@@ -219,7 +223,10 @@ bool batches_pull(struct batches *batches, struct batch **batch, struct reel_err
 		struct batch *pulled = batches->oldest;
 
 		batches->oldest = pulled->next;
-		batches->queued--;
+		/* A worker that is woken for each free place would spend its time going to sleep.
+		 */
+		if (--batches->queued <= queue_depth(batches) / 2)
+			pthread_cond_signal(&batches->room_made);
 		put_spare(batches, pulled);
 		spin_cond_broadcast(&batches->changed);
 	}
@@ -256,6 +263,7 @@ bool batches_init(struct batches *batches, const struct batches_options *options
 		.started = 1,
 		.next_in_line = PTHREAD_MUTEX_INITIALIZER,
 		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+		.room_made = PTHREAD_COND_INITIALIZER,
 		.changed = SPIN_COND_INITIALIZER,
 	};
 	if (!array_extend(&batches->workers, MAX(options->workers, 1) + !caller_works(options)))
@@ -276,6 +284,7 @@ void batches_stop(struct batches *batches)
 	pthread_mutex_lock(&batches->lock);
 	stop_with(batches, &err);
 	spin_cond_broadcast(&batches->changed);
+	pthread_cond_signal(&batches->room_made);
 	pthread_mutex_unlock(&batches->lock);
 	while (batches->started > 1)
 		pthread_join(batches->workers.items[--batches->started].thread, NULL);

@@ -1,8 +1,9 @@
 /* The workers of a sample stream, and the queue of their batches.
  *
  * Workers take turns at the ordered pass. Each fills a batch, lets the next worker have the pass,
- * and resolves that batch itself, so that its entries and text stay in one core's cache. The stream's
- * caller pulls the batches in order, and is one of the workers whenever the next is not ready. */
+ * and resolves that batch itself, so that its entries and text stay in one core's cache. The
+ * stream's caller pulls the batches in order, and is one of the workers whenever the next is not
+ * ready. */
 #pragma once
 
 #include "analysis/entry_cache.h"
@@ -30,7 +31,8 @@ struct batches {
 	size_t max_bulk;
 	ARRAY(struct batch_worker) workers; /* the caller is the first */
 	size_t started;			    /* of them */
-	/* Only the worker that has this waits for the pass, so the others are not woken for nothing. */
+	/* Only the worker that has this waits for the pass, so the others are not woken for
+	 * nothing. */
 	pthread_mutex_t next_in_line;
 
 	/* These belong to the worker whose turn it is. */
@@ -43,6 +45,8 @@ struct batches {
 
 	pthread_mutex_t lock; /* for the rest */
 	struct spin_cond changed;
+	pthread_cond_t
+		room_made; /* in a queue that was full; the caller is slow, so nobody spins */
 	struct batch *oldest, *newest; /* the queue; a pulled batch stays until the next pull */
 	size_t queued, unresolved;
 	ARRAY(struct batch *) spares;
