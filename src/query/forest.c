@@ -1,24 +1,21 @@
 /* A tree is made in three steps: walking up from each row finds where segments end, linking them
- * gives a draft, and a depth-first walk of the draft lays the segments and the rows out.
+ * gives a draft, and the sizes of its subtrees give each segment and row its place in depth-first
+ * order. No step follows a chain of links, so the cache misses of each overlap.
  *
  * marks[stack] is below first_mark if the stack is not in the present tree, first_mark if it lies
  * inside a segment, and else first_mark + 1 + the draft that ends there. So the marks of earlier
  * trees need no clearing. */
 #include "query/forest.h"
 
-/* Links are indexes plus one. */
 struct draft_segment {
 	uint32_t first, last;
-	uint32_t child, row;
-	uint32_t second_child; /* only to prefetch it */
 	union {
-		uint32_t caller, parent, sibling; /* in turn, as it is linked */
+		uint32_t caller, parent; /* in turn, as it is linked */
 	};
-};
-
-struct draft_visit {
-	uint32_t segment;
-	uint32_t next_draft, next_segment; /* its next child, in both forms */
+	uint32_t child_count, own_rows, height;
+	/* Of its subtree so far; once it has its place, where its next child's will start. */
+	uint32_t rows, descendants;
+	uint32_t next_child; /* at first, how many have been summed */
 };
 
 static bool is_in_tree(const struct forest *f, uint32_t stack)
@@ -70,7 +67,7 @@ static bool mark_rows(struct forest *f, const struct stack_node *nodes,
 }
 
 /* Any later row may split a segment, so its start is known only now. A stack inside a segment has
- * one callee in the tree, which is the next id. In three loops, the cache misses overlap. */
+ * one callee in the tree, which is the next id. In separate loops, the cache misses overlap. */
 static void link_drafts(struct forest *f, const struct stack_node *nodes)
 {
 	struct draft_segment *drafts = f->drafts.items;
@@ -90,76 +87,103 @@ static void link_drafts(struct forest *f, const struct stack_node *nodes)
 	}
 	for (size_t i = 1; i < count; i++)
 		drafts[i].parent = draft_ending_at(f, drafts[i].caller) - drafts;
-	for (size_t i = count; --i;) {
-		struct draft_segment *parent = &drafts[drafts[i].parent];
+	for (size_t i = 1; i < count; i++)
+		drafts[drafts[i].parent].child_count++;
+}
 
-		drafts[i].sibling = parent->second_child = parent->child;
-		parent->child = i + 1;
+/* The draft of a far one in this direction, and then the parent of a nearer one. */
+static ALWAYS_INLINE void prefetch_drafts(const struct draft_segment *drafts, const uint32_t *at,
+					  ptrdiff_t step)
+{
+	const struct draft_segment *far = &drafts[at[step * FOREST_PREFETCH]];
+	const struct draft_segment *parent = &drafts[drafts[at[step * FOREST_PREFETCH / 2]].parent];
+
+	__builtin_prefetch(far);
+	__builtin_prefetch(&far->next_child);
+	__builtin_prefetch(&parent->child_count);
+	__builtin_prefetch(&parent->next_child);
+}
+
+/* Lists the drafts in f->order, each after its children. */
+static void sum_subtrees(struct forest *f)
+{
+	struct draft_segment *drafts = f->drafts.items;
+	uint32_t *order = f->order.items;
+	size_t listed = 0;
+
+	for (size_t i = 0; i < f->drafts.count; i++) {
+		order[listed] = i;
+		listed += !drafts[i].child_count;
+	}
+	for (size_t i = 0; order[i]; i++) {
+		const struct draft_segment *draft = &drafts[order[i]];
+		struct draft_segment *parent = &drafts[draft->parent];
+
+		if (i + FOREST_PREFETCH < listed)
+			prefetch_drafts(drafts, &order[i], 1);
+		parent->rows += draft->own_rows + draft->rows;
+		parent->descendants += 1 + draft->descendants;
+		parent->height =
+			MAX(parent->height, draft->last - draft->first + 1 + draft->height);
+		order[listed] = draft->parent;
+		listed += ++parent->next_child == parent->child_count;
 	}
 }
 
-/* Lists the draft's own rows, and makes room for its children. */
-static bool enter_segment(struct forest *f, const struct forest_row *rows, uint32_t id,
-			  const struct draft_segment *draft)
+/* Takes its place, and those of all below it, from what `parent` has left. */
+static ALWAYS_INLINE void place_segment(struct forest *f, struct draft_segment *draft,
+					struct draft_segment *parent)
 {
-	struct segment *segment = &f->segments.items[id];
+	uint32_t begin = parent->rows, first_child = parent->descendants;
 
-	*segment = (struct segment){
+	parent->rows += draft->own_rows + draft->rows;
+	parent->descendants += draft->descendants;
+	f->segments.items[parent->next_child++] = (struct segment){
 		.first = draft->first,
 		.last = draft->last,
-		.first_child = f->segments.count,
-		.begin = f->rows.count,
+		.first_child = first_child,
+		.child_count = draft->child_count,
+		.begin = begin,
+		.end = parent->rows,
+		.height = draft->height,
 	};
-	for (uint32_t row = draft->row; row; row = f->next_row.items[row - 1])
-		f->rows.items[f->rows.count++] = rows[row - 1];
-	for (uint32_t child = draft->child; child; child = f->drafts.items[child - 1].sibling) {
-		const struct draft_segment *next = &f->drafts.items[child - 1];
-
-		__builtin_prefetch(&f->drafts.items[next->child] - 1);
-		__builtin_prefetch(&f->drafts.items[next->second_child] - 1);
-		__builtin_prefetch(&rows[next->row] - 1);
-		__builtin_prefetch(&f->next_row.items[next->row] - 1);
-		segment->child_count++;
-	}
-	f->segments.count += segment->child_count;
-	return array_push(&f->path, (struct draft_visit){ .segment = id,
-							  .next_draft = draft->child,
-							  .next_segment = segment->first_child });
-}
-
-static void leave_segment(struct forest *f)
-{
-	struct segment *segment = &f->segments.items[f->path.items[--f->path.count].segment];
-
-	segment->end = f->rows.count;
-	if (!f->path.count)
-		return;
-	struct segment *parent = &f->segments.items[f->path.items[f->path.count - 1].segment];
-
-	parent->height = MAX(parent->height, segment->last - segment->first + 1 + segment->height);
+	draft->rows = begin + draft->own_rows;
+	draft->descendants = first_child + draft->child_count;
+	draft->next_child = first_child;
+	draft->own_rows = begin; /* from now on, where its next own row goes */
 }
 
 static uint32_t lay_out(struct forest *f, const struct forest_row *rows, size_t count)
 {
-	if (!array_reserve(&f->segments, f->segments.count + f->drafts.count) ||
-	    !array_reserve(&f->rows, f->rows.count + count))
+	struct draft_segment *drafts = f->drafts.items;
+	uint32_t root = f->segments.count;
+	struct draft_segment above = { .rows = f->rows.count,
+				       .descendants = root + 1,
+				       .next_child = root };
+
+	if (!array_reserve(&f->segments, root + f->drafts.count) ||
+	    !array_reserve(&f->rows, f->rows.count + count) ||
+	    !array_reserve(&f->order, f->drafts.count + 1))
 		return PROFILE_NONE;
-	uint32_t root = f->segments.count++;
-	bool ok = enter_segment(f, rows, root, f->drafts.items);
+	sum_subtrees(f);
+	place_segment(f, drafts, &above);
+	for (size_t i = f->drafts.count - 1; i--;) {
+		struct draft_segment *draft = &drafts[f->order.items[i]];
 
-	while (ok && f->path.count) {
-		struct draft_visit *visit = &f->path.items[f->path.count - 1];
+		if (i >= FOREST_PREFETCH) {
+			const struct draft_segment *near =
+				&drafts[f->order.items[i - FOREST_PREFETCH / 4]];
 
-		if (!visit->next_draft) {
-			leave_segment(f);
-			continue;
+			prefetch_drafts(drafts, &f->order.items[i], -1);
+			__builtin_prefetch(&f->segments.items[drafts[near->parent].next_child], 1);
 		}
-		const struct draft_segment *child = &f->drafts.items[visit->next_draft - 1];
-
-		visit->next_draft = child->sibling;
-		ok = enter_segment(f, rows, visit->next_segment++, child);
+		place_segment(f, draft, &drafts[draft->parent]);
 	}
-	return ok ? root : PROFILE_NONE;
+	for (size_t i = 0; i < count; i++)
+		f->rows.items[drafts[f->draft_by_row.items[i]].own_rows++] = rows[i];
+	f->segments.count += f->drafts.count;
+	f->rows.count += count;
+	return root;
 }
 
 static bool sum_rows(struct forest *f, const struct profile *profile, uint32_t root)
@@ -190,14 +214,14 @@ uint32_t forest_add_tree(struct forest *f, const struct profile *profile,
 	f->first_mark += f->drafts.count + 1;
 	f->drafts.count = 0;
 	if (!array_extend(&f->marks, stack_table_size(stacks)) ||
-	    !array_extend(&f->next_row, count) || !end_segment_at(f, STACK_ROOT) ||
+	    !array_extend(&f->draft_by_row, count) || !end_segment_at(f, STACK_ROOT) ||
 	    !mark_rows(f, nodes, rows, count))
 		return PROFILE_NONE;
-	for (size_t i = count; i--;) {
+	for (size_t i = 0; i < count; i++) {
 		struct draft_segment *draft = draft_ending_at(f, rows[i].stack);
 
-		f->next_row.items[i] = draft->row;
-		draft->row = i + 1;
+		f->draft_by_row.items[i] = draft - f->drafts.items;
+		draft->own_rows++;
 	}
 	link_drafts(f, nodes);
 	uint32_t root = lay_out(f, rows, count);
@@ -223,9 +247,9 @@ void forest_freeze(struct forest *f)
 {
 	array_free(&f->marks);
 	array_free(&f->drafts);
-	array_free(&f->next_row);
+	array_free(&f->draft_by_row);
 	array_free(&f->callers);
-	array_free(&f->path);
+	array_free(&f->order);
 }
 
 void forest_free(struct forest *f)

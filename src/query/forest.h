@@ -39,8 +39,7 @@ struct forest {
 	id_list marks;
 	uint32_t first_mark;
 	ARRAY(struct draft_segment) drafts;
-	id_list next_row, callers;
-	ARRAY(struct draft_visit) path;
+	id_list draft_by_row, callers, order;
 };
 
 /* Adds the tree of these rows, and returns its root: a segment that is STACK_ROOT alone.
