@@ -10,13 +10,10 @@ bool array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 
 	if (__builtin_mul_overflow(grown, item_size, &size))
 		return false;
-	size = huge_page_size_for(size);
-	grown = size / item_size;
 	memcpy(&memory, items, sizeof memory);
 	memory = realloc(memory, size);
 	if (!memory)
 		return false;
-	advise_huge_pages(memory, size);
 	memcpy(items, &memory, sizeof memory);
 	*capacity = grown;
 	return true;
@@ -24,6 +21,7 @@ bool array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 
 bool array_zero_tail(void *items, size_t *count, size_t wanted, size_t item_size)
 {
+	prefault((char *)items + *count * item_size, (wanted - *count) * item_size);
 	memset((char *)items + *count * item_size, 0, (wanted - *count) * item_size);
 	*count = wanted;
 	return true;

@@ -1,6 +1,5 @@
 #include "base/system.h"
 
-#include <malloc.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -40,28 +39,7 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
 	return true;
 }
 
-/* The minimum is such that a last, partly used page wastes little. */
-enum { HUGE_PAGE_SIZE = 2 * MIB, MIN_HUGE_SIZE = 8 * MIB, MALLOC_OVERHEAD = 64 };
 enum { MIN_PREFAULT_SIZE = 64 * KIB };
-
-size_t huge_page_size_for(size_t size)
-{
-	if (size < MIN_HUGE_SIZE || size > SIZE_MAX / 2)
-		return size;
-	return ((size + MALLOC_OVERHEAD - 1) / HUGE_PAGE_SIZE + 1) * HUGE_PAGE_SIZE -
-	       MALLOC_OVERHEAD;
-}
-
-void advise_huge_pages(void *memory, size_t size)
-{
-	if (size < MIN_HUGE_SIZE)
-		return;
-	/* Leaving out the allocator's header would split the mapping, and realloc would then copy.
-	 */
-	size_t header = (uintptr_t)memory % getpagesize();
-
-	madvise((char *)memory - header, header + malloc_usable_size(memory), MADV_HUGEPAGE);
-}
 
 void prefault(void *memory, size_t size)
 {
@@ -76,9 +54,7 @@ void *calloc_table(size_t count, size_t item_size)
 {
 	void *table = calloc(count, item_size);
 
-	if (table) {
-		advise_huge_pages(table, count * item_size);
+	if (table)
 		prefault(table, count * item_size);
-	}
 	return table;
 }

@@ -14,13 +14,8 @@ unsigned usable_cpus(void);
 bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
 		  struct reel_error *err);
 
-/* For a block from malloc. If it is large, random access to it then needs fewer page walks. */
-void advise_huge_pages(void *memory, size_t size);
 /* For fresh memory that is about to be filled, since one call is cheaper than a fault for each
  * page. A page that is read before it is written, as in a hash table, would even fault twice. */
 void prefault(void *memory, size_t size);
-/* As calloc, with both of those, for a table that is filled in random order. */
+/* As calloc, prefaulted, for a table that is filled in random order. */
 void *calloc_table(size_t count, size_t item_size);
-/* Rounds a large size up so that malloc maps whole huge pages. Only then does the kernel align the
- * mapping, and keep its huge pages when realloc moves it. */
-size_t huge_page_size_for(size_t size);

@@ -7,6 +7,8 @@
  * trees need no clearing. */
 #include "query/forest.h"
 
+#include "base/system.h"
+
 struct draft_segment {
 	uint32_t first, last;
 	union {
@@ -165,6 +167,7 @@ static uint32_t lay_out(struct forest *f, const struct forest_row *rows, size_t 
 	    !array_reserve(&f->rows, f->rows.count + count) ||
 	    !array_reserve(&f->order, f->drafts.count + 1))
 		return PROFILE_NONE;
+	prefault(&f->segments.items[root], f->drafts.count * sizeof *f->segments.items);
 	sum_subtrees(f);
 	place_segment(f, drafts, &above);
 	for (size_t i = f->drafts.count - 1; i--;) {

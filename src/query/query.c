@@ -101,6 +101,7 @@ static ALWAYS_INLINE void prefetch_for_later_visits(const struct query *q, uint3
 		&f->segments.items[MIN(id + FOREST_PREFETCH, f->segments.count - 1)];
 
 	__builtin_prefetch(&q->stacks->nodes.items[later->first]);
+	__builtin_prefetch(&q->stacks->nodes.items[(later->first + later->last) / 2]);
 	__builtin_prefetch(&q->stacks->nodes.items[later->last]);
 	for (uint32_t at = later->begin; at < MIN(later->end, later->begin + 3); at++) {
 		const struct profile_row *row = &q->profile->rows.items[f->rows.items[at].row];
