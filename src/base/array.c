@@ -1,6 +1,11 @@
 #include "base/array.h"
 
+#include <malloc.h>
+
 #include "base/system.h"
+
+/* A long array that is being appended to gets its room in such steps, each prefaulted. */
+enum { STEP_SIZE = 256 * KIB, MIN_STEPPED_SIZE = 4 * STEP_SIZE };
 
 bool array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {
@@ -11,11 +16,17 @@ bool array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 	if (__builtin_mul_overflow(grown, item_size, &size))
 		return false;
 	memcpy(&memory, items, sizeof memory);
-	memory = realloc(memory, size);
+	size_t used = *capacity * item_size, step = STEP_SIZE / item_size;
+	bool takes_step = used >= MIN_STEPPED_SIZE && wanted <= *capacity + step;
+
+	if (!takes_step || malloc_usable_size(memory) < used + STEP_SIZE)
+		memory = realloc(memory, size);
 	if (!memory)
 		return false;
+	if (takes_step)
+		prefault((char *)memory + used, step * item_size);
 	memcpy(items, &memory, sizeof memory);
-	*capacity = grown;
+	*capacity = takes_step ? *capacity + step : grown;
 	return true;
 }
 
