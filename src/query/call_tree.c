@@ -32,7 +32,7 @@ struct call_fork {
 
 static uint32_t step_of(const struct call_tree *tree, uint32_t frame)
 {
-	return tree->query->sites.step_by_frame.items[frame];
+	return tree->step_by_frame[frame];
 }
 
 static bool add_fork(struct call_tree *tree, uint32_t frame)
@@ -111,8 +111,7 @@ static inline bool has_burst(const struct call_tree *tree, uint32_t fork)
 {
 	struct amount amount = tree->forks.items[fork].amount;
 
-	return amount.weight >= tree->threshold.weight / BURST_DIVISOR &&
-	       amount.samples >= BURST_SAMPLES;
+	return amount.weight >= tree->burst_weight && amount.samples >= BURST_SAMPLES;
 }
 
 /* The first of the self rows from `low` to `high` that is at `position` in the forest or later. It
@@ -136,10 +135,14 @@ static ALWAYS_INLINE struct call_cursor cursor_at(const struct call_tree *tree, 
 						  const struct segment *segment,
 						  const struct call_cursor *outer)
 {
-	uint32_t begin = seek_self(tree, outer->self_begin, outer->self_end, segment->begin);
-	uint32_t end = seek_self(tree, begin, outer->self_end, segment->end);
-	struct amount self = amount_minus(tree->self_sums.items[end], tree->self_sums.items[begin]);
+	uint32_t begin = outer->self_begin, end = outer->self_end;
+	struct amount self = { 0 };
 
+	if (begin != end) {
+		begin = seek_self(tree, begin, end, segment->begin);
+		end = seek_self(tree, begin, end, segment->end);
+		self = amount_minus(tree->self_sums.items[end], tree->self_sums.items[begin]);
+	}
 	return (struct call_cursor){
 		.amount = outer->only_self ? self : amount_minus(segment->amount, self),
 		.fork = outer->fork,
@@ -439,6 +442,8 @@ bool call_tree_start(struct call_tree *tree, const struct query *query, const st
 	tree->query = query;
 	tree->row = row;
 	tree->threshold = threshold;
+	tree->burst_weight = threshold.weight / BURST_DIVISOR;
+	tree->step_by_frame = query->sites.step_by_frame.items;
 	tree->nodes.count = tree->steps.count = tree->forks.count = 0;
 	tree->walking.count = tree->parked.count = tree->free_slots = 0;
 	map_free(&tree->far_forks);

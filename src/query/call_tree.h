@@ -35,6 +35,8 @@ struct call_tree {
 	ARRAY(struct call_node) nodes; /* the first is the root, which has no steps */
 	id_list steps;
 
+	const uint32_t *step_by_frame; /* the query's */
+	uint64_t burst_weight;
 	ARRAY(struct amount) self_sums; /* prefix sums over the row's self_rows */
 	ARRAY(struct call_fork) forks;
 	struct map far_forks; /* by parent and step */
