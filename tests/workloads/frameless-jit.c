@@ -136,6 +136,7 @@ int main(int argc, char **argv)
 	snprintf(path, sizeof path, "jit-%d.dump", getpid());
 	void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	uint64_t before_mapping = now(CLOCK_MONOTONIC);
 
 	if (code == MAP_FAILED || !(dump = fopen(path, "w+")) ||
 	    mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) == MAP_FAILED)
@@ -143,6 +144,8 @@ int main(int argc, char **argv)
 	header.time = now(CLOCK_MONOTONIC);
 	fwrite(&header, sizeof header, 1, dump);
 	for (int number = 1; number <= 3; number++) {
+		/* Another clock is aligned by the mapping's time, and is off by up to this much. */
+		usleep((header.time - before_mapping) / 1000 + 1000);
 		compile(code, number, argc > 1 && strcmp(argv[1], "bare") == 0);
 		run(code);
 	}
