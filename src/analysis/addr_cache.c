@@ -147,8 +147,7 @@ static const struct frame *jit_frame(struct addr_cache *c, uint64_t address, boo
 	uint64_t tag = dso_tag(addr.dso, 0);
 	struct cached_addr *slot = addr_cache_slot(c, tag, address);
 
-	if (slot->tag != tag || slot->key != address ||
-	    slot->frame->line != addr.jit_source.line)
+	if (slot->tag != tag || slot->key != address || slot->frame->line != addr.jit_source.line)
 		return symbolize_into(c, slot, address, &addr);
 	const struct function *cached = slot->frame->function;
 	bool is_same = cached && symbol->name ? cached->start == symbol->start &&
@@ -203,7 +202,7 @@ static const struct frame *frame_in_region(struct addr_cache *c, const struct re
 }
 
 const struct frame *addr_cache_miss(struct addr_cache *c, enum code_kind kind, uint64_t address,
-				     bool is_return)
+				    bool is_return)
 {
 	struct region elsewhere;
 	const struct region *region = &elsewhere;
@@ -229,11 +228,11 @@ const struct frame *addr_cache_miss(struct addr_cache *c, enum code_kind kind, u
 	const struct frame *frame = frame_in_region(c, region, address, is_return);
 	uint64_t tag = addr_cache_tag(c, kind, is_return);
 
-	/* A marker must never be found. Outside the kernel's mappings, the answer depends on whether
-	 * its image is known yet. */
+	/* A marker must never be found. Outside the kernel's mappings, the answer depends on
+	 * whether its image is known yet. */
 	if (address < (uint64_t)PERF_CONTEXT_MAX && (kind != CODE_KERNEL || region->size > 1))
-		*addr_cache_slot(c, tag, address) = (struct cached_addr){
-			tag | (frame->inline_depth ? TAG_HAS_INLINED : 0), address, frame
-		};
+		*addr_cache_slot(c, tag, address) =
+			(struct cached_addr){ tag | (frame->inline_depth ? TAG_HAS_INLINED : 0),
+					      address, frame };
 	return frame;
 }

@@ -97,8 +97,9 @@ bool batch_add(struct batch *batch, const struct entry *given, bool copies_recor
 	uint16_t min_bulk = min_bulk_of(entry);
 
 	batch->bulk += MAX(record->size, min_bulk);
-	batch->items[batch->count++] = (struct batch_item){ record->bytes, entry->time, record->size,
-							    min_bulk, batch->entry_count++ };
+	batch->items[batch->count++] =
+		(struct batch_item){ record->bytes, entry->time, record->size, min_bulk,
+				     batch->entry_count++ };
 	return true;
 }
 

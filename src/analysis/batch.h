@@ -98,9 +98,9 @@ static inline bool batch_add_like(struct batch *batch, const struct batch_item *
 {
 	const uint8_t *bytes = batch_keep_record(batch, sample, copies_record);
 
-	batch->items[batch->count] = (struct batch_item){
-		bytes, sample->time, sample->size, .entry = first->entry, .shares_entry = true
-	};
+	batch->items[batch->count] =
+		(struct batch_item){ bytes, sample->time, sample->size, .entry = first->entry,
+				     .shares_entry = true };
 	batch->count += bytes != NULL;
 	batch->bulk += MAX(sample->size, first->min_bulk);
 	return bytes;

@@ -65,7 +65,8 @@ static NOINLINE void decode_afresh(const struct entry *entry, struct decoded *de
 }
 
 /* The result lasts until the next call. The reader has dropped any sample that would not decode. */
-static ALWAYS_INLINE const struct sample *decode(const struct batch_work *w, const struct entry *entry)
+static ALWAYS_INLINE const struct sample *decode(const struct batch_work *w,
+						 const struct entry *entry)
 {
 	const struct record *record = &entry->record;
 	struct decoded *last = w->decoded;
@@ -93,7 +94,8 @@ static void plan_entries(const struct batch_work *w)
 
 		w->plans[i] = (struct entry_plan){
 			.is_hidden = entry->is_sample && w->filter->tests_threads &&
-				     !filter_takes_thread(w->filter, thread->pid, thread->tid, thread->comm),
+				     !filter_takes_thread(w->filter, thread->pid, thread->tid,
+							  thread->comm),
 			.with_frames = entry->is_sample && wants_frames(w->needs, entry->event),
 		};
 	}
@@ -241,16 +243,19 @@ static enum sample_kind resolve_sample(const struct batch_work *w, const struct 
 
 /* A freed frame's address can be reused, but only under another symbolizer, and so among frames
  * with other serial numbers. */
-static void hash_sample(const struct resolved_sample *sample, bool with_tid, struct item_result *result)
+static void hash_sample(const struct resolved_sample *sample, bool with_tid,
+			struct item_result *result)
 {
 	const struct stack *stack = &sample->stack;
 	size_t callers = stack->depth - 1;
 
-	result->callers_hash = hash_pair(hash_bytes(stack->frames + 1, callers * sizeof *stack->frames),
-					 callers ? stack->frames[1]->serial : 0);
-	result->hash = hash_pair(hash_pair(result->callers_hash + sample->event->id, stack->frames[0]->serial),
-				 (uint64_t)stack->leaf->serial << 32 |
-					 (with_tid ? (uint32_t)sample->thread->tid : 0));
+	result->callers_hash =
+		hash_pair(hash_bytes(stack->frames + 1, callers * sizeof *stack->frames),
+			  callers ? stack->frames[1]->serial : 0);
+	result->hash = hash_pair(
+		hash_pair(result->callers_hash + sample->event->id, stack->frames[0]->serial),
+		(uint64_t)stack->leaf->serial << 32 |
+			(with_tid ? (uint32_t)sample->thread->tid : 0));
 }
 
 static bool keep_result(const struct batch_work *w, size_t index,

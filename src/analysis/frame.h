@@ -6,8 +6,8 @@
 #include "profile/code.h"
 #include "unwind/unwind.h"
 
-/* Each DSO, frame and scope has a serial number that is unique in its stream. The numbers are small,
- * so they can index an array, but their order depends on the timing of threads. */
+/* Each DSO, frame and scope has a serial number that is unique in its stream. The numbers are
+ * small, so they can index an array, but their order depends on the timing of threads. */
 struct serials {
 	_Atomic uint32_t dsos, frames, scopes;
 };

@@ -124,8 +124,8 @@ static enum code_kind kind_after_marker(uint64_t marker)
 
 /* The fast path, for addresses that are cached and not inlined. It keeps its state in registers,
  * and returns the index of the first word that needs the slow path, as each marker does. */
-static ALWAYS_INLINE size_t push_known(struct resolver *r, uint64_t tag, const struct u64_array *chain,
-				       size_t index)
+static ALWAYS_INLINE size_t push_known(struct resolver *r, uint64_t tag,
+				       const struct u64_array *chain, size_t index)
 {
 	const uint8_t *words = chain->bytes + 8 * index;
 	const struct frame **frames = r->frames + r->depth;
@@ -169,7 +169,8 @@ static size_t push_chain(struct resolver *r, const struct u64_array *chain, enum
 			push_frames(r, addr_cache_frame(&r->cache, kind, address, is_return),
 				    address);
 			is_return = !is_unwound;
-			next = push_known(r, addr_cache_tag(&r->cache, kind, is_return), chain, next);
+			next = push_known(r, addr_cache_tag(&r->cache, kind, is_return), chain,
+					  next);
 			pushed += is_unwound ? 0 : next - at;
 		}
 	}

@@ -83,7 +83,8 @@ static bool start(struct sample_stream *s, struct analysis *analysis, const part
 
 	array_for (part, parts)
 		options.may_block |= part->input->is_stream;
-	return batches_init(&s->batches, &options, err) && declare_events(s, &analysis->inputs, err);
+	return batches_init(&s->batches, &options, err) &&
+	       declare_events(s, &analysis->inputs, err);
 }
 
 struct sample_stream *sample_stream_open(struct analysis *analysis,

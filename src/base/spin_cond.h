@@ -11,7 +11,10 @@ struct spin_cond {
 	pthread_cond_t cond;
 };
 
-#define SPIN_COND_INITIALIZER { .cond = PTHREAD_COND_INITIALIZER }
+#define SPIN_COND_INITIALIZER                    \
+	{                                        \
+		.cond = PTHREAD_COND_INITIALIZER \
+	}
 
 /* Both need the lock. Make it adaptive, or a waiter that stops spinning sleeps on that instead. */
 void spin_cond_wait(struct spin_cond *cond, pthread_mutex_t *lock);

@@ -177,7 +177,7 @@ static inline void clear_sample(struct sample *sample)
 }
 
 static ALWAYS_INLINE void take_fixed_fields(struct cursor *c, const struct perf_event_attr *attr,
- struct sample *sample)
+					    struct sample *sample)
 {
 	uint64_t fields = attr->sample_type;
 
@@ -194,7 +194,7 @@ static ALWAYS_INLINE void take_fixed_fields(struct cursor *c, const struct perf_
 }
 
 static ALWAYS_INLINE void take_other_fields(struct cursor *c, const struct perf_event_attr *attr,
- struct sample *sample)
+					    struct sample *sample)
 {
 	uint64_t fields = attr->sample_type;
 

@@ -12,7 +12,8 @@ struct range {
 typedef struct {
 	struct range *items;
 	size_t count, capacity;
-	/* In a long list, for each stretch of 2^shift addresses: how many ranges start before it. */
+	/* In a long list, for each stretch of 2^shift addresses: how many ranges start before it.
+	 */
 	uint32_t *directory;
 	size_t stretches;
 	unsigned shift;

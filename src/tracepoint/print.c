@@ -159,7 +159,8 @@ static NOINLINE void put_conversion(struct buffer *b, const struct print_step *s
 	pad(b, start, widths);
 }
 
-static ALWAYS_INLINE uint8_t *write_plain(uint8_t *to, const struct print_step *step, uint64_t value)
+static ALWAYS_INLINE uint8_t *write_plain(uint8_t *to, const struct print_step *step,
+					  uint64_t value)
 {
 	/* Flags, fds and return values are often one digit, which is the same in any base. */
 	if (value < 10 && step->width <= 1) {
@@ -174,7 +175,8 @@ static ALWAYS_INLINE uint8_t *write_plain(uint8_t *to, const struct print_step *
 
 static ALWAYS_INLINE uint64_t load_directly(const struct direct_load *load, const uint8_t *raw)
 {
-	return (int64_t)(load_u64(raw + load->end - 8, false) << load->left) >> load->right & load->mask;
+	return (int64_t)(load_u64(raw + load->end - 8, false) << load->left) >> load->right &
+	       load->mask;
 }
 
 static ALWAYS_INLINE uint8_t *write_literal(uint8_t *to, const struct print_step *step)
@@ -195,7 +197,8 @@ static size_t room_for(const struct print_step *step)
 
 /* Puts this step, and the next ones while they load directly and fit. Returns the one after. */
 static const struct print_step *put_steps(struct buffer *b, const struct print_step *step,
-					  const struct print_step *last, const struct eval_context *ctx,
+					  const struct print_step *last,
+					  const struct eval_context *ctx,
 					  const struct kernel_symbolizer *symbolizer)
 {
 	const uint8_t *raw = ctx->raw;

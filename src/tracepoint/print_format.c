@@ -127,8 +127,9 @@ static struct direct_load plan_load(const struct print_step *step)
 
 	return (struct direct_load){
 		.end = (uint64_t)field->offset + field->number_size,
-		.mask = c_convert(c_convert(-1, (struct c_type){ field->number_size, field->is_signed }),
-				  step->type),
+		.mask = c_convert(
+			c_convert(-1, (struct c_type){ field->number_size, field->is_signed }),
+			step->type),
 		.left = 8 * (field->number_size - size),
 		.right = 64 - 8 * size,
 	};
