@@ -5,6 +5,7 @@ import os
 import shlex
 import tempfile
 import time
+from pathlib import Path
 
 from support import PERFREEL, peer, run
 
@@ -22,14 +23,22 @@ class Terminal:
     def lines(self, *flags):
         return [line.rstrip() for line in self.tmux("capture-pane", "-p", *flags).splitlines()]
 
+    def is_whole(self, lines):
+        """ncurses draws in many writes, so a screen is whole only once the program sleeps."""
+        with contextlib.suppress(OSError, ValueError):  # not started yet, or gone
+            stat = Path(f"/proc/{int(Path('pid').read_text())}/stat").read_text()
+            if stat.rpartition(") ")[2][0] in "RD":
+                return False
+        return lines == self.lines()
+
     def wait_for(self, wanted, absent=None):
         """Returns the screen once it has this text, or a function accepts its lines."""
         deadline = time.monotonic() + 60
         while True:
             lines = self.lines()
             text = "\n".join(lines)
-            if ((wanted(lines) if callable(wanted) else wanted in text)
-                    and not (absent and absent in text) and lines == self.lines()):
+            if (self.is_whole(lines) and not (absent and absent in text)
+                    and (wanted(lines) if callable(wanted) else wanted in text)):
                 return lines
             assert time.monotonic() < deadline, f"no {wanted!r} in:\n{text}"
             time.sleep(0.02)
