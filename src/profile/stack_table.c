@@ -14,6 +14,8 @@ uint32_t stack_table_append(struct stack_table *table, uint32_t caller, uint32_t
 	assert(caller < stack);
 	if (stack == caller + 1)
 		return stack;
+	if (!table->nodes.items[caller].branch)
+		return table->nodes.items[caller].branch = stack;
 	union map_value *branch = map_insert(&table->branches, stack_branch_key(caller, frame));
 
 	return branch ? branch->number = stack : STACK_NONE;
@@ -36,8 +38,14 @@ uint32_t stack_table_add(struct stack_table *table, const uint32_t *frames, size
 struct descent {
 	const uint32_t *frames;
 	uint32_t stack, left;
-	bool at_branch; /* the next step is a lookup in `branches` */
+	enum { AT_NODE, AT_BRANCH, AT_MAP } place; /* of the memory that was prefetched for it */
 };
+
+static ALWAYS_INLINE void prefetch_nodes(const struct stack_node *first)
+{
+	__builtin_prefetch(first);
+	__builtin_prefetch(first + 3);
+}
 
 /* Goes on until the next likely cache miss, and prefetches for it. False where the table ends. */
 static ALWAYS_INLINE bool descend(const struct stack_table *table, struct descent *d)
@@ -45,16 +53,26 @@ static ALWAYS_INLINE bool descend(const struct stack_table *table, struct descen
 	const struct stack_node *nodes = table->nodes.items;
 	uint32_t stack = d->stack, left = d->left, last = table->nodes.count - 1;
 
-	if (d->at_branch) {
+	if (d->place == AT_MAP) {
 		const union map_value *branch =
 			map_find(&table->branches, stack_branch_key(stack, d->frames[left - 1]));
 
 		if (!branch)
 			return false;
 		d->stack = branch->number;
-		d->at_branch = false;
-		__builtin_prefetch(&nodes[d->stack] + 1);
+		d->place = AT_NODE;
+		prefetch_nodes(&nodes[d->stack]);
 		return --d->left;
+	}
+	if (d->place == AT_BRANCH) {
+		if (nodes[nodes[stack].branch].frame != d->frames[left - 1]) {
+			d->place = AT_MAP;
+			map_prefetch(&table->branches,
+				     stack_branch_key(stack, d->frames[left - 1]));
+			return true;
+		}
+		stack = nodes[stack].branch;
+		left--;
 	}
 	while (left && stack < last && nodes[stack + 1].caller == stack &&
 	       nodes[stack + 1].frame == d->frames[left - 1]) {
@@ -63,10 +81,9 @@ static ALWAYS_INLINE bool descend(const struct stack_table *table, struct descen
 	}
 	d->stack = stack;
 	d->left = left;
-	d->at_branch = true;
-	if (left)
-		map_prefetch(&table->branches, stack_branch_key(stack, d->frames[left - 1]));
-	return left;
+	d->place = AT_BRANCH;
+	prefetch_nodes(&nodes[nodes[stack].branch]);
+	return left && nodes[stack].branch;
 }
 
 /* Finds as much of each stack as the table has, without changing it. */

@@ -14,12 +14,13 @@ typedef ARRAY(uint32_t) id_list;
 struct stack_node {
 	uint32_t caller; /* always a lower id */
 	uint32_t frame;
+	uint32_t branch; /* its first callee that does not directly follow it, or STACK_ROOT */
 };
 
 struct stack_table {
 	ARRAY(struct stack_node) nodes; /* by id; the root is added with the first stack */
-	/* By caller and frame. A node that directly follows its caller is found without this, and
-	 * most do, because a new stack's frames are appended together. */
+	/* By caller and frame. A new stack's frames are appended together, so most nodes directly
+	 * follow their caller, and most others are its `branch`. This has the rest. */
 	struct map branches;
 };
 
@@ -39,12 +40,15 @@ static inline uint32_t stack_table_callee(struct stack_table *table, uint32_t ca
 
 	if (likely(next < table->nodes.count)) {
 		const struct stack_node *node = &table->nodes.items[next];
-		const union map_value *branch;
+		uint32_t branch = node[-1].branch;
+		const union map_value *later;
 
 		if (node->caller == caller && node->frame == frame)
 			return next;
-		if ((branch = map_find(&table->branches, stack_branch_key(caller, frame))))
-			return branch->number;
+		if (branch && table->nodes.items[branch].frame == frame)
+			return branch;
+		if (branch && (later = map_find(&table->branches, stack_branch_key(caller, frame))))
+			return later->number;
 	}
 	return stack_table_append(table, caller, frame);
 }
