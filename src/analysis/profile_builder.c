@@ -6,7 +6,7 @@
 
 /* Samples are added this many at a time, so that their cache misses overlap. */
 enum { GROUP_SIZE = 128, LABEL_CACHE_BITS = 8, MAX_CACHED_ROWS = (1 << 19) - 2 };
-enum { MAX_CACHED_CALLERS = (1 << 16) - 2 };
+enum { MAX_CACHED_CALLERS = (1 << 16) - 2, MIN_CACHED_ROWS = 1 << 13 };
 
 struct known_event {
 	uint32_t event, schema; /* the profile's */
@@ -42,6 +42,7 @@ struct profile_builder {
 	 * frame. The 64 bits are trusted: the odds of a false hit are 1 in 2^45 for each new stack.
 	 */
 	struct map twins;
+	size_t twin_hits;
 	/* Likewise by callers_hash, since most new stacks differ from an old one only in the ip. */
 	struct map callers;
 	size_t caller_hits, caller_misses;
@@ -289,6 +290,12 @@ static bool remember(struct map *cache, size_t limit, uint64_t hash, uint32_t id
 	return slot;
 }
 
+/* Where nearly all stacks are new, a large map is only one more cache miss for each. */
+static size_t twin_limit(const struct profile_builder *b)
+{
+	return MIN(MIN_CACHED_ROWS + b->twin_hits, MAX_CACHED_ROWS);
+}
+
 /* `stack` is for a sample with no twin. */
 static bool add_to_row(struct profile_builder *b, struct pending_sample *pending, uint32_t stack)
 {
@@ -303,7 +310,7 @@ static bool add_to_row(struct profile_builder *b, struct pending_sample *pending
 	row.variance = pending->is_wait ? 0 : sampling_variance(row.amount);
 	if (pending->twin == PROFILE_NONE)
 		return (pending->sample.row = profile_add_row(b->profile, &row)) != PROFILE_NONE &&
-		       remember(&b->twins, MAX_CACHED_ROWS, pending->hash, pending->sample.row) &&
+		       remember(&b->twins, twin_limit(b), pending->hash, pending->sample.row) &&
 		       (!pending->has_new_callers ||
 			remember(&b->callers, MAX_CACHED_CALLERS, pending->callers_hash,
 				 b->profile->stacks.nodes.items[stack].caller));
@@ -387,6 +394,7 @@ static bool add_shown(struct profile_builder *b, const struct resolved_sample *s
 		.is_wait = sample->state != THREAD_RUNNING,
 	};
 	if (twin) {
+		b->twin_hits++;
 		__builtin_prefetch(&b->profile->rows.items[twin->number].labels, 1);
 		__builtin_prefetch(&b->profile->rows.items[twin->number].variance, 1);
 	} else if (!add_new_stack(b, sample, pending)) {
