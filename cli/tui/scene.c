@@ -121,7 +121,7 @@ bool scene_query(struct scene *scene, struct reel_error *err)
 
 	report_rows_free(rows);
 	if (!report_rows_run(rows, scene_profile(scene), scene->options,
-			     &scene->by_kind[scene->kind].flat, &scene->selected, err))
+			     &scene->by_kind[scene->kind].flat, &scene->selected, 0, err))
 		return false;
 	table_sort(&rows->table, rows->query.rows.items, rows->query.rows.count);
 	table_measure(&rows->table, rows->query.rows.items, rows->query.rows.count);

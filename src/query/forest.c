@@ -189,7 +189,7 @@ static uint32_t lay_out(struct forest *f, const struct forest_row *rows, size_t 
 	return root;
 }
 
-static bool sum_rows(struct forest *f, const struct profile *profile, uint32_t root)
+static bool sum_rows(struct forest *f, const struct profile *profile)
 {
 	if (!array_extend(&f->sums, 1) || !array_reserve(&f->sums, f->rows.count + 1))
 		return false;
@@ -199,9 +199,6 @@ static bool sum_rows(struct forest *f, const struct profile *profile, uint32_t r
 		*sum = sum[-1];
 		amount_add(sum, profile->rows.items[f->rows.items[f->sums.count - 1].row].amount);
 	}
-	for (struct segment *s = f->segments.items + root;
-	     s < f->segments.items + f->segments.count; s++)
-		s->amount = forest_amount(f, s->begin, s->end);
 	return true;
 }
 
@@ -229,24 +226,10 @@ uint32_t forest_add_tree(struct forest *f, const struct profile *profile,
 	link_drafts(f, nodes);
 	uint32_t root = lay_out(f, rows, count);
 
-	return root != PROFILE_NONE && sum_rows(f, profile, root) ? root : PROFILE_NONE;
+	return root != PROFILE_NONE && sum_rows(f, profile) ? root : PROFILE_NONE;
 }
 
-bool forest_list_frames(struct forest *f, const struct stack_table *stacks, uint32_t id)
-{
-	struct segment *segment = &f->segments.items[id];
-	size_t count = f->frames.count + segment->last - segment->first + 1;
-
-	if (count >= PROFILE_NONE ||
-	    !array_reserve(&f->frames, MAX(count, stack_table_size(stacks))))
-		return false;
-	segment->position = f->frames.count;
-	for (uint32_t stack = segment->first; stack <= segment->last; stack++)
-		f->frames.items[f->frames.count++] = stacks->nodes.items[stack].frame;
-	return true;
-}
-
-void forest_freeze(struct forest *f)
+static void free_drafts(struct forest *f)
 {
 	array_free(&f->marks);
 	array_free(&f->drafts);
@@ -255,9 +238,45 @@ void forest_freeze(struct forest *f)
 	array_free(&f->order);
 }
 
+bool forest_freeze(struct forest *f)
+{
+	size_t count = 0;
+
+	free_drafts(f);
+	array_for (segment, &f->segments) {
+		segment->amount = forest_amount(f, segment->begin, segment->end);
+		segment->position = count;
+		count += segment_length(segment);
+	}
+	if (count >= PROFILE_NONE || !array_reserve(&f->frames, count))
+		return false;
+	f->frames.count = count;
+	return true;
+}
+
+void forest_list_frames(struct forest *f, const struct stack_table *stacks, uint32_t begin,
+			uint32_t end)
+{
+	const struct stack_node *nodes = stacks->nodes.items;
+	const struct segment *segment = &f->segments.items[begin],
+			     *last = &f->segments.items[end - 1];
+	uint32_t *frame = &f->frames.items[segment->position];
+
+	prefault(frame, (last->position - segment->position) * sizeof *frame);
+	for (; segment <= last; segment++) {
+		const struct segment *later = segment + MIN(FOREST_PREFETCH, last - segment);
+
+		__builtin_prefetch(&nodes[later->first].frame);
+		__builtin_prefetch(&nodes[(later->first + later->last) / 2].frame);
+		__builtin_prefetch(&nodes[later->last].frame);
+		for (uint32_t stack = segment->first, stop = segment->last; stack <= stop; stack++)
+			*frame++ = nodes[stack].frame;
+	}
+}
+
 void forest_free(struct forest *f)
 {
-	forest_freeze(f);
+	free_drafts(f);
 	array_free(&f->segments);
 	array_free(&f->rows);
 	array_free(&f->frames);

@@ -16,7 +16,7 @@ enum { FOREST_PREFETCH = 24 };
 struct segment {
 	struct amount amount; /* of its rows */
 	uint32_t first, last;
-	uint32_t position; /* of its first frame in the forest's frames, once they are listed */
+	uint32_t position; /* of its first frame in the forest's frames */
 	uint32_t first_child,
 		child_count; /* children are side by side, in the order of their rows */
 	uint32_t begin, end; /* its rows: first those that end at `last`, then its children's */
@@ -25,14 +25,15 @@ struct segment {
 
 /* A row of the profile, as the forest lists it. */
 struct forest_row {
-	uint32_t row, stack;
+	uint32_t row, stack, leaf;
 };
 
 /* Zeroed means empty. */
 struct forest {
 	ARRAY(struct segment) segments;
 	ARRAY(struct forest_row) rows;
-	id_list frames; /* depth first, so that a walk towards callees reads memory in order */
+	id_list frames; /* by segment, so that a walk towards callees reads memory nearly in order
+			 */
 	ARRAY(struct amount) sums; /* of the rows before each; one more than there are rows */
 
 	/* These are for adding trees. */
@@ -47,15 +48,22 @@ struct forest {
 uint32_t forest_add_tree(struct forest *forest, const struct profile *profile,
 			 const struct stack_table *stacks, const struct forest_row *rows,
 			 size_t count);
-/* Appends the segment's frames to `frames`. False when memory runs out. */
-bool forest_list_frames(struct forest *forest, const struct stack_table *stacks, uint32_t segment);
-/* Frees what only adding needs. */
-void forest_freeze(struct forest *forest);
+/* Ends the adding: sets each segment's amount and position, and makes room for `frames`. False when
+ * memory runs out. */
+bool forest_freeze(struct forest *forest);
+/* Fills in the frames of these segments. Threads may do so at once, for different ones. */
+void forest_list_frames(struct forest *forest, const struct stack_table *stacks, uint32_t begin,
+			uint32_t end);
 void forest_free(struct forest *forest);
 
 static inline struct amount forest_amount(const struct forest *forest, uint32_t begin, uint32_t end)
 {
 	return amount_minus(forest->sums.items[end], forest->sums.items[begin]);
+}
+
+static inline uint32_t segment_length(const struct segment *segment)
+{
+	return segment->last - segment->first + 1;
 }
 
 /* Where the rows that end at the segment's last stack end. */

@@ -1,5 +1,9 @@
 #include "query/query.h"
 
+#include "base/pipeline.h"
+
+enum { JOB_SEGMENTS = 1 << 13 };
+
 /* A site's state while one group is weighed. */
 struct site_state {
 	uint32_t row;	  /* its index plus one; rows of earlier groups count as none */
@@ -18,6 +22,8 @@ struct weighing {
 	ARRAY(struct segment_visit) path;
 	id_list path_sites; /* one for each frame of the present stack */
 	uint32_t group, root, first_row;
+	id_list roots; /* in the order of `groups` */
+	size_t trees_begun;
 
 	ARRAY(struct forest_row) sorted; /* the profile's rows, by group */
 	id_list groups;			 /* by event */
@@ -29,6 +35,7 @@ static void weighing_free(struct weighing *w)
 	array_free(&w->sites);
 	array_free(&w->path);
 	array_free(&w->path_sites);
+	array_free(&w->roots);
 	array_free(&w->sorted);
 	array_free(&w->groups);
 	array_free(&w->group_ends);
@@ -49,17 +56,16 @@ static inline struct query_row *row_of_site(struct weighing *w, uint32_t site)
 }
 
 /* A recursive function counts once: through its outermost occurrence if it is on the stack. */
-static struct query_row *add_self(struct weighing *w, uint32_t index)
+static struct query_row *add_self(struct weighing *w, uint32_t leaf, struct amount amount)
 {
-	const struct profile_row *given = &w->query->profile->rows.items[index];
-	uint32_t site = w->query->sites.self_site_by_leaf.items[given->leaf];
+	uint32_t site = w->query->sites.self_site_by_leaf.items[leaf];
 	struct query_row *row = row_of_site(w, site);
 
 	if (!row)
 		return NULL;
-	amount_add(&row->self, given->amount);
+	amount_add(&row->self, amount);
 	if (!w->sites.items[site].on_path)
-		amount_add(&row->total, given->amount);
+		amount_add(&row->total, amount);
 	return row;
 }
 
@@ -68,11 +74,12 @@ static bool add_occurrences(struct weighing *w, uint32_t id, uint32_t depth)
 	const struct query *q = w->query;
 	const struct segment segment = q->forest.segments.items[id];
 	const enum call_order order = q->options.order;
+	const uint32_t *frame = &q->forest.frames.items[segment.position];
 
 	if (!array_reserve(&w->path_sites, depth))
 		return false;
 	for (uint32_t stack = segment.first; stack <= segment.last; stack++) {
-		uint32_t site = q->sites.site_by_frame.items[q->stacks->nodes.items[stack].frame];
+		uint32_t site = q->sites.site_by_frame.items[*frame++];
 		bool is_outermost = !w->sites.items[site].on_path++;
 
 		w->path_sites.items[w->path_sites.count++] = site;
@@ -92,40 +99,19 @@ static bool add_occurrences(struct weighing *w, uint32_t id, uint32_t depth)
 	return true;
 }
 
-/* Segments are visited roughly in the order of their ids, but their stacks and rows lie anywhere.
- */
-static ALWAYS_INLINE void prefetch_for_later_visits(const struct query *q, uint32_t id)
-{
-	const struct forest *f = &q->forest;
-	const struct segment *later =
-		&f->segments.items[MIN(id + FOREST_PREFETCH, f->segments.count - 1)];
-
-	__builtin_prefetch(&q->stacks->nodes.items[later->first]);
-	__builtin_prefetch(&q->stacks->nodes.items[(later->first + later->last) / 2]);
-	__builtin_prefetch(&q->stacks->nodes.items[later->last]);
-	for (uint32_t at = later->begin; at < MIN(later->end, later->begin + 3); at++) {
-		const struct profile_row *row = &q->profile->rows.items[f->rows.items[at].row];
-
-		__builtin_prefetch(&row->leaf);
-		__builtin_prefetch(&row->amount.samples);
-	}
-}
-
 static bool visit_segment(struct weighing *w, uint32_t id, uint32_t caller_depth)
 {
 	struct query *q = w->query;
 	const struct segment *segment = &q->forest.segments.items[id];
-	uint32_t depth = id == w->root ? 0 : caller_depth + segment->last - segment->first + 1;
+	uint32_t depth = id == w->root ? 0 : caller_depth + segment_length(segment);
 
-	prefetch_for_later_visits(q, id);
 	while (w->path_sites.count > caller_depth)
 		w->sites.items[w->path_sites.items[--w->path_sites.count]].on_path--;
-	if (q->options.order == CALLERS_FIRST && !forest_list_frames(&q->forest, q->stacks, id))
-		return false;
 	if (q->options.with_children && depth && !add_occurrences(w, id, depth))
 		return false;
 	for (uint32_t at = segment->begin; at < segment_own_end(&q->forest, segment); at++) {
-		struct query_row *row = add_self(w, q->forest.rows.items[at].row);
+		struct query_row *row = add_self(w, q->forest.rows.items[at].leaf,
+						 forest_amount(&q->forest, at, at + 1));
 
 		if (!row || (q->options.order && !array_push(&row->self_rows, at)))
 			return false;
@@ -134,21 +120,32 @@ static bool visit_segment(struct weighing *w, uint32_t id, uint32_t caller_depth
 	return array_push(&w->path, (struct segment_visit){ .segment = id, .depth = depth });
 }
 
-static bool weigh_tree(struct weighing *w)
+/* Goes on, depth first, until the next segment would be `end` or a later one. */
+static bool weigh_trees(struct weighing *w, uint32_t end)
 {
-	bool ok = visit_segment(w, w->root, 0);
-
-	while (ok && w->path.count) {
+	for (bool ok = true; ok;) {
+		if (!w->path.count) {
+			if (w->trees_begun == w->roots.count ||
+			    w->roots.items[w->trees_begun] >= end)
+				return true;
+			w->root = w->roots.items[w->trees_begun];
+			w->group = w->groups.items[w->trees_begun++];
+			w->first_row = w->query->rows.count;
+			ok = visit_segment(w, w->root, 0);
+			continue;
+		}
 		struct segment_visit *visit = &w->path.items[w->path.count - 1];
 		const struct segment *segment = &w->query->forest.segments.items[visit->segment];
 
-		if (visit->next_child < segment->child_count)
+		if (visit->next_child == segment->child_count)
+			w->path.count--;
+		else if (segment->first_child + visit->next_child >= end)
+			return true;
+		else
 			ok = visit_segment(w, segment->first_child + visit->next_child++,
 					   visit->depth);
-		else
-			w->path.count--;
 	}
-	return ok;
+	return false;
 }
 
 static bool is_shown(const struct query *q, const struct profile_row *row)
@@ -206,7 +203,8 @@ static bool sort_rows_by_group(struct weighing *w)
 			w->sorted.items[w->group_ends.items[group_of(&q->groups, row)]++] =
 				(struct forest_row){ .row = row - q->profile->rows.items,
 						     .stack = stacks ? stacks[row->stack]
-								     : row->stack };
+								     : row->stack,
+						     .leaf = row->leaf };
 	}
 	return true;
 }
@@ -268,39 +266,76 @@ static bool weigh_flat(struct weighing *w)
 	array_for (group, &w->groups) {
 		w->group = *group;
 		w->first_row = w->query->rows.count;
-		for (uint32_t at = group_begin(w, *group); at < w->group_ends.items[*group]; at++)
-			if (!add_self(w, w->sorted.items[at].row) ||
-			    (with_children && !add_to_callers(w, w->sorted.items[at].row)))
+		for (uint32_t at = group_begin(w, *group); at < w->group_ends.items[*group]; at++) {
+			struct forest_row row = w->sorted.items[at];
+
+			if (!add_self(w, row.leaf, w->query->profile->rows.items[row.row].amount) ||
+			    (with_children && !add_to_callers(w, row.row)))
 				return false;
+		}
 	}
 	return true;
 }
 
 /* All trees are made first, so that the memory for making them is free again for the rows. */
-static bool weigh_stacks(struct weighing *w)
+static bool make_forest(struct weighing *w)
 {
 	struct query *q = w->query;
-	SCOPED_FREE uint32_t *roots = calloc(w->groups.count + 1, sizeof *roots);
 
-	for (uint32_t group = 0; roots && group < w->groups.count; group++) {
-		uint32_t begin = group_begin(w, group);
-
-		roots[group] =
-			forest_add_tree(&q->forest, q->profile, q->stacks, w->sorted.items + begin,
-					w->group_ends.items[group] - begin);
-		if (roots[group] == PROFILE_NONE)
-			return false;
-	}
-	forest_freeze(&q->forest);
-	array_free(&w->sorted);
 	array_for (group, &w->groups) {
-		w->group = *group;
-		w->root = roots ? roots[*group] : PROFILE_NONE;
-		w->first_row = q->rows.count;
-		if (!roots || !weigh_tree(w))
+		uint32_t begin = group_begin(w, *group),
+			 root = forest_add_tree(&q->forest, q->profile, q->stacks,
+						w->sorted.items + begin,
+						w->group_ends.items[*group] - begin);
+
+		if (root == PROFILE_NONE || !array_push(&w->roots, root))
 			return false;
 	}
+	array_free(&w->sorted);
+	return forest_freeze(&q->forest);
+}
+
+/* A job is the first of its segments. */
+static uint32_t job_end(const struct forest *forest, const struct segment *job)
+{
+	return MIN(job - forest->segments.items + (size_t)JOB_SEGMENTS, forest->segments.count);
+}
+
+static bool list_job_frames(void *context, UNUSED unsigned worker, void *job,
+			    UNUSED struct reel_error *err)
+{
+	struct query *q = ((struct weighing *)context)->query;
+
+	forest_list_frames(&q->forest, q->stacks, (struct segment *)job - q->forest.segments.items,
+			   job_end(&q->forest, job));
 	return true;
+}
+
+static bool weigh_job(void *context, void *job, struct reel_error *err)
+{
+	struct weighing *w = context;
+
+	return weigh_trees(w, job_end(&w->query->forest, job)) || fail_no_memory(err);
+}
+
+/* Listing frames is all cache misses, so workers do it ahead of the weighing, which meets the
+ * segments roughly in the order of their ids. */
+static bool weigh_forest(struct weighing *w, struct reel_error *err)
+{
+	struct forest *forest = &w->query->forest;
+	const struct pipeline_options stages = {
+		.workers =
+			MIN(w->query->options.workers, forest->segments.count / JOB_SEGMENTS / 4),
+		.context = w,
+		.work = list_job_frames,
+		.deliver = weigh_job,
+	};
+	SCOPED(pipeline_cleanup) struct pipeline *pipeline = pipeline_start(&stages, err);
+
+	for (size_t id = 0; pipeline && id < forest->segments.count; id += JOB_SEGMENTS)
+		if (!pipeline_submit(pipeline, &forest->segments.items[id], err))
+			return false;
+	return pipeline && pipeline_drain(pipeline, err);
 }
 
 bool query_run(struct query *q, const struct profile *profile, const struct query_options *options,
@@ -316,9 +351,9 @@ bool query_run(struct query *q, const struct profile *profile, const struct quer
 		return fail_no_memory(err);
 	if (!w.sorted.count)
 		return true;
-	return (!options->flat && (options->with_children || options->order) ? weigh_stacks(&w)
-									     : weigh_flat(&w)) ||
-	       fail_no_memory(err);
+	if (options->flat || !(options->with_children || options->order))
+		return weigh_flat(&w) || fail_no_memory(err);
+	return make_forest(&w) ? weigh_forest(&w, err) : fail_no_memory(err);
 }
 
 void query_free(struct query *q)

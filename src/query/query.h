@@ -18,6 +18,7 @@ struct query_options {
 	const id_list *subset; /* of the profile's rows; NULL for all */
 	/* May be NULL. Else no forest is made, and the trees are those of stack_tree.h. */
 	const struct flat_stacks *flat;
+	unsigned workers;
 };
 
 /* Where a site occurs in the forest. */

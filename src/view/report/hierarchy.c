@@ -36,7 +36,7 @@ bool hierarchy_run(struct hierarchy *h, const struct profile *profile,
 
 		columns_add(&level.sort, h->keys.items[h->depth++]);
 		level.graph.style = h->depth == h->keys.count ? options->graph.style : GRAPH_NONE;
-		if (!report_rows_run(rows, profile, &level, NULL, NULL, err))
+		if (!report_rows_run(rows, profile, &level, NULL, NULL, 0, err))
 			return false;
 		for (unsigned i = 0; i < by->count; i++)
 			columns_add(&parents_first, by->items[i]);

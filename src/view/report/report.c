@@ -335,8 +335,9 @@ bool report_write(const struct profile *profile, const struct report_options *op
 	};
 	SCOPED_BUFFER text = { 0 };
 
-	if (!(options->is_hierarchy ? hierarchy_run(&r.hierarchy, profile, options, err)
-				    : report_rows_run(&r.all, profile, options, NULL, NULL, err)))
+	if (!(options->is_hierarchy
+		      ? hierarchy_run(&r.hierarchy, profile, options, err)
+		      : report_rows_run(&r.all, profile, options, NULL, NULL, workers, err)))
 		return false;
 	r.all.table.shown = put_constant_keys(&r, filters, &text);
 	if (!options->no_comments)

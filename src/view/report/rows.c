@@ -21,7 +21,7 @@ static bool any_event_has_stacks(const struct profile *profile)
 
 bool report_rows_run(struct report_rows *r, const struct profile *profile,
 		     const struct report_options *options, const struct flat_stacks *flat,
-		     const id_list *subset, struct reel_error *err)
+		     const id_list *subset, unsigned workers, struct reel_error *err)
 {
 	const struct columns *shown = &r->table.shown;
 	bool has_stacks = any_event_has_stacks(profile);
@@ -31,6 +31,7 @@ bool report_rows_run(struct report_rows *r, const struct profile *profile,
 			   .full_source_paths = options->full_source_paths },
 		.hide_unresolved = options->hide_unresolved,
 		.subset = subset,
+		.workers = workers,
 		.flat = flat,
 	};
 	size_t label_count = 0;

@@ -12,10 +12,10 @@ struct report_rows {
 	struct report_table table; /* with its columns chosen */
 };
 
-/* `flat` and `subset` are as in query_options, and may be NULL. */
+/* `flat`, `subset` and `workers` are as in query_options. The first two may be NULL. */
 bool report_rows_run(struct report_rows *rows, const struct profile *profile,
 		     const struct report_options *options, const struct flat_stacks *flat,
-		     const id_list *subset, struct reel_error *err);
+		     const id_list *subset, unsigned workers, struct reel_error *err);
 /* Leaves it zeroed. */
 void report_rows_free(struct report_rows *rows);
 /* Returns the event's first row, or NULL. */
