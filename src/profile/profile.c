@@ -137,32 +137,57 @@ static bool make_row_key(struct profile *profile, const struct profile_row *row,
 	return true;
 }
 
-uint32_t profile_add_row(struct profile *profile, const struct profile_row *given)
+/* Returns its id plus one, or 0 when memory runs out. */
+static uint32_t new_row(struct profile *profile, const struct profile_row *given)
+{
+	struct profile_row row = { .stack = given->stack,
+				   .leaf = given->leaf,
+				   .labels = given->labels };
+
+	return profile->rows.count < PROFILE_NONE && array_push(&profile->rows, row)
+		       ? profile->rows.count
+		       : 0;
+}
+
+/* Likewise. */
+static uint32_t find_or_add_row(struct profile *profile, const struct profile_row *given)
 {
 	uint64_t key;
 
+	if (!array_extend(&profile->first_row_by_stack, stack_table_size(&profile->stacks)))
+		return 0;
+	uint32_t *first = &profile->first_row_by_stack.items[given->stack];
+
+	if (!*first)
+		return *first = new_row(profile, given);
+	const struct profile_row *row = &profile->rows.items[*first - 1];
+
+	if (row->leaf == given->leaf && row->labels == given->labels)
+		return *first;
+	union map_value *later =
+		make_row_key(profile, given, &key) ? map_insert(&profile->later_rows, key) : NULL;
+
+	if (later && !later->number)
+		later->number = new_row(profile, given);
+	return later ? later->number : 0;
+}
+
+uint32_t profile_add_row(struct profile *profile, const struct profile_row *given)
+{
 	assert(!profile->is_frozen && given->stack != STACK_ROOT && given->amount.samples);
-	if (!make_row_key(profile, given, &key))
-		return PROFILE_NONE;
-	union map_value *id = map_find(&profile->row_by_key, key);
+	uint32_t id = find_or_add_row(profile, given) - 1;
 
-	if (!id) {
-		struct profile_row row = { .stack = given->stack,
-					   .leaf = given->leaf,
-					   .labels = given->labels };
-
-		if (profile->rows.count >= PROFILE_NONE || !array_push(&profile->rows, row) ||
-		    !(id = map_insert(&profile->row_by_key, key)))
-			return PROFILE_NONE;
-		id->number = profile->rows.count - 1;
-	}
-	profile_add_to_row(profile, id->number, given->amount, given->variance);
-	return id->number;
+	if (id != PROFILE_NONE)
+		profile_add_to_row(profile, id, given->amount, given->variance);
+	return id;
 }
 
 void profile_prefetch_row(const struct profile *profile, uint32_t stack, uint32_t labels)
 {
-	map_prefetch(&profile->row_by_key, (uint64_t)stack << 32 | labels);
+	if (stack >= profile->first_row_by_stack.count)
+		return;
+	__builtin_prefetch(&profile->first_row_by_stack.items[stack]);
+	map_prefetch(&profile->later_rows, (uint64_t)stack << 32 | labels);
 }
 
 static uint64_t task_key(int32_t pid, int32_t tid)
@@ -203,7 +228,8 @@ struct profile_row *profile_take_rows(struct profile *profile)
 		event->total = (struct amount){ 0 };
 	profile->total = (struct amount){ 0 };
 	profile->rows.count = profile->rows.capacity = 0;
-	map_free(&profile->row_by_key);
+	array_free(&profile->first_row_by_stack);
+	map_free(&profile->later_rows);
 	return MOVE(profile->rows.items);
 }
 
@@ -215,7 +241,8 @@ void profile_freeze(struct profile *profile)
 	intern_free(&profile->event_keys);
 	intern_free(&profile->skid_keys);
 	array_free(&profile->frame_by_location);
-	map_free(&profile->row_by_key);
+	array_free(&profile->first_row_by_stack);
+	map_free(&profile->later_rows);
 	map_free(&profile->stacks.branches);
 	profile->is_frozen = true;
 }

@@ -121,7 +121,9 @@ struct profile {
 	/* These find an entry by its contents. */
 	struct intern dso_keys, function_keys, location_keys, event_keys, skid_keys;
 	ARRAY(uint32_t) frame_by_location;
-	struct map row_by_key;
+	/* Both hold a row's id plus one. Most stacks have one row, and need no map entry. */
+	id_list first_row_by_stack;
+	struct map later_rows;
 	bool is_frozen;
 };
 
