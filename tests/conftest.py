@@ -89,3 +89,12 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome = "failed"
         report.longrepr = f"no test may skip in CI: {report.longrepr}"
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    """An empty store of the test's own."""
+    monkeypatch.setenv("HOME", str(tmp_path))
+    path = tmp_path / ".cache/perfreel/v1"
+    path.mkdir(parents=True, mode=0o700)
+    return path

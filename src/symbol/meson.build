@@ -39,6 +39,7 @@ sources += files(
   'kernel/kallsyms.c',
   'kernel/kernel.c',
   'kernel/shared_lists.c',
+  'kernel/stored_image.c',
   'machine_code.c',
   'provider.c',
   'ranges.c',

@@ -50,14 +50,6 @@ def new(library):
     return new
 
 
-@pytest.fixture
-def store(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    path = tmp_path / ".cache/perfreel/v1"
-    path.mkdir(parents=True, mode=0o700)
-    return path
-
-
 def sample_at(made, seconds, stack="main", **options):
     for second in seconds:
         made.sample(stack, time=second * SECOND, **options)

@@ -10,6 +10,7 @@
 #include "base/kernel_names.h"
 #include "symbol/kernel/kallsyms.h"
 #include "symbol/kernel/shared_lists.h"
+#include "symbol/kernel/stored_image.h"
 #include "symbol/provider.h"
 #include "symbol/registry.h"
 #include "symbol/store/store_dir.h"
@@ -26,6 +27,7 @@ struct kernel_symbols {
 
 	/* PART_TABLE */
 	struct symbol_table *table;
+	struct stored_image *stored; /* in place of the table */
 	enum binary_fault fault;
 	uint64_t slide;	   /* a run-time address minus the same address in the table */
 	uint64_t text_end; /* of a module, in the table's addresses; 0 if the table has sizes */
@@ -193,13 +195,24 @@ static bool load_from_vmlinux(struct kernel_symbols *image)
 	return true;
 }
 
+/* The store is faster, because the kernel formats /proc/kallsyms for each reader. But the slide is
+ * unknown without an anchor, and then only this boot's list can be right. */
+static bool load_image_from_store(struct kernel_symbols *image)
+{
+	uint64_t listed;
+
+	if (!image->spec.anchor || image->cache->options.kallsyms ||
+	    !(image->stored = stored_image_get(image->cache, &image->id)))
+		return false;
+	if (stored_image_address_of(image->stored, anchor_name(image), &listed))
+		image->slide = image->spec.anchor - listed;
+	return true;
+}
+
 static bool load_image_from_list(struct kernel_symbols *image)
 {
-	/* The store is faster, because the kernel formats /proc/kallsyms for each reader. But the
-	 * slide is unknown without an anchor, and then only this boot's list can be right. */
-	const struct buffer *list = image->spec.anchor ? stored_list(image) : NULL;
+	const struct buffer *list = full_list(image->cache, image);
 
-	list = list ?: full_list(image->cache, image);
 	if (!list)
 		return false;
 	image->table = shared_kallsyms_table(image->cache, list, KALLSYMS_IMAGE);
@@ -211,7 +224,8 @@ static void load_image(void *object)
 {
 	struct kernel_symbols *image = object;
 
-	if (!load_from_vmlinux(image) && !load_image_from_list(image))
+	if (!load_from_vmlinux(image) && !load_image_from_store(image) &&
+	    !load_image_from_list(image))
 		image->fault = image->cache->options.kallsyms ? BINARY_UNREADABLE
 			       : is_running(image)	      ? BINARY_HIDDEN
 			       : is_unidentified(image)	      ? BINARY_ABSENT
@@ -292,9 +306,11 @@ void kernel_find_symbol(struct kernel_symbols *symbols, uint64_t address, struct
 	bool mangled = symbols->cache->options.mangled;
 	/* From Linux 6.4 a module's map may run on past its text, over code that is not its own. */
 	bool is_past_text = symbols->text_end && address - symbols->slide >= symbols->text_end;
+	struct symbol_table *table =
+		symbols->stored ? stored_image_table(symbols->stored, address - symbols->slide)
+				: symbols->table;
 
-	if (!is_past_text &&
-	    symbol_table_find(symbols->table, address - symbols->slide, mangled, symbol)) {
+	if (!is_past_text && symbol_table_find(table, address - symbols->slide, mangled, symbol)) {
 		symbol->start += symbols->slide;
 	} else if (symbols->is_image || is_past_text) {
 		lazy_load(&symbols->parts, PART_DYNAMIC_TABLE, load_dynamic_table, symbols);

@@ -6,7 +6,7 @@
 enum kallsyms_origin {
 	KALLSYMS_OPTION,     /* --kallsyms */
 	KALLSYMS_PROC,	     /* the running kernel's */
-	KALLSYMS_STORE,	     /* by build-id; it lists only the image, or only one module */
+	KALLSYMS_STORE,	     /* by build-id; it lists only one module */
 	KALLSYMS_PERF_CACHE, /* by build-id, in ~/.debug */
 };
 
