@@ -209,7 +209,7 @@ const struct frame *addr_cache_miss(struct addr_cache *c, enum code_kind kind, u
 	const struct frame *interpreted;
 
 	/* By now it is cheaper than a fault for each page. */
-	if (unlikely(++c->misses == 64))
+	if (unlikely(++c->misses == 16))
 		prefault(c, sizeof *c);
 	if (unlikely(is_python_address(address)) && (interpreted = python_frame(c, address)))
 		return interpreted;
