@@ -144,13 +144,15 @@ static bool is_pass_free(const struct batches *batches)
 	return !batches->is_pass_taken && batches->queued < queue_depth(batches);
 }
 
-/* The worker has taken the pass, and does not hold the lock until this returns. */
+/* The pass is free. The lock is held, but is dropped meanwhile. */
 static void take_turn(struct batch_worker *worker)
 {
 	struct batches *batches = worker->batches;
 	struct reel_error err;
 	bool is_done = false;
 
+	batches->is_pass_taken = true;
+	pthread_mutex_unlock(&batches->lock);
 	batches->holder = worker;
 	batches->ends_turn = false;
 	bool ok = (batches->filling || start_filling(batches, &err)) &&
@@ -167,32 +169,25 @@ static void take_turn(struct batch_worker *worker)
 	resolve_sent(worker);
 }
 
-static bool await_turn(struct batches *batches)
-{
-	GUARD(&batches->next_in_line);
-
-	pthread_mutex_lock(&batches->lock);
-	while (has_work(batches) && !is_pass_free(batches))
-		if (batches->is_pass_taken)
-			spin_cond_wait(&batches->changed, &batches->lock);
-		else
-			pthread_cond_wait(&batches->room_made, &batches->lock);
-	bool goes_on = has_work(batches);
-
-	batches->is_pass_taken |= goes_on;
-	pthread_mutex_unlock(&batches->lock);
-	return goes_on;
-}
-
 static void *run_worker(void *argument)
 {
 	struct batch_worker *worker = argument;
+	struct batches *batches = worker->batches;
 
-	while (await_turn(worker->batches)) {
+	for (;;) {
+		pthread_mutex_lock(&batches->next_in_line);
+		GUARD(&batches->lock);
+
+		while (has_work(batches) && !is_pass_free(batches))
+			if (batches->is_pass_taken)
+				spin_cond_wait(&batches->changed, &batches->lock);
+			else
+				pthread_cond_wait(&batches->room_made, &batches->lock);
+		pthread_mutex_unlock(&batches->next_in_line);
+		if (!has_work(batches))
+			return NULL;
 		take_turn(worker);
-		pthread_mutex_unlock(&worker->batches->lock);
 	}
-	return NULL;
 }
 
 static bool start_workers(struct batches *batches, struct reel_error *err)
@@ -232,13 +227,10 @@ bool batches_pull(struct batches *batches, struct batch **batch, struct reel_err
 	}
 	while (!is_stopped(batches) &&
 	       (batches->oldest ? !batches->oldest->is_resolved : !batches->is_pass_over)) {
-		if (caller_works(&batches->options) && has_work(batches) && is_pass_free(batches)) {
-			batches->is_pass_taken = true;
-			pthread_mutex_unlock(&batches->lock);
+		if (caller_works(&batches->options) && has_work(batches) && is_pass_free(batches))
 			take_turn(batches->workers.items);
-		} else {
+		else
 			spin_cond_wait(&batches->changed, &batches->lock);
-		}
 	}
 	*batch = is_stopped(batches) ? NULL : batches->oldest;
 	batches->has_pulled = *batch;
