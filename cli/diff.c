@@ -133,6 +133,8 @@ static bool open_sides(struct diff_args *o, int count, char **paths, struct reel
 {
 	o->new.options.accepts_profiles = o->new.options.folded_is_any_event = true;
 	o->old = o->new;
+	o->old.options.side = "old";
+	o->new.options.side = "new";
 	o->old.options.inputs = (name_list){ 0 };
 	if (!choose_inputs(o, (const char *const *)paths, count, err) ||
 	    !open_side(o, &o->old, &o->sides[SIDE_OLD], err))

@@ -204,10 +204,21 @@ static void report_span(const struct analysis *analysis)
 		       describe_wall_extent(whole).text);
 }
 
+/* An indented line continues the one before it. */
+static void notify_of_side(void *context, enum notice_level level, const char *text)
+{
+	const struct analysis_options *options = context;
+
+	if (options->side && *text != ' ')
+		notify(&options->notices, level, "%s: %s", options->side, text);
+	else
+		notify(&options->notices, level, "%s", text);
+}
+
 bool analysis_outcome(struct analysis *analysis, struct reel_error *err)
 {
 	report_span(analysis);
-	stats_report(&analysis->stats, &analysis->options.notices);
+	stats_report(&analysis->stats, &(struct notices){ notify_of_side, &analysis->options });
 	if (!analysis->options.symbol_cache) {
 		symbol_cache_warn_of_missing(analysis->symbols);
 		symbol_cache_warn_of_stripped(analysis->symbols, analysis->stats.samples);

@@ -35,6 +35,7 @@ struct analysis_options {
 	/* The most memory that sorting by time may use. With a limit, batches copy their records
 	 * instead of pinning the reader's blocks. 0: the reader's default. */
 	uint64_t order_bytes;
+	const char *side; /* of a diff, which the closing summary names; or NULL */
 	struct notices notices;
 	struct progress progress;
 	const atomic_bool *cancel; /* may be NULL; once it is set, reading fails with ECANCELED */

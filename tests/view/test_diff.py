@@ -131,3 +131,16 @@ def test_self_time_belongs_to_the_real_function_as_in_report():
     assert report.split() == ["100.00%", "[.]", "real"]
     found = rows("a", "b")
     assert set(found) == {"[total]", "real"} and found["real"].startswith("1.00 3.00")
+
+
+def test_a_warning_of_loss_names_its_side():
+    for name, lost in ("a", 3), ("b", 5):
+        made = Recording()
+        made.map("main")
+        made.sample("main")
+        made.lost(lost)
+        made.save(name)
+    lines = perfreel("diff", "a", "b").stderr.splitlines()
+    assert [line.split(";")[0] for line in lines if " lost " in line] == [
+        "perfreel: warning: old: the recording lost 3 events",
+        "perfreel: warning: new: the recording lost 5 events"]
