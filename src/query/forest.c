@@ -195,10 +195,21 @@ static bool sum_rows(struct forest *f, const struct profile *profile)
 		return false;
 	for (; f->sums.count <= f->rows.count; f->sums.count++) {
 		struct amount *sum = &f->sums.items[f->sums.count];
+		size_t later = MIN(f->sums.count + FOREST_PREFETCH, f->rows.count - 1);
 
+		__builtin_prefetch(&profile->rows.items[f->rows.items[later].row].amount);
 		*sum = sum[-1];
 		amount_add(sum, profile->rows.items[f->rows.items[f->sums.count - 1].row].amount);
 	}
+	return true;
+}
+
+/* A row ends at most one segment and splits at most one, and most rows end one. */
+static bool reserve_drafts(struct forest *f, size_t rows)
+{
+	if (!array_reserve(&f->drafts, 2 * rows + 1) || !array_reserve(&f->callers, 2 * rows))
+		return false;
+	prefault(f->drafts.items, rows * sizeof *f->drafts.items);
 	return true;
 }
 
@@ -213,7 +224,7 @@ uint32_t forest_add_tree(struct forest *f, const struct profile *profile,
 		return PROFILE_NONE;
 	f->first_mark += f->drafts.count + 1;
 	f->drafts.count = 0;
-	if (!array_extend(&f->marks, stack_table_size(stacks)) ||
+	if (!array_extend(&f->marks, stack_table_size(stacks)) || !reserve_drafts(f, count) ||
 	    !array_extend(&f->draft_by_row, count) || !end_segment_at(f, STACK_ROOT) ||
 	    !mark_rows(f, nodes, rows, count))
 		return PROFILE_NONE;
