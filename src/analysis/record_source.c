@@ -111,13 +111,14 @@ static struct source_file *open_file(const struct record_source *s, const struct
 	if (!file)
 		return NULL;
 	options.follows = previous;
-	options.no_threads = s->no_threads;
 	/* The source that reads the rest gives the warnings. */
 	if (part->kind == PART_HEAD)
 		options.notices = (struct notices){ 0 };
 	assert(part->kind != PART_HEAD || !part->input->reader);
 	file->part = part;
 	file->reader = part->input->reader ?: input_open_reader(part->input, &options, err);
+	if (file->reader && s->no_threads)
+		reader_forgo_threads(file->reader);
 	return file->reader ? MOVE(file) : NULL;
 }
 

@@ -185,6 +185,11 @@ static void start_threads(struct reader *r)
 	r->prefetch = prefetch_start(&r->scanner, &ignored);
 }
 
+void reader_forgo_threads(struct reader *r)
+{
+	r->options.no_threads = true;
+}
+
 static NOINLINE bool next_span(struct reader *r)
 {
 	struct record_span *span = &r->span;

@@ -62,6 +62,8 @@ void reader_close(struct reader *reader);
  * to its block keeps its bytes longer. Compressed records are decompressed. Damage is skipped where
  * possible, so a sample that has an event always decodes. */
 const struct record *reader_next(struct reader *reader);
+/* As options.no_threads, for a reader that was opened before its use was known. */
+void reader_forgo_threads(struct reader *reader);
 /* Ends reading early, and emits the warnings collected so far. */
 void reader_stop(struct reader *reader);
 /* Call after the end. Returns false if the input was damaged or unreadable. An unfinished or
