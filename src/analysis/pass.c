@@ -143,8 +143,8 @@ static inline bool take_sample(struct input_state *in, const struct record *reco
 static bool can_cache_entry(const struct input_state *in, const struct record *sample)
 {
 	return in->events.by_index.items[sample->event->index].role == ROLE_SAMPLES &&
-	       !in->has_span && !in->needs_cgroups && !in->events.defers_callchains &&
-	       !analysis_of(in)->times.list.count;
+	       !(in->needs_cgroups && sample->event->attr.sample_type & PERF_SAMPLE_CGROUP) &&
+	       !in->has_span && !in->events.defers_callchains && !analysis_of(in)->times.list.count;
 }
 
 static NOINLINE bool take_first_sample(struct input_state *in, const struct record *record,
