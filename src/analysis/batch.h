@@ -172,6 +172,7 @@ static inline void batch_sample_at(struct batch *batch, size_t index,
 	sample->hash = result->hash;
 	sample->callers_hash = result->callers_hash;
 	sample->later_hash = batch->results[later].hash;
+	sample->later_callers_hash = batch->results[later].callers_hash;
 	sample->text = (struct cursor){ 0 };
 	if (result->text_end > text_start)
 		sample->text = cursor_over(batch->text.data + text_start,

@@ -380,6 +380,7 @@ static bool add_shown(struct profile_builder *b, const struct resolved_sample *s
 	struct pending_sample *pending = &b->pending[b->pending_count];
 
 	map_prefetch(&b->twins, sample->later_hash);
+	map_prefetch(&b->callers, sample->later_callers_hash);
 	const union map_value *twin = map_find(&b->twins, sample->hash);
 
 	*pending = (struct pending_sample){

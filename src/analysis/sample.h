@@ -45,9 +45,9 @@ struct resolved_sample {
 	int32_t cpu;	    /* -1 if it was not recorded */
 	struct stack stack; /* zero if no frames were needed */
 	struct cursor text; /* what the formatter made of it */
-	/* If needed: a hash of its stack, leaf and event; that of a sample soon to come; and one of
-	 * its stack without the innermost frame. */
-	uint64_t hash, later_hash, callers_hash;
+	/* If needed: a hash of its stack, leaf and event, and one of its stack without the
+	 * innermost frame. The later ones are those of a sample soon to come. */
+	uint64_t hash, callers_hash, later_hash, later_callers_hash;
 };
 
 /* In nanoseconds since 1970, or 0 if it is not known. */
