@@ -117,6 +117,21 @@ static void lay_out_slices(struct time_slices *slices, const struct profile *pro
 	slices->length = (last - slices->origin) / slices->width + 1;
 }
 
+/* The row of a far sample, the cursor of a nearer one, and then the two sums that it may get. */
+static ALWAYS_INLINE void prefetch_for_later_samples(const struct row_sums *sums,
+						     const uint32_t *rows,
+						     const struct profile_sample *sample)
+{
+	__builtin_prefetch(&rows[sample[PREFETCH_DISTANCE].row]);
+	__builtin_prefetch(&sums->rows[rows[sample[PREFETCH_DISTANCE * 2 / 3].row]]);
+	if (!sums->sums)
+		return;
+	uint32_t next = sums->rows[rows[sample[PREFETCH_DISTANCE / 3].row]].end;
+
+	__builtin_prefetch(&sums->sums[next - !!next], 1);
+	__builtin_prefetch((const char *)&sums->sums[next + 1] - 1, 1);
+}
+
 static void add_timeline(struct time_slices *slices, const struct row_sums *sums,
 			 const struct profile *profile, const uint32_t *rows, const bool *is_wait)
 {
@@ -127,17 +142,8 @@ static void add_timeline(struct time_slices *slices, const struct row_sums *sums
 		uint64_t start =
 			MAX(start_of_sample(sample, is_wait), slices->origin) - slices->origin;
 
-		/* The row of a far sample, the cursor of a nearer one, and then its sum. */
-		if (end - sample > PREFETCH_DISTANCE) {
-			__builtin_prefetch(&rows[sample[PREFETCH_DISTANCE].row]);
-			__builtin_prefetch(
-				&sums->rows[rows[sample[PREFETCH_DISTANCE * 2 / 3].row]]);
-			if (sums->sums)
-				__builtin_prefetch(
-					&sums->sums[sums->rows[rows[sample[PREFETCH_DISTANCE / 3]
-									    .row]]
-							    .end]);
-		}
+		if (end - sample > PREFETCH_DISTANCE)
+			prefetch_for_later_samples(sums, rows, sample);
 		if (!is_wait[sample->row] || start % width + sample->weight <= width) {
 			index = start - index * width < width ? index : start / width;
 			add_amount(sums, rows[sample->row], index,
