@@ -29,6 +29,12 @@ static bool find_anchor(const struct stack_tree *tree, struct tree_cursor *curso
 	return true;
 }
 
+static inline void read_ahead(struct tree_cursor *cursor, bool goes_out)
+{
+	for (uint32_t i = 0; i < MIN(cursor->left, CURSOR_FRAMES); i++)
+		cursor->ahead[i] = goes_out ? *cursor->next++ : *--cursor->next;
+}
+
 bool stack_tree_start(struct stack_tree *tree, const struct query *query, const id_list *rows,
 		      struct tree_anchor anchor, enum call_order order)
 {
@@ -45,6 +51,7 @@ bool stack_tree_start(struct stack_tree *tree, const struct query *query, const 
 
 		if (!find_anchor(tree, &cursor, anchor))
 			continue;
+		read_ahead(&cursor, order == CALLEES_FIRST);
 		amount_add(&root.all, cursor.amount);
 		tree->cursors.items[tree->cursors.count++] = cursor;
 	}
@@ -59,24 +66,33 @@ static bool take_steps(struct stack_tree *tree, uint32_t parent, uint32_t first_
 	const uint32_t *steps = tree->query->sites.step_by_frame.items;
 	uint32_t begin = tree->nodes.items[parent].begin,
 		 count = tree->nodes.items[parent].end - begin;
-	bool goes_out = tree->order == CALLEES_FIRST;
+	uint32_t depth = tree->nodes.items[parent].depth, slot = depth % CURSOR_FRAMES;
+	bool goes_out = tree->order == CALLEES_FIRST, reads = depth && !slot;
 
 	if (!array_reserve(&tree->children, count))
 		return false;
 	for (uint32_t i = 0; i < count; i++) {
 		struct tree_cursor *cursor = &tree->cursors.items[begin + i];
 
-		__builtin_prefetch(cursor[MIN(PREFETCH, count - 1 - i)].next);
+		if (reads) {
+			const struct tree_cursor *later = cursor + MIN(PREFETCH, count - 1 - i);
+			uint32_t reach = MIN(later->left, CURSOR_FRAMES);
+
+			__builtin_prefetch(later->next);
+			__builtin_prefetch(goes_out ? later->next + reach : later->next - reach);
+			read_ahead(cursor, goes_out);
+		}
 		tree->children.items[i] = 0;
 		if (!cursor->left)
 			continue;
-		uint32_t frame = goes_out ? *cursor->next++ : *--cursor->next;
+		uint32_t frame = cursor->ahead[slot];
 		uint32_t *child = &tree->child_by_step.items[steps[frame]];
 
 		if (unlikely(*child < first_child)) {
 			*child = tree->nodes.count;
-			if (!array_push(&tree->nodes,
-					(struct tree_node){ .frame = frame, .parent = parent }))
+			if (!array_push(&tree->nodes, (struct tree_node){ .frame = frame,
+									  .parent = parent,
+									  .depth = depth + 1 }))
 				return false;
 		}
 		cursor->left--;

@@ -9,17 +9,22 @@ struct tree_node {
 	struct amount all;
 	uint32_t frame; /* one of those that its step stands for; PROFILE_NONE in the root */
 	uint32_t parent;
+	uint32_t depth;			   /* the steps that its cursors have taken */
 	uint32_t begin, end;		   /* in the tree's cursors */
 	uint32_t first_child, child_count; /* side by side, heaviest first */
 	bool is_expanded;
 };
 
-/* It repeats what it needs of its row, so that a step touches only the frame. */
+enum { CURSOR_FRAMES = 4 };
+
+/* It repeats what it needs of its row, and a few frames ahead, so that most steps touch nothing
+ * else. */
 struct tree_cursor {
-	const uint32_t *next;
+	const uint32_t *next; /* after those ahead */
 	struct amount amount;
-	uint32_t left; /* frames, from `next` on */
+	uint32_t left; /* frames, including those ahead */
 	uint32_t row;
+	uint32_t ahead[CURSOR_FRAMES];
 };
 
 /* Zeroed means empty. */
