@@ -240,20 +240,26 @@ static bool add_to_callers(struct weighing *w, uint32_t index)
 	const struct profile_row *given = &q->profile->rows.items[index];
 	const uint32_t *frame = flat_frames(q->options.flat, index),
 		       *sites = q->sites.site_by_frame.items;
+	/* In locals, or each store would make the compiler load them again. */
 	const struct amount amount = given->amount;
+	const uint32_t first_row = w->first_row;
+	struct site_state *states = w->sites.items;
+	struct query_row *rows = q->rows.items;
 
-	w->sites.items[q->sites.self_site_by_leaf.items[given->leaf]].seen_in = index + 1;
+	states[q->sites.self_site_by_leaf.items[given->leaf]].seen_in = index + 1;
 	for (const uint32_t *end = frame + flat_depth(q->options.flat, index); frame < end;
 	     frame++) {
-		struct site_state *state = &w->sites.items[sites[*frame]];
-		struct query_row *row = row_of_site(w, sites[*frame]);
-		uint64_t mask =
-			-(uint64_t)(state->seen_in != index + 1); /* a branch would mispredict */
+		struct site_state *state = &states[sites[*frame]];
+		/* A branch would mispredict. */
+		uint64_t mask = -(uint64_t)(state->seen_in != index + 1);
 
-		if (!row)
-			return false;
+		if (unlikely(state->row <= first_row)) {
+			if (!row_of_site(w, sites[*frame]))
+				return false;
+			rows = q->rows.items;
+		}
 		state->seen_in = index + 1;
-		amount_add(&row->total,
+		amount_add(&rows[state->row - 1].total,
 			   (struct amount){ amount.weight & mask, amount.samples & mask });
 	}
 	return true;
