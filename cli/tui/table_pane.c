@@ -79,15 +79,24 @@ static struct stack_tree *tree_of(struct table_pane *pane, struct scene *scene, 
 		return slot ? slot->pointer : NULL;
 	struct stack_tree *tree = slot->pointer = calloc(1, sizeof *tree);
 
-	return tree && start_tree(tree, scene, &scene->rows.query.rows.items[row]) ? tree : NULL;
+	if (!tree)
+		return NULL;
+	*tree = pane->spare;
+	pane->spare = (struct stack_tree){ 0 };
+	return start_tree(tree, scene, &scene->rows.query.rows.items[row]) ? tree : NULL;
 }
 
 static void drop_trees(struct table_pane *pane)
 {
 	map_for (entry, &pane->trees) {
-		if (entry->value.pointer)
-			stack_tree_free(entry->value.pointer);
-		free(entry->value.pointer);
+		SCOPED_FREE struct stack_tree *tree = entry->value.pointer;
+
+		if (tree && tree->cursors.capacity > pane->spare.cursors.capacity) {
+			stack_tree_free(&pane->spare);
+			pane->spare = *tree;
+		} else if (tree) {
+			stack_tree_free(tree);
+		}
 	}
 	map_free(&pane->trees);
 }
@@ -368,6 +377,7 @@ void table_pane_draw(struct table_pane *pane, struct scene *scene, int top, int 
 void table_pane_free(struct table_pane *pane)
 {
 	drop_trees(pane);
+	stack_tree_free(&pane->spare);
 	map_free(&pane->folds);
 	array_free(&pane->lines);
 }

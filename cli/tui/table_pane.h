@@ -15,8 +15,9 @@ struct table_line {
 struct table_pane {
 	ARRAY(struct table_line) lines;
 	struct scroller at;
-	struct map folds; /* enum fold, by path */
-	struct map trees; /* by row */
+	struct map folds;	 /* enum fold, by path */
+	struct map trees;	 /* by row */
+	struct stack_tree spare; /* the largest of those dropped, since fresh pages are slow */
 };
 
 /* Call this after scene_query, or a change of the order. The cursor stays on its line. */
