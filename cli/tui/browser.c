@@ -389,6 +389,10 @@ bool browser_run(struct browser *b, struct reel_error *err)
 	scene_choose_event(&b->scene);
 	if (!show_new_scene(b, true, err))
 		return false;
+	/* A virtual machine gives free pages back to its host. Now they are still at hand, and
+	 * later a key would wait for them. */
+	stack_tree_expect(&b->table.spare, b->scene.selected.count);
+	stack_tree_expect(&b->flame.tree, b->scene.selected.count);
 	while (!b->is_done) {
 		b->is_stale |= take_new_message(&b->message);
 		if (b->is_stale && !draw(b, err))

@@ -1,5 +1,7 @@
 #include "query/stack_tree.h"
 
+#include "base/system.h"
+
 enum { PREFETCH = 24 };
 
 /* Returns false if the row has no anchor. */
@@ -33,6 +35,12 @@ static inline void read_ahead(struct tree_cursor *cursor, bool goes_out)
 {
 	for (uint32_t i = 0; i < MIN(cursor->left, CURSOR_FRAMES); i++)
 		cursor->ahead[i] = goes_out ? *cursor->next++ : *--cursor->next;
+}
+
+void stack_tree_expect(struct stack_tree *tree, size_t rows)
+{
+	if (array_reserve(&tree->cursors, rows))
+		prefault(tree->cursors.items, rows * sizeof *tree->cursors.items);
 }
 
 bool stack_tree_start(struct stack_tree *tree, const struct query *query, const id_list *rows,

@@ -46,6 +46,8 @@ struct tree_anchor {
 	bool is_root; /* else the anchor is the root's child */
 };
 
+/* A hint that it will be started with this many rows. It faults their pages in now. */
+void stack_tree_expect(struct stack_tree *tree, size_t rows);
 /* The query has flat stacks and steps. Both are false when memory runs out. */
 bool stack_tree_start(struct stack_tree *tree, const struct query *query, const id_list *rows,
 		      struct tree_anchor anchor, enum call_order order);
