@@ -20,6 +20,14 @@ def counts(guest, path="perf.data", fields="comm", *flags, **options):
     return collections.Counter(guest.perf_lines(path, fields, *flags, **options))
 
 
+def comms(guest, path="perf.data", **options):
+    """An emulated clock may stand still, and a new perf has no comm for samples tied with an EXIT.
+    So perf 6.1 gives the names, and the new one must agree on the total."""
+    found = counts(guest, path, perf="perf", **options)
+    assert counts(guest, path, **options).total() == found.total()
+    return found
+
+
 def perf_stacks(guest, *flags):
     """Each sample's functions, from the root."""
     found = []
@@ -50,8 +58,7 @@ def test_a_command_is_sampled_with_the_best_event_there_is(guest):
 @pytest.mark.parametrize("flags", ["", "-z", "--threads --aio", "--overwrite -m 1M"])
 def test_a_command_and_its_threads_are_counted_exactly(guest, flags):
     guest.run(f"{RECORD} {flags} -e {GETPPID} -- storm 3 1000", "storm")
-    assert counts(guest) == {"storm": 3000}
-    # An emulated clock may stand still, and a new perf has no comm for samples tied with an EXIT.
+    assert comms(guest) == {"storm": 3000}
     for perf in ("perf", "perf-new"):
         assert list(counts(guest, fields="tid", perf=perf).values()) == [1000] * 3
 
@@ -60,7 +67,7 @@ def test_a_pipe(guest):
     result = guest.run(f"perfreel record -o - -e {GETPPID} -- storm 2 1000 | tee perf.data | "
                        "perfreel script -i - -F comm", "storm")
     assert result.stdout.split() == ["storm"] * 2000
-    assert counts(guest, piped=True) == {"storm": 2000}
+    assert comms(guest, piped=True) == {"storm": 2000}
 
 
 @pytest.mark.parametrize("target, expected", [
@@ -148,7 +155,7 @@ def test_what_a_small_ring_drops_is_counted(guest):
         stop_recorder
     """, "puppet")
     lost = int(re.search(r"lost ([\d,]+)", result.stderr)[1].replace(",", ""))
-    assert 0 < lost == 5000 - counts(guest)["puppet"]
+    assert 0 < lost == 5000 - comms(guest)["puppet"]
 
 
 def test_rotation_splits_events_among_whole_files(guest):
@@ -159,7 +166,7 @@ def test_rotation_splits_events_among_whole_files(guest):
         call 300
         stop_recorder
     """, "puppet")
-    assert [counts(guest, path) for path in series()] == [{"puppet": n} for n in (100, 200, 300)]
+    assert [comms(guest, path) for path in series()] == [{"puppet": n} for n in (100, 200, 300)]
 
 
 def test_the_flight_recorder_dumps_what_it_holds(guest):
@@ -171,7 +178,7 @@ def test_the_flight_recorder_dumps_what_it_holds(guest):
         call 50
         stop_recorder
     """, "puppet")
-    assert [counts(guest, path) for path in series()] == [{"puppet": 100}, {"puppet": 150}]
+    assert [comms(guest, path) for path in series()] == [{"puppet": 100}, {"puppet": 150}]
 
 
 def test_a_killed_recorder_leaves_a_readable_file(guest):
@@ -182,7 +189,7 @@ def test_a_killed_recorder_leaves_a_readable_file(guest):
         wait_until sh -c 'test $(perfreel script -F comm 2>/dev/null | wc -l) = 100'
         kill -KILL $recorder
     """, "puppet")
-    assert counts(guest) == {"puppet": 100}
+    assert comms(guest) == {"puppet": 100}
 
 
 def test_off_cpu_time_has_the_stack_that_blocked(guest):
