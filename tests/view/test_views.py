@@ -243,3 +243,23 @@ def test_a_closed_pipe_is_no_error_but_a_full_disk_is(recording):
     with open("/dev/full", "w") as full:
         for view in ("script", "report"):
             assert "No space" in perfreel(view, "-i", recording, stdout=full, status=1).stderr
+
+
+@pytest.mark.threaded
+def test_a_large_forest_is_weighed_exactly():
+    """With this many distinct stacks, workers list the frames while another thread weighs them."""
+    chance, made = random.Random(5), Recording()
+    names, comms = [f"f{number}" for number in range(12)], {1: "one", 2: "two"}
+    children, own = Counter(), Counter()
+    for tid, comm in comms.items():
+        made.comm(tid, comm, pid=1)
+    made.map(*names)
+    for _ in range(60_000):
+        stack, tid = chance.choices(names, k=chance.randint(6, 10)), chance.choice((1, 2))
+        made.sample(";".join(stack), tid, pid=1)
+        children.update((comms[tid], name) for name in set(stack))
+        own[comms[tid], stack[-1]] += 1
+    text = perfreel("report", "-i", made.save(), "--sort", "comm,dso", "-n", "-q", "-g", "none")
+    assert {tuple(cells[3:]): (cells[0], int(cells[2]))
+            for cells in map(str.split, text.stdout.splitlines()) if cells} \
+        == {key: (f"{100.0 * count / 60_000:.2f}%", own[key]) for key, count in children.items()}
