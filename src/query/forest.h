@@ -32,8 +32,8 @@ struct forest_row {
 struct forest {
 	ARRAY(struct segment) segments;
 	ARRAY(struct forest_row) rows;
-	id_list frames; /* by segment, so that a walk towards callees reads memory nearly in order
-			 */
+	/* By segment, so that a walk towards callees reads memory nearly in order. */
+	id_list frames;
 	ARRAY(struct amount) sums; /* of the rows before each; one more than there are rows */
 
 	/* These are for adding trees. */
