@@ -77,7 +77,8 @@ def descend(depth):
 
 
 def mixed():
-    quick_calls()
+    for _ in range(8):  # or `light` may get no sample
+        quick_calls()
     through_c()
     consume()
     Größe()
