@@ -4,7 +4,7 @@ import { ALL } from './profile.js';
 
 export class Frames {
 	// `hidden` and `merged` are sets of functions, among which libraries count.
-	constructor(profile, hidden, merged, collapsesRecursion) {
+	constructor(profile, hidden, merged) {
 		const { functions, firstLibrary, sites } = profile;
 		this.profile = profile;
 		this.shownAs = Int32Array.from(functions, ({ library }, fn) =>
@@ -13,9 +13,14 @@ export class Frames {
 		// A closed function has its callees merged into it. Consecutive frames of a run are one frame.
 		this.isClosed = Uint8Array.from(functions, (_, fn) =>
 			fn < firstLibrary && merged.has(fn) && this.shownAs[fn] === fn);
-		this.isRun = Uint8Array.from(functions, (_, fn) => fn === ALL || collapsesRecursion || fn >= firstLibrary);
+		this.isRun = Uint8Array.from(functions, (_, fn) => fn === ALL || fn >= firstLibrary);
 		this.libraries = [...merged].filter((fn) => fn >= firstLibrary && !hidden.has(fn));
 		this.#placeRows();
+	}
+
+	// The same frames, but that a function's calls of itself are one frame. That moves no row.
+	withRecursionCollapsed() {
+		return Object.create(this, { isRun: { value: this.isRun.map(() => 1) } });
 	}
 
 	functionAt(stack) {
@@ -64,15 +69,20 @@ export class Frames {
 
 	// Gives each row the drawn frame that has its self time, that frame's function, and its leaf's.
 	#placeRows() {
-		const { rows } = this.profile;
-		const closed = this.isClosed.includes(1) ? this.findMarked(this.isClosed) : new Int32Array(rows.count);
-		[this.selfStack, this.selfFunction, this.leafFunction] = [0, 0, 0].map(() => new Int32Array(rows.count));
+		const { bySite, shownAs, profile: { rows } } = this;
+		const closed = this.isClosed.includes(1) ? this.findMarked(this.isClosed) : null;
+		const [selfStack, selfFunction, leafFunction] = [0, 0, 0].map(() => new Int32Array(rows.count));
+		Object.assign(this, { selfStack, selfFunction, leafFunction });
 		for (let row = 0; row < rows.count; row++) {
-			const leaf = closed[row] || this.drawnFrom(rows.stack[row]);
-			const self = leaf <= rows.selfStack[row] ? leaf : this.drawnFrom(rows.selfStack[row]);
-			this.selfStack[row] = self;
-			this.selfFunction[row] = (!closed[row] && this.shownAs[rows.selfFunction[row]]) || this.functionAt(self);
-			this.leafFunction[row] = this.functionAt(leaf);
+			const closer = closed ? closed[row] : 0;
+			const stack = rows.stack[row];
+			// Most rows keep their leaves, and need no look at the stacks.
+			const kept = closer || !stack ? ALL : bySite[rows.leafSite[row]];
+			const leaf = kept ? stack : closer || this.drawnFrom(stack);
+			const self = selfStack[row] = leaf <= rows.selfStack[row] ? leaf : this.drawnFrom(rows.selfStack[row]);
+			leafFunction[row] = kept || this.functionAt(leaf);
+			selfFunction[row] = (!closer && shownAs[rows.selfFunction[row]]) ||
+				(self === leaf ? leafFunction[row] : this.functionAt(self));
 		}
 	}
 }

@@ -59,11 +59,12 @@ function findOutermost({ count, site, end }, sites, functionCount) {
 // gets the rows at and below it, from its `firstRow` up to its `endRow`.
 function readRows(count, stacks) {
 	const next = numbersIn('rows');
-	const [stack, series, selfStack, selfFunction] = [0, 0, 0, 0].map(() => new Int32Array(count));
+	const [stack, leafSite, series, selfStack, selfFunction] = [0, 0, 0, 0, 0].map(() => new Int32Array(count));
 	stacks.firstRow = new Int32Array(stacks.count + 1);
 	for (let row = 0, last = -1; row < count; row++) {
 		selfStack[row] = stack[row] = Math.max(last, 0) + next();
 		while (last < stack[row]) stacks.firstRow[++last] = row;
+		leafSite[row] = stacks.site[stack[row]];
 		series[row] = next();
 		const self = next();
 		for (let height = unflagged(self); height; height--) selfStack[row] = stacks.parent[selfStack[row]];
@@ -73,7 +74,7 @@ function readRows(count, stacks) {
 	firstRow.fill(count, count ? stack[count - 1] + 1 : 0);
 	stacks.endRow = new Int32Array(stacks.count);
 	for (let at = 0; at < stacks.count; at++) stacks.endRow[at] = firstRow[end[at]];
-	return { count, stack, series, selfStack, selfFunction };
+	return { count, stack, leafSite, series, selfStack, selfFunction };
 }
 
 // A sum is a row's samples in one slice of time. They are sorted by row.

@@ -87,18 +87,27 @@ export function weighFound(stackByRow, weights) {
 	return sum;
 }
 
+function tallyTotals({ functions, stacks }, isClosed, values) {
+	const totals = new Float64Array(functions.length);
+	addTotals(totals, stacks, isClosed, runningSums(values));
+	return totals;
+}
+
 // For each measure, each function's self time, its total, and its own time while inlined.
-export function tallyFunctions(profile, frames, { measures, isComparison }) {
+export function tallyFunctions(profile, frames, tally) {
 	const { length } = profile.functions;
+	const { isClosed, shownAs } = frames;
+	const measures = tally.measures.slice(0, tally.isComparison ? 3 : 1);
+	const findTotals = () => measures.map((values) => tallyTotals(profile, isClosed, values));
+	// They take a visit to every stack, and only a closed function changes them.
+	const totals = isClosed.includes(1) ? findTotals() : tally.totals ??= findTotals();
 	const libraries = frames.libraries.map((fn) => [fn, frames.findFunction(fn)]);
-	return measures.slice(0, isComparison ? 3 : 1).map((values) => {
-		const total = new Float64Array(length);
-		addTotals(total, profile.stacks, frames.isClosed, runningSums(values));
-		frames.shownAs.forEach((shown, fn) => { total[fn] *= shown === fn; });
+	return measures.map((values, measure) => {
+		const total = totals[measure].map((sum, fn) => (shownAs[fn] === fn ? sum : 0));
 		for (const [fn, stackByRow] of libraries) total[fn] = weighFound(stackByRow, values);
 		return {
 			self: addUp(length, frames.selfFunction, values),
-			inlined: isComparison ? null : addUp(length, frames.leafFunction, values),
+			inlined: tally.isComparison ? null : addUp(length, frames.leafFunction, values),
 			total,
 		};
 	});

@@ -49,8 +49,8 @@ function makeGraphs(profile, frames, tally, graph, around, groupedBy) {
 export function viewMaker(profile) {
 	const functionsOf = (field) => numbersOf(field, profile.firstValue).filter((fn) => fn !== ALL);
 	const [range, base] = [0, 1].map(() => memoized((field) => rangeOf(profile, field)));
-	const frames = memoized((hide, merge, recursion) =>
-		new Frames(profile, new Set(functionsOf(hide)), new Set(functionsOf(merge)), Boolean(recursion)));
+	const frames = memoized((...fields) => new Frames(profile, ...fields.map((field) => new Set(functionsOf(field)))));
+	const drawn = memoized((shown, recursion) => (recursion ? shown.withRecursionCollapsed() : shown));
 	const [filtered, chosen] = [0, 1].map(() => memoized((event, ...fields) => {
 		const conditions = fields.flatMap((field) => conditionsOf(profile, field));
 		return Uint8Array.from(profile.series, (series) =>
@@ -67,7 +67,7 @@ export function viewMaker(profile) {
 			event: profile.events[numbersOf(state.event, profile.events.length)[0]] ?? defaultEvent(profile.events),
 			range: range(state.range),
 			base: base(state.base),
-			frames: frames(state.hide, state.merge, state.recursion),
+			frames: frames(state.hide, state.merge),
 			groupedBy: numbersOf(state.group, profile.strings.length)[0],
 			picked: functionsOf(state.fn)[0] ?? ALL,
 			hidden: functionsOf(state.hide),
@@ -77,7 +77,8 @@ export function viewMaker(profile) {
 		view.isFiltered = filtered(view.event, state.where);
 		view.isChosen = chosen(view.event, state.where, state.thread);
 		view.tally = tally(profile, view.event, view.isChosen, view.range, view.base, state.side === 'old');
-		view.graphs = graphs(profile, view.frames, view.tally, state.graph, view.around, view.groupedBy);
+		view.graphs = graphs(profile, drawn(view.frames, state.recursion), view.tally, state.graph, view.around,
+			view.groupedBy);
 		view.matches = matches(view.frames, view.picked && !view.around ? onlyOne(view.picked) : view.marks);
 		// This is the costliest part, and a drag does without it.
 		view.byFunction = () => byFunction(profile, view.frames, view.tally);
