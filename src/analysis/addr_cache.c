@@ -75,17 +75,27 @@ static struct region find_user_region(struct addr_cache *c, uint64_t address)
 	return region;
 }
 
+static bool contains(const struct region *region, uint64_t address)
+{
+	return address - region->start < region->size;
+}
+
+static const struct region *recent_region(const struct addr_cache *c, uint64_t address)
+{
+	for (size_t i = 0; i < RECENT_REGIONS; i++)
+		if (contains(&c->recent[i], address))
+			return &c->recent[i];
+	return NULL;
+}
+
 void addr_cache_seek_user(struct addr_cache *c, uint64_t address)
 {
-	if (address - c->user.start < c->user.size)
+	if (contains(&c->user, address))
 		return;
-	for (size_t i = 0; i < RECENT_REGIONS; i++)
-		if (address - c->recent[i].start < c->recent[i].size) {
-			c->user = c->recent[i];
-			return;
-		}
-	c->user = find_user_region(c, address);
-	if (!c->user.dso->info.is_unknown)
+	const struct region *recent = recent_region(c, address);
+
+	c->user = recent ? *recent : find_user_region(c, address);
+	if (!recent && !c->user.dso->info.is_unknown)
 		c->recent[c->next_victim++ % RECENT_REGIONS] = c->user;
 }
 
@@ -185,6 +195,11 @@ static const struct frame *python_frame(struct addr_cache *c, uint64_t address)
 	return symbolize_into(c, slot, key, &addr);
 }
 
+static struct cached_addr *offset_slot(struct addr_cache *c, uint64_t tag, uint64_t offset)
+{
+	return &c->by_offset[slot_index(tag, offset, BY_OFFSET_BITS)];
+}
+
 static const struct frame *frame_in_region(struct addr_cache *c, const struct region *region,
 					   uint64_t address, bool is_return)
 {
@@ -194,11 +209,36 @@ static const struct frame *frame_in_region(struct addr_cache *c, const struct re
 		.flags = is_return * FRAME_IS_RETURN | region->is_data * FRAME_IS_DATA,
 	};
 	uint64_t tag = dso_tag(addr.dso, addr.flags);
-	struct cached_addr *slot = &c->by_offset[slot_index(tag, addr.offset, BY_OFFSET_BITS)];
+	struct cached_addr *slot = offset_slot(c, tag, addr.offset);
 
 	return slot->tag == tag && slot->key == addr.offset
 		       ? slot->frame
 		       : symbolize_into(c, slot, addr.offset, &addr);
+}
+
+const struct dso *addr_cache_expect(struct addr_cache *c, uint64_t *addresses, size_t *count)
+{
+	uint64_t tag = addr_cache_tag(c, CODE_USER, false);
+	const struct region *region = NULL;
+	size_t given = *count;
+
+	for (size_t i = 0; i < given; i++) {
+		const struct region *own = recent_region(c, addresses[i]);
+
+		__builtin_prefetch(addr_cache_slot(c, tag, addresses[i]));
+		if (own && (!region || own->size > region->size))
+			region = own;
+	}
+	*count = 0;
+	for (size_t i = 0; region && i < given; i++) {
+		uint64_t offset = addresses[i] - region->bias;
+
+		if (!contains(region, addresses[i]))
+			continue;
+		__builtin_prefetch(offset_slot(c, dso_tag(region->dso, 0), offset));
+		addresses[(*count)++] = offset;
+	}
+	return region ? region->dso : NULL;
 }
 
 const struct frame *addr_cache_miss(struct addr_cache *c, enum code_kind kind, uint64_t address,
@@ -217,7 +257,7 @@ const struct frame *addr_cache_miss(struct addr_cache *c, enum code_kind kind, u
 		addr_cache_seek_user(c, address);
 		region = &c->user;
 	} else if (kind == CODE_KERNEL) {
-		if (address - c->kernel.start >= c->kernel.size)
+		if (!contains(&c->kernel, address))
 			c->kernel = find_kernel_region(c, address);
 		region = &c->kernel;
 	} else {

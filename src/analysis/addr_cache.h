@@ -47,6 +47,9 @@ struct addr_cache {
 
 /* Makes cache->user the region that contains the address. */
 void addr_cache_seek_user(struct addr_cache *cache, uint64_t address);
+/* Hints that these user addresses will be looked up soon. Returns the largest recent DSO that has
+ * some of them, or NULL, and leaves only those, as offsets. */
+const struct dso *addr_cache_expect(struct addr_cache *cache, uint64_t *addresses, size_t *count);
 void addr_cache_switch(struct addr_cache *cache, const struct entry *entry);
 const struct frame *addr_cache_miss(struct addr_cache *cache, enum code_kind kind, uint64_t address,
 				    bool is_return);

@@ -321,6 +321,30 @@ static ALWAYS_INLINE void prefetch_stack_copy(const struct batch_item *item)
 	__builtin_prefetch(item->bytes + item->size - 24);
 }
 
+enum { EXPECTED_LEAVES = 32 };
+
+/* In a large program most sampled ips are new, and each costs a chain of cache misses in the unwind
+ * and symbol tables. For many at once, those overlap. */
+static NOINLINE void expect_leaves(const struct batch_work *w, size_t first)
+{
+	uint64_t ips[EXPECTED_LEAVES];
+	size_t count = 0;
+
+	for (size_t i = first; i < MIN(first + EXPECTED_LEAVES, w->batch->count); i++) {
+		const struct entry *entry = batch_entry_at(w->batch, i);
+		const struct record *record = &entry->record;
+
+		if (record->size < LARGE_RECORD || record->type != RECORD_SAMPLE ||
+		    !record->event || !record->event->layout.ip_offset)
+			continue;
+		if (!count)
+			resolver_enter(w->resolver, entry);
+		ips[count++] =
+			load_u64(record->bytes + record->event->layout.ip_offset, record->swap);
+	}
+	resolver_expect(w->resolver, ips, count);
+}
+
 /* The first batch's worker is loading the kernel's symbols, which every batch will wait for. This
  * gets the programs' binaries loaded meanwhile. */
 static void symbolize_user_leaves(const struct batch_work *w)
@@ -375,6 +399,8 @@ bool batch_resolve(struct batch *batch, const struct symbolizer_context *context
 	memset(batch->scratch, 0, w.needs->formatter.scratch_size);
 	batch->stats = (struct analysis_stats){ .first_time = UINT64_MAX };
 	for (size_t i = 0; i < batch->count; i++) {
+		if (i % EXPECTED_LEAVES == 0 && batch->items[i].size >= LARGE_RECORD)
+			expect_leaves(&w, i);
 		if (i + 2 < batch->count)
 			prefetch_stack_copy(&batch->items[i + 2]);
 		if (!resolve_entry(&w, i, &sample))

@@ -351,6 +351,14 @@ static enum stack_end push_callers(struct resolver *r, const struct sample *samp
 	return end == STACK_COMPLETE && was_truncated_by_kernel(r, pushed) ? STACK_TOO_DEEP : end;
 }
 
+void resolver_expect(struct resolver *r, uint64_t *ips, size_t count)
+{
+	const struct dso *dso = addr_cache_expect(&r->cache, ips, &count);
+
+	if (dso && dso->binary && r->unwinder)
+		unwinder_expect(r->unwinder, dso->binary, ips, count);
+}
+
 const struct frame *resolver_leaf(struct resolver *r, const struct sample *sample)
 {
 	const struct entry *entry = r->cache.entry;

@@ -10,6 +10,8 @@ void resolver_free(struct resolver *resolver);
 
 /* Turns to this entry's process and time. The entry must outlive the calls that follow. */
 void resolver_enter(struct resolver *resolver, const struct entry *entry);
+/* Hints that the next samples have these ips, which it overwrites. */
+void resolver_expect(struct resolver *resolver, uint64_t *ips, size_t count);
 /* The innermost frame at the sampled ip, or the pseudo frame that stands for a wait. */
 const struct frame *resolver_leaf(struct resolver *resolver, const struct sample *sample);
 /* The frames and the addresses last until the next call. */

@@ -6,7 +6,7 @@
 
 /* The offsets of fields in an event's records. An offset of 0 means that the field is absent. */
 struct event_layout {
-	uint8_t id_offset, time_offset;
+	uint8_t id_offset, ip_offset, time_offset;
 	uint8_t fixed_size;		    /* of a sample, up to its read values */
 	uint8_t id_from_end, time_from_end; /* in the sample_id of other records */
 	uint8_t sample_id_size;

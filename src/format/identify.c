@@ -26,6 +26,9 @@ struct event_layout event_layout_of(const struct perf_event_attr *attr)
 		layout.id_offset = RECORD_HEADER_SIZE + size_of_fields(fields & before_id);
 		layout.id_from_end = size_of_fields(fields & from_id);
 	}
+	if (fields & PERF_SAMPLE_IP)
+		layout.ip_offset =
+			RECORD_HEADER_SIZE + size_of_fields(fields & PERF_SAMPLE_IDENTIFIER);
 	if (fields & PERF_SAMPLE_TIME) {
 		layout.time_offset = RECORD_HEADER_SIZE + size_of_fields(fields & before_time);
 		layout.time_from_end = layout.sample_id_size - (fields & PERF_SAMPLE_TID ? 8 : 0);

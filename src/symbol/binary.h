@@ -56,6 +56,9 @@ void binary_detach(struct binary *binary);
 /* Returns the file behind the binary (symbol/elf/object_file.h), which lives as long as the cache.
  * This counts as a lookup, so a missing file is reported. */
 struct object_file *binary_object_file(struct binary *binary);
+/* The same if it has been looked for already, and else NULL. So this does no I/O, and never warns.
+ */
+struct object_file *binary_used_object_file(struct binary *binary);
 
 struct symbol {
 	const char *name; /* demangled; the pointer is the same for every offset in one symbol */

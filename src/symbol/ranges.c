@@ -103,16 +103,35 @@ void ranges_free(range_list *ranges)
 	array_free(ranges);
 }
 
+static const uint32_t *directory_entry(const range_list *ranges, uint64_t address)
+{
+	return &ranges->directory[MIN((address - ranges->items[0].start) >> ranges->shift,
+				      ranges->stretches - 1)];
+}
+
+void ranges_prefetch(const range_list *ranges, const uint64_t *addresses, size_t count)
+{
+	if (!ranges->directory)
+		return;
+	for (size_t i = 0; i < count; i++)
+		__builtin_prefetch(directory_entry(ranges, addresses[i]));
+	for (size_t i = 0; i < count; i++) {
+		const uint32_t *entry = directory_entry(ranges, addresses[i]);
+
+		__builtin_prefetch(&ranges->items[entry[0] - !!entry[0]]);
+		__builtin_prefetch(&ranges->items[(entry[0] + entry[1]) / 2]);
+	}
+}
+
 const struct range *ranges_find(const range_list *ranges, uint64_t address)
 {
 	size_t low = 0, left = ranges->count;
 
 	if (ranges->directory && address >= ranges->items[0].start) {
-		size_t stretch = MIN((address - ranges->items[0].start) >> ranges->shift,
-				     ranges->stretches - 1);
+		const uint32_t *entry = directory_entry(ranges, address);
 
-		low = ranges->directory[stretch];
-		left = ranges->directory[stretch + 1] - low;
+		low = entry[0];
+		left = entry[1] - low;
 	}
 	/* With no branch to mispredict, both of the next probes can be fetched meanwhile. */
 	for (; left; left /= 2) {

@@ -30,3 +30,5 @@ void ranges_index(range_list *ranges);
 void ranges_free(range_list *ranges);
 /* Returns the last-starting range that contains the address, or NULL. */
 const struct range *ranges_find(const range_list *ranges, uint64_t address);
+/* Hints that these will be searched for soon. Taken together, their cache misses overlap. */
+void ranges_prefetch(const range_list *ranges, const uint64_t *addresses, size_t count);

@@ -200,3 +200,8 @@ struct object_file *binary_object_file(struct binary *binary)
 	binary_is_found(binary);
 	return binary->file;
 }
+
+struct object_file *binary_used_object_file(struct binary *binary)
+{
+	return binary->is_checked ? binary->file : NULL;
+}

@@ -133,11 +133,29 @@ static void fill_slot(const struct stack_walk *walk, struct rule_slot *slot,
 	slot->rule = intern_rule(walk->unwinder, &rule);
 }
 
+static struct rule_slot *slot_of(struct unwinder *unwinder, uint64_t file_key, uint64_t offset,
+				 bool is_interrupted)
+{
+	return &unwinder->slots[hash_pair(file_key * 2 + is_interrupted, offset) % CACHE_SLOTS];
+}
+
+void unwinder_expect(struct unwinder *unwinder, struct binary *binary, uint64_t *offsets,
+		     size_t count)
+{
+	struct object_file *file = binary_used_object_file(binary);
+
+	if (!file)
+		return;
+	for (size_t i = 0; i < count; i++)
+		__builtin_prefetch(slot_of(unwinder, (uintptr_t)file, offsets[i], true));
+	object_file_prefetch(file, offsets, count);
+}
+
 /* Returns NULL if the region's file cannot be read now. */
 static struct rule_slot *find_slot(const struct stack_walk *walk, const struct unwind_site *site)
 {
-	uint64_t hash = hash_pair(walk->file_key * 2 + site->is_interrupted, site->offset);
-	struct rule_slot *slot = &walk->unwinder->slots[hash % CACHE_SLOTS];
+	struct rule_slot *slot =
+		slot_of(walk->unwinder, walk->file_key, site->offset, site->is_interrupted);
 
 	if (unlikely(walk->region.is_missing))
 		return NULL;

@@ -89,6 +89,10 @@ void unwinder_prefault(struct unwinder *unwinder);
 /* Accepts NULL. */
 void unwinder_free(struct unwinder *unwinder);
 
+/* Hints that stacks will soon start at these offsets, which it overwrites. */
+void unwinder_expect(struct unwinder *unwinder, struct binary *binary, uint64_t *offsets,
+		     size_t count);
+
 /* Fills in up to `max` addresses, innermost first, and returns their count. Each is inside the
  * instruction that its frame was executing, so it is symbolized unchanged: as in perf, a caller's
  * is the return address minus one. */

@@ -225,3 +225,16 @@ bool fde_table_find(const struct fde_table *table, uint64_t address, struct fde 
 	return function && read_header(table, function->item, &head) &&
 	       read_cie(table, head.cie_offset, fde) && read_fde(head.body, fde);
 }
+
+void fde_table_prefetch(const struct fde_table *table, const uint64_t *addresses, size_t count)
+{
+	ranges_prefetch(&table->functions, addresses, count);
+	for (size_t i = 0; i < count; i++) {
+		const struct range *function = ranges_find(&table->functions, addresses[i]);
+
+		if (!function)
+			continue;
+		__builtin_prefetch(table->bytes.data + function->item);
+		__builtin_prefetch(table->bytes.data + MIN(function->item + 64, table->bytes.size));
+	}
+}

@@ -38,3 +38,5 @@ struct fde {
 bool fde_table_find(const struct fde_table *table, uint64_t address, struct fde *fde);
 /* Takes a pointer in a DW_EH_PE_* encoding. The cursor is over the table's bytes. */
 uint64_t take_eh_pointer(const struct fde_table *table, struct cursor *c, uint8_t encoding);
+/* Hints that these will be looked up soon. */
+void fde_table_prefetch(const struct fde_table *table, const uint64_t *addresses, size_t count);
