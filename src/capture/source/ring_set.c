@@ -26,7 +26,7 @@
 /* When a ring is drained at this watermark, its data is still in the CPU cache. */
 #define WAKEUP_WATERMARK (512 * KIB)
 /* Live samples are large but mostly unused, so a wakeup is worth more of them. */
-#define LIVE_WAKEUP_WATERMARK (4 * MIB)
+#define LIVE_WAKEUP_WATERMARK (8 * MIB)
 
 #define UNUSED_KEY UINT64_MAX
 
@@ -73,7 +73,7 @@ struct ring *ring_set_find(const struct ring_set *rings, enum ring_kind kind, in
 static uint64_t usual_watermark(const struct ring_set *rings)
 {
 	uint64_t size = rings->sizes.samples;
-	uint64_t live = rings->has_live_samples ? MIN(size / 8, LIVE_WAKEUP_WATERMARK) : 0;
+	uint64_t live = rings->has_live_samples ? MIN(size / 4, LIVE_WAKEUP_WATERMARK) : 0;
 
 	return MAX(MIN(size / 4, WAKEUP_WATERMARK), live);
 }
