@@ -232,12 +232,9 @@ static enum stack_end push_unwound(struct resolver *r, const struct sample *samp
 	enum stack_end end;
 	struct reel_error err;
 
-	if (unlikely(!r->unwinder)) {
-		if (!(r->unwinder = unwinder_new(&err))) {
-			r->failed = true;
-			return STACK_NO_UNWIND_DATA;
-		}
-		unwinder_prefault(r->unwinder);
+	if (unlikely(!r->unwinder) && !(r->unwinder = unwinder_new(&err))) {
+		r->failed = true;
+		return STACK_NO_UNWIND_DATA;
 	}
 	size_t count =
 		unwind(r->unwinder, &request, r->unwound, MIN(wanted, MAX_UNWOUND_FRAMES), &end);

@@ -30,7 +30,8 @@ struct unwinder {
 	struct intern rules;
 	struct rule_slot slots[CACHE_SLOTS];
 	struct compact_rules compact; /* of return addresses */
-	size_t recent_extent;	      /* how far up their stacks the last walks went, in bytes */
+	uint64_t misses;
+	size_t recent_extent; /* how far up their stacks the last walks went, in bytes */
 	/* For a step that depends on the sample, and so is not cached. */
 	struct rule_slot spare_slot;
 	struct frame_rule spare_rule;

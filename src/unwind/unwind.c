@@ -28,11 +28,6 @@ struct unwinder *unwinder_new(struct reel_error *err)
 	return NEW(struct unwinder, err);
 }
 
-void unwinder_prefault(struct unwinder *unwinder)
-{
-	prefault(unwinder, sizeof *unwinder);
-}
-
 void unwinder_free(struct unwinder *unwinder)
 {
 	if (unwinder)
@@ -163,6 +158,9 @@ static struct rule_slot *find_slot(const struct stack_walk *walk, const struct u
 		   slot->is_interrupted == site->is_interrupted &&
 		   slot->elf_machine == site->arch->elf_machine))
 		return slot;
+	/* By now it is cheaper than two faults for each page, one to read and one to write. */
+	if (unlikely(++walk->unwinder->misses == 16))
+		prefault(walk->unwinder, sizeof *walk->unwinder);
 	if (!prefetch(walk, site, ASK_RULE))
 		return NULL;
 	fill_slot(walk, slot, site);

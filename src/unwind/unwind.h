@@ -84,8 +84,6 @@ struct unwind_request {
 struct unwinder;
 
 struct unwinder *unwinder_new(struct reel_error *err);
-/* Its caches then fill faster, but are resident however little of them is used. */
-void unwinder_prefault(struct unwinder *unwinder);
 /* Accepts NULL. */
 void unwinder_free(struct unwinder *unwinder);
 
