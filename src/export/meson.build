@@ -6,6 +6,7 @@ sources += files(
   'firefox/firefox.c',
   'firefox/markers.c',
   'firefox/track.c',
+  'firefox/track_jobs.c',
   'folded.c',
   'json.c',
   'perfetto/ftrace.c',

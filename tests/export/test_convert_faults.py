@@ -107,6 +107,13 @@ def test_a_failed_allocation_or_thread_is_an_error_or_harmless(command, call):
         assert result.returncode == 0 or is_reported, result.stderr
 
 
+def test_a_failed_write_within_a_large_firefox_track_is_reported():
+    make_input(40_000)
+    results = list(with_each_call_failing(COMMANDS["firefox"], "write", errno.ENOSPC))
+    assert len(results) > 2
+    assert all(os.strerror(errno.ENOSPC) in result.stderr for result in results)
+
+
 @pytest.mark.parametrize("command", [
     "script -i in.data", "report -i in.data", "report -i shop -i shop", "diff shop shop",
     "sched latency -i sched", "sched timehist -S -w -i sched"])

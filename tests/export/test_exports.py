@@ -236,6 +236,24 @@ def test_two_hosts_recordings_add_up_in_time_order():
 
 
 @pytest.mark.threaded
+@pytest.mark.parametrize("workers", [1, 3])
+def test_large_and_small_firefox_tracks_keep_each_sample(workers):
+    made, counts = Recording(), {1: 3, 2: 3 << 14, 3: 2, 4: (2 << 14) + 1, 5: 1}
+    made.map("main", *map(str, range(200)))
+    for tid, count in counts.items():
+        for n in range(count):
+            made.sample(f"main;{n % 200};{n % 199}", tid=tid, pid=made.pid, time=(n + 2000) * MS)
+    made.save()
+    threads = firefox("--workers", workers)["threads"]
+    assert sorted(int(thread["tid"]) for thread in threads) == list(counts)
+    for thread in threads:
+        numbers = range(counts[int(thread["tid"])])
+        assert thread["samples"]["time"] == list(numbers)
+        assert [stack.split(";", 1)[1] for stack in firefox_stacks(thread)] == [
+            f"[main];[{n % 200}];[{n % 199}]" for n in numbers]
+        assert thread["stackTable"]["category"] == [1] * thread["stackTable"]["length"]
+
+
 def test_a_large_gzip_is_one_member_whatever_the_workers():
     made = Recording()
     made.map("main", *map(str, range(100)))

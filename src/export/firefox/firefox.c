@@ -1,9 +1,7 @@
 #include "export/firefox/firefox.h"
 
-#include "base/pipeline.h"
 #include "export/firefox/markers.h"
-#include "export/firefox/track.h"
-#include "export/spool.h"
+#include "export/firefox/track_jobs.h"
 #include "query/groups.h"
 
 /* The first marker of an event, which gives its schema. */
@@ -17,11 +15,10 @@ struct firefox {
 	struct label_groups threads;
 	id_list track_by_thread;
 	struct intern track_keys;
-	ARRAY(struct track) tracks;
+	track_list tracks;
 	uint32_t main_event; /* the first that is no tracepoint; or PROFILE_NONE */
 	ARRAY(struct first_marker) schemas;
 	ARRAY(bool) has_schema; /* by event */
-	ARRAY(id_list) scratch_by_worker;
 	struct spool spool;
 };
 
@@ -38,9 +35,6 @@ static void firefox_free(struct firefox *f)
 	array_free(&f->tracks);
 	array_free(&f->schemas);
 	array_free(&f->has_schema);
-	array_for (scratch, &f->scratch_by_worker)
-		array_free(scratch);
-	array_free(&f->scratch_by_worker);
 	spool_free(&f->spool);
 }
 
@@ -263,62 +257,6 @@ static void put_libraries(struct json *j, struct track_context *shared)
 	json_end_array(j);
 }
 
-struct track_job {
-	struct track *track;
-	struct buffer text;
-};
-
-static bool format_track(void *context, unsigned worker, void *job, struct reel_error *err)
-{
-	const struct firefox *f = context;
-	struct track_job *own = job;
-	struct json json = { .out = &own->text,
-			     .has_items = own->track != f->tracks.items,
-			     .newline = true };
-
-	put_track(&json, own->track, &f->shared, &f->scratch_by_worker.items[worker]);
-	track_free(own->track);
-	return buffer_check(&own->text, err);
-}
-
-static bool write_track(void *context, void *job, struct reel_error *err)
-{
-	return spool_write(&((struct firefox *)context)->spool, &((struct track_job *)job)->text,
-			   err);
-}
-
-static void free_track_job(UNUSED void *context, void *job)
-{
-	buffer_free(&((struct track_job *)job)->text);
-	free(job);
-}
-
-static bool write_tracks(struct firefox *f, unsigned workers, struct reel_error *err)
-{
-	const struct pipeline_options stages = {
-		.workers = workers,
-		.context = f,
-		.work = format_track,
-		.deliver = write_track,
-		.release = free_track_job,
-	};
-
-	if (!array_extend(&f->scratch_by_worker, MAX(workers, 1)))
-		return fail_no_memory(err);
-	SCOPED(pipeline_cleanup) struct pipeline *pipeline = pipeline_start(&stages, err);
-
-	for (size_t i = 0; pipeline && i < f->tracks.count; i++) {
-		struct track_job *job = NEW(struct track_job, err);
-
-		if (!job)
-			return false;
-		job->track = &f->tracks.items[i];
-		if (!pipeline_submit(pipeline, job, err))
-			return false;
-	}
-	return pipeline && pipeline_drain(pipeline, err);
-}
-
 bool firefox_export(const struct profile *profile, const struct firefox_options *options,
 		    struct output_file *out, struct reel_error *err)
 {
@@ -344,7 +282,7 @@ bool firefox_export(const struct profile *profile, const struct firefox_options 
 	put_libraries(j, &f.shared);
 	json_newline(j);
 	json_begin_array(json_key(j, "threads"), JSON_INLINE);
-	if (!write_tracks(&f, options->workers, err))
+	if (!write_tracks(&f.spool, &f.tracks, &f.shared, options->workers, err))
 		return false;
 	json_end_array(j);
 	json_end_object(j);

@@ -12,7 +12,9 @@ struct track_table {
 struct track_tables {
 	const struct track_context *context;
 	const struct profile *profile;
+	const struct profile_event *event; /* of its samples; or NULL */
 	struct json *j;
+	const struct part_queue *queue;
 	id_list *row_by_stack; /* a row of the stack table plus one */
 	id_list stacks;
 	id_list callers;       /* scratch */
@@ -79,6 +81,35 @@ static void begin_table(struct json *j, const char *name, size_t length)
 			__VA_ARGS__;                              \
 		json_end_array(j);                                \
 	} while (0)
+
+void put_column_part(struct buffer *out, const struct column_part *part)
+{
+	struct json j = { .out = out, .has_items = !part->is_first };
+
+	for (size_t i = 0; i < part->count; i++)
+		part->put(part->tables, &j, part->ids[i]);
+}
+
+/* For values that change no table, and so can be put on any thread. */
+static void put_long_column(const struct track_tables *t, const char *name, const id_list *ids,
+			    value_writer *put)
+{
+	json_begin_array(json_key(t->j, name), JSON_INLINE);
+	for (size_t first = 0; first < ids->count; first += COLUMN_PART_ROWS) {
+		const struct column_part part = { .tables = t,
+						  .put = put,
+						  .ids = ids->items + first,
+						  .count =
+							  MIN(ids->count - first, COLUMN_PART_ROWS),
+						  .is_first = !first };
+
+		if (t->queue)
+			t->queue->add(t->queue->context, t->j->out, &part);
+		else
+			put_column_part(t->j->out, &part);
+	}
+	json_end_array(t->j);
+}
 
 /* The text is doubled until it is long enough, which is far faster than a value at a time. */
 static void put_constant_column(struct json *j, const char *name, const char *value, size_t count)
@@ -158,38 +189,43 @@ static bool number_stacks(struct track_tables *t, const struct track *track)
 	return true;
 }
 
-static uint64_t ns_on_cpu(const struct track_tables *t, const struct profile_event *event,
-			  uint32_t id)
+static void put_row_number(UNUSED const struct track_tables *t, struct json *j, uint32_t row)
 {
-	if (!event->weighs_time)
-		return NS_PER_SECOND / event->frequency;
-	return t->context->weighs_time && row_of_sample(t, id).is_wait ? 0
-								       : sample_at(t, id)->weight;
+	json_uint(j, row);
 }
 
-static void put_times(const struct track_tables *t, const char *name, const id_list *samples)
+static void put_time(const struct track_tables *t, struct json *j, uint32_t id)
 {
-	PUT_COLUMN(
-		t->j, name, id, samples,
-		json_milliseconds(t->j, sample_at(t, *id)->time - t->profile->origin.first_time));
+	json_milliseconds(j, sample_at(t, id)->time - t->profile->origin.first_time);
 }
 
-static void put_samples(const struct track_tables *t, const struct track *track)
+static void put_weight(const struct track_tables *t, struct json *j, uint32_t id)
 {
-	const struct profile_event *event =
-		track->event == PROFILE_NONE ? NULL : &t->profile->events.items[track->event];
+	json_milliseconds(j, sample_at(t, id)->weight);
+}
+
+static void put_cpu_delta(const struct track_tables *t, struct json *j, uint32_t id)
+{
+	if (!t->event->weighs_time)
+		json_uint(j, NS_PER_SECOND / t->event->frequency / 1000);
+	else if (t->context->weighs_time && row_of_sample(t, id).is_wait)
+		json_uint(j, 0);
+	else
+		json_uint(j, sample_at(t, id)->weight / 1000);
+}
+
+static void put_samples(const struct track_tables *t, const id_list *samples)
+{
 	struct json *j = t->j;
 
-	begin_table(j, "samples", track->samples.count);
-	PUT_COLUMN(j, "stack", row, &t->sample_stacks, json_uint(j, *row));
-	put_times(t, "time", &track->samples);
+	begin_table(j, "samples", samples->count);
+	put_long_column(t, "stack", &t->sample_stacks, put_row_number);
+	put_long_column(t, "time", samples, put_time);
 	/* Without this, the graph shows a thread as busy from each sample to the next. */
-	if (event && (event->weighs_time || event->frequency))
-		PUT_COLUMN(j, "threadCPUDelta", id, &track->samples,
-			   json_uint(j, ns_on_cpu(t, event, *id) / 1000));
+	if (t->event && (t->event->weighs_time || t->event->frequency))
+		put_long_column(t, "threadCPUDelta", samples, put_cpu_delta);
 	if (t->context->weighs_time)
-		PUT_COLUMN(j, "weight", id, &track->samples,
-			   json_milliseconds(j, sample_at(t, *id)->weight));
+		put_long_column(t, "weight", samples, put_weight);
 	else
 		json_literal(json_key(j, "weight"), "null");
 	json_string(json_key(j, "weightType"), t->context->weighs_time ? "tracing-ms" : "samples");
@@ -213,14 +249,19 @@ static enum category category_of(const struct track_tables *t, uint32_t frame)
 	}
 }
 
-static void put_prefix(const struct track_tables *t, uint32_t stack)
+static void put_prefix(const struct track_tables *t, struct json *j, uint32_t stack)
 {
 	uint32_t caller = node_of(t, stack).caller;
 
 	if (caller == STACK_ROOT)
-		json_literal(t->j, "null");
+		json_literal(j, "null");
 	else
-		json_uint(t->j, t->row_by_stack->items[caller] - 1);
+		json_uint(j, t->row_by_stack->items[caller] - 1);
+}
+
+static void put_stack_category(const struct track_tables *t, struct json *j, uint32_t stack)
+{
+	put_u8(json_value(j), '0' + category_of(t, node_of(t, stack).frame));
 }
 
 static void put_stacks(struct track_tables *t)
@@ -228,12 +269,11 @@ static void put_stacks(struct track_tables *t)
 	struct json *j = t->j;
 
 	begin_table(j, "stackTable", t->stacks.count);
-	PUT_COLUMN(j, "prefix", stack, &t->stacks, put_prefix(t, *stack));
+	put_long_column(t, "prefix", &t->stacks, put_prefix);
 	PUT_COLUMN(j, "frame", stack, &t->stacks,
 		   json_uint(j, table_row(t, &t->frames, node_of(t, *stack).frame,
 					  node_of(t, *stack).frame)));
-	PUT_COLUMN(j, "category", stack, &t->stacks,
-		   put_u8(json_value(j), '0' + category_of(t, node_of(t, *stack).frame)));
+	put_long_column(t, "category", &t->stacks, put_stack_category);
 	put_constant_column(j, "subcategory", "0", t->stacks.count);
 	json_end_object(j);
 }
@@ -324,10 +364,8 @@ static void put_resources(struct track_tables *t)
 	json_end_object(j);
 }
 
-static void put_marker_data(const struct track_tables *t, uint32_t id)
+static void put_marker_data(const struct track_tables *t, struct json *j, uint32_t id)
 {
-	struct json *j = t->j;
-
 	json_begin_object(j, JSON_INLINE);
 	put_marker_members(j, t->profile, event_of_sample(t, id), sample_at(t, id));
 	if (marker_has_stack(t, id)) {
@@ -353,8 +391,8 @@ static void put_markers(struct track_tables *t, const id_list *markers)
 
 	begin_table(j, "markers", markers->count);
 	PUT_COLUMN(j, "name", id, markers, json_uint(j, marker_name(t, *id)));
-	put_times(t, "startTime", markers);
-	PUT_COLUMN(j, "data", id, markers, put_marker_data(t, *id));
+	put_long_column(t, "startTime", markers, put_time);
+	put_long_column(t, "data", markers, put_marker_data);
 	put_constant_column(j, "endTime", "null", markers->count);
 	put_constant_column(j, "phase", "0", markers->count);
 	put_constant_column(j, "category", (char[]){ '0' + CATEGORY_TRACEPOINT, 0 },
@@ -437,11 +475,17 @@ static void sort_by_time(id_list *ids, struct profile_sample *timeline)
 }
 
 void put_track(struct json *j, struct track *track, const struct track_context *context,
-	       id_list *scratch)
+	       id_list *scratch, const struct part_queue *queue)
 {
+	const struct profile *profile = context->profile;
 	SCOPED(tables_free)
 	struct track_tables t = {
-		.context = context, .profile = context->profile, .j = j, .row_by_stack = scratch
+		.context = context,
+		.profile = profile,
+		.event = track->event == PROFILE_NONE ? NULL : &profile->events.items[track->event],
+		.j = j,
+		.queue = queue,
+		.row_by_stack = scratch,
 	};
 
 	sort_by_time(&track->samples, t.profile->samples.items);
@@ -452,7 +496,7 @@ void put_track(struct json *j, struct track *track, const struct track_context *
 	}
 	json_begin_object(j, JSON_INLINE);
 	put_identity(j, track, t.profile);
-	put_samples(&t, track);
+	put_samples(&t, &track->samples);
 	/* Each table adds the rows of the next. */
 	put_stacks(&t);
 	put_frames(&t);
@@ -461,6 +505,8 @@ void put_track(struct json *j, struct track *track, const struct track_context *
 	put_markers(&t, &track->markers);
 	put_strings(&t);
 	json_end_object(j);
+	if (queue)
+		queue->wait(queue->context);
 }
 
 void track_free(struct track *track)

@@ -23,6 +23,8 @@ struct track {
 	id_list samples, markers; /* in the profile's timeline */
 };
 
+typedef ARRAY(struct track) track_list;
+
 /* A row of the profile, as tracks see it. It is small, because samples visit rows at random. */
 struct track_row {
 	uint32_t stack;
@@ -38,10 +40,34 @@ struct track_context {
 	bool weighs_time;		 /* else each sample counts as one */
 };
 
+enum { COLUMN_PART_ROWS = 1 << 14 };
+
+struct track_tables;
+typedef void value_writer(const struct track_tables *tables, struct json *j, uint32_t id);
+
+/* Consecutive values of a column. */
+struct column_part {
+	const struct track_tables *tables;
+	value_writer *put;
+	const uint32_t *ids;
+	size_t count;
+	bool is_first;
+};
+
+/* Has other threads put the parts of a large track. */
+struct part_queue {
+	/* Takes the text so far, which the part is to follow. */
+	void (*add)(void *context, struct buffer *text, const struct column_part *part);
+	/* Returns when no part is in use. */
+	void (*wait)(void *context);
+	void *context;
+};
+
 /* Several tracks may be put at once, each with a scratch list of its own, which may then serve
- * another. Marks the buffer failed when memory runs out. */
+ * another. The queue may be NULL. Marks the buffer failed when memory runs out. */
 void put_track(struct json *j, struct track *track, const struct track_context *context,
-	       id_list *scratch);
+	       id_list *scratch, const struct part_queue *queue);
+void put_column_part(struct buffer *out, const struct column_part *part);
 void track_free(struct track *track);
 
 void json_milliseconds(struct json *j, uint64_t ns);
