@@ -2,6 +2,7 @@
 #include "analysis/batch.h"
 
 #include "analysis/boots.h"
+#include "format/identify.h"
 #include "symbol/stripped_advice.h"
 
 /* The conditions' verdict on a thread. The batch keeps its threads alive, so none is confused. */
@@ -71,9 +72,11 @@ static ALWAYS_INLINE const struct sample *decode(const struct batch_work *w,
 	const struct record *record = &entry->record;
 	struct decoded *last = w->decoded;
 
-	if (unlikely(record->type != RECORD_SAMPLE || !record->event || entry->counter ||
-		     !last->sample_type || last->sample_type != record->event->attr.sample_type ||
-		     !sample_decode_over(record, &last->fields)))
+	if (likely(record->type == RECORD_SAMPLE && record->event && !record->swap &&
+		   record->event->layout.is_common &&
+		   last->sample_type == record->event->attr.sample_type))
+		sample_decode_common(record, &last->fields);
+	else
 		decode_afresh(entry, last);
 	return &last->fields;
 }

@@ -10,6 +10,7 @@ struct event_layout {
 	uint8_t fixed_size;		    /* of a sample, up to its read values */
 	uint8_t id_from_end, time_from_end; /* in the sample_id of other records */
 	uint8_t sample_id_size;
+	bool is_common; /* see sample_decode_common */
 };
 
 /* A group's members are `size` consecutive events, starting at the index `leader`. */

@@ -7,6 +7,16 @@ static uint8_t size_of_fields(uint64_t fields)
 	return 8 * __builtin_popcountll(fields);
 }
 
+static bool is_common(uint64_t fields)
+{
+	const uint64_t required = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+	const uint64_t optional = PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN |
+				  PERF_SAMPLE_RAW |
+				  (fields & PERF_SAMPLE_IDENTIFIER ?: PERF_SAMPLE_ID);
+
+	return (fields & ~optional) == required;
+}
+
 struct event_layout event_layout_of(const struct perf_event_attr *attr)
 {
 	const uint64_t before_time = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID;
@@ -17,6 +27,7 @@ struct event_layout event_layout_of(const struct perf_event_attr *attr)
 		.fixed_size = RECORD_HEADER_SIZE +
 			      size_of_fields(fields & (before_id | from_id | PERF_SAMPLE_PERIOD)),
 		.sample_id_size = sample_id_size(attr),
+		.is_common = is_common(fields),
 	};
 
 	if (fields & PERF_SAMPLE_IDENTIFIER) {

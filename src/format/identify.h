@@ -58,3 +58,33 @@ static ALWAYS_INLINE bool sample_fits(const struct record *record)
 	/* With a copy, the caller's record can stay in registers. */
 	return !others || sample_is_decodable((struct record[]){ *record });
 }
+
+/* A faster sample_decode, for the fields that `perf record` takes by default and with -g. The
+ * sample must fit, be in our byte order and have a layout that is_common. `sample` must hold an
+ * earlier one of the same sample_type. */
+static ALWAYS_INLINE void sample_decode_common(const struct record *record, struct sample *sample)
+{
+	const struct event *event = record->event;
+	const uint64_t fields = event->attr.sample_type;
+	const uint8_t *at = record->bytes + event->layout.ip_offset;
+
+	sample->ip = load_u64(at, false);
+	sample->pid = load_u32(at + 8, false);
+	sample->tid = load_u32(at + 12, false);
+	sample->time = load_u64(at + 16, false);
+	if (event->layout.id_offset)
+		sample->id = load_u64(record->bytes + event->layout.id_offset, false);
+	if (fields & PERF_SAMPLE_CPU)
+		sample->cpu = load_u32(at + (fields & PERF_SAMPLE_ID ? 32 : 24), false);
+	at = record->bytes + event->layout.fixed_size;
+	sample->period =
+		fields & PERF_SAMPLE_PERIOD ? load_u64(at - 8, false) : event->attr.sample_period;
+	if (fields & PERF_SAMPLE_CALLCHAIN) {
+		sample->callchain = (struct u64_array){ at + 8, load_u64(at, false) };
+		at += 8 + 8 * sample->callchain.count;
+	}
+	if (fields & PERF_SAMPLE_RAW) {
+		sample->raw_size = load_u32(at, false);
+		sample->raw = at + 4;
+	}
+}

@@ -228,19 +228,6 @@ bool sample_decode(const struct record *record, struct sample *sample)
 	return !c.failed;
 }
 
-bool sample_decode_over(const struct record *record, struct sample *sample)
-{
-	if (unlikely(record->swap || record->size < record->event->layout.fixed_size))
-		return sample_decode(record, sample);
-	/* The fixed fields are known to fit, and this size lets the compiler drop their checks. */
-	struct cursor c = cursor_over(record->bytes + RECORD_HEADER_SIZE, UINT8_MAX, false);
-
-	take_fixed_fields(&c, &record->event->attr, sample);
-	c.size = record->size - RECORD_HEADER_SIZE;
-	take_other_fields(&c, &record->event->attr, sample);
-	return !c.failed;
-}
-
 size_t sample_id_size(const struct perf_event_attr *attr)
 {
 	const uint64_t fields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |

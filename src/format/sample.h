@@ -41,9 +41,6 @@ struct sample {
 	uint64_t aux_size;
 };
 
-/* A faster sample_decode, for an event with a layout. `sample` must hold an earlier sample of the
- * same sample_type. */
-bool sample_decode_over(const struct record *record, struct sample *sample);
 /* Both of these need only record->event->attr, and return false if the record is too short. */
 bool sample_decode(const struct record *record, struct sample *sample);
 /* Fills pid, tid, time, id, stream_id and cpu from a kernel record that is not a sample. */
