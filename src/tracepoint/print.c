@@ -190,11 +190,6 @@ static ALWAYS_INLINE uint8_t *write_literal(uint8_t *to, const struct print_step
 	return to + size;
 }
 
-static size_t room_for(const struct print_step *step)
-{
-	return step->text_size + STEP_TEXT_CHUNK + DIGITS_ROOM;
-}
-
 /* Puts this step, and the next ones while they load directly and fit. Returns the one after. */
 static const struct print_step *put_steps(struct buffer *b, const struct print_step *step,
 					  const struct print_step *last,
@@ -203,7 +198,7 @@ static const struct print_step *put_steps(struct buffer *b, const struct print_s
 {
 	const uint8_t *raw = ctx->raw;
 	size_t raw_size = ctx->raw_size;
-	uint8_t *to = buffer_room(b, room_for(step));
+	uint8_t *to = buffer_room(b, print_step_room(step));
 
 	if (unlikely(!to))
 		return last;
@@ -220,13 +215,14 @@ static const struct print_step *put_steps(struct buffer *b, const struct print_s
 
 	do
 		to = write_plain(write_literal(to, step), step, load_directly(&step->load, raw));
-	while (++step < last && step->load.end <= raw_size && (size_t)(end - to) > room_for(step));
+	while (++step < last && step->load.end <= raw_size &&
+	       (size_t)(end - to) > print_step_room(step));
 	b->size = to - b->data;
 	return step;
 }
 
-static void put_raw_fields(struct buffer *b, const struct tracepoint *tracepoint,
-			   const uint8_t *raw, size_t raw_size)
+static NOINLINE void put_raw_fields(struct buffer *b, const struct tracepoint *tracepoint,
+				    const uint8_t *raw, size_t raw_size)
 {
 	size_t end = b->size + MAX_TEXT;
 
@@ -239,15 +235,10 @@ static void put_raw_fields(struct buffer *b, const struct tracepoint *tracepoint
 	}
 }
 
-void put_tracepoint_text(struct buffer *b, const struct tracepoint *tracepoint, const uint8_t *raw,
-			 size_t raw_size, const struct kernel_symbolizer *symbolizer)
+static NOINLINE void put_evaluated(struct buffer *b, const struct print_format *format,
+				   const uint8_t *raw, size_t raw_size,
+				   const struct kernel_symbolizer *symbolizer)
 {
-	const struct print_format *format = tracepoint->print_format;
-
-	if (!format) {
-		put_raw_fields(b, tracepoint, raw, raw_size);
-		return;
-	}
 	const struct eval_context ctx = {
 		.raw = raw,
 		.raw_size = raw_size,
@@ -255,8 +246,38 @@ void put_tracepoint_text(struct buffer *b, const struct tracepoint *tracepoint, 
 		.kernel_strings = format->kernel_strings,
 	};
 	const struct print_step *step = format->steps, *last = step + format->step_count;
+
 	for (size_t end = b->size + MAX_TEXT; step < last && b->size < end;)
 		step = put_steps(b, step, last, &ctx, symbolizer);
+}
+
+/* The busiest tracepoints, those of system calls, only print their fields as numbers. */
+static void put_direct(struct buffer *b, const struct print_format *format, const uint8_t *raw)
+{
+	const struct print_step *step = format->steps, *last = step + format->step_count;
+	uint8_t *to = buffer_room(b, format->direct_room);
+
+	if (unlikely(!to))
+		return;
+	for (; step < last; step++) {
+		to = write_literal(to, step);
+		if (step->conversion != CONVERT_NOTHING)
+			to = write_plain(to, step, load_directly(&step->load, raw));
+	}
+	b->size = to - b->data;
+}
+
+void put_tracepoint_text(struct buffer *b, const struct tracepoint *tracepoint, const uint8_t *raw,
+			 size_t raw_size, const struct kernel_symbolizer *symbolizer)
+{
+	const struct print_format *format = tracepoint->print_format;
+
+	if (!format)
+		put_raw_fields(b, tracepoint, raw, raw_size);
+	else if (format->direct_end <= raw_size && format->direct_room <= MAX_TEXT)
+		put_direct(b, format, raw);
+	else
+		put_evaluated(b, format, raw, raw_size, symbolizer);
 }
 
 bool tracepoint_text_is_printable(const struct tracepoint *tracepoint)

@@ -160,6 +160,9 @@ bool print_format_compile(struct print_format *format, struct expression_parser 
 		if (*at && !(at++, read_conversion(&at, parser, &step)))
 			return false;
 		step.load = plan_load(&step);
+		if (step.conversion != CONVERT_NOTHING)
+			format->direct_end = MAX(format->direct_end, step.load.end);
+		format->direct_room += print_step_room(&step);
 		format->is_printable &= is_printable(&step);
 		put_bytes(&steps, &step, sizeof step);
 	}

@@ -2,6 +2,7 @@
  * conversion. */
 #pragma once
 
+#include "base/digits.h"
 #include "tracepoint/expression.h"
 #include "tracepoint/tracepoint.h"
 
@@ -49,10 +50,19 @@ struct print_step {
 struct print_format {
 	const struct print_step *steps;
 	size_t step_count;
+	/* If no step needs evaluating: the least raw data that has all their fields, and the most
+	 * room that their text needs. Else the first is UINT64_MAX. */
+	uint64_t direct_end, direct_room;
 	bool is_printable; /* whatever a sample holds, its text is printable ASCII */
 	struct kernel_abi abi;
 	const struct map *kernel_strings;
 };
+
+/* For its literal text and a number. */
+static inline size_t print_step_room(const struct print_step *step)
+{
+	return step->text_size + STEP_TEXT_CHUNK + DIGITS_ROOM;
+}
 
 /* Fills in the steps. Returns false if the format is unsupported or the parser is out of memory. */
 bool print_format_compile(struct print_format *format, struct expression_parser *parser);
