@@ -44,7 +44,7 @@ struct frame {
 	uint64_t symbol_offset; /* from the start of the real function */
 };
 
-enum { FRAME_TEXT_SLACK = 64 };
+enum { FRAME_TEXT_SLACK = 80 };
 
 static inline const struct frame *real_frame(const struct frame *frame)
 {

@@ -11,7 +11,7 @@ enum {
 	COMM_WIDTH = 16,
 	TID_WIDTH = 7,
 	PREFIX_CACHE_BITS = 6,
-	CHUNK = 64, /* short strings are copied in whole chunks, which is faster than exactly */
+	CHUNK = 80, /* short strings are copied in whole chunks, which is faster than exactly */
 	FRAME_FIELDS = SHOW_SYM | SHOW_SYMOFF | SHOW_DSO | SHOW_DSOFF,
 };
 
@@ -94,7 +94,8 @@ static inline uint8_t *write_cpu(uint8_t *to, int32_t cpu)
 
 static inline uint8_t *write_chunks(uint8_t *to, const void *from, size_t size)
 {
-	for (size_t at = 0; at < size; at += CHUNK)
+	memcpy(to, from, CHUNK);
+	for (size_t at = CHUNK; unlikely(at < size); at += CHUNK)
 		memcpy(to + at, (const uint8_t *)from + at, CHUNK);
 	return to + size;
 }
