@@ -4,6 +4,8 @@
 #include "export/firefox/track_jobs.h"
 #include "query/groups.h"
 
+enum { PREFETCH_DISTANCE = 32 };
+
 /* The first marker of an event, which gives its schema. */
 struct first_marker {
 	uint32_t event, sample;
@@ -81,14 +83,20 @@ static bool deal_samples(struct firefox *f)
 
 	for (uint32_t id = 0; last_thread && id < profile->samples.count; id++) {
 		const struct profile_sample *sample = &profile->samples.items[id];
-		uint32_t thread = f->shared.rows.items[sample->row].thread;
-		uint32_t index = f->track_by_thread.items[thread];
+		struct track_row row = f->shared.rows.items[sample->row];
+		uint32_t index = f->track_by_thread.items[row.thread];
 		struct track *track = &f->tracks.items[index];
 
-		last_thread[index] = thread;
+		if (profile->samples.count - id > PREFETCH_DISTANCE)
+			__builtin_prefetch(&f->shared.rows.items[sample[PREFETCH_DISTANCE].row]);
+		last_thread[index] = row.thread;
+		track->is_unordered |= sample->time < track->last_time;
+		track->last_time = sample->time;
 		if (sample->fields == PROFILE_NONE
-			    ? !array_push(&track->samples, id)
-			    : !add_marker(f, track, group_labels(&f->threads, thread)->event, id))
+			    ? !array_push(&track->samples, id) ||
+				      !array_push(&track->sample_stacks, row.stack)
+			    : !add_marker(f, track, group_labels(&f->threads, row.thread)->event,
+					  id))
 			return false;
 	}
 	for (size_t i = 0; last_thread && i < f->tracks.count; i++)

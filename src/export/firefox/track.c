@@ -17,8 +17,7 @@ struct track_tables {
 	const struct part_queue *queue;
 	id_list *row_by_stack; /* a row of the stack table plus one */
 	id_list stacks;
-	id_list callers;       /* scratch */
-	id_list sample_stacks; /* each sample's row of the stack table */
+	id_list callers; /* scratch */
 	struct track_table frames;
 	struct track_table functions; /* each row is the function's first frame */
 	struct track_table resources; /* DSOs */
@@ -47,7 +46,6 @@ static void tables_free(struct track_tables *t)
 		t->row_by_stack->items[*stack] = 0;
 	array_free(&t->stacks);
 	array_free(&t->callers);
-	array_free(&t->sample_stacks);
 	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
 		array_free(&all[i]->rows);
 		map_free(&all[i]->row_by_key);
@@ -170,15 +168,11 @@ static bool marker_has_stack(const struct track_tables *t, uint32_t id)
 	return t->profile->events.items[event_of_sample(t, id)].has_stacks;
 }
 
-static bool number_stacks(struct track_tables *t, const struct track *track)
+static bool number_stacks(struct track_tables *t, struct track *track)
 {
-	if (!array_extend(t->row_by_stack, stack_table_size(&t->profile->stacks)) ||
-	    !array_reserve(&t->sample_stacks, track->samples.count))
+	if (!array_extend(t->row_by_stack, stack_table_size(&t->profile->stacks)))
 		return false;
-	/* In a loop of their own, these loads all miss the cache at once. */
-	array_for (id, &track->samples)
-		t->sample_stacks.items[t->sample_stacks.count++] = row_of_sample(t, *id).stack;
-	array_for (stack, &t->sample_stacks) {
+	array_for (stack, &track->sample_stacks) {
 		if (!t->row_by_stack->items[*stack] && !add_stack_rows(t, *stack))
 			return false;
 		*stack = t->row_by_stack->items[*stack] - 1;
@@ -214,12 +208,13 @@ static void put_cpu_delta(const struct track_tables *t, struct json *j, uint32_t
 		json_uint(j, sample_at(t, id)->weight / 1000);
 }
 
-static void put_samples(const struct track_tables *t, const id_list *samples)
+static void put_samples(const struct track_tables *t, const struct track *track)
 {
+	const id_list *samples = &track->samples;
 	struct json *j = t->j;
 
 	begin_table(j, "samples", samples->count);
-	put_long_column(t, "stack", &t->sample_stacks, put_row_number);
+	put_long_column(t, "stack", &track->sample_stacks, put_row_number);
 	put_long_column(t, "time", samples, put_time);
 	/* Without this, the graph shows a thread as busy from each sample to the next. */
 	if (t->event && (t->event->weighs_time || t->event->frequency))
@@ -463,15 +458,16 @@ static int compare_times(const void *first, const void *second, void *timeline)
 	return COMPARE(samples[a].time, samples[b].time) ?: COMPARE(a, b);
 }
 
-/* They are in order already, unless inputs overlap or a recorder broke its rounds. */
-static void sort_by_time(id_list *ids, struct profile_sample *timeline)
+static void sort_by_time(const struct track_tables *t, struct track *track)
 {
-	for (size_t i = 1; i < ids->count; i++)
-		if (timeline[ids->items[i]].time < timeline[ids->items[i - 1]].time) {
-			qsort_r(ids->items, ids->count, sizeof *ids->items, compare_times,
-				timeline);
-			return;
-		}
+	id_list *lists[] = { &track->samples, &track->markers };
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		if (lists[i]->count)
+			qsort_r(lists[i]->items, lists[i]->count, sizeof(uint32_t), compare_times,
+				t->profile->samples.items);
+	for (size_t i = 0; i < track->samples.count; i++)
+		track->sample_stacks.items[i] = row_of_sample(t, track->samples.items[i]).stack;
 }
 
 void put_track(struct json *j, struct track *track, const struct track_context *context,
@@ -488,15 +484,15 @@ void put_track(struct json *j, struct track *track, const struct track_context *
 		.row_by_stack = scratch,
 	};
 
-	sort_by_time(&track->samples, t.profile->samples.items);
-	sort_by_time(&track->markers, t.profile->samples.items);
+	if (track->is_unordered)
+		sort_by_time(&t, track);
 	if (!number_stacks(&t, track)) {
 		j->out->failed = true;
 		return;
 	}
 	json_begin_object(j, JSON_INLINE);
 	put_identity(j, track, t.profile);
-	put_samples(&t, &track->samples);
+	put_samples(&t, track);
 	/* Each table adds the rows of the next. */
 	put_stacks(&t);
 	put_frames(&t);
@@ -513,4 +509,5 @@ void track_free(struct track *track)
 {
 	array_free(&track->samples);
 	array_free(&track->markers);
+	array_free(&track->sample_stacks);
 }

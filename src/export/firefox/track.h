@@ -21,6 +21,9 @@ struct track {
 	uint32_t event;
 	bool is_extra;
 	id_list samples, markers; /* in the profile's timeline */
+	id_list sample_stacks;	  /* put_track turns these into rows of its stack table */
+	uint64_t last_time;
+	bool is_unordered; /* as when inputs overlap, or a recorder broke its rounds */
 };
 
 typedef ARRAY(struct track) track_list;

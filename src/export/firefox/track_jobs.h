@@ -5,6 +5,6 @@
 #include "export/firefox/track.h"
 #include "export/spool.h"
 
-/* Appends them as the items of an array, and frees their lists of samples. */
+/* Appends them as the items of an array, and frees their lists. */
 bool write_tracks(struct spool *spool, track_list *tracks, const struct track_context *context,
 		  unsigned workers, struct reel_error *err);
