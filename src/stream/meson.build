@@ -14,6 +14,7 @@ sources += files(
   'read/scanner.c',
   'read/sorter.c',
   'read/source.c',
+  'read/span_queue.c',
   'read/spill.c',
   'read/window.c',
   'write/appender.c',

@@ -12,6 +12,7 @@
 #include "stream/read/location.h"
 #include "stream/read/prefetch.h"
 #include "stream/read/sorter.h"
+#include "stream/read/span_queue.h"
 
 #define DEFAULT_ORDER_BYTES (128 * MIB)
 /* How far reader_open looks for metadata if it finds no data record. */
@@ -30,6 +31,7 @@ struct reader {
 	struct record_span span;
 	struct sorter *sorter;
 	uint64_t round_size, record_count;
+	uint64_t round_memory; /* the sorter's, when the last round ended */
 	bool is_flushing, is_input_over, has_ended;
 
 	/* The records that reader_open consumed, which reader_next returns first. */
@@ -44,6 +46,7 @@ struct reader {
 	struct input_location *location; /* owned by the file */
 	struct byte_source *source;	 /* likewise */
 	struct scanner scanner;
+	struct span_queue ahead;
 	struct prefetch *prefetch; /* runs the scanner, if there is one */
 	uint64_t decompressed;	   /* counted only up to MIN_SIZE_FOR_THREADS */
 	bool is_unfinished;
@@ -204,7 +207,8 @@ static NOINLINE bool next_span(struct reader *r)
 	    (r->decompressed += span->size) >= MIN_SIZE_FOR_THREADS)
 		start_threads(r);
 	if (r->errors.is_fatal ||
-	    !(r->prefetch ? prefetch_next(r->prefetch, span) : scanner_next(&r->scanner, span)))
+	    (!span_queue_take(&r->ahead, span) &&
+	     !(r->prefetch ? prefetch_next(r->prefetch, span) : scanner_next(&r->scanner, span))))
 		return false;
 	r->errors.name = span->file_name;
 	r->info.uncompressed_size += span->is_compressed ? span->size : 0;
@@ -319,6 +323,7 @@ static NOINLINE bool fill_sorter(struct reader *r, const struct record **unsorte
 		return true;
 	}
 	r->round_size = 0;
+	r->round_memory = sorter_memory(r->sorter);
 	r->is_flushing = true;
 	r->is_input_over = !record;
 	if (record)
@@ -326,6 +331,15 @@ static NOINLINE bool fill_sorter(struct reader *r, const struct record **unsorte
 	else
 		sorter_end_input(r->sorter);
 	return true;
+}
+
+/* Workers would have nothing to do while a whole round is read. So the next one is read a block at
+ * a time, into the memory that this one gives back. */
+static void read_ahead(struct reader *r)
+{
+	if (!r->options.no_threads && r->source->stored_size && !r->decompressed &&
+	    !r->is_input_over)
+		span_queue_fill(&r->ahead, &r->scanner, r->round_memory - sorter_memory(r->sorter));
 }
 
 static NOINLINE const struct record *next_by_time(struct reader *r)
@@ -339,6 +353,7 @@ static NOINLINE const struct record *next_by_time(struct reader *r)
 		if (likely(r->is_flushing)) {
 			ok = sorter_next(r->sorter, &record, &err);
 			r->is_flushing = record;
+			read_ahead(r);
 		} else {
 			ok = fill_sorter(r, &record, &err);
 		}
@@ -474,6 +489,7 @@ void reader_close(struct reader *r)
 		return;
 	free_initial_records(r);
 	block_put(r->span.block);
+	span_queue_free(&r->ahead);
 	prefetch_stop(r->prefetch);
 	sorter_free(r->sorter);
 	scanner_free(&r->scanner);

@@ -450,3 +450,8 @@ uint64_t sorter_late_count(const struct sorter *s)
 {
 	return s->late_count;
 }
+
+uint64_t sorter_memory(const struct sorter *s)
+{
+	return s->memory;
+}

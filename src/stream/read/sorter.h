@@ -32,3 +32,5 @@ bool sorter_next(struct sorter *sorter, const struct record **record, struct ree
 const struct record *sorter_next_sample(struct sorter *sorter);
 /* Returns the number of records that arrived too late to be sorted. */
 uint64_t sorter_late_count(const struct sorter *sorter);
+/* Returns the bytes that it holds, which only sorter_add increases. */
+uint64_t sorter_memory(const struct sorter *sorter);
