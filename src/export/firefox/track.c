@@ -82,10 +82,10 @@ static void begin_table(struct json *j, const char *name, size_t length)
 
 void put_column_part(struct buffer *out, const struct column_part *part)
 {
-	struct json j = { .out = out, .has_items = !part->is_first };
+	struct json j = { .out = out, .has_items = part->first > 0 };
 
-	for (size_t i = 0; i < part->count; i++)
-		part->put(part->tables, &j, part->ids[i]);
+	for (size_t i = part->first; i < part->end; i++)
+		part->put(part->tables, &j, part->ids->items[i]);
 }
 
 /* For values that change no table, and so can be put on any thread. */
@@ -94,12 +94,8 @@ static void put_long_column(const struct track_tables *t, const char *name, cons
 {
 	json_begin_array(json_key(t->j, name), JSON_INLINE);
 	for (size_t first = 0; first < ids->count; first += COLUMN_PART_ROWS) {
-		const struct column_part part = { .tables = t,
-						  .put = put,
-						  .ids = ids->items + first,
-						  .count =
-							  MIN(ids->count - first, COLUMN_PART_ROWS),
-						  .is_first = !first };
+		const struct column_part part = { t, put, ids, first,
+						  MIN(first + COLUMN_PART_ROWS, ids->count) };
 
 		if (t->queue)
 			t->queue->add(t->queue->context, t->j->out, &part);

@@ -52,9 +52,8 @@ typedef void value_writer(const struct track_tables *tables, struct json *j, uin
 struct column_part {
 	const struct track_tables *tables;
 	value_writer *put;
-	const uint32_t *ids;
-	size_t count;
-	bool is_first;
+	const id_list *ids;
+	size_t first, end;
 };
 
 /* Has other threads put the parts of a large track. */
