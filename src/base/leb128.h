@@ -5,17 +5,17 @@
 
 static inline uint64_t take_leb128(struct cursor *c, bool is_signed)
 {
-	uint64_t number = 0;
-	unsigned shift = 0;
-	uint8_t byte;
+	uint8_t byte = take_u8(c);
+	uint64_t number = byte & 0x7f;
+	unsigned shift = 7;
 
-	do {
+	while (byte & 0x80) {
 		byte = take_u8(c);
 		if (shift < 64) {
 			number |= (uint64_t)(byte & 0x7f) << shift;
 			shift += 7;
 		}
-	} while (byte & 0x80);
+	}
 	return is_signed && shift < 64 && (byte & 0x40) ? number | UINT64_MAX << shift : number;
 }
 

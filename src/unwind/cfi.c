@@ -7,40 +7,62 @@
 enum { MAX_REMEMBERED = 16, DW_CFA_AARCH64_negate_ra_state_with_pc = 0x2c };
 
 struct cfi_row {
-	struct value_rule cfa, registers[RULE_REGISTERS];
+	struct value_rule cfa;
 	uint64_t cfa_offset; /* survives a CFA expression, as hand-written assembly expects */
+	uint64_t changed;    /* a bit for each register that has a rule; the others' are garbage */
+	struct value_rule registers[RULE_REGISTERS];
 };
 
-struct cfi_interpreter {
-	const struct fde *entry;
-	struct cursor code;
-	uint64_t address; /* where the row starts to apply */
-	struct cfi_row row, initial;
+struct cfi_rows {
+	struct cfi_row current, initial;
 	size_t remembered_count;
 	struct cfi_row remembered[MAX_REMEMBERED];
 };
 
-/* Rules for vector and special registers are ignored, because unwinding never needs them. */
-static void set_rule(struct cfi_interpreter *in, uint64_t target, struct value_rule rule)
+/* It is apart from the rows, and its address never escapes, so that it can stay in registers. */
+struct cfi_interpreter {
+	const struct fde *entry;
+	struct cursor code;
+	uint64_t address; /* where the row starts to apply */
+	struct cfi_rows *rows;
+};
+
+static void copy_row(struct cfi_row *to, const struct cfi_row *from)
 {
-	if (target < RULE_REGISTERS)
-		in->row.registers[target] = rule;
+	memcpy(to, from, offsetof(struct cfi_row, registers));
+	for (uint64_t left = from->changed; left; left &= left - 1)
+		to->registers[__builtin_ctzll(left)] = from->registers[__builtin_ctzll(left)];
 }
 
-static void set_scaled(struct cfi_interpreter *in, uint64_t target, enum rule_kind kind,
-		       uint64_t count)
+/* Rules for vector and special registers are ignored, because unwinding never needs them. */
+static ALWAYS_INLINE void set_rule(struct cfi_interpreter *in, uint64_t target,
+				   struct value_rule rule)
+{
+	if (target >= RULE_REGISTERS)
+		return;
+	rule.target = target;
+	in->rows->current.registers[target] = rule;
+	in->rows->current.changed |= UINT64_C(1) << target;
+}
+
+static ALWAYS_INLINE void set_scaled(struct cfi_interpreter *in, uint64_t target,
+				     enum rule_kind kind, uint64_t count)
 {
 	set_rule(in, target,
 		 (struct value_rule){ .kind = kind, .offset = count * in->entry->data_alignment });
 }
 
-static void restore(struct cfi_interpreter *in, uint64_t target)
+static ALWAYS_INLINE void restore(struct cfi_interpreter *in, uint64_t target)
 {
-	if (target < RULE_REGISTERS)
-		in->row.registers[target] = in->initial.registers[target];
+	const struct cfi_row *initial = &in->rows->initial;
+
+	set_rule(in, target,
+		 target < RULE_REGISTERS && initial->changed >> target & 1
+			 ? initial->registers[target]
+			 : (struct value_rule){ .kind = RULE_SAME });
 }
 
-static struct value_rule take_register_rule(struct cursor *c, uint64_t offset)
+static ALWAYS_INLINE struct value_rule take_register_rule(struct cursor *c, uint64_t offset)
 {
 	uint64_t source = take_uleb(c);
 
@@ -49,7 +71,7 @@ static struct value_rule take_register_rule(struct cursor *c, uint64_t offset)
 				    .offset = offset };
 }
 
-static struct value_rule take_expression_rule(struct cursor *c, enum rule_kind kind)
+static ALWAYS_INLINE struct value_rule take_expression_rule(struct cursor *c, enum rule_kind kind)
 {
 	uint64_t size = take_uleb(c);
 
@@ -58,18 +80,18 @@ static struct value_rule take_expression_rule(struct cursor *c, enum rule_kind k
 				    .expression = take_bytes(c, size) };
 }
 
-static void set_cfa_offset(struct cfi_interpreter *in, uint64_t offset)
+static ALWAYS_INLINE void set_cfa_offset(struct cfi_interpreter *in, uint64_t offset)
 {
-	in->row.cfa_offset = offset;
-	if (in->row.cfa.kind == RULE_REGISTER)
-		in->row.cfa.offset = offset;
+	in->rows->current.cfa_offset = offset;
+	if (in->rows->current.cfa.kind == RULE_REGISTER)
+		in->rows->current.cfa.offset = offset;
 }
 
 /* Each of these three returns false for an opcode outside its group. */
 
-static bool change_cfa(struct cfi_interpreter *in, uint8_t operation)
+static ALWAYS_INLINE bool change_cfa(struct cfi_interpreter *in, uint8_t operation)
 {
-	struct value_rule *cfa = &in->row.cfa;
+	struct value_rule *cfa = &in->rows->current.cfa;
 	struct cursor *c = &in->code;
 
 	switch (operation) {
@@ -82,10 +104,7 @@ static bool change_cfa(struct cfi_interpreter *in, uint8_t operation)
 		set_cfa_offset(in, take_sleb(c) * in->entry->data_alignment);
 		return true;
 	case DW_CFA_def_cfa_register:
-		*cfa = take_register_rule(c, in->row.cfa_offset);
-		return true;
-	case DW_CFA_def_cfa_offset:
-		set_cfa_offset(in, take_uleb(c));
+		*cfa = take_register_rule(c, in->rows->current.cfa_offset);
 		return true;
 	case DW_CFA_def_cfa_offset_sf:
 		set_cfa_offset(in, take_sleb(c) * in->entry->data_alignment);
@@ -98,7 +117,7 @@ static bool change_cfa(struct cfi_interpreter *in, uint8_t operation)
 	}
 }
 
-static bool change_register(struct cfi_interpreter *in, uint8_t operation)
+static ALWAYS_INLINE bool change_register(struct cfi_interpreter *in, uint8_t operation)
 {
 	struct cursor *c = &in->code;
 	uint64_t target = take_uleb(c);
@@ -142,15 +161,20 @@ static bool change_register(struct cfi_interpreter *in, uint8_t operation)
 	}
 }
 
-static bool change_row(struct cfi_interpreter *in, uint8_t operation)
+static ALWAYS_INLINE bool change_row(struct cfi_interpreter *in, uint8_t operation)
 {
 	const struct fde *entry = in->entry;
+	struct cfi_rows *rows = in->rows;
 	struct cursor *c = &in->code;
 
 	switch (operation) {
-	case DW_CFA_set_loc:
-		in->address = take_eh_pointer(entry->table, c, entry->pointer_encoding);
+	case DW_CFA_set_loc: {
+		struct cursor copy = *c;
+
+		in->address = take_eh_pointer(entry->table, &copy, entry->pointer_encoding);
+		*c = copy;
 		return true;
+	}
 	case DW_CFA_advance_loc1:
 		in->address += take_u8(c) * entry->code_alignment;
 		return true;
@@ -161,14 +185,14 @@ static bool change_row(struct cfi_interpreter *in, uint8_t operation)
 		in->address += take_u32(c) * entry->code_alignment;
 		return true;
 	case DW_CFA_remember_state:
-		c->failed |= in->remembered_count == MAX_REMEMBERED;
+		c->failed |= rows->remembered_count == MAX_REMEMBERED;
 		if (!c->failed)
-			in->remembered[in->remembered_count++] = in->row;
+			copy_row(&rows->remembered[rows->remembered_count++], &rows->current);
 		return true;
 	case DW_CFA_restore_state:
-		c->failed |= !in->remembered_count;
+		c->failed |= !rows->remembered_count;
 		if (!c->failed)
-			in->row = in->remembered[--in->remembered_count];
+			copy_row(&rows->current, &rows->remembered[--rows->remembered_count]);
 		return true;
 	case DW_CFA_GNU_args_size:
 		take_uleb(c);
@@ -183,15 +207,18 @@ static bool change_row(struct cfi_interpreter *in, uint8_t operation)
 	}
 }
 
-static bool run(struct cfi_interpreter *in, struct cursor code, uint64_t address)
+static bool run(struct cfi_rows *rows, const struct fde *entry, const struct cursor *code,
+		uint64_t address)
 {
-	in->code = code;
-	in->address = in->entry->start;
+	struct cfi_interpreter *in = &(struct cfi_interpreter){ entry, *code, entry->start, rows };
+
 	while (!in->code.failed && cursor_left(&in->code) && in->address <= address) {
 		uint8_t operation = take_u8(&in->code), operand = operation & 0x3f;
 
 		if ((operation & 0xc0) == DW_CFA_advance_loc)
 			in->address += operand * in->entry->code_alignment;
+		else if (operation == DW_CFA_def_cfa_offset)
+			set_cfa_offset(in, take_uleb(&in->code));
 		else if ((operation & 0xc0) == DW_CFA_offset)
 			set_scaled(in, operand, RULE_AT_CFA, take_uleb(&in->code));
 		else if ((operation & 0xc0) == DW_CFA_restore)
@@ -205,24 +232,23 @@ static bool run(struct cfi_interpreter *in, struct cursor code, uint64_t address
 
 static bool rule_in_fde(const struct fde *entry, uint64_t address, struct frame_rule *rule)
 {
-	struct cfi_interpreter in; /* the remembered rows are too large to clear each time */
+	struct cfi_rows rows; /* too large to clear each time */
+	struct cfi_row *row = &rows.current;
 
-	memset(&in, 0, offsetof(struct cfi_interpreter, remembered));
-	in.entry = entry;
-	if (!run(&in, entry->initial_instructions, UINT64_MAX))
+	memset(row, 0, offsetof(struct cfi_row, registers));
+	rows.initial.changed = rows.remembered_count = 0;
+	if (!run(&rows, entry, &entry->initial_instructions, UINT64_MAX))
 		return false;
-	in.initial = in.row;
-	if (!run(&in, entry->instructions, address))
+	copy_row(&rows.initial, row);
+	if (!run(&rows, entry, &entry->instructions, address))
 		return false;
-
-	*rule = (struct frame_rule){ .cfa = in.row.cfa,
-				     .return_register = entry->return_register,
-				     .is_signal = entry->is_signal };
-	for (size_t target = 0; target < RULE_REGISTERS; target++) {
-		in.row.registers[target].target = target;
-		if (in.row.registers[target].kind != RULE_SAME)
-			rule->changed[rule->count++] = in.row.registers[target];
-	}
+	memset(rule, 0, offsetof(struct frame_rule, changed));
+	rule->cfa = row->cfa;
+	rule->return_register = entry->return_register;
+	rule->is_signal = entry->is_signal;
+	for (uint64_t left = row->changed; left; left &= left - 1)
+		if (row->registers[__builtin_ctzll(left)].kind != RULE_SAME)
+			rule->changed[rule->count++] = row->registers[__builtin_ctzll(left)];
 	return rule->cfa.kind != RULE_SAME;
 }
 

@@ -48,7 +48,8 @@ struct cfi_header {
 	uint64_t cie_offset;
 };
 
-static bool read_header(const struct fde_table *table, uint64_t at, struct cfi_header *head)
+static ALWAYS_INLINE bool read_header(const struct fde_table *table, uint64_t at,
+				      struct cfi_header *head)
 {
 	struct cursor c = cursor_over(table->bytes.data, table->bytes.size, table->bytes.swap);
 
@@ -103,8 +104,27 @@ static bool read_cie(const struct fde_table *table, uint64_t at, struct fde *ent
 	return !c.failed;
 }
 
+static bool find_cie(const struct fde_table *table, uint64_t at, struct fde *entry)
+{
+	for (size_t i = 0; i < table->cie_count; i++)
+		if (table->cies[i].offset == at) {
+			*entry = table->cies[i].fields;
+			return true;
+		}
+	return false;
+}
+
+static bool add_cie(struct fde_table *table, uint64_t at, struct fde *entry)
+{
+	if (!read_cie(table, at, entry))
+		return false;
+	if (table->cie_count < ARRAY_SIZE(table->cies))
+		table->cies[table->cie_count++] = (struct parsed_cie){ at, *entry };
+	return true;
+}
+
 /* The caller has already filled in the CIE's fields. */
-static bool read_fde(struct cursor c, struct fde *entry)
+static ALWAYS_INLINE bool read_fde(struct cursor c, struct fde *entry)
 {
 	entry->start = take_eh_pointer(entry->table, &c, entry->pointer_encoding);
 	entry->end = entry->start + take_eh_value(&c, entry->pointer_encoding, entry->table->is_64);
@@ -126,7 +146,8 @@ static bool index_fdes(struct fde_table *table)
 			continue;
 		if (head.cie_offset != cie_offset) {
 			cie_offset = head.cie_offset;
-			has_cie = read_cie(table, cie_offset, &entry);
+			has_cie = find_cie(table, cie_offset, &entry) ||
+				  add_cie(table, cie_offset, &entry);
 		}
 		/* A function that the linker discarded is left at address 0. */
 		if (has_cie && read_fde(head.body, &entry) && entry.start &&
@@ -223,7 +244,8 @@ bool fde_table_find(const struct fde_table *table, uint64_t address, struct fde 
 	struct cfi_header head;
 
 	return function && read_header(table, function->item, &head) &&
-	       read_cie(table, head.cie_offset, fde) && read_fde(head.body, fde);
+	       (find_cie(table, head.cie_offset, fde) || read_cie(table, head.cie_offset, fde)) &&
+	       read_fde(head.body, fde);
 }
 
 void fde_table_prefetch(const struct fde_table *table, const uint64_t *addresses, size_t count)

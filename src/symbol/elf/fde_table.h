@@ -7,11 +7,29 @@
 #include "symbol/elf/elf_file.h"
 #include "symbol/ranges.h"
 
+/* An FDE together with the fields of its CIE. */
+struct fde {
+	const struct fde_table *table;
+	uint64_t start, end;
+	uint64_t code_alignment, data_alignment, return_register;
+	uint8_t pointer_encoding;
+	bool is_signal, has_augmentation_data;
+	struct cursor initial_instructions, instructions;
+};
+
+struct parsed_cie {
+	uint64_t offset;
+	struct fde fields;
+};
+
 struct fde_table {
 	struct buffer bytes;
 	uint64_t address; /* of those bytes, for pc-relative pointers */
 	bool is_64, is_debug_frame;
 	range_list functions; /* each item is the offset of an FDE */
+	/* A linker merges equal CIEs, so the first few nearly always are all. */
+	struct parsed_cie cies[4];
+	size_t cie_count;
 };
 
 /* Each returns NULL if the file has no such section. */
@@ -23,16 +41,6 @@ struct fde_table *fde_table_from_memory(struct cursor bytes, uint64_t address, b
 void fde_table_free(struct fde_table *table);
 
 DEFINE_SCOPED(fde_table_cleanup, struct fde_table, fde_table_free)
-
-/* An FDE together with the fields of its CIE. */
-struct fde {
-	const struct fde_table *table;
-	uint64_t start, end;
-	uint64_t code_alignment, data_alignment, return_register;
-	uint8_t pointer_encoding;
-	bool is_signal, has_augmentation_data;
-	struct cursor initial_instructions, instructions;
-};
 
 /* Finds the FDE that covers the address. Accepts a NULL table. */
 bool fde_table_find(const struct fde_table *table, uint64_t address, struct fde *fde);
