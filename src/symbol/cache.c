@@ -110,3 +110,14 @@ void *shared_next(struct symbol_cache *cache, const struct shared_type *type, si
 	}
 	return NULL;
 }
+
+NOINLINE void lazy_load_slowly(struct lazy_parts *parts, unsigned part, void (*load)(void *object),
+			       void *object)
+{
+	GUARD(&parts->lock);
+
+	if (!(parts->loaded & part)) {
+		load(object);
+		parts->loaded |= part;
+	}
+}

@@ -55,15 +55,13 @@ static inline bool lazy_is_loaded(struct lazy_parts *parts, unsigned part)
 	return atomic_load_explicit(&parts->loaded, memory_order_acquire) & part;
 }
 
+void lazy_load_slowly(struct lazy_parts *parts, unsigned part, void (*load)(void *object),
+		      void *object);
+
 /* Calls load(object) under the lock, unless the part is loaded. The caller must not hold it. */
 static inline void lazy_load(struct lazy_parts *parts, unsigned part, void (*load)(void *object),
 			     void *object)
 {
-	if (likely(lazy_is_loaded(parts, part)))
-		return;
-	GUARD(&parts->lock);
-	if (!(parts->loaded & part)) {
-		load(object);
-		parts->loaded |= part;
-	}
+	if (unlikely(!lazy_is_loaded(parts, part)))
+		lazy_load_slowly(parts, part, load, object);
 }
