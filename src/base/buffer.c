@@ -92,6 +92,10 @@ void put_printable(struct buffer *b, const char *text, size_t size)
 	size_t run = 0;
 
 	for (size_t at = 0; at < size;) {
+		if (size - at >= 8 && is_plain_word(load_u64(text + at, false))) {
+			at += 8;
+			continue;
+		}
 		size_t length = utf8_length(text + at, size - at);
 
 		if (length && !utf8_is_control((const uint8_t *)text + at)) {

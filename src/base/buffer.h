@@ -101,3 +101,11 @@ static inline bool utf8_is_control(const uint8_t *character)
 	return *character < 0x20 || *character == 0x7f ||
 	       (*character == 0xc2 && character[1] < 0xa0);
 }
+
+/* Whether all eight bytes are printable ASCII. */
+static inline bool is_plain_word(uint64_t bytes)
+{
+	const uint64_t each = 0x0101010101010101;
+
+	return !((bytes | (bytes - each * ' ') | (bytes + each)) & each * 0x80);
+}

@@ -39,13 +39,6 @@ static inline uint8_t *write_address(uint8_t *to, uint64_t address)
 	return write_hex_digits(write_padding(to, 16, length), address, length);
 }
 
-static inline bool is_plain_word(uint64_t bytes)
-{
-	const uint64_t each = 0x0101010101010101;
-
-	return !((bytes | (bytes - each * ' ') | (bytes + each)) & each * 0x80);
-}
-
 /* Returns whether every byte is printable ASCII. */
 static inline bool is_plain(const uint8_t *text, size_t size)
 {

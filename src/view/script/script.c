@@ -242,7 +242,10 @@ _Static_assert((int)CHUNK <= (int)FRAME_TEXT_SLACK, "whole chunks of a frame's t
 static void format_frame(void *context, const struct frame *frame, struct buffer *out)
 {
 	put_u64(out, frame_address(frame));
-	put_format(out, "%16" PRIx64, frame_address(frame));
+	uint8_t *to = buffer_room(out, COLUMN_ROOM);
+
+	if (to)
+		out->size = write_address(to, frame_address(frame)) - out->data;
 	put_frame_name(out, frame, ((const struct script *)context)->frame_fields);
 }
 
