@@ -1,5 +1,6 @@
 #include "analysis/frame_set.h"
 
+#include <sched.h>
 #include <stdio.h>
 
 #include "base/lock.h"
@@ -11,9 +12,9 @@ _Static_assert((int)SOURCE_MAX_FRAMES <= (int)MAX_LOCATION_FRAMES, "a profile ho
 struct symbolized {
 	struct symbol symbol; /* with no name, nothing is known */
 	uint64_t elf_address;
-	size_t count; /* of levels; at least 1 */
+	bool is_name_copy; /* else one symbol always has the same pointer */
+	size_t count;	   /* of levels; at least 1 */
 	struct source_frame levels[SOURCE_MAX_FRAMES];
-	char made_name[256];
 };
 
 /* A flag of the key that stands for all of a DSO's unresolved addresses. */
@@ -26,13 +27,16 @@ struct addr_key {
 	const struct function *jit_function;
 };
 
+/* Stands for the name that an unnamed function is given, which is made only once. */
+static const char unnamed[] = "";
+
 struct function_key {
 	const struct dso *dso;
-	uint64_t start;
+	uint64_t start, elf_start;
+	const char *name;
 	bool is_inlined;
+	bool is_by_pointer; /* the name need not be read to be told from another */
 };
-
-_Static_assert(sizeof(struct addr_key) == 2 * sizeof(void *) + 16, "keys are hashed as bytes");
 
 /* A call at the end of a function returns to whatever comes next, so the byte before decides. That
  * is not so at a label, which code falls through into, nor in the kernel, whose callchains also
@@ -71,6 +75,7 @@ static void symbolize(const struct analysis_options *options, const struct code_
 	found->symbol = addr->jit_symbol;
 	found->elf_address = addr->offset;
 	found->levels[0] = addr->jit_source;
+	found->is_name_copy = addr->jit_symbol.name;
 	found->count = 1;
 	/* A KSYMBOL record maps one function, and the path is its name. */
 	if (dso->info.kind == CODE_KERNEL && !dso->binary && !dso->info.is_unknown)
@@ -96,9 +101,7 @@ static void find_unnamed_function(const struct code_addr *addr, struct symbolize
 	    !binary_unnamed_function(dso->binary, addr->offset - !!(addr->flags & FRAME_IS_RETURN),
 				     &start))
 		return;
-	snprintf(found->made_name, sizeof found->made_name, UNNAMED_FUNCTION_FORMAT, dso->info.name,
-		 found->elf_address - (addr->offset - start));
-	found->symbol = (struct symbol){ .name = found->made_name, .start = start };
+	found->symbol = (struct symbol){ .name = unnamed, .start = start };
 }
 
 static struct frame_shard *shard_of(struct frame_shard *shards, uint64_t hash)
@@ -112,67 +115,123 @@ static bool leaves_goroutine(const char *name)
 	return strcmp(name, "runtime.mcall") == 0 || strcmp(name, "runtime.morestack") == 0;
 }
 
-static const struct function *intern_function(struct frame_set *set, struct function_key key,
-					      const char *name)
+static void *shard_find(struct frame_shard *shards, uint64_t hash)
 {
-	uint64_t hash =
-		hash_pair(hash_pair(key.dso->serial * UINT64_C(2) + key.is_inlined, key.start),
-			  hash_bytes(name, strlen(name)));
-	struct frame_shard *shard = shard_of(set->functions, hash);
+	struct frame_shard *shard = shard_of(shards, hash);
 	GUARD(&shard->lock);
-	union map_value *slot = map_insert(&shard->objects, hash);
 
-	if (slot && !slot->pointer) {
-		struct function function = { .name = arena_strdup(&shard->storage, name),
-					     .start = key.start,
-					     .is_unnamed = is_unnamed_function(name),
-					     .ends_chain = leaves_goroutine(name) };
-
-		if (function.ends_chain)
-			set->has_chain_ends = true;
-		if (function.name)
-			slot->pointer = arena_copy(&shard->storage, &function, sizeof function);
-	}
-	return slot ? slot->pointer : NULL;
+	return map_pointer(&shard->objects, hash);
 }
 
-static bool add_function(struct frame_set *set, struct frame *frame, const struct symbol *symbol,
-			 const struct source_frame *level)
+/* Another worker may have made the same object meanwhile, and then that one is returned. Accepts
+ * NULL. */
+static void *shard_add(struct frame_shard *shards, uint64_t hash, void *object)
 {
-	bool is_inlined = frame->inline_depth;
-	struct function_key key = { frame->dso, is_inlined ? 0 : symbol->start, is_inlined };
+	struct frame_shard *shard = shard_of(shards, hash);
+	GUARD(&shard->lock);
+	union map_value *slot = object ? map_insert(&shard->objects, hash) : NULL;
+
+	return slot ? slot->pointer = slot->pointer ?: object : NULL;
+}
+
+static struct function *new_function(struct frame_set *set, struct frame_store *store,
+				     const struct function_key *key)
+{
+	struct function *function = arena_alloc(&store->arena, sizeof *function);
+	const char *name = key->name;
+	char made[256];
+
+	if (name == unnamed) {
+		snprintf(made, sizeof made, UNNAMED_FUNCTION_FORMAT, key->dso->info.name,
+			 key->elf_start);
+		name = made;
+	}
+	if (!function)
+		return NULL;
+	*function = (struct function){ .name = arena_strdup(&store->arena, name),
+				       .start = key->start,
+				       .is_unnamed = is_unnamed_function(name),
+				       .ends_chain = leaves_goroutine(name) };
+	if (function->ends_chain)
+		set->has_chain_ends = true;
+	return function->name ? function : NULL;
+}
+
+static const struct function *intern_function(struct frame_set *set, struct frame_store *store,
+					      const struct function_key *key)
+{
+	uint64_t name = key->is_by_pointer ? (uintptr_t)key->name
+					   : hash_bytes(key->name, strlen(key->name));
+	uint64_t hash = hash_pair(
+		hash_pair(key->dso->serial * UINT64_C(2) + key->is_inlined, key->start), name);
+
+	return shard_find(set->functions, hash)
+		       ?: shard_add(set->functions, hash, new_function(set, store, key));
+}
+
+static bool add_function(struct frame_set *set, struct frame_store *store, struct frame *frame,
+			 const struct symbolized *found, const struct source_frame *level)
+{
+	const struct symbol *symbol = &found->symbol;
+	struct function_key key = { .dso = frame->dso, .is_inlined = frame->inline_depth };
 
 	if (!symbol->name)
 		return true;
 	frame->symbol_offset = frame->offset - symbol->start;
-	frame->function = intern_function(
-		set, key, is_inlined ? level->function ?: "[unknown]" : symbol->name);
-	return frame->function;
+	if (key.is_inlined) {
+		key.name = level->function ?: "[unknown]";
+	} else {
+		key.name = symbol->name;
+		key.start = symbol->start;
+		key.elf_start = frame->elf_address - frame->symbol_offset;
+		key.is_by_pointer = !found->is_name_copy;
+	}
+	return (frame->function = intern_function(set, store, &key));
 }
 
-static bool add_text(const struct frame_set *set, struct arena *storage, struct frame *frame)
+static bool add_text(const struct frame_set *set, struct frame_store *store, struct frame *frame)
 {
 	const struct sample_formatter *formatter = &set->needs->formatter;
-	SCOPED_BUFFER text = { 0 };
+	struct buffer *text = &store->text;
 
 	if (!formatter->frame)
 		return true;
-	formatter->frame(formatter->context, frame, &text);
-	frame->text_size = text.size;
-	put_repeated(&text, 0, FRAME_TEXT_SLACK);
-	return !text.failed && (frame->text = arena_copy(storage, text.data, text.size));
+	text->size = 0;
+	formatter->frame(formatter->context, frame, text);
+	frame->text_size = text->size;
+	put_repeated(text, 0, FRAME_TEXT_SLACK);
+	return !text->failed && (frame->text = arena_copy(&store->arena, text->data, text->size));
 }
 
-static struct frame *new_frames(struct frame_set *set, struct arena *storage,
-				const struct addr_key *key, const struct symbolized *found)
+/* They are taken from the stream several at a time, but few go to waste. */
+static uint32_t next_serial(struct frame_set *set, struct frame_store *store)
 {
-	struct frame *frames = arena_alloc(storage, found->count * sizeof *frames);
+	if (!store->serials_left) {
+		store->serials_left = MIN(store->serials_taken / 4 + 1, 64);
+		store->serials_taken += store->serials_left;
+		store->next_serial = atomic_fetch_add_explicit(
+			&set->serials->frames, store->serials_left, memory_order_relaxed);
+	}
+	store->serials_left--;
+	return store->next_serial++;
+}
+
+static struct frame_store *own_store(struct frame_set *set)
+{
+	return &set->stores[(unsigned)sched_getcpu() % FRAME_STORES];
+}
+
+static struct frame *new_frames(struct frame_set *set, const struct addr_key *key,
+				const struct symbolized *found)
+{
+	struct frame_store *store = own_store(set);
+	GUARD(&store->lock);
+	struct frame *frames = arena_alloc(&store->arena, found->count * sizeof *frames);
 
 	/* Callers come first, because a frame's text may refer to its real function. */
 	for (size_t i = found->count; frames && i--;) {
 		frames[i] = (struct frame){
-			.serial = atomic_fetch_add_explicit(&set->serials->frames, 1,
-							    memory_order_relaxed),
+			.serial = next_serial(set, store),
 			.inline_depth = found->count - 1 - i,
 			.flags = key->flags & ~KEY_IS_SHARED,
 			.file = found->levels[i].file,
@@ -181,34 +240,31 @@ static struct frame *new_frames(struct frame_set *set, struct arena *storage,
 			.offset = key->offset,
 			.elf_address = found->elf_address,
 		};
-		if (!add_function(set, &frames[i], &found->symbol, &found->levels[i]) ||
-		    !add_text(set, storage, &frames[i]))
+		if (!add_function(set, store, &frames[i], found, &found->levels[i]) ||
+		    !add_text(set, store, &frames[i]))
 			return NULL;
 	}
 	return frames;
 }
 
-static const struct frame *find_frames(struct frame_set *set, const struct addr_key *key)
+static uint64_t hash_of(const struct addr_key *key)
 {
-	uint64_t hash = hash_bytes(key, sizeof *key);
-	struct frame_shard *shard = shard_of(set->addresses, hash);
-	GUARD(&shard->lock);
+	uint64_t place = hash_pair((uintptr_t)key->dso, key->offset);
 
-	return map_pointer(&shard->objects, hash);
+	return hash_pair(hash_pair(place, (uint64_t)key->jit_line << 32 | key->flags),
+			 (uintptr_t)key->jit_function);
 }
 
-/* Another worker may have symbolized the same address meanwhile. */
-static const struct frame *add_frames(struct frame_set *set, const struct addr_key *key,
-				      const struct symbolized *found)
+static const struct function *intern_jit_function(struct frame_set *set,
+						  const struct code_addr *addr)
 {
-	uint64_t hash = hash_bytes(key, sizeof *key);
-	struct frame_shard *shard = shard_of(set->addresses, hash);
-	GUARD(&shard->lock);
-	union map_value *slot = map_insert(&shard->objects, hash);
+	const struct function_key key = { .dso = addr->dso,
+					  .start = addr->jit_symbol.start,
+					  .name = addr->jit_symbol.name };
+	struct frame_store *store = own_store(set);
+	GUARD(&store->lock);
 
-	if (slot && !slot->pointer)
-		slot->pointer = new_frames(set, &shard->storage, key, found);
-	return slot ? slot->pointer : NULL;
+	return intern_function(set, store, &key);
 }
 
 const struct frame *frame_set_find(struct frame_set *set, const struct code_addr *addr)
@@ -217,13 +273,12 @@ const struct frame *frame_set_find(struct frame_set *set, const struct code_addr
 				.offset = addr->offset,
 				.flags = addr->flags,
 				.jit_line = addr->jit_source.line };
-	const struct symbol *jit = &addr->jit_symbol;
 	enum unresolved_frames unresolved = set->needs->unresolved;
 
-	if (jit->name && !(key.jit_function = intern_function(
-				   set, (struct function_key){ addr->dso, jit->start }, jit->name)))
+	if (addr->jit_symbol.name && !(key.jit_function = intern_jit_function(set, addr)))
 		return NULL;
-	const struct frame *known = find_frames(set, &key);
+	uint64_t hash = hash_of(&key);
+	const struct frame *known = shard_find(set->addresses, hash);
 	struct symbolized found;
 
 	if (known)
@@ -231,24 +286,43 @@ const struct frame *frame_set_find(struct frame_set *set, const struct code_addr
 	symbolize(set->options, addr, &found);
 	if (!found.symbol.name && set->needs->unnamed_functions)
 		find_unnamed_function(addr, &found);
-	if (found.symbol.name)
-		return add_frames(set, &key, &found);
-	key.flags &= ~FRAME_IS_RETURN;
-	if (unresolved == UNRESOLVED_SHARED ||
-	    (unresolved == UNRESOLVED_IF_MAPPED && addr->dso->info.is_unknown)) {
-		key = (struct addr_key){ .dso = addr->dso, .flags = KEY_IS_SHARED };
-		found.elf_address = 0;
+	if (!found.symbol.name) {
+		key.flags &= ~FRAME_IS_RETURN;
+		if (unresolved == UNRESOLVED_SHARED ||
+		    (unresolved == UNRESOLVED_IF_MAPPED && addr->dso->info.is_unknown)) {
+			key = (struct addr_key){ .dso = addr->dso, .flags = KEY_IS_SHARED };
+			found.elf_address = 0;
+		}
+		if ((known = shard_find(set->addresses, hash = hash_of(&key))))
+			return known;
 	}
-	return add_frames(set, &key, &found);
+	return shard_add(set->addresses, hash, new_frames(set, &key, &found));
+}
+
+void frame_set_prefetch(struct frame_set *set, const struct dso *dso, const uint64_t *offsets,
+			size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		uint64_t hash = hash_of(&(struct addr_key){ dso, offsets[i] });
+
+		__builtin_prefetch(shard_of(set->addresses, hash), 1);
+	}
+	for (size_t i = 0; i < count; i++) {
+		uint64_t hash = hash_of(&(struct addr_key){ dso, offsets[i] });
+		struct frame_shard *shard = shard_of(set->addresses, hash);
+		GUARD(&shard->lock);
+
+		map_prefetch(&shard->objects, hash);
+	}
 }
 
 static const struct frame *new_pseudo_frame(struct frame_set *set, const struct dso_table *dsos,
 					    const char *name)
 {
 	struct addr_key key = { .dso = &dsos->unknown[CODE_PSEUDO] };
-	struct symbolized found = { .symbol.name = name, .count = 1 };
+	struct symbolized found = { .symbol.name = name, .is_name_copy = true, .count = 1 };
 
-	return new_frames(set, &set->addresses[0].storage, &key, &found);
+	return new_frames(set, &key, &found);
 }
 
 static const char *const state_frames[] = { [THREAD_BLOCKED] = "[blocked]",
@@ -261,6 +335,9 @@ bool frame_set_init(struct frame_set *set, const struct dso_table *dsos, struct 
 	for (size_t i = 0; i < FRAME_SHARDS; i++)
 		set->addresses[i] = set->functions[i] =
 			(struct frame_shard){ .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP };
+	for (size_t i = 0; i < FRAME_STORES; i++)
+		set->stores[i] =
+			(struct frame_store){ .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP };
 	bool ok = (set->woken_by = new_pseudo_frame(set, dsos, WOKEN_BY_FRAME));
 
 	for (enum thread_state state = THREAD_BLOCKED; ok && state < THREAD_STATE_COUNT; state++)
@@ -274,16 +351,14 @@ bool frame_set_init(struct frame_set *set, const struct dso_table *dsos, struct 
 	return ok || fail_no_memory(err);
 }
 
-static void free_shard(struct frame_shard *shard)
-{
-	map_free(&shard->objects);
-	arena_free(&shard->storage);
-}
-
 void frame_set_free(struct frame_set *set)
 {
 	for (size_t i = 0; i < FRAME_SHARDS; i++) {
-		free_shard(&set->addresses[i]);
-		free_shard(&set->functions[i]);
+		map_free(&set->addresses[i].objects);
+		map_free(&set->functions[i].objects);
+	}
+	for (size_t i = 0; i < FRAME_STORES; i++) {
+		arena_free(&set->stores[i].arena);
+		buffer_free(&set->stores[i].text);
 	}
 }

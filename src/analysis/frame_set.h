@@ -19,10 +19,18 @@ struct code_addr {
 struct frame_shard {
 	pthread_mutex_t lock;
 	struct map objects; /* by a key's hash, whose 64 bits are trusted */
-	struct arena storage;
 };
 
-enum { FRAME_SHARDS = 32 };
+/* Where one CPU makes frames, so that it alone writes those cache lines. */
+struct frame_store {
+	pthread_mutex_t lock; /* it comes before any shard's */
+	struct arena arena;
+	struct buffer text; /* scratch */
+	uint32_t next_serial, serials_left, serials_taken;
+	char padding[64];
+};
+
+enum { FRAME_SHARDS = 128, FRAME_STORES = 16 };
 
 struct frame_set {
 	const struct analysis_options *options;
@@ -31,8 +39,8 @@ struct frame_set {
 	const struct frame *truncated[STACK_END_COUNT], *woken_by;
 	const struct frame *by_state[THREAD_STATE_COUNT]; /* none for THREAD_RUNNING */
 	atomic_bool has_chain_ends;			  /* some function has ends_chain */
-	struct frame_shard addresses[FRAME_SHARDS],
-		functions[FRAME_SHARDS]; /* locked in this order */
+	struct frame_shard addresses[FRAME_SHARDS], functions[FRAME_SHARDS];
+	struct frame_store stores[FRAME_STORES];
 };
 
 /* The first three fields are set already. */
@@ -41,3 +49,6 @@ void frame_set_free(struct frame_set *set);
 
 /* The innermost frame at the address; NULL when memory runs out. */
 const struct frame *frame_set_find(struct frame_set *set, const struct code_addr *addr);
+/* Hints that these offsets will be looked up soon, with no flags. */
+void frame_set_prefetch(struct frame_set *set, const struct dso *dso, const uint64_t *offsets,
+			size_t count);
