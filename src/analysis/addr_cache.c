@@ -195,50 +195,133 @@ static const struct frame *python_frame(struct addr_cache *c, uint64_t address)
 	return symbolize_into(c, slot, key, &addr);
 }
 
-static struct cached_addr *offset_slot(struct addr_cache *c, uint64_t tag, uint64_t offset)
+/* The key of by_offset. */
+struct dso_offset {
+	const struct dso *dso;
+	uint64_t tag, offset;
+	unsigned flags;
+};
+
+static struct dso_offset offset_in_region(const struct region *region, uint64_t address,
+					  bool is_return)
 {
-	return &c->by_offset[slot_index(tag, offset, BY_OFFSET_BITS)];
+	unsigned flags = is_return * FRAME_IS_RETURN | region->is_data * FRAME_IS_DATA;
+
+	return (struct dso_offset){ region->dso, dso_tag(region->dso, flags),
+				    address - region->bias, flags };
 }
 
-static const struct frame *frame_in_region(struct addr_cache *c, const struct region *region,
-					   uint64_t address, bool is_return)
+static struct cached_addr *offset_slot(struct addr_cache *c, const struct dso_offset *at)
 {
-	const struct code_addr addr = {
-		.dso = region->dso,
-		.offset = address - region->bias,
-		.flags = is_return * FRAME_IS_RETURN | region->is_data * FRAME_IS_DATA,
-	};
-	uint64_t tag = dso_tag(addr.dso, addr.flags);
-	struct cached_addr *slot = offset_slot(c, tag, addr.offset);
-
-	return slot->tag == tag && slot->key == addr.offset
-		       ? slot->frame
-		       : symbolize_into(c, slot, addr.offset, &addr);
+	return &c->by_offset[slot_index(at->tag, at->offset, BY_OFFSET_BITS)];
 }
 
-const struct dso *addr_cache_expect(struct addr_cache *c, uint64_t *addresses, size_t *count)
+static bool holds_offset(const struct cached_addr *slot, const struct dso_offset *at)
 {
-	uint64_t tag = addr_cache_tag(c, CODE_USER, false);
-	const struct region *region = NULL;
-	size_t given = *count;
+	return slot->tag == at->tag && slot->key == at->offset;
+}
 
-	for (size_t i = 0; i < given; i++) {
-		const struct region *own = recent_region(c, addresses[i]);
+static ALWAYS_INLINE struct cached_addr find_by_offset(struct addr_cache *c,
+						       const struct dso_offset *at)
+{
+	struct cached_addr *slot = offset_slot(c, at);
 
-		__builtin_prefetch(addr_cache_slot(c, tag, addresses[i]));
-		if (own && (!region || own->size > region->size))
-			region = own;
+	if (holds_offset(slot, at))
+		return *slot;
+	const struct code_addr addr = { .dso = at->dso, .offset = at->offset, .flags = at->flags };
+
+	return (struct cached_addr){ .frame = symbolize_into(c, slot, at->offset, &addr) };
+}
+
+/* Completes `found`, which has its frame and its rule. */
+static ALWAYS_INLINE void remember(struct addr_cache *c, uint64_t tag, uint64_t address,
+				   struct cached_addr *found)
+{
+	struct cached_addr *slot = addr_cache_slot(c, tag, address);
+
+	found->tag = tag | (found->frame->inline_depth ? TAG_HAS_INLINED : 0);
+	found->key = address;
+	if ((slot->tag & ~TAG_HAS_INLINED) == tag && slot->key != address)
+		*addr_cache_other_way(c, slot) = *slot;
+	*slot = *found;
+}
+
+static void count_miss(struct addr_cache *c)
+{
+	/* By now it is cheaper than a fault for each page. */
+	if (unlikely(++c->misses == 16))
+		prefault(c, sizeof *c);
+}
+
+/* A site in a binary. */
+struct known_site {
+	struct site_query *query;
+	struct process_scope *scope;
+	struct dso_offset at;
+};
+
+/* For each DSO in turn. It overwrites the list. */
+static void prefetch_tables(const struct known_site **sites, size_t count)
+{
+	while (count) {
+		const struct known_site *first = sites[0];
+		uint64_t offsets[MAX_SITE_QUERIES];
+		size_t own = 0, others = 0;
+
+		for (size_t i = 0; i < count; i++)
+			if (sites[i]->at.dso == first->at.dso)
+				offsets[own++] = sites[i]->at.offset;
+			else
+				sites[others++] = sites[i];
+		frame_set_prefetch(&first->scope->symbolizer->frames, first->at.dso, offsets, own);
+		binary_prefetch(first->at.dso->binary, offsets, own);
+		count = others;
 	}
-	*count = 0;
-	for (size_t i = 0; region && i < given; i++) {
-		uint64_t offset = addresses[i] - region->bias;
+}
 
-		if (!contains(region, addresses[i]))
+static void find_site(struct addr_cache *c, const struct known_site *site)
+{
+	struct cached_addr *slot = offset_slot(c, &site->at), *found = &site->query->found;
+
+	addr_cache_enter(c, site->query->entry);
+	count_miss(c);
+	*found = find_by_offset(c, &site->at);
+	__builtin_prefetch(found->frame);
+	if (!found->rule.kind)
+		found->rule =
+			binary_compact_rule(site->at.dso->binary, c->scope->arch, site->at.offset);
+	if (holds_offset(slot, &site->at))
+		slot->rule = found->rule;
+}
+
+void addr_cache_find_sites(struct addr_cache *c, struct site_query *const *queries, size_t count)
+{
+	struct known_site sites[MAX_SITE_QUERIES], *end = sites;
+	const struct known_site *uncached[MAX_SITE_QUERIES];
+	size_t uncached_count = 0;
+
+	assert(count <= MAX_SITE_QUERIES);
+	for (size_t i = 0; i < count; i++) {
+		struct site_query *query = queries[i];
+
+		addr_cache_enter(c, query->entry);
+		addr_cache_seek_user(c, query->address);
+		query->found.rule.kind = COMPACT_NONE;
+		if (!c->user.dso->binary || c->user.is_data ||
+		    query->address >= (uint64_t)PERF_CONTEXT_MAX)
 			continue;
-		__builtin_prefetch(offset_slot(c, dso_tag(region->dso, 0), offset));
-		addresses[(*count)++] = offset;
+		*end = (struct known_site){ query, query->entry->scope,
+					    offset_in_region(&c->user, query->address, false) };
+		__builtin_prefetch(offset_slot(c, &end++->at));
 	}
-	return region ? region->dso : NULL;
+	for (const struct known_site *site = sites; site < end; site++)
+		if (!holds_offset(offset_slot(c, &site->at), &site->at))
+			uncached[uncached_count++] = site;
+	prefetch_tables(uncached, uncached_count);
+	for (const struct known_site *site = sites; site < end; site++)
+		find_site(c, site);
+	for (const struct known_site *site = sites; site < end; site++)
+		remember(c, site->query->tag, site->query->address, &site->query->found);
 }
 
 const struct frame *addr_cache_miss(struct addr_cache *c, enum code_kind kind, uint64_t address,
@@ -247,10 +330,12 @@ const struct frame *addr_cache_miss(struct addr_cache *c, enum code_kind kind, u
 	struct region elsewhere;
 	const struct region *region = &elsewhere;
 	const struct frame *interpreted;
+	uint64_t tag = addr_cache_tag(c, kind, is_return);
+	const struct cached_addr *other = addr_cache_other_way(c, addr_cache_slot(c, tag, address));
 
-	/* By now it is cheaper than a fault for each page. */
-	if (unlikely(++c->misses == 16))
-		prefault(c, sizeof *c);
+	if (cached_addr_is(other, tag, address))
+		return other->frame;
+	count_miss(c);
 	if (unlikely(is_python_address(address)) && (interpreted = python_frame(c, address)))
 		return interpreted;
 	if (kind == CODE_USER) {
@@ -265,14 +350,12 @@ const struct frame *addr_cache_miss(struct addr_cache *c, enum code_kind kind, u
 	}
 	if (unlikely(region->dso->info.kind == CODE_JIT))
 		return jit_frame(c, address, is_return);
-	const struct frame *frame = frame_in_region(c, region, address, is_return);
-	uint64_t tag = addr_cache_tag(c, kind, is_return);
+	const struct dso_offset at = offset_in_region(region, address, is_return);
+	struct cached_addr found = find_by_offset(c, &at);
 
 	/* A marker must never be found. Outside the kernel's mappings, the answer depends on
 	 * whether its image is known yet. */
 	if (address < (uint64_t)PERF_CONTEXT_MAX && (kind != CODE_KERNEL || region->size > 1))
-		*addr_cache_slot(c, tag, address) =
-			(struct cached_addr){ tag | (frame->inline_depth ? TAG_HAS_INLINED : 0),
-					      address, frame };
-	return frame;
+		remember(c, tag, address, &found);
+	return found.frame;
 }

@@ -10,6 +10,7 @@ struct cached_addr {
 	uint64_t tag; /* what the key is relative to; 0 if the slot is empty */
 	uint64_t key;
 	const struct frame *frame;
+	struct compact_rule rule; /* only addr_cache_find_sites looks it up */
 };
 
 /* In a tag. With the second, the frame is not the only one at its address. */
@@ -41,15 +42,24 @@ struct addr_cache {
 
 	/* The first is by address space and address, and so needs no region. The second is by DSO
 	 * and offset, and also serves a new process, or one that has mapped something since. */
-	struct cached_addr by_address[1 << BY_ADDRESS_BITS];
+	_Alignas(64) struct cached_addr by_address[1 << BY_ADDRESS_BITS];
 	struct cached_addr by_offset[1 << BY_OFFSET_BITS];
 };
 
+/* A user address in a stack that is being unwound. */
+struct site_query {
+	const struct entry *entry;
+	uint64_t tag, address;
+	struct cached_addr found; /* with COMPACT_NONE, it may have no frame */
+};
+
+enum { MAX_SITE_QUERIES = 64 };
+
 /* Makes cache->user the region that contains the address. */
 void addr_cache_seek_user(struct addr_cache *cache, uint64_t address);
-/* Hints that these user addresses will be looked up soon. Returns the largest recent DSO that has
- * some of them, or NULL, and leaves only those, as offsets. */
-const struct dso *addr_cache_expect(struct addr_cache *cache, uint64_t *addresses, size_t *count);
+/* Finds the frames and the compact rules of many at once, so that their cache misses overlap. */
+void addr_cache_find_sites(struct addr_cache *cache, struct site_query *const *queries,
+			   size_t count);
 void addr_cache_switch(struct addr_cache *cache, const struct entry *entry);
 const struct frame *addr_cache_miss(struct addr_cache *cache, enum code_kind kind, uint64_t address,
 				    bool is_return);
@@ -70,11 +80,15 @@ static inline void addr_cache_enter(struct addr_cache *cache, const struct entry
 		addr_cache_switch(cache, entry);
 }
 
+static inline uint64_t code_tag(uint64_t of_maps, enum code_kind kind, bool is_return)
+{
+	return of_maps | kind << TAG_KIND_SHIFT | is_return * TAG_IS_RETURN;
+}
+
 static inline uint64_t addr_cache_tag(const struct addr_cache *cache, enum code_kind kind,
 				      bool is_return)
 {
-	return (kind == CODE_KERNEL ? cache->kernel_tag : cache->user_tag) |
-	       kind << TAG_KIND_SHIFT | is_return * TAG_IS_RETURN;
+	return code_tag(kind == CODE_KERNEL ? cache->kernel_tag : cache->user_tag, kind, is_return);
 }
 
 static inline size_t slot_index(uint64_t tag, uint64_t key, unsigned bits)
@@ -88,6 +102,18 @@ static inline struct cached_addr *addr_cache_slot(struct addr_cache *cache, uint
 	return &cache->by_address[slot_index(tag, address, BY_ADDRESS_BITS)];
 }
 
+/* A slot's occupant moves to the other half of its cache line, and only then is dropped. */
+static inline struct cached_addr *addr_cache_other_way(struct addr_cache *cache,
+						       const struct cached_addr *slot)
+{
+	return &cache->by_address[(slot - cache->by_address) ^ 1];
+}
+
+static inline bool cached_addr_is(const struct cached_addr *slot, uint64_t tag, uint64_t address)
+{
+	return (slot->tag & ~TAG_HAS_INLINED) == tag && slot->key == address;
+}
+
 /* The innermost frame at the address. */
 static inline const struct frame *addr_cache_frame(struct addr_cache *cache, enum code_kind kind,
 						   uint64_t address, bool is_return)
@@ -95,7 +121,7 @@ static inline const struct frame *addr_cache_frame(struct addr_cache *cache, enu
 	uint64_t tag = addr_cache_tag(cache, kind, is_return);
 	const struct cached_addr *slot = addr_cache_slot(cache, tag, address);
 
-	return likely((slot->tag & ~TAG_HAS_INLINED) == tag && slot->key == address)
+	return likely(cached_addr_is(slot, tag, address))
 		       ? slot->frame
 		       : addr_cache_miss(cache, kind, address, is_return);
 }

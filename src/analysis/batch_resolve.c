@@ -34,7 +34,7 @@ struct decoded {
 
 /* What holds for all the samples of an entry. */
 struct entry_plan {
-	bool is_hidden, with_frames;
+	bool is_hidden, with_frames, unwinds_ahead;
 };
 
 struct batch_work {
@@ -89,18 +89,33 @@ static bool wants_frames(const struct sample_needs *needs, const struct stream_e
 	       !(formatter->skips_frames && formatter->skips_frames(formatter->context, event));
 }
 
+/* A sample that a filter will hide must not have its binaries loaded, or warned of. */
+static bool can_unwind_ahead(const struct batch_work *w, const struct entry *entry)
+{
+	const struct record *record = &entry->record;
+
+	return record->type == RECORD_SAMPLE && record->event &&
+	       attr_copies_stack(&record->event->attr) &&
+	       !has_branch_call_stack(&record->event->attr) && entry->event->has_stacks &&
+	       entry->state != THREAD_IN_KERNEL && w->needs->frames == FRAMES_STACK &&
+	       !w->filter->tests_leaves && !entry->scope->symbolizer->frames.options->max_stack;
+}
+
 static void plan_entries(const struct batch_work *w)
 {
 	for (size_t i = 0; i < w->batch->entry_count; i++) {
 		const struct entry *entry = &w->batch->entries[i];
 		const struct thread *thread = entry->thread;
+		struct entry_plan *plan = &w->plans[i];
 
-		w->plans[i] = (struct entry_plan){
+		*plan = (struct entry_plan){
 			.is_hidden = entry->is_sample && w->filter->tests_threads &&
 				     !filter_takes_thread(w->filter, thread->pid, thread->tid,
 							  thread->comm),
 			.with_frames = entry->is_sample && wants_frames(w->needs, entry->event),
 		};
+		plan->unwinds_ahead =
+			plan->with_frames && !plan->is_hidden && can_unwind_ahead(w, entry);
 	}
 }
 
@@ -287,19 +302,26 @@ static bool keep_result(const struct batch_work *w, size_t index,
 	return batch->frames.count < UINT32_MAX && batch->text.size < UINT32_MAX;
 }
 
+/* Starts the sample, and returns whether the filters on CPUs and labels take it. */
+static ALWAYS_INLINE bool admit(const struct batch_work *w, const struct entry *entry,
+				const struct sample *fields, struct resolved_sample *sample)
+{
+	sample_from_entry(sample, entry);
+	sample->kind = entry->is_sample ? SAMPLE_SHOWN : SAMPLE_SIDEBAND;
+	sample->cpu = fields->cpu;
+	sample->weight = 0;
+	sample->stack = (struct stack){ 0 };
+	return filter_takes_cpu(w->filter, fields->cpu) &&
+	       (likely(!w->conditions) || meets_conditions(w, entry, fields, sample));
+}
+
 static bool resolve_entry(const struct batch_work *w, size_t index, struct resolved_sample *sample)
 {
 	const struct sample_formatter *formatter = &w->needs->formatter;
 	const struct entry *entry = batch_entry_at(w->batch, index);
 	const struct sample *fields = decode(w, entry);
 
-	sample_from_entry(sample, entry);
-	sample->kind = entry->is_sample ? SAMPLE_SHOWN : SAMPLE_SIDEBAND;
-	sample->cpu = fields->cpu;
-	sample->weight = 0;
-	sample->stack = (struct stack){ 0 };
-	if (!filter_takes_cpu(w->filter, fields->cpu) ||
-	    (unlikely(w->conditions) && !meets_conditions(w, entry, fields, sample)))
+	if (!admit(w, entry, fields, sample))
 		sample->kind = SAMPLE_DROPPED;
 	else if (likely(entry->is_sample))
 		sample->kind = resolve_sample(w, entry, fields, sample);
@@ -310,42 +332,43 @@ static bool resolve_entry(const struct batch_work *w, size_t index, struct resol
 	return w->needs->text_only || keep_result(w, index, sample);
 }
 
-enum { LARGE_RECORD = KIB };
-
-/* The sorter has fetched its start. The rest of a small record follows by itself. */
-static ALWAYS_INLINE void prefetch_stack_copy(const struct batch_item *item)
+static bool unwinds_ahead(const struct batch_work *w, size_t index)
 {
-	if (likely(item->size < LARGE_RECORD))
-		return;
-	for (size_t at = 0; at < LARGE_RECORD; at += 64)
+	return w->plans[w->batch->items[index].entry].unwinds_ahead;
+}
+
+/* The fields before the copy, and its size, which comes last. */
+static ALWAYS_INLINE void prefetch_around_copy(const struct batch_item *item)
+{
+	for (size_t at = 0; at < 320; at += 64)
 		__builtin_prefetch(item->bytes + at);
-	/* The copy's size comes last. */
 	__builtin_prefetch(item->bytes + item->size - 1);
 	__builtin_prefetch(item->bytes + item->size - 24);
 }
 
-enum { EXPECTED_LEAVES = 32 };
-
-/* In a large program most sampled ips are new, and each costs a chain of cache misses in the unwind
- * and symbol tables. For many at once, those overlap. */
-static NOINLINE void expect_leaves(const struct batch_work *w, size_t first)
+/* Unwinds the next group of stack copies, and returns the index at which it ends. */
+static NOINLINE size_t unwind_ahead(const struct batch_work *w, size_t first)
 {
-	uint64_t ips[EXPECTED_LEAVES];
-	size_t count = 0;
+	struct resolved_sample sample = { 0 };
+	size_t end = first;
 
-	for (size_t i = first; i < MIN(first + EXPECTED_LEAVES, w->batch->count); i++) {
-		const struct entry *entry = batch_entry_at(w->batch, i);
-		const struct record *record = &entry->record;
-
-		if (record->size < LARGE_RECORD || record->type != RECORD_SAMPLE ||
-		    !record->event || !record->event->layout.ip_offset)
+	for (size_t count = 0; end < w->batch->count && count < MAX_EXPECTED_STACKS; end++)
+		if (unwinds_ahead(w, end)) {
+			prefetch_around_copy(&w->batch->items[end]);
+			count++;
+		}
+	resolver_forget_stacks(w->resolver);
+	for (size_t i = first; i < end; i++) {
+		if (!unwinds_ahead(w, i))
 			continue;
-		if (!count)
-			resolver_enter(w->resolver, entry);
-		ips[count++] =
-			load_u64(record->bytes + record->event->layout.ip_offset, record->swap);
+		const struct entry *entry = batch_entry_at(w->batch, i);
+		const struct sample *fields = decode(w, entry);
+
+		if (admit(w, entry, fields, &sample))
+			resolver_expect_stack(w->resolver, entry, fields);
 	}
-	resolver_expect(w->resolver, ips, count);
+	resolver_unwind_expected(w->resolver);
+	return end;
 }
 
 /* The first batch's worker is loading the kernel's symbols, which every batch will wait for. This
@@ -401,11 +424,10 @@ bool batch_resolve(struct batch *batch, const struct symbolizer_context *context
 		symbolize_user_leaves(&w);
 	memset(batch->scratch, 0, w.needs->formatter.scratch_size);
 	batch->stats = (struct analysis_stats){ .first_time = UINT64_MAX };
-	for (size_t i = 0; i < batch->count; i++) {
-		if (i % EXPECTED_LEAVES == 0 && batch->items[i].size >= LARGE_RECORD)
-			expect_leaves(&w, i);
-		if (i + 2 < batch->count)
-			prefetch_stack_copy(&batch->items[i + 2]);
+	resolver_forget_stacks(resolver);
+	for (size_t i = 0, unwound = 0; i < batch->count; i++) {
+		if (unlikely(unwinds_ahead(&w, i)) && i >= unwound)
+			unwound = unwind_ahead(&w, i);
 		if (!resolve_entry(&w, i, &sample))
 			return fail_no_memory(err);
 	}

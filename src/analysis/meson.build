@@ -17,6 +17,7 @@ sources += files(
   'input_state.c',
   'inputs.c',
   'intervals.c',
+  'lanes.c',
   'load.c',
   'machine.c',
   'offcpu.c',

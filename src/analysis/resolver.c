@@ -1,7 +1,8 @@
 #include "analysis/resolver.h"
 
-#include "analysis/addr_cache.h"
 #include "analysis/deferred.h"
+#include "analysis/lanes.h"
+#include "base/system.h"
 #include "format/truncated_stack.h"
 
 enum {
@@ -12,6 +13,8 @@ enum {
 
 /* Without the signature of pointer authentication. */
 #define AARCH64_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
+
+_Static_assert((int)MAX_EXPECTED_STACKS <= (int)LANE_COUNT, "each has a lane");
 
 struct resolver {
 	bool failed, lacks_callers;
@@ -25,6 +28,7 @@ struct resolver {
 	struct callers callers;
 	uint64_t unwound[MAX_UNWOUND_FRAMES];
 	struct addr_cache cache;
+	struct lanes lanes;
 };
 
 static const struct frame_set *frames_of(const struct resolver *r)
@@ -44,7 +48,7 @@ static bool grow_stack(struct resolver *r, size_t wanted)
 
 struct resolver *resolver_new(struct reel_error *err)
 {
-	struct resolver *r = calloc(1, sizeof *r);
+	struct resolver *r = map_zeroed(sizeof *r);
 
 	if (r && grow_stack(r, 2 * SOURCE_MAX_FRAMES))
 		return r;
@@ -62,7 +66,7 @@ void resolver_free(struct resolver *r)
 	array_free(&r->waker_addresses);
 	free(r->frames);
 	free(r->addresses);
-	free(r);
+	unmap_zeroed(r, sizeof *r);
 }
 
 bool resolver_check(const struct resolver *r, struct reel_error *err)
@@ -213,11 +217,12 @@ static const struct fde_table *find_jit_cfi(void *context, uint64_t *address)
 	return cache->jit ? jit_find_cfi(cache->jit, address, cache->entry->time) : NULL;
 }
 
-static enum stack_end push_unwound(struct resolver *r, const struct sample *sample)
+static struct unwind_request request_for(struct resolver *r, const struct entry *entry,
+					 const struct sample *sample)
 {
-	struct unwind_request request = {
-		.arch = r->cache.scope->arch,
-		.swap = r->cache.entry->record.swap,
+	return (struct unwind_request){
+		.arch = entry->scope->arch,
+		.swap = entry->record.swap,
 		.abi = sample->user_registers.abi,
 		.register_mask = sample->user_registers.mask,
 		.registers = sample->user_registers.values.bytes,
@@ -228,6 +233,29 @@ static enum stack_end push_unwound(struct resolver *r, const struct sample *samp
 		.find_jit_cfi = find_jit_cfi,
 		.context = &r->cache,
 	};
+}
+
+static enum stack_end push_lane(struct resolver *r, const struct lane *lane)
+{
+	size_t end = r->depth + lane->count;
+
+	r->callers = (struct callers){ .addresses = lane->addresses,
+				       .count = lane->count,
+				       .truncation_reason = lane->end };
+	if (lane->tags & TAG_HAS_INLINED || end >= r->capacity) {
+		for (size_t i = 0; i < lane->count; i++)
+			push_frames(r, lane->frames[i], lane->addresses[i]);
+		return lane->end;
+	}
+	memcpy(r->frames + r->depth, lane->frames, lane->count * sizeof *r->frames);
+	memcpy(r->addresses + r->depth, lane->addresses, lane->count * sizeof *r->addresses);
+	r->depth = end;
+	return lane->end;
+}
+
+static enum stack_end push_unwound(struct resolver *r, const struct sample *sample)
+{
+	struct unwind_request request = request_for(r, r->cache.entry, sample);
 	size_t wanted = frames_of(r)->options->max_stack ?: MAX_UNWOUND_FRAMES;
 	enum stack_end end;
 	struct reel_error err;
@@ -251,10 +279,10 @@ static enum stack_end push_unwound(struct resolver *r, const struct sample *samp
 	return end;
 }
 
-static bool can_unwind(const struct resolver *r, const struct sample *sample)
+static bool can_unwind(const struct entry *entry, const struct sample *sample)
 {
 	return sample->stack_capacity && sample->user_registers.values.count &&
-	       r->cache.scope->arch != UNWIND_UNSUPPORTED;
+	       entry->scope->arch != UNWIND_UNSUPPORTED;
 }
 
 /* A chain that ran into stray words also reaches the limit, but more room would not help it. */
@@ -315,7 +343,7 @@ static enum stack_end push_callers(struct resolver *r, const struct sample *samp
 	const struct entry *entry = r->cache.entry;
 	bool from_branches =
 		has_branch_call_stack(&entry->record.event->attr) && branch_count(sample);
-	bool unwinds = !from_branches && can_unwind(r, sample);
+	bool unwinds = !from_branches && can_unwind(entry, sample);
 	const struct u64_array *chain = &sample->callchain;
 	struct u64_array mended;
 
@@ -326,8 +354,11 @@ static enum stack_end push_callers(struct resolver *r, const struct sample *samp
 	size_t pushed =
 		push_chain(r, chain, kind_of_record(&entry->record), from_branches || unwinds);
 
-	if (unwinds)
-		return push_unwound(r, sample);
+	if (unwinds) {
+		const struct lane *lane = lanes_take(&r->lanes, sample->stack);
+
+		return lane ? push_lane(r, lane) : push_unwound(r, sample);
+	}
 	if (from_branches) {
 		push_branches(r, sample);
 		return STACK_COMPLETE;
@@ -348,12 +379,23 @@ static enum stack_end push_callers(struct resolver *r, const struct sample *samp
 	return end == STACK_COMPLETE && was_truncated_by_kernel(r, pushed) ? STACK_TOO_DEEP : end;
 }
 
-void resolver_expect(struct resolver *r, uint64_t *ips, size_t count)
+void resolver_forget_stacks(struct resolver *r)
 {
-	const struct dso *dso = addr_cache_expect(&r->cache, ips, &count);
+	lanes_clear(&r->lanes);
+}
 
-	if (dso && dso->binary && r->unwinder)
-		unwinder_expect(r->unwinder, dso->binary, ips, count);
+void resolver_expect_stack(struct resolver *r, const struct entry *entry,
+			   const struct sample *sample)
+{
+	const struct unwind_request request = request_for(r, entry, sample);
+
+	if (can_unwind(entry, sample))
+		lanes_add(&r->lanes, entry, &request);
+}
+
+void resolver_unwind_expected(struct resolver *r)
+{
+	lanes_run(&r->lanes, &r->cache);
 }
 
 const struct frame *resolver_leaf(struct resolver *r, const struct sample *sample)

@@ -10,8 +10,6 @@ void resolver_free(struct resolver *resolver);
 
 /* Turns to this entry's process and time. The entry must outlive the calls that follow. */
 void resolver_enter(struct resolver *resolver, const struct entry *entry);
-/* Hints that the next samples have these ips, which it overwrites. */
-void resolver_expect(struct resolver *resolver, uint64_t *ips, size_t count);
 /* The innermost frame at the sampled ip, or the pseudo frame that stands for a wait. */
 const struct frame *resolver_leaf(struct resolver *resolver, const struct sample *sample);
 /* The frames and the addresses last until the next call. */
@@ -21,6 +19,16 @@ void resolver_stack(struct resolver *resolver, const struct sample *sample,
 bool resolver_lacks_callers(const struct resolver *resolver);
 /* The callers that were unwound for that stack; none if the sample has no stack copy. */
 struct callers resolver_callers(const struct resolver *resolver);
+
+/* Stack copies are unwound faster together. Forget the last group, and expect up to
+ * MAX_EXPECTED_STACKS of the samples that resolver_stack will be given next, in their order. A
+ * group must also be forgotten before its records are freed. */
+enum { MAX_EXPECTED_STACKS = 64 };
+void resolver_forget_stacks(struct resolver *resolver);
+void resolver_expect_stack(struct resolver *resolver, const struct entry *entry,
+			   const struct sample *sample);
+/* Enter an entry afterwards. */
+void resolver_unwind_expected(struct resolver *resolver);
 
 /* When memory runs out, the others go on with pseudo frames, and this fails. */
 bool resolver_check(const struct resolver *resolver, struct reel_error *err);

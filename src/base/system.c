@@ -58,3 +58,15 @@ void *calloc_table(size_t count, size_t item_size)
 		prefault(table, count * item_size);
 	return table;
 }
+
+void *map_zeroed(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+void unmap_zeroed(void *memory, size_t size)
+{
+	munmap(memory, size);
+}

@@ -19,3 +19,6 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
 void prefault(void *memory, size_t size);
 /* As calloc, prefaulted, for a table that is filled in random order. */
 void *calloc_table(size_t count, size_t item_size);
+/* Zeroed and aligned to a page, which calloc is not. NULL when memory runs out. */
+void *map_zeroed(size_t size);
+void unmap_zeroed(void *memory, size_t size);

@@ -56,9 +56,9 @@ void binary_detach(struct binary *binary);
 /* Returns the file behind the binary (symbol/elf/object_file.h), which lives as long as the cache.
  * This counts as a lookup, so a missing file is reported. */
 struct object_file *binary_object_file(struct binary *binary);
-/* The same if it has been looked for already, and else NULL. So this does no I/O, and never warns.
- */
-struct object_file *binary_used_object_file(struct binary *binary);
+/* Hints that these offsets, which it overwrites, will soon be unwound and symbolized. It does no
+ * I/O, and never warns. */
+void binary_prefetch(struct binary *binary, uint64_t *offsets, size_t count);
 
 struct symbol {
 	const char *name; /* demangled; the pointer is the same for every offset in one symbol */

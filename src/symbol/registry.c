@@ -201,7 +201,8 @@ struct object_file *binary_object_file(struct binary *binary)
 	return binary->file;
 }
 
-struct object_file *binary_used_object_file(struct binary *binary)
+void binary_prefetch(struct binary *binary, uint64_t *offsets, size_t count)
 {
-	return binary->is_checked ? binary->file : NULL;
+	if (binary->is_checked && binary->file)
+		object_file_prefetch(binary->file, offsets, count);
 }

@@ -7,18 +7,26 @@ static bool find_depth(const struct value_rule *saved, uint16_t *depth)
 	       *depth % sizeof(uint64_t) == 0;
 }
 
-bool compact_rule_make(struct compact_rule *compact, const struct frame_rule *rule,
-		       const struct arch_info *arch)
+struct compact_rule compact_rule_of(const struct frame_rule *rule, const struct arch_info *arch)
 {
 	const struct value_rule *link = rule_for(rule, rule->return_register);
 	const struct value_rule *fp = rule_for(rule, arch->fp);
+	const struct compact_rule none = { COMPACT_NONE };
+	struct compact_rule compact = {
+		.kind = rule->cfa.source == arch->fp ? COMPACT_FROM_FP : COMPACT_FROM_SP,
+		.cfa_offset = rule->cfa.offset,
+	};
 
-	*compact = (struct compact_rule){ .cfa_offset = rule->cfa.offset,
-					  .is_from_fp = rule->cfa.source == arch->fp };
-	return arch->word_size == sizeof(uint64_t) && !rule->is_signal && !rule->is_inferred &&
-	       rule->return_register == arch->return_register && !rule_for(rule, arch->sp) &&
-	       rule->cfa.kind == RULE_REGISTER && compact->cfa_offset == rule->cfa.offset &&
-	       (compact->is_from_fp || rule->cfa.source == arch->sp) && link &&
-	       find_depth(link, &compact->return_depth) &&
-	       (!fp || find_depth(fp, &compact->fp_depth));
+	if (arch->word_size != sizeof(uint64_t) || rule->is_signal || rule->is_inferred || !link)
+		return none;
+	if (link->kind == RULE_UNDEFINED)
+		return (struct compact_rule){ COMPACT_OUTERMOST };
+	bool is_compact = rule->return_register == arch->return_register &&
+			  !rule_for(rule, arch->sp) && rule->cfa.kind == RULE_REGISTER &&
+			  compact.cfa_offset == rule->cfa.offset &&
+			  (rule->cfa.source == arch->fp || rule->cfa.source == arch->sp) &&
+			  find_depth(link, &compact.return_depth) &&
+			  (!fp || find_depth(fp, &compact.fp_depth));
+
+	return is_compact ? compact : none;
 }

@@ -1,29 +1,34 @@
 /* Most frames are left by reading two words: the return address and the frame pointer. As in the
- * kernel's ORC tables, a compact rule says only where those are. A zeroed table is empty. */
+ * kernel's ORC tables, a compact rule says only where those are. */
 #pragma once
 
 #include "unwind/arch.h"
 
-enum { COMPACT_RULE_BITS = 15 };
+enum compact_kind {
+	COMPACT_UNKNOWN, /* not yet looked up */
+	COMPACT_NONE,	 /* the frame needs its full rule, or has none */
+	COMPACT_OUTERMOST,
+	COMPACT_FROM_SP, /* the register that the CFA is relative to */
+	COMPACT_FROM_FP,
+};
 
 struct compact_rule {
-	uint64_t key;
-	uint32_t cfa_offset : 31, is_from_fp : 1; /* else from sp */
-	uint16_t return_depth;			  /* below the CFA */
-	uint16_t fp_depth;			  /* likewise; 0 if it keeps its value */
+	uint16_t kind;	       /* enum compact_kind */
+	uint16_t cfa_offset;   /* no copy of a stack holds a larger frame */
+	uint16_t return_depth; /* below the CFA */
+	uint16_t fp_depth;     /* likewise; 0 if it keeps its value */
 };
 
-struct compact_rules {
-	struct compact_rule slots[1 << COMPACT_RULE_BITS];
-};
+struct compact_rule compact_rule_of(const struct frame_rule *rule, const struct arch_info *arch);
 
-/* Neighbouring calls get neighbouring slots, so hot code takes few pages of the table. */
-static inline struct compact_rule *compact_rule_slot(struct compact_rules *rules, uint64_t key)
+/* The rule is from sp or fp. */
+static inline uint64_t compact_rule_cfa(struct compact_rule rule, uint64_t sp, uint64_t fp)
 {
-	return &rules->slots[(key / 4 + (key >> (COMPACT_RULE_BITS + 2))) %
-			     ARRAY_SIZE(rules->slots)];
+	return (rule.kind == COMPACT_FROM_FP ? fp : sp) + rule.cfa_offset;
 }
 
-/* Returns false unless the caller's pc, sp and fp follow from sp, fp and the stack alone. */
-bool compact_rule_make(struct compact_rule *compact, const struct frame_rule *rule,
-		       const struct arch_info *arch);
+/* Whether the saved words lie between the stack pointer and the CFA. */
+static inline bool compact_rule_fits(struct compact_rule rule, uint64_t sp, uint64_t cfa)
+{
+	return cfa >= sp + MAX(rule.return_depth, rule.fp_depth);
+}

@@ -145,6 +145,13 @@ bool walk_step(struct stack_walk *walk, const struct rule_slot *slot)
 	return true;
 }
 
+/* Neighbouring calls get neighbouring slots, so hot code takes few pages of the table. */
+static struct compact_slot *compact_slot_of(struct unwinder *unwinder, uint64_t key)
+{
+	return &unwinder->compact[(key / 4 + (key >> (COMPACT_SLOT_BITS + 2))) %
+				  ARRAY_SIZE(unwinder->compact)];
+}
+
 /* The state is in locals, so that it can stay in the CPU's registers. */
 void walk_step_compactly(struct stack_walk *walk, uint64_t *addresses, size_t max, size_t *count)
 {
@@ -162,11 +169,12 @@ void walk_step_compactly(struct stack_walk *walk, uint64_t *addresses, size_t ma
 		return;
 	while (depth < max && walk_find_region(walk, pc - 1) && walk->file) {
 		uint64_t key = pc - 1 + walk->key_bias;
-		const struct compact_rule rule = *compact_rule_slot(&walk->unwinder->compact, key);
-		uint64_t top = (rule.is_from_fp ? fp : sp) + rule.cfa_offset - start;
+		const struct compact_slot *slot = compact_slot_of(walk->unwinder, key);
+		const struct compact_rule rule = slot->rule;
+		uint64_t top = compact_rule_cfa(rule, sp, fp) - start;
 
-		if (rule.key != key || !rule.return_depth || top > size ||
-		    top < sp - start + MAX(rule.return_depth, rule.fp_depth))
+		if (slot->key != key || !rule.kind || top > size ||
+		    !compact_rule_fits(rule, sp - start, top))
 			break;
 		if (stack_pointers)
 			stack_pointers[depth] = sp;
@@ -190,12 +198,13 @@ void walk_step_compactly(struct stack_walk *walk, uint64_t *addresses, size_t ma
 
 bool walk_add_compact_rule(struct stack_walk *walk, uint64_t address, const struct frame_rule *rule)
 {
-	struct compact_rule compact;
-
-	if (walk->is_interrupted || !walk->file ||
-	    !compact_rule_make(&compact, rule, walk->state.arch))
+	if (walk->is_interrupted || !walk->file)
 		return false;
-	compact.key = address + walk->key_bias;
-	*compact_rule_slot(&walk->unwinder->compact, compact.key) = compact;
+	struct compact_slot slot = { address + walk->key_bias,
+				     compact_rule_of(rule, walk->state.arch) };
+
+	if (slot.rule.kind < COMPACT_FROM_SP)
+		return false;
+	*compact_slot_of(walk->unwinder, slot.key) = slot;
 	return true;
 }

@@ -7,7 +7,7 @@
 #include "unwind/frame_state.h"
 #include "unwind/unwind.h"
 
-enum { CACHE_SLOTS = 1 << 15 };
+enum { CACHE_SLOTS = 1 << 15, COMPACT_SLOT_BITS = 15 };
 
 enum code_check { CODE_UNCHECKED, CODE_FOUND, CODE_ABSENT };
 
@@ -24,12 +24,18 @@ struct rule_slot {
 	uint8_t ends_call, has_frame_pointer; /* enum code_check */
 };
 
+/* For a return address. Only rules from sp or fp are kept. */
+struct compact_slot {
+	uint64_t key;
+	struct compact_rule rule;
+};
+
 struct unwinder {
 	/* Even a large program has only hundreds of distinct rules, so interned they stay in
 	 * cache. */
 	struct intern rules;
 	struct rule_slot slots[CACHE_SLOTS];
-	struct compact_rules compact; /* of return addresses */
+	struct compact_slot compact[1 << COMPACT_SLOT_BITS];
 	uint64_t misses;
 	size_t recent_extent; /* how far up their stacks the last walks went, in bytes */
 	/* For a step that depends on the sample, and so is not cached. */

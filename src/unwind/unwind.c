@@ -128,29 +128,11 @@ static void fill_slot(const struct stack_walk *walk, struct rule_slot *slot,
 	slot->rule = intern_rule(walk->unwinder, &rule);
 }
 
-static struct rule_slot *slot_of(struct unwinder *unwinder, uint64_t file_key, uint64_t offset,
-				 bool is_interrupted)
-{
-	return &unwinder->slots[hash_pair(file_key * 2 + is_interrupted, offset) % CACHE_SLOTS];
-}
-
-void unwinder_expect(struct unwinder *unwinder, struct binary *binary, uint64_t *offsets,
-		     size_t count)
-{
-	struct object_file *file = binary_used_object_file(binary);
-
-	if (!file)
-		return;
-	for (size_t i = 0; i < count; i++)
-		__builtin_prefetch(slot_of(unwinder, (uintptr_t)file, offsets[i], true));
-	object_file_prefetch(file, offsets, count);
-}
-
 /* Returns NULL if the region's file cannot be read now. */
 static struct rule_slot *find_slot(const struct stack_walk *walk, const struct unwind_site *site)
 {
-	struct rule_slot *slot =
-		slot_of(walk->unwinder, walk->file_key, site->offset, site->is_interrupted);
+	uint64_t hash = hash_pair(walk->file_key * 2 + site->is_interrupted, site->offset);
+	struct rule_slot *slot = &walk->unwinder->slots[hash % CACHE_SLOTS];
 
 	if (unlikely(walk->region.is_missing))
 		return NULL;
@@ -228,9 +210,7 @@ static enum stack_end reason_for_failed_step(const struct stack_walk *walk,
 		return STACK_NO_UNWIND_DATA;
 	if (walk->changed_stacks)
 		return STACK_OTHER_STACK;
-	/* The kernel rounds the size of the copy down to whole words. */
-	return walk->request->stack_size + 8 > walk->request->stack_capacity ? STACK_COPY_TOO_SMALL
-									     : STACK_COPY_CUT;
+	return is_full_copy(walk->request) ? STACK_COPY_TOO_SMALL : STACK_COPY_CUT;
 }
 
 static enum stack_end reason_for_unmapped(const struct stack_walk *walk, uint64_t pc)
@@ -320,13 +300,13 @@ static bool is_fiber_root(struct stack_walk *walk, uint64_t address)
 	return slot && find_call(walk, slot, &site) == CODE_ABSENT;
 }
 
-static const struct arch_info *arch_of(const struct unwind_request *request)
+static const struct arch_info *arch_of(enum unwind_arch arch, uint64_t abi)
 {
-	bool is_64 = request->abi == PERF_SAMPLE_REGS_ABI_64;
+	bool is_64 = abi == PERF_SAMPLE_REGS_ABI_64;
 
-	if (request->arch == UNWIND_X86)
+	if (arch == UNWIND_X86)
 		return is_64 ? &arch_x86_64 : &arch_x86_32;
-	return request->arch == UNWIND_AARCH64 && is_64 ? &arch_aarch64 : NULL;
+	return arch == UNWIND_AARCH64 && is_64 ? &arch_aarch64 : NULL;
 }
 
 static bool load_registers(struct frame_state *state, const struct unwind_request *request)
@@ -353,6 +333,48 @@ static bool load_registers(struct frame_state *state, const struct unwind_reques
 	       state_register(state, arch->pc, &pc);
 }
 
+bool unwind_start_compactly(const struct unwind_request *request, uint64_t *pc, uint64_t *sp,
+			    uint64_t *fp)
+{
+	const struct arch_info *arch = arch_of(request->arch, request->abi);
+	const uint8_t *value = request->registers;
+	unsigned found = 0;
+
+	if (!arch || arch->word_size != sizeof(uint64_t) || request->swap)
+		return false;
+	for (unsigned bit = 0; bit < arch->sampled_count && found < 3; bit++) {
+		unsigned number = arch->sampled[bit];
+		uint64_t *into = number == arch->pc   ? pc
+				 : number == arch->sp ? sp
+				 : number == arch->fp ? fp
+						      : NULL;
+
+		if (!(request->register_mask >> bit & 1))
+			continue;
+		if (into) {
+			*into = load_u64(value, false);
+			found++;
+		}
+		value += 8;
+	}
+	return found == 3;
+}
+
+struct compact_rule binary_compact_rule(struct binary *binary, enum unwind_arch name,
+					uint64_t offset)
+{
+	const struct arch_info *arch = arch_of(name, PERF_SAMPLE_REGS_ABI_64);
+	struct object_file *file = binary_object_file(binary);
+	const struct elf_file *layout = file ? object_file_layout(file) : NULL;
+	struct frame_rule rule;
+
+	return layout && layout->machine == arch->elf_machine &&
+			       (go_rule_at_offset(file, offset, &rule) ||
+				cfi_rule_at_offset(file, offset, &rule))
+		       ? compact_rule_of(&rule, arch)
+		       : (struct compact_rule){ COMPACT_NONE };
+}
+
 static size_t walk_stack(struct unwinder *unwinder, const struct unwind_request *request,
 			 enum other_registers registers, uint64_t *addresses, size_t max,
 			 enum stack_end *end)
@@ -360,7 +382,7 @@ static size_t walk_stack(struct unwinder *unwinder, const struct unwind_request 
 	struct stack_walk walk = {
 		.unwinder = unwinder,
 		.request = request,
-		.state = { .arch = arch_of(request),
+		.state = { .arch = arch_of(request->arch, request->abi),
 			   .stack = request->stack,
 			   .stack_size = request->stack_size,
 			   .swap = request->swap },

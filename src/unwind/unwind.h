@@ -2,8 +2,7 @@
 #pragma once
 
 #include "symbol/binary.h"
-
-struct fde_table;
+#include "unwind/compact_rule.h"
 
 enum unwind_arch { UNWIND_UNSUPPORTED, UNWIND_X86, UNWIND_AARCH64 };
 
@@ -79,6 +78,12 @@ struct unwind_request {
 			 const struct site_read *read);
 };
 
+/* The kernel rounds the size of the copy down to whole words. */
+static inline bool is_full_copy(const struct unwind_request *request)
+{
+	return request->stack_size + 8 > request->stack_capacity;
+}
+
 /* Caches unwind rules. Not thread-safe. The rules are keyed by objects of the symbol cache, so one
  * unwinder serves any number of registries of one cache, and survives their being freed. */
 struct unwinder;
@@ -87,15 +92,18 @@ struct unwinder *unwinder_new(struct reel_error *err);
 /* Accepts NULL. */
 void unwinder_free(struct unwinder *unwinder);
 
-/* Hints that stacks will soon start at these offsets, which it overwrites. */
-void unwinder_expect(struct unwinder *unwinder, struct binary *binary, uint64_t *offsets,
-		     size_t count);
-
 /* Fills in up to `max` addresses, innermost first, and returns their count. Each is inside the
  * instruction that its frame was executing, so it is symbolized unchanged: as in perf, a caller's
  * is the return address minus one. */
 size_t unwind(struct unwinder *unwinder, const struct unwind_request *request, uint64_t *addresses,
 	      size_t max, enum stack_end *end);
+
+/* These two are for a caller that follows compact rules itself, and are thread-safe. The first
+ * gives the sampled registers, or returns false if such rules cannot unwind the request. */
+bool unwind_start_compactly(const struct unwind_request *request, uint64_t *pc, uint64_t *sp,
+			    uint64_t *fp);
+struct compact_rule binary_compact_rule(struct binary *binary, enum unwind_arch arch,
+					uint64_t offset);
 
 /* On aarch64: whether the return address at this offset is still in the link register, and so in
  * no frame record. Thread-safe. */

@@ -74,6 +74,26 @@ def test_a_frame_gets_a_register_that_its_callee_saved(mode):
     assert {from_main(stack) for stack in found} == {"main;by_rbx;clobbers_rbx;spin"}
 
 
+@pytest.mark.parametrize("size", [512, 16384])
+def test_stacks_unwound_side_by_side_equal_those_unwound_alone(size):
+    """--max-stack leaves every stack to the full unwinder. The programs run at once, and have
+    frames from sp and from fp, signal frames, and more frames than a lane holds."""
+    Path("deep.c").write_text("""
+        volatile long sum;
+        static void down(int n) { if (n) down(n - 1); for (int i = 0; i < 300; i++) sum++; }
+        int main(void) { for (;;) down(400); }""")
+    run(peer("gcc"), "-O0", "deep.c", "-o", "deep")
+    programs = [f"{workload('stacks', NO_FRAME_POINTERS)} 2 99999999", "./deep",
+                f"{workload('stacks')} 1 99999999", workload("sighandler")]
+    script = "".join(f"{workload('cpu_limit')} .2 {program} & " for program in programs)
+    record("sh", "-c", f"{script} wait", size=size, frequency=1000)
+    together, alone = (perfreel("script", "-F", "ip,sym,dso", *flags).stdout
+                       for flags in ([], ["--max-stack", 8000]))
+    assert together == alone
+    deepest = max(sum(frame.name == "down" for frame in stack) for stack in frames_in(together))
+    assert deepest > 300 if size > 512 else "[truncated: stack copy too small]" in together
+
+
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("toolchain, layout", [
     (("gcc", "bfd"), "-pie"), (("gcc", "bfd"), "-static"), (("gcc", "bfd"), "-static-pie"),
