@@ -89,8 +89,9 @@ static bool sum_or_prune_sections(uint64_t size, uint64_t cap, struct reel_error
 	    (size != NO_SIZE && !store_prune(&directory, &listing, section_cache_cap(size), err)))
 		return false;
 	if (listing.size)
-		say("%s holds inflated debug sections: %s of at most %s", directory.path,
-		    describe_size(listing.size).text, describe_size(section_cache_cap(cap)).text);
+		say("%s holds inflated debug sections and kallsyms: %s of at most %s",
+		    directory.path, describe_size(listing.size).text,
+		    describe_size(section_cache_cap(cap)).text);
 	return true;
 }
 

@@ -1,4 +1,4 @@
-"""Inflated debug sections are kept for the next run, and never change a result."""
+"""Inflated debug sections and kallsyms are kept for the next run, and never change a result."""
 
 import resource
 from pathlib import Path
@@ -7,7 +7,8 @@ import pytest
 
 from elf import addresses
 from perfdata import Recording
-from support import perfreel, run
+from script_output import leaves
+from support import need_root, perfreel, run
 
 BIAS = 0x550000000000
 
@@ -75,6 +76,28 @@ def test_the_entries_keep_to_their_cap_and_are_cleared(sections, monkeypatch):
     assert "holds inflated debug sections" in perfreel("cache").stderr
     perfreel("cache", "clear")
     assert list(sections.iterdir()) == []
+
+
+def test_kallsyms_is_kept_for_the_running_kernel_alone(sections):
+    need_root()
+    perfreel("record", "-N", "-o", "own.data", "-e", "cpu-clock", "true")
+    (kernel_id,) = (line.split()[0] for line in perfreel("buildid-list", "-i", "own.data")
+                    .stdout.splitlines() if line.endswith("[kernel.kallsyms]"))
+    rows = (line.split() for line in Path("/proc/kallsyms").read_text().splitlines())
+    at = {row[2]: int(row[0], 16) for row in rows}
+
+    def leaf(build_id):
+        recording = Recording()
+        recording.map_kernel(build_id, at["_text"] + 0x200000)
+        recording.sample(at["vfs_read"] + 0x200001)
+        return leaves(recording.save())
+
+    assert leaf(kernel_id) == ["vfs_read"]
+    [entry] = sections.iterdir()
+    entry.write_text(entry.read_text().replace(" vfs_read\n", " was_kept\n"))
+    assert leaf(kernel_id) == ["was_kept"]
+    entry.rename(entry.with_stem("77" * 20))
+    assert leaf("77" * 20) == ["[unknown]"]
 
 
 def test_a_cache_that_cannot_be_written_does_no_harm(sections):

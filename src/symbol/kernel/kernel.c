@@ -13,6 +13,7 @@
 #include "symbol/kernel/stored_image.h"
 #include "symbol/provider.h"
 #include "symbol/registry.h"
+#include "symbol/store/section_cache.h"
 #include "symbol/store/store_dir.h"
 
 enum kernel_part { PART_TABLE = 1, PART_DYNAMIC_TABLE = 2 };
@@ -202,11 +203,23 @@ static bool load_image_from_store(struct kernel_symbols *image)
 	uint64_t listed;
 
 	if (!image->spec.anchor || image->cache->options.kallsyms ||
-	    !(image->stored = stored_image_get(image->cache, &image->id)))
+	    !(image->stored = stored_image_get(image->cache, &image->id,
+					       image->id.size && is_running(image))))
 		return false;
 	if (stored_image_address_of(image->stored, anchor_name(image), &listed))
 		image->slide = image->spec.anchor - listed;
 	return true;
+}
+
+static void keep_for_next_run(const struct kernel_symbols *image, const struct buffer *list)
+{
+	SCOPED_BUFFER lines = { 0 };
+	struct build_id id;
+
+	if (image->spec.anchor && list == running_list(image) && build_id_of_kernel(&id) &&
+	    build_id_equal(&id, &image->id) && put_kallsyms(&lines, list, KALLSYMS_IMAGE) &&
+	    !lines.failed)
+		section_cache_write_kallsyms(&id, &lines);
 }
 
 static bool load_image_from_list(struct kernel_symbols *image)
@@ -215,6 +228,7 @@ static bool load_image_from_list(struct kernel_symbols *image)
 
 	if (!list)
 		return false;
+	keep_for_next_run(image, list);
 	image->table = shared_kallsyms_table(image->cache, list, KALLSYMS_IMAGE);
 	image->slide = slide_of_list(image, list);
 	return image->table;

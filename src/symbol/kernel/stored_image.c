@@ -6,6 +6,7 @@
 #include "symbol/kernel/kallsyms.h"
 #include "symbol/scan.h"
 #include "symbol/shared.h"
+#include "symbol/store/section_cache.h"
 #include "symbol/store/store_dir.h"
 
 /* A probe holds the rest of one line and all of the next: KSYM_NAME_LEN is 512. */
@@ -84,9 +85,18 @@ static void stored_image_free(void *object)
 	free(image);
 }
 
-static void *open_image(const void *id)
+struct image_key {
+	struct build_id id;
+	bool is_running;
+};
+
+static void *open_image(const void *context)
 {
-	int fd = store_open_entry(id, STORE_KALLSYMS);
+	const struct image_key *key = context;
+	int fd = store_open_entry(&key->id, STORE_KALLSYMS);
+
+	if (fd < 0 && key->is_running)
+		fd = section_cache_open_kallsyms(&key->id);
 	struct stored_image *image = fd < 0 ? NULL : calloc(1, sizeof *image);
 	struct stat status = { 0 };
 
@@ -108,13 +118,15 @@ static void *open_image(const void *id)
 	return image;
 }
 
-struct stored_image *stored_image_get(struct symbol_cache *cache, const struct build_id *id)
+struct stored_image *stored_image_get(struct symbol_cache *cache, const struct build_id *id,
+				      bool is_running)
 {
 	static const struct shared_type type = { .load = open_image, .free = stored_image_free };
 	SCOPED_BUFFER key = { 0 };
 
 	put_bytes(&key, id, sizeof *id);
-	return shared_get(cache, &type, &key, id);
+	put_u8(&key, is_running);
+	return shared_get(cache, &type, &key, &(struct image_key){ *id, is_running });
 }
 
 struct symbol_table *stored_image_table(struct stored_image *image, uint64_t address)

@@ -7,9 +7,10 @@
 
 struct stored_image;
 
-/* Returns NULL if the store has no symbols for this build. The result lives as long as the cache.
- */
-struct stored_image *stored_image_get(struct symbol_cache *cache, const struct build_id *id);
+/* Returns NULL if the store has no symbols for this build. For the running kernel, the section
+ * cache serves too. The result lives as long as the cache. */
+struct stored_image *stored_image_get(struct symbol_cache *cache, const struct build_id *id,
+				      bool is_running);
 /* The table in which to look this address up. */
 struct symbol_table *stored_image_table(struct stored_image *image, uint64_t address);
 /* A linear search for one raw name. */

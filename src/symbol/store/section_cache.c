@@ -24,15 +24,19 @@ static struct build_id id_of(const struct section_key *key)
 	return id;
 }
 
-bool section_cache_read(const struct section_key *key, uint8_t *into)
+static int open_entry(const struct build_id *id, enum store_kind kind)
 {
 	SCOPED_STORE_DIR directory = { .fd = -1 };
-	struct build_id id = id_of(key);
 	struct reel_error err;
 
-	if (key->size < MIN_SECTION_SIZE || !store_sections_open(&directory, false, &err))
-		return false;
-	SCOPED_CLOSE int fd = store_open_in(&directory, &id, STORE_DEBUG);
+	return store_sections_open(&directory, false, &err) ? store_open_in(&directory, id, kind)
+							    : -1;
+}
+
+bool section_cache_read(const struct section_key *key, uint8_t *into)
+{
+	struct build_id id = id_of(key);
+	SCOPED_CLOSE int fd = key->size < MIN_SECTION_SIZE ? -1 : open_entry(&id, STORE_DEBUG);
 
 	return fd >= 0 && pread_all(fd, into, key->size, 0) &&
 	       libdeflate_adler32(1, into, key->size) == key->adler;
@@ -46,23 +50,40 @@ static bool is_within_file_size_limit(uint64_t size)
 	return getrlimit(RLIMIT_FSIZE, &limit) == 0 && size <= limit.rlim_cur;
 }
 
-void section_cache_write(const struct section_key *key, const uint8_t *bytes)
+static void write_entry(const struct build_id *id, enum store_kind kind, const uint8_t *bytes,
+			uint64_t size)
 {
 	SCOPED(output_file_close) struct output_file out = OUTPUT_FILE_NONE;
 	SCOPED_STORE_DIR directory = { .fd = -1 };
 	SCOPED_STORE_LISTING listing = { 0 };
-	struct build_id id = id_of(key);
 	struct reel_error err;
 	uint64_t cap;
 
 	/* Half the cap leaves room for the other sections of its file. */
-	if (key->size < MIN_SECTION_SIZE || !store_cap(&cap, &err) ||
-	    key->size > section_cache_cap(cap) / 2 || !is_within_file_size_limit(key->size) ||
-	    !store_sections_open(&directory, true, &err) ||
-	    !store_has_room(&directory, key->size, &err))
+	if (!store_cap(&cap, &err) || size > section_cache_cap(cap) / 2 ||
+	    !is_within_file_size_limit(size) || !store_sections_open(&directory, true, &err) ||
+	    !store_has_room(&directory, size, &err))
 		return;
-	if (store_create_entry(&directory, &id, store_kind_name(STORE_DEBUG), &out, &err) &&
-	    output_file_write(&out, bytes, key->size, &err) && output_file_commit(&out, &err) &&
+	if (store_create_entry(&directory, id, store_kind_name(kind), &out, &err) &&
+	    output_file_write(&out, bytes, size, &err) && output_file_commit(&out, &err) &&
 	    store_list(&directory, &listing, &err))
 		store_prune(&directory, &listing, section_cache_cap(cap), &err);
+}
+
+void section_cache_write(const struct section_key *key, const uint8_t *bytes)
+{
+	struct build_id id = id_of(key);
+
+	if (key->size >= MIN_SECTION_SIZE)
+		write_entry(&id, STORE_DEBUG, bytes, key->size);
+}
+
+int section_cache_open_kallsyms(const struct build_id *id)
+{
+	return open_entry(id, STORE_KALLSYMS);
+}
+
+void section_cache_write_kallsyms(const struct build_id *id, const struct buffer *lines)
+{
+	write_entry(id, STORE_KALLSYMS, lines->data, lines->size);
 }

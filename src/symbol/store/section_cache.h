@@ -1,6 +1,7 @@
-/* Debug sections that took long to inflate, kept for the next run in CACHE/perfreel/sections. The
- * entries are named as the store's are, but have a cap of their own, so that they never push a
- * binary out. Any may be dropped at any time, and no failure here is an error. */
+/* Debug sections that took long to inflate, and the running kernel's kallsyms, kept for the next
+ * run in CACHE/perfreel/sections. The entries are named as the store's are, but have a cap of their
+ * own, so that they never push a binary out. Any may be dropped at any time, and no failure here is
+ * an error. */
 #pragma once
 
 #include "symbol/elf/elf_file.h"
@@ -15,6 +16,10 @@ struct section_key {
 /* On failure, `into` may have been written to. */
 bool section_cache_read(const struct section_key *key, uint8_t *into);
 void section_cache_write(const struct section_key *key, const uint8_t *bytes);
+
+/* The image's lines, as in the store. The first returns -1 if there are none. */
+int section_cache_open_kallsyms(const struct build_id *id);
+void section_cache_write_kallsyms(const struct build_id *id, const struct buffer *lines);
 
 static inline uint64_t section_cache_cap(uint64_t store_cap)
 {
