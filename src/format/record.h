@@ -102,14 +102,18 @@ struct record {
 };
 
 /* For a walk over records that have left the cache. Each header gives the place of the next, so a
- * miss on one would stall all that follow. It fetches the record's size, within limits, further on.
- */
+ * miss on one would stall all that follow. It fetches the record's size further on, or else the
+ * fields around a later stack copy, which is likely to be as large. */
 static ALWAYS_INLINE void prefetch_later_records(const uint8_t *record, size_t size)
 {
-	enum { DISTANCE = 2048, LINE = 64 };
+	enum { DISTANCE = 2048, LINE = 64, COPIES_AHEAD = 4 };
 
-	for (size_t at = 0; at < MIN(MAX(size, 4 * LINE), DISTANCE / 2); at += LINE)
-		__builtin_prefetch(record + DISTANCE + at);
+	if (unlikely(size > DISTANCE / 2))
+		for (size_t at = 0; at < 6 * LINE; at += LINE)
+			__builtin_prefetch(record + COPIES_AHEAD * size - LINE + at);
+	else
+		for (size_t at = 0; at < MAX(size, 4 * LINE); at += LINE)
+			__builtin_prefetch(record + DISTANCE + at);
 }
 
 /* Wraps a trusted record from the kernel or from us: in native byte order, and complete. */

@@ -290,6 +290,8 @@ static void queue_following_samples(struct reader *r)
 	for (; at != r->end && load_u32(at, false) == RECORD_SAMPLE; count++) {
 		struct record sample = { .bytes = at, .size = load_u16(at + 6, false) };
 
+		if (unlikely(sample.size > KIB))
+			prefetch_later_records(at, sample.size);
 		if (!identify_sample(metadata, &sample) || sample.time < time ||
 		    sample_may_be_unlisted(metadata, &sample) || !sample_fits(&sample))
 			break;
