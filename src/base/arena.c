@@ -1,5 +1,7 @@
 #include "base/arena.h"
 
+#include "base/system.h"
+
 struct arena_chunk {
 	struct arena_chunk *older;
 	size_t size;
@@ -7,13 +9,13 @@ struct arena_chunk {
 };
 
 #define MIN_CHUNK KIB
-#define MAX_CHUNK MIB
+#define MAX_CHUNK (256 * KIB)
 
 static bool add_chunk(struct arena *arena, size_t needed)
 {
 	size_t usual = arena->newest ? MIN(arena->newest->size * 2, MAX_CHUNK) : MIN_CHUNK;
 	size_t size = MAX(usual, needed);
-	struct arena_chunk *chunk = calloc(1, sizeof *chunk + size);
+	struct arena_chunk *chunk = calloc_table(1, sizeof *chunk + size);
 
 	if (!chunk)
 		return false;

@@ -1,6 +1,9 @@
 #include "base/pool.h"
 
 #include "base/lock.h"
+#include "base/system.h"
+
+enum { MIN_PREFAULTED_BLOCKS = 4 };
 
 struct pool {
 	pthread_mutex_t lock;
@@ -51,6 +54,9 @@ struct block *pool_take(struct pool *pool, struct reel_error *err)
 	while (pool->in_use == pool->limit)
 		pthread_cond_wait(&pool->released, &pool->lock);
 	struct block *block = pool->idle ?: block_new(pool->block_capacity, err);
+	/* Blocks that are needed in numbers are being filled. */
+	if (block && !pool->idle && pool->in_use >= MIN_PREFAULTED_BLOCKS)
+		prefault(block->data, block->capacity);
 	if (block) {
 		pool->idle = block->next;
 		pool->in_use++;
