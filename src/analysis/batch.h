@@ -173,6 +173,10 @@ static inline void batch_sample_at(struct batch *batch, size_t index,
 	sample->callers_hash = result->callers_hash;
 	sample->later_hash = batch->results[later].hash;
 	sample->later_callers_hash = batch->results[later].callers_hash;
+	uint32_t later_first = batch->results[later - !!later].frames_end;
+
+	sample->later_depth = batch->results[later].frames_end - later_first;
+	sample->later_frames = sample->later_depth ? batch->frames.items + later_first : NULL;
 	sample->text = (struct cursor){ 0 };
 	if (result->text_end > text_start)
 		sample->text = cursor_over(batch->text.data + text_start,

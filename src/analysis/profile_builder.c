@@ -6,6 +6,7 @@
 
 /* Samples are added this many at a time, so that their cache misses overlap. */
 enum { GROUP_SIZE = 128, LABEL_CACHE_BITS = 8, MAX_CACHED_ROWS = (1 << 19) - 2 };
+enum { PREFETCHED_FRAMES = 8 }; /* the outer ones are those of earlier samples */
 enum { MAX_CACHED_CALLERS = (1 << 16) - 2, MIN_CACHED_ROWS = 1 << 13 };
 
 struct known_event {
@@ -37,6 +38,9 @@ struct profile_builder {
 	ARRAY(struct known_event) events;	/* by the stream's id */
 	id_list frame_by_serial, dso_by_serial; /* the profile's id plus one */
 	struct map functions;			/* likewise */
+	/* By the profile's DSO: all its frames are from one DSO of the stream, which has no two
+	 * equal locations. */
+	ARRAY(bool) has_one_source;
 	struct cached_labels labels[1 << LABEL_CACHE_BITS];
 	/* By a sample's hash, so that a stack that has been seen costs one lookup, not one for each
 	 * frame. The 64 bits are trusted: the odds of a false hit are 1 in 2^45 for each new stack.
@@ -60,6 +64,7 @@ static void builder_free(struct profile_builder *b)
 	array_free(&b->events);
 	array_free(&b->frame_by_serial);
 	array_free(&b->dso_by_serial);
+	array_free(&b->has_one_source);
 	map_free(&b->functions);
 	array_free(&b->frames);
 	map_free(&b->twins);
@@ -137,8 +142,16 @@ static uint32_t dso_id(struct profile_builder *b, const struct dso *dso)
 		return PROFILE_NONE;
 	uint32_t *known = &b->dso_by_serial.items[dso->serial];
 
-	*known = *known ?: profile_add_dso(b->profile, &dso->info) + 1;
-	return *known - 1;
+	if (*known)
+		return *known - 1;
+	size_t count = b->profile->dsos.count;
+	uint32_t id = profile_add_dso(b->profile, &dso->info);
+
+	if (id == PROFILE_NONE || !array_extend(&b->has_one_source, b->profile->dsos.count))
+		return PROFILE_NONE;
+	b->has_one_source.items[id] = id == count;
+	*known = id + 1;
+	return id;
 }
 
 /* A freed function's address can be reused, but not for a DSO with the same serial number. */
@@ -188,7 +201,9 @@ static NOINLINE uint32_t add_location(struct profile_builder *b, const struct fr
 		    (frames[i].function = function_id(b, frame, dso)) == PROFILE_NONE)
 			return PROFILE_NONE;
 	}
-	uint32_t first = profile_add_location(b->profile, frames, count);
+	uint32_t first = b->has_one_source.items[dso]
+				 ? profile_append_location(b->profile, frames, count)
+				 : profile_add_location(b->profile, frames, count);
 
 	for (size_t i = 0; first != PROFILE_NONE && i < count; i++)
 		b->frame_by_serial.items[innermost[i].serial] = first + i + 1;
@@ -354,6 +369,10 @@ static bool add_new_stack(struct profile_builder *b, const struct resolved_sampl
 	const struct stack *stack = &sample->stack;
 
 	__builtin_prefetch(stack->frames);
+	if (sample->later_depth)
+		__builtin_prefetch(sample->later_frames + 128);
+	for (size_t i = 0; i < MIN(sample->later_depth, PREFETCHED_FRAMES); i++)
+		__builtin_prefetch(sample->later_frames[i]);
 	/* Where nearly all callers are new, a lookup is only one more cache miss. */
 	bool looks = b->caller_misses < MAX_CACHED_CALLERS / 4 + 4 * b->caller_hits;
 	const union map_value *callers = looks ? map_find(&b->callers, sample->callers_hash) : NULL;

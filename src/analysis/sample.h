@@ -48,6 +48,8 @@ struct resolved_sample {
 	/* If needed: a hash of its stack, leaf and event, and one of its stack without the
 	 * innermost frame. The later ones are those of a sample soon to come. */
 	uint64_t hash, callers_hash, later_hash, later_callers_hash;
+	const struct frame *const *later_frames;
+	uint32_t later_depth;
 };
 
 /* In nanoseconds since 1970, or 0 if it is not known. */

@@ -55,31 +55,76 @@ static void widen_to_cover(struct profile_dso *dso, uint64_t offset)
 		dso->end = address + (address < UINT64_MAX);
 }
 
-uint32_t profile_add_location(struct profile *profile, const struct profile_frame *given,
-			      size_t count)
+/* Puts the frames after the last, but does not count them yet. NULL when memory runs out. */
+static struct profile_frame *stage_location(struct profile *profile,
+					    const struct profile_frame *given, size_t count)
 {
-	struct profile_frame frames[MAX_LOCATION_FRAMES];
 	size_t first = profile->frames.count;
 
 	assert(count && count <= MAX_LOCATION_FRAMES && given->dso < profile->dsos.count);
+	if (first + count >= PROFILE_NONE || !array_reserve(&profile->frames, first + count))
+		return NULL;
+	struct profile_frame *frames = &profile->frames.items[first];
+
 	for (size_t i = 0; i < count; i++) {
 		frames[i] = given[i];
 		frames[i].inline_depth = count - 1 - i;
 		if (!own_string(profile, &frames[i].file))
-			return PROFILE_NONE;
+			return NULL;
 	}
-	uint32_t location = intern_add(&profile->location_keys, frames, count * sizeof *frames);
+	return frames;
+}
 
-	if (location < profile->frame_by_location.count)
-		return profile->frame_by_location.items[location];
-	if (location == INTERN_NONE || first + count >= PROFILE_NONE ||
-	    !array_reserve(&profile->frames, first + count) ||
-	    !array_push(&profile->frame_by_location, first))
-		return PROFILE_NONE;
-	memcpy(profile->frames.items + first, frames, count * sizeof *frames);
-	profile->frames.count += count;
-	widen_to_cover(&profile->dsos.items[given->dso], given->offset);
-	return first;
+static uint32_t keep_staged(struct profile *profile, const struct profile_frame *frames)
+{
+	widen_to_cover(&profile->dsos.items[frames->dso], frames->offset);
+	profile->frames.count += frames->inline_depth + 1;
+	return frames - profile->frames.items;
+}
+
+/* Returns the id of the equal location that was indexed first. */
+static uint32_t index_location(struct profile *profile, uint32_t first)
+{
+	const struct profile_frame *frames = profile->frames.items, *own = &frames[first];
+	size_t size = (own->inline_depth + 1) * sizeof *own;
+
+	for (uint64_t hash = hash_bytes(own, size);; hash++) {
+		union map_value *slot = map_insert(&profile->locations, hash);
+
+		if (!slot)
+			return PROFILE_NONE;
+		slot->number = slot->number ?: first + 1;
+		const struct profile_frame *known = &frames[slot->number - 1];
+
+		if (known->inline_depth == own->inline_depth && memcmp(known, own, size) == 0)
+			return slot->number - 1;
+	}
+}
+
+uint32_t profile_add_location(struct profile *profile, const struct profile_frame *given,
+			      size_t count)
+{
+	const struct profile_frame *frames = stage_location(profile, given, count);
+	size_t end = profile->frames.count;
+
+	for (size_t *at = &profile->indexed_frames; *at < end;
+	     *at += profile_frame(profile, *at)->inline_depth + 1)
+		if (index_location(profile, *at) == PROFILE_NONE)
+			return PROFILE_NONE;
+	uint32_t first = frames ? index_location(profile, end) : PROFILE_NONE;
+
+	if (first != end)
+		return first;
+	profile->indexed_frames += count;
+	return keep_staged(profile, frames);
+}
+
+uint32_t profile_append_location(struct profile *profile, const struct profile_frame *given,
+				 size_t count)
+{
+	const struct profile_frame *frames = stage_location(profile, given, count);
+
+	return frames ? keep_staged(profile, frames) : PROFILE_NONE;
 }
 
 uint32_t profile_add_event(struct profile *profile, const struct profile_event *given)
@@ -237,10 +282,9 @@ void profile_freeze(struct profile *profile)
 {
 	intern_free(&profile->dso_keys);
 	intern_free(&profile->function_keys);
-	intern_free(&profile->location_keys);
 	intern_free(&profile->event_keys);
 	intern_free(&profile->skid_keys);
-	array_free(&profile->frame_by_location);
+	map_free(&profile->locations);
 	array_free(&profile->first_row_by_stack);
 	map_free(&profile->later_rows);
 	map_free(&profile->stacks.branches);

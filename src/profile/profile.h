@@ -119,8 +119,9 @@ struct profile {
 	struct map task_by_ids;
 
 	/* These find an entry by its contents. */
-	struct intern dso_keys, function_keys, location_keys, event_keys, skid_keys;
-	ARRAY(uint32_t) frame_by_location;
+	struct intern dso_keys, function_keys, event_keys, skid_keys;
+	struct map locations;  /* by hash: the first frame's id plus one */
+	size_t indexed_frames; /* the later ones were appended, and are not yet in that map */
 	/* Both hold a row's id plus one. Most stacks have one row, and need no map entry. */
 	id_list first_row_by_stack;
 	struct map later_rows;
@@ -143,10 +144,13 @@ static inline const char *profile_string(struct profile *profile, const char *st
 
 uint32_t profile_add_dso(struct profile *profile, const struct profile_dso *given);
 uint32_t profile_add_function(struct profile *profile, const struct profile_function *given);
-/* The frames are innermost first, and their inline_depth is set here. Returns the first one's id.
- */
+/* The frames are innermost first, and their inline_depth is set here. They must not be the
+ * profile's own. Returns the first one's id. */
 uint32_t profile_add_location(struct profile *profile, const struct profile_frame *given,
 			      size_t count);
+/* The same, but faster, for a location that the profile is known not to have. */
+uint32_t profile_append_location(struct profile *profile, const struct profile_frame *given,
+				 size_t count);
 /* The totals of `given` are ignored. */
 uint32_t profile_add_event(struct profile *profile, const struct profile_event *given);
 /* At most MAX_LABELS, in any order. */
