@@ -2,6 +2,8 @@
 
 #include "export/firefox/markers.h"
 
+enum { PREFETCH_DISTANCE = 16 };
+
 /* One of a track's tables, whose rows are things that the profile has numbered. */
 struct track_table {
 	id_list rows;
@@ -15,10 +17,13 @@ struct track_tables {
 	const struct profile_event *event; /* of its samples; or NULL */
 	struct json *j;
 	const struct part_queue *queue;
-	id_list *row_by_stack; /* a row of the stack table plus one */
+	id_list *row_by_stack, *row_by_frame; /* see track_scratch */
 	id_list stacks;
-	id_list callers; /* scratch */
-	struct track_table frames;
+	id_list prefixes,
+		frame_rows; /* of each stack: the row of its caller plus one, and of its frame */
+	id_list callers;    /* scratch */
+	id_list frames;
+	ARRAY(uint8_t) categories;    /* of the frames */
 	struct track_table functions; /* each row is the function's first frame */
 	struct track_table resources; /* DSOs */
 	struct track_table events;    /* of markers */
@@ -40,11 +45,17 @@ static size_t table_row(struct track_tables *t, struct track_table *table, uint3
 
 static void tables_free(struct track_tables *t)
 {
-	struct track_table *all[] = { &t->frames, &t->functions, &t->resources, &t->events };
+	struct track_table *all[] = { &t->functions, &t->resources, &t->events };
 
 	array_for (stack, &t->stacks)
 		t->row_by_stack->items[*stack] = 0;
+	array_for (frame, &t->frames)
+		t->row_by_frame->items[*frame] = 0;
 	array_free(&t->stacks);
+	array_free(&t->prefixes);
+	array_free(&t->frame_rows);
+	array_free(&t->frames);
+	array_free(&t->categories);
 	array_free(&t->callers);
 	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
 		array_free(&all[i]->rows);
@@ -142,21 +153,60 @@ static struct stack_node node_of(const struct track_tables *t, uint32_t stack)
 	return t->profile->stacks.nodes.items[stack];
 }
 
+static enum category category_of(const struct track_tables *t, uint32_t frame)
+{
+	switch (profile_dso_of(t->profile, profile_frame(t->profile, frame))->kind) {
+	case CODE_USER:
+	case CODE_GUEST_USER:
+		return CATEGORY_USER;
+	case CODE_JIT:
+		return CATEGORY_JIT;
+	case CODE_PYTHON:
+		return CATEGORY_PYTHON;
+	case CODE_PSEUDO:
+		return CATEGORY_OTHER;
+	default:
+		return CATEGORY_KERNEL;
+	}
+}
+
+static bool add_stack_row(struct track_tables *t, uint32_t stack)
+{
+	struct stack_node node = node_of(t, stack);
+	uint32_t *frame_row = &t->row_by_frame->items[node.frame];
+
+	if (unlikely(!*frame_row)) {
+		if (!array_push(&t->frames, node.frame) ||
+		    !array_push(&t->categories, category_of(t, node.frame)))
+			return false;
+		*frame_row = t->frames.count;
+	}
+	if (!array_push(&t->stacks, stack))
+		return false;
+	t->row_by_stack->items[stack] = t->stacks.count;
+	return array_push(&t->prefixes, t->row_by_stack->items[node.caller]) &&
+	       array_push(&t->frame_rows, *frame_row - 1);
+}
+
 /* A row comes after that of its caller. */
 static bool add_stack_rows(struct track_tables *t, uint32_t stack)
 {
-	uint32_t *rows = t->row_by_stack->items;
+	const uint32_t *rows = t->row_by_stack->items;
 
 	for (; stack != STACK_ROOT && !rows[stack]; stack = node_of(t, stack).caller)
 		if (!array_push(&t->callers, stack))
 			return false;
-	while (t->callers.count) {
-		stack = t->callers.items[--t->callers.count];
-		if (!array_push(&t->stacks, stack))
+	while (t->callers.count)
+		if (!add_stack_row(t, t->callers.items[--t->callers.count]))
 			return false;
-		rows[stack] = t->stacks.count;
-	}
 	return true;
+}
+
+static ALWAYS_INLINE void prefetch_stacks(const struct track_tables *t, const uint32_t *stacks)
+{
+	__builtin_prefetch(&t->row_by_stack->items[stacks[2 * PREFETCH_DISTANCE]]);
+	if (!t->row_by_stack->items[stacks[PREFETCH_DISTANCE]])
+		__builtin_prefetch(&t->profile->stacks.nodes.items[stacks[PREFETCH_DISTANCE]]);
 }
 
 static bool marker_has_stack(const struct track_tables *t, uint32_t id)
@@ -166,9 +216,13 @@ static bool marker_has_stack(const struct track_tables *t, uint32_t id)
 
 static bool number_stacks(struct track_tables *t, struct track *track)
 {
-	if (!array_extend(t->row_by_stack, stack_table_size(&t->profile->stacks)))
+	if (!array_extend(t->row_by_stack, stack_table_size(&t->profile->stacks)) ||
+	    !array_extend(t->row_by_frame, t->profile->frames.count))
 		return false;
 	array_for (stack, &track->sample_stacks) {
+		if (track->sample_stacks.items + track->sample_stacks.count - stack >
+		    2 * PREFETCH_DISTANCE)
+			prefetch_stacks(t, stack);
 		if (!t->row_by_stack->items[*stack] && !add_stack_rows(t, *stack))
 			return false;
 		*stack = t->row_by_stack->items[*stack] - 1;
@@ -223,36 +277,17 @@ static void put_samples(const struct track_tables *t, const struct track *track)
 	json_end_object(j);
 }
 
-static enum category category_of(const struct track_tables *t, uint32_t frame)
+static void put_prefix(UNUSED const struct track_tables *t, struct json *j, uint32_t prefix)
 {
-	switch (profile_dso_of(t->profile, profile_frame(t->profile, frame))->kind) {
-	case CODE_USER:
-	case CODE_GUEST_USER:
-		return CATEGORY_USER;
-	case CODE_JIT:
-		return CATEGORY_JIT;
-	case CODE_PYTHON:
-		return CATEGORY_PYTHON;
-	case CODE_PSEUDO:
-		return CATEGORY_OTHER;
-	default:
-		return CATEGORY_KERNEL;
-	}
-}
-
-static void put_prefix(const struct track_tables *t, struct json *j, uint32_t stack)
-{
-	uint32_t caller = node_of(t, stack).caller;
-
-	if (caller == STACK_ROOT)
-		json_literal(j, "null");
+	if (prefix)
+		json_uint(j, prefix - 1);
 	else
-		json_uint(j, t->row_by_stack->items[caller] - 1);
+		json_literal(j, "null");
 }
 
-static void put_stack_category(const struct track_tables *t, struct json *j, uint32_t stack)
+static void put_category(const struct track_tables *t, struct json *j, uint32_t frame_row)
 {
-	put_u8(json_value(j), '0' + category_of(t, node_of(t, stack).frame));
+	put_u8(json_value(j), '0' + t->categories.items[frame_row]);
 }
 
 static void put_stacks(struct track_tables *t)
@@ -260,11 +295,9 @@ static void put_stacks(struct track_tables *t)
 	struct json *j = t->j;
 
 	begin_table(j, "stackTable", t->stacks.count);
-	put_long_column(t, "prefix", &t->stacks, put_prefix);
-	PUT_COLUMN(j, "frame", stack, &t->stacks,
-		   json_uint(j, table_row(t, &t->frames, node_of(t, *stack).frame,
-					  node_of(t, *stack).frame)));
-	put_long_column(t, "category", &t->stacks, put_stack_category);
+	put_long_column(t, "prefix", &t->prefixes, put_prefix);
+	put_long_column(t, "frame", &t->frame_rows, put_row_number);
+	put_long_column(t, "category", &t->frame_rows, put_category);
 	put_constant_column(j, "subcategory", "0", t->stacks.count);
 	json_end_object(j);
 }
@@ -296,7 +329,7 @@ static void put_frames(struct track_tables *t)
 {
 	static const char *const absent[] = { "nativeSymbol", "innerWindowID", "implementation",
 					      "line", "column" };
-	const id_list *frames = &t->frames.rows;
+	const id_list *frames = &t->frames;
 	struct json *j = t->j;
 
 	begin_table(j, "frameTable", frames->count);
@@ -305,7 +338,7 @@ static void put_frames(struct track_tables *t)
 	PUT_COLUMN(j, "address", frame, frames, json_int(j, relative_address(t, *frame)));
 	PUT_COLUMN(j, "inlineDepth", frame, frames,
 		   json_uint(j, profile_frame(t->profile, *frame)->inline_depth));
-	PUT_COLUMN(j, "category", frame, frames, json_uint(j, category_of(t, *frame)));
+	PUT_COLUMN(j, "category", frame, frames, put_category(t, j, frame - frames->items));
 	put_constant_column(j, "subcategory", "0", frames->count);
 	for (size_t i = 0; i < ARRAY_SIZE(absent); i++)
 		put_constant_column(j, absent[i], "null", frames->count);
@@ -467,7 +500,7 @@ static void sort_by_time(const struct track_tables *t, struct track *track)
 }
 
 void put_track(struct json *j, struct track *track, const struct track_context *context,
-	       id_list *scratch, const struct part_queue *queue)
+	       struct track_scratch *scratch, const struct part_queue *queue)
 {
 	const struct profile *profile = context->profile;
 	SCOPED(tables_free)
@@ -477,7 +510,8 @@ void put_track(struct json *j, struct track *track, const struct track_context *
 		.event = track->event == PROFILE_NONE ? NULL : &profile->events.items[track->event],
 		.j = j,
 		.queue = queue,
-		.row_by_stack = scratch,
+		.row_by_stack = &scratch->row_by_stack,
+		.row_by_frame = &scratch->row_by_frame,
 	};
 
 	if (track->is_unordered)

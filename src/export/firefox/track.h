@@ -65,10 +65,15 @@ struct part_queue {
 	void *context;
 };
 
-/* Several tracks may be put at once, each with a scratch list of its own, which may then serve
+/* A track's row plus one, by the profile's id. Between tracks, all are 0. */
+struct track_scratch {
+	id_list row_by_stack, row_by_frame;
+};
+
+/* Several tracks may be put at once, each with a scratch of its own, which may then serve
  * another. The queue may be NULL. Marks the buffer failed when memory runs out. */
 void put_track(struct json *j, struct track *track, const struct track_context *context,
-	       id_list *scratch, const struct part_queue *queue);
+	       struct track_scratch *scratch, const struct part_queue *queue);
 void put_column_part(struct buffer *out, const struct column_part *part);
 void track_free(struct track *track);
 

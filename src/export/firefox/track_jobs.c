@@ -7,7 +7,7 @@ struct track_jobs {
 	track_list *tracks;
 	const struct track_context *context;
 	struct pipeline *pipeline;
-	ARRAY(id_list) scratch; /* by worker; the last is the caller's */
+	ARRAY(struct track_scratch) scratch; /* by worker; the last is the caller's */
 };
 
 /* Some text, followed by a track, a part, or nothing. */
@@ -20,8 +20,10 @@ struct track_job {
 static void track_jobs_free(struct track_jobs *jobs)
 {
 	pipeline_free(jobs->pipeline);
-	array_for (scratch, &jobs->scratch)
-		array_free(scratch);
+	array_for (scratch, &jobs->scratch) {
+		array_free(&scratch->row_by_stack);
+		array_free(&scratch->row_by_frame);
+	}
 	array_free(&jobs->scratch);
 }
 
