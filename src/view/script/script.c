@@ -233,15 +233,19 @@ static void put_trace(struct buffer *out, const struct resolved_sample *sample,
 		escape_from(out, start);
 }
 
-/* A frame's text is its address in the first process that mapped it, that address formatted, and
- * then its name. So for most recordings no address is formatted twice. */
-enum { TEXT_ADDRESS_AT = 8, TEXT_NAME_AT = 24 };
+/* A frame's text is its address in the first process that mapped it, then its line in a stack: a
+ * newline, a tab, that address, and its name. So for most recordings no address is formatted twice.
+ */
+enum { TEXT_LINE_AT = 8, TEXT_ADDRESS_AT = 10, TEXT_NAME_AT = 26 };
+/* Most texts are no longer. */
+enum { USUAL_TEXT_SIZE = 2 * CHUNK, USUAL_FRAME_ROOM = USUAL_TEXT_SIZE + COLUMN_ROOM + CHUNK };
 
 _Static_assert((int)CHUNK <= (int)FRAME_TEXT_SLACK, "whole chunks of a frame's text are copied");
 
 static void format_frame(void *context, const struct frame *frame, struct buffer *out)
 {
 	put_u64(out, frame_address(frame));
+	put_text(out, "\n\t");
 	uint8_t *to = buffer_room(out, COLUMN_ROOM);
 
 	if (to)
@@ -249,46 +253,46 @@ static void format_frame(void *context, const struct frame *frame, struct buffer
 	put_frame_name(out, frame, ((const struct script *)context)->frame_fields);
 }
 
-static inline size_t room_for(const struct frame *frame)
+/* From this offset in its text. */
+static inline uint8_t *write_frame(uint8_t *to, uint64_t address, const struct frame *frame,
+				   size_t start)
 {
-	return 2 + COLUMN_ROOM + frame->text_size + CHUNK;
-}
+	const char *text = frame->text;
+	size_t size = frame->text_size;
 
-static inline uint8_t *write_frame(uint8_t *to, uint64_t address, const struct frame *frame)
-{
-	size_t start = TEXT_ADDRESS_AT;
-
-	if (load_u64(frame->text, false) != address) {
-		to = write_address(to, address);
-		start = TEXT_NAME_AT;
-	}
-	return write_chunks(to, frame->text + start, frame->text_size - start);
+	if (likely(load_u64(text, false) == address))
+		return write_chunks(to, text + start, size - start);
+	to = write_address(mempcpy(to, text + start, TEXT_ADDRESS_AT - start), address);
+	return write_chunks(to, text + TEXT_NAME_AT, size - TEXT_NAME_AT);
 }
 
 static void put_cached_leaf(struct buffer *out, uint64_t address, const struct frame *frame)
 {
-	uint8_t *to = buffer_room(out, room_for(frame));
+	uint8_t *to = buffer_room(out, frame->text_size + USUAL_FRAME_ROOM);
 
 	if (unlikely(!to))
 		return;
 	*to++ = ' ';
-	out->size = write_frame(to, address, frame) - out->data;
+	out->size = write_frame(to, address, frame, TEXT_ADDRESS_AT) - out->data;
 }
 
-static void put_cached_stack(struct buffer *out, const uint64_t *addresses, struct stack stack)
+static NOINLINE void put_cached_stack(struct buffer *out, const uint64_t *addresses,
+				      const struct frame *const *frames, size_t depth)
 {
-	uint8_t *to = out->data + out->size, *end = out->data + out->capacity;
+	uint8_t *to = buffer_room(out, depth * USUAL_FRAME_ROOM);
 
-	for (size_t i = 0; i < stack.depth; i++) {
-		const struct frame *frame = stack.frames[i];
+	if (unlikely(!to))
+		return;
+	for (size_t i = 0; i < depth; i++) {
+		const struct frame *frame = frames[i];
 
-		if (unlikely((size_t)(end - to) < room_for(frame))) {
+		if (unlikely(frame->text_size > USUAL_TEXT_SIZE)) {
 			out->size = to - out->data;
-			if (!(to = buffer_room(out, room_for(frame))))
+			to = buffer_room(out, frame->text_size + (depth - i) * USUAL_FRAME_ROOM);
+			if (!to)
 				return;
-			end = out->data + out->capacity;
 		}
-		to = write_frame(mempcpy(to, "\n\t", 2), addresses[i], frame);
+		to = write_frame(to, addresses[i], frame, TEXT_LINE_AT);
 	}
 	out->size = to - out->data;
 }
@@ -308,7 +312,7 @@ static void put_stack(const struct script *script, const struct script_layout *l
 		      const struct stack *stack, const uint64_t *addresses, struct buffer *out)
 {
 	if (likely(layout->uses_frame_text))
-		put_cached_stack(out, addresses, *stack);
+		put_cached_stack(out, addresses, stack->frames, stack->depth);
 	else
 		for (size_t i = 0; i < stack->depth; i++)
 			put_frame_slowly(script, layout, addresses[i], stack->frames[i], out);
