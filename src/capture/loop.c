@@ -28,6 +28,7 @@ struct record_loop {
 	ARRAY(struct pollfd) pollfds;
 	size_t ring_count, first_sideband, pollfds_in_backoff;
 	uint64_t now, tick_ns, next_tick, next_timed_switch, next_reenable, backoff_until;
+	uint64_t safe_pause_ns, last_ring_wakeup, rings_paused_until;
 	size_t toggles_done;
 	/* Only one switch runs at a time, so that a storm of requests cannot stall recording. */
 	bool is_switching;
@@ -45,16 +46,18 @@ static bool poll_rings(struct record_loop *loop, enum ring_kind kind)
 	return true;
 }
 
-/* Every task that exits wakes the poller of its ring. So the sample rings are not polled during a
- * backoff, provided that even maximum-size records would leave them mostly empty. */
-static bool rings_fill_slowly(const struct recorder *r)
+/* How long the sample rings can be left alone: even maximum-size records leave them mostly empty.
+ */
+static uint64_t safe_pause(const struct recorder *r)
 {
-	uint64_t samples = plan_sample_rate(&r->plan) / (NS_PER_SECOND / LONG_BACKOFF_NS) + 1;
+	uint64_t ns = r->pipeline.aux ? 0 : LONG_BACKOFF_NS;
 
-	array_for (ring, &r->rings.of[RING_FORWARD])
-		if (samples > ring->size / 4 / RECORD_MAX_SIZE)
-			return false;
-	return !r->pipeline.aux;
+	array_for (ring, &r->rings.of[RING_FORWARD]) {
+		uint64_t samples = MAX(ring->size / 4 / RECORD_MAX_SIZE, 1) - 1;
+
+		ns = MIN(ns, samples * NS_PER_SECOND / MAX(plan_sample_rate(&r->plan), 1));
+	}
+	return ns;
 }
 
 /* Does nothing unless there is a new ring. */
@@ -73,7 +76,10 @@ static bool poll_all_rings(struct record_loop *loop, struct reel_error *err)
 			(struct pollfd){ .fd = aux_wake_fd(r->pipeline.aux), .events = POLLIN }))
 		return fail_no_memory(err);
 	loop->first_sideband = loop->pollfds.count;
-	loop->pollfds_in_backoff = rings_fill_slowly(r) ? POLLFD_RINGS : loop->first_sideband;
+	loop->safe_pause_ns = safe_pause(r);
+	/* Every task that exits wakes the poller of its ring. */
+	loop->pollfds_in_backoff =
+		loop->safe_pause_ns == LONG_BACKOFF_NS ? POLLFD_RINGS : loop->first_sideband;
 	return poll_rings(loop, RING_SIDEBAND) || fail_no_memory(err);
 }
 
@@ -115,6 +121,13 @@ static uint64_t next_toggle(const struct record_loop *loop)
 	return loop->recorder->started_ns + toggles->items[loop->toggles_done];
 }
 
+/* ppoll ignores a negative fd. A second call undoes the first. */
+static void toggle_sample_rings(struct record_loop *loop)
+{
+	for (size_t i = POLLFD_RINGS; i < loop->first_sideband; i++)
+		loop->pollfds.items[i].fd = -2 - loop->pollfds.items[i].fd;
+}
+
 static void wait_for_work(struct record_loop *loop)
 {
 	bool in_backoff = loop->backoff_until != 0;
@@ -122,7 +135,11 @@ static void wait_for_work(struct record_loop *loop)
 
 	until = MIN(MIN(until, loop->next_reenable), loop->recorder->hotplug.deadline_ns);
 	until = in_backoff ? MIN(until, loop->backoff_until) : until;
-	uint64_t now = clock_ns(CLOCK_MONOTONIC), wait = until > now ? until - now : 0;
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+	bool are_paused = now < loop->rings_paused_until;
+
+	until = are_paused ? MIN(until, loop->rings_paused_until) : until;
+	uint64_t wait = until > now ? until - now : 0;
 	struct timespec timeout = { .tv_sec = wait / NS_PER_SECOND,
 				    .tv_nsec = wait % NS_PER_SECOND };
 
@@ -135,16 +152,22 @@ static void wait_for_work(struct record_loop *loop)
 			entry->fd = -1;
 		entry->revents = 0;
 	}
+	if (are_paused)
+		toggle_sample_rings(loop);
 	ppoll(loop->pollfds.items, in_backoff ? loop->pollfds_in_backoff : loop->pollfds.count,
 	      &timeout, NULL);
+	if (are_paused)
+		toggle_sample_rings(loop);
 	loop->now = clock_ns(CLOCK_MONOTONIC);
 }
 
-static bool any_ready(const struct record_loop *loop, size_t first, size_t end)
+static size_t count_ready(const struct record_loop *loop, size_t first, size_t end)
 {
-	while (first < end && !loop->pollfds.items[first].revents)
-		first++;
-	return first < end;
+	size_t count = 0;
+
+	while (first < end)
+		count += loop->pollfds.items[first++].revents != 0;
+	return count;
 }
 
 static bool is_ready(const struct record_loop *loop, size_t index)
@@ -285,7 +308,7 @@ static bool handle_sideband(struct record_loop *loop, struct reel_error *err)
 	size_t before = tracker->ready.size;
 
 	if (loop->backoff_until ? loop->now >= loop->backoff_until
-				: any_ready(loop, loop->first_sideband, loop->pollfds.count)) {
+				: count_ready(loop, loop->first_sideband, loop->pollfds.count)) {
 		if (!record_pipeline_read_sideband(&r->pipeline, err))
 			return false;
 		/* A process's arguments are gone once it exits, so no exec may wait. */
@@ -328,14 +351,25 @@ static void tick(struct record_loop *loop)
 	}
 }
 
+/* A pass drains every ring, yet each still wakes the loop at its own watermark. So when they do
+ * that more often than is needed, the loop sleeps through as many wakeups as is safe. */
+static void pause_busy_rings(struct record_loop *loop, size_t ready)
+{
+	if ((loop->now - loop->last_ring_wakeup) / ready < loop->safe_pause_ns * 3 / 4)
+		loop->rings_paused_until = loop->now + loop->safe_pause_ns;
+	loop->last_ring_wakeup = loop->now;
+}
+
 static bool handle_rings(struct record_loop *loop, struct reel_error *err)
 {
 	struct record_pipeline *pipeline = &loop->recorder->pipeline;
 	bool has_stepped = is_ready(loop, POLLFD_CLOCK);
 	bool is_tick = loop->now >= loop->next_tick || has_stepped;
-	bool has_data = is_ready(loop, POLLFD_TARGET) ||
-			any_ready(loop, POLLFD_RINGS, loop->first_sideband);
+	size_t ready = count_ready(loop, POLLFD_RINGS, loop->first_sideband);
+	bool has_data = is_ready(loop, POLLFD_TARGET) || ready;
 
+	if (ready)
+		pause_busy_rings(loop, ready);
 	loop->recorder->wakeups += has_data;
 	if ((is_tick && !clock_log_update(&loop->recorder->clock_log, has_stepped, err)) ||
 	    !drain_put(pipeline->drain, &loop->recorder->offcpu_boundaries, err))
