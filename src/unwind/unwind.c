@@ -309,21 +309,26 @@ static const struct arch_info *arch_of(enum unwind_arch arch, uint64_t abi)
 	return arch == UNWIND_AARCH64 && is_64 ? &arch_aarch64 : NULL;
 }
 
+static uint64_t sampled_bits(const struct unwind_request *request, const struct arch_info *arch)
+{
+	return request->register_mask & ((UINT64_C(1) << arch->sampled_count) - 1);
+}
+
 static bool load_registers(struct frame_state *state, const struct unwind_request *request)
 {
 	const struct arch_info *arch = state->arch;
 	const uint8_t *value = request->registers;
-	uint64_t pc;
+	const uint64_t word_mask = arch->word_size == 8 ? UINT64_MAX : UINT32_MAX;
+	const bool swap = request->swap;
+	uint64_t pc, known = 0;
 
-	for (unsigned bit = 0; bit < arch->sampled_count; bit++) {
-		if (request->register_mask >> bit & 1) {
-			uint64_t word = load_u64(value, request->swap);
+	for (uint64_t left = sampled_bits(request, arch); left; left &= left - 1, value += 8) {
+		unsigned number = arch->sampled[__builtin_ctzll(left)];
 
-			state_set(state, arch->sampled[bit],
-				  arch->word_size == 8 ? word : (uint32_t)word);
-			value += 8;
-		}
+		state->registers[number] = load_u64(value, swap) & word_mask;
+		known |= UINT64_C(1) << number;
 	}
+	state->known = known;
 	if (arch->vg && request->register_mask >> arch->vg & 1) {
 		size_t index = __builtin_popcountll(request->register_mask << (64 - arch->vg));
 
@@ -342,20 +347,14 @@ bool unwind_start_compactly(const struct unwind_request *request, uint64_t *pc, 
 
 	if (!arch || arch->word_size != sizeof(uint64_t) || request->swap)
 		return false;
-	for (unsigned bit = 0; bit < arch->sampled_count && found < 3; bit++) {
-		unsigned number = arch->sampled[bit];
-		uint64_t *into = number == arch->pc   ? pc
-				 : number == arch->sp ? sp
-				 : number == arch->fp ? fp
-						      : NULL;
+	for (uint64_t left = sampled_bits(request, arch); left && found < 3;
+	     left &= left - 1, value += 8) {
+		unsigned number = arch->sampled[__builtin_ctzll(left)];
 
-		if (!(request->register_mask >> bit & 1))
+		if (number != arch->pc && number != arch->sp && number != arch->fp)
 			continue;
-		if (into) {
-			*into = load_u64(value, false);
-			found++;
-		}
-		value += 8;
+		*(number == arch->pc ? pc : number == arch->sp ? sp : fp) = load_u64(value, false);
+		found++;
 	}
 	return found == 3;
 }
