@@ -78,19 +78,25 @@ def live_row(output: Path) -> Row:
                f"{dwarf / live:.1f}x smaller", "at least 12x", dwarf / live >= 12)
 
 
-def live_cpu_row(output: Path) -> Row:
-    def per_sample(program: Path) -> Cost:
-        """The shell reports the workload's CPU time, which includes the kernel's sampling."""
+def live_cpu_rows(output: Path) -> Iterator[Row]:
+    """The shell reports the recorder's CPU time so far, and then the workload's, which includes the
+    kernel's sampling."""
+    script = ('sed "s/^/started /" /proc/$PPID/task/*/schedstat >&2; TIMEFORMAT="load %3U %3S"; '
+              'time timeout 5 "$0" 2 99999999')
+
+    def per_sample(program: Path) -> list[Cost]:
         cost = measure([program, "record", "-z", "--call-graph", "live", "-o", output, "--", "bash",
-                        "-c", 'TIMEFORMAT="load %3U %3S"; time timeout 5 "$0" 2 99999999',
-                        workload("stacks")], statuses=(124,))
+                        "-c", script, workload("stacks")], statuses=(124,))
         (load,) = re.findall(r"load ([\d.]+) ([\d.]+)", cost.stderr)
         own = cost.cpu_seconds - sum(map(float, load))
-        return replace(cost, cpu_seconds=own / int(info(output)["samples"]))
+        start_up = sum(map(int, re.findall(r"started (\d+)", cost.stderr))) / 1e9
+        samples = int(info(output)["samples"])
+        return [replace(cost, cpu_seconds=cpu / samples) for cpu in (own, own - start_up)]
 
-    ours, old = median_of_rounds(lambda: [per_sample(PERFREEL), per_sample(release_0_1())], 5)
-    return within("record -z --call-graph live: the recorder's CPU a sample, beside release 0.1",
-                  ours.cpu_seconds, old.cpu_seconds, 1 / 2, lambda cpu: f"{cpu * 1e6:.2f} us")
+    costs = median_of_rounds(lambda: per_sample(PERFREEL) + per_sample(release_0_1()), 7)
+    for name, ours, old in zip(("with", "without"), costs[:2], costs[2:]):
+        yield within(f"record -z --call-graph live: CPU a sample {name} start-up, beside release 0.1",
+                     ours.cpu_seconds, old.cpu_seconds, 1 / 2, lambda cpu: f"{cpu * 1e6:.2f} us")
 
 
 def rows() -> Iterator[Row]:
@@ -103,6 +109,6 @@ def rows() -> Iterator[Row]:
     yield faster("record true, start to exit", ours, peer, 5)
     yield faster("record --call-graph live true, beside perf record true", live, peer, 5)
     yield live_row(output)
-    yield live_cpu_row(output)
+    yield from live_cpu_rows(output)
     for path in DATA.glob(f"{output.name}*"):
         path.unlink()
