@@ -9,61 +9,71 @@ enum { MIN_SLICES = 1000, PREFETCH_DISTANCE = 48 };
 #define MAX_HEAT_MAP_NS (3600 * NS_PER_SECOND)
 #define MAX_HEAT_MAP_SAMPLES 4000000
 
-struct slice_sum {
-	struct amount amount;
+/* An amount within a slice. There is one for each sample, so it is small. */
+struct slice_part {
 	uint32_t slice;
-} __attribute__((packed));
-
-/* A counting sort by row: each amount is added twice, first to count the sums and then to place
- * them. An amount joins its row's last sum if that is of the same slice. */
-struct row_sums {
-	struct row_cursor {
-		uint32_t end;
-		uint32_t last_slice; /* plus one */
-	} * rows;
-	size_t row_count;
-	struct slice_sum *sums; /* NULL while counting */
+	uint32_t is_listed : 1,
+		value : 31; /* an index into `listed`, or else one sample's weight */
 };
 
-static void row_sums_free(struct row_sums *sums)
+/* A counting sort by row. A row's parts are added in order of time. */
+struct row_parts {
+	struct row_cursor {
+		uint32_t start, end;
+	} * rows;
+	size_t row_count;
+	struct slice_part *parts;
+	ARRAY(struct amount) listed;
+};
+
+static void row_parts_free(struct row_parts *sorted)
 {
-	free(sums->rows);
-	free(sums->sums);
+	free(sorted->rows);
+	free(sorted->parts);
+	array_free(&sorted->listed);
 }
 
-static ALWAYS_INLINE void add_amount(const struct row_sums *sums, uint32_t row, uint32_t slice,
-				     struct amount amount)
+/* A row gets at most one part for each of its samples, or without a timeline, one for each of the
+ * profile's rows. */
+static bool make_room(struct row_parts *sorted, const struct page_tables *tables, bool has_timeline)
 {
-	struct row_cursor *cursor = &sums->rows[row];
+	size_t count = 0;
 
-	cursor->end += cursor->last_slice != slice + 1;
-	cursor->last_slice = slice + 1;
-	if (!sums->sums)
-		return;
-	struct slice_sum *sum = &sums->sums[cursor->end - 1];
+	for (size_t side = 0; side < tables->side_count; side++)
+		for (size_t i = 0; i < tables->profiles[side].rows.count; i++) {
+			size_t parts = has_timeline
+					       ? tables->profiles[side].rows.items[i].amount.samples
+					       : 1;
 
-	sum->amount.weight += amount.weight;
-	sum->amount.samples += amount.samples;
-	sum->slice = slice;
-}
+			sorted->rows[tables->row_by_row[side].items[i]].end += parts;
+			count += parts;
+		}
+	for (uint32_t row = 0, start = 0; row < sorted->row_count; row++) {
+		uint32_t room = sorted->rows[row].end;
 
-static bool start_placing(struct row_sums *sums, size_t *count)
-{
-	for (struct row_cursor *row = sums->rows; row < sums->rows + sums->row_count; row++) {
-		size_t start = *count;
-
-		*count += row->end;
-		*row = (struct row_cursor){ .end = start };
+		sorted->rows[row] = (struct row_cursor){ start, start };
+		start += room;
 	}
-	return *count < UINT32_MAX && (sums->sums = calloc_table(*count + 1, sizeof *sums->sums));
+	return count < INT32_MAX &&
+	       (sorted->parts = calloc_table(count + 1, sizeof *sorted->parts));
 }
 
-static void put_sum(struct buffer *b, const struct slice_sum *sum, uint64_t *usual_weight)
+static ALWAYS_INLINE bool add_part(struct row_parts *sorted, uint32_t row, uint32_t slice,
+				   struct amount amount)
 {
-	struct amount amount = sum->amount;
+	bool is_listed = amount.samples != 1 || amount.weight > INT32_MAX;
+
+	sorted->parts[sorted->rows[row].end++] =
+		(struct slice_part){ slice, is_listed,
+				     is_listed ? sorted->listed.count : amount.weight };
+	return !is_listed || array_push(&sorted->listed, amount);
+}
+
+static void put_sum(struct buffer *b, uint32_t slice, struct amount amount, uint64_t *usual_weight)
+{
 	bool is_unusual = amount.weight != amount.samples * *usual_weight;
 
-	put_uleb(b, sum->slice);
+	put_uleb(b, slice);
 	put_flagged(b, amount.samples, is_unusual);
 	if (is_unusual) {
 		put_uleb(b, amount.weight);
@@ -72,14 +82,27 @@ static void put_sum(struct buffer *b, const struct slice_sum *sum, uint64_t *usu
 }
 
 /* In order of rows, so that the page adds them up with no cache misses. */
-static void put_sums(struct buffer *b, const struct row_sums *sums)
+static void put_sums(struct time_slices *slices, const struct row_parts *sorted)
 {
 	uint64_t usual_weight = 0;
 
-	for (size_t row = 0, i = 0; row < sums->row_count; row++) {
-		put_uleb(b, sums->rows[row].end - i);
-		for (; i < sums->rows[row].end; i++)
-			put_sum(b, &sums->sums[i], &usual_weight);
+	for (size_t row = 0; row < sorted->row_count; row++) {
+		const struct slice_part *part = sorted->parts + sorted->rows[row].start;
+		const struct slice_part *end = sorted->parts + sorted->rows[row].end;
+		size_t count = part < end;
+
+		for (const struct slice_part *at = part + 1; at < end; at++)
+			count += at->slice != at[-1].slice;
+		put_uleb(&slices->sums, count);
+		slices->sum_count += count;
+		for (struct amount sum = { 0 }; part < end; part++) {
+			amount_add(&sum, part->is_listed ? sorted->listed.items[part->value]
+							 : (struct amount){ part->value, 1 });
+			if (part + 1 < end && part[1].slice == part->slice)
+				continue;
+			put_sum(&slices->sums, part->slice, sum, &usual_weight);
+			sum = (struct amount){ 0 };
+		}
 	}
 }
 
@@ -117,44 +140,44 @@ static void lay_out_slices(struct time_slices *slices, const struct profile *pro
 	slices->length = (last - slices->origin) / slices->width + 1;
 }
 
-/* The row of a far sample, the cursor of a nearer one, and then the two sums that it may get. */
-static ALWAYS_INLINE void prefetch_for_later_samples(const struct row_sums *sums,
+/* The row of a far sample, the cursor of a nearer one, and then the place of its part. */
+static ALWAYS_INLINE void prefetch_for_later_samples(const struct row_parts *sorted,
 						     const uint32_t *rows,
 						     const struct profile_sample *sample)
 {
-	__builtin_prefetch(&rows[sample[PREFETCH_DISTANCE].row]);
-	__builtin_prefetch(&sums->rows[rows[sample[PREFETCH_DISTANCE * 2 / 3].row]]);
-	if (!sums->sums)
-		return;
-	uint32_t next = sums->rows[rows[sample[PREFETCH_DISTANCE / 3].row]].end;
+	const struct row_cursor *near = &sorted->rows[rows[sample[PREFETCH_DISTANCE / 3].row]];
 
-	__builtin_prefetch(&sums->sums[next - !!next], 1);
-	__builtin_prefetch((const char *)&sums->sums[next + 1] - 1, 1);
+	__builtin_prefetch(&rows[sample[PREFETCH_DISTANCE].row]);
+	__builtin_prefetch(&sorted->rows[rows[sample[PREFETCH_DISTANCE * 2 / 3].row]]);
+	__builtin_prefetch(&sorted->parts[near->end], 1);
 }
 
-static void add_timeline(struct time_slices *slices, const struct row_sums *sums,
+static bool add_timeline(struct time_slices *slices, struct row_parts *sorted,
 			 const struct profile *profile, const uint32_t *rows, const bool *is_wait)
 {
 	const struct profile_sample *end = profile->samples.items + profile->samples.count;
 	uint64_t index = 0, width = slices->width;
 
+	assert(profile->samples.count == profile->total.samples);
 	array_for (sample, &profile->samples) {
 		uint64_t start =
 			MAX(start_of_sample(sample, is_wait), slices->origin) - slices->origin;
 
 		if (end - sample > PREFETCH_DISTANCE)
-			prefetch_for_later_samples(sums, rows, sample);
-		if (!is_wait[sample->row] || start % width + sample->weight <= width) {
-			index = start - index * width < width ? index : start / width;
-			add_amount(sums, rows[sample->row], index,
-				   (struct amount){ sample->weight, 1 });
-		} else if (sums->sums) {
+			prefetch_for_later_samples(sorted, rows, sample);
+		if (is_wait[sample->row] && start % width + sample->weight > width) {
 			put_uleb(&slices->waits, rows[sample->row]);
 			put_uleb(&slices->waits, start);
 			put_uleb(&slices->waits, sample->weight);
 			slices->wait_count++;
+			continue;
 		}
+		index = start - index * width < width ? index : start / width;
+		if (!add_part(sorted, rows[sample->row], index,
+			      (struct amount){ sample->weight, 1 }))
+			return false;
 	}
+	return true;
 }
 
 struct timed_row {
@@ -169,7 +192,7 @@ static int compare_timed_rows(const void *left, const void *right)
 	return COMPARE(a->time, b->time) ?: COMPARE(a->row, b->row);
 }
 
-static bool add_totals(struct time_slices *slices, const struct row_sums *sums,
+static bool add_totals(struct time_slices *slices, struct row_parts *sorted,
 		       const struct profile *profile, const uint32_t *rows, uint64_t interval)
 {
 	size_t count = profile->rows.count;
@@ -192,16 +215,17 @@ static bool add_totals(struct time_slices *slices, const struct row_sums *sums,
 		slices->width = slices->length > 1 ? interval : 0;
 	}
 	for (size_t i = 0; i < count; i++)
-		add_amount(sums, rows[order[i].row], order[i].time - order->time,
-			   profile->rows.items[order[i].row].amount);
+		if (!add_part(sorted, rows[order[i].row], order[i].time - order->time,
+			      profile->rows.items[order[i].row].amount))
+			return false;
 	return true;
 }
 
-static bool add_sides(struct time_slices *slices, const struct row_sums *sums,
+static bool add_sides(struct time_slices *slices, struct row_parts *sorted,
 		      const struct page_tables *tables)
 {
 	for (size_t side = 0; side < tables->side_count; side++)
-		if (!add_totals(slices, sums, &tables->profiles[side],
+		if (!add_totals(slices, sorted, &tables->profiles[side],
 				tables->row_by_row[side].items,
 				tables->side_count == 1 ? tables->profiles->origin.interval : 0))
 			return false;
@@ -212,11 +236,11 @@ bool time_slices_build(struct time_slices *slices, const struct page_tables *tab
 {
 	const struct profile *profile = tables->profiles;
 	SCOPED_FREE bool *is_wait = calloc(profile->rows.count + 1, sizeof *is_wait);
-	SCOPED(row_sums_free)
-	struct row_sums sums = { calloc(tables->row_count + 1, sizeof *sums.rows),
-				 tables->row_count };
+	SCOPED(row_parts_free)
+	struct row_parts sorted = { calloc(tables->row_count + 1, sizeof *sorted.rows),
+				    tables->row_count };
 
-	if (!is_wait || !sums.rows)
+	if (!is_wait || !sorted.rows)
 		return false;
 	for (size_t i = 0; profile->samples.count && i < profile->rows.count; i++)
 		is_wait[i] = label_set_is_wait(profile_labels_of(profile, &profile->rows.items[i]));
@@ -224,15 +248,12 @@ bool time_slices_build(struct time_slices *slices, const struct page_tables *tab
 		lay_out_slices(slices, profile, is_wait);
 	bool has_timeline = slices->width;
 
-	for (int pass = 0; pass < 2; pass++) {
-		if (pass && !start_placing(&sums, &slices->sum_count))
-			return false;
-		if (has_timeline)
-			add_timeline(slices, &sums, profile, tables->row_by_row[0].items, is_wait);
-		else if (!add_sides(slices, &sums, tables))
-			return false;
-	}
-	put_sums(&slices->sums, &sums);
+	if (!make_room(&sorted, tables, has_timeline) ||
+	    !(has_timeline
+		      ? add_timeline(slices, &sorted, profile, tables->row_by_row[0].items, is_wait)
+		      : add_sides(slices, &sorted, tables)))
+		return false;
+	put_sums(slices, &sorted);
 	return true;
 }
 
