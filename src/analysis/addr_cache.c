@@ -213,7 +213,7 @@ static struct dso_offset offset_in_region(const struct region *region, uint64_t 
 
 static struct cached_addr *offset_slot(struct addr_cache *c, const struct dso_offset *at)
 {
-	return &c->by_offset[slot_index(at->tag, at->offset, BY_OFFSET_BITS)];
+	return &c->by_offset[slot_index(at->tag, at->offset, MIN_BY_OFFSET_BITS + c->growth)];
 }
 
 static bool holds_offset(const struct cached_addr *slot, const struct dso_offset *at)
@@ -246,11 +246,18 @@ static ALWAYS_INLINE void remember(struct addr_cache *c, uint64_t tag, uint64_t 
 	*slot = *found;
 }
 
+/* After growth an old entry is in the wrong slot, where it does no harm. */
 static void count_miss(struct addr_cache *c)
 {
-	/* By now it is cheaper than a fault for each page. */
-	if (unlikely(++c->misses == 16))
-		prefault(c, sizeof *c);
+	size_t slots = 1 << (MIN_BY_ADDRESS_BITS + c->growth);
+	bool grows = ++c->misses == slots / 4 && c->growth < MAX_CACHE_GROWTH;
+
+	/* By the 16th it is cheaper than a fault for each page. */
+	if (likely(!grows && c->misses != 16))
+		return;
+	c->growth += 2 * grows;
+	prefault(c->by_address, sizeof *c->by_address << (MIN_BY_ADDRESS_BITS + c->growth));
+	prefault(c->by_offset, sizeof *c->by_offset << (MIN_BY_OFFSET_BITS + c->growth));
 }
 
 /* A site in a binary. */
@@ -281,10 +288,10 @@ static void prefetch_tables(const struct known_site **sites, size_t count)
 
 static void find_site(struct addr_cache *c, const struct known_site *site)
 {
+	count_miss(c);
 	struct cached_addr *slot = offset_slot(c, &site->at), *found = &site->query->found;
 
 	addr_cache_enter(c, site->query->entry);
-	count_miss(c);
 	*found = find_by_offset(c, &site->at);
 	__builtin_prefetch(found->frame);
 	if (!found->rule.kind)

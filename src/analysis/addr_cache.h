@@ -4,7 +4,10 @@
 
 #include "analysis/entry.h"
 
-enum { BY_ADDRESS_BITS = 16, BY_OFFSET_BITS = 14, RECENT_REGIONS = 4 };
+enum { RECENT_REGIONS = 4 };
+/* Only a part of each table is used, until it has missed often. Pages take longer to get than a
+ * small profile takes to read. */
+enum { MIN_BY_ADDRESS_BITS = 12, MIN_BY_OFFSET_BITS = 10, MAX_CACHE_GROWTH = 4 };
 
 struct cached_addr {
 	uint64_t tag; /* what the key is relative to; 0 if the slot is empty */
@@ -27,7 +30,8 @@ struct region {
 struct addr_cache {
 	const struct entry *entry;
 	uint64_t misses;
-	bool failed; /* memory ran out, and a pseudo frame stood in for a real one */
+	unsigned growth; /* in bits */
+	bool failed;	 /* memory ran out, and a pseudo frame stood in for a real one */
 
 	/* What the regions are valid for. */
 	const struct process_scope *scope;
@@ -42,8 +46,8 @@ struct addr_cache {
 
 	/* The first is by address space and address, and so needs no region. The second is by DSO
 	 * and offset, and also serves a new process, or one that has mapped something since. */
-	_Alignas(64) struct cached_addr by_address[1 << BY_ADDRESS_BITS];
-	struct cached_addr by_offset[1 << BY_OFFSET_BITS];
+	_Alignas(64) struct cached_addr by_address[1 << (MIN_BY_ADDRESS_BITS + MAX_CACHE_GROWTH)];
+	struct cached_addr by_offset[1 << (MIN_BY_OFFSET_BITS + MAX_CACHE_GROWTH)];
 };
 
 /* A user address in a stack that is being unwound. */
@@ -99,7 +103,7 @@ static inline size_t slot_index(uint64_t tag, uint64_t key, unsigned bits)
 static inline struct cached_addr *addr_cache_slot(struct addr_cache *cache, uint64_t tag,
 						  uint64_t address)
 {
-	return &cache->by_address[slot_index(tag, address, BY_ADDRESS_BITS)];
+	return &cache->by_address[slot_index(tag, address, MIN_BY_ADDRESS_BITS + cache->growth)];
 }
 
 /* A slot's occupant moves to the other half of its cache line, and only then is dropped. */
