@@ -32,3 +32,9 @@ static inline bool compact_rule_fits(struct compact_rule rule, uint64_t sp, uint
 {
 	return cfa >= sp + MAX(rule.return_depth, rule.fp_depth);
 }
+
+/* Only a damaged sample's does. Compact rules compare offsets in the copy, which would hide it. */
+static inline bool copy_wraps(uint64_t stack_start, uint64_t stack_size)
+{
+	return stack_start + stack_size < stack_start;
+}

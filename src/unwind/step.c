@@ -165,7 +165,8 @@ void walk_step_compactly(struct stack_walk *walk, uint64_t *addresses, size_t ma
 	size_t depth = *count;
 
 	if (walk->registers == REGISTERS_NEEDED || walk->is_interrupted || walk->needs_check ||
-	    state->swap || (state->known & tracked) != tracked || sp - start > size)
+	    state->swap || (state->known & tracked) != tracked || sp - start > size ||
+	    copy_wraps(start, size))
 		return;
 	while (depth < max && walk_find_region(walk, pc - 1) && walk->file) {
 		uint64_t key = pc - 1 + walk->key_bias;

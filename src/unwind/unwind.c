@@ -356,7 +356,7 @@ bool unwind_start_compactly(const struct unwind_request *request, uint64_t *pc, 
 		*(number == arch->pc ? pc : number == arch->sp ? sp : fp) = load_u64(value, false);
 		found++;
 	}
-	return found == 3;
+	return found == 3 && !copy_wraps(*sp, request->stack_size);
 }
 
 struct compact_rule binary_compact_rule(struct binary *binary, enum unwind_arch name,

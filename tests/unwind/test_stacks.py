@@ -1,8 +1,10 @@
 """Unwinding: every stack is complete or says why it is truncated, and has no wrong frame."""
 
 import os
+import random
 import re
 import shutil
+import struct
 from pathlib import Path
 
 import pytest
@@ -74,10 +76,36 @@ def test_a_frame_gets_a_register_that_its_callee_saved(mode):
     assert {from_main(stack) for stack in found} == {"main;by_rbx;clobbers_rbx;spin"}
 
 
+def scramble_stacks(size):
+    """In each sample, puts a few words of the registers and the stack in others' places, some of
+    them a little changed. The copy's two sizes stay."""
+    data, choose = bytearray(Path("perf.data").read_bytes()), random.Random(1)
+    at, length = struct.unpack_from("2Q", data, 40)
+    end = at + length
+    while at < end:
+        kind, _, record_size = struct.unpack_from("IHH", data, at)
+        at += record_size
+        if kind != 9 or record_size < size:
+            continue
+        stack = at - 8 - size
+        places = [*range(stack - 8 * 17, stack - 8, 8), *range(stack, stack + 512, 8)]
+        for _ in range(4):
+            (word,) = struct.unpack_from("Q", data, choose.choice(places))
+            word += choose.choice([0, 0, 1, 8, -8, -4096, 1 << 63])
+            struct.pack_into("Q", data, choose.choice(places), word % (1 << 64))
+    Path("perf.data").write_bytes(data)
+
+
+def script_both_ways():
+    """--max-stack leaves every stack to the full unwinder."""
+    return [perfreel("script", "-F", "ip,sym,dso", *flags).stdout
+            for flags in ([], ["--max-stack", 8000])]
+
+
 @pytest.mark.parametrize("size", [512, 16384])
 def test_stacks_unwound_side_by_side_equal_those_unwound_alone(size):
-    """--max-stack leaves every stack to the full unwinder. The programs run at once, and have
-    frames from sp and from fp, signal frames, and more frames than a lane holds."""
+    """The programs run at once, and have frames from sp and from fp, signal frames, and more frames
+    than a lane holds."""
     Path("deep.c").write_text("""
         volatile long sum;
         static void down(int n) { if (n) down(n - 1); for (int i = 0; i < 300; i++) sum++; }
@@ -87,11 +115,13 @@ def test_stacks_unwound_side_by_side_equal_those_unwound_alone(size):
                 f"{workload('stacks')} 1 99999999", workload("sighandler")]
     script = "".join(f"{workload('cpu_limit')} .2 {program} & " for program in programs)
     record("sh", "-c", f"{script} wait", size=size, frequency=1000)
-    together, alone = (perfreel("script", "-F", "ip,sym,dso", *flags).stdout
-                       for flags in ([], ["--max-stack", 8000]))
+    together, alone = script_both_ways()
     assert together == alone
     deepest = max(sum(frame.name == "down" for frame in stack) for stack in frames_in(together))
     assert deepest > 300 if size > 512 else "[truncated: stack copy too small]" in together
+    scramble_stacks(size)
+    scrambled, alone = script_both_ways()
+    assert scrambled == alone != together
 
 
 @pytest.mark.unsanitized
