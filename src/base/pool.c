@@ -3,7 +3,7 @@
 #include "base/lock.h"
 #include "base/system.h"
 
-enum { MIN_PREFAULTED_BLOCKS = 4 };
+enum { MIN_PREFAULTED_BLOCKS = 4, MAX_PREFAULTED_CAPACITY = 256 * KIB };
 
 struct pool {
 	pthread_mutex_t lock;
@@ -54,8 +54,10 @@ struct block *pool_take(struct pool *pool, struct reel_error *err)
 	while (pool->in_use == pool->limit)
 		pthread_cond_wait(&pool->released, &pool->lock);
 	struct block *block = pool->idle ?: block_new(pool->block_capacity, err);
-	/* Blocks that are needed in numbers are being filled. */
-	if (block && !pool->idle && pool->in_use >= MIN_PREFAULTED_BLOCKS)
+	/* Small blocks that are needed in numbers are being filled. Large ones may stay mostly
+	 * empty. */
+	if (block && !pool->idle && pool->in_use >= MIN_PREFAULTED_BLOCKS &&
+	    block->capacity <= MAX_PREFAULTED_CAPACITY)
 		prefault(block->data, block->capacity);
 	if (block) {
 		pool->idle = block->next;
