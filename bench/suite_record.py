@@ -95,7 +95,7 @@ def live_cpu_rows(output: Path) -> Iterator[Row]:
 
     costs = median_of_rounds(lambda: per_sample(PERFREEL) + per_sample(release_0_1()), 7)
     for name, ours, old in zip(("with", "without"), costs[:2], costs[2:]):
-        yield within(f"record -z --call-graph live: CPU a sample {name} start-up, beside release 0.1",
+        yield within(f"record -z --call-graph live: CPU a sample {name} start-up, beside 0.1",
                      ours.cpu_seconds, old.cpu_seconds, 1 / 2, lambda cpu: f"{cpu * 1e6:.2f} us")
 
 

@@ -46,8 +46,7 @@ static bool poll_rings(struct record_loop *loop, enum ring_kind kind)
 	return true;
 }
 
-/* How long the sample rings can be left alone: even maximum-size records leave them mostly empty.
- */
+/* The time in which even maximum-size records would leave the sample rings mostly empty. */
 static uint64_t safe_pause(const struct recorder *r)
 {
 	uint64_t ns = r->pipeline.aux ? 0 : LONG_BACKOFF_NS;

@@ -19,8 +19,8 @@ struct track_tables {
 	const struct part_queue *queue;
 	id_list *row_by_stack, *row_by_frame; /* see track_scratch */
 	id_list stacks;
-	id_list prefixes,
-		frame_rows; /* of each stack: the row of its caller plus one, and of its frame */
+	id_list prefixes;   /* of each stack: the row of its caller plus one */
+	id_list frame_rows; /* and that of its frame */
 	id_list callers;    /* scratch */
 	id_list frames;
 	ARRAY(uint8_t) categories;    /* of the frames */
