@@ -26,7 +26,7 @@ static bool map_view(struct debug_image *image, const struct elf_file *file)
 
 	array_for (section, &file->sections)
 		if (is_wanted(section) && (section->flags & SHF_COMPRESSED))
-			size += align_up(uncompressed_size(file, section), 8);
+			size += align_up(uncompressed_size(file, section), getpagesize());
 	void *view = mmap(NULL, size, PROT_READ | PROT_WRITE,
 			  MAP_PRIVATE | MAP_NORESERVE | MAP_ANONYMOUS, -1, 0);
 	if (view == MAP_FAILED)
@@ -74,13 +74,13 @@ static bool move_unpacked(struct debug_image *image, const struct elf_file *file
 {
 	uint64_t size = uncompressed_size(file, section);
 
-	if (align_up(size, 8) > image->size - *free_at ||
-	    !decompress_section(file, section, image->view + *free_at, size))
+	if (align_up(size, getpagesize()) > image->size - *free_at ||
+	    !decompress_section(file, section, image->view + *free_at, size, true))
 		return false;
 	section->offset = *free_at;
 	section->size = size;
 	section->flags &= ~SHF_COMPRESSED;
-	*free_at += align_up(size, 8);
+	*free_at += align_up(size, getpagesize());
 	return true;
 }
 

@@ -96,7 +96,7 @@ static bool read_section(const struct elf_file *elf, const struct elf_section *s
 			 uint8_t *into, size_t size)
 {
 	if (section->flags & SHF_COMPRESSED || starts_with(section->name, ".zdebug_"))
-		return decompress_section(elf, section, into, size);
+		return decompress_section(elf, section, into, size, false);
 	return elf_pread(elf, section->offset, size, into);
 }
 

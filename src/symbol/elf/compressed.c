@@ -82,6 +82,8 @@ static bool decompress_afresh(const struct elf_file *elf, const struct elf_secti
 	if (!elf_read_bytes(elf, section->offset, section->size, &compressed))
 		return false;
 	struct cursor c = elf_cursor(elf, &compressed);
+	/* The size is only a claim, so no more is taken than a real section would need. */
+	prefault(into, MIN(size, 8 * compressed.size));
 	uint32_t method = take_compression_header(&c, elf, section).method;
 	if (method == METHOD_ZSTD)
 		return ZSTD_decompress(into, size, c.data + c.at, cursor_left(&c)) == size;
@@ -89,20 +91,20 @@ static bool decompress_afresh(const struct elf_file *elf, const struct elf_secti
 }
 
 bool decompress_section(const struct elf_file *elf, const struct elf_section *section,
-			uint8_t *into, size_t size)
+			uint8_t *into, size_t size, bool may_map)
 {
 	uint32_t adler;
 
-	/* The size is only a claim, so no more is taken than a real section would need. */
-	prefault(into, MIN(size, 8 * MIN(section->size, elf->size)));
 	if (read_compression_header(elf, section).method != ELFCOMPRESS_ZLIB ||
 	    !elf_pread(elf, section->offset + section->size - sizeof adler, sizeof adler,
 		       (uint8_t *)&adler))
 		return decompress_afresh(elf, section, into, size);
 	const struct section_key key = { elf, section->offset, size, be32toh(adler) };
 
-	if (section_cache_read(&key, into))
-		return true;
+	enum section_lookup found = section_cache_read(&key, into, may_map);
+
+	if (found != SECTION_ABSENT)
+		return found == SECTION_FOUND;
 	if (!decompress_afresh(elf, section, into, size))
 		return false;
 	section_cache_write(&key, into);

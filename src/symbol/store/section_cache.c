@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <libdeflate.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -33,13 +34,27 @@ static int open_entry(const struct build_id *id, enum store_kind kind)
 							    : -1;
 }
 
-bool section_cache_read(const struct section_key *key, uint8_t *into)
+/* With no fd, the pages are anonymous again. */
+static bool map_over(uint8_t *pages, uint64_t size, int fd)
+{
+	int flags = MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE | (fd < 0 ? MAP_ANONYMOUS : 0);
+
+	return mmap(pages, size, PROT_READ | PROT_WRITE, flags, fd, 0) != MAP_FAILED;
+}
+
+/* Unlike an input, an entry is only ever replaced, and never cut short. So it is safe to map. */
+enum section_lookup section_cache_read(const struct section_key *key, uint8_t *into, bool may_map)
 {
 	struct build_id id = id_of(key);
 	SCOPED_CLOSE int fd = key->size < MIN_SECTION_SIZE ? -1 : open_entry(&id, STORE_DEBUG);
+	struct stat status;
 
-	return fd >= 0 && pread_all(fd, into, key->size, 0) &&
-	       libdeflate_adler32(1, into, key->size) == key->adler;
+	if (fd < 0 || fstat(fd, &status) != 0 || (uint64_t)status.st_size != key->size)
+		return SECTION_ABSENT;
+	if ((may_map ? map_over(into, key->size, fd) : pread_all(fd, into, key->size, 0)) &&
+	    libdeflate_adler32(1, into, key->size) == key->adler)
+		return SECTION_FOUND;
+	return !may_map || map_over(into, key->size, -1) ? SECTION_ABSENT : SECTION_NO_MEMORY;
 }
 
 /* A write past the limit would raise SIGXFSZ. */

@@ -13,8 +13,11 @@ struct section_key {
 	uint32_t adler;
 };
 
-/* On failure, `into` may have been written to. */
-bool section_cache_read(const struct section_key *key, uint8_t *into);
+enum section_lookup { SECTION_FOUND, SECTION_ABSENT, SECTION_NO_MEMORY };
+
+/* `into` may be written to even if the section is absent. With `may_map` it is whole pages that the
+ * caller has mapped, and they may be replaced. */
+enum section_lookup section_cache_read(const struct section_key *key, uint8_t *into, bool may_map);
 void section_cache_write(const struct section_key *key, const uint8_t *bytes);
 
 /* The image's lines, as in the store. The first returns -1 if there are none. */
