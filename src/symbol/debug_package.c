@@ -20,25 +20,26 @@ static bool has_line(const struct buffer *text, const char *line)
 }
 
 /* A package may list /lib/FILE for what the kernel calls /usr/lib/FILE. */
-static bool lists_path(const char *list, const char *path)
+static bool lists_path(const char *list, const char *path, struct buffer *text)
 {
-	SCOPED_BUFFER text = { 0 };
 	char list_path[PATH_MAX];
 
 	snprintf(list_path, sizeof list_path, DPKG_INFO "/%s", list);
-	return read_file(AT_FDCWD, list_path, &text) && text.size &&
-	       (has_line(&text, path) ||
-		(starts_with(path, "/usr/") && has_line(&text, path + strlen("/usr"))));
+	text->size = 0;
+	return read_file(AT_FDCWD, list_path, text) && text->size &&
+	       (has_line(text, path) ||
+		(starts_with(path, "/usr/") && has_line(text, path + strlen("/usr"))));
 }
 
 /* The list of PACKAGE is PACKAGE.list, or PACKAGE:ARCH.list. */
 static bool find_dpkg_owner(const char *path, char package[NAME_MAX + 1])
 {
 	SCOPED_DIR_LIST lists = { 0 };
+	SCOPED_BUFFER text = { 0 };
 
 	dir_list_read(&lists, AT_FDCWD, DPKG_INFO);
 	array_for (list, &lists.names) {
-		if (!ends_with(*list, ".list") || !lists_path(*list, path))
+		if (!ends_with(*list, ".list") || !lists_path(*list, path, &text))
 			continue;
 		size_t size = MIN(strcspn(*list, ":"), strlen(*list) - strlen(".list"));
 

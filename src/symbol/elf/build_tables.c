@@ -17,11 +17,10 @@ static void add_user_symbols(struct symbol_table *table, const struct elf_file *
 			     const struct elf_file *full, bool is_vdso)
 {
 	if (full)
-		add_elf_symbols(table, full, SHT_SYMTAB);
+		add_symtab(table, full);
 	else
 		add_mini_debug_symbols(table, image);
-	add_elf_symbols(table, image, SHT_DYNSYM);
-	add_plt_symbols(table, image);
+	add_dynamic_symbols(table, image);
 	if (is_vdso) {
 		add_vdso_helpers(table, image);
 	} else if (!full) {
@@ -37,7 +36,7 @@ static struct symbol_table *read_symbols(const struct table_request *request)
 	if (!table)
 		return NULL;
 	if (request->table == TABLE_KERNEL_SYMBOLS)
-		add_elf_symbols(table, request->primary, SHT_SYMTAB);
+		add_symtab(table, request->primary);
 	else
 		add_user_symbols(table, request->primary, request->secondary,
 				 request->table == TABLE_VDSO_SYMBOLS);

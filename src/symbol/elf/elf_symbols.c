@@ -87,16 +87,16 @@ static bool add_symbol(struct symbol_table *table, const struct elf_file *elf,
 		raw.has_no_size ? section->address + section->size : start + symbol->size, raw);
 }
 
-void add_elf_symbols(struct symbol_table *table, const struct elf_file *elf, uint32_t type)
+/* The table is still to be given their names. */
+static bool add_all(struct symbol_table *table, const struct elf_symbols *symbols)
 {
-	SCOPED(elf_symbols_free) struct elf_symbols symbols;
+	const struct elf_file *elf = symbols->elf;
 
-	if (!elf_symbols_read(&symbols, elf, type) ||
-	    !array_reserve(&table->strings, table->strings.count + 1))
-		return;
-	symbol_table_expect(table, symbols.count);
-	for (size_t i = 0; i < symbols.count; i++) {
-		struct elf_symbol symbol = elf_symbol_at(&symbols, i);
+	if (!array_reserve(&table->strings, table->strings.count + 1))
+		return false;
+	symbol_table_expect(table, symbols->count);
+	for (size_t i = 0; i < symbols->count; i++) {
+		struct elf_symbol symbol = elf_symbol_at(symbols, i);
 
 		if (symbol.section >= MIN(elf->sections.count, SHN_LORESERVE))
 			continue;
@@ -104,7 +104,25 @@ void add_elf_symbols(struct symbol_table *table, const struct elf_file *elf, uin
 		if (is_wanted(elf, &symbol, section) && !add_symbol(table, elf, &symbol, section))
 			break;
 	}
-	symbol_table_own(table, &symbols.names);
+	return true;
+}
+
+void add_symtab(struct symbol_table *table, const struct elf_file *elf)
+{
+	SCOPED(elf_symbols_free) struct elf_symbols symbols;
+
+	if (elf_symbols_read(&symbols, elf, SHT_SYMTAB) && add_all(table, &symbols))
+		symbol_table_own(table, &symbols.names);
+}
+
+void add_dynamic_symbols(struct symbol_table *table, const struct elf_file *elf)
+{
+	SCOPED(elf_symbols_free) struct elf_symbols symbols;
+	bool is_added = elf_symbols_read(&symbols, elf, SHT_DYNSYM) && add_all(table, &symbols);
+
+	add_plt_symbols(table, &symbols);
+	if (is_added)
+		symbol_table_own(table, &symbols.names);
 }
 
 void add_mini_debug_symbols(struct symbol_table *table, const struct elf_file *elf)
@@ -117,5 +135,5 @@ void add_mini_debug_symbols(struct symbol_table *table, const struct elf_file *e
 		return;
 	SCOPED_CLOSE int fd = decompress_to_memfd(&compressed);
 	if (elf_read(&inner, fd) && elf_read_sections(&inner))
-		add_elf_symbols(table, &inner, SHT_SYMTAB);
+		add_symtab(table, &inner);
 }

@@ -5,12 +5,12 @@
 #include "symbol/elf/elf_file.h"
 #include "symbol/symbol_table.h"
 
-/* The type is SHT_SYMTAB or SHT_DYNSYM. A kernel module gives only .text, based at address 0. */
-void add_elf_symbols(struct symbol_table *table, const struct elf_file *elf, uint32_t type);
+/* A kernel module gives only .text, based at address 0. */
+void add_symtab(struct symbol_table *table, const struct elf_file *elf);
 /* Adds the symbols of MiniDebugInfo, the compressed ELF file in .gnu_debugdata. */
 void add_mini_debug_symbols(struct symbol_table *table, const struct elf_file *elf);
-/* Adds NAME@plt for each stub. Call it after the two above, which supply the names of ifuncs. */
-void add_plt_symbols(struct symbol_table *table, const struct elf_file *elf);
+/* Adds .dynsym, and NAME@plt for each stub. Call it after the two above, which name ifuncs. */
+void add_dynamic_symbols(struct symbol_table *table, const struct elf_file *elf);
 
 /* These add symbols for functions that appear in many stacks but that stripping removes. */
 void add_vdso_helpers(struct symbol_table *table, const struct elf_file *elf);
@@ -35,3 +35,5 @@ bool elf_symbols_read(struct elf_symbols *symbols, const struct elf_file *elf, u
 /* An index past the end gives an empty name. */
 struct elf_symbol elf_symbol_at(const struct elf_symbols *symbols, size_t index);
 void elf_symbols_free(struct elf_symbols *symbols);
+/* The second half of add_dynamic_symbols. */
+void add_plt_symbols(struct symbol_table *table, const struct elf_symbols *dynamic);

@@ -157,10 +157,10 @@ static void match_ifuncs(struct symbol_table *table, const struct plt_stubs *stu
 	}
 }
 
-void add_plt_symbols(struct symbol_table *table, const struct elf_file *elf)
+void add_plt_symbols(struct symbol_table *table, const struct elf_symbols *dynamic)
 {
+	const struct elf_file *elf = dynamic->elf;
 	SCOPED(stubs_free) struct plt_stubs stubs = { 0 };
-	SCOPED(elf_symbols_free) struct elf_symbols symbols = { 0 };
 	size_t count = table->ranges.count;
 
 	if (!elf->is_64 || (elf->machine != EM_X86_64 && elf->machine != EM_AARCH64))
@@ -178,12 +178,11 @@ void add_plt_symbols(struct symbol_table *table, const struct elf_file *elf)
 	}
 	if (!stubs.list.count)
 		return;
-	elf_symbols_read(&symbols, elf, SHT_DYNSYM);
 	for (size_t i = elf->sections.count; i-- > 0;) {
 		const struct elf_section *section = &elf->sections.items[i];
 
 		if (section->type == SHT_RELA && (section->flags & SHF_ALLOC))
-			match_rela_section(table, &stubs, &symbols, section);
+			match_rela_section(table, &stubs, dynamic, section);
 	}
 	match_ifuncs(table, &stubs, count);
 }
