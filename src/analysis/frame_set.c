@@ -189,18 +189,35 @@ static bool add_function(struct frame_set *set, struct frame_store *store, struc
 	return (frame->function = intern_function(set, store, &key));
 }
 
-static bool add_text(const struct frame_set *set, struct frame_store *store, struct frame *frame)
+/* The texts come first, so that the frames are most of the slack that must follow them. */
+static struct frame *keep_frames(const struct frame_set *set, struct frame_store *store,
+				 struct frame *frames, size_t count)
 {
 	const struct sample_formatter *formatter = &set->needs->formatter;
-	struct buffer *text = &store->text;
+	struct buffer *texts = &store->texts;
+	size_t size = count * sizeof *frames;
 
-	if (!formatter->frame)
-		return true;
-	text->size = 0;
-	formatter->frame(formatter->context, frame, text);
-	frame->text_size = text->size;
-	put_repeated(text, 0, FRAME_TEXT_SLACK);
-	return !text->failed && (frame->text = arena_copy(&store->arena, text->data, text->size));
+	if (!formatter->frame) {
+		void *copy = arena_alloc(&store->arena, size);
+
+		return copy ? memcpy(copy, frames, size) : NULL;
+	}
+	texts->size = 0;
+	for (size_t i = 0, start = 0; i < count; i++, start = texts->size) {
+		formatter->frame(formatter->context, &frames[i], texts);
+		frames[i].text_size = texts->size - start;
+	}
+	size_t frames_at = align_up(texts->size, _Alignof(struct frame));
+	char *kept = texts->failed ? NULL
+				   : arena_alloc(&store->arena,
+						 frames_at + MAX(size, (size_t)FRAME_TEXT_SLACK));
+
+	if (!kept)
+		return NULL;
+	memcpy(kept, texts->data, texts->size);
+	for (size_t i = 0, start = 0; i < count; start += frames[i++].text_size)
+		frames[i].text = kept + start;
+	return memcpy(kept + frames_at, frames, size);
 }
 
 /* They are taken from the stream several at a time, but few go to waste. */
@@ -226,10 +243,9 @@ static struct frame *new_frames(struct frame_set *set, const struct addr_key *ke
 {
 	struct frame_store *store = own_store(set);
 	GUARD(&store->lock);
-	struct frame *frames = arena_alloc(&store->arena, found->count * sizeof *frames);
+	struct frame frames[SOURCE_MAX_FRAMES];
 
-	/* Callers come first, because a frame's text may refer to its real function. */
-	for (size_t i = found->count; frames && i--;) {
+	for (size_t i = 0; i < found->count; i++) {
 		frames[i] = (struct frame){
 			.serial = next_serial(set, store),
 			.inline_depth = found->count - 1 - i,
@@ -240,11 +256,10 @@ static struct frame *new_frames(struct frame_set *set, const struct addr_key *ke
 			.offset = key->offset,
 			.elf_address = found->elf_address,
 		};
-		if (!add_function(set, store, &frames[i], found, &found->levels[i]) ||
-		    !add_text(set, store, &frames[i]))
+		if (!add_function(set, store, &frames[i], found, &found->levels[i]))
 			return NULL;
 	}
-	return frames;
+	return keep_frames(set, store, frames, found->count);
 }
 
 static uint64_t hash_of(const struct addr_key *key)
@@ -359,6 +374,6 @@ void frame_set_free(struct frame_set *set)
 	}
 	for (size_t i = 0; i < FRAME_STORES; i++) {
 		arena_free(&set->stores[i].arena);
-		buffer_free(&set->stores[i].text);
+		buffer_free(&set->stores[i].texts);
 	}
 }

@@ -25,7 +25,7 @@ struct frame_shard {
 struct frame_store {
 	pthread_mutex_t lock; /* it comes before any shard's */
 	struct arena arena;
-	struct buffer text; /* scratch */
+	struct buffer texts; /* scratch */
 	uint32_t next_serial, serials_left, serials_taken;
 	char padding[64];
 };
