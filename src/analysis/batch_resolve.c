@@ -371,6 +371,24 @@ static NOINLINE size_t unwind_ahead(const struct batch_work *w, size_t first)
 	return end;
 }
 
+/* A program is in nearly all of its stacks, has the lowest mapping, and tends to be their largest
+ * binary. Yet its first samples are in the dynamic loader. */
+static void preload_programs(const struct batch_work *w)
+{
+	for (size_t i = 0; i < w->batch->entry_count; i++) {
+		const struct address_space *maps = w->batch->entries[i].maps;
+		uint64_t start = 0, lowest = UINT64_MAX;
+
+		if (!w->plans[i].unwinds_ahead || !maps)
+			continue;
+		address_space_gap(maps, 0, &start, &lowest);
+		const struct mapping *program = address_space_find(maps, lowest);
+
+		if (program && program->file->dso && program->file->dso->binary)
+			binary_preload(program->file->dso->binary);
+	}
+}
+
 /* The first batch's worker is loading the kernel's symbols, which every batch will wait for. This
  * gets the programs' binaries loaded meanwhile. */
 static void symbolize_user_leaves(const struct batch_work *w)
@@ -420,8 +438,10 @@ bool batch_resolve(struct batch *batch, const struct symbolizer_context *context
 
 	plan_entries(&w);
 	/* A binary that only hidden threads run need not be loaded. */
-	if (unlikely(batch->is_early) && !w.filter->tests_threads && !tested)
+	if (unlikely(batch->is_early) && !w.filter->tests_threads && !tested) {
+		preload_programs(&w);
 		symbolize_user_leaves(&w);
+	}
 	memset(batch->scratch, 0, w.needs->formatter.scratch_size);
 	batch->stats = (struct analysis_stats){ .first_time = UINT64_MAX };
 	resolver_forget_stacks(resolver);

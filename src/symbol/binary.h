@@ -60,6 +60,10 @@ struct object_file *binary_object_file(struct binary *binary);
  * I/O, and never warns. */
 void binary_prefetch(struct binary *binary, uint64_t *offsets, size_t count);
 
+/* Loads its symbols and its CFI now. Unlike a lookup, this does not report it missing, and does
+ * nothing if files may have to be downloaded. */
+void binary_preload(struct binary *binary);
+
 struct symbol {
 	const char *name; /* demangled; the pointer is the same for every offset in one symbol */
 	uint64_t start;	  /* an offset, so `offset - start` is the distance into the symbol */

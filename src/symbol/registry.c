@@ -206,3 +206,11 @@ void binary_prefetch(struct binary *binary, uint64_t *offsets, size_t count)
 	if (binary->is_checked && binary->file)
 		object_file_prefetch(binary->file, offsets, count);
 }
+
+void binary_preload(struct binary *binary)
+{
+	if (binary->kernel || binary->owner->cache->options.debuginfod)
+		return;
+	object_file_symbol_table(binary->file);
+	object_file_eh_frame(binary->file);
+}
