@@ -246,18 +246,21 @@ static ALWAYS_INLINE void remember(struct addr_cache *c, uint64_t tag, uint64_t 
 	*slot = *found;
 }
 
+void addr_cache_prefault(struct addr_cache *c)
+{
+	prefault(c->by_address, sizeof *c->by_address << (MIN_BY_ADDRESS_BITS + c->growth));
+	prefault(c->by_offset, sizeof *c->by_offset << (MIN_BY_OFFSET_BITS + c->growth));
+}
+
 /* After growth an old entry is in the wrong slot, where it does no harm. */
 static void count_miss(struct addr_cache *c)
 {
 	size_t slots = 1 << (MIN_BY_ADDRESS_BITS + c->growth);
-	bool grows = ++c->misses == slots / 4 && c->growth < MAX_CACHE_GROWTH;
 
-	/* By the 16th it is cheaper than a fault for each page. */
-	if (likely(!grows && c->misses != 16))
-		return;
-	c->growth += 2 * grows;
-	prefault(c->by_address, sizeof *c->by_address << (MIN_BY_ADDRESS_BITS + c->growth));
-	prefault(c->by_offset, sizeof *c->by_offset << (MIN_BY_OFFSET_BITS + c->growth));
+	if (unlikely(++c->misses == slots / 4) && c->growth < MAX_CACHE_GROWTH) {
+		c->growth += 2;
+		addr_cache_prefault(c);
+	}
 }
 
 /* A site in a binary. */

@@ -59,6 +59,8 @@ struct site_query {
 
 enum { MAX_SITE_QUERIES = 64 };
 
+/* Call this first. Every slot is read before it is written, and would otherwise fault twice. */
+void addr_cache_prefault(struct addr_cache *cache);
 /* Makes cache->user the region that contains the address. */
 void addr_cache_seek_user(struct addr_cache *cache, uint64_t address);
 /* Finds the frames and the compact rules of many at once, so that their cache misses overlap. */

@@ -50,6 +50,8 @@ struct resolver *resolver_new(struct reel_error *err)
 {
 	struct resolver *r = map_zeroed(sizeof *r);
 
+	if (r)
+		addr_cache_prefault(&r->cache);
 	if (r && grow_stack(r, 2 * SOURCE_MAX_FRAMES))
 		return r;
 	fail_no_memory(err);

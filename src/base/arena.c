@@ -15,10 +15,11 @@ static bool add_chunk(struct arena *arena, size_t needed)
 {
 	size_t usual = arena->newest ? MIN(arena->newest->size * 2, MAX_CHUNK) : MIN_CHUNK;
 	size_t size = MAX(usual, needed);
-	struct arena_chunk *chunk = calloc_table(1, sizeof *chunk + size);
+	struct arena_chunk *chunk = calloc(1, sizeof *chunk + size);
 
 	if (!chunk)
 		return false;
+	prefault(chunk->data, size);
 	*chunk = (struct arena_chunk){ .older = arena->newest, .size = size };
 	*arena = (struct arena){ .newest = chunk, .next = chunk->data, .left = size };
 	return true;

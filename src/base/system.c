@@ -39,7 +39,7 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
 	return true;
 }
 
-enum { MIN_PREFAULT_SIZE = 64 * KIB };
+enum { MIN_PREFAULT_SIZE = 32 * KIB };
 
 void prefault(void *memory, size_t size)
 {
@@ -54,7 +54,10 @@ void *calloc_table(size_t count, size_t item_size)
 {
 	void *table = calloc(count, item_size);
 
-	if (table)
+	/* calloc leaves fresh pages untouched. */
+	if (table && count * item_size < MIN_PREFAULT_SIZE)
+		explicit_bzero(table, count * item_size);
+	else if (table)
 		prefault(table, count * item_size);
 	return table;
 }

@@ -15,7 +15,8 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
 		  struct reel_error *err);
 
 /* For fresh memory that is about to be filled, since one call is cheaper than a fault for each
- * page. A page that is read before it is written, as in a hash table, would even fault twice. */
+ * page. A page that is read before it is written, as in a hash table, would even fault twice,
+ * and the second fault interrupts every other CPU that runs one of our threads. */
 void prefault(void *memory, size_t size);
 /* As calloc, prefaulted, for a table that is filled in random order. */
 void *calloc_table(size_t count, size_t item_size);

@@ -68,7 +68,7 @@ void symbol_table_finish(struct symbol_table *table)
 		if (table->symbols.items[ranges[i].item].has_no_size)
 			ranges[i].end = MIN(ranges[i].end, ranges[i + 1].start);
 	ranges_index(&table->ranges);
-	table->display_names = calloc(table->symbols.count + 1, sizeof *table->display_names);
+	table->display_names = calloc_table(table->symbols.count + 1, sizeof *table->display_names);
 }
 
 void symbol_table_free(struct symbol_table *table)

@@ -141,7 +141,7 @@ static struct rule_slot *find_slot(const struct stack_walk *walk, const struct u
 		   slot->elf_machine == site->arch->elf_machine))
 		return slot;
 	/* By now it is cheaper than two faults for each page, one to read and one to write. */
-	if (unlikely(++walk->unwinder->misses == 256))
+	if (unlikely(++walk->unwinder->misses == 4))
 		prefault(walk->unwinder, sizeof *walk->unwinder);
 	if (!prefetch(walk, site, ASK_RULE))
 		return NULL;
