@@ -214,7 +214,8 @@ static struct frame *keep_frames(const struct frame_set *set, struct frame_store
 
 	if (!kept)
 		return NULL;
-	memcpy(kept, texts->data, texts->size);
+	if (texts->size)
+		memcpy(kept, texts->data, texts->size);
 	for (size_t i = 0, start = 0; i < count; start += frames[i++].text_size)
 		frames[i].text = kept + start;
 	return memcpy(kept + frames_at, frames, size);
