@@ -107,11 +107,13 @@ uint32_t profile_add_location(struct profile *profile, const struct profile_fram
 	const struct profile_frame *frames = stage_location(profile, given, count);
 	size_t end = profile->frames.count;
 
+	if (!frames)
+		return PROFILE_NONE;
 	for (size_t *at = &profile->indexed_frames; *at < end;
 	     *at += profile_frame(profile, *at)->inline_depth + 1)
 		if (index_location(profile, *at) == PROFILE_NONE)
 			return PROFILE_NONE;
-	uint32_t first = frames ? index_location(profile, end) : PROFILE_NONE;
+	uint32_t first = index_location(profile, end);
 
 	if (first != end)
 		return first;

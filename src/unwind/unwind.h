@@ -102,7 +102,7 @@ size_t unwind(struct unwinder *unwinder, const struct unwind_request *request, u
  * gives the sampled registers, or returns false if such rules cannot unwind the request. */
 bool unwind_start_compactly(const struct unwind_request *request, uint64_t *pc, uint64_t *sp,
 			    uint64_t *fp);
-struct compact_rule binary_compact_rule(struct binary *binary, enum unwind_arch arch,
+struct compact_rule binary_compact_rule(struct binary *binary, enum unwind_arch name,
 					uint64_t offset);
 
 /* On aarch64: whether the return address at this offset is still in the link register, and so in

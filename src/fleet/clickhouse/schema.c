@@ -66,7 +66,7 @@ static bool check_version(struct clickhouse *server, const char *cluster, struct
 		error_advise(err, "use the perfreel that made the tables, or another database");
 	} else if (!rows.failed && cluster &&
 		   (made_for.size != strlen(cluster) ||
-		    memcmp(made_for.data, cluster, made_for.size) != 0)) {
+		    (made_for.data && memcmp(made_for.data, cluster, made_for.size) != 0))) {
 		fail(err, REEL_INVALID, "the tables were made %s%.*s",
 		     made_for.size ? "with --cluster " : "without --cluster",
 		     (int)MIN(made_for.size, 200), made_for.data);
