@@ -32,8 +32,9 @@ struct record_loop {
 	size_t toggles_done;
 	/* Only one switch runs at a time, so that a storm of requests cannot stall recording. */
 	bool is_switching;
-	/* A control command waits for the next switch to start, and then for that switch to end. */
-	enum { ACK_NONE, ACK_AFTER_NEXT_SWITCH, ACK_AFTER_THIS_SWITCH } ack;
+	/* A control command waits for the next switch to start and then to end, or for a snapshot.
+	 */
+	enum { ACK_NONE, ACK_AFTER_NEXT_SWITCH, ACK_AFTER_THIS_SWITCH, ACK_AFTER_SNAPSHOT } ack;
 	bool is_done;
 };
 
@@ -225,8 +226,10 @@ static void run_command(struct record_loop *loop, const struct control_command *
 			loop->ack = ACK_AFTER_NEXT_SWITCH;
 			return;
 		}
-		if (takes_snapshot)
-			break;
+		if (takes_snapshot) {
+			loop->ack = ACK_AFTER_SNAPSHOT;
+			return;
+		}
 		notify(&loop->options->notices, NOTICE_WARNING, "%s",
 		       command->verb == CONTROL_SWITCH
 			       ? "'switch' needs --switch-output or --keep-last"
@@ -251,7 +254,7 @@ static void handle_control(struct record_loop *loop)
 
 	if (is_ready(loop, POLLFD_CONTROL))
 		control_read(control);
-	/* Acks must be sent in command order, so later commands wait for a pending switch. */
+	/* Acks must be sent in command order, so later commands wait for a pending one. */
 	while (!loop->ack && !loop->recorder->stop &&
 	       control_next(control, &command, &loop->options->notices))
 		run_command(loop, &command);
@@ -331,7 +334,7 @@ static bool begin_switch(struct record_loop *loop)
 	r->pipeline.tracker.saw_switch_event = false;
 	if (loop->is_switching || !atomic_exchange(&r->switch_file, false))
 		return false;
-	if (loop->ack)
+	if (loop->ack == ACK_AFTER_NEXT_SWITCH)
 		loop->ack = ACK_AFTER_THIS_SWITCH;
 	return loop->is_switching = true;
 }
@@ -385,6 +388,12 @@ static bool handle_rings(struct record_loop *loop, struct reel_error *err)
 	if (atomic_exchange(&loop->recorder->snapshot, false) &&
 	    !record_pipeline_snapshot(pipeline, err))
 		return false;
+	if (loop->ack == ACK_AFTER_SNAPSHOT) {
+		control_acknowledge(&loop->recorder->control);
+		loop->ack = ACK_NONE;
+		/* More commands may have been read with it. */
+		eventfd_write(loop->recorder->wake_fd, 1);
+	}
 	return !switches || record_pipeline_pass(pipeline, ROUND_ENDS_FILE, err);
 }
 
