@@ -30,7 +30,9 @@ static bool bind_events(struct input_state *s, struct reel_error *err)
 	if (!event_table_bind(&s->context->events, s->metadata, &s->events, err))
 		return false;
 	s->events_are_stale = false;
-	s->scope->arch = unwind_arch_named(metadata_arch(s->metadata) ?: "");
+	/* Workers test it and then rely on it, so once it is known it stays. */
+	if (s->scope->arch == UNWIND_UNSUPPORTED)
+		s->scope->arch = unwind_arch_named(metadata_arch(s->metadata) ?: "");
 	s->needs_maps =
 		s->context->symbols.needs.frames != FRAMES_NONE || analysis->filter.tests_leaves;
 	s->needs_cgroups = labels_need_cgroups(labels);
