@@ -130,15 +130,13 @@ static void toggle_sample_rings(struct record_loop *loop)
 
 static void wait_for_work(struct record_loop *loop)
 {
-	bool in_backoff = loop->backoff_until != 0;
+	bool in_backoff = loop->backoff_until, are_paused = loop->rings_paused_until;
 	uint64_t until = MIN(MIN(loop->next_tick, loop->next_timed_switch), next_toggle(loop));
 
 	until = MIN(MIN(until, loop->next_reenable), loop->recorder->hotplug.deadline_ns);
 	until = in_backoff ? MIN(until, loop->backoff_until) : until;
-	uint64_t now = clock_ns(CLOCK_MONOTONIC);
-	bool are_paused = now < loop->rings_paused_until;
-
 	until = are_paused ? MIN(until, loop->rings_paused_until) : until;
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	uint64_t wait = until > now ? until - now : 0;
 	struct timespec timeout = { .tv_sec = wait / NS_PER_SECOND,
 				    .tv_nsec = wait % NS_PER_SECOND };
@@ -354,12 +352,23 @@ static void tick(struct record_loop *loop)
 }
 
 /* A pass drains every ring, yet each still wakes the loop at its own watermark. So when they do
- * that more often than is needed, the loop sleeps through as many wakeups as is safe. */
-static void pause_busy_rings(struct record_loop *loop, size_t ready)
+ * that more often than is needed, the loop sleeps through as many wakeups as is safe. It goes on
+ * doing so for as long as each pause gathers enough. */
+static bool sample_rings_want_pass(struct record_loop *loop)
 {
-	if ((loop->now - loop->last_ring_wakeup) / ready < loop->safe_pause_ns * 3 / 4)
+	size_t ready = count_ready(loop, POLLFD_RINGS, loop->first_sideband);
+	bool is_busy = ready && (loop->now - loop->last_ring_wakeup) / ready <
+					loop->safe_pause_ns * 3 / 4;
+
+	if (loop->rings_paused_until && loop->now >= loop->rings_paused_until) {
+		loop->rings_paused_until = 0;
+		is_busy = ring_set_holds_watermark(&loop->recorder->rings);
+	}
+	if (is_busy)
 		loop->rings_paused_until = loop->now + loop->safe_pause_ns;
-	loop->last_ring_wakeup = loop->now;
+	if (ready || is_busy)
+		loop->last_ring_wakeup = loop->now;
+	return ready || is_busy;
 }
 
 static bool handle_rings(struct record_loop *loop, struct reel_error *err)
@@ -367,11 +376,8 @@ static bool handle_rings(struct record_loop *loop, struct reel_error *err)
 	struct record_pipeline *pipeline = &loop->recorder->pipeline;
 	bool has_stepped = is_ready(loop, POLLFD_CLOCK);
 	bool is_tick = loop->now >= loop->next_tick || has_stepped;
-	size_t ready = count_ready(loop, POLLFD_RINGS, loop->first_sideband);
-	bool has_data = is_ready(loop, POLLFD_TARGET) || ready;
+	bool has_data = sample_rings_want_pass(loop) || is_ready(loop, POLLFD_TARGET);
 
-	if (ready)
-		pause_busy_rings(loop, ready);
 	loop->recorder->wakeups += has_data;
 	if ((is_tick && !clock_log_update(&loop->recorder->clock_log, has_stepped, err)) ||
 	    !drain_put(pipeline->drain, &loop->recorder->offcpu_boundaries, err))

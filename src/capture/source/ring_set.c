@@ -70,19 +70,27 @@ struct ring *ring_set_find(const struct ring_set *rings, enum ring_kind kind, in
 	return find_ring(rings, kind, ring_key(kind, -1, cpu));
 }
 
-static uint64_t usual_watermark(const struct ring_set *rings)
+static uint64_t sample_watermark(const struct ring_set *rings)
 {
 	uint64_t size = rings->sizes.samples;
-	uint64_t live = rings->has_live_samples ? MIN(size / 4, LIVE_WAKEUP_WATERMARK) : 0;
+	uint64_t usual = rings->has_live_samples ? LIVE_WAKEUP_WATERMARK : WAKEUP_WATERMARK;
 
-	return MAX(MIN(size / 4, WAKEUP_WATERMARK), live);
+	return MIN(MAX(MIN(size / 4, usual), rings->options->io.flush_bytes), size / 2);
+}
+
+bool ring_set_holds_watermark(const struct ring_set *rings)
+{
+	uint64_t unread = 0;
+
+	array_for (ring, &rings->of[RING_FORWARD])
+		unread += ring_head(ring) - ring->tail;
+	return unread >= sample_watermark(rings);
 }
 
 static int open_owner(const struct ring_set *rings, enum ring_kind kind, int cpu,
 		      struct reel_error *err)
 {
 	const struct record_options *options = rings->options;
-	uint64_t size = rings->sizes.samples, usual = usual_watermark(rings);
 	struct planned_event owner = { .attr = dummy_attr() };
 
 	/* Events can share a ring only if they share its clock and direction. */
@@ -90,8 +98,7 @@ static int open_owner(const struct ring_set *rings, enum ring_kind kind, int cpu
 	owner.attr.clockid = options->sampling.clock;
 	owner.attr.write_backward = kind == RING_BACKWARD;
 	owner.attr.watermark = true;
-	owner.attr.wakeup_watermark =
-		kind == RING_SIDEBAND ? 1 : MIN(MAX(usual, options->io.flush_bytes), size / 2);
+	owner.attr.wakeup_watermark = kind == RING_SIDEBAND ? 1 : sample_watermark(rings);
 	int fd = perf_event_open(&owner.attr, getpid(), cpu, -1, 0);
 
 	if (fd < 0)

@@ -47,6 +47,8 @@ bool ring_set_add_counts(struct ring_set *rings, enum ring_kind kind, int fd, in
 void ring_set_remove_counts(struct ring_set *rings, int32_t tid);
 /* Returns NULL if the CPU has no such ring. */
 struct ring *ring_set_find(const struct ring_set *rings, enum ring_kind kind, int cpu);
+/* Whether the sample rings together have as much unread as wakes the poller of one. */
+bool ring_set_holds_watermark(const struct ring_set *rings);
 /* Returns a size worth suggesting for `count` buffers that were too small, or 0 if the limit on
  * locked memory allows none. */
 uint64_t ring_set_larger_size(const struct ring_set *rings, uint64_t size, size_t count);
