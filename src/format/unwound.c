@@ -45,8 +45,11 @@ static void put_callers(struct buffer *b, struct callers callers)
 
 	for (int i = 0; callers.count && i < 2; i++)
 		put_u64(b, PERF_CONTEXT_USER);
-	for (size_t i = 0; i < callers.count; i++)
-		put_u64(b, callers.addresses[i]);
+	uint8_t *words = buffer_extend(b, 8 * callers.count);
+	const bool swap = b->swap;
+
+	for (size_t i = 0; words && i < callers.count; i++)
+		store_u64(words + 8 * i, callers.addresses[i], swap);
 	truncated_stack_encode(callers.truncation_reason, ending);
 	for (size_t i = 0; callers.truncation_reason && i < TRUNCATED_STACK_WORDS; i++)
 		put_u64(b, ending[i]);
