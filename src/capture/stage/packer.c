@@ -52,23 +52,27 @@ static void count_records(const struct block *block, size_t time_offset, struct 
 {
 	uint64_t samples = 0, first = UINT64_MAX, last = 0, lost;
 
-	for (size_t at = 0; at < block->size; at += record_at(block->data + at).size) {
-		uint32_t type = record_at(block->data + at).type;
+	for (const uint8_t *at = block->data, *end = at + block->size; at < end;) {
+		struct record record = record_at(at);
 
-		prefetch_later_records(block->data + at, record_at(block->data + at).size);
-		if (likely(type == RECORD_SAMPLE)) {
-			uint64_t time = load_u64(block->data + at + time_offset, false);
+		prefetch_later_records(at, record.size);
+		if (unlikely(record.type != RECORD_SAMPLE)) {
+			if (record.type == RECORD_LOST || record.type == RECORD_LOST_SAMPLES)
+				stats->lost += lost_decode(&record, &lost) ? lost : 0;
+			stats->throttles += record.type == RECORD_THROTTLE;
+			at += record.size;
+			continue;
+		}
+		/* While the headers are equal, no step has to wait for the one before. */
+		const uint64_t header = load_u64(at, false);
+
+		do {
+			uint64_t time = load_u64(at + time_offset, false);
 
 			samples++;
 			first = MIN(first, time);
 			last = MAX(last, time);
-		} else if (type == RECORD_LOST || type == RECORD_LOST_SAMPLES) {
-			struct record record = record_at(block->data + at);
-
-			stats->lost += lost_decode(&record, &lost) ? lost : 0;
-		} else {
-			stats->throttles += type == RECORD_THROTTLE;
-		}
+		} while ((at += record.size) < end && load_u64(at, false) == header);
 	}
 	stats->samples = samples;
 	if (samples && time_offset) {

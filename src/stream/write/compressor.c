@@ -32,7 +32,13 @@ static size_t next_frame_input(const uint8_t *records, size_t size, size_t targe
 		prefetch_later_records(records + taken, next);
 		if (taken && taken + next > target_size)
 			break;
-		taken += next;
+		/* While the headers are equal, no step has to wait for the one before. */
+		const uint64_t header = load_u64(records + taken, false);
+
+		do
+			taken += next;
+		while (taken < wanted && taken + next <= target_size &&
+		       load_u64(records + taken, false) == header);
 	}
 	return taken;
 }
