@@ -23,8 +23,10 @@
 #define MEMORY_DIVISOR 64
 #define SIDEBAND_RING_SIZE (512 * KIB)
 #define COUNTS_RING_SIZE (512 * KIB)
-/* When a ring is drained at this watermark, its data is still in the CPU cache. */
+/* When a ring is drained at these watermarks, its data is still in the CPU cache. The second halves
+ * the wakeups of a ring that will not miss the room. */
 #define WAKEUP_WATERMARK (512 * KIB)
+#define LARGE_RING_WATERMARK MIB
 /* Live samples are large but mostly unused, so a wakeup is worth more of them. */
 #define LIVE_WAKEUP_WATERMARK (8 * MIB)
 
@@ -73,7 +75,9 @@ struct ring *ring_set_find(const struct ring_set *rings, enum ring_kind kind, in
 static uint64_t sample_watermark(const struct ring_set *rings)
 {
 	uint64_t size = rings->sizes.samples;
-	uint64_t usual = rings->has_live_samples ? LIVE_WAKEUP_WATERMARK : WAKEUP_WATERMARK;
+	uint64_t usual = rings->has_live_samples	 ? LIVE_WAKEUP_WATERMARK
+			 : size >= MAX_DEFAULT_RING_SIZE ? LARGE_RING_WATERMARK
+							 : WAKEUP_WATERMARK;
 
 	return MIN(MAX(MIN(size / 4, usual), rings->options->io.flush_bytes), size / 2);
 }
