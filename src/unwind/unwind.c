@@ -131,8 +131,9 @@ static void fill_slot(const struct stack_walk *walk, struct rule_slot *slot,
 /* Returns NULL if the region's file cannot be read now. */
 static struct rule_slot *find_slot(const struct stack_walk *walk, const struct unwind_site *site)
 {
-	uint64_t hash = hash_pair(walk->file_key * 2 + site->is_interrupted, site->offset);
-	struct rule_slot *slot = &walk->unwinder->slots[hash % CACHE_SLOTS];
+	/* Neighbouring sites get neighbouring slots, so a hot loop takes few pages of the table. */
+	uint64_t hash = hash_pair(walk->file_key * 2 + site->is_interrupted, site->offset / 128);
+	struct rule_slot *slot = &walk->unwinder->slots[(hash + site->offset) % CACHE_SLOTS];
 
 	if (unlikely(walk->region.is_missing))
 		return NULL;
