@@ -15,7 +15,12 @@ bool coalesce(struct chunk_coalescer *c, const struct record_chunk *chunk,
 
 	if (c->is_complete)
 		reset(c);
-	put_bytes(&c->plain, bytes.data, bytes.size);
+	c->is_complete = chunk->end >= ROUND_IS_DUE ||
+			 (chunk->end && c->plain.size + bytes.size >= c->min_bytes);
+	if (c->plain.size || !c->is_complete) {
+		put_bytes(&c->plain, bytes.data, bytes.size);
+		bytes = cursor_over(c->plain.data, c->plain.size, false);
+	}
 	put_bytes(&joined->sideband, chunk->sideband.data, chunk->sideband.size);
 	put_bytes(&joined->offcpu_records, chunk->offcpu_records.data, chunk->offcpu_records.size);
 	chunk_stats_add(&joined->stats, &chunk->stats);
@@ -25,13 +30,10 @@ bool coalesce(struct chunk_coalescer *c, const struct record_chunk *chunk,
 	    !buffer_check(&joined->offcpu_records, err))
 		return false;
 
-	c->is_complete =
-		chunk->end >= ROUND_IS_DUE || (chunk->end && c->plain.size >= c->min_bytes);
 	*ready = c->is_complete ? joined : NULL;
 	if (!c->is_complete)
 		return true;
-	bool ok = compress_records(&c->compressor, c->plain.data, c->plain.size, &joined->packed,
-				   err);
+	bool ok = compress_records(&c->compressor, bytes.data, bytes.size, &joined->packed, err);
 
 	joined->stats.packed_bytes = joined->packed.size;
 	return ok;

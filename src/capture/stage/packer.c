@@ -154,6 +154,17 @@ static bool summarize_offcpu(const struct record_layout *layout, struct cursor r
 	return buffer_check(out, err);
 }
 
+/* The block's pages are in memory and in the cache, unlike those of a new buffer. */
+static void keep_rewritten(struct record_chunk *chunk, struct cursor records)
+{
+	struct block *block = chunk->records;
+
+	if (block && records.size && records.size <= block->capacity)
+		memcpy(block->data, records.data, block->size = records.size);
+	else
+		put_bytes(&chunk->packed, records.data, records.size);
+}
+
 bool packer_pack(struct chunk_packer *p, unsigned worker, struct record_chunk *chunk,
 		 struct reel_error *err)
 {
@@ -193,7 +204,7 @@ bool packer_pack(struct chunk_packer *p, unsigned worker, struct record_chunk *c
 	    !compress_records(&local->compressor, written.data, written.size, &chunk->packed, err))
 		return false;
 	if (!p->options.level && is_rewritten)
-		put_bytes(&chunk->packed, written.data, written.size);
+		keep_rewritten(chunk, written);
 	/* Return the block to the pool now, rather than after the write. */
 	if (chunk->packed.size)
 		block_put(MOVE(chunk->records));
