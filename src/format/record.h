@@ -101,6 +101,12 @@ struct record {
 	struct block *block;	   /* take a reference to keep the bytes */
 };
 
+/* A record this large is likely to have a stack copy. */
+static inline bool is_large_record(size_t size)
+{
+	return size > KIB;
+}
+
 /* For a walk over records that have left the cache. Each header gives the place of the next, so a
  * miss on one would stall all that follow. It fetches the record's size further on, or else the
  * fields around a later stack copy, which is likely to be as large. */
@@ -108,7 +114,7 @@ static ALWAYS_INLINE void prefetch_later_records(const uint8_t *record, size_t s
 {
 	enum { DISTANCE = 2048, LINE = 64, COPIES_AHEAD = 4 };
 
-	if (unlikely(size > DISTANCE / 2))
+	if (unlikely(is_large_record(size)))
 		for (size_t at = 0; at < 6 * LINE; at += LINE)
 			__builtin_prefetch(record + COPIES_AHEAD * size - LINE + at);
 	else

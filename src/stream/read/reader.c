@@ -290,7 +290,7 @@ static void queue_following_samples(struct reader *r)
 	for (; at != r->end && load_u32(at, false) == RECORD_SAMPLE; count++) {
 		struct record sample = { .bytes = at, .size = load_u16(at + 6, false) };
 
-		if (unlikely(sample.size > KIB))
+		if (unlikely(is_large_record(sample.size)))
 			prefetch_later_records(at, sample.size);
 		if (!identify_sample(metadata, &sample) || sample.time < time ||
 		    sample_may_be_unlisted(metadata, &sample) || !sample_fits(&sample))

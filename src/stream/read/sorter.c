@@ -432,7 +432,7 @@ const struct record *sorter_next_sample(struct sorter *s)
 		return NULL;
 	struct record sample = { .bytes = next, .size = load_u16(next + 6, false) };
 
-	prefetch_later_records(next, sample.size > KIB ? sample.size : 0);
+	prefetch_later_records(next, is_large_record(sample.size) ? sample.size : 0);
 	identify_sample(s->metadata, &sample);
 	first->offset += first->is_compressed ? 0 : first->size;
 	first->bytes = next;
