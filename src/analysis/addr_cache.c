@@ -275,7 +275,7 @@ static void prefetch_tables(const struct known_site **sites, size_t count)
 {
 	while (count) {
 		const struct known_site *first = sites[0];
-		uint64_t offsets[MAX_SITE_QUERIES];
+		uint64_t offsets[LANE_COUNT];
 		size_t own = 0, others = 0;
 
 		for (size_t i = 0; i < count; i++)
@@ -306,11 +306,11 @@ static void find_site(struct addr_cache *c, const struct known_site *site)
 
 void addr_cache_find_sites(struct addr_cache *c, struct site_query *const *queries, size_t count)
 {
-	struct known_site sites[MAX_SITE_QUERIES], *end = sites;
-	const struct known_site *uncached[MAX_SITE_QUERIES];
+	struct known_site sites[LANE_COUNT], *end = sites;
+	const struct known_site *uncached[LANE_COUNT];
 	size_t uncached_count = 0;
 
-	assert(count <= MAX_SITE_QUERIES);
+	assert(count <= LANE_COUNT);
 	for (size_t i = 0; i < count; i++) {
 		struct site_query *query = queries[i];
 

@@ -57,7 +57,8 @@ struct site_query {
 	struct cached_addr found; /* with COMPACT_NONE, it may have no frame */
 };
 
-enum { MAX_SITE_QUERIES = 64 };
+/* The most stacks that are unwound together, and so the most queries at once. */
+enum { LANE_COUNT = 64 };
 
 /* Call this first. Every slot is read before it is written, and would otherwise fault twice. */
 void addr_cache_prefault(struct addr_cache *cache);

@@ -98,7 +98,7 @@ static bool can_unwind_ahead(const struct batch_work *w, const struct entry *ent
 	       attr_copies_stack(&record->event->attr) &&
 	       !has_branch_call_stack(&record->event->attr) && entry->event->has_stacks &&
 	       entry->state != THREAD_IN_KERNEL && w->needs->frames == FRAMES_STACK &&
-	       !w->filter->tests_leaves && !entry->scope->symbolizer->frames.options->max_stack;
+	       !w->filter->tests_leaves;
 }
 
 static void plan_entries(const struct batch_work *w)
@@ -352,7 +352,7 @@ static NOINLINE size_t unwind_ahead(const struct batch_work *w, size_t first)
 	struct resolved_sample sample = { 0 };
 	size_t end = first;
 
-	for (size_t count = 0; end < w->batch->count && count < MAX_EXPECTED_STACKS; end++)
+	for (size_t count = 0; end < w->batch->count && count < LANE_COUNT; end++)
 		if (unwinds_ahead(w, end)) {
 			prefetch_around_copy(&w->batch->items[end]);
 			count++;

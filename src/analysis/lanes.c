@@ -5,7 +5,8 @@ struct lane_list {
 	struct lane *items[LANE_COUNT];
 };
 
-void lanes_add(struct lanes *lanes, const struct entry *entry, const struct unwind_request *request)
+void lanes_add(struct lanes *lanes, const struct entry *entry, const struct unwind_request *request,
+	       size_t max_frames)
 {
 	struct lane *lane = &lanes->items[lanes->count];
 
@@ -17,6 +18,7 @@ void lanes_add(struct lanes *lanes, const struct entry *entry, const struct unwi
 	lane->stack = request->stack;
 	lane->stack_size = request->stack_size;
 	lane->is_full_copy = is_full_copy(request);
+	lane->max_frames = max_frames;
 	lane->end = STACK_END_COUNT;
 	lane->count = lane->top = lane->tags = 0;
 	lanes->count++;
@@ -42,14 +44,16 @@ static ALWAYS_INLINE bool add_frame(struct lane *lane, const struct cached_addr 
 	struct compact_rule rule = found->rule;
 	size_t count = lane->count;
 
-	if (unlikely(count == LANE_FRAMES))
-		return false;
 	lane->addresses[count] = lane->site.address;
 	lane->frames[count] = found->frame;
 	lane->count = count + 1;
 	lane->tags |= found->tag;
 	if (unlikely(rule.kind < COMPACT_FROM_SP)) {
 		lane->end = rule.kind == COMPACT_OUTERMOST ? STACK_COMPLETE : STACK_END_COUNT;
+		return false;
+	}
+	if (unlikely(lane->count == MIN(lane->max_frames, LANE_FRAMES))) {
+		lane->end = lane->count == lane->max_frames ? STACK_TOO_DEEP : STACK_END_COUNT;
 		return false;
 	}
 	uint64_t cfa = compact_rule_cfa(rule, lane->stack_start + lane->top, lane->fp);
@@ -117,8 +121,6 @@ static void resume(struct lane_list *waiting, struct lane_list *running, struct 
 			running->items[running->count++] = waiting->items[i];
 	waiting->count = 0;
 }
-
-_Static_assert((int)LANE_COUNT <= (int)MAX_SITE_QUERIES, "every lane may wait at once");
 
 void lanes_run(struct lanes *lanes, struct addr_cache *cache)
 {

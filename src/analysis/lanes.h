@@ -5,7 +5,7 @@
 
 #include "analysis/addr_cache.h"
 
-enum { LANE_COUNT = 64, LANE_FRAMES = 251 }; /* a power of two would crowd a few cache sets */
+enum { LANE_FRAMES = 251 }; /* a power of two would crowd a few cache sets */
 
 struct lane {
 	struct site_query site;		/* of the current frame */
@@ -15,7 +15,7 @@ struct lane {
 	const uint8_t *saved_pc, *saved_fp;
 	const uint8_t *stack;
 	uint64_t stack_start, stack_size;
-	size_t count;
+	size_t count, max_frames;
 	bool is_full_copy;
 	enum stack_end end;		 /* STACK_END_COUNT if it is left to the unwinder */
 	uint64_t addresses[LANE_FRAMES]; /* as unwind() gives them */
@@ -33,8 +33,8 @@ static inline void lanes_clear(struct lanes *lanes)
 }
 
 /* Gives the stack a lane, unless it cannot use one. The entry must last until lanes_run returns. */
-void lanes_add(struct lanes *lanes, const struct entry *entry,
-	       const struct unwind_request *request);
+void lanes_add(struct lanes *lanes, const struct entry *entry, const struct unwind_request *request,
+	       size_t max_frames);
 /* Leaves the cache in any of the entries. */
 void lanes_run(struct lanes *lanes, struct addr_cache *cache);
 /* The lane that has unwound this copy, or NULL. Ask in the order in which they were added. */

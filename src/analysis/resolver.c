@@ -14,8 +14,6 @@ enum {
 /* Without the signature of pointer authentication. */
 #define AARCH64_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 
-_Static_assert((int)MAX_EXPECTED_STACKS <= (int)LANE_COUNT, "each has a lane");
-
 struct resolver {
 	bool failed, lacks_callers;
 	size_t depth, capacity;
@@ -255,10 +253,15 @@ static enum stack_end push_lane(struct resolver *r, const struct lane *lane)
 	return lane->end;
 }
 
+static size_t max_frames_of(const struct entry *entry)
+{
+	return MIN(entry->scope->symbolizer->frames.options->max_stack ?: UINT32_MAX,
+		   MAX_UNWOUND_FRAMES);
+}
+
 static enum stack_end push_unwound(struct resolver *r, const struct sample *sample)
 {
 	struct unwind_request request = request_for(r, r->cache.entry, sample);
-	size_t wanted = frames_of(r)->options->max_stack ?: MAX_UNWOUND_FRAMES;
 	enum stack_end end;
 	struct reel_error err;
 
@@ -267,7 +270,7 @@ static enum stack_end push_unwound(struct resolver *r, const struct sample *samp
 		return STACK_NO_UNWIND_DATA;
 	}
 	size_t count =
-		unwind(r->unwinder, &request, r->unwound, MIN(wanted, MAX_UNWOUND_FRAMES), &end);
+		unwind(r->unwinder, &request, r->unwound, max_frames_of(r->cache.entry), &end);
 
 	r->callers = (struct callers){ .addresses = r->unwound,
 				       .count = count,
@@ -392,7 +395,7 @@ void resolver_expect_stack(struct resolver *r, const struct entry *entry,
 	const struct unwind_request request = request_for(r, entry, sample);
 
 	if (can_unwind(entry, sample))
-		lanes_add(&r->lanes, entry, &request);
+		lanes_add(&r->lanes, entry, &request, max_frames_of(entry));
 }
 
 void resolver_unwind_expected(struct resolver *r)

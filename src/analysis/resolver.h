@@ -1,7 +1,7 @@
 /* From a sample's registers and callchain to its frames. Each worker has a resolver of its own. */
 #pragma once
 
-#include "analysis/entry.h"
+#include "analysis/addr_cache.h"
 #include "format/unwound.h"
 
 struct resolver *resolver_new(struct reel_error *err);
@@ -20,10 +20,9 @@ bool resolver_lacks_callers(const struct resolver *resolver);
 /* The callers that were unwound for that stack; none if the sample has no stack copy. */
 struct callers resolver_callers(const struct resolver *resolver);
 
-/* Stack copies are unwound faster together. Forget the last group, and expect up to
- * MAX_EXPECTED_STACKS of the samples that resolver_stack will be given next, in their order. A
- * group must also be forgotten before its records are freed. */
-enum { MAX_EXPECTED_STACKS = 64 };
+/* Stack copies are unwound faster together. Forget the last group, and expect up to LANE_COUNT of
+ * the samples that resolver_stack will be given next, in their order. A group must also be
+ * forgotten before its records are freed. */
 void resolver_forget_stacks(struct resolver *resolver);
 void resolver_expect_stack(struct resolver *resolver, const struct entry *entry,
 			   const struct sample *sample);

@@ -96,10 +96,12 @@ def scramble_stacks(size):
     Path("perf.data").write_bytes(data)
 
 
-def script_both_ways():
-    """--max-stack leaves every stack to the full unwinder."""
-    return [perfreel("script", "-F", "ip,sym,dso", *flags).stdout
-            for flags in ([], ["--max-stack", 8000])]
+def script_both_ways(*flags):
+    """--dsos leaves every stack to the full unwinder."""
+    leaves = perfreel("script", "-G", "-F", "ip,dso").stdout
+    dsos = ",".join(set(re.findall(r"\((.*)\)$", leaves, re.MULTILINE)))
+    return [perfreel("script", "-F", "ip,sym,dso", *flags, *every_dso).stdout
+            for every_dso in ([], ["--dsos", dsos])]
 
 
 @pytest.mark.parametrize("size", [512, 16384])
@@ -119,6 +121,10 @@ def test_stacks_unwound_side_by_side_equal_those_unwound_alone(size):
     assert together == alone
     deepest = max(sum(frame.name == "down" for frame in stack) for stack in frames_in(together))
     assert deepest > 300 if size > 512 else "[truncated: stack copy too small]" in together
+    for limit in (1, 3, 250, 251, 252):
+        cut, alone = script_both_ways("--max-stack", limit)
+        assert cut == alone
+        assert max(map(len, frames_in(cut))) == min(limit, max(map(len, frames_in(together))))
     scramble_stacks(size)
     scrambled, alone = script_both_ways()
     assert scrambled == alone != together
