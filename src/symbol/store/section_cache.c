@@ -9,8 +9,8 @@
 #include "base/file.h"
 #include "symbol/store/store_dir.h"
 
-/* A smaller section inflates in about the time that it takes to open an entry. */
-enum { MIN_SECTION_SIZE = 256 * KIB };
+/* A smaller section inflates in little more time than it takes to open an entry. */
+enum { MIN_SECTION_SIZE = 64 * KIB };
 
 static struct build_id id_of(const struct section_key *key)
 {
