@@ -2,7 +2,7 @@
 
 #include "export/firefox/markers.h"
 
-enum { PREFETCH_DISTANCE = 16 };
+enum { PREFETCH_DISTANCE = 16, NUMBER_ROOM = DIGITS_ROOM + 8 };
 
 /* One of a track's tables, whose rows are things that the profile has numbered. */
 struct track_table {
@@ -63,16 +63,20 @@ static void tables_free(struct track_tables *t)
 	}
 }
 
+static ALWAYS_INLINE uint8_t *write_milliseconds(uint8_t *to, uint64_t ns)
+{
+	to = write_decimal(to, ns / NS_PER_MS);
+	*to++ = '.';
+	return write_decimal_digits(to, ns % NS_PER_MS, 6);
+}
+
 void json_milliseconds(struct json *j, uint64_t ns)
 {
 	struct buffer *b = json_value(j);
-	uint8_t *to = buffer_room(b, 2 * DIGITS_ROOM);
+	uint8_t *to = buffer_room(b, NUMBER_ROOM);
 
-	if (unlikely(!to))
-		return;
-	to = write_decimal(to, ns / NS_PER_MS);
-	*to++ = '.';
-	b->size = write_decimal_digits(to, ns % NS_PER_MS, 6) - b->data;
+	if (likely(to))
+		b->size = write_milliseconds(to, ns) - b->data;
 }
 
 static void begin_table(struct json *j, const char *name, size_t length)
@@ -93,15 +97,28 @@ static void begin_table(struct json *j, const char *name, size_t length)
 
 void put_column_part(struct buffer *out, const struct column_part *part)
 {
-	struct json j = { .out = out, .has_items = part->first > 0 };
-
-	for (size_t i = part->first; i < part->end; i++)
-		part->put(part->tables, &j, part->ids->items[i]);
+	part->put(part->tables, part->ids->items + part->first, part->end - part->first, out);
+	out->size -= part->end == part->ids->count && !out->failed;
 }
+
+/* Defines a values_writer, from an expression that writes the value for `id` at `to` and gives its
+ * end. There are millions, so they bypass the JSON writer. */
+#define DEFINE_NUMBERS(name, ...)                                                                \
+	static void name(UNUSED const struct track_tables *t, const uint32_t *ids, size_t count, \
+			 struct buffer *out)                                                     \
+	{                                                                                        \
+		uint8_t *to = buffer_room(out, count * NUMBER_ROOM);                             \
+                                                                                                 \
+		if (!to)                                                                         \
+			return;                                                                  \
+		for (const uint32_t *id = ids; id < ids + count; id++, *to++ = ',')              \
+			to = __VA_ARGS__;                                                        \
+		out->size = to - out->data;                                                      \
+	}
 
 /* For values that change no table, and so can be put on any thread. */
 static void put_long_column(const struct track_tables *t, const char *name, const id_list *ids,
-			    value_writer *put)
+			    values_writer *put)
 {
 	json_begin_array(json_key(t->j, name), JSON_INLINE);
 	for (size_t first = 0; first < ids->count; first += COLUMN_PART_ROWS) {
@@ -233,30 +250,22 @@ static bool number_stacks(struct track_tables *t, struct track *track)
 	return true;
 }
 
-static void put_row_number(UNUSED const struct track_tables *t, struct json *j, uint32_t row)
-{
-	json_uint(j, row);
-}
-
-static void put_time(const struct track_tables *t, struct json *j, uint32_t id)
-{
-	json_milliseconds(j, sample_at(t, id)->time - t->profile->origin.first_time);
-}
-
-static void put_weight(const struct track_tables *t, struct json *j, uint32_t id)
-{
-	json_milliseconds(j, sample_at(t, id)->weight);
-}
-
-static void put_cpu_delta(const struct track_tables *t, struct json *j, uint32_t id)
+static uint64_t cpu_delta(const struct track_tables *t, uint32_t id)
 {
 	if (!t->event->weighs_time)
-		json_uint(j, NS_PER_SECOND / t->event->frequency / 1000);
-	else if (t->context->weighs_time && row_of_sample(t, id).is_wait)
-		json_uint(j, 0);
-	else
-		json_uint(j, sample_at(t, id)->weight / 1000);
+		return NS_PER_SECOND / t->event->frequency / 1000;
+	if (t->context->weighs_time && row_of_sample(t, id).is_wait)
+		return 0;
+	return sample_at(t, id)->weight / 1000;
 }
+
+DEFINE_NUMBERS(put_row_numbers, write_decimal(to, *id))
+DEFINE_NUMBERS(put_times,
+	       write_milliseconds(to, sample_at(t, *id)->time - t->profile->origin.first_time))
+DEFINE_NUMBERS(put_weights, write_milliseconds(to, sample_at(t, *id)->weight))
+DEFINE_NUMBERS(put_cpu_deltas, write_decimal(to, cpu_delta(t, *id)))
+DEFINE_NUMBERS(put_prefixes, *id ? write_decimal(to, *id - 1) : mempcpy(to, "null", 4))
+DEFINE_NUMBERS(put_categories, write_decimal_digits(to, t->categories.items[*id], 1))
 
 static void put_samples(const struct track_tables *t, const struct track *track)
 {
@@ -264,30 +273,17 @@ static void put_samples(const struct track_tables *t, const struct track *track)
 	struct json *j = t->j;
 
 	begin_table(j, "samples", samples->count);
-	put_long_column(t, "stack", &track->sample_stacks, put_row_number);
-	put_long_column(t, "time", samples, put_time);
+	put_long_column(t, "stack", &track->sample_stacks, put_row_numbers);
+	put_long_column(t, "time", samples, put_times);
 	/* Without this, the graph shows a thread as busy from each sample to the next. */
 	if (t->event && (t->event->weighs_time || t->event->frequency))
-		put_long_column(t, "threadCPUDelta", samples, put_cpu_delta);
+		put_long_column(t, "threadCPUDelta", samples, put_cpu_deltas);
 	if (t->context->weighs_time)
-		put_long_column(t, "weight", samples, put_weight);
+		put_long_column(t, "weight", samples, put_weights);
 	else
 		json_literal(json_key(j, "weight"), "null");
 	json_string(json_key(j, "weightType"), t->context->weighs_time ? "tracing-ms" : "samples");
 	json_end_object(j);
-}
-
-static void put_prefix(UNUSED const struct track_tables *t, struct json *j, uint32_t prefix)
-{
-	if (prefix)
-		json_uint(j, prefix - 1);
-	else
-		json_literal(j, "null");
-}
-
-static void put_category(const struct track_tables *t, struct json *j, uint32_t frame_row)
-{
-	put_u8(json_value(j), '0' + t->categories.items[frame_row]);
 }
 
 static void put_stacks(struct track_tables *t)
@@ -295,9 +291,9 @@ static void put_stacks(struct track_tables *t)
 	struct json *j = t->j;
 
 	begin_table(j, "stackTable", t->stacks.count);
-	put_long_column(t, "prefix", &t->prefixes, put_prefix);
-	put_long_column(t, "frame", &t->frame_rows, put_row_number);
-	put_long_column(t, "category", &t->frame_rows, put_category);
+	put_long_column(t, "prefix", &t->prefixes, put_prefixes);
+	put_long_column(t, "frame", &t->frame_rows, put_row_numbers);
+	put_long_column(t, "category", &t->frame_rows, put_categories);
 	put_constant_column(j, "subcategory", "0", t->stacks.count);
 	json_end_object(j);
 }
@@ -338,7 +334,8 @@ static void put_frames(struct track_tables *t)
 	PUT_COLUMN(j, "address", frame, frames, json_int(j, relative_address(t, *frame)));
 	PUT_COLUMN(j, "inlineDepth", frame, frames,
 		   json_uint(j, profile_frame(t->profile, *frame)->inline_depth));
-	PUT_COLUMN(j, "category", frame, frames, put_category(t, j, frame - frames->items));
+	PUT_COLUMN(j, "category", frame, frames,
+		   json_uint(j, t->categories.items[frame - frames->items]));
 	put_constant_column(j, "subcategory", "0", frames->count);
 	for (size_t i = 0; i < ARRAY_SIZE(absent); i++)
 		put_constant_column(j, absent[i], "null", frames->count);
@@ -401,6 +398,15 @@ static void put_marker_data(const struct track_tables *t, struct json *j, uint32
 	json_end_object(j);
 }
 
+static void put_markers_data(const struct track_tables *t, const uint32_t *ids, size_t count,
+			     struct buffer *out)
+{
+	for (size_t i = 0; i < count; i++) {
+		put_marker_data(t, &(struct json){ .out = out }, ids[i]);
+		put_u8(out, ',');
+	}
+}
+
 static size_t marker_name(struct track_tables *t, uint32_t id)
 {
 	uint32_t event = event_of_sample(t, id);
@@ -415,8 +421,8 @@ static void put_markers(struct track_tables *t, const id_list *markers)
 
 	begin_table(j, "markers", markers->count);
 	PUT_COLUMN(j, "name", id, markers, json_uint(j, marker_name(t, *id)));
-	put_long_column(t, "startTime", markers, put_time);
-	put_long_column(t, "data", markers, put_marker_data);
+	put_long_column(t, "startTime", markers, put_times);
+	put_long_column(t, "data", markers, put_markers_data);
 	put_constant_column(j, "endTime", "null", markers->count);
 	put_constant_column(j, "phase", "0", markers->count);
 	put_constant_column(j, "category", (char[]){ '0' + CATEGORY_TRACEPOINT, 0 },

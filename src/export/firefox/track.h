@@ -46,12 +46,14 @@ struct track_context {
 enum { COLUMN_PART_ROWS = 1 << 14 };
 
 struct track_tables;
-typedef void value_writer(const struct track_tables *tables, struct json *j, uint32_t id);
+/* Puts the values for these ids, each followed by a comma. */
+typedef void values_writer(const struct track_tables *tables, const uint32_t *ids, size_t count,
+			   struct buffer *out);
 
 /* Consecutive values of a column. */
 struct column_part {
 	const struct track_tables *tables;
-	value_writer *put;
+	values_writer *put;
 	const id_list *ids;
 	size_t first, end;
 };

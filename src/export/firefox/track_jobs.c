@@ -44,7 +44,7 @@ static bool format_job(void *jobs, unsigned worker, void *job, struct reel_error
 
 	if (own->track)
 		format_track(jobs, own->track, worker, NULL, &own->text);
-	else
+	else if (own->part.put)
 		put_column_part(&own->text, &own->part);
 	return buffer_check(&own->text, err);
 }
