@@ -357,8 +357,8 @@ static void tick(struct record_loop *loop)
 static bool sample_rings_want_pass(struct record_loop *loop)
 {
 	size_t ready = count_ready(loop, POLLFD_RINGS, loop->first_sideband);
-	bool is_busy = ready && (loop->now - loop->last_ring_wakeup) / ready <
-					loop->safe_pause_ns * 3 / 4;
+	bool is_busy =
+		ready && (loop->now - loop->last_ring_wakeup) / ready < loop->safe_pause_ns * 3 / 4;
 
 	if (loop->rings_paused_until && loop->now >= loop->rings_paused_until) {
 		loop->rings_paused_until = 0;

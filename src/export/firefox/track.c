@@ -98,7 +98,8 @@ static void begin_table(struct json *j, const char *name, size_t length)
 void put_column_part(struct buffer *out, const struct column_part *part)
 {
 	part->put(part->tables, part->ids->items + part->first, part->end - part->first, out);
-	out->size -= part->end == part->ids->count && !out->failed;
+	if (part->end == part->ids->count && !out->failed)
+		out->size--; /* the column's last comma */
 }
 
 /* Defines a values_writer, from an expression that writes the value for `id` at `to` and gives its
