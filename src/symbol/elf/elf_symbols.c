@@ -2,6 +2,8 @@
 
 #include "symbol/elf/compressed.h"
 
+enum { PREFETCH_DISTANCE = 16 };
+
 static size_t entry_size(const struct elf_file *elf)
 {
 	return elf->is_64 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
@@ -87,6 +89,18 @@ static bool add_symbol(struct symbol_table *table, const struct elf_file *elf,
 		raw.has_no_size ? section->address + section->size : start + symbol->size, raw);
 }
 
+/* Dynamic symbols are in the order of their hashes, and their names are not. */
+static ALWAYS_INLINE void prefetch_name(const struct elf_symbols *symbols, size_t index)
+{
+	if (index >= symbols->count)
+		return;
+	uint32_t name = load_u32(symbols->entries.data + index * entry_size(symbols->elf),
+				 symbols->elf->swap);
+
+	if (name < symbols->names.size)
+		__builtin_prefetch(symbols->names.data + name);
+}
+
 /* The table is still to be given their names. */
 static bool add_all(struct symbol_table *table, const struct elf_symbols *symbols)
 {
@@ -98,6 +112,7 @@ static bool add_all(struct symbol_table *table, const struct elf_symbols *symbol
 	for (size_t i = 0; i < symbols->count; i++) {
 		struct elf_symbol symbol = elf_symbol_at(symbols, i);
 
+		prefetch_name(symbols, i + PREFETCH_DISTANCE);
 		if (symbol.section >= MIN(elf->sections.count, SHN_LORESERVE))
 			continue;
 		const struct elf_section *section = &elf->sections.items[symbol.section];
