@@ -5,6 +5,7 @@ sources += files(
   'debug_package.c',
   'debuginfod.c',
   'demangle.c',
+  'dwarf/aranges.c',
   'dwarf/debug_image.c',
   'dwarf/index.c',
   'dwarf/split_file.c',

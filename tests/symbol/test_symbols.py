@@ -242,6 +242,24 @@ def test_inlined_frames_and_lines_agree_with_addr2line(compiler):
     assert [a for a, _ in compared] == [b for _, b in compared]
 
 
+@pytest.mark.parametrize("flags", [["-gdwarf-4"], ["-gdwarf-5", "-gdwarf64"]])
+def test_units_are_found_with_any_part_of_their_aranges(flags):
+    Path("first.c").write_text("int first(int n) { return n * 3; }")
+    run("g++", "-O2", *flags, "-ffunction-sections", "-pthread", "first.c",
+        WORKLOADS / "inlines.cpp", "-o", "program")
+    path, _ = samples_all_over(Path("program").absolute(), 37)
+    whole = stacks(path)
+    assert max(map(len, whole)) > 4
+    run("objcopy", "--dump-section", ".debug_aranges=aranges", "program")
+    sets = Path("aranges").read_bytes()
+    for part in (sets[:-20], sets[:9], sets * 2, bytes(len(sets)), b"\xff" * len(sets)):
+        Path("aranges").write_bytes(part)
+        run("objcopy", "--update-section", ".debug_aranges=aranges", "program")
+        assert stacks(path) == whole
+    run("objcopy", "--remove-section", ".debug_aranges", "program")
+    assert stacks(path) == whole
+
+
 def test_split_and_shared_dwarf_give_the_same_frames():
     program = copy_of("inlines")
     path, _ = samples_all_over(program, 37)

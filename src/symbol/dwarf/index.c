@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/intern.h"
 #include "symbol/demangle.h"
+#include "symbol/dwarf/aranges.h"
 #include "symbol/dwarf/debug_image.h"
 #include "symbol/dwarf/split_file.h"
 #include "symbol/ranges.h"
@@ -31,9 +32,10 @@ struct dwarf_scope {
 };
 
 struct dwarf_unit {
-	Dwarf_Die die; /* has the line table, even if the rest is split off into a .dwo file */
+	Dwarf_Off offset; /* of its DIE */
 
 	atomic_bool is_indexed;
+	Dwarf_Die die; /* has the line table, even if the rest is split off into a .dwo file */
 	ARRAY(struct dwarf_scope) scopes; /* each comes after its caller */
 	range_list ranges;
 	struct split_file *dwo; /* or NULL */
@@ -71,17 +73,25 @@ static bool add_ranges(range_list *ranges, const struct split_unit *split, Dwarf
 	return ranges->count > count;
 }
 
-static bool index_units(struct dwarf_index *index)
+static bool index_units(struct dwarf_index *index, const struct elf_file *debug)
 {
+	SCOPED(aranges_free) struct aranges aranges;
+	Dwarf *dwarf = index->image.dwarf;
+	range_list *ranges = &index->unit_ranges;
+	size_t header_size;
 	Dwarf_Die die;
 
-	for (Dwarf_CU *unit = NULL;
-	     dwarf_get_units(index->image.dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
-		if (!array_reserve(&index->units, index->units.count + 1))
+	aranges_read(&aranges, debug);
+	for (Dwarf_Off at = 0, next;
+	     dwarf_nextcu(dwarf, at, &next, &header_size, NULL, NULL, NULL) == 0; at = next) {
+		size_t count = ranges->count;
+
+		if (!aranges_add_ranges(&aranges, at, ranges, index->units.count) &&
+		    dwarf_offdie(dwarf, at + header_size, &die))
+			add_ranges(ranges, NULL, &die, index->units.count);
+		if (ranges->count > count &&
+		    !array_push(&index->units, (struct dwarf_unit){ .offset = at + header_size }))
 			return false;
-		if (die.addr && add_ranges(&index->unit_ranges, NULL, &die, index->units.count))
-			index->units.items[index->units.count++] =
-				(struct dwarf_unit){ .die = die };
 	}
 	ranges_sort(&index->unit_ranges);
 	ranges_index(&index->unit_ranges);
@@ -104,7 +114,7 @@ struct dwarf_index *dwarf_index_new(const struct elf_file *debug, const struct e
 		index->package = split_file_new(supplement);
 	else if (supplement && debug_image_open(&index->supplement, supplement))
 		dwarf_setalt(index->image.dwarf, index->supplement.dwarf);
-	return index_units(index) ? MOVE(index) : NULL;
+	return index_units(index, debug) ? MOVE(index) : NULL;
 }
 
 void dwarf_index_free(struct dwarf_index *index)
@@ -224,6 +234,11 @@ static void index_unit(struct dwarf_index *index, struct dwarf_unit *unit)
 
 	if (unit->is_indexed)
 		return;
+	if (!dwarf_offdie(index->image.dwarf, unit->offset, &unit->die)) {
+		unit->has_read_lines = true;
+		unit->is_indexed = true;
+		return;
+	}
 	const char *dwo = full_path(index, unit,
 				    unit_attribute(unit, DW_AT_dwo_name)
 					    ?: unit_attribute(unit, DW_AT_GNU_dwo_name));
