@@ -122,6 +122,7 @@ static bool start_threads(struct record_pipeline *pipeline, const struct event_t
 		.io = &options->io,
 		.pipeline = pipeline->stages,
 		.history = pipeline->tracker.history,
+		.python = pipeline->tracker.python,
 		.block_size = block_size,
 	};
 	return (pipeline->drain = drain_start(&draining, err));

@@ -435,6 +435,12 @@ static void explain_miss(struct python_tracker *tracker, const struct planned_ev
 	}
 }
 
+bool python_tracker_has_stack(struct python_tracker *tracker, const struct sample *sample)
+{
+	return tracker && tracker->state == LOAD_DONE &&
+	       python_stacks_find(&tracker->stacks, sample);
+}
+
 const struct python_stack *python_tracker_find(struct python_tracker *tracker,
 					       const struct planned_event *event,
 					       const struct sample *sample,

@@ -50,6 +50,8 @@ bool python_tracker_resolve(struct python_tracker *tracker, uint64_t round,
 /* Frees the stacks that no worker can need, now that this many rounds have been packed. */
 void python_tracker_release(struct python_tracker *tracker, uint64_t rounds_packed);
 
+/* Thread-safe. Accepts NULL. */
+bool python_tracker_has_stack(struct python_tracker *tracker, const struct sample *sample);
 /* Returns the sample's Python stack, or NULL. If it should have had one, this counts that, or says
  * why it has none. Thread-safe. */
 const struct python_stack *python_tracker_find(struct python_tracker *tracker,

@@ -13,7 +13,7 @@ struct drain_thread {
 	ARRAY(size_t) rings; /* indexes of forward rings, whose list may grow between passes */
 	struct block *block;
 	uint64_t round_bytes; /* in its blocks */
-	struct live_context live;
+	struct ring_unwinder unwinder;
 	pthread_t thread;
 	bool has_thread, ok;
 	struct reel_error err;
@@ -45,6 +45,8 @@ static bool submit(struct drain_thread *drainer, struct record_chunk flags, stru
 		return false;
 	*chunk = flags;
 	chunk->records = MOVE(drainer->block);
+	chunk->stats.truncated_stacks = drainer->unwinder.truncated_stacks;
+	drainer->unwinder.truncated_stacks = 0;
 	return pipeline_submit(drainer->drain->options.pipeline, chunk, err);
 }
 
@@ -62,14 +64,15 @@ static struct ring *ring_at(const struct drain_thread *drainer, size_t index)
 	return &drainer->drain->options.rings->of[RING_FORWARD].items[index];
 }
 
-static size_t read_into(const struct drain_thread *drainer, struct ring *ring, struct block *block)
+static size_t read_into(struct drain_thread *drainer, struct ring *ring, struct block *block)
 {
 	const struct drain_options *options = &drainer->drain->options;
 	uint8_t *to = block->data + block->size;
 	size_t room = block->capacity - block->size;
 
-	return options->history ? ring_read_trimmed(ring, options->layout, &drainer->live, to, room)
-				: ring_read(ring, to, room);
+	return options->history
+		       ? ring_read_trimmed(ring, options->layout, &drainer->unwinder, to, room)
+		       : ring_read(ring, to, room);
 }
 
 /* Counts the `size` bytes that have been copied to the block's end. */
@@ -187,8 +190,11 @@ struct drain *drain_start(const struct drain_options *options, struct reel_error
 		struct drain_thread *drainer = &drain->drainers[i];
 
 		drainer->drain = drain;
-		drainer->live.history = options->history;
-		ok = !options->history || (drainer->live.unwinder = unwinder_new(err));
+		struct live_context *live = &drainer->unwinder.live;
+
+		*live = (struct live_context){ .history = options->history,
+					       .python = options->python };
+		ok = !options->history || (live->unwinder = unwinder_new(err));
 		if (ok && i > 0)
 			ok = drainer->has_thread = thread_start(&drainer->thread, "reel-drain",
 								run_drainer, drainer, err);
@@ -213,7 +219,8 @@ void drain_free(struct drain *drain)
 		if (drainer->has_thread)
 			pthread_join(drainer->thread, NULL);
 		block_put(drainer->block);
-		unwinder_free(drainer->live.unwinder);
+		unwinder_free(drainer->unwinder.live.unwinder);
+		buffer_free(&drainer->unwinder.scratch);
 		array_free(&drainer->rings);
 	}
 	pool_free(drain->pool);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/pipeline.h"
+#include "capture/python/tracker.h"
 #include "capture/source/ring_set.h"
 #include "capture/stage/map_history.h"
 #include "capture/stage/record_chunk.h"
@@ -19,7 +20,8 @@ struct drain_options {
 	const struct event_target *target;
 	const struct record_io_options *io;
 	struct pipeline *pipeline;
-	struct map_history *history; /* NULL unless stacks are unwound live */
+	struct map_history *history;   /* NULL unless stacks are unwound live */
+	struct python_tracker *python; /* or NULL */
 	size_t block_size;
 };
 

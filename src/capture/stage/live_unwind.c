@@ -23,14 +23,6 @@ struct sampled_process {
 	bool is_in_ring, needs_worker;
 };
 
-/* What stands in for the stack copy of a sample that was unwound in its ring, and marks it. */
-struct ring_unwound {
-	uint32_t count, end;
-	uint64_t words[]; /* the addresses, and then their stack pointers */
-};
-
-#define MISC_UNWOUND PERF_RECORD_MISC_EXT_RESERVED
-
 static const struct fde_table *find_jit_cfi(void *context, uint64_t *address)
 {
 	struct sampled_process *process = context;
@@ -99,38 +91,36 @@ static void unwind_native(struct sampled_process *process, const struct sample *
 	address_space_put(process->maps);
 }
 
-size_t unwind_in_ring(uint8_t *to, struct record *record, const struct sample *sample,
-		      const struct live_context *context)
+static void put_sample(struct buffer *out, const struct record *record, const struct sample *sample,
+		       const struct planned_event *event, const struct native_stack *stack)
 {
-	uint64_t addresses[MAX_FRAMES], stack_pointers[MAX_FRAMES];
+	put_unwound_sample(out, record, sample,
+			   (struct callers){ .addresses = stack->addresses,
+					     .count = stack->count,
+					     .truncation_reason = stack->end,
+					     .kept_registers = event->kept_registers },
+			   STACK_TOO_DEEP);
+}
+
+enum stack_end unwind_in_ring(struct buffer *out, const struct record *record,
+			      const struct sample *sample, const struct live_context *context,
+			      const struct planned_event *event)
+{
+	uint64_t addresses[MAX_FRAMES];
 	struct sampled_process process = { .is_in_ring = true };
-	struct ring_unwound *result = (struct ring_unwound *)to;
 
-	unwind_native(&process, sample, context, addresses, stack_pointers);
-	size_t count = process.stack.count, size = sizeof *result + 2 * count * sizeof *addresses;
-
-	if (process.needs_worker || process.stack.end == STACK_UNMAPPED_CODE ||
-	    size >= sample->stack_size)
-		return 0;
-	*result = (struct ring_unwound){ .count = count, .end = process.stack.end };
-	memcpy(result->words, addresses, count * sizeof *addresses);
-	memcpy(result->words + count, stack_pointers, count * sizeof *stack_pointers);
-	record->misc |= MISC_UNWOUND;
-	return size;
+	if (python_tracker_has_stack(context->python, sample))
+		return STACK_END_COUNT;
+	unwind_native(&process, sample, context, addresses, NULL);
+	if (process.needs_worker || process.stack.end == STACK_UNMAPPED_CODE)
+		return STACK_END_COUNT;
+	put_sample(out, record, sample, event, &process.stack);
+	return process.stack.end;
 }
 
-static struct native_stack stack_from_ring(const struct sample *sample)
-{
-	const struct ring_unwound *result = (const struct ring_unwound *)sample->stack;
-
-	return (struct native_stack){ .addresses = result->words,
-				      .stack_pointers = result->words + result->count,
-				      .count = result->count,
-				      .end = result->end };
-}
-
-enum stack_end unwind_live(struct buffer *out, struct record *record, const struct sample *sample,
-			   const struct live_context *context, const struct planned_event *event)
+enum stack_end unwind_live(struct buffer *out, const struct record *record,
+			   const struct sample *sample, const struct live_context *context,
+			   const struct planned_event *event)
 {
 	uint64_t addresses[MAX_FRAMES], stack_pointers[MAX_FRAMES];
 	uint64_t merged[MAX_FRAMES + PYTHON_MAX_ENTRIES];
@@ -142,20 +132,14 @@ enum stack_end unwind_live(struct buffer *out, struct record *record, const stru
 	};
 	struct native_stack *native = &process.stack;
 
-	if (record->misc & MISC_UNWOUND)
-		*native = stack_from_ring(sample);
-	else
-		unwind_native(&process, sample, context, addresses, stack_pointers);
-	record->misc &= ~MISC_UNWOUND;
+	unwind_native(&process, sample, context, addresses, stack_pointers);
 	const struct python_stack *python =
 		python_tracker_find(context->python, event, sample, native);
-	size_t count = python ? python_stack_merge(python, native, merged) : native->count;
 
-	put_unwound_sample(out, record, sample,
-			   (struct callers){ .addresses = python ? merged : native->addresses,
-					     .count = count,
-					     .truncation_reason = native->end,
-					     .kept_registers = event->kept_registers },
-			   STACK_TOO_DEEP);
+	if (python) {
+		native->count = python_stack_merge(python, native, merged);
+		native->addresses = merged;
+	}
+	put_sample(out, record, sample, event, native);
 	return native->end;
 }

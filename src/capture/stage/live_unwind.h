@@ -16,12 +16,13 @@ struct live_context {
 	uint64_t newest_time;	       /* of the samples in the chunk, or 0 */
 };
 
-/* Does the first half of that without blocking, so that the stack need not leave the ring. It
- * writes something smaller to stand in for the stack copy, marks record->misc, and returns the
- * size. It returns 0 if the stack has JIT code or Python, or needs tables that are not loaded yet.
- */
-size_t unwind_in_ring(uint8_t *to, struct record *record, const struct sample *sample,
-		      const struct live_context *context);
 /* Appends the sample in its written layout, and returns the reason that unwinding stopped. */
-enum stack_end unwind_live(struct buffer *out, struct record *record, const struct sample *sample,
-			   const struct live_context *context, const struct planned_event *event);
+enum stack_end unwind_live(struct buffer *out, const struct record *record,
+			   const struct sample *sample, const struct live_context *context,
+			   const struct planned_event *event);
+/* The same without blocking, so that the stack need not leave the ring. It appends nothing, and
+ * returns STACK_END_COUNT, if the stack has JIT code or Python, or needs tables that are not loaded
+ * yet. */
+enum stack_end unwind_in_ring(struct buffer *out, const struct record *record,
+			      const struct sample *sample, const struct live_context *context,
+			      const struct planned_event *event);

@@ -120,6 +120,12 @@ static void edit_record(const struct chunk_packer *p, struct packer_worker *loca
 	record->event = record_layout_event_of(layout, record);
 	if (layout->merges_ids)
 		merge_id(layout, record);
+	if (is_unwound_sample(record)) {
+		store_u16(record_editable(record) + offsetof(struct perf_event_header, misc),
+			  record->misc & ~MISC_UNWOUND, false);
+		put_bytes(&local->rewritten, record->bytes, record->size);
+		return;
+	}
 	bool has_stack = record->type == RECORD_SAMPLE && record->event->attr.sample_stack_user &&
 			 sample_decode(record, &sample);
 	const struct planned_event *event = &layout->plan->events.items[record->event->index];

@@ -135,8 +135,9 @@ const struct event *record_layout_event_of(const struct record_layout *layout,
 {
 	const uint8_t *id = record_layout_id_field(layout, record);
 	union map_value *event = id ? map_find(&layout->event_of_id, load_u64(id, false)) : NULL;
+	const struct event *events = is_unwound_sample(record) ? layout->written : layout->opened;
 
-	return &layout->opened[event ? event->number : 0];
+	return &events[event ? event->number : 0];
 }
 
 struct sample_id record_layout_sample_id(const struct record_layout *layout, size_t event)

@@ -8,6 +8,14 @@
 #include "format/encode.h"
 #include "format/event.h"
 
+/* Marks a sample that was unwound in its ring, and so is in its written layout already. */
+#define MISC_UNWOUND PERF_RECORD_MISC_EXT_RESERVED
+
+static inline bool is_unwound_sample(const struct record *record)
+{
+	return record->type == RECORD_SAMPLE && record->misc & MISC_UNWOUND;
+}
+
 struct record_layout {
 	const struct event_plan *plan;
 	const struct aux_tracing *aux; /* or NULL */
@@ -36,7 +44,7 @@ void record_layout_free(struct record_layout *layout);
 
 /* Returns the address of the record's PERF_SAMPLE_IDENTIFIER, or NULL. */
 uint8_t *record_layout_id_field(const struct record_layout *layout, const struct record *record);
-/* Returns the event, as opened, of a record from a sample ring. */
+/* Returns the event of a record from a sample ring: as opened, unless it is unwound already. */
 const struct event *record_layout_event_of(const struct record_layout *layout,
 					   const struct record *record);
 /* Returns a sample_id, with time 0, for a synthesized record of the event. */

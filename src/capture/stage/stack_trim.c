@@ -4,20 +4,46 @@
 
 enum { PREFETCHED_HEAD = 1536 };
 
-/* Returns the capacity that the copy now has, or 0 if there is nothing to trim. */
-static size_t copy_used_part(uint8_t *to, const struct sample *sample)
+/* Each of these returns the size written, or 0 if it cannot make the record smaller. The record may
+ * be at `to` already. */
+
+static size_t copy_unwound(struct ring_unwinder *unwinder, const struct record *record,
+			   const struct sample *sample, const struct planned_event *event,
+			   uint8_t *to)
+{
+	struct buffer *unwound = &unwinder->scratch;
+
+	unwound->size = 0;
+	enum stack_end end = unwind_in_ring(unwound, record, sample, &unwinder->live, event);
+
+	if (end == STACK_END_COUNT || unwound->failed || unwound->size > record->size)
+		return 0;
+	memcpy(to, unwound->data, unwound->size);
+	store_u16(to + offsetof(struct perf_event_header, misc), record->misc | MISC_UNWOUND,
+		  false);
+	unwinder->truncated_stacks += end != STACK_COMPLETE;
+	return unwound->size;
+}
+
+static size_t copy_used_part(const struct record *record, const struct sample *sample, uint8_t *to)
 {
 	/* One spare word still tells the unwinder that the kernel stopped short of the size. */
 	uint64_t capacity = align_up(sample->stack_size, 8) + 8;
 
 	if (capacity >= sample->stack_capacity)
 		return 0;
-	memcpy(to, sample->stack, capacity);
-	return capacity;
+	size_t stack_at = sample->stack - record->bytes;
+	size_t rest = record->size - stack_at - sample->stack_capacity;
+	size_t size = stack_at + capacity + rest;
+
+	memmove(to, record->bytes, stack_at + capacity);
+	memmove(to + stack_at + capacity, sample->stack + sample->stack_capacity, rest);
+	store_u64(to + stack_at - 8, capacity, false);
+	store_u16(to + offsetof(struct perf_event_header, size), size, false);
+	return size;
 }
 
-/* Returns the size written, or 0 if the record has nothing to trim. */
-static size_t copy_trimmed(const struct record_layout *layout, const struct live_context *live,
+static size_t copy_trimmed(const struct record_layout *layout, struct ring_unwinder *unwinder,
 			   struct record *record, uint8_t *to)
 {
 	struct sample sample;
@@ -25,24 +51,12 @@ static size_t copy_trimmed(const struct record_layout *layout, const struct live
 	if (record->type != RECORD_SAMPLE)
 		return 0;
 	record->event = record_layout_event_of(layout, record);
-	if (!layout->plan->events.items[record->event->index].unwinds_live ||
-	    !sample_decode(record, &sample) || !sample.stack_capacity)
-		return 0;
-	size_t stack_at = sample.stack - record->bytes;
-	size_t unwound = live ? unwind_in_ring(to + stack_at, record, &sample, live) : 0;
-	size_t capacity = unwound ?: copy_used_part(to + stack_at, &sample);
-	size_t rest = record->size - stack_at - sample.stack_capacity;
-	size_t size = stack_at + capacity + rest;
+	const struct planned_event *event = &layout->plan->events.items[record->event->index];
 
-	if (!capacity)
+	if (!event->unwinds_live || !sample_decode(record, &sample) || !sample.stack_capacity)
 		return 0;
-	memcpy(to, record->bytes, stack_at);
-	memcpy(to + stack_at + capacity, sample.stack + sample.stack_capacity, rest);
-	store_u64(to + stack_at - 8, capacity, false);
-	store_u64(to + stack_at + capacity, unwound ?: sample.stack_size, false);
-	store_u16(to + offsetof(struct perf_event_header, misc), record->misc, false);
-	store_u16(to + offsetof(struct perf_event_header, size), size, false);
-	return size;
+	return (unwinder ? copy_unwound(unwinder, record, &sample, event, to) : 0)
+		       ?: copy_used_part(record, &sample, to);
 }
 
 static ALWAYS_INLINE void prefetch_in_ring(const struct ring *ring, uint64_t position)
@@ -61,7 +75,7 @@ static ALWAYS_INLINE void prefetch_next(const struct ring *ring, uint64_t positi
 }
 
 size_t ring_read_trimmed(struct ring *ring, const struct record_layout *layout,
-			 const struct live_context *live, uint8_t *to, size_t room)
+			 struct ring_unwinder *unwinder, uint8_t *to, size_t room)
 {
 	uint64_t position = ring->tail;
 	size_t written = 0;
@@ -71,7 +85,7 @@ size_t ring_read_trimmed(struct ring *ring, const struct record_layout *layout,
 		return ring_read(ring, to, room);
 	/* A reader that has fallen behind leaves the unwinding to the workers. */
 	if (ring->pass_head - position > ring->size / 2)
-		live = NULL;
+		unwinder = NULL;
 	while (position < ring->pass_head) {
 		size_t start = position & (ring->size - 1);
 		struct record record = record_at(ring->data + start);
@@ -79,11 +93,14 @@ size_t ring_read_trimmed(struct ring *ring, const struct record_layout *layout,
 		if (!record.size || record.size > room - written)
 			break;
 		prefetch_next(ring, position + record.size, record.size);
-		bool wraps = start + record.size > ring->size;
-		size_t size = wraps ? 0 : copy_trimmed(layout, live, &record, to + written);
+		if (unlikely(start + record.size > ring->size)) {
+			ring_copy(ring, position, record.size, to + written);
+			record.bytes = to + written;
+		}
+		size_t size = copy_trimmed(layout, unwinder, &record, to + written);
 
 		if (!size)
-			ring_copy(ring, position, record.size, to + written);
+			memmove(to + written, record.bytes, record.size);
 		written += size ?: record.size;
 		position += record.size;
 	}
