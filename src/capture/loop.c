@@ -383,7 +383,7 @@ static bool handle_rings(struct record_loop *loop, struct reel_error *err)
 	    !drain_put(pipeline->drain, &loop->recorder->offcpu_boundaries, err))
 		return false;
 	loop->recorder->offcpu_boundaries.size = 0;
-	if ((is_tick || has_data) &&
+	if ((is_tick || has_data || record_pipeline_has_full_sideband(pipeline)) &&
 	    !record_pipeline_pass(pipeline, is_tick ? ROUND_IS_DUE : ROUND_CONTINUES, err))
 		return false;
 	if (is_tick)

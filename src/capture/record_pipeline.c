@@ -115,6 +115,7 @@ static bool start_threads(struct record_pipeline *pipeline, const struct event_t
 	if (!(pipeline->packer = packer_new(&packing, err)) ||
 	    !(pipeline->stages = pipeline_start(&stages, err)))
 		return false;
+	pipeline->full_sideband = block_size / 2;
 	struct drain_options draining = {
 		.rings = pipeline->rings,
 		.layout = &pipeline->layout,
@@ -162,6 +163,11 @@ void record_pipeline_close(struct record_pipeline *pipeline)
 bool record_pipeline_read_sideband(struct record_pipeline *pipeline, struct reel_error *err)
 {
 	return tracker_read(&pipeline->tracker, &pipeline->rings->of[RING_SIDEBAND], err);
+}
+
+bool record_pipeline_has_full_sideband(const struct record_pipeline *pipeline)
+{
+	return pipeline->tracker.ready.size >= pipeline->full_sideband;
 }
 
 static bool send_sideband(struct record_pipeline *pipeline, struct reel_error *err)
@@ -277,6 +283,8 @@ bool record_pipeline_pass(struct record_pipeline *pipeline, enum round_end end,
 	if (!record_pipeline_read_sideband(pipeline, err) ||
 	    !tracker_resolve_python(&pipeline->tracker, pipeline->rounds_ended, err))
 		return false;
+	if (record_pipeline_has_full_sideband(pipeline))
+		end = MAX(end, ROUND_IS_FULL);
 	if (end == ROUND_ENDS_FILE)
 		jit_watch_flush(&pipeline->tracker.jit);
 	/* A stream is written even when idle, to detect that its reader has exited. So is a slice,

@@ -22,6 +22,7 @@ struct record_pipeline {
 	struct record_sink *sink;
 	struct pipeline *stages;
 	struct drain *drain;
+	size_t full_sideband; /* this much ends a round */
 	/* FINISHED_ROUNDs still to write: a reader releases a record only after two. */
 	unsigned pending_rounds;
 	uint64_t lost_sideband_written; /* how much of tracker.lost has been written to the file */
@@ -40,8 +41,10 @@ bool record_pipeline_open(struct record_pipeline *pipeline, const struct record_
 void record_pipeline_close(struct record_pipeline *pipeline);
 
 bool record_pipeline_read_sideband(struct record_pipeline *pipeline, struct reel_error *err);
-/* Drains the rings once. Even with ROUND_CONTINUES, the round ends if its blocks are full
- * enough. */
+/* Whether so much sideband waits that it needs a pass. A file can end only after a round. */
+bool record_pipeline_has_full_sideband(const struct record_pipeline *pipeline);
+/* Drains the rings once. Even with ROUND_CONTINUES, the round ends if its blocks are full enough,
+ * or its sideband is. */
 bool record_pipeline_pass(struct record_pipeline *pipeline, enum round_end end,
 			  struct reel_error *err);
 /* Takes a snapshot of the AUX areas. */
