@@ -193,7 +193,8 @@ struct drain *drain_start(const struct drain_options *options, struct reel_error
 		struct live_context *live = &drainer->unwinder.live;
 
 		*live = (struct live_context){ .history = options->history,
-					       .python = options->python };
+					       .python = options->python,
+					       .recent = &drainer->unwinder.recent };
 		ok = !options->history || (live->unwinder = unwinder_new(err));
 		if (ok && i > 0)
 			ok = drainer->has_thread = thread_start(&drainer->thread, "reel-drain",

@@ -20,7 +20,8 @@ struct sampled_process {
 	struct jit_query query;
 	struct cfi_function *function; /* whose table the unwinder has */
 	struct native_stack stack;
-	bool is_in_ring, needs_worker;
+	struct recent_regions *recent; /* only in the ring */
+	bool needs_worker;
 };
 
 static const struct fde_table *find_jit_cfi(void *context, uint64_t *address)
@@ -48,7 +49,26 @@ static bool find_region(void *context, uint64_t address, struct code_region *reg
 	if (!process->stack.cpython &&
 	    (process->stack.cpython = watched_file_cpython(mapping->file)))
 		process->stack.cpython_origin = mapping->start - mapping->file_offset;
-	process->needs_worker |= process->is_in_ring && (!region->binary || process->stack.cpython);
+	return true;
+}
+
+static bool find_region_in_ring(void *context, uint64_t address, struct code_region *region)
+{
+	struct sampled_process *process = context;
+	struct recent_regions *recent = process->recent;
+
+	if (recent->maps != process->maps)
+		*recent = (struct recent_regions){ process->maps };
+	for (size_t i = 0; i < ARRAY_SIZE(recent->items); i++) {
+		*region = recent->items[i];
+		if (address - region->start < region->end - region->start)
+			return !process->needs_worker;
+	}
+	if (!find_region(process, address, region))
+		return false;
+	process->needs_worker |= !region->binary || process->stack.cpython;
+	if (!process->needs_worker)
+		recent->items[recent->next_victim++ % ARRAY_SIZE(recent->items)] = *region;
 	return !process->needs_worker;
 }
 
@@ -57,8 +77,8 @@ static bool prefetch(void *context, const struct code_region *region, const stru
 {
 	struct sampled_process *process = context;
 
-	process->needs_worker |= process->is_in_ring;
-	return !process->is_in_ring && live_binary_prefetch(region, read);
+	process->needs_worker |= process->recent != NULL;
+	return !process->recent && live_binary_prefetch(region, read);
 }
 
 static void unwind_native(struct sampled_process *process, const struct sample *sample,
@@ -73,7 +93,7 @@ static void unwind_native(struct sampled_process *process, const struct sample *
 		.stack = sample->stack,
 		.stack_size = sample->stack_size,
 		.stack_capacity = sample->stack_capacity,
-		.find_region = find_region,
+		.find_region = process->recent ? find_region_in_ring : find_region,
 		.find_jit_cfi = find_jit_cfi,
 		.context = process,
 		.stack_pointers = stack_pointers,
@@ -107,7 +127,7 @@ enum stack_end unwind_in_ring(struct buffer *out, const struct record *record,
 			      const struct planned_event *event)
 {
 	uint64_t addresses[MAX_FRAMES];
-	struct sampled_process process = { .is_in_ring = true };
+	struct sampled_process process = { .recent = context->recent };
 
 	if (python_tracker_has_stack(context->python, sample))
 		return STACK_END_COUNT;

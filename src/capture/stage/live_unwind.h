@@ -8,12 +8,20 @@
 #include "format/sample.h"
 #include "unwind/unwind.h"
 
+/* The regions that the last stacks crossed. Zeroed means empty. */
+struct recent_regions {
+	const struct address_space *maps;
+	struct code_region items[4];
+	unsigned next_victim;
+};
+
 struct live_context {
 	struct unwinder *unwinder;
 	struct map_history *history;
 	struct live_jitdumps *jitdumps;
 	struct python_tracker *python; /* or NULL */
 	uint64_t newest_time;	       /* of the samples in the chunk, or 0 */
+	struct recent_regions *recent; /* for unwind_in_ring; clear it after any sideband */
 };
 
 /* Appends the sample in its written layout, and returns the reason that unwinding stopped. */

@@ -83,6 +83,7 @@ size_t ring_read_trimmed(struct ring *ring, const struct record_layout *layout,
 	/* An id that is still to be translated does not tell the sample's layout. */
 	if (ring->counted_tid || layout->listed_ids.count)
 		return ring_read(ring, to, room);
+	unwinder->recent = (struct recent_regions){ 0 };
 	/* A reader that has fallen behind leaves the unwinding to the workers. */
 	if (ring->pass_head - position > ring->size / 2)
 		unwinder = NULL;

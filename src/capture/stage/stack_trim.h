@@ -9,6 +9,7 @@
 /* Each drain thread has its own. */
 struct ring_unwinder {
 	struct live_context live;
+	struct recent_regions recent;
 	struct buffer scratch;
 	uint64_t truncated_stacks; /* the caller takes these */
 };
