@@ -30,9 +30,16 @@ bool array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 	return true;
 }
 
+bool array_prefault_tail(void *items, size_t count, size_t more, size_t item_size)
+{
+	if (more)
+		prefault((char *)items + count * item_size, more * item_size);
+	return true;
+}
+
 bool array_zero_tail(void *items, size_t *count, size_t wanted, size_t item_size)
 {
-	prefault((char *)items + *count * item_size, (wanted - *count) * item_size);
+	array_prefault_tail(items, *count, wanted - *count, item_size);
 	memset((char *)items + *count * item_size, 0, (wanted - *count) * item_size);
 	*count = wanted;
 	return true;

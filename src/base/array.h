@@ -9,10 +9,14 @@
 		size_t count, capacity; \
 	}
 
-/* These three return false when out of memory, and leave the array unchanged. */
+/* These four return false when out of memory, and leave the array unchanged. */
 #define array_reserve(array, wanted)              \
 	(likely((wanted) <= (array)->capacity) || \
 	 array_grow(&(array)->items, &(array)->capacity, wanted, sizeof *(array)->items))
+/* Makes room for `more` items that will all be added soon, and so faults it in at once. */
+#define array_expect(array, more)                         \
+	(array_reserve(array, (array)->count + (more)) && \
+	 array_prefault_tail((array)->items, (array)->count, more, sizeof *(array)->items))
 #define array_push(array, ...)                       \
 	(array_reserve(array, (array)->count + 1) && \
 	 ((array)->items[(array)->count] = (__VA_ARGS__), ++(array)->count))
@@ -36,4 +40,5 @@
 	     (item) && (item) < (array)->items + (array)->count; (item)++)
 
 bool array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
+bool array_prefault_tail(void *items, size_t count, size_t more, size_t item_size);
 bool array_zero_tail(void *items, size_t *count, size_t wanted, size_t item_size);

@@ -21,14 +21,7 @@ bool symbol_table_add(struct symbol_table *table, uint64_t start, uint64_t end,
 
 void symbol_table_expect(struct symbol_table *table, size_t more)
 {
-	if (!more)
-		return;
-	if (array_reserve(&table->symbols, table->symbols.count + more))
-		prefault(table->symbols.items + table->symbols.count,
-			 more * sizeof *table->symbols.items);
-	if (array_reserve(&table->ranges, table->ranges.count + more))
-		prefault(table->ranges.items + table->ranges.count,
-			 more * sizeof *table->ranges.items);
+	(void)(array_expect(&table->symbols, more) && array_expect(&table->ranges, more));
 }
 
 bool symbol_table_own(struct symbol_table *table, struct buffer *text)
