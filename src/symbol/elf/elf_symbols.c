@@ -97,8 +97,10 @@ static ALWAYS_INLINE void prefetch_name(const struct elf_symbols *symbols, size_
 	uint32_t name = load_u32(symbols->entries.data + index * entry_size(symbols->elf),
 				 symbols->elf->swap);
 
-	if (name < symbols->names.size)
-		__builtin_prefetch(symbols->names.data + name);
+	if (name >= symbols->names.size)
+		return;
+	__builtin_prefetch(symbols->names.data + name);
+	__builtin_prefetch(symbols->names.data + MIN(name + 64, symbols->names.size));
 }
 
 /* The table is still to be given their names. */
