@@ -76,6 +76,27 @@ static bool add_marker(struct firefox *f, struct track *track, uint32_t event, u
 		array_push(&f->schemas, (struct first_marker){ .event = event, .sample = sample }));
 }
 
+static bool size_tracks(struct firefox *f)
+{
+	const struct profile *profile = f->profile;
+	SCOPED_FREE size_t *counts = calloc(f->tracks.count + 1, sizeof *counts);
+
+	if (!counts)
+		return false;
+	array_for (row, &profile->rows)
+		if (!profile->events.items[profile_labels_of(profile, row)->event].is_tracepoint)
+			counts[f->track_by_thread.items[group_of(&f->threads, row)]] +=
+				row->amount.samples;
+	array_for (track, &f->tracks) {
+		size_t count = counts[track - f->tracks.items];
+
+		if (!array_expect(&track->samples, count) ||
+		    !array_expect(&track->sample_stacks, count))
+			return false;
+	}
+	return true;
+}
+
 static bool deal_samples(struct firefox *f)
 {
 	const struct profile *profile = f->profile;
@@ -110,7 +131,7 @@ static bool make_tracks(struct firefox *f)
 
 	if (!label_groups_build(&f->threads, profile, THREAD_LABELS) ||
 	    !array_extend(&f->has_schema, profile->events.count) ||
-	    !array_reserve(&f->shared.rows, profile->rows.count))
+	    !array_expect(&f->shared.rows, profile->rows.count))
 		return false;
 	for (uint32_t thread = 0; thread < group_count(&f->threads); thread++)
 		if (!add_thread(f, group_labels(&f->threads, thread)))
@@ -123,7 +144,7 @@ static bool make_tracks(struct firefox *f)
 				   label_set_is_wait(profile_labels_of(profile, row)),
 		};
 	/* The profiler needs a thread to show. */
-	return deal_samples(f) &&
+	return size_tracks(f) && deal_samples(f) &&
 	       (f->tracks.count || array_push(&f->tracks, (struct track){ .comm = "no samples",
 									  .event = PROFILE_NONE }));
 }

@@ -2,7 +2,7 @@
 
 #include "export/firefox/markers.h"
 
-enum { PREFETCH_DISTANCE = 16, NUMBER_ROOM = DIGITS_ROOM + 8 };
+enum { PREFETCH_DISTANCE = 16, MAX_SWEPT_PER_SAMPLE = 16, NUMBER_ROOM = DIGITS_ROOM + 8 };
 
 /* One of a track's tables, whose rows are things that the profile has numbered. */
 struct track_table {
@@ -220,6 +220,28 @@ static bool add_stack_rows(struct track_tables *t, uint32_t stack)
 	return true;
 }
 
+/* A caller's id is below its callees', so two sweeps of the profile's stacks find the track's and
+ * number them. That reads memory in order, and pays where the track has a fair share of them. */
+static bool add_stack_rows_by_sweep(struct track_tables *t, const id_list *stacks)
+{
+	uint32_t *rows = t->row_by_stack->items;
+	size_t end = stack_table_size(&t->profile->stacks), count = 0;
+
+	array_for (stack, stacks)
+		rows[*stack] = 1;
+	for (size_t stack = end; --stack != STACK_ROOT; count += rows[stack])
+		rows[node_of(t, stack).caller] |= rows[stack];
+	rows[STACK_ROOT] = 0;
+	bool ok = array_expect(&t->stacks, count) && array_expect(&t->prefixes, count) &&
+		  array_expect(&t->frame_rows, count);
+
+	for (size_t stack = STACK_ROOT + 1; ok && stack < end; stack++)
+		ok = !rows[stack] || add_stack_row(t, stack);
+	if (!ok)
+		memset(rows, 0, end * sizeof *rows);
+	return ok;
+}
+
 static ALWAYS_INLINE void prefetch_stacks(const struct track_tables *t, const uint32_t *stacks)
 {
 	__builtin_prefetch(&t->row_by_stack->items[stacks[2 * PREFETCH_DISTANCE]]);
@@ -236,6 +258,9 @@ static bool number_stacks(struct track_tables *t, struct track *track)
 {
 	if (!array_extend(t->row_by_stack, stack_table_size(&t->profile->stacks)) ||
 	    !array_extend(t->row_by_frame, t->profile->frames.count))
+		return false;
+	if (track->sample_stacks.count * MAX_SWEPT_PER_SAMPLE > t->row_by_stack->count &&
+	    !add_stack_rows_by_sweep(t, &track->sample_stacks))
 		return false;
 	array_for (stack, &track->sample_stacks) {
 		if (track->sample_stacks.items + track->sample_stacks.count - stack >
@@ -260,6 +285,8 @@ static uint64_t cpu_delta(const struct track_tables *t, uint32_t id)
 	return sample_at(t, id)->weight / 1000;
 }
 
+DEFINE_NUMBERS(put_zeros, mempcpy(to, "0", 1))
+DEFINE_NUMBERS(put_nulls, mempcpy(to, "null", 4))
 DEFINE_NUMBERS(put_row_numbers, write_decimal(to, *id))
 DEFINE_NUMBERS(put_times,
 	       write_milliseconds(to, sample_at(t, *id)->time - t->profile->origin.first_time))
@@ -295,7 +322,7 @@ static void put_stacks(struct track_tables *t)
 	put_long_column(t, "prefix", &t->prefixes, put_prefixes);
 	put_long_column(t, "frame", &t->frame_rows, put_row_numbers);
 	put_long_column(t, "category", &t->frame_rows, put_categories);
-	put_constant_column(j, "subcategory", "0", t->stacks.count);
+	put_long_column(t, "subcategory", &t->stacks, put_zeros);
 	json_end_object(j);
 }
 
@@ -317,6 +344,16 @@ static int64_t relative_address(const struct track_tables *t, uint32_t id)
 	return has_library(t, frame->dso) && address <= INT32_MAX ? (int64_t)address : -1;
 }
 
+static uint8_t *write_address(uint8_t *to, int64_t address)
+{
+	return address < 0 ? mempcpy(to, "-1", 2) : write_decimal(to, address);
+}
+
+DEFINE_NUMBERS(put_addresses, write_address(to, relative_address(t, *id)))
+DEFINE_NUMBERS(put_inline_depths, write_decimal(to, profile_frame(t->profile, *id)->inline_depth))
+DEFINE_NUMBERS(put_frame_categories,
+	       write_decimal_digits(to, t->categories.items[id - t->frames.items], 1))
+
 static uint32_t known_function(const struct track_tables *t, uint32_t frame)
 {
 	return t->context->functions.by_frame.items[frame] - 1;
@@ -332,14 +369,12 @@ static void put_frames(struct track_tables *t)
 	begin_table(j, "frameTable", frames->count);
 	PUT_COLUMN(j, "func", frame, frames,
 		   json_uint(j, table_row(t, &t->functions, known_function(t, *frame), *frame)));
-	PUT_COLUMN(j, "address", frame, frames, json_int(j, relative_address(t, *frame)));
-	PUT_COLUMN(j, "inlineDepth", frame, frames,
-		   json_uint(j, profile_frame(t->profile, *frame)->inline_depth));
-	PUT_COLUMN(j, "category", frame, frames,
-		   json_uint(j, t->categories.items[frame - frames->items]));
-	put_constant_column(j, "subcategory", "0", frames->count);
+	put_long_column(t, "address", frames, put_addresses);
+	put_long_column(t, "inlineDepth", frames, put_inline_depths);
+	put_long_column(t, "category", frames, put_frame_categories);
+	put_long_column(t, "subcategory", frames, put_zeros);
 	for (size_t i = 0; i < ARRAY_SIZE(absent); i++)
-		put_constant_column(j, absent[i], "null", frames->count);
+		put_long_column(t, absent[i], frames, put_nulls);
 	json_end_object(j);
 }
 
