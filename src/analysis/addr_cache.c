@@ -24,6 +24,7 @@ void addr_cache_switch(struct addr_cache *c, const struct entry *entry)
 	c->jit = NULL;
 	c->scope = entry->scope;
 	c->user_tag = maps_tag(entry->scope, entry->maps);
+	c->user_code_tag = maps_code_tag(entry);
 	c->kernel_tag = kernel_tag;
 	c->pid = entry->thread->pid;
 }
@@ -334,6 +335,16 @@ void addr_cache_find_sites(struct addr_cache *c, struct site_query *const *queri
 		remember(c, site->query->tag, site->query->address, &site->query->found);
 }
 
+static bool lasts_with_tag(const struct addr_cache *c, enum code_kind kind,
+			   const struct region *region)
+{
+	/* Outside the kernel's mappings, the answer depends on whether its image is known yet. */
+	if (kind == CODE_KERNEL)
+		return region->size > 1;
+	return kind != CODE_USER || c->user_code_tag == c->user_tag ||
+	       !(region->is_data || region->dso->info.is_unknown);
+}
+
 const struct frame *addr_cache_miss(struct addr_cache *c, enum code_kind kind, uint64_t address,
 				    bool is_return)
 {
@@ -363,9 +374,8 @@ const struct frame *addr_cache_miss(struct addr_cache *c, enum code_kind kind, u
 	const struct dso_offset at = offset_in_region(region, address, is_return);
 	struct cached_addr found = find_by_offset(c, &at);
 
-	/* A marker must never be found. Outside the kernel's mappings, the answer depends on
-	 * whether its image is known yet. */
-	if (address < (uint64_t)PERF_CONTEXT_MAX && (kind != CODE_KERNEL || region->size > 1))
+	/* A marker must never be found. */
+	if (address < (uint64_t)PERF_CONTEXT_MAX && lasts_with_tag(c, kind, region))
 		remember(c, tag, address, &found);
 	return found.frame;
 }

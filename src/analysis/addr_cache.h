@@ -36,6 +36,7 @@ struct addr_cache {
 	/* What the regions are valid for. */
 	const struct process_scope *scope;
 	uint64_t user_tag, kernel_tag;
+	uint64_t user_code_tag;
 	int32_t pid;
 
 	struct region user, kernel;	      /* those found last */
@@ -77,6 +78,13 @@ static inline uint64_t maps_tag(const struct process_scope *scope, const struct 
 	return (scope->serial + (maps ? maps->serial : 0)) << TAG_SERIAL_SHIFT;
 }
 
+/* For addresses in executable mappings, which outlast most changes to a process's maps. */
+static inline uint64_t maps_code_tag(const struct entry *entry)
+{
+	return (entry->scope->serial + (entry->maps ? entry->maps->code_serial : 0))
+	       << TAG_SERIAL_SHIFT;
+}
+
 /* The entry must outlive the calls that follow. */
 static inline void addr_cache_enter(struct addr_cache *cache, const struct entry *entry)
 {
@@ -95,7 +103,8 @@ static inline uint64_t code_tag(uint64_t of_maps, enum code_kind kind, bool is_r
 static inline uint64_t addr_cache_tag(const struct addr_cache *cache, enum code_kind kind,
 				      bool is_return)
 {
-	return code_tag(kind == CODE_KERNEL ? cache->kernel_tag : cache->user_tag, kind, is_return);
+	return code_tag(kind == CODE_KERNEL ? cache->kernel_tag : cache->user_code_tag, kind,
+			is_return);
 }
 
 static inline size_t slot_index(uint64_t tag, uint64_t key, unsigned bits)

@@ -14,7 +14,7 @@ void lanes_add(struct lanes *lanes, const struct entry *entry, const struct unwi
 	if (!unwind_start_compactly(request, &lane->site.address, &lane->stack_start, &lane->fp))
 		return;
 	lane->site.entry = entry;
-	lane->site.tag = code_tag(maps_tag(entry->scope, entry->maps), CODE_USER, false);
+	lane->site.tag = code_tag(maps_code_tag(entry), CODE_USER, false);
 	lane->stack = request->stack;
 	lane->stack_size = request->stack_size;
 	lane->is_full_copy = is_full_copy(request);

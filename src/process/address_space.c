@@ -3,6 +3,8 @@
  * references. */
 #include "process/address_space.h"
 
+#include <sys/mman.h>
+
 struct mapping_node {
 	struct mapping mapping;
 	struct mapping_node *left, *right;
@@ -152,9 +154,30 @@ void address_space_put(struct address_space *space)
 	free(space);
 }
 
-static bool begin_edit(struct address_space_editor *editor, struct address_space **space)
+static bool has_code_in(const struct mapping_node *node, uint64_t start, uint64_t end)
+{
+	while (node && (end <= node->mapping.start || start >= node->mapping.end))
+		node = end <= node->mapping.start ? node->left : node->right;
+	return node &&
+	       (node->mapping.protection & PROT_EXEC || has_code_in(node->left, start, end) ||
+		has_code_in(node->right, start, end));
+}
+
+static bool keeps_code(const struct address_space *space, const struct mapping *mapping)
+{
+	return space && !space->fallback && !(mapping->protection & PROT_EXEC) &&
+	       !has_code_in(space->top, mapping->start, mapping->end);
+}
+
+static bool begin_edit(struct address_space_editor *editor, struct address_space **space,
+		       bool is_same_code)
 {
 	struct address_space *old = *space;
+	uint64_t serial = ++editor->last_serial, code_serial = serial;
+
+	if (is_same_code)
+		code_serial =
+			old->code_serial == old->serial ? ++editor->last_serial : old->code_serial;
 
 	if (!old || is_shared(&old->refcount)) {
 		struct address_space *copy = malloc(sizeof *copy);
@@ -169,20 +192,23 @@ static bool begin_edit(struct address_space_editor *editor, struct address_space
 		address_space_put(old);
 		*space = copy;
 	}
-	(*space)->serial = ++editor->last_serial;
+	(*space)->serial = serial;
+	(*space)->code_serial = code_serial;
 	return true;
 }
 
 bool address_space_map(struct address_space_editor *editor, struct address_space **space,
 		       const struct mapping *mapping)
 {
-	return begin_edit(editor, space) && map_in_layer(editor, &(*space)->top, mapping);
+	return begin_edit(editor, space, keeps_code(*space, mapping)) &&
+	       map_in_layer(editor, &(*space)->top, mapping);
 }
 
 bool address_space_map_fallback(struct address_space_editor *editor, struct address_space **space,
 				const struct mapping *mapping)
 {
-	return begin_edit(editor, space) && map_in_layer(editor, &(*space)->fallback, mapping);
+	return begin_edit(editor, space, false) &&
+	       map_in_layer(editor, &(*space)->fallback, mapping);
 }
 
 static const struct mapping *find_in_layer(const struct mapping_node *node, uint64_t address)

@@ -16,6 +16,9 @@ struct mapping {
 struct address_space {
 	atomic_uint refcount;
 	uint64_t serial; /* never 0; within a table, equal serials mean equal mappings */
+	/* Likewise for the executable ones alone, so it lasts while a heap grows. It is `serial`
+	 * only until something else is mapped, and then a number that no space has as that. */
+	uint64_t code_serial;
 	struct mapping_node *top;
 	struct mapping_node *fallback; /* searched where `top` has no mapping: the kernel image */
 };

@@ -61,6 +61,29 @@ def test_each_sample_has_the_thread_and_the_maps_of_its_time(workers, piped):
             collections.Counter(map(tuple, samples)))
 
 
+@pytest.mark.parametrize("workers", [1, 3])
+def test_a_cached_address_follows_every_mapping_of_code_and_of_data(workers):
+    chance, made, expected = random.Random(4), Recording(), []
+    pages = {1: ["[unknown]"] * 40}
+    made.comm(1, "parent", pid=1)
+    for step in range(600):
+        made.now += MS
+        pid = chance.choice(list(pages))
+        if step % 100 == 99:
+            pages[step] = list(pages[pid])
+            made.fork(step, pid=step, parent=pid)
+        first, count = chance.randrange(38), chance.choice((1, 1, 3))
+        pages[pid][first:first + count] = [f"/made/{step}"] * count
+        made.mmap(f"/made/{step}", 0x10000 + first * 4096, count * 4096, pid=pid,
+                  is_data=chance.random() < 0.8)
+        for pid, paths in pages.items():
+            made.now += MS
+            made.sample([0x10008 + page * 4096 for page in range(len(paths))], pid, pid=pid)
+            expected += paths
+    text = perfreel("script", "-q", "-F", "ip,dso", "--workers", workers, "-i", made.save()).stdout
+    assert [words[1].strip("()") for words in rows_of(text)] == expected
+
+
 def test_late_anchors_give_the_same_times_of_day_to_any_number_of_workers():
     texts = {view("report", "-n", "-g", "none", "--sort", "tod", "--time-quantum", "100ms",
                   workers=workers, piped=False) for workers in (1, 2, 2, 7)}

@@ -34,7 +34,7 @@ class Misc(IntEnum):
 
     KERNEL = 1
     USER = 2
-    COMM_EXEC = SWITCH_OUT = 1 << 13
+    COMM_EXEC = MMAP_DATA = SWITCH_OUT = 1 << 13
     MMAP_BUILD_ID = SWITCH_OUT_PREEMPT = 1 << 14
 
 

@@ -170,11 +170,11 @@ class Recording:
 
     # Mappings.
 
-    def mmap(self, path, start, size, offset=0, pid=None, time=None):
+    def mmap(self, path, start, size, offset=0, pid=None, time=None, is_data=False):
         pid = pid or self.pid
         body = self.encoder.pack("iiQQQ", pid, pid, start, size, offset) + padded(path)
-        self.sideband(Record.MMAP, body, pid, misc=Misc.KERNEL if pid == -1 else Misc.USER,
-                      time=time)
+        mode = Misc.KERNEL if pid == -1 else Misc.USER
+        self.sideband(Record.MMAP, body, pid, misc=mode | Misc.MMAP_DATA * is_data, time=time)
 
     def mmap2(self, path, start, size, offset=0, build_id="", pid=None, time=None):
         pid = pid or self.pid
