@@ -4,11 +4,14 @@
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/dir_list.h"
 #include "base/file.h"
 #include "symbol/content_id.h"
+#include "symbol/store/section_cache.h"
 
+#define DPKG_STATUS "/var/lib/dpkg/status"
 #define DPKG_INFO "/var/lib/dpkg/info"
 
 static bool has_line(const struct buffer *text, const char *line)
@@ -32,21 +35,42 @@ static bool lists_path(const char *list, const char *path, struct buffer *text)
 }
 
 /* The list of PACKAGE is PACKAGE.list, or PACKAGE:ARCH.list. */
-static bool find_dpkg_owner(const char *path, char package[NAME_MAX + 1])
+static bool put_dpkg_owner(struct buffer *b, const char *path)
 {
 	SCOPED_DIR_LIST lists = { 0 };
 	SCOPED_BUFFER text = { 0 };
 
-	dir_list_read(&lists, AT_FDCWD, DPKG_INFO);
+	if (!dir_list_read(&lists, AT_FDCWD, DPKG_INFO))
+		return false;
 	array_for (list, &lists.names) {
 		if (!ends_with(*list, ".list") || !lists_path(*list, path, &text))
 			continue;
-		size_t size = MIN(strcspn(*list, ":"), strlen(*list) - strlen(".list"));
-
-		snprintf(package, NAME_MAX + 1, "%.*s", (int)size, *list);
-		return true;
+		put_bytes(b, *list, MIN(strcspn(*list, ":"), strlen(*list) - strlen(".list")));
+		break;
 	}
-	return false;
+	return !text.failed && !b->failed;
+}
+
+/* Reading every list takes longer than a small report, so the answer is cached until dpkg next
+ * runs. An entry is the path, a NUL, and the package, which is "" if there is none. */
+static const char *find_dpkg_owner(const char *path, struct build_id id, struct buffer *entry)
+{
+	size_t path_size = strlen(path) + 1;
+	struct stat status;
+
+	if (stat(DPKG_STATUS, &status) != 0)
+		return "";
+	store_u32(id.bytes, status.st_mtim.tv_sec ^ status.st_mtim.tv_nsec, false);
+	if (!section_cache_read_package(&id, entry) || entry->size < path_size ||
+	    memcmp(entry->data, path, path_size) != 0) {
+		entry->size = 0;
+		put_bytes(entry, path, path_size);
+		if (put_dpkg_owner(entry, path))
+			section_cache_write_package(&id, entry);
+	}
+	const char *text = buffer_string(entry);
+
+	return entry->failed ? "" : text + path_size;
 }
 
 /* Debian builds PACKAGE-dbgsym automatically, except for the few that have a -dbg of their own. */
@@ -72,12 +96,14 @@ static bool has_rpm_database(void)
 bool put_debug_package_advice(struct buffer *b, const char *path, const struct build_id *id)
 {
 	SCOPED_CLOSE int fd = open_regular(AT_FDCWD, path, 0);
-	char package[NAME_MAX + 1];
+	SCOPED_BUFFER entry = { 0 };
 
 	/* The packages here say nothing about a container's binary, or about an older version. */
 	if (fd < 0 || !file_has_id(fd, id))
 		return false;
-	if (find_dpkg_owner(path, package)) {
+	const char *package = find_dpkg_owner(path, *id, &entry);
+
+	if (*package) {
 		put_debian_advice(b, package);
 		return true;
 	}

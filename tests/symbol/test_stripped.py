@@ -84,12 +84,20 @@ def test_a_few_samples_get_no_advice():
     assert not perfreel("report", "-i", stripped_samples()[0]).stderr
 
 
-def test_the_advice_names_the_debug_package():
+def test_the_advice_names_the_debug_package_and_caches_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     need(shutil.which("dpkg"), "needs a Debian system")
     program, recording = Path(shutil.which("sleep")).resolve(), Recording()
     recording.map_program(program, BIAS)
     (_, start, size), *_ = code_segments(program)
     for number in range(100):
         recording.sample(BIAS + start + size // 2 + number)
-    warning = perfreel("report", "-i", recording.save()).stderr
+    path = recording.save()
+    warning = perfreel("report", "-i", path).stderr
     assert re.search(r"sleep is stripped.*install coreutils-dbgsym.*--debuginfod", warning)
+    [entry] = (tmp_path / "perfreel/sections").iterdir()
+    entry.write_text(f"{program}\0cached")
+    assert perfreel("report", "-i", path).stderr == warning.replace("coreutils", "cached")
+    for damage in ("", "/", f"{program}x\0cached"):
+        entry.write_text(damage)
+        assert perfreel("report", "-i", path).stderr == warning

@@ -102,3 +102,15 @@ void section_cache_write_kallsyms(const struct build_id *id, const struct buffer
 {
 	write_entry(id, STORE_KALLSYMS, lines->data, lines->size);
 }
+
+bool section_cache_read_package(const struct build_id *id, struct buffer *entry)
+{
+	SCOPED_CLOSE int fd = open_entry(id, STORE_DEBUG);
+
+	return fd >= 0 && read_rest(fd, entry);
+}
+
+void section_cache_write_package(const struct build_id *id, const struct buffer *entry)
+{
+	write_entry(id, STORE_DEBUG, entry->data, entry->size);
+}

@@ -1,7 +1,7 @@
-/* Debug sections that took long to inflate, and the running kernel's kallsyms, kept for the next
- * run in CACHE/perfreel/sections. The entries are named as the store's are, but have a cap of their
- * own, so that they never push a binary out. Any may be dropped at any time, and no failure here is
- * an error. */
+/* Debug sections that took long to inflate, the running kernel's kallsyms, and the packages of
+ * stripped binaries, kept for the next run in CACHE/perfreel/sections. The entries are named as the
+ * store's are, but have a cap of their own, so that they never push a binary out. Any may be
+ * dropped at any time, and no failure here is an error. */
 #pragma once
 
 #include "symbol/elf/elf_file.h"
@@ -23,6 +23,10 @@ void section_cache_write(const struct section_key *key, const uint8_t *bytes);
 /* The image's lines, as in the store. The first returns -1 if there are none. */
 int section_cache_open_kallsyms(const struct build_id *id);
 void section_cache_write_kallsyms(const struct build_id *id, const struct buffer *lines);
+
+/* The id and the contents are up to debug_package.c. */
+bool section_cache_read_package(const struct build_id *id, struct buffer *entry);
+void section_cache_write_package(const struct build_id *id, const struct buffer *entry);
 
 static inline uint64_t section_cache_cap(uint64_t store_cap)
 {
