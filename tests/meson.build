@@ -4,6 +4,7 @@ test_includes = include_directories('lib')
 # Each LAYER/unit_NAME.c builds the program unit-NAME; test_unit.py runs them all.
 unit_tests = [
   'base/unit_base.c',
+  'base/unit_concurrent_map.c',
   'base/unit_digits.c',
   'base/unit_io_pool.c',
   'capture/unit_aux_area.c',

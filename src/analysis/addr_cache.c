@@ -271,23 +271,14 @@ struct known_site {
 	struct dso_offset at;
 };
 
-/* For each DSO in turn. It overwrites the list. */
-static void prefetch_tables(const struct known_site **sites, size_t count)
+static void prefetch_tables(const struct known_site *const *sites, size_t count)
 {
-	while (count) {
-		const struct known_site *first = sites[0];
-		uint64_t offsets[LANE_COUNT];
-		size_t own = 0, others = 0;
+	for (enum prefetch_step step = 0; step < PREFETCH_STEPS; step++)
+		for (size_t i = 0; i < count; i++) {
+			const struct code_addr addr = { sites[i]->at.dso, sites[i]->at.offset };
 
-		for (size_t i = 0; i < count; i++)
-			if (sites[i]->at.dso == first->at.dso)
-				offsets[own++] = sites[i]->at.offset;
-			else
-				sites[others++] = sites[i];
-		frame_set_prefetch(&first->scope->symbolizer->frames, first->at.dso, offsets, own);
-		binary_prefetch(first->at.dso->binary, offsets, own);
-		count = others;
-	}
+			frame_set_prefetch(&sites[i]->scope->symbolizer->frames, &addr, step);
+		}
 }
 
 static void find_site(struct addr_cache *c, const struct known_site *site)

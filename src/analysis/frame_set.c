@@ -104,34 +104,10 @@ static void find_unnamed_function(const struct code_addr *addr, struct symbolize
 	found->symbol = (struct symbol){ .name = unnamed, .start = start };
 }
 
-static struct frame_shard *shard_of(struct frame_shard *shards, uint64_t hash)
-{
-	return &shards[(hash >> 32) % FRAME_SHARDS];
-}
-
 /* Before Go 1.21 these keep the goroutine's frame pointer, though it may run on elsewhere. */
 static bool leaves_goroutine(const char *name)
 {
 	return strcmp(name, "runtime.mcall") == 0 || strcmp(name, "runtime.morestack") == 0;
-}
-
-static void *shard_find(struct frame_shard *shards, uint64_t hash)
-{
-	struct frame_shard *shard = shard_of(shards, hash);
-	GUARD(&shard->lock);
-
-	return map_pointer(&shard->objects, hash);
-}
-
-/* Another worker may have made the same object meanwhile, and then that one is returned. Accepts
- * NULL. */
-static void *shard_add(struct frame_shard *shards, uint64_t hash, void *object)
-{
-	struct frame_shard *shard = shard_of(shards, hash);
-	GUARD(&shard->lock);
-	union map_value *slot = object ? map_insert(&shard->objects, hash) : NULL;
-
-	return slot ? slot->pointer = slot->pointer ?: object : NULL;
 }
 
 static struct function *new_function(struct frame_set *set, struct frame_store *store,
@@ -157,6 +133,12 @@ static struct function *new_function(struct frame_set *set, struct frame_store *
 	return function->name ? function : NULL;
 }
 
+/* It needs no name, so that a function can be prefetched before that is known. */
+static uint32_t place_of_function(const struct dso *dso, uint64_t start)
+{
+	return hash_pair(dso->serial, start);
+}
+
 static const struct function *intern_function(struct frame_set *set, struct frame_store *store,
 					      const struct function_key *key)
 {
@@ -165,8 +147,10 @@ static const struct function *intern_function(struct frame_set *set, struct fram
 	uint64_t hash = hash_pair(
 		hash_pair(key->dso->serial * UINT64_C(2) + key->is_inlined, key->start), name);
 
-	return shard_find(set->functions, hash)
-		       ?: shard_add(set->functions, hash, new_function(set, store, key));
+	if (key->is_by_pointer)
+		hash = hash << 32 | place_of_function(key->dso, key->start);
+	return concurrent_map_find(&set->functions, hash)
+		       ?: concurrent_map_add(&set->functions, hash, new_function(set, store, key));
 }
 
 static bool add_function(struct frame_set *set, struct frame_store *store, struct frame *frame,
@@ -294,7 +278,7 @@ const struct frame *frame_set_find(struct frame_set *set, const struct code_addr
 	if (addr->jit_symbol.name && !(key.jit_function = intern_jit_function(set, addr)))
 		return NULL;
 	uint64_t hash = hash_of(&key);
-	const struct frame *known = shard_find(set->addresses, hash);
+	const struct frame *known = concurrent_map_find(&set->addresses, hash);
 	struct symbolized found;
 
 	if (known)
@@ -309,27 +293,22 @@ const struct frame *frame_set_find(struct frame_set *set, const struct code_addr
 			key = (struct addr_key){ .dso = addr->dso, .flags = KEY_IS_SHARED };
 			found.elf_address = 0;
 		}
-		if ((known = shard_find(set->addresses, hash = hash_of(&key))))
+		if ((known = concurrent_map_find(&set->addresses, hash = hash_of(&key))))
 			return known;
 	}
-	return shard_add(set->addresses, hash, new_frames(set, &key, &found));
+	return concurrent_map_add(&set->addresses, hash, new_frames(set, &key, &found));
 }
 
-void frame_set_prefetch(struct frame_set *set, const struct dso *dso, const uint64_t *offsets,
-			size_t count)
+void frame_set_prefetch(const struct frame_set *set, const struct code_addr *addr,
+			enum prefetch_step step)
 {
-	for (size_t i = 0; i < count; i++) {
-		uint64_t hash = hash_of(&(struct addr_key){ dso, offsets[i] });
+	uint64_t start;
 
-		__builtin_prefetch(shard_of(set->addresses, hash), 1);
-	}
-	for (size_t i = 0; i < count; i++) {
-		uint64_t hash = hash_of(&(struct addr_key){ dso, offsets[i] });
-		struct frame_shard *shard = shard_of(set->addresses, hash);
-		GUARD(&shard->lock);
-
-		map_prefetch(&shard->objects, hash);
-	}
+	if (step == PREFETCH_DIRECTORY)
+		concurrent_map_prefetch(&set->addresses,
+					hash_of(&(struct addr_key){ addr->dso, addr->offset }));
+	if (binary_prefetch(addr->dso->binary, addr->offset, step, &start))
+		concurrent_map_prefetch(&set->functions, place_of_function(addr->dso, start));
 }
 
 static const struct frame *new_pseudo_frame(struct frame_set *set, const struct dso_table *dsos,
@@ -348,9 +327,8 @@ static const char *const state_frames[] = { [THREAD_BLOCKED] = "[blocked]",
 
 bool frame_set_init(struct frame_set *set, const struct dso_table *dsos, struct reel_error *err)
 {
-	for (size_t i = 0; i < FRAME_SHARDS; i++)
-		set->addresses[i] = set->functions[i] =
-			(struct frame_shard){ .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP };
+	concurrent_map_init(&set->addresses);
+	concurrent_map_init(&set->functions);
 	for (size_t i = 0; i < FRAME_STORES; i++)
 		set->stores[i] =
 			(struct frame_store){ .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP };
@@ -369,10 +347,8 @@ bool frame_set_init(struct frame_set *set, const struct dso_table *dsos, struct 
 
 void frame_set_free(struct frame_set *set)
 {
-	for (size_t i = 0; i < FRAME_SHARDS; i++) {
-		map_free(&set->addresses[i].objects);
-		map_free(&set->functions[i].objects);
-	}
+	concurrent_map_free(&set->addresses);
+	concurrent_map_free(&set->functions);
 	for (size_t i = 0; i < FRAME_STORES; i++) {
 		arena_free(&set->stores[i].arena);
 		buffer_free(&set->stores[i].texts);

@@ -1,9 +1,10 @@
-/* Symbolizes each distinct address once. Thread-safe, but it locks, so cache what it returns. */
+/* Symbolizes each distinct address once. Thread-safe, but slow, so cache what it returns. */
 #pragma once
 
 #include "analysis/dso_table.h"
 #include "analysis/options.h"
 #include "analysis/sample.h"
+#include "base/concurrent_map.h"
 
 struct code_addr {
 	const struct dso *dso;
@@ -15,22 +16,16 @@ struct code_addr {
 	struct source_frame jit_source;
 };
 
-/* One part of a table from keys to objects. Workers seldom want the same part at once. */
-struct frame_shard {
-	pthread_mutex_t lock;
-	struct map objects; /* by a key's hash, whose 64 bits are trusted */
-};
-
 /* Where one CPU makes frames, so that it alone writes those cache lines. */
 struct frame_store {
-	pthread_mutex_t lock; /* it comes before any shard's */
+	pthread_mutex_t lock; /* it comes before those of the maps */
 	struct arena arena;
 	struct buffer texts; /* scratch */
 	uint32_t next_serial, serials_left, serials_taken;
 	char padding[64];
 };
 
-enum { FRAME_SHARDS = 128, FRAME_STORES = 16 };
+enum { FRAME_STORES = 16 };
 
 struct frame_set {
 	const struct analysis_options *options;
@@ -39,7 +34,7 @@ struct frame_set {
 	const struct frame *truncated[STACK_END_COUNT], *woken_by;
 	const struct frame *by_state[THREAD_STATE_COUNT]; /* none for THREAD_RUNNING */
 	atomic_bool has_chain_ends;			  /* some function has ends_chain */
-	struct frame_shard addresses[FRAME_SHARDS], functions[FRAME_SHARDS];
+	struct concurrent_map addresses, functions;	  /* by the hashes of their keys */
 	struct frame_store stores[FRAME_STORES];
 };
 
@@ -49,6 +44,6 @@ void frame_set_free(struct frame_set *set);
 
 /* The innermost frame at the address; NULL when memory runs out. */
 const struct frame *frame_set_find(struct frame_set *set, const struct code_addr *addr);
-/* Hints that these offsets will be looked up soon, with no flags. */
-void frame_set_prefetch(struct frame_set *set, const struct dso *dso, const uint64_t *offsets,
-			size_t count);
+/* Hints that the address will be looked up soon, with no flags. */
+void frame_set_prefetch(const struct frame_set *set, const struct code_addr *addr,
+			enum prefetch_step step);

@@ -2,6 +2,7 @@ sources += files(
   'arena.c',
   'array.c',
   'buffer.c',
+  'concurrent_map.c',
   'decompress.c',
   'dir_list.c',
   'dir_walk.c',

@@ -11,6 +11,7 @@
 #include "base/build_id.h"
 #include "symbol/cache.h"
 #include "symbol/identity.h"
+#include "symbol/ranges.h"
 
 struct binaries;
 struct binary;
@@ -56,9 +57,10 @@ void binary_detach(struct binary *binary);
 /* Returns the file behind the binary (symbol/elf/object_file.h), which lives as long as the cache.
  * This counts as a lookup, so a missing file is reported. */
 struct object_file *binary_object_file(struct binary *binary);
-/* Hints that these offsets, which it overwrites, will soon be unwound and symbolized. It does no
- * I/O, and never warns. */
-void binary_prefetch(struct binary *binary, uint64_t *offsets, size_t count);
+/* Hints that the offset will soon be unwound and symbolized. It does no I/O, and never warns. At
+ * the last step it returns whether it has a guess at where the offset's function starts. */
+bool binary_prefetch(struct binary *binary, uint64_t offset, enum prefetch_step step,
+		     uint64_t *start);
 
 /* Loads its symbols and its CFI now. Unlike a lookup, this does not report it missing, and does
  * nothing if files may have to be downloaded. */

@@ -109,18 +109,22 @@ static const uint32_t *directory_entry(const range_list *ranges, uint64_t addres
 				      ranges->stretches - 1)];
 }
 
-void ranges_prefetch(const range_list *ranges, const uint64_t *addresses, size_t count)
+const struct range *ranges_prefetch(const range_list *ranges, uint64_t address,
+				    enum prefetch_step step)
 {
+	if (step == PREFETCH_ITEM)
+		return ranges_find(ranges, address);
 	if (!ranges->directory)
-		return;
-	for (size_t i = 0; i < count; i++)
-		__builtin_prefetch(directory_entry(ranges, addresses[i]));
-	for (size_t i = 0; i < count; i++) {
-		const uint32_t *entry = directory_entry(ranges, addresses[i]);
+		return NULL;
+	const uint32_t *entry = directory_entry(ranges, address);
 
+	if (step == PREFETCH_DIRECTORY) {
+		__builtin_prefetch(entry);
+	} else {
 		__builtin_prefetch(&ranges->items[entry[0] - !!entry[0]]);
 		__builtin_prefetch(&ranges->items[(entry[0] + entry[1]) / 2]);
 	}
+	return NULL;
 }
 
 const struct range *ranges_find(const range_list *ranges, uint64_t address)

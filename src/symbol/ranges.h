@@ -30,5 +30,12 @@ void ranges_index(range_list *ranges);
 void ranges_free(range_list *ranges);
 /* Returns the last-starting range that contains the address, or NULL. */
 const struct range *ranges_find(const range_list *ranges, uint64_t address);
-/* Hints that these will be searched for soon. Taken together, their cache misses overlap. */
-void ranges_prefetch(const range_list *ranges, const uint64_t *addresses, size_t count);
+
+/* A search has a chain of cache misses. Those of many searches overlap if each step is taken for
+ * all of them before the next. */
+enum prefetch_step { PREFETCH_DIRECTORY, PREFETCH_RANGES, PREFETCH_ITEM, PREFETCH_STEPS };
+
+/* Hints that the address will be searched for soon. The last step is ranges_find, and the others
+ * return NULL. */
+const struct range *ranges_prefetch(const range_list *ranges, uint64_t address,
+				    enum prefetch_step step);

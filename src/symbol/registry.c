@@ -201,10 +201,11 @@ struct object_file *binary_object_file(struct binary *binary)
 	return binary->file;
 }
 
-void binary_prefetch(struct binary *binary, uint64_t *offsets, size_t count)
+bool binary_prefetch(struct binary *binary, uint64_t offset, enum prefetch_step step,
+		     uint64_t *start)
 {
-	if (binary->is_checked && binary->file)
-		object_file_prefetch(binary->file, offsets, count);
+	return binary->is_checked && binary->file &&
+	       object_file_prefetch(binary->file, offset, step, start);
 }
 
 void binary_preload(struct binary *binary)

@@ -166,18 +166,16 @@ bool symbol_table_find(struct symbol_table *table, uint64_t address, bool mangle
 	return best.name;
 }
 
-void symbol_table_prefetch(const struct symbol_table *table, const uint64_t *addresses,
-			   size_t count)
+const struct range *symbol_table_prefetch(const struct symbol_table *table, uint64_t address,
+					  enum prefetch_step step)
 {
-	ranges_prefetch(&table->ranges, addresses, count);
-	for (size_t i = 0; table->display_names && i < count; i++) {
-		const struct range *range = ranges_find(&table->ranges, addresses[i]);
+	const struct range *range = ranges_prefetch(&table->ranges, address, step);
 
-		if (!range)
-			continue;
+	if (range && table->display_names) {
 		__builtin_prefetch(&table->symbols.items[range->item]);
 		__builtin_prefetch(&table->display_names[range->item]);
 	}
+	return range;
 }
 
 bool symbol_table_address_of(const struct symbol_table *table, const char *name, uint64_t *address)

@@ -47,6 +47,6 @@ bool symbol_table_find(struct symbol_table *table, uint64_t address, bool mangle
 		       struct symbol *symbol);
 /* A linear search for one raw name. */
 bool symbol_table_address_of(const struct symbol_table *table, const char *name, uint64_t *address);
-/* Hints that these will be looked up soon. */
-void symbol_table_prefetch(const struct symbol_table *table, const uint64_t *addresses,
-			   size_t count);
+/* Like ranges_prefetch, and fetches the symbol too. */
+const struct range *symbol_table_prefetch(const struct symbol_table *table, uint64_t address,
+					  enum prefetch_step step);

@@ -248,15 +248,14 @@ bool fde_table_find(const struct fde_table *table, uint64_t address, struct fde 
 	       read_fde(head.body, fde);
 }
 
-void fde_table_prefetch(const struct fde_table *table, const uint64_t *addresses, size_t count)
+const struct range *fde_table_prefetch(const struct fde_table *table, uint64_t address,
+				       enum prefetch_step step)
 {
-	ranges_prefetch(&table->functions, addresses, count);
-	for (size_t i = 0; i < count; i++) {
-		const struct range *function = ranges_find(&table->functions, addresses[i]);
+	const struct range *function = ranges_prefetch(&table->functions, address, step);
 
-		if (!function)
-			continue;
+	if (function) {
 		__builtin_prefetch(table->bytes.data + function->item);
 		__builtin_prefetch(table->bytes.data + MIN(function->item + 64, table->bytes.size));
 	}
+	return function;
 }

@@ -46,5 +46,6 @@ DEFINE_SCOPED(fde_table_cleanup, struct fde_table, fde_table_free)
 bool fde_table_find(const struct fde_table *table, uint64_t address, struct fde *fde);
 /* Takes a pointer in a DW_EH_PE_* encoding. The cursor is over the table's bytes. */
 uint64_t take_eh_pointer(const struct fde_table *table, struct cursor *c, uint8_t encoding);
-/* Hints that these will be looked up soon. */
-void fde_table_prefetch(const struct fde_table *table, const uint64_t *addresses, size_t count);
+/* Like ranges_prefetch, and fetches the FDE too. */
+const struct range *fde_table_prefetch(const struct fde_table *table, uint64_t address,
+				       enum prefetch_step step);

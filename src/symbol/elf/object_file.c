@@ -356,15 +356,21 @@ bool object_file_has_loaded_cfi(struct object_file *file, uint64_t offset)
 		has_loaded_fde(file, PART_DEBUG_FRAME, &file->debug_frame, address));
 }
 
-void object_file_prefetch(struct object_file *file, uint64_t *offsets, size_t count)
+bool object_file_prefetch(struct object_file *file, uint64_t offset, enum prefetch_step step,
+			  uint64_t *start)
 {
-	if (!lazy_is_loaded(&file->parts, PART_EH_FRAME) || !file->eh_frame)
-		return;
-	for (size_t i = 0; i < count; i++)
-		object_file_address(file, offsets[i], &offsets[i]);
-	fde_table_prefetch(file->eh_frame, offsets, count);
+	uint64_t address;
+
+	if (!lazy_is_loaded(&file->parts, PART_EH_FRAME) || !file->eh_frame ||
+	    !object_file_address(file, offset, &address))
+		return false;
+	const struct range *function = fde_table_prefetch(file->eh_frame, address, step);
+
 	if (lazy_is_loaded(&file->parts, PART_SYMBOLS) && file->symbols)
-		symbol_table_prefetch(file->symbols, offsets, count);
+		function = symbol_table_prefetch(file->symbols, address, step) ?: function;
+	if (function)
+		*start = function->start + offset - address;
+	return function;
 }
 
 bool object_file_read(struct object_file *file, uint64_t offset, uint64_t size, struct buffer *into)

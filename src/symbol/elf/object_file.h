@@ -53,5 +53,6 @@ const struct fde_table *object_file_debug_frame(struct object_file *file);
 const struct pclntab *object_file_pclntab(struct object_file *file);
 /* Whether an FDE or a pclntab that is already in memory covers the offset. This does no I/O. */
 bool object_file_has_loaded_cfi(struct object_file *file, uint64_t offset);
-/* Hints that these will be unwound and symbolized soon. It loads nothing, and overwrites them. */
-void object_file_prefetch(struct object_file *file, uint64_t *offsets, size_t count);
+/* See binary_prefetch. */
+bool object_file_prefetch(struct object_file *file, uint64_t offset, enum prefetch_step step,
+			  uint64_t *start);
