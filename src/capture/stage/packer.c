@@ -110,43 +110,76 @@ static void merge_id(const struct record_layout *layout, const struct record *re
 		store_u64(id, record_layout_sample_id(layout, record->event->index).id, false);
 }
 
-/* Edits the record in place. With live unwinding, also appends it to local->rewritten. */
-static void edit_record(const struct chunk_packer *p, struct packer_worker *local,
-			struct record *record, struct chunk_stats *stats)
+/* Edits the record in place. Returns true, and decodes it, if it is still to be unwound. */
+static bool edit_record(const struct record_layout *layout, struct record *record,
+			struct sample *sample)
 {
-	const struct record_layout *layout = p->options.layout;
-	struct sample sample;
-
 	record->event = record_layout_event_of(layout, record);
 	if (layout->merges_ids)
 		merge_id(layout, record);
 	if (is_unwound_sample(record)) {
 		store_u16(record_editable(record) + offsetof(struct perf_event_header, misc),
 			  record->misc & ~MISC_UNWOUND, false);
-		put_bytes(&local->rewritten, record->bytes, record->size);
-		return;
+		return false;
 	}
-	bool has_stack = record->type == RECORD_SAMPLE && record->event->attr.sample_stack_user &&
-			 sample_decode(record, &sample);
-	const struct planned_event *event = &layout->plan->events.items[record->event->index];
-
-	if (has_stack && event->unwinds_live) {
-		struct live_context context = { .unwinder = local->unwinder,
-						.history = p->options.history,
-						.jitdumps = p->options.jitdumps,
-						.python = p->options.python,
-						.newest_time = stats->last_time };
-
-		stats->truncated_stacks += unwind_live(&local->rewritten, record, &sample, &context,
-						       event) != STACK_COMPLETE;
-		return;
-	}
+	if (record->type != RECORD_SAMPLE || !record->event->attr.sample_stack_user ||
+	    !sample_decode(record, sample))
+		return false;
+	if (layout->plan->events.items[record->event->index].unwinds_live)
+		return true;
 	/* Zero the stale ring data after the stack dump, which would compress badly. */
-	if (has_stack && sample.stack_size < sample.stack_capacity)
-		memset((uint8_t *)sample.stack + sample.stack_size, 0,
-		       sample.stack_capacity - sample.stack_size);
-	if (local->unwinder)
-		put_bytes(&local->rewritten, record->bytes, record->size);
+	if (sample->stack_size < sample->stack_capacity)
+		memset((uint8_t *)sample->stack + sample->stack_size, 0,
+		       sample->stack_capacity - sample->stack_size);
+	return false;
+}
+
+/* Unwinding changes a record's size, so the block is copied to local->rewritten up to the last
+ * record that needed it. Returns where the rest starts. */
+static size_t edit_records(const struct chunk_packer *p, struct packer_worker *local,
+			   const struct block *block, struct chunk_stats *stats)
+{
+	const struct record_layout *layout = p->options.layout;
+	const struct live_context context = { .unwinder = local->unwinder,
+					      .history = p->options.history,
+					      .jitdumps = p->options.jitdumps,
+					      .python = p->options.python,
+					      .newest_time = stats->last_time };
+	const uint8_t *rest = block->data;
+	struct sample sample;
+
+	records_for (record, block->data, block->size) {
+		if (!edit_record(layout, &record, &sample))
+			continue;
+		put_bytes(&local->rewritten, rest, record.bytes - rest);
+		stats->truncated_stacks +=
+			unwind_live(&local->rewritten, &record, &sample, &context,
+				    &layout->plan->events.items[record.event->index]) !=
+			STACK_COMPLETE;
+		rest = record.bytes + record.size;
+	}
+	return rest - block->data;
+}
+
+/* Leaves local->rewritten empty if the block can be written as it is. */
+static bool prepare_block(const struct chunk_packer *p, struct packer_worker *local,
+			  struct record_chunk *chunk, struct reel_error *err)
+{
+	const struct record_layout *layout = p->options.layout;
+	struct block *block = chunk->records;
+	SCOPED_BUFFER waker_names = { 0 };
+
+	wakeup_filter_apply(p->options.wakeups, layout, block, &waker_names);
+	if (p->options.cgroups && !note_sampled_pids(&p->options, block, err))
+		return false;
+	count_records(block, layout->time_offset, &chunk->stats);
+	size_t rest = p->edits_records ? edit_records(p, local, block, &chunk->stats) : 0;
+
+	if (rest || waker_names.size) {
+		put_bytes(&local->rewritten, block->data + rest, block->size - rest);
+		put_bytes(&local->rewritten, waker_names.data, waker_names.size);
+	}
+	return true;
 }
 
 static bool summarize_offcpu(const struct record_layout *layout, struct cursor records,
@@ -160,44 +193,19 @@ static bool summarize_offcpu(const struct record_layout *layout, struct cursor r
 	return buffer_check(out, err);
 }
 
-/* The block's pages are in memory and in the cache, unlike those of a new buffer. */
-static void keep_rewritten(struct record_chunk *chunk, struct cursor records)
-{
-	struct block *block = chunk->records;
-
-	if (block && records.size && records.size <= block->capacity)
-		memcpy(block->data, records.data, block->size = records.size);
-	else
-		put_bytes(&chunk->packed, records.data, records.size);
-}
-
 bool packer_pack(struct chunk_packer *p, unsigned worker, struct record_chunk *chunk,
 		 struct reel_error *err)
 {
 	const struct record_layout *layout = p->options.layout;
 	struct packer_worker *local = &p->locals[worker];
-	struct block *block = chunk->records;
-	bool is_rewritten = !block || local->unwinder;
-	SCOPED_BUFFER waker_names = { 0 };
 
-	assert(worker < p->options.workers && !(block && chunk->sideband.size));
+	assert(worker < p->options.workers && !(chunk->records && chunk->sideband.size));
 	local->rewritten.size = 0;
-	if (block)
-		wakeup_filter_apply(p->options.wakeups, layout, block, &waker_names);
-	if (block && p->options.cgroups && !note_sampled_pids(&p->options, block, err))
-		return false;
-	if (block) {
-		count_records(block, layout->time_offset, &chunk->stats);
-		records_for (record, block->data, p->edits_records ? block->size : 0)
-			edit_record(p, local, &record, &chunk->stats);
-	} else {
+	if (!chunk->records)
 		put_sideband(&local->rewritten, layout, chunk->sideband.data, chunk->sideband.size);
-	}
-	if (block && waker_names.size) {
-		put_bytes(&local->rewritten, block->data, is_rewritten ? 0 : block->size);
-		put_bytes(&local->rewritten, waker_names.data, waker_names.size);
-		is_rewritten = true;
-	}
+	else if (!prepare_block(p, local, chunk, err))
+		return false;
+	bool is_rewritten = !chunk->records || local->rewritten.size;
 	struct cursor written =
 		is_rewritten ? cursor_over(local->rewritten.data, local->rewritten.size, false)
 			     : record_chunk_bytes(chunk);
@@ -210,7 +218,7 @@ bool packer_pack(struct chunk_packer *p, unsigned worker, struct record_chunk *c
 	    !compress_records(&local->compressor, written.data, written.size, &chunk->packed, err))
 		return false;
 	if (!p->options.level && is_rewritten)
-		keep_rewritten(chunk, written);
+		put_bytes(&chunk->packed, written.data, written.size);
 	/* Return the block to the pool now, rather than after the write. */
 	if (chunk->packed.size)
 		block_put(MOVE(chunk->records));
