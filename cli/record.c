@@ -118,6 +118,8 @@ static int record(struct record_flags *flags)
 	 * memory of one burst for the rest of the recording. */
 	mallopt(M_MMAP_THRESHOLD, MALLOC_THRESHOLD);
 	mallopt(M_TRIM_THRESHOLD, MALLOC_THRESHOLD);
+	/* malloc_trim leaves the end of every heap but the first alone. */
+	mallopt(M_ARENA_MAX, 1);
 	/* Fastbins are walked again at each large request, by when they have left the cache. */
 	mallopt(M_MXFAST, 0);
 	/* Signals are blocked until the recorder exists to handle them. Stop signals are the

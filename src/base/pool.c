@@ -26,14 +26,21 @@ struct pool *pool_new(size_t block_capacity, size_t limit, struct reel_error *er
 	return pool;
 }
 
-void pool_free(struct pool *pool)
+void pool_free_idle(struct pool *pool)
 {
-	while (pool && pool->idle) {
+	GUARD(&pool->lock);
+	while (pool->idle) {
 		struct block *block = pool->idle;
 
 		pool->idle = block->next;
 		free(block);
 	}
+}
+
+void pool_free(struct pool *pool)
+{
+	if (pool)
+		pool_free_idle(pool);
 	free(pool);
 }
 

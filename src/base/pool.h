@@ -19,6 +19,7 @@ struct block {
 /* While `limit` blocks are in use, pool_take waits for one; 0 means no limit. Blocks are allocated
  * on demand. */
 struct pool *pool_new(size_t block_capacity, size_t limit, struct reel_error *err);
+void pool_free_idle(struct pool *pool);
 /* No block may still be in use. */
 void pool_free(struct pool *pool);
 

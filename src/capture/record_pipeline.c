@@ -1,5 +1,7 @@
 #include "capture/record_pipeline.h"
 
+#include <malloc.h>
+
 #include "base/system.h"
 #include "format/ext_record.h"
 
@@ -7,6 +9,7 @@
 #define MIN_BLOCK_SIZE (128 * KIB)
 #define TIDY_INTERVAL_NS (400 * NS_PER_MS)
 #define REAP_INTERVAL_NS NS_PER_SECOND
+#define TRIM_INTERVAL_NS (10 * NS_PER_SECOND)
 /* The bounds on how long draining waits for a file that is slow to read. */
 #define MIN_STALL_NS (50 * NS_PER_MS)
 #define MAX_STALL_NS (200 * NS_PER_MS)
@@ -335,6 +338,17 @@ static bool advance_audit(struct record_pipeline *pipeline, struct reel_error *e
 	       tracker_apply_audit(tracker, err);
 }
 
+/* A stall fills every block and buffer once, and they would stay resident for good. */
+static void trim_if_due(struct record_pipeline *pipeline, uint64_t now)
+{
+	pipeline->trimmed_at = pipeline->trimmed_at ?: now;
+	if (now - pipeline->trimmed_at < TRIM_INTERVAL_NS)
+		return;
+	pipeline->trimmed_at = now;
+	drain_free_idle_blocks(pipeline->drain);
+	malloc_trim(0);
+}
+
 bool record_pipeline_tidy(struct record_pipeline *pipeline, uint64_t now, struct reel_error *err)
 {
 	struct sideband_tracker *tracker = &pipeline->tracker;
@@ -357,6 +371,7 @@ bool record_pipeline_tidy(struct record_pipeline *pipeline, uint64_t now, struct
 		pipeline->reaped_at = now;
 		tracker_reap(tracker, settled + 1);
 	}
+	trim_if_due(pipeline, now);
 	return true;
 }
 

@@ -28,9 +28,9 @@ struct record_pipeline {
 	uint64_t lost_sideband_written; /* how much of tracker.lost has been written to the file */
 
 	uint64_t rounds_ended;
-	atomic_uint_least64_t rounds_packed; /* no worker still has samples of these */
-	uint64_t audit_round;		     /* the audit's findings wait for this round */
-	uint64_t tidied_at, reaped_at;	     /* on CLOCK_MONOTONIC */
+	atomic_uint_least64_t rounds_packed;	   /* no worker still has samples of these */
+	uint64_t audit_round;			   /* the audit's findings wait for this round */
+	uint64_t tidied_at, reaped_at, trimmed_at; /* on CLOCK_MONOTONIC */
 };
 
 bool record_pipeline_open(struct record_pipeline *pipeline, const struct record_options *options,

@@ -23,6 +23,11 @@ def anonymous(records):
     return [line for line in records if line.endswith("//anon")]
 
 
+def anonymous_memory(process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(re.search(r"RssAnon:\s+(\d+) kB", status)[1]) << 10
+
+
 def pids(records):
     return set(re.findall(r"COMM.*:(\d+)/\d+$", "\n".join(records), re.MULTILINE))
 
@@ -106,8 +111,7 @@ def test_tables_are_shared_by_build_and_freed_when_unused():
               'exec 3>hold; read _; exec 3>&-; wait; done; read _; true')
     with recorder("-N", "-e", GETPGID, *LIVE, "sh", "-c", script) as it:
         def memory():
-            status = Path(f"/proc/{it.process.pid}/status").read_text()
-            return int(re.search(r"RssAnon:\s+(\d+) kB", status)[1]) << 10
+            return anonymous_memory(it.process)
 
         def step(samples=None):
             it.process.stdin.write(b"\n")
@@ -124,6 +128,25 @@ def test_tables_are_shared_by_build_and_freed_when_unused():
         assert memory() - before > 15 * table
         step()
         wait_until(lambda: memory() - before < 3 * table)
+        it.finish()
+
+
+@pytest.mark.unsanitized
+def test_the_memory_of_a_burst_is_given_back():
+    need_root()
+    mib = 1 << 20
+    with recorder("-N", "-z", "-m", "16M", "-e", GETPPID, "sh", "-c",
+                  'echo; read _; "$0" 2 400000; echo; read _; true', workload("storm")) as it:
+        it.process.stdout.readline()
+        before = anonymous_memory(it.process)
+        it.process.send_signal(signal.SIGSTOP)
+        it.process.stdin.write(b"\n")
+        it.process.stdin.flush()
+        while it.process.stdout.readline() != b"\n":
+            pass
+        it.process.send_signal(signal.SIGCONT)
+        wait_until(lambda: anonymous_memory(it.process) - before > 6 * mib)
+        wait_until(lambda: anonymous_memory(it.process) - before < 3 * mib, seconds=30)
         it.finish()
 
 

@@ -2,8 +2,10 @@
 
 static void reset(struct chunk_coalescer *c)
 {
-	c->plain.size = c->joined.packed.size = c->joined.sideband.size =
-		c->joined.offcpu_records.size = 0;
+	buffer_reuse(&c->plain);
+	buffer_reuse(&c->joined.packed);
+	buffer_reuse(&c->joined.sideband);
+	buffer_reuse(&c->joined.offcpu_records);
 	c->joined.stats = (struct chunk_stats){ 0 };
 }
 

@@ -228,6 +228,11 @@ void drain_free(struct drain *drain)
 	free(drain);
 }
 
+void drain_free_idle_blocks(struct drain *drain)
+{
+	pool_free_idle(drain->pool);
+}
+
 uint64_t drain_snapshot_heads(struct drain *drain)
 {
 	uint64_t heads = 0;

@@ -28,6 +28,7 @@ struct drain_options {
 struct drain *drain_start(const struct drain_options *options, struct reel_error *err);
 /* Free the pipeline first. Accepts NULL. */
 void drain_free(struct drain *drain);
+void drain_free_idle_blocks(struct drain *drain);
 
 /* Saves each ring's head as the limit of this pass. Returns the round's size up to those heads. */
 uint64_t drain_snapshot_heads(struct drain *drain);

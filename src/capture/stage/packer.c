@@ -200,7 +200,7 @@ bool packer_pack(struct chunk_packer *p, unsigned worker, struct record_chunk *c
 	struct packer_worker *local = &p->locals[worker];
 
 	assert(worker < p->options.workers && !(chunk->records && chunk->sideband.size));
-	local->rewritten.size = 0;
+	buffer_reuse(&local->rewritten);
 	if (!chunk->records)
 		put_sideband(&local->rewritten, layout, chunk->sideband.data, chunk->sideband.size);
 	else if (!prepare_block(p, local, chunk, err))
