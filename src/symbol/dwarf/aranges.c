@@ -1,6 +1,7 @@
 #include "symbol/dwarf/aranges.h"
 
 #include "symbol/elf/compressed.h"
+#include "symbol/elf/initial_length.h"
 
 struct arange_set {
 	uint64_t unit;
@@ -12,10 +13,8 @@ struct arange_set {
 static bool take_set(struct cursor *section, struct arange_set *set)
 {
 	size_t start = section->at;
-	uint64_t length = take_u32(section);
-	bool is_long = length == UINT32_MAX;
-
-	length = is_long ? take_u64(section) : length;
+	bool is_long;
+	uint64_t length = take_initial_length(section, &is_long);
 	size_t length_size = section->at - start;
 	struct cursor c = take_part(section, length);
 	uint16_t version = take_u16(&c);

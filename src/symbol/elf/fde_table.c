@@ -4,6 +4,7 @@
 
 #include "base/leb128.h"
 #include "symbol/elf/compressed.h"
+#include "symbol/elf/initial_length.h"
 
 static uint64_t take_eh_value(struct cursor *c, uint8_t encoding, bool is_64)
 {
@@ -52,12 +53,11 @@ static ALWAYS_INLINE bool read_header(const struct fde_table *table, uint64_t at
 				      struct cfi_header *head)
 {
 	struct cursor c = cursor_over(table->bytes.data, table->bytes.size, table->bytes.swap);
+	bool is_long;
 
 	take_bytes(&c, at);
-	uint64_t length = take_u32(&c);
-	bool is_long = length == UINT32_MAX;
-	if (is_long)
-		length = take_u64(&c);
+	uint64_t length = take_initial_length(&c, &is_long);
+
 	if (c.failed || length > cursor_left(&c))
 		return false;
 	c.size = c.at + length;
