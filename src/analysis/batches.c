@@ -1,6 +1,7 @@
 #include "analysis/batches.h"
 
 #include "base/system.h"
+#include "stream/read/reader.h"
 
 static size_t queue_depth(const struct batches *batches)
 {
@@ -96,14 +97,21 @@ static size_t enqueue_sent(struct batches *batches)
 	return count;
 }
 
-/* Queues and resolves the batches of this turn. The lock is held, but is dropped meanwhile. */
-static void resolve_sent(struct batch_worker *worker)
+/* Queues and resolves the batches of this turn, after any read-ahead that it has claimed. The lock
+ * is held, but is dropped meanwhile. */
+static void resolve_sent(struct batch_worker *worker, struct reader *claimed)
 {
 	struct batches *batches = worker->batches;
 	struct batch *batch = batches->first_sent;
+	size_t left = enqueue_sent(batches);
 	struct reel_error err;
 
-	for (size_t left = enqueue_sent(batches); left && !is_stopped(batches); left--) {
+	if (claimed) {
+		pthread_mutex_unlock(&batches->lock);
+		reader_read_ahead(claimed);
+		pthread_mutex_lock(&batches->lock);
+	}
+	for (; left && !is_stopped(batches); left--) {
 		pthread_mutex_unlock(&batches->lock);
 		bool ok = batch_resolve(batch, batches->options.context, worker->resolver, &err);
 		pthread_mutex_lock(&batches->lock);
@@ -125,7 +133,7 @@ bool batches_drain(struct batches *batches, struct reel_error *err)
 	GUARD(&batches->lock);
 	bool is_caller = batches->holder == batches->workers.items;
 
-	resolve_sent(batches->holder);
+	resolve_sent(batches->holder, NULL);
 	while ((is_caller ? batches->unresolved : batches->queued) && !is_stopped(batches))
 		spin_cond_wait(&batches->changed, &batches->lock);
 	batches->ends_turn = batches->queued;
@@ -157,6 +165,8 @@ static void take_turn(struct batch_worker *worker)
 	batches->ends_turn = false;
 	bool ok = (batches->filling || start_filling(batches, &err)) &&
 		  batches->options.advance(batches->options.pass, &is_done, &err);
+	struct reader *reader = ok ? batches->options.reader(batches->options.pass) : NULL;
+	bool reads_ahead = reader && reader_claim_read_ahead(reader);
 
 	pthread_mutex_lock(&batches->lock);
 	if (batches->filling && !batches->filling->count)
@@ -166,7 +176,7 @@ static void take_turn(struct batch_worker *worker)
 	batches->is_pass_over = is_done || !ok;
 	batches->is_pass_taken = false;
 	spin_cond_broadcast(&batches->changed);
-	resolve_sent(worker);
+	resolve_sent(worker, reads_ahead ? reader : NULL);
 }
 
 static void *run_worker(void *argument)

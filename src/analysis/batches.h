@@ -15,6 +15,8 @@ struct batches_options {
 	bool may_block;	  /* the pass reads a pipe, so the caller leaves it to the others */
 	/* Runs the pass until batches_end_turn, or else sets *is_done. */
 	bool (*advance)(void *pass, bool *is_done, struct reel_error *err);
+	/* The one that the pass is taking records from, or NULL. */
+	struct reader *(*reader)(void *pass);
 	void *pass;
 };
 

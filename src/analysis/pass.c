@@ -424,6 +424,13 @@ static bool step_source(struct pass *pass, struct reel_error *err)
 	}
 }
 
+struct reader *pass_reader(void *context)
+{
+	const struct pass *pass = context;
+
+	return pass->stage == PASS_AT_RECORDS ? pass->source.file->reader : NULL;
+}
+
 bool pass_advance(void *context, bool *is_done, struct reel_error *err)
 {
 	struct pass *pass = context;

@@ -79,6 +79,7 @@ static bool start(struct sample_stream *s, struct analysis *analysis, const part
 	struct batches_options options = { .context = &s->context.symbols,
 					   .workers = workers,
 					   .advance = pass_advance,
+					   .reader = pass_reader,
 					   .pass = &s->pass };
 
 	array_for (part, parts)

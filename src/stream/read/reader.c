@@ -89,6 +89,7 @@ void reader_stop(struct reader *r)
 		return;
 	if (r->metadata.names_are_stale && !name_events(&r->metadata, &err))
 		report_fatal(&r->errors, &err);
+	span_queue_wait(&r->ahead);
 	prefetch_stop(MOVE(r->prefetch));
 	read_errors_merge(&r->errors, &r->scanner.errors);
 	r->info.damaged_places = r->errors.damaged_places;
@@ -198,6 +199,7 @@ static NOINLINE bool next_span(struct reader *r)
 	struct record_span *span = &r->span;
 	struct reel_error err;
 
+	span_queue_wait(&r->ahead);
 	block_put(MOVE(span->block));
 	if (!check_decompress_limits(r->scanner.stored_done,
 				     (struct decompressed_totals){ .records = r->record_count },
@@ -335,13 +337,16 @@ static NOINLINE bool fill_sorter(struct reader *r, const struct record **unsorte
 	return true;
 }
 
-/* Workers would have nothing to do while a whole round is read. So the next one is read a block at
- * a time, into the memory that this one gives back. */
-static void read_ahead(struct reader *r)
+bool reader_claim_read_ahead(struct reader *r)
 {
-	if (!r->options.no_threads && r->source->stored_size && !r->decompressed &&
-	    !r->is_input_over)
-		span_queue_fill(&r->ahead, &r->scanner, r->round_memory - sorter_memory(r->sorter));
+	return r->is_flushing && !r->is_input_over && !r->has_ended && !r->options.no_threads &&
+	       r->source->stored_size && !r->decompressed &&
+	       span_queue_claim(&r->ahead, r->round_memory - sorter_memory(r->sorter));
+}
+
+void reader_read_ahead(struct reader *r)
+{
+	span_queue_fill(&r->ahead, &r->scanner);
 }
 
 static NOINLINE const struct record *next_by_time(struct reader *r)
@@ -355,7 +360,6 @@ static NOINLINE const struct record *next_by_time(struct reader *r)
 		if (likely(r->is_flushing)) {
 			ok = sorter_next(r->sorter, &record, &err);
 			r->is_flushing = record;
-			read_ahead(r);
 		} else {
 			ok = fill_sorter(r, &record, &err);
 		}
@@ -447,6 +451,8 @@ static bool start_reading(struct reader *r, struct reel_error *err)
 		.drops_aux = r->options.drops_aux,
 		.leaves_stream_open = r->options.is_followed,
 	};
+	if (previous)
+		span_queue_wait(&previous->ahead);
 	if (previous && previous->metadata.swap == r->metadata.swap &&
 	    previous->scanner.stage == SCAN_DONE)
 		r->scanner.decompressor = MOVE(previous->scanner.decompressor);
@@ -465,6 +471,7 @@ struct reader *reader_open_file(struct input_file *file, const struct reader_opt
 		input_file_close(file);
 		return NULL;
 	}
+	r->ahead = SPAN_QUEUE_EMPTY;
 	r->file = file;
 	r->location = input_file_location(file);
 	r->source = input_file_source(file);

@@ -62,6 +62,11 @@ void reader_close(struct reader *reader);
  * to its block keeps its bytes longer. Compressed records are decompressed. Damage is skipped where
  * possible, so a sample that has an event always decodes. */
 const struct record *reader_next(struct reader *reader);
+/* A reader by time would read a whole round at once. These two read the next one a little at a
+ * time, into the memory that this one has given back. If the first returns true, its thread must
+ * call the second, and another thread may use or close the reader meanwhile. */
+bool reader_claim_read_ahead(struct reader *reader);
+void reader_read_ahead(struct reader *reader);
 /* As options.no_threads, for a reader that was opened before its use was known. */
 void reader_forgo_threads(struct reader *reader);
 /* Ends reading early, and emits the warnings collected so far. */
