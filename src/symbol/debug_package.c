@@ -52,25 +52,29 @@ static bool put_dpkg_owner(struct buffer *b, const char *path)
 }
 
 /* Reading every list takes longer than a small report, so the answer is cached until dpkg next
- * runs. An entry is the path, a NUL, and the package, which is "" if there is none. */
-static const char *find_dpkg_owner(const char *path, struct build_id id, struct buffer *entry)
+ * runs. An entry is the question, a NUL, and the package, which is "" if there is none. */
+static const char *find_dpkg_owner(const char *path, const struct build_id *id,
+				   struct buffer *entry)
 {
-	size_t path_size = strlen(path) + 1;
+	SCOPED_BUFFER question = { 0 };
 	struct stat status;
 
 	if (stat(DPKG_STATUS, &status) != 0)
 		return "";
-	store_u32(id.bytes, status.st_mtim.tv_sec ^ status.st_mtim.tv_nsec, false);
-	if (!section_cache_read_package(&id, entry) || entry->size < path_size ||
-	    memcmp(entry->data, path, path_size) != 0) {
+	put_format(&question, "%jd.%09ld %s%c", (intmax_t)status.st_mtim.tv_sec,
+		   status.st_mtim.tv_nsec, path, 0);
+	if (question.failed)
+		return "";
+	if (!section_cache_read_package(id, entry) || entry->size < question.size ||
+	    memcmp(entry->data, question.data, question.size) != 0) {
 		entry->size = 0;
-		put_bytes(entry, path, path_size);
+		put_bytes(entry, question.data, question.size);
 		if (put_dpkg_owner(entry, path))
-			section_cache_write_package(&id, entry);
+			section_cache_write_package(id, entry);
 	}
 	const char *text = buffer_string(entry);
 
-	return entry->failed ? "" : text + path_size;
+	return entry->failed ? "" : text + question.size;
 }
 
 /* Debian builds PACKAGE-dbgsym automatically, except for the few that have a -dbg of their own. */
@@ -101,7 +105,7 @@ bool put_debug_package_advice(struct buffer *b, const char *path, const struct b
 	/* The packages here say nothing about a container's binary, or about an older version. */
 	if (fd < 0 || !file_has_id(fd, id))
 		return false;
-	const char *package = find_dpkg_owner(path, *id, &entry);
+	const char *package = find_dpkg_owner(path, id, &entry);
 
 	if (*package) {
 		put_debian_advice(b, package);

@@ -96,8 +96,10 @@ def test_the_advice_names_the_debug_package_and_caches_it(tmp_path, monkeypatch)
     warning = perfreel("report", "-i", path).stderr
     assert re.search(r"sleep is stripped.*install coreutils-dbgsym.*--debuginfod", warning)
     [entry] = (tmp_path / "perfreel/sections").iterdir()
-    entry.write_text(f"{program}\0cached")
+    cached = entry.read_text().replace("coreutils", "cached")
+    entry.write_text(cached)
     assert perfreel("report", "-i", path).stderr == warning.replace("coreutils", "cached")
-    for damage in ("", "/", f"{program}x\0cached"):
-        entry.write_text(damage)
+    # Empty, cut short, of another state of dpkg, and of another path.
+    for stale in ("", cached[:5], "0" + cached[1:], cached.replace("sleep", "sleeq")):
+        entry.write_text(stale)
         assert perfreel("report", "-i", path).stderr == warning

@@ -24,7 +24,7 @@ void section_cache_write(const struct section_key *key, const uint8_t *bytes);
 int section_cache_open_kallsyms(const struct build_id *id);
 void section_cache_write_kallsyms(const struct build_id *id, const struct buffer *lines);
 
-/* The id and the contents are up to debug_package.c. */
+/* By the binary's build-id. The contents are up to debug_package.c. */
 bool section_cache_read_package(const struct build_id *id, struct buffer *entry);
 void section_cache_write_package(const struct build_id *id, const struct buffer *entry);
 
