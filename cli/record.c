@@ -120,6 +120,7 @@ static int record(struct record_flags *flags)
 	mallopt(M_TRIM_THRESHOLD, MALLOC_THRESHOLD);
 	/* malloc_trim leaves the end of every heap but the first alone. */
 	mallopt(M_ARENA_MAX, 1);
+	flags->options.trims_heap = true;
 	/* Fastbins are walked again at each large request, by when they have left the cache. */
 	mallopt(M_MXFAST, 0);
 	/* Signals are blocked until the recorder exists to handle them. Stop signals are the

@@ -124,6 +124,7 @@ struct record_options {
 	const char *output; /* "-" is stdout */
 	uint64_t max_size;  /* stop once the output has this many bytes, unless 0 */
 	bool no_store;
+	bool trims_heap;	 /* the process does nothing else, so malloc_trim is cheap */
 	bool publishes_jit_code; /* --jit */
 	bool starts_disabled;
 	/* Ns after the start at which events are alternately enabled and disabled. */

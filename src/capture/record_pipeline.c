@@ -346,7 +346,8 @@ static void trim_if_due(struct record_pipeline *pipeline, uint64_t now)
 		return;
 	pipeline->trimmed_at = now;
 	drain_free_idle_blocks(pipeline->drain);
-	malloc_trim(0);
+	if (pipeline->options->trims_heap)
+		malloc_trim(0);
 }
 
 bool record_pipeline_tidy(struct record_pipeline *pipeline, uint64_t now, struct reel_error *err)
