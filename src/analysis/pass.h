@@ -17,6 +17,6 @@ struct pass {
 
 /* Runs one worker's turn; see batches_options. */
 bool pass_advance(void *pass, bool *is_done, struct reel_error *err);
-struct reader *pass_reader(void *pass);
+struct reader *pass_reader(void *context);
 /* No batch may be left. */
 void pass_free(struct pass *pass);
