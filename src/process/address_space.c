@@ -154,19 +154,23 @@ void address_space_put(struct address_space *space)
 	free(space);
 }
 
-static bool has_code_in(const struct mapping_node *node, uint64_t start, uint64_t end)
+/* It looks at no more than *budget mappings, since each of many forks may cover thousands. */
+static bool may_have_code_in(const struct mapping_node *node, const struct mapping *range,
+			     unsigned *budget)
 {
-	while (node && (end <= node->mapping.start || start >= node->mapping.end))
-		node = end <= node->mapping.start ? node->left : node->right;
-	return node &&
-	       (node->mapping.protection & PROT_EXEC || has_code_in(node->left, start, end) ||
-		has_code_in(node->right, start, end));
+	while (node && (range->end <= node->mapping.start || range->start >= node->mapping.end))
+		node = range->end <= node->mapping.start ? node->left : node->right;
+	return node && (!(*budget)-- || node->mapping.protection & PROT_EXEC ||
+			may_have_code_in(node->left, range, budget) ||
+			may_have_code_in(node->right, range, budget));
 }
 
 static bool keeps_code(const struct address_space *space, const struct mapping *mapping)
 {
+	unsigned budget = 8;
+
 	return space && !space->fallback && !(mapping->protection & PROT_EXEC) &&
-	       !has_code_in(space->top, mapping->start, mapping->end);
+	       !may_have_code_in(space->top, mapping, &budget);
 }
 
 static bool begin_edit(struct address_space_editor *editor, struct address_space **space,

@@ -72,7 +72,8 @@ def test_a_cached_address_follows_every_mapping_of_code_and_of_data(workers):
         if step % 100 == 99:
             pages[step] = list(pages[pid])
             made.fork(step, pid=step, parent=pid)
-        first, count = chance.randrange(38), chance.choice((1, 1, 3))
+        count = 25 if step % 40 == 39 else chance.choice((1, 1, 3))
+        first = chance.randrange(41 - count)
         pages[pid][first:first + count] = [f"/made/{step}"] * count
         made.mmap(f"/made/{step}", 0x10000 + first * 4096, count * 4096, pid=pid,
                   is_data=chance.random() < 0.8)
