@@ -84,7 +84,9 @@ def test_data_src_is_decoded_as_perf_does():
 
 
 def rows_of(report):
-    """Rows of equal weight may come in any order."""
+    """Rows of equal weight may come in any order. A chain's stray word may point into a mapping:
+    perf lists such an unnamed caller by address, and we by offset, as both do an unnamed leaf."""
+    report = re.sub(r"(0\.00% +0  \[\.\] 0x)[0-9a-f]{13}", r"\1", report)
     return sorted(line.split() for line in report.splitlines()
                   if re.match(r" +\d+\.\d\d% |# (Samples|Event count|Children|Overhead)", line))
 
