@@ -7,6 +7,7 @@ sources += files(
   'firefox/markers.c',
   'firefox/track.c',
   'firefox/track_jobs.c',
+  'firefox/track_tables.c',
   'folded.c',
   'json.c',
   'perfetto/ftrace.c',

@@ -66,30 +66,36 @@ bool spool_start_gzip(struct spool *spool, unsigned workers, struct reel_error *
 	       (spool->compressors = pipeline_start(&stages, err));
 }
 
-bool spool_flush(struct spool *spool, struct reel_error *err)
+static bool flush_text(struct spool *spool, struct buffer *text, struct reel_error *err)
 {
-	if (!buffer_check(&spool->text, err))
+	if (!buffer_check(text, err))
 		return false;
-	if (!spool->text.size)
+	if (!text->size)
 		return true;
 	if (!spool->compressors)
-		return output_file_flush(spool->out, &spool->text, err);
+		return output_file_flush(spool->out, text, err);
 	struct gzip_piece *piece = NEW(struct gzip_piece, err);
 
 	if (!piece)
 		return false;
-	piece->text = spool->text;
-	spool->text = (struct buffer){ 0 };
+	piece->text = *text;
+	*text = (struct buffer){ 0 };
 	return pipeline_submit(spool->compressors, piece, err);
 }
 
-bool spool_write(struct spool *spool, const struct buffer *text, struct reel_error *err)
+bool spool_flush(struct spool *spool, struct reel_error *err)
+{
+	return flush_text(spool, &spool->text, err);
+}
+
+bool spool_take(struct spool *spool, struct buffer *text, struct reel_error *err)
 {
 	if (!buffer_check(text, err))
 		return false;
-	if (!spool->compressors && text->size >= SPOOL_PIECE_SIZE)
-		return spool_flush(spool, err) &&
-		       output_file_write(spool->out, text->data, text->size, err);
+	/* A short text is not worth a piece, and a long one is split among the compressors. */
+	if (text->size >= SPOOL_PIECE_SIZE / 8 &&
+	    (!spool->compressors || text->size <= SPOOL_PIECE_SIZE))
+		return spool_flush(spool, err) && flush_text(spool, text, err);
 	for (size_t at = 0; at < text->size; at += SPOOL_PIECE_SIZE) {
 		put_bytes(&spool->text, text->data + at, MIN(text->size - at, SPOOL_PIECE_SIZE));
 		if (!spool_spill(spool, err))

@@ -26,7 +26,7 @@ static inline bool spool_spill(struct spool *spool, struct reel_error *err)
 	return likely(spool->text.size < SPOOL_PIECE_SIZE) || spool_flush(spool, err);
 }
 
-/* Appends a buffer of the caller's. */
-bool spool_write(struct spool *spool, const struct buffer *text, struct reel_error *err);
+/* Appends a buffer of the caller's, and may leave it empty. */
+bool spool_take(struct spool *spool, struct buffer *text, struct reel_error *err);
 bool spool_finish(struct spool *spool, struct reel_error *err);
 void spool_free(struct spool *spool);

@@ -76,17 +76,26 @@ static bool add_marker(struct firefox *f, struct track *track, uint32_t event, u
 		array_push(&f->schemas, (struct first_marker){ .event = event, .sample = sample }));
 }
 
-static bool size_tracks(struct firefox *f)
+/* Also makes room for each track's samples. */
+static bool add_track_rows(struct firefox *f)
 {
 	const struct profile *profile = f->profile;
 	SCOPED_FREE size_t *counts = calloc(f->tracks.count + 1, sizeof *counts);
 
-	if (!counts)
+	if (!counts || !array_expect(&f->shared.rows, profile->rows.count))
 		return false;
-	array_for (row, &profile->rows)
-		if (!profile->events.items[profile_labels_of(profile, row)->event].is_tracepoint)
-			counts[f->track_by_thread.items[group_of(&f->threads, row)]] +=
-				row->amount.samples;
+	array_for (row, &profile->rows) {
+		const struct label_set *labels = profile_labels_of(profile, row);
+		uint32_t thread = group_of(&f->threads, row);
+
+		f->shared.rows.items[f->shared.rows.count++] = (struct track_row){
+			.stack = row->stack,
+			.thread = thread,
+			.is_wait = f->shared.weighs_time && label_set_is_wait(labels),
+		};
+		if (!profile->events.items[labels->event].is_tracepoint)
+			counts[f->track_by_thread.items[thread]] += row->amount.samples;
+	}
 	array_for (track, &f->tracks) {
 		size_t count = counts[track - f->tracks.items];
 
@@ -130,21 +139,13 @@ static bool make_tracks(struct firefox *f)
 	const struct profile *profile = f->profile;
 
 	if (!label_groups_build(&f->threads, profile, THREAD_LABELS) ||
-	    !array_extend(&f->has_schema, profile->events.count) ||
-	    !array_expect(&f->shared.rows, profile->rows.count))
+	    !array_extend(&f->has_schema, profile->events.count))
 		return false;
 	for (uint32_t thread = 0; thread < group_count(&f->threads); thread++)
 		if (!add_thread(f, group_labels(&f->threads, thread)))
 			return false;
-	array_for (row, &profile->rows)
-		f->shared.rows.items[f->shared.rows.count++] = (struct track_row){
-			.stack = row->stack,
-			.thread = group_of(&f->threads, row),
-			.is_wait = f->shared.weighs_time &&
-				   label_set_is_wait(profile_labels_of(profile, row)),
-		};
 	/* The profiler needs a thread to show. */
-	return size_tracks(f) && deal_samples(f) &&
+	return add_track_rows(f) && deal_samples(f) &&
 	       (f->tracks.count || array_push(&f->tracks, (struct track){ .comm = "no samples",
 									  .event = PROFILE_NONE }));
 }

@@ -53,7 +53,8 @@ typedef void values_writer(const struct track_tables *tables, const uint32_t *id
 /* Consecutive values of a column. */
 struct column_part {
 	const struct track_tables *tables;
-	values_writer *put;
+	values_writer *put; /* or NULL, if every value is `constant` */
+	const char *constant;
 	const id_list *ids;
 	size_t first, end;
 };
@@ -69,7 +70,7 @@ struct part_queue {
 
 /* A track's row plus one, by the profile's id. Between tracks, all are 0. */
 struct track_scratch {
-	id_list row_by_stack, row_by_frame;
+	id_list stacks, frames, functions, resources, events;
 };
 
 /* Several tracks may be put at once, each with a scratch of its own, which may then serve
@@ -77,6 +78,7 @@ struct track_scratch {
 void put_track(struct json *j, struct track *track, const struct track_context *context,
 	       struct track_scratch *scratch, const struct part_queue *queue);
 void put_column_part(struct buffer *out, const struct column_part *part);
+void track_scratch_free(struct track_scratch *scratch);
 void track_free(struct track *track);
 
 void json_milliseconds(struct json *j, uint64_t ns);

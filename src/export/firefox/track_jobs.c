@@ -2,6 +2,9 @@
 
 #include "base/pipeline.h"
 
+/* Enough to keep the workers busy while the caller numbers the rows of the next table. */
+enum { PARTS_AHEAD = 12 };
+
 struct track_jobs {
 	struct spool *spool;
 	track_list *tracks;
@@ -20,10 +23,8 @@ struct track_job {
 static void track_jobs_free(struct track_jobs *jobs)
 {
 	pipeline_free(jobs->pipeline);
-	array_for (scratch, &jobs->scratch) {
-		array_free(&scratch->row_by_stack);
-		array_free(&scratch->row_by_frame);
-	}
+	array_for (scratch, &jobs->scratch)
+		track_scratch_free(scratch);
 	array_free(&jobs->scratch);
 }
 
@@ -44,15 +45,15 @@ static bool format_job(void *jobs, unsigned worker, void *job, struct reel_error
 
 	if (own->track)
 		format_track(jobs, own->track, worker, NULL, &own->text);
-	else if (own->part.put)
+	else if (own->part.tables)
 		put_column_part(&own->text, &own->part);
 	return buffer_check(&own->text, err);
 }
 
 static bool write_job(void *jobs, void *job, struct reel_error *err)
 {
-	return spool_write(((struct track_jobs *)jobs)->spool, &((struct track_job *)job)->text,
-			   err);
+	return spool_take(((struct track_jobs *)jobs)->spool, &((struct track_job *)job)->text,
+			  err);
 }
 
 static void free_job(UNUSED void *jobs, void *job)
@@ -109,6 +110,7 @@ bool write_tracks(struct spool *spool, track_list *tracks, const struct track_co
 	struct track_jobs jobs = { .spool = spool, .tracks = tracks, .context = context };
 	const struct pipeline_options stages = {
 		.workers = workers,
+		.depth = 2 * workers + PARTS_AHEAD,
 		.context = &jobs,
 		.work = format_job,
 		.deliver = write_job,
