@@ -163,11 +163,10 @@ static uint32_t lay_out(struct forest *f, const struct forest_row *rows, size_t 
 				       .descendants = root + 1,
 				       .next_child = root };
 
-	if (!array_reserve(&f->segments, root + f->drafts.count) ||
+	if (!array_expect(&f->segments, f->drafts.count) ||
 	    !array_reserve(&f->rows, f->rows.count + count) ||
 	    !array_reserve(&f->order, f->drafts.count + 1))
 		return PROFILE_NONE;
-	prefault(&f->segments.items[root], f->drafts.count * sizeof *f->segments.items);
 	sum_subtrees(f);
 	place_segment(f, drafts, &above);
 	for (size_t i = f->drafts.count - 1; i--;) {
@@ -207,10 +206,8 @@ static bool sum_rows(struct forest *f, const struct profile *profile)
 /* A row ends at most one segment and splits at most one, and most rows end one. */
 static bool reserve_drafts(struct forest *f, size_t rows)
 {
-	if (!array_reserve(&f->drafts, 2 * rows + 1) || !array_reserve(&f->callers, 2 * rows))
-		return false;
-	prefault(f->drafts.items, rows * sizeof *f->drafts.items);
-	return true;
+	return array_reserve(&f->drafts, 2 * rows + 1) && array_expect(&f->drafts, rows) &&
+	       array_reserve(&f->callers, 2 * rows);
 }
 
 uint32_t forest_add_tree(struct forest *f, const struct profile *profile,

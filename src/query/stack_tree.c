@@ -1,7 +1,5 @@
 #include "query/stack_tree.h"
 
-#include "base/system.h"
-
 enum { PREFETCH = 24 };
 
 /* Returns false if the row has no anchor. */
@@ -39,8 +37,8 @@ static inline void read_ahead(struct tree_cursor *cursor, bool goes_out)
 
 void stack_tree_expect(struct stack_tree *tree, size_t rows)
 {
-	if (array_reserve(&tree->cursors, rows))
-		prefault(tree->cursors.items, rows * sizeof *tree->cursors.items);
+	if (!tree->cursors.count)
+		(void)array_expect(&tree->cursors, rows);
 }
 
 bool stack_tree_start(struct stack_tree *tree, const struct query *query, const id_list *rows,
