@@ -191,6 +191,14 @@ def test_code_that_takes_the_address_of_freed_code_has_its_own_name(version):
     assert len(set(made)) >= 80 and max(collections.Counter(made).values()) <= len(made) / 5
 
 
+@pytest.mark.parametrize("version", ["3.9", "3.14"])
+def test_freed_code_is_told_apart_by_a_name_of_any_length(version):
+    record_scene("generated_in_one_file", 0.4, version)
+    names = {frame.name for stack in mixed_stacks() for frame in stack if frame.file == "file.py"}
+    lengths = collections.Counter(map(len, names - {"<module>"}))
+    assert set(lengths) == {3, 72, 202} and min(lengths.values()) >= 80
+
+
 def test_a_stack_that_is_too_deep_keeps_its_innermost_frames_and_says_so():
     record_scene("abyss", 0.1)
     spinning = [stack for stack in mixed_stacks() if "spin" in calls_of(stack)]

@@ -152,13 +152,23 @@ def nap():
     time.sleep(SECONDS)
 
 
-def generated():
+def generate(name, file):
     """Each function is freed before the next is compiled, which then takes its address."""
     for number in range(100):
         scope = {"spin": spin}
-        source = f"def made_{number:03}():\n    spin({SECONDS / 100})\nmade_{number:03}()"
-        exec(compile(source, f"file_{number:03}.py", "exec"), scope)
+        made = name.format(number)
+        source = f"def {made}():\n    spin({SECONDS / 100})\n{made}()"
+        exec(compile(source, file.format(number), "exec"), scope)
         scope.clear()
+
+
+def generated():
+    generate("made_{:03}", "file_{:03}.py")
+
+
+def generated_in_one_file():
+    for name in ("m{:02}", "m" * 70 + "{:02}", "m" * 200 + "{:02}"):
+        generate(name, "file.py")
 
 
 class Spinner:

@@ -29,6 +29,10 @@ enum {
 	 * equal. */
 	MAX_PTHREAD_SIZE = 4096,
 	SIGNATURE_SIZE = 16,
+	/* A read costs far more than its bytes, so these two take more than they may need. */
+	STRING_START_SIZE = 128,
+	FRAME_WINDOW_SIZE = 1024,
+	MIN_PAGE_SIZE = 4096,
 };
 
 struct python_walk {
@@ -38,7 +42,9 @@ struct python_walk {
 	__u64 frame;
 	__u64 cframe, outer_cframe, outer_frame; /* for 3.11 */
 	__u64 last_code, last_id, last_file, last_file_signature;
-	__u64 frame_words[PYTHON_MAX_OBJECT / 8], code_words[PYTHON_MAX_OBJECT / 8];
+	__u64 window_start, window_end; /* of the copy in `window` */
+	__u64 window[(FRAME_WINDOW_SIZE + PYTHON_MAX_OBJECT) / 8];
+	__u64 code_words[PYTHON_MAX_OBJECT / 8], string_words[STRING_START_SIZE / 8];
 	struct python_stack_message message;
 	struct python_entry entries[PYTHON_MAX_ENTRIES];
 };
@@ -109,30 +115,43 @@ static __always_inline __u64 field(const __u64 *words, __u64 offset)
 
 struct string_data {
 	__u64 address, size, width;
+	__u64 copied_end; /* w->string_words has the string up to this address */
 };
 
 /* A long string loses its start, which matters least in a path or a qualified name. */
-static __always_inline struct string_data find_text(const struct python_layout *layout,
-						    __u64 string)
+static __always_inline struct string_data find_text(struct python_walk *w, __u64 string)
 {
-	__u64 header[(PYTHON_STRING_STATE - PYTHON_OBJECT_LENGTH) / 8 + 1];
+	const struct python_layout *layout = &w->process.layout;
+	/* The next page may not be there. */
+	__u64 copied = string % MIN_PAGE_SIZE <= MIN_PAGE_SIZE - STRING_START_SIZE
+			       ? STRING_START_SIZE
+			       : PYTHON_STRING_STATE + 8;
 
-	read_user(header, sizeof header, string + PYTHON_OBJECT_LENGTH);
-	__u64 state = header[sizeof header / 8 - 1];
+	read_user(w->string_words, at_most(copied, STRING_START_SIZE), string);
+	__u64 state = w->string_words[PYTHON_STRING_STATE / 8];
 	__u64 width = state & PYTHON_STRING_IS_COMPACT ? state >> PYTHON_STRING_WIDTH_SHIFT & 7 : 0;
 	__u64 start = state & PYTHON_STRING_IS_ASCII ? layout->ascii_size : layout->compact_size;
-	__u64 whole = header[0] * width, size = at_most(whole, PYTHON_MAX_TEXT);
+	__u64 whole = w->string_words[PYTHON_OBJECT_LENGTH / 8] * width;
+	__u64 size = at_most(whole, PYTHON_MAX_TEXT);
 
-	return (struct string_data){ string + start + whole - size, size, width };
+	return (struct string_data){ string + start + whole - size, size, width, string + copied };
 }
 
-/* The end of a string tells it from an earlier one at the same address. */
-static __always_inline __u64 signature_of(const struct python_layout *layout, __u64 string)
+/* The end of a string tells it from an earlier one at the same address. Before a short text, it
+ * takes in the end of the header, which seldom changes. */
+static __always_inline __u64 signature_of(struct python_walk *w, __u64 string)
 {
-	struct string_data text = find_text(layout, string);
-	__u64 size = at_most(text.size, SIGNATURE_SIZE), end[SIGNATURE_SIZE / 8] = { 0 };
+	struct string_data text = find_text(w, string);
+	__u64 from = text.address + text.size - SIGNATURE_SIZE, end[SIGNATURE_SIZE / 8];
 
-	read_user(end, size, text.address + text.size - size);
+	if (from + SIGNATURE_SIZE <= text.copied_end)
+		__builtin_memcpy(
+			end,
+			(const __u64 *)((const __u8 *)w->string_words +
+					at_most(from - string, STRING_START_SIZE - SIGNATURE_SIZE)),
+			sizeof end);
+	else
+		read_user(end, sizeof end, from);
 	return mix(mix(string + text.size, end[0]), end[1]);
 }
 
@@ -153,8 +172,8 @@ __noinline int describe_code(__u64 id)
 	if (!w || !draft)
 		return false;
 	const struct python_layout *layout = &w->process.layout;
-	struct string_data name = find_text(layout, field(w->code_words, layout->code_name));
-	struct string_data file = find_text(layout, field(w->code_words, layout->code_file));
+	struct string_data name = find_text(w, field(w->code_words, layout->code_name));
+	struct string_data file = find_text(w, field(w->code_words, layout->code_file));
 	__u64 table = field(w->code_words, layout->code_line_table);
 
 	name.size = append(draft->data, name.address, name.size, PYTHON_MAX_TEXT);
@@ -197,10 +216,10 @@ __noinline int identify_code(__u64 code)
 	__u64 file = field(w->code_words, layout->code_file);
 
 	if (file != w->last_file)
-		w->last_file_signature = signature_of(layout, w->last_file = file);
+		w->last_file_signature = signature_of(w, w->last_file = file);
 	__u64 id = mix(mix(w->salt, code), w->last_file_signature);
 
-	id = mix(id, signature_of(layout, field(w->code_words, layout->code_name)));
+	id = mix(id, signature_of(w, field(w->code_words, layout->code_name)));
 	id = mix(id, field(w->code_words, layout->code_line_table));
 	id = mix(id, (__u32)field(w->code_words, layout->code_first_line));
 	w->last_code = code;
@@ -232,12 +251,12 @@ static __always_inline void enter_cframe(struct python_walk *w, __u64 cframe)
 	w->outer_frame = read_word(w->outer_cframe + w->process.layout.cframe_frame);
 }
 
-static __always_inline enum step push_frame(struct python_walk *w, __u8 owner)
+static __always_inline enum step push_frame(struct python_walk *w, const __u64 *words, __u8 owner)
 {
 	const struct python_layout *layout = &w->process.layout;
 	/* From 3.14, the low bits of the reference are tags. */
-	__u64 code = field(w->frame_words, layout->frame_code) & ~7ull;
-	__u64 instruction = field(w->frame_words, layout->frame_instruction);
+	__u64 code = field(words, layout->frame_code) & ~7ull;
+	__u64 instruction = field(words, layout->frame_instruction);
 	__s32 offset = layout->minor >= 11   ? instruction - (code + layout->code_size)
 		       : layout->minor == 10 ? instruction * 2
 					     : instruction;
@@ -249,6 +268,18 @@ static __always_inline enum step push_frame(struct python_walk *w, __u8 owner)
 	    offset < 2 * (__s32)field(w->code_words, layout->code_first_traceable))
 		return STEP_AGAIN;
 	return push(w, (struct python_entry){ .value = w->last_id, .offset = offset });
+}
+
+/* From 3.11, a frame's callers mostly lie just below it, so some of its page is copied with it. */
+static __always_inline bool move_window(struct python_walk *w, __u64 frame)
+{
+	const struct python_layout *layout = &w->process.layout;
+	__u64 below = layout->minor >= 11 ? at_most(frame % MIN_PAGE_SIZE, FRAME_WINDOW_SIZE) : 0;
+
+	w->window_start = frame - below;
+	w->window_end = frame + layout->frame_size;
+	return read_user(w->window, at_most(below + layout->frame_size, sizeof w->window),
+			 w->window_start);
 }
 
 __noinline int step_to_caller(void)
@@ -268,13 +299,17 @@ __noinline int step_to_caller(void)
 	}
 	if (!frame)
 		return STEP_DONE;
-	if (!read_user(w->frame_words, at_most(layout->frame_size, PYTHON_MAX_OBJECT), frame))
+	if ((frame < w->window_start || frame + layout->frame_size > w->window_end) &&
+	    !move_window(w, frame))
 		return STEP_FAILED;
-	__u8 owner = layout->frame_owner ? field(w->frame_words, layout->frame_owner) : 0;
+	const __u64 *words =
+		&w->window[at_most((frame - w->window_start) / 8, FRAME_WINDOW_SIZE / 8)];
+	__u8 owner = layout->frame_owner ? field(words, layout->frame_owner) : 0;
 
-	w->frame = field(w->frame_words, layout->frame_previous);
+	w->frame = field(words, layout->frame_previous);
 	/* From 3.12, each call of the eval function has an entry frame among its locals. */
-	return owner >= PYTHON_OWNER_C_STACK ? push_call_from_c(w, frame) : push_frame(w, owner);
+	return owner >= PYTHON_OWNER_C_STACK ? push_call_from_c(w, frame)
+					     : push_frame(w, words, owner);
 }
 
 /* Starts the walk at a thread state, if it is the current thread's and is running Python code. A
@@ -359,7 +394,7 @@ __noinline int send_stack(__u32 tid)
 
 	if (!w)
 		return 0;
-	w->last_code = w->last_file = w->last_file_signature = 0;
+	w->last_code = w->last_file = w->last_file_signature = w->window_end = 0;
 	if (REPEAT(PYTHON_MAX_ENTRIES / BATCH + 1, step_to_callers()) != STEP_DONE)
 		return bpf_map_delete_elem(&threads, &tid);
 	__u64 count = at_most(w->message.count, PYTHON_MAX_ENTRIES);
