@@ -1,9 +1,12 @@
 """What Python frames cost the program and the recorder."""
 
+import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from typing import Iterator
 
-from harness import DATA, PERFREEL, Command, Row, in_seconds, side_by_side
+from harness import (DATA, PERFREEL, Command, Cost, Row, in_seconds, measure, median_of_rounds,
+                     side_by_side, within)
 
 DEPTH = 30
 # Each level is a function of its own, since recursion would be cheaper to read.
@@ -19,19 +22,30 @@ for _ in range(1000):
 """
 
 
+def on_one_cpu(recorder: Command, program: Command) -> list[Cost]:
+    """A core's speed drifts by more than recording costs. So the recorded program and the plain
+    one share a core, and both feel the same drift."""
+    pinned: Command = ["taskset", "-c", str(max(os.sched_getaffinity(0))), *program]
+    with ThreadPoolExecutor() as pool:
+        return median_of_rounds(lambda: list(pool.map(measure, [[*recorder, *pinned], pinned])), 7)
+
+
+def row(name: str, recorded: float, alone: float) -> Row:
+    return within(f"Python, {DEPTH} calls deep at 999 Hz, beside the program alone: {name}",
+                  recorded, alone, 1.05, in_seconds)
+
+
 def rows() -> Iterator[Row]:
     output = DATA / "python.data"
+    recorder: Command = [PERFREEL, "record", "--call-graph", "live", "-F", "999", "-o", output,
+                         "--"]
     program: Command = ["/usr/bin/python3", "-c", PROGRAM]
-    ours, alone = side_by_side(
-        [PERFREEL, "record", "--call-graph", "live", "-F", "999", "-o", output, "--", *program],
-        program)
+    ours, alone = on_one_cpu(recorder, program)
     stacks = subprocess.check_output([PERFREEL, "script", "-F", "ip,sym", "-i", output], text=True)
     if stacks.count(f" level{DEPTH}\n") < 0.95 * stacks.count("\n\n"):
         raise RuntimeError("the samples have no Python frames")
-    for name, recorded, base in (("CPU, with the recorder's", ours.cpu_seconds, alone.cpu_seconds),
-                                 ("start to exit", ours.seconds, alone.seconds)):
-        yield Row(f"Python, {DEPTH} calls deep at 999 Hz, beside the program alone: {name}",
-                  in_seconds(recorded), in_seconds(base), f"{recorded / base - 1:.1%} more",
-                  "at most 5% more", recorded <= 1.05 * base)
+    yield row("CPU, with the recorder's", ours.cpu_seconds, alone.cpu_seconds)
+    ours, alone = side_by_side([*recorder, *program], program)
+    yield row("start to exit", ours.seconds, alone.seconds)
     for path in DATA.glob(f"{output.name}*"):
         path.unlink()
