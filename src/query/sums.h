@@ -34,6 +34,13 @@ static ALWAYS_INLINE void sums_prefetch(const struct sums *sums, uint32_t item)
 		__builtin_prefetch(&sums->first_by_item.items[item]);
 }
 
+/* The next step, for an item that sums_prefetch has had. */
+static ALWAYS_INLINE void sums_prefetch_first(const struct sums *sums, uint32_t item)
+{
+	if (item < sums->first_by_item.count && sums->first_by_item.items[item])
+		__builtin_prefetch(&sums->all.items[sums->first_by_item.items[item] - 1]);
+}
+
 /* False when memory runs out. */
 static inline bool sums_add(struct sums *sums, uint32_t item, uint32_t group, struct amount amount)
 {

@@ -118,9 +118,16 @@ static uint64_t choose_slice_width(uint64_t span, size_t samples)
 	return power * (power * 5 <= most ? 5 : power * 2 <= most ? 2 : 1);
 }
 
+/* `is_wait` is by row. It is NULL in a profile of CPU time, which saves a cache miss a sample. */
+static bool sample_is_wait(const struct profile_sample *sample, const bool *is_wait)
+{
+	return is_wait && is_wait[sample->row];
+}
+
 static uint64_t start_of_sample(const struct profile_sample *sample, const bool *is_wait)
 {
-	return sample->time - (is_wait[sample->row] ? MIN(sample->weight, sample->time) : 0);
+	return sample->time -
+	       (sample_is_wait(sample, is_wait) ? MIN(sample->weight, sample->time) : 0);
 }
 
 static void lay_out_slices(struct time_slices *slices, const struct profile *profile,
@@ -165,7 +172,7 @@ static bool add_timeline(struct time_slices *slices, struct row_parts *sorted,
 
 		if (end - sample > PREFETCH_DISTANCE)
 			prefetch_for_later_samples(sorted, rows, sample);
-		if (is_wait[sample->row] && start % width + sample->weight > width) {
+		if (sample_is_wait(sample, is_wait) && start % width + sample->weight > width) {
 			put_uleb(&slices->waits, rows[sample->row]);
 			put_uleb(&slices->waits, start);
 			put_uleb(&slices->waits, sample->weight);
@@ -232,17 +239,26 @@ static bool add_sides(struct time_slices *slices, struct row_parts *sorted,
 	return true;
 }
 
+static bool has_wait_labels(const struct profile *profile)
+{
+	for (uint32_t id = 0; id < profile->label_sets.entries.count; id++)
+		if (label_set_is_wait(label_set_at(&profile->label_sets, id)))
+			return true;
+	return false;
+}
+
 bool time_slices_build(struct time_slices *slices, const struct page_tables *tables)
 {
 	const struct profile *profile = tables->profiles;
-	SCOPED_FREE bool *is_wait = calloc(profile->rows.count + 1, sizeof *is_wait);
+	bool has_waits = profile->samples.count && has_wait_labels(profile);
+	SCOPED_FREE bool *is_wait = has_waits ? calloc(profile->rows.count, sizeof *is_wait) : NULL;
 	SCOPED(row_parts_free)
 	struct row_parts sorted = { calloc(tables->row_count + 1, sizeof *sorted.rows),
 				    tables->row_count };
 
-	if (!is_wait || !sorted.rows)
+	if ((has_waits && !is_wait) || !sorted.rows)
 		return false;
-	for (size_t i = 0; profile->samples.count && i < profile->rows.count; i++)
+	for (size_t i = 0; has_waits && i < profile->rows.count; i++)
 		is_wait[i] = label_set_is_wait(profile_labels_of(profile, &profile->rows.items[i]));
 	if (tables->side_count == 1)
 		lay_out_slices(slices, profile, is_wait);

@@ -8,7 +8,7 @@
 
 #include "query/sums.h"
 
-enum { PREFETCH_DISTANCE = 16 };
+enum { PREFETCH_DISTANCE = 24 };
 
 struct table_builder {
 	struct page_tables *tables;
@@ -122,7 +122,8 @@ static bool add_side(struct table_builder *b, size_t side)
 			__builtin_prefetch(
 				&profile->stacks.nodes.items[row[PREFETCH_DISTANCE].stack]);
 			__builtin_prefetch(&stacks[row[PREFETCH_DISTANCE].stack]);
-			sums_prefetch(&b->rows, stacks[row[PREFETCH_DISTANCE / 2].stack]);
+			sums_prefetch(&b->rows, stacks[row[PREFETCH_DISTANCE * 2 / 3].stack]);
+			sums_prefetch_first(&b->rows, stacks[row[PREFETCH_DISTANCE / 3].stack]);
 		}
 		uint32_t id = find_self(t, profile, row, &traits)
 				      ? intern_add(&b->traits, &traits, sizeof traits)
