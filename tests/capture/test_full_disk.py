@@ -65,6 +65,26 @@ def test_a_dump_that_is_cut_short_keeps_what_fits(disk):
     assert 0 < partial < last == 120000 and "the dump is incomplete" in messages
 
 
+@pytest.mark.parametrize("cap, cut_short", [("--switch-max-files=1", 3),
+                                            ("--switch-max-size=1K", 1)])
+def test_dumps_that_are_cut_short_never_evict_the_last_complete_one(disk, cap, cut_short):
+    with channel() as (flag, command):
+        with recorded_puppet(flag, cap, "--keep-last=1h", output=disk / "out") as (it, puppet):
+            for _ in range(4):
+                puppet.call(15000)
+                command("snapshot")
+            (whole,) = disk.iterdir()
+            size = whole.stat().st_size
+            for _ in range(3):
+                with filled(disk, leaving=size // 2):
+                    command("snapshot")
+            assert whole.exists()
+            complete, *partial = counts(disk)
+            it.finish()
+    assert complete == 60000 and len(partial) == cut_short and max(partial) < complete
+    assert counts(disk) == [60000]
+
+
 def test_a_dump_fails_while_its_directory_is_missing():
     os.mkdir("dumps")
     with channel() as (flag, command):

@@ -56,11 +56,9 @@ static bool keep_and_prune(struct file_finalizer *finalizer, const struct finali
 	struct stat status = { 0 };
 
 	fstat(job->data_file->fd, &status);
-	if (!series_add(&finalizer->series, job->path, &status, err))
+	if (!series_add(&finalizer->series, job->path, &status, job->data_file->has_failed, err))
 		return false;
-	/* A file cut short by a write error must not cause a complete one to be pruned. */
-	if (!job->data_file->has_failed)
-		series_prune(&finalizer->series, job->headroom);
+	series_prune(&finalizer->series, job->headroom);
 	warn_if_over_cap(finalizer, status.st_size, job->next_file_size);
 	return true;
 }

@@ -17,9 +17,11 @@ void series_free(struct file_series *series)
 }
 
 bool series_add(struct file_series *series, const char *path, const struct stat *status,
-		struct reel_error *err)
+		bool is_cut_short, struct reel_error *err)
 {
-	struct series_file file = { .path = strdup(path), .status = *status };
+	struct series_file file = { .path = strdup(path),
+				    .status = *status,
+				    .is_cut_short = is_cut_short };
 
 	if (file.path && array_push(&series->files, file))
 		return true;
@@ -36,15 +38,26 @@ static bool is_still_there(const struct series_file *file)
 	       now.st_size == file->status.st_size;
 }
 
+/* Returns how many files follow the newest complete one. */
+static size_t count_cut_short(const struct file_series *series)
+{
+	size_t end = series->files.count;
+
+	while (end && series->files.items[end - 1].is_cut_short)
+		end--;
+	return series->files.count - end;
+}
+
 /* Returns how many of the oldest files are over the caps. */
 static size_t count_excess(const struct file_series *series, uint64_t bytes)
 {
 	const struct rotation_options *caps = &series->record->rotation;
 	size_t count = series->files.count;
+	size_t max_files = caps->max_files ? caps->max_files + count_cut_short(series) : SIZE_MAX;
 
 	for (size_t kept = 0; kept < count; kept++) {
 		bytes += series->files.items[count - 1 - kept].status.st_size;
-		if (kept && (kept == caps->max_files || bytes > (caps->max_bytes ?: UINT64_MAX)))
+		if (kept && (kept == max_files || bytes > (caps->max_bytes ?: UINT64_MAX)))
 			return count - kept;
 	}
 	return 0;
@@ -70,16 +83,20 @@ void series_prune(struct file_series *series, uint64_t bytes_to_come)
 		return;
 	/* What others have removed takes no room, so nothing has to go in its stead. */
 	forget_missing(series);
-	size_t excess = count_excess(series, bytes_to_come);
+	size_t excess = count_excess(series, bytes_to_come), kept = 0;
+	size_t complete_end = series->files.count - count_cut_short(series);
 
-	for (size_t i = 0; i < excess; i++) {
+	for (size_t i = 0; i < series->files.count; i++) {
+		if (i >= excess || i + 1 == complete_end) {
+			files[kept++] = files[i];
+			continue;
+		}
 		if (unlink(files[i].path) != 0 && errno != ENOENT)
 			notify(&series->record->notices, NOTICE_WARNING, "cannot remove %s: %m",
 			       files[i].path);
 		free(files[i].path);
 	}
-	series->files.count -= excess;
-	memmove(files, files + excess, series->files.count * sizeof *files);
+	series->files.count = kept;
 }
 
 static bool add_if_in_series(struct file_series *series, const char *path, struct reel_error *err)
@@ -91,7 +108,7 @@ static bool add_if_in_series(struct file_series *series, const char *path, struc
 	if (!series_name_parse(path, series->record->output, &name) || lstat(path, &status) != 0 ||
 	    !S_ISREG(status.st_mode) || (name.is_unfinished && is_being_written(path)))
 		return true;
-	if (!series_add(series, path, &status, err))
+	if (!series_add(series, path, &status, false, err))
 		return false;
 	series->files.items[series->files.count - 1].name = name;
 	return true;

@@ -10,6 +10,7 @@
 struct series_file {
 	char *path;
 	struct stat status;
+	bool is_cut_short;	 /* by a write error */
 	struct series_name name; /* only of an earlier run's file */
 };
 
@@ -22,8 +23,9 @@ struct file_series {
 void series_free(struct file_series *series);
 
 bool series_add(struct file_series *series, const char *path, const struct stat *status,
-		struct reel_error *err);
-/* Removes the oldest files until the caps are met. The newest file is always kept. */
+		bool is_cut_short, struct reel_error *err);
+/* Removes the oldest files until the caps are met, but never the newest, nor the newest complete
+ * one. Files that were cut short after that one do not count against the cap on files. */
 void series_prune(struct file_series *series, uint64_t bytes_to_come);
 
 /* Adds what earlier runs left, an unfinished OUT too, and moves the timestamps past all of it. */
