@@ -169,9 +169,32 @@ static int compare_rows(const void *first, const void *second, void *context)
 	return COMPARE(a->group, b->group) ?: COMPARE(a->site, b->site);
 }
 
+/* qsort sorts large items through pointers, so beyond the cache each comparison misses it. A merge
+ * of the rows themselves reads them in order. `scratch` has room for half of them. */
+static void merge_sort(const struct report_table *table, struct query_row *rows, size_t count,
+		       struct query_row *scratch)
+{
+	size_t half = count / 2;
+
+	if (!half)
+		return;
+	merge_sort(table, rows, half, scratch);
+	merge_sort(table, rows + half, count - half, scratch);
+	const struct query_row *left = memcpy(scratch, rows, half * sizeof *rows);
+	const struct query_row *right = rows + half, *end = rows + count;
+
+	while (left < scratch + half)
+		*rows++ = right < end && compare_rows(right, left, (void *)table) < 0 ? *right++
+										      : *left++;
+}
+
 void table_sort(const struct report_table *table, struct query_row *rows, size_t count)
 {
-	if (count)
+	SCOPED_FREE struct query_row *scratch = reallocarray(NULL, count / 2 + 1, sizeof *rows);
+
+	if (scratch)
+		merge_sort(table, rows, count, scratch);
+	else if (count)
 		qsort_r(rows, count, sizeof *rows, compare_rows, (void *)table);
 }
 
