@@ -6,6 +6,7 @@ import random
 import re
 import shlex
 import xml.etree.ElementTree as xml
+from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,11 @@ from scenes import shop, spent
 from schedule import PREEMPTED, Schedule
 from support import ROOT, need_recording, perfreel, workload
 from totals import folded_totals, inputs, report_totals
+
+
+def shown(percent):
+    """JavaScript rounds a tie up, where Python's format rounds it to even."""
+    return f"{Decimal(percent).quantize(Decimal('0.1'), ROUND_HALF_UP)}%"
 
 
 @pytest.fixture
@@ -99,14 +105,14 @@ def test_self_time_is_reports_and_inlined_time_is_shown_as_such(browser):
     whole = sum(period for period, _ in rows)
     cells = page.each("#functions tbody tr", "[e.cells[0].textContent, e.cells[2].title]")
     period, name = max(rows)
-    assert cells[0] == [f"{100 * period / whole:.1f}%", name[4:]]
+    assert cells[0] == [shown(100 * period / whole), name[4:]]
     page.press("i", "ArrowDown")
     assert details(page)[0] == name[4:] and details(page)[2].endswith(f"({cells[0][0]})")
     page.press("/", *"::mix")
     leaves = sum(count for stack, count in folded_totals("-c", "inlines").items()
                  if re.search(r"mix[^;]*$", stack))
     page.press("Escape", "/", *"mix")
-    assert leaves and table(page)[0].startswith(f"({100 * leaves / whole:.1f}%)")
+    assert leaves and table(page)[0].startswith(f"({shown(100 * leaves / whole)})")
 
 
 @pytest.mark.parametrize("how", ["table", "search"])
@@ -278,7 +284,7 @@ def test_source_lines_have_their_shares_and_are_there_only_if_asked_for(browser)
     number = int(place.split(":")[1])
     text = (ROOT / "tests/workloads/spin.c").read_text().split("\n")[number - 1].expandtabs()
     lines = page.each("#source tbody tr", "[0, 2, 3].map(at => e.cells[at].textContent)")
-    assert [f"{100 * period / sum(row[0] for row in rows):.1f}%", str(number), text] in lines
+    assert [shown(100 * period / sum(row[0] for row in rows)), str(number), text] in lines
     assert text.strip() not in perfreel("convert", "--to", "html").stdout
     assert "--source is for html" in perfreel("convert", "--source", "--to", "folded",
                                               status=2).stderr
@@ -389,7 +395,7 @@ def test_the_table_has_the_totals_of_folded_stacks(browser):
     for stack, weight in folded_totals().items():
         own[stack.split(";")[-1]] += weight / (5 * MS)
         total.update(dict.fromkeys(stack.split(";")[1:], weight / (5 * MS)))
-    assert set(table(page)) == {f"{own[name]:.1f}% {total[name]:.1f}% {name}" for name in total}
+    assert set(table(page)) == {f"{shown(own[name])} {shown(total[name])} {name}" for name in total}
 
 
 def test_view_opens_a_private_page_or_gives_its_path(tmp_path):
