@@ -46,9 +46,10 @@ static bool find_cfa(struct frame_state *state, const struct frame_rule *rule, u
 
 static bool read_saved(struct stack_walk *walk, unsigned target, uint64_t address, uint64_t *value)
 {
-	/* In an epilogue the CFI may still name a slot that has already been popped. */
-	if (unlikely(address < walk->floor) && walk->floor == walk->state.stack_start &&
-	    target != walk->state.arch->pc)
+	/* In an epilogue the CFI may still name a slot that has already been popped. Below a
+	 * damaged sample's stack pointer, its address may wrap. */
+	if (unlikely((int64_t)(address - walk->floor) < 0) &&
+	    walk->floor == walk->state.stack_start && target != walk->state.arch->pc)
 		return state_register(&walk->state, target, value);
 	return state_read(&walk->state, address, value);
 }

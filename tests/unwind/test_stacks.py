@@ -489,3 +489,33 @@ def test_a_signal_trampoline_needs_no_unwind_data():
     recording.sample_stack(at["handler"], {7: STACK, 8: at["handler"]},
                            [at["sigreturn"], *context, at["in_start"]])
     assert stacks(recording.save()) == [["_start", "work", "trampoline", "handler"]]
+
+
+EPILOGUE = """
+framed:
+    .cfi_startproc
+    .cfi_def_cfa rbp, 16
+    .cfi_offset rbp, -16
+    call returning
+in_framed:
+    .cfi_endproc
+    .size framed, .-framed
+returning:
+    .cfi_startproc
+    .cfi_offset rbp, -16
+    ret
+    .cfi_endproc
+    .size returning, .-returning
+"""
+
+
+@pytest.mark.parametrize("sp", [STACK, 0])
+def test_a_popped_frame_pointer_is_taken_from_its_register(sp):
+    """Below a stack pointer of 0, the address of its slot wraps."""
+    recording, at = assemble("x86_64", X86_64 + EPILOGUE)
+    recording.sample_stack(at["returning"], {6: sp + 8, 7: sp, 8: at["returning"]},
+                           [at["in_framed"], 0, at["in_start"]])
+    recording.save()
+    for text in script_both_ways():
+        assert [[frame.name for frame in stack] for stack in frames_in(text)] == [
+            ["_start", "framed", "returning"]]
