@@ -1,6 +1,7 @@
 #include "fleet/push.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 
 #include "analysis/inputs.h"
 #include "base/dir_walk.h"
@@ -277,6 +278,8 @@ static void follow(struct push *push)
 		bool is_stuck = ok && outbox_is_stuck(&push->outbox) && !push->is_stopped;
 
 		warn_once(push, !ok ? &err : is_stuck ? &sender->failure : NULL, &flush_failure);
+		/* malloc would keep the most that any recording took. */
+		malloc_trim(0);
 		if (dir_watch_wait(&push->watch,
 				   is_stuck ? MIN(scan_time, sender->retry_time) : scan_time))
 			scan_time = rest_end;

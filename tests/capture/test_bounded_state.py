@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from churn import GETPGID, churn, opening
-from recording import (GETPPID, PERFS, Puppet, channel, info, perf_counts, perf_lines, record,
-                       recorder, running, series, wait_until)
+from recording import (GETPPID, PERFS, Puppet, anonymous_memory, channel, info, perf_counts,
+                       perf_lines, record, recorder, running, series, wait_until)
 from script_output import stacks
 from support import need_recording, need_root, peer, perfreel, run, workload
 
@@ -21,11 +21,6 @@ LIVE = ("--call-graph", "live")
 
 def anonymous(records):
     return [line for line in records if line.endswith("//anon")]
-
-
-def anonymous_memory(process):
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(re.search(r"RssAnon:\s+(\d+) kB", status)[1]) << 10
 
 
 def pids(records):

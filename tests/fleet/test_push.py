@@ -12,10 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from perfdata import CHRISTMAS, MS, SECOND
+from perfdata import CHRISTMAS, MS, SECOND, Recording
 from pushing import DAY, MINUTE, following, minute, nap, recently, summaries_in
-from recording import (channel, info, perf_record, record, recorded_puppet, series, tmpfs,
-                       wait_until, with_fault)
+from recording import (anonymous_memory, channel, info, perf_record, record, recorded_puppet,
+                       series, tmpfs, wait_until, with_fault)
 from scenes import shop, spent
 from support import ROOT, need_recording, need_root, perfreel, workload
 from totals import folded_totals, go_pprof, go_stacks, inputs, report_totals, samples_by
@@ -284,9 +284,8 @@ def test_follow_on_a_full_disk_says_so_and_loses_nothing(tmp_path):
 @pytest.mark.unsanitized
 def test_a_follower_stays_the_same_size():
     def usage():
-        process = Path(f"/proc/{follower.process.pid}")
-        kib = int(re.search(r"RssAnon:\s*(\d+)", (process / "status").read_text())[1])
-        return kib, len(os.listdir(process / "fd"))
+        process = follower.process
+        return anonymous_memory(process), len(os.listdir(f"/proc/{process.pid}/fd"))
 
     readings = []
     with following("in", "--to", "out", "--max-size", "4K") as follower:
@@ -299,9 +298,25 @@ def test_a_follower_stays_the_same_size():
             for path in paths:
                 os.unlink(path)
             readings.append(usage())
+        # It may still be at work when it is read.
+        memory, fds = map(min, zip(*readings[5:10]))
+        wait_until(lambda: usage()[0] < memory + (512 << 10) and usage()[1] <= fds)
         assert "400 summaries (8000 samples)" in follower.stop()
-    early, late = (min(readings[at:at + 5]) for at in (5, 15))
-    assert late[0] < early[0] + 512 and min(fds for _, fds in readings[15:]) <= early[1]
+
+
+@pytest.mark.unsanitized
+def test_a_follower_gives_back_the_memory_of_a_large_recording():
+    made = Recording()
+    made.map(*(f"f{n}" for n in range(100)))
+    chance = random.Random(1)
+    for _ in range(30000):
+        made.sample([made.address(f"f{n}") for n in chance.choices(range(100), k=40)])
+    made.save_file("large")
+    with following("in", "--to", "out") as follower:
+        os.rename("large", "in/large")
+        wait_until(lambda: summaries_in("out"))
+        wait_until(lambda: anonymous_memory(follower.process) < 4 << 20)
+        assert "1 summary (30000 samples)" in follower.stop()
 
 
 def test_the_ledger_forgets_only_its_oldest():

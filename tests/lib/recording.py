@@ -53,6 +53,11 @@ def wait_until(condition, seconds=30):
     return result
 
 
+def anonymous_memory(process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(re.search(r"RssAnon:\s+(\d+) kB", status)[1]) << 10
+
+
 @contextlib.contextmanager
 def running(*command, **options):
     """A process that is killed at the end of the block, if it is still there."""
