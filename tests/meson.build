@@ -9,6 +9,7 @@ unit_tests = [
   'base/unit_io_pool.c',
   'capture/unit_aux_area.c',
   'capture/unit_plan.c',
+  'capture/unit_ring.c',
   'events/unit_events.c',
   'process/unit_process.c',
   'stream/unit_input_file.c',

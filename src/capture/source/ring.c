@@ -86,14 +86,17 @@ size_t ring_read(struct ring *ring, uint8_t *to, size_t room)
 	return size;
 }
 
-void ring_read_all(struct ring *ring, struct buffer *into)
+uint64_t ring_read_all(struct ring *ring, struct buffer *into)
 {
+	uint64_t start = ring->tail;
+
 	ring->pass_head = ring_head(ring);
-	size_t size = ring->pass_head - ring->tail;
+	size_t size = ring->pass_head - start;
 	uint8_t *to = size ? buffer_extend(into, size) : NULL;
 
 	if (to)
 		ring_read(ring, to, size);
+	return ring_head(ring) - start;
 }
 
 /* The newest record is at the head, and older ones follow it. */

@@ -40,7 +40,8 @@ void ring_consume(struct ring *ring, size_t size);
 /* Consumes complete records up to pass_head, and returns their size. `room` must be at least
  * RECORD_MAX_SIZE, or enough for all of them. */
 size_t ring_read(struct ring *ring, uint8_t *to, size_t room);
-/* Consumes all records in the ring. */
-void ring_read_all(struct ring *ring, struct buffer *into);
+/* Consumes all records in the ring. Returns the most that it can have held since the last call,
+ * which includes what arrived while the caller was stalled in here. */
+uint64_t ring_read_all(struct ring *ring, struct buffer *into);
 /* Copies, oldest first, the surviving records written to a backward ring since the last call. */
 void ring_read_backward(struct ring *ring, struct buffer *into);

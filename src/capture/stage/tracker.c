@@ -348,6 +348,17 @@ static bool end_vanished_tasks(struct sideband_tracker *tracker, struct reel_err
 	return buffer_check(&tracker->ready, err);
 }
 
+static void sweep_rings(struct sideband_tracker *tracker, ring_list *rings)
+{
+	array_for (ring, rings) {
+		uint64_t held = ring_read_all(ring, &tracker->batch);
+
+		tracker->is_busy |= held > ring->size / BURST_DIVISOR;
+		/* The LOST record comes only with the ring's next record, which may be never. */
+		tracker->may_have_lost |= held > ring->size - ring->size / BURST_DIVISOR;
+	}
+}
+
 bool tracker_read(struct sideband_tracker *tracker, ring_list *rings, struct reel_error *err)
 {
 	struct buffer *records = &tracker->batch;
@@ -355,17 +366,10 @@ bool tracker_read(struct sideband_tracker *tracker, ring_list *rings, struct ree
 
 	put_bytes(records, tracker->waiting.data, tracker->waiting.size);
 	buffer_reuse(&tracker->waiting);
-	array_for (ring, rings) {
-		uint64_t unread = ring_head(ring) - ring->tail;
-
-		tracker->is_busy |= unread > ring->size / BURST_DIVISOR;
-		/* The LOST record comes only with the ring's next record, which may be never. */
-		tracker->may_have_lost |= unread > ring->size - ring->size / BURST_DIVISOR;
-		ring_read_all(ring, records);
-	}
+	sweep_rings(tracker, rings);
 	size_t first_sweep_size = records->size;
-	array_for (ring, rings)
-		ring_read_all(ring, records);
+
+	sweep_rings(tracker, rings);
 
 	bool ok = buffer_check(records, err) &&
 		  handle_in_order(tracker, records, first_sweep_size, &order, err);
