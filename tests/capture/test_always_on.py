@@ -259,7 +259,8 @@ def test_one_event_overwrites_while_another_is_kept_in_full():
 def test_live_stacks_are_plain_callchains_in_every_rotated_file():
     need_recording()
     program = workload("stacks", "-fomit-frame-pointer")
-    record("-z", "--call-graph", "live", "-F", 2000, "--switch-output=100ms", program, 2, 30000)
+    record("-z", "--call-graph", "live", "-F", 2000, "--switch-output=100ms",
+           workload("cpu_limit"), 0.5, program, 2, 10**9, status=None)
     frames = collections.Counter()
     for name in series():
         frames.update(line.split()[-1] for line in perf_lines(name, "ip,sym", perf="perf-new"))
