@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from recording import (GETPPID, Puppet, channel, info, perf_counts, perf_lines, record,
-                       recorded_puppet, recorder, running, series, storm, wait_until)
+                       recorded_puppet, recorder, running, series, storm, wait_for_samples,
+                       wait_until)
 from support import need_recording, need_root, peer, perfreel, run, workload
 
 
@@ -137,7 +138,7 @@ def test_the_next_start_keeps_a_crashed_file_and_a_live_one_is_refused():
     for calls in (12, 34):
         with recorded_puppet("--switch-output=1h") as (it, puppet):
             puppet.call(calls)
-            wait_until(lambda: os.path.exists("perf.data") and info()["samples"] == calls)
+            wait_for_samples(calls)
             assert "another recorder" in record("--switch-output", "true", status=1).stderr
             it.finish(signal.SIGKILL, -signal.SIGKILL)
     assert "kept the unfinished recording" in record("--switch-output", "true").stderr

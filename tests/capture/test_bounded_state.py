@@ -12,7 +12,7 @@ import pytest
 
 from churn import GETPGID, churn, opening
 from recording import (GETPPID, PERFS, Puppet, anonymous_memory, channel, info, perf_counts,
-                       perf_lines, record, recorder, running, series, wait_until)
+                       perf_lines, record, recorder, running, series, wait_for_samples, wait_until)
 from script_output import stacks
 from support import need_recording, need_root, peer, perfreel, run, workload
 
@@ -250,7 +250,7 @@ def test_two_binaries_with_one_path_and_no_build_id_are_told_apart(replace):
     with recorder("-e", GETPGID, *LIVE, "sh", "-c", script) as it:
         for samples in (1, 2):
             it.process.stdout.readline()
-            wait_until(lambda: os.path.exists("perf.data") and info()["samples"] == samples)
+            wait_for_samples(samples)
             it.process.stdin.write(b"\n")
             it.process.stdin.flush()
         it.finish()

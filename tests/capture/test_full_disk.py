@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from recording import channel, info, perf_counts, perf_lines, recorded_puppet, tmpfs, wait_until
+from recording import (channel, perf_counts, perf_lines, recorded_puppet, tmpfs, wait_for_samples,
+                       wait_until)
 from support import run
 
 pytestmark = pytest.mark.threaded
@@ -139,7 +140,7 @@ def test_rotation_loses_nothing_while_the_disk_is_full(disk, mode):
 def test_rotation_goes_on_in_a_new_file_when_one_fills_the_disk(disk):
     with recorded_puppet("--switch-output", output=disk / "out") as (it, puppet):
         puppet.call(10)
-        wait_until(lambda: (disk / "out").exists() and info(disk / "out")["samples"] == 10)
+        wait_for_samples(10, disk / "out")
         with filled(disk):
             puppet.call(30000)
             wait_until(lambda: "held in memory" in it.messages)

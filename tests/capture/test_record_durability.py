@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 
 from recording import (GETPPID, PERFS, Puppet, info, perf_counts, perf_lines, record,
-                       recorded_puppet, recorder, running, storm, tmpfs, wait_until, with_fault)
+                       recorded_puppet, recorder, running, storm, tmpfs, wait_for_samples,
+                       wait_until, with_fault)
 from support import PERFREEL, need_recording, need_root, peer, perfreel, run, workload
 
 ENDLESS = 10**12
@@ -38,7 +39,7 @@ def test_perf_reads_a_growing_file_and_a_killed_one(mode):
         total += calls
         puppet.call(calls)
         start = time.monotonic()
-        wait_until(lambda: os.path.exists("perf.data") and info()["samples"] == total)
+        wait_for_samples(total)
         return time.monotonic() - start
 
     total = 0
@@ -149,7 +150,7 @@ def test_a_limit_on_file_size_ends_the_recording_with_a_sealed_file():
 def test_a_write_that_fails_halfway_is_rolled_back():
     with recorded_puppet() as (it, puppet):
         puppet.call(7)
-        wait_until(lambda: os.path.exists("perf.data") and info()["samples"] == 7)
+        wait_for_samples(7)
         # The limit is within the space already reserved, so only the write itself fails.
         limit = os.path.getsize("perf.data") + 1001
         resource.prlimit(it.process.pid, resource.RLIMIT_FSIZE, (limit, limit))

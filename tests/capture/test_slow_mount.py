@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from recording import GETPPID, Puppet, channel, info, recorder, running, series, wait_until
+from recording import (GETPPID, Puppet, channel, info, recorder, running, series, wait_for_samples,
+                       wait_until)
 from script_output import stacks
 from support import PERFREEL, need, need_root, peer, run, workload
 
@@ -33,10 +34,6 @@ def gate(tmp_path, monkeypatch):
         finally:
             path.unlink(missing_ok=True)
             run("umount", "-l", tmp_path / "slow")
-
-
-def wait_for_samples(count):
-    wait_until(lambda: os.path.exists("perf.data") and info()["samples"] == count)
 
 
 def build_id(path):

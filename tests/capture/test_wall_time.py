@@ -9,7 +9,7 @@ import pytest
 
 from perfdata import MS
 from recording import (PERFS, channel, info, perf_lines, record, recorded_puppet, series, storm,
-                       wait_until)
+                       wait_for_samples)
 from support import perfreel
 from totals import inputs, samples_by, span, wall_times
 
@@ -62,7 +62,7 @@ def test_a_pipe_and_a_killed_recorders_file_have_them_too():
         perfreel("record", "-o", "-", "--label", "zone=a", *storm(5), stdout=stream)
     with recorded_puppet("--label", "zone=b") as (it, puppet):
         puppet.call(3)
-        wait_until(lambda: info()["samples"] == 3)
+        wait_for_samples(3)
         it.finish(signal.SIGKILL, status=-signal.SIGKILL)
     perfreel("repair", "-i", "perf.data", "-o", "repaired")
     for path in ("perf.data", "repaired"):

@@ -53,6 +53,11 @@ def wait_until(condition, seconds=30):
     return result
 
 
+def wait_for_samples(count, path="perf.data"):
+    """The recorder gives the file its name after the command starts, so it may not exist yet."""
+    wait_until(lambda: os.path.exists(path) and info(path)["samples"] == count)
+
+
 def anonymous_memory(process):
     status = Path(f"/proc/{process.pid}/status").read_text()
     return int(re.search(r"RssAnon:\s+(\d+) kB", status)[1]) << 10
