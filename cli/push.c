@@ -2,10 +2,14 @@
 #include "fleet/push.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <signal.h>
 
 #include "analysis.h"
 #include "message.h"
+
+/* Below this, a buffer is cheaper to reuse than to map again. */
+#define MALLOC_THRESHOLD (5 * MIB)
 
 struct push_flags {
 	struct push_options options;
@@ -102,6 +106,10 @@ static int push_all(struct push_flags *flags)
 		return report_error(&err);
 	signalled_push = push;
 	catch_signals();
+	/* malloc_trim leaves the end of a worker's heap alone. free trims it, but only beyond a
+	 * threshold that grows with the largest buffer ever freed, unless this one is set. */
+	if (options->followed.count)
+		mallopt(M_MMAP_THRESHOLD, MALLOC_THRESHOLD);
 	bool ok = push_run(push, &err);
 	struct push_totals totals = push_totals(push);
 

@@ -305,18 +305,20 @@ def test_a_follower_stays_the_same_size():
 
 
 @pytest.mark.unsanitized
-def test_a_follower_gives_back_the_memory_of_a_large_recording():
-    made = Recording()
-    made.map(*(f"f{n}" for n in range(100)))
-    chance = random.Random(1)
-    for _ in range(30000):
-        made.sample([made.address(f"f{n}") for n in chance.choices(range(100), k=40)])
-    made.save_file("large")
-    with following("in", "--to", "out") as follower:
-        os.rename("large", "in/large")
-        wait_until(lambda: summaries_in("out"))
+def test_a_follower_gives_back_the_memory_of_large_recordings():
+    """The later ones matter: malloc holds on to more once it has seen large buffers."""
+    with following("in", "--to", "out", "--workers", 8) as follower:
+        for k in range(3):
+            made = Recording(first_id=k + 1)
+            made.map(*(f"f{n}" for n in range(100)))
+            chance = random.Random(k)
+            for _ in range(30000):
+                made.sample([made.address(f"f{n}") for n in chance.choices(range(100), k=40)])
+            made.save_file("large")
+            os.rename("large", f"in/large{k}")
+            wait_until(lambda: len(summaries_in("out")) == k + 1)
         wait_until(lambda: anonymous_memory(follower.process) < 4 << 20)
-        assert "1 summary (30000 samples)" in follower.stop()
+        assert "3 summaries (90000 samples)" in follower.stop()
 
 
 def test_the_ledger_forgets_only_its_oldest():
