@@ -228,22 +228,21 @@ def test_queries_beside_a_recorder_that_rotates_fast(pruning):
             thread = threading.Thread(target=rotate)
             thread.start()
             try:
-                wait_until(lambda: len(made) > 3)
-                answers = 0
-                for n in range(14):
+                allowed = 4
+                for n, switches in enumerate([30] * 10 + [2] * 4):
+                    wait_until(lambda: len(made) > allowed)
                     finished = made[-2]
-                    allowance.release(30)
+                    allowed += switches
+                    allowance.release(switches)
                     flags = ["--event", GETPPID, *["--since", "-1h"] * (n % 2)]
                     try:
                         count = by_comm(*flags).get("puppet", 0)
                     except AssertionError as error:
-                        # The recorder can replace all four files while a query starts.
-                        if pruning and "were all pruned before they could be read" in str(error):
+                        # Thirty switches can replace all four files while a query starts.
+                        if pruning and switches > 4 and "were all pruned before" in str(error):
                             continue
                         raise
-                    answers += 1
                     assert (0 if pruning else finished) <= count <= made[-1] + 10
-                assert answers
             finally:
                 is_over.set()
                 allowance.release()
