@@ -37,6 +37,13 @@ def java(tmp_path_factory):
     return [peer("java"), "-cp", classes, "Layers"]
 
 
+def record_warm(*arguments):
+    """Live stacks end in a binary while it is slow to read, as a cold one on a busy disk is. The
+    recording that says so has brought it into the page cache."""
+    if "is slow to read" in record(*arguments).stderr:
+        record(*arguments)
+
+
 def whole_stacks(share=0.98):
     found = [";".join(stack) for stack in stacks("perf.data", "--no-inline")]
     cut = [stack for stack in found if stack.startswith("[truncated")]
@@ -89,7 +96,7 @@ def test_jit_refuses_a_running_process(command):
 
 @pytest.mark.unsanitized
 def test_java(java):
-    record(*LIVE, "--jit", *java)
+    record_warm(*LIVE, "--jit", *java)
     found = whole_stacks()
     assert_calls(found, r"Layers\.digest", r";JavaMain;.*Layers\.parse.*Layers\.digest")
     assert any("CompileBroker::compiler_thread_loop" in stack for stack in found)
@@ -100,7 +107,7 @@ def test_java(java):
 
 @pytest.mark.unsanitized
 def test_java_without_jit_is_told_its_flags(java):
-    record(*LIVE, *java)
+    record_warm(*LIVE, *java)
     summary = perfreel("report").stderr
     assert "-XX:+DumpPerfMapAtExit" in summary
     assert "-XX:+PreserveFramePointer" in summary or os.uname().machine != "x86_64"
@@ -124,13 +131,13 @@ def test_a_map_written_at_exit_names_every_rotated_file(java, in_container):
 
 
 def test_node():
-    record(*LIVE, "-F", 2999, "--jit", peer("node"), WORKLOADS / "layers.js")
+    record_warm(*LIVE, "-F", 2999, "--jit", peer("node"), WORKLOADS / "layers.js")
     assert_calls(whole_stacks(), r"JS:.parse ", r";node::Start;.*JS:.Module\._compile .*JS:.parse ")
     assert "no names" not in perfreel("report").stderr
 
 
 def test_nodes_jitdump_gives_lines():
-    record(*LIVE, "-F", 2999, peer("node"), "--perf-prof", WORKLOADS / "layers.js")
+    record_warm(*LIVE, "-F", 2999, peer("node"), "--perf-prof", WORKLOADS / "layers.js")
     whole_stacks()
     text = perfreel("script", "-F", "ip,sym,srcline").stdout
     # Node 20 may write the file's name from memory that it has freed.
@@ -143,8 +150,8 @@ def test_nodes_jitdump_gives_lines():
     ("3.14", [], "live"),
 ])
 def test_pythons_trampolines(version, flags, mode):
-    record(*LIVE, "--call-graph", mode, "--no-interpreters", "--jit", python(version),
-           *flags, WORKLOADS / "trampolines.py")
+    record_warm(*LIVE, "--call-graph", mode, "--no-interpreters", "--jit", python(version),
+                *flags, WORKLOADS / "trampolines.py")
     assert_calls(whole_stacks(), "py::digest", "py::serve.*py::parse.*py::digest")
 
 
@@ -158,7 +165,7 @@ def test_rust():
 @pytest.mark.unsanitized
 def test_clang():
     need_root()
-    record(*LIVE, peer("clang++"), "-O2", "-c", WORKLOADS / "compile-me.cpp")
+    record_warm(*LIVE, peer("clang++"), "-O2", "-c", WORKLOADS / "compile-me.cpp")
     assert_calls(whole_stacks(0.95), "clang::Sema::", ";cc1_main;.*clang::ParseAST;")
 
 
