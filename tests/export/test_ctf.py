@@ -4,6 +4,7 @@ import os
 import random
 import re
 import resource
+import shutil
 import signal
 import struct
 import subprocess
@@ -80,9 +81,16 @@ def test_every_event_and_field_equals_perfs(record_flags, flags):
     Path("empty").touch()
     refusal = run(peer("perf"), "data", "convert", "-i", "empty", "--to-ctf", "none", status=None)
     need(not re.search("not compiled in|unknown option", refusal.stderr), "this perf has no CTF")
-    perf_record("in.data", *record_flags, "--", "sh", "-c", "trap : USR1; sleep 0.01; "
-                "kill -USR1 $$; i=0; while [ $i -lt 9999 ]; do i=$((i+1)); done")
-    run(peer("perf"), "data", "convert", "-i", "in.data", "--to-ctf", "perf.ctf", *flags)
+    # perf's CTF writer fails partway through the odd recording, which leaves nothing to compare.
+    for _ in range(3):
+        perf_record("in.data", *record_flags, "--", "sh", "-c", "trap : USR1; sleep 0.01; "
+                    "kill -USR1 $$; i=0; while [ $i -lt 9999 ]; do i=$((i+1)); done")
+        shutil.rmtree("perf.ctf", ignore_errors=True)
+        perfs = run(peer("perf"), "data", "convert", "-i", "in.data", "--to-ctf", "perf.ctf",
+                    *flags, status=None)
+        if "flush failed" not in perfs.stderr:
+            break
+    assert perfs.returncode == 0, perfs.stderr
     perfreel("data", "convert", "-i", "in.data", "--to-ctf", "out.ctf", *flags)
     for reader in READERS:
         ours = sorted(events("out.ctf", reader))
